@@ -1,0 +1,1 @@
+"""The robots that come with RoboArc. Each is a plugin on the public API, as yours would be."""

@@ -1,0 +1,1 @@
+"""Types for all that crosses a boundary. No I/O."""

@@ -1,0 +1,1 @@
+"""Consumers of the event log that write it somewhere else."""

@@ -1,0 +1,1 @@
+"""The dashboard: a client of a host, in its own process."""
