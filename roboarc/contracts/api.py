@@ -1,0 +1,120 @@
+"""The bodies of the service's replies, and the frames of its log WebSocket."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from roboarc.contracts.base import Contract
+from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.results import ErrorInfo, RunResult, State
+
+API_ROOT = "/api/v1"
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8000
+
+HEARTBEAT_S = 0.5
+"""The longest that a live host leaves the log WebSocket without a frame."""
+
+INPUT_PREFIX = "input."
+"""A workflow's inputs travel in the query (`?input.who=Ada`), so the body stays a workflow."""
+
+
+class Health(Contract):
+    status: Literal["ok"] = "ok"
+    service: Literal["roboarc-runtime"] = "roboarc-runtime"
+    api_version: Literal[1] = 1
+
+
+class RunStarted(Contract):
+    run_id: str
+    profile_id: str
+    state: State
+
+
+class RunSnapshot(Contract):
+    run_id: str
+    profile_id: str
+    state: State
+    done: bool
+    last_seq: int
+    result: RunResult | None
+
+
+class RunReply(Contract):
+    """The answer to a cancel or a renewal. An accepted cancel is not yet a stop."""
+
+    run_id: str
+    accepted: bool
+    state: State
+
+
+class RunSummary(Contract):
+    run_id: str
+    workflow_id: str
+    state: State
+    started_at: datetime
+    finished_at: datetime | None
+    error: ErrorInfo | None
+
+
+class RunPage(Contract):
+    """Runs, newest first. Pass `next` as `before` for the following page; null on the last."""
+
+    runs: list[RunSummary]
+    next: int | None
+
+
+class Cleared(Contract):
+    cleared: int
+
+
+class Latch(Contract):
+    """The stop-all latch, and the runs that have not ended yet."""
+
+    stopped: bool
+    active_runs: list[str]
+
+
+class Released(Contract):
+    """`released` is false if the resource was not in quarantine."""
+
+    resource: str
+    released: bool
+
+
+class LogEntry(Contract):
+    """One entry of the host's log. `kind` says which type `payload` decodes to."""
+
+    position: int
+    kind: str
+    payload: msgspec.Raw
+
+
+class LogFrame(Contract):
+    """The next entries of the host's log; none in the first frame and in a heartbeat."""
+
+    log_id: str
+    """Changes when the host restarts, and positions then start again."""
+    position: int
+    """Reconnect with this as `after` to lose and repeat nothing."""
+    newest: int
+    """The log's newest position: the reader has caught up when `position` reaches it."""
+    missed: int
+    """How many entries fell out of retention before this reader got to them."""
+    entries: list[LogEntry]
+
+
+class BadInput(Contract):
+    """What is wrong with one part of a request; `loc` is `["body"]` or `["query", name]`."""
+
+    type: str
+    loc: list[str]
+    msg: str
+    input: str | None = None
+
+
+class Problem(Contract):
+    """The body of every error reply."""
+
+    detail: str | ValidationReport | list[BadInput]
