@@ -100,6 +100,8 @@ class LogFrame(Contract):
     """Reconnect with this as `after` to lose and repeat nothing."""
     newest: int
     """The log's newest position: the reader has caught up when `position` reaches it."""
+    now: float
+    """The host's Unix time, which may be far from the reader's."""
     missed: int
     """How many entries fell out of retention before this reader got to them."""
     entries: list[LogEntry]
