@@ -1,0 +1,191 @@
+"""What the behavior engine is asked, and what it tells about itself."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from roboarc.contracts.blocks import PatState
+from roboarc.contracts.pose import Channel, Pose
+from roboarc.contracts.senses import Senses
+
+BEHAVIOR_API = "/api/v1/behavior"
+
+Priority = Literal["passive", "stoppable", "stopping", "unstoppable"]
+"""A behavior's class, from the weakest to the strongest."""
+
+_Name = Annotated[str, Meta(min_length=1, max_length=200)]
+_Params = Annotated[dict[_Name, float], Meta(max_length=64)]
+
+
+class _Request(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class RunBehavior(_Request, frozen=True, tag_field="op", tag="run_behavior"):
+    """Play a behavior of the library for a bounded time."""
+
+    name: _Name
+    params: _Params = {}
+    duration: float | None = None
+    loop: bool | None = None
+
+
+class DeclareGoal(_Request, frozen=True, tag_field="op", tag="declare_goal"):
+    """Keep one behavior playing until further notice. No goal clears it."""
+
+    goal: _Name | None = None
+    params: _Params = {}
+
+
+class SetMode(_Request, frozen=True, tag_field="op", tag="set_mode"):
+    """Choose one of the rules file's modes, or none."""
+
+    mode: _Name | None = None
+
+
+class SetInhibition(_Request, frozen=True, tag_field="op", tag="set_inhibition"):
+    """Replace the set of behaviors that may not play."""
+
+    behaviors: Annotated[tuple[_Name, ...], Meta(max_length=64)]
+
+
+Intent = RunBehavior | DeclareGoal | SetMode | SetInhibition
+"""The body of `POST /intents`."""
+
+
+class HeadTarget(_Request, frozen=True):
+    x: float = 0.0
+    y: float = 0.0
+    z: float = 0.0
+    roll: float = 0.0
+    pitch: float = 0.0
+    yaw: float = 0.0
+
+
+class Goto(_Request, frozen=True):
+    """The body of `POST /goto`. It needs a target for at least one channel."""
+
+    head: HeadTarget | None = None
+    antennas: tuple[float, float] | None = None
+    """Right, then left."""
+    body_yaw: float | None = None
+    duration: float = 1.0
+    label: _Name = "goto"
+    interpolation: _Name = "minjerk"
+
+
+class Play(_Request, frozen=True):
+    """The body of `POST /run`. Unlike the intent, an operator's behavior may be endless."""
+
+    name: _Name
+    params: _Params = {}
+    duration: float | None = None
+    loop: bool | None = None
+    priority: Priority | None = field(default=None, name="class")
+    channels: tuple[Channel, ...] | None = None
+
+
+class Stop(_Request, frozen=True):
+    """The body of `POST /stop`."""
+
+    target: _Name
+    """A behavior's id or name, or `all`, which spares the base layer."""
+
+
+Command = Intent | Goto | Play | Stop
+
+Answer = dict[str, Any]
+"""The reply to a command: `{"ok": true, "op": ..., ...}`. A refusal is a 422 with `detail`."""
+
+
+class ActiveBehavior(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    priority: Priority = field(name="class")
+    channels: tuple[Channel, ...]
+    looping: bool
+    t_local: float
+    remaining: float | None
+    base: bool
+
+
+class Doa(msgspec.Struct, frozen=True):
+    angle: float | None
+    speech_detected: bool
+
+
+class BaseLayer(msgspec.Struct, frozen=True):
+    seeded: bool
+    active: bool
+    stopped_by: Literal["stop", "inhibition"] | None
+
+
+class Goal(msgspec.Struct, frozen=True):
+    name: str
+    params: dict[str, float]
+
+
+class StandingIntents(msgspec.Struct, frozen=True):
+    goal: Goal | None
+    inhibitions: tuple[str, ...]
+    mode: str | None
+
+
+class SenseSource(msgspec.Struct, frozen=True):
+    available: bool
+    reason: str | None
+
+
+class RulesSummary(msgspec.Struct, frozen=True):
+    path: str | None
+    exists: bool
+    ok: bool
+    """False when the file was last refused, so that older rules are in force."""
+    react: int
+    inhibit: int
+    modes: tuple[str, ...]
+
+
+class EngineState(msgspec.Struct, frozen=True):
+    """state.json, the log's `engine_state` entries and the reply to `GET /status`."""
+
+    updated: float
+    """Unix time."""
+    compose_hz: float
+    active: tuple[ActiveBehavior, ...]
+    ownership: dict[Channel, str | None]
+    """A behavior's id, or `RUN_ID/NODE_ID` while a workflow holds the channel."""
+    doa: Doa
+    base_layer: BaseLayer
+    intents: StandingIntents
+    senses: dict[str, SenseSource]
+    names: tuple[str, ...]
+    rules: RulesSummary
+    missed_ticks: int
+
+
+class EngineView(msgspec.Struct, frozen=True):
+    """The log's `engine_view` entries: ten a second, and one for each one-tick sense."""
+
+    ts: float
+    tick: int
+    commanded: Pose
+    measured: Pose | None
+    """None while the link to the body is down."""
+    senses: Senses
+    pat_state: PatState
+    ownership: dict[Channel, str | None]
+    """As in `EngineState`; it has only the channels of this body."""
+    lateness_ms: tuple[float, ...]
+    """One for each tick since the previous view."""
+    missed_ticks: int
+
+
+class Speech(msgspec.Struct, frozen=True):
+    """The log's `speech` entries."""
+
+    ts: float
+    text: str
+    source: str
+    """`rule:ID`, or `RUN_ID/NODE_ID`."""

@@ -1,0 +1,57 @@
+"""The body that a profile may offer to the behavior engine: poses in, measurements out."""
+
+from collections.abc import Set
+from typing import Protocol
+
+import msgspec
+
+from roboarc.contracts.pose import CHANNELS, Channel, Pose
+from roboarc.contracts.senses import SenseReport
+
+
+class BodyLimits(msgspec.Struct, frozen=True, kw_only=True):
+    """What a body can do. The defaults suit a small desk robot with all nine axes.
+
+    An axis that the body lacks has 0 as both its lowest and its highest value.
+    """
+
+    channels: tuple[Channel, ...] = CHANNELS
+    lowest: Pose = Pose(-15, -15, -20, -25, -25, -45, -90, -90, -60)
+    highest: Pose = Pose(15, 15, 20, 25, 25, 45, 90, 90, 60)
+    speed: Pose = Pose(100, 100, 100, 180, 180, 180, 360, 360, 120)
+    """The most that a setpoint changes in one second."""
+    tolerance: Pose = Pose(2, 2, 2, 2, 2, 2, 3, 3, 2)
+    """How near its target a move must be measured to succeed."""
+    feels_pats: bool = True
+    """Whether a hand can deflect the head, so that a gap from its setpoint means a touch."""
+
+
+class Reading(msgspec.Struct, frozen=True, gc=False):
+    """A body's latest measurement."""
+
+    pose: Pose
+    serial: int
+    """Changes with each new measurement of the pose. A repeated reading is no proof of rest."""
+    senses: SenseReport = SenseReport()
+    """The fields that the body senses by itself. They hold for as long as they are returned."""
+
+
+class Body(Protocol):
+    """The engine calls both methods on every tick, from the Trio thread. Neither may block."""
+
+    @property
+    def limits(self) -> BodyLimits: ...
+
+    def read(self) -> Reading | None:
+        """The latest measurement, or None while the link is down.
+
+        The profile opens only once it has a first reading, and itself tells the user when the
+        link is lost and when it returns.
+        """
+
+    def command(self, pose: Pose, channels: Set[Channel]) -> None:
+        """Replace any setpoint not yet sent with `pose`, on `channels` alone.
+
+        The other channels must be sent nothing, and stay where they last were sent. `channels` is
+        often empty: after a stop, for one, or while a capability of the profile has the head.
+        """
