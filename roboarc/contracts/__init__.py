@@ -1,1 +1,1 @@
-"""Types for all that crosses a boundary. No I/O."""
+"""The types of everything that crosses a boundary. No I/O."""

@@ -1,0 +1,56 @@
+"""Real and virtual time. Deadlines come from Trio's clock; the wall clock only stamps entries."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar, TypeVarTuple
+
+import trio
+
+# `trio.testing` has these too, but it imports pytest, which would double the start-up time.
+from trio._core import MockClock, wait_all_tasks_blocked
+from trio._core import _run as trio_scheduler
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+_virtual_epoch: trio.lowlevel.RunVar[int] = trio.lowlevel.RunVar("virtual_epoch")
+
+
+def is_virtual() -> bool:
+    return isinstance(trio.lowlevel.current_clock(), MockClock)
+
+
+def unix_time() -> float:
+    """The time to stamp an entry with. In virtual time it follows the virtual clock."""
+    if not is_virtual():
+        return time.time()
+    epoch = _virtual_epoch.get(None)
+    if epoch is None:
+        # A whole second, so that stamps round the same way on every run.
+        epoch = int(time.time())
+        _virtual_epoch.set(epoch)
+    return epoch + round(trio.current_time(), 6)
+
+
+async def settle() -> None:
+    """Let whatever is due at this very instant happen first, so that ties are decided by rule."""
+    if is_virtual():
+        await wait_all_tasks_blocked()
+    else:
+        await trio.lowlevel.checkpoint()
+
+
+def run_virtual(
+    main: Callable[[*Arguments], Awaitable[Result]], *arguments: *Arguments, seed: int = 0
+) -> Result:
+    """Run `main` on a clock that jumps over every wait, with the same schedule each time."""
+    # Trio shuffles simultaneous wake-ups. These are the private switches it keeps for Hypothesis.
+    was_allowed = trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING
+    random_state = trio_scheduler._r.getstate()
+    trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING = True  # type: ignore[misc]
+    trio_scheduler._r.seed(seed)
+    try:
+        return trio.run(main, *arguments, clock=MockClock(autojump_threshold=0))
+    finally:
+        trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING = was_allowed  # type: ignore[misc]
+        trio_scheduler._r.setstate(random_state)

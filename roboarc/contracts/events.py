@@ -1,0 +1,58 @@
+"""The events of a run, and the host's notices."""
+
+import time
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, Literal
+
+import msgspec
+
+from roboarc.contracts.base import Contract
+
+EventType = Literal[
+    "run.started",
+    "run.cancel_requested",
+    "run.finished",
+    "node.started",
+    "node.cancel_requested",
+    "node.finished",
+    "capability.progress",
+    "log",
+    "error",
+]
+
+
+class Event(Contract):
+    event_protocol_version: Literal[1]
+    event_id: str
+    seq: int
+    run_id: str
+    node_id: str | None
+    type: EventType
+    occurred_at: str
+    data: dict[str, Any]
+
+
+class Notice(Contract):
+    """One line for the operator, about the host rather than about a run."""
+
+    ts: float
+    text: str
+
+
+decode_event = msgspec.json.Decoder(Event).decode
+
+
+def format_time(unix_time: float) -> str:
+    """UTC, always with microseconds, so that stamps sort as text."""
+    seconds, microseconds = divmod(round(unix_time * 1e6), 1_000_000)
+    return f"{_format_second(seconds)}.{microseconds:06d}Z"
+
+
+def parse_time(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+@lru_cache(maxsize=1)
+def _format_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))

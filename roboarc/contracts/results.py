@@ -1,0 +1,88 @@
+"""States, errors and results, of one invocation and of a whole run."""
+
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from msgspec import field
+from msgspec.structs import force_setattr
+
+from roboarc.contracts.base import Contract
+from roboarc.contracts.text import clip
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    CANCELING = "canceling"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELED = "canceled"
+    TIMED_OUT = "timed_out"
+
+    @property
+    def terminal(self) -> bool:
+        return self not in (State.PENDING, State.RUNNING, State.CANCELING)
+
+
+class Disposition(StrEnum):
+    """A robot's answer to a cancel request. Acceptance is not completion."""
+
+    ACCEPTED = "accepted"
+    UNSUPPORTED = "unsupported"
+    ALREADY_COMPLETE = "already_complete"
+
+
+class ErrorInfo(Contract):
+    code: str
+    message: str
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "message", clip(self.message or self.code))
+
+    @property
+    def unconfirmed(self) -> bool:
+        """No terminal result was seen, so the robot may still be moving."""
+        return self.details.get("stop_confirmed") is False
+
+
+class CapabilityResult(Contract):
+    """How native work ended. Giving one says that the robot is no longer doing that work."""
+
+    status: Literal["success", "failure", "canceled", "timeout"]
+    output: dict[str, Any] = field(default_factory=dict)
+    error: ErrorInfo | None = None
+
+    def __post_init__(self) -> None:
+        if self.status not in ("success", "failure", "canceled", "timeout"):
+            raise ValueError(f"{self.status!r} is not a terminal status")
+        if self.status == "success" and self.error is not None:
+            raise ValueError("a success carries no error")
+        if self.status in ("failure", "timeout") and not isinstance(self.error, ErrorInfo):
+            raise ValueError(f"a {self.status} needs an error")
+
+    @classmethod
+    def success(cls, /, **output: Any) -> Self:
+        return cls("success", output)
+
+    @classmethod
+    def failure(cls, message: str, /, **details: Any) -> Self:
+        return cls("failure", error=ErrorInfo("capability_failed", message, details))
+
+    @classmethod
+    def canceled(cls, /, **output: Any) -> Self:
+        return cls("canceled", output)
+
+    @classmethod
+    def timeout(cls, message: str, /, **details: Any) -> Self:
+        return cls("timeout", error=ErrorInfo("capability_timeout", message, details))
+
+
+class RunResult(Contract):
+    run_id: str
+    workflow_id: str
+    profile_id: str
+    state: State
+    error: ErrorInfo | None
+    started_at: str
+    finished_at: str

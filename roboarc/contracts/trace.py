@@ -1,0 +1,40 @@
+"""A trace is one JSON record per line: a run's events and its robot's telemetry."""
+
+from typing import Any
+
+import msgspec
+
+from roboarc.contracts.base import Contract, encode_sorted
+from roboarc.contracts.events import decode_event
+
+
+class TraceRecord(Contract):
+    data: dict[str, Any]
+    invocation_id: str | None
+    kind: str
+    node_id: str | None
+    run_id: str
+    timestamp: str
+
+
+decode_record = msgspec.json.Decoder(TraceRecord).decode
+
+
+def trace_time(event_time: str) -> str:
+    return event_time.removesuffix("Z") + "+00:00"
+
+
+def trace_line(kind: str, payload: bytes) -> bytes:
+    """The line, with its newline, for a log entry of the kind `event` or `telemetry`."""
+    if kind == "telemetry":
+        return payload + b"\n"
+    event = decode_event(payload)
+    record = TraceRecord(
+        data=event.data,
+        invocation_id=event.data.get("invocation_id"),
+        kind=event.type,
+        node_id=event.node_id,
+        run_id=event.run_id,
+        timestamp=trace_time(event.occurred_at),
+    )
+    return encode_sorted(record) + b"\n"

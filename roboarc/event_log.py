@@ -1,0 +1,146 @@
+"""The one in-memory log. Producers append and never wait; each consumer pulls at its own pace."""
+
+import uuid
+from bisect import bisect_right
+from operator import attrgetter
+from typing import Self
+
+import trio
+from msgspec import Struct
+
+from roboarc.clock import unix_time
+from roboarc.contracts.base import encode
+from roboarc.contracts.events import Notice
+from roboarc.contracts.text import printable
+
+BATCH_ENTRIES = 256  # A consumer yields to the tick after this many.
+KEPT_NOTICES = 1000
+
+_position = attrgetter("position")
+
+
+class Entry(Struct, gc=False):
+    """Untracked by the garbage collector, whose pauses would show as late ticks."""
+
+    position: int
+    kind: str
+    payload: bytes
+
+
+class Batch(Struct):
+    entries: list[Entry]
+    missed: int  # How many entries before or among these are no longer retained.
+
+
+class Cursor:
+    """A reader's place. Replay and live reading are the same loop, so there is no seam."""
+
+    def __init__(self, source: "EventLog | Stream", after: int) -> None:
+        self._source = source
+        self.position = after  # Counts the source's entries: for the whole log, their position.
+
+    def read_nowait(self) -> Batch:
+        """The next entries, or an empty batch if the cursor has caught up."""
+        entries, reached = self._source._read(self.position)
+        missed = reached - self.position - len(entries)
+        self.position = reached
+        return Batch(entries, missed)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Batch:
+        source = self._source
+        if self.position < source.position or source.closed:
+            await trio.lowlevel.checkpoint()
+        while self.position >= source.position:
+            if source.closed:
+                raise StopAsyncIteration
+            await source._readers.park()
+        return self.read_nowait()
+
+
+class Stream:
+    """One producer's entries, which it owns: kept until dropped, or the newest `limit` of them."""
+
+    def __init__(self, log: "EventLog", limit: int | None) -> None:
+        self.position = 0  # How many entries it has ever had.
+        self.closed = False
+        self._log = log
+        self._limit = limit
+        self._entries: list[Entry] = []
+        self._readers = trio.lowlevel.ParkingLot()
+
+    def append(self, kind: str, payload: bytes) -> None:
+        self._entries.append(self._log._append(kind, payload))
+        self.position += 1
+        if self._limit is not None and len(self._entries) > self._limit:
+            self._log._forget([self._entries.pop(0)])
+        if self._readers:
+            self._readers.unpark_all()
+
+    def cursor(self, after: int = 0) -> Cursor:
+        return Cursor(self, after)
+
+    def close(self) -> None:
+        """Nothing more will come, so cursors end once they have caught up."""
+        self.closed = True
+        self._readers.unpark_all()
+
+    def drop(self) -> None:
+        """Take these entries out of the log. A cursor that is on this stream still finishes it."""
+        self._log._forget(self._entries)
+
+    def _read(self, after: int) -> tuple[list[Entry], int]:
+        evicted = self.position - len(self._entries)
+        start = max(after - evicted, 0)
+        entries = self._entries[start : start + BATCH_ENTRIES]
+        return entries, evicted + start + len(entries)
+
+
+class EventLog:
+    closed = False
+
+    def __init__(self) -> None:
+        self.id = uuid.uuid4().hex  # Tells a client that the host has restarted.
+        self.position = 0
+        self._entries: list[Entry] = []
+        self._forgotten: set[int] = set()
+        self._readers = trio.lowlevel.ParkingLot()
+        self.notices = self.stream(limit=KEPT_NOTICES)
+
+    def stream(self, limit: int | None = None) -> Stream:
+        return Stream(self, limit)
+
+    def cursor(self, after: int = 0) -> Cursor:
+        return Cursor(self, after)
+
+    def notify(self, text: str) -> None:
+        self.notices.append("notice", encode(Notice(unix_time(), printable(text))))
+
+    def _append(self, kind: str, payload: bytes) -> Entry:
+        self.position += 1
+        entry = Entry(self.position, kind, payload)
+        self._entries.append(entry)
+        if self._readers:
+            self._readers.unpark_all()
+        return entry
+
+    def _forget(self, entries: list[Entry]) -> None:
+        # Sweeping only once an eighth is dead keeps the cost per entry constant.
+        self._forgotten.update(map(_position, entries))
+        if len(self._forgotten) * 8 > len(self._entries):
+            self._entries = self._retained(self._entries)
+            self._forgotten.clear()
+
+    def _read(self, after: int) -> tuple[list[Entry], int]:
+        start = bisect_right(self._entries, after, key=_position)
+        while start < len(self._entries):
+            if entries := self._retained(self._entries[start : start + BATCH_ENTRIES]):
+                return entries, entries[-1].position
+            start += BATCH_ENTRIES
+        return [], max(after, self.position)
+
+    def _retained(self, entries: list[Entry]) -> list[Entry]:
+        forgotten = self._forgotten
+        return [entry for entry in entries if entry.position not in forgotten]

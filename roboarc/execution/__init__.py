@@ -1,0 +1,1 @@
+"""Runs workflows: one task per run, one small interpreter per node type."""

@@ -1,0 +1,1 @@
+"""One interpreter per node type."""

@@ -1,0 +1,30 @@
+"""timeout: cancels its child at the deadline, and is `timed_out` once that end is observed."""
+
+import trio
+
+from roboarc.clock import settle
+from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.workflow import TimeoutNode
+from roboarc.execution.frame import Frame
+from roboarc.execution.outcome import Outcome
+from roboarc.stop_signal import StopSignal
+
+
+async def run(node: TimeoutNode, frame: Frame) -> Outcome:
+    reason = f"deadline of {node.id}"
+    with frame.branch() as limited:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(fire_after, node.timeout_ms, limited.stop, reason)
+            outcome = await limited.execute(node.child)
+            nursery.cancel_scope.cancel()
+    if outcome.unconfirmed or limited.stop.reason != reason:
+        return outcome
+    message = f"Node {node.id!r} passed its deadline of {node.timeout_ms} ms."
+    details = {"timeout_ms": node.timeout_ms, "child": outcome.summary()}
+    return Outcome(State.TIMED_OUT, error=ErrorInfo("node_timeout", message, details))
+
+
+async def fire_after(duration_ms: int, signal: StopSignal, reason: str) -> None:
+    await trio.sleep(duration_ms / 1000)
+    await settle()  # Work that ends at the deadline itself is in time.
+    signal.fire(reason)

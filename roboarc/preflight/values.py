@@ -1,0 +1,84 @@
+"""Checks arguments, outputs and workflow inputs against their specs."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal
+
+from roboarc.contracts.manifest import Manifest, ValueSpec
+from roboarc.contracts.reports import Issue
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.robot.capability import Capability
+
+Specs = Mapping[str, ValueSpec]
+
+
+def with_defaults(specs: Specs, values: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = {name: spec.default for name, spec in specs.items() if spec.default is not None}
+    return {**defaults, **values}
+
+
+def check_values(
+    specs: Specs,
+    values: Mapping[str, Any],
+    noun: Literal["input", "output"],
+    node_id: str | None,
+    bound: Collection[str] = (),
+) -> list[Issue]:
+    """Unknown names come first, sorted, and then the rest in the order of the specs."""
+    problems = []
+    for name in sorted({*values, *bound} - specs.keys()):
+        hint = did_you_mean(name, specs) or f" There are: {', '.join(specs) or 'none'}."
+        problems.append(("unknown", name, f"There is no {noun} {quote(name)}.{hint}"))
+    for name, spec in specs.items():
+        if name in values:
+            if problem := spec.problem(values[name]):
+                problems.append(("invalid", name, f"The {noun} {name!r} {problem}"))
+        elif spec.required and name not in bound:
+            problems.append(("missing", name, f"The {noun} {name!r} ({spec.type}) is required."))
+    return [_issue(fault, noun, node_id, name, message) for fault, name, message in problems]
+
+
+def check_arguments(
+    capability: Capability,
+    manifest: Manifest,
+    args: Mapping[str, Any],
+    settings: Any,
+    node_id: str,
+    bound: Collection[str] = (),
+) -> list[Issue]:
+    """`args` has its defaults filled in. The arguments in `bound` are not known yet."""
+    issues = check_values(manifest.inputs, args, "input", node_id, bound)
+    if issues or capability.check is None:
+        return issues
+    try:
+        problems = capability.check(_KnownArguments(args, bound), settings)
+    except _NotKnownYet:
+        return []  # It is checked again before the robot is called.
+    return [_issue("invalid", "input", node_id, name, text) for name, text in problems.items()]
+
+
+def _issue(fault: str, noun: str, node_id: str | None, name: str, message: str) -> Issue:
+    section = "args" if noun == "input" else "output"
+    path = f"inputs.{name}" if node_id is None else f"node:{node_id}.{section}.{name}"
+    return Issue(f"{fault}_{noun}", message, node_id=node_id, path=path)
+
+
+class _NotKnownYet(Exception):
+    pass
+
+
+class _KnownArguments(Mapping[str, Any]):
+    """Lets a profile's check run for as long as it reads no bound argument."""
+
+    def __init__(self, args: Mapping[str, Any], bound: Collection[str]) -> None:
+        self._args = {**args, **dict.fromkeys(bound, _NotKnownYet)}
+
+    def __getitem__(self, name: str) -> Any:
+        if self._args[name] is _NotKnownYet:
+            raise _NotKnownYet
+        return self._args[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._args)
+
+    def __len__(self) -> int:
+        return len(self._args)

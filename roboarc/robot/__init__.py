@@ -1,0 +1,1 @@
+"""What a robot implements: its profile, its capabilities and their handlers."""

@@ -1,0 +1,12 @@
+import pytest
+
+from tests.support import ROOT
+
+
+@pytest.fixture
+def shared():
+    """Other projects' files, kept beside the checkout. They are not ours to ship."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "samples").is_dir():
+        pytest.skip("no samples beside the checkout")
+    return folder

@@ -1,0 +1,37 @@
+"""What tests of every part need: the installed command, and optional programs."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+ROBOARC = str(Path(sys.executable).with_name("roboarc"))
+
+
+def roboarc(*arguments, **options):
+    """Run the installed command to its end."""
+    command = [ROBOARC, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def require_program(name):
+    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+    if path is None:
+        _missing(name)
+    return path
+
+
+def require_module(name):
+    if importlib.util.find_spec(name) is None:
+        _missing(name)
+
+
+def _missing(name):
+    if os.environ.get("CI"):
+        pytest.fail(f"{name} is not installed, and CI may not skip")
+    pytest.skip(f"{name} is not installed", allow_module_level=True)
