@@ -1,6 +1,5 @@
 """The bodies of the service's replies, and the frames of its log WebSocket."""
 
-from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -53,8 +52,8 @@ class RunSummary(Contract):
     run_id: str
     workflow_id: str
     state: State
-    started_at: datetime
-    finished_at: datetime | None
+    started_at: str
+    finished_at: str | None
     error: ErrorInfo | None
 
 

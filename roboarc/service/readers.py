@@ -1,0 +1,129 @@
+"""The two WebSockets. Each reader pulls from its own cursor, so a slow one delays nobody."""
+
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
+
+import msgspec
+import trio
+from quart import websocket
+
+from roboarc.clock import unix_time
+from roboarc.contracts.api import HEARTBEAT_S, LogEntry, LogFrame
+from roboarc.contracts.base import encode
+from roboarc.event_log import Batch, Cursor, Entry, EventLog
+from roboarc.execution.run import Run
+from roboarc.service.access import BEARER_SUBPROTOCOL
+from roboarc.service.routing import Refusal
+
+MAX_READERS = 500  # Half of the usual limit on open files, so that a cancel can still connect.
+FRAME_BYTES = 2**18
+NORMAL_CLOSURE = 1000
+GOING_AWAY = 1001
+
+
+class Readers:
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self._count = 0
+        self._log_line = trio.Lock()
+        self._run_lines: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._waits: set[trio.CancelScope] = set()
+        self._finishing = False
+
+    def finish(self) -> None:
+        """Have each reader send what is left, and close."""
+        self._finishing = True
+        for wait in self._waits:
+            wait.cancel()
+
+    async def follow_run(self, run: Run, after_seq: int) -> None:
+        cursor = run.cursor(after_seq)
+        seq = min(after_seq, run.last_seq)
+        line = self._run_lines.setdefault(run.run_id, trio.Lock())
+        async with self._admitted():
+            while (batch := await self._next_batch(cursor, line)) is not None:
+                for entry in batch.entries:
+                    if entry.kind == "event" and (seq := seq + 1) > after_seq:
+                        await websocket.send(entry.payload.decode())
+            await websocket.close(NORMAL_CLOSURE if run.done else GOING_AWAY)
+
+    async def follow_log(self, after: int) -> None:
+        cursor = self._log.cursor(position := min(after, self._log.position))
+        async with self._admitted():
+            batch: Batch | None = Batch([], 0)  # Says at once which log this is.
+            while batch is not None:
+                entries = _one_frame_of(batch.entries)
+                if len(entries) < len(batch.entries):
+                    cursor.position = entries[-1].position
+                frame = LogFrame(
+                    log_id=self._log.id,
+                    position=cursor.position,
+                    newest=self._log.position,
+                    now=unix_time(),
+                    missed=cursor.position - position - len(entries),
+                    entries=entries,
+                )
+                position = cursor.position
+                await websocket.send(encode(frame).decode())
+                batch = await self._next_batch(cursor, self._log_line, HEARTBEAT_S)
+            await websocket.close(GOING_AWAY, "the host is shutting down")
+
+    async def _next_batch(
+        self, cursor: Cursor, line: trio.Lock, patience_s: float = math.inf
+    ) -> Batch | None:
+        """The next entries, an empty batch once patience runs out, or None at the end.
+
+        Readers that have caught up wait in line, and only the first watches the log. An entry
+        then wakes them one per pass of the scheduler, and a cancel or a tick never waits for
+        a hundred sends. Nobody sends while holding the line, so a stalled reader blocks no one.
+        """
+        batch = cursor.read_nowait()
+        if batch.entries or batch.missed:
+            return batch
+        if self._finishing:
+            return None
+        with trio.move_on_after(patience_s) as wait:
+            self._waits.add(wait)
+            try:
+                async with line:
+                    return await anext(cursor, None)
+            finally:
+                self._waits.remove(wait)
+        return batch
+
+    @asynccontextmanager
+    async def _admitted(self) -> AsyncIterator[None]:
+        if self._count >= MAX_READERS:
+            raise Refusal(
+                429, f"this host already has its limit of {MAX_READERS} WebSocket readers"
+            )
+        self._count += 1
+        try:
+            offered = BEARER_SUBPROTOCOL in websocket.requested_subprotocols
+            await websocket.accept(subprotocol=BEARER_SUBPROTOCOL if offered else None)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_discard_client_frames)
+                yield
+                nursery.cancel_scope.cancel()
+        finally:
+            self._count -= 1
+
+
+async def _discard_client_frames() -> None:
+    """Left unread, they would hide from Quart that the client has gone."""
+    while True:
+        await websocket.receive()
+
+
+def _one_frame_of(entries: list[Entry]) -> list[LogEntry]:
+    """As many as fit in FRAME_BYTES, and at least one."""
+    wrapped: list[LogEntry] = []
+    size = 0
+    for entry in entries:
+        size += len(entry.payload)
+        if wrapped and size > FRAME_BYTES:
+            break
+        wrapped.append(LogEntry(entry.position, entry.kind, msgspec.Raw(entry.payload)))
+    return wrapped

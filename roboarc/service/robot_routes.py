@@ -1,0 +1,81 @@
+"""Routes about the robot as a whole: what it can do, who holds what, and the stop-all."""
+
+from roboarc.contracts.api import Health, Latch, Released
+from roboarc.contracts.manifest import Manifest, ProfileInfo
+from roboarc.contracts.reports import CompatibilityReport, ValidationReport
+from roboarc.contracts.resources import ResourceBoard
+from roboarc.contracts.text import did_you_mean
+from roboarc.contracts.workflow import Workflow
+from roboarc.execution.runtime import Runtime
+from roboarc.preflight import parse_inputs
+from roboarc.service.routing import Call, Refusal, Route
+
+
+def robot_routes(runtime: Runtime) -> list[Route]:
+    def validate(call: Call) -> ValidationReport:
+        return runtime.validate(call.body, parse_inputs(call.body, call.inputs) or None)
+
+    def release(call: Call) -> Released:
+        name = call.path["name"]
+        names = [resource.name for resource in runtime.resources().resources]
+        if name not in names:
+            raise Refusal(404, f"there is no resource {name!r}.{did_you_mean(name, names)}")
+        return Released(resource=name, released=runtime.release(name, call.who))
+
+    def stop(call: Call) -> Latch:
+        runtime.stop_all(call.who)
+        return latch()
+
+    def resume(call: Call) -> Latch:
+        runtime.resume(call.who)
+        return latch()
+
+    def latch() -> Latch:
+        active = [run.run_id for run in runtime.active_runs()]
+        return Latch(stopped=runtime.resources().stopped, active_runs=active)
+
+    return [
+        Route("GET", "/health", lambda _: Health(), "Whether the host answers", Health),
+        Route("GET", "/profile", lambda _: runtime.profile.info(), "The robot", ProfileInfo),
+        Route(
+            "GET",
+            "/capabilities",
+            lambda _: list(runtime.profile.manifests),
+            "The manifest of each capability",
+            list[Manifest],
+        ),
+        Route(
+            "POST",
+            "/workflows/validate",
+            validate,
+            "Check a workflow without running it",
+            ValidationReport,
+            body=Workflow,
+            takes_inputs=True,
+        ),
+        Route(
+            "POST",
+            "/workflows/compatibility",
+            lambda call: runtime.compatibility(call.body),
+            "Whether this robot has each capability that a workflow uses",
+            CompatibilityReport,
+            body=Workflow,
+        ),
+        Route(
+            "GET",
+            "/resources",
+            lambda _: runtime.resources(),
+            "Each resource's owner or quarantine, and the stop-all latch",
+            ResourceBoard,
+        ),
+        Route(
+            "POST",
+            "/resources/<name>/release",
+            release,
+            "Lift a quarantine, having seen that the robot is at rest",
+            Released,
+            refusals=(404,),
+        ),
+        Route("POST", "/stop", stop, "Cancel everything, and start nothing until resumed", Latch),
+        Route("POST", "/resume", resume, "Lift the stop-all latch", Latch),
+    ]

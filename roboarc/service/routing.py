@@ -1,0 +1,107 @@
+"""A route is declared once, and that drives its decoding, its errors and the OpenAPI document."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from werkzeug.datastructures import MultiDict
+
+from roboarc.contracts.api import INPUT_PREFIX, BadInput
+from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.text import did_you_mean
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import MalformedWorkflow
+from roboarc.preflight import parse_workflow
+
+
+class Refusal(Exception):
+    """An error reply: its HTTP status and its `detail`."""
+
+    def __init__(self, status: int, detail: str | ValidationReport | list[BadInput]) -> None:
+        super().__init__(status, detail)
+        self.status = status
+        self.detail = detail
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request, decoded into the types that its route declares."""
+
+    who: str
+    path: Mapping[str, str]
+    query: Any = None
+    body: Any = None
+    inputs: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Route:
+    """`handler` takes a Call and returns a `reply`, or its encoded bytes, whole or in chunks.
+
+    It may be a plain function or an async one. A plain one cannot be interrupted by a client
+    that hangs up, so whatever stops the robot is plain.
+    """
+
+    method: str
+    path: str
+    handler: Callable[[Call], Any]
+    summary: str
+    reply: Any
+    body: Any = None
+    query: type[msgspec.Struct] | None = None
+    takes_inputs: bool = False
+    status: int = 200
+    refusals: tuple[int, ...] = ()
+    media_type: str = "application/json"
+
+
+def bad_input(kind: str, place: list[str], message: str, given: str | None = None) -> Refusal:
+    return Refusal(422, [BadInput(type=kind, loc=place, msg=message, input=given)])
+
+
+def decode_body(content: bytes, body_type: Any) -> Any:
+    try:
+        if body_type is Workflow:
+            return parse_workflow(content)
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=body_type)
+    except (MalformedWorkflow, msgspec.DecodeError, UnicodeError) as error:
+        raise bad_input("value_error", ["body"], str(error)) from None
+    except RecursionError:
+        raise bad_input("value_error", ["body"], "the body is nested too deeply") from None
+
+
+def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct]) -> Any:
+    values = {}
+    for parameter in msgspec.structs.fields(query_type):
+        if parameter.name in arguments:
+            text = _only_value(arguments, parameter.name)
+            try:
+                values[parameter.name] = msgspec.convert(text, parameter.type, strict=False)
+            except msgspec.ValidationError as error:
+                message = f"{parameter.name} cannot be {text!r}: {error}"
+                raise bad_input("value_error", ["query", parameter.name], message, text) from None
+    return query_type(**values)
+
+
+def decode_inputs(arguments: MultiDict[str, str]) -> dict[str, str]:
+    return {
+        name.removeprefix(INPUT_PREFIX): _only_value(arguments, name)
+        for name in arguments
+        if name.startswith(INPUT_PREFIX)
+    }
+
+
+def refuse_unknown_parameters(arguments: MultiDict[str, str], route: Route) -> None:
+    """A misspelt `lease_ms` must not start a run that has no dead man's switch."""
+    known = route.query.__struct_fields__ if route.query else ()
+    for name in arguments:
+        if name not in known and not (route.takes_inputs and name.startswith(INPUT_PREFIX)):
+            message = f"unknown query parameter {name!r}.{did_you_mean(name, known)}"
+            raise bad_input("extra_forbidden", ["query", name], message)
+
+
+def _only_value(arguments: MultiDict[str, str], name: str) -> str:
+    if len(arguments.getlist(name)) > 1:
+        raise bad_input("value_error", ["query", name], f"{name} is given more than once")
+    return arguments[name]

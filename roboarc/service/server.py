@@ -1,0 +1,144 @@
+"""Listens, hands each connection to Hypercorn's Trio worker, and shuts down in bounded time."""
+
+import errno
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import trio
+from hypercorn.app_wrappers import ASGIWrapper
+from hypercorn.config import Config
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+
+from roboarc.client import token_from_environment
+from roboarc.errors import RoboArcError
+from roboarc.event_log import EventLog
+from roboarc.execution.runtime import Runtime
+from roboarc.service.access import Access, is_loopback
+from roboarc.service.app import create_app
+from roboarc.service.readers import Readers
+from roboarc.service.routing import Route
+
+DRAIN_S = 2.0
+IDLE_CONNECTION_S = 15.0  # Longer than clients keep one (5 s), so that they hang up first.
+DEAD_PEER_MS = 60_000
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A bound port, and who may use it."""
+
+    socket: socket.socket
+    access: Access
+    url: str
+
+
+def listen(host: str, port: int, allowed_origins: Iterable[str] = ()) -> Listener:
+    """Take the port. Call it before opening the robot, so that a second host never touches it."""
+    access = Access(token_from_environment(), allowed_origins)
+    if not is_loopback(host) and not access.has_token:
+        raise RoboArcError(
+            f"{host!r} is not a loopback address, and this port moves a robot. Set ROBOARC_TOKEN "
+            "to a secret that clients must send, such as the output of `openssl rand -hex 32`."
+        )
+    family, name = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    try:
+        address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
+        bound = socket.create_server(address, family=family, backlog=socket.SOMAXCONN)
+    except (socket.gaierror, UnicodeError):
+        raise RoboArcError(f"cannot listen on {host!r}: it is not a known address") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise RoboArcError(
+                f"port {port} on {host} is in use. Choose another with --port (0 picks a free one)."
+            ) from None
+        cause = os.strerror(error.errno or 0)
+        raise RoboArcError(f"cannot listen on {name}:{port}: {cause}") from None
+    return Listener(bound, access, f"http://{name}:{bound.getsockname()[1]}")
+
+
+@asynccontextmanager
+async def open_service(
+    listener: Listener, runtime: Runtime, extra_routes: Sequence[Route] = ()
+) -> AsyncIterator[None]:
+    """Serve until the block ends, then give readers DRAIN_S to take the final events."""
+    readers = Readers(runtime.log)
+    app = create_app(runtime, listener.access, readers, extra_routes)
+    worker = _Worker(app, runtime.log)
+    accepting = trio.SocketListener(trio.socket.from_stdlib_socket(listener.socket))
+    listener.socket.close()  # Trio has its own duplicate.
+    async with trio.open_nursery() as connections:
+        async with trio.open_nursery() as nursery:
+            accept = partial(trio.serve_listeners, handler_nursery=connections)
+            await nursery.start(accept, worker.serve, [accepting])
+            yield
+            nursery.cancel_scope.cancel()
+        connections.cancel_scope.relative_deadline = DRAIN_S
+        readers.finish()
+        await worker.close_idle_connections()
+
+
+class _Worker:
+    """Hypercorn's worker, entered per connection rather than through its `serve()`.
+
+    There, one client that has stopped reading blocks the shutdown for ever (sends are
+    shielded from cancellation), and an exception on one connection ends the server.
+    """
+
+    def __init__(self, app: Any, log: EventLog) -> None:
+        self._app = ASGIWrapper(app)
+        self._log = log
+        self._context = WorkerContext(max_requests=None)
+        self._config = Config.from_mapping(
+            errorlog=_logger_of_notices(log),
+            include_server_header=False,
+            keep_alive_timeout=IDLE_CONNECTION_S,
+            websocket_max_message_size=4096,  # Clients have nothing to say on a WebSocket.
+        )
+
+    async def serve(self, stream: Any) -> None:
+        try:
+            _give_up_on_dead_peer(stream)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_close_when_cancelled, stream)
+                await TCPServer(self._app, self._config, self._context, {}, stream).run()
+                nursery.cancel_scope.cancel()
+        except* OSError:
+            pass  # The client hung up.
+        except* Exception as errors:
+            self._log.notify(f"dropped a connection after {type(errors.exceptions[0]).__name__}")
+
+    async def close_idle_connections(self) -> None:
+        await self._context.terminated.set()
+
+
+async def _close_when_cancelled(stream: trio.SocketStream) -> None:
+    async with stream:
+        await trio.sleep_forever()
+
+
+def _give_up_on_dead_peer(stream: trio.SocketStream) -> None:
+    """A laptop that left the network never hangs up, and would keep its reader's place."""
+    stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux only.
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, DEAD_PEER_MS // 1000)
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, DEAD_PEER_MS)
+
+
+def _logger_of_notices(log: EventLog) -> logging.Logger:
+    """Hypercorn would write to stderr on the Trio thread, where a full pipe delays a stop."""
+
+    class Notices(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            cause = f": {type(record.exc_info[1]).__name__}" if record.exc_info else ""
+            log.notify(f"service: {record.getMessage()}{cause}")
+
+    logger = logging.Logger("roboarc.service", logging.WARNING)
+    logger.addHandler(Notices())
+    return logger
