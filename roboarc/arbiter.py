@@ -30,6 +30,7 @@ class Claim:
 class Arbiter:
     def __init__(self, log: EventLog, resources: Iterable[str]) -> None:
         self.stopped = False
+        self.stops = 0  # So that whoever polls sees a stop-all even if it has been resumed since.
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._names = sorted(set(resources))
@@ -92,6 +93,7 @@ class Arbiter:
                 self.lift(name, f"the robot confirmed that node {owner.node_id!r} has ended")
 
     def latch(self, by: str) -> None:
+        self.stops += 1
         self._set_latch(True, f"stop-all by {by}: nothing starts until it is resumed")
 
     def resume(self, by: str) -> None:

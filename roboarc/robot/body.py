@@ -34,6 +34,8 @@ class Reading(msgspec.Struct, frozen=True, gc=False):
     """Changes with each new measurement of the pose. A repeated reading is no proof of rest."""
     senses: SenseReport = SenseReport()
     """The fields that the body senses by itself. They hold for as long as they are returned."""
+    obeys: bool = True
+    """False while the robot is known to ignore setpoints, as when its motors are off."""
 
 
 class Body(Protocol):
