@@ -1,0 +1,154 @@
+"""The Textual app. It runs the source, paints frames, and hands each key to its action."""
+
+import os
+from collections.abc import Awaitable, Callable
+from functools import reduce
+from operator import or_
+from typing import ClassVar
+
+from textual.actions import SkipAction
+from textual.app import App
+from textual.binding import BindingType
+
+from roboarc_tui.components.banners import SHOWN_ALARMS
+from roboarc_tui.components.dialogs import Help, Question
+from roboarc_tui.components.input_form import InputForm
+from roboarc_tui.components.panel import Panel
+from roboarc_tui.drawing.palette import THEME
+from roboarc_tui.keys import KEYS, When, bindings
+from roboarc_tui.layout import Layout
+from roboarc_tui.model.dashboard import Model
+from roboarc_tui.sources.guest import run_trio
+
+FRAME_S = 0.1
+
+
+class Dashboard(App[None], inherit_bindings=False):
+    """What a live dashboard and a replay have in common."""
+
+    TITLE = "RoboArc"
+    CSS_PATH = "dashboard.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = bindings()
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, model: Model, kind: When, source: Callable[[], Awaitable[None]]) -> None:
+        # Without `ansi_color`, Textual answers NO_COLOR with shades of gray.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.model = model
+        self._kind = kind
+        self._source = source
+        self.main = Layout(model, self.situation)
+        self.register_theme(THEME)
+        self.theme = "ansi-dark" if self.no_color else THEME.name
+
+    def get_default_screen(self) -> Layout:
+        return self.main
+
+    def on_mount(self) -> None:
+        self.run_worker(run_trio(self._source))
+        self.set_interval(FRAME_S, self.paint)
+
+    def paint(self) -> None:
+        """However fast the events come, the screen is drawn only here."""
+        self.main.paint()
+        if isinstance(self.screen, Help) and isinstance(self.focused, Panel):
+            self.focused.paint()
+
+    def situation(self) -> When:
+        model, screen = self.model, self.screen
+        facts = {
+            When.PANELS: screen is self.main and not self.main.filtering,
+            When.SCROLLING: isinstance(self.focused, Panel),
+            When.QUESTION: isinstance(screen, Question),
+            When.FORM | When.TYPING: isinstance(screen, InputForm),
+            When.FILTER | When.TYPING: screen is self.main and self.main.filtering,
+            When.BEHAVIOR_VIEW if self.main.shows_behavior else When.RUNS_VIEW: True,
+            When.ENGINE: model.behavior.view is not None or self.main.shows_behavior,
+            When.LATCHED: model.board.stopped,
+            When.QUARANTINE: any(resource.quarantine for resource in model.board.resources),
+            When.ALARM: bool(model.alarms),
+        }
+        return reduce(or_, (fact for fact, holds in facts.items() if holds), self._kind)
+
+    async def action_key(self, row: int, name: str) -> None:
+        key = KEYS[row]
+        if key.when not in self.situation():
+            raise SkipAction
+        await self.run_action(key.action.format(key=name))
+        if key.when is not When.CONTROL:  # A stop goes out before anything is drawn.
+            self.paint()
+
+    def action_move(self, rows: int) -> None:
+        if isinstance(self.focused, Panel):
+            self.focused.move(rows)
+
+    def action_page(self, direction: int) -> None:
+        if isinstance(self.focused, Panel):
+            self.focused.move(direction * max(self.focused.size.height - 3, 1))
+
+    def action_jump(self, direction: int) -> None:
+        if isinstance(self.focused, Panel):
+            self.focused.jump(direction)
+
+    def action_focus_panel(self, direction: int) -> None:
+        self.main.zoom(None)
+        (self.main.focus_next if direction > 0 else self.main.focus_previous)(Panel)
+
+    def action_focus_number(self, number: int) -> None:
+        self.main.focus_number(number)
+
+    def action_zoom(self) -> None:
+        self.main.zoom(None if self.main.zoomed else self.main.panel)
+
+    def action_switch_view(self) -> None:
+        self.main.switch_view()
+
+    def action_filter(self) -> None:
+        self.main.open_filter()
+
+    def action_keep_filter(self) -> None:
+        self.main.close_filter()
+
+    def action_follow(self) -> None:
+        journal = self.model.behavior.decisions if self.main.shows_behavior else self.model.journal
+        if journal.frozen:
+            journal.follow()
+        else:
+            journal.freeze()
+
+    def action_acknowledge(self) -> None:
+        for key in list(self.model.alarms)[:SHOWN_ALARMS]:
+            del self.model.alarms[key]
+
+    async def action_help(self) -> None:
+        if isinstance(self.screen, Help):
+            self.screen.dismiss()
+        else:
+            never = (When.LIVE | When.CONTROL | When.REPLAY | When.ENGINE) & ~self.situation()
+            await self.push_screen(Help(self.model, ~never))
+
+    def action_confirm(self) -> None:
+        self.screen.dismiss(True)
+
+    async def action_back(self) -> None:
+        if self.screen is not self.main:
+            self.screen.dismiss()
+        elif self.main.filtering:
+            self.main.close_filter()
+            self.main.drop_filter()
+        elif self.main.zoomed:
+            self.main.zoom(None)
+        elif self.main.shows_behavior:
+            self.main.switch_view()
+        else:
+            self.main.drop_filter()
+
+    def action_leave(self, key: str) -> None:
+        if self.screen is not self.main:
+            self.screen.dismiss()
+            if key == "q":
+                return
+        self.leave()
+
+    def leave(self) -> None:
+        self.exit()

@@ -1,0 +1,40 @@
+"""What the operator must not miss: stale data, and alarms that await acknowledgement."""
+
+from rich.style import Style
+
+from roboarc_tui.components.panel import Drawing
+from roboarc_tui.drawing.lines import Line, fit, span, spread, tinted, wrapped
+from roboarc_tui.drawing.palette import ACCENT, BAD, WARNING, badge
+from roboarc_tui.model.link import Link
+
+SHOWN_ALARMS = 3
+
+
+class Banners(Drawing):
+    def draw(self, width: int, height: int) -> list[Line]:
+        model, lines = self.model, []
+        if isinstance(model.feed, Link) and model.stale:
+            why = model.feed.trouble or "the host is silent"
+            lines += _banner(f"STALE: {why}. What you see is old. Reconnecting…", WARNING, width)
+        alarms = list(model.alarms.values())
+        for alarm in alarms[:SHOWN_ALARMS]:
+            lines += _banner(f"{alarm.headline}: {alarm.text}", BAD, width, "[a] ack")
+        if more := len(alarms[SHOWN_ALARMS:]):
+            lines += _banner(f"…and {more} more, which come next", BAD, width)
+        if model.quitting and model.runs.active:
+            text = "Quitting: waiting for the runs to stop. Press q again for a stop-all."
+            lines += _banner(text, ACCENT, width)
+        return lines
+
+    def paint(self) -> None:
+        height = len(self.draw(self.app.size.width, 0))
+        if height != self.size.height:
+            self.styles.height = height
+        super().paint()
+
+
+def _banner(text: str, style: Style, width: int, key: str = "") -> list[Line]:
+    first, *rest = wrapped(text, width - len(key) - 5)
+    lines = [spread([span(" ! "), *first], [span(f"{key} ")], width)]
+    lines += [fit([span("   "), *line], width) for line in rest[:1]]
+    return [tinted(line, badge(style)) for line in lines]

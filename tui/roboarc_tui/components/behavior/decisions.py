@@ -1,0 +1,24 @@
+"""The engine's recent decisions: rules that fired or held off, intents, and motions."""
+
+from roboarc_tui.components.event_log import EventLog
+from roboarc_tui.drawing.lines import Line, column, span
+from roboarc_tui.drawing.palette import MUTED
+from roboarc_tui.drawing.wording import TONES, clock
+from roboarc_tui.model.journal import Journal, Note
+
+
+class Decisions(EventLog):
+    TITLE = "Decisions"
+
+    @property
+    def journal(self) -> Journal:
+        return self.model.behavior.decisions
+
+    def row(self, item: Note, width: int) -> Line:
+        roomy = width > 70
+        return [
+            span(clock(item.ts, precise=roomy) + " ", MUTED),
+            column(item.kind, 7, MUTED),
+            column(item.subject, 24 if roomy else 12),
+            span(f" {item.text}", TONES[item.tone]),
+        ]

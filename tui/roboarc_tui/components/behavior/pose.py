@@ -1,0 +1,85 @@
+"""A sketch of the robot as someone who faces it sees it, with the angles below."""
+
+import math
+from collections.abc import Iterator
+
+from roboarc.contracts.pose import Pose
+from roboarc_tui.components.panel import Panel
+from roboarc_tui.drawing.canvas import Canvas, Point
+from roboarc_tui.drawing.lines import Line, span
+from roboarc_tui.drawing.palette import ACCENT, ACTIVE, MUTED, PLAIN
+
+MM = 0.03  # The sketch's unit is half the head's width. Shifts are enlarged, to be seen.
+WIDEST = 56
+
+
+class PoseSketch(Panel):
+    TITLE = "Pose"
+
+    def captions(self) -> tuple[str, str]:
+        view = self.model.behavior.view
+        return self.TITLE, "measured" if view and view.measured else "commanded: NO BODY LINK"
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if (view := self.model.behavior.view) is None or height < 3:
+            return []
+        pose = view.measured or view.commanded
+        canvas = Canvas(width, height - 2, (-1.7, -1.45), (1.7, 1.6))
+        for outline in _body(pose):
+            canvas.stroke(outline, MUTED)
+        for outline in _head(pose):
+            canvas.stroke(outline, PLAIN)
+        for outline in _antennas(pose):
+            canvas.stroke(outline, ACCENT)
+        for outline in _eyes(pose):
+            canvas.stroke(outline, ACTIVE)
+        head = {"yaw": pose.head_yaw, "pit": pose.head_pitch, "rol": pose.head_roll}
+        rest = {"R": pose.antenna_right, "L": pose.antenna_left, "body": pose.body_yaw}
+        return [*canvas.lines(), _angles(head, width), _angles(rest, width)]
+
+
+def _angles(angles: dict[str, float], width: int) -> Line:
+    line = [span(" " * ((width - sum(len(name) + 6 for name in angles)) // 2 + 1))]
+    for name, degrees in angles.items():
+        line += [span(name, MUTED), span(f"{round(degrees):>4}° ")]
+    return line
+
+
+def _on_head(pose: Pose, points: list[Point]) -> list[Point]:
+    # The robot's left, its positive y, is on the viewer's right.
+    cos, sin = math.cos(math.radians(pose.head_roll)), math.sin(math.radians(pose.head_roll))
+    dx, dy = pose.head_y * MM, pose.head_z * MM
+    return [(x * cos - y * sin + dx, x * sin + y * cos + dy) for x, y in points]
+
+
+def _oval(center: Point, rx: float, ry: float, squareness: float = 1.0) -> list[Point]:
+    def bulge(value: float) -> float:
+        return math.copysign(abs(value) ** (1 / squareness), value)
+
+    turns = (math.tau * step / 24 for step in range(25))
+    return [
+        (center[0] + rx * bulge(math.cos(t)), center[1] + ry * bulge(math.sin(t))) for t in turns
+    ]
+
+
+def _head(pose: Pose) -> Iterator[list[Point]]:
+    yield _on_head(pose, _oval((0, 0), 1.0, 0.62, squareness=2.0))
+
+
+def _eyes(pose: Pose) -> Iterator[list[Point]]:
+    across = 0.6 * math.sin(math.radians(pose.head_yaw))
+    up = -0.7 * math.sin(math.radians(pose.head_pitch))
+    for side in (-1, 1):
+        yield _on_head(pose, _oval((across + 0.4 * side, up), 0.17, 0.17))
+
+
+def _antennas(pose: Pose) -> Iterator[list[Point]]:
+    for x, degrees in ((-0.6, pose.antenna_right), (0.6, pose.antenna_left)):
+        lean = math.radians(degrees)
+        yield _on_head(pose, [(x, 0.62), (x + 0.8 * math.sin(lean), 0.62 + 0.8 * math.cos(lean))])
+
+
+def _body(pose: Pose) -> Iterator[list[Point]]:
+    yield [(-0.85, -1.45), (-0.75, -1.0), (-0.5, -0.85), (0.5, -0.85), (0.75, -1.0), (0.85, -1.45)]
+    front = 0.7 * math.sin(math.radians(pose.body_yaw))
+    yield [(front, -1.1), (front, -1.45)]

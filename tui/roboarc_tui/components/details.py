@@ -1,0 +1,153 @@
+"""All that is known of whatever was selected last."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rich.style import Style
+
+from roboarc.contracts.events import parse_time
+from roboarc.contracts.resources import Resource
+from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.run_view import NodeView, Status
+from roboarc.contracts.text import clip
+from roboarc.contracts.workflow import CapabilityNode, Template
+from roboarc_tui.components.panel import TextPanel
+from roboarc_tui.components.run_tree import deadline_ms
+from roboarc_tui.drawing.lines import Line, labelled
+from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN
+from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
+from roboarc_tui.model.dashboard import Model, Subject
+from roboarc_tui.model.journal import Note, pairs
+from roboarc_tui.model.runs import Run
+from roboarc_tui.model.workflows import Offer
+
+
+class Fact(NamedTuple):
+    label: str
+    text: str
+    style: Style = PLAIN
+
+
+Facts = Iterator[Fact]
+
+
+class Details(TextPanel):
+    _subject = ""
+
+    def captions(self) -> tuple[str, str]:
+        return f"5 Details{self._subject and ': '}{self._subject}", super().captions()[1]
+
+    def text(self, width: int) -> Iterator[Line]:
+        subject, facts = _describe(self.model)
+        if subject != self._subject:
+            self._subject, self.top = subject, 0
+        for label, text, style in facts:
+            if text:
+                yield from labelled(label, clip(text), width, style)
+
+
+def _describe(model: Model) -> tuple[str, Facts]:
+    run, tree, offer = model.runs.selected, model.tree, model.offers.selected
+    if model.subject is Subject.NOTE and (note := model.journal.picked):
+        return note.kind, _of_note(note)
+    if model.subject is Subject.RESOURCE and (resource := model.resource):
+        return resource.name, _of_resource(resource, model)
+    if offer is not None and (run is None or model.subject is Subject.WORKFLOW):
+        return offer.path.name, _of_offer(offer)
+    if run is None:
+        return "", iter(())
+    if model.subject is Subject.RUN or tree is None or not tree.rows:
+        return run.name, _of_run(run)
+    node = tree.rows[tree.cursor].node
+    return node.id, _of_node(node, run, model.feed.now())
+
+
+def _of_offer(offer: Offer) -> Facts:
+    for reason in offer.reasons:
+        yield Fact("problem", reason, BAD)
+    if (workflow := offer.workflow) is not None:
+        yield Fact("name", workflow.name)
+        yield Fact("inputs", ", ".join(f"{n} ({s.type})" for n, s in workflow.inputs.items()))
+        yield Fact("profile", workflow.profile_id or "")
+    yield Fact("file", str(offer.path), MUTED)
+
+
+def _of_run(run: Run) -> Facts:
+    status = run.status
+    yield from _of_error(status.error)
+    yield Fact("started", _when(status.started_at, status.started.get("started_by")))
+    yield Fact("cancel", _when(status.cancel_requested_at, status.cancel.get("requested_by")))
+    yield Fact("inputs", pairs(status.started.get("inputs", {})))
+    yield Fact("id", run.id, MUTED)
+
+
+def _of_node(view: NodeView, run: Run, now: float) -> Facts:
+    status = view.status
+    yield from _of_error(status.error)
+    yield Fact("output", pairs(status.output), GOOD)
+    yield Fact("progress", "" if status.output else _progress(status), ACTIVE)
+    yield Fact("args", pairs(status.started.get("args") or _written_args(view)))
+    turns = (f", {key} {status.started[key]}" for key in _TURNS if key in status.started)
+    yield Fact("node", view.summary + "".join(turns))
+    yield Fact("needs", ", ".join(status.started.get("resources", ())))
+    if took := elapsed(status, run, now):
+        allowed = deadline_ms(view)
+        yield Fact("time", took if allowed is None else f"{took} of {limit(allowed)}")
+    yield Fact("started", _when(status.started_at), MUTED)
+    if status.error is not None:
+        yield Fact("details", pairs(status.error.details), MUTED)
+
+
+_TURNS = ("attempt", "iteration")
+
+
+def _of_error(error: ErrorInfo | None) -> Facts:
+    if error is not None:
+        yield Fact("error", f"{error.code}: {error.message}", BAD)
+
+
+def _of_resource(resource: Resource, model: Model) -> Facts:
+    holder = resource.quarantine or resource.owner
+    if (cause := resource.quarantine) is not None:
+        yield Fact("cause", f"{cause.code}: {cause.cause}", BAD)
+        yield Fact("since", clock(parse_time(cause.since)))
+    if holder is not None:
+        who = f"node {holder.node_id} of {model.runs.name_of(holder.run_id)}"
+        yield Fact("left by" if cause else "held by", who)
+    else:
+        yield Fact("held by", "no run", MUTED)
+
+
+def _of_note(note: Note) -> Facts:
+    yield Fact("text", note.text, TONES[note.tone])
+    yield Fact("about", note.subject)
+    yield Fact("time", clock(note.ts, precise=True), MUTED)
+    yield Fact("run", note.run, MUTED)
+
+
+def _written_args(view: NodeView) -> dict[str, Any]:
+    """Until a node starts, a bound argument has only its reference to show."""
+    if not isinstance(view.node, CapabilityNode):
+        return {}
+    bound = {
+        name: source.template if isinstance(source, Template) else f"{{{source}}}"
+        for name, source in view.node.bind.items()
+    }
+    return view.node.args | bound
+
+
+def _progress(status: Status) -> str:
+    progress, parts = status.progress, []
+    if "percent" in progress:
+        estimate = " (estimated)" if progress.get("source") == "estimated" else ""
+        parts.append(f"{int(progress['percent'])}%{estimate}")
+    if "current" in progress and "total" in progress:
+        parts.append(
+            f"{progress['current']}/{progress['total']} {progress.get('unit', '')}".strip()
+        )
+    parts += [str(progress[key]) for key in ("stage", "message") if key in progress]
+    return " · ".join(parts)
+
+
+def _when(at: float | None, by: object = None) -> str:
+    return "" if at is None else clock(at, precise=True) + (f" by {by}" if by else "")

@@ -1,0 +1,57 @@
+"""The log, which follows its newest line until it is frozen."""
+
+from collections.abc import Sequence
+
+from roboarc_tui.components.panel import ListPanel
+from roboarc_tui.drawing.lines import Line, column, span
+from roboarc_tui.drawing.palette import MUTED
+from roboarc_tui.drawing.wording import TONES, clock
+from roboarc_tui.model.dashboard import Subject
+from roboarc_tui.model.journal import Journal, Note
+
+ROOMY = 90
+
+
+class EventLog(ListPanel[Note]):
+    TITLE = "6 Log"
+
+    @property
+    def journal(self) -> Journal:
+        return self.model.journal
+
+    def captions(self) -> tuple[str, str]:
+        journal = self.journal
+        title = f"{self.TITLE} /{journal.filter}" if journal.filter else self.TITLE
+        return title, f"FROZEN, {journal.unseen:,} new" if journal.frozen else "following"
+
+    def items(self) -> Sequence[Note]:
+        return self.journal.shown()
+
+    def cursor(self) -> int:
+        notes, picked = self.items(), self.journal.picked
+        if picked is not None:
+            return next((at for at, note in enumerate(notes) if note is picked), len(notes) - 1)
+        return len(notes) - 1
+
+    def select(self, item: Note) -> None:
+        self.journal.freeze()
+        self.journal.picked, self.model.subject = item, Subject.NOTE
+
+    def jump(self, direction: int) -> None:
+        if direction > 0:
+            self.journal.follow()
+        else:
+            super().jump(direction)
+
+    def placeholder(self) -> str:
+        return "Nothing matches. Esc drops the filter." if self.journal.filter else "Nothing yet."
+
+    def row(self, item: Note, width: int) -> Line:
+        roomy = width >= ROOMY
+        origin = [column(item.run, 7, MUTED), column(item.kind, 22, MUTED)] if roomy else []
+        return [
+            span(clock(item.ts, precise=roomy) + " ", MUTED),
+            *origin,
+            column(item.subject, 22 if roomy else 11),
+            span(f" {item.text}", TONES[item.tone]),
+        ]

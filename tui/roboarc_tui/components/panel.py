@@ -1,0 +1,172 @@
+"""The base widgets. They repaint only the lines that have changed since the last frame."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import Generic, TypeVar
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from roboarc_tui.drawing.lines import Line, fit, span, tinted, wrapped
+from roboarc_tui.drawing.palette import ACCENT, MUTED, SELECTED
+from roboarc_tui.model.dashboard import Model
+
+Item = TypeVar("Item")
+
+
+class Drawing(Widget):
+    """Lines drawn from the model."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+        self._lines: list[Line] = []
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def wanted(self) -> bool:
+        """Whether it has anything to show, and so takes up room."""
+        return True
+
+    def paint(self) -> None:
+        self.display = self.wanted()
+        width, height = self.size
+        if not (self.display and width and height):
+            return
+        before, self._lines = self._lines, self.draw(width, height)[:height]
+        pairs = enumerate(zip_longest(before, self._lines))
+        if changed := [Region(0, y, width, 1) for y, (old, new) in pairs if old != new]:
+            self.refresh(*changed)
+
+    def on_resize(self) -> None:
+        self.paint()
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        line = fit(self._lines[y] if y < len(self._lines) else [], width)
+        return Strip(Segment.apply_style(line, self.rich_style), width)
+
+
+class Panel(Drawing, can_focus=True):
+    """A drawing in a titled frame."""
+
+    TITLE = ""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.top = 0  # The first line in view.
+        self.position = ""  # Where that is, if not all of the lines fit.
+        self._captions = ("", "")
+
+    def captions(self) -> tuple[str, str]:
+        """The words on the top and the bottom of the frame."""
+        return self.TITLE, self.position
+
+    def move(self, rows: int) -> None:
+        """React to the movement keys."""
+
+    def jump(self, direction: int) -> None:
+        self.move(direction * sys.maxsize)
+
+    def paint(self) -> None:
+        super().paint()
+        if (captions := self.captions()) != self._captions:
+            self._captions = captions
+            self.border_title, self.border_subtitle = (Text(span(c).text) for c in captions)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-1)
+
+
+class TextPanel(Panel):
+    """Lines that scroll if there are too many."""
+
+    def text(self, width: int) -> Iterable[Line]:
+        raise NotImplementedError
+
+    def move(self, rows: int) -> None:
+        self.top = max(self.top + rows, 0)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = list(self.text(width - 2))
+        self.top = min(self.top, max(len(lines) - height, 0))
+        below = len(lines) - self.top - height
+        self.position = f"↓ {below} more" if below > 0 else ""
+        return _indented(lines[self.top : self.top + height])
+
+
+class ListPanel(Panel, Generic[Item]):
+    """A list with a cursor. Only the rows in view are drawn, so its length costs nothing."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._heading_height = 0
+
+    def items(self) -> Sequence[Item]:
+        raise NotImplementedError
+
+    def row(self, item: Item, width: int) -> Line:
+        raise NotImplementedError
+
+    def cursor(self) -> int:
+        raise NotImplementedError
+
+    def select(self, item: Item) -> None:
+        raise NotImplementedError
+
+    def heading(self, width: int) -> list[Line]:
+        """Lines that stay above the rows."""
+        return []
+
+    def footing(self, width: int) -> list[Line]:
+        """Lines below the rows, for which they give up room."""
+        return []
+
+    def placeholder(self) -> str:
+        return ""
+
+    def move(self, rows: int) -> None:
+        if items := self.items():
+            self.select(items[min(max(self.cursor() + rows, 0), len(items) - 1)])
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y >= self._heading_height:
+            self.move(self.top + offset.y - self._heading_height - self.cursor())
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines, footing = _indented(self.heading(width - 2)), _indented(self.footing(width - 2))
+        self._heading_height = len(lines)
+        items, cursor = self.items(), self.cursor()
+        room = max(height - len(lines) - len(footing), 1)
+        self.position = f"{cursor + 1} of {len(items)}" if len(items) > room else ""
+        if not items:
+            return lines + _indented(wrapped(self.placeholder(), width - 2, MUTED))
+
+        margin = 1 if room > 3 else 0
+        self.top = min(max(self.top, cursor + margin - room + 1), cursor - margin)
+        self.top = max(min(self.top, len(items) - room), 0)
+        for index, item in enumerate(items[self.top : self.top + room], self.top):
+            row = fit(self.row(item, width - 2), width - 1)
+            if index != cursor:
+                lines.append([span(" "), *row])
+            elif self.has_focus:
+                lines.append(tinted([span("▌", ACCENT), *row], SELECTED))
+            else:
+                lines.append([span("▏", ACCENT), *row])
+        return lines + footing
+
+
+def _indented(lines: Iterable[Line]) -> list[Line]:
+    return [[span(" "), *line] for line in lines]

@@ -1,0 +1,37 @@
+"""The runs, newest first."""
+
+from collections.abc import Sequence
+
+from roboarc_tui.components.panel import ListPanel
+from roboarc_tui.drawing.lines import Line, column, span, spread
+from roboarc_tui.drawing.palette import MUTED
+from roboarc_tui.drawing.wording import elapsed, look_of
+from roboarc_tui.model.dashboard import Subject
+from roboarc_tui.model.runs import Run
+
+
+class RunList(ListPanel[Run]):
+    TITLE = "2 Runs"
+
+    def items(self) -> Sequence[Run]:
+        return self.model.runs.newest_first()
+
+    def cursor(self) -> int:
+        selected = self.model.runs.selected
+        return self.items().index(selected) if selected else 0
+
+    def select(self, item: Run) -> None:
+        self.model.runs.select(item)
+        self.model.subject = Subject.RUN
+
+    def on_focus(self) -> None:
+        self.model.subject = Subject.RUN
+
+    def placeholder(self) -> str:
+        return "None yet."
+
+    def row(self, item: Run, width: int) -> Line:
+        look, took = look_of(item.status, item), elapsed(item.status, item, self.model.feed.now())
+        word = column(look.word, 9, look.style)
+        facts = [word, span(f"{took:>7}", MUTED)] if width > 30 else [span(f"{took:>5}", MUTED)]
+        return spread([span(f"{look.glyph} ", look.style), span(item.name)], facts, width)

@@ -1,0 +1,1 @@
+"""Colors, styled lines and braille pictures."""

@@ -1,0 +1,133 @@
+"""Every key, once. The bindings, the footer, the help and the table in the docs come from here."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+
+from textual.binding import Binding, BindingType
+
+
+class When(Flag):
+    """Facts about the dashboard. A key works while all of those that it names hold."""
+
+    ALWAYS = 0
+    LIVE = auto()  # There is a host, not a trace.
+    CONTROL = auto()  # ...and this dashboard may command it.
+    REPLAY = auto()
+    PANELS = auto()  # No dialog is open, and nothing is being typed.
+    SCROLLING = auto()  # A panel has the focus, be it the help.
+    QUESTION = auto()
+    TYPING = auto()
+    FILTER = auto()
+    FORM = auto()
+    RUNS_VIEW = auto()
+    BEHAVIOR_VIEW = auto()
+    ENGINE = auto()
+    LATCHED = auto()
+    QUARANTINE = auto()
+    ALARM = auto()
+
+
+@dataclass(frozen=True)
+class Key:
+    keys: str
+    action: str
+    help: str
+    when: When
+    footer: str = ""
+    """The footer's word for it, if it is there."""
+
+    @property
+    def names(self) -> list[str]:
+        if self.keys[0].isdigit():
+            return [f"{self.keys[0]}-{self.keys[-1]}"]
+        return [_NAMES.get(key, key) for key in self.keys.split(",")]
+
+
+_NAMES = {
+    "question_mark": "?",
+    "slash": "/",
+    "plus": "+",
+    "minus": "-",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+    "escape": "esc",
+    "pagedown": "pgdn",
+    "pageup": "pgup",
+    "up": "↑",
+    "down": "↓",
+    "left": "←",
+    "right": "→",
+}
+
+_ANY = When.PANELS
+_RUNS = _ANY | When.RUNS_VIEW
+_COMMAND = _ANY | When.CONTROL
+_REPLAY = _ANY | When.REPLAY
+_SENSE = _COMMAND | When.ENGINE | When.BEHAVIOR_VIEW
+
+# A narrow footer drops keys from the end of this order, and always keeps help and quit.
+GROUPS = {
+    "Robot": (
+        Key("x,ctrl+x", "stop_all", "Stop all, and latch", When.CONTROL, "stop all"),
+        Key("c", "cancel", "Cancel the selected run", When.CONTROL, "cancel"),
+        Key("r,enter", "start", "Start the selected workflow", _COMMAND | _RUNS, "run"),
+        Key("a", "acknowledge", "Acknowledge the banners", _ANY | When.ALARM, "ack"),
+        Key("u", "resume", "Resume after a stop-all", _COMMAND | When.LATCHED, "resume"),
+        Key("l", "release", "Release a quarantine", _COMMAND | When.QUARANTINE, "release"),
+    ),
+    "Dialogs": (
+        Key("y", "confirm", "Say yes to a question", When.QUESTION, "yes"),
+        Key("n", "back", "Say no", When.QUESTION, "no"),
+        Key("enter", "keep_filter", "Keep the filter", When.FILTER, "keep"),
+        Key("tab,down", "focus_next", "Next input", When.FORM, "next"),
+        Key("shift+tab,up", "focus_previous", "Previous input", When.FORM),
+    ),
+    "Replay": (
+        Key("space", "play", "Play or pause", _REPLAY, "play"),
+        Key("right", "step(1)", "Step forward", _REPLAY, "step"),
+        Key("left", "step(-1)", "Step back", _REPLAY, "back"),
+        Key("n", "next_failure", "Jump to the next failure", _REPLAY, "failure"),
+        Key("plus", "speed(2)", "Twice as fast", _REPLAY, "faster"),
+        Key("minus", "speed(0.5)", "Half as fast", _REPLAY, "slower"),
+    ),
+    "Test senses": (
+        Key("p", "sense('pat')", "Send a pat", _SENSE, "pat"),
+        Key("s", "sense('speech')", "Send speech from ahead", _SENSE, "speech"),
+        Key("v", "sense('face')", "Send a face", _SENSE, "face"),
+        Key("left_square_bracket", "sense('left')", "Send a sound on the left", _SENSE, "left"),
+        Key("right_square_bracket", "sense('right')", "Send a sound on the right", _SENSE, "right"),
+    ),
+    "View": (
+        Key("b", "switch_view", "Behavior view, and back", _ANY | When.ENGINE, "behavior"),
+        Key("slash", "filter", "Filter the log", _RUNS, "filter"),
+        Key("f", "follow", "Freeze or follow the log", _ANY, "freeze"),
+        Key("e", "export", "Export the run's trace", _RUNS | When.LIVE, "export"),
+        Key("z", "zoom", "Zoom the panel, and back", _ANY, "zoom"),
+        Key("escape", "back", "Close, unzoom, or unfilter", When.ALWAYS),
+        Key("question_mark", "help", "Show the keys", When.ALWAYS, "help"),
+        Key("q,ctrl+c", "leave({key!r})", "Quit", When.ALWAYS, "quit"),
+    ),
+    "Move": (
+        Key("j,down", "move(1)", "Down", When.SCROLLING, "down"),
+        Key("k,up", "move(-1)", "Up", When.SCROLLING, "up"),
+        Key("pagedown", "page(1)", "A page down", When.SCROLLING),
+        Key("pageup", "page(-1)", "A page up", When.SCROLLING),
+        Key("g,home", "jump(-1)", "To the top", When.SCROLLING),
+        Key("G,end", "jump(1)", "To the end, and follow", When.SCROLLING),
+        Key("tab", "focus_panel(1)", "Next panel", _ANY, "panel"),
+        Key("shift+tab", "focus_panel(-1)", "Previous panel", _ANY),
+        Key("1,2,3,4,5,6,7", "focus_number({key})", "The panel with that number", _RUNS),
+    ),
+}
+
+KEYS = [key for group in GROUPS.values() for key in group]
+
+
+def bindings() -> list[BindingType]:
+    # Priority bindings run one by one as keys arrive. Ordinary ones travel through the focused
+    # widget first, and the `r` of a quickly typed `/error` would start a workflow.
+    return [
+        Binding(name, f"key({row}, {name!r})", priority=True)
+        for row, key in enumerate(KEYS)
+        for name in key.keys.split(",")
+    ]

@@ -1,0 +1,124 @@
+"""The main screen: where the panels are, and the keys that only change what is in view."""
+
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal, Vertical
+from textual.screen import Screen
+from textual.widgets import Input, Label
+
+from roboarc_tui.components.banners import Banners
+from roboarc_tui.components.behavior.channels import Channels
+from roboarc_tui.components.behavior.decisions import Decisions
+from roboarc_tui.components.behavior.pose import PoseSketch
+from roboarc_tui.components.behavior.senses import SenseList
+from roboarc_tui.components.behavior.tick import Tick
+from roboarc_tui.components.details import Details
+from roboarc_tui.components.event_log import EventLog
+from roboarc_tui.components.footer import Footer
+from roboarc_tui.components.header import Header
+from roboarc_tui.components.panel import Drawing, Panel
+from roboarc_tui.components.path import PathMap
+from roboarc_tui.components.resources import Resources
+from roboarc_tui.components.run_tree import RunTree
+from roboarc_tui.components.runs import RunList
+from roboarc_tui.components.status_line import StatusLine
+from roboarc_tui.components.workflows import Workflows
+from roboarc_tui.keys import When
+from roboarc_tui.model.dashboard import Model
+
+
+class Layout(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = ""
+
+    def __init__(self, model: Model, situation: Callable[[], When]) -> None:
+        super().__init__()
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (150, "-wide")]
+        self._model = model
+        self._situation = situation
+        self._numbered: list[Panel] = [
+            panel(model)
+            for panel in (Workflows, RunList, Resources, RunTree, Details, EventLog, PathMap)
+        ]
+        self._decisions = Decisions(model)
+        self._filter = Input(placeholder="words to look for", compact=True)
+        self._drawings: list[Drawing] = []
+        self._before_filter: Panel | None = None
+        self._focus_in_other_view: Panel = self._decisions
+
+    def compose(self) -> ComposeResult:
+        model = self._model
+        workflows, runs, resources, tree, details, log, path = self._numbered
+        yield Header(model)
+        yield Banners(model)
+        with Horizontal(id="runs-view"):
+            yield Vertical(workflows, runs, resources, path, classes="side")
+            yield Vertical(Container(tree, details, id="run"), log)
+        with Vertical(id="behavior-view"):
+            with Horizontal(id="engine"):
+                yield Vertical(SenseList(model), classes="side")
+                yield PoseSketch(model)
+                yield Vertical(Channels(model), Tick(model))
+            yield Horizontal(Vertical(RunList(model), classes="side"), self._decisions)
+        yield StatusLine(model)
+        yield Horizontal(Label(" / "), self._filter, id="filter")
+        yield Footer(model, self._situation)
+
+    def on_mount(self) -> None:
+        self._drawings = list(self.query(Drawing))
+        self.paint()
+        self.set_focus(self._numbered[0] if self._numbered[0].wanted() else self._numbered[3])
+
+    def paint(self) -> None:
+        self.set_class(self._model.stale, "-stale")
+        for drawing in self._drawings:
+            drawing.paint()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._model.journal.filter = event.value
+
+    @property
+    def panel(self) -> Panel | None:
+        return self.focused if isinstance(self.focused, Panel) else None
+
+    @property
+    def filtering(self) -> bool:
+        return self.focused is self._filter
+
+    @property
+    def shows_behavior(self) -> bool:
+        return self.has_class("-behavior")
+
+    def switch_view(self) -> None:
+        self.zoom(None)
+        target, self._focus_in_other_view = self._focus_in_other_view, self.panel or self._decisions
+        self.toggle_class("-behavior")
+        self.set_focus(target)
+
+    def focus_number(self, number: int) -> None:
+        if (panel := self._numbered[number - 1]).wanted():
+            self.zoom(panel if self.zoomed else None)
+            self.set_focus(panel)
+
+    @property
+    def zoomed(self) -> bool:
+        return self.has_class("-zoomed")
+
+    def zoom(self, panel: Panel | None) -> None:
+        """Textual's own maximize would hide the header and the banners."""
+        self.query(".-zoom").remove_class("-zoom")
+        for node in panel.ancestors_with_self[:-2] if panel else ():
+            node.add_class("-zoom")
+        self.set_class(panel is not None, "-zoomed")
+
+    def open_filter(self) -> None:
+        self._before_filter = self.panel
+        self.add_class("-filtering")
+        self.set_focus(self._filter)
+
+    def close_filter(self) -> None:
+        self.set_focus(self._before_filter)
+        self.remove_class("-filtering")
+
+    def drop_filter(self) -> None:
+        self._filter.value = self._model.journal.filter = ""

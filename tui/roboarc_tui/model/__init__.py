@@ -1,0 +1,1 @@
+"""What the dashboard knows, folded from the log. There is no Textual in here."""

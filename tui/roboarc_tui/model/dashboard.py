@@ -1,0 +1,183 @@
+"""The whole model, and the fold of the host's log into it."""
+
+import time
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import msgspec
+
+from roboarc.contracts.api import LogEntry
+from roboarc.contracts.behavior import EngineState, EngineView, Speech
+from roboarc.contracts.blocks import Block
+from roboarc.contracts.events import Event, Notice, decode_event
+from roboarc.contracts.resources import Resource, ResourceBoard
+from roboarc.contracts.trace import TraceRecord, decode_record
+from roboarc_tui.model.behavior import Behavior
+from roboarc_tui.model.journal import Journal, Note, Tone, note_of
+from roboarc_tui.model.link import Health, Link
+from roboarc_tui.model.playback import Playback
+from roboarc_tui.model.runs import Run, Runs, Tree, is_unconfirmed
+from roboarc_tui.model.trail import Trail
+from roboarc_tui.model.workflows import Offers
+
+KEPT_ALARMS = 100
+MESSAGE_S = 5.0
+
+
+class Subject(Enum):
+    """What the details describe."""
+
+    WORKFLOW = auto()
+    RUN = auto()
+    NODE = auto()
+    RESOURCE = auto()
+    NOTE = auto()
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A banner, which stays until it is acknowledged."""
+
+    headline: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Message:
+    """A passing answer to a key."""
+
+    text: str
+    tone: Tone
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def fresh(self) -> bool:
+        return time.monotonic() - self.at < MESSAGE_S
+
+
+class Model:
+    def __init__(self, feed: Link | Playback, *, read_only: bool = False) -> None:
+        self.feed = feed
+        self.read_only = read_only
+        self.profile = ""
+        self.offers = Offers()
+        self.subject = Subject.WORKFLOW
+        self.picked_resource = ""
+        self.message: Message | None = None
+        self.quitting = False
+        self.behavior = Behavior()
+        self.forget_history()
+
+    def forget_history(self) -> None:
+        self.runs = Runs()
+        self.board = ResourceBoard(stopped=False, resources=[])
+        self.journal = Journal()
+        self.trail = Trail()
+        self.alarms: dict[object, Alarm] = {}
+        self.speech: Speech | None = None
+        self.events = 0
+
+    @property
+    def stale(self) -> bool:
+        return isinstance(self.feed, Link) and self.feed.health is Health.STALE
+
+    @property
+    def previewing(self) -> bool:
+        """A workflow's tree may take the place of a finished run's, never of an active one's."""
+        run = self.runs.selected
+        return run is None or (self.subject is Subject.WORKFLOW and not run.active)
+
+    @property
+    def tree(self) -> Tree | None:
+        if self.runs.selected is not None and not self.previewing:
+            return self.runs.selected.tree
+        return self.offers.selected.preview if self.offers.selected else None
+
+    @property
+    def resources(self) -> list[Resource]:
+        return sorted(self.board.resources, key=lambda resource: resource.quarantine is None)
+
+    @property
+    def resource(self) -> Resource | None:
+        resources = self.resources
+        picked = (resource for resource in resources if resource.name == self.picked_resource)
+        return next(picked, resources[0] if resources else None)
+
+    def tell(self, text: str, tone: Tone = Tone.PLAIN) -> None:
+        self.message = Message(text, tone)
+
+    def raise_alarm(self, key: object, headline: str, text: str) -> None:
+        self.alarms[key] = Alarm(headline, text)
+        if len(self.alarms) > KEPT_ALARMS:
+            del self.alarms[next(iter(self.alarms))]
+
+    def watch(self, run: Run) -> None:
+        self.runs.select(run)
+        self.subject = Subject.NODE
+
+    def follow_newest_run(self, *, joining: bool) -> None:
+        """Until the operator chooses a run. Once joined, `c` never changes its target mid-run."""
+        runs, before = self.runs, self.runs.selected
+        if not runs.pinned and (joining or before is None or not before.active):
+            runs.select_newest()
+            if runs.selected is not before:
+                self.subject = Subject.NODE
+
+    def lose(self, run: Run, why: str) -> None:
+        run.lost = True
+        self.runs.retire(run)
+        self.raise_alarm(run.id, "outcome UNKNOWN", f"{why} before {run.name} was seen to end")
+
+    def apply_entry(self, entry: LogEntry) -> None:
+        payload, decode = entry.payload, msgspec.json.decode
+        match entry.kind:
+            case "event":
+                self.apply_event(record_of(decode_event(payload)))
+            case "telemetry":
+                self.apply_telemetry(decode_record(payload))
+            case "resources":
+                self.board = decode(payload, type=ResourceBoard)
+            case "notice":
+                notice = decode(payload, type=Notice)
+                self.journal.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))
+            case "speech":
+                said = self.speech = decode(payload, type=Speech)
+                speaker = said.source.rpartition("/")[2]
+                self.journal.add(Note(said.ts, "speech", speaker, f"“{said.text}”", Tone.SPEECH))
+            case "engine_view":
+                self.behavior.add_view(decode(payload, type=EngineView))
+            case "engine_state":
+                self.behavior.state = decode(payload, type=EngineState)
+            case "block":
+                self.behavior.add_block(_decode_block(payload))
+            case "bus":
+                self.behavior.bus = decode(payload)["state"]
+
+    def apply_telemetry(self, record: TraceRecord) -> None:
+        if record.kind == "robot.pose":
+            self.trail.add(record)
+
+    def apply_event(self, record: TraceRecord) -> None:
+        run = self.runs.track(record.run_id)
+        run.apply(record)
+        self.events += 1
+        self.journal.add(note_of(record, run.name))
+        if record.kind == "node.finished":
+            self._check_stop(run, record)
+        elif record.kind == "run.finished":
+            self.runs.retire(run)
+
+    def _check_stop(self, run: Run, record: TraceRecord) -> None:
+        node = run.tree.view.nodes.get(record.node_id or "") if run.tree else None
+        if node is not None and not node.children and is_unconfirmed(node.status.error):
+            held = node.status.started.get("resources")
+            moving = ", ".join(held) if held else "the robot"
+            text = f"{moving} may still be moving: node {node.id} of {run.name}"
+            self.raise_alarm((run.id, node.id), "stop NOT confirmed", text)
+
+
+def record_of(event: Event) -> TraceRecord:
+    return TraceRecord(event.data, None, event.type, event.node_id, event.run_id, event.occurred_at)
+
+
+_decode_block = msgspec.json.Decoder(Block).decode

@@ -1,0 +1,1 @@
+"""Where the model comes from: a running host, or a trace file."""

@@ -1,0 +1,159 @@
+"""What the operator asks of the host. Each request is its own task, so none waits for another."""
+
+import math
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from roboarc.client import Client, Unreachable
+from roboarc.contracts.behavior import Answer
+from roboarc.contracts.senses import SenseReport
+from roboarc.errors import RoboArcError
+from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.journal import Tone
+from roboarc_tui.model.runs import Run
+from roboarc_tui.sources.workflow_files import WorkflowFiles
+
+STOP_ANSWER_S = 1.5
+
+TEST_SENSES = {
+    "pat": SenseReport(pat=("scratch", "level1")),
+    "speech": SenseReport(speech=True, doa=math.pi / 2, rms=0.05, rms_ratio=6.0),
+    "face": SenseReport(face="test", face_yaw=0.0, face_pitch=0.0),
+    "left": SenseReport(doa=0.3, rms=0.2, rms_ratio=20.0),
+    "right": SenseReport(doa=math.pi - 0.3, rms=0.2, rms_ratio=20.0),
+}
+
+Job = Callable[[], Awaitable[None]]
+
+
+class Commands:
+    """The methods return at once. What became of a request is told through the model."""
+
+    def __init__(self, model: Model, client: Client, files: WorkflowFiles) -> None:
+        self._model = model
+        self._client = client
+        self._files = files
+        self._submit, self._jobs = trio.open_memory_channel[tuple[str, Job]](math.inf)
+        self._cancel_once_started = False
+        self.starting = False
+
+    async def serve(self) -> None:
+        async with trio.open_nursery() as nursery:
+            async for failure, job in self._jobs:
+                nursery.start_soon(self._attempt, failure, job)
+
+    def start(self, path: Path, inputs: Mapping[str, Any]) -> None:
+        async def start() -> None:
+            try:
+                offer = await self._files.current(path, self._client)
+                if offer.workflow is None:
+                    raise RoboArcError(offer.reasons[0])
+                started = await self._client.start(offer.workflow, inputs)
+            finally:
+                self.starting = False
+            run = self._model.runs.track(started.run_id)
+            self._model.watch(run)
+            if self._cancel_once_started:
+                self.cancel(run)
+
+        if not self.starting:
+            self.starting, self._cancel_once_started = True, False
+            self._send("Not started", start)
+
+    def cancel_selected(self) -> None:
+        run = self._model.runs.selected
+        if self.starting:  # The run that the operator means has no id yet.
+            self._cancel_once_started = True
+            self._model.tell("The run will be cancelled as soon as the host names it.")
+        elif run is not None and run.active:
+            self.cancel(run)
+        else:
+            others = " Another run is active." if self._model.runs.active else ""
+            why = f"{run.name} is over.{others}" if run else "there is no run."
+            self._model.tell(f"Nothing to cancel: {why}", Tone.WARNING)
+
+    def cancel(self, run: Run) -> None:
+        run.cancel_sent = True
+        self._send_stop("cancel", run.name, lambda: self._client.cancel(run.id))
+
+    def stop_all(self) -> None:
+        self._cancel_once_started = True
+        self._send_stop("stop-all", "the robot", self._client.stop)
+
+    def resume(self) -> None:
+        async def resume() -> None:
+            await self._client.resume()
+            self._model.tell("Resumed.", Tone.GOOD)
+
+        self._send("Not resumed", resume)
+
+    def release(self, resource: str) -> None:
+        async def release() -> None:
+            released = (await self._client.release(resource)).released
+            self._model.tell(f"{resource} {'is released' if released else 'was free already'}.")
+
+        self._send("Not released", release)
+
+    def sense(self, name: str) -> None:
+        async def sense() -> None:
+            await self._client.request("POST", "/behavior/senses", Answer, TEST_SENSES[name])
+            self._model.tell(f"Sent a test sense: {name}.")
+
+        self._send("Not sent", sense)
+
+    def export(self, run: Run) -> None:
+        stem = f"{run.status.started.get('workflow_id', 'run')}-{run.short_id}"
+        path = trio.Path(re.sub(r"[^\w.-]", "_", stem) + ".jsonl")
+
+        async def export() -> None:
+            so_far = " so far" if run.active else ""
+            trace = await self._client.trace(run.id)
+            try:
+                await path.write_bytes(trace)
+            except OSError as error:
+                raise RoboArcError(f"cannot write {path}: {error.strerror}") from None
+            self._model.tell(f"Wrote the trace{so_far} to {path}", Tone.GOOD)
+
+        self._send("Not exported", export)
+
+    def _send(self, failure: str, job: Job) -> None:
+        self._submit.send_nowait((failure, job))
+
+    async def _attempt(self, failure: str, job: Job) -> None:
+        try:
+            await job()
+        except Unreachable as error:
+            self._model.tell(f"No answer: {error}", Tone.BAD)
+        except RoboArcError as error:
+            self._model.tell(f"{failure}: {error}", Tone.BAD)
+
+    def _send_stop(self, what: str, target: str, request: Callable[[], Awaitable[object]]) -> None:
+        """A frozen host may yet read the request, so it stays open while the banner is up."""
+        model, key = self._model, (what, target)
+
+        def undelivered(why: str) -> None:
+            model.raise_alarm(key, f"{what} NOT delivered", f"{target} may still be moving: {why}")
+
+        async def warn_if_slow() -> None:
+            await trio.sleep(STOP_ANSWER_S)
+            undelivered("the host has not answered")
+
+        async def deliver() -> None:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(warn_if_slow)
+                try:
+                    await request()
+                except Unreachable:
+                    undelivered("the host cannot be reached")
+                except RoboArcError as refusal:
+                    undelivered(str(refusal))
+                else:
+                    if model.alarms.pop(key, None):
+                        model.tell(f"The {what} has now reached the host.")
+                nursery.cancel_scope.cancel()
+
+        self._send("", deliver)

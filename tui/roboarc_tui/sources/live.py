@@ -1,0 +1,130 @@
+"""Follows a running host's log into the model."""
+
+import trio
+
+from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused, Unreachable
+from roboarc.contracts.api import LogFrame
+from roboarc.contracts.resources import ResourceBoard
+from roboarc.contracts.run_view import RunView
+from roboarc.errors import RoboArcError
+from roboarc_tui.model.behavior import Behavior
+from roboarc_tui.model.dashboard import Model, record_of
+from roboarc_tui.model.journal import Note, Tone
+from roboarc_tui.model.link import Link
+from roboarc_tui.model.runs import Run, Tree
+from roboarc_tui.sources.commands import Commands
+from roboarc_tui.sources.workflow_files import WorkflowFiles
+
+POLL_S = 0.4
+RETRY_S = 2.0
+ENTRIES_PER_TURN = 32  # A key press waits for at most this many.
+
+
+class Live:
+    def __init__(self, url: str, files: WorkflowFiles, *, read_only: bool = False) -> None:
+        self._client = Client(url, name="dashboard")
+        self._files = files
+        self._joining = True
+        self._missed_entries = False
+        self.link = Link(self._client.url)
+        self.model = Model(self.link, read_only=read_only)
+        self.commands = Commands(self.model, self._client, files)
+
+    async def run(self) -> None:
+        async with self._client, trio.open_nursery() as nursery:
+            nursery.start_soon(self.commands.serve)
+            nursery.start_soon(self._ask_what_the_log_does_not_say)
+            nursery.start_soon(self._follow_log)
+
+    async def _follow_log(self) -> None:
+        while True:
+            try:
+                async with self._client.follow_log() as updates:
+                    async for update in updates:
+                        await self._apply(update)
+            except Refused as refusal:  # Only another process can have another token.
+                self._restart()
+                self.link.trouble = str(refusal)
+                await trio.sleep(RETRY_S)
+
+    async def _apply(self, update: LogUpdate) -> None:
+        match update:
+            case LinkLost(reason):
+                self.link.trouble = reason
+            case HostRestarted():
+                self._restart()
+                self._note("the host has restarted")
+            case LogFrame():
+                await self._apply_frame(update)
+
+    async def _apply_frame(self, frame: LogFrame) -> None:
+        self.link.heard(frame)
+        if frame.missed and not self._joining:
+            self._missed_entries = True
+            self._note(f"{frame.missed:,} entries had left the host's log before they were read")
+        for count, entry in enumerate(frame.entries, 1):
+            self.model.apply_entry(entry)
+            if count % ENTRIES_PER_TURN == 0:
+                await trio.lowlevel.checkpoint()
+        self.model.follow_newest_run(joining=self._joining)
+        self._joining = self._joining and frame.position < frame.newest
+
+    def _restart(self) -> None:
+        model = self.model
+        for run in list(model.runs.active.values()):
+            model.lose(run, "the host restarted")
+        if barred := [resource.name for resource in model.board.resources if resource.quarantine]:
+            text = f"the host restarted, and no longer guards {', '.join(barred)}"
+            model.raise_alarm("restart", "quarantine LOST", text)
+        model.profile, model.behavior = "", Behavior()
+        model.board = ResourceBoard(stopped=False, resources=[])
+        self._files.forget()
+        self._joining = True
+
+    def _note(self, text: str) -> None:
+        self.model.journal.add(Note(self.link.now(), "notice", "dashboard", text, Tone.WARNING))
+
+    async def _ask_what_the_log_does_not_say(self) -> None:
+        while True:
+            try:
+                await self._ask()
+            except Unreachable:
+                pass  # The link says so already.
+            except RoboArcError as error:
+                self.model.tell(str(error), Tone.BAD)
+            await trio.sleep(POLL_S)
+
+    async def _ask(self) -> None:
+        model = self.model
+        if not model.profile:
+            model.profile = (await self._client.profile()).id
+            model.board = await self._first_board()
+        model.offers.replace(await self._files.offers(self._client))
+        if (run := model.runs.selected) and run.tree is None:
+            await self._fetch_tree(run)
+        if self._missed_entries:
+            for run in list(model.runs.active.values()):
+                await self._check_still_kept(run)
+            self._missed_entries = False
+
+    async def _first_board(self) -> ResourceBoard:
+        """The log has a board only after a change, and one from there is the newer."""
+        board = await self._client.resources()
+        return self.model.board if self.model.board.resources else board
+
+    async def _fetch_tree(self, run: Run) -> None:
+        tree = Tree(RunView(run.id))
+        try:
+            for event in await self._client.events(run.id):
+                tree.apply(record_of(event))
+        except Refused:
+            self.model.tell(f"The host no longer keeps the events of {run.name}.", Tone.WARNING)
+        run.tree = tree
+        self.model.runs.retire(run)
+
+    async def _check_still_kept(self, run: Run) -> None:
+        try:
+            await self._client.run(run.id)
+        except Refused:
+            if run.active:
+                self.model.lose(run, "the host dropped its events")

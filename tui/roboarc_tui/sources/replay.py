@@ -1,0 +1,140 @@
+"""Plays a trace into the model."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+import trio
+
+from roboarc.contracts.events import EventType, parse_time
+from roboarc.contracts.resources import Owner, Quarantine, Resource, ResourceBoard
+from roboarc.contracts.trace import TraceRecord
+from roboarc_tui.model.dashboard import Model, Subject
+from roboarc_tui.model.journal import Tone
+from roboarc_tui.model.playback import Playback
+from roboarc_tui.model.runs import is_unconfirmed
+
+TICK_S = 0.05
+SLOWEST, FASTEST = 1 / 16, 1024
+_EVENT_KINDS = frozenset(get_args(EventType))
+
+
+class Replay:
+    def __init__(self, name: str, records: list[TraceRecord]) -> None:
+        self._records = records
+        self._times = [parse_time(record.timestamp) for record in records]
+        self._steps = list(_steps(records))
+        self._failures = list(_failures(records))
+        self.playback = Playback(name, self._times[0], self._times[-1], len(records))
+        self.model = Model(self.playback, read_only=True)
+        self.model.profile = str(records[0].data.get("profile_id", ""))
+        self._seek(self._steps[0])
+
+    async def run(self) -> None:
+        while True:
+            before = trio.current_time()
+            await trio.sleep(TICK_S)
+            if self.playback.playing:
+                self.advance(trio.current_time() - before)
+
+    def advance(self, seconds: float) -> None:
+        playback = self.playback
+        now, position = playback.time + seconds * playback.speed, playback.position
+        while position < playback.length and self._times[position] <= now:
+            position += 1
+        self._seek(position)
+        playback.time, playback.playing = min(now, playback.end), not playback.at_end
+
+    def play_or_pause(self) -> None:
+        if self.playback.at_end:
+            self._seek(self._steps[0])
+        self.playback.playing = not self.playback.playing
+
+    def change_speed(self, factor: float) -> None:
+        self.playback.speed = min(max(self.playback.speed * factor, SLOWEST), FASTEST)
+
+    def step(self, direction: int) -> None:
+        here = self.playback.position
+        ahead = (stop for stop in self._steps[::direction] if (stop - here) * direction > 0)
+        self._pause_at(next(ahead, here))
+
+    def next_failure(self) -> None:
+        stop = next((stop for stop in self._failures if stop > self.playback.position), None)
+        if stop is not None:
+            self._pause_at(stop)
+            self.model.subject = Subject.NODE
+            if self.model.tree is not None:
+                self.model.tree.picked = None
+        else:
+            self.model.tell(f"There is no {'later ' if self._failures else ''}failure.", Tone.PLAIN)
+
+    def _pause_at(self, position: int) -> None:
+        self.playback.playing = False
+        self._seek(position)
+
+    def _seek(self, position: int) -> None:
+        model, playback = self.model, self.playback
+        if position < playback.position:
+            text = model.journal.filter
+            model.forget_history()
+            model.journal.filter, playback.position = text, 0
+        for record in self._records[playback.position : position]:
+            self._apply(record)
+        playback.position, playback.time = position, self._times[position - 1]
+        model.follow_newest_run(joining=True)
+        if playback.at_end:
+            for run in list(model.runs.active.values()):
+                model.lose(run, "the trace stops")
+
+    def _apply(self, record: TraceRecord) -> None:
+        if not _is_event(record):
+            self.model.apply_telemetry(record)
+            return
+        self.model.apply_event(record)
+        if record.kind in ("node.started", "node.finished"):
+            self._infer_resources(record)
+
+    def _infer_resources(self, record: TraceRecord) -> None:
+        """A trace has no board, but each node says what it needed and how it ended."""
+        tree = self.model.runs.track(record.run_id).tree
+        if tree is None or (node := tree.view.nodes.get(record.node_id or "")) is None:
+            return
+        status, error = node.status, node.status.error
+        who = (record.run_id, node.id, "")
+        owner = None if status.state.terminal else Owner(*who)
+        cause = None
+        if error is not None and is_unconfirmed(error):
+            cause = Quarantine(*who, error.code, error.message, record.timestamp)
+        board = {resource.name: resource for resource in self.model.board.resources}
+        for name in status.started.get("resources", ()):
+            if name not in board or board[name].quarantine is None:
+                board[name] = Resource(name, owner, cause)
+        self.model.board = ResourceBoard(False, list(board.values()))
+
+
+def _is_event(record: TraceRecord) -> bool:
+    # Progress is in a trace twice. Only the event has the invocation's id in its data.
+    if record.kind == "capability.progress":
+        return "invocation_id" in record.data
+    return record.kind in _EVENT_KINDS
+
+
+def _steps(records: list[TraceRecord]) -> Iterator[int]:
+    """The position after each event, but for progress that only moves a bar."""
+    stages: dict[str | None, object] = {}
+    for position, record in enumerate(records[:-1], 1):
+        if record.kind == "capability.progress":
+            stage = record.data.get("stage")
+            if stages.get(record.invocation_id) == stage:
+                continue
+            stages[record.invocation_id] = stage
+        if _is_event(record):
+            yield position
+    yield len(records)
+
+
+def _failures(records: list[TraceRecord]) -> Iterator[int]:
+    """The position after each failure, and after the ancestors that end with it."""
+    errors = [record.kind.endswith(".finished") and record.data.get("error") for record in records]
+    for position, error in enumerate(errors, 1):
+        if error and errors[position : position + 1] != [error]:
+            yield position
