@@ -1,0 +1,63 @@
+"""RoboArc runs robots from declarative files, and never claims a stop that it did not observe.
+
+The names here are the public API. Every other module may change.
+"""
+
+from roboarc.clock import unix_time
+from roboarc.contracts.events import Event
+from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
+from roboarc.contracts.pose import Channel, Pose
+from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, RunResult, State
+from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import InvalidWorkflow, MalformedWorkflow, RoboArcError, Stopped
+from roboarc.execution.run import Run
+from roboarc.execution.runtime import Runtime
+from roboarc.host import open_runtime
+from roboarc.preflight import load_workflow, parse_workflow
+from roboarc.robot.body import Body, BodyLimits, Reading
+from roboarc.robot.capability import Capability
+from roboarc.robot.context import Context
+from roboarc.robot.handlers import Handler, Invocation, from_blocking, from_invocation
+from roboarc.robot.profile import Profile, Robot, Site
+from roboarc.robot.scene import Scene
+
+__all__ = [
+    "Body",
+    "BodyLimits",
+    "Capability",
+    "CapabilityResult",
+    "Channel",
+    "Context",
+    "Disposition",
+    "ErrorInfo",
+    "Event",
+    "Execution",
+    "Handler",
+    "InvalidWorkflow",
+    "Invocation",
+    "MalformedWorkflow",
+    "Manifest",
+    "Pose",
+    "Profile",
+    "Progress",
+    "Reading",
+    "RoboArcError",
+    "Robot",
+    "Run",
+    "RunResult",
+    "Runtime",
+    "Scene",
+    "SenseReport",
+    "Site",
+    "State",
+    "Stopped",
+    "ValueSpec",
+    "Workflow",
+    "from_blocking",
+    "from_invocation",
+    "load_workflow",
+    "open_runtime",
+    "parse_workflow",
+    "unix_time",
+]

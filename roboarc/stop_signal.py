@@ -23,21 +23,16 @@ class StopSignal:
             for listener in tuple(self._listeners):
                 listener(reason)
 
-    def listen(self, listener: Listener) -> None:
-        self._listeners.append(listener)
-        if self.reason is not None:
-            listener(self.reason)
-
-    def unlisten(self, listener: Listener) -> None:
-        self._listeners.remove(listener)
-
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
-        self.listen(listener)
+        """Call `listener` with the reason when the signal fires, or now if it has."""
+        self._listeners.append(listener)
         try:
+            if self.reason is not None:
+                listener(self.reason)
             yield
         finally:
-            self.unlisten(listener)
+            self._listeners.remove(listener)
 
     @contextmanager
     def move_on(self) -> Iterator[trio.CancelScope]:

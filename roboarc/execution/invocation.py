@@ -15,7 +15,7 @@ from roboarc.contracts.results import CapabilityResult, Disposition, State
 from roboarc.contracts.workflow import CapabilityNode
 from roboarc.execution import verdicts
 from roboarc.execution.frame import Frame
-from roboarc.execution.outcome import CANCELED, Outcome
+from roboarc.execution.outcome import Outcome
 from roboarc.robot.capability import Capability
 from roboarc.robot.context import Context
 from roboarc.stop_signal import StopSignal
@@ -57,10 +57,14 @@ class Invocation:
         self._open = True
 
     async def run(self, args: dict[str, Any]) -> Outcome:
-        outcome = CANCELED
         try:
             outcome = await self._await_end(args)
             return outcome
+        except BaseException as error:  # The run's own task is dying; the robot is still told.
+            self.request_cancel("run_cancel")
+            self.detach.fire("fault")
+            outcome = Outcome(State.FAILED, error=verdicts.raised(self, error))
+            raise
         finally:
             self._open = False
             if self._claim is not None:

@@ -52,7 +52,9 @@ class Journal:
             self.emit(kind, node_id, data)
             self._count_detail(self.size - before)
 
-    def record(self, kind: str, node_id: str, invocation_id: str, data: Mapping[str, Any]) -> None:
+    def record(
+        self, kind: str, node_id: str | None, invocation_id: str | None, data: Mapping[str, Any]
+    ) -> None:
         if self._detail_bytes <= MAX_DETAIL_BYTES:
             now = trace_time(format_time(unix_time()))
             record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)

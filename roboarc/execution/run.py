@@ -1,7 +1,7 @@
 """One execution of a workflow, and the handle by which it is watched and cancelled."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import trio
@@ -13,6 +13,7 @@ from roboarc.event_log import Cursor, EventLog
 from roboarc.execution.frame import Frame, Rig
 from roboarc.execution.interpreter import interpret
 from roboarc.execution.journal import Journal
+from roboarc.execution.outcome import Outcome, failed
 from roboarc.preflight.values import with_defaults
 from roboarc.stop_signal import StopSignal
 
@@ -29,12 +30,14 @@ class Run:
         lease_ms: int | None,
         rig: Rig,
         log: EventLog,
+        on_finish: Callable[["Run"], None],
     ) -> None:
         self.run_id = "run-" + os.urandom(16).hex()
         self.workflow = workflow
         self.state = State.RUNNING
         self.outcome: RunResult | None = None
         self._rig = rig
+        self._on_finish = on_finish
         self._inputs = with_defaults(workflow.inputs, inputs)
         self._journal = Journal(log, self.run_id)
         self._stop = StopSignal()
@@ -64,7 +67,7 @@ class Run:
         return self._journal.last_seq
 
     def cancel(self, by: str = "python") -> bool:
-        """Ask the run to stop. False if it has ended or was asked before. `result` says if it did."""
+        """Ask the run to stop; `result` says whether it did. False if it is too late to ask."""
         if self.state is not State.RUNNING:
             return False
         self.state = State.CANCELING
@@ -95,10 +98,16 @@ class Run:
         """The same, with telemetry, as log entries. An `after_seq` still to come counts as now."""
         return self._journal.cursor(after_seq)
 
+    def record(self, kind: str, data: Mapping[str, Any]) -> None:
+        """Add telemetry that belongs to no node. It is dropped once the run has ended."""
+        if not self.done:
+            self._journal.record(kind, None, None, data)
+
     def _halt_now(self, by: str, cause: str) -> None:
         self.cancel(by)
         self._halt.fire(cause)
 
+    @trio.lowlevel.enable_ki_protection
     async def _execute(self) -> None:
         frame = Frame(
             rig=self._rig,
@@ -109,23 +118,33 @@ class Run:
             stop=self._stop,
             halt=self._halt,
         )
-        async with trio.open_nursery() as nursery:
-            if self._lease_ms is not None:
-                nursery.start_soon(self._watch_lease)
-            ended = await frame.execute(self.workflow.workflow)
-            self.state = ended.state
-            finished_at = self._journal.emit("run.finished", None, ended.summary())
-            self._journal.stream.close()
-            self.outcome = RunResult(
-                run_id=self.run_id,
-                workflow_id=self.workflow.id,
-                profile_id=self._rig.profile.id,
-                state=ended.state,
-                error=ended.error,
-                started_at=self.started_at,
-                finished_at=finished_at,
-            )
-            nursery.cancel_scope.cancel()
+        try:
+            async with trio.open_nursery() as nursery:
+                if self._lease_ms is not None:
+                    nursery.start_soon(self._watch_lease)
+                ended = await frame.execute(self.workflow.workflow)
+                nursery.cancel_scope.cancel()
+                self._finish(ended)
+        except BaseException as error:
+            if not self.done:
+                message = f"The run was broken off by {error!r}."
+                self._finish(failed("internal_error", message, stop_confirmed=False))
+            raise
+
+    def _finish(self, ended: Outcome) -> None:
+        self.state = ended.state
+        self.outcome = RunResult(
+            run_id=self.run_id,
+            workflow_id=self.workflow.id,
+            profile_id=self._rig.profile.id,
+            state=ended.state,
+            error=ended.error,
+            started_at=self.started_at,
+            finished_at=self._journal.emit("run.finished", None, ended.summary()),
+        )
+        self._journal.stream.close()
+        self._on_finish(self)
+        self._finished.set()
 
     async def _watch_lease(self) -> None:
         with self._lease:

@@ -75,9 +75,10 @@ class Runtime:
             lease_ms=lease_ms,
             rig=self._rig,
             log=self.log,
+            on_finish=self._retire,
         )
         self._runs[run.run_id] = self._active[run.run_id] = run
-        self._nursery.start_soon(self._see_through, run)
+        self._nursery.start_soon(run._execute)
         for watcher in self._watchers:
             watcher(run)
         return run
@@ -136,17 +137,12 @@ class Runtime:
             run.cancel(by)
         await self.idle()
 
-    @trio.lowlevel.enable_ki_protection
-    async def _see_through(self, run: Run) -> None:
-        try:
-            await run._execute()
-        finally:
-            del self._active[run.run_id]
+    def _retire(self, run: Run) -> None:
+        del self._active[run.run_id]
         self._finished.append(run)
         self._kept_bytes += run._journal.size
         while len(self._finished) > self.config.keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
             self._drop_oldest()
-        run._finished.set()
 
     def _drop_oldest(self) -> None:
         run = self._finished.popleft()

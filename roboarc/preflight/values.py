@@ -53,6 +53,8 @@ def check_arguments(
         problems = capability.check(_KnownArguments(args, bound), settings)
     except _NotKnownYet:
         return []  # It is checked again before the robot is called.
+    except Exception as error:  # A profile's fault must refuse the node, not crash the host.
+        problems = {"*": f"The profile's check of these arguments raised {error!r}."}
     return [_issue("invalid", "input", node_id, name, text) for name, text in problems.items()]
 
 

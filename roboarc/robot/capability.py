@@ -60,3 +60,7 @@ class Capability:
             else:
                 names += claimed.get(args[argument], ())
         return list(dict.fromkeys(names))
+
+    @property
+    def all_resources(self) -> Sequence[str]:
+        return self.resources({}, unknown=self.claims)

@@ -12,6 +12,7 @@ from roboarc.contracts.manifest import CapabilityRef, Manifest, ProfileInfo
 from roboarc.robot.body import Body
 from roboarc.robot.capability import Capability
 from roboarc.robot.handlers import Handler
+from roboarc.robot.scene import Scene
 
 
 class NoSettings(Struct, forbid_unknown_fields=True):
@@ -31,6 +32,7 @@ class Robot(Struct, frozen=True):
 
     handlers: Mapping[Capability, Handler]
     body: Body | None = None
+    scene: Scene | None = None
 
 
 class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):

@@ -9,6 +9,7 @@ from roboarc.execution.invocation import Invocation
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.preflight.templates import render
 from roboarc.preflight.values import check_arguments, with_defaults
+from roboarc.stop_signal import StopSignal
 
 
 class Step:
@@ -32,18 +33,26 @@ class Step:
         invocation = Invocation(
             node, frame, capability, self._manifest, self._resources, self._timeout_ms
         )
-        stop = frame.stop
-        if capability.stops:
-            frame.started_stops.add(node.id)
-            stop = frame.cleanup_deadline or stop  # A stop-all cuts a cleanup, but not its stops.
-        stop.listen(invocation.request_cancel)
-        try:
-            outcome = await invocation.run(self._args)
-        finally:
-            stop.unlisten(invocation.request_cancel)
+        if capability.stops and frame.cleanup_deadline is not None:
+            outcome = await self._run_cleanup_stop(invocation, frame.cleanup_deadline)
+        else:
+            with frame.stop.listening(invocation.request_cancel):
+                outcome = await invocation.run(self._args)
         if outcome.succeeded:
             frame.publish(node, outcome.output)
         return outcome
+
+    async def _run_cleanup_stop(self, invocation: Invocation, deadline: StopSignal) -> Outcome:
+        """A stop-all cuts a cleanup short, but spares its stop capabilities."""
+        frame = self._frame
+        frame.started_stops.add(self._node.id)
+
+        def unless_halted(reason: str) -> None:
+            if frame.halt.reason is None:
+                invocation.request_cancel(reason)
+
+        with frame.stop.listening(unless_halted), deadline.listening(invocation.request_cancel):
+            return await invocation.run(self._args)
 
     def _bind(self) -> list[Issue]:
         node, rig, values = self._node, self._frame.rig, self._frame.values

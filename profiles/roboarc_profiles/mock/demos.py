@@ -1,0 +1,176 @@
+"""The mock's capabilities: each manifest, and under it what it does."""
+
+from collections.abc import Callable
+from typing import Any
+
+import trio
+
+from roboarc import (
+    Capability,
+    CapabilityResult,
+    Context,
+    Disposition,
+    Execution,
+    Handler,
+    Manifest,
+    Progress,
+    ValueSpec,
+    from_invocation,
+)
+
+Args = dict[str, Any]
+
+HANDLERS: dict[Capability, Handler] = {}
+COMPLETED = {"completed": ValueSpec("boolean", required=True)}
+MOVE_REPORT_S = 0.02
+
+
+def demo(name: str, description: str, **manifest: Any) -> Callable[[Handler], Handler]:
+    title = name.replace("_", " ").capitalize()
+
+    def register(handler: Handler) -> Handler:
+        declared = Manifest(
+            id=f"demo.{name}", title=title, category="Demo", description=description, **manifest
+        )
+        HANDLERS[Capability(declared)] = handler
+        return handler
+
+    return register
+
+
+def milliseconds(default: int, **limits: Any) -> ValueSpec:
+    return ValueSpec("duration_ms", default=default, **limits)
+
+
+@demo(
+    "instant_success",
+    "Gives back its value at once.",
+    inputs={"value": ValueSpec("string", default="ok")},
+    outputs={"value": ValueSpec("string", required=True)},
+)
+async def instant_success(args: Args, context: Context) -> CapabilityResult:
+    return CapabilityResult.success(value=args["value"])
+
+
+@demo(
+    "staged_action",
+    "Goes through three named stages.",
+    inputs={"stage_delay_ms": milliseconds(10, maximum=10_000)},
+    outputs={"stage": ValueSpec("string", required=True)},
+    progress=Progress("stage"),
+)
+async def staged_action(args: Args, context: Context) -> CapabilityResult:
+    for stage in ("planning", "executing", "finishing"):
+        context.report_progress(stage=stage, message=f"Mock stage: {stage}")
+        await trio.sleep(args["stage_delay_ms"] / 1000)
+    return CapabilityResult.success(stage="finished")
+
+
+@demo(
+    "percent_action",
+    "Counts up to 100% in steps.",
+    inputs={
+        "steps": ValueSpec("integer", default=4, minimum=1, maximum=100),
+        "step_delay_ms": milliseconds(5, maximum=10_000),
+    },
+    outputs={"percent": ValueSpec("number", required=True)},
+    progress=Progress("percent", "native"),
+)
+async def percent_action(args: Args, context: Context) -> CapabilityResult:
+    steps = args["steps"]
+    for step in range(steps + 1):
+        if step:
+            await trio.sleep(args["step_delay_ms"] / 1000)
+        context.report_progress(percent=100 * step / steps, current=step, total=steps, unit="step")
+    return CapabilityResult.success(percent=100.0)
+
+
+@demo(
+    "fail",
+    "Fails with its message.",
+    inputs={"message": ValueSpec("string", default="mock failure")},
+)
+async def fail(args: Args, context: Context) -> CapabilityResult:
+    return CapabilityResult.failure(args["message"])
+
+
+@demo(
+    "cancellable_action",
+    "Looks for a cancel request once a tick, and takes cleanup_ms to stop.",
+    inputs={
+        "duration_ms": milliseconds(200),
+        "tick_ms": milliseconds(10, minimum=1),
+        "cleanup_ms": milliseconds(5),
+    },
+    outputs=COMPLETED,
+    execution=Execution(timeout_ms=5000, cancellable=True),
+    progress=Progress("stage"),
+)
+async def cancellable_action(args: Args, context: Context) -> CapabilityResult:
+    end = trio.current_time() + args["duration_ms"] / 1000
+    while trio.current_time() < end:
+        if context.cancel_requested:
+            context.log("info", "mock cancellation acknowledged")
+            await trio.sleep(args["cleanup_ms"] / 1000)
+            return CapabilityResult.canceled()
+        await trio.sleep_until(min(trio.current_time() + args["tick_ms"] / 1000, end))
+    return CapabilityResult.success(completed=True)
+
+
+@demo(
+    "uncancellable_action",
+    "Runs to its end, whatever is asked of it.",
+    inputs={"duration_ms": milliseconds(100)},
+    outputs=COMPLETED,
+    execution=Execution(timeout_ms=5000),
+)
+async def uncancellable_action(args: Args, context: Context) -> CapabilityResult:
+    await trio.sleep(args["duration_ms"] / 1000)
+    return CapabilityResult.success(completed=True)
+
+
+@demo(
+    "move",
+    "Drives the base. When it is cancelled, it takes stop_ms to come to rest.",
+    inputs={"duration_ms": milliseconds(1000), "stop_ms": milliseconds(200)},
+    outputs=COMPLETED,
+    execution=Execution(timeout_ms=600_000, cancellable=True),
+    progress=Progress("percent", "native"),
+    resources=["base"],
+)
+async def move(args: Args, context: Context) -> CapabilityResult:
+    start, duration = trio.current_time(), args["duration_ms"] / 1000
+    end = start + duration
+    with context.move_on_cancel():
+        while (now := trio.current_time()) < end:
+            context.report_progress(percent=round(100 * (now - start) / duration, 1))
+            await trio.sleep_until(min(now + MOVE_REPORT_S, end))
+        context.report_progress(percent=100)
+        return CapabilityResult.success(completed=True)
+    context.report_progress(stage="braking")
+    await trio.sleep(args["stop_ms"] / 1000)
+    return CapabilityResult.canceled()
+
+
+class StuckArm:
+    """A driver that says yes to a cancel, and keeps moving."""
+
+    async def result(self) -> CapabilityResult:
+        await trio.sleep_forever()
+
+    async def request_cancel(self) -> Disposition:
+        return Disposition.ACCEPTED
+
+    async def detach(self) -> None:
+        pass
+
+
+@demo(
+    "stuck_action",
+    "Moves the arm, accepts a cancel, and never ends.",
+    execution=Execution(cancellable=True),
+    resources=["arm"],
+)
+@from_invocation
+async def stuck_action(args: Args, context: Context) -> StuckArm:
+    return StuckArm()

@@ -1,0 +1,3 @@
+from roboarc.cli import main
+
+main(prog_name="roboarc")

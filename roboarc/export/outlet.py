@@ -1,0 +1,55 @@
+"""Writes whole lines to a file, a pipe or a terminal, without ever blocking the Trio thread."""
+
+import os
+import select
+import stat
+from contextlib import suppress
+from typing import Self, TextIO
+
+import trio
+
+from roboarc.clock import is_virtual
+
+
+class Outlet:
+    def __init__(self, fd: int) -> None:
+        self.written = 0
+        self._fd = fd
+        self._turn = trio.CapacityLimiter(1)  # Held by an abandoned write too, so none overlap.
+
+    @classmethod
+    def of(cls, stream: TextIO | None) -> Self:
+        """For stdout or stderr, which is None if the process was started with it closed."""
+        return cls(-1 if stream is None else stream.fileno())
+
+    async def write(self, lines: bytes) -> None:
+        """Raises `OSError`. Cancelling it abandons a write that has stalled."""
+        if is_virtual():  # The clock would jump past a thread.
+            self._write(lines)
+        else:
+            await trio.to_thread.run_sync(
+                self._write, lines, abandon_on_cancel=True, limiter=self._turn
+            )
+
+    def _write(self, lines: bytes) -> None:
+        is_file = stat.S_ISREG(os.fstat(self._fd).st_mode)
+        done = 0
+        try:
+            while done < len(lines):
+                # A pipe takes up to PIPE_BUF bytes whole or not at all, so lines are cut there.
+                fits = 0 if is_file else lines.rfind(b"\n", done, done + select.PIPE_BUF) + 1
+                count = self._write_some(memoryview(lines)[done : fits or None])
+                done += count
+                self.written += count
+        except OSError:
+            if is_file and (torn := done - lines.rfind(b"\n", 0, done) - 1):
+                with suppress(OSError):  # The disk filled up in the middle of a line.
+                    os.ftruncate(self._fd, os.lseek(self._fd, -torn, os.SEEK_CUR))
+            raise
+
+    def _write_some(self, data: memoryview) -> int:
+        try:
+            return os.write(self._fd, data)
+        except BlockingIOError:  # Our parent may have made the pipe non-blocking.
+            select.select([], [self._fd], [])
+            return 0

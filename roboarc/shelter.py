@@ -1,0 +1,48 @@
+"""Keeps a layer of the host open until the layers inside it have closed, whatever happens."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from typing import TypeVar
+
+import trio
+
+Value = TypeVar("Value")
+
+
+@asynccontextmanager
+async def sheltered(layer: AbstractAsyncContextManager[Value]) -> AsyncIterator[Value]:
+    """Enter `layer` in a task of its own, which no outer cancellation reaches once it is open.
+
+    Plain nesting would cancel the robot's tasks, and the trace's, just when a stop needs them. A
+    crash in the layer still cancels the block, so that the layers inside it close in order.
+    """
+    leave = trio.Event()
+
+    @trio.lowlevel.enable_ki_protection
+    async def hold(task_status: trio.TaskStatus[Value]) -> None:
+        with trio.CancelScope() as scope:
+            async with layer as value:
+                scope.shield = True
+                task_status.started(value)
+                await leave.wait()
+
+    with ungrouped():
+        async with trio.open_nursery() as nursery:
+            try:
+                yield await nursery.start(hold)  # type: ignore[misc]
+            finally:
+                leave.set()
+
+
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Raise a lone exception as itself: our nurseries are not the caller's concern."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        lone: BaseException = group
+        while isinstance(lone, BaseExceptionGroup) and len(lone.exceptions) == 1:
+            lone = lone.exceptions[0]
+        if lone is group:
+            raise
+        raise lone from lone.__cause__
