@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+import trio
 
 ROOT = Path(__file__).parent.parent
 ROBOARC = str(Path(sys.executable).with_name("roboarc"))
@@ -17,6 +19,23 @@ def roboarc(*arguments, **options):
     """Run the installed command to its end."""
     command = [ROBOARC, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def wait_until(condition, patience_s=60):
+    """Poll `condition`, and return its first true value."""
+    deadline = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {condition}"
+        time.sleep(0.01)
+    return value
+
+
+async def eventually(condition, patience_s=60):
+    """The same, from a Trio task."""
+    with trio.fail_after(patience_s):
+        while not (value := condition()):
+            await trio.sleep(0.01)
+    return value
 
 
 def require_program(name):
