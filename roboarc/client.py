@@ -213,6 +213,7 @@ class Client:
         position = PAST_THE_END if after is None else after
         log_id = None
         reported = False
+        failure: BaseException
         while True:
             try:
                 async with self._open_websocket(f"/events?after={position}") as socket:
@@ -227,8 +228,11 @@ class Client:
                 log_id, position = None, PAST_THE_END if after is None else 0
                 yield HostRestarted()
                 continue
-            if isinstance(failure, trio_websocket.ConnectionRejected) and failure.status_code < 500:
-                raise self._refusal(failure.status_code, failure.body or b"")
+            if isinstance(failure, trio_websocket.ConnectionRejected):
+                status = failure.status_code
+                failure = self._refusal(status, failure.body or b"")
+                if status != 429 and status < 500:  # Trying again would not help.
+                    raise failure
             if not reported:
                 reported = True
                 yield LinkLost(_link_failure(failure))
@@ -310,7 +314,7 @@ async def _next_frame(socket: trio_websocket.WebSocketConnection) -> LogFrame:
         return _decode_frame(await socket.get_message())
 
 
-def _link_failure(error: Exception) -> str:
+def _link_failure(error: BaseException) -> str:
     if isinstance(error, trio_websocket.ConnectionClosed):
         return "the host closed the connection"
     if isinstance(error, trio.TooSlowError):
@@ -321,8 +325,10 @@ def _link_failure(error: Exception) -> str:
 def _root_cause(error: BaseException) -> str:
     if isinstance(error, httpx.TimeoutException):
         return "timed out"
-    while cause := error.__cause__:
+    while cause := error.__cause__ or error.__context__:
         error = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
     return getattr(error, "strerror", None) or str(error) or "connection lost"
 
 

@@ -51,7 +51,7 @@ async def open_process_host(
                 for run in host.runtime.active_runs():
                     run.cancel(by=name)
 
-    with ungrouped(), trio.open_signal_receiver(*_stop_signals()) as signals:
+    with ungrouped(), trio.open_signal_receiver(*stop_signals()) as signals:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(obey, signals)
             async with sheltered(notices(log)):
@@ -67,7 +67,7 @@ async def open_process_host(
         raise RoboArcError("interrupted while the robot was being opened; nothing was started")
 
 
-def _stop_signals() -> list[signal.Signals]:
+def stop_signals() -> list[signal.Signals]:
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 

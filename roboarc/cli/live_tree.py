@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import trio
@@ -61,7 +61,7 @@ class LiveTree:
 
 
 @asynccontextmanager
-async def show_run(log: EventLog) -> AsyncIterator[None]:
+async def show_run(log: EventLog, now: Callable[[], float] = unix_time) -> AsyncIterator[None]:
     tree, tail = LiveTree(), Tail(log.cursor())
 
     async def follow() -> None:
@@ -74,9 +74,9 @@ async def show_run(log: EventLog) -> AsyncIterator[None]:
                     elif entry.kind == "notice":
                         notices += notice_line(entry)
                 if notices or trio.current_time() >= next_frame:
-                    await tree.draw(unix_time(), notices)
+                    await tree.draw(now(), notices)
                     notices, next_frame = b"", trio.current_time() + FRAME_S
-            await tree.draw(unix_time())
+            await tree.draw(now())
 
     async with tail.followed_by(follow, progress=lambda: tail.cursor.position):
         yield

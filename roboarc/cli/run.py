@@ -12,6 +12,14 @@ from roboarc.contracts.results import State
 
 @click.command("run")
 @running.run_options
+@click.option(
+    "--connect",
+    "url",
+    is_flag=False,
+    flag_value="",
+    metavar="[URL]",
+    help="Run it on a running host. Without a URL: ROBOARC_URL, or else the default address.",
+)
 def command(
     path: Path,
     profile_id: str | None,
@@ -21,14 +29,20 @@ def command(
     cancel_after_ms: int | None,
     cleanup_ms: int,
     as_json: bool,
+    url: str | None,
 ) -> None:
     """Run WORKFLOW on a robot: a live tree on a terminal, one JSON event per line in a pipe.
 
     Ctrl-C asks the run to stop, and waits to see whether it did. Exits 0 if the run succeeded, 1 if
     it did not, and 2 if it was refused.
     """
-    job = running.prepare(path, profile_id, profile_config, input_texts)
     display = running.choose_display(as_json, when_piped="events")
+    if url is not None:
+        from roboarc.cli.remote_run import run_remotely  # A local run needs no HTTP client.
+
+        end = run_remotely(url, path, input_texts, display, trace, cancel_after_ms)
+        sys.exit(0 if end is State.SUCCEEDED else 1)
+    job = running.prepare(path, profile_id, profile_config, input_texts)
     with running.trace_parts(trace, [path, profile_config]) as parts:
         result = trio.run(running.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     sys.exit(0 if result.state is State.SUCCEEDED else 1)

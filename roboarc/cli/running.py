@@ -17,13 +17,13 @@ from roboarc.contracts.base import DAY_MS
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
-from roboarc.event_log import Entry
+from roboarc.event_log import Entry, EventLog
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.lines import copy_lines
 from roboarc.export.notices import print_notices
 from roboarc.export.outlet import Outlet
 from roboarc.export.trace import open_trace_file, write_trace
-from roboarc.host import Host, Part
+from roboarc.host import Part
 from roboarc.preflight import load_workflow, parse_inputs
 from roboarc.robot.profile import Profile
 
@@ -110,7 +110,7 @@ async def run_job(
 ) -> RunResult:
     notices = print_notices
     if display == "events":
-        parts = [*parts, _print_events]
+        parts = [*parts, lambda host: print_events(host.log)]
     elif display == "tree":
         from roboarc.cli.live_tree import show_run  # It imports Rich, which a pipe does not need.
 
@@ -130,9 +130,9 @@ async def run_job(
         return await run.result()
 
 
-def _print_events(host: Host) -> AbstractAsyncContextManager[None]:
-    cursor, stdout = host.log.cursor(), Outlet.of(sys.stdout)
-    return copy_lines(cursor, stdout, _event_line, name="stdout", notify=host.log.notify)
+def print_events(log: EventLog) -> AbstractAsyncContextManager[None]:
+    cursor, stdout = log.cursor(), Outlet.of(sys.stdout)
+    return copy_lines(cursor, stdout, _event_line, name="stdout", notify=log.notify)
 
 
 def _event_line(entry: Entry) -> bytes:

@@ -72,7 +72,6 @@ async def open_service(
     app = create_app(runtime, listener.access, readers, extra_routes)
     worker = _Worker(app, runtime.log)
     accepting = trio.SocketListener(trio.socket.from_stdlib_socket(listener.socket))
-    listener.socket.close()  # Trio has its own duplicate.
     async with trio.open_nursery() as connections:
         async with trio.open_nursery() as nursery:
             accept = partial(trio.serve_listeners, handler_nursery=connections)
