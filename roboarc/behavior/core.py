@@ -1,0 +1,275 @@
+"""One tick of the engine, as a deterministic function of its inputs. There is no I/O here."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+from msgspec import Struct, field
+
+from roboarc.behavior.director import Director
+from roboarc.behavior.goto import GotoLane, checked_targets
+from roboarc.behavior.journal import Journal
+from roboarc.behavior.library import LIBRARY
+from roboarc.behavior.motion import NEUTRAL, Scene, misses
+from roboarc.behavior.motors import Motors
+from roboarc.behavior.pat import PatSense
+from roboarc.behavior.perception import Perception
+from roboarc.behavior.reflexes import Reflexes
+from roboarc.behavior.rules import Inhibit, Rule, RuleSet
+from roboarc.behavior.stage import Playing, Stage
+from roboarc.contracts.behavior import (
+    Answer,
+    Command,
+    DeclareGoal,
+    Goto,
+    Play,
+    RunBehavior,
+    SetInhibition,
+    SetMode,
+    Stop,
+)
+from roboarc.contracts.blocks import Block, SenseBlock
+from roboarc.contracts.pose import Channel, Pose
+from roboarc.contracts.senses import SenseReport
+from roboarc.errors import RoboArcError
+from roboarc.robot.body import BodyLimits, Reading
+
+_KINDS: dict[type[Command], str] = {
+    RunBehavior: "run_behavior",
+    DeclareGoal: "declare_goal",
+    SetMode: "set_mode",
+    SetInhibition: "set_inhibition",
+    Goto: "goto",
+    Play: "run",
+    Stop: "stop",
+}
+
+
+class Inputs(Struct, kw_only=True, gc=False):
+    now: float
+    """Seconds since the first tick. Every duration is measured on it."""
+    ts: float
+    """Unix time, which only stamps."""
+    reading: Reading | None
+    reports: Sequence[SenseReport] = ()
+    recorded: Sequence[SenseReport] = ()
+    commands: Sequence[tuple[str, Command]] = ()
+    """Each with its id."""
+    held: Mapping[Channel, str] = field(default_factory=dict)
+    """The workflow step that holds each channel, where one does."""
+    quarantined: Set[Channel] = frozenset()
+    stopped: bool = False
+    running: Set[str] = frozenset()
+    """The ids of the workflows that have a run."""
+
+
+class Outputs(Struct, gc=False):
+    pose: Pose
+    driven: Set[Channel]
+    blocks: list[Block]
+    notices: list[str]
+    fired: list[Rule]
+    """What they do to behaviors is done. Their speech and their workflows are the caller's."""
+    answers: dict[str, Answer]
+    """By the id of the command."""
+
+
+class Core:
+    def __init__(
+        self,
+        limits: BodyLimits,
+        period: float,
+        rules: RuleSet | None = None,
+        energy: float | None = None,
+    ) -> None:
+        """With neither `rules` nor a base layer's `energy`, it moves nothing until it is told."""
+        self.limits = limits
+        self.scene = Scene()
+        self.journal = Journal()
+        self.perception = Perception(self.scene)
+        self.stage = Stage(limits.channels, self.scene, self.journal)
+        self.director = Director(self.stage, self.scene, self.journal, energy)
+        self.motors = Motors(limits, period)
+        self.inputs = Inputs(now=0, ts=0, reading=None)
+        self.ownership: dict[Channel, str | None] = dict.fromkeys(limits.channels)
+        self.displaced: set[Channel] = set()
+        """The channels that a clean exit brings back to neutral."""
+        self._lane = GotoLane(self.stage, self.journal)
+        self._pats = PatSense()
+        self._awake = rules is not None or energy is not None
+        self._engaged: set[Channel] = set()
+        self._retired = False
+        self._last_exported: tuple[Any, ...] | None = None
+        self.set_rules(rules or RuleSet())
+
+    def set_rules(self, rules: RuleSet) -> None:
+        """Put `rules` in force, with fresh timers and their own mode."""
+        self.reflexes = Reflexes(rules, self.stage, self.scene, self.journal)
+        self.director.modes, self.director.mode = rules.modes, rules.active_mode
+
+    def retire(self) -> None:
+        """From now on start nothing, and drive only what workflow steps are still playing."""
+        self._retired, self._awake = True, False
+        self._engaged.clear()
+        self._lane.drop_queued()
+        self.stage.evict_where(lambda entry: not entry.holder, "stopped")
+
+    def go_home(self) -> None:
+        self._engaged |= self.displaced
+
+    def is_home(self) -> bool:
+        """Whether each channel that is still driven was sent to neutral and is measured there."""
+        reading, driven = self.inputs.reading, self.motors.driven
+        if reading is None or not reading.obeys:
+            return True  # There is nothing to wait for.
+        home = {channel: NEUTRAL[channel] for channel in driven}
+        return self.motors.has_sent(home) and not misses(reading.pose, home, self.limits.tolerance)
+
+    def step(self, inputs: Inputs) -> Outputs:
+        self.inputs = inputs
+        self.scene.now, self.journal.ts = inputs.now, inputs.ts
+        self.journal.tick += 1
+        if inputs.stopped:
+            self._halt()
+        self._sense()
+        # Composing comes first, so that a behavior which ends now may be admitted again now.
+        self._compose()
+        fired = [] if self._retired else self._fire_rules()
+        answers = {key: self._obey(key, command) for key, command in inputs.commands}
+        self._lane.advance(self.ownership, self.motors.pose)
+        self._export_senses()
+        if not (inputs.stopped or self._retired):
+            self.director.keep_up()
+        return Outputs(self.motors.pose, self.motors.driven, *self.journal.take(), fired, answers)
+
+    def _halt(self) -> None:
+        self._lane.drop_queued()
+        self.stage.evict_where(lambda entry: True, "stop-all")
+        self.director.clear_goal()
+        self.displaced.clear()
+
+    def _sense(self) -> None:
+        inputs, motors, reading = self.inputs, self.motors, self.inputs.reading
+        felt = None
+        if self.limits.feels_pats:
+            commanded = (
+                motors.pose if reading and reading.obeys and "head" in motors.driven else None
+            )
+            felt = self._pats.feel(
+                inputs.now, inputs.ts, commanded, reading.pose if reading else None
+            )
+            self.scene.pat_state = self._pats.state
+        for snapshot in inputs.recorded:
+            self.perception.take_recorded(snapshot)
+        for report in inputs.reports:
+            self.perception.take(report)
+        body = reading.senses if reading else None
+        self.perception.sense(body, felt, motors.moving, self.reflexes.rules.names)
+
+    def _compose(self) -> None:
+        inputs = self.inputs
+        holders = {
+            channel: inputs.held.get(channel)
+            for channel in self.limits.channels
+            if inputs.reading and not inputs.stopped and channel not in inputs.quarantined
+        }
+        winners = self.stage.compose(holders)
+        resting = []
+        for channel in self.limits.channels:
+            holder = inputs.held.get(channel)
+            self.ownership[channel] = holder
+            if holder or channel not in holders:
+                # Whatever stopped it here, it stays there until something asks for it again.
+                self._engaged.discard(channel)
+                self.displaced.discard(channel)
+            elif channel in winners:
+                self.ownership[channel] = winners[channel][0].id
+                self._engaged.add(channel)
+                self.displaced.add(channel)
+            elif self._awake or channel in self._engaged:
+                resting.append(channel)
+                self.displaced.add(channel)
+        self.motors.move(winners, resting, inputs.reading)
+
+    def _fire_rules(self) -> list[Rule]:
+        inputs, fired = self.inputs, []
+        for rule in self.reflexes.fire(self.director.inhibitions, inputs.running, inputs.stopped):
+            fired.append(rule)
+            if isinstance(rule, Inhibit):
+                self.stage.inhibit(frozenset(rule.disable))
+            elif rule.run:
+                self.director.react(rule, LIBRARY[rule.run])
+        self.director.disabled_by_rules = self.reflexes.disabled
+        return fired
+
+    def _obey(self, command_id: str, command: Command) -> Answer:
+        kind = _KINDS[type(command)]
+        about = {"kind": kind, "cmd_id": command_id}
+        try:
+            result = {"ok": True, "op": kind, **self._apply(command)}
+        except RoboArcError as error:
+            self.journal.intent("blocked", kind, {**about, "reason": str(error)})
+            return {"ok": False, "op": kind, "cmd_id": command_id, "error": str(error)}
+        self.journal.intent("applied", kind, {**about, "result": result})
+        return {**result, "cmd_id": command_id}
+
+    def _apply(self, command: Command) -> dict[str, Any]:
+        match command:
+            case Stop():
+                return self._stop(command.target)
+            case SetMode():
+                return self.director.set_mode(command)
+            case SetInhibition():
+                return self.director.set_inhibition(command)
+            case DeclareGoal(goal=None):
+                return self.director.declare_goal(command)
+            case _ if self.inputs.stopped:
+                raise RoboArcError("A stop-all is latched. Resume the robot first.")
+            case _ if self._retired:
+                raise RoboArcError("The engine is shutting down.")
+            case DeclareGoal():
+                return self.director.declare_goal(command)
+            case Goto():
+                return self._goto(command)
+            case Play() | RunBehavior():
+                result = self.director.play(command)
+                blocked = [c for c in result["channels"] if self._why_unavailable(c)]
+                return {**result, "blocked": blocked}
+
+    def _goto(self, goto: Goto) -> dict[str, Any]:
+        targets = checked_targets(goto, self.limits)
+        for channel in targets:
+            if reason := self._why_unavailable(channel):
+                raise RoboArcError(f"The {channel} cannot move: {reason}.")
+        goto_id = self._lane.submit(goto, targets)
+        channels = sorted(targets)
+        return {"id": goto_id, "label": goto.label, "channels": channels, "duration": goto.duration}
+
+    def _why_unavailable(self, channel: Channel) -> str | None:
+        if channel in self.inputs.quarantined:
+            return "it is quarantined until an operator releases it"
+        if holder := self.inputs.held.get(channel):
+            return f"the workflow step {holder} holds it"
+        return None if self.inputs.reading else "the link to the robot is down"
+
+    def _stop(self, target: str) -> dict[str, Any]:
+        def is_meant(entry: Playing) -> bool:
+            if target == "all":
+                return entry is not self.director.base
+            return target in (entry.id, entry.name)
+
+        stopped = [entry.id for entry in self.stage.evict_where(is_meant, "stopped")]
+        stopped += self._lane.drop_queued(lambda *names: target in ("all", *names))
+        return {"target": target, "stopped": stopped}
+
+    def _export_senses(self) -> None:
+        senses, touch = self.scene.senses, self.scene.pat_state
+        fields = senses.doa, senses.speech, senses.rms, senses.pat, senses.face
+        # The pat state's two timestamps ride along, but are no change by themselves.
+        exported = (
+            (*fields, senses.frame_available),
+            (touch.availability, touch.phase, touch.touch_type, touch.level, touch.yaw_deg),
+        )
+        if exported != self._last_exported:
+            self._last_exported = exported
+            stamp = self.journal.ts, self.journal.tick
+            self.journal.blocks.append(SenseBlock(*stamp, *exported[0], touch))

@@ -1,0 +1,253 @@
+"""The task that ticks the core: it gathers each step's inputs and carries out its outputs."""
+
+import uuid
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import trio
+
+from roboarc.arbiter import Arbiter
+from roboarc.behavior.core import Core, Inputs
+from roboarc.behavior.options import EngineOptions
+from roboarc.behavior.recording import Recording
+from roboarc.behavior.reporter import Reporter
+from roboarc.behavior.rulebook import Rulebook
+from roboarc.behavior.rules import Inhibit, React, Rule
+from roboarc.behavior.speech import Speaker
+from roboarc.behavior.ticker import Ticker
+from roboarc.clock import is_virtual, unix_time
+from roboarc.contracts.behavior import Answer, Command, EngineState, RulesSummary
+from roboarc.contracts.senses import SenseReport, Senses
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import RoboArcError
+from roboarc.event_log import EventLog
+from roboarc.robot.body import Body
+
+MAX_WAITING = 256
+"""How many commands, and how many sense reports, one tick takes. More are refused."""
+LONGEST_SETTLE_S = 4.0
+
+_Found = TypeVar("_Found")
+
+
+class Workflows(Protocol):
+    """What rules need of the other half of the host."""
+
+    def load(self, path: Path, inputs: Mapping[str, str]) -> Workflow: ...
+    def running(self) -> Set[str]: ...
+    def start(self, rule: React, workflow: Workflow, senses: Senses) -> None: ...
+    def cancel(self, rule: Inhibit) -> None: ...
+
+
+@dataclass(eq=False)
+class _Waiter(Generic[_Found]):
+    test: Callable[[], _Found | None]
+    woken: trio.Event = field(default_factory=trio.Event)
+    found: _Found | None = None
+
+    def check(self) -> None:
+        if not self.found:
+            self.found = self.test()
+        if self.found:
+            self.woken.set()
+
+
+def step_label(run_id: str, node_id: str) -> str:
+    """How a workflow step is named as the owner of a channel, or the source of speech."""
+    return f"{run_id}/{node_id}"
+
+
+class Engine:
+    """Use it from the Trio thread only."""
+
+    def __init__(
+        self,
+        body: Body,
+        log: EventLog,
+        arbiter: Arbiter,
+        speaker: Speaker,
+        workflows: Workflows,
+        options: EngineOptions,
+    ) -> None:
+        self._body = body
+        self._log = log
+        self._arbiter = arbiter
+        self._speaker = speaker
+        self._workflows = workflows
+        self._options = options
+        self._rulebook = self._open_rulebook()
+        self._recording = Recording(options.senses) if options.senses else None
+        self._ticker = Ticker(options.hz)
+        self.core = Core(
+            body.limits,
+            self._ticker.period,
+            self._rulebook.rules if options.rules else None,
+            options.energy if options.alive else None,
+        )
+        self._reporter = Reporter(log, self.core, self._rulebook, self._ticker)
+        self.blocks = self._reporter.blocks
+        self.finished = trio.Event()
+        """Set at `max_ticks`, or else at the end of the recording."""
+        self._reports: list[SenseReport] = []
+        self._commands: list[tuple[str, Command]] = []
+        self._answers: dict[str, Answer] = {}
+        self._waiters: list[_Waiter[Any]] = []
+        self._stops_seen = arbiter.stops
+        self._reloading = trio.Lock()
+        self._has_stopped = False
+        self._warn_of_unrecorded_fields()
+
+    def state(self) -> EngineState:
+        return self._reporter.state()
+
+    def report(self, senses: SenseReport) -> None:
+        """Take readings from outside, for the next tick."""
+        _check_room(self._reports)
+        self._reports.append(senses)
+
+    async def ask(self, command: Command) -> Answer:
+        """Have the next tick carry out `command`, even if the caller does not wait for it."""
+        _check_room(self._commands)
+        command_id = uuid.uuid4().hex
+        self._commands.append((command_id, command))
+        return await self.until(lambda: self._answers[command_id])
+
+    async def reload(self) -> RulesSummary:
+        """Read the rules file again. A bad one raises, and leaves the last good rules in force."""
+        with trio.CancelScope(shield=True):
+            async with self._reloading:
+                try:
+                    if is_virtual():
+                        self._rulebook.load()
+                    else:
+                        await trio.to_thread.run_sync(self._rulebook.load)
+                    self.core.set_rules(self._rulebook.rules)
+                finally:
+                    self._reporter.report_state()
+        self._warn_of_unrecorded_fields()
+        return self._rulebook.summary()
+
+    async def until(self, test: Callable[[], _Found | None]) -> _Found:
+        """The first true result of `test`, which is called as each tick ends and misses none."""
+        waiter = _Waiter(test)
+        if not self._has_stopped:
+            self._waiters.append(waiter)
+            try:
+                await waiter.woken.wait()
+            finally:
+                self._waiters.remove(waiter)
+        if not waiter.found:
+            raise RoboArcError("The behavior engine has stopped.")
+        return waiter.found
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Tick until cancelled. It has started once the first tick is done."""
+        try:
+            async with trio.open_nursery() as voices:
+                self._ticker.start()
+                self._tick(voices)
+                task_status.started()
+                while True:
+                    await self._ticker.wait()
+                    self._tick(voices)
+        finally:
+            self._has_stopped = True
+            for waiter in self._waiters:
+                waiter.woken.set()
+            self._body.command(self.core.motors.pose, frozenset())
+
+    async def wind_down(self) -> None:
+        """End every behavior, then ease to neutral unless a stop-all forbids it."""
+        if not self.finished.is_set():
+            await self.until(lambda: True)  # So that a stop-all is carried out, and reported.
+            self._finish()
+        if self._options.settle:
+            self.core.go_home()
+            with trio.move_on_after(LONGEST_SETTLE_S):
+                await self.until(self.core.is_home)
+
+    def _tick(self, voices: trio.Nursery) -> None:
+        inputs = self._gather()
+        outputs = self.core.step(inputs)
+        self._body.command(outputs.pose, outputs.driven)
+        if inputs.stopped:
+            self._speaker.hush()
+        for rule in outputs.fired:
+            self._act_on(rule, voices)
+        for notice in outputs.notices:
+            self._log.notify(notice)
+        if not self.finished.is_set():
+            self._reporter.report_tick(outputs.blocks)
+            if self._is_last_tick():
+                self._finish()
+        self._answers = outputs.answers
+        for waiter in self._waiters:
+            waiter.check()
+
+    def _gather(self) -> Inputs:
+        ticker, arbiter, channels = self._ticker, self._arbiter, self.core.limits.channels
+        inputs = Inputs(
+            now=ticker.now,
+            ts=round(unix_time() - ticker.since_beat(), 6),
+            reading=self._body.read(),
+            reports=self._reports,
+            recorded=self._recording.due(self._tick_ends()) if self._recording else (),
+            commands=self._commands,
+            held={
+                channel: step_label(owner.run_id, owner.node_id)
+                for channel in channels
+                if (owner := arbiter.holder(channel))
+            },
+            quarantined=set(filter(arbiter.is_quarantined, channels)),
+            stopped=arbiter.stopped or arbiter.stops != self._stops_seen,
+            running=self._workflows.running(),
+        )
+        self._reports, self._commands, self._stops_seen = [], [], arbiter.stops
+        return inputs
+
+    def _act_on(self, rule: Rule, voices: trio.Nursery) -> None:
+        if isinstance(rule, Inhibit):
+            self._workflows.cancel(rule)
+            return
+        if rule.say:
+            self._speaker.remark(rule.say, f"rule:{rule.id}", voices)
+        if workflow := self.core.reflexes.rules.workflows.get(rule.id):
+            self._workflows.start(rule, workflow, self.core.scene.senses)
+
+    def _tick_ends(self) -> float:
+        """A recorded line belongs to the tick that is nearest to it."""
+        return self._ticker.now + self._ticker.period / 2
+
+    def _is_last_tick(self) -> bool:
+        if self._options.max_ticks is not None:
+            return self.core.journal.tick >= self._options.max_ticks
+        return self._recording is not None and self._recording.length_s < self._tick_ends()
+
+    def _finish(self) -> None:
+        # Ticks go on, unreported, for as long as workflows have moves to stop.
+        self._reporter.report_state()
+        self.core.retire()
+        self.finished.set()
+
+    def _open_rulebook(self) -> Rulebook:
+        options = self._options
+        rulebook = Rulebook(options.rules, options.rules_optional, self._workflows.load)
+        try:
+            if options.rules:
+                rulebook.load()
+        except RoboArcError as error:
+            if not options.rules_optional:
+                raise
+            self._log.notify(f"warning: only the default rules are in force: {error}")
+        return rulebook
+
+    def _warn_of_unrecorded_fields(self) -> None:
+        for warning in self._recording.warnings(self._rulebook.rules) if self._recording else ():
+            self._log.notify(warning)
+
+
+def _check_room(waiting: list[SenseReport] | list[tuple[str, Command]]) -> None:
+    if len(waiting) >= MAX_WAITING:
+        raise RoboArcError(f"The engine takes at most {MAX_WAITING} of these a tick. Slow down.")

@@ -1,0 +1,93 @@
+"""Senses replayed from a recorded runtime feed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from roboarc.behavior.perception import ONE_TICK_FIELDS
+from roboarc.behavior.rules import RuleSet
+from roboarc.contracts.senses import SenseReport
+from roboarc.errors import RoboArcError
+from roboarc.files import read_text
+
+MAX_RECORDING_BYTES = 256 * 2**20
+MAX_RECORDING_S = 7 * 86_400
+_RECORDED_TICK_S = 0.02
+
+_FIELDS = SenseReport.__struct_fields__
+# A sense line is a whole snapshot, so a reading that it leaves out has ended.
+_WITHDRAWN = dict.fromkeys(name for name in _FIELDS if name not in ONE_TICK_FIELDS)
+_DERIVED_FROM = {"rms_ratio": "rms", "name_mentioned": "transcript"}
+
+
+class _Stamp(Struct):
+    t: str
+    ts: float
+    tick: Annotated[int, Meta(ge=0, le=2**53)] = 0
+
+
+class Recording:
+    """Lines are spaced by their `ts`, or by their `tick` where that clock stepped back."""
+
+    def __init__(self, path: Path) -> None:
+        self.length_s = 0.0
+        self._path = path
+        self._snapshots: list[tuple[float, SenseReport]] = []
+        self._fields: set[str] = set()
+        self._next = 0
+        previous = None
+        for number, line in enumerate(read_text(path, MAX_RECORDING_BYTES).split("\n"), 1):
+            try:
+                if line.strip():
+                    previous = self._read_line(msgspec.json.decode(line), previous)
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise RoboArcError(
+                    f"{path}: line {number} is not a block of a runtime feed: {error}"
+                ) from None
+        if not self._snapshots:
+            raise RoboArcError(
+                f"{path}: it has no sense block. Record one with `behavior engine run --export -`."
+            )
+
+    def _read_line(self, block: Any, previous: _Stamp | None) -> _Stamp:
+        stamp = msgspec.convert(block, _Stamp)
+        if previous is not None:
+            gap = stamp.ts - previous.ts
+            self.length_s += (
+                gap if gap > 0 else max(stamp.tick - previous.tick, 0) * _RECORDED_TICK_S
+            )
+        if self.length_s > MAX_RECORDING_S:
+            raise msgspec.ValidationError("its `ts` is more than seven days after the first line's")
+        if stamp.t == "sense":
+            given = {name: block[name] for name in _FIELDS if name in block}
+            snapshot = msgspec.convert({**_WITHDRAWN, **given}, SenseReport)
+            self._snapshots.append((self.length_s, snapshot))
+            self._fields.update(given)
+        return stamp
+
+    def due(self, until: float) -> list[SenseReport]:
+        """The snapshots not yet handed out that lie before `until` seconds."""
+        first = self._next
+        while self._next < len(self._snapshots) and self._snapshots[self._next][0] < until:
+            self._next += 1
+        return [snapshot for _, snapshot in self._snapshots[first : self._next]]
+
+    def warnings(self, rules: RuleSet) -> Iterator[str]:
+        for rule in rules.rules:
+            field = rule.when.field
+            if field not in self._fields:
+                yield (
+                    f"warning: rule {rule.id!r} tests {field!r}, which {self._path} does not "
+                    f"record: {self._stand_in(field)}"
+                )
+
+    def _stand_in(self, field: str) -> str:
+        if field == "self_moving":
+            return "it follows this run's own motion"
+        source = _DERIVED_FROM.get(field)
+        if source and any(getattr(snapshot, source) for _, snapshot in self._snapshots):
+            return f"it is worked out from {source!r}"
+        return "it stays absent"

@@ -1,0 +1,87 @@
+"""Appends what the engine does to the log: its blocks, its standing state and its live view."""
+
+import math
+from collections.abc import Sequence
+
+from roboarc.behavior.core import Core
+from roboarc.behavior.motion import EPSILON
+from roboarc.behavior.rulebook import Rulebook
+from roboarc.behavior.ticker import Ticker
+from roboarc.contracts.base import encode
+from roboarc.contracts.behavior import Doa, EngineState, EngineView
+from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock
+from roboarc.event_log import EventLog
+
+KEPT_BLOCKS = 10_000
+STATE_INTERVAL_S = 0.5
+VIEW_INTERVAL_S = 0.1
+_KEPT_STATES = 16
+_KEPT_VIEWS = 100
+
+
+class Reporter:
+    def __init__(self, log: EventLog, core: Core, rulebook: Rulebook, ticker: Ticker) -> None:
+        self.blocks = log.stream(limit=KEPT_BLOCKS)
+        self._states = log.stream(limit=_KEPT_STATES)
+        self._views = log.stream(limit=_KEPT_VIEWS)
+        self._core = core
+        self._rulebook = rulebook
+        self._ticker = ticker
+        self._state_at = self._view_at = -math.inf
+        self._ownership = core.ownership.copy()
+        self._lateness_ms: list[float] = []
+
+    def report_tick(self, blocks: Sequence[Block]) -> None:
+        core, now = self._core, self._ticker.now + EPSILON
+        changed = core.ownership != self._ownership
+        for block in blocks:
+            self.blocks.append("block", encode(block))
+            changed = changed or isinstance(block, IntentBlock | MotionBlock)
+        if changed or now - self._state_at >= STATE_INTERVAL_S:
+            self.report_state()
+
+        self._lateness_ms.append(round(self._ticker.lateness * 1000, 2))
+        senses = core.scene.senses
+        if senses.pat or senses.face or senses.transcript or now - self._view_at >= VIEW_INTERVAL_S:
+            self._report_view()
+
+    def report_state(self) -> None:
+        self._state_at, self._ownership = self._ticker.now, self._core.ownership.copy()
+        self._states.append("engine_state", encode(self.state()))
+
+    def state(self) -> EngineState:
+        core = self._core
+        senses, director = core.scene.senses, core.director
+        return EngineState(
+            updated=core.journal.ts,
+            compose_hz=self._ticker.hz,
+            active=tuple(
+                entry.describe(core.scene.now, base=entry is director.base)
+                for entry in core.stage.playing
+            ),
+            ownership=core.ownership.copy(),
+            doa=Doa(senses.doa, senses.speech),
+            base_layer=director.base_layer(),
+            intents=director.standing(),
+            senses=core.perception.sources(link_up=core.inputs.reading is not None),
+            names=core.reflexes.rules.names,
+            rules=self._rulebook.summary(),
+            missed_ticks=self._ticker.missed,
+        )
+
+    def _report_view(self) -> None:
+        core, reading = self._core, self._core.inputs.reading
+        view = EngineView(
+            ts=core.journal.ts,
+            tick=core.journal.tick,
+            commanded=core.motors.pose,
+            measured=reading.pose if reading else None,
+            senses=core.scene.senses,
+            pat_state=core.scene.pat_state,
+            ownership=core.ownership,
+            lateness_ms=tuple(self._lateness_ms),
+            missed_ticks=self._ticker.missed,
+        )
+        self._views.append("engine_view", encode(view))
+        self._view_at = self._ticker.now
+        self._lateness_ms.clear()

@@ -1,0 +1,59 @@
+"""Rules, as they are once their file has been read."""
+
+import sys
+from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from roboarc.behavior.condition import When
+from roboarc.behavior.motion import Params
+from roboarc.contracts.base import Id
+from roboarc.contracts.workflow import Workflow
+
+BUILT_IN_NAMES = ("reachy", "robot")
+
+_Seconds = Annotated[float, Meta(ge=0)]
+
+
+class _Rule(Struct, frozen=True, kw_only=True):
+    id: Annotated[str, Meta(min_length=1, max_length=200)]
+    when: When
+    enabled: bool = True
+    cooldown_s: _Seconds = 5.0
+    hysteresis: _Seconds = 0.0
+
+
+class React(_Rule, frozen=True, kw_only=True):
+    run: str | None = None
+    params: dict[str, float] = {}
+    duration_s: Annotated[float, Meta(gt=0, le=sys.float_info.max)] | None = None
+    say: Annotated[str, Meta(max_length=500)] | None = None
+    workflow: str | None = None
+    """A path, relative to the rules file."""
+    inputs: dict[str, str] = {}
+    """The sense field to pass as each of the workflow's inputs."""
+
+
+class Inhibit(_Rule, frozen=True, kw_only=True):
+    disable: tuple[str, ...] = ()
+    cancel: tuple[Id, ...] = ()
+
+
+Rule = React | Inhibit
+
+
+class RuleSet(Struct, frozen=True):
+    rules: tuple[Rule, ...] = ()
+    workflows: Mapping[str, Workflow] = field(default_factory=dict)
+    """By the id of the rule that starts each."""
+    modes: Mapping[str, Params] = field(default_factory=dict)
+    active_mode: str | None = None
+    names: tuple[str, ...] = BUILT_IN_NAMES
+
+    def count(self, kind: type[Rule]) -> int:
+        return sum(isinstance(rule, kind) for rule in self.rules)
+
+    def started_by(self, rule: React) -> str:
+        """The name of the behavior, or the id of the workflow, that `rule` starts."""
+        return rule.run or self.workflows[rule.id].id
