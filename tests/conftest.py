@@ -1,5 +1,6 @@
 import pytest
 
+from tests.mosquitto import broker, no_broker  # noqa: F401 - fixtures for every test
 from tests.support import ROOT
 
 

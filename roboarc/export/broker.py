@@ -1,0 +1,141 @@
+"""One session with an MQTT broker. This is the only module that knows events-cli.
+
+Its client queues without bound against a frozen broker, blocks in `close()`, and backs off for up
+to two minutes. So a client serves one session and is then left behind, and no message is handed
+to it before the socket has taken the previous ones.
+"""
+
+import logging
+import os
+import re
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import trio
+
+from roboarc.errors import RoboArcError
+
+DEFAULT_PORT = 1883
+KEEPALIVE_S = 5
+"""Either side gives up a silent peer within twice this."""
+SEND_TIMEOUT_S = 2.0
+POLL_S = 0.05
+
+# The bus names each fault once. Left alone, the client would repeat them on stderr.
+_SILENT = logging.Logger(__name__, level=logging.CRITICAL)
+_ADDRESS = re.compile(
+    r"(?:[\w+]+://)?+"
+    r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>(?:[\w-]{1,63}+(?:\.|\b))++))"
+    r"(?::(?P<port>[^@/]*))?/?"
+)
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Read REACHY_MQTT_URL. The scheme is ignored, and a bad port means the usual one."""
+        text = os.environ.get("REACHY_MQTT_URL", "").strip() or "localhost"
+        match = _ADDRESS.fullmatch(text)
+        if not match:  # The text is not echoed, since it may hold a password.
+            raise RoboArcError(
+                "REACHY_MQTT_URL must look like mqtt://HOST:PORT, with no user name or password."
+            )
+        port = match["port"] or ""
+        is_valid = port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16
+        return cls(match["ipv6"] or match["host"], int(port) if is_valid else DEFAULT_PORT)
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    retain: bool = False
+
+
+class Drop(Exception):
+    """Something could not be published. `reason` is a word of the bus's fixed vocabulary."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+
+def import_client() -> Any:
+    try:
+        import events_cli.client
+    except ImportError as error:
+        raise Drop("no-client", "events-cli is not installed; it needs Python 3.12") from error
+    return events_cli.client
+
+
+class Session:
+    """Starts connecting at once, in the client's own thread. Every failure is a `Drop`."""
+
+    def __init__(self, address: Address, client_id: str, will: Message) -> None:
+        self._address = address
+        self._will = will
+        self._publishing = threading.Lock()
+        events_cli = import_client()
+        try:
+            self._client = events_cli.EventClient(
+                *address,
+                client_id=client_id,
+                keepalive=KEEPALIVE_S,
+                will=events_cli.Will(will.topic, will.payload, retain=will.retain),
+                logger=_SILENT,
+            )
+        except (AttributeError, TypeError) as error:
+            raise Drop("client-incompatible", str(error)) from error
+        except Exception as error:
+            raise Drop("connect-failed", str(error)) from error
+
+    async def established(self, timeout: float) -> None:
+        with trio.move_on_after(timeout):
+            while not self._client.is_connected:  # The client has no callback.
+                if self._client.state == "disconnected":
+                    raise Drop("connect-failed", f"{self._address} refused the session")
+                await trio.sleep(POLL_S)
+        if not self._client.is_connected:
+            raise Drop("broker-unreachable", f"no answer from {self._address}")
+
+    async def send(self, messages: Sequence[Message]) -> None:
+        """Return once the socket has taken every message. With none, only check the session."""
+        if not self._client.is_connected:
+            raise Drop("broker-unreachable", f"lost {self._address}")
+        if messages:
+            await trio.to_thread.run_sync(self._publish, messages, abandon_on_cancel=True)
+
+    async def close(self, timeout: float) -> bool:
+        """False if the goodbye could not be sent in time."""
+        closer = self.abandon()
+        await trio.to_thread.run_sync(closer.join, timeout)
+        return not closer.is_alive()
+
+    def abandon(self) -> threading.Thread:
+        """Close without waiting. The keepalive ends the thread, whatever the broker does."""
+        closer = threading.Thread(target=self._say_goodbye, name="mqtt-close", daemon=True)
+        closer.start()
+        return closer
+
+    def _publish(self, messages: Sequence[Message]) -> None:
+        with self._publishing:
+            for count, (topic, payload, retain) in enumerate(messages, 1):
+                wait = SEND_TIMEOUT_S if count == len(messages) else 0
+                result = self._client.publish(topic, payload, qos=0, retain=retain, wait=wait)
+                if result.reason in ("unconfirmed", "no_conn", "conn_lost"):
+                    raise Drop("broker-unreachable", f"{self._address} takes no more messages")
+                if not result.ok:
+                    raise Drop("publish-failed", result.reason)
+
+    def _say_goodbye(self) -> None:
+        # A clean disconnect cancels the Last Will, so the same message must be our last one.
+        with self._publishing:
+            self._client.publish(self._will.topic, self._will.payload, retain=self._will.retain)
+            self._client.close()

@@ -1,0 +1,59 @@
+"""The state that both state.json and the bus carry: the engine's, with runs and quarantines."""
+
+import msgspec
+
+from roboarc.clock import unix_time
+from roboarc.contracts.base import encode
+from roboarc.contracts.results import RunResult
+from roboarc.event_log import Batch
+from roboarc.execution.run import Run
+from roboarc.execution.runtime import Runtime
+
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class StandingState:
+    """A fold of the log. `values` has each top-level key's JSON."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.values: dict[str, bytes] = {}
+        self._runtime = runtime
+        self._active = list(runtime.active_runs())
+        self._latest: RunResult | None = None
+        runtime.on_start(self._watch)
+        self._read_runtime()
+
+    def update(self, batch: Batch) -> None:
+        """Raises msgspec.ValidationError if the engine's state is not a JSON object."""
+        newest = {entry.kind: entry.payload for entry in batch.entries}
+        if document := newest.get("engine_state"):
+            self.values.update({key: bytes(raw) for key, raw in _decode_keys(document).items()})
+        if batch.missed or "event" in newest or "resources" in newest:
+            self._read_runtime()
+
+    def document(self) -> bytes:
+        return encode({key: msgspec.Raw(value) for key, value in self.values.items()})
+
+    def _watch(self, run: Run) -> None:
+        # Pruned here too, since nobody calls `update` while a broker or a disk is away.
+        self._retire_finished_runs()
+        self._active.append(run)
+
+    def _retire_finished_runs(self) -> None:
+        results = [run.outcome for run in self._active if run.outcome]
+        self._latest = max(reversed(results), key=lambda r: r.finished_at, default=self._latest)
+        self._active = [run for run in self._active if not run.outcome]
+
+    def _read_runtime(self) -> None:
+        self._retire_finished_runs()
+        active = [
+            {"run_id": run.run_id, "workflow_id": run.workflow.id, "state": run.state}
+            for run in self._active
+        ]
+        resources = self._runtime.resources().resources
+        ours = {
+            "runs": encode({"active": active, "latest": self._latest}),
+            "quarantine": encode({r.name: r.quarantine for r in resources if r.quarantine}),
+        }
+        if not ours.items() <= self.values.items():
+            self.values.update(updated=encode(unix_time()), **ours)

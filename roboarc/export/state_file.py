@@ -1,0 +1,50 @@
+"""Keeps state.json current. A reader sees one whole version, and a slow disk delays no tick."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+
+from roboarc.clock import is_virtual
+from roboarc.execution.runtime import Runtime
+from roboarc.export.standing_state import StandingState
+from roboarc.export.tail import Tail
+
+
+@asynccontextmanager
+async def open_state_file(runtime: Runtime, path: Path) -> AsyncIterator[None]:
+    state = StandingState(runtime)
+    tail = Tail(runtime.log.cursor())
+
+    async def write_changes() -> None:
+        written = dict(state.values)  # The first version waits for the engine's keys.
+        failing = False
+        while batch := await tail.read():
+            state.update(batch)
+            if state.values == written:
+                continue
+            written = dict(state.values)
+            try:
+                await _replace(path, state.document())
+            except OSError as error:
+                if not failing:
+                    runtime.log.notify(f"{path}: cannot write it: {error.strerror}")
+                failing = True
+            else:
+                failing = False
+
+    async with tail.followed_by(write_changes):
+        yield
+
+
+async def _replace(path: Path, content: bytes) -> None:
+    def write() -> None:
+        draft = path.with_name(f".{path.name}.new")
+        draft.write_bytes(content)
+        draft.replace(path)
+
+    if is_virtual():
+        write()
+    else:
+        await trio.to_thread.run_sync(write, abandon_on_cancel=True)
