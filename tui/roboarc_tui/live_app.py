@@ -1,15 +1,18 @@
 """The dashboard on a running host: the keys that command it, and an honest way out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from roboarc.contracts.text import printable
 from roboarc_tui.app import Dashboard
 from roboarc_tui.components.dialogs import Question
 from roboarc_tui.components.input_form import InputForm
+from roboarc_tui.drawing.verdict import verdict
+from roboarc_tui.drawing.wording import look_of
 from roboarc_tui.keys import When
 from roboarc_tui.model.journal import Tone
-from roboarc_tui.model.runs import Run
+from roboarc_tui.model.runs import Run, is_unconfirmed
 from roboarc_tui.sources.live import Live
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
@@ -27,8 +30,7 @@ class LiveDashboard(Dashboard):
         self._owns_host = owns_host
         self._last_inputs: dict[Path, dict[str, Any]] = {}
         self._leaving = False
-        self.interrupted: list[Run] = []
-        """The runs that were cancelled because the operator quit."""
+        self._interrupted: list[Run] = []
 
     async def action_start(self) -> None:
         offer = self.model.offers.selected
@@ -89,7 +91,7 @@ class LiveDashboard(Dashboard):
 
     def leave(self) -> None:
         if not (self._owns_host and self._busy) or (self.model.quitting and self.model.stale):
-            self.exit()
+            self._exit_with_outcome()
         elif self.model.quitting:
             self._commands.stop_all()
         else:
@@ -103,10 +105,25 @@ class LiveDashboard(Dashboard):
     def _wind_down(self) -> None:
         """Cancel what is active, and whatever else a rule or a client starts meanwhile."""
         for run in self.model.runs.active.values():
-            if run not in self.interrupted:
-                self.interrupted.append(run)
+            if run not in self._interrupted:
+                self._interrupted.append(run)
                 self._commands.cancel(run)
                 self.model.watch(run)
         if not self._leaving and (not self._busy or self._link.age > GIVE_UP_AFTER_S):
             self._leaving = True
-            self.set_timer(OUTCOME_SHOWN_S, self.exit)
+            self.set_timer(OUTCOME_SHOWN_S, self._exit_with_outcome)
+
+    def _exit_with_outcome(self) -> None:
+        unsure = (
+            run.active or run.lost or is_unconfirmed(run.status.error) for run in self._interrupted
+        )
+        self.exit(return_code=1 if any(unsure) else 0)
+
+    def last_words(self) -> Iterator[str]:
+        """How the runs ended that quitting cancelled, for the terminal that is left behind."""
+        for run in self._interrupted:
+            run.lost = run.lost or run.active
+            look = look_of(run.status, run)
+            yield printable(
+                f"{look.glyph} {look.word} {run.name}: {verdict(run, self._link.now())}"
+            )

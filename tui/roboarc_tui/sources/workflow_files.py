@@ -27,6 +27,9 @@ class WorkflowFiles:
     only_runnable: bool = False
     _known: dict[Path, tuple[Stamp, Offer]] = field(default_factory=dict)
 
+    def paths(self) -> list[Path]:
+        return [path for place in self.places for path in _files_at(place)]
+
     async def offers(self, client: Client) -> list[Offer]:
         stamps = await trio.to_thread.run_sync(self._stamps, abandon_on_cancel=True)
         self._known = {path: known for path, known in self._known.items() if path in stamps}
@@ -42,7 +45,7 @@ class WorkflowFiles:
         self._known.clear()
 
     def _stamps(self) -> dict[Path, Stamp]:
-        return {path: _stamp(path) for place in self.places for path in _files_at(place)}
+        return {path: _stamp(path) for path in self.paths()}
 
     async def _offer(self, path: Path, stamp: Stamp, client: Client) -> Offer:
         known = self._known.get(path)
