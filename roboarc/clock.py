@@ -7,8 +7,9 @@ from typing import TypeVar, TypeVarTuple
 import trio
 
 # `trio.testing` has these too, but it imports pytest, which would double the start-up time.
-from trio._core import MockClock, wait_all_tasks_blocked
 from trio._core import _run as trio_scheduler
+from trio._core._mock_clock import MockClock
+from trio._core._run import wait_all_tasks_blocked
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -24,8 +25,8 @@ def unix_time() -> float:
     """The time to stamp an entry with. In virtual time it follows the virtual clock."""
     if not is_virtual():
         return time.time()
-    epoch = _virtual_epoch.get(None)
-    if epoch is None:
+    epoch = _virtual_epoch.get(0)
+    if not epoch:
         # A whole second, so that stamps round the same way on every run.
         epoch = int(time.time())
         _virtual_epoch.set(epoch)

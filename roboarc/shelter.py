@@ -29,7 +29,7 @@ async def sheltered(layer: AbstractAsyncContextManager[Value]) -> AsyncIterator[
     with ungrouped():
         async with trio.open_nursery() as nursery:
             try:
-                yield await nursery.start(hold)  # type: ignore[misc]
+                yield await nursery.start(hold)
             finally:
                 leave.set()
 

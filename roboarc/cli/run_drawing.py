@@ -60,6 +60,11 @@ def draw_verdict(view: RunView, now: float) -> list[Text]:
     return [Text.assemble((headline, f"bold {_LOOKS[status.state][2]}"), f"  {text}")]
 
 
+def state_word(state: State, *, unconfirmed: bool) -> Text:
+    _, word, style = _UNCONFIRMED if unconfirmed else _LOOKS[state]
+    return Text(word, style)
+
+
 def _label(depth: int, node: NodeView) -> str:
     role = f"{node.role}: " if node.role else ""
     return printable(f"{'  ' * depth}{role}{node.id}  {node.summary}")

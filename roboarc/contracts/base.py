@@ -1,6 +1,6 @@
 """What all contracts share: strictness, the shapes of names, and one JSON encoder."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, dataclass_transform
 
 import msgspec
 from msgspec import Meta
@@ -17,6 +17,8 @@ TimeoutMs = Annotated[int, Meta(ge=1, le=DAY_MS)]
 Scalar = bool | int | float | str
 
 
+# The decorator tells type checkers that subclasses are frozen too.
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Contract(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """An immutable record that refuses keys it does not know."""
 

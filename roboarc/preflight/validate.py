@@ -19,6 +19,7 @@ def validate(
 ) -> ValidationReport:
     """With no `inputs`, the workflow is judged for whatever inputs it may be given."""
     issues = [] if inputs is None else check_inputs(workflow, inputs)
+    bad_inputs = bool(issues)
     manifests: dict[str, Manifest] = {}
     claims: dict[str, Sequence[str]] = {}
 
@@ -33,7 +34,7 @@ def validate(
         manifest = manifests[node.id] = capability.manifest_for(node.args)
         args = with_defaults(manifest.inputs, node.args)
         bound = set(node.bind)
-        if inputs is not None and not issues:
+        if inputs is not None and not bad_inputs:
             # What comes straight from an input is known now: refuse it before anything moves.
             known = _bound_to_inputs(node.bind, with_defaults(workflow.inputs, inputs))
             args.update(known)

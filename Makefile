@@ -1,0 +1,45 @@
+# The MQTT bus needs Python 3.12, so prefer that. Under pyenv, a version must be asked for by name.
+PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
+	PYENV_VERSION=$$v python$$v -c 'import sys; print(sys.executable)' 2>/dev/null && exit; \
+	done; echo python3)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
+.PHONY: demo install test lint bench soak constraints
+
+demo: .venv/.core
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/roboarc tui; else $(BIN)/python examples/demo.py; fi
+
+install: .venv/.all
+
+test: .venv/.all
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.all
+	$(BIN)/python -m tests.bench
+
+soak: .venv/.all
+	$(BIN)/python -m tests.soak.soak_schedules
+	$(BIN)/python -m tests.soak.soak_host
+
+# Pins the newest versions that pyproject.toml allows, for every supported Python.
+constraints: .venv/.all
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --upgrade \
+		--no-header --no-annotate pyproject.toml -o constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/.all: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[sim,rerun,dev]'
+	@touch .venv/.core $@

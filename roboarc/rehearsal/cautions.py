@@ -1,0 +1,64 @@
+"""The warnings of a rehearsal."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from roboarc.contracts.manifest import CapabilityRef
+from roboarc.contracts.results import State
+from roboarc.contracts.workflow import EnsureNode, Workflow, capability_nodes, walk
+from roboarc.rehearsal.report import Caution, Trial
+from roboarc.robot.profile import Profile
+
+
+def cautions(workflow: Workflow, profile: Profile, trials: list[Trial]) -> list[Caution]:
+    return [
+        *_not_cancellable(workflow, profile),
+        *_cleanups_that_cannot_run(workflow, trials),
+        *_not_reached(workflow, trials),
+    ]
+
+
+def _not_cancellable(workflow: Workflow, profile: Profile) -> Iterator[Caution]:
+    steps: dict[CapabilityRef, list[str]] = defaultdict(list)
+    for node in capability_nodes(workflow.workflow):
+        capability = profile.capability(node.capability)
+        if not capability.manifest.execution.cancellable and not capability.stops:
+            steps[node.capability].append(node.id)
+    for ref, ids in steps.items():
+        message = f"{_names(ids)} cannot be cancelled: a stop waits for {ref.id} to end by itself."
+        yield Caution("not_cancellable", ids, message)
+
+
+def _cleanups_that_cannot_run(workflow: Workflow, trials: list[Trial]) -> Iterator[Caution]:
+    """Those that went wrong although the fault struck outside them."""
+    inside = {
+        node.cleanup.id: {below.id for below in walk(node.cleanup)}
+        for node in walk(workflow.workflow)
+        if isinstance(node, EnsureNode)
+    }
+    struck: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for trial in trials:
+        for cleanup in trial.cleanups:
+            if cleanup.state != State.SUCCEEDED and trial.node_id not in inside[cleanup.node_id]:
+                struck[cleanup.node_id, cleanup.error or "canceled"][trial.node_id] = None
+    for (cleanup_id, error), ids in struck.items():
+        steps = _names(list(ids))
+        if error == "resource_quarantined":
+            cause = f"run after an unconfirmed stop of {steps}: it needs a quarantined resource"
+        elif error == "canceled":
+            cause = "finish within its cleanup_timeout_ms"
+        else:
+            cause = f"finish after a fault at {steps}: {error}"
+        yield Caution("cleanup_cannot_run", [cleanup_id], f"Cleanup {cleanup_id!r} cannot {cause}.")
+
+
+def _not_reached(workflow: Workflow, trials: list[Trial]) -> Iterator[Caution]:
+    reached = {trial.node_id for trial in trials}
+    if ids := [node.id for node in capability_nodes(workflow.workflow) if node.id not in reached]:
+        message = f"No rehearsal reached {_names(ids)}: a deadline, race or condition bars the way."
+        yield Caution("not_reached", ids, message)
+
+
+def _names(ids: list[str], most: int = 6) -> str:
+    more = f" and {len(ids) - most} more" if len(ids) > most else ""
+    return ", ".join(map(repr, ids[:most])) + more

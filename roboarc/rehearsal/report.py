@@ -1,0 +1,42 @@
+"""What a rehearsal found. `roboarc rehearse --json` prints it."""
+
+from typing import Literal
+
+from roboarc.contracts.base import Contract
+from roboarc.contracts.results import State
+from roboarc.rehearsal.stop_bound import Delay
+
+Fault = Literal["cancel", "failure", "timeout", "unconfirmed_stop"]
+
+
+class Cleanup(Contract):
+    node_id: str
+    state: State
+    error: str | None
+
+
+class Trial(Contract):
+    node_id: str
+    fault: Fault
+    state: State
+    error: str | None
+    stop_confirmed: bool
+    cleanups: list[Cleanup]
+    quarantined: list[str]
+    stop_ms: int | None  # From the cancel to the run's end; None if there was no cancel.
+
+
+class Caution(Contract):
+    code: Literal["not_cancellable", "cleanup_cannot_run", "not_reached"]
+    node_ids: list[str]
+    message: str
+
+
+class Rehearsal(Contract):
+    workflow_id: str
+    profile_id: str
+    trials: list[Trial]
+    longest_stop_ms: int
+    longest_stop: list[Delay]
+    warnings: list[Caution]
+    assumptions: list[str]
