@@ -1,0 +1,1 @@
+"""A language model attached to a host from outside, as a client like any other."""

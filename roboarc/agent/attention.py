@@ -1,0 +1,97 @@
+"""Decides which cues make a turn: it merges them, and keeps the agent from answering itself."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterable, Callable
+
+import trio
+
+from roboarc.agent.blocks import Block
+from roboarc.agent.cues import Cue, CueReader
+
+MAX_CUES = 32
+MAX_CHAINED_TURNS = 3
+REMEMBERED_ACTIONS = 64
+
+
+class OwnActions:
+    """What the agent has done to the robot. The feed tells of that too, which is no news."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._origins: deque[str] = deque(maxlen=REMEMBERED_ACTIONS)
+
+    def add(self, origin: str | None = None) -> None:
+        self.count += 1
+        if origin and origin not in self._origins:
+            self._origins.append(origin)
+
+    def caused(self, cue: Cue) -> bool:
+        return cue.origin.startswith(tuple(self._origins))
+
+
+@trio.as_safe_channel
+async def recorded_turns(blocks: AsyncIterable[Block]) -> AsyncGenerator[list[str], None]:
+    """A recording waits for the agent, so each block with cues is a turn."""
+    reader = CueReader()
+    async for block in blocks:
+        if cues := reader.read(block):
+            yield [cue.text for cue in cues]
+
+
+@trio.as_safe_channel
+async def live_turns(
+    blocks: AsyncIterable[Block], own: OwnActions, report: Callable[[str], None]
+) -> AsyncGenerator[list[str], None]:
+    """Each turn gets the cues that have arrived since the last one began."""
+    waiting = _Waiting(report)
+    # An action can also come back by a detour, such as a rule on `self_moving`. That cannot be
+    # told from news, so a chain of actions ends unless something is sensed.
+    chained = 0
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(waiting.collect, blocks)
+        while arrived := await waiting.take():
+            cues = [cue for cue in arrived if not own.caused(cue)]
+            if any(cue.sensed for cue in cues):
+                chained = 0
+            if not cues or chained == MAX_CHAINED_TURNS:
+                continue
+            actions_before = own.count
+            yield list(dict.fromkeys(cue.text for cue in cues))
+            chained = chained + 1 if own.count > actions_before else 0
+            if chained == MAX_CHAINED_TURNS:
+                report(f"acted in {chained} turns in a row; now waiting for something sensed")
+
+
+class _Waiting:
+    """The newest distinct cues. A chatty runtime never pushes out what was sensed."""
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        self._report = report
+        self._cues: list[Cue] = []
+        self._dropped = 0
+        self._ended = False
+        self._changed = trio.Event()
+
+    async def collect(self, blocks: AsyncIterable[Block]) -> None:
+        reader = CueReader()
+        async for block in blocks:
+            for cue in reader.read(block):
+                self._add(cue)
+        self._ended = True
+        self._changed.set()
+
+    async def take(self) -> list[Cue]:
+        """Wait for cues. There are none only once the feed has ended."""
+        if not self._ended:
+            await self._changed.wait()
+        if self._dropped:
+            self._report(f"dropped {self._dropped} cues, to keep the newest {MAX_CUES}")
+        cues, self._cues, self._dropped, self._changed = self._cues, [], 0, trio.Event()
+        return cues
+
+    def _add(self, cue: Cue) -> None:
+        self._cues = [*(other for other in self._cues if other != cue), cue]
+        if len(self._cues) > MAX_CUES:
+            self._cues.remove(min(self._cues, key=lambda each: each.sensed))
+            self._dropped += 1
+        self._changed.set()

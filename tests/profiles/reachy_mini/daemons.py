@@ -1,0 +1,161 @@
+"""Pollen's daemon, and a mirror of what version 1.16.0 was seen to do in MuJoCo.
+
+The tests that use the `daemon` fixture pass against both, which keeps the mirror honest.
+"""
+
+import math
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+
+import httpx
+
+from tests.json_server import JsonServer
+from tests.support import wait_until
+
+HEAD = ("x", "y", "z", "roll", "pitch", "yaw")
+ASLEEP = [-0.0197, 0.0006, -0.0433, -0.028, 0.505, 0.026, -3.05, 3.05, 0.0]
+LAG_S = 0.1
+
+
+class _Controls:
+    """What another client of the daemon can see and do."""
+
+    def post(self, path, body=None):
+        return httpx.post(self.url + path, json=body, timeout=60, trust_env=False).json()
+
+    def get(self, path):
+        return httpx.get(self.url + path, timeout=60, trust_env=False).json()
+
+    def axes(self):
+        """Metres and radians, each from a route that the profile does not use."""
+        head = self.get("/api/state/present_head_pose")
+        antennas = self.get("/api/state/present_antenna_joint_positions")
+        return [*(head[key] for key in HEAD), *antennas, self.get("/api/state/present_body_yaw")]
+
+    def play_move(self, duration, **head):
+        self.post(
+            "/api/move/goto", {"head_pose": dict.fromkeys(HEAD, 0) | head, "duration": duration}
+        )
+
+    def wait_for_moves(self):
+        wait_until(lambda: not self.get("/api/move/running"))
+
+    def fall_asleep(self):
+        self.post("/api/move/play/goto_sleep")
+        wait_until(lambda: self.axes()[2] < -0.04)
+        self.wait_for_moves()
+
+
+class Mirror(JsonServer, _Controls):
+    """Beyond the real one: it records targets, hears sounds, and can be pushed or switched off."""
+
+    def __init__(self):
+        super().__init__()
+        self.targets = []
+        self.target_connections = set()
+        self.sound = None
+        self.control_mode = "enabled"
+        self.jammed = False
+        self.push = [0.0] * 9
+        self.failing = {}
+        self._lock = threading.Lock()
+        self._position = [0.0] * 9
+        self._target = [0.0] * 9
+        self._moved_at = self._busy_until = time.monotonic()
+
+    def answer(self, request, body):
+        if request.path in self.failing:
+            return self.failing[request.path]
+        with self._lock:
+            self._advance()
+            if request.path == "/api/move/set_target":
+                self.target_connections.add(request.connection)
+                return 200, self._set_target(body)
+            return 200, self._play(body) if request.command == "POST" else self._view(request.path)
+
+    def _view(self, path):
+        *head, right, left, body_yaw = map(sum, zip(self._position, self.push, strict=True))
+        head = dict(zip(HEAD, head, strict=True))
+        return {
+            "/api/state/present_head_pose": head,
+            "/api/state/present_antenna_joint_positions": [right, left],
+            "/api/state/present_body_yaw": body_yaw,
+            "/api/state/doa": self.sound,
+            "/api/move/running": [{"uuid": "1"}] if self._moved_at < self._busy_until else [],
+            "/api/state/full": {
+                "control_mode": self.control_mode,
+                "head_pose": head,
+                "body_yaw": body_yaw,
+                "antennas_position": [right, left],
+                "doa": None,
+            },
+        }[path]
+
+    def _set_target(self, body):
+        if self._moved_at < self._busy_until:
+            return {"status": "ignored", "reason": "move_running"}
+        self.targets.append(body)
+        if "target_head_pose" in body:
+            self._target[:6] = [body["target_head_pose"][key] for key in HEAD]
+        self._target[6:8] = body.get("target_antennas", self._target[6:8])
+        self._target[8] = body.get("target_body_yaw", self._target[8])
+        return {"status": "ok"}
+
+    def _play(self, move):
+        if move is None:
+            self._position, self._target = list(ASLEEP), list(ASLEEP)
+        else:
+            self._target[:6] = [move["head_pose"][key] for key in HEAD]
+            self._busy_until = self._moved_at + move["duration"]
+        return {"uuid": "1"}
+
+    def _advance(self):
+        now = time.monotonic()
+        share = 1 - math.exp((self._moved_at - now) / LAG_S)
+        self._moved_at = now
+        if self.control_mode == "enabled" and not self.jammed:
+            pairs = zip(self._position, self._target, strict=True)
+            self._position = [at + (to - at) * share for at, to in pairs]
+
+
+class Pollen(_Controls):
+    def __init__(self, program):
+        # It announces itself by mDNS, and real clients on the network would find it.
+        interfaces = [name for _, name in socket.if_nameindex()]
+        assert interfaces == ["lo"], "run this in a network namespace: make test-reachy-mini"
+        self._program = program
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self._port}"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exc_info):
+        self.kill()
+
+    def start(self):
+        options = "--sim --headless --no-media --no-preload-datasets --dataset-update-interval 0"
+        address = f"--fastapi-host 127.0.0.1 --fastapi-port {self._port}"
+        self._process = subprocess.Popen([self._program, *options.split(), *address.split()])
+        wait_until(self._is_running)
+        self.wait_for_moves()
+
+    def _is_running(self):
+        with suppress(httpx.TransportError):
+            return self.get("/api/daemon/status")["state"] == "running"
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def freeze(self):
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._process.send_signal(signal.SIGCONT)

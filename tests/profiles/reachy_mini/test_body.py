@@ -1,0 +1,129 @@
+import math
+from contextlib import asynccontextmanager
+
+import pytest
+import trio
+
+from roboarc import Pose, RoboArcError
+from roboarc_profiles.reachy_mini import body as body_module
+from roboarc_profiles.reachy_mini.body import open_body
+from roboarc_profiles.reachy_mini.daemon import daemon_address
+from tests.support import eventually
+
+ALL = {"head", "antennas", "body_yaw"}
+
+
+@asynccontextmanager
+async def opened(daemon, timeout_s=60):
+    notices = []
+    async with open_body(daemon_address(daemon.url), timeout_s, notices.append) as body:
+        yield body, notices
+
+
+async def send(body, mirror, pose, channels=frozenset(ALL)):
+    before = len(mirror.targets)
+    body.command(pose, channels)
+    await eventually(lambda: len(mirror.targets) > before)
+
+
+async def test_setpoints_share_one_connection_and_carry_only_their_channels(mirror):
+    async with opened(mirror) as (body, _):
+        await send(body, mirror, Pose(head_yaw=90, antenna_left=180), {"antennas"})
+        await send(body, mirror, Pose(head_yaw=90, body_yaw=-90), {"body_yaw"})
+    assert mirror.targets == [{"target_antennas": [0, math.pi]}, {"target_body_yaw": -math.pi / 2}]
+    assert len(mirror.target_connections) == 1
+
+
+async def test_a_slow_daemon_gets_the_newest_setpoint_and_no_backlog(mirror):
+    async with opened(mirror) as (body, _):
+        mirror.freeze()
+        for yaw in range(1, 31):
+            body.command(Pose(body_yaw=yaw), {"body_yaw"})
+            await trio.sleep(0.002)
+        mirror.thaw()
+        await eventually(lambda: {"target_body_yaw": math.radians(30)} in mirror.targets)
+    assert len(mirror.targets) <= 2
+
+
+async def test_a_setpoint_that_is_withdrawn_before_it_was_sent_never_arrives(mirror):
+    async with opened(mirror) as (body, _):
+        body.command(Pose(body_yaw=10), {"body_yaw"})
+        await trio.lowlevel.checkpoint()  # It is now connecting.
+        body.command(Pose(), set())
+        serial = body.read().serial
+        await eventually(lambda: body.read().serial > serial + 3)
+    assert mirror.targets == []
+
+
+async def test_the_sound_direction_is_a_sense_and_failing_microphones_cost_only_that(mirror):
+    mirror.sound = {"angle": 0.5, "speech_detected": True}
+    async with opened(mirror) as (body, notices):
+        await eventually(lambda: (body.read().senses.doa, body.read().senses.speech) == (0.5, True))
+        mirror.failing["/api/state/doa"] = 500, {"detail": "no device"}
+        await eventually(lambda: body.read().senses.doa is None)
+    assert notices == []
+
+
+@pytest.mark.parametrize(("outage", "remedy"), [("kill", "start"), ("freeze", "thaw")])
+async def test_a_lost_daemon_is_named_once_and_found_again(daemon, monkeypatch, outage, remedy):
+    monkeypatch.setattr(body_module, "STEADY_S", 0.1)
+    async with opened(daemon, timeout_s=1) as (body, notices):
+        getattr(daemon, outage)()
+        await eventually(lambda: body.read() is None)
+        await trio.sleep(2 * body_module.RETRY_DELAY_S)
+        assert len(notices) == 1
+        assert notices[0].endswith("the robot is not being driven or sensed")
+        await trio.to_thread.run_sync(getattr(daemon, remedy))
+        await eventually(lambda: body.read() and notices[-1].endswith("is back"))
+
+
+async def test_a_daemon_that_takes_no_setpoints_is_named_once_however_often_it_is_tried(
+    mirror, monkeypatch
+):
+    monkeypatch.setattr(body_module, "STEADY_S", 60)
+    mirror.failing["/api/move/set_target"] = 503, {"detail": "Backend not running"}
+    async with opened(mirror) as (body, notices):
+        for _ in range(3):
+            await eventually(body.read)
+            body.command(Pose(), ALL)
+            await eventually(lambda: body.read() is None)
+    [notice] = notices
+    assert 'HTTP 503: {"detail": "Backend not running"}' in notice
+
+
+async def test_motors_that_are_off_are_named(mirror):
+    mirror.control_mode = "disabled"
+    async with opened(mirror) as (body, notices):
+        assert not body.read().obeys
+        mirror.control_mode = "enabled"
+        await eventually(lambda: body.read().obeys)
+    [notice] = notices
+    assert "ignores setpoints: its motors are in the mode 'disabled'" in notice
+
+
+@pytest.mark.parametrize(
+    ("answer", "problem"),
+    [
+        ((404, b"Not Found"), "HTTP 404"),
+        ((200, b"<html>"), "something unexpected"),
+        ((200, {"head_pose": None}), "something unexpected"),
+    ],
+)
+async def test_a_server_that_is_no_daemon_is_refused_at_the_start(mirror, answer, problem):
+    mirror.failing["/api/state/full"] = answer
+    with pytest.raises(RoboArcError, match=f"{problem}.*REACHY_BASE_URL"):
+        async with opened(mirror):
+            pass
+
+
+@pytest.mark.parametrize("url", ["robot.local:8000", " http://robot.local:8000/ "])
+def test_the_address_is_read_as_people_type_it(monkeypatch, url):
+    monkeypatch.setenv("REACHY_BASE_URL", url)
+    assert str(daemon_address(None)) == "http://robot.local:8000"
+    assert str(daemon_address("http://[::1]:81")) == "http://[::1]:81"
+
+
+@pytest.mark.parametrize("url", ["ftp://r", "http://r:port", "http://", "r/api", "a b", "a..b"])
+def test_a_bad_address_is_refused(url):
+    with pytest.raises(RoboArcError, match="must look like"):
+        daemon_address(url)
