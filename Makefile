@@ -5,7 +5,7 @@ PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo install test lint bench soak constraints
+.PHONY: demo install test test-reachy-mini lint bench soak constraints
 
 demo: .venv/.core
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/roboarc tui; else $(BIN)/python examples/demo.py; fi
@@ -14,6 +14,16 @@ install: .venv/.all
 
 test: .venv/.all
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# Pollen's daemon announces itself by mDNS, so it runs in a network with nothing but loopback.
+REACHY_MINI_DAEMON ?= $(CURDIR)/build/reachy-mini/bin/reachy-mini-daemon
+test-reachy-mini: .venv/.all | $(REACHY_MINI_DAEMON)
+	REACHY_MINI_DAEMON=$(REACHY_MINI_DAEMON) unshare --map-root-user --net \
+		sh -c 'ip link set lo up && $(BIN)/pytest tests/profiles/reachy_mini'
+
+$(CURDIR)/build/reachy-mini/bin/reachy-mini-daemon:
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/reachy-mini
+	$(BIN)/uv pip install --quiet --python build/reachy-mini 'reachy-mini[mujoco]==1.16.0'
 
 lint: .venv/.all
 	$(BIN)/ruff check .
