@@ -1,9 +1,11 @@
 """A `roboarc serve` that lives exactly as long as this process does."""
 
+import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
@@ -18,7 +20,7 @@ PATIENCE_S = 3.0
 
 @contextmanager
 def child_host(flags: Sequence[str]) -> Iterator[str]:
-    """Yields its URL. It does a stop-all and exits when its stdin ends, however we die."""
+    """Yields its URL. Unless the block ends well, the end of its stdin has it do a stop-all."""
     serve = [sys.executable, "-P", "-m", "roboarc", "serve", "--port=0", "--exit-with-stdin"]
     with tempfile.TemporaryFile("w+", errors="replace") as stderr:
         child = subprocess.Popen(
@@ -29,6 +31,7 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
             text=True,
             start_new_session=True,  # A hangup must not kill it before it has stopped the robot.
         )
+        assert child.stdin is not None
         assert child.stdout is not None
         url = child.stdout.readline().strip()
         if not url:
@@ -37,14 +40,18 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
             raise RoboArcError("\n".join(problem) or "the host ended before it was ready")
         try:
             yield url
-        finally:
-            # While it ran, its notices were on the screen. Its last words were not.
-            _end(child, stderr, since=stderr.tell() if child.poll() is None else 0)
+        except BaseException:
+            _end(child, stderr, child.stdin.close)
+            raise
+        _end(child, stderr, lambda: child.send_signal(signal.SIGINT))
 
 
-def _end(child: subprocess.Popen[str], stderr: IO[str], since: int) -> None:
+def _end(child: subprocess.Popen[str], stderr: IO[str], ask: Callable[[], None]) -> None:
+    # Its notices so far were on the screen. Its last words, or a crash, were not.
+    since = os.fstat(stderr.fileno()).st_size if child.poll() is None else 0
+    ask()
     try:
-        child.communicate(timeout=PATIENCE_S)
+        child.wait(PATIENCE_S)
     except subprocess.TimeoutExpired:
         click.echo(f"Waiting for the host (process {child.pid}) to stop the robot…", err=True)
         child.wait()

@@ -70,7 +70,8 @@ def command(
         status = _show(dashboard)
         for line in dashboard.last_words():
             click.echo(line)
-    sys.exit(status)
+        if status:
+            sys.exit(status)
 
 
 def _given_flags(values: dict[str, Any]) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """The Textual app. It runs the source, paints frames, and hands each key to its action."""
 
+import asyncio
 import os
+import signal
 from collections.abc import Awaitable, Callable
 from functools import reduce
 from operator import or_
@@ -47,6 +49,10 @@ class Dashboard(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.run_worker(run_trio(self._source))
         self.set_interval(FRAME_S, self.paint)
+        if not self.is_headless:  # Dying of a signal would leave the terminal in raw mode.
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGINT, self.call_later, self.leave)
+            loop.add_signal_handler(signal.SIGTERM, self.exit, None, 128 + signal.SIGTERM)
 
     def paint(self) -> None:
         """However fast the events come, the screen is drawn only here."""

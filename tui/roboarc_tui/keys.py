@@ -70,7 +70,7 @@ GROUPS = {
     "Robot": (
         Key("x,ctrl+x", "stop_all", "Stop all, and latch", When.CONTROL, "stop all"),
         Key("c", "cancel", "Cancel the selected run", When.CONTROL, "cancel"),
-        Key("r,enter", "start", "Start the selected workflow", _COMMAND | _RUNS, "run"),
+        Key("r,enter", "start", "Start the workflow", _COMMAND | _RUNS, "run"),
         Key("a", "acknowledge", "Acknowledge the banners", _ANY | When.ALARM, "ack"),
         Key("u", "resume", "Resume after a stop-all", _COMMAND | When.LATCHED, "resume"),
         Key("l", "release", "Release a quarantine", _COMMAND | When.QUARANTINE, "release"),
@@ -79,8 +79,8 @@ GROUPS = {
         Key("y", "confirm", "Say yes to a question", When.QUESTION, "yes"),
         Key("n", "back", "Say no", When.QUESTION, "no"),
         Key("enter", "keep_filter", "Keep the filter", When.FILTER, "keep"),
-        Key("tab,down", "focus_next", "Next input", When.FORM, "next"),
-        Key("shift+tab,up", "focus_previous", "Previous input", When.FORM),
+        Key("tab", "focus_next", "Next input", When.FORM, "next"),
+        Key("shift+tab", "focus_previous", "Previous input", When.FORM),
     ),
     "Replay": (
         Key("space", "play", "Play or pause", _REPLAY, "play"),
@@ -94,8 +94,10 @@ GROUPS = {
         Key("p", "sense('pat')", "Send a pat", _SENSE, "pat"),
         Key("s", "sense('speech')", "Send speech from ahead", _SENSE, "speech"),
         Key("v", "sense('face')", "Send a face", _SENSE, "face"),
-        Key("left_square_bracket", "sense('left')", "Send a sound on the left", _SENSE, "left"),
-        Key("right_square_bracket", "sense('right')", "Send a sound on the right", _SENSE, "right"),
+        Key("left_square_bracket", "sense('left')", "Send a sound, to the left", _SENSE, "left"),
+        Key(
+            "right_square_bracket", "sense('right')", "Send a sound, to the right", _SENSE, "right"
+        ),
     ),
     "View": (
         Key("b", "switch_view", "Behavior view, and back", _ANY | When.ENGINE, "behavior"),
@@ -116,7 +118,7 @@ GROUPS = {
         Key("G,end", "jump(1)", "To the end, and follow", When.SCROLLING),
         Key("tab", "focus_panel(1)", "Next panel", _ANY, "panel"),
         Key("shift+tab", "focus_panel(-1)", "Previous panel", _ANY),
-        Key("1,2,3,4,5,6,7", "focus_number({key})", "The panel with that number", _RUNS),
+        Key("1,2,3,4,5,6,7", "focus_number({key})", "A panel, by its number", _RUNS),
     ),
 }
 

@@ -12,8 +12,8 @@ from roboarc.contracts.run_view import NodeView, Status
 from roboarc.contracts.text import clip
 from roboarc.contracts.workflow import CapabilityNode, Template
 from roboarc_tui.components.panel import TextPanel
-from roboarc_tui.components.run_tree import deadline_ms
 from roboarc_tui.drawing.lines import Line, labelled
+from roboarc_tui.drawing.node_cells import deadline_ms
 from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN
 from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
 from roboarc_tui.model.dashboard import Model, Subject

@@ -14,7 +14,7 @@ from roboarc_tui.drawing.palette import KEY, STRONG
 from roboarc_tui.keys import GROUPS, When
 from roboarc_tui.model.dashboard import Model
 
-HELP_COLUMN = 37
+HELP_COLUMN = 38
 
 
 class Question(ModalScreen[bool]):
@@ -47,7 +47,7 @@ class KeyList(TextPanel):
     def _groups(self) -> Iterator[list[Line]]:
         for title, keys in GROUPS.items():
             rows = [
-                [column(" ".join(key.names), 10, KEY), span(key.help)]
+                [column(" ".join(key.names), 11, KEY), span(key.help)]
                 for key in keys
                 if key.when in self._possible
             ]

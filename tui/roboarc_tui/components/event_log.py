@@ -14,6 +14,7 @@ ROOMY = 90
 
 class EventLog(ListPanel[Note]):
     TITLE = "6 Log"
+    CURSOR_OUTLASTS_FOCUS = False
 
     @property
     def journal(self) -> Journal:

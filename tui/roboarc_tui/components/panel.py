@@ -109,6 +109,8 @@ class TextPanel(Panel):
 class ListPanel(Panel, Generic[Item]):
     """A list with a cursor. Only the rows in view are drawn, so its length costs nothing."""
 
+    CURSOR_OUTLASTS_FOCUS = True
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._heading_height = 0
@@ -159,12 +161,12 @@ class ListPanel(Panel, Generic[Item]):
         self.top = max(min(self.top, len(items) - room), 0)
         for index, item in enumerate(items[self.top : self.top + room], self.top):
             row = fit(self.row(item, width - 2), width - 1)
-            if index != cursor:
+            if index != cursor or not (self.has_focus or self.CURSOR_OUTLASTS_FOCUS):
                 lines.append([span(" "), *row])
             elif self.has_focus:
                 lines.append(tinted([span("▌", ACCENT), *row], SELECTED))
             else:
-                lines.append([span("▏", ACCENT), *row])
+                lines.append([span("›", ACCENT), *row])
         return lines + footing
 
 

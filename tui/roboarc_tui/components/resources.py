@@ -12,6 +12,7 @@ from roboarc_tui.model.dashboard import Subject
 
 class Resources(ListPanel[Resource]):
     TITLE = "3 Resources"
+    CURSOR_OUTLASTS_FOCUS = False
 
     def items(self) -> Sequence[Resource]:
         return self.model.resources
@@ -44,4 +45,4 @@ class Resources(ListPanel[Resource]):
         resource = self.model.resource
         if resource is None or (cause := resource.quarantine) is None:
             return []
-        return list(wrapped(f"{resource.name}: {cause.code} at {cause.node_id}", width, BAD))
+        return list(wrapped(f"{cause.code} at node {cause.node_id}", width, BAD))

@@ -1,5 +1,6 @@
 """The runs, newest first."""
 
+import re
 from collections.abc import Sequence
 
 from roboarc_tui.components.panel import ListPanel
@@ -32,6 +33,13 @@ class RunList(ListPanel[Run]):
 
     def row(self, item: Run, width: int) -> Line:
         look, took = look_of(item.status, item), elapsed(item.status, item, self.model.feed.now())
-        word = column(look.word, 9, look.style)
-        facts = [word, span(f"{took:>7}", MUTED)] if width > 30 else [span(f"{took:>5}", MUTED)]
-        return spread([span(f"{look.glyph} ", look.style), span(item.name)], facts, width)
+        if width > 30:
+            name, facts = item.name, [column(look.word, 9, look.style), span(f"{took:>7}", MUTED)]
+        else:
+            name = str(item.status.started.get("workflow_id", item.name))
+            facts = [span(look.word, look.style), span(f" {_largest_unit(took):>3}", MUTED)]
+        return spread([span(f"{look.glyph} ", look.style), span(name)], facts, width)
+
+
+def _largest_unit(duration: str) -> str:
+    return re.sub(r"\.\d|(?<=[mh]).*", "", duration)

@@ -1,7 +1,7 @@
 """The line above the keys: an answer to the last key, or speech, or where a replay stands."""
 
 from roboarc_tui.components.panel import Drawing
-from roboarc_tui.drawing.lines import Line, span, spread
+from roboarc_tui.drawing.lines import Line, aligned_right, span
 from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, STRONG
 from roboarc_tui.drawing.wording import TONES, duration
 from roboarc_tui.model.journal import Tone
@@ -21,7 +21,7 @@ class StatusLine(Drawing):
         said = model.speech
         if said and feed.now() - said.ts < SPEECH_S + len(said.text) / SPOKEN_CHARS_PER_S:
             return [[span(" ♪ says ", MUTED), span(f"“{said.text}”", TONES[Tone.SPEECH])]]
-        return [spread([], [span(f"{model.events:,} events · {feed.url} ", MUTED)], width)]
+        return [aligned_right([span(f"{model.events:,} events · {feed.url} ", MUTED)], width)]
 
 
 def _timeline(playback: Playback, width: int) -> Line:

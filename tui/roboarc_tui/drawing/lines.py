@@ -38,6 +38,10 @@ def fit(line: Line, width: int) -> Line:
     return Segment.adjust_line_length(line, width, PLAIN)
 
 
+def aligned_right(line: Line, width: int) -> Line:
+    return fit([span(" " * (width - width_of(line))), *line], width)
+
+
 def spread(left: Line, right: Line, width: int) -> Line:
     """One part at each edge. The left one gives way."""
     if not right:

@@ -138,8 +138,7 @@ class Model:
             case "resources":
                 self.board = decode(payload, type=ResourceBoard)
             case "notice":
-                notice = decode(payload, type=Notice)
-                self.journal.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))
+                self._apply_notice(decode(payload, type=Notice))
             case "speech":
                 said = self.speech = decode(payload, type=Speech)
                 speaker = said.source.rpartition("/")[2]
@@ -152,6 +151,10 @@ class Model:
                 self.behavior.add_block(_decode_block(payload))
             case "bus":
                 self.behavior.bus = decode(payload)["state"]
+
+    def _apply_notice(self, notice: Notice) -> None:
+        if not self.runs.get(notice.text.partition(" ")[0]):  # A run's end has its line already.
+            self.journal.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))
 
     def apply_telemetry(self, record: TraceRecord) -> None:
         if record.kind == "robot.pose":
@@ -172,7 +175,7 @@ class Model:
         if node is not None and not node.children and is_unconfirmed(node.status.error):
             held = node.status.started.get("resources")
             moving = ", ".join(held) if held else "the robot"
-            text = f"{moving} may still be moving: node {node.id} of {run.name}"
+            text = f"{moving} may still be moving (node {node.id} of “{run.name}”)"
             self.raise_alarm((run.id, node.id), "stop NOT confirmed", text)
 
 

@@ -107,9 +107,13 @@ def _describe(kind: str, data: dict[str, Any]) -> tuple[str, Tone]:
             return f"stop requested ({data.get('reason')})", Tone.WARNING
         case "run.finished" | "node.finished":
             error = data.get("error")
-            more = f"{error['code']}: {error['message']}" if error else ""
-            text = _words(data["state"], more or pairs(data.get("output") or {}))
-            return text, _STATE_TONES.get(data["state"], Tone.BAD)
+            if data.get("node_type", "capability") != "capability":  # It repeats its child.
+                more = f"({error['code']})" if error else ""
+            elif error:
+                more = f"({error['code']}): {error['message']}"
+            else:
+                more = pairs(data.get("output") or {})
+            return _words(data["state"], more), _STATE_TONES.get(data["state"], Tone.BAD)
         case "capability.progress":
             mark = "~" if data.get("source") == "estimated" else ""
             percent = f"{mark}{int(data['percent'])}%" if "percent" in data else ""

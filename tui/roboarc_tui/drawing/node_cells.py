@@ -1,0 +1,115 @@
+"""The cells of one node's row in the tree."""
+
+from roboarc.contracts import workflow as nodes
+from roboarc.contracts.resources import ResourceBoard
+from roboarc.contracts.results import State
+from roboarc.contracts.run_view import NodeView
+from roboarc_tui.drawing.lines import Line, bar, joined, span
+from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, PLAIN, WARNING
+from roboarc_tui.drawing.wording import SKIPPED, UNKNOWN, Look, duration, elapsed, limit, look_of
+from roboarc_tui.model.runs import Row, Run, is_unconfirmed
+
+DEEPEST_GUIDES = 16
+BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
+
+
+def look(row: Row, run: Run) -> Look:
+    status = row.node.status
+    passed_by = any(above.status.state.terminal for above in row.ancestors)
+    return SKIPPED if status.state is State.PENDING and passed_by else look_of(status, run)
+
+
+def name(row: Row, look: Look) -> Line:
+    guides = row.guides
+    if len(guides) > DEEPEST_GUIDES:
+        guides = "…" + guides[1 - DEEPEST_GUIDES :]
+    style = MUTED if look is SKIPPED else PLAIN
+    return [span(guides, FAINT), span(f"{look.glyph} ", look.style), span(row.node.id, style)]
+
+
+def kind(view: NodeView) -> Line:
+    role = [span(f"{view.role}: ", WARNING)] if view.role else []
+    return [*role, span(view.summary, ACCENT if view.children else MUTED)]
+
+
+def waiting(view: NodeView, run: Run, board: ResourceBoard) -> Line:
+    """A node that is queueing for a resource counts as running, but nothing moves for it yet."""
+    if view.status.state is not State.RUNNING or view.status.progress:
+        return []
+    taken = [
+        resource.name
+        for resource in board.resources
+        if resource.name in view.status.started.get("resources", ())
+        and (owner := resource.owner)
+        and (owner.run_id, owner.node_id) != (run.id, view.id)
+    ]
+    return [span(f"awaits {', '.join(taken)}", WARNING)] if taken else []
+
+
+def activity(view: NodeView, look: Look, width: int) -> Line:
+    """What the node is doing, or what came of it."""
+    status, progress = view.status, view.status.progress
+    if lap := _lap(view):
+        return [span(lap, look.style)]
+    if isinstance(view.node, nodes.RaceNode) and "winner" in status.output:
+        return [span(f"won by {status.output['winner']}", MUTED)]
+    if view.children or status.state is State.SUCCEEDED:
+        return []
+    if status.error is not None:
+        if is_unconfirmed(status.error):
+            return [span("stop NOT confirmed" if width > 17 else "NOT confirmed", look.style)]
+        return [span(status.error.message, look.style)]
+    stage = [span(str(progress["stage"]), look.style)] if "stage" in progress else []
+    if "percent" not in progress:
+        return stage
+    both = width >= BAR_BESIDE_STAGE
+    length = min(width // 2 - 3, 16) if both else width - 5
+    estimated = progress.get("source") == "estimated"
+    gauge = bar(progress["percent"], length, look.style, estimated=estimated)
+    return joined([gauge, stage if both else []], " ")
+
+
+def _lap(view: NodeView) -> str:
+    """Which time round a loop is on. Its child's events say."""
+    match view.node:
+        case nodes.RetryNode(attempts=total):
+            key, word = "attempt", "try"
+        case nodes.RepeatNode(count=total):
+            key, word = "iteration", "lap"
+        case _:
+            return ""
+    lap = view.children[0].status.started.get(key)
+    return "" if lap is None else f"{word} {lap} of {total}"
+
+
+def time(view: NodeView, run: Run, now: float) -> Line:
+    """How long it has taken, against its deadline; or how long its stop may still take."""
+    status = view.status
+    if look_of(status, run) is UNKNOWN:
+        return []
+    if deadline := run.confirmation_deadline(status):
+        return [span(f"{duration(deadline - now)} left", WARNING)]
+    line = [span(elapsed(status, run, now), MUTED if status.state.terminal else PLAIN)]
+    if status.state is State.RUNNING and (allowed := deadline_ms(view)) is not None:
+        line.append(span(f"/{limit(allowed)}", MUTED))
+    return line
+
+
+def deadline_ms(view: NodeView) -> float | None:
+    match view.node:
+        case nodes.TimeoutNode(timeout_ms=allowed) | nodes.WaitNode(duration_ms=allowed):
+            return allowed
+        case _:
+            return view.status.started.get("timeout_ms")
+
+
+def timeline(view: NodeView, run: Run, look: Look, now: float, width: int) -> Line:
+    """When it ran, within the whole run so far. It shows what ran together, and what was slow."""
+    began, run_began = view.status.started_at, run.status.started_at
+    if width <= 0 or began is None or run_began is None or run.lost:
+        return []
+    track = width - 2
+    scale = track / max(run.status.elapsed(now), 1e-3)
+    first = min(max(int((began - run_began) * scale), 0), track - 1)
+    length = min(max(round(view.status.elapsed(now) * scale), 1), track - first)
+    return [span(" " * (first + 2)), span(("─" if view.children else "▬") * length, look.style)]
