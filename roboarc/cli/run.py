@@ -6,12 +6,13 @@ from pathlib import Path
 import click
 import trio
 
-from roboarc.cli import running
+from roboarc.cli import recording, running
 from roboarc.contracts.results import State
 
 
 @click.command("run")
 @running.run_options
+@recording.recording_options
 @click.option(
     "--connect",
     "url",
@@ -29,6 +30,8 @@ def command(
     cancel_after_ms: int | None,
     cleanup_ms: int,
     as_json: bool,
+    rerun: Path | None,
+    video: Path | None,
     url: str | None,
 ) -> None:
     """Run WORKFLOW on a robot: a live tree on a terminal, one JSON event per line in a pipe.
@@ -38,11 +41,13 @@ def command(
     """
     display = running.choose_display(as_json, when_piped="events")
     if url is not None:
+        if rerun or video:
+            raise click.UsageError("--rerun and --video need the robot here. Use --trace instead.")
         from roboarc.cli.remote_run import run_remotely  # A local run needs no HTTP client.
 
         end = run_remotely(url, path, input_texts, display, trace, cancel_after_ms)
         sys.exit(0 if end is State.SUCCEEDED else 1)
     job = running.prepare(path, profile_id, profile_config, input_texts)
-    with running.trace_parts(trace, [path, profile_config]) as parts:
+    with recording.recording_parts(trace, rerun, video, [path, profile_config]) as parts:
         result = trio.run(running.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     sys.exit(0 if result.state is State.SUCCEEDED else 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from roboarc.cli import running
+from roboarc.cli import recording, running
 from roboarc.clock import run_virtual
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
@@ -15,6 +15,7 @@ DEFAULT_PROFILES = ("mock", "deterministic-simulation")
 
 @click.command("simulate")
 @running.run_options
+@recording.recording_options
 def command(
     path: Path,
     profile_id: str | None,
@@ -24,6 +25,8 @@ def command(
     cancel_after_ms: int | None,
     cleanup_ms: int,
     as_json: bool,
+    rerun: Path | None,
+    video: Path | None,
 ) -> None:
     """Run WORKFLOW in virtual time: waits take no time, and each run gives the same trace.
 
@@ -32,7 +35,7 @@ def command(
     """
     job = running.prepare(path, profile_id, profile_config, input_texts, DEFAULT_PROFILES)
     display = running.choose_display(as_json, when_piped="nothing")
-    with running.trace_parts(trace, [path, profile_config]) as parts:
+    with recording.recording_parts(trace, rerun, video, [path, profile_config]) as parts:
         result = run_virtual(running.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     if result.state is not State.SUCCEEDED:
         if display == "nothing":

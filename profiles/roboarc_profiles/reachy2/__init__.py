@@ -1,0 +1,25 @@
+"""`reachy2-sim`: Reachy 2's arms, driven through reachy2-sdk."""
+
+from contextlib import AbstractAsyncContextManager
+
+from roboarc import Profile, Robot, Site
+
+from ..physics import require_sim_extra
+from .manifests import GESTURE, GOTO, POSE_JOINTS, ReachySettings
+
+
+def _open(site: Site) -> AbstractAsyncContextManager[Robot]:
+    require_sim_extra("reachy2-sim", "mujoco", "reachy2_sdk")
+    from .robot import open_robot
+
+    return open_robot(site)
+
+
+PROFILE = Profile(
+    id="reachy2-sim",
+    title="Reachy 2 MuJoCo",
+    adapter="reachy2-sdk",
+    capabilities=[POSE_JOINTS, GESTURE, GOTO],
+    open=_open,
+    settings=ReachySettings,
+)

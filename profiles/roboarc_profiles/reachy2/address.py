@@ -1,0 +1,73 @@
+"""Decides which endpoint to drive: the one that the environment names, or our own child."""
+
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import trio
+
+from roboarc import RoboArcError
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 50051
+CHILD_START_LIMIT_S = 60
+
+
+@asynccontextmanager
+async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple[str, int]]:
+    host, port = os.environ.get("REACHY_HOST", "").strip(), _port_from_environment()
+    if host or await _is_listening(port):
+        yield host or DEFAULT_HOST, port
+        return
+    async with _child_endpoint() as child_port:
+        notify(
+            f"REACHY_HOST is not set and nothing listens at {DEFAULT_HOST}:{port}, "
+            f"so a simulated Reachy 2 was started at {DEFAULT_HOST}:{child_port}."
+        )
+        yield DEFAULT_HOST, child_port
+
+
+def _port_from_environment() -> int:
+    text = os.environ.get("REACHY_PORT", "").strip() or str(DEFAULT_PORT)
+    if not (text.isdecimal() and 1 <= int(text) <= 65535):
+        raise RoboArcError(f"REACHY_PORT is {text!r}, but must be a port from 1 to 65535.")
+    return int(text)
+
+
+async def _is_listening(port: int) -> bool:
+    try:
+        stream = await trio.open_tcp_stream(DEFAULT_HOST, port)
+    except OSError:
+        return False
+    await stream.aclose()
+    return True
+
+
+@asynccontextmanager
+async def _child_endpoint() -> AsyncIterator[int]:
+    child = await trio.lowlevel.open_process(
+        [sys.executable, "-P", "-m", f"{__package__}.endpoint"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        # Ctrl-C goes to the terminal's whole group, and the arms must still be there to stop.
+        start_new_session=True,
+    )
+    assert child.stdin is not None
+    assert child.stdout is not None
+    try:
+        line = b""
+        with trio.move_on_after(CHILD_START_LIMIT_S):
+            line = bytes(await child.stdout.receive_some())
+        if not line.strip().isdigit():
+            raise RoboArcError(
+                "The simulated Reachy 2 did not start. `roboarc sim reachy2` will show why."
+            )
+        yield int(line)
+    finally:
+        child.kill()  # It keeps nothing, and this also ends one that is frozen.
+        with trio.CancelScope(shield=True):
+            await child.wait()
+            await child.stdin.aclose()
+            await child.stdout.aclose()

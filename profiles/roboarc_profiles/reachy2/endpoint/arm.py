@@ -1,0 +1,135 @@
+"""One simulated arm: its servos and its queue of gotos. Angles are in radians."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from ...physics.motion import RestDetector
+from ..joints import SIDES
+from ..model import arm_slice
+
+CONTROL_PERIOD_S = 0.01
+TOP_SPEED = math.radians(240)
+STILL_SPEED = math.radians(0.2)
+ARRIVAL_TOLERANCE = math.radians(2)
+BRAKING_S = 0.1
+SETTLING_LIMIT_S = 4.0
+
+Angles = NDArray[np.float64]
+
+
+class Status(Enum):
+    ACCEPTED = auto()
+    EXECUTING = auto()
+    CANCELING = auto()
+    SUCCEEDED = auto()
+    CANCELED = auto()
+    ABORTED = auto()
+
+
+@dataclass(eq=False)
+class Goto:
+    id: int
+    side: str
+    target: Sequence[float]
+    duration_s: float
+    easing: Callable[[float], float]
+    status: Status = Status.ACCEPTED
+
+
+class Arm:
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, side: str) -> None:
+        joints = arm_slice(side)
+        self._options = model.opt
+        self._group_bit = 1 << SIDES.index(side)
+        self._lower, self._upper = model.jnt_range[joints].T
+        self._setpoint: Angles = data.ctrl[joints]
+        self._setpoint_speed: Angles = np.zeros_like(self._setpoint)
+
+        # Views of MuJoCo's own state.
+        self.position: Angles = data.qpos[joints]
+        self.speed: Angles = data.qvel[joints]
+        self.torque: Angles = data.actuator_force[joints]
+
+        self.goal: Angles = self.position.copy()
+        self.speed_limit = 1.0  # As a fraction of the top speed.
+        self.gotos: deque[Goto] = deque()  # The first is the one that plays.
+        self._origin = self.goal.copy()
+        self._elapsed_s = 0.0
+        self._rest = RestDetector()
+        self.turn_off()
+
+    @property
+    def is_on(self) -> bool:
+        return not self._options.disableactuator & self._group_bit
+
+    def turn_on(self) -> None:
+        if not self.is_on:
+            self._options.disableactuator &= ~self._group_bit
+            self._hold_here()
+
+    def turn_off(self) -> None:
+        self._options.disableactuator |= self._group_bit
+        while self.gotos:
+            self.gotos.popleft().status = Status.ABORTED
+
+    def cancel(self, goto: Goto) -> None:
+        if goto.status is Status.ACCEPTED:
+            self.gotos.remove(goto)
+            goto.status = Status.CANCELED
+        elif goto.status is Status.EXECUTING:
+            self._enter(goto, Status.CANCELING)
+
+    def control(self) -> None:
+        """Move the servos' setpoints on by one control period."""
+        if self.gotos:
+            self._play(self.gotos[0])
+        reach = TOP_SPEED * self.speed_limit * CONTROL_PERIOD_S
+        step = (self.goal.clip(self._lower, self._upper) - self._setpoint).clip(-reach, reach)
+        self._setpoint += step
+        self._setpoint_speed = step / CONTROL_PERIOD_S
+
+    def _play(self, goto: Goto) -> None:
+        if goto.status is Status.ACCEPTED:
+            self._enter(goto, Status.EXECUTING)
+        self._elapsed_s += CONTROL_PERIOD_S
+
+        if goto.status is Status.CANCELING:
+            periods_left = max((BRAKING_S - self._elapsed_s) / CONTROL_PERIOD_S, 0)
+            slower = self._setpoint_speed * periods_left / (periods_left + 1)
+            self.goal = self._setpoint + slower * CONTROL_PERIOD_S
+            if self._at_rest():
+                self._finish(Status.CANCELED)
+            return
+
+        fraction = min(self._elapsed_s / goto.duration_s, 1.0)
+        self.goal = self._origin + (goto.target - self._origin) * goto.easing(fraction)
+        overdue = self._elapsed_s > goto.duration_s + SETTLING_LIMIT_S
+        if fraction == 1.0 and (self._at_rest() or overdue):
+            if np.abs(self.position - goto.target).max() <= ARRIVAL_TOLERANCE:
+                self._finish(Status.SUCCEEDED)
+            else:
+                self._hold_here()  # Stop pushing against whatever is in the way.
+                self._finish(Status.ABORTED)
+
+    def _enter(self, goto: Goto, status: Status) -> None:
+        goto.status = status
+        self._origin = self._setpoint.copy()
+        self._elapsed_s = 0.0
+        self._rest = RestDetector()
+
+    def _finish(self, status: Status) -> None:
+        self.gotos.popleft().status = status
+
+    def _at_rest(self) -> bool:
+        return self._rest.at_rest(self._elapsed_s, still=np.abs(self.speed).max() < STILL_SPEED)
+
+    def _hold_here(self) -> None:
+        self.goal = self.position.copy()
+        self._setpoint[:] = self.position

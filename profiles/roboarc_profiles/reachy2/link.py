@@ -1,0 +1,155 @@
+"""One connection through reachy2-sdk, made safe to await.
+
+The SDK's calls block with no deadline, and after a lost link several of them return as if all were
+well. Here every call runs in a thread and either truly answers or raises `LinkLost`.
+"""
+
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
+from typing import Any, Self, TypeVar
+
+import grpc
+import trio
+from reachy2_sdk_api.goto_pb2 import GoalStatus
+
+from .joints import JOINTS, SIDES
+
+with redirect_stdout(sys.stderr):  # The SDK prints about versions, and stdout carries our events.
+    from reachy2_sdk import ReachySDK
+
+# What it logs reaches the user as a result or an error instead.
+logging.getLogger("reachy2_sdk").addHandler(logging.NullHandler())
+
+CONNECT_TIMEOUTS = 5  # Connecting takes many calls, and turning an arm on sleeps.
+SDK_JOINTS = [joint.replace("_", ".") for joint in JOINTS]
+
+# ValueError is gRPC's answer on a closed channel, and AttributeError the SDK's on a dropped part.
+_LINK_ERRORS = (grpc.RpcError, ConnectionError, ValueError, AttributeError)
+
+T = TypeVar("T")
+
+
+class LinkLost(ConnectionError):
+    pass
+
+
+class _Sdk(ReachySDK):  # type: ignore[misc]
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """The SDK's own rejects a port, and shares one instance between all users of a host."""
+        return object.__new__(cls)
+
+    # Its two threads end with a traceback when the link does.
+
+    def _start_sync_in_bg(self) -> None:
+        with suppress(*_LINK_ERRORS):
+            super()._start_sync_in_bg()
+
+    def _audit(self) -> None:
+        with suppress(*_LINK_ERRORS):
+            super()._audit()
+
+
+class Link:
+    """Once lost, a link stays lost. Angles are in degrees."""
+
+    def __init__(self, host: str, port: int, timeout_s: float) -> None:
+        self._host, self._port, self._timeout_s = host, port, timeout_s
+        self._sdk = _Sdk.__new__(_Sdk)  # Made before it connects, so that `close` can interrupt it.
+        self._arms: dict[str, Any] = {}
+        self._stream_stamp = -1
+        self._stream_seen_at = 0.0
+        self._loss: str | None = None
+
+    async def connect(self) -> None:
+        """Connect, and turn both arms on."""
+
+        def connect() -> None:
+            port = self._port
+            _Sdk.__init__(self._sdk, self._host, sdk_port=port, audio_port=port, video_port=port)
+            if not self._sdk.is_connected():
+                raise ConnectionError
+            arms = dict(zip(SIDES, (self._sdk.l_arm, self._sdk.r_arm), strict=True))
+            self._arms = {side: arm for side, arm in arms.items() if arm is not None}
+            for arm in self._arms.values():
+                if not arm.is_on():
+                    arm.turn_on()
+
+        await self._in_thread(connect, self._timeout_s * CONNECT_TIMEOUTS)
+        if len(self._arms) < len(SIDES):
+            raise self._lose("does not have both arms")
+
+    def close(self) -> None:
+        """Also frees every thread that waits for an answer."""
+        self._loss = self._loss or "has been disconnected"
+        # `disconnect` leaves the channel open unless the SDK believes that it is connected.
+        channel = getattr(self._sdk, "_grpc_channel", None)
+        with suppress(AttributeError):
+            self._sdk.disconnect()
+        if channel is not None:
+            channel.close()
+
+    def is_on(self, side: str) -> bool:
+        return bool(self._arms[side].is_on(check_gripper=False))
+
+    def streamed_angles(self) -> dict[str, list[float]]:
+        """Each arm's joints as last streamed: cheap, but a little behind."""
+        joints = {side: arm.joints for side, arm in self._arms.items()}
+        return {
+            side: [joints[side][name].present_position for name in SDK_JOINTS] for side in joints
+        }
+
+    async def angles(self, side: str) -> list[float]:
+        return await self._call(lambda: list(self._arms[side].get_current_positions()))
+
+    async def send_goal(self, side: str, angles: Sequence[float]) -> None:
+        def send() -> None:
+            arm = self._arms[side]
+            joints = arm.joints
+            for name, angle in zip(SDK_JOINTS, angles, strict=True):
+                joints[name].goal_position = angle
+            arm.send_goal_positions()
+
+        await self._call(send)
+
+    async def start_goto(self, side: str, angles: Sequence[float], duration_s: float) -> Any:
+        """The goto's handle, or None if it was refused."""
+        goto = await self._call(lambda: self._arms[side].goto(list(angles), duration=duration_s))
+        return None if goto.id == -1 else goto
+
+    async def goto_status(self, goto: Any) -> str:
+        """`executing`, `succeeded`, `canceled` and so on. No public method tells these apart."""
+        state = await self._call(lambda: self._sdk._get_goto_state(goto))
+        return str(GoalStatus.Name(state.goal_status)).removeprefix("STATUS_").lower()
+
+    async def cancel_goto(self, goto: Any) -> None:
+        await self._call(lambda: self._sdk.cancel_goto_by_id(goto))
+
+    async def _call(self, function: Callable[[], T]) -> T:
+        self._check_alive()
+        result = await self._in_thread(function, self._timeout_s)
+        self._check_alive()
+        return result
+
+    def _check_alive(self) -> None:
+        if self._loss is not None or not self._sdk.is_connected():
+            raise self._lose("closed the connection")
+        stamp, now = self._sdk.get_update_timestamp(), trio.current_time()
+        if stamp != self._stream_stamp:
+            self._stream_stamp, self._stream_seen_at = stamp, now
+        elif now - self._stream_seen_at > self._timeout_s:
+            raise self._lose("stopped streaming its state")
+
+    async def _in_thread(self, function: Callable[[], T], timeout_s: float) -> T:
+        with trio.move_on_after(timeout_s):
+            try:
+                return await trio.to_thread.run_sync(function, abandon_on_cancel=True)
+            except _LINK_ERRORS as error:
+                raise self._lose("does not answer") from error
+        raise self._lose(f"did not answer within {timeout_s:g} s")
+
+    def _lose(self, how: str) -> LinkLost:
+        self._loss = self._loss or how
+        self.close()
+        return LinkLost(f"The Reachy endpoint at {self._host}:{self._port} {self._loss}.")

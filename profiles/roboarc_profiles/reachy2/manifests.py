@@ -1,0 +1,75 @@
+"""What Reachy 2 can do. This half needs neither a robot nor the SDK."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from roboarc import Capability, Execution, Manifest, Progress, ValueSpec
+
+from .gestures import LEFT_ARM_GESTURES
+from .joints import JOINTS, SIDES
+
+
+class ReachySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    link_timeout_ms: Annotated[int, Meta(ge=100, le=60_000)] = 2000
+    """How long the endpoint may be silent before the link counts as lost."""
+
+
+_ARM_BY_SIDE = {"side": {side: [f"{side}_arm"] for side in SIDES}}
+_ESTIMATED = Progress(mode="percent", source="estimated")
+_SIDE = ValueSpec(type="string", required=True, enum=SIDES)
+_GESTURE = ValueSpec(type="string", required=True, enum=list(LEFT_ARM_GESTURES))
+_ANGLE = ValueSpec(type="number", required=True, minimum=-180, maximum=180)
+_POSE_INPUTS = {
+    "side": _SIDE,
+    **{f"{joint}_deg": _ANGLE for joint in JOINTS},
+    "duration_ms": ValueSpec(type="duration_ms", default=1000, minimum=0, maximum=10_000),
+}
+_OUTPUTS = {"side": _SIDE, "completed": ValueSpec(type="boolean", required=True)}
+
+POSE_JOINTS = Capability(
+    Manifest(
+        id="reachy.arm.pose_joints",
+        title="Pose arm joints",
+        category="Arm",
+        description="Streams setpoints from the measured pose to the target. Cannot be canceled.",
+        inputs=_POSE_INPUTS,
+        outputs=_OUTPUTS,
+        execution=Execution(timeout_ms=15_000),
+        progress=_ESTIMATED,
+        resources=["arm_motion"],
+    ),
+    claims=_ARM_BY_SIDE,
+)
+
+GESTURE = Capability(
+    Manifest(
+        id="reachy.arm.gesture",
+        title="Perform arm gesture",
+        category="Reachy actions",
+        description="Plays a named gesture on one arm. Cannot be canceled.",
+        inputs={
+            "gesture": _GESTURE,
+            "side": _SIDE,
+            "duration_ms": ValueSpec(type="duration_ms", default=6000, minimum=100, maximum=10_000),
+        },
+        outputs={"gesture": _GESTURE, **_OUTPUTS},
+        progress=_ESTIMATED,
+        resources=["arm_motion"],
+    ),
+    claims=_ARM_BY_SIDE,
+)
+
+GOTO = Capability(
+    Manifest(
+        id="reachy.arm.goto",
+        title="Move arm to joints",
+        category="Arm",
+        description="Moves one arm by the robot's own goto, and succeeds only if it arrives.",
+        inputs=_POSE_INPUTS,
+        outputs=_OUTPUTS,
+        execution=Execution(timeout_ms=15_000, cancellable=True),
+        progress=_ESTIMATED,
+    ),
+    claims=_ARM_BY_SIDE,
+)

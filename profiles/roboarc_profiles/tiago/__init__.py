@@ -1,0 +1,28 @@
+"""`tiago-sim`: a simplified TIAGo in a furnished room, simulated by MuJoCo."""
+
+from contextlib import AbstractAsyncContextManager
+
+from roboarc import Profile, Robot, Site
+
+from ..physics import require_sim_extra
+from .manifests import COMMUNITY_SAY, GOTO_LOCATION, LOOK_AT, SAY, STOP
+from .room import TiagoSettings
+
+
+def _open(site: Site) -> AbstractAsyncContextManager[Robot]:
+    require_sim_extra("tiago-sim", "mujoco")
+    from .robot import open_robot
+
+    return open_robot(site)
+
+
+PROFILE = Profile(
+    id="tiago-sim",
+    title="TIAGo MuJoCo",
+    adapter="tiago-mujoco",
+    capabilities=[GOTO_LOCATION, STOP, LOOK_AT, SAY, COMMUNITY_SAY],
+    open=_open,
+    settings=TiagoSettings,
+    virtual_time=True,
+    has_body=True,
+)

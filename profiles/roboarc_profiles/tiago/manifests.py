@@ -1,0 +1,97 @@
+"""What TIAGo can do. This half needs neither a robot nor MuJoCo."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from roboarc import Capability, Execution, Manifest, Progress, ValueSpec
+
+from .room import TiagoSettings
+
+# The frames that move with the base, each with the height of its origin above the floor.
+ROBOT_FRAMES = {"base_footprint": 0.0, "base_link": 0.0985}
+ROOM_FRAMES = ("map", "odom")
+
+STAGES = Progress(mode="stage")
+
+
+def _check_place(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, str]:
+    return _check_name(args, "target", "place", list(settings.room.places))
+
+
+def _check_frame(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, str]:
+    return _check_name(args, "frame", "frame", [*ROBOT_FRAMES, *ROOM_FRAMES])
+
+
+def _check_name(
+    args: Mapping[str, Any], argument: str, noun: str, known: list[str]
+) -> dict[str, str]:
+    name = args[argument]
+    if name in known:
+        return {}
+    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name[:80], known, n=1))
+    return {argument: f"There is no {noun} {name[:80]!r}.{hint} There are: {', '.join(known)}."}
+
+
+GOTO_LOCATION = Capability(
+    Manifest(
+        id="navigation.goto_location",
+        title="Go to location",
+        category="Navigation",
+        description="Plans a way around the furniture to a named place, and drives there.",
+        inputs={"target": ValueSpec(type="map_location", required=True)},
+        outputs={"target": ValueSpec(type="map_location", required=True)},
+        execution=Execution(timeout_ms=120_000, cancellable=True),
+        progress=STAGES,
+        resources=["base_motion"],
+    ),
+    check=_check_place,
+)
+
+STOP = Capability(
+    Manifest(
+        id="navigation.stop",
+        title="Stop navigation",
+        category="Navigation",
+        description="Cancels the drive in progress, and succeeds once the wheels are at rest.",
+        execution=Execution(timeout_ms=5_000),
+        progress=STAGES,
+        resources=["base_motion"],
+    ),
+    stops=True,
+)
+
+LOOK_AT = Capability(
+    Manifest(
+        id="head.look_at",
+        title="Look at point",
+        category="Head",
+        description="Turns the head to a point, in metres: x ahead, y to the left and z up.",
+        inputs={
+            "frame": ValueSpec(type="string", default="base_footprint"),
+            **dict.fromkeys("xyz", ValueSpec(type="number", required=True)),
+        },
+        execution=Execution(timeout_ms=15_000, cancellable=True),
+        progress=STAGES,
+        resources=["head"],
+    ),
+    check=_check_frame,
+)
+
+
+def _speech(capability_id: str, title: str, category: str) -> Capability:
+    return Capability(
+        Manifest(
+            id=capability_id,
+            title=title,
+            category=category,
+            inputs={"text": ValueSpec(type="string", required=True)},
+            execution=Execution(timeout_ms=10_000),
+            progress=STAGES,
+            resources=["speech"],
+        )
+    )
+
+
+SAY = _speech("speech.say", "Say text", "Speech")
+COMMUNITY_SAY = _speech("community.say", "Community say", "Community")

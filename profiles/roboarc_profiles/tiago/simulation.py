@@ -1,0 +1,132 @@
+"""Steps TIAGo's physics in time with Trio's clock.
+
+Only `run` touches MuJoCo's data. Everyone else reads the latest `State` and sets commands, which
+the next step applies, so nothing is locked and no command can wait in a queue.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import mujoco
+import trio
+
+from ..physics.motion import RestDetector
+from .follower import angle_between
+from .model import load_model
+from .room import Point, Room
+
+PERIOD_S = 0.02
+LONGEST_CATCH_UP_S = 0.1
+
+WHEEL_RADIUS = 0.0985
+WHEEL_SEPARATION = 0.4044
+ACCELERATION = 1.2  # m/s²
+TURN_ACCELERATION = 4.0  # rad/s²
+
+STILL_WHEEL_SPEED = 0.01  # rad/s, which is 1 mm/s at the rim.
+STILL_HEAD_SPEED = math.radians(0.3)
+BUMPER_HALF_ANGLE = math.radians(85)
+
+T = TypeVar("T")
+
+
+class State(NamedTuple):
+    time: float
+    position: Point
+    heading: float
+    base_is_still: bool
+    bumped_into: str | None  # What the front of the base touches.
+    head: tuple[float, float]  # Pan and tilt, in radians.
+    head_is_still: bool
+    joint_positions: list[float]  # All of MuJoCo's `qpos`.
+
+
+class Simulation:
+    def __init__(self, room: Room, *, virtual_time: bool) -> None:
+        self.model, self._furniture = load_model(room)
+        self.data = mujoco.MjData(self.model)
+        self.velocity_command = (0.0, 0.0)  # Forward in m/s, and to the left in rad/s.
+        self.head_command: Sequence[float] = (0.0, 0.0)  # Pan and tilt.
+
+        self._virtual_time = virtual_time
+        self._speed = self._turn_rate = 0.0
+        self._bumper = self.model.geom("bumper").id
+        self._stepped = trio.Event()
+        mujoco.mj_forward(self.model, self.data)
+        self.state = self._measure()
+
+    async def run(self) -> None:
+        steps = round(PERIOD_S / self.model.opt.timestep)
+        due = trio.current_time()
+        while True:
+            # After a stall, time is dropped: the robot must not jump.
+            due = max(due + PERIOD_S, trio.current_time() - LONGEST_CATCH_UP_S)
+            await trio.sleep_until(due)
+            self._apply_commands()
+            await self.compute(mujoco.mj_step, self.model, self.data, steps)
+            self.state = self._measure()
+            self._stepped.set()
+            self._stepped = trio.Event()
+
+    async def compute(self, function: Callable[..., T], *args: Any) -> T:
+        """Run slow work in a thread or, since a virtual clock would jump past that, inline."""
+        if self._virtual_time:
+            return function(*args)
+        return await trio.to_thread.run_sync(function, *args)
+
+    async def next_state(self) -> State:
+        await self._stepped.wait()
+        return self.state
+
+    async def until_rest(self, is_still: Callable[[State], bool]) -> State:
+        """Has no limit of its own: if rest never comes, the run must end as unconfirmed."""
+        detector = RestDetector()
+        while True:
+            state = await self.next_state()
+            if detector.at_rest(state.time, still=is_still(state)):
+                return state
+
+    def _apply_commands(self) -> None:
+        speed, turn_rate = self.velocity_command
+        self._speed = _ramp(self._speed, speed, ACCELERATION)
+        self._turn_rate = _ramp(self._turn_rate, turn_rate, TURN_ACCELERATION)
+        difference = self._turn_rate * WHEEL_SEPARATION / 2
+        self.data.ctrl = (
+            (self._speed - difference) / WHEEL_RADIUS,
+            (self._speed + difference) / WHEEL_RADIUS,
+            *self.head_command,
+        )
+
+    def _measure(self) -> State:
+        joint_positions = self.data.qpos.tolist()
+        x, y, _, qw, qx, qy, qz, _, _, pan, tilt = joint_positions
+        vx, vy, *_, left, right, pan_speed, tilt_speed = self.data.qvel.tolist()
+        heading = math.atan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy**2 + qz**2))
+        sliding = math.hypot(vx, vy) / WHEEL_RADIUS
+        return State(
+            time=self.data.time,
+            position=(x, y),
+            heading=heading,
+            base_is_still=max(abs(left), abs(right), sliding) < STILL_WHEEL_SPEED,
+            bumped_into=self._bumped_into((x, y), heading),
+            head=(pan, tilt),
+            head_is_still=max(abs(pan_speed), abs(tilt_speed)) < STILL_HEAD_SPEED,
+            joint_positions=joint_positions,
+        )
+
+    def _bumped_into(self, position: Point, heading: float) -> str | None:
+        contacts = self.data.contact
+        for index, geoms in enumerate(contacts.geom.tolist()):
+            if self._bumper in geoms:
+                x, y, _ = contacts.pos[index]
+                bearing = math.atan2(y - position[1], x - position[0])
+                if abs(angle_between(heading, bearing)) < BUMPER_HALF_ANGLE:
+                    geoms.remove(self._bumper)
+                    return self._furniture.get(geoms[0], "wall")
+        return None
+
+
+def _ramp(value: float, target: float, rate: float) -> float:
+    reach = rate * PERIOD_S
+    return max(value - reach, min(target, value + reach))

@@ -1,0 +1,111 @@
+"""Writes trace records as a Rerun recording. This is the only module that imports Rerun."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+import rerun as rr
+import rerun.blueprint as rrb
+
+from roboarc.contracts.base import encode_sorted
+from roboarc.contracts.trace import TraceRecord
+from roboarc.export.scene import PATH_COLOR, Bodies, Placement, Scene, Shape, Trajectory
+
+Logged = tuple[list[str], rr.AsComponents]
+
+
+def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
+    recording = rr.RecordingStream("roboarc", recording_id=records[0].run_id, default_enabled=True)
+    recording.save(path, default_blueprint=_layout({record.kind for record in records}))
+    try:
+        recording.log("/", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
+        for number, record in enumerate(records, 1):
+            try:
+                stamp, depicted = datetime.fromisoformat(record.timestamp), list(_depict(record))
+            except (ValueError, msgspec.ValidationError) as error:
+                raise ValueError(f"record {number} ({record.kind}) is malformed: {error}") from None
+            recording.set_time("event_seq", sequence=number)
+            recording.set_time("wall_clock", timestamp=stamp)
+            for entity, archetype in depicted:
+                # The parts of a path are given as a list, so that Rerun parses none of them.
+                recording.log([*_source(record), *entity], archetype)
+    finally:
+        recording.disconnect()
+
+
+def _source(record: TraceRecord) -> list[str]:
+    parts = ["runs", record.run_id]
+    if record.node_id is not None:
+        parts += ["nodes", record.node_id]
+    if record.invocation_id is not None:
+        parts += ["invocations", record.invocation_id]
+    return parts
+
+
+def _depict(record: TraceRecord) -> Iterator[Logged]:
+    level = "ERROR" if record.kind == "error" else "INFO"
+    yield ["events"], rr.TextLog(encode_sorted(record).decode(), level=level)
+    match record.kind:
+        case "capability.progress" if (percent := record.data.get("percent")) is not None:
+            yield ["progress"], rr.Scalars(msgspec.convert(percent, float))
+        case "robot.pose":
+            position = msgspec.convert(record.data, Placement).position
+            yield ["pose"], rr.Points3D([position], radii=0.04, colors=[PATH_COLOR])
+        case "robot.trajectory":
+            points = msgspec.convert(record.data, Trajectory).positions
+            yield ["trajectory"], rr.LineStrips3D([points], radii=0.015, colors=[PATH_COLOR])
+        case "robot.scene":
+            yield from _depict_scene(msgspec.convert(record.data, Scene))
+        case "robot.bodies":
+            for name, body in msgspec.convert(record.data, Bodies).bodies.items():
+                yield ["bodies", name], _transform(body)
+
+
+def _depict_scene(scene: Scene) -> Iterator[Logged]:
+    for name, shapes in scene.bodies.items():
+        for number, shape in enumerate(shapes):
+            entity = ["bodies", name, str(number)]
+            yield entity, _transform(shape)
+            yield entity, _solid(shape)
+    if scene.labels:
+        points, names = list(scene.labels.values()), list(scene.labels)
+        yield ["labels"], rr.Points3D(points, labels=names, show_labels=True, colors=[PATH_COLOR])
+
+
+def _transform(placement: Placement) -> rr.Transform3D:
+    rotation = rr.Quaternion(xyzw=placement.orientation)
+    return rr.Transform3D(translation=placement.position, quaternion=rotation)
+
+
+def _solid(shape: Shape) -> rr.AsComponents:
+    radius, _, half_length = shape.half_size
+    solid, colors = rr.components.FillMode.Solid, [shape.color]
+    match shape.kind:
+        case "box":
+            return rr.Boxes3D(half_sizes=[shape.half_size], colors=colors, fill_mode=solid)
+        case "ellipsoid":
+            return rr.Ellipsoids3D(half_sizes=[shape.half_size], colors=colors, fill_mode=solid)
+        case "cylinder":
+            return rr.Cylinders3D(
+                lengths=2 * half_length, radii=radius, colors=colors, fill_mode=solid
+            )
+        case "capsule":  # Rerun's starts at its origin, and ours is centred on it.
+            return rr.Capsules3D(
+                lengths=2 * half_length,
+                radii=radius,
+                translations=[(0, 0, -half_length)],
+                colors=colors,
+                fill_mode=solid,
+            )
+
+
+def _layout(kinds: set[str]) -> rrb.Blueprint:
+    views: list[rrb.View | rrb.Container] = [
+        rrb.Vertical(rrb.TextLogView(name="Events"), rrb.TimeSeriesView(name="Progress"))
+    ]
+    if any(kind.startswith("robot.") for kind in kinds):
+        views.insert(0, rrb.Spatial3DView(name="Robot", line_grid=False))
+    return rrb.Blueprint(
+        rrb.Horizontal(*views), rrb.TimePanel(timeline="wall_clock"), collapse_panels=True
+    )

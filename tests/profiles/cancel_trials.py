@@ -1,0 +1,114 @@
+"""Cancels a motion at a seeded moment, and reads from MuJoCo what really happened.
+
+The tests run a few of these trials, and the benchmark runs fifty of each.
+"""
+
+import math
+import random
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+import trio
+
+from roboarc import State
+from roboarc_profiles.reachy2.joints import SIDES
+from roboarc_profiles.reachy2.model import arm_slice
+from roboarc_profiles.tiago.room import LOBBY
+from tests.profiles.robots import arm_step, drive, open_tiago, step, until
+
+REST_SPEED = math.radians(0.6)  # Of any joint or wheel, per second.
+REST_DRIFT = math.radians(0.05)
+NEARBY = {"home", "reception", "entrance"}  # Reached in under ten seconds.
+
+
+class Trial(NamedTuple):
+    state: State
+    speed_at_cancel: float
+    stop_s: float
+    distance: float  # Travelled after the cancel request.
+    speed_after: float  # The highest from the run's end on.
+    drift_after: float
+
+    @property
+    def truthful(self):
+        at_rest = self.speed_after < REST_SPEED and self.drift_after < REST_DRIFT
+        return self.state is State.CANCELED and at_rest
+
+
+async def cancel_and_watch(run, read, watch_s):
+    """`read` gives the joints' angles, their speeds, and the place whose travel is measured."""
+    _, speeds, place = read()
+    asked = trio.current_time()
+    run.cancel()
+    state = (await run.result()).state
+    stop_s = trio.current_time() - asked
+    after = [read()]
+    for _ in range(round(watch_s / 0.02)):
+        await trio.sleep(0.02)
+        after.append(read())
+    return Trial(
+        state=state,
+        speed_at_cancel=np.abs(speeds).max(),
+        stop_s=stop_s,
+        distance=math.dist(place, after[0][2]),
+        speed_after=max(np.abs(speeds).max() for _, speeds, _ in after),
+        drift_after=max(np.abs(angles - after[0][0]).max() for angles, _, _ in after),
+    )
+
+
+def _joints(data, *names):
+    joints = [data.joint(name) for name in names]
+    return np.array([j.qpos[0] for j in joints]), np.array([j.qvel[0] for j in joints])
+
+
+async def cancel_drive(seed):
+    """Distance in metres."""
+    rng = random.Random(seed)
+    async with open_tiago() as (host, data):
+        run = host.runtime.start(drive(rng.choice(sorted(LOBBY.places.keys() - NEARBY))))
+        await trio.sleep(rng.uniform(0.1, 10))
+        return await cancel_and_watch(
+            run, lambda: (*_joints(data, "wheel_left", "wheel_right"), data.qpos[:2].copy()), 2
+        )
+
+
+async def cancel_head(workflow, after_s, **options):
+    """Distance in degrees."""
+    async with open_tiago(**options) as (host, data):
+
+        def read():
+            angles, speeds = _joints(data, "head_pan", "head_tilt")
+            return angles, speeds, np.degrees(angles)
+
+        run = host.runtime.start(workflow)
+        await trio.sleep(after_s)
+        return await cancel_and_watch(run, read, 2)
+
+
+async def cancel_look(seed):
+    rng = random.Random(seed)
+    y, z = rng.choice((-1, 1)) * rng.uniform(0.5, 2), rng.uniform(0.3, 1.8)
+    return await cancel_head(step("head.look_at", x=1.0, y=y, z=z), rng.uniform(0.2, 1.8))
+
+
+async def cancel_arm(seed, host, world):
+    """Distance in metres, at the arm's tip."""
+    rng = random.Random(seed)
+    side = rng.choice(SIDES)
+
+    def read():
+        with world.present():
+            mujoco.mj_kinematics(world.model, world.data)
+            joints, tip = arm_slice(side), world.data.site(f"{side}_arm_tip").xpos
+            return world.data.qpos[joints].copy(), world.data.qvel[joints].copy(), tip.copy()
+
+    start = read()[0][0]
+    swing = 110 if start < math.radians(-45) else -110
+    roll = rng.uniform(0, 60) * (1 if side == "left" else -1)
+    target = [math.degrees(start) + swing, roll, rng.uniform(-40, 40), rng.uniform(-90, 0), 0, 0, 0]
+    run = host.runtime.start(arm_step("goto", side, target, 1500))
+    # By the angle and not by the clock, so that a slow start cannot miss the motion.
+    moment = math.radians(rng.uniform(0.01, 0.9) * abs(swing))
+    await until(lambda: abs(read()[0][0] - start) > moment or run.done)
+    return await cancel_and_watch(run, read, 0.4)

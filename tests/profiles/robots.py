@@ -1,0 +1,74 @@
+"""Runs the two MuJoCo robots in this process, where a test can read MuJoCo's own state."""
+
+import json
+import os
+import socket
+from contextlib import asynccontextmanager, contextmanager
+from unittest import mock
+
+import trio
+
+from roboarc import parse_workflow
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.host import open_host
+from roboarc_profiles import reachy2, tiago
+from roboarc_profiles.reachy2.joints import JOINTS
+from roboarc_profiles.reachy2.manifests import ReachySettings
+from roboarc_profiles.tiago.room import LOBBY, TiagoSettings
+
+PATIENT_MS = 30_000  # For deadlines that a busy machine must not trip.
+
+
+def step(capability, **args):
+    reference = {"id": capability, "version": 1}
+    node = {"id": "step", "type": "capability", "capability": reference, "args": args}
+    return parse_workflow(json.dumps({"id": "one-step", "name": "One step", "workflow": node}))
+
+
+def drive(target):
+    return step("navigation.goto_location", target=target)
+
+
+def arm_step(capability, side, angles, duration_ms):
+    joints = {f"{joint}_deg": angle for joint, angle in zip(JOINTS, angles, strict=True)}
+    return step(f"reachy.arm.{capability}", side=side, duration_ms=duration_ms, **joints)
+
+
+async def outcome(host, workflow):
+    return await host.runtime.start(workflow).result()
+
+
+async def events(run, kind):
+    return [event.data async for event in run.stream() if event.type == kind]
+
+
+async def until(condition):
+    with trio.fail_after(60):
+        while not condition():
+            await trio.sleep(0.005)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@asynccontextmanager
+async def open_tiago(room=LOBBY, **options):
+    """The host, and the simulation's MjData."""
+    async with open_host(tiago.PROFILE, settings=TiagoSettings(room), **options) as host:
+        yield host, host.robot.body._simulation.data
+
+
+@contextmanager
+def reachy_at(port):
+    with mock.patch.dict(os.environ, REACHY_HOST="127.0.0.1", REACHY_PORT=str(port)):
+        yield
+
+
+@asynccontextmanager
+async def open_reachy(port, *, link_timeout_ms=PATIENT_MS, cleanup_ms=PATIENT_MS, **options):
+    settings, config = ReachySettings(link_timeout_ms), RuntimeConfig(cleanup_ms=cleanup_ms)
+    with reachy_at(port):
+        async with open_host(reachy2.PROFILE, settings=settings, config=config, **options) as host:
+            yield host

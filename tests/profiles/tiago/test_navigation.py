@@ -1,0 +1,142 @@
+import math
+
+import pytest
+import trio
+from msgspec.structs import replace
+
+from roboarc import InvalidWorkflow, State
+from roboarc.contracts.trace import decode_record
+from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
+from tests.profiles.robots import drive, events, open_tiago, outcome, step
+from tests.support import require_module
+
+require_module("mujoco")
+
+from tests.profiles.cancel_trials import REST_SPEED, cancel_drive  # noqa: E402
+
+pytestmark = pytest.mark.usefixtures("autojump_clock")
+
+CORRIDOR = Room((-1, 5), (-2, 2), places={"home": Place(0, 0), "end": Place(4, 0)})
+
+
+def corridor_with(**furniture):
+    return replace(CORRIDOR, furniture=furniture)
+
+
+def heading_deg(data):
+    return math.degrees(math.atan2(data.body("base").xmat[3], data.body("base").xmat[0]))
+
+
+async def telemetry(run, kind):
+    entries = [entry async for batch in run.cursor() for entry in batch.entries]
+    records = [decode_record(entry.payload) for entry in entries if entry.kind == "telemetry"]
+    return [record.data for record in records if record.kind == kind]
+
+
+async def test_every_place_in_the_lobby_is_reached_without_touching_anything():
+    async with open_tiago() as (host, data):
+        bumper = data.geom("bumper").id
+        for name, place in reversed(LOBBY.places.items()):
+            run = host.runtime.start(drive(name))
+            while not run.done:
+                await trio.sleep(0.1)
+                assert bumper not in data.contact.geom
+            assert run.state is State.SUCCEEDED
+            assert math.dist(data.qpos[:2], place.point) < 0.05
+            assert abs(math.remainder(heading_deg(data) - place.heading_deg, 360)) < 3
+
+
+async def test_a_drive_reports_its_plan_its_poses_and_its_progress():
+    async with open_tiago(corridor_with(box=Furniture((1.5, 2.5), (-1, 0.2)))) as (host, _):
+        run = host.runtime.start(drive("end"))
+        await run.result()
+
+    [trajectory] = await telemetry(run, "robot.trajectory")
+    planned = [point["pose"]["position"][:2] for point in trajectory["points"]]
+    assert planned == [[0, 0], [1.1, 0.6], [2.9, 0.6], [4, 0]]
+    poses = [pose["position"] for pose in await telemetry(run, "robot.pose")]
+    assert max(y for _, y, _ in poses) == pytest.approx(0.6, abs=0.05)
+    assert poses[-1] == pytest.approx([4, 0, 0], abs=0.05)
+    states = [each["state"] for each in await telemetry(run, "action.state")]
+    assert states == ["accepted", "executing", "succeeded"]
+
+    progress = await events(run, "capability.progress")
+    percents = [each["percent"] for each in progress]
+    assert (percents[0], percents[-1]) == (0, 100)
+    assert percents == sorted(percents)
+    assert (progress[0]["stage"], progress[0]["unit"], progress[0]["total"]) == (
+        "navigating",
+        "m",
+        4.31,
+    )
+    assert (await events(run, "node.finished"))[0]["output"] == {"target": "end"}
+
+
+async def test_a_misspelt_place_is_refused_before_anything_moves():
+    async with open_tiago() as (host, _):
+        with pytest.raises(InvalidWorkflow, match=r"no place 'kitchn'\. Did you mean 'kitchen'"):
+            host.runtime.start(drive("kitchn"))
+
+
+async def test_a_place_that_is_walled_off_fails_without_moving():
+    async with open_tiago(corridor_with(wall=Furniture((2, 2.1), (-2, 2)))) as (host, data):
+        result = await outcome(host, drive("end"))
+        assert (result.state, result.error.details) == (State.FAILED, {"reason": "no_path"})
+        assert math.hypot(*data.qpos[:2]) < 0.001
+
+
+@pytest.mark.parametrize("edge", [-0.4, 0.0, 0.1, 0.2, 0.25])
+async def test_a_bump_fails_the_drive_and_the_next_one_goes_round(edge):
+    room = corridor_with(trolley=Furniture((2, 2.5), (edge, 0.8), mapped=False))
+    async with open_tiago(room) as (host, data):
+        error = (await outcome(host, drive("end"))).error
+        assert error.message == "The way to 'end' is blocked: the robot bumped into 'trolley'."
+        assert abs(data.qvel[6:8]).max() < REST_SPEED
+        assert (await outcome(host, drive("end"))).state is State.SUCCEEDED
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_whenever_a_drive_says_canceled_the_wheels_are_at_rest(seed):
+    trial = await cancel_drive(seed)
+    assert trial.speed_at_cancel > 10 * REST_SPEED
+    assert trial.truthful, trial
+    assert trial.stop_s < 0.7
+    assert trial.distance < 0.1
+
+
+async def test_a_base_that_keeps_rolling_is_never_called_canceled():
+    async with open_tiago(CORRIDOR) as (host, data):
+        run = host.runtime.start(drive("end"))
+        await trio.sleep(1)
+        data.qfrc_applied[6:8] = 20  # Stronger than the brakes can hold still.
+        run.cancel()
+        assert (await run.result()).error.code == "cancellation_incomplete"
+        assert host.arbiter.is_quarantined("base_motion")
+
+        data.qfrc_applied[6:8] = 0
+        assert (await outcome(host, step("navigation.stop"))).state is State.SUCCEEDED
+        assert not host.arbiter.is_quarantined("base_motion")
+
+
+async def test_stop_cancels_the_drive_and_succeeds_only_at_rest():
+    async with open_tiago(CORRIDOR) as (host, data):
+        run = host.runtime.start(drive("end"))
+        await trio.sleep(2)
+        stop = host.runtime.start(step("navigation.stop"))
+        assert (await stop.result()).state is State.SUCCEEDED
+        assert abs(data.qvel[6:8]).max() < REST_SPEED
+        assert (await run.result()).state is State.CANCELED
+        idle = host.runtime.start(step("navigation.stop"))
+        stages = [(await events(each, "capability.progress"))[0]["stage"] for each in (stop, idle)]
+        assert stages == ["cancel_accepted", "idle"]
+
+
+async def test_no_wheel_is_commanded_after_a_canceled_drive_has_ended():
+    async with open_tiago(CORRIDOR) as (host, data):
+        run = host.runtime.start(drive("end"))
+        await trio.sleep(2)
+        run.cancel()
+        await run.result()
+        for _ in range(50):
+            assert data.ctrl[:2].tolist() == [0, 0]
+            await trio.sleep(0.02)
