@@ -44,7 +44,8 @@ T = TypeVar("T")
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
 REPLY_TIMEOUT_S = 10.0
 SILENCE_S = 3 * HEARTBEAT_S
-RECONNECT_DELAY_S = 0.25
+FIRST_RETRY_S = 0.01
+LONGEST_RETRY_S = 0.32
 MAX_FRAME_BYTES = 64 * 2**20
 PAST_THE_END = 2**53
 
@@ -212,14 +213,14 @@ class Client:
     async def _log_updates(self, after: int | None) -> AsyncGenerator[LogUpdate, None]:
         position = PAST_THE_END if after is None else after
         log_id = None
-        reported = False
+        delay = 0.0  # Until the link is lost.
         failure: BaseException
         while True:
             try:
                 async with self._open_websocket(f"/events?after={position}") as socket:
                     frame = await _next_frame(socket)
                     while log_id in (None, frame.log_id):
-                        log_id, position, reported = frame.log_id, frame.position, False
+                        log_id, position, delay = frame.log_id, frame.position, 0.0
                         yield frame
                         frame = await _next_frame(socket)
             except* _LINK_ERRORS as errors:
@@ -233,10 +234,10 @@ class Client:
                 failure = self._refusal(status, failure.body or b"")
                 if status != 429 and status < 500:  # Trying again would not help.
                     raise failure
-            if not reported:
-                reported = True
+            if not delay:
                 yield LinkLost(_link_failure(failure))
-            await trio.sleep(RECONNECT_DELAY_S)
+            delay = min(2 * delay or FIRST_RETRY_S, LONGEST_RETRY_S)
+            await trio.sleep(delay)
 
     @asynccontextmanager
     async def _open_websocket(self, path: str) -> AsyncIterator[trio_websocket.WebSocketConnection]:

@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 from msgspec import Struct
+from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
+from roboarc.bridge.bridge import Bridge
+from roboarc.bridge.manifests import CAPABILITIES
 from roboarc.clock import is_virtual
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
@@ -17,12 +20,17 @@ from roboarc.robot.plugins import load_profile, load_settings
 from roboarc.robot.profile import Profile, Robot, Site
 from roboarc.shelter import sheltered
 
+if TYPE_CHECKING:
+    from roboarc.behavior.engine import Engine
+    from roboarc.behavior.options import EngineOptions
+
 
 class Host(Struct, frozen=True, kw_only=True):
     runtime: Runtime
     log: EventLog
     arbiter: Arbiter
     robot: Robot
+    engine: "Engine | None"  # If it ticks from the start, and not just for a workflow.
 
 
 Part = Callable[[Host], AbstractAsyncContextManager[object]]
@@ -40,8 +48,11 @@ async def open_runtime(
 
 
 def offered(profile: Profile) -> Profile:
-    """The profile as workflows see it."""
-    return profile
+    """The profile as workflows see it: with a body come the engine's capabilities."""
+    added = [each for each in CAPABILITIES if not profile.find(each.manifest.ref)]
+    if not (profile.has_body and added):
+        return profile
+    return replace(profile, capabilities=[*profile.capabilities, *added])
 
 
 @asynccontextmanager
@@ -52,6 +63,7 @@ async def open_host(
     config: RuntimeConfig | None = None,
     parts: Sequence[Part] = (),
     log: EventLog | None = None,
+    engine: "EngineOptions | None" = None,
 ) -> AsyncIterator[Host]:
     """The layers close in the reverse of the order in which they open here."""
     profile, config, log = offered(profile), config or RuntimeConfig(), log or EventLog()
@@ -62,28 +74,36 @@ async def open_host(
             " Use `roboarc run`, or `roboarc rehearse`, which connects to nothing."
         )
     arbiter = Arbiter(log, (name for each in profile.capabilities for name in each.all_resources))
-    site = Site(settings=settings, virtual_time=is_virtual(), notify=log.notify)
+    bridge = Bridge(log, arbiter, engine)
+    site = Site(settings=settings, virtual_time=is_virtual(), notify=log.notify, say=bridge.say)
 
     async with AsyncExitStack() as layers:
         robot = await layers.enter_async_context(sheltered(profile.open(site)))
-        if unhandled := [each for each in profile.capabilities if each not in robot.handlers]:
+        handlers = {**bridge.handlers, **robot.handlers} if robot.body else robot.handlers
+        if unhandled := [each for each in profile.capabilities if each not in handlers]:
             raise RoboArcError(f"profile {profile.id!r} has no handler for {unhandled}")
         rig = Rig(
             profile=profile,
             settings=settings,
-            handlers=robot.handlers,
+            handlers=handlers,
             arbiter=arbiter,
             cleanup_ms=config.cleanup_ms,
             nursery=await layers.enter_async_context(sheltered(_tasks(config))),
         )
         runs = await layers.enter_async_context(sheltered(_tasks(config)))
         runtime = Runtime(rig, log, config, runs)
-        host = Host(runtime=runtime, log=log, arbiter=arbiter, robot=robot)
+        if robot.body:
+            bridge.connect(robot.body, runtime)
+        host = Host(runtime=runtime, log=log, arbiter=arbiter, robot=robot, engine=bridge.engine)
         layers.push_async_callback(_stop_runs, runtime)  # Should a later layer fail to open.
         for part in parts:
             await layers.enter_async_context(sheltered(part(host)))
+        await layers.enter_async_context(sheltered(bridge.ticking()))
         layers.push_async_callback(_stop_runs, runtime)
         yield host
+        if bridge.engine:  # Only a clean exit gets here, and eases the robot to neutral.
+            await _stop_runs(runtime)
+            await bridge.engine.wind_down()
 
 
 @asynccontextmanager

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -12,11 +13,15 @@ from pathlib import Path
 import httpx
 import msgspec
 import trio
+from trio_websocket import ConnectionClosed, open_websocket_url
+from wsproto import ConnectionType, WSConnection
+from wsproto.events import Request
 
 from roboarc.client import Client
 from roboarc.contracts.workflow import Workflow
 from roboarc.host import Host, open_host
 from roboarc.robot.plugins import load_profile
+from roboarc.service.behavior_routes import behavior_routes
 from roboarc.service.server import listen, open_service
 from tests.support import ROBOARC
 
@@ -31,6 +36,42 @@ def document(capability="demo.instant_success", **args):
 
 def workflow(capability="demo.instant_success", **args):
     return msgspec.convert(document(capability, **args), Workflow)
+
+
+def chatter(count, text="x"):
+    """A workflow whose run is `count` instant steps, each with `text` twice in its events."""
+    step = document(value=text)["workflow"]
+    loop = {"id": "loop", "type": "repeat", "count": count, "child": step}
+    return {"workflow_schema_version": 2, "id": "chatter", "name": "Chatter", "workflow": loop}
+
+
+def websocket(url, path, **options):
+    return open_websocket_url(f"ws{url.removeprefix('http')}/api/v1{path}", **options)
+
+
+async def read_to_the_end(reader):
+    """The frames, as text, and the code with which the socket was closed."""
+    frames = []
+    try:
+        while True:
+            frames.append(await reader.get_message())
+    except ConnectionClosed as closed:
+        return frames, closed.reason.code
+
+
+@contextmanager
+def stalled_reader(url, path):
+    """Opens a WebSocket, and then never reads from it."""
+    address = httpx.URL(url)
+    request = WSConnection(ConnectionType.CLIENT).send(
+        Request(address.netloc.decode(), f"/api/v1{path}")
+    )
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        connection.connect((address.host, address.port))
+        connection.sendall(request)
+        assert connection.recv(12) == b"HTTP/1.1 101"
+        yield connection
 
 
 def environment(**variables):
@@ -88,13 +129,7 @@ def serve_process(*flags, env=None, command=(ROBOARC, "serve"), **popen_options)
             try:
                 url = process.stdout.readline().strip()
                 assert url, Path(errors.name).read_text()
-                with httpx.Client(
-                    base_url=f"{url}/api/v1",
-                    headers=headers,
-                    timeout=PATIENCE_S,
-                    trust_env=False,
-                    verify=False,  # Plain HTTP: loading certificates would only take time.
-                ) as http:
+                with httpx.Client(headers=headers, **_http_options(url)) as http:
                     yield ServedProcess(url, process, http, Path(errors.name))
             finally:
                 process.send_signal(signal.SIGKILL)
@@ -105,18 +140,25 @@ class ServedHost:
     url: str
     host: Host
     client: Client
+    http: httpx.AsyncClient  # For what the typed client would not send.
 
 
 @asynccontextmanager
-async def serve_in_process(profile=None, *, port=0, routes=lambda host: (), **host_options):
+async def serve_in_process(profile=None, *, port=0, origins=(), **host_options):
     """A host (`mock` unless given) with the service as its last part."""
-    listener = listen("127.0.0.1", port)
+    listener = listen("127.0.0.1", port, origins)
     parts = [
         *host_options.pop("parts", ()),
-        lambda host: open_service(listener, host.runtime, routes(host)),
+        lambda host: open_service(listener, host.runtime, behavior_routes(host.engine)),
     ]
     async with (
         open_host(profile or load_profile("mock"), parts=parts, **host_options) as host,
         Client(listener.url, name="test") as client,
+        httpx.AsyncClient(**_http_options(listener.url)) as http,
     ):
-        yield ServedHost(listener.url, host, client)
+        yield ServedHost(listener.url, host, client, http)
+
+
+def _http_options(url):
+    # Plain HTTP, so loading certificates would only take time.
+    return {"base_url": f"{url}/api/v1", "timeout": PATIENCE_S, "trust_env": False, "verify": False}

@@ -1,9 +1,8 @@
 """The task that ticks the core: it gathers each step's inputs and carries out its outputs."""
 
 import uuid
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import trio
@@ -11,13 +10,11 @@ import trio
 from roboarc.arbiter import Arbiter
 from roboarc.behavior.core import Core, Inputs
 from roboarc.behavior.options import EngineOptions
-from roboarc.behavior.recording import Recording
 from roboarc.behavior.reporter import Reporter
-from roboarc.behavior.rulebook import Rulebook
 from roboarc.behavior.rules import Inhibit, React, Rule
 from roboarc.behavior.speech import Speaker
 from roboarc.behavior.ticker import Ticker
-from roboarc.clock import is_virtual, unix_time
+from roboarc.clock import unix_time
 from roboarc.contracts.behavior import Answer, Command, EngineState, RulesSummary
 from roboarc.contracts.senses import SenseReport, Senses
 from roboarc.contracts.workflow import Workflow
@@ -35,7 +32,6 @@ _Found = TypeVar("_Found")
 class Workflows(Protocol):
     """What rules need of the other half of the host."""
 
-    def load(self, path: Path, inputs: Mapping[str, str]) -> Workflow: ...
     def running(self) -> Set[str]: ...
     def start(self, rule: React, workflow: Workflow, senses: Senses) -> None: ...
     def cancel(self, rule: Inhibit) -> None: ...
@@ -77,19 +73,20 @@ class Engine:
         self._speaker = speaker
         self._workflows = workflows
         self._options = options
-        self._rulebook = self._open_rulebook()
-        self._recording = Recording(options.senses) if options.senses else None
+        self._recording = options.senses
         self._ticker = Ticker(options.hz)
         self.core = Core(
             body.limits,
             self._ticker.period,
-            self._rulebook.rules if options.rules else None,
+            options.rules.rules if options.rules else None,
             options.energy if options.alive else None,
         )
-        self._reporter = Reporter(log, self.core, self._rulebook, self._ticker)
+        self._reporter = Reporter(log, self.core, options.rules, self._ticker)
         self.blocks = self._reporter.blocks
         self.finished = trio.Event()
         """Set at `max_ticks`, or else at the end of the recording."""
+        self.ticks = 0
+        """How many there were before it finished."""
         self._reports: list[SenseReport] = []
         self._commands: list[tuple[str, Command]] = []
         self._answers: dict[str, Answer] = {}
@@ -116,18 +113,19 @@ class Engine:
 
     async def reload(self) -> RulesSummary:
         """Read the rules file again. A bad one raises, and leaves the last good rules in force."""
-        with trio.CancelScope(shield=True):
+        rulebook = self._options.rules
+        if rulebook is None:
+            raise RoboArcError("This host was started without --rules, so it has none to reload.")
+        with trio.CancelScope(shield=True):  # Or a client that hangs up could leave it half done.
             async with self._reloading:
                 try:
-                    if is_virtual():
-                        self._rulebook.load()
-                    else:
-                        await trio.to_thread.run_sync(self._rulebook.load)
-                    self.core.set_rules(self._rulebook.rules)
-                finally:
-                    self._reporter.report_state()
+                    await trio.to_thread.run_sync(rulebook.load)
+                except RoboArcError as error:
+                    self._log.notify(f"the last good rules stay in force: {error}")
+                    raise
+                self.core.set_rules(rulebook.rules)
         self._warn_of_unrecorded_fields()
-        return self._rulebook.summary()
+        return rulebook.summary()
 
     async def until(self, test: Callable[[], _Found | None]) -> _Found:
         """The first true result of `test`, which is called as each tick ends and misses none."""
@@ -142,21 +140,11 @@ class Engine:
             raise RoboArcError("The behavior engine has stopped.")
         return waiter.found
 
-    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        """Tick until cancelled. It has started once the first tick is done."""
-        try:
-            async with trio.open_nursery() as voices:
-                self._ticker.start()
-                self._tick(voices)
-                task_status.started()
-                while True:
-                    await self._ticker.wait()
-                    self._tick(voices)
-        finally:
-            self._has_stopped = True
-            for waiter in self._waiters:
-                waiter.woken.set()
-            self._body.command(self.core.motors.pose, frozenset())
+    def start(self, nursery: trio.Nursery) -> None:
+        """Do the first tick now, and the others until `nursery` is cancelled."""
+        self._ticker.start()
+        self._tick(nursery)
+        nursery.start_soon(self._keep_ticking, nursery)
 
     async def wind_down(self) -> None:
         """End every behavior, then ease to neutral unless a stop-all forbids it."""
@@ -167,6 +155,17 @@ class Engine:
             self.core.go_home()
             with trio.move_on_after(LONGEST_SETTLE_S):
                 await self.until(self.core.is_home)
+
+    async def _keep_ticking(self, voices: trio.Nursery) -> None:
+        try:
+            while True:
+                await self._ticker.wait()
+                self._tick(voices)
+        finally:
+            self._has_stopped = True
+            for waiter in self._waiters:
+                waiter.woken.set()
+            self._body.command(self.core.motors.pose, frozenset())
 
     def _tick(self, voices: trio.Nursery) -> None:
         inputs = self._gather()
@@ -179,6 +178,7 @@ class Engine:
         for notice in outputs.notices:
             self._log.notify(notice)
         if not self.finished.is_set():
+            self.ticks += 1
             self._reporter.report_tick(outputs.blocks)
             if self._is_last_tick():
                 self._finish()
@@ -222,7 +222,7 @@ class Engine:
 
     def _is_last_tick(self) -> bool:
         if self._options.max_ticks is not None:
-            return self.core.journal.tick >= self._options.max_ticks
+            return self.ticks >= self._options.max_ticks
         return self._recording is not None and self._recording.length_s < self._tick_ends()
 
     def _finish(self) -> None:
@@ -231,21 +231,10 @@ class Engine:
         self.core.retire()
         self.finished.set()
 
-    def _open_rulebook(self) -> Rulebook:
-        options = self._options
-        rulebook = Rulebook(options.rules, options.rules_optional, self._workflows.load)
-        try:
-            if options.rules:
-                rulebook.load()
-        except RoboArcError as error:
-            if not options.rules_optional:
-                raise
-            self._log.notify(f"warning: only the default rules are in force: {error}")
-        return rulebook
-
     def _warn_of_unrecorded_fields(self) -> None:
-        for warning in self._recording.warnings(self._rulebook.rules) if self._recording else ():
-            self._log.notify(warning)
+        if self._recording:
+            for warning in self._recording.warnings(self.core.reflexes.rules):
+                self._log.notify(warning)
 
 
 def _check_room(waiting: list[SenseReport] | list[tuple[str, Command]]) -> None:

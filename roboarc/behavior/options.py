@@ -1,17 +1,15 @@
 """How the engine is to run."""
 
-from pathlib import Path
-
 from msgspec import Struct
+
+from roboarc.behavior.recording import Recording
+from roboarc.behavior.rulebook import Rulebook
 
 
 class EngineOptions(Struct, frozen=True, kw_only=True):
     """The defaults tick at 50 Hz, and move nothing until an intent or a workflow says so."""
 
-    rules: Path | None = None
-    """A file to lay over the default rules. Without one, no rule is in force."""
-    rules_optional: bool = False
-    """Start on the default rules alone if the file is missing or bad, instead of refusing to."""
+    rules: Rulebook | None = None
     alive: bool = False
     """Play the base layer."""
     energy: float = 1.0
@@ -19,6 +17,5 @@ class EngineOptions(Struct, frozen=True, kw_only=True):
     hz: float = 50.0
     settle: bool = True
     """Ease to neutral on a clean exit."""
-    senses: Path | None = None
-    """A recorded runtime feed to take senses from."""
+    senses: Recording | None = None
     max_ticks: int | None = None

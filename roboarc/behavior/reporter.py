@@ -8,7 +8,7 @@ from roboarc.behavior.motion import EPSILON
 from roboarc.behavior.rulebook import Rulebook
 from roboarc.behavior.ticker import Ticker
 from roboarc.contracts.base import encode
-from roboarc.contracts.behavior import Doa, EngineState, EngineView
+from roboarc.contracts.behavior import Doa, EngineState, EngineView, RulesSummary
 from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock
 from roboarc.event_log import EventLog
 
@@ -17,10 +17,13 @@ STATE_INTERVAL_S = 0.5
 VIEW_INTERVAL_S = 0.1
 _KEPT_STATES = 16
 _KEPT_VIEWS = 100
+_NO_RULES = RulesSummary(path=None, exists=False, ok=True, react=0, inhibit=0, modes=())
 
 
 class Reporter:
-    def __init__(self, log: EventLog, core: Core, rulebook: Rulebook, ticker: Ticker) -> None:
+    def __init__(
+        self, log: EventLog, core: Core, rulebook: Rulebook | None, ticker: Ticker
+    ) -> None:
         self.blocks = log.stream(limit=KEPT_BLOCKS)
         self._states = log.stream(limit=_KEPT_STATES)
         self._views = log.stream(limit=_KEPT_VIEWS)
@@ -65,7 +68,7 @@ class Reporter:
             intents=director.standing(),
             senses=core.perception.sources(link_up=core.inputs.reading is not None),
             names=core.reflexes.rules.names,
-            rules=self._rulebook.summary(),
+            rules=self._rulebook.summary() if self._rulebook else _NO_RULES,
             missed_ticks=self._ticker.missed,
         )
 

@@ -1,34 +1,37 @@
-"""The rules in force, which a bad file never replaces."""
+"""A rules file and the rules in force, which a bad version of the file never replaces."""
 
+import os
 from pathlib import Path
 
-from roboarc.behavior.rules import Inhibit, React, RuleSet
+from roboarc.behavior.rules import Inhibit, React
 from roboarc.behavior.rules_file import WorkflowLoader, load_rules
 from roboarc.contracts.behavior import RulesSummary
 from roboarc.errors import RoboArcError
 
 
 class Rulebook:
-    def __init__(self, path: Path | None, optional: bool, load_workflow: WorkflowLoader) -> None:
-        """Reads nothing yet. Until `load`, an optional file stands for the default rules."""
+    """It has the default rules until it is loaded, and while an `optional` file is absent."""
+
+    def __init__(self, path: Path, load_workflow: WorkflowLoader, *, optional: bool) -> None:
         self._path = path
-        self._optional = optional
         self._load_workflow = load_workflow
-        self._exists = False
-        self._ok = True
-        self.rules = load_rules(None, load_workflow) if optional else RuleSet()
+        self._optional = optional
+        self._exists = self._ok = False
+        self.rules = load_rules(None, load_workflow)
 
     def load(self) -> None:
         """Read the file afresh. This blocks."""
-        if self._path is None:
-            raise RoboArcError("This host was started without --rules, so it has none to reload.")
-        self._exists, self._ok = self._path.exists(), False
-        overlay = None if self._optional and not self._exists else self._path
-        self.rules, self._ok = load_rules(overlay, self._load_workflow), True
+        self._exists = os.path.lexists(self._path)
+        overlay = self._path if self._exists or not self._optional else None
+        try:
+            self.rules, self._ok = load_rules(overlay, self._load_workflow), True
+        except RoboArcError:
+            self._ok = False
+            raise
 
     def summary(self) -> RulesSummary:
         return RulesSummary(
-            path=str(self._path) if self._path else None,
+            path=str(self._path.absolute()),
             exists=self._exists,
             ok=self._ok,
             react=self.rules.count(React),

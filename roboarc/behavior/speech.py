@@ -6,7 +6,7 @@ import subprocess
 
 import trio
 
-from roboarc.clock import is_virtual, unix_time
+from roboarc.clock import unix_time
 from roboarc.contracts.base import encode
 from roboarc.contracts.behavior import Speech
 from roboarc.errors import RoboArcError
@@ -23,16 +23,12 @@ class VoiceFailed(Exception):
 
 
 def check_voice() -> None:
-    if is_virtual():
-        raise RoboArcError("there is no voice in virtual time. Leave out --voice.")
     if shutil.which(VOICE) is None:
         raise RoboArcError(f"--voice needs {VOICE}. Install it, as with `apt install {VOICE}`.")
 
 
 class Speaker:
     def __init__(self, log: EventLog, *, voice: bool) -> None:
-        if voice:
-            check_voice()
         self._voice = voice
         self._log = log
         self._utterances = log.stream(limit=KEPT_UTTERANCES)

@@ -5,11 +5,12 @@ from typing import Any
 
 from roboarc.behavior.condition import Condition, sensed
 from roboarc.behavior.director import ready
-from roboarc.behavior.engine import Engine
+from roboarc.behavior.engine import Engine, step_label
 from roboarc.behavior.goto import checked_targets, glide
 from roboarc.behavior.motion import NEUTRAL
+from roboarc.behavior.speech import Speaker, VoiceFailed
 from roboarc.behavior.stage import Playing
-from roboarc.bridge.manifests import ARGUMENT_OF_AXIS, when_of
+from roboarc.bridge.manifests import ARGUMENT_OF_AXIS, DECLARE, GOTO, PLAY, WAIT, when_of
 from roboarc.bridge.move import Move
 from roboarc.contracts.behavior import DeclareGoal, Goto, HeadTarget
 from roboarc.contracts.results import CapabilityResult
@@ -63,6 +64,21 @@ async def wait(engine: Engine, args: Args, context: Context) -> CapabilityResult
 
     with context.move_on_cancel():
         return await engine.until(passing)
+    return CapabilityResult.canceled()
+
+
+ENGINE_HANDLERS = {PLAY: play, GOTO: goto, DECLARE: declare, WAIT: wait}
+
+
+async def say(speaker: Speaker, args: Args, context: Context) -> CapabilityResult:
+    speaker.write(args["text"], step_label(context.run_id, context.node_id))
+    context.report_progress(stage="published", message=args["text"])
+    with context.move_on_cancel():
+        try:
+            await speaker.pronounce(args["text"])
+        except VoiceFailed as error:
+            return CapabilityResult.failure(str(error))
+        return CapabilityResult.success()
     return CapabilityResult.canceled()
 
 

@@ -43,12 +43,8 @@ def load_rule_workflow(
 
 
 class RuleRuns:
-    def __init__(self, runtime: Runtime, settings: Any) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._settings = settings
-
-    def load(self, path: Path, inputs: Mapping[str, str]) -> Workflow:
-        return load_rule_workflow(self._runtime.profile, self._settings, path, inputs)
 
     def running(self) -> Set[str]:
         return {run.workflow.id for run in self._runtime.active_runs()}

@@ -38,7 +38,7 @@ cleanup_option = click.option(
 )
 
 
-def _split_assignments(_: click.Context, __: click.Parameter, texts: list[str]) -> dict[str, str]:
+def split_assignments(_: click.Context, __: click.Parameter, texts: list[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for text in texts:
         name, equals, value = text.partition("=")
@@ -55,7 +55,7 @@ set_option = click.option(
     "input_texts",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_split_assignments,
+    callback=split_assignments,
     help="Give one of the workflow's inputs. May be repeated.",
 )
 

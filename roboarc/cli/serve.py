@@ -11,6 +11,7 @@ import click
 import trio
 
 from roboarc.cli import options
+from roboarc.cli.engine_options import choose_engine, engine_options
 from roboarc.cli.feed_options import bus_parts, mqtt_root_option
 from roboarc.cli.hosting import open_process_host
 from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
@@ -20,6 +21,7 @@ from roboarc.export.run_ends import report_run_ends
 from roboarc.export.trace_dir import prepare_trace_dir, write_traces
 from roboarc.host import Host, Part
 from roboarc.robot.profile import Profile
+from roboarc.service.behavior_routes import behavior_routes
 from roboarc.service.server import listen, open_service
 
 
@@ -56,6 +58,7 @@ from roboarc.service.server import listen, open_service
 )
 @click.option("--trace-dir", type=options.FILE, metavar="DIR", help="Write a trace of each run.")
 @click.option("--start-stopped", is_flag=True, help="Move nothing until `roboarc resume`.")
+@engine_options
 @mqtt_root_option
 @click.option("--exit-with-stdin", is_flag=True, hidden=True)  # For a dashboard's child host.
 def command(
@@ -68,6 +71,9 @@ def command(
     keep_runs: int,
     trace_dir: Path | None,
     start_stopped: bool,
+    rules: Path | None,
+    alive: bool,
+    voice: bool,
     mqtt_root: str,
     exit_with_stdin: bool,
 ) -> None:
@@ -76,6 +82,7 @@ def command(
     Ctrl-C cancels every run, and exits once it has seen how they end.
     """
     profile, settings = options.choose_profile(profile_id, profile_config)
+    engine = choose_engine(profile, settings, rules, alive, voice)
     listener = listen(address, port, origins)
     parts: list[Part] = [_latched] if start_stopped else []
     parts.append(lambda host: report_run_ends(host.runtime))
@@ -83,11 +90,12 @@ def command(
         prepare_trace_dir(trace_dir)
         parts.append(lambda host: write_traces(host.runtime, trace_dir))
     parts += bus_parts(mqtt_root)
-    parts.append(lambda host: open_service(listener, host.runtime))
+    parts.append(lambda host: open_service(listener, host.runtime, behavior_routes(host.engine)))
     host_options = {
         "settings": settings,
         "config": RuntimeConfig(cleanup_ms=cleanup_ms, keep_runs=keep_runs),
         "parts": parts,
+        "engine": engine,
     }
     trio.run(_serve, profile, host_options, listener.url, exit_with_stdin)
 

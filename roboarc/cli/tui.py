@@ -13,6 +13,7 @@ from click.core import ParameterSource
 
 from roboarc.cli import options
 from roboarc.cli.child_host import child_host
+from roboarc.cli.engine_options import engine_options
 from roboarc.cli.feed_options import mqtt_root_option
 from roboarc.client import Client
 from roboarc.errors import RoboArcError
@@ -31,6 +32,7 @@ from roboarc_tui.sources.workflow_files import WorkflowFiles
 @click.option("--replay", "trace", type=options.FILE, metavar="TRACE", help="Open a JSONL trace.")
 @options.profile_options
 @options.cleanup_option
+@engine_options
 @mqtt_root_option
 def command(
     places: tuple[Path, ...], url: str | None, read_only: bool, trace: Path | None, **host: Any

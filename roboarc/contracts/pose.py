@@ -1,5 +1,6 @@
 """The pose of an expressive robot: nine axes, grouped into three channels."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import msgspec
@@ -30,6 +31,15 @@ class Pose(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     def values(self) -> tuple[float, ...]:
         """The nine axes in the order of `AXES`, so that `Pose(*pose.values()) == pose`."""
         return msgspec.structs.astuple(self)
+
+    def updated(self, other: "Pose", channels: Collection[Channel]) -> "Pose":
+        """This pose, with the axes of `channels` taken from `other`."""
+        if len(channels) == len(CHANNELS):
+            return other
+        values, others = list(self.values()), other.values()
+        for channel in channels:
+            values[CHANNEL_AXES[channel]] = others[CHANNEL_AXES[channel]]
+        return Pose(*values)
 
 
 AXES: tuple[str, ...] = Pose.__struct_fields__

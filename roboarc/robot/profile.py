@@ -25,6 +25,7 @@ class Site(Struct, frozen=True, kw_only=True):
     settings: Any
     virtual_time: bool  # If so, use no thread and no socket: the clock would jump past them.
     notify: Callable[[str], None]  # One line for the operator.
+    say: Handler  # Speaks the argument `text`, for a capability of the profile's own.
 
 
 class Robot(Struct, frozen=True):

@@ -63,7 +63,10 @@ _ANY = When.PANELS
 _RUNS = _ANY | When.RUNS_VIEW
 _COMMAND = _ANY | When.CONTROL
 _REPLAY = _ANY | When.REPLAY
-_SENSE = _COMMAND | When.ENGINE | When.BEHAVIOR_VIEW
+_BEHAVIOR = _ANY | When.ENGINE | When.BEHAVIOR_VIEW
+_SENSE = _BEHAVIOR | When.CONTROL
+
+DIALOG_GROUP = "In a dialog"  # The footer shows these, so the help leaves them out.
 
 # A narrow footer drops keys from the end of this order, and always keeps help and quit.
 GROUPS = {
@@ -75,7 +78,7 @@ GROUPS = {
         Key("u", "resume", "Resume after a stop-all", _COMMAND | When.LATCHED, "resume"),
         Key("l", "release", "Release a quarantine", _COMMAND | When.QUARANTINE, "release"),
     ),
-    "Dialogs": (
+    DIALOG_GROUP: (
         Key("y", "confirm", "Say yes to a question", When.QUESTION, "yes"),
         Key("n", "back", "Say no", When.QUESTION, "no"),
         Key("enter", "keep_filter", "Keep the filter", When.FILTER, "keep"),
@@ -90,17 +93,18 @@ GROUPS = {
         Key("plus", "speed(2)", "Twice as fast", _REPLAY, "faster"),
         Key("minus", "speed(0.5)", "Half as fast", _REPLAY, "slower"),
     ),
-    "Test senses": (
-        Key("p", "sense('pat')", "Send a pat", _SENSE, "pat"),
-        Key("s", "sense('speech')", "Send speech from ahead", _SENSE, "speech"),
-        Key("v", "sense('face')", "Send a face", _SENSE, "face"),
-        Key("left_square_bracket", "sense('left')", "Send a sound, to the left", _SENSE, "left"),
+    "Behavior": (
+        Key("b", "switch_view", "To the behavior view", _RUNS | When.ENGINE, "behavior"),
+        Key("b", "switch_view", "Back to the runs", _BEHAVIOR, "back"),
+        Key("p", "sense('pat')", "Test: a pat", _SENSE, "pat"),
+        Key("s", "sense('speech')", "Test: speech, from ahead", _SENSE, "speech"),
+        Key("v", "sense('face')", "Test: a face", _SENSE, "face"),
+        Key("left_square_bracket", "sense('left')", "Test: a sound on the left", _SENSE, "left"),
         Key(
-            "right_square_bracket", "sense('right')", "Send a sound, to the right", _SENSE, "right"
+            "right_square_bracket", "sense('right')", "Test: a sound on the right", _SENSE, "right"
         ),
     ),
     "View": (
-        Key("b", "switch_view", "Behavior view, and back", _ANY | When.ENGINE, "behavior"),
         Key("slash", "filter", "Filter the log", _RUNS, "filter"),
         Key("f", "follow", "Freeze or follow the log", _ANY, "freeze"),
         Key("e", "export", "Export the run's trace", _RUNS | When.LIVE, "export"),

@@ -40,6 +40,8 @@ class Layout(Screen[None], inherit_bindings=False):
             panel(model)
             for panel in (Workflows, RunList, Resources, RunTree, Details, EventLog, PathMap)
         ]
+        for number, panel in enumerate(self._numbered, 1):
+            panel.number = number
         self._decisions = Decisions(model)
         self._filter = Input(placeholder="words to look for", compact=True)
         self._drawings: list[Drawing] = []

@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from roboarc import Profile, Robot, Site
+from roboarc_profiles.mock.body import MockBody
 from roboarc_profiles.mock.demos import HANDLERS
 
 
 @asynccontextmanager
 async def _open(site: Site) -> AsyncIterator[Robot]:
-    yield Robot(HANDLERS)
+    yield Robot(HANDLERS, body=MockBody())
 
 
 PROFILE = Profile(
@@ -19,4 +20,5 @@ PROFILE = Profile(
     capabilities=list(HANDLERS),
     open=_open,
     virtual_time=True,
+    has_body=True,
 )

@@ -35,7 +35,7 @@ class Details(TextPanel):
     _subject = ""
 
     def captions(self) -> tuple[str, str]:
-        return f"5 Details{self._subject and ': '}{self._subject}", super().captions()[1]
+        return f"Details{self._subject and ': '}{self._subject}", super().captions()[1]
 
     def text(self, width: int) -> Iterator[Line]:
         subject, facts = _describe(self.model)

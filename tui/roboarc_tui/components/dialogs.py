@@ -11,7 +11,7 @@ from roboarc.contracts.text import printable
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import Line, column, fit, span
 from roboarc_tui.drawing.palette import KEY, STRONG
-from roboarc_tui.keys import GROUPS, When
+from roboarc_tui.keys import DIALOG_GROUP, GROUPS, When
 from roboarc_tui.model.dashboard import Model
 
 HELP_COLUMN = 38
@@ -51,7 +51,7 @@ class KeyList(TextPanel):
                 for key in keys
                 if key.when in self._possible
             ]
-            if rows:
+            if rows and title != DIALOG_GROUP:
                 yield [[span(title, STRONG)], *rows]
 
 

@@ -12,6 +12,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from roboarc.contracts.text import printable
 from roboarc_tui.drawing.lines import Line, fit, span, tinted, wrapped
 from roboarc_tui.drawing.palette import ACCENT, MUTED, SELECTED
 from roboarc_tui.model.dashboard import Model
@@ -62,6 +63,7 @@ class Panel(Drawing, can_focus=True):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
+        self.number: int | None = None  # The key that leads here.
         self.top = 0  # The first line in view.
         self.position = ""  # Where that is, if not all of the lines fit.
         self._captions = ("", "")
@@ -80,7 +82,9 @@ class Panel(Drawing, can_focus=True):
         super().paint()
         if (captions := self.captions()) != self._captions:
             self._captions = captions
-            self.border_title, self.border_subtitle = (Text(span(c).text) for c in captions)
+            title, subtitle = map(printable, captions)
+            self.border_title = Text(f"{self.number} {title}" if self.number else title)
+            self.border_subtitle = Text(subtitle)
 
     def on_mouse_scroll_down(self) -> None:
         self.move(1)

@@ -21,7 +21,7 @@ class PathMap(Panel):
 
     def captions(self) -> tuple[str, str]:
         x, y = self.model.trail.position
-        return f"7 Path: {self.model.trail.frame}", f"x {x:.2f} y {y:.2f} m"
+        return f"Path: {self.model.trail.frame}", f"x {x:.2f} y {y:.2f} m"
 
     def draw(self, width: int, height: int) -> list[Line]:
         trail, run = self.model.trail, self.model.runs.selected

@@ -11,7 +11,7 @@ from roboarc_tui.model.dashboard import Subject
 
 
 class Resources(ListPanel[Resource]):
-    TITLE = "3 Resources"
+    TITLE = "Resources"
     CURSOR_OUTLASTS_FOCUS = False
 
     def items(self) -> Sequence[Resource]:

@@ -13,7 +13,7 @@ from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.runs import Row, Run
 from roboarc_tui.model.workflows import Offer
 
-WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 24, 28
+WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 25, 27
 LEAST_TIMELINE_WIDTH = 12
 
 
@@ -23,7 +23,7 @@ class RunTree(ListPanel[Row]):
         self._measured: tuple[Sequence[Row], int] = ((), 0)
 
     def captions(self) -> tuple[str, str]:
-        return "4 Preview" if self._run is None and self.items() else "4 Run", self.position
+        return "Preview" if self._run is None and self.items() else "Run", self.position
 
     def items(self) -> Sequence[Row]:
         return self.model.tree.rows if self.model.tree else ()

@@ -12,7 +12,7 @@ from roboarc_tui.model.runs import Run
 
 
 class RunList(ListPanel[Run]):
-    TITLE = "2 Runs"
+    TITLE = "Runs"
 
     def items(self) -> Sequence[Run]:
         return self.model.runs.newest_first()

@@ -1,5 +1,7 @@
 """The line above the keys: an answer to the last key, or speech, or where a replay stands."""
 
+import math
+
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import Line, aligned_right, span
 from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, STRONG
@@ -7,21 +9,24 @@ from roboarc_tui.drawing.wording import TONES, duration
 from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.playback import Playback
 
-SPEECH_S = 4.0
-SPOKEN_CHARS_PER_S = 15
 
 
 class StatusLine(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
         model, feed = self.model, self.model.feed
-        if model.message is not None and model.message.fresh:
-            return [[span(f" {model.message.text}", TONES[model.message.tone])]]
+        message, said = model.message, model.speech
+        message_age = message.age if message else math.inf
+        if said and feed.now() - said.ts < min(message_age, _time_to_read(said.text)):
+            return [[span(" ♪ says ", MUTED), span(f"“{said.text}”", TONES[Tone.SPEECH])]]
+        if message and message_age < _time_to_read(message.text):
+            return [[span(f" {message.text}", TONES[message.tone])]]
         if isinstance(feed, Playback):
             return [_timeline(feed, width)]
-        said = model.speech
-        if said and feed.now() - said.ts < SPEECH_S + len(said.text) / SPOKEN_CHARS_PER_S:
-            return [[span(" ♪ says ", MUTED), span(f"“{said.text}”", TONES[Tone.SPEECH])]]
         return [aligned_right([span(f"{model.events:,} events · {feed.url} ", MUTED)], width)]
+
+
+def _time_to_read(text: str) -> float:
+    return 3 + min(len(text), 200) / 15
 
 
 def _timeline(playback: Playback, width: int) -> Line:

@@ -11,7 +11,7 @@ from roboarc_tui.model.workflows import Offer
 
 
 class Workflows(ListPanel[Offer]):
-    TITLE = "1 Workflows"
+    TITLE = "Workflows"
 
     def wanted(self) -> bool:
         return isinstance(self.model.feed, Link) and not self.model.read_only

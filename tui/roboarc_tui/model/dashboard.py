@@ -21,7 +21,6 @@ from roboarc_tui.model.trail import Trail
 from roboarc_tui.model.workflows import Offers
 
 KEPT_ALARMS = 100
-MESSAGE_S = 5.0
 
 
 class Subject(Enum):
@@ -51,8 +50,8 @@ class Message:
     at: float = field(default_factory=time.monotonic)
 
     @property
-    def fresh(self) -> bool:
-        return time.monotonic() - self.at < MESSAGE_S
+    def age(self) -> float:
+        return time.monotonic() - self.at
 
 
 class Model:
@@ -95,7 +94,8 @@ class Model:
 
     @property
     def resources(self) -> list[Resource]:
-        return sorted(self.board.resources, key=lambda resource: resource.quarantine is None)
+        """Quarantined, then held, then free, so that a short panel shows what matters."""
+        return sorted(self.board.resources, key=lambda r: (r.quarantine is None, r.owner is None))
 
     @property
     def resource(self) -> Resource | None:
@@ -105,6 +105,11 @@ class Model:
 
     def tell(self, text: str, tone: Tone = Tone.PLAIN) -> None:
         self.message = Message(text, tone)
+        if tone is Tone.BAD:  # It may be longer than the line that shows it.
+            self.note(text, tone)
+
+    def note(self, text: str, tone: Tone) -> None:
+        self.journal.add(Note(self.feed.now(), "notice", "dashboard", text, tone))
 
     def raise_alarm(self, key: object, headline: str, text: str) -> None:
         self.alarms[key] = Alarm(headline, text)
@@ -140,9 +145,7 @@ class Model:
             case "notice":
                 self._apply_notice(decode(payload, type=Notice))
             case "speech":
-                said = self.speech = decode(payload, type=Speech)
-                speaker = said.source.rpartition("/")[2]
-                self.journal.add(Note(said.ts, "speech", speaker, f"“{said.text}”", Tone.SPEECH))
+                self._apply_speech(decode(payload, type=Speech))
             case "engine_view":
                 self.behavior.add_view(decode(payload, type=EngineView))
             case "engine_state":
@@ -155,6 +158,12 @@ class Model:
     def _apply_notice(self, notice: Notice) -> None:
         if not self.runs.get(notice.text.partition(" ")[0]):  # A run's end has its line already.
             self.journal.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))
+
+    def _apply_speech(self, said: Speech) -> None:
+        self.speech = said
+        note = Note(said.ts, "speech", said.source.split("/")[-1], f"“{said.text}”", Tone.SPEECH)
+        self.journal.add(note)
+        self.behavior.decisions.add(note)
 
     def apply_telemetry(self, record: TraceRecord) -> None:
         if record.kind == "robot.pose":

@@ -27,7 +27,7 @@ TEST_SENSES = {
     "right": SenseReport(doa=math.pi - 0.3, rms=0.2, rms_ratio=20.0),
 }
 
-Job = Callable[[], Awaitable[None]]
+Job = Callable[[], Awaitable[object]]
 
 
 class Commands:
@@ -99,11 +99,9 @@ class Commands:
         self._send("Not released", release)
 
     def sense(self, name: str) -> None:
-        async def sense() -> None:
-            await self._client.request("POST", "/behavior/senses", Answer, TEST_SENSES[name])
-            self._model.tell(f"Sent a test sense: {name}.")
-
-        self._send("Not sent", sense)
+        self._model.tell(f"Test sense: {name}")
+        report = TEST_SENSES[name]
+        self._send("Not sent", lambda: self._client.request("POST", "/behavior/senses", Answer, report))
 
     def export(self, run: Run) -> None:
         stem = f"{run.status.started.get('workflow_id', 'run')}-{run.short_id}"
@@ -131,7 +129,7 @@ class Commands:
         except RoboArcError as error:
             self._model.tell(f"{failure}: {error}", Tone.BAD)
 
-    def _send_stop(self, what: str, target: str, request: Callable[[], Awaitable[object]]) -> None:
+    def _send_stop(self, what: str, target: str, request: Job) -> None:
         """A frozen host may yet read the request, so it stays open while the banner is up."""
         model, key = self._model, (what, target)
 

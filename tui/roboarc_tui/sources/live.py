@@ -9,7 +9,7 @@ from roboarc.contracts.run_view import RunView
 from roboarc.errors import RoboArcError
 from roboarc_tui.model.behavior import Behavior
 from roboarc_tui.model.dashboard import Model, record_of
-from roboarc_tui.model.journal import Note, Tone
+from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.link import Link
 from roboarc_tui.model.runs import Run, Tree
 from roboarc_tui.sources.commands import Commands
@@ -53,7 +53,7 @@ class Live:
                 self.link.trouble = reason
             case HostRestarted():
                 self._restart()
-                self._note("the host has restarted")
+                self.model.note("the host has restarted", Tone.WARNING)
             case LogFrame():
                 await self._apply_frame(update)
 
@@ -61,7 +61,7 @@ class Live:
         self.link.heard(frame)
         if frame.missed and not self._joining:
             self._missed_entries = True
-            self._note(f"{frame.missed:,} entries had left the host's log before they were read")
+            self.model.note(f"{frame.missed:,} entries had left the host's log", Tone.WARNING)
         for count, entry in enumerate(frame.entries, 1):
             self.model.apply_entry(entry)
             if count % ENTRIES_PER_TURN == 0:
@@ -80,9 +80,6 @@ class Live:
         model.board = ResourceBoard(stopped=False, resources=[])
         self._files.forget()
         self._joining = True
-
-    def _note(self, text: str) -> None:
-        self.model.journal.add(Note(self.link.now(), "notice", "dashboard", text, Tone.WARNING))
 
     async def _ask_what_the_log_does_not_say(self) -> None:
         while True:

@@ -27,17 +27,18 @@ class Channels(TextPanel):
         run_id, _, node = owner.partition("/")
         if node and (run := self.model.runs.get(run_id)):
             return [span(f"● {node} of {run.name}", ACTIVE)]
-        return [span(f"● {owner}", GOOD)]
+        state = self.model.behavior.state
+        name = next((a.name for a in (state.active if state else ()) if a.id == owner), owner)
+        return [span(f"● {name}", GOOD)]
 
 
 def _standing(state: EngineState, width: int) -> Iterator[Line]:
     rules, intents = state.rules, state.intents
-    playing = (
-        active.name if active.remaining is None else f"{active.name} {duration(active.remaining)}"
-        for active in state.active
-    )
+    for number, active in enumerate(state.active):
+        left = "" if active.remaining is None else f" {duration(active.remaining)} left"
+        label = column("" if number else "playing", 9, MUTED)
+        yield [label, span(active.name), span(f"{left} ({active.id})" if width > 40 else "", MUTED)]
     facts = {
-        "playing": ", ".join(playing),
         "goal": intents.goal.name if intents.goal else "",
         "mode": intents.mode or "",
         "barred": ", ".join(intents.inhibitions),

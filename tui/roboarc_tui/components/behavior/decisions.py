@@ -18,7 +18,7 @@ class Decisions(EventLog):
         roomy = width > 70
         return [
             span(clock(item.ts, precise=roomy) + " ", MUTED),
-            column(item.kind, 7, MUTED),
-            column(item.subject, 24 if roomy else 12),
+            column(item.kind, 7 if roomy else 0, MUTED),
+            column(item.subject, 24 if roomy else 16),
             span(f" {item.text}", TONES[item.tone]),
         ]

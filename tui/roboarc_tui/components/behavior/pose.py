@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from roboarc.contracts.pose import Pose
 from roboarc_tui.components.panel import Panel
 from roboarc_tui.drawing.canvas import Canvas, Point
-from roboarc_tui.drawing.lines import Line, span
+from roboarc_tui.drawing.lines import Line, joined, span, width_of
 from roboarc_tui.drawing.palette import ACCENT, ACTIVE, MUTED, PLAIN
 
 MM = 0.03  # The sketch's unit is half the head's width. Shifts are enlarged, to be seen.
-WIDEST = 56
 
 
 class PoseSketch(Panel):
@@ -25,24 +24,24 @@ class PoseSketch(Panel):
             return []
         pose = view.measured or view.commanded
         canvas = Canvas(width, height - 2, (-1.7, -1.45), (1.7, 1.6))
-        for outline in _body(pose):
-            canvas.stroke(outline, MUTED)
-        for outline in _head(pose):
-            canvas.stroke(outline, PLAIN)
-        for outline in _antennas(pose):
-            canvas.stroke(outline, ACCENT)
-        for outline in _eyes(pose):
-            canvas.stroke(outline, ACTIVE)
-        head = {"yaw": pose.head_yaw, "pit": pose.head_pitch, "rol": pose.head_roll}
-        rest = {"R": pose.antenna_right, "L": pose.antenna_left, "body": pose.body_yaw}
+        for part, style in ((_body, MUTED), (_antennas, ACCENT), (_head, PLAIN), (_eyes, ACTIVE)):
+            for outline in part(pose):
+                canvas.stroke(outline, style)
+        head = {"yaw": [pose.head_yaw], "pitch": [pose.head_pitch], "roll": [pose.head_roll]}
+        rest = {"ant": [pose.antenna_right, pose.antenna_left], "body": [pose.body_yaw]}
         return [*canvas.lines(), _angles(head, width), _angles(rest, width)]
 
 
-def _angles(angles: dict[str, float], width: int) -> Line:
-    line = [span(" " * ((width - sum(len(name) + 6 for name in angles)) // 2 + 1))]
-    for name, degrees in angles.items():
-        line += [span(name, MUTED), span(f"{round(degrees):>4}° ")]
-    return line
+def _angles(angles: dict[str, list[float]], width: int) -> Line:
+    figure = "{:>4}°" if width > 34 else "{:>3}"
+    line = joined(
+        (
+            [span(name, MUTED), *(span(figure.format(round(angle))) for angle in degrees)]
+            for name, degrees in angles.items()
+        ),
+        " ",
+    )
+    return [span(" " * ((width - width_of(line)) // 2)), *line]
 
 
 def _on_head(pose: Pose, points: list[Point]) -> list[Point]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from roboarc.contracts.senses import Senses
 from roboarc_tui.components.panel import TextPanel
-from roboarc_tui.drawing.lines import Line, column, span
+from roboarc_tui.drawing.lines import Line, span, width_of
 from roboarc_tui.drawing.palette import ACTIVE, FAINT, MUTED
 from roboarc_tui.drawing.wording import duration
 
@@ -19,7 +19,6 @@ class SenseList(TextPanel):
         behavior = self.model.behavior
         if (view := behavior.view) is None:
             return
-        label_width = 16 if width > 30 else 11
         for name in Senses.__struct_fields__:
             value = getattr(view.senses, name)
             if value is not None and value is not False:
@@ -31,10 +30,15 @@ class SenseList(TextPanel):
                 reading.append(span(f" {duration(ago)} ago", MUTED))
             else:
                 reading = [span("no", MUTED) if value is False else span("–", FAINT)]
-            yield [column(name, label_width - 1, MUTED), span(" "), *reading]
+            yield _row(name, reading, width)
         pat = view.pat_state
         phase = pat.phase if pat.availability == "available" else pat.availability
-        yield [column("pat phase", label_width, MUTED), span(phase, MUTED)]
+        yield _row("pat phase", [span(phase, MUTED)], width)
+
+
+def _row(name: str, reading: Line, width: int) -> Line:
+    gap = max(min(width - width_of(reading), 17) - len(name), 1)
+    return [span(name + " " * gap, MUTED), *reading]
 
 
 def _spell(name: str, value: object) -> str:

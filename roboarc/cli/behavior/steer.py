@@ -1,0 +1,191 @@
+"""The verbs that tell a running engine something."""
+
+import re
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from roboarc.behavior.goto import LONGEST_S, REACH
+from roboarc.cli.behavior.verb import (
+    PATIENCE_S,
+    Finite,
+    connect_option,
+    json_option,
+    show,
+    tell_engine,
+)
+from roboarc.cli.options import Command, split_assignments
+from roboarc.contracts.behavior import Goto, HeadTarget, Play, Priority, Stop
+from roboarc.contracts.pose import CHANNELS, Channel, unit_of
+from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.errors import RoboArcError
+
+_POSITIVE = {"x": "forward", "y": "left", "z": "up", "roll": "right ear down"}
+_POSITIVE |= {"pitch": "down", "yaw": "left"}
+
+
+def _head_options(command: Command) -> Command:
+    for name, direction in reversed(_POSITIVE.items()):
+        axis = f"head_{name}"
+        text = f"Up to ±{getattr(REACH, axis):g} {unit_of(axis)}; positive is {direction}."
+        command = click.option(f"--{name}", type=Finite(), help=text)(command)
+    return command
+
+
+@click.command()
+@_head_options
+@click.option(
+    "--antennas", type=Finite(), nargs=2, metavar="R L", help=f"Up to ±{REACH.antenna_left:g} deg."
+)
+@click.option("--body-yaw", type=Finite(), help=f"Up to ±{REACH.body_yaw:g} deg.")
+@click.option(
+    "--duration", type=Finite(), default=1.0, help=f"1 s by default, {LONGEST_S:g} at most."
+)
+@click.option(
+    "--interpolation",
+    type=click.Choice(["minjerk", "linear", "ease", "cartoon"]),
+    default="minjerk",
+    help="minjerk by default; cartoon is the same.",
+)
+@click.option("--label", default="goto", help="Its name in the feed.")
+@click.option(
+    "--await-timeout",
+    type=Finite(0, min_open=True),
+    default=PATIENCE_S,
+    help="Seconds to wait for the engine to accept it.",
+)
+@connect_option
+@json_option
+def goto(
+    antennas: tuple[float, float] | None,
+    body_yaw: float | None,
+    duration: float,
+    interpolation: str,
+    label: str,
+    await_timeout: float,
+    url: str | None,
+    **head: float | None,
+) -> None:
+    """Queue a move to a pose.
+
+    The head's axes that are left out go to 0. The pose is not held afterwards, and this does not
+    wait for it: a workflow's motion.goto does both.
+    """
+    given = {name: value for name, value in head.items() if value is not None}
+    request = Goto(
+        head=HeadTarget(**given) if given else None,
+        antennas=antennas,
+        body_yaw=body_yaw,
+        duration=duration,
+        label=label,
+        interpolation=interpolation,
+    )
+    answer = tell_engine(url, "goto", request, await_timeout)
+    show(answer, f"queued {answer['id']}: {', '.join(answer['channels'])}, {duration:g} s")
+
+
+def _parse_params(context: click.Context, option: click.Parameter, texts: list[str]) -> Any:
+    given = split_assignments(context, option, texts)
+    return {name: Finite().convert(text, option, context) for name, text in given.items()}
+
+
+def _parse_channels(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    names = (text or "").replace(",", " ").split()
+    return tuple(click.Choice(CHANNELS).convert(name, option, context) for name in names) or None
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--set",
+    "params",
+    metavar="KEY=NUMBER",
+    multiple=True,
+    callback=_parse_params,
+    help="Give a parameter. May be repeated.",
+)
+@click.option("--class", "priority", type=click.Choice(get_args(Priority)), help="Its priority.")
+@click.option("--channels", metavar="A,B", callback=_parse_channels, help="Play only on these.")
+@click.option("--loop/--once", default=None, help="Play until stopped, or once through.")
+@click.option("--duration", type=Finite(), help="End after this many seconds.")
+@click.option("--no-ensure-engine", is_flag=True, expose_value=False, hidden=True)  # It never does.
+@connect_option
+@json_option
+def run(
+    name: str,
+    params: dict[str, float],
+    priority: Priority | None,
+    channels: tuple[Channel, ...] | None,
+    loop: bool | None,
+    duration: float | None,
+    url: str | None,
+) -> None:
+    """Play a behavior of the library."""
+    request = Play(
+        name=name, params=params, duration=duration, loop=loop, priority=priority, channels=channels
+    )
+    answer = tell_engine(url, "run", request)
+    show(
+        answer,
+        f"playing {answer['id']} ({answer['class']}) on {', '.join(answer['channels'])}",
+        *(f"evicted {other}" for other in answer["evicted"]),
+        *(f"it cannot move the {channel} for now" for channel in answer["blocked"]),
+    )
+
+
+@click.command()
+@click.argument("target", metavar="ID|NAME|all")
+@connect_option
+@json_option
+def stop(target: str, url: str | None) -> None:
+    """Evict behaviors; `all` spares the base layer.
+
+    Rules and a standing goal may start them again. `roboarc stop` is the one that latches.
+    """
+    answer = tell_engine(url, "stop", Stop(target=target))
+    lines = [f"evicted {entry_id}" for entry_id in answer["stopped"]]
+    show(answer, *lines or [f"nothing that is playing matches {quote(target)}"])
+
+
+@click.command()
+@click.argument(
+    "readings", metavar="KEY=VALUE...", nargs=-1, required=True, callback=split_assignments
+)
+@connect_option
+@json_option
+def sense(readings: dict[str, str], url: str | None) -> None:
+    """Report readings, which last a second at most.
+
+    For example: speech=true doa=0.5, face=Ada, or pat=scratch.
+    """
+    fields = {name: _parse_reading(name, text) for name, text in readings.items()}
+    show(tell_engine(url, "senses", fields), f"sent {', '.join(fields)}")
+
+
+def _parse_reading(name: str, text: str) -> Any:
+    known = SenseReport.__struct_fields__
+    if name not in known:
+        hint = did_you_mean(name, known) or f" The fields are: {', '.join(known)}."
+        raise RoboArcError(f"There is no sense field {quote(name)}.{hint}")
+    value: Any = None if text == "null" else text
+    try:
+        if name == "pat" and value:
+            value = [*re.findall(r"\w+", text), "level1"][:2]
+        return getattr(msgspec.convert({name: value}, SenseReport, strict=False), name)
+    except msgspec.ValidationError as error:
+        problem = str(error).partition(" - at ")[0].replace(" | null", "")
+        if name == "pat":
+            problem = "Give scratch or side_pat, and perhaps a level, as in scratch,level2"
+        raise RoboArcError(f"{name} cannot be {quote(text)}. {problem}.") from None
+
+
+@click.command()
+@connect_option
+@json_option
+def reload(url: str | None) -> None:
+    """Read the rules file again. A bad one leaves the last good rules in force."""
+    answer = tell_engine(url, "reload")
+    rules = answer["rules"]
+    show(answer, f"reloaded {rules['path']}: {rules['react']} react, {rules['inhibit']} inhibit")

@@ -1,0 +1,57 @@
+"""The flags that say what the behavior engine does, for every verb that ticks it."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from roboarc.cli.options import FILE, Command
+from roboarc.errors import RoboArcError
+from roboarc.robot.profile import Profile
+
+if TYPE_CHECKING:
+    from roboarc.behavior.options import EngineOptions
+    from roboarc.behavior.rulebook import Rulebook
+
+voice_option = click.option("--voice", is_flag=True, help="Speak aloud too, through espeak-ng.")
+
+
+def engine_options(command: Command) -> Command:
+    """Adds `rules`, `alive` and `voice`."""
+    rules = click.option(
+        "--rules", type=FILE, metavar="FILE.toml", help="React by these rules and the default ones."
+    )
+    alive = click.option("--alive", is_flag=True, help="Breathe and glance about between tasks.")
+    return rules(alive(voice_option(command)))
+
+
+def choose_engine(
+    profile: Profile,
+    settings: Any,
+    rules: Path | None = None,
+    alive: bool = False,
+    voice: bool = False,
+) -> "EngineOptions | None":
+    """None if the profile has no body. Whatever is wrong is refused before the robot opens."""
+    from roboarc.behavior.options import EngineOptions
+    from roboarc.behavior.speech import check_voice
+
+    if not profile.has_body:
+        for flag, given in (("--rules", rules), ("--alive", alive), ("--voice", voice)):
+            if given:
+                raise RoboArcError(f"profile {profile.id!r} has no body, so {flag} has no effect.")
+        return None
+    if voice:
+        check_voice()
+    rulebook = None if rules is None else open_rulebook(rules, profile, settings, optional=False)
+    if rulebook:
+        rulebook.load()
+    return EngineOptions(rules=rulebook, alive=alive, voice=voice)
+
+
+def open_rulebook(path: Path, profile: Profile, settings: Any, *, optional: bool) -> "Rulebook":
+    from roboarc.behavior.rulebook import Rulebook
+    from roboarc.bridge.rule_runs import load_rule_workflow
+
+    return Rulebook(path, partial(load_rule_workflow, profile, settings), optional=optional)

@@ -1,0 +1,163 @@
+"""A robot whose driver misbehaves to order, and which keeps its own record of what really moved."""
+
+import math
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+
+import trio
+
+import roboarc
+from roboarc import Capability, CapabilityResult, Disposition, Execution, Manifest
+
+NEVER = math.inf
+RESOURCES = ("arm", "base", "head")
+
+
+@dataclass(frozen=True)
+class Script:
+    """Times are seconds. A call that takes NEVER hangs."""
+
+    start_s: float = 0
+    start_raises: bool = False  # The goal is accepted all the same.
+    work_s: float = 1
+    ends_as: str = "success"  # Or failure, timeout, bad_output, garbage.
+    result_lag_s: float = 0
+    result_raises_after_s: float = NEVER
+    cancel_s: float = 0
+    cancel_answer: object = Disposition.ACCEPTED  # Or an exception, or nonsense.
+    stop_s: float = 0.1  # From the cancel request to rest.
+    detach_s: float = 0
+    detach_raises: bool = False
+
+
+@dataclass
+class Motion:
+    """The truth about one goal. It is under way from the call of start until `ends_at`."""
+
+    run_id: str
+    node_id: str
+    resource: str | None
+    is_stop: bool
+    script: Script
+    began_at: float
+    began_at_seq: int
+    ends_at: float
+    cut_short: bool = False
+    calls: list = field(default_factory=list)  # Of (name, time).
+    changed: trio.Event = field(default_factory=trio.Event)
+
+    def stop_by(self, moment):
+        if moment < self.ends_at:
+            self.ends_at, self.cut_short = moment, True
+            self.changed.set()
+
+    def called(self, name):
+        return [round(at - self.began_at, 6) for call, at in self.calls if call == name]
+
+
+class Goal:
+    def __init__(self, motion, robot):
+        self.motion, self.script, self.robot = motion, motion.script, robot
+
+    async def result(self):
+        motion = self.motion
+        with trio.move_on_after(self.script.result_raises_after_s) as link:
+            while trio.current_time() < motion.ends_at:
+                motion.changed = trio.Event()
+                with trio.move_on_at(motion.ends_at):
+                    await motion.changed.wait()
+            await trio.sleep(self.script.result_lag_s)
+        if link.cancelled_caught:
+            raise ConnectionError("link lost")
+        if motion.cut_short:
+            return CapabilityResult.canceled()
+        if motion.is_stop and self.script.ends_as == "success":
+            self.robot.brake(motion.resource)
+        return {
+            "success": CapabilityResult.success(),
+            "failure": CapabilityResult.failure("jammed"),
+            "timeout": CapabilityResult.timeout("the driver gave up"),
+            "bad_output": CapabilityResult.success(surprise=1),
+            "garbage": "done, honestly",
+        }[self.script.ends_as]
+
+    async def request_cancel(self):
+        self.motion.calls.append(("request_cancel", trio.current_time()))
+        self.motion.stop_by(trio.current_time() + self.script.stop_s)
+        await trio.sleep(self.script.cancel_s)
+        if isinstance(self.script.cancel_answer, Exception):
+            raise self.script.cancel_answer
+        return self.script.cancel_answer
+
+    async def detach(self):
+        self.motion.calls.append(("detach", trio.current_time()))
+        await trio.sleep(self.script.detach_s)
+        if self.script.detach_raises:
+            raise RuntimeError("detach failed")
+
+
+def profile_with(handlers, **options):
+    usual = {"open": lambda site: nullcontext(roboarc.Robot(handlers)), "virtual_time": True}
+    return roboarc.Profile(
+        id="fake", title="Fake", adapter="fake", capabilities=list(handlers), **usual | options
+    )
+
+
+def capability(name, resources, stops=False):
+    execution = Execution(timeout_ms=10_000, cancellable=True)
+    manifest = Manifest(id=name, title=name, category="Test", execution=execution, resources=resources)
+    return Capability(manifest, stops=stops)
+
+
+CAPABILITIES = [
+    capability("think", []),
+    *(capability(f"move.{name}", [name]) for name in RESOURCES),
+    *(capability(f"stop.{name}", [name], stops=True) for name in RESOURCES),
+]
+
+
+class FakeRobot:
+    """Takes a script for each node id. Other nodes behave well."""
+
+    def __init__(self, **scripts):
+        self.scripts = scripts
+        self.motions = []
+        self.runtime = None
+        self.profile = profile_with(dict.fromkeys(CAPABILITIES, roboarc.from_invocation(self.start)))
+
+    @asynccontextmanager
+    async def open(self, **options):
+        async with roboarc.open_runtime(self.profile, **options) as self.runtime:
+            yield self.runtime
+
+    def __getitem__(self, node_id):
+        (motion,) = (motion for motion in self.motions if motion.node_id == node_id)
+        return motion
+
+    @property
+    def started(self):
+        return [motion.node_id for motion in self.motions]
+
+    def brake(self, resource):
+        for motion in self.motions:
+            if motion.resource == resource:
+                motion.stop_by(trio.current_time())
+
+    async def start(self, args, context):
+        script, now = self.scripts.get(context.node_id, Script()), trio.current_time()
+        verb, _, resource = context._link.manifest.id.partition(".")
+        motion = Motion(
+            context.run_id,
+            context.node_id,
+            resource or None,
+            is_stop=verb == "stop",
+            script=script,
+            began_at=now,
+            began_at_seq=self.runtime.get_run(context.run_id).last_seq,
+            ends_at=now + script.start_s + script.work_s,
+        )
+        self.motions.append(motion)
+        await trio.sleep(script.start_s)
+        if script.start_raises:
+            raise ConnectionError("no reply to the goal")
+        return Goal(motion, self)

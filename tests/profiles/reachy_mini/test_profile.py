@@ -1,0 +1,173 @@
+"""The profile under the engine. Tests of the `daemon` fixture also run against Pollen's own."""
+
+import math
+import signal
+from contextlib import asynccontextmanager
+from itertools import pairwise
+
+import pytest
+import trio
+
+from roboarc.behavior import pat
+from roboarc.behavior.options import EngineOptions
+from roboarc.host import open_host
+from roboarc_profiles.reachy_mini import PROFILE, Settings
+from tests.engine_process import engine_process
+from tests.profiles.reachy_mini.daemons import ASLEEP
+from tests.support import eventually, roboarc, wait_until
+from tests.workflows import quarantined, step, workflow
+
+MM, DEGREE = 0.001, math.radians(1)
+UNITS = [MM] * 3 + [DEGREE] * 6
+
+
+@asynccontextmanager
+async def hosting(daemon, timeout_s=60, **engine):
+    settings = Settings(daemon.url, timeout_s)
+    options = EngineOptions(settle=False, **engine)
+    async with open_host(PROFILE, settings=settings, engine=options) as host:
+        yield host
+
+
+def goto(**target):
+    return workflow(step("move", "motion.goto", **{"duration_ms": 200} | target))
+
+
+def measured(daemon):
+    return [value / unit for value, unit in zip(daemon.axes(), UNITS, strict=True)]
+
+
+def record_setpoints(host):
+    """Every pose that the engine gives the body from now on."""
+    poses, body = [], host.robot.body
+    command = body.command
+
+    def recording(pose, channels):
+        poses.extend([pose] if channels else [])
+        command(pose, channels)
+
+    body.command = recording
+    return poses
+
+
+def largest_step(poses, axis):
+    return max(abs(getattr(a, axis) - getattr(b, axis)) for a, b in pairwise(poses))
+
+
+def test_a_goto_is_read_back_with_the_right_signs_and_units_on_all_nine_axes(
+    daemon, tmp_path, no_broker
+):
+    target = [5, -3, 7, -9, 11, 18, 40, -25, -14]
+    flags = "--x {} --y {} --z {} --roll {} --pitch {} --yaw {} --antennas {} {} --body-yaw {}"
+    daemon_flags = "--base-url", daemon.url, "--timeout", 60
+    with engine_process(tmp_path, "--no-base-layer", *daemon_flags) as engine:
+        # A goto is not held afterwards, so the same one is queued again while we measure.
+        for duration in (0.3, 10):
+            arguments = f"{flags.format(*target)} --duration {duration}".split()
+            sent = roboarc("behavior", "goto", *arguments, env=engine.env)
+            assert sent.returncode == 0, sent.stderr
+        wait_until(lambda: measured(daemon) == pytest.approx(target, abs=0.7))
+        assert engine.end(signal.SIGINT) == 0
+    wait_until(lambda: measured(daemon) == pytest.approx([0] * 9, abs=0.7))
+
+
+async def test_a_workflows_move_outputs_what_the_daemon_measured(daemon):
+    async with hosting(daemon) as host:
+        result = await host.runtime.run(goto(z=-6, yaw=-15, antenna_left=30, body_yaw=10))
+        assert result.state == "succeeded", result.error
+        assert measured(daemon) == pytest.approx([0, 0, -6, 0, 0, -15, 0, 30, 10], abs=2)
+        assert host.robot.body.read().pose.values() == pytest.approx(measured(daemon), abs=2)
+
+
+async def test_a_sleeping_robot_is_eased_out_of_its_measured_pose(daemon):
+    await trio.to_thread.run_sync(daemon.fall_asleep)
+    async with hosting(daemon, alive=True) as host:
+        poses = record_setpoints(host)
+        await eventually(lambda: len(poses) >= 25)
+    asleep = [value / unit for value, unit in zip(ASLEEP, UNITS, strict=True)]
+    assert poses[0].values() == pytest.approx(asleep, abs=5)
+    assert 0 < largest_step(poses, "head_z") < 1
+
+
+async def test_a_move_fails_while_another_client_has_the_robot_and_no_jerk_follows(daemon):
+    async with hosting(daemon) as host:
+        daemon.play_move(5, yaw=-15 * DEGREE)
+        run = host.runtime.start(goto(yaw=15))
+        await eventually(lambda: not host.robot.body.read().obeys)
+        poses = record_setpoints(host)
+        await eventually(lambda: measured(daemon)[5] < -5 and poses and poses[-1].head_yaw < 0)
+        result = await run.result()
+        assert (result.state, quarantined(host.runtime)) == ("failed", [])
+        assert "did not arrive" in result.error.message
+
+
+@pytest.mark.parametrize(("outage", "remedy"), [("kill", "start"), ("freeze", "thaw")])
+async def test_a_daemon_lost_in_mid_move_quarantines_the_head_and_stops_no_tick(
+    daemon, outage, remedy
+):
+    async with hosting(daemon, timeout_s=1) as host:
+        run = host.runtime.start(goto(yaw=20, duration_ms=10_000, interpolation="linear"))
+        await eventually(lambda: host.robot.body.read().pose.head_yaw > 1)
+        getattr(daemon, outage)()
+        result = await run.result()
+        assert (result.state, result.error.unconfirmed) == ("failed", True)
+        assert quarantined(host.runtime) == ["head"]
+        ticks = host.engine.ticks
+        await eventually(lambda: host.engine.ticks > ticks + 5)
+        assert host.engine.state().senses["pat"].reason == "link-down"
+
+        poses = record_setpoints(host)
+        await trio.to_thread.run_sync(getattr(daemon, remedy))
+        await eventually(host.robot.body.read)
+        assert poses == []
+        host.runtime.release("head")
+        assert (await host.runtime.run(goto(yaw=-10))).state == "succeeded"
+
+
+async def test_the_pose_blends_in_from_wherever_the_robot_is_on_its_return(mirror):
+    async with hosting(mirror, alive=True) as host:
+        await eventually(lambda: mirror.targets)
+        mirror.kill()
+        await eventually(lambda: host.robot.body.read() is None)
+        mirror.push[5] = 40 * DEGREE
+        mirror.targets.clear()
+        mirror.start()
+        first, *_ = await eventually(lambda: mirror.targets)
+    assert first["target_head_pose"]["yaw"] / DEGREE > 30
+
+
+async def test_a_robot_that_says_ok_and_stays_put_fails_the_move_and_feels_no_pat(
+    mirror, monkeypatch
+):
+    monkeypatch.setattr(pat, "WARM_UP_S", 0)
+    mirror.jammed = True
+    async with hosting(mirror) as host:
+        result = await host.runtime.run(goto(pitch=10, yaw=15))
+    assert (result.state, result.error.unconfirmed) == ("failed", False)
+    assert not any(b'"pat":[' in e.payload for e in host.engine.blocks.cursor().read_nowait().entries)
+
+
+async def test_a_hand_on_the_head_is_felt_as_a_pat(mirror, monkeypatch):
+    monkeypatch.setattr(pat, "WARM_UP_S", 0)
+    async with hosting(mirror, alive=True, energy=0) as host:
+        run = host.runtime.start(workflow(step("feel", "sense.wait", field="pat", op="is_true")))
+        with trio.fail_after(60):
+            while not run.done:
+                mirror.push[5] = 0 if mirror.push[5] else 4 * DEGREE
+                await trio.sleep(0.3)
+    assert run.state == "succeeded"
+
+
+def test_after_a_stop_all_the_head_stays_where_it_is(mirror, tmp_path, no_broker):
+    with engine_process(tmp_path, "--timeout", 60, REACHY_BASE_URL=mirror.url) as engine:
+        engine.post("/behavior/run", {"name": "gaze-hold", "duration": 600})
+        wait_until(lambda: measured(mirror)[5] > 17)
+        engine.end(signal.SIGTERM)
+    assert mirror.targets[-1]["target_head_pose"]["yaw"] / DEGREE == pytest.approx(18)
+
+
+def test_without_a_daemon_it_says_what_to_do(tmp_path, no_broker, monkeypatch):
+    monkeypatch.setenv("REACHY_STATE_DIR", str(tmp_path))
+    done = roboarc("behavior", "engine", "run", "--base-url", no_broker.replace("mqtt", "http"))
+    assert done.returncode == 2
+    assert "cannot be reached. Start it, or give its address" in done.stderr

@@ -1,0 +1,73 @@
+"""Short ways to write workflows in tests, and to read what a run did."""
+
+import json
+
+import trio
+
+import roboarc
+
+
+def step(node_id, capability, *, bind=None, timeout_ms=None, **args):
+    optional = {"args": args, "bind": bind, "timeout_ms": timeout_ms}
+    given = {key: value for key, value in optional.items() if value}
+    return node(node_id, "capability", capability={"id": capability, "version": 1}, **given)
+
+
+def node(node_id, node_type, **fields):
+    return {"id": node_id, "type": node_type, **fields}
+
+
+def wait(node_id, duration_ms):
+    return node(node_id, "wait", duration_ms=duration_ms)
+
+
+def group(node_id, node_type, *children):
+    return node(node_id, node_type, children=list(children))
+
+
+def sequence(*children):
+    return group("root", "sequence", *children)
+
+
+def ensure(node_id, child, cleanup, timeout_ms=5000):
+    return node(node_id, "ensure", child=child, cleanup=cleanup, cleanup_timeout_ms=timeout_ms)
+
+
+def when(node_id, ref, op, value, then, otherwise=None):
+    condition = {"ref": ref, "op": op, "value": value}
+    return node(node_id, "if", condition=condition, then=then, **{"else": otherwise})
+
+
+def document(root, version=2, **top):
+    return {"workflow_schema_version": version, "id": "test", "name": "Test", "workflow": root, **top}
+
+
+def workflow(root, version=2, **top):
+    return roboarc.parse_workflow(json.dumps(document(root, version, **top)))
+
+
+def save(folder, root, version=2, **top):
+    path = folder / "workflow.json"
+    path.write_text(json.dumps(document(root, version, **top)))
+    return path
+
+
+async def cancel_after(seconds, run):
+    """Cancel the run after a time. Returns its result, and how long the stop took."""
+    await trio.sleep(seconds)
+    asked = trio.current_time()
+    run.cancel()
+    return await run.result(), round(trio.current_time() - asked, 6)
+
+
+async def events_of(run):
+    return [event async for event in run.stream()]
+
+
+async def endings(run):
+    """The last state of each node that ran."""
+    return {e.node_id: e.data["state"] for e in await events_of(run) if e.type == "node.finished"}
+
+
+def quarantined(runtime):
+    return [resource.name for resource in runtime.resources().resources if resource.quarantine]
