@@ -105,7 +105,9 @@ def profile_with(handlers, **options):
 
 def capability(name, resources, stops=False):
     execution = Execution(timeout_ms=10_000, cancellable=True)
-    manifest = Manifest(id=name, title=name, category="Test", execution=execution, resources=resources)
+    manifest = Manifest(
+        id=name, title=name, category="Test", execution=execution, resources=resources
+    )
     return Capability(manifest, stops=stops)
 
 
@@ -123,7 +125,9 @@ class FakeRobot:
         self.scripts = scripts
         self.motions = []
         self.runtime = None
-        self.profile = profile_with(dict.fromkeys(CAPABILITIES, roboarc.from_invocation(self.start)))
+        self.profile = profile_with(
+            dict.fromkeys(CAPABILITIES, roboarc.from_invocation(self.start))
+        )
 
     @asynccontextmanager
     async def open(self, **options):

@@ -7,8 +7,6 @@ import roboarc
 from tests.fake_robot import NEVER, FakeRobot, Script
 from tests.workflows import cancel_after, events_of, quarantined, sequence, step, workflow
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
-
 STUCK = Script(work_s=NEVER, stop_s=NEVER)
 
 
@@ -19,7 +17,7 @@ def move(node_id, resource="base", **options):
 BRAKE = workflow(step("brake", "stop.base"))
 
 
-async def test_runs_take_turns_on_a_resource_in_the_order_they_asked():
+async def test_runs_take_turns_on_a_resource_in_the_order_they_asked(autojump_clock):
     robot = FakeRobot()
     async with robot.open() as runtime:
         runs = []
@@ -38,7 +36,7 @@ async def test_runs_take_turns_on_a_resource_in_the_order_they_asked():
     assert waiting["fields"]["base"]["run_id"] == runs[0].run_id
 
 
-async def test_a_waiting_node_stays_cancellable_and_under_its_own_deadline():
+async def test_a_waiting_node_stays_cancellable_and_under_its_own_deadline(autojump_clock):
     robot = FakeRobot(holder=Script(work_s=8))
     async with robot.open() as runtime:
         runtime.start(move("holder"))
@@ -51,7 +49,9 @@ async def test_a_waiting_node_stays_cancellable_and_under_its_own_deadline():
     assert robot.started == ["holder"]
 
 
-async def test_after_an_unconfirmed_stop_nothing_moves_that_part_until_it_is_released():
+async def test_after_an_unconfirmed_stop_nothing_moves_that_part_until_it_is_released(
+    autojump_clock,
+):
     robot = FakeRobot(stuck=STUCK)
     async with robot.open() as runtime:
         stuck = runtime.start(move("stuck"))
@@ -70,7 +70,7 @@ async def test_after_an_unconfirmed_stop_nothing_moves_that_part_until_it_is_rel
         assert stuck.state == "failed"
 
 
-async def test_a_stop_capability_cancels_the_holders_run_and_never_waits_its_turn():
+async def test_a_stop_capability_cancels_the_holders_run_and_never_waits_its_turn(autojump_clock):
     robot = FakeRobot(drive=Script(work_s=9, stop_s=0.25), brake=Script(work_s=0.5))
     async with robot.open() as runtime:
         driving = runtime.start(workflow(sequence(step("drive", "move.base"), step("on", "think"))))
@@ -85,14 +85,14 @@ async def test_a_stop_capability_cancels_the_holders_run_and_never_waits_its_tur
 
 
 @pytest.mark.parametrize(("ends_as", "left"), [("success", []), ("failure", ["base"])])
-async def test_only_a_successful_stop_capability_lifts_a_quarantine(ends_as, left):
+async def test_only_a_successful_stop_capability_lifts_a_quarantine(ends_as, left, autojump_clock):
     async with FakeRobot(stuck=STUCK, brake=Script(ends_as=ends_as)).open() as runtime:
         await cancel_after(1, runtime.start(move("stuck")))
         await runtime.run(BRAKE)
         assert quarantined(runtime) == left
 
 
-async def test_a_late_confirmation_lifts_only_its_own_quarantine():
+async def test_a_late_confirmation_lifts_only_its_own_quarantine(autojump_clock):
     async with roboarc.open_runtime("mock") as runtime:
         slow = workflow(step("slow", "demo.move", duration_ms=60_000, stop_ms=10_000))
         await cancel_after(1, runtime.start(slow))  # At rest at 11 s.
@@ -104,7 +104,7 @@ async def test_a_late_confirmation_lifts_only_its_own_quarantine():
         assert quarantined(runtime) == []
 
 
-async def test_stop_all_cancels_every_run_and_latches():
+async def test_stop_all_cancels_every_run_and_latches(autojump_clock):
     async with FakeRobot().open() as runtime:
         runs = [runtime.start(move("drive")), runtime.start(move("nod", "head"))]
         await trio.sleep(0.5)

@@ -11,8 +11,6 @@ from roboarc.host import open_host
 from tests.fake_robot import NEVER, FakeRobot, Script
 from tests.workflows import ensure, step, workflow
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
-
 DRIVE = workflow(ensure("tidy", step("drive", "move.base"), step("stow", "move.arm")))
 
 
@@ -26,7 +24,7 @@ def robot():
     return FakeRobot(drive=Script(work_s=9, stop_s=0.5))
 
 
-async def test_leaving_the_block(robot):
+async def test_leaving_the_block(robot, autojump_clock):
     async with robot.open() as runtime:
         run = runtime.start(DRIVE)
         await trio.sleep(1)
@@ -35,7 +33,7 @@ async def test_leaving_the_block(robot):
         runtime.start(DRIVE)
 
 
-async def test_the_callers_own_cancel_scope(robot):
+async def test_the_callers_own_cancel_scope(robot, autojump_clock):
     with trio.move_on_after(1) as scope:
         async with robot.open() as runtime:
             run = runtime.start(DRIVE)
@@ -44,7 +42,7 @@ async def test_the_callers_own_cancel_scope(robot):
     assert_stopped_by_the_protocol(robot, run)
 
 
-async def test_giving_up_on_runtime_run(robot):
+async def test_giving_up_on_runtime_run(robot, autojump_clock):
     async with robot.open() as runtime:
         with trio.move_on_after(1):
             await runtime.run(DRIVE)
@@ -54,7 +52,7 @@ async def test_giving_up_on_runtime_run(robot):
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
-async def test_an_exception_in_the_block_comes_out_as_itself(robot, error):
+async def test_an_exception_in_the_block_comes_out_as_itself(robot, error, autojump_clock):
     with pytest.raises(error):  # noqa: PT012
         async with robot.open() as runtime:
             run = runtime.start(DRIVE)
@@ -63,7 +61,7 @@ async def test_an_exception_in_the_block_comes_out_as_itself(robot, error):
     assert_stopped_by_the_protocol(robot, run)
 
 
-async def test_a_crash_in_a_part_leaves_the_others_to_see_the_end(robot):
+async def test_a_crash_in_a_part_leaves_the_others_to_see_the_end(robot, autojump_clock):
     closed = []
 
     def layer(name, crashes=False):
@@ -95,14 +93,14 @@ async def test_a_crash_in_a_part_leaves_the_others_to_see_the_end(robot):
     assert closed == [("bus", "canceled"), ("trace", "canceled"), ("robot", "canceled")]
 
 
-async def test_closing_waits_one_cleanup_deadline_for_detached_work():
+async def test_closing_waits_one_cleanup_deadline_for_detached_work(autojump_clock):
     async with FakeRobot(drive=Script(start_s=NEVER)).open() as runtime:
         runtime.start(workflow(step("drive", "move.base")))
         await trio.sleep(1)
     assert trio.current_time() == 5
 
 
-async def test_a_profile_that_needs_a_connection_is_refused_in_virtual_time(robot):
+async def test_a_profile_that_needs_a_connection_is_refused_in_virtual_time(robot, autojump_clock):
     with pytest.raises(roboarc.RoboArcError, match="cannot run in virtual time"):
         async with roboarc.open_runtime(replace(robot.profile, virtual_time=False)):
             pass

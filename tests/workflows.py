@@ -39,7 +39,13 @@ def when(node_id, ref, op, value, then, otherwise=None):
 
 
 def document(root, version=2, **top):
-    return {"workflow_schema_version": version, "id": "test", "name": "Test", "workflow": root, **top}
+    return {
+        "workflow_schema_version": version,
+        "id": "test",
+        "name": "Test",
+        "workflow": root,
+        **top,
+    }
 
 
 def workflow(root, version=2, **top):

@@ -8,11 +8,14 @@ from typing import Any
 from roboarc.clock import unix_time
 from roboarc.contracts.base import encode, encode_sorted
 from roboarc.contracts.events import Event, EventType, format_time
+from roboarc.contracts.text import clip
 from roboarc.contracts.trace import TraceRecord, trace_time
 from roboarc.event_log import Cursor, EventLog
 
 MAX_DETAIL_BYTES = 16 * 2**20  # Of progress, logs and telemetry, which can be done without.
 MAX_RUN_BYTES = 64 * 2**20  # Of everything. Past this, no loop comes round again.
+
+_NOT_JSON = (TypeError, ValueError, RecursionError)
 
 
 class Journal:
@@ -49,7 +52,10 @@ class Journal:
     def emit_detail(self, kind: EventType, node_id: str, data: dict[str, Any]) -> None:
         if self._detail_bytes <= MAX_DETAIL_BYTES:
             before = self.size
-            self.emit(kind, node_id, data)
+            try:
+                self.emit(kind, node_id, data)
+            except _NOT_JSON:
+                self._log_not_json(kind, node_id, data)
             self._count_detail(self.size - before)
 
     def record(
@@ -58,9 +64,16 @@ class Journal:
         if self._detail_bytes <= MAX_DETAIL_BYTES:
             now = trace_time(format_time(unix_time()))
             record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
-            payload = encode_sorted(record)
-            self._append("telemetry", payload)
-            self._count_detail(len(payload))
+            before = self.size
+            try:
+                self._append("telemetry", encode_sorted(record))
+            except _NOT_JSON:
+                self._log_not_json(kind, node_id, data)
+            self._count_detail(self.size - before)
+
+    def _log_not_json(self, kind: str, node_id: str | None, data: Mapping[str, Any]) -> None:
+        """A slip in what a robot reports must not end the motion that it reports on."""
+        self.log(node_id, "warning", clip(f"A {kind!a} could not be encoded: {data!a}"))
 
     def _append(self, kind: str, payload: bytes) -> None:
         self.stream.append(kind, payload)

@@ -5,7 +5,9 @@ from tests import invariants
 from tests.schedules import draw_schedule, play
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=400, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
 @given(st.randoms(note_method_calls=False).map(draw_schedule))
 def test_every_report_agrees_with_what_the_robot_really_did(schedule):
     invariants.check(play(schedule))

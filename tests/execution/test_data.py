@@ -7,8 +7,6 @@ from roboarc_profiles.mock.demos import HANDLERS
 from tests.fake_robot import profile_with
 from tests.workflows import endings, events_of, sequence, step, wait, when, workflow
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
-
 ECHO = "demo.instant_success"
 INPUTS = {"who": {"type": "string"}, "n": {"type": "integer", "default": 3}}
 
@@ -24,25 +22,29 @@ async def output_of(run):
     return (await events_of(run))[-2].data["output"]
 
 
-async def test_an_output_and_an_input_fill_a_template():
+async def test_an_output_and_an_input_fill_a_template(autojump_clock):
     greeting = {"template": "{{{first.step.value}}} {inputs.who} ×{inputs.n}"}
-    root = sequence(step("first.step", ECHO, value="Hi"), step("say", ECHO, bind={"value": greeting}))
+    root = sequence(
+        step("first.step", ECHO, value="Hi"), step("say", ECHO, bind={"value": greeting})
+    )
     assert await output_of(await start(root)) == {"value": "{Hi} Ada ×3"}
 
 
-async def test_a_value_is_never_read_as_a_template():
+async def test_a_value_is_never_read_as_a_template(autojump_clock):
     root = step("say", ECHO, bind={"value": {"template": "{inputs.who}"}})
     text = r"{inputs.n} {0.__class__} \1 $(id)"
     assert await output_of(await start(root, who=text)) == {"value": text}
 
 
-async def test_a_template_cannot_grow_without_bound():
+async def test_a_template_cannot_grow_without_bound(autojump_clock):
     root = step("say", ECHO, bind={"value": {"template": "{inputs.who}" * 500}})
     error = (await start(root, who="x" * 100)).outcome.error
     assert (error.code, "10,000 characters" in error.message) == ("validation_error", True)
 
 
-async def test_a_bound_output_is_checked_against_its_range_before_the_adapter_is_called():
+async def test_a_bound_output_is_checked_against_its_range_before_the_adapter_is_called(
+    autojump_clock,
+):
     hundred = step("count", "demo.percent_action", steps=1)
     spec = roboarc.ValueSpec("number", required=True, maximum=50)
     manifest = roboarc.Manifest(id="lift", title="Lift", category="Test", inputs={"height": spec})
@@ -63,14 +65,14 @@ async def test_a_bound_output_is_checked_against_its_range_before_the_adapter_is
     ("op", "holds_for"),
     [("eq", [3]), ("ne", [2, 4]), ("lt", [2]), ("le", [2, 3]), ("gt", [4]), ("ge", [3, 4])],
 )
-async def test_if_takes_one_branch(op, holds_for):
+async def test_if_takes_one_branch(op, holds_for, autojump_clock):
     root = when("if", "inputs.n", op, 3, wait("then", 0), wait("else", 0))
     for n in (2, 3, 4):
         taken = "then" if n in holds_for else "else"
         assert await endings(await start(root, n=n)) == {taken: "succeeded", "if": "succeeded"}
 
 
-async def test_a_nodes_own_deadline_replaces_the_manifests():
+async def test_a_nodes_own_deadline_replaces_the_manifests(autojump_clock):
     run = await start(step("long", "demo.cancellable_action", duration_ms=9000, timeout_ms=10_000))
     assert run.state == "succeeded"
 
@@ -84,7 +86,7 @@ async def test_a_nodes_own_deadline_replaces_the_manifests():
         ({"who": "Ada", "n": 101}, "invalid_input"),
     ],
 )
-async def test_bad_inputs_are_refused_before_anything_runs(inputs, code):
+async def test_bad_inputs_are_refused_before_anything_runs(inputs, code, autojump_clock):
     root = step("count", "demo.percent_action", bind={"steps": "inputs.n"})
     async with roboarc.open_runtime("mock") as runtime:
         with pytest.raises(roboarc.InvalidWorkflow) as refused:

@@ -19,13 +19,11 @@ from tests.workflows import (
     workflow,
 )
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
-
 MOVE = workflow(step("move", "move.base"), version=1)
 TWO_STEPS = workflow(sequence(step("first", "move.base"), step("second", "move.base")), version=1)
 
 
-async def test_a_cancel_is_reported_only_once_the_robot_is_at_rest():
+async def test_a_cancel_is_reported_only_once_the_robot_is_at_rest(autojump_clock):
     robot = FakeRobot(first=Script(work_s=5, stop_s=0.75))
     async with robot.open() as runtime:
         run = runtime.start(TWO_STEPS)
@@ -50,7 +48,7 @@ async def test_a_cancel_is_reported_only_once_the_robot_is_at_rest():
         assert (await events_of(run))[3].data == {"state": "canceling", "requested_by": "Ada"}
 
 
-async def test_a_cancel_before_the_start_never_calls_the_adapter():
+async def test_a_cancel_before_the_start_never_calls_the_adapter(autojump_clock):
     robot = FakeRobot()
     async with robot.open() as runtime:
         run = runtime.start(MOVE)
@@ -59,7 +57,7 @@ async def test_a_cancel_before_the_start_never_calls_the_adapter():
     assert robot.started == []
 
 
-async def test_a_goal_accepted_after_the_cancel_is_cancelled():
+async def test_a_goal_accepted_after_the_cancel_is_cancelled(autojump_clock):
     robot = FakeRobot(move=Script(start_s=1, work_s=5, stop_s=0.25))
     async with robot.open() as runtime:
         result, took = await cancel_after(0.5, runtime.start(MOVE))
@@ -67,7 +65,7 @@ async def test_a_goal_accepted_after_the_cancel_is_cancelled():
     assert robot["move"].called("request_cancel") == [1]
 
 
-async def test_a_goal_accepted_after_the_run_gave_up_is_still_cancelled():
+async def test_a_goal_accepted_after_the_run_gave_up_is_still_cancelled(autojump_clock):
     robot = FakeRobot(move=Script(start_s=10, work_s=50, stop_s=0.25))
     async with robot.open() as runtime:
         run = runtime.start(MOVE)
@@ -80,7 +78,7 @@ async def test_a_goal_accepted_after_the_run_gave_up_is_still_cancelled():
         assert run.outcome == result
 
 
-async def test_accepting_a_cancel_is_not_stopping():
+async def test_accepting_a_cancel_is_not_stopping(autojump_clock):
     robot = FakeRobot(move=Script(work_s=NEVER, stop_s=NEVER))
     async with robot.open(cleanup_ms=500) as runtime:
         result, took = await cancel_after(1, runtime.start(MOVE))
@@ -107,14 +105,14 @@ async def test_accepting_a_cancel_is_not_stopping():
         Script(start_s=2.5, work_s=9, cancel_s=1, stop_s=1),
     ],
 )
-async def test_one_cleanup_deadline_covers_whatever_the_adapter_does(script):
+async def test_one_cleanup_deadline_covers_whatever_the_adapter_does(script, autojump_clock):
     async with FakeRobot(move=script).open() as runtime:
         result, took = await cancel_after(1, runtime.start(MOVE))
     assert (result.error.code, took) == ("cancellation_incomplete", 2)
     assert trio.current_time() <= 5  # Closing the robot waits one more deadline at most.
 
 
-async def test_a_result_is_believed_although_the_cancel_request_raised():
+async def test_a_result_is_believed_although_the_cancel_request_raised(autojump_clock):
     robot = FakeRobot(move=Script(work_s=5, cancel_answer=RuntimeError("no reply")))
     async with robot.open() as runtime:
         run = runtime.start(MOVE)
@@ -124,7 +122,7 @@ async def test_a_result_is_believed_although_the_cancel_request_raised():
     assert "no reply" in logged["message"]
 
 
-async def test_a_cancel_between_two_steps_starts_no_next_step():
+async def test_a_cancel_between_two_steps_starts_no_next_step(autojump_clock):
     robot = FakeRobot()
     async with robot.open() as runtime:
         run = runtime.start(TWO_STEPS)
@@ -134,14 +132,14 @@ async def test_a_cancel_between_two_steps_starts_no_next_step():
     assert robot.started == ["first"]
 
 
-async def test_work_that_was_all_done_succeeds_despite_the_cancel():
+async def test_work_that_was_all_done_succeeds_despite_the_cancel(autojump_clock):
     robot = FakeRobot(second=Script(stop_s=NEVER, cancel_answer=Disposition.UNSUPPORTED))
     async with robot.open() as runtime:
         result, took = await cancel_after(1.5, runtime.start(TWO_STEPS))
     assert (result.state, took) == ("succeeded", 0.5)
 
 
-async def test_a_wait_is_cancelled_at_once():
+async def test_a_wait_is_cancelled_at_once(autojump_clock):
     async with FakeRobot().open() as runtime:
         run = runtime.start(workflow(wait("pause", 60_000)))
         result, took = await cancel_after(1, run)
@@ -149,7 +147,7 @@ async def test_a_wait_is_cancelled_at_once():
     assert (result.state, took) == ("canceled", 0)
 
 
-async def test_a_deadline_in_mid_motion_is_timed_out_once_the_end_is_seen():
+async def test_a_deadline_in_mid_motion_is_timed_out_once_the_end_is_seen(autojump_clock):
     robot = FakeRobot(move=Script(work_s=60, stop_s=0.5))
     async with robot.open() as runtime:
         run = runtime.start(MOVE)
@@ -160,18 +158,18 @@ async def test_a_deadline_in_mid_motion_is_timed_out_once_the_end_is_seen():
     assert result.error.details == {"disposition": "accepted", "terminal_status": "canceled"}
 
 
-async def test_a_late_success_is_still_a_timeout():
+async def test_a_late_success_is_still_a_timeout(autojump_clock):
     async with FakeRobot(move=Script(work_s=11, stop_s=NEVER)).open() as runtime:
         result = await runtime.run(MOVE)
     assert (result.state, result.error.details["terminal_status"]) == ("timed_out", "success")
 
 
-async def test_a_result_at_the_deadline_itself_is_in_time():
+async def test_a_result_at_the_deadline_itself_is_in_time(autojump_clock):
     async with FakeRobot(move=Script(work_s=10)).open() as runtime:
         assert (await runtime.run(MOVE)).state == "succeeded"
 
 
-async def test_a_deadline_with_no_end_seen_is_not_timed_out():
+async def test_a_deadline_with_no_end_seen_is_not_timed_out(autojump_clock):
     async with FakeRobot(move=Script(work_s=NEVER, stop_s=NEVER)).open() as runtime:
         result = await runtime.run(MOVE)
         assert trio.current_time() == 12
@@ -179,7 +177,7 @@ async def test_a_deadline_with_no_end_seen_is_not_timed_out():
     assert result.error.details["timeout_ms"] == 10_000
 
 
-async def test_a_lost_link_is_unconfirmed_and_a_stop_is_still_tried():
+async def test_a_lost_link_is_unconfirmed_and_a_stop_is_still_tried(autojump_clock):
     robot = FakeRobot(move=Script(work_s=60, result_raises_after_s=1))
     async with robot.open() as runtime:
         run = runtime.start(MOVE)
@@ -200,7 +198,7 @@ async def test_a_lost_link_is_unconfirmed_and_a_stop_is_still_tried():
         ("garbage", "failed", "internal_error", ["base"]),
     ],
 )
-async def test_results_are_normalized(ends_as, state, code, barred):
+async def test_results_are_normalized(ends_as, state, code, barred, autojump_clock):
     robot = FakeRobot(first=Script(ends_as=ends_as))
     async with robot.open() as runtime:
         result = await runtime.run(TWO_STEPS)
@@ -208,7 +206,7 @@ async def test_results_are_normalized(ends_as, state, code, barred):
     assert robot.started == ["first"]
 
 
-async def test_a_slow_stop_delays_no_other_run():
+async def test_a_slow_stop_delays_no_other_run(autojump_clock):
     robot = FakeRobot(move=Script(work_s=NEVER, stop_s=NEVER, cancel_s=NEVER))
     async with robot.open() as runtime:
         stuck = runtime.start(MOVE)
@@ -218,7 +216,7 @@ async def test_a_slow_stop_delays_no_other_run():
         assert (result.state, trio.current_time(), stuck.state) == ("succeeded", 2.5, "canceling")
 
 
-async def test_a_cancelled_workflow_runs_again_from_clean():
+async def test_a_cancelled_workflow_runs_again_from_clean(autojump_clock):
     robot = FakeRobot()
     async with robot.open() as runtime:
         await cancel_after(1.5, runtime.start(TWO_STEPS))
@@ -229,7 +227,7 @@ async def test_a_cancelled_workflow_runs_again_from_clean():
 
 
 @pytest.mark.parametrize("jump_s", [-86_400, 86_400])
-async def test_a_wall_clock_jump_moves_no_deadline(monkeypatch, jump_s):
+async def test_a_wall_clock_jump_moves_no_deadline(monkeypatch, jump_s, autojump_clock):
     monkeypatch.setattr(roboarc.clock, "is_virtual", lambda: False)  # Stamp by the wall clock.
     async with FakeRobot(move=Script(work_s=NEVER, stop_s=NEVER)).open() as runtime:
         run = runtime.start(MOVE)
@@ -241,7 +239,7 @@ async def test_a_wall_clock_jump_moves_no_deadline(monkeypatch, jump_s):
     assert result.started_at[:10] != result.finished_at[:10]
 
 
-async def test_a_lease_that_is_not_renewed_cancels_the_run():
+async def test_a_lease_that_is_not_renewed_cancels_the_run(autojump_clock):
     async with FakeRobot(move=Script(work_s=9, stop_s=0.25)).open() as runtime:
         run = runtime.start(MOVE, lease_ms=1000)
         await trio.sleep(0.75)

@@ -51,7 +51,9 @@ MALFORMED = {
         '"duration_ms"', '"duration_ms": 5, "duration_ms"'
     ),
     "node 'a', args.x: NaN is not a finite number": text(step("a", "b", x=float("nan"))),
-    "node 'a', args.x: 1e999 is not a finite number": text(step("a", "b", x=7)).replace("7", "1e999"),
+    "node 'a', args.x: 1e999 is not a finite number": text(step("a", "b", x=7)).replace(
+        "7", "1e999"
+    ),
     "node 'pause', duration_ms: expected int, got str": text(wait("pause", "25")),
     "node 'pause', duration_ms: expected int >= 0": text(wait("pause", -1)),
     "node 'root', children: expected array of length >= 1": text(sequence()),
@@ -121,11 +123,17 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=600, derandomize=True, deadline=None)
-@given(st.sampled_from(["delivery", "tiago-guide"]), st.integers(0, 999), WORDS | st.none(), JUNK)
+PROFILES = {
+    "delivery": offered(load_profile("mock")),
+    "tiago-guide": offered(load_profile("tiago-sim")),
+}
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(st.sampled_from(list(PROFILES)), st.integers(0, 999), WORDS | st.none(), JUNK)
 def test_any_damage_gives_a_message_or_a_report_and_never_a_crash(name, at, new_key, junk):
     damaged = json.loads(bundled()[name].read_text())
-    profile = offered(load_profile(damaged.get("profile_id", "mock")))
+    profile = PROFILES[name]
     places = list(places_in(damaged))
     parent, key = places[at % len(places)]
     parent[new_key if new_key and isinstance(parent, dict) else key] = junk

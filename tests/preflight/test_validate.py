@@ -25,7 +25,10 @@ PROFILE = profile_with(
         [
             declare(
                 "go",
-                inputs={"to": ValueSpec("map_location", True), "speed": ValueSpec("number", maximum=1)},
+                inputs={
+                    "to": ValueSpec("map_location", True),
+                    "speed": ValueSpec("number", maximum=1),
+                },
                 resources=["base"],
                 compatible_profiles=["cousin"],
                 check=known_place,

@@ -65,14 +65,17 @@ async def test_whatever_a_handler_reports_becomes_valid_json(autojump_clock):
     async def sloppy(args, context):
         context.report_progress(percent=140)
         context.report_progress(percent=float("nan"), stage="lost")
-        context.log("info", "a \udc80 byte", sdk=object, level=float("inf"))
+        context.log("info", "odd values", sdk=object, level=float("inf"))
+        context.log("info", "half a character: \udc80")
+        context.record("robot.joints", {"by pair": {(1, 2): 3}})
         return CapabilityResult.failure("x" * 5000, joint=range(2))
 
     async with opened(sloppy) as runtime:
         run = runtime.start(MOVE)
-        _, _, full, lost, logged, *_ = (event.data for event in await events_of(run))
+        _, _, full, lost, logged, *warned, _, _ = (event.data for event in await events_of(run))
     assert (full["percent"], full["source"], "percent" in lost) == (100, "estimated", False)
     assert logged["fields"] == {"sdk": "<class 'object'>", "level": None}
+    assert ["\\udc80" in warned[0]["message"], "(1, 2)" in warned[1]["message"]] == [True, True]
     assert (run.outcome.error.code, len(run.outcome.error.message)) == ("capability_failed", 2000)
 
 
