@@ -16,10 +16,12 @@ from roboarc_tui.components.banners import SHOWN_ALARMS
 from roboarc_tui.components.dialogs import Help, Question
 from roboarc_tui.components.input_form import InputForm
 from roboarc_tui.components.panel import Panel
+from roboarc_tui.components.workflows import Workflows
 from roboarc_tui.drawing.palette import THEME
 from roboarc_tui.keys import KEYS, When, bindings
 from roboarc_tui.layout import Layout
 from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.journal import Tone
 from roboarc_tui.sources.guest import run_trio
 
 FRAME_S = 0.1
@@ -65,6 +67,7 @@ class Dashboard(App[None], inherit_bindings=False):
         facts = {
             When.PANELS: screen is self.main and not self.main.filtering,
             When.SCROLLING: isinstance(self.focused, Panel),
+            When.WORKFLOWS: isinstance(self.focused, Workflows),
             When.QUESTION: isinstance(screen, Question),
             When.FORM | When.TYPING: isinstance(screen, InputForm),
             When.FILTER | When.TYPING: screen is self.main and self.main.filtering,
@@ -77,8 +80,10 @@ class Dashboard(App[None], inherit_bindings=False):
         return reduce(or_, (fact for fact, holds in facts.items() if holds), self._kind)
 
     async def action_key(self, row: int, name: str) -> None:
-        key = KEYS[row]
-        if key.when not in self.situation():
+        key, now = KEYS[row], self.situation()
+        if key.when not in now:
+            if When.LIVE in now and key.when in now | When.CONTROL:
+                self.model.tell("Nothing was sent: this dashboard is read-only.", Tone.BAD)
             raise SkipAction
         await self.run_action(key.action.format(key=name))
         if key.when is not When.CONTROL:  # A stop goes out before anything is drawn.

@@ -15,6 +15,7 @@ class When(Flag):
     REPLAY = auto()
     PANELS = auto()  # No dialog is open, and nothing is being typed.
     SCROLLING = auto()  # A panel has the focus, be it the help.
+    WORKFLOWS = auto()  # The list of them has the focus.
     QUESTION = auto()
     TYPING = auto()
     FILTER = auto()
@@ -73,7 +74,8 @@ GROUPS = {
     "Robot": (
         Key("x,ctrl+x", "stop_all", "Stop all, and latch", When.CONTROL, "stop all"),
         Key("c", "cancel", "Cancel the selected run", When.CONTROL, "cancel"),
-        Key("r,enter", "start", "Start the workflow", _COMMAND | _RUNS, "run"),
+        Key("r", "start", "Start the workflow", _COMMAND | _RUNS, "run"),
+        Key("enter", "start", "The same, in Workflows", _COMMAND | _RUNS | When.WORKFLOWS),
         Key("a", "acknowledge", "Acknowledge the banners", _ANY | When.ALARM, "ack"),
         Key("u", "resume", "Resume after a stop-all", _COMMAND | When.LATCHED, "resume"),
         Key("l", "release", "Release a quarantine", _COMMAND | When.QUARANTINE, "release"),
@@ -109,7 +111,7 @@ GROUPS = {
         Key("f", "follow", "Freeze or follow the log", _ANY, "freeze"),
         Key("e", "export", "Export the run's trace", _RUNS | When.LIVE, "export"),
         Key("z", "zoom", "Zoom the panel, and back", _ANY, "zoom"),
-        Key("escape", "back", "Close, unzoom, or unfilter", When.ALWAYS),
+        Key("escape", "back", "Close, unzoom, unfilter", When.ALWAYS),
         Key("question_mark", "help", "Show the keys", When.ALWAYS, "help"),
         Key("q,ctrl+c", "leave({key!r})", "Quit", When.ALWAYS, "quit"),
     ),

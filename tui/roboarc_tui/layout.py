@@ -33,7 +33,7 @@ class Layout(Screen[None], inherit_bindings=False):
 
     def __init__(self, model: Model, situation: Callable[[], When]) -> None:
         super().__init__()
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (150, "-wide")]
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-wide")]
         self._model = model
         self._situation = situation
         self._numbered: list[Panel] = [

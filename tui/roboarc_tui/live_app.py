@@ -40,8 +40,6 @@ class LiveDashboard(Dashboard):
             self.model.tell(f"Not started: {offer.reasons[0]}", Tone.BAD)
         elif self.model.stale:  # A frozen host would start it when it thaws, with nobody ready.
             self.model.tell("Not started: the host is not answering.", Tone.BAD)
-        elif self.model.board.stopped:
-            self.model.tell("Not started: stop-all is latched. Press u to resume.", Tone.BAD)
         elif not offer.workflow.inputs:
             self._commands.start(offer.path, {})
         else:

@@ -10,7 +10,7 @@ from roboarc_tui.sources.trace_file import read_trace
 
 class ReplayDashboard(Dashboard):
     def __init__(self, trace: Path) -> None:
-        self._replay = Replay(trace.name, read_trace(trace))
+        self._replay = Replay(read_trace(trace))
         super().__init__(self._replay.model, When.REPLAY, self._replay.run)
 
     def action_play(self) -> None:

@@ -1,7 +1,7 @@
 """All that is known of whatever was selected last."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.style import Style
 
@@ -10,10 +10,9 @@ from roboarc.contracts.resources import Resource
 from roboarc.contracts.results import ErrorInfo
 from roboarc.contracts.run_view import NodeView, Status
 from roboarc.contracts.text import clip
-from roboarc.contracts.workflow import CapabilityNode, Template
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import Line, labelled
-from roboarc_tui.drawing.node_cells import deadline_ms
+from roboarc_tui.drawing.node_cells import arguments, deadline_ms
 from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN
 from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
 from roboarc_tui.model.dashboard import Model, Subject
@@ -35,7 +34,7 @@ class Details(TextPanel):
     _subject = ""
 
     def captions(self) -> tuple[str, str]:
-        return f"Details{self._subject and ': '}{self._subject}", super().captions()[1]
+        return f"Details: {self._subject}" if self._subject else "Details", self.position
 
     def text(self, width: int) -> Iterator[Line]:
         subject, facts = _describe(self.model)
@@ -86,7 +85,7 @@ def _of_node(view: NodeView, run: Run, now: float) -> Facts:
     yield from _of_error(status.error)
     yield Fact("output", pairs(status.output), GOOD)
     yield Fact("progress", "" if status.output else _progress(status), ACTIVE)
-    yield Fact("args", pairs(status.started.get("args") or _written_args(view)))
+    yield Fact("args", pairs(arguments(view)))
     turns = (f", {key} {status.started[key]}" for key in _TURNS if key in status.started)
     yield Fact("node", view.summary + "".join(turns))
     yield Fact("needs", ", ".join(status.started.get("resources", ())))
@@ -123,17 +122,6 @@ def _of_note(note: Note) -> Facts:
     yield Fact("about", note.subject)
     yield Fact("time", clock(note.ts, precise=True), MUTED)
     yield Fact("run", note.run, MUTED)
-
-
-def _written_args(view: NodeView) -> dict[str, Any]:
-    """Until a node starts, a bound argument has only its reference to show."""
-    if not isinstance(view.node, CapabilityNode):
-        return {}
-    bound = {
-        name: source.template if isinstance(source, Template) else f"{{{source}}}"
-        for name, source in view.node.bind.items()
-    }
-    return view.node.args | bound
 
 
 def _progress(status: Status) -> str:

@@ -23,7 +23,10 @@ class EventLog(ListPanel[Note]):
     def captions(self) -> tuple[str, str]:
         journal = self.journal
         title = f"{self.TITLE} /{journal.filter}" if journal.filter else self.TITLE
-        return title, f"FROZEN, {journal.unseen:,} new; f follows" if journal.frozen else "following"
+        return (
+            title,
+            f"FROZEN, {journal.unseen:,} new; f follows" if journal.frozen else "following",
+        )
 
     def items(self) -> Sequence[Note]:
         return self.journal.shown()

@@ -19,6 +19,8 @@ from roboarc_tui.model.dashboard import Model
 
 Item = TypeVar("Item")
 
+LEAST_ROWS = 3
+
 
 class Drawing(Widget):
     """Lines drawn from the model."""
@@ -118,6 +120,7 @@ class ListPanel(Panel, Generic[Item]):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._heading_height = 0
+        self._height_limit: int | None = None
 
     def items(self) -> Sequence[Item]:
         raise NotImplementedError
@@ -145,6 +148,12 @@ class ListPanel(Panel, Generic[Item]):
     def move(self, rows: int) -> None:
         if items := self.items():
             self.select(items[min(max(self.cursor() + rows, 0), len(items) - 1)])
+
+    def shrink_to(self, rows: int) -> None:
+        """Leave to the neighbors whatever room these rows do not need, unless zoomed."""
+        limit = None if self.has_class("-zoom") else max(rows, LEAST_ROWS) + 2
+        if limit != self._height_limit:
+            self.styles.max_height = self._height_limit = limit
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

@@ -1,11 +1,12 @@
 """The selected run as a live tree, or a preview of the selected workflow."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from roboarc.contracts.results import State
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing import node_cells as cells
-from roboarc_tui.drawing.lines import Line, aligned_right, column, fit, span, spread, width_of
+from roboarc_tui.drawing.lines import Line, aligned_right, cell, column, fit, span, spread
 from roboarc_tui.drawing.palette import BAD, GOOD, MUTED, STRONG, badge
 from roboarc_tui.drawing.verdict import verdict
 from roboarc_tui.drawing.wording import LOOKS, elapsed, look_of
@@ -13,14 +14,21 @@ from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.runs import Row, Run
 from roboarc_tui.model.workflows import Offer
 
-WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 25, 27
-LEAST_TIMELINE_WIDTH = 12
+WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 26, 26
+LEAST_ACTIVITY_WIDTH, LEAST_TIMELINE_WIDTH = 18, 12
+
+
+class Columns(NamedTuple):
+    name: int
+    kind: int
+    activity: int
+    timeline: int
 
 
 class RunTree(ListPanel[Row]):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._measured: tuple[Sequence[Row], int] = ((), 0)
+        self._measured: tuple[Sequence[Row], tuple[int, int]] = ((), (0, 0))
 
     def captions(self) -> tuple[str, str]:
         return "Preview" if self._run is None and self.items() else "Run", self.position
@@ -34,12 +42,13 @@ class RunTree(ListPanel[Row]):
     def select(self, item: Row) -> None:
         if self.model.tree is not None:
             self.model.tree.picked = item.node.id
+            self.model.runs.pinned |= self._run is not None
         self.on_focus()
 
     def jump(self, direction: int) -> None:
         super().jump(direction)
         if direction > 0 and self.model.tree is not None and self.model.tree.active:
-            self.model.tree.picked = None
+            self.model.tree.picked, self.model.runs.pinned = None, False
 
     def on_focus(self) -> None:
         if self._run is not None:
@@ -61,34 +70,49 @@ class RunTree(ListPanel[Row]):
     def row(self, item: Row, width: int) -> Line:
         node, run, now = item.node, self._run, self.model.feed.now()
         if run is None:
-            name = fit(cells.name(item, LOOKS[State.PENDING]), self._name_width(width // 2))
-            return [*name, span(" "), *cells.kind(node)]
-
-        look = cells.look(item, run)
-        name = fit(cells.name(item, look), self._name_width(max(width // 2 - 7, 12)))
-        room = width - width_of(name) - WORD_WIDTH - TIME_WIDTH - 2
-        # The more room there is, the more columns: activity, then kind, then the timeline.
-        kind_width = min(room // 2, KIND_WIDTH) if room >= 36 else 0
-        timeline_width = room - kind_width - ACTIVITY_WIDTH
-        timeline_width = timeline_width if timeline_width >= LEAST_TIMELINE_WIDTH else 0
-        room -= kind_width + timeline_width
-        activity = cells.waiting(node, run, self.model.board) or cells.activity(node, look, room)
+            return self._preview_row(item, width)
+        columns, look = self._columns(width), cells.look(item, run)
+        activity = (
+            cells.waiting(node, run, self.model.board)
+            or cells.activity(node, look, columns.activity)
+            or (cells.values(node) if columns.kind else cells.kind(node))
+        )
         return [
-            *name,
-            span(" "),
-            *fit(fit(cells.kind(node), kind_width - 1), kind_width),
-            *fit(activity or ([] if kind_width else cells.kind(node)), room),
-            span(" "),
+            *cell(cells.name(item, look), columns.name),
+            *cell(cells.kind(node), columns.kind),
+            *cell(activity, columns.activity),
             column(look.word, WORD_WIDTH, look.style),
             *aligned_right(cells.time(node, run, now), TIME_WIDTH),
-            *cells.timeline(node, run, look, now, timeline_width),
+            *cells.timeline(node, run, look, now, columns.timeline),
         ]
 
-    def _name_width(self, at_most: int) -> int:
+    def _preview_row(self, item: Row, width: int) -> Line:
+        name, kind = self._widest()
+        return [
+            *cell(cells.name(item, LOOKS[State.PENDING]), min(name, width // 2)),
+            *cell(cells.kind(item.node), kind),
+            *(cells.values(item.node) if width - name - kind >= LEAST_ACTIVITY_WIDTH else ()),
+        ]
+
+    def _columns(self, width: int) -> Columns:
+        """The more room there is, the more columns: activity, then kind, then the timeline."""
+        name, kind = self._widest()
+        room = width - WORD_WIDTH - TIME_WIDTH - 1
+        name = min(name, max(room * 2 // 3, 12))
+        room -= name + 1
+        kind = min(kind, KIND_WIDTH) if room >= min(kind, KIND_WIDTH) + LEAST_ACTIVITY_WIDTH else 0
+        room -= kind + 1 if kind else 0
+        spare = room - ACTIVITY_WIDTH
+        timeline = max(spare * 2 // 3, LEAST_TIMELINE_WIDTH) if spare >= LEAST_TIMELINE_WIDTH else 0
+        return Columns(name, kind, room - timeline, timeline)
+
+    def _widest(self) -> tuple[int, int]:
+        """Of all the names and of all the kinds, so that the columns hold still as rows scroll."""
         if (rows := self.items()) is not self._measured[0]:
-            names = (cells.name(row, LOOKS[State.PENDING]) for row in rows)
-            self._measured = (rows, max(map(width_of, names)) + 1)
-        return min(self._measured[1], at_most)
+            name = max(len(row.guides) + len(row.node.id) for row in rows) + 3
+            kind = max(len(row.node.summary) + len(row.node.role) for row in rows) + 2
+            self._measured = (rows, (name, kind))
+        return self._measured[1]
 
 
 def _run_heading(run: Run, now: float, width: int) -> list[Line]:
@@ -105,5 +129,5 @@ def _offer_heading(offer: Offer) -> list[Line]:
     if offer.reasons:
         state, hint = span(" ✗ CAN'T RUN ", badge(BAD)), span(offer.reasons[0], BAD)
     else:
-        state, hint = span(" ▸ READY ", badge(GOOD)), span("r or enter starts it", MUTED)
+        state, hint = span(" ▸ READY ", badge(GOOD)), span("r starts it", MUTED)
     return [[state, span(f" {offer.name}", STRONG)], [hint]]

@@ -22,7 +22,8 @@ class RunList(ListPanel[Run]):
         return self.items().index(selected) if selected else 0
 
     def select(self, item: Run) -> None:
-        self.model.runs.select(item)
+        runs = self.model.runs
+        runs.selected, runs.pinned = item, item is not runs.newest
         self.model.subject = Subject.RUN
 
     def on_focus(self) -> None:

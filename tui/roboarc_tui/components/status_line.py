@@ -10,7 +10,6 @@ from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.playback import Playback
 
 
-
 class StatusLine(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
         model, feed = self.model, self.model.feed

@@ -16,6 +16,10 @@ class Workflows(ListPanel[Offer]):
     def wanted(self) -> bool:
         return isinstance(self.model.feed, Link) and not self.model.read_only
 
+    def paint(self) -> None:
+        self.shrink_to(len(self.items()))
+        super().paint()
+
     def items(self) -> Sequence[Offer]:
         return self.model.offers.listed
 

@@ -38,6 +38,11 @@ def fit(line: Line, width: int) -> Line:
     return Segment.adjust_line_length(line, width, PLAIN)
 
 
+def cell(line: Line, width: int) -> Line:
+    """A column of a table, and the gap after it."""
+    return [*fit(line, width), span(" ")] if width > 0 else []
+
+
 def aligned_right(line: Line, width: int) -> Line:
     return fit([span(" " * (width - width_of(line))), *line], width)
 

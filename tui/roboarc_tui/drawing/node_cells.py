@@ -1,5 +1,8 @@
 """The cells of one node's row in the tree."""
 
+from itertools import pairwise
+from typing import Any
+
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import State
@@ -7,6 +10,7 @@ from roboarc.contracts.run_view import NodeView
 from roboarc_tui.drawing.lines import Line, bar, joined, span
 from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, PLAIN, WARNING
 from roboarc_tui.drawing.wording import SKIPPED, UNKNOWN, Look, duration, elapsed, limit, look_of
+from roboarc_tui.model.journal import pairs
 from roboarc_tui.model.runs import Row, Run, is_unconfirmed
 
 DEEPEST_GUIDES = 16
@@ -15,8 +19,20 @@ BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
 
 def look(row: Row, run: Run) -> Look:
     status = row.node.status
-    passed_by = any(above.status.state.terminal for above in row.ancestors)
-    return SKIPPED if status.state is State.PENDING and passed_by else look_of(status, run)
+    return SKIPPED if status.state is State.PENDING and _passed_by(row) else look_of(status, run)
+
+
+def _passed_by(row: Row) -> bool:
+    """Whether something above it has ended, or an `if` has taken its other branch."""
+    return any(
+        above.status.state.terminal or _branch_taken(above) not in (None, below.role)
+        for above, below in pairwise((*row.ancestors, row.node))
+    )
+
+
+def _branch_taken(view: NodeView) -> str | None:
+    branches = view.children if isinstance(view.node, nodes.IfNode) else ()
+    return next((each.role for each in branches if each.status.state is not State.PENDING), None)
 
 
 def name(row: Row, look: Look) -> Line:
@@ -53,6 +69,8 @@ def activity(view: NodeView, look: Look, width: int) -> Line:
         return [span(lap, look.style)]
     if isinstance(view.node, nodes.RaceNode) and "winner" in status.output:
         return [span(f"won by {status.output['winner']}", MUTED)]
+    if branch := _branch_taken(view):
+        return [span(f"took {branch}", MUTED)]
     if view.children or status.state is State.SUCCEEDED:
         return []
     if status.error is not None:
@@ -67,6 +85,22 @@ def activity(view: NodeView, look: Look, width: int) -> Line:
     estimated = progress.get("source") == "estimated"
     gauge = bar(progress["percent"], length, look.style, estimated=estimated)
     return joined([gauge, stage if both else []], " ")
+
+
+def values(view: NodeView) -> Line:
+    """Its output, or until there is one its arguments."""
+    return [span(pairs(view.status.output or arguments(view)), MUTED)]
+
+
+def arguments(view: NodeView) -> dict[str, Any]:
+    """Until a node starts, a bound argument has only its reference to show."""
+    if "args" in view.status.started or not isinstance(view.node, nodes.CapabilityNode):
+        return dict(view.status.started.get("args", {}))
+    bound = {
+        name: source.template if isinstance(source, nodes.Template) else f"{{{source}}}"
+        for name, source in view.node.bind.items()
+    }
+    return view.node.args | bound
 
 
 def _lap(view: NodeView) -> str:

@@ -1,6 +1,7 @@
 """The whole model, and the fold of the host's log into it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -39,6 +40,7 @@ class Alarm:
 
     headline: str
     text: str
+    resources: Sequence[str] = ()  # Those that went into quarantine.
 
 
 @dataclass(frozen=True)
@@ -111,27 +113,33 @@ class Model:
     def note(self, text: str, tone: Tone) -> None:
         self.journal.add(Note(self.feed.now(), "notice", "dashboard", text, tone))
 
-    def raise_alarm(self, key: object, headline: str, text: str) -> None:
-        self.alarms[key] = Alarm(headline, text)
+    def raise_alarm(self, key: object, alarm: Alarm) -> None:
+        self.alarms[key] = alarm
         if len(self.alarms) > KEPT_ALARMS:
             del self.alarms[next(iter(self.alarms))]
 
+    def drop_settled_alarms(self) -> None:
+        """On joining: an unconfirmed stop whose quarantine has been lifted is only history."""
+        causes = (resource.quarantine for resource in self.board.resources)
+        standing = {(cause.run_id, cause.node_id) for cause in causes if cause}
+        for key, alarm in list(self.alarms.items()):
+            if alarm.resources and key not in standing:
+                del self.alarms[key]
+
     def watch(self, run: Run) -> None:
-        self.runs.select(run)
+        self.runs.selected, self.runs.pinned = run, False
         self.subject = Subject.NODE
 
     def follow_newest_run(self, *, joining: bool) -> None:
-        """Until the operator chooses a run. Once joined, `c` never changes its target mid-run."""
-        runs, before = self.runs, self.runs.selected
-        if not runs.pinned and (joining or before is None or not before.active):
-            runs.select_newest()
-            if runs.selected is not before:
-                self.subject = Subject.NODE
+        run = self.runs.newest if joining else self.runs.successor(self.feed.now())
+        if run is not None and run is not self.runs.selected and not self.runs.pinned:
+            self.watch(run)
 
     def lose(self, run: Run, why: str) -> None:
         run.lost = True
         self.runs.retire(run)
-        self.raise_alarm(run.id, "outcome UNKNOWN", f"{why} before {run.name} was seen to end")
+        text = f"{why} before “{run.name}” was seen to end"
+        self.raise_alarm(run.id, Alarm("outcome UNKNOWN", text))
 
     def apply_entry(self, entry: LogEntry) -> None:
         payload, decode = entry.payload, msgspec.json.decode
@@ -182,10 +190,10 @@ class Model:
     def _check_stop(self, run: Run, record: TraceRecord) -> None:
         node = run.tree.view.nodes.get(record.node_id or "") if run.tree else None
         if node is not None and not node.children and is_unconfirmed(node.status.error):
-            held = node.status.started.get("resources")
+            held = node.status.started.get("resources", ())
             moving = ", ".join(held) if held else "the robot"
             text = f"{moving} may still be moving (node {node.id} of “{run.name}”)"
-            self.raise_alarm((run.id, node.id), "stop NOT confirmed", text)
+            self.raise_alarm((run.id, node.id), Alarm("stop NOT confirmed", text, held))
 
 
 def record_of(event: Event) -> TraceRecord:

@@ -117,7 +117,8 @@ def _describe(kind: str, data: dict[str, Any]) -> tuple[str, Tone]:
         case "capability.progress":
             mark = "~" if data.get("source") == "estimated" else ""
             percent = f"{mark}{int(data['percent'])}%" if "percent" in data else ""
-            return _words(percent, data.get("stage"), data.get("message")), Tone.QUIET
+            parts = (percent, data.get("stage"), data.get("message"))
+            return " · ".join(str(part) for part in parts if part), Tone.QUIET
         case "log":
             text = _words(data.get("message"), pairs(data.get("fields", {})))
             return text, _LEVEL_TONES.get(str(data.get("level")), Tone.PLAIN)

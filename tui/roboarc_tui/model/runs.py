@@ -9,6 +9,7 @@ from roboarc.contracts.trace import TraceRecord
 
 KEPT_RUNS = 1000
 KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when it is selected.
+OUTCOME_LINGERS_S = 3.0
 
 
 def is_unconfirmed(error: ErrorInfo | None) -> bool:
@@ -124,7 +125,7 @@ class Runs:
         self._with_trees: list[Run] = []
         self.active: dict[str, Run] = {}
         self.selected: Run | None = None
-        self.pinned = False  # The operator chose it, so no other run takes its place.
+        self.pinned = False  # The operator is looking into it, so no other run takes its place.
 
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
@@ -140,12 +141,20 @@ class Runs:
             self._runs[run_id] = self.active[run_id] = Run(run_id)
         return self._runs[run_id]
 
-    def select(self, run: Run) -> None:
-        self.selected, self.pinned = run, True
-
-    def select_newest(self) -> None:
+    @property
+    def newest(self) -> Run | None:
         """The newest active run, or else the newest."""
-        self.selected = next(reversed((self.active or self._runs).values()), None)
+        return next(reversed((self.active or self._runs).values()), None)
+
+    def successor(self, now: float) -> Run | None:
+        """The run to select next. `c` never changes its target in mid-run, or just after."""
+        selected, newest = self.selected, self.newest
+        if selected is None or newest is None:
+            return newest
+        ended = selected.status.finished_at or 0.0
+        if selected.active or now - ended < OUTCOME_LINGERS_S:
+            return selected
+        return newest if newest.active or (newest.status.started_at or 0.0) > ended else selected
 
     def retire(self, run: Run) -> None:
         """Note that a run is over, and let go of what is oldest so that memory stays flat."""

@@ -12,17 +12,18 @@ from roboarc.client import Client, Unreachable
 from roboarc.contracts.behavior import Answer
 from roboarc.contracts.senses import SenseReport
 from roboarc.errors import RoboArcError
-from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.dashboard import Alarm, Model
 from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.runs import Run
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 STOP_ANSWER_S = 1.5
+STOP_RETRY_S = 0.25
 
 TEST_SENSES = {
     "pat": SenseReport(pat=("scratch", "level1")),
     "speech": SenseReport(speech=True, doa=math.pi / 2, rms=0.05, rms_ratio=6.0),
-    "face": SenseReport(face="test", face_yaw=0.0, face_pitch=0.0),
+    "face": SenseReport(face="visitor", face_yaw=0.0, face_pitch=0.0),
     "left": SenseReport(doa=0.3, rms=0.2, rms_ratio=20.0),
     "right": SenseReport(doa=math.pi - 0.3, rms=0.2, rms_ratio=20.0),
 }
@@ -78,7 +79,7 @@ class Commands:
 
     def cancel(self, run: Run) -> None:
         run.cancel_sent = True
-        self._send_stop("cancel", run.name, lambda: self._client.cancel(run.id))
+        self._send_stop("cancel", f"“{run.name}”", lambda: self._client.cancel(run.id))
 
     def stop_all(self) -> None:
         self._cancel_once_started = True
@@ -99,9 +100,11 @@ class Commands:
         self._send("Not released", release)
 
     def sense(self, name: str) -> None:
+        async def sense() -> None:
+            await self._client.request("POST", "/behavior/senses", Answer, TEST_SENSES[name])
+
         self._model.tell(f"Test sense: {name}")
-        report = TEST_SENSES[name]
-        self._send("Not sent", lambda: self._client.request("POST", "/behavior/senses", Answer, report))
+        self._send("Not sent", sense)
 
     def export(self, run: Run) -> None:
         stem = f"{run.status.started.get('workflow_id', 'run')}-{run.short_id}"
@@ -130,28 +133,39 @@ class Commands:
             self._model.tell(f"{failure}: {error}", Tone.BAD)
 
     def _send_stop(self, what: str, target: str, request: Job) -> None:
-        """A frozen host may yet read the request, so it stays open while the banner is up."""
+        self._send("", lambda: self._deliver_stop(what, target, request))
+
+    async def _deliver_stop(self, what: str, target: str, request: Job) -> None:
+        """Asking twice does no harm, so this tries for as long as its banner is up."""
         model, key = self._model, (what, target)
 
         def undelivered(why: str) -> None:
-            model.raise_alarm(key, f"{what} NOT delivered", f"{target} may still be moving: {why}")
+            text = f"{target} may still be moving: {why}"
+            model.raise_alarm(key, Alarm(f"{what} NOT delivered", text))
 
         async def warn_if_slow() -> None:
             await trio.sleep(STOP_ANSWER_S)
-            undelivered("the host has not answered")
+            undelivered("the host does not answer. Still trying.")
 
-        async def deliver() -> None:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(warn_if_slow)
-                try:
-                    await request()
-                except Unreachable:
-                    undelivered("the host cannot be reached")
-                except RoboArcError as refusal:
-                    undelivered(str(refusal))
-                else:
-                    if model.alarms.pop(key, None):
-                        model.tell(f"The {what} has now reached the host.")
-                nursery.cancel_scope.cancel()
+        async def attempt() -> bool:
+            """Whether the host answered."""
+            try:
+                await request()
+            except Unreachable:
+                return False
+            except RoboArcError as refusal:
+                undelivered(str(refusal))
+            else:
+                if model.alarms.pop(key, None):
+                    model.tell(f"The {what} has now reached the host.")
+            return True
 
-        self._send("", deliver)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(warn_if_slow)
+            answered = await attempt()
+            nursery.cancel_scope.cancel()
+        if not answered:
+            undelivered("the host cannot be reached. Still trying.")
+        while not answered:
+            await trio.sleep(STOP_RETRY_S)
+            answered = key not in model.alarms or await attempt()

@@ -1,5 +1,9 @@
 """Follows a running host's log into the model."""
 
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+import msgspec
 import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused, Unreachable
@@ -8,7 +12,7 @@ from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.run_view import RunView
 from roboarc.errors import RoboArcError
 from roboarc_tui.model.behavior import Behavior
-from roboarc_tui.model.dashboard import Model, record_of
+from roboarc_tui.model.dashboard import Alarm, Model, record_of
 from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.link import Link
 from roboarc_tui.model.runs import Run, Tree
@@ -19,13 +23,15 @@ POLL_S = 0.4
 RETRY_S = 2.0
 ENTRIES_PER_TURN = 32  # A key press waits for at most this many.
 
+Item = TypeVar("Item")
+
 
 class Live:
     def __init__(self, url: str, files: WorkflowFiles, *, read_only: bool = False) -> None:
         self._client = Client(url, name="dashboard")
         self._files = files
         self._joining = True
-        self._missed_entries = False
+        self._caught_up = self._missed_entries = False
         self.link = Link(self._client.url)
         self.model = Model(self.link, read_only=read_only)
         self.commands = Commands(self.model, self._client, files)
@@ -59,15 +65,19 @@ class Live:
 
     async def _apply_frame(self, frame: LogFrame) -> None:
         self.link.heard(frame)
+        self._missed_entries |= frame.missed > 0
         if frame.missed and not self._joining:
-            self._missed_entries = True
             self.model.note(f"{frame.missed:,} entries had left the host's log", Tone.WARNING)
-        for count, entry in enumerate(frame.entries, 1):
-            self.model.apply_entry(entry)
-            if count % ENTRIES_PER_TURN == 0:
-                await trio.lowlevel.checkpoint()
+        async for entry in _in_turns(frame.entries):
+            try:
+                self.model.apply_entry(entry)
+            except msgspec.ValidationError as error:  # The stop keys must outlive a newer host.
+                self.model.note(f"cannot read the host's {entry.kind}: {error}", Tone.WARNING)
         self.model.follow_newest_run(joining=self._joining)
-        self._joining = self._joining and frame.position < frame.newest
+        self._caught_up = frame.position >= frame.newest
+        if self._joining and self._caught_up:
+            self._joining = False
+            self.model.drop_settled_alarms()
 
     def _restart(self) -> None:
         model = self.model
@@ -75,7 +85,7 @@ class Live:
             model.lose(run, "the host restarted")
         if barred := [resource.name for resource in model.board.resources if resource.quarantine]:
             text = f"the host restarted, and no longer guards {', '.join(barred)}"
-            model.raise_alarm("restart", "quarantine LOST", text)
+            model.raise_alarm("restart", Alarm("quarantine LOST", text))
         model.profile, model.behavior = "", Behavior()
         model.board = ResourceBoard(stopped=False, resources=[])
         self._files.forget()
@@ -99,7 +109,7 @@ class Live:
         model.offers.replace(await self._files.offers(self._client))
         if (run := model.runs.selected) and run.tree is None:
             await self._fetch_tree(run)
-        if self._missed_entries:
+        if self._missed_entries and self._caught_up:
             for run in list(model.runs.active.values()):
                 await self._check_still_kept(run)
             self._missed_entries = False
@@ -112,7 +122,7 @@ class Live:
     async def _fetch_tree(self, run: Run) -> None:
         tree = Tree(RunView(run.id))
         try:
-            for event in await self._client.events(run.id):
+            async for event in _in_turns(await self._client.events(run.id)):
                 tree.apply(record_of(event))
         except Refused:
             self.model.tell(f"The host no longer keeps the events of {run.name}.", Tone.WARNING)
@@ -125,3 +135,10 @@ class Live:
         except Refused:
             if run.active:
                 self.model.lose(run, "the host dropped its events")
+
+
+async def _in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+    for count, item in enumerate(items, 1):
+        yield item
+        if count % ENTRIES_PER_TURN == 0:
+            await trio.lowlevel.checkpoint()

@@ -1,33 +1,34 @@
 """Plays a trace into the model."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 import trio
 
-from roboarc.contracts.events import EventType, parse_time
+from roboarc.contracts.events import parse_time
 from roboarc.contracts.resources import Owner, Quarantine, Resource, ResourceBoard
 from roboarc.contracts.trace import TraceRecord
 from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.playback import Playback
 from roboarc_tui.model.runs import is_unconfirmed
+from roboarc_tui.sources.trace_file import EVENT_KINDS, Trace
 
 TICK_S = 0.05
 SLOWEST, FASTEST = 1 / 16, 1024
-_EVENT_KINDS = frozenset(get_args(EventType))
 
 
 class Replay:
-    def __init__(self, name: str, records: list[TraceRecord]) -> None:
-        self._records = records
+    def __init__(self, trace: Trace) -> None:
+        self._records = records = trace.records
         self._times = [parse_time(record.timestamp) for record in records]
         self._steps = list(_steps(records))
         self._failures = list(_failures(records))
-        self.playback = Playback(name, self._times[0], self._times[-1], len(records))
+        self.playback = Playback(trace.name, self._times[0], self._times[-1], len(records))
         self.model = Model(self.playback, read_only=True)
         self.model.profile = str(records[0].data.get("profile_id", ""))
         self._seek(self._steps[0])
+        if trace.cut_short:
+            self.model.tell("The trace's last line is incomplete, and is left out.", Tone.WARNING)
 
     async def run(self) -> None:
         while True:
@@ -115,7 +116,7 @@ def _is_event(record: TraceRecord) -> bool:
     # Progress is in a trace twice. Only the event has the invocation's id in its data.
     if record.kind == "capability.progress":
         return "invocation_id" in record.data
-    return record.kind in _EVENT_KINDS
+    return record.kind in EVENT_KINDS
 
 
 def _steps(records: list[TraceRecord]) -> Iterator[int]:

@@ -1,12 +1,12 @@
 """Reads a JSONL trace, and refuses one that the screen could not draw."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
 
-from roboarc.contracts.events import parse_time
+from roboarc.contracts.events import EventType, parse_time
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.run_view import RunView
 from roboarc.contracts.trace import TraceRecord, decode_record
@@ -14,6 +14,8 @@ from roboarc.errors import RoboArcError
 from roboarc.files import read_text
 
 MAX_TRACE_BYTES = 64 * 2**20
+LATEST_TIME = 1e11  # Before the year 10000 in every time zone.
+EVENT_KINDS = frozenset(get_args(EventType))
 
 _Number = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
@@ -36,18 +38,15 @@ class _Finish(_Data, kw_only=True):
     error: ErrorInfo | None = None
 
 
-class _Pose(msgspec.Struct):
-    frame_id: str
-    position: tuple[_Number, _Number, _Number]
-    orientation: tuple[_Number, _Number, _Number, _Number]
+class Trace(NamedTuple):
+    name: str
+    records: list[TraceRecord]
+    cut_short: bool  # A full disk or a crash has left half a line at the end.
 
 
-_DATA_TYPES = {"run.finished": _Finish, "node.finished": _Finish, "robot.pose": _Pose}
-
-
-def read_trace(path: Path) -> list[TraceRecord]:
+def read_trace(path: Path) -> Trace:
     lines = read_text(path, MAX_TRACE_BYTES).split("\n")
-    records = []
+    records, cut_short = [], False
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -55,20 +54,22 @@ def read_trace(path: Path) -> list[TraceRecord]:
             records.append(_parse(line))
         except (ValueError, RecursionError) as error:
             cut_short = number == len(lines) and not isinstance(error, msgspec.ValidationError)
-            if not (cut_short and records):  # A full disk leaves half a line at the end.
+            if not (cut_short and records):
                 raise RoboArcError(
                     f"{path}: line {number} is not a trace record: {error}. "
                     "`roboarc run WORKFLOW --trace FILE` writes a trace."
                 ) from None
-    if not records:
-        raise RoboArcError(f"{path}: the trace is empty")
-    return records
+    if not any(record.kind in EVENT_KINDS for record in records):
+        raise RoboArcError(f"{path}: the trace has no events")
+    return Trace(path.name, records, cut_short)
 
 
 def _parse(line: str) -> TraceRecord:
     record = decode_record(line)
-    parse_time(record.timestamp)
-    msgspec.convert(record.data, _DATA_TYPES.get(record.kind, _Data))
+    if not 0 <= parse_time(record.timestamp) < LATEST_TIME:
+        raise ValueError(f"the time {record.timestamp} is out of range")
+    if record.kind in EVENT_KINDS:
+        msgspec.convert(record.data, _Finish if record.kind.endswith(".finished") else _Data)
     if record.kind == "run.started":
         RunView(record.run_id).apply(record)
     return record

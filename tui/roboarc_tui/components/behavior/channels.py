@@ -36,13 +36,12 @@ def _standing(state: EngineState, width: int) -> Iterator[Line]:
     rules, intents = state.rules, state.intents
     for number, active in enumerate(state.active):
         left = "" if active.remaining is None else f" {duration(active.remaining)} left"
-        label = column("" if number else "playing", 9, MUTED)
-        yield [label, span(active.name), span(f"{left} ({active.id})" if width > 40 else "", MUTED)]
+        yield [column("" if number else "playing", 9, MUTED), span(active.name), span(left, MUTED)]
     facts = {
         "goal": intents.goal.name if intents.goal else "",
         "mode": intents.mode or "",
         "barred": ", ".join(intents.inhibitions),
-        "rules": f"{rules.react} react, {rules.inhibit} inhibit",
+        "rules": f"{rules.react + rules.inhibit} in force",
     }
     for label, text in facts.items():
         if text:

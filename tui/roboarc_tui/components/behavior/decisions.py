@@ -14,6 +14,12 @@ class Decisions(EventLog):
     def journal(self) -> Journal:
         return self.model.behavior.decisions
 
+    def placeholder(self) -> str:
+        state = self.model.behavior.state
+        if state is not None and not (state.rules.react or state.rules.inhibit):
+            return "No rule is loaded, so a sense sets off nothing. Start with --rules FILE."
+        return super().placeholder()
+
     def row(self, item: Note, width: int) -> Line:
         roomy = width > 70
         return [
