@@ -5,14 +5,12 @@ import signal
 import socket
 import subprocess
 import tempfile
-import time
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 import msgspec
-import trio
 from trio_websocket import ConnectionClosed, open_websocket_url
 from wsproto import ConnectionType, WSConnection
 from wsproto.events import Request
@@ -23,7 +21,7 @@ from roboarc.host import Host, open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.behavior_routes import behavior_routes
 from roboarc.service.server import listen, open_service
-from tests.support import ROBOARC
+from tests.support import ROBOARC, wait_until
 
 PATIENCE_S = 60
 
@@ -80,21 +78,6 @@ def environment(**variables):
     return {name: value for name, value in os.environ.items() if name not in foreign} | variables
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
-    return result
-
-
-async def eventually(condition):
-    with trio.fail_after(PATIENCE_S):
-        while not (result := condition()):
-            await trio.sleep(0.005)
-    return result
-
-
 @dataclass
 class ServedProcess:
     url: str
@@ -144,12 +127,12 @@ class ServedHost:
 
 
 @asynccontextmanager
-async def serve_in_process(profile=None, *, port=0, origins=(), **host_options):
+async def serve_in_process(profile=None, *, port=0, origins=(), routes=(), **host_options):
     """A host (`mock` unless given) with the service as its last part."""
     listener = listen("127.0.0.1", port, origins)
     parts = [
         *host_options.pop("parts", ()),
-        lambda host: open_service(listener, host.runtime, behavior_routes(host.engine)),
+        lambda host: open_service(listener, host.runtime, [*behavior_routes(host.engine), *routes]),
     ]
     async with (
         open_host(profile or load_profile("mock"), parts=parts, **host_options) as host,

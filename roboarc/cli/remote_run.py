@@ -29,6 +29,7 @@ from roboarc.export.notices import print_notices
 from roboarc.export.trace import open_trace_file, write_trace
 from roboarc.preflight import load_workflow
 
+JOIN_S = 5.0
 GIVE_UP_S = 30.0
 RETRY_S = 0.25
 REMOTE_PARAMETERS = ("url", "path", "input_texts", "as_json", "trace", "cancel_after_ms")
@@ -54,8 +55,7 @@ def run_remotely(
             if trace is not None:
                 stack.callback(os.close, trace_fd := open_trace_file(trace))
             updates = await stack.enter_async_context(client.follow_log(after=None))
-            if isinstance(first := await updates.receive(), LinkLost):
-                raise Unreachable(f"cannot follow the log of {client.url}: {first.reason}")
+            await _first_frame(updates, client.url)  # From here on, we miss nothing of our run.
             signals = stack.enter_context(trio.open_signal_receiver(*stop_signals()))
             remote_run = RemoteRun(client, (await client.start(workflow, input_texts)).run_id)
 
@@ -74,6 +74,16 @@ def run_remotely(
         return remote.call_host(url, run)
     except InvalidWorkflow as error:
         checking.refuse(path, error.report)
+
+
+async def _first_frame(updates: AsyncIterator[LogUpdate], url: str) -> None:
+    reason = ""
+    with trio.move_on_after(JOIN_S):
+        async for update in updates:
+            if not isinstance(update, LinkLost):
+                return
+            reason = update.reason
+    raise Unreachable(f"cannot follow the log of {url}, so nothing was started: {reason}")
 
 
 def _refuse_local_flags(context: click.Context) -> None:

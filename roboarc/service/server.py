@@ -16,7 +16,7 @@ from hypercorn.config import Config
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
-from roboarc.client import token_from_environment
+from roboarc.bearer import token_from_environment
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
 from roboarc.execution.runtime import Runtime

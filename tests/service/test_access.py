@@ -62,7 +62,9 @@ async def test_any_loopback_name_is_answered(served, host):
     assert (await served.http.get("/health", headers={"Host": host})).status_code == 200
 
 
-@pytest.mark.parametrize("given", [None, "", "Bearer", "Bearer wrong", f"Basic {TOKEN}", b"Bearer \xe9"])
+@pytest.mark.parametrize(
+    "given", [None, "", "Bearer", "Bearer wrong", f"Basic {TOKEN}", b"Bearer \xe9"]
+)
 async def test_without_the_token_nothing_is_answered(guarded, given):
     headers = {} if given is None else {"Authorization": given}
     for method, path in [("GET", "/health"), ("POST", "/stop"), ("GET", "/nowhere")]:
@@ -118,7 +120,9 @@ def test_a_token_that_no_header_can_carry_is_refused_without_being_shown(monkeyp
     assert "ouvre" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("origin", ["*", "null", "localhost:5173", "http://*.example", f"{PAGE}/app"])
+@pytest.mark.parametrize(
+    "origin", ["*", "null", "localhost:5173", "http://*.example", f"{PAGE}/app"]
+)
 def test_only_a_whole_origin_can_be_allowed(origin):
     with pytest.raises(RoboArcError, match="is not an origin"):
         listen("127.0.0.1", 0, [origin])

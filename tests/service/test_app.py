@@ -44,7 +44,12 @@ async def test_a_bad_after_seq_is_a_422(served, value):
 
 @pytest.mark.parametrize(
     ("method", "path", "status"),
-    [("GET", "/nowhere", 404), ("GET", "/runs//x", 404), ("GET", "/stop", 405), ("GET", "/events", 400)],
+    [
+        ("GET", "/nowhere", 404),
+        ("GET", "/runs//x", 404),
+        ("GET", "/stop", 405),
+        ("GET", "/events", 400),
+    ],
 )
 async def test_a_wrong_route_is_answered_in_json(served, method, path, status):
     reply = await served.http.request(method, path)
@@ -93,7 +98,7 @@ async def test_a_garbled_request_harms_no_other_client(served, request_bytes):
 
 async def test_a_bug_in_a_route_is_a_500_in_json_and_one_notice():
     broken = Route("GET", "/broken", lambda call: 1 / 0, "Fails", int)
-    async with serve_in_process(routes=lambda host: [broken]) as served:
+    async with serve_in_process(routes=[broken]) as served:
         reply = await served.http.get("/broken")
         [notice] = served.host.log.notices.cursor().read_nowait().entries
     assert (reply.status_code, list(reply.json())) == (500, ["detail"])

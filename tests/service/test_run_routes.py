@@ -11,7 +11,8 @@ from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.trace import open_trace_file, write_trace
 from roboarc.robot.plugins import load_profile
 from roboarc.service.run_routes import MAX_ACTIVE_RUNS
-from tests.served import chatter, document, eventually, serve_in_process, workflow
+from tests.served import chatter, document, serve_in_process, workflow
+from tests.support import eventually
 
 LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
 GREETING = {
@@ -60,7 +61,9 @@ async def test_the_log_says_who_started_and_who_cancelled(served):
     assert data["run.cancel_requested"]["requested_by"] == "curl/8.5 at 127.0.0.1"
 
 
-@pytest.mark.parametrize("route", ["GET ", "GET /events", "GET /trace", "POST /cancel", "POST /renew"])
+@pytest.mark.parametrize(
+    "route", ["GET ", "GET /events", "GET /trace", "POST /cancel", "POST /renew"]
+)
 async def test_an_unknown_run_is_a_404(served, route):
     method, tail = route.split(" ")
     reply = await served.http.request(method, f"/runs/run-0{tail}")
@@ -162,7 +165,9 @@ async def test_a_run_without_a_lease_cannot_be_renewed(served):
     assert not (await served.client.renew((await served.client.start(LONG_MOVE)).run_id)).accepted
 
 
-@pytest.mark.parametrize("query", ["lease=500", "lease_ms=0", "lease_ms=null", "lease_ms=", "lease_ms=5&lease_ms=9"])
+@pytest.mark.parametrize(
+    "query", ["lease=500", "lease_ms=0", "lease_ms=null", "lease_ms=", "lease_ms=5&lease_ms=9"]
+)
 async def test_a_mistyped_lease_starts_nothing(served, query):
     reply = await served.http.post(f"/runs?{query}", json=document())
     assert reply.status_code == 422
