@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 import trio
+from click.testing import CliRunner
+
+from roboarc.cli import main
 
 ROOT = Path(__file__).parent.parent
 ROBOARC = str(Path(sys.executable).with_name("roboarc"))
@@ -19,6 +22,11 @@ def roboarc(*arguments, **options):
     """Run the installed command to its end."""
     command = [ROBOARC, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def call(*arguments):
+    """The same in this process, which is quicker, for a verb that starts no host."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def wait_until(condition, patience_s=60):

@@ -77,3 +77,7 @@ async def endings(run):
 
 def quarantined(runtime):
     return [resource.name for resource in runtime.resources().resources if resource.quarantine]
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]

@@ -1,0 +1,37 @@
+"""The examples that need no robot. Those of a robot are run beside its other tests."""
+
+import runpy
+
+import pytest
+
+import roboarc
+from roboarc.clock import run_virtual
+from roboarc.examples import bundled
+from tests.support import ROOT
+
+ENDINGS = {
+    "mock-demo": "succeeded",
+    "patrol": "succeeded",
+    "delivery": "succeeded",
+    "simulation-observable": "succeeded",
+    "stuck-arm": "failed",
+}
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+async def test_a_workflow_ends_as_it_is_meant_to(name, autojump_clock):
+    workflow = roboarc.load_workflow(bundled()[name])
+    async with roboarc.open_runtime(workflow.profile_id or "mock") as runtime:
+        assert (await runtime.run(workflow)).state == ENDINGS[name]
+
+
+def test_the_scripted_demo_shows_all_three_ends(capsys):
+    run_virtual(runpy.run_path(ROOT / "examples/demo.py")["main"])
+    shown = capsys.readouterr().out
+    ends = [line.split()[-1] for line in shown.splitlines() if "the run" in line]
+    assert [end for end in ends if roboarc.State(end).terminal] == [
+        "succeeded",
+        "canceled",
+        "failed",
+    ]
+    assert "Stop NOT confirmed" in shown

@@ -1,0 +1,65 @@
+"""Files of the original RoboArc run unchanged, and what we emit fits its schemas."""
+
+import json
+
+import jsonschema
+import msgspec
+import pytest
+import trio
+
+import roboarc
+from roboarc.host import offered
+from roboarc.robot.plugins import load_profile, profile_ids
+from tests.support import roboarc as command
+from tests.workflows import events_of, json_lines, sequence, step, workflow
+
+
+@pytest.fixture
+def conforms(shared):
+    def check(name, values):
+        schema = json.loads((shared / f"samples/schemas/{name}.schema.json").read_text())
+        validator = jsonschema.Draft202012Validator(
+            schema, format_checker=jsonschema.FormatChecker()
+        )
+        assert values
+        for value in values:
+            validator.validate(msgspec.json.decode(msgspec.json.encode(value)))
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("verb", "name", "kind"),
+    [
+        ("run", "mock-demo", "node.finished"),
+        ("simulate", "simulation-observable", "robot.pose"),
+    ],
+)
+def test_a_sample_runs_unchanged(shared, tmp_path, verb, name, kind):
+    trace = tmp_path / "trace.jsonl"
+    assert (
+        command(verb, shared / f"samples/workflows/{name}.json", "--trace", trace).returncode == 0
+    )
+    records = json_lines(trace.read_text())
+    assert kind in [record["kind"] for record in records]
+    assert records[-1]["data"] == {"error": None, "state": "succeeded"}
+
+
+@pytest.mark.parametrize("profile_id", profile_ids())
+def test_profiles_and_manifests_fit(conforms, profile_id):
+    profile = offered(load_profile(profile_id))
+    conforms("robot-profile", [profile.info()])
+    conforms("capability-manifest", profile.manifests)
+
+
+async def test_events_and_reports_fit(conforms, autojump_clock):
+    broken = workflow(sequence(step("a", "demo.nothing"), step("b", "demo.move", x=1)), version=1)
+    hard = sequence(step("a", "demo.percent_action"), step("b", "demo.stuck_action"))
+    async with roboarc.open_runtime() as runtime:
+        conforms("validation-report", [runtime.validate(broken)])
+        conforms("compatibility-report", [runtime.compatibility(broken)])
+        runs = [runtime.start(workflow(hard, version=1)) for _ in range(2)]
+        await trio.sleep(1)
+        runs[0].cancel()
+        for run in runs:
+            conforms("runtime-event", await events_of(run))
