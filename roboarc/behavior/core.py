@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from roboarc.behavior.commands import Commands, Obstacles
 from roboarc.behavior.director import Director
-from roboarc.behavior.goto import GotoLane, checked_targets
+from roboarc.behavior.goto import GotoLane
 from roboarc.behavior.journal import Journal
 from roboarc.behavior.library import LIBRARY
 from roboarc.behavior.motion import NEUTRAL, Scene, misses
@@ -15,33 +16,12 @@ from roboarc.behavior.pat import PatSense
 from roboarc.behavior.perception import Perception
 from roboarc.behavior.reflexes import Reflexes
 from roboarc.behavior.rules import Inhibit, Rule, RuleSet
-from roboarc.behavior.stage import Playing, Stage
-from roboarc.contracts.behavior import (
-    Answer,
-    Command,
-    DeclareGoal,
-    Goto,
-    Play,
-    RunBehavior,
-    SetInhibition,
-    SetMode,
-    Stop,
-)
+from roboarc.behavior.stage import Stage
+from roboarc.contracts.behavior import Answer, Command
 from roboarc.contracts.blocks import Block, SenseBlock
 from roboarc.contracts.pose import Channel, Pose
 from roboarc.contracts.senses import SenseReport
-from roboarc.errors import RoboArcError
 from roboarc.robot.body import BodyLimits, Reading
-
-_KINDS: dict[type[Command], str] = {
-    RunBehavior: "run_behavior",
-    DeclareGoal: "declare_goal",
-    SetMode: "set_mode",
-    SetInhibition: "set_inhibition",
-    Goto: "goto",
-    Play: "run",
-    Stop: "stop",
-}
 
 
 class Inputs(Struct, kw_only=True, gc=False):
@@ -94,6 +74,7 @@ class Core:
         self.displaced: set[Channel] = set()
         """The channels that a clean exit brings back to neutral."""
         self._lane = GotoLane(self.stage, self.journal)
+        self._commands = Commands(limits, self.stage, self.director, self._lane, self.journal)
         self._pats = PatSense()
         self._awake = rules is not None or energy is not None
         self._engaged: set[Channel] = set()
@@ -134,7 +115,7 @@ class Core:
         # Composing comes first, so that a behavior which ends now may be admitted again now.
         self._compose()
         fired = [] if self._retired else self._fire_rules()
-        answers = {key: self._obey(key, command) for key, command in inputs.commands}
+        answers = self._obey() if inputs.commands else {}
         self._lane.advance(self.ownership, self.motors.pose)
         self._export_senses()
         if not (inputs.stopped or self._retired):
@@ -201,65 +182,19 @@ class Core:
         self.director.disabled_by_rules = self.reflexes.disabled
         return fired
 
-    def _obey(self, command_id: str, command: Command) -> Answer:
-        kind = _KINDS[type(command)]
-        about = {"kind": kind, "cmd_id": command_id}
-        try:
-            result = {"ok": True, "op": kind, **self._apply(command)}
-        except RoboArcError as error:
-            self.journal.intent("blocked", kind, {**about, "reason": str(error)})
-            return {"ok": False, "op": kind, "cmd_id": command_id, "error": str(error)}
-        self.journal.intent("applied", kind, {**about, "result": result})
-        return {**result, "cmd_id": command_id}
-
-    def _apply(self, command: Command) -> dict[str, Any]:
-        match command:
-            case Stop():
-                return self._stop(command.target)
-            case SetMode():
-                return self.director.set_mode(command)
-            case SetInhibition():
-                return self.director.set_inhibition(command)
-            case DeclareGoal(goal=None):
-                return self.director.declare_goal(command)
-            case _ if self.inputs.stopped:
-                raise RoboArcError("A stop-all is latched. Resume the robot first.")
-            case _ if self._retired:
-                raise RoboArcError("The engine is shutting down.")
-            case DeclareGoal():
-                return self.director.declare_goal(command)
-            case Goto():
-                return self._goto(command)
-            case Play() | RunBehavior():
-                result = self.director.play(command)
-                blocked = [c for c in result["channels"] if self._why_unavailable(c)]
-                return {**result, "blocked": blocked}
-
-    def _goto(self, goto: Goto) -> dict[str, Any]:
-        targets = checked_targets(goto, self.limits)
-        for channel in targets:
-            if reason := self._why_unavailable(channel):
-                raise RoboArcError(f"The {channel} cannot move: {reason}.")
-        goto_id = self._lane.submit(goto, targets)
-        channels = sorted(targets)
-        return {"id": goto_id, "label": goto.label, "channels": channels, "duration": goto.duration}
-
-    def _why_unavailable(self, channel: Channel) -> str | None:
-        if channel in self.inputs.quarantined:
-            return "it is quarantined until an operator releases it"
-        if holder := self.inputs.held.get(channel):
-            return f"the workflow step {holder} holds it"
-        return None if self.inputs.reading else "the link to the robot is down"
-
-    def _stop(self, target: str) -> dict[str, Any]:
-        def is_meant(entry: Playing) -> bool:
-            if target == "all":
-                return entry is not self.director.base
-            return target in (entry.id, entry.name)
-
-        stopped = [entry.id for entry in self.stage.evict_where(is_meant, "stopped")]
-        stopped += self._lane.drop_queued(lambda *names: target in ("all", *names))
-        return {"target": target, "stopped": stopped}
+    def _obey(self) -> dict[str, Answer]:
+        inputs, to_all = self.inputs, None
+        if inputs.stopped:
+            to_all = "A stop-all is latched. Resume the robot first."
+        elif self._retired:
+            to_all = "The engine is shutting down."
+        by_channel = {
+            **{c: "the link to the robot is down" for c in self.ownership if not inputs.reading},
+            **{c: f"the workflow step {holder} holds it" for c, holder in inputs.held.items()},
+            **dict.fromkeys(inputs.quarantined, "it is quarantined until an operator releases it"),
+        }
+        obstacles = Obstacles(to_all, by_channel)
+        return {key: self._commands.obey(key, each, obstacles) for key, each in inputs.commands}
 
     def _export_senses(self) -> None:
         senses, touch = self.scene.senses, self.scene.pat_state

@@ -44,7 +44,7 @@ class Director:
         self._admissions: Counter[str] = Counter()
 
     def react(self, rule: React, behavior: Behavior) -> None:
-        entry_id = f"rule:{rule.id}:{self._number('rule')}"
+        entry_id = f"rule:{rule.id}:{self.number('rule')}"
         params = self.resolve(behavior, rule.params)
         self._stage.admit(ready(entry_id, behavior, params, rule.duration_s or behavior.duration))
 
@@ -125,6 +125,11 @@ class Director:
     def resolve(self, behavior: Behavior, params: Params) -> dict[str, float]:
         return behavior.resolve(params, {} if self.mode is None else self.modes[self.mode])
 
+    def number(self, series: str) -> int:
+        """The next number for the id of an admission."""
+        self._admissions[series] += 1
+        return self._admissions[series]
+
     def standing(self) -> StandingIntents:
         return StandingIntents(self._goal, tuple(sorted(self.inhibitions)), self.mode)
 
@@ -154,13 +159,13 @@ class Director:
                 raise RoboArcError(
                     f"{name} would loop for ever. Give it a duration, or declare it as a goal."
                 )
-            return ready(f"intent:run:{name}:{self._number('intent')}", behavior, params, duration)
+            return ready(f"intent:run:{name}:{self.number('intent')}", behavior, params, duration)
         channels = tuple(dict.fromkeys(request.channels or behavior.channels))
         if foreign := [channel for channel in channels if channel not in behavior.channels]:
             raise RoboArcError(
                 f"{name} does not move the {foreign[0]}, only: {', '.join(behavior.channels)}."
             )
-        entry = ready(f"{name}-{self._number('run')}", behavior, params, duration)
+        entry = ready(f"{name}-{self.number('run')}", behavior, params, duration)
         entry.channels, entry.priority = channels, request.priority or behavior.priority
         return entry
 
@@ -168,7 +173,7 @@ class Director:
         if self._goal_playing and self._goal_playing.ending == "error":
             self.clear_goal()  # It would only fail again.
         elif not self._is_inhibited(goal.name):
-            entry_id = f"intent:goal:{goal.name}:{self._number('intent')}"
+            entry_id = f"intent:goal:{goal.name}:{self.number('intent')}"
             self._goal_playing = ready(entry_id, LIBRARY[goal.name], goal.params, None)
             self._stage.admit(self._goal_playing)
             payload = {"kind": "declare_goal", "reason": "re-admit", "goal": goal.name}
@@ -180,7 +185,7 @@ class Director:
         self._goal = self._goal_playing = None
 
     def _admit_base(self, params: Params) -> Playing:
-        self.base = ready(f"{BASE_LAYER}-{self._number('run')}", LIBRARY[BASE_LAYER], params, None)
+        self.base = ready(f"{BASE_LAYER}-{self.number('run')}", LIBRARY[BASE_LAYER], params, None)
         self._stage.admit(self.base)
         return self.base
 
@@ -189,10 +194,6 @@ class Director:
 
     def _is_inhibited(self, name: str) -> bool:
         return name in self.inhibitions or name in self.disabled_by_rules
-
-    def _number(self, series: str) -> int:
-        self._admissions[series] += 1
-        return self._admissions[series]
 
 
 def ready(entry_id: str, behavior: Behavior, params: Params, duration: float | None) -> Playing:

@@ -1,6 +1,7 @@
 """The task that ticks the core: it gathers each step's inputs and carries out its outputs."""
 
-import uuid
+import itertools
+import math
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
@@ -14,13 +15,13 @@ from roboarc.behavior.reporter import Reporter
 from roboarc.behavior.rules import Inhibit, React, Rule
 from roboarc.behavior.speech import Speaker
 from roboarc.behavior.ticker import Ticker
-from roboarc.clock import unix_time
+from roboarc.clock import is_virtual, unix_time
 from roboarc.contracts.behavior import Answer, Command, EngineState, RulesSummary
 from roboarc.contracts.senses import SenseReport, Senses
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
-from roboarc.robot.body import Body
+from roboarc.robot.body import Body, Reading
 
 MAX_WAITING = 256
 """How many commands, and how many sense reports, one tick takes. More are refused."""
@@ -48,11 +49,6 @@ class _Waiter(Generic[_Found]):
             self.found = self.test()
         if self.found:
             self.woken.set()
-
-
-def step_label(run_id: str, node_id: str) -> str:
-    """How a workflow step is named as the owner of a channel, or the source of speech."""
-    return f"{run_id}/{node_id}"
 
 
 class Engine:
@@ -83,17 +79,20 @@ class Engine:
         )
         self._reporter = Reporter(log, self.core, options.rules, self._ticker)
         self.blocks = self._reporter.blocks
+        self.utterances = speaker.utterances
         self.finished = trio.Event()
-        """Set at `max_ticks`, or else at the end of the recording."""
+        """Set at `max_ticks` or `max_seconds`."""
         self.ticks = 0
         """How many there were before it finished."""
         self._reports: list[SenseReport] = []
         self._commands: list[tuple[str, Command]] = []
+        self._command_numbers = itertools.count(1)
         self._answers: dict[str, Answer] = {}
         self._waiters: list[_Waiter[Any]] = []
         self._stops_seen = arbiter.stops
         self._reloading = trio.Lock()
         self._has_stopped = False
+        self._is_replay = is_virtual() and (options.max_ticks, options.max_seconds) != (None, None)
         self._warn_of_unrecorded_fields()
 
     def state(self) -> EngineState:
@@ -104,10 +103,24 @@ class Engine:
         _check_room(self._reports)
         self._reports.append(senses)
 
+    def holder_label(self, run_id: str, node_id: str) -> str:
+        """How a workflow step is named as the owner of a channel."""
+        # A run's id is random, and a replay must be the same each time.
+        return f"{'replay' if self._is_replay else run_id}/{node_id}"
+
+    def warn_if_never_sensed(self, field: str, node_id: str) -> None:
+        sources = self.core.perception.sources(link_up=True)
+        recorded = self._recording and self._recording.has(field)
+        if not (self._options.takes_posts or recorded or sources[field].available):
+            self._log.notify(
+                f"warning: step {node_id!r} waits on {field!r}, which nothing here reports. Replay "
+                "it with --senses FILE, or run on `roboarc serve` and post it."
+            )
+
     async def ask(self, command: Command) -> Answer:
         """Have the next tick carry out `command`, even if the caller does not wait for it."""
         _check_room(self._commands)
-        command_id = uuid.uuid4().hex
+        command_id = f"cmd-{next(self._command_numbers)}"
         self._commands.append((command_id, command))
         return await self.until(lambda: self._answers[command_id])
 
@@ -143,8 +156,8 @@ class Engine:
     def start(self, nursery: trio.Nursery) -> None:
         """Do the first tick now, and the others until `nursery` is cancelled."""
         self._ticker.start()
-        self._tick(nursery)
         nursery.start_soon(self._keep_ticking, nursery)
+        self._tick(nursery)
 
     async def wind_down(self) -> None:
         """End every behavior, then ease to neutral unless a stop-all forbids it."""
@@ -159,13 +172,18 @@ class Engine:
     async def _keep_ticking(self, voices: trio.Nursery) -> None:
         try:
             while True:
-                await self._ticker.wait()
+                await (self._ticker.leap() if self._may_leap() else self._ticker.wait())
                 self._tick(voices)
         finally:
             self._has_stopped = True
             for waiter in self._waiters:
                 waiter.woken.set()
             self._body.command(self.core.motors.pose, frozenset())
+
+    def _may_leap(self) -> bool:
+        return self._is_replay and not (
+            self._waiters or self.finished.is_set() or self._workflows.running()
+        )
 
     def _tick(self, voices: trio.Nursery) -> None:
         inputs = self._gather()
@@ -190,13 +208,13 @@ class Engine:
         ticker, arbiter, channels = self._ticker, self._arbiter, self.core.limits.channels
         inputs = Inputs(
             now=ticker.now,
-            ts=round(unix_time() - ticker.since_beat(), 6),
-            reading=self._body.read(),
+            ts=round(self._stamp(), 6),
+            reading=_if_usable(self._body.read()),
             reports=self._reports,
             recorded=self._recording.due(self._tick_ends()) if self._recording else (),
             commands=self._commands,
             held={
-                channel: step_label(owner.run_id, owner.node_id)
+                channel: self.holder_label(owner.run_id, owner.node_id)
                 for channel in channels
                 if (owner := arbiter.holder(channel))
             },
@@ -206,6 +224,11 @@ class Engine:
         )
         self._reports, self._commands, self._stops_seen = [], [], arbiter.stops
         return inputs
+
+    def _stamp(self) -> float:
+        if self._is_replay and self._recording:  # So that two replays can be compared with diff.
+            return self._recording.began_at + self._ticker.now
+        return unix_time() - self._ticker.since_beat()
 
     def _act_on(self, rule: Rule, voices: trio.Nursery) -> None:
         if isinstance(rule, Inhibit):
@@ -221,9 +244,8 @@ class Engine:
         return self._ticker.now + self._ticker.period / 2
 
     def _is_last_tick(self) -> bool:
-        if self._options.max_ticks is not None:
-            return self.ticks >= self._options.max_ticks
-        return self._recording is not None and self._recording.length_s < self._tick_ends()
+        ticks, seconds = self._options.max_ticks, self._options.max_seconds
+        return self.ticks == ticks or (seconds is not None and seconds < self._tick_ends())
 
     def _finish(self) -> None:
         # Ticks go on, unreported, for as long as workflows have moves to stop.
@@ -235,6 +257,11 @@ class Engine:
         if self._recording:
             for warning in self._recording.warnings(self.core.reflexes.rules):
                 self._log.notify(warning)
+
+
+def _if_usable(reading: Reading | None) -> Reading | None:
+    """Setpoints start from the measured pose, so one that is not a number counts as no link."""
+    return reading if reading and math.isfinite(sum(reading.pose.values())) else None
 
 
 def _check_room(waiting: list[SenseReport] | list[tuple[str, Command]]) -> None:

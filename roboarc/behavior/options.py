@@ -18,4 +18,7 @@ class EngineOptions(Struct, frozen=True, kw_only=True):
     settle: bool = True
     """Ease to neutral on a clean exit."""
     senses: Recording | None = None
+    takes_posts: bool = True
+    """False on a host without an API, where nothing can post a sense."""
     max_ticks: int | None = None
+    max_seconds: float | None = None

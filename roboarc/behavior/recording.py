@@ -16,6 +16,8 @@ from roboarc.files import read_text
 MAX_RECORDING_BYTES = 256 * 2**20
 MAX_RECORDING_S = 7 * 86_400
 _RECORDED_TICK_S = 0.02
+_EARLIEST_UNIX_TIME = 1e9
+"""A smaller stamp counts from a boot, as reachy-mini-cli's do, and is dated from this day."""
 
 _FIELDS = SenseReport.__struct_fields__
 # A sense line is a whole snapshot, so a reading that it leaves out has ended.
@@ -34,6 +36,8 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         self.length_s = 0.0
+        self.began_at = 0.0
+        """Unix time."""
         self._path = path
         self._snapshots: list[tuple[float, SenseReport]] = []
         self._fields: set[str] = set()
@@ -51,10 +55,17 @@ class Recording:
             raise RoboArcError(
                 f"{path}: it has no sense block. Record one with `behavior engine run --export -`."
             )
+        self._sensed = {
+            source
+            for source in _DERIVED_FROM.values()
+            if any(getattr(snapshot, source) for _, snapshot in self._snapshots)
+        }
 
     def _read_line(self, block: Any, previous: _Stamp | None) -> _Stamp:
         stamp = msgspec.convert(block, _Stamp)
-        if previous is not None:
+        if previous is None:
+            self.began_at = stamp.ts + (stamp.ts < _EARLIEST_UNIX_TIME) * _EARLIEST_UNIX_TIME
+        else:
             gap = stamp.ts - previous.ts
             self.length_s += (
                 gap if gap > 0 else max(stamp.tick - previous.tick, 0) * _RECORDED_TICK_S
@@ -75,6 +86,10 @@ class Recording:
             self._next += 1
         return [snapshot for _, snapshot in self._snapshots[first : self._next]]
 
+    def has(self, field: str) -> bool:
+        """Whether `field` is recorded, or can be worked out from what is."""
+        return field in self._fields or _DERIVED_FROM.get(field) in self._sensed
+
     def warnings(self, rules: RuleSet) -> Iterator[str]:
         for rule in rules.rules:
             field = rule.when.field
@@ -87,7 +102,6 @@ class Recording:
     def _stand_in(self, field: str) -> str:
         if field == "self_moving":
             return "it follows this run's own motion"
-        source = _DERIVED_FROM.get(field)
-        if source and any(getattr(snapshot, source) for _, snapshot in self._snapshots):
-            return f"it is worked out from {source!r}"
+        if self.has(field):
+            return f"it is worked out from {_DERIVED_FROM[field]!r}"
         return "it stays absent"

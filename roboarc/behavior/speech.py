@@ -31,12 +31,12 @@ class Speaker:
     def __init__(self, log: EventLog, *, voice: bool) -> None:
         self._voice = voice
         self._log = log
-        self._utterances = log.stream(limit=KEPT_UTTERANCES)
+        self.utterances = log.stream(limit=KEPT_UTTERANCES)
         self._turn = trio.StrictFIFOLock()
         self._remarks: set[trio.CancelScope] = set()
 
     def write(self, text: str, source: str) -> None:
-        self._utterances.append("speech", encode(Speech(unix_time(), text, source)))
+        self.utterances.append("speech", encode(Speech(unix_time(), text, source)))
 
     async def pronounce(self, text: str) -> None:
         """Wait for a turn, then speak. If cancelled, the voice has exited before this ends."""

@@ -71,8 +71,7 @@ class Stage:
         displaced = self.evict_where(lambda other: _displaces(entry, other), "displaced")
         self.playing.append(entry)
         if entry.announced:
-            detail = {"id": entry.id, "class": entry.priority}
-            self._journal.motion("admit", entry.name, entry.channels, detail)
+            self._announce("admit", entry, {"class": entry.priority})
         return displaced
 
     def evict(self, entry: Playing, ending: Ending) -> None:
@@ -81,8 +80,7 @@ class Stage:
         entry.ending = ending
         self.playing.remove(entry)
         if entry.announced:
-            detail = {"id": entry.id, "reason": ending}
-            self._journal.motion("evict", entry.name, entry.channels, detail)
+            self._announce("evict", entry, {"reason": ending})
 
     def evict_where(self, test: Callable[[Playing], bool], ending: Ending) -> list[Playing]:
         evicted = [entry for entry in self.playing if test(entry)]
@@ -111,6 +109,13 @@ class Stage:
                     if rival is None or _RANK[entry.priority] >= _RANK[rival[0].priority]:
                         winners[channel] = entry, targets[channel]
         return winners
+
+    def _announce(
+        self, action: Literal["admit", "evict"], entry: Playing, detail: dict[str, str]
+    ) -> None:
+        holder = {"holder": entry.holder} if entry.holder else {}
+        detail = {"id": entry.id, **detail, **holder}
+        self._journal.motion(action, entry.name, entry.channels, detail)
 
     def _advance(self, entry: Playing) -> Targets:
         if entry.played_out and entry.then:

@@ -34,6 +34,9 @@ class Bridge:
         self._log = log
         self._arbiter = arbiter
         self._options = options
+        self._body: Body
+        self._runtime: Runtime
+        self._nursery: trio.Nursery
 
     def connect(self, body: Body, runtime: Runtime) -> None:
         self._body, self._runtime = body, runtime
@@ -74,5 +77,5 @@ class Bridge:
         from roboarc.behavior.options import EngineOptions
         from roboarc.bridge.rule_runs import RuleRuns
 
-        runs, options = RuleRuns(self._runtime), self._options or EngineOptions()
+        runs, options = RuleRuns(self._runtime), self._options or EngineOptions(takes_posts=False)
         return Engine(self._body, self._log, self._arbiter, self._speaker, runs, options)

@@ -5,7 +5,7 @@ from typing import Any
 
 from roboarc.behavior.condition import Condition, sensed
 from roboarc.behavior.director import ready
-from roboarc.behavior.engine import Engine, step_label
+from roboarc.behavior.engine import Engine
 from roboarc.behavior.goto import checked_targets, glide
 from roboarc.behavior.motion import NEUTRAL
 from roboarc.behavior.speech import Speaker, VoiceFailed
@@ -29,7 +29,7 @@ async def play(engine: Engine, args: Args, context: Context) -> CapabilityResult
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
     duration = args["duration_ms"] / 1000 if "duration_ms" in args else behavior.duration
-    entry = ready(context.invocation_id, behavior, params, duration)
+    entry = ready(_entry_id(engine, context), behavior, params, duration)
     move = Move(engine, context, entry, {channel: NEUTRAL[channel] for channel in entry.channels})
     return await move.perform() or CapabilityResult.success()
 
@@ -41,7 +41,7 @@ async def goto(engine: Engine, args: Args, context: Context) -> CapabilityResult
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
     motion = glide(engine.core.motors.pose, targets, request)
-    entry = Playing(context.invocation_id, "goto", tuple(targets), motion, request.duration)
+    entry = Playing(_entry_id(engine, context), "goto", tuple(targets), motion, request.duration)
     move = Move(engine, context, entry, targets)
     return await move.perform() or CapabilityResult.success(
         **{name: round(getattr(move.pose, axis), 2) for axis, name in ARGUMENT_OF_AXIS.items()}
@@ -55,6 +55,7 @@ async def declare(engine: Engine, args: Args, context: Context) -> CapabilityRes
 
 async def wait(engine: Engine, args: Args, context: Context) -> CapabilityResult:
     condition, scene = Condition(when_of(args)), engine.core.scene
+    engine.warn_if_never_sensed(args["field"], context.node_id)
 
     def passing() -> CapabilityResult | None:
         if not condition.holds(scene.senses, scene.now):
@@ -71,7 +72,7 @@ ENGINE_HANDLERS = {PLAY: play, GOTO: goto, DECLARE: declare, WAIT: wait}
 
 
 async def say(speaker: Speaker, args: Args, context: Context) -> CapabilityResult:
-    speaker.write(args["text"], step_label(context.run_id, context.node_id))
+    speaker.write(args["text"], f"{context.run_id}/{context.node_id}")
     context.report_progress(stage="published", message=args["text"])
     with context.move_on_cancel():
         try:
@@ -80,6 +81,10 @@ async def say(speaker: Speaker, args: Args, context: Context) -> CapabilityResul
             return CapabilityResult.failure(str(error))
         return CapabilityResult.success()
     return CapabilityResult.canceled()
+
+
+def _entry_id(engine: Engine, context: Context) -> str:
+    return f"step:{context.node_id}:{engine.core.director.number('step')}"
 
 
 def _without(args: Mapping[str, Any], *names: str) -> dict[str, Any]:

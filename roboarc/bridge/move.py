@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import trio
 
-from roboarc.behavior.engine import Engine, step_label
+from roboarc.behavior.engine import Engine
 from roboarc.behavior.motion import EPSILON, Targets, by_axis, misses
 from roboarc.behavior.stage import Playing
 from roboarc.contracts.pose import Pose, unit_of
@@ -95,7 +95,7 @@ class Move:
     async def _play_through(self) -> bool:
         """False if something else ended it early."""
         entry = self._entry
-        entry.holder = step_label(self._context.run_id, self._context.node_id)
+        entry.holder = self._engine.holder_label(self._context.run_id, self._context.node_id)
         entry.then = self._end
         self._context.report_progress(stage="moving")
         self._core.stage.admit(entry)

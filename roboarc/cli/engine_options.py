@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from roboarc.behavior.rulebook import Rulebook
 
 voice_option = click.option("--voice", is_flag=True, help="Speak aloud too, through espeak-ng.")
+senses_option = click.option(
+    "--senses", type=FILE, metavar="FILE", help="Replay the senses of a recorded runtime feed."
+)
 
 
 def engine_options(command: Command) -> Command:
@@ -38,9 +41,7 @@ def choose_engine(
     from roboarc.behavior.speech import check_voice
 
     if not profile.has_body:
-        for flag, given in (("--rules", rules), ("--alive", alive), ("--voice", voice)):
-            if given:
-                raise RoboArcError(f"profile {profile.id!r} has no body, so {flag} has no effect.")
+        _refuse_without_body(profile, rules=rules, alive=alive, voice=voice)
         return None
     if voice:
         check_voice()
@@ -48,6 +49,30 @@ def choose_engine(
     if rulebook:
         rulebook.load()
     return EngineOptions(rules=rulebook, alive=alive, voice=voice)
+
+
+def choose_engine_for_run(
+    profile: Profile, senses: Path | None, voice: bool = False
+) -> "EngineOptions | None":
+    """For a host that has one run and no API. With None, the first step that needs it starts it."""
+    if not (senses or voice):
+        return None
+    from roboarc.behavior.options import EngineOptions
+    from roboarc.behavior.recording import Recording
+    from roboarc.behavior.speech import check_voice
+
+    if not profile.has_body:
+        _refuse_without_body(profile, senses=senses, voice=voice)
+    if voice:
+        check_voice()
+    recording = Recording(senses) if senses else None
+    return EngineOptions(senses=recording, voice=voice, takes_posts=False)
+
+
+def _refuse_without_body(profile: Profile, **flags: object) -> None:
+    for flag, given in flags.items():
+        if given:
+            raise RoboArcError(f"profile {profile.id!r} has no body, so --{flag} has no effect.")
 
 
 def open_rulebook(path: Path, profile: Profile, settings: Any, *, optional: bool) -> "Rulebook":

@@ -1,6 +1,8 @@
 """`roboarc behavior engine run`"""
 
 import os
+import sys
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from roboarc.behavior.speech import check_voice
 from roboarc.cli import options
 from roboarc.cli.behavior import folder
 from roboarc.cli.behavior.verb import Finite, Unavailable, json_option, show, wants_json
-from roboarc.cli.engine_options import open_rulebook, voice_option
+from roboarc.cli.engine_options import open_rulebook, senses_option, voice_option
 from roboarc.cli.feed_options import (
     bus_parts,
     feed_options,
@@ -25,10 +27,14 @@ from roboarc.cli.feed_options import (
 )
 from roboarc.cli.hosting import open_process_host
 from roboarc.clock import run_virtual
+from roboarc.contracts.behavior import Speech
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
+from roboarc.event_log import Entry
+from roboarc.export.lines import copy_lines
+from roboarc.export.outlet import Outlet
 from roboarc.export.run_ends import report_run_ends
-from roboarc.host import Part
+from roboarc.host import Host, Part
 from roboarc.robot.profile import Profile
 
 REACHY_MINI = "reachy-mini"
@@ -53,9 +59,7 @@ REACHY_MINI = "reachy-mini"
     metavar="FILE.toml",
     help="Lay these over the default rules. Default: rules.toml in the state folder.",
 )
-@click.option(
-    "--senses", type=options.FILE, metavar="FILE", help="Replay a recorded feed's senses."
-)
+@senses_option
 @click.option(
     "--virtual-time", is_flag=True, help="Do not wait between ticks. No API, bus or state.json."
 )
@@ -74,7 +78,7 @@ REACHY_MINI = "reachy-mini"
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
-    help="At warning or error, stderr leaves out the address and how each run ended.",
+    help="At warning or error, stderr leaves out the address, speech and how each run ended.",
 )
 @json_option
 def command(
@@ -105,6 +109,7 @@ def command(
     if base_url or (os.environ.get("REACHY_BASE_URL") and not virtual_time):
         profile_id = profile_id or REACHY_MINI
     profile, settings = _choose_robot(profile_id, profile_config, base_url, timeout)
+    recording = Recording(senses) if senses else None
     engine = EngineOptions(
         rules=_load_rules(rules, profile, settings),
         alive=not no_base_layer,
@@ -112,13 +117,15 @@ def command(
         voice=voice,
         hz=compose_hz,
         settle=not no_settle,
-        senses=Recording(senses) if senses else None,
+        senses=recording,
+        takes_posts=not virtual_time,
         max_ticks=max_ticks,
+        max_seconds=recording.length_s if recording and not max_ticks else None,
     )
     chatty = log_level in ("debug", "info")
     parts = feed_parts(export, export_blocks)
     if chatty:
-        parts.append(lambda host: report_run_ends(host.runtime))
+        parts += [lambda host: report_run_ends(host.runtime), _print_speech]
 
     try:
         if virtual_time:
@@ -175,6 +182,16 @@ def _open_outlets(port: int, mqtt_root: str) -> tuple[str, list[Part]]:
         *bus_parts(mqtt_root, always=True),
         lambda host: open_service(listener, host.runtime, behavior_routes(host.engine)),
     ]
+
+
+def _print_speech(host: Host) -> AbstractAsyncContextManager[None]:
+    def line(entry: Entry) -> bytes:
+        speech = msgspec.json.decode(entry.payload, type=Speech)
+        return f"roboarc: {printable(f'{speech.source} says: {speech.text}')}\n".encode()
+
+    assert host.engine is not None
+    cursor, stderr = host.engine.utterances.cursor(), Outlet.of(sys.stderr)
+    return copy_lines(cursor, stderr, line, name="stderr", notify=host.log.notify)
 
 
 async def _tick(

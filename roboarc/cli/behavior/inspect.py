@@ -118,9 +118,10 @@ def check(
     rulebook = open_rulebook(path or overlay_path(), profile, settings, optional=path is None)
     rulebook.load()
     summary = rulebook.summary()
+    verdict = "ok" if summary.exists else "absent; the default rules apply"
     show(
         {**msgspec.to_builtins(summary), "rules": [rule.id for rule in rulebook.rules.rules]},
-        f"{path or overlay_path()}: {'ok' if summary.exists else 'absent; the default rules apply'}",
+        f"{path or overlay_path()}: {verdict}",
         *(_sentence(rule, rulebook.rules) for rule in rulebook.rules.rules),
     )
 

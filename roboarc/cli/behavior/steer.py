@@ -25,6 +25,13 @@ from roboarc.errors import RoboArcError
 _POSITIVE = {"x": "forward", "y": "left", "z": "up", "roll": "right ear down"}
 _POSITIVE |= {"pitch": "down", "yaw": "left"}
 
+_await_option = click.option(
+    "--await-timeout",
+    type=Finite(0, min_open=True),
+    default=PATIENCE_S,
+    help="Seconds to wait for the engine to accept it.",
+)
+
 
 def _head_options(command: Command) -> Command:
     for name, direction in reversed(_POSITIVE.items()):
@@ -50,12 +57,7 @@ def _head_options(command: Command) -> Command:
     help="minjerk by default; cartoon is the same.",
 )
 @click.option("--label", default="goto", help="Its name in the feed.")
-@click.option(
-    "--await-timeout",
-    type=Finite(0, min_open=True),
-    default=PATIENCE_S,
-    help="Seconds to wait for the engine to accept it.",
-)
+@_await_option
 @connect_option
 @json_option
 def goto(
@@ -71,7 +73,7 @@ def goto(
     """Queue a move to a pose.
 
     The head's axes that are left out go to 0. The pose is not held afterwards, and this does not
-    wait for it: a workflow's motion.goto does both.
+    wait for it: a workflow's motion.goto does.
     """
     given = {name: value for name, value in head.items() if value is not None}
     request = Goto(
@@ -91,26 +93,48 @@ def _parse_params(context: click.Context, option: click.Parameter, texts: list[s
     return {name: Finite().convert(text, option, context) for name, text in given.items()}
 
 
-def _parse_channels(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    names = (text or "").replace(",", " ").split()
+def _parse_channels(context: click.Context, option: click.Parameter, texts: list[str]) -> Any:
+    names = " ".join(texts).replace(",", " ").split()
     return tuple(click.Choice(CHANNELS).convert(name, option, context) for name in names) or None
 
 
-@click.command()
+class _ManyValues(click.Command):
+    """Reads `--set a=1 b=2` as `--set a=1 --set b=2`, and `--channels` likewise."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        flag = None
+        for argument in args:
+            if argument.startswith("-"):
+                flag = argument if argument in ("--set", "--channels") else None
+            elif flag and spread[-1] != flag and ("=" in argument or argument in CHANNELS):
+                spread.append(flag)
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+@click.command(cls=_ManyValues)
 @click.argument("name")
 @click.option(
     "--set",
     "params",
-    metavar="KEY=NUMBER",
+    metavar="KEY=NUMBER...",
     multiple=True,
     callback=_parse_params,
-    help="Give a parameter. May be repeated.",
+    help="Give parameters.",
 )
 @click.option("--class", "priority", type=click.Choice(get_args(Priority)), help="Its priority.")
-@click.option("--channels", metavar="A,B", callback=_parse_channels, help="Play only on these.")
+@click.option(
+    "--channels",
+    metavar="CHANNEL...",
+    multiple=True,
+    callback=_parse_channels,
+    help="Play only on these.",
+)
 @click.option("--loop/--once", default=None, help="Play until stopped, or once through.")
 @click.option("--duration", type=Finite(), help="End after this many seconds.")
 @click.option("--no-ensure-engine", is_flag=True, expose_value=False, hidden=True)  # It never does.
+@_await_option
 @connect_option
 @json_option
 def run(
@@ -120,13 +144,14 @@ def run(
     channels: tuple[Channel, ...] | None,
     loop: bool | None,
     duration: float | None,
+    await_timeout: float,
     url: str | None,
 ) -> None:
     """Play a behavior of the library."""
     request = Play(
         name=name, params=params, duration=duration, loop=loop, priority=priority, channels=channels
     )
-    answer = tell_engine(url, "run", request)
+    answer = tell_engine(url, "run", request, await_timeout)
     show(
         answer,
         f"playing {answer['id']} ({answer['class']}) on {', '.join(answer['channels'])}",
@@ -188,4 +213,5 @@ def reload(url: str | None) -> None:
     """Read the rules file again. A bad one leaves the last good rules in force."""
     answer = tell_engine(url, "reload")
     rules = answer["rules"]
-    show(answer, f"reloaded {rules['path']}: {rules['react']} react, {rules['inhibit']} inhibit")
+    source = rules["path"] if rules["exists"] else f"the default rules ({rules['path']} is absent)"
+    show(answer, f"reloaded {source}: {rules['react']} react, {rules['inhibit']} inhibit")
