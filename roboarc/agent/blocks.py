@@ -85,7 +85,7 @@ async def blocks_of_file(path: str, report: Callable[[str], None]) -> AsyncGener
 
 def is_recording(path: str) -> bool:
     """Whether all of this feed is there already, so that nothing arrives during a turn."""
-    return path != "-" and Path(path).is_file()
+    return Path("/dev/stdin" if path == "-" else path).is_file()
 
 
 def _decode(line: bytes) -> Block | None:

@@ -15,6 +15,7 @@ from roboarc.contracts.text import did_you_mean, quote
 if TYPE_CHECKING:
     from roboarc.host import Host, Part
 
+DEFAULT_ROOT = "reachy"
 MAX_ROOT_CHARS = 200
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -62,7 +63,7 @@ feed_options = export_options(BLOCK_TYPES)
 mqtt_root_option = click.option(
     "--mqtt-root",
     metavar="TOPIC",
-    default="reachy",
+    default=DEFAULT_ROOT,
     show_default=True,
     callback=_check_root,
     help="The bus's topic root. Give each robot of a fleet its own.",
@@ -86,6 +87,8 @@ def feed_parts(export: str | None, export_blocks: frozenset[str]) -> "list[Part]
 def bus_parts(mqtt_root: str, *, always: bool = False) -> "list[Part]":
     """The bus, if REACHY_MQTT_URL is set or `always` asks for the default broker."""
     if not always and not os.environ.get("REACHY_MQTT_URL", "").strip():
+        if mqtt_root != DEFAULT_ROOT:
+            raise click.UsageError("--mqtt-root needs a broker: set REACHY_MQTT_URL to its address.")
         return []
     from roboarc.export.broker import Address
     from roboarc.export.bus import open_bus

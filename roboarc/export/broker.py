@@ -71,7 +71,9 @@ def import_client() -> Any:
     try:
         import events_cli.client
     except ImportError as error:
-        raise Drop("no-client", "events-cli is not installed; it needs Python 3.12") from error
+        raise Drop(
+            "no-client", "the bus is off: it needs events-cli, which needs Python 3.12 or later"
+        ) from error
     return events_cli.client
 
 

@@ -54,6 +54,7 @@ class _Bus:
         self._client_id = f"roboarc-{secrets.token_hex(6)}"
         self._session: Session | None = None
         self._was_connected = False
+        self._drained = False
         self._named: set[str] = set()
         self._line_numbers = itertools.count(1)
         self._status = ""
@@ -79,6 +80,8 @@ class _Bus:
 
     async def close(self) -> None:
         if self._session and self._status == "connected":
+            if not self._drained:
+                self._name_once(Drop("publish-failed", "the last messages were not taken in time"))
             if not await self._session.close(CLOSE_S):
                 self._name_once(Drop("disconnect-failed", f"{self._address} does not respond"))
         elif self._session:
@@ -112,21 +115,24 @@ class _Bus:
             else f"connected to {self._address}, publishing under {self._topics.root}/"
         )
         self._was_connected = True
-        # `online` comes last, so that whoever trusts it finds no stale state beside it.
+        topics, state = self._topics, self._state
+        first_blocks = self._fold(self.tail.cursor.read_nowait())
+        # `online` follows the state, so that whoever trusts it finds nothing stale beside it.
         await session.send(
-            [*self._topics.whole_state(self._state.values), self._topics.online(True)]
+            [*topics.whole_state(state.values), topics.online(True), *topics.events(first_blocks)]
         )
         while batch := await self.tail.read(SESSION_CHECK_S):
-            self._fold(batch)
-            blocks = [entry.payload for entry in batch.entries if entry.kind == "block"]
-            changes = self._topics.changed_state(self._state.values)
-            await session.send(self._topics.events(blocks) + changes)
+            blocks = self._fold(batch)
+            await session.send(topics.events(blocks) + topics.changed_state(state.values))
+        self._drained = True
 
-    def _fold(self, batch: Batch) -> None:
+    def _fold(self, batch: Batch) -> list[bytes]:
+        """Bring the state up to date, and return the batch's blocks."""
         try:
             self._state.update(batch)
         except msgspec.ValidationError as error:
             self._name_once(Drop("state-not-a-mapping", str(error)))
+        return [entry.payload for entry in batch.entries if entry.kind == "block"]
 
     def _name_once(self, drop: Drop) -> None:
         if drop.reason not in self._named:

@@ -10,6 +10,7 @@ from roboarc.export.broker import Drop, Message
 
 _UNSAFE_IN_SEGMENT = re.compile(r"[^0-9A-Za-z._-]")
 _MEDIA = re.compile(rb"\bdata:[a-z]+/[\w.+-]+[;,]|[A-Za-z0-9+/]{160}")
+_JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 
 
 class _BlockHead(msgspec.Struct):
@@ -61,8 +62,10 @@ class Topics:
         for key, value in values.items():
             if key == "online":
                 self._on_drop(Drop("state-key-reserved", key))
-            elif self._is_text(value, f"the state key {key}"):
-                messages.append(Message(f"{self.root}/state/{_segment(key)}", value, retain=True))
+                continue
+            # Dropping the whole key would leave its old value retained: a run that never ends.
+            text = value if self._is_text(value, f"the state key {key}") else _without_media(value)
+            messages.append(Message(f"{self.root}/state/{_segment(key)}", text, retain=True))
         return messages
 
     def _is_text(self, payload: bytes, what: str) -> bool:
@@ -70,6 +73,10 @@ class Topics:
             self._on_drop(Drop("unserializable-payload", f"inline media in {what}"))
             return False
         return True
+
+
+def _without_media(value: bytes) -> bytes:
+    return _JSON_STRING.sub(lambda s: b'"[media]"' if _MEDIA.search(s[0]) else s[0], value)
 
 
 def _segment(text: str) -> str:

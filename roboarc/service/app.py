@@ -73,6 +73,8 @@ def create_app(
         if refusal.status == 500:
             runtime.log.notify(f"service: a request failed: {error!r}")
         response = _response(refusal.status, encode(Problem(detail=refusal.detail)))
+        # If the body was left unread, Hypercorn hangs up without saying so.
+        response.headers["Connection"] = "close"
         if refusal.status == 401:
             response.headers["WWW-Authenticate"] = "Bearer"
         if isinstance(error, MethodNotAllowed):

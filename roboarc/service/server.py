@@ -91,7 +91,7 @@ class _Worker:
     """
 
     def __init__(self, app: Any, log: EventLog) -> None:
-        self._app = ASGIWrapper(app)
+        self._app = ASGIWrapper(partial(_call_with_whole_sends, app))
         self._log = log
         self._context = WorkerContext(max_requests=None)
         self._config = Config.from_mapping(
@@ -115,6 +115,19 @@ class _Worker:
 
     async def close_idle_connections(self) -> None:
         await self._context.terminated.set()
+
+
+async def _call_with_whole_sends(app: Any, scope: Any, receive: Any, send: Any) -> None:
+    """Hypercorn announces a disconnect from within a reply's last send, and Quart-Trio answers
+    by cancelling that send. Cut off there, the connection would never serve another request.
+    """
+
+    async def send_whole(message: Any) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        with trio.CancelScope(shield=True):
+            await send(message)
+
+    await app(scope, receive, send_whole if scope["type"] == "http" else send)
 
 
 async def _close_when_cancelled(stream: trio.SocketStream) -> None:

@@ -5,9 +5,10 @@ import json
 import pytest
 import trio
 
+from roboarc.service import server
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.routing import Route
-from tests.served import document, serve_in_process
+from tests.served import PATIENCE_S, document, serve_in_process
 
 
 @pytest.mark.parametrize(
@@ -69,6 +70,26 @@ async def test_a_body_at_the_limit_passes_and_one_over_it_is_refused(served):
         reply = await served.http.post("/runs", content=content)
         assert reply.status_code == 413
         assert str(MAX_BODY_BYTES) in reply.json()["detail"]
+
+
+async def test_a_client_is_served_again_after_a_refusal_that_left_its_body_unread(served):
+    for _ in range(20):
+        for size, status in [(MAX_BODY_BYTES + 1, 413), (2, 422)]:
+            assert (await served.http.post("/runs", content=b" " * size)).status_code == status
+
+
+async def test_a_connection_that_is_kept_but_not_used_is_closed(monkeypatch):
+    monkeypatch.setattr(server, "IDLE_CONNECTION_S", 0.5)
+
+    async def ask_once(port):
+        async with await trio.open_tcp_stream("127.0.0.1", port) as stream:
+            await stream.send_all(b"GET /api/v1/health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            with trio.fail_after(PATIENCE_S):
+                assert b"roboarc-runtime" in b"".join([chunk async for chunk in stream])
+
+    async with serve_in_process() as served, trio.open_nursery() as nursery:
+        for _ in range(10):
+            nursery.start_soon(ask_once, served.http.base_url.port)
 
 
 async def test_a_huge_body_is_refused_before_it_is_sent(served):

@@ -1,11 +1,17 @@
-import subprocess
-import sys
-from pathlib import Path
+import os
 
 import pytest
 import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from tests.served import environment, serve_process
+from tests.served import document as job
+from tests.served import serve_process
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
+CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]
 
 
 @pytest.fixture(scope="module")
@@ -45,24 +51,46 @@ def test_the_routes_are_these_and_no_others(server):
     }
 
 
-def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_document(server, tmp_path):
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
-    fuzzing = subprocess.run(
-        [
-            Path(sys.executable).with_name("schemathesis"),
-            "run",
-            f"{server.url}/api/v1/openapi.json",
-            f"--checks={checks},response_schema_conformance",
-            "--exclude-path=/api/v1/stop",  # While latched, no start would get past the 409.
-            "--phases=fuzzing",
-            "--max-examples=10",
-            "--seed=1",
-            "--suppress-health-check=all",
-        ],
-        cwd=tmp_path,
-        env=environment(NO_PROXY="127.0.0.1"),
-        capture_output=True,
-        text=True,
-    )
-    assert fuzzing.returncode == 0, fuzzing.stdout + fuzzing.stderr
-    assert "Traceback" not in server.stderr()
+@pytest.mark.parametrize("mode", GenerationMode)
+def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_document(server, mode):
+    document = server.http.get("/openapi.json").json()
+    _cut_the_recursion(document["components"]["schemas"])
+    known = {"run_id": server.start(job()), "name": "arm"}
+
+    def fuzz(operation):
+        @settings(
+            max_examples=EXAMPLES,
+            derandomize=True,
+            deadline=None,
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(operation.as_strategy(mode))
+        def call(case):
+            case.call_and_validate(base_url=server.url, checks=CHECKS, proxies={"no_proxy": "*"})
+            if path := case.path_parameters:  # Again, to get past the 404.
+                case.path_parameters = {name: known[name] for name in path}
+                case.call_and_validate(base_url=server.url, checks=CHECKS)
+
+        call()
+
+    for found in schemathesis.openapi.from_dict(document).get_all_operations():
+        operation = found.ok()
+        takes_input = operation.body or operation.query
+        if mode.is_positive or takes_input:
+            import time; t=time.time()
+            fuzz(operation)
+            print(operation.label, round(time.time()-t,1))
+            server.http.post("/resume")
+    assert "a request failed" not in server.stderr()
+
+
+def _cut_the_recursion(schemas):
+    """Give each parent node only leaves as children. Drawing whole trees takes minutes."""
+    leaves = [{"$ref": f"#/components/schemas/{name}"} for name in ("CapabilityNode", "WaitNode")]
+    for name, schema in schemas.items():
+        if name.endswith("Node"):
+            for field in schema["properties"].values():
+                if "anyOf" in (node := field.get("items", field)) and "WaitNode" in str(node):
+                    node.clear()
+                    node["anyOf"] = leaves

@@ -86,7 +86,8 @@ class Stage:
     def _draw_line(self, start: Vector, end: Vector) -> None:
         scene, capsule = self._renderer.scene, mujoco.mjtGeom.mjGEOM_CAPSULE
         line = scene.geoms[scene.ngeom]
-        mujoco.mjv_initGeom(line, capsule, None, None, None, np.float32([*PATH_COLOR, 1]))
+        color = np.array([*PATH_COLOR, 1], np.float32)
+        mujoco.mjv_initGeom(line, capsule, np.zeros(3), np.zeros(3), np.zeros(9), color)
         mujoco.mjv_connector(line, capsule, 0.018, np.array(start), np.array(end))
         scene.ngeom += 1
 

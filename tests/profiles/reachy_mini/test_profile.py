@@ -118,10 +118,11 @@ async def test_a_daemon_lost_in_mid_move_quarantines_the_head_and_stops_no_tick(
 
         poses = record_setpoints(host)
         await trio.to_thread.run_sync(getattr(daemon, remedy))
-        await eventually(host.robot.body.read)
+        await eventually(lambda: host.engine.state().senses["pat"].reason != "link-down")
         assert poses == []
         host.runtime.release("head")
-        assert (await host.runtime.run(goto(yaw=-10))).state == "succeeded"
+        result = await host.runtime.run(goto(yaw=-10))
+        assert result.state == "succeeded", result.error
 
 
 async def test_the_pose_blends_in_from_wherever_the_robot_is_on_its_return(mirror):

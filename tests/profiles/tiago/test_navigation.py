@@ -14,8 +14,6 @@ require_module("mujoco")
 
 from tests.profiles.cancel_trials import REST_SPEED, cancel_drive  # noqa: E402
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
-
 CORRIDOR = Room((-1, 5), (-2, 2), places={"home": Place(0, 0), "end": Place(4, 0)})
 
 
@@ -33,7 +31,7 @@ async def telemetry(run, kind):
     return [record.data for record in records if record.kind == kind]
 
 
-async def test_every_place_in_the_lobby_is_reached_without_touching_anything():
+async def test_every_place_in_the_lobby_is_reached_without_touching_anything(autojump_clock):
     async with open_tiago() as (host, data):
         bumper = data.geom("bumper").id
         for name, place in reversed(LOBBY.places.items()):
@@ -46,7 +44,7 @@ async def test_every_place_in_the_lobby_is_reached_without_touching_anything():
             assert abs(math.remainder(heading_deg(data) - place.heading_deg, 360)) < 3
 
 
-async def test_a_drive_reports_its_plan_its_poses_and_its_progress():
+async def test_a_drive_reports_its_plan_its_poses_and_its_progress(autojump_clock):
     async with open_tiago(corridor_with(box=Furniture((1.5, 2.5), (-1, 0.2)))) as (host, _):
         run = host.runtime.start(drive("end"))
         await run.result()
@@ -72,13 +70,13 @@ async def test_a_drive_reports_its_plan_its_poses_and_its_progress():
     assert (await events(run, "node.finished"))[0]["output"] == {"target": "end"}
 
 
-async def test_a_misspelt_place_is_refused_before_anything_moves():
+async def test_a_misspelt_place_is_refused_before_anything_moves(autojump_clock):
     async with open_tiago() as (host, _):
         with pytest.raises(InvalidWorkflow, match=r"no place 'kitchn'\. Did you mean 'kitchen'"):
             host.runtime.start(drive("kitchn"))
 
 
-async def test_a_place_that_is_walled_off_fails_without_moving():
+async def test_a_place_that_is_walled_off_fails_without_moving(autojump_clock):
     async with open_tiago(corridor_with(wall=Furniture((2, 2.1), (-2, 2)))) as (host, data):
         result = await outcome(host, drive("end"))
         assert (result.state, result.error.details) == (State.FAILED, {"reason": "no_path"})
@@ -86,7 +84,7 @@ async def test_a_place_that_is_walled_off_fails_without_moving():
 
 
 @pytest.mark.parametrize("edge", [-0.4, 0.0, 0.1, 0.2, 0.25])
-async def test_a_bump_fails_the_drive_and_the_next_one_goes_round(edge):
+async def test_a_bump_fails_the_drive_and_the_next_one_goes_round(edge, autojump_clock):
     room = corridor_with(trolley=Furniture((2, 2.5), (edge, 0.8), mapped=False))
     async with open_tiago(room) as (host, data):
         error = (await outcome(host, drive("end"))).error
@@ -96,7 +94,7 @@ async def test_a_bump_fails_the_drive_and_the_next_one_goes_round(edge):
 
 
 @pytest.mark.parametrize("seed", range(5))
-async def test_whenever_a_drive_says_canceled_the_wheels_are_at_rest(seed):
+async def test_whenever_a_drive_says_canceled_the_wheels_are_at_rest(seed, autojump_clock):
     trial = await cancel_drive(seed)
     assert trial.speed_at_cancel > 10 * REST_SPEED
     assert trial.truthful, trial
@@ -104,7 +102,7 @@ async def test_whenever_a_drive_says_canceled_the_wheels_are_at_rest(seed):
     assert trial.distance < 0.1
 
 
-async def test_a_base_that_keeps_rolling_is_never_called_canceled():
+async def test_a_base_that_keeps_rolling_is_never_called_canceled(autojump_clock):
     async with open_tiago(CORRIDOR) as (host, data):
         run = host.runtime.start(drive("end"))
         await trio.sleep(1)
@@ -118,7 +116,7 @@ async def test_a_base_that_keeps_rolling_is_never_called_canceled():
         assert not host.arbiter.is_quarantined("base_motion")
 
 
-async def test_stop_cancels_the_drive_and_succeeds_only_at_rest():
+async def test_stop_cancels_the_drive_and_succeeds_only_at_rest(autojump_clock):
     async with open_tiago(CORRIDOR) as (host, data):
         run = host.runtime.start(drive("end"))
         await trio.sleep(2)
@@ -131,7 +129,7 @@ async def test_stop_cancels_the_drive_and_succeeds_only_at_rest():
         assert stages == ["cancel_accepted", "idle"]
 
 
-async def test_no_wheel_is_commanded_after_a_canceled_drive_has_ended():
+async def test_no_wheel_is_commanded_after_a_canceled_drive_has_ended(autojump_clock):
     async with open_tiago(CORRIDOR) as (host, data):
         run = host.runtime.start(drive("end"))
         await trio.sleep(2)
