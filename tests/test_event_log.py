@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import roboarc
 from roboarc.event_log import EventLog
 from roboarc.execution import journal
-from roboarc.execution.runtime import RuntimeConfig
+from roboarc.execution.runtime import RuntimeConfig, log_of
 from roboarc.host import open_host
 from roboarc_profiles import mock
 from tests.workflows import events_of, step, wait, workflow
@@ -73,7 +73,7 @@ async def test_clearing_releases_finished_runs_and_never_an_active_one(autojump_
         active = runtime.start(MOVE)
         assert runtime.clear_finished_runs() == 1
         assert (runtime.get_run(finished.run_id), runtime.list_runs()) == (None, [active])
-        entries, _ = drain(runtime.log.cursor())
+        entries, _ = drain(log_of(runtime).cursor())
         assert not any(finished.run_id.encode() in entry.payload for entry in entries)
 
 

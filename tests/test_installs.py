@@ -32,7 +32,7 @@ def test_a_wheel_built_from_the_sdist_needs_no_extra(tmp_path):
     assert len(installed("example").stdout.splitlines()) == len(bundled())
     assert installed("simulate", "delivery").returncode == 0
     assert installed("validate", "tiago-rounds").returncode == 0
-    assert "roboarc[sim]" in installed("run", "tiago-rounds").stderr
+    assert "pip install '.[sim]'" in installed("run", "tiago-rounds").stderr
     assert list(tmp_path.glob("venv/lib/*/site-packages/roboarc_tui/*.tcss"))
 
 

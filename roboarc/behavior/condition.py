@@ -82,7 +82,8 @@ class Condition:
         if op == "absent_for":
             if present or self._present_at is None:
                 self._present_at = now
-            return not present and operator.ge(now - self._present_at + EPSILON, wanted)
+            assert isinstance(wanted, float)
+            return not present and now - self._present_at + EPSILON >= wanted
         if value is None:
             return False
         comparable = isinstance(wanted, FIELD_TYPES[self._when.field])

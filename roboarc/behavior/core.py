@@ -198,13 +198,10 @@ class Core:
 
     def _export_senses(self) -> None:
         senses, touch = self.scene.senses, self.scene.pat_state
-        fields = senses.doa, senses.speech, senses.rms, senses.pat, senses.face
+        sensed = senses.doa, senses.speech, senses.rms, senses.pat, senses.face
         # The pat state's two timestamps ride along, but are no change by themselves.
-        exported = (
-            (*fields, senses.frame_available),
-            (touch.availability, touch.phase, touch.touch_type, touch.level, touch.yaw_deg),
-        )
-        if exported != self._last_exported:
-            self._last_exported = exported
-            stamp = self.journal.ts, self.journal.tick
-            self.journal.blocks.append(SenseBlock(*stamp, *exported[0], touch))
+        felt = touch.availability, touch.phase, touch.touch_type, touch.level, touch.yaw_deg
+        if (exported := (sensed, senses.frame_available, felt)) != self._last_exported:
+            self._last_exported, journal = exported, self.journal
+            block = SenseBlock(journal.ts, journal.tick, *sensed, senses.frame_available, touch)
+            journal.blocks.append(block)

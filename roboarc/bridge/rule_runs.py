@@ -12,7 +12,7 @@ from roboarc.contracts.senses import Senses
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import InvalidWorkflow, RoboArcError
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.preflight import load_workflow, validate
 from roboarc.robot.profile import Profile
 
@@ -59,7 +59,9 @@ class RuleRuns:
         try:
             self._runtime.start(workflow, inputs, started_by=f"rule:{rule.id}")
         except RoboArcError as error:
-            self._runtime.log.notify(f"rule {rule.id!r} could not start {workflow.id!r}: {error}")
+            log_of(self._runtime).notify(
+                f"rule {rule.id!r} could not start {workflow.id!r}: {error}"
+            )
 
     def cancel(self, rule: Inhibit) -> None:
         for run in self._runtime.active_runs():

@@ -30,11 +30,7 @@ def engine_options(command: Command) -> Command:
 
 
 def choose_engine(
-    profile: Profile,
-    settings: Any,
-    rules: Path | None = None,
-    alive: bool = False,
-    voice: bool = False,
+    profile: Profile, settings: Any, rules: Path | None, alive: bool, voice: bool
 ) -> "EngineOptions | None":
     """None if the profile has no body. Whatever is wrong is refused before the robot opens."""
     from roboarc.behavior.options import EngineOptions
@@ -52,7 +48,7 @@ def choose_engine(
 
 
 def choose_engine_for_run(
-    profile: Profile, senses: Path | None, voice: bool = False
+    profile: Profile, senses: Path | None, voice: bool
 ) -> "EngineOptions | None":
     """For a host that has one run and no API. With None, the first step that needs it starts it."""
     if not (senses or voice):

@@ -88,7 +88,9 @@ def bus_parts(mqtt_root: str, *, always: bool = False) -> "list[Part]":
     """The bus, if REACHY_MQTT_URL is set or `always` asks for the default broker."""
     if not always and not os.environ.get("REACHY_MQTT_URL", "").strip():
         if mqtt_root != DEFAULT_ROOT:
-            raise click.UsageError("--mqtt-root needs a broker: set REACHY_MQTT_URL to its address.")
+            raise click.UsageError(
+                "--mqtt-root needs a broker: set REACHY_MQTT_URL to its address."
+            )
         return []
     from roboarc.export.broker import Address
     from roboarc.export.bus import open_bus

@@ -13,6 +13,7 @@ from roboarc.cli.run_drawing import draw_tree, draw_verdict
 from roboarc.clock import is_virtual, unix_time
 from roboarc.contracts.events import Event, decode_event
 from roboarc.contracts.run_view import RunView
+from roboarc.contracts.trace import record_of
 from roboarc.event_log import EventLog
 from roboarc.export.notices import notice_line
 from roboarc.export.outlet import Outlet
@@ -33,7 +34,7 @@ class LiveTree:
 
     def apply(self, event: Event) -> None:
         self.view = self.view or RunView(event.run_id)
-        self.view.apply(event)
+        self.view.apply(record_of(event))
 
     async def draw(self, now: float, notices: bytes = b"") -> None:
         erase = f"\x1b[{self._lines_shown}F\x1b[J".encode() if self._lines_shown else b"\r"

@@ -10,7 +10,7 @@ from roboarc.cli import options
 from roboarc.cli.running import refuse_overwriting, trace_parts
 from roboarc.contracts.trace import TraceRecord, decode_record, trace_line
 from roboarc.errors import RoboArcError
-from roboarc.execution.run import Run
+from roboarc.execution.run import Run, journal_of
 from roboarc.export.scene_sampler import sample_scene
 from roboarc.extras import require_extra
 from roboarc.host import Host, Part
@@ -101,7 +101,7 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def _records(run: Run) -> list[TraceRecord]:
-    cursor = run.cursor()
+    cursor = journal_of(run).cursor()
     records: list[TraceRecord] = []
     while entries := cursor.read_nowait().entries:
         records += [decode_record(trace_line(entry.kind, entry.payload)) for entry in entries]

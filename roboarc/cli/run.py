@@ -7,11 +7,13 @@ import click
 import trio
 
 from roboarc.cli import recording, running
+from roboarc.cli.engine_options import voice_option
 from roboarc.contracts.results import State
 
 
 @click.command("run")
 @running.run_options
+@voice_option
 @recording.recording_options
 @click.option(
     "--connect",
@@ -29,7 +31,9 @@ def command(
     trace: Path | None,
     cancel_after_ms: int | None,
     cleanup_ms: int,
+    senses: Path | None,
     as_json: bool,
+    voice: bool,
     rerun: Path | None,
     video: Path | None,
     url: str | None,
@@ -47,7 +51,7 @@ def command(
 
         end = run_remotely(url, path, input_texts, display, trace, cancel_after_ms)
         sys.exit(0 if end is State.SUCCEEDED else 1)
-    job = running.prepare(path, profile_id, profile_config, input_texts)
-    with recording.recording_parts(trace, rerun, video, [path, profile_config]) as parts:
+    job = running.prepare(path, profile_id, profile_config, input_texts, senses, voice=voice)
+    with recording.recording_parts(trace, rerun, video, [path, profile_config, senses]) as parts:
         result = trio.run(running.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     sys.exit(0 if result.state is State.SUCCEEDED else 1)

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 import trio
 from msgspec import Struct
 
 from roboarc.cli import checking, options
+from roboarc.cli.engine_options import choose_engine_for_run, senses_option
 from roboarc.cli.hosting import open_process_host
 from roboarc.contracts.base import DAY_MS
 from roboarc.contracts.results import RunResult
@@ -27,6 +28,9 @@ from roboarc.host import Part
 from roboarc.preflight import load_workflow, parse_inputs
 from roboarc.robot.profile import Profile
 
+if TYPE_CHECKING:
+    from roboarc.behavior.options import EngineOptions
+
 Display = Literal["events", "tree", "nothing"]
 
 
@@ -37,6 +41,7 @@ class Job(Struct, frozen=True, kw_only=True):
     inputs: dict[str, Any]
     profile: Profile
     settings: Any
+    engine: "EngineOptions | None"
 
 
 def run_options(command: options.Command) -> options.Command:
@@ -52,6 +57,7 @@ def run_options(command: options.Command) -> options.Command:
             help="Ask the run to stop after this long.",
         ),
         options.cleanup_option,
+        senses_option,
         click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line."),
     ]
     for decorator in reversed(decorators):
@@ -64,6 +70,9 @@ def prepare(
     profile_id: str | None,
     profile_config: Path | None,
     input_texts: dict[str, str],
+    senses: Path | None,
+    *,
+    voice: bool = False,
     default_profiles: Sequence[str] = ("mock",),
 ) -> Job:
     workflow = load_workflow(path)
@@ -74,7 +83,8 @@ def prepare(
     report = checking.check(workflow, profile, settings, inputs)
     if not report.valid:
         checking.refuse(path, report)
-    return Job(workflow=workflow, inputs=inputs, profile=profile, settings=settings)
+    engine = choose_engine_for_run(profile, senses, voice)
+    return Job(workflow=workflow, inputs=inputs, profile=profile, settings=settings, engine=engine)
 
 
 def choose_display(as_json: bool, when_piped: Display) -> Display:
@@ -121,6 +131,7 @@ async def run_job(
         config=RuntimeConfig(cleanup_ms=cleanup_ms),
         parts=parts,
         notices=notices,
+        engine=job.engine,
     ) as (host, _):
         run = host.runtime.start(job.workflow, job.inputs, started_by="command line")
         if cancel_after_ms is not None:

@@ -24,6 +24,7 @@ def command(
     trace: Path | None,
     cancel_after_ms: int | None,
     cleanup_ms: int,
+    senses: Path | None,
     as_json: bool,
     rerun: Path | None,
     video: Path | None,
@@ -33,9 +34,11 @@ def command(
     With no profile named, it takes mock or deterministic-simulation, whichever has the workflow's
     capabilities. The exit codes are those of `run`.
     """
-    job = running.prepare(path, profile_id, profile_config, input_texts, DEFAULT_PROFILES)
+    job = running.prepare(
+        path, profile_id, profile_config, input_texts, senses, default_profiles=DEFAULT_PROFILES
+    )
     display = running.choose_display(as_json, when_piped="nothing")
-    with recording.recording_parts(trace, rerun, video, [path, profile_config]) as parts:
+    with recording.recording_parts(trace, rerun, video, [path, profile_config, senses]) as parts:
         result = run_virtual(running.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     if result.state is not State.SUCCEEDED:
         if display == "nothing":

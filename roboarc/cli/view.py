@@ -9,15 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import msgspec
 
 from roboarc.cli import options
-from roboarc.contracts.trace import TraceRecord, decode_record
 from roboarc.errors import RoboArcError
 from roboarc.extras import require_extra
-from roboarc.files import read_text
+from roboarc.trace_file import read_trace
 
-MAX_TRACE_BYTES = 128 * 2**20
 RRD_MAGIC = b"RRF"
 
 
@@ -45,29 +42,13 @@ def _is_recording(path: Path) -> bool:
 
 
 def _convert(trace: Path, recording: Path) -> None:
-    records = _read_trace(trace)
+    records = read_trace(trace).records
     from roboarc.export.rerun import write_rerun  # It takes a second, which a bad file need not.
 
     try:
         write_rerun(records, recording)
     except ValueError as error:
         raise RoboArcError(f"{trace}: {error}") from None
-
-
-def _read_trace(path: Path) -> list[TraceRecord]:
-    records = []
-    for number, line in enumerate(read_text(path, MAX_TRACE_BYTES).split("\n"), 1):
-        try:
-            if line.strip():
-                records.append(decode_record(line))
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise RoboArcError(
-                f"{path}: line {number} is not a trace record: {error}. "
-                "Give a file that --trace or --rerun wrote."
-            ) from None
-    if not records:
-        raise RoboArcError(f"{path}: the file is empty")
-    return records
 
 
 def _run_viewer(recording: Path, web: bool) -> int:

@@ -43,7 +43,8 @@ class ErrorInfo(Contract):
     @property
     def unconfirmed(self) -> bool:
         """No terminal result was seen, so the robot may still be moving."""
-        return self.details.get("stop_confirmed") is False
+        # Traces of the original RoboArc have the code, but not the flag.
+        return self.details.get("stop_confirmed") is False or self.code == "cancellation_incomplete"
 
 
 class CapabilityResult(Contract):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.events import Event, parse_time
+from roboarc.contracts.events import parse_time
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.trace import TraceRecord
 
@@ -59,14 +59,9 @@ class RunView:
     def name(self) -> str:
         return str(self.status.started.get("workflow_name", self.run_id))
 
-    def apply(self, item: Event | TraceRecord) -> None:
-        if isinstance(item, Event):
-            kind, at = item.type, item.occurred_at
-            self._apply(kind, item.node_id, parse_time(at), item.data)
-        else:
-            self._apply(item.kind, item.node_id, parse_time(item.timestamp), item.data)
-
-    def _apply(self, kind: str, node_id: str | None, at: float, data: dict[str, Any]) -> None:
+    def apply(self, record: TraceRecord) -> None:
+        kind, node_id, data = record.kind, record.node_id, record.data
+        at = parse_time(record.timestamp)
         if kind == "run.started":
             self._start_run(at, data)
         elif kind == "node.started" and node_id is not None:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from roboarc.contracts.base import Contract, encode_sorted
-from roboarc.contracts.events import decode_event
+from roboarc.contracts.events import Event, decode_event
 
 
 class TraceRecord(Contract):
@@ -24,12 +24,8 @@ def trace_time(event_time: str) -> str:
     return event_time.removesuffix("Z") + "+00:00"
 
 
-def trace_line(kind: str, payload: bytes) -> bytes:
-    """The line, with its newline, for a log entry of the kind `event` or `telemetry`."""
-    if kind == "telemetry":
-        return payload + b"\n"
-    event = decode_event(payload)
-    record = TraceRecord(
+def record_of(event: Event) -> TraceRecord:
+    return TraceRecord(
         data=event.data,
         invocation_id=event.data.get("invocation_id"),
         kind=event.type,
@@ -37,4 +33,9 @@ def trace_line(kind: str, payload: bytes) -> bytes:
         run_id=event.run_id,
         timestamp=trace_time(event.occurred_at),
     )
-    return encode_sorted(record) + b"\n"
+
+
+def trace_line(kind: str, payload: bytes) -> bytes:
+    """The line, with its newline, for a log entry of the kind `event` or `telemetry`."""
+    line = payload if kind == "telemetry" else encode_sorted(record_of(decode_event(payload)))
+    return line + b"\n"

@@ -32,7 +32,8 @@ class Journal:
     def last_seq(self) -> int:
         return len(self._event_places)
 
-    def cursor(self, after_seq: int) -> Cursor:
+    def cursor(self, after_seq: int = 0) -> Cursor:
+        """Events and telemetry, as log entries. An `after_seq` still to come counts as now."""
         seen = min(after_seq, self.last_seq)
         return self.stream.cursor(self._event_places[seen - 1] if seen > 0 else 0)
 
@@ -61,7 +62,7 @@ class Journal:
     def record(
         self, kind: str, node_id: str | None, invocation_id: str | None, data: Mapping[str, Any]
     ) -> None:
-        if self._detail_bytes <= MAX_DETAIL_BYTES:
+        if self._detail_bytes <= MAX_DETAIL_BYTES and not self.stream.closed:
             now = trace_time(format_time(unix_time()))
             record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
             before = self.size

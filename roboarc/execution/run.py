@@ -9,7 +9,7 @@ import trio
 from roboarc.contracts.events import Event, decode_event
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.workflow import Workflow
-from roboarc.event_log import Cursor, EventLog
+from roboarc.event_log import EventLog
 from roboarc.execution.frame import Frame, Rig
 from roboarc.execution.interpreter import interpret
 from roboarc.execution.journal import Journal
@@ -89,19 +89,10 @@ class Run:
 
     async def stream(self, after_seq: int = 0) -> AsyncIterator[Event]:
         """Each event after `after_seq`, replayed and then live, up to `run.finished`."""
-        async for batch in self.cursor(after_seq):
+        async for batch in self._journal.cursor(after_seq):
             for entry in batch.entries:
                 if entry.kind == "event" and (event := decode_event(entry.payload)).seq > after_seq:
                     yield event
-
-    def cursor(self, after_seq: int = 0) -> Cursor:
-        """The same, with telemetry, as log entries. An `after_seq` still to come counts as now."""
-        return self._journal.cursor(after_seq)
-
-    def record(self, kind: str, data: Mapping[str, Any]) -> None:
-        """Add telemetry that belongs to no node. It is dropped once the run has ended."""
-        if not self.done:
-            self._journal.record(kind, None, None, data)
 
     def _halt_now(self, by: str, cause: str) -> None:
         self.cancel(by)
@@ -150,3 +141,8 @@ class Run:
         with self._lease:
             await trio.sleep_forever()
         self._halt_now("lease_expired", "an expired lease")
+
+
+def journal_of(run: Run) -> Journal:
+    """For the host's own parts. A function, so that it stays out of the public API."""
+    return run._journal

@@ -15,7 +15,7 @@ from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.errors import InvalidWorkflow, Stopped
 from roboarc.event_log import EventLog
 from roboarc.execution.frame import Rig
-from roboarc.execution.run import Run
+from roboarc.execution.run import Run, journal_of
 
 DEFAULT_CLEANUP_MS = 2000
 MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
@@ -33,8 +33,8 @@ class Runtime:
         self, rig: Rig, log: EventLog, config: RuntimeConfig, nursery: trio.Nursery
     ) -> None:
         self.profile = rig.profile
-        self.log = log
-        self.config = config
+        self._log = log
+        self._config = config
         self._rig = rig
         self._nursery = nursery
         self._runs: dict[str, Run] = {}
@@ -74,7 +74,7 @@ class Runtime:
             started_by=started_by,
             lease_ms=lease_ms,
             rig=self._rig,
-            log=self.log,
+            log=self._log,
             on_finish=self._retire,
         )
         self._runs[run.run_id] = self._active[run.run_id] = run
@@ -140,16 +140,21 @@ class Runtime:
     def _retire(self, run: Run) -> None:
         del self._active[run.run_id]
         self._finished.append(run)
-        self._kept_bytes += run._journal.size
-        while len(self._finished) > self.config.keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
+        self._kept_bytes += journal_of(run).size
+        while len(self._finished) > self._config.keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
             self._drop_oldest()
 
     def _drop_oldest(self) -> None:
         run = self._finished.popleft()
-        self._kept_bytes -= run._journal.size
-        run._journal.stream.drop()
+        self._kept_bytes -= journal_of(run).size
+        journal_of(run).stream.drop()
         del self._runs[run.run_id]
 
     def _only_stops(self, workflow: Workflow) -> bool:
         found = [self.profile.find(node.capability) for node in capability_nodes(workflow.workflow)]
         return bool(found) and all(capability and capability.stops for capability in found)
+
+
+def log_of(runtime: Runtime) -> EventLog:
+    """For the host's own parts. A function, so that it stays out of the public API."""
+    return runtime._log

@@ -10,7 +10,7 @@ import trio
 
 from roboarc.contracts.base import encode
 from roboarc.event_log import Batch
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.export.broker import Address, Drop, Session, import_client
 from roboarc.export.bus_topics import Topics
 from roboarc.export.standing_state import StandingState
@@ -44,8 +44,8 @@ async def open_bus(runtime: Runtime, address: Address, root: str) -> AsyncIterat
 
 class _Bus:
     def __init__(self, runtime: Runtime, address: Address, root: str) -> None:
-        self.tail = Tail(runtime.log.cursor())
-        self._log = runtime.log
+        self.tail = Tail(log_of(runtime).cursor())
+        self._log = log_of(runtime)
         self._address = address
         self._state = StandingState(runtime)
         self._topics = Topics(root, on_drop=self._name_once)
@@ -58,7 +58,7 @@ class _Bus:
         self._named: set[str] = set()
         self._line_numbers = itertools.count(1)
         self._status = ""
-        self._statuses = runtime.log.stream(limit=1)
+        self._statuses = log_of(runtime).stream(limit=1)
 
     async def run(self) -> None:
         self._set_status("connecting")

@@ -8,7 +8,7 @@ import trio
 from roboarc.contracts.results import ErrorInfo, RunResult
 from roboarc.contracts.text import printable
 from roboarc.execution.run import Run
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.export.tail import DRAIN_S
 
 
@@ -25,7 +25,7 @@ def describe_end(result: RunResult) -> str:
 @asynccontextmanager
 async def report_run_ends(runtime: Runtime) -> AsyncIterator[None]:
     async def report(run: Run) -> None:
-        runtime.log.notify(describe_end(await run.result()))
+        log_of(runtime).notify(describe_end(await run.result()))
 
     async with trio.open_nursery() as nursery:
         runtime.on_start(lambda run: nursery.start_soon(report, run))

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from roboarc.execution.run import Run
+from roboarc.execution.run import Run, journal_of
 from roboarc.execution.runtime import Runtime
 from roboarc.robot.scene import Scene
 
@@ -18,8 +18,8 @@ async def sample_scene(runtime: Runtime, scene: Scene | None) -> AsyncIterator[N
 
         def begin(run: Run) -> None:
             if scene is not None:
-                run.record("robot.scene", scene.describe())
-                run.record("robot.bodies", bodies := scene.locate())
+                journal_of(run).record("robot.scene", None, None, scene.describe())
+                journal_of(run).record("robot.bodies", None, None, bodies := scene.locate())
                 nursery.start_soon(_follow, run, scene, bodies)
 
         runtime.on_start(begin)
@@ -31,4 +31,4 @@ async def _follow(run: Run, scene: Scene, recorded: object) -> None:
     while not run.done:
         await trio.sleep(INTERVAL_S)
         if (bodies := scene.locate()) != recorded:  # A long wait costs nothing.
-            run.record("robot.bodies", recorded := bodies)
+            journal_of(run).record("robot.bodies", None, None, recorded := bodies)

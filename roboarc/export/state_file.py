@@ -7,7 +7,7 @@ from pathlib import Path
 import trio
 
 from roboarc.clock import is_virtual
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.export.standing_state import StandingState
 from roboarc.export.tail import Tail
 
@@ -15,7 +15,7 @@ from roboarc.export.tail import Tail
 @asynccontextmanager
 async def open_state_file(runtime: Runtime, path: Path) -> AsyncIterator[None]:
     state = StandingState(runtime)
-    tail = Tail(runtime.log.cursor())
+    tail = Tail(log_of(runtime).cursor())
 
     async def write_changes() -> None:
         written = dict(state.values)  # The first version waits for the engine's keys.
@@ -29,7 +29,7 @@ async def open_state_file(runtime: Runtime, path: Path) -> AsyncIterator[None]:
                 await _replace(path, state.document())
             except OSError as error:
                 if not failing:
-                    runtime.log.notify(f"{path}: cannot write it: {error.strerror}")
+                    log_of(runtime).notify(f"{path}: cannot write it: {error.strerror}")
                 failing = True
             else:
                 failing = False

@@ -17,8 +17,8 @@ from msgspec import Struct
 from roboarc.contracts.results import ErrorInfo
 from roboarc.contracts.trace import decode_record, trace_line
 from roboarc.errors import RoboArcError
-from roboarc.execution.run import Run
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.run import Run, journal_of
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.export.outlet import Outlet
 
 T = TypeVar("T")
@@ -40,12 +40,12 @@ def prepare_trace_dir(folder: Path) -> None:
 @asynccontextmanager
 async def write_traces(runtime: Runtime, folder: Path) -> AsyncIterator[None]:
     async with trio.open_nursery() as nursery:
-        writer = _TraceWriter(folder, nursery, runtime.log.notify)
+        writer = _TraceWriter(folder, nursery, log_of(runtime).notify)
         runtime.on_start(writer.begin)
         yield
         nursery.cancel_scope.relative_deadline = DRAIN_S
     if nursery.cancel_scope.cancelled_caught:
-        runtime.log.notify(f"the last traces in {folder} are incomplete: the disk has stalled")
+        log_of(runtime).notify(f"the last traces in {folder} are incomplete: the disk has stalled")
 
 
 class _TraceWriter:
@@ -67,7 +67,7 @@ class _TraceWriter:
             fd = await self._on_disk(lambda: _create(self._folder / _file_name(run)))
             try:
                 outlet = Outlet(fd)
-                async for batch in run.cursor():
+                async for batch in journal_of(run).cursor():
                     lines = (trace_line(entry.kind, entry.payload) for entry in batch.entries)
                     await outlet.write(b"".join(lines))
             finally:

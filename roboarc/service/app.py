@@ -16,7 +16,7 @@ from roboarc.contracts.api import API_ROOT, Problem
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
 from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.service import routing
 from roboarc.service.access import Access
 from roboarc.service.openapi import openapi_document
@@ -71,7 +71,7 @@ def create_app(
     async def answer_in_json(error: Exception) -> Response:
         refusal = _refusal_for(error)
         if refusal.status == 500:
-            runtime.log.notify(f"service: a request failed: {error!r}")
+            log_of(runtime).notify(f"service: a request failed: {error!r}")
         response = _response(refusal.status, encode(Problem(detail=refusal.detail)))
         # If the body was left unread, Hypercorn hangs up without saying so.
         response.headers["Connection"] = "close"

@@ -13,7 +13,7 @@ from roboarc.clock import unix_time
 from roboarc.contracts.api import HEARTBEAT_S, LogEntry, LogFrame
 from roboarc.contracts.base import encode
 from roboarc.event_log import Batch, Cursor, Entry, EventLog
-from roboarc.execution.run import Run
+from roboarc.execution.run import Run, journal_of
 from roboarc.service.access import BEARER_SUBPROTOCOL
 from roboarc.service.routing import Refusal
 
@@ -39,7 +39,7 @@ class Readers:
             wait.cancel()
 
     async def follow_run(self, run: Run, after_seq: int) -> None:
-        cursor = run.cursor(after_seq)
+        cursor = journal_of(run).cursor(after_seq)
         seq = min(after_seq, run.last_seq)
         line = self._run_lines.setdefault(run.run_id, trio.Lock())
         async with self._admitted():

@@ -12,7 +12,7 @@ from roboarc.contracts.base import TimeoutMs
 from roboarc.contracts.events import Event
 from roboarc.contracts.trace import TraceRecord, trace_line
 from roboarc.contracts.workflow import Workflow
-from roboarc.execution.run import Run
+from roboarc.execution.run import Run, journal_of
 from roboarc.execution.runtime import Runtime
 from roboarc.preflight import parse_inputs
 from roboarc.service.routing import Call, Refusal, Route
@@ -141,7 +141,7 @@ def _summary(run: Run) -> RunSummary:
 
 
 async def _event_array(run: Run, after_seq: int) -> AsyncGenerator[bytes, None]:
-    cursor = run.cursor(after_seq)
+    cursor = journal_of(run).cursor(after_seq)
     separator = b"["
     while entries := cursor.read_nowait().entries:
         if events := [entry.payload for entry in entries if entry.kind == "event"]:
@@ -151,6 +151,6 @@ async def _event_array(run: Run, after_seq: int) -> AsyncGenerator[bytes, None]:
 
 
 async def _trace_lines(run: Run) -> AsyncGenerator[bytes, None]:
-    cursor = run.cursor()
+    cursor = journal_of(run).cursor()
     while entries := cursor.read_nowait().entries:
         yield b"".join(trace_line(entry.kind, entry.payload) for entry in entries)

@@ -19,7 +19,7 @@ from hypercorn.trio.worker_context import WorkerContext
 from roboarc.bearer import token_from_environment
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.runtime import Runtime, log_of
 from roboarc.service.access import Access, is_loopback
 from roboarc.service.app import create_app
 from roboarc.service.readers import Readers
@@ -68,9 +68,9 @@ async def open_service(
     listener: Listener, runtime: Runtime, extra_routes: Sequence[Route] = ()
 ) -> AsyncIterator[None]:
     """Serve until the block ends, then give readers DRAIN_S to take the final events."""
-    readers = Readers(runtime.log)
+    readers = Readers(log_of(runtime))
     app = create_app(runtime, listener.access, readers, extra_routes)
-    worker = _Worker(app, runtime.log)
+    worker = _Worker(app, log_of(runtime))
     accepting = trio.SocketListener(trio.socket.from_stdlib_socket(listener.socket))
     async with trio.open_nursery() as connections:
         async with trio.open_nursery() as nursery:

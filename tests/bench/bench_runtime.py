@@ -26,7 +26,8 @@ ROUNDS = 21
 BARE_PROCESS = [
     sys.executable,
     "-c",
-    "import trio, msgspec, click, importlib.metadata as m; m.entry_points(group='roboarc.profiles')",
+    "import trio, msgspec, click, importlib.metadata;"
+    "importlib.metadata.entry_points(group='roboarc.profiles')",
 ]
 
 

@@ -93,7 +93,15 @@ def test_a_reader_that_stalls_or_leaves_stops_neither_ticks_nor_exit(tmp_path, n
 
 
 def test_export_blocks_selects_types():
-    flags = "--virtual-time --max-ticks 3 --export-blocks motion,rule --export -".split()
+    flags = [
+        "--virtual-time",
+        "--max-ticks",
+        "3",
+        "--export-blocks",
+        "motion,rule",
+        "--export",
+        "-",
+    ]
     lines = roboarc("behavior", "engine", "run", *flags).stdout.splitlines()
     assert {json.loads(line)["t"] for line in lines} == {"motion"}
 

@@ -2,13 +2,14 @@ import trio
 
 import roboarc
 from roboarc.contracts.run_view import RunView
+from roboarc.contracts.trace import record_of
 from tests.workflows import events_of, group, node, sequence, step, wait, workflow
 
 
 def fold(events):
     view = RunView(events[0].run_id)
     for event in events:
-        view.apply(event)
+        view.apply(record_of(event))
     return view
 
 

@@ -11,6 +11,7 @@ import trio
 from roboarc import load_workflow, open_runtime
 from roboarc.contracts.base import encode
 from roboarc.contracts.blocks import SenseBlock
+from roboarc.execution.runtime import log_of
 from roboarc.export import broker as broker_module
 from roboarc.export import bus as bus_module
 from roboarc.export.broker import Address
@@ -26,8 +27,8 @@ class Rig:
 
     def __init__(self, runtime):
         self.runtime = runtime
-        self._blocks = runtime.log.stream(limit=200)
-        self._states = runtime.log.stream(limit=1)
+        self._blocks = log_of(runtime).stream(limit=200)
+        self._states = log_of(runtime).stream(limit=1)
 
     def sense(self, **fields):
         block = encode(SenseBlock(1.5, self._blocks.position + 1, **fields))
@@ -49,7 +50,7 @@ class Rig:
         await eventually(lambda: self.status() == [status])
 
     def _entries(self, kind):
-        cursor, found = self.runtime.log.cursor(), []
+        cursor, found = log_of(self.runtime).cursor(), []
         while entries := cursor.read_nowait().entries:
             found += [json.loads(entry.payload) for entry in entries if entry.kind == kind]
         return found

@@ -67,9 +67,11 @@ def test_the_state_cannot_shadow_online(topics, drops):
 @pytest.mark.parametrize(
     "media", ["data:image/png;base64,AAAA", base64.b64encode(bytes(range(120))).decode()]
 )
-def test_inline_media_is_dropped_and_the_other_keys_are_kept(topics, drops, media):
+def test_inline_media_is_left_out_and_the_other_keys_are_kept(topics, drops, media):
     assert topics.events([block(t="sense", face=media)]) == []
-    assert keys(topics.changed_state({"clip": block(it=media), "doa": b"1"})) == {"doa": b"1"}
+    published = keys(topics.changed_state({"clip": block(it=media), "doa": b"1"}))
+    assert (b"[media]" in published["clip"], b"AAAA" in published["clip"]) == (True, False)
+    assert published["doa"] == b"1"
     assert drops == ["unserializable-payload"] * 2
 
 

@@ -6,6 +6,7 @@ import trio
 
 from roboarc import load_workflow, open_runtime
 from roboarc.contracts.base import encode
+from roboarc.execution.runtime import log_of
 from roboarc.export.state_file import open_state_file
 from tests.support import ROOT, eventually
 
@@ -14,7 +15,7 @@ from tests.support import ROOT, eventually
 async def writing(path):
     """Yields the runtime, and a function that stands for the engine's publishing its state."""
     async with open_runtime("mock") as runtime, open_state_file(runtime, path):
-        states = runtime.log.stream(limit=1)
+        states = log_of(runtime).stream(limit=1)
         yield runtime, lambda **state: states.append("engine_state", encode(state))
 
 
@@ -53,11 +54,11 @@ async def test_an_unwritable_file_is_named_once_and_written_when_it_can_be(tmp_p
     async with writing(path) as (runtime, publish):
         for version in range(5):
             publish(version=version)
-            await eventually(lambda: runtime.log.notices.position)
+            await eventually(lambda: log_of(runtime).notices.position)
             await trio.sleep(0.01)
         path.parent.mkdir()
         publish(version=5)
-    [notice] = runtime.log.notices.cursor().read_nowait().entries
+    [notice] = log_of(runtime).notices.cursor().read_nowait().entries
     assert (
         json.loads(notice.payload)["text"] == f"{path}: cannot write it: No such file or directory"
     )

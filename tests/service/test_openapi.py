@@ -78,9 +78,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_documen
         operation = found.ok()
         takes_input = operation.body or operation.query
         if mode.is_positive or takes_input:
-            import time; t=time.time()
             fuzz(operation)
-            print(operation.label, round(time.time()-t,1))
             server.http.post("/resume")
     assert "a request failed" not in server.stderr()
 

@@ -12,7 +12,7 @@ from roboarc_tui.drawing.verdict import verdict
 from roboarc_tui.drawing.wording import look_of
 from roboarc_tui.keys import When
 from roboarc_tui.model.journal import Tone
-from roboarc_tui.model.runs import Run, is_unconfirmed
+from roboarc_tui.model.runs import Run
 from roboarc_tui.sources.live import Live
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
@@ -112,9 +112,7 @@ class LiveDashboard(Dashboard):
             self.set_timer(OUTCOME_SHOWN_S, self._exit_with_outcome)
 
     def _exit_with_outcome(self) -> None:
-        unsure = (
-            run.active or run.lost or is_unconfirmed(run.status.error) for run in self._interrupted
-        )
+        unsure = (run.active or run.lost or run.status.unconfirmed for run in self._interrupted)
         self.exit(return_code=1 if any(unsure) else 0)
 
     def last_words(self) -> Iterator[str]:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
+from roboarc_tui.sources.drawable import read_drawable_trace
 from roboarc_tui.sources.replay import Replay
-from roboarc_tui.sources.trace_file import read_trace
 
 
 class ReplayDashboard(Dashboard):
     def __init__(self, trace: Path) -> None:
-        self._replay = Replay(read_trace(trace))
+        self._replay = Replay(read_drawable_trace(trace))
         super().__init__(self._replay.model, When.REPLAY, self._replay.run)
 
     def action_play(self) -> None:

@@ -67,7 +67,9 @@ class Link:
 
         def connect() -> None:
             port = self._port
-            _Sdk.__init__(self._sdk, self._host, sdk_port=port, audio_port=port, video_port=port)
+            ReachySDK.__init__(
+                self._sdk, self._host, sdk_port=port, audio_port=port, video_port=port
+            )
             if not self._sdk.is_connected():
                 raise ConnectionError
             arms = dict(zip(SIDES, (self._sdk.l_arm, self._sdk.r_arm), strict=True))

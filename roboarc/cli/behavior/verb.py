@@ -52,10 +52,10 @@ class Verbs(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            error.exit_code = 1
             if wants_json():
                 _fail(ctx, 1, error.format_message())
-            raise
+            error.show()
+            ctx.exit(1)
         except RoboArcError as error:
             refused_us = isinstance(error, Refused) and error.status != 422
             environment = refused_us or isinstance(error, Unavailable | Unreachable)

@@ -145,7 +145,9 @@ async def test_a_robot_that_says_ok_and_stays_put_fails_the_move_and_feels_no_pa
     async with hosting(mirror) as host:
         result = await host.runtime.run(goto(pitch=10, yaw=15))
     assert (result.state, result.error.unconfirmed) == ("failed", False)
-    assert not any(b'"pat":[' in e.payload for e in host.engine.blocks.cursor().read_nowait().entries)
+    assert not any(
+        b'"pat":[' in e.payload for e in host.engine.blocks.cursor().read_nowait().entries
+    )
 
 
 async def test_a_hand_on_the_head_is_felt_as_a_pat(mirror, monkeypatch):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from roboarc import InvalidWorkflow, State
 from roboarc.contracts.trace import decode_record
+from roboarc.execution.run import journal_of
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.profiles.robots import drive, events, open_tiago, outcome, step
 from tests.support import require_module
@@ -26,7 +27,7 @@ def heading_deg(data):
 
 
 async def telemetry(run, kind):
-    entries = [entry async for batch in run.cursor() for entry in batch.entries]
+    entries = [entry async for batch in journal_of(run).cursor() for entry in batch.entries]
     records = [decode_record(entry.payload) for entry in entries if entry.kind == "telemetry"]
     return [record.data for record in records if record.kind == kind]
 

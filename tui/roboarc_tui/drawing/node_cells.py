@@ -11,7 +11,7 @@ from roboarc_tui.drawing.lines import Line, bar, joined, span
 from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, PLAIN, WARNING
 from roboarc_tui.drawing.wording import SKIPPED, UNKNOWN, Look, duration, elapsed, limit, look_of
 from roboarc_tui.model.journal import pairs
-from roboarc_tui.model.runs import Row, Run, is_unconfirmed
+from roboarc_tui.model.runs import Row, Run
 
 DEEPEST_GUIDES = 16
 BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
@@ -74,7 +74,7 @@ def activity(view: NodeView, look: Look, width: int) -> Line:
     if view.children or status.state is State.SUCCEEDED:
         return []
     if status.error is not None:
-        if is_unconfirmed(status.error):
+        if status.unconfirmed:
             return [span("stop NOT confirmed" if width > 17 else "NOT confirmed", look.style)]
         return [span(status.error.message, look.style)]
     stage = [span(str(progress["stage"]), look.style)] if "stage" in progress else []

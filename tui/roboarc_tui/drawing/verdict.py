@@ -3,14 +3,14 @@
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import EnsureNode
 from roboarc_tui.drawing.wording import duration
-from roboarc_tui.model.runs import Run, is_unconfirmed
+from roboarc_tui.model.runs import Run
 
 
 def verdict(run: Run, now: float) -> str:
     status, error = run.status, run.status.error
     if run.lost:
         return "its end was not seen: the robot may still be moving"
-    if error is not None and is_unconfirmed(error):
+    if error is not None and error.unconfirmed:
         moving = error.details.get("resources")
         moving = ", ".join(map(str, moving)) if moving and isinstance(moving, list) else "the robot"
         return f"stop NOT confirmed: {moving} may still be moving"

@@ -9,7 +9,7 @@ from roboarc.contracts.results import State
 from roboarc.contracts.run_view import Status
 from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
 from roboarc_tui.model.journal import Tone
-from roboarc_tui.model.runs import Run, is_unconfirmed
+from roboarc_tui.model.runs import Run
 
 
 class Look(NamedTuple):
@@ -46,7 +46,7 @@ def look_of(status: Status, run: Run) -> Look:
     """Of the run itself, or of one of its nodes."""
     if run.lost and not status.state.terminal:
         return UNKNOWN
-    return UNCONFIRMED if is_unconfirmed(status.error) else LOOKS[status.state]
+    return UNCONFIRMED if status.unconfirmed else LOOKS[status.state]
 
 
 def elapsed(status: Status, run: Run, now: float) -> str:

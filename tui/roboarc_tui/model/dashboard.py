@@ -10,14 +10,14 @@ import msgspec
 from roboarc.contracts.api import LogEntry
 from roboarc.contracts.behavior import EngineState, EngineView, Speech
 from roboarc.contracts.blocks import Block
-from roboarc.contracts.events import Event, Notice, decode_event
+from roboarc.contracts.events import Notice, decode_event
 from roboarc.contracts.resources import Resource, ResourceBoard
-from roboarc.contracts.trace import TraceRecord, decode_record
+from roboarc.contracts.trace import TraceRecord, decode_record, record_of
 from roboarc_tui.model.behavior import Behavior
 from roboarc_tui.model.journal import Journal, Note, Tone, note_of
 from roboarc_tui.model.link import Health, Link
 from roboarc_tui.model.playback import Playback
-from roboarc_tui.model.runs import Run, Runs, Tree, is_unconfirmed
+from roboarc_tui.model.runs import Run, Runs, Tree
 from roboarc_tui.model.trail import Trail
 from roboarc_tui.model.workflows import Offers
 
@@ -189,15 +189,11 @@ class Model:
 
     def _check_stop(self, run: Run, record: TraceRecord) -> None:
         node = run.tree.view.nodes.get(record.node_id or "") if run.tree else None
-        if node is not None and not node.children and is_unconfirmed(node.status.error):
+        if node is not None and not node.children and node.status.unconfirmed:
             held = node.status.started.get("resources", ())
             moving = ", ".join(held) if held else "the robot"
             text = f"{moving} may still be moving (node {node.id} of “{run.name}”)"
             self.raise_alarm((run.id, node.id), Alarm("stop NOT confirmed", text, held))
-
-
-def record_of(event: Event) -> TraceRecord:
-    return TraceRecord(event.data, None, event.type, event.node_id, event.run_id, event.occurred_at)
 
 
 _decode_block = msgspec.json.Decoder(Block).decode

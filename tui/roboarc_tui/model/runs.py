@@ -12,11 +12,6 @@ KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when i
 OUTCOME_LINGERS_S = 3.0
 
 
-def is_unconfirmed(error: ErrorInfo | None) -> bool:
-    # Traces from the original RoboArc have the code, but not the flag.
-    return error is not None and (error.unconfirmed or error.code == "cancellation_incomplete")
-
-
 class Row(NamedTuple):
     """A node's place in the drawn tree."""
 

@@ -10,9 +10,10 @@ from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused, 
 from roboarc.contracts.api import LogFrame
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.run_view import RunView
+from roboarc.contracts.trace import record_of
 from roboarc.errors import RoboArcError
 from roboarc_tui.model.behavior import Behavior
-from roboarc_tui.model.dashboard import Alarm, Model, record_of
+from roboarc_tui.model.dashboard import Alarm, Model
 from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.link import Link
 from roboarc_tui.model.runs import Run, Tree

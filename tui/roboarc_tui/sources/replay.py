@@ -7,11 +7,11 @@ import trio
 from roboarc.contracts.events import parse_time
 from roboarc.contracts.resources import Owner, Quarantine, Resource, ResourceBoard
 from roboarc.contracts.trace import TraceRecord
+from roboarc.trace_file import Trace
 from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.journal import Tone
 from roboarc_tui.model.playback import Playback
-from roboarc_tui.model.runs import is_unconfirmed
-from roboarc_tui.sources.trace_file import EVENT_KINDS, Trace
+from roboarc_tui.sources.drawable import EVENT_KINDS
 
 TICK_S = 0.05
 SLOWEST, FASTEST = 1 / 16, 1024
@@ -103,7 +103,7 @@ class Replay:
         who = (record.run_id, node.id, "")
         owner = None if status.state.terminal else Owner(*who)
         cause = None
-        if error is not None and is_unconfirmed(error):
+        if error is not None and error.unconfirmed:
             cause = Quarantine(*who, error.code, error.message, record.timestamp)
         board = {resource.name: resource for resource in self.model.board.resources}
         for name in status.started.get("resources", ()):
