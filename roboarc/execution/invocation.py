@@ -50,8 +50,8 @@ class Invocation:
         self._frame = frame
         self._capability = capability
         self._claim: Claim | None = None
-        self._patience = trio.CancelScope()  # The capability's deadline, or a cancel request.
         self._cleanup_deadline = 0.0
+        self._began = False
         self._ended = trio.Event()
         self._ending: CapabilityResult | BaseException | None = None
         self._open = True
@@ -71,21 +71,17 @@ class Invocation:
                 self._leave(self._claim, outcome)
 
     async def _await_end(self, args: dict[str, Any]) -> Outcome:
-        rig, called = self._frame.rig, False
-        self._patience.relative_deadline = self.timeout_ms / 1000
-        with self._patience:
-            if self.resources and (refusal := await self._take_turn()):
-                return refusal
-            rig.nursery.start_soon(self._call_handler, args)
-            called = True
-            await self._ended.wait()
+        deadline = trio.current_time() + self.timeout_ms / 1000
+        if self.resources and (refusal := await self._take_turn(deadline)):
+            return refusal
+        self._frame.rig.nursery.start_soon(self._call_handler, args)
+        while not self._began:  # An instant step is over by then, and pays for no cancel scope.
+            await trio.lowlevel.checkpoint()
 
-        if not self._ended.is_set() and self.cancel.reason is None:
-            await settle()  # A ready result beats a cancel, which beats the deadline.
-            self.request_cancel("timeout")
-        if not called:
-            return verdicts.never_started(self)
-
+        if not self._ended.is_set():
+            with self.cancel.move_on(deadline):
+                await self._ended.wait()
+            await self._time_out_unless_ended()
         if not self._ended.is_set():
             with trio.move_on_at(self._cleanup_deadline):
                 await self._ended.wait()
@@ -111,9 +107,14 @@ class Invocation:
             data = {"state": "canceling", "reason": reason}
             self._frame.emit("node.cancel_requested", self._node, data)
             self.cancel.fire(reason)
-            self._patience.cancel()
 
-    async def _take_turn(self) -> Outcome | None:
+    async def _time_out_unless_ended(self) -> None:
+        if not self._ended.is_set() and self.cancel.reason is None:
+            await settle()  # A ready result beats a cancel, which beats the deadline.
+            self.request_cancel("timeout")
+
+    async def _take_turn(self, deadline: float) -> Outcome | None:
+        """None once it has its resources."""
         arbiter = self._frame.rig.arbiter
         owner = Owner(self.run_id, self.node_id, self.invocation_id)
         claim = self._claim = Claim(owner, self.resources, self._on_stop_capability)
@@ -125,7 +126,11 @@ class Invocation:
             holders = {name: arbiter.holder(name) for name in self.resources}
             message = f"Waiting for {', '.join(self.resources)}"
             self.report("log", {"level": "info", "message": message, "fields": holders})
-            await claim.decided.wait()
+            with self.cancel.move_on(deadline) as waiting:
+                await claim.decided.wait()
+            if waiting.cancelled_caught:
+                await self._time_out_unless_ended()
+                return verdicts.never_started(self)
         return verdicts.quarantined(*claim.refusal) if claim.refusal else None
 
     def _on_stop_capability(self, stopper: Owner) -> None:
@@ -135,6 +140,7 @@ class Invocation:
 
     @trio.lowlevel.enable_ki_protection
     async def _call_handler(self, args: dict[str, Any]) -> None:
+        self._began = True
         try:
             if self.cancel.reason is not None:  # Cancelled before the start: it is never called.
                 self._ending = CapabilityResult.canceled()

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
+from operator import and_, or_
 
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, Manifest, ValueSpec, ValueType
@@ -10,7 +12,7 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Node, Template, Workflow, children_of, walk
 from roboarc.preflight import templates
 
-Sure = frozenset[str]  # The ids of the nodes that are sure to have succeeded.
+Sure = int  # A bit for each node that is sure to have succeeded. Sets would be copied at each.
 
 _FITS: dict[ValueType, frozenset[str]] = {
     "string": TEXT_TYPES,
@@ -29,7 +31,7 @@ class _Refused(Exception):
 def check_references(workflow: Workflow, manifests: dict[str, Manifest]) -> list[Issue]:
     """`manifests` has an entry for each capability node that the profile can run."""
     checker = _Checker(workflow, manifests)
-    checker.visit(workflow.workflow, frozenset({"inputs"}))
+    checker.visit(workflow.workflow, 0)
     return checker.issues
 
 
@@ -38,8 +40,10 @@ class _Checker:
         self.issues: list[Issue] = []
         self._manifests = manifests
         self._nodes = {node.id: node for node in walk(workflow.workflow)}
+        self._bits = {node_id: 1 << number for number, node_id in enumerate(self._nodes)}
         self._sure_after: dict[str, Sure] = {}
-        self._specs = {f"inputs.{name}": spec for name, spec in workflow.inputs.items()}
+        self._inputs = {f"inputs.{name}": spec for name, spec in workflow.inputs.items()}
+        self._specs = dict(self._inputs)
         for node in self._nodes.values():
             self._specs.update((f"{node.id}.{name}", spec) for name, spec in self._outputs(node))
 
@@ -59,20 +63,20 @@ class _Checker:
                 for child in node.children:
                     sure = self.visit(child, sure)
             case nodes.RaceNode() | nodes.FallbackNode():
-                sure = frozenset.intersection(*(self.visit(each, sure) for each in node.children))
+                sure = reduce(and_, [self.visit(child, sure) for child in node.children])
             case _:
-                sure = sure.union(*(self.visit(child, sure) for child in children_of(node)))
-        self._sure_after[node.id] = sure = sure | {node.id}
+                sure = reduce(or_, [self.visit(child, sure) for child in children_of(node)], sure)
+        self._sure_after[node.id] = sure = sure | self._bits[node.id]
         return sure
 
     def _implied(self, condition: nodes.Condition, holds: bool) -> Sure:
         """A test of a race's `winner` can settle which of its children succeeded."""
         race = self._nodes.get(condition.ref.rpartition(".")[0])
         if not isinstance(race, nodes.RaceNode) or condition.op not in ("eq", "ne"):
-            return frozenset()
+            return 0
         is_named = (condition.op == "eq") == holds
         winners = [each.id for each in race.children if (each.id == condition.value) == is_named]
-        return self._sure_after.get(winners[0], frozenset()) if len(winners) == 1 else frozenset()
+        return self._sure_after.get(winners[0], 0) if len(winners) == 1 else 0
 
     def _outputs(self, node: Node) -> Iterator[tuple[str, ValueSpec]]:
         if isinstance(node, nodes.RaceNode):
@@ -128,10 +132,12 @@ class _Checker:
                 return None
             hint = did_you_mean(reference, self._specs)
             raise _Refused("unknown_reference", f"Nothing gives {quote(reference)}.{hint}")
-        if source not in sure:
+        if reference in self._inputs:
+            return spec
+        if not sure & self._bits[source]:
             message = f"Node {source!r} is not sure to have succeeded when {reference!r} is read."
             raise _Refused("unavailable_reference", message)
-        if source != "inputs" and not spec.required:
+        if not spec.required:
             raise _Refused("unavailable_reference", f"The output {reference!r} is optional.")
         return spec
 

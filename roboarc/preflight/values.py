@@ -25,9 +25,10 @@ def check_values(
 ) -> list[Issue]:
     """Unknown names come first, sorted, and then the rest in the order of the specs."""
     problems = []
-    for name in sorted({*values, *bound} - specs.keys()):
-        hint = did_you_mean(name, specs) or f" There are: {', '.join(specs) or 'none'}."
-        problems.append(("unknown", name, f"There is no {noun} {quote(name)}.{hint}"))
+    if bound or not values.keys() <= specs.keys():
+        for name in sorted({*values, *bound} - specs.keys()):
+            hint = did_you_mean(name, specs) or f" There are: {', '.join(specs) or 'none'}."
+            problems.append(("unknown", name, f"There is no {noun} {quote(name)}.{hint}"))
     for name, spec in specs.items():
         if name in values:
             if problem := spec.problem(values[name]):

@@ -21,7 +21,7 @@ class Trial(Contract):
     state: State
     error: str | None
     stop_confirmed: bool
-    cleanups: list[Cleanup]
+    cleanups: list[Cleanup]  # Those that ended after the fault struck.
     quarantined: list[str]
     stop_ms: int | None  # From the cancel to the run's end; None if there was no cancel.
 

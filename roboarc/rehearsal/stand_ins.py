@@ -1,12 +1,13 @@
 """A robot made from manifests alone, on which one chosen step goes wrong."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import trio
 
 from roboarc.contracts.manifest import Manifest
 from roboarc.contracts.results import CapabilityResult
+from roboarc.execution.run import Run
 from roboarc.rehearsal.report import Fault
 from roboarc.rehearsal.steering import Route
 from roboarc.robot.context import Context
@@ -34,7 +35,8 @@ class StandIns:
     ) -> None:
         """`timed` has the steps whose duration can matter. The others skip it, to be quick."""
         self.struck_at: float | None = None
-        self.cancel_run: Callable[[], object] = lambda: None
+        self.struck_after_seq = 0
+        self.run: Run
         self._manifests = manifests
         self._timed = timed
         self._route = route
@@ -44,9 +46,9 @@ class StandIns:
     async def perform(self, args: dict[str, Any], context: Context) -> CapabilityResult:
         node_id = context.node_id
         if node_id == self._target:
-            self.struck_at = trio.current_time()
+            self.struck_at, self.struck_after_seq = trio.current_time(), self.run.last_seq
             if self._fault in ("cancel", "unconfirmed_stop"):
-                self.cancel_run()
+                self.run.cancel()
             if self._fault != "cancel":
                 return await self._go_wrong(context)
         elif node_id in self._route.failing:

@@ -1,8 +1,13 @@
 import json
+from random import Random
 
 import pytest
 
 from roboarc.examples import bundled
+from roboarc.rehearsal.rehearse import rehearse
+from roboarc.rehearsal.shortcuts import Shortcuts
+from tests.fake_robot import FakeRobot
+from tests.schedules import draw_schedule
 from tests.support import call
 from tests.workflows import ensure, group, node, save, sequence, step, wait, when
 
@@ -92,3 +97,14 @@ def test_every_step_of_every_example_is_rehearsed_with_no_robot(name):
     stops = [trial["stop_ms"] for trial in report["trials"] if trial["stop_ms"] is not None]
     assert 0 < max(stops) <= report["longest_stop_ms"]
     assert "not_reached" not in [code for code, *_ in warnings(report)]
+
+
+def test_leaving_out_what_was_already_passed_changes_no_finding(monkeypatch):
+    plans = [plan for seed in range(12) for plan in draw_schedule(Random(seed)).plans]
+
+    def findings():
+        return [rehearse(plan.workflow, FakeRobot().profile, {}, 2000) for plan in plans]
+
+    quick = findings()
+    monkeypatch.setattr(Shortcuts, "note_reached", lambda self, target: None)
+    assert quick == findings()
