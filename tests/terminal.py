@@ -2,29 +2,37 @@
 
 import fcntl
 import os
-import select
 import subprocess
 import termios
+import threading
 from contextlib import contextmanager, suppress
 
 import pyte
 
+from tests.served import environment
 from tests.support import ROBOARC, wait_until
 
 
 class Terminal:
     def __init__(self, process, fd, columns, lines):
         self.process = process
-        self.output = b""
+        self.output = bytearray()
         self._fd = fd
         self._screen = pyte.Screen(columns, lines)
         self._stream = pyte.ByteStream(self._screen)
+        self._shown = 0
+        self._reader = threading.Thread(target=self._read_to_the_end, daemon=True)
+        self._reader.start()
+
+    def _read_to_the_end(self):
+        with suppress(OSError):  # Linux's way to say that the other end has closed.
+            while chunk := os.read(self._fd, 2**16):
+                self.output += chunk
 
     def screen(self):
-        with suppress(OSError):  # Linux's way to say that the other end has closed.
-            while select.select([self._fd], [], [], 0)[0] and (data := os.read(self._fd, 65536)):
-                self.output += data
-                self._stream.feed(data)
+        fresh = bytes(self.output[self._shown :])
+        self._shown += len(fresh)
+        self._stream.feed(fresh)
         return "\n".join(line.rstrip() for line in self._screen.display).rstrip()
 
     def wait_for(self, text):
@@ -37,15 +45,17 @@ class Terminal:
         os.write(self._fd, keys.encode())
 
     def wait_for_exit(self):
-        wait_until(lambda: (self.screen(), self.process.poll())[1] is not None)
-        return self.process.returncode
+        self._reader.join(60)
+        return self.process.wait(60)
 
 
 @contextmanager
 def terminal(*arguments, columns=80, lines=24, env=None):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (lines, columns))
-    inherited = {key: os.environ[key] for key in os.environ.keys() - {"COLUMNS", "LINES"}}
+    inherited = {
+        k: v for k, v in environment().items() if k not in ("COLUMNS", "LINES", "NO_COLOR")
+    }
     process = subprocess.Popen(
         [ROBOARC, *map(str, arguments)],
         stdin=theirs,
@@ -56,9 +66,10 @@ def terminal(*arguments, columns=80, lines=24, env=None):
         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),  # So that Ctrl-C is a SIGINT.
     )
     os.close(theirs)
+    opened = Terminal(process, ours, columns, lines)
     try:
-        yield Terminal(process, ours, columns, lines)
+        yield opened
     finally:
         process.kill()
-        process.wait()
+        opened.wait_for_exit()
         os.close(ours)

@@ -11,6 +11,7 @@ from tests.support import ROOT
 
 ENDINGS = {
     "mock-demo": "succeeded",
+    "greet": "succeeded",
     "patrol": "succeeded",
     "delivery": "succeeded",
     "simulation-observable": "succeeded",

@@ -1,6 +1,7 @@
 """Files of the original RoboArc run unchanged, and what we emit fits its schemas."""
 
 import json
+import os
 
 import jsonschema
 import msgspec
@@ -10,6 +11,8 @@ import trio
 import roboarc
 from roboarc.host import offered
 from roboarc.robot.plugins import load_profile, profile_ids
+from tests.profiles.robots import free_port
+from tests.support import require_module
 from tests.support import roboarc as command
 from tests.workflows import events_of, json_lines, sequence, step, workflow
 
@@ -63,3 +66,20 @@ async def test_events_and_reports_fit(conforms, autojump_clock):
         runs[0].cancel()
         for run in runs:
             conforms("runtime-event", await events_of(run))
+
+
+@pytest.mark.parametrize(
+    ("verb", "name"),
+    [
+        ("simulate", "tiago-look-and-say"),
+        ("simulate", "tiago-reception-greeting"),
+        ("run", "reachy-observable.pose-joints"),
+    ],
+)
+def test_a_robots_sample_runs_unchanged(shared, tmp_path, verb, name):
+    require_module("reachy2_sdk")
+    # With nothing at this port, the profile starts an endpoint of its own.
+    env = os.environ | {"REACHY_HOST": "", "REACHY_PORT": str(free_port())}
+    outputs = ("--trace", tmp_path / "t.jsonl", "--rerun", tmp_path / "t.rrd")
+    ran = command(verb, shared / f"samples/workflows/{name}.json", *outputs, env=env)
+    assert (ran.returncode, (tmp_path / "t.rrd").stat().st_size > 0) == (0, True)

@@ -57,9 +57,9 @@ class Speaker:
                 )
             except OSError as error:
                 raise VoiceFailed(f"{VOICE} did not start: {error.strerror}") from None
-        if ended.returncode:
-            reason = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise VoiceFailed(f"{VOICE} failed with status {ended.returncode}: {reason}")
+        last_words = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        if ended.returncode or last_words.startswith("error:"):  # With no sound device it exits 0.
+            raise VoiceFailed(f"{VOICE} failed, so nothing was heard: {last_words}")
 
     def remark(self, text: str, source: str, nursery: trio.Nursery) -> None:
         """Speak without waiting."""

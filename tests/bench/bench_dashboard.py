@@ -3,31 +3,17 @@
 The installed command draws 200 by 50 cells in a pseudo-terminal. The host is a third process.
 """
 
-import multiprocessing
 import random
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import contextmanager
 
 import httpx
 import psutil
-import trio
 
-from roboarc import (
-    Capability,
-    CapabilityResult,
-    Disposition,
-    Execution,
-    Manifest,
-    Profile,
-    Progress,
-    Robot,
-    ValueSpec,
-    from_invocation,
-)
 from tests.bench.report import compare, note, percentile
-from tests.served import serve_in_process
+from tests.bench.working_host import host, in_a_process
 from tests.support import wait_until
-from tests.tui.terminal import dashboard_in_terminal
+from tests.terminal import terminal as open_terminal
 from tests.workflows import document, group, sequence, step
 
 PRESSES = 100
@@ -35,85 +21,18 @@ EVENTS_PER_S = 2000
 STREAMS = 20
 NODES = 999
 EVENTS, WARM_EVENTS = 500_000, 100_000
-SIZE = (200, 50)
-
-
-class Work:
-    """Reports progress at a given rate, and tells the benchmark when it is asked to cancel."""
-
-    def __init__(self, args, context, cancels):
-        self._args, self._context, self._cancels = args, context, cancels
-        self._canceled = trio.Event()
-
-    async def result(self):
-        began, rate, reports = trio.current_time(), self._args["rate"], 0
-        while not self._canceled.is_set() and reports < self._args["reports"]:
-            with trio.move_on_after(0.01 if rate else float("inf")):
-                await self._canceled.wait()
-            while reports < min((trio.current_time() - began) * rate, self._args["reports"]):
-                reports += 1
-                self._context.report_progress(percent=reports % 100, stage=f"part {reports // 50}")
-        if self._canceled.is_set():
-            return CapabilityResult.canceled()
-        return CapabilityResult.success()
-
-    async def request_cancel(self):
-        self._cancels.send((self._context.run_id, time.monotonic()))
-        self._canceled.set()
-        return Disposition.ACCEPTED
-
-    async def detach(self):
-        pass
-
-
-def host(pipe):
-    work = Manifest(
-        id="work",
-        title="Work",
-        category="Bench",
-        inputs={
-            "rate": ValueSpec("number", default=0),
-            "reports": ValueSpec("integer", default=10**9),
-        },
-        execution=Execution(timeout_ms=600_000, cancellable=True),
-        progress=Progress("percent", "native"),
-    )
-    capability = Capability(work)
-
-    @from_invocation
-    async def handler(args, context):
-        return Work(args, context, pipe)
-
-    @asynccontextmanager
-    async def open_robot(site):
-        yield Robot({capability: handler})
-
-    async def serve():
-        profile = Profile(
-            id="bench", title="Bench", adapter="bench", capabilities=[capability], open=open_robot
-        )
-        async with serve_in_process(profile) as served:
-            pipe.send(served.url)
-            await trio.sleep_forever()
-
-    trio.run(serve)
 
 
 @contextmanager
 def dashboard_on_a_host():
-    pipe, hosts_end = multiprocessing.Pipe()
-    process = multiprocessing.get_context("spawn").Process(target=host, args=[hosts_end])
-    process.start()
-    try:
+    with in_a_process(host) as (_, pipe):
         url = pipe.recv()
         with (
             httpx.Client(base_url=f"{url}/api/v1", trust_env=False, timeout=60) as http,
-            dashboard_in_terminal("--connect", url, size=SIZE) as terminal,
+            open_terminal("tui", "--connect", url, columns=200, lines=50) as terminal,
         ):
-            terminal.see("● live")
+            terminal.wait_for("● live")
             yield http, terminal, pipe
-    finally:
-        process.kill()
 
 
 def large(**args):
@@ -129,18 +48,18 @@ def start(http, body):
 
 def press_c(body, http, terminal, cancels, pause_s):
     """Start a run, let it fill the screen, and time its cancel in milliseconds."""
-    terminal.output.clear()
+    seen = len(terminal.output)
     run_id = start(http, body)
 
     def selected():
-        terminal.type("2g")  # The top of the runs.
+        terminal.press("2g")  # The top of the runs.
         time.sleep(0.02)
-        return f"run {run_id[4:10]}".encode() in terminal.output
+        return f"run {run_id[4:10]}".encode() in terminal.output[seen:]
 
     wait_until(selected)
     time.sleep(pause_s)
     pressed = time.monotonic()
-    terminal.type("c")
+    terminal.press("c")
     canceled = None
     while canceled != run_id:  # The other streams of the run before.
         assert cancels.poll(30), "the cancel never arrived"
@@ -171,7 +90,7 @@ def memory():
                 path = f"/runs/{start(http, body)}"
                 wait_until(lambda path=path: http.get(path).json()["done"])
                 sent += http.get(path).json()["last_seq"]
-            terminal.see(f"{sent:,} events")
+            terminal.wait_for(f"{sent:,} events")
             sizes.append((sent, psutil.Process(terminal.process.pid).memory_info().rss / 2**20))
     (few, warm), (many, last) = sizes
     what = f"memory after {many:,} events"

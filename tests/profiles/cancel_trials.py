@@ -73,9 +73,9 @@ async def cancel_drive(seed):
         )
 
 
-async def cancel_head(workflow, after_s, **options):
+async def cancel_head(workflow, after_s):
     """Distance in degrees."""
-    async with open_tiago(**options) as (host, data):
+    async with open_tiago() as (host, data):
 
         def read():
             angles, speeds = _joints(data, "head_pan", "head_tilt")
@@ -90,6 +90,25 @@ async def cancel_look(seed):
     rng = random.Random(seed)
     y, z = rng.choice((-1, 1)) * rng.uniform(0.5, 2), rng.uniform(0.3, 1.8)
     return await cancel_head(step("head.look_at", x=1.0, y=y, z=z), rng.uniform(0.2, 1.8))
+
+
+async def cancel_goto(seed):
+    rng = random.Random(seed)
+    move = step("motion.goto", yaw=rng.choice((-20, 20)), pitch=rng.uniform(-12, 12))
+    return await cancel_head(move, rng.uniform(0.1, 0.9))
+
+
+async def cancel_play(seed):
+    rng = random.Random(seed)
+    move = step("behavior.play", name=rng.choice(("nod", "shake")), duration_ms=4000)
+    return await cancel_head(move, rng.uniform(0.1, 3.9))
+
+
+HEAD_TRIALS = {
+    "head.look_at": cancel_look,
+    "motion.goto": cancel_goto,
+    "behavior.play": cancel_play,
+}
 
 
 async def cancel_arm(seed, host, world):

@@ -58,6 +58,8 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def paint(self) -> None:
         """However fast the events come, the screen is drawn only here."""
+        if not self.is_running:  # The timer outlives the screens.
+            return
         self.main.paint()
         if isinstance(self.screen, Help) and isinstance(self.focused, Panel):
             self.focused.paint()

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from roboarc import InvalidWorkflow, State
 from roboarc.contracts.trace import decode_record
+from roboarc.examples import bundled
 from roboarc.execution.run import journal_of
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.profiles.robots import drive, events, open_tiago, outcome, step
-from tests.support import require_module
+from tests.support import ROOT, require_module, roboarc
 
 require_module("mujoco")
 
@@ -139,3 +140,10 @@ async def test_no_wheel_is_commanded_after_a_canceled_drive_has_ended(autojump_c
         for _ in range(50):
             assert data.ctrl[:2].tolist() == [0, 0]
             await trio.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    "flags", [(), ("--profile-config", ROOT / "examples/profiles/tiago-clinic.toml")]
+)
+def test_the_example_round_is_driven_in_the_lobby_and_in_the_example_room(flags):
+    assert roboarc("simulate", bundled()["tiago-rounds"], *flags).returncode == 0

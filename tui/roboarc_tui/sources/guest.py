@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import trio
 
@@ -27,5 +28,8 @@ async def run_trio(main: Callable[[], Awaitable[None]]) -> None:
         await asyncio.shield(finished)
     finally:
         scope.cancel()
-        unwrap = await finished
+        while not finished.done():  # At exit, Textual and then asyncio each cancel this task.
+            with suppress(asyncio.CancelledError):
+                await asyncio.shield(finished)
+        unwrap = finished.result()
         unwrap()

@@ -1,0 +1,105 @@
+"""The service: from a cancel request to the robot, and memory over many runs."""
+
+import json
+import random
+import socket
+import time
+from http.client import HTTPConnection
+
+import psutil
+import trio
+from hypercorn.config import Config
+from hypercorn.trio import serve
+from quart_trio import QuartTrio
+
+from tests.bench.readers import follow
+from tests.bench.report import compare, percentile
+from tests.bench.working_host import host, in_a_process
+from tests.served import document, serve_process, stalled_reader
+
+SAMPLES = 2000
+READERS = 100
+
+
+class Poster:
+    """The standard library's client on one connection, since it adds the least of its own."""
+
+    def __init__(self, url):
+        self._connection = HTTPConnection(url.removeprefix("http://"))
+
+    def post(self, path, body=None):
+        self._connection.request("POST", f"/api/v1{path}", body and json.dumps(body).encode())
+        return json.load(self._connection.getresponse())
+
+
+def bare_route(pipe):
+    app = QuartTrio("bare")
+
+    @app.post("/api/v1/bare")
+    async def bare():
+        return {}
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    pipe.send(f"http://127.0.0.1:{listener.getsockname()[1]}")
+    bind = f"fd://{listener.detach()}"
+    trio.run(
+        serve, app, Config.from_mapping(bind=bind, errorlog=None, keep_alive_max_requests=10**9)
+    )
+
+
+def read_a_run(pipe, url, run_id):
+    started = set()
+    for number, _ in follow(url, f"/runs/{run_id}/events", READERS):
+        if number not in started:
+            started.add(number)
+            if len(started) == READERS:
+                pipe.send("all are reading")
+
+
+def cancel_latency():
+    pauses = random.Random(0)
+
+    def cancel_ms():
+        run_id = ours.post("/runs", document("work"))["run_id"]
+        time.sleep(pauses.uniform(0.01, 0.03))
+        sent = time.monotonic()
+        ours.post(f"/runs/{run_id}/cancel")
+        return (cancels.recv()[1] - sent) * 1000 if cancels.poll(5) else float("inf")
+
+    def round_trip_ms():
+        time.sleep(0.005)
+        sent = time.monotonic()
+        bare.post("/bare")
+        return (time.monotonic() - sent) * 1000
+
+    with in_a_process(host) as (_, cancels), in_a_process(bare_route) as (_, bare_pipe):
+        ours, bare = Poster(url := cancels.recv()), Poster(bare_pipe.recv())
+        pairs = [(cancel_ms(), round_trip_ms()) for _ in range(SAMPLES)]
+        idle, baseline = (percentile(times, 0.99) for times in zip(*pairs, strict=True))
+        run_id = ours.post("/runs", document("work", rate=50))["run_id"]
+        with in_a_process(read_a_run, url, run_id) as (_, readers), stalled_reader(url, "/events"):
+            readers.recv()
+            busy = percentile([cancel_ms() for _ in range(SAMPLES)], 0.99)
+    what, options = (
+        "cancel to request_cancel(), p99",
+        {"unit": "ms", "against": "a bare round trip"},
+    )
+    compare(f"{what}, idle", idle, baseline, at_most=1.5, **options)
+    compare(f"{what}, {READERS} readers and one stalled", busy, baseline, at_most=5, **options)
+
+
+def memory():
+    sizes = []
+    with serve_process() as server:
+        poster = Poster(server.url)
+        for count in (5_000, 45_000):
+            for _ in range(count):
+                assert "run_id" in poster.post("/runs", document())
+            sizes.append(psutil.Process(server.process.pid).memory_info().rss / 2**20)
+    what = "memory after 50,000 runs"
+    compare(what, sizes[1], sizes[0], unit="MiB", against="after 5,000", at_most=1.1)
+
+
+def main():
+    cancel_latency()
+    memory()

@@ -1,0 +1,59 @@
+import pytest
+import trio
+
+from roboarc import RoboArcError, SenseReport
+from tests.bridge.hosts import entries, open_mock, rulebook
+from tests.support import ROOT
+from tests.workflows import events_of, save, step
+
+FRONT_DESK = ROOT / "examples/rules/front-desk.toml"
+
+
+def rules_that_start(folder, root, inputs="{}"):
+    save(folder, root)
+    path = folder / "rules.toml"
+    path.write_text(
+        '[[react]]\nid = "go"\nwhen = { field = "speech", op = "is_true" }\ncooldown_s = 0\n'
+        f'workflow = "workflow.json"\ninputs = {inputs}\n'
+    )
+    return path
+
+
+async def test_a_rule_starts_a_workflow_with_a_sense_and_another_cancels_it(autojump_clock):
+    async with open_mock(rules=rulebook(FRONT_DESK)) as host:
+        host.engine.report(SenseReport(face="Ada"))
+        await trio.sleep(0.5)
+        host.engine.report(SenseReport(transcript="hush"))
+        [run] = host.runtime.list_runs()
+        data = {event.type: event.data for event in await events_of(run)}
+        assert entries(host.engine.utterances)[0]["text"] == "Hello, Ada!"
+    assert data["run.started"]["started_by"] == "rule:welcome"
+    assert data["run.cancel_requested"]["requested_by"] == "rule:hush"
+    assert run.state == "canceled"
+
+
+async def test_a_rule_is_already_active_while_its_run_lasts(tmp_path, autojump_clock):
+    path = rules_that_start(tmp_path, step("drive", "demo.move", duration_ms=700))
+    async with open_mock(rules=rulebook(path)) as host:
+        host.engine.report(SenseReport(speech=True))
+        await trio.sleep(3)
+        reasons = [block["reason"] for block in entries(host.engine.blocks, t="rule")]
+        assert reasons == ["fired", "already-active"] * 2
+        assert len(host.runtime.list_runs()) == 2
+
+
+@pytest.mark.parametrize(
+    ("capability", "inputs", "cause"),
+    [
+        ("demo.mvoe", '{ who = "face" }', "Did you mean 'demo.move'"),
+        ("demo.move", "{}", "needs the input 'who'"),
+        ("demo.move", '{ who = "rms" }', "is a string, but rms is a number"),
+        ("demo.move", '{ whom = "face" }', "no input 'whom'"),
+    ],
+)
+def test_a_rules_workflow_is_checked_when_the_rules_load(tmp_path, capability, inputs, cause):
+    declared = {"who": {"type": "string"}}
+    path = rules_that_start(tmp_path, step("it", capability), inputs)
+    save(tmp_path, step("it", capability), inputs=declared)
+    with pytest.raises(RoboArcError, match=f"rule 'go': key 'workflow': .*{cause}"):
+        rulebook(path)

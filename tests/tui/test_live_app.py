@@ -1,0 +1,146 @@
+"""The dashboard against a real host."""
+
+import signal
+
+import pytest
+
+from tests.served import document, serve_process
+from tests.tui.pilot import joined, on_asyncio
+from tests.workflows import json_lines, save, step
+
+LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.delenv("ROBOARC_TOKEN", raising=False)
+    with serve_process("--cleanup-ms", 2500) as server:
+        yield server
+
+
+def runs(server):
+    return [run["state"] for run in server.http.get("/runs").json()["runs"]]
+
+
+@on_asyncio
+async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    drive = step("drive", "demo.move", bind={"duration_ms": "inputs.ms"}, stop_ms=1500)
+    save(tmp_path, drive, inputs={"ms": {"type": "duration_ms"}})
+    async with joined(server.url, tmp_path) as operator:
+        await operator.see("READY")
+        await operator.press("r", "enter")
+        await operator.see("ms is required")
+        assert runs(server) == []
+        await operator.press(*"99000", "enter")
+        await operator.see("base ← drive")
+        await operator.press("c")
+        assert "CANCELED" not in await operator.see("left to confirm it")
+        await operator.see("stopped: confirmed")
+        assert runs(server) == ["canceled"]
+        await operator.press("e")
+        await operator.see("Wrote the trace")
+    [trace] = tmp_path.glob("*.jsonl")
+    assert json_lines(trace.read_text())[0]["data"]["inputs"] == {"ms": 99000}
+
+
+@on_asyncio
+async def test_an_unconfirmed_stop_stays_up_until_acknowledged_and_a_release_asks(server):
+    def quarantines():
+        return [
+            r["name"] for r in server.http.get("/resources").json()["resources"] if r["quarantine"]
+        ]
+
+    server.start(document("demo.stuck_action"))
+    async with joined(server.url) as operator:
+        await operator.see("RUNNING")
+        await operator.press("c")
+        screen = await operator.see("! stop NOT confirmed: arm may still be moving (node step")
+        assert "CANCELED" not in screen
+        await operator.press("l", "enter", "n")
+        assert quarantines() == ["arm"]
+        await operator.press("l", "y")
+        assert "[a] ack" in await operator.see("arm is released")
+        await operator.press("a")
+        await operator.until(lambda: "[a] ack" not in operator.screen())
+
+
+@on_asyncio
+async def test_stop_all_works_from_every_screen_and_a_resume_asks(server):
+    def latched():
+        return server.http.get("/resources").json()["stopped"]
+
+    async with joined(server.url) as operator:
+        for keys in (["x"], ["?", "x"], ["/", "x", "ctrl+x", "escape"], ["b", "x"]):
+            await operator.see("stop-all off")
+            await operator.press(*keys)
+            await operator.see("STOP-ALL LATCHED")
+            await operator.press("u")
+            await operator.see("Lift the stop-all?")
+            assert latched()
+            await operator.press("y")
+        await operator.until(lambda: not latched())
+
+
+@on_asyncio
+async def test_a_frozen_host_reads_as_stale_and_a_cancel_as_undelivered_until_it_thaws(server):
+    run_id = server.start(LONG_MOVE)
+    async with joined(server.url) as operator:
+        await operator.see("RUNNING")
+        server.process.send_signal(signal.SIGSTOP)
+        await operator.press("c")
+        await operator.see("STALE")
+        assert "CANCELED" not in await operator.see("cancel NOT delivered")
+        server.process.send_signal(signal.SIGCONT)
+        await operator.see("CANCELED")
+        assert operator.app.model.events == server.http.get(f"/runs/{run_id}").json()["last_seq"]
+
+
+@on_asyncio
+async def test_a_run_that_died_with_its_host_has_an_unknown_outcome(server):
+    server.start(LONG_MOVE)
+    async with joined(server.url) as operator:
+        await operator.see("RUNNING")
+        server.process.kill()
+        await operator.see("STALE")
+        with serve_process("--port", server.url.rpartition(":")[2]):
+            assert "CANCELED" not in await operator.see("outcome UNKNOWN")
+
+
+@on_asyncio
+async def test_read_only_sends_nothing_and_quitting_leaves_the_host_alone(server):
+    server.start(LONG_MOVE)
+    async with joined(server.url, read_only=True) as operator:
+        await operator.see("RUNNING")
+        await operator.press("c", "x")
+        await operator.see("Nothing was sent")
+        await operator.press("q")
+    assert runs(server) == ["running"]
+
+
+@on_asyncio
+async def test_an_edited_file_is_picked_up_and_text_stays_text(server, tmp_path):
+    save(tmp_path, step("it", "demo.fial"))
+    async with joined(server.url, tmp_path, size=(200, 50)) as operator:
+        assert "Did you mean 'demo.fail'?" in await operator.see("CAN'T RUN")
+        save(tmp_path, step("it", "demo.fail", message="\x1b[2J[/]"), name="[bold]B[/bold]")
+        await operator.see("READY  [bold]B[/bold]")
+        await operator.press("enter")
+        assert "\x1b" not in await operator.see(r"(capability_failed): \x1b[2J[/]")
+        await operator.press("/", *"failed", "enter")
+        await operator.until(lambda: "node.started" not in operator.screen())
+
+
+@on_asyncio
+async def test_a_test_sense_sets_off_a_rule_in_the_behavior_view(tmp_path):
+    (tmp_path / "rules.toml").touch()
+    with serve_process("--rules", tmp_path / "rules.toml") as server:
+        async with joined(server.url, size=(120, 30)) as operator:
+            await operator.see("b behavior")
+            await operator.press("b", "p")
+            await operator.see("fired → pet-reaction")
+            await operator.see("head     ● pet-reaction")
+            server.start(document("speech.say", text="Good morning"))
+            await operator.see("“Good morning”")

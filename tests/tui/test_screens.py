@@ -1,0 +1,86 @@
+"""The main states, as text, so they must be clear without color. Renew with --snapshot-update."""
+
+import os
+import time
+from random import Random
+from unittest import mock
+
+import msgspec
+import pytest
+import trio
+
+from roboarc import SenseReport, load_workflow
+from roboarc.clock import run_virtual, unix_time
+from roboarc.contracts.api import LogEntry, LogFrame
+from roboarc.examples import bundled
+from roboarc_tui.app import Dashboard
+from roboarc_tui.keys import When
+from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.link import Link
+from tests.bridge.hosts import open_mock, rulebook
+from tests.support import ROOT
+from tests.tui.pilot import on_asyncio, operate
+
+SMALL, LARGE = (80, 24), (200, 50)
+STATES = {  # The example, when it is cancelled, when the screen is looked at, its size, and keys.
+    "running": ("delivery", None, 0.65, SMALL, ""),
+    "running, large": ("delivery", None, 3.0, LARGE, ""),
+    "canceling": ("patrol", 2, 2.25, SMALL, ""),
+    "canceled": ("patrol", 2, 3, SMALL, ""),
+    "unconfirmed": ("stuck-arm", 1, 4, SMALL, ""),
+    "stale": ("patrol", None, 1.05, SMALL, ""),
+    "behavior": ("greet", None, 0.55, SMALL, "b"),
+    "help": ("patrol", None, 1.05, SMALL, "?"),
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_greenwich(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+async def host_log(example, cancel_s, look_s):
+    async with open_mock(rules=rulebook(ROOT / "examples/rules/front-desk.toml")) as host:
+        run = host.runtime.start(load_workflow(bundled()[example]))
+        if example == "greet":
+            host.engine.report(SenseReport(speech=True, doa=0.4))
+        if cancel_s:
+            await trio.sleep_until(cancel_s)
+            run.cancel("dashboard")
+        await trio.sleep_until(look_s)
+        cursor, entries = host.log.cursor(), []
+        while batch := cursor.read_nowait().entries:
+            entries += [LogEntry(e.position, e.kind, msgspec.Raw(e.payload)) for e in batch]
+        return LogFrame("log", cursor.position, cursor.position, unix_time(), 0, entries)
+
+
+@pytest.mark.parametrize("state", STATES)
+def test_screen(state, snapshot):
+    *story, size, keys = STATES[state]
+    with (
+        mock.patch("time.time", return_value=1.8e9),
+        mock.patch.object(os, "urandom", Random(0).randbytes),
+    ):
+        frame = run_virtual(host_log, *story)
+    age = 0
+    model = Model(link := Link("http://robot:8000", clock=lambda: age))
+    model.profile, model.offers.looked = "mock", True
+    link.heard(frame)
+    for entry in frame.entries:
+        model.apply_entry(entry)
+    model.follow_newest_run(joining=True)
+    age = 3 if state == "stale" else 0
+
+    @on_asyncio
+    async def look():
+        async with operate(
+            Dashboard(model, When.LIVE | When.CONTROL, trio.sleep_forever), size
+        ) as at:
+            await at.press(*keys)
+            assert await at.settled_screen() == snapshot
+
+    look()
