@@ -46,17 +46,28 @@ class Cursor:
         self.position = reached
         return Batch(entries, missed)
 
+    @property
+    def behind(self) -> bool:
+        return self.position < self._source.position
+
+    @property
+    def closed(self) -> bool:
+        return self._source.closed
+
+    async def wait(self) -> None:
+        """Until there is something to read, or nothing more will come."""
+        if self.behind or self.closed:
+            await trio.lowlevel.checkpoint()
+        while not (self.behind or self.closed):
+            await self._source._readers.park()
+
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Batch:
-        source = self._source
-        if self.position < source.position or source.closed:
-            await trio.lowlevel.checkpoint()
-        while self.position >= source.position:
-            if source.closed:
-                raise StopAsyncIteration
-            await source._readers.park()
+        await self.wait()
+        if not self.behind:
+            raise StopAsyncIteration
         return self.read_nowait()
 
 

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 import msgspec
 import trio
 from quart import websocket
+from wsproto.frame_protocol import FrameProtocol
 
 from roboarc.clock import unix_time
 from roboarc.contracts.api import HEARTBEAT_S, LogEntry, LogFrame
@@ -19,6 +20,8 @@ from roboarc.service.routing import Refusal
 
 MAX_READERS = 500  # Half of the usual limit on open files, so that a cancel can still connect.
 FRAME_BYTES = 2**18
+TURN_S = 0.001  # The least time between two sends, whoever they are for.
+WRITE_BYTES = "write_bytes"  # In a connection's ASGI state: sends bytes as they are.
 NORMAL_CLOSURE = 1000
 GOING_AWAY = 1001
 
@@ -31,6 +34,7 @@ class Readers:
         self._run_lines: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._waits: set[trio.CancelScope] = set()
         self._finishing = False
+        self._last_turn = -math.inf
 
     def finish(self) -> None:
         """Have each reader send what is left, and close."""
@@ -44,9 +48,9 @@ class Readers:
         line = self._run_lines.setdefault(run.run_id, trio.Lock())
         async with self._admitted():
             while (batch := await self._next_batch(cursor, line)) is not None:
-                for entry in batch.entries:
-                    if entry.kind == "event" and (seq := seq + 1) > after_seq:
-                        await websocket.send(entry.payload.decode())
+                events = [entry.payload for entry in batch.entries if entry.kind == "event"]
+                await _send_together(events[max(after_seq - seq, 0) :])
+                seq += len(events)
             await websocket.close(NORMAL_CLOSURE if run.done else GOING_AWAY)
 
     async def follow_log(self, after: int) -> None:
@@ -75,23 +79,24 @@ class Readers:
     ) -> Batch | None:
         """The next entries, an empty batch once patience runs out, or None at the end.
 
-        Readers that have caught up wait in line, and only the first watches the log. An entry
-        then wakes them one per pass of the scheduler, and a cancel or a tick never waits for
-        a hundred sends. Nobody sends while holding the line, so a stalled reader blocks no one.
+        Readers take turns, so a cancel or a tick never waits for a hundred sends, and the more
+        readers there are, the more each gets at once. Those that have caught up wait in line, and
+        only the first watches the log, so that an entry does not wake them all in one instant.
+        Nobody sends while holding the line, so a stalled reader blocks no one.
         """
-        batch = cursor.read_nowait()
-        if batch.entries or batch.missed:
-            return batch
-        if self._finishing:
+        if not cursor.behind and not self._finishing:
+            with trio.move_on_after(patience_s) as wait:
+                self._waits.add(wait)
+                try:
+                    async with line:
+                        await cursor.wait()
+                finally:
+                    self._waits.remove(wait)
+        self._last_turn = max(self._last_turn + TURN_S, trio.current_time())
+        await trio.sleep_until(self._last_turn)
+        if not cursor.behind and (self._finishing or cursor.closed):
             return None
-        with trio.move_on_after(patience_s) as wait:
-            self._waits.add(wait)
-            try:
-                async with line:
-                    return await anext(cursor, None)
-            finally:
-                self._waits.remove(wait)
-        return batch
+        return cursor.read_nowait()
 
     @asynccontextmanager
     async def _admitted(self) -> AsyncIterator[None]:
@@ -109,6 +114,14 @@ class Readers:
                 nursery.cancel_scope.cancel()
         finally:
             self._count -= 1
+
+
+async def _send_together(messages: list[bytes]) -> None:
+    """A text frame each, in one write. Through Quart, each would cost as much as this whole."""
+    if messages:
+        frame = FrameProtocol(client=False, extensions=[]).send_data
+        write = websocket.scope["state"][WRITE_BYTES]
+        await write(b"".join([frame(message.decode()) for message in messages]))
 
 
 async def _discard_client_frames() -> None:

@@ -13,6 +13,7 @@ from typing import Any
 import trio
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
+from hypercorn.events import RawData
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
@@ -22,7 +23,7 @@ from roboarc.event_log import EventLog
 from roboarc.execution.runtime import Runtime, log_of
 from roboarc.service.access import Access, is_loopback
 from roboarc.service.app import create_app
-from roboarc.service.readers import Readers
+from roboarc.service.readers import WRITE_BYTES, Readers
 from roboarc.service.routing import Route
 
 DRAIN_S = 2.0
@@ -102,11 +103,13 @@ class _Worker:
         )
 
     async def serve(self, stream: Any) -> None:
+        state = {WRITE_BYTES: lambda data: server.protocol_send(RawData(data))}
+        server: TCPServer = TCPServer(self._app, self._config, self._context, state, stream)
         try:
             _give_up_on_dead_peer(stream)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_close_when_cancelled, stream)
-                await TCPServer(self._app, self._config, self._context, {}, stream).run()
+                await server.run()
                 nursery.cancel_scope.cancel()
         except* OSError:
             pass  # The client hung up.

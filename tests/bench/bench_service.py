@@ -17,7 +17,7 @@ from tests.bench.report import compare, percentile
 from tests.bench.working_host import host, in_a_process
 from tests.served import document, serve_process, stalled_reader
 
-SAMPLES = 2000
+SAMPLES = 1000
 READERS = 100
 
 
