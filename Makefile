@@ -31,8 +31,12 @@ lint: .venv/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.all
-	$(BIN)/python -m tests.bench
+bench: .venv/.all | build/reachy-mini-cli/bin/reachy-mini-cli
+	$(BIN)/python -m tests.bench $(TOPICS)
+
+build/reachy-mini-cli/bin/reachy-mini-cli:
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/reachy-mini-cli
+	$(BIN)/uv pip install --quiet --python build/reachy-mini-cli reachy-mini-cli==0.54.0
 
 soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules

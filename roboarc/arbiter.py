@@ -1,5 +1,6 @@
 """One owner per resource, the quarantines, and the stop-all latch."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 
 import trio
@@ -35,7 +36,7 @@ class Arbiter:
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._names = sorted(set(resources))
         self._holders: dict[str, Claim] = {}
-        self._waiting: list[Claim] = []
+        self._queues: dict[str, deque[Claim]] = defaultdict(deque)
         self._stopping: list[Claim] = []
         self._quarantines: dict[str, list[Quarantine]] = {}
 
@@ -53,8 +54,9 @@ class Arbiter:
 
     def request(self, claim: Claim) -> None:
         """Join the queue. `claim.decided` is set once it is granted or refused."""
-        self._waiting.append(claim)
-        self._serve_queue()
+        for name in claim.resources:
+            self._queues[name].append(claim)
+        self._serve_queues()
 
     def preempt(self, stop: Claim) -> None:
         """Start a stop capability: cancel the holders, and grant nothing until it leaves."""
@@ -66,12 +68,13 @@ class Arbiter:
 
     def leave(self, claim: Claim, unconfirmed: ErrorInfo | None = None) -> None:
         """End a claim. If it ended unconfirmed, its resources pass straight into quarantine."""
-        self._waiting = [other for other in self._waiting if other is not claim]
+        if not claim.decided.is_set():
+            self._dequeue(claim)
         self._stopping = [other for other in self._stopping if other is not claim]
         self._holders = {name: held for name, held in self._holders.items() if held is not claim}
         if unconfirmed is not None:
             self._quarantine(claim, unconfirmed)
-        self._serve_queue()
+        self._serve_queues()
 
     def lift(self, resource: str, reason: str) -> bool:
         if self._quarantines.pop(resource, None) is None:
@@ -114,22 +117,26 @@ class Arbiter:
             self._quarantines.setdefault(name, []).append(cause)
             self._log.notify(f"quarantined {name}: {error.message}")
 
-    def _serve_queue(self) -> None:
+    def _serve_queues(self) -> None:
         """First come, first served: a claim never overtakes one that wants the same resource."""
+        for name, causes in self._quarantines.items():
+            for claim in list(self._queues[name]):
+                claim.refusal = name, causes[0]
+                self._dequeue(claim)
         taken = {*self._holders, *(name for stop in self._stopping for name in stop.resources)}
-        queue, self._waiting = self._waiting, []
-        for claim in queue:
-            if barred := next(filter(self.is_quarantined, claim.resources), None):
-                claim.refusal = barred, self._quarantines[barred][0]
-                claim.decided.set()
-                continue
-            if taken.isdisjoint(claim.resources):
+        for claim in {queue[0]: None for queue in self._queues.values() if queue}:
+            if all(
+                name not in taken and self._queues[name][0] is claim for name in claim.resources
+            ):
                 self._holders.update(dict.fromkeys(claim.resources, claim))
-                claim.decided.set()
-            else:
-                self._waiting.append(claim)
-            taken.update(claim.resources)
+                taken.update(claim.resources)
+                self._dequeue(claim)
         self._publish()
+
+    def _dequeue(self, claim: Claim) -> None:
+        for name in claim.resources:
+            self._queues[name].remove(claim)
+        claim.decided.set()
 
     def _publish(self) -> None:
         self._boards.append("resources", encode(self.board()))

@@ -1,7 +1,6 @@
 """The cost of a node, of a cancel, of a whole process, and of a rehearsal."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -166,7 +165,6 @@ def peak_mb_of(command):
 
 
 def whole_process(folder):
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     run = [ROBOARC, "run", save(folder, instant_steps(1)["children"][0], version=1)]
     ours, bare = medians(lambda: seconds_of(run) * 1000, lambda: seconds_of(BARE_PROCESS) * 1000)
     compare("roboarc run, one node", ours, bare, unit="ms", against="imports alone", at_most=1.3)

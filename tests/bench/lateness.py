@@ -45,4 +45,4 @@ def judge(what, measure, seconds, at_most=1.5):
         pipe.send(seconds)
         ours, empty = (percentile(each, 0.99) for each in (measure(seconds), pipe.recv()))
     what = f"tick lateness p99, {what}"
-    compare(what, ours, empty, unit="ms", against="an empty loop", at_most=at_most)
+    return compare(what, ours, empty, unit="ms", against="an empty loop", at_most=at_most)

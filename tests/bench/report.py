@@ -17,6 +17,7 @@ def compare(what, ours, baseline, *, unit, against, at_most):
         f" {ratio:.2f}× (at most {at_most:g}×) {verdict}",
         flush=True,
     )
+    return ratio <= at_most
 
 
 def note(what, text):

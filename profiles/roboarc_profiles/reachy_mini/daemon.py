@@ -1,7 +1,8 @@
 """A kept-alive HTTP connection to the robot's daemon.
 
-It is built on h11 and not on a pooling client, so that connecting is a step of its own: a
-setpoint is chosen after that wait, and none that was withdrawn meanwhile can reach the robot.
+It is not a pooling client, so that connecting is a step of its own: a setpoint is chosen after that
+wait, and none that was withdrawn meanwhile can reach the robot. It parses with httptools, since at
+eighty requests a second a parser in Python would cost more than the engine.
 """
 
 import os
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
-import h11
+import httptools
 import msgspec
 import trio
 
@@ -53,6 +54,22 @@ def daemon_address(base_url: str | None) -> Address:
     )
 
 
+class _Response:
+    """Filled in by the parser's callbacks."""
+
+    def __init__(self) -> None:
+        self.parser = httptools.HttpResponseParser(self)
+        self.content = b""
+        self.complete = self.keeps_alive = False
+
+    def on_body(self, part: bytes) -> None:
+        if len(self.content) < MAX_REPLY_BYTES:
+            self.content += part
+
+    def on_message_complete(self) -> None:
+        self.complete, self.keeps_alive = True, self.parser.should_keep_alive()
+
+
 class Connection:
     """One request at a time. Every failure is a DaemonError, after which it reconnects."""
 
@@ -60,7 +77,6 @@ class Connection:
         self._address = address
         self._timeout_s = timeout_s
         self._stream: trio.SocketStream | None = None
-        self._http = h11.Connection(h11.CLIENT)
         self._last_used = 0.0
 
     def __enter__(self) -> Self:
@@ -75,21 +91,23 @@ class Connection:
             self._hang_up()
             with self._failing_as_daemon_error():
                 self._stream = await trio.open_tcp_stream(*self._address)
-            self._http = h11.Connection(h11.CLIENT)
             self._last_used = trio.current_time()
         return self._stream
 
     async def request(self, path: str, reply: type[Reply], body: object = None) -> Reply:
         """GET `path`, or POST `body` to it."""
-        stream = await self.connect()
+        stream, response = await self.connect(), _Response()
         with self._failing_as_daemon_error():
             await stream.send_all(self._encode(path, body))
-            status, content = await self._receive(stream)
+            while not response.complete:
+                if not (received := await stream.receive_some()):
+                    raise trio.BrokenResourceError
+                response.parser.feed_data(received)
         self._last_used = trio.current_time()
-        if self._http.their_state is h11.DONE:
-            self._http.start_next_cycle()
-        else:
+        if not response.keeps_alive:
             self._hang_up()
+        status, content = response.parser.get_status_code(), response.content
+        del response.parser  # They refer to each other, and would wait for the collector.
         if status != 200:
             detail = " ".join(content.decode(errors="replace").split())[:120]
             raise DaemonError(f"answers {path} with HTTP {status}: {detail}")
@@ -99,24 +117,13 @@ class Connection:
             raise DaemonError(f"answers {path} with something unexpected: {error}") from None
 
     def _encode(self, path: str, body: object) -> bytes:
-        headers = [("Host", self._address.authority)]
         content = b"" if body is None else msgspec.json.encode(body)
-        if content:
-            headers += [("Content-Type", "application/json"), ("Content-Length", str(len(content)))]
-        head = h11.Request(method="POST" if content else "GET", target=path, headers=headers)
-        send = self._http.send
-        return send(head) + send(h11.Data(content)) + send(h11.EndOfMessage())
-
-    async def _receive(self, stream: trio.SocketStream) -> tuple[int, bytes]:
-        status, content = 0, b""
-        while not isinstance(event := self._http.next_event(), h11.EndOfMessage):
-            if event is h11.NEED_DATA:
-                self._http.receive_data(await stream.receive_some())
-            elif isinstance(event, h11.Response):
-                status = event.status_code
-            elif isinstance(event, h11.Data) and len(content) < MAX_REPLY_BYTES:
-                content += event.data
-        return status, content
+        head = (
+            f"{'POST' if content else 'GET'} {path} HTTP/1.1\r\n"
+            f"Host: {self._address.authority}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
+        )
+        return head.encode() + content
 
     @contextmanager
     def _failing_as_daemon_error(self) -> Iterator[None]:
@@ -127,7 +134,7 @@ class Connection:
             problem = f"has not answered within {self._timeout_s:g} s"
         except OSError:
             problem = "cannot be reached"
-        except (trio.BrokenResourceError, h11.RemoteProtocolError):
+        except (trio.BrokenResourceError, httptools.HttpParserError, httptools.HttpParserUpgrade):
             problem = "broke off the connection"
         else:
             return
