@@ -23,6 +23,7 @@ RETRY_DELAY_S = 1.0
 SESSION_CHECK_S = 0.25
 """Well under the second after which the client would reconnect by itself, unnoticed."""
 CLOSE_S = 1.0
+KEPT_STATUSES = 16
 
 
 @asynccontextmanager
@@ -58,7 +59,7 @@ class _Bus:
         self._named: set[str] = set()
         self._line_numbers = itertools.count(1)
         self._status = ""
-        self._statuses = log_of(runtime).stream(limit=1)
+        self._statuses = log_of(runtime).stream(limit=KEPT_STATUSES)
 
     async def run(self) -> None:
         self._set_status("connecting")

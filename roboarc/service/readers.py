@@ -34,6 +34,7 @@ class Readers:
         self._run_lines: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._waits: set[trio.CancelScope] = set()
         self._finishing = False
+        self._turn = trio.Lock()
         self._last_turn = -math.inf
 
     def finish(self) -> None:
@@ -70,7 +71,7 @@ class Readers:
                     entries=entries,
                 )
                 position = cursor.position
-                await websocket.send(encode(frame).decode())
+                await _send_together([encode(frame)])
                 batch = await self._next_batch(cursor, self._log_line, HEARTBEAT_S)
             await websocket.close(GOING_AWAY, "the host is shutting down")
 
@@ -92,8 +93,9 @@ class Readers:
                         await cursor.wait()
                 finally:
                     self._waits.remove(wait)
-        self._last_turn = max(self._last_turn + TURN_S, trio.current_time())
-        await trio.sleep_until(self._last_turn)
+        async with self._turn:
+            await trio.sleep_until(self._last_turn + TURN_S)
+            self._last_turn = trio.current_time()
         if not cursor.behind and (self._finishing or cursor.closed):
             return None
         return cursor.read_nowait()

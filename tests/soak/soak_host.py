@@ -1,7 +1,7 @@
 """`python -m tests.soak.soak_host [SECONDS]`: one host with everything on, while things go wrong.
 
 It has the engine, the bus, a dashboard, 100 readers of the whole log, one that has stalled, and
-traces on a real 4 MB disk, which takes a Linux mount namespace. Runs start and are cancelled all
+traces on a real 1 MB disk, which takes a Linux mount namespace. Runs start and are cancelled all
 the time.
 """
 
@@ -23,6 +23,7 @@ import trio
 
 from roboarc import load_workflow
 from roboarc.client import Client
+from roboarc.client.following import PAST_THE_END
 from roboarc.contracts.api import LogFrame
 from roboarc.contracts.behavior import Answer
 from roboarc.contracts.events import decode_event, parse_time
@@ -41,7 +42,7 @@ READERS = 100
 STOP_MS = 150
 CLEANUP_MS = 1000
 LONGEST_EXIT_S = 10
-ON_A_SMALL_DISK = 'mount -t tmpfs -o size=4m none "$0" && exec "$@" --trace-dir "$0"'
+ON_A_SMALL_DISK = 'mount -t tmpfs -o size=1m none "$0" && exec "$@" --trace-dir "$0"'
 
 
 class Witness:
@@ -72,11 +73,11 @@ def read_the_log(pipe, url):
     """Each reader's checksum of the runs' events, and what the first one witnessed."""
     decode, witness = msgspec.json.Decoder(LogFrame).decode, Witness()
     sums, positions = [0] * READERS, [None] * READERS
-    for number, text in follow(url, "/events", READERS):
+    for number, text in follow(url, f"/events?after={PAST_THE_END}", READERS):
         frame = decode(text)
         if positions[number] is None and positions.count(None) == 1:
             pipe.send("all are reading")
-        expected = (positions[number] or 0) + 1
+        expected = (positions[number] or frame.position) + 1
         if [entry.position for entry in frame.entries] != list(range(expected, frame.position + 1)):
             witness.faults.append(f"reader {number} lost or repeated entries after {expected}")
         positions[number] = frame.position
