@@ -5,7 +5,7 @@ PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo install test test-reachy-mini lint bench soak constraints
+.PHONY: demo install test test-reachy-mini lint bench soak pictures constraints
 
 demo: .venv/.core
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/roboarc tui; else $(BIN)/python examples/demo.py; fi
@@ -41,6 +41,9 @@ build/reachy-mini-cli/bin/reachy-mini-cli:
 soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules
 	$(BIN)/python -m tests.soak.soak_host
+
+pictures: .venv/.all
+	$(BIN)/python docs/images/draw.py
 
 # Pins the newest versions that pyproject.toml allows, for every supported Python.
 constraints: .venv/.all

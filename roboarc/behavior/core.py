@@ -10,7 +10,7 @@ from roboarc.behavior.director import Director
 from roboarc.behavior.goto import GotoLane
 from roboarc.behavior.journal import Journal
 from roboarc.behavior.library import LIBRARY
-from roboarc.behavior.motion import NEUTRAL, Scene, misses
+from roboarc.behavior.motion import NEUTRAL, Surroundings, misses
 from roboarc.behavior.motors import Motors
 from roboarc.behavior.pat import PatSense
 from roboarc.behavior.perception import Perception
@@ -63,11 +63,11 @@ class Core:
     ) -> None:
         """With neither `rules` nor a base layer's `energy`, it moves nothing until it is told."""
         self.limits = limits
-        self.scene = Scene()
+        self.surroundings = Surroundings()
         self.journal = Journal()
-        self.perception = Perception(self.scene)
-        self.stage = Stage(limits.channels, self.scene, self.journal)
-        self.director = Director(self.stage, self.scene, self.journal, energy)
+        self.perception = Perception(self.surroundings)
+        self.stage = Stage(limits.channels, self.surroundings, self.journal)
+        self.director = Director(self.stage, self.surroundings, self.journal, energy)
         self.motors = Motors(limits, period)
         self.inputs = Inputs(now=0, ts=0, reading=None)
         self.ownership: dict[Channel, str | None] = dict.fromkeys(limits.channels)
@@ -84,7 +84,7 @@ class Core:
 
     def set_rules(self, rules: RuleSet) -> None:
         """Put `rules` in force, with fresh timers and their own mode."""
-        self.reflexes = Reflexes(rules, self.stage, self.scene, self.journal)
+        self.reflexes = Reflexes(rules, self.stage, self.surroundings, self.journal)
         self.director.modes, self.director.mode = rules.modes, rules.active_mode
 
     def retire(self) -> None:
@@ -107,7 +107,7 @@ class Core:
 
     def step(self, inputs: Inputs) -> Outputs:
         self.inputs = inputs
-        self.scene.now, self.journal.ts = inputs.now, inputs.ts
+        self.surroundings.now, self.journal.ts = inputs.now, inputs.ts
         self.journal.tick += 1
         if inputs.stopped:
             self._halt()
@@ -138,7 +138,7 @@ class Core:
             felt = self._pats.feel(
                 inputs.now, inputs.ts, commanded, reading.pose if reading else None
             )
-            self.scene.pat_state = self._pats.state
+            self.surroundings.pat_state = self._pats.state
         for snapshot in inputs.recorded:
             self.perception.take_recorded(snapshot)
         for report in inputs.reports:
@@ -197,7 +197,7 @@ class Core:
         return {key: self._commands.obey(key, each, obstacles) for key, each in inputs.commands}
 
     def _export_senses(self) -> None:
-        senses, touch = self.scene.senses, self.scene.pat_state
+        senses, touch = self.surroundings.senses, self.surroundings.pat_state
         sensed = senses.doa, senses.speech, senses.rms, senses.pat, senses.face
         # The pat state's two timestamps ride along, but are no change by themselves.
         felt = touch.availability, touch.phase, touch.touch_type, touch.level, touch.yaw_deg

@@ -7,7 +7,7 @@ from typing import Any
 
 from roboarc.behavior.journal import Journal
 from roboarc.behavior.library import BASE_LAYER, LIBRARY, Behavior, check_inhibitable, find_behavior
-from roboarc.behavior.motion import Params, Scene
+from roboarc.behavior.motion import Params, Surroundings
 from roboarc.behavior.rules import React
 from roboarc.behavior.stage import Playing, Stage
 from roboarc.contracts.behavior import (
@@ -28,7 +28,9 @@ MAX_PLAYING = 64
 
 
 class Director:
-    def __init__(self, stage: Stage, scene: Scene, journal: Journal, energy: float | None) -> None:
+    def __init__(
+        self, stage: Stage, surroundings: Surroundings, journal: Journal, energy: float | None
+    ) -> None:
         """`energy` is that of the base layer, or None for no base layer."""
         self.modes: Mapping[str, Params] = {}
         self.mode: str | None = None
@@ -39,7 +41,7 @@ class Director:
         self._goal: Goal | None = None
         self._goal_playing: Playing | None = None
         self._stage = stage
-        self._scene = scene
+        self._surroundings = surroundings
         self._journal = journal
         self._admissions: Counter[str] = Counter()
 
@@ -144,7 +146,7 @@ class Director:
             raise RoboArcError(f"{behavior.name} is inhibited.")
         if len(self._stage.playing) >= MAX_PLAYING:
             raise RoboArcError(f"{MAX_PLAYING} behaviors are playing already. Stop some first.")
-        behavior.check_target(params, self._scene)
+        behavior.check_target(params, self._surroundings)
 
     def _ready_request(
         self,

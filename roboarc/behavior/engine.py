@@ -237,7 +237,7 @@ class Engine:
         if rule.say:
             self._speaker.remark(rule.say, f"rule:{rule.id}", voices)
         if workflow := self.core.reflexes.rules.workflows.get(rule.id):
-            self._workflows.start(rule, workflow, self.core.scene.senses)
+            self._workflows.start(rule, workflow, self.core.surroundings.senses)
 
     def _tick_ends(self) -> float:
         """A recorded line belongs to the tick that is nearest to it."""

@@ -53,7 +53,7 @@ def glide(start: Pose, targets: Targets, goto: Goto) -> Motion:
     """The way from `start` to `targets`. It holds there once it has arrived."""
     origin = by_channel(start)
     curve = CURVES.get(goto.interpolation, minjerk)
-    return lambda t, scene: {
+    return lambda t, surroundings: {
         channel: between(origin[channel], values, ramp(t, goto.duration, curve))
         for channel, values in targets.items()
     }

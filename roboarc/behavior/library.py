@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from roboarc.behavior import gestures
-from roboarc.behavior.motion import Motion, Params, Scene, Targets
+from roboarc.behavior.motion import Motion, Params, Surroundings, Targets
 from roboarc.behavior.orient import OrientToSound
 from roboarc.behavior.reactions import PET_REACTION_S, LookAt, PetReaction
 from roboarc.contracts.behavior import Priority
@@ -45,8 +45,8 @@ class Behavior:
             for key, default in self.params.items()
         }
 
-    def check_target(self, params: Params, scene: Scene) -> None:
-        if self.aims_at and not scene.recent(self.aims_at, params["max_age_s"]):
+    def check_target(self, params: Params, surroundings: Surroundings) -> None:
+        if self.aims_at and not surroundings.recent(self.aims_at, params["max_age_s"]):
             raise RoboArcError(
                 f"{self.name} has nothing to look at: no {self.aims_at} was sensed in the last "
                 f"{params['max_age_s']:g} s."
@@ -58,7 +58,7 @@ class Behavior:
 
 
 def _gesture(shape: Callable[[Params, float], Targets]) -> Callable[[Params], Motion]:
-    return lambda params: lambda t, scene: shape(params, t)
+    return lambda params: lambda t, surroundings: shape(params, t)
 
 
 # fmt: off

@@ -1,4 +1,4 @@
-"""What a playing behavior is: a function from time and scene to targets."""
+"""What a playing behavior is: a function from time and surroundings to targets."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -27,7 +27,7 @@ class Sighting:
 
 
 @dataclass(slots=True)
-class Scene:
+class Surroundings:
     """All that a behavior may react to."""
 
     now: float = 0.0
@@ -41,7 +41,7 @@ class Scene:
         return sighting if sighting and self.now - sighting.at <= max_age else None
 
 
-Motion = Callable[[float, Scene], Targets | None]
+Motion = Callable[[float, Surroundings], Targets | None]
 """Takes the seconds since its admission. Returns None once it has finished."""
 
 

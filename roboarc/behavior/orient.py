@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from roboarc.behavior.curves import ramp, within
-from roboarc.behavior.motion import Params, Scene, Targets, head, yaw_toward
+from roboarc.behavior.motion import Params, Surroundings, Targets, head, yaw_toward
 from roboarc.contracts.senses import Senses
 
 _ANTENNA_LEAN_S = 0.3
@@ -43,8 +43,8 @@ class OrientToSound:
         self._sound_began: float | None = None
         self._steady: tuple[float, float] | None = None  # A direction, and since when.
 
-    def __call__(self, t: float, scene: Scene) -> Targets:
-        senses = scene.senses
+    def __call__(self, t: float, surroundings: Surroundings) -> Targets:
+        senses = surroundings.senses
         if senses.doa is not None and self._is_credible(senses):
             self._hear(t, senses.doa, senses)
         else:

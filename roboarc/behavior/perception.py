@@ -11,7 +11,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from roboarc.behavior.condition import FIELD_TYPES
-from roboarc.behavior.motion import EPSILON, Scene, Sighting, yaw_toward
+from roboarc.behavior.motion import EPSILON, Sighting, Surroundings, yaw_toward
 from roboarc.contracts.behavior import SenseSource
 from roboarc.contracts.senses import Pat, SenseReport, Senses
 
@@ -46,8 +46,8 @@ class _Background:
 class Perception:
     """A posted or recorded reading overrides the body's, and either overrides what is derived."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
         self._readings: dict[str, tuple[Any, float]] = {}
         """Each field's value and when it expires."""
         self._offered_until: dict[str, float] = {}
@@ -56,7 +56,7 @@ class Perception:
         self._background = _Background()
 
     def take(self, report: SenseReport, lifetime: float = READING_LIFETIME_S) -> None:
-        now = self._scene.now
+        now = self._surroundings.now
         for name, value in _given_fields(report).items():
             if value is None:
                 self._readings.pop(name, None)
@@ -71,8 +71,8 @@ class Perception:
     def sense(
         self, body: SenseReport | None, felt: Pat | None, moving: bool, names: Iterable[str]
     ) -> None:
-        """Put this tick's snapshot into the scene."""
-        now, sightings = self._scene.now, self._scene.sightings
+        """Put this tick's snapshot into the surroundings."""
+        now, sightings = self._surroundings.now, self._surroundings.sightings
         if body is not self._body_report:
             given = _given_fields(body) if body else {}
             self._body_report = body
@@ -94,12 +94,14 @@ class Perception:
         if "transcript" in fields:
             words = set(re.findall(r"[^\W\d_]+", fields["transcript"].lower()))
             fields.setdefault("name_mentioned", not words.isdisjoint(names))
-        self._scene.senses = Senses(**fields)
+        self._surroundings.senses = Senses(**fields)
 
     def sources(self, *, link_up: bool) -> dict[str, SenseSource]:
-        offered = {name for name, until in self._offered_until.items() if until >= self._scene.now}
+        offered = {
+            name for name, until in self._offered_until.items() if until >= self._surroundings.now
+        }
         offered |= {"self_moving", *self._body_fields}
-        if self._scene.pat_state.availability != "unavailable":
+        if self._surroundings.pat_state.availability != "unavailable":
             offered.add("pat")
         if "rms" in offered:
             offered.add("rms_ratio")

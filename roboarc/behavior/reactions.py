@@ -3,7 +3,7 @@
 import math
 
 from roboarc.behavior.curves import between, ramp, within
-from roboarc.behavior.motion import NEUTRAL, Params, Scene, Targets, head
+from roboarc.behavior.motion import NEUTRAL, Params, Surroundings, Targets, head
 
 _LEAN_S = 0.5
 _SHORTEST_LEAN_S = 2.5
@@ -20,10 +20,10 @@ class LookAt:
         self._aim: tuple[float, ...] | None = None
         self._aimed_at = 0.0
 
-    def __call__(self, t: float, scene: Scene) -> Targets:
+    def __call__(self, t: float, surroundings: Surroundings) -> Targets:
         p = self._params
         if self._aim is None:
-            sighting = scene.recent(self._what, p["max_age_s"])
+            sighting = surroundings.recent(self._what, p["max_age_s"])
             if sighting is None:
                 return {}
             # A sound has no elevation, so its pitch is a parameter.
@@ -40,8 +40,8 @@ class PetReaction:
         self._lean: tuple[float, ...] | None = None
         self._let_go_at: float | None = None
 
-    def __call__(self, t: float, scene: Scene) -> Targets | None:
-        touch = scene.pat_state
+    def __call__(self, t: float, surroundings: Surroundings) -> Targets | None:
+        touch = surroundings.pat_state
         if self._lean is None:
             side = touch.yaw_deg if touch.contact else None
             self._lean = head(yaw=math.copysign(12, side)) if side else head(pitch=8)

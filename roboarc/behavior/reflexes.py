@@ -6,7 +6,7 @@ from typing import Literal
 
 from roboarc.behavior.condition import Condition
 from roboarc.behavior.journal import Journal
-from roboarc.behavior.motion import EPSILON, Scene
+from roboarc.behavior.motion import EPSILON, Surroundings
 from roboarc.behavior.rules import Inhibit, React, Rule, RuleSet
 from roboarc.behavior.stage import Stage
 from roboarc.contracts.blocks import RuleBlock, SuppressReason
@@ -23,14 +23,14 @@ class _Timers:
         self._armed = True
         self.reported: SuppressReason | None = None
 
-    def matches(self, scene: Scene) -> bool:
-        if self._condition.holds(scene.senses, scene.now):
+    def matches(self, surroundings: Surroundings) -> bool:
+        if self._condition.holds(surroundings.senses, surroundings.now):
             self._false_since = math.inf
             return True
         self.reported = None
         if not self._armed:
-            self._false_since = min(self._false_since, scene.now)
-            self._armed = scene.now - self._false_since >= self._rule.hysteresis - EPSILON
+            self._false_since = min(self._false_since, surroundings.now)
+            self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
         return False
 
     def holding_off(self, now: float) -> SuppressReason | None:
@@ -45,14 +45,16 @@ class _Timers:
 
 
 class Reflexes:
-    def __init__(self, rules: RuleSet, stage: Stage, scene: Scene, journal: Journal) -> None:
+    def __init__(
+        self, rules: RuleSet, stage: Stage, surroundings: Surroundings, journal: Journal
+    ) -> None:
         self.rules = rules
         self.disabled: Set[str] = frozenset()
         """The behaviors that an inhibit rule which matches right now lists."""
         self._inhibits = [(r, _Timers(r)) for r in rules.rules if isinstance(r, Inhibit)]
         self._reacts = [(r, _Timers(r)) for r in rules.rules if isinstance(r, React)]
         self._stage = stage
-        self._scene = scene
+        self._surroundings = surroundings
         self._journal = journal
 
     def fire(self, inhibited: Set[str], running: Set[str], stopped: bool) -> Iterator[Rule]:
@@ -60,33 +62,33 @@ class Reflexes:
 
         `inhibited` has behaviors' names, and `running` the ids of the workflows that have a run.
         """
-        scene = self._scene
+        surroundings = self._surroundings
         disabled: set[str] = set()
         barred_workflows: set[str] = set()
         self.disabled = disabled
         for inhibit, timers in self._inhibits:
-            if timers.matches(scene):
+            if timers.matches(surroundings):
                 disabled.update(inhibit.disable)
                 barred_workflows.update(inhibit.cancel)
-                if self._decide(inhibit, timers, timers.holding_off(scene.now)):
+                if self._decide(inhibit, timers, timers.holding_off(surroundings.now)):
                     yield inhibit
 
         for react, timers in self._reacts:
-            if not timers.matches(scene):
+            if not timers.matches(surroundings):
                 continue
             name = self.rules.started_by(react)
             if react.run:
                 barred, active = name in disabled or name in inhibited, self._stage.is_playing(name)
             else:
                 barred, active = name in barred_workflows, name in running
-            reason = "inhibited" if barred or stopped else timers.holding_off(scene.now)
+            reason = "inhibited" if barred or stopped else timers.holding_off(surroundings.now)
             if self._decide(react, timers, reason or ("already-active" if active else None)):
                 running = running if react.run else {*running, name}
                 yield react
 
     def _decide(self, rule: Rule, timers: _Timers, reason: SuppressReason | None) -> bool:
         if reason is None:
-            timers.fire(self._scene.now)
+            timers.fire(self._surroundings.now)
             self._report(rule, "fire", "fired")
         elif reason != timers.reported:
             timers.reported = reason

@@ -44,7 +44,7 @@ class Reporter:
             self.report_state()
 
         self._lateness_ms.append(round(self._ticker.lateness * 1000, 2))
-        senses = core.scene.senses
+        senses = core.surroundings.senses
         if senses.pat or senses.face or senses.transcript or now - self._view_at >= VIEW_INTERVAL_S:
             self._report_view()
 
@@ -54,12 +54,12 @@ class Reporter:
 
     def state(self) -> EngineState:
         core = self._core
-        senses, director = core.scene.senses, core.director
+        senses, director = core.surroundings.senses, core.director
         return EngineState(
             updated=core.journal.ts,
             compose_hz=self._ticker.hz,
             active=tuple(
-                entry.describe(core.scene.now, base=entry is director.base)
+                entry.describe(core.surroundings.now, base=entry is director.base)
                 for entry in core.stage.playing
             ),
             ownership=core.ownership.copy(),
@@ -79,8 +79,8 @@ class Reporter:
             tick=core.journal.tick,
             commanded=core.motors.pose,
             measured=reading.pose if reading else None,
-            senses=core.scene.senses,
-            pat_state=core.scene.pat_state,
+            senses=core.surroundings.senses,
+            pat_state=core.surroundings.pat_state,
             ownership=core.ownership,
             lateness_ms=tuple(self._lateness_ms),
             missed_ticks=self._ticker.missed,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from roboarc.behavior.journal import Journal
-from roboarc.behavior.motion import EPSILON, Motion, Scene, Targets
+from roboarc.behavior.motion import EPSILON, Motion, Surroundings, Targets
 from roboarc.contracts.behavior import ActiveBehavior, Priority
 from roboarc.contracts.pose import Channel
 
@@ -56,17 +56,19 @@ Winners = dict[Channel, tuple[Playing, tuple[float, ...]]]
 
 
 class Stage:
-    def __init__(self, channels: tuple[Channel, ...], scene: Scene, journal: Journal) -> None:
+    def __init__(
+        self, channels: tuple[Channel, ...], surroundings: Surroundings, journal: Journal
+    ) -> None:
         self.playing: list[Playing] = []
         """Oldest first."""
         self.channels = channels
-        self._scene = scene
+        self._surroundings = surroundings
         self._journal = journal
         self._error_noticed_at: dict[str, float] = {}
 
     def admit(self, entry: Playing) -> list[Playing]:
         """Start `entry` on those of its channels that the body has. Returns what it displaced."""
-        entry.began = self._scene.now
+        entry.began = self._surroundings.now
         entry.channels = tuple(channel for channel in entry.channels if channel in self.channels)
         displaced = self.evict_where(lambda other: _displaces(entry, other), "displaced")
         self.playing.append(entry)
@@ -120,12 +122,12 @@ class Stage:
     def _advance(self, entry: Playing) -> Targets:
         if entry.played_out and entry.then:
             return entry.then
-        age = self._scene.now - entry.began
+        age = self._surroundings.now - entry.began
         expired = False
         if entry.duration is not None and age >= entry.duration - EPSILON:
             age, expired = entry.duration, True
         try:
-            targets = entry.motion(age, self._scene)
+            targets = entry.motion(age, self._surroundings)
             if targets and not math.isfinite(sum(map(sum, targets.values()))):
                 raise ValueError("its pose is not finite")
         except Exception as error:
@@ -141,7 +143,7 @@ class Stage:
     def _evict_broken(self, entry: Playing, error: Exception) -> None:
         self.evict(entry, "error")
         # A rule without a cooldown admits it again on every tick.
-        now = self._scene.now
+        now = self._surroundings.now
         if now - self._error_noticed_at.get(entry.name, -math.inf) >= _ERROR_NOTICE_INTERVAL_S:
             self._error_noticed_at[entry.name] = now
             self._journal.notices.append(

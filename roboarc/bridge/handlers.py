@@ -25,7 +25,7 @@ async def play(engine: Engine, args: Args, context: Context) -> CapabilityResult
         behavior, params = core.director.checked(
             args["name"], _without(args, "name", "duration_ms")
         )
-        behavior.check_target(params, core.scene)
+        behavior.check_target(params, core.surroundings)
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
     duration = args["duration_ms"] / 1000 if "duration_ms" in args else behavior.duration
@@ -54,13 +54,13 @@ async def declare(engine: Engine, args: Args, context: Context) -> CapabilityRes
 
 
 async def wait(engine: Engine, args: Args, context: Context) -> CapabilityResult:
-    condition, scene = Condition(when_of(args)), engine.core.scene
+    condition, surroundings = Condition(when_of(args)), engine.core.surroundings
     engine.warn_if_never_sensed(args["field"], context.node_id)
 
     def passing() -> CapabilityResult | None:
-        if not condition.holds(scene.senses, scene.now):
+        if not condition.holds(surroundings.senses, surroundings.now):
             return None
-        value = sensed(scene.senses, args["field"])
+        value = sensed(surroundings.senses, args["field"])
         return CapabilityResult.success(**({} if value is None else {"value": value}))
 
     with context.move_on_cancel():

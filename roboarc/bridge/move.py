@@ -132,7 +132,7 @@ class Move:
             self._ignored = self._ignored or not reading.obeys
             self._sent.add(self._core.motors.pose)
             self._measured.add(reading.pose)
-            return "passed" if test(reading, self._core.scene.now) else None
+            return "passed" if test(reading, self._core.surroundings.now) else None
 
         if await self._engine.until(look) == "lost":
             raise LinkLost("the link to the robot was lost in the middle of a move")

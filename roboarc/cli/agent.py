@@ -18,7 +18,8 @@ from roboarc.agent.workflow_tools import WorkflowTools
 from roboarc.behavior.library import LIBRARY
 from roboarc.cli.behavior.folder import engine_url
 from roboarc.cli.feed_options import export_options
-from roboarc.client import DEFAULT_URL, Client
+from roboarc.client import Client
+from roboarc.client.address import DEFAULT_URL
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError

@@ -6,7 +6,8 @@ from typing import TypeVar
 import click
 import trio
 
-from roboarc.client import DEFAULT_URL, Client
+from roboarc.client import Client
+from roboarc.client.address import DEFAULT_URL
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.text import printable

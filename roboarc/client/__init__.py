@@ -1,15 +1,15 @@
-"""A typed Trio client for a running host."""
+"""A typed Trio client for a running host. The names here are public API too."""
 
-from roboarc.client.address import DEFAULT_URL
 from roboarc.client.calls import Client
 from roboarc.client.failures import Refused, Unreachable
 from roboarc.client.following import HostRestarted, LinkLost, LogUpdate
+from roboarc.contracts.api import LogFrame
 
 __all__ = [
-    "DEFAULT_URL",
     "Client",
     "HostRestarted",
     "LinkLost",
+    "LogFrame",
     "LogUpdate",
     "Refused",
     "Unreachable",

@@ -29,7 +29,7 @@ def rehearse(
     workflow: Workflow, profile: Profile, inputs: Mapping[str, Any], cleanup_ms: int
 ) -> Rehearsal:
     """The workflow must be valid for the profile. Inputs that are not given are chosen."""
-    trials = run_virtual(_Stage(workflow, profile, inputs, cleanup_ms).try_everything)
+    trials = run_virtual(_Rehearser(workflow, profile, inputs, cleanup_ms).try_everything)
     delays = longest_stop(workflow.workflow, cleanup_ms)
     return Rehearsal(
         workflow_id=workflow.id,
@@ -42,7 +42,7 @@ def rehearse(
     )
 
 
-class _Stage:
+class _Rehearser:
     def __init__(
         self, workflow: Workflow, profile: Profile, inputs: Mapping[str, Any], cleanup_ms: int
     ) -> None:

@@ -62,7 +62,7 @@ def test_when_the_link_returns_the_pose_blends_in_from_the_measured_one():
     rig.run(3)
     rig.link_up = False
     assert not rig.step().driven
-    assert rig.core.scene.pat_state.availability == "unavailable"
+    assert rig.core.surroundings.pat_state.availability == "unavailable"
     rig.link_up, rig.pose = True, ASLEEP
     assert rig.step().pose.values() == pytest.approx(ASLEEP.values(), abs=0.1)
 

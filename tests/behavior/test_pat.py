@@ -43,7 +43,7 @@ def test_two_presses_are_a_pat(push, kind, yaw):
     assert pats(rig) == []
     press(rig, **push)
     assert pats(rig) == [[kind, "level1"]]
-    assert rig.core.scene.pat_state.yaw_deg == yaw
+    assert rig.core.surroundings.pat_state.yaw_deg == yaw
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_slow_sag_is_filtered_out():
     for step in range(500):
         rig.push = {"head_pitch": -step / 100}
         rig.step()
-    assert rig.core.scene.pat_state.phase == "idle"
+    assert rig.core.surroundings.pat_state.phase == "idle"
 
 
 def test_long_petting_goes_through_every_phase_and_reaches_level2():

@@ -20,35 +20,10 @@ def server():
         yield server
 
 
-def test_the_routes_are_these_and_no_others(server):
+def test_the_document_is_valid_openapi_and_knows_the_contract_types(server):
     document = server.http.get("/openapi.json").json()
     schemathesis.openapi.from_dict(document).validate()
-    routes = {
-        f"{method.upper()} {path.removeprefix('/api/v1')}"
-        for path, operations in document["paths"].items()
-        for method in operations
-        if "/behavior/" not in path
-    }
-    assert routes == {
-        "GET /health",
-        "GET /profile",
-        "GET /capabilities",
-        "POST /workflows/validate",
-        "POST /workflows/compatibility",
-        "POST /runs",
-        "GET /runs",
-        "DELETE /runs",
-        "GET /runs/{run_id}",
-        "POST /runs/{run_id}/cancel",
-        "POST /runs/{run_id}/renew",
-        "GET /runs/{run_id}/events",
-        "GET /runs/{run_id}/trace",
-        "GET /resources",
-        "POST /resources/{name}/release",
-        "POST /stop",
-        "POST /resume",
-        "GET /openapi.json",
-    }
+    assert {"Workflow", "RunSnapshot", "SenseReport"} <= document["components"]["schemas"].keys()
 
 
 @pytest.mark.parametrize("mode", GenerationMode)

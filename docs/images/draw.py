@@ -1,0 +1,51 @@
+"""Makes the manual's pictures from real runs: `make pictures`."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from roboarc import load_workflow
+from roboarc.cli.child_host import child_host
+from roboarc.examples import bundled
+from roboarc_tui.live_app import LiveDashboard
+from roboarc_tui.sources.workflow_files import WorkflowFiles
+
+HERE = Path(__file__).parent
+
+
+async def dashboard(url: str) -> None:
+    """TIAGo leads a guest, and the operator has just pressed `c`."""
+    names = ("tiago-guide", "tiago-rounds", "greet")
+    app = LiveDashboard(url, WorkflowFiles([bundled()[name] for name in names], load_workflow))
+    async with app.run_test(size=(132, 38)) as pilot, httpx.AsyncClient(trust_env=False) as http:
+        await asyncio.sleep(2)
+        await pilot.press("r", *"meeting_room", "enter")
+        await asyncio.sleep(1)
+        await http.post(f"{url}/api/v1/behavior/senses", json={"face": "Ada"})
+        await asyncio.sleep(19)
+        app.action_cancel()
+        await asyncio.sleep(0.3)
+        picture = app.export_screenshot(title="roboarc tui", simplify=True)
+        app.action_stop_all()
+        await asyncio.sleep(0.5)
+    picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    # Without its web fonts, the picture fetches nothing.
+    start, end = (
+        picture.index("@font-face"),
+        picture.index(".terminal-", picture.index("@font-face")),
+    )
+    (HERE / "dashboard.svg").write_text(picture[:start] + picture[end:])
+
+
+def clip() -> None:
+    flags = ["--cancel-after-ms", "12000", "--video", str(HERE / "tiago.gif")]
+    subprocess.run([sys.executable, "-m", "roboarc", "simulate", bundled()["tiago-rounds"], *flags])
+
+
+if __name__ == "__main__":
+    with child_host(["--profile=tiago-sim"]) as url:
+        asyncio.run(dashboard(url))
+    clip()
