@@ -9,7 +9,9 @@ from msgspec import Meta, Struct
 
 from roboarc.behavior.perception import ONE_TICK_FIELDS
 from roboarc.behavior.rules import RuleSet
+from roboarc.contracts.blocks import BLOCK_TYPES
 from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.text import quote
 from roboarc.errors import RoboArcError
 from roboarc.files import read_text
 
@@ -19,6 +21,7 @@ _RECORDED_TICK_S = 0.02
 _EARLIEST_UNIX_TIME = 1e9
 """A smaller stamp counts from a boot, as reachy-mini-cli's do, and is dated from this day."""
 
+_LATEST_UNIX_TIME = 1e11
 _FIELDS = SenseReport.__struct_fields__
 # A sense line is a whole snapshot, so a reading that it leaves out has ended.
 _WITHDRAWN = dict.fromkeys(name for name in _FIELDS if name not in ONE_TICK_FIELDS)
@@ -41,6 +44,7 @@ class Recording:
         self._path = path
         self._snapshots: list[tuple[float, SenseReport]] = []
         self._fields: set[str] = set()
+        self._unknown_type: str | None = None
         self._next = 0
         previous = None
         for number, line in enumerate(read_text(path, MAX_RECORDING_BYTES).split("\n"), 1):
@@ -63,6 +67,8 @@ class Recording:
 
     def _read_line(self, block: Any, previous: _Stamp | None) -> _Stamp:
         stamp = msgspec.convert(block, _Stamp)
+        if abs(stamp.ts) > _LATEST_UNIX_TIME:
+            raise msgspec.ValidationError("its `ts` must be in seconds, not in milliseconds")
         if previous is None:
             self.began_at = stamp.ts + (stamp.ts < _EARLIEST_UNIX_TIME) * _EARLIEST_UNIX_TIME
         else:
@@ -77,6 +83,8 @@ class Recording:
             snapshot = msgspec.convert({**_WITHDRAWN, **given}, SenseReport)
             self._snapshots.append((self.length_s, snapshot))
             self._fields.update(given)
+        elif stamp.t not in BLOCK_TYPES:
+            self._unknown_type = stamp.t
         return stamp
 
     def due(self, until: float) -> list[SenseReport]:
@@ -91,6 +99,8 @@ class Recording:
         return field in self._fields or _DERIVED_FROM.get(field) in self._sensed
 
     def warnings(self, rules: RuleSet) -> Iterator[str]:
+        if self._unknown_type is not None:
+            yield f"warning: {self._path}: skipped the block type {quote(self._unknown_type)}"
         for rule in rules.rules:
             field = rule.when.field
             if field not in self._fields:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from roboarc.behavior.recording import Recording
+from roboarc.behavior.rules import RuleSet
 from roboarc.behavior.rules_file import load_rules
 from roboarc.errors import RoboArcError
 
@@ -65,3 +66,12 @@ def test_a_bad_line_is_named(tmp_path, line, words):
 def test_a_feed_without_senses_is_refused(tmp_path):
     with pytest.raises(RoboArcError, match="no sense block"):
         recording(tmp_path, {"t": "rule", "ts": 0})
+
+
+def test_stamps_in_milliseconds_are_refused_and_a_misspelt_type_is_named(tmp_path):
+    (path := tmp_path / "feed").write_text('{"t":"sense","ts":1790000000000}')
+    with pytest.raises(RoboArcError, match="not in milliseconds"):
+        Recording(path)
+    path.write_text('{"t":"sense","ts":1}\n{"t":"Sense","ts":2}')
+    [warning] = Recording(path).warnings(RuleSet())
+    assert "skipped the block type 'Sense'" in warning
