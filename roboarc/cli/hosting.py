@@ -1,5 +1,6 @@
 """A host in a process of its own: its signals, its notices and its last words."""
 
+import gc
 import os
 import signal
 import sys
@@ -58,6 +59,7 @@ async def open_process_host(
                 try:
                     with opening:
                         async with open_host(profile, log=log, **host_options) as host:
+                            gc.freeze()  # Scanning what start-up made would cost several ticks.
                             yield host, interrupted
                 finally:
                     for line in _left_unconfirmed(host):

@@ -1,5 +1,6 @@
 """`roboarc tui`"""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -112,5 +113,6 @@ async def _knock(url: str) -> None:
 
 
 def _show(dashboard: Dashboard) -> int:
+    gc.freeze()  # Scanning what start-up made would delay a key press.
     dashboard.run()
     return dashboard.return_code or 0

@@ -17,7 +17,8 @@ Reference = Annotated[str, Meta(max_length=200, description="`node-id.output` or
 Children = Annotated[list["Node"], Meta(min_length=1)]
 
 
-class _Node(Contract, tag_field="type", omit_defaults=True):
+# A host keeps a thousand finished runs, whose nodes the garbage collector would otherwise scan.
+class _Node(Contract, tag_field="type", omit_defaults=True, gc=False):
     id: Id
 
     @property

@@ -90,7 +90,8 @@ def memory():
                 path = f"/runs/{start(http, body)}"
                 wait_until(lambda path=path: http.get(path).json()["done"])
                 sent += http.get(path).json()["last_seq"]
-            terminal.wait_for(f"{sent:,} events")
+            shown = f"{sent:,} events".encode()  # The screen's emulator would take minutes.
+            wait_until(lambda shown=shown: shown in terminal.output[-100_000:], patience_s=300)
             sizes.append((sent, psutil.Process(terminal.process.pid).memory_info().rss / 2**20))
     (few, warm), (many, last) = sizes
     what = f"memory after {many:,} events"

@@ -1,0 +1,79 @@
+"""Each `sh` block of the manual runs as it is printed, beside the files that its page shows."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from roboarc.cli import main
+from roboarc_tui.keys import GROUPS
+from tests.profiles.robots import free_port
+from tests.served import environment
+from tests.support import ROOT, require_module, require_program
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
+# So that the example plugin is not left in the environment of the other tests.
+PIP = 'pip() { python -m uv pip "$@" --quiet --python "$(which python)" --target site; }\n'
+
+
+@pytest.mark.parametrize("name", [n for n, path in PAGES.items() if "```sh\n" in path.read_text()])
+def test_the_commands_of_a_page_run(name, tmp_path, no_broker):
+    require_program("curl")
+    require_module("mujoco")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    script = PIP
+    for language, title, text in BLOCK.findall(PAGES[name].read_text()):
+        if title:
+            (tmp_path / title).parent.mkdir(exist_ok=True)
+            (tmp_path / title).write_text(text)
+        elif language == "sh":
+            script += text.replace("8123", str(free_port()))
+    env = environment(
+        PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        PYTHONPATH="site",
+        REACHY_STATE_DIR="state",
+        REACHY_MQTT_URL=no_broker,
+        REACHY_BASE_URL="",
+        REACHY_HOST="",
+        REACHY_PORT=str(free_port()),
+    )
+    with subprocess.Popen(
+        ["bash", "-exc", script], cwd=tmp_path, env=env, process_group=0
+    ) as shell:
+        try:
+            assert shell.wait(150) == 0
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_each_link_leads_somewhere(name):
+    page = PAGES[name]
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", path.read_text().lower(), re.M)
+            assert anchor in [each.replace("'", "").replace(" ", "-") for each in headings]
+
+
+def test_the_dashboards_page_has_the_key_table():
+    rows = [
+        f"| {' '.join(f'`{name}`' for name in key.names)} | {key.help} |"
+        for keys in GROUPS.values()
+        for key in keys
+    ]
+    assert re.findall(r"\| `.*", PAGES["dashboard.md"].read_text()) == rows
+
+
+def test_the_systemd_unit_uses_flags_that_serve_has():
+    unit = (ROOT / "examples/roboarc.service").read_text()
+    _, verb, *flags = re.search("ExecStart=(.*)", unit)[1].split()
+    assert main.get_command(None, verb).make_context(verb, flags).params["start_stopped"]
