@@ -1,8 +1,8 @@
 """A request to stop. It is a signal that work may answer, never a Trio cancellation of the work."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Any
 
 import trio
 
@@ -28,11 +28,9 @@ class StopSignal:
         """Within the block, call `listener` with the reason when the signal fires, or if it has."""
         return _Listening(self, listener)
 
-    @contextmanager
-    def move_on(self, deadline: float = math.inf) -> Iterator[trio.CancelScope]:
+    def move_on(self, deadline: float = math.inf) -> "_MovingOn":
         """A cancel scope that ends when the signal fires."""
-        with trio.move_on_at(deadline) as scope, self.listening(lambda _: scope.cancel()):
-            yield scope
+        return _MovingOn(self, deadline)
 
     async def wait(self) -> None:
         fired = trio.Event()
@@ -57,3 +55,21 @@ class _Listening:
     def __exit__(self, *exc_info: object) -> None:
         if self._listener in self._signal._listeners:
             self._signal._listeners.remove(self._listener)
+
+
+class _MovingOn:
+    """Not a `contextmanager` either, which would leave each cancel's frames to the collector."""
+
+    __slots__ = ("_listening", "_scope")
+
+    def __init__(self, signal: StopSignal, deadline: float) -> None:
+        self._scope = trio.CancelScope(deadline=deadline)
+        self._listening = _Listening(signal, self._scope.cancel)
+
+    def __enter__(self) -> trio.CancelScope:
+        self._listening.__enter__()
+        return self._scope.__enter__()
+
+    def __exit__(self, *exc_info: Any) -> bool:
+        self._listening.__exit__()
+        return self._scope.__exit__(*exc_info)

@@ -160,6 +160,7 @@ class Invocation:
             for name in self.resources:
                 arbiter.lift(name, f"the stop capability {self.node_id!r} succeeded")
         arbiter.leave(claim, outcome.error if outcome.unconfirmed else None)
+        del claim.on_stop  # It refers back to us, and cycles cost a pause of the collector.
 
     # The handler's side, reached through its context. What it says after its node's end is dropped.
 
