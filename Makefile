@@ -3,7 +3,7 @@ PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
 	PYENV_VERSION=$$v python$$v -c 'import sys; print(sys.executable)' 2>/dev/null && exit; \
 	done; echo python3)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: demo install test test-reachy-mini lint bench soak pictures constraints
 
@@ -54,9 +54,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+	$(PIP) -e .
 	@touch $@
 
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[sim,rerun,dev]'
+	$(PIP) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,rerun,dev]'
 	@touch .venv/.core $@

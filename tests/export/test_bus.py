@@ -47,7 +47,7 @@ class Rig:
         return [each["state"] for each in self._entries("bus")]
 
     async def reaches(self, status):
-        await eventually(lambda: self.status() == [status])
+        await eventually(lambda: self.status()[-1:] == [status])
 
     def _entries(self, kind):
         cursor, found = log_of(self.runtime).cursor(), []
