@@ -1,5 +1,6 @@
 """What tests of every part need: the installed command, and optional programs."""
 
+import ctypes.util
 import importlib.util
 import os
 import shutil
@@ -56,6 +57,16 @@ def require_program(name):
 def require_module(name):
     if importlib.util.find_spec(name) is None:
         _missing(name)
+
+
+def require_library(name):
+    if ctypes.util.find_library(name) is None:
+        _missing(f"lib{name}")
+
+
+def require_reachy2_sdk():
+    require_module("reachy2_sdk")
+    require_library("GL")  # For the OpenCV that it imports.
 
 
 def _missing(name):

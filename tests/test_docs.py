@@ -14,7 +14,7 @@ from roboarc.cli import main
 from roboarc_tui.keys import GROUPS
 from tests.profiles.robots import free_port
 from tests.served import environment
-from tests.support import ROOT, require_module, require_program
+from tests.support import ROOT, require_program, require_reachy2_sdk
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
@@ -25,7 +25,7 @@ PIP = 'pip() { python -m uv pip "$@" --quiet --python "$(which python)" --target
 @pytest.mark.parametrize("name", [n for n, path in PAGES.items() if "```sh\n" in path.read_text()])
 def test_the_commands_of_a_page_run(name, tmp_path, no_broker):
     require_program("curl")
-    require_module("mujoco")
+    require_reachy2_sdk()
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     script = PIP
     for language, title, text in BLOCK.findall(PAGES[name].read_text()):

@@ -12,7 +12,7 @@ import roboarc
 from roboarc.host import offered
 from roboarc.robot.plugins import load_profile, profile_ids
 from tests.profiles.robots import free_port
-from tests.support import require_module
+from tests.support import require_reachy2_sdk
 from tests.support import roboarc as command
 from tests.workflows import events_of, json_lines, sequence, step, workflow
 
@@ -77,7 +77,7 @@ async def test_events_and_reports_fit(conforms, autojump_clock):
     ],
 )
 def test_a_robots_sample_runs_unchanged(shared, tmp_path, verb, name):
-    require_module("reachy2_sdk")
+    require_reachy2_sdk()
     # With nothing at this port, the profile starts an endpoint of its own.
     env = os.environ | {"REACHY_HOST": "", "REACHY_PORT": str(free_port())}
     outputs = ("--trace", tmp_path / "t.jsonl", "--rerun", tmp_path / "t.rrd")

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from roboarc.examples import bundled
-from tests.support import ROBOARC, ROOT, call, require_module, roboarc, wait_until
+from tests.support import ROBOARC, ROOT, call, require_library, require_module, roboarc, wait_until
 from tests.workflows import json_lines, save, step
 
 require_module("rerun")
@@ -56,6 +56,7 @@ def test_a_recording_has_every_record_the_path_and_the_moving_robot(tmp_path):
 
 
 def test_a_video_shows_the_robot_moving(tmp_path):
+    require_library("EGL")
     path = save(tmp_path, step("look", "head.look_at", x=1, y=1, z=1))
     assert not roboarc(
         "simulate", path, "--profile=tiago-sim", "--video", tmp_path / "v.gif"

@@ -3,13 +3,13 @@ import subprocess
 
 import pytest
 
-from tests.support import ROBOARC, require_module
+from tests.support import ROBOARC, require_reachy2_sdk
 
 
 @pytest.fixture
 def endpoint():
     """In this process, so that its MuJoCo state can be read."""
-    require_module("reachy2_sdk")
+    require_reachy2_sdk()
     from roboarc_profiles.reachy2.endpoint.server import open_endpoint
 
     with open_endpoint(0) as endpoint:
@@ -22,7 +22,7 @@ def endpoint():
 @pytest.fixture
 def start_sim():
     """Starts `roboarc sim reachy2`, and gives its process and its port."""
-    require_module("reachy2_sdk")
+    require_reachy2_sdk()
     processes = []
 
     def start(port=0):

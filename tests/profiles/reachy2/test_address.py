@@ -8,9 +8,9 @@ import pytest
 
 from roboarc.contracts.base import encode
 from tests.profiles.robots import arm_step, free_port
-from tests.support import ROBOARC, ROOT, require_module, roboarc
+from tests.support import ROBOARC, ROOT, require_reachy2_sdk, roboarc
 
-require_module("reachy2_sdk")
+require_reachy2_sdk()
 
 WAVE = ROOT / "examples/workflows/reachy-wave.json"
 

@@ -5,9 +5,9 @@ import trio
 
 from roboarc import State, load_workflow
 from tests.profiles.robots import arm_step, events, open_reachy, outcome, step, until
-from tests.support import ROOT, require_module
+from tests.support import ROOT, require_reachy2_sdk
 
-require_module("reachy2_sdk")
+require_reachy2_sdk()
 
 from roboarc_profiles.reachy2.endpoint import arm as simulated_arm  # noqa: E402
 from tests.profiles.cancel_trials import cancel_arm  # noqa: E402

@@ -2,9 +2,9 @@ import signal
 
 import pytest
 
-from tests.support import require_module, roboarc
+from tests.support import require_reachy2_sdk, roboarc
 
-require_module("reachy2_sdk")
+require_reachy2_sdk()
 
 from roboarc_profiles.reachy2.link import _Sdk  # noqa: E402
 
