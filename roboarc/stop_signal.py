@@ -47,14 +47,12 @@ class _Listening:
         self._signal, self._listener = signal, listener
 
     def __enter__(self) -> None:
-        if self._signal.reason is None:
-            self._signal._listeners.append(self._listener)
-        else:
+        self._signal._listeners.append(self._listener)
+        if self._signal.reason is not None:
             self._listener(self._signal.reason)
 
     def __exit__(self, *exc_info: object) -> None:
-        if self._listener in self._signal._listeners:
-            self._signal._listeners.remove(self._listener)
+        self._signal._listeners.remove(self._listener)
 
 
 class _MovingOn:

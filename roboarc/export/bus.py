@@ -45,8 +45,8 @@ async def open_bus(runtime: Runtime, address: Address, root: str) -> AsyncIterat
 
 class _Bus:
     def __init__(self, runtime: Runtime, address: Address, root: str) -> None:
-        self.tail = Tail(log_of(runtime).cursor())
         self._log = log_of(runtime)
+        self.tail = Tail(self._log.cursor())
         self._address = address
         self._state = StandingState(runtime)
         self._topics = Topics(root, on_drop=self._name_once)
@@ -59,7 +59,7 @@ class _Bus:
         self._named: set[str] = set()
         self._line_numbers = itertools.count(1)
         self._status = ""
-        self._statuses = log_of(runtime).stream(limit=KEPT_STATUSES)
+        self._statuses = self._log.stream(limit=KEPT_STATUSES)
 
     async def run(self) -> None:
         self._set_status("connecting")

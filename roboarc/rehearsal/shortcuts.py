@@ -1,6 +1,6 @@
 """Leaves out of a trial what cannot change its outcome, so that a long workflow stays quick."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -17,14 +17,18 @@ def one_lap(node: Node) -> Node:
 
 
 def against_the_clock(root: Node) -> set[str]:
-    """The capabilities that run beside others, or under some deadline other than their own."""
-    timed: set[str] = set()
-    for node in walk(root):
-        if isinstance(node, nodes.EnsureNode):
-            timed.update(step.id for step in capability_nodes(node.cleanup))
-        elif isinstance(node, nodes.ParallelAllNode | nodes.RaceNode | nodes.TimeoutNode):
-            timed.update(step.id for step in capability_nodes(node))
-    return timed
+    """The ids of the capabilities that are timed by some node above them."""
+    timed = (child for node in walk(root) for child in _timed_children(node))
+    return {step.id for child in timed for step in capability_nodes(child)}
+
+
+def _timed_children(node: Node) -> Sequence[Node]:
+    """Those that run beside others, or under some deadline other than their own."""
+    if isinstance(node, nodes.EnsureNode):
+        return (node.cleanup,)
+    if isinstance(node, nodes.ParallelAllNode | nodes.RaceNode | nodes.TimeoutNode):
+        return children_of(node)
+    return ()
 
 
 class Shortcuts:
@@ -59,9 +63,7 @@ class Shortcuts:
         while parent := self._parents.get(node.id):
             if isinstance(parent, nodes.SequenceNode):
                 earlier += parent.children[: parent.children.index(node)]
-            elif isinstance(parent, nodes.ParallelAllNode | nodes.RaceNode | nodes.TimeoutNode) or (
-                isinstance(parent, nodes.EnsureNode) and node is parent.cleanup
-            ):
+            elif node in _timed_children(parent):
                 earlier.clear()
             node = parent
         return earlier

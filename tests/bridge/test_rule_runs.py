@@ -9,12 +9,12 @@ from tests.workflows import events_of, save, step
 FRONT_DESK = ROOT / "examples/rules/front-desk.toml"
 
 
-def rules_that_start(folder, root, inputs="{}"):
-    save(folder, root)
+def rules_that_start(folder, root, passed="{}", **top):
+    save(folder, root, **top)
     path = folder / "rules.toml"
     path.write_text(
         '[[react]]\nid = "go"\nwhen = { field = "speech", op = "is_true" }\ncooldown_s = 0\n'
-        f'workflow = "workflow.json"\ninputs = {inputs}\n'
+        f'workflow = "workflow.json"\ninputs = {passed}\n'
     )
     return path
 
@@ -53,7 +53,6 @@ async def test_a_rule_is_already_active_while_its_run_lasts(tmp_path, autojump_c
 )
 def test_a_rules_workflow_is_checked_when_the_rules_load(tmp_path, capability, inputs, cause):
     declared = {"who": {"type": "string"}}
-    path = rules_that_start(tmp_path, step("it", capability), inputs)
-    save(tmp_path, step("it", capability), inputs=declared)
+    path = rules_that_start(tmp_path, step("it", capability), inputs, inputs=declared)
     with pytest.raises(RoboArcError, match=f"rule 'go': key 'workflow': .*{cause}"):
         rulebook(path)
