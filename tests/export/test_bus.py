@@ -188,7 +188,11 @@ async def test_a_frozen_broker_does_not_hold_up_the_shutdown_and_ends_with_us_of
             for _ in range(200):
                 rig.sense(face="a name " * 10_000)
     assert rig.lines()[-1] == "publisher stopped"
-    assert rig.lines()[-2].startswith("dropped reason=")  # Which, depends on how far it had got.
+    assert rig.lines()[-2] in (  # Which, depends on how far it had got.
+        "dropped reason=publish-failed",
+        "dropped reason=disconnect-failed",
+        "dropped reason=broker-unreachable",
+    )
     broker.thaw()
     await retains(broker, {"reachy/state/online": False})
 

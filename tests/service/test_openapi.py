@@ -1,17 +1,24 @@
-import os
-
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
-from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
 
 from tests.served import document as job
 from tests.served import serve_process
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
-CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]
+EXAMPLES = 10
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +63,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_documen
             fuzz(operation)
             server.http.post("/resume")
     assert "a request failed" not in server.stderr()
+    assert "Traceback" not in server.stderr()
 
 
 def _cut_the_recursion(schemas):
