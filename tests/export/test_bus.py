@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
+import trio.testing
 
 from roboarc import load_workflow, open_runtime
 from roboarc.contracts.base import encode
@@ -115,6 +116,8 @@ async def test_one_subscriber_watches_the_runs_and_quarantines_of_a_fleet(broker
             ]
             board = lobby.runtime.resources
             await eventually(lambda: any(r.name == "arm" and r.owner for r in board().resources))
+            # The claim comes first. A cancel before the handler begins would end cleanly.
+            await trio.testing.wait_all_tasks_blocked()
             run.cancel()
             await eventually(
                 lambda: state("lobby", "runs")["latest"] and state("lobby", "quarantine")
