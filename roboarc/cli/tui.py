@@ -114,5 +114,6 @@ async def _knock(url: str) -> None:
 
 def _show(dashboard: Dashboard) -> int:
     gc.freeze()  # Scanning what start-up made would delay a key press.
+    gc.set_threshold(20_000)  # A frame's garbage then dies young, and full scans become rare.
     dashboard.run()
     return dashboard.return_code or 0

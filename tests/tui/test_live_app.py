@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from textual import events
 
 from tests.served import document, serve_process
 from tests.tui.pilot import joined, on_asyncio
@@ -144,3 +145,19 @@ async def test_a_test_sense_sets_off_a_rule_in_the_behavior_view(tmp_path):
             await operator.see("head     ● pet-reaction")
             server.start(document("speech.say", text="Good morning"))
             await operator.see("“Good morning”")
+
+
+@pytest.mark.parametrize(("last_key", "frames"), [("question_mark", 1), ("x", 0)])
+@on_asyncio
+async def test_a_held_key_costs_one_frame_and_a_stop_behind_it_waits_for_none(
+    server, monkeypatch, last_key, frames
+):
+    monkeypatch.setattr("roboarc_tui.app.FRAME_S", 3600)
+    async with joined(server.url) as operator:
+        app, painted = operator.app, []
+        await operator.settled_screen()
+        monkeypatch.setattr(app, "paint", lambda: painted.append(app.screen))
+        for key in ["j"] * 200 + [last_key]:
+            app.post_message(events.Key(key, None))
+        await operator.until(lambda: app.model.board.stopped or set(painted) - {app.main})
+        assert len(painted) == frames

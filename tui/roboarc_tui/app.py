@@ -41,6 +41,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self.model = model
         self._kind = kind
         self._source = source
+        self._keys_to_show = False
         self.main = Layout(model, self.situation)
         self.register_theme(THEME)
         self.theme = "ansi-dark" if self.no_color else THEME.name
@@ -50,7 +51,7 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.run_worker(run_trio(self._source))
-        self.set_interval(FRAME_S, self.paint)
+        self._frames = self.set_interval(FRAME_S, self.paint)
         if not self.is_headless:  # Dying of a signal would leave the terminal in raw mode.
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGINT, self.call_later, self.leave)
@@ -88,7 +89,16 @@ class Dashboard(App[None], inherit_bindings=False):
                 self.model.tell("Nothing was sent: this dashboard is read-only.", Tone.BAD)
             raise SkipAction
         await self.run_action(key.action.format(key=name))
-        if key.when is not When.CONTROL:  # A stop goes out before anything is drawn.
+        self._keys_to_show = key.when is not When.CONTROL
+        if self._keys_to_show:
+            self.call_later(self._show_keys)
+        else:  # A stop goes out before anything more is drawn.
+            self._frames.reset()
+
+    def _show_keys(self) -> None:
+        """One frame for all the keys that had queued, or a held key would keep a stop waiting."""
+        if self._keys_to_show:
+            self._keys_to_show = False
             self.paint()
 
     def action_move(self, rows: int) -> None:

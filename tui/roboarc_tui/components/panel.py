@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from roboarc.contracts.text import printable
 from roboarc_tui.drawing.lines import Line, fit, span, tinted, wrapped
-from roboarc_tui.drawing.palette import ACCENT, MUTED, SELECTED
+from roboarc_tui.drawing.palette import ACCENT, MUTED, PLAIN, SELECTED
 from roboarc_tui.model.dashboard import Model
 
 Item = TypeVar("Item")
@@ -31,6 +31,7 @@ class Drawing(Widget):
         super().__init__()
         self.model = model
         self._lines: list[Line] = []
+        self._width, self._ground = 0, PLAIN
 
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -52,10 +53,14 @@ class Drawing(Widget):
     def on_resize(self) -> None:
         self.paint()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out anew each time they are asked for: a quarter of a frame.
+        self._width, self._ground = self.size.width, self.rich_style
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width = self.size.width
-        line = fit(self._lines[y] if y < len(self._lines) else [], width)
-        return Strip(Segment.apply_style(line, self.rich_style), width)
+        line = fit(self._lines[y] if y < len(self._lines) else [], self._width)
+        return Strip(Segment.apply_style(line, self._ground), self._width)
 
 
 class Panel(Drawing, can_focus=True):
