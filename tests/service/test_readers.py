@@ -74,6 +74,12 @@ async def test_many_readers_who_come_and_go_each_get_every_event_once(served):
     assert seen == [list(range(1, run.last_seq + 1))] * 13
 
 
+async def test_a_reader_that_leaves_is_not_reported_as_a_fault():
+    async with serve_in_process() as served, websocket(served.url, "/events") as reader:
+        await reader.get_message()
+    assert served.host.log.notices.cursor().read_nowait().entries == []
+
+
 async def test_the_log_wraps_each_entry_with_its_kind_and_position(served):
     log = served.host.log
     await served.host.runtime.start(workflow("demo.move", duration_ms=1)).result()
