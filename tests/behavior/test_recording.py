@@ -69,9 +69,7 @@ def test_a_feed_without_senses_is_refused(tmp_path):
 
 
 def test_stamps_in_milliseconds_are_refused_and_a_misspelt_type_is_named(tmp_path):
-    (path := tmp_path / "feed").write_text('{"t":"sense","ts":1790000000000}')
     with pytest.raises(RoboArcError, match="not in milliseconds"):
-        Recording(path)
-    path.write_text('{"t":"sense","ts":1}\n{"t":"Sense","ts":2}')
-    [warning] = Recording(path).warnings(RuleSet())
+        recording(tmp_path, {"ts": 1790000000000})
+    [warning] = recording(tmp_path, {"ts": 1}, {"t": "Sense", "ts": 2}).warnings(RuleSet())
     assert "skipped the block type 'Sense'" in warning
