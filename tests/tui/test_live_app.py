@@ -161,3 +161,18 @@ async def test_a_held_key_costs_one_frame_and_a_stop_behind_it_waits_for_none(
             app.post_message(events.Key(key, None))
         await operator.until(lambda: app.model.board.stopped or set(painted) - {app.main})
         assert len(painted) == frames
+
+
+@on_asyncio
+async def test_the_outcome_is_drawn_while_the_stop_key_is_held(server, monkeypatch):
+    monkeypatch.setattr("roboarc_tui.app.FRAME_S", 0.5)  # So that keys surely outpace frames.
+    server.start(LONG_MOVE)
+    async with joined(server.url) as operator:
+        await operator.see("RUNNING")
+
+        def hold():
+            operator.app.post_message(events.Key("x", None))
+            return "CANCELED" in operator.screen()
+
+        await operator.until(hold)
+        assert runs(server) == ["canceled"]

@@ -51,7 +51,7 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.run_worker(run_trio(self._source))
-        self._frames = self.set_interval(FRAME_S, self.paint)
+        self.set_interval(FRAME_S, self.paint)
         if not self.is_headless:  # Dying of a signal would leave the terminal in raw mode.
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGINT, self.call_later, self.leave)
@@ -89,11 +89,8 @@ class Dashboard(App[None], inherit_bindings=False):
                 self.model.tell("Nothing was sent: this dashboard is read-only.", Tone.BAD)
             raise SkipAction
         await self.run_action(key.action.format(key=name))
-        self._keys_to_show = key.when is not When.CONTROL
-        if self._keys_to_show:
-            self.call_later(self._show_keys)
-        else:  # A stop goes out before anything more is drawn.
-            self._frames.reset()
+        self._keys_to_show = key.when is not When.CONTROL  # A stop must not wait for their frame.
+        self.call_later(self._show_keys)
 
     def _show_keys(self) -> None:
         """One frame for all the keys that had queued, or a held key would keep a stop waiting."""
