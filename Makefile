@@ -5,15 +5,22 @@ PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install test test-reachy-mini lint bench soak pictures constraints
+.PHONY: demo install ros test test-reachy-mini lint bench soak pictures reference constraints
 
-demo: .venv/.core
-	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/roboarc tui; else $(BIN)/python examples/demo.py; fi
+demo: .venv/.sim
+	@$(BIN)/python examples/mission/demo.py
 
 install: .venv/.all
 
 test: .venv/.all
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# rclpy, for the tests of the ros2 profile. Its wheels must stay out of .venv.
+ROS_WHEELS := tests/profiles/ros2/wheels
+ros: build/ros/.installed
+
+build/ros/.installed: $(shell find $(ROS_WHEELS) -type f) | .venv/.all
+	$(ROS_WHEELS)/install.sh $(BIN)/uv $(BIN)/python build/ros
 
 # Pollen's daemon announces itself by mDNS, so it runs in a network with nothing but loopback.
 REACHY_MINI_DAEMON ?= $(CURDIR)/build/reachy-mini/bin/reachy-mini-daemon
@@ -31,8 +38,12 @@ lint: .venv/.all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.all | build/reachy-mini-cli/bin/reachy-mini-cli
+bench: .venv/.all ros | build/reachy-mini-cli/bin/reachy-mini-cli build/bluesky
 	$(BIN)/python -m tests.bench $(TOPICS)
+
+build/bluesky:
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@ bluesky==1.16.0
 
 build/reachy-mini-cli/bin/reachy-mini-cli:
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/reachy-mini-cli
@@ -41,9 +52,14 @@ build/reachy-mini-cli/bin/reachy-mini-cli:
 soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules
 	$(BIN)/python -m tests.soak.soak_host
+	$(BIN)/python -m tests.soak.soak_kills
+	$(BIN)/python -m tests.soak.soak_week
 
 pictures: .venv/.all
 	$(BIN)/python docs/images/draw.py
+
+reference: .venv/.all
+	$(BIN)/python docs/reference.py
 
 # Pins the newest versions that pyproject.toml allows, for every supported Python.
 constraints: .venv/.all
@@ -53,11 +69,11 @@ constraints: .venv/.all
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) -e .
+.venv/.sim: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e '.[sim]'
 	@touch $@
 
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,rerun,dev]'
-	@touch .venv/.core $@
+	@touch .venv/.sim $@

@@ -5,20 +5,24 @@ The names here are the public API. Every other module may change.
 
 from roboarc.clock import unix_time
 from roboarc.contracts.events import Event
+from roboarc.contracts.layout import FloorPlan
 from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
 from roboarc.contracts.pose import Channel, Pose
+from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, RunResult, State
-from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.senses import Interlock, Sense, SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import InvalidWorkflow, MalformedWorkflow, RoboArcError, Stopped
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime
-from roboarc.host import open_runtime
-from roboarc.preflight import load_workflow, parse_workflow
+from roboarc.opening import open_runtime
+from roboarc.reading import load_workflow, parse_workflow
+from roboarc.robot.blocking import from_blocking
 from roboarc.robot.body import Body, BodyLimits, Reading
 from roboarc.robot.capability import Capability
-from roboarc.robot.context import Context
-from roboarc.robot.handlers import Handler, Invocation, from_blocking, from_invocation
+from roboarc.robot.context import Context, Invocation
+from roboarc.robot.extending import extend_profile
+from roboarc.robot.handlers import Handler, from_invocation
 from roboarc.robot.profile import Profile, Robot, Site
 from roboarc.robot.scene import Scene
 
@@ -33,7 +37,9 @@ __all__ = [
     "ErrorInfo",
     "Event",
     "Execution",
+    "FloorPlan",
     "Handler",
+    "Interlock",
     "InvalidWorkflow",
     "Invocation",
     "MalformedWorkflow",
@@ -41,6 +47,7 @@ __all__ = [
     "Pose",
     "Profile",
     "Progress",
+    "Prompt",
     "Reading",
     "RoboArcError",
     "Robot",
@@ -48,12 +55,14 @@ __all__ = [
     "RunResult",
     "Runtime",
     "Scene",
+    "Sense",
     "SenseReport",
     "Site",
     "State",
     "Stopped",
     "ValueSpec",
     "Workflow",
+    "extend_profile",
     "from_blocking",
     "from_invocation",
     "load_workflow",

@@ -1,16 +1,22 @@
 """The token that a host demands and its clients send."""
 
+import base64
 import os
 import re
 
 from roboarc.errors import RoboArcError
 
 
-def token_from_environment() -> str | None:
-    token = os.environ.get("ROBOARC_TOKEN", "").strip()
+def token_from_environment(variable: str = "ROBOARC_TOKEN") -> str | None:
+    token = os.environ.get(variable, "").strip()
     if token and not re.fullmatch(r"[!-~]+", token):
         raise RoboArcError(
-            "ROBOARC_TOKEN must be printable ASCII without spaces. "
+            f"{variable} must be printable ASCII without spaces. "
             "Make one with `openssl rand -hex 32`."
         )
     return token or None
+
+
+def as_subprotocol(token: str) -> str:
+    """The token in a form that browsers allow in a WebSocket's subprotocol: without `=` or `/`."""
+    return "base64url." + base64.urlsafe_b64encode(token.encode()).decode().rstrip("=")

@@ -21,3 +21,27 @@ class InvalidWorkflow(RoboArcError):
 
 class Stopped(RoboArcError):
     """Nothing may start: a stop-all is latched, or the host is shutting down."""
+
+
+class InQuarantine(Stopped):
+    """A mission may not start, because it needs a resource that may be moving."""
+
+
+class UnknownPrompt(RoboArcError):
+    """The host has no prompt of this id."""
+
+
+class PromptClosed(RoboArcError):
+    """The answer is too late: another came first, the time ran out, or the `ask` was cancelled."""
+
+
+class StopNotConfirmed(RoboArcError):
+    """A command failed, and the robot may be moving. It exits 1, since 2 says that nothing ran."""
+
+
+class StoreError(RoboArcError):
+    """The store cannot be used: it is damaged, newer than this RoboArc, or cannot be written."""
+
+
+class StoreInUse(StoreError):
+    """Another host has this store, or this robot."""

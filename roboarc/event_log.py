@@ -9,9 +9,10 @@ import trio
 from msgspec import Struct
 
 from roboarc.clock import unix_time
+from roboarc.contracts.announcements import Announcement, StartRefused
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Notice
-from roboarc.contracts.text import printable
+from roboarc.contracts.text import clip, printable
 
 BATCH_ENTRIES = 256  # A consumer yields to the tick after this many.
 KEPT_NOTICES = 1000
@@ -79,6 +80,7 @@ class Stream:
         self.closed = False
         self._log = log
         self._limit = limit
+        self._first: list[Entry] = []  # Once it has been evicted.
         self._entries: list[Entry] = []
         self._readers = trio.lowlevel.ParkingLot()
 
@@ -98,12 +100,33 @@ class Stream:
         self.closed = True
         self._readers.unpark_all()
 
+    @property
+    def evicted(self) -> int:
+        """How many of its oldest entries it no longer has."""
+        return self.position - len(self._entries)
+
+    def evict(self, size: int, up_to: int) -> list[Entry]:
+        """Let go of about `size` bytes of the oldest entries, but of none after the `up_to`th.
+
+        The very first stays in the log, where it tells a reader who joins late what this is.
+        """
+        count, most = 0, up_to - self.evicted
+        while size > 0 and count < most:
+            size -= len(self._entries[count].payload)
+            count += 1
+        evicted = self._entries[:count]
+        if self.evicted == 0:
+            self._first = evicted[:1]
+        self._log._forget(evicted[1:] if self.evicted == 0 else evicted)
+        del self._entries[:count]
+        return evicted
+
     def drop(self) -> None:
         """Take these entries out of the log. A cursor that is on this stream still finishes it."""
-        self._log._forget(self._entries)
+        self._log._forget(self._first + self._entries)
 
     def _read(self, after: int) -> tuple[list[Entry], int]:
-        evicted = self.position - len(self._entries)
+        evicted = self.evicted
         start = max(after - evicted, 0)
         entries = self._entries[start : start + BATCH_ENTRIES]
         return entries, evicted + start + len(entries)
@@ -119,6 +142,7 @@ class EventLog:
         self._forgotten: set[int] = set()
         self._readers = trio.lowlevel.ParkingLot()
         self.notices = self.stream(limit=KEPT_NOTICES)
+        self.announcements = self.stream(limit=KEPT_NOTICES)
 
     def stream(self, limit: int | None = None) -> Stream:
         return Stream(self, limit)
@@ -128,6 +152,14 @@ class EventLog:
 
     def notify(self, text: str) -> None:
         self.notices.append("notice", encode(Notice(unix_time(), printable(text))))
+
+    def announce(self, what: Announcement) -> None:
+        self.announcements.append(what.kind, encode(what))
+        self.notify(str(what))
+
+    def note_refusal(self, workflow_id: str, by: str, code: str, message: str) -> None:
+        refusal = StartRefused(unix_time(), workflow_id, by, code, clip(message))
+        self.announcements.append(refusal.kind, encode(refusal))
 
     def _append(self, kind: str, payload: bytes) -> Entry:
         self.position += 1

@@ -7,6 +7,7 @@ from typing import Any
 from roboarc.errors import RoboArcError
 
 MAX_FILE_BYTES = 4 * 2**20
+YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
@@ -34,3 +35,13 @@ def read_toml(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> dict[st
         raise RoboArcError(f"{path}: not valid TOML: {error}") from None
     except RecursionError:
         raise RoboArcError(f"{path}: the TOML is nested too deeply") from None
+
+
+def is_yaml(path: str | PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in YAML_SUFFIXES
+
+
+def workflows_in(folder: Path) -> list[Path]:
+    """A folder's JSON and YAML files, by name, without hidden ones and editors' schemas."""
+    visible = (path for path in folder.glob("[!.]*") if not path.name.endswith(".schema.json"))
+    return sorted(path for path in visible if path.suffix.lower() in (".json", *YAML_SUFFIXES))

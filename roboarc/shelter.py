@@ -1,6 +1,7 @@
 """Keeps a layer of the host open until the layers inside it have closed, whatever happens."""
 
-from collections.abc import AsyncIterator, Iterator
+import math
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from typing import TypeVar
 
@@ -10,11 +11,17 @@ Value = TypeVar("Value")
 
 
 @asynccontextmanager
-async def sheltered(layer: AbstractAsyncContextManager[Value]) -> AsyncIterator[Value]:
+async def sheltered(
+    layer: AbstractAsyncContextManager[Value],
+    *,
+    close_s: float = math.inf,
+    on_overdue: Callable[[], None] = lambda: None,
+) -> AsyncIterator[Value]:
     """Enter `layer` in a task of its own, which no outer cancellation reaches once it is open.
 
     Plain nesting would cancel the robot's tasks, and the trace's, just when a stop needs them. A
     crash in the layer still cancels the block, so that the layers inside it close in order.
+    A layer that takes more than `close_s` to close is cancelled.
     """
     leave = trio.Event()
 
@@ -25,6 +32,9 @@ async def sheltered(layer: AbstractAsyncContextManager[Value]) -> AsyncIterator[
                 scope.shield = True
                 task_status.started(value)
                 await leave.wait()
+                scope.relative_deadline = close_s
+        if scope.cancelled_caught:
+            on_overdue()
 
     with ungrouped():
         async with trio.open_nursery() as nursery:

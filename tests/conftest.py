@@ -1,6 +1,9 @@
+import uuid
+
 import pytest
 
 from tests.mosquitto import broker, no_broker  # noqa: F401 - fixtures for every test
+from tests.proxy import proxy  # noqa: F401
 from tests.support import ROOT
 
 
@@ -10,4 +13,20 @@ def shared():
     folder = ROOT.parent / "shared"
     if not (folder / "samples").is_dir():
         pytest.skip("no samples beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_state_folder(tmp_path_factory):
+    """For fixtures that outlast a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path_factory, monkeypatch):
+    """Default stores go here, so that none outlives its test."""
+    folder = tmp_path_factory.getbasetemp() / "states" / uuid.uuid4().hex
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     return folder

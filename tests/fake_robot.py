@@ -17,7 +17,7 @@ RESOURCES = ("arm", "base", "head")
 class Script:
     """Times are seconds. A call that takes NEVER hangs."""
 
-    start_s: float = 0
+    start_s: float = 0  # Until the goal has landed, no stop reaches it.
     start_raises: bool = False  # The goal is accepted all the same.
     work_s: float = 1
     ends_as: str = "success"  # Or failure, timeout, bad_output, garbage.
@@ -26,8 +26,11 @@ class Script:
     cancel_s: float = 0
     cancel_answer: object = Disposition.ACCEPTED  # Or an exception, or nonsense.
     stop_s: float = 0.1  # From the cancel request to rest.
+    fails_braking: bool = False
     detach_s: float = 0
     detach_raises: bool = False
+    detach_confirms: bool = False  # If it sees the motion end.
+    exception: type = ConnectionError  # What it raises, wherever it does.
 
 
 @dataclass
@@ -42,9 +45,23 @@ class Motion:
     began_at: float
     began_at_seq: int
     ends_at: float
+    reaches: list  # The goals that had landed when this one was sent.
+    landed: bool = False
     cut_short: bool = False
+    rolling: bool = False  # A stop that failed: the part moves on until another one succeeds.
+    overtaken: bool = False  # A stop that was still under way when someone else saw rest.
     calls: list = field(default_factory=list)  # Of (name, time).
     changed: trio.Event = field(default_factory=trio.Event)
+
+    @property
+    def may_be_moving(self):
+        return self.rolling or (not self.is_stop and trio.current_time() < self.ends_at)
+
+    async def ended(self):
+        while trio.current_time() < self.ends_at:
+            self.changed = trio.Event()
+            with trio.move_on_at(self.ends_at):
+                await self.changed.wait()
 
     def stop_by(self, moment):
         if moment < self.ends_at:
@@ -56,23 +73,25 @@ class Motion:
 
 
 class Goal:
-    def __init__(self, motion, robot):
-        self.motion, self.script, self.robot = motion, motion.script, robot
+    def __init__(self, motion, robot, context):
+        self.motion, self.script, self.robot, self.context = motion, motion.script, robot, context
 
     async def result(self):
         motion = self.motion
         with trio.move_on_after(self.script.result_raises_after_s) as link:
-            while trio.current_time() < motion.ends_at:
-                motion.changed = trio.Event()
-                with trio.move_on_at(motion.ends_at):
-                    await motion.changed.wait()
+            await motion.ended()
             await trio.sleep(self.script.result_lag_s)
         if link.cancelled_caught:
-            raise ConnectionError("link lost")
+            raise self.script.exception("link lost")
+        if motion.is_stop and self.script.ends_as in ("success", "bad_output"):
+            if not motion.cut_short:
+                self.robot.brake(motion.resource, motion.reaches)
+        elif motion.is_stop:
+            motion.rolling = not motion.overtaken
+        if motion.cut_short and self.script.fails_braking:
+            return CapabilityResult.failure("the brake dropped the load")
         if motion.cut_short:
             return CapabilityResult.canceled()
-        if motion.is_stop and self.script.ends_as == "success":
-            self.robot.brake(motion.resource)
         return {
             "success": CapabilityResult.success(),
             "failure": CapabilityResult.failure("jammed"),
@@ -85,15 +104,18 @@ class Goal:
         self.motion.calls.append(("request_cancel", trio.current_time()))
         self.motion.stop_by(trio.current_time() + self.script.stop_s)
         await trio.sleep(self.script.cancel_s)
-        if isinstance(self.script.cancel_answer, Exception):
+        if isinstance(self.script.cancel_answer, BaseException):
             raise self.script.cancel_answer
         return self.script.cancel_answer
 
     async def detach(self):
         self.motion.calls.append(("detach", trio.current_time()))
+        if self.script.detach_confirms and not self.motion.is_stop:
+            await self.motion.ended()
+            self.context.confirm_stopped()
         await trio.sleep(self.script.detach_s)
         if self.script.detach_raises:
-            raise RuntimeError("detach failed")
+            raise self.script.exception("detach failed")
 
 
 def profile_with(handlers, **options):
@@ -108,7 +130,7 @@ def capability(name, resources, stops=False):
     manifest = Manifest(
         id=name, title=name, category="Test", execution=execution, resources=resources
     )
-    return Capability(manifest, stops=stops)
+    return Capability(manifest, stops=stops, resumable=name == "move.base")
 
 
 CAPABILITIES = [
@@ -142,14 +164,21 @@ class FakeRobot:
     def started(self):
         return [motion.node_id for motion in self.motions]
 
-    def brake(self, resource):
-        for motion in self.motions:
-            if motion.resource == resource:
+    def on(self, resource):
+        return [motion for motion in self.motions if motion.resource == resource]
+
+    def brake(self, resource, goals):
+        for motion in self.on(resource):
+            motion.rolling = False
+        for motion in goals:
+            if motion.is_stop:
+                motion.overtaken = True
+            else:
                 motion.stop_by(trio.current_time())
 
     async def start(self, args, context):
         script, now = self.scripts.get(context.node_id, Script()), trio.current_time()
-        verb, _, resource = context._link.manifest.id.partition(".")
+        verb, _, resource = context._supervisor.manifest.id.partition(".")
         motion = Motion(
             context.run_id,
             context.node_id,
@@ -159,9 +188,11 @@ class FakeRobot:
             began_at=now,
             began_at_seq=self.runtime.get_run(context.run_id).last_seq,
             ends_at=now + script.start_s + script.work_s,
+            reaches=[each for each in self.on(resource) if each.landed],
         )
         self.motions.append(motion)
         await trio.sleep(script.start_s)
+        motion.landed = True
         if script.start_raises:
-            raise ConnectionError("no reply to the goal")
-        return Goal(motion, self)
+            raise script.exception("no reply to the goal")
+        return Goal(motion, self, context)

@@ -3,6 +3,7 @@
 The fixtures `broker` and `no_broker` both set REACHY_MQTT_URL.
 """
 
+import getpass
 import json
 import signal
 import socket
@@ -26,17 +27,22 @@ class Delivery(NamedTuple):
 class Broker:
     """Use as a context manager. It keeps its port across restarts, and no retained message."""
 
-    def __init__(self, folder, *, anonymous=True):
+    def __init__(self, folder, *, login=None):
+        """With a `login`, a user name and a password, it lets nobody else in."""
         self._program = require_program("mosquitto")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._config = folder / f"mosquitto-{self.port}.conf"
-        self._config.write_text(
-            f"listener {self.port} 127.0.0.1\n"
-            f"allow_anonymous {json.dumps(anonymous)}\n"
-            "log_dest none\n"
-        )
+        access, self._login = "allow_anonymous true", []
+        if login:
+            passwords = self._config.with_suffix(".passwords")
+            command = [require_program("mosquitto_passwd"), "-b", "-c", passwords, *login]
+            subprocess.run(command, check=True)
+            access = f"password_file {passwords}"
+            self._login = ["-u", login[0], "-P", login[1]]
+        access += f"\nuser {getpass.getuser()}"  # As root it would become another user.
+        self._config.write_text(f"listener {self.port} 127.0.0.1\n{access}\nlog_dest none\n")
 
     def __enter__(self):
         self.start()
@@ -99,7 +105,8 @@ class Broker:
             return {each.topic: json.loads(each.payload) for each in deliveries if each.retained}
 
     def _tool(self, name, *arguments):
-        return [require_program(name), "-h", "127.0.0.1", "-p", str(self.port), *arguments]
+        address = ["-h", "127.0.0.1", "-p", str(self.port)]
+        return [require_program(name), *address, *self._login, *arguments]
 
 
 @pytest.fixture

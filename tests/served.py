@@ -17,7 +17,8 @@ from wsproto.events import Request
 
 from roboarc.client import Client
 from roboarc.contracts.workflow import Workflow
-from roboarc.host import Host, open_host
+from roboarc.host import Host
+from roboarc.opening import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.behavior_routes import behavior_routes
 from roboarc.service.server import listen, open_service
@@ -74,7 +75,7 @@ def stalled_reader(url, path):
 
 def environment(**variables):
     """Ours, without whatever would point the product at a host or a broker of the developer's."""
-    foreign = ("ROBOARC_URL", "ROBOARC_TOKEN", "REACHY_MQTT_URL")
+    foreign = ("ROBOARC_URL", "ROBOARC_TOKEN", "ROBOARC_OPERATOR_TOKEN", "REACHY_MQTT_URL")
     return {name: value for name, value in os.environ.items() if name not in foreign} | variables
 
 
@@ -132,7 +133,7 @@ async def serve_in_process(profile=None, *, port=0, origins=(), routes=(), **hos
     listener = listen("127.0.0.1", port, origins)
     parts = [
         *host_options.pop("parts", ()),
-        lambda host: open_service(listener, host.runtime, [*behavior_routes(host.engine), *routes]),
+        lambda host: open_service(listener, host, [*behavior_routes(host.engine), *routes]),
     ]
     async with (
         open_host(profile or load_profile("mock"), parts=parts, **host_options) as host,

@@ -50,14 +50,14 @@ class Terminal:
 
 
 @contextmanager
-def terminal(*arguments, columns=80, lines=24, env=None):
+def terminal(*arguments, columns=80, lines=24, env=None, command=(ROBOARC,)):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (lines, columns))
     inherited = {
         k: v for k, v in environment().items() if k not in ("COLUMNS", "LINES", "NO_COLOR")
     }
     process = subprocess.Popen(
-        [ROBOARC, *map(str, arguments)],
+        [*command, *map(str, arguments)],
         stdin=theirs,
         stdout=theirs,
         stderr=theirs,

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from tests.profiles.robots import free_port
 from tests.served import environment
 from tests.support import ROOT, require_program, require_reachy2_sdk
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
 # So that the example plugin is not left in the environment of the other tests.
 PIP = 'pip() { python -m uv pip "$@" --quiet --python "$(which python)" --target site; }\n'
@@ -64,6 +65,12 @@ def test_each_link_leads_somewhere(name):
             assert anchor in [each.replace("'", "").replace(" ", "-") for each in headings]
 
 
+@pytest.mark.parametrize("name", PAGES)
+def test_each_picture_is_there(name):
+    sources = re.findall(r'src="(.*?)"', PAGES[name].read_text())
+    assert [each for each in sources if not (PAGES[name].parent / each).exists()] == []
+
+
 def test_the_dashboards_page_has_the_key_table():
     rows = [
         f"| {' '.join(f'`{name}`' for name in key.names)} | {key.help} |"
@@ -76,4 +83,9 @@ def test_the_dashboards_page_has_the_key_table():
 def test_the_systemd_unit_uses_flags_that_serve_has():
     unit = (ROOT / "examples/roboarc.service").read_text()
     _, verb, *flags = re.search("ExecStart=(.*)", unit)[1].split()
-    assert main.get_command(None, verb).make_context(verb, flags).params["start_stopped"]
+    assert main.get_command(None, verb).make_context(verb, flags).params["store"]
+
+
+def test_the_references_say_what_the_code_does():
+    for name, text in runpy.run_path(ROOT / "docs/reference.py")["pages"]().items():
+        assert PAGES[name].read_text() == text, "run `make reference`"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import roboarc
 from roboarc.event_log import EventLog
 from roboarc.execution import journal
-from roboarc.execution.runtime import RuntimeConfig, log_of
-from roboarc.host import open_host
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.opening import open_host
 from roboarc_profiles import mock
 from tests.workflows import events_of, step, wait, workflow
 
@@ -68,12 +68,13 @@ async def test_replay_runs_into_live_reading_with_no_seam(after_seq, autojump_cl
 
 
 async def test_clearing_releases_finished_runs_and_never_an_active_one(autojump_clock):
-    async with roboarc.open_runtime("mock") as runtime:
+    async with open_host(mock.PROFILE) as host:
+        runtime = host.runtime
         finished = await runtime.run(workflow(wait("pause", 1)))
         active = runtime.start(MOVE)
         assert runtime.clear_finished_runs() == 1
         assert (runtime.get_run(finished.run_id), runtime.list_runs()) == (None, [active])
-        entries, _ = drain(log_of(runtime).cursor())
+        entries, _ = drain(host.log.cursor())
         assert not any(finished.run_id.encode() in entry.payload for entry in entries)
 
 

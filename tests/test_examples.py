@@ -36,3 +36,9 @@ def test_the_scripted_demo_shows_all_three_ends(capsys):
         "failed",
     ]
     assert "Stop NOT confirmed" in shown
+
+
+async def test_the_weighing_loop_gives_its_24_weights(autojump_clock):
+    async with roboarc.open_runtime("mock") as runtime:
+        result = await runtime.run(roboarc.load_workflow(bundled()["weigh-vials"]))
+    assert (result.state, len(set(result.output["grams"]))) == ("succeeded", 24)

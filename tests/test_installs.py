@@ -34,6 +34,7 @@ def test_a_wheel_built_from_the_sdist_needs_no_extra(tmp_path):
     assert installed("validate", "tiago-rounds").returncode == 0
     assert "pip install '.[sim]'" in installed("run", "tiago-rounds").stderr
     assert list(tmp_path.glob("venv/lib/*/site-packages/roboarc_tui/*.tcss"))
+    assert list(tmp_path.glob("venv/lib/*/site-packages/roboarc/service/page/index.html"))
 
 
 @pytest.fixture(scope="module")

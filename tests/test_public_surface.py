@@ -1,16 +1,22 @@
-"""What users' programs may rely on. A line of the snapshot may be added, but never changed."""
+"""What users' programs may rely on: pinned as it is now, and held to what each release offered."""
 
+import ast
 import inspect
+import json
 
 import click
 import msgspec
+import pytest
 
 import roboarc
 import roboarc.client
+import roboarc.testing
 from roboarc.cli import main
 from roboarc.examples import bundled
 from tests.served import serve_in_process
+from tests.support import ROOT
 
+MODULES = (roboarc, roboarc.client, roboarc.testing)
 NOT_MADE_BY_USERS = ("Context", "Disposition", "Run", "Runtime", "State")
 
 
@@ -59,7 +65,19 @@ def commands(command, path):
 
 
 def test_the_python_api(snapshot):
-    assert [*python_names(roboarc), *python_names(roboarc.client)] == snapshot
+    assert [name for module in MODULES for name in python_names(module)] == snapshot
+
+
+def test_each_public_name_states_its_contract():
+    things = {name: getattr(module, name) for module in MODULES for name in module.__all__}
+    things = {k: it for k, it in things.items() if inspect.isclass(it) or inspect.isfunction(it)}
+    things |= {
+        f"{name}.{key}": getattr(cls, key)
+        for name, cls in things.items()
+        for key in vars(cls).keys() - getattr(cls, "__struct_fields__", ())
+        if not key.startswith("_")
+    }
+    assert [name for name, it in things.items() if not it.__doc__] == []
 
 
 async def test_the_attributes_of_what_the_runtime_hands_out():
@@ -73,14 +91,68 @@ def test_the_commands_and_flags(snapshot):
     assert list(commands(main, "roboarc")) == snapshot
 
 
-async def test_the_routes(snapshot):
+async def routes():
     async with serve_in_process() as served:
         paths = (await served.http.get("/openapi.json")).json()["paths"]
-    routes = [
+    return [
         " ".join(
             [method.upper(), path, *(p["name"] for p in it["parameters"] if p["in"] == "query")]
         )
         for path, operations in paths.items()
         for method, it in operations.items()
     ]
-    assert routes == snapshot
+
+
+async def test_the_routes(snapshot):
+    assert await routes() == snapshot
+
+
+def parameters_of(line):
+    """The positional names in order, and each name's default, of a line such as `f(a, *, b=1)`."""
+    listed = line[line.index("(") :] if "(" in line else "()"
+    given = ast.parse(f"def f{listed}: ...").body[0].args
+    in_order = [each.arg for each in (*given.posonlyargs, *given.args)]
+    defaults = [None] * (len(in_order) - len(given.defaults)) + given.defaults + given.kw_defaults
+    names = [*in_order, *(each.arg for each in given.kwonlyargs)]
+    return in_order, {
+        name: it and ast.unparse(it) for name, it in zip(names, defaults, strict=True)
+    }
+
+
+def takes_old_calls(old, new):
+    (old_order, old_defaults), (new_order, new_defaults) = parameters_of(old), parameters_of(new)
+    added = new_defaults.keys() - old_defaults.keys()
+    thing = getattr(roboarc, new.partition("(")[0], None)
+    if inspect.isclass(thing) and issubclass(thing, msgspec.Struct):  # Its line has no defaults.
+        added &= {field.name for field in msgspec.structs.fields(thing) if field.required}
+    return (
+        new_order[: len(old_order)] == old_order
+        and all(it in (None, new_defaults.get(name)) for name, it in old_defaults.items())
+        and old_defaults.keys() <= new_defaults.keys()
+        and all(new_defaults[name] for name in added)
+    )
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/stored/surface-*.json")), ids=lambda p: p.stem
+)
+async def test_all_that_a_release_offered_is_still_there(path):
+    offered = json.loads(path.read_text())
+    assert set(offered["commands_and_flags"]) - set(commands(main, "roboarc")) == set()
+
+    now = {line.partition("(")[0]: line for module in MODULES for line in python_names(module)}
+    for old in offered["python_api"]:
+        assert takes_old_calls(old, now[old.partition("(")[0]]), old
+
+    queries = {tuple(line.split()[:2]): set(line.split()) for line in await routes()}
+    for old in map(str.split, offered["routes"]):
+        assert set(old) <= queries[tuple(old[:2])], old
+
+
+@pytest.mark.parametrize(
+    "new",
+    ["f(b, a, *, c=1)", "f(a, b, *, c=2)", "f(a, b)", "f(a, b, *, c=1, d)", "f(a, *, b, c=1)"],
+)
+def test_a_changed_signature_would_be_noticed(new):
+    assert takes_old_calls("f(a, b, *, c=1)", "f(a, b=0, e=None, *, c=1, d=2)")
+    assert not takes_old_calls("f(a, b, *, c=1)", new)

@@ -9,10 +9,10 @@ import pytest
 import trio
 
 import roboarc
-from roboarc.host import offered
-from roboarc.robot.plugins import load_profile, profile_ids
+from roboarc.opening import offered
+from roboarc.robot.plugins import load_config, load_profile, profile_ids
 from tests.profiles.robots import free_port
-from tests.support import require_reachy2_sdk
+from tests.support import ROOT, require_reachy2_sdk
 from tests.support import roboarc as command
 from tests.workflows import events_of, json_lines, sequence, step, workflow
 
@@ -50,7 +50,10 @@ def test_a_sample_runs_unchanged(shared, tmp_path, verb, name, kind):
 
 @pytest.mark.parametrize("profile_id", profile_ids())
 def test_profiles_and_manifests_fit(conforms, profile_id):
-    profile = offered(load_profile(profile_id))
+    profile = load_profile(profile_id)
+    if profile_id == "ros2":  # It has no capability but by its settings.
+        profile, _ = load_config(profile, ROOT / "examples/profiles/ros2-nav2.toml")
+    profile = offered(profile)
     conforms("robot-profile", [profile.info()])
     conforms("capability-manifest", profile.manifests)
 

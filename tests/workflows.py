@@ -21,6 +21,10 @@ def wait(node_id, duration_ms):
     return node(node_id, "wait", duration_ms=duration_ms)
 
 
+def ask(node_id, text="Taken?", choices=("yes", "no"), **fields):
+    return node(node_id, "ask", text=text, choices=list(choices), **fields)
+
+
 def group(node_id, node_type, *children):
     return node(node_id, node_type, children=list(children))
 
@@ -36,6 +40,10 @@ def ensure(node_id, child, cleanup, timeout_ms=5000):
 def when(node_id, ref, op, value, then, otherwise=None):
     condition = {"ref": ref, "op": op, "value": value}
     return node(node_id, "if", condition=condition, then=then, **{"else": otherwise})
+
+
+def for_each(node_id, over, item, child, collect=None):
+    return node(node_id, "for_each", child=child, collect=collect, **{"in": over, "as": item})
 
 
 def document(root, version=2, **top):
@@ -81,3 +89,18 @@ def quarantined(runtime):
 
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def calling(node_id, root, *, args=None, bind=None, version=3, **top):
+    """A `call` of the document that has this root."""
+    called = document(root, version, **top)
+    return node(node_id, "call", workflow=called, args=args or {}, bind=bind or {})
+
+
+def list_of(items, **spec):
+    return {"type": "list", "items": {"type": items} if isinstance(items, str) else items, **spec}
+
+
+def object_of(**fields):
+    specs = {name: {"type": f} if isinstance(f, str) else f for name, f in fields.items()}
+    return {"type": "object", "fields": specs}

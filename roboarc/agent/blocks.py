@@ -26,6 +26,7 @@ class _Typed(msgspec.Struct):
 class Block(_Typed):
     """What cues are made of. Looser than our own blocks, so that reachy-mini-cli's fit too."""
 
+    ts: float = 0.0
     action: str = ""
     doa: float | None = None
     speech: bool = False

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterable, Callable
 import trio
 
 from roboarc.agent.cognition import CognitionFeed, Thinking
-from roboarc.agent.endpoint import Call, ChatMessage, Endpoint, EndpointFailed, Reply
+from roboarc.agent.endpoint import ChatMessage, Endpoint, EndpointFailed, Reply, ToolCall
 from roboarc.agent.tools import Toolbox
 from roboarc.contracts.text import clip
 from roboarc.errors import RoboArcError
@@ -84,7 +84,7 @@ class Conversation:
             calls = reply.calls[:MAX_CALLS_PER_ROUND]
             if len(calls) < len(reply.calls):
                 self._report(f"only the first {len(calls)} of {len(reply.calls)} calls are made")
-            turn.append(_as_message(reply.content, calls))
+            turn.append(_as_message(reply, calls))
             if not calls:
                 return
             for call in calls:
@@ -95,7 +95,7 @@ class Conversation:
     async def _publish_thinking(self, cues: list[str], rounds: list[str]) -> None:
         await self._feed.publish(Thinking(time.time(), cues, "\n".join(filter(None, rounds))))
 
-    async def _dispatch(self, call: Call) -> str:
+    async def _dispatch(self, call: ToolCall) -> str:
         try:
             answer = await self._toolbox.call(call.name, call.arguments)
         except RoboArcError as error:
@@ -109,10 +109,11 @@ def _transcript(reply: Reply) -> str:
     return " ".join(filter(None, [reply.content.strip(), *calls]))
 
 
-def _as_message(content: str, calls: list[Call]) -> ChatMessage:
-    message = {"role": "assistant", "content": clip(content)}
-    if not calls:
-        return message
+def _as_message(reply: Reply, calls: list[ToolCall]) -> ChatMessage:
+    content = clip(reply.content.strip())
+    message = {"role": "assistant", "content": content, **reply.attached}
+    if not calls:  # Some servers refuse a message with nothing in it.
+        return {**message, "content": content or "(silence)"}
     tool_calls = [
         {
             "id": call.id,
@@ -122,6 +123,7 @@ def _as_message(content: str, calls: list[Call]) -> ChatMessage:
                 "name": call.name,
                 "arguments": call.arguments if call.well_formed else "{}",
             },
+            **call.attached,
         }
         for call in calls
     ]

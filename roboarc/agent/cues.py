@@ -9,6 +9,8 @@ from roboarc.contracts.text import clip, printable
 
 AHEAD_RAD = 0.26
 LOUD_RMS = 0.02
+PAUSE_S = 5.0
+"""`speech` is news only after a pause this long: a Reachy Mini's flickers in a silent room."""
 MAX_CUE_CHARS = 200
 
 _TOUCHES = {"scratch": "scratch", "side_pat": "sideways nudge"}
@@ -38,6 +40,8 @@ class CueReader:
 
     def __init__(self) -> None:
         self._sensed: list[str] = []
+        self._speech_ended = -math.inf
+        self._was_speech = False
 
     def read(self, block: Block) -> list[Cue]:
         return [
@@ -46,7 +50,7 @@ class CueReader:
 
     def _cues(self, block: Block) -> Iterator[Cue]:
         if block.t == "sense":
-            before, self._sensed = self._sensed, list(_sensations(block))
+            before, self._sensed = self._sensed, list(_sensations(block, self._is_speech(block)))
             yield from (Cue(text, sensed=True) for text in self._sensed if text not in before)
         elif block.t == "rule":
             yield Cue(_decision(block))
@@ -57,12 +61,23 @@ class CueReader:
             text = _MOTION_CUES[block.action].format(block.behavior)
             yield Cue(text, origin=str(block.detail.get("holder") or block.detail.get("id")))
 
+    def _is_speech(self, block: Block) -> bool:
+        """The flag is believed after a pause. Until the next, only loudness tells of a voice."""
+        if self._was_speech:
+            self._speech_ended = block.ts
+        self._was_speech = block.speech
+        return block.speech if abs(block.ts - self._speech_ended) >= PAUSE_S else _is_loud(block)
 
-def _sensations(block: Block) -> Iterator[str]:
+
+def _is_loud(block: Block) -> bool:
+    return (block.rms or 0) >= LOUD_RMS
+
+
+def _sensations(block: Block, is_speech: bool) -> Iterator[str]:
     direction = _direction(block.doa)
-    if block.speech:
+    if is_speech:
         yield f"speech from the {direction}" if direction else "speech nearby"
-    elif (block.rms or 0) >= LOUD_RMS:
+    elif _is_loud(block):
         yield f"loud sound {direction or 'nearby'}"
     if block.name_mentioned:
         yield "someone said my name"

@@ -13,9 +13,10 @@ import msgspec
 import trio
 
 from roboarc.errors import RoboArcError
+from roboarc.loopback import is_loopback
 
+COMPLETIONS = "/chat/completions"
 TIMEOUT_S = 60.0
-TEMPERATURE = 0.8
 MAX_REPLY_BYTES = 2**20
 MAX_EXCERPT = 200
 SHORTEST_REAL_KEY = 8
@@ -30,14 +31,35 @@ class _Function(msgspec.Struct):
     """JSON text by the protocol, though some servers send the object itself."""
 
 
-class _ToolCall(msgspec.Struct):
+class _Attaching(msgspec.Struct, kw_only=True):
+    """Some servers attach their reasoning, or its signature, and refuse a replay without it."""
+
+    reasoning_content: Any = None
+    extra_content: Any = None
+
+    def attached(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in _Attaching.__struct_fields__}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class _FunctionCall(_Attaching):
     function: _Function
     id: str | None = None
 
 
-class _Message(msgspec.Struct):
-    content: str | None = None
-    tool_calls: list[_ToolCall] | None = None
+class _Part(msgspec.Struct):
+    type: str = "text"
+    text: str = ""
+
+
+class _Message(_Attaching):
+    content: str | list[_Part] | None = None
+    tool_calls: list[_FunctionCall] | None = None
+
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or ""
 
 
 class _Choice(msgspec.Struct):
@@ -48,17 +70,20 @@ class _Completion(msgspec.Struct):
     choices: list[_Choice]
 
 
-class Call(msgspec.Struct, frozen=True):
+class ToolCall(msgspec.Struct, frozen=True):
     id: str
     name: str
     arguments: str
     well_formed: bool
     """Whether the arguments are a JSON object."""
+    attached: Mapping[str, Any]
 
 
 class Reply(msgspec.Struct, frozen=True):
     content: str
-    calls: list[Call]
+    calls: list[ToolCall]
+    attached: Mapping[str, Any]
+    """What the server wants back when it is shown this reply again."""
 
 
 class EndpointFailed(Exception):
@@ -78,9 +103,7 @@ class Endpoint:
         self._model = model
         self._key = key
         self._timeout_s = timeout_s
-        self._http = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {key}"} if key else None, timeout=None
-        )
+        self._http = _http_client(self._url, key)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -91,7 +114,7 @@ class Endpoint:
                 "OpenAI-compatible server, such as http://127.0.0.1:8080, and if it needs them, "
                 "REACHY_OPENAI_MODEL_ID and REACHY_OPENAI_API_KEY."
             )
-        model = _variable("REACHY_OPENAI_MODEL_ID", "REACHY_LLM_MODEL") or "default"
+        model = _variable("REACHY_OPENAI_MODEL_ID", "REACHY_LLM_MODEL")
         return cls(base_url, model, _variable("REACHY_OPENAI_API_KEY", "REACHY_LLM_API_KEY"))
 
     async def __aenter__(self) -> Self:
@@ -103,15 +126,14 @@ class Endpoint:
 
     async def complete(self, messages: Sequence[ChatMessage], tools: Sequence[object]) -> Reply:
         """Ask for the model's next reply. Raises EndpointFailed."""
-        body = await self._post(
-            {"model": self._model, "messages": messages, "tools": tools, "temperature": TEMPERATURE}
-        )
+        model = {"model": self._model} if self._model else {}
+        body = await self._post({**model, "messages": messages, "tools": tools})
         try:
             message = msgspec.json.decode(body, type=_Completion).choices[0].message
         except (ValueError, IndexError, RecursionError):
             raise EndpointFailed(f"sent no chat completion: {self._excerpt(body)}") from None
         calls = [self._as_call(call) for call in message.tool_calls or ()]
-        return Reply(self._without_key(message.content or ""), calls)
+        return Reply(self._without_key(message.text()), calls, message.attached())
 
     async def _post(self, request: object) -> bytes:
         body = b""
@@ -136,7 +158,7 @@ class Endpoint:
             )
         return body
 
-    def _as_call(self, call: _ToolCall) -> Call:
+    def _as_call(self, call: _FunctionCall) -> ToolCall:
         arguments = call.function.arguments
         if isinstance(arguments, str):
             with suppress(ValueError, RecursionError):
@@ -145,11 +167,12 @@ class Endpoint:
         text = (
             arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
         )
-        return Call(
+        return ToolCall(
             id=call.id or f"call_{secrets.token_hex(4)}",
             name=self._without_key(call.function.name),
             arguments=self._without_key(text),
             well_formed=isinstance(arguments, dict),
+            attached=call.attached(),
         )
 
     def _excerpt(self, body: bytes) -> str:
@@ -172,4 +195,21 @@ def _completions_url(base_url: str) -> httpx.URL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) >= 2**16:
         raise RoboArcError("REACHY_OPENAI_URL_BASE must look like http://127.0.0.1:8080")
-    return url.copy_with(path=url.path.rstrip("/").removesuffix("/v1") + "/v1/chat/completions")
+    path = url.path.rstrip("/")
+    if path.endswith(COMPLETIONS):
+        return url.copy_with(path=path)
+    has_version = re.search(r"/v\d\w*(/openai)?$", path)
+    return url.copy_with(path=path + ("" if has_version else "/v1") + COMPLETIONS)
+
+
+def _http_client(url: httpx.URL, key: str) -> httpx.AsyncClient:
+    # Given a transport, httpx looks for no proxy.
+    transport = httpx.AsyncHTTPTransport() if is_loopback(url.host) else None
+    headers = {"Authorization": f"Bearer {key}"} if key else None
+    try:
+        return httpx.AsyncClient(headers=headers, timeout=None, transport=transport)
+    except (ImportError, ValueError, httpx.InvalidURL):  # Not echoed: it may hold a password.
+        raise RoboArcError(
+            "the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. It must look like "
+            "http://HOST:PORT, or after `pip install 'httpx[socks]'`, like socks5://HOST:PORT."
+        ) from None

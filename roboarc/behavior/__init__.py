@@ -1,1 +1,1 @@
-"""The behavior engine: a pure step (`core`) and the task that ticks it (`engine`)."""
+"""The behavior engine: senses in, rules and intents applied, setpoints out, 50 times a second."""

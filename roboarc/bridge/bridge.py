@@ -8,74 +8,94 @@ from typing import TYPE_CHECKING
 import trio
 
 from roboarc.arbiter import Arbiter
+from roboarc.behavior.speech import Speaker
 from roboarc.bridge.manifests import CAPABILITIES, SAY
+from roboarc.bridge.no_body import NoBody
+from roboarc.bridge.say import say
+from roboarc.bridge.sense_wait import WAIT, wait
 from roboarc.contracts.results import CapabilityResult
+from roboarc.contracts.senses import BodySense
 from roboarc.event_log import EventLog
 from roboarc.execution.runtime import Runtime
 from roboarc.robot.body import Body
 from roboarc.robot.capability import Capability
 from roboarc.robot.context import Context
 from roboarc.robot.handlers import Args, Handler
+from roboarc.robot.profile import Profile
+from roboarc.sensing.board import SenseBoard
 
 if TYPE_CHECKING:
-    from roboarc.behavior.engine import Engine
-    from roboarc.behavior.options import EngineOptions
-    from roboarc.behavior.speech import Speaker
+    from roboarc.behavior.engine.loop import Engine
+    from roboarc.behavior.engine.options import EngineOptions
 
 
 class Bridge:
     """With `options` the engine ticks from the start. Without, from the first step that uses it."""
 
-    def __init__(self, log: EventLog, arbiter: Arbiter, options: "EngineOptions | None") -> None:
-        self.engine: Engine | None = None
-        self.handlers: dict[Capability, Handler] = {
-            each: self.say if each is SAY else partial(self._handle, each) for each in CAPABILITIES
-        }
+    def __init__(
+        self,
+        body: Body | None,
+        senses: SenseBoard,
+        log: EventLog,
+        arbiter: Arbiter,
+        speaker: Speaker,
+        options: "EngineOptions | None",
+    ) -> None:
+        self._body = body
+        self._senses = senses
         self._log = log
         self._arbiter = arbiter
+        self._speaker = speaker
         self._options = options
-        self._body: Body
-        self._runtime: Runtime
-        self._nursery: trio.Nursery
+        self._started = trio.Event()
 
-    def connect(self, body: Body, runtime: Runtime) -> None:
-        self._body, self._runtime = body, runtime
-        if self._options is not None:
-            self.engine = self._make_engine()
+    def handlers_for(self, profile: Profile) -> dict[Capability, Handler]:
+        handlers: dict[Capability, Handler] = {}
+        if self._body:
+            handlers = {each: partial(self._handle, each) for each in CAPABILITIES}
+            handlers[SAY] = partial(say, self._speaker)
+        if sense_wait := profile.find(WAIT):
+            handlers[sense_wait] = self._wait
+        return handlers
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from roboarc.behavior.engine.loop import Engine
+        from roboarc.behavior.engine.options import EngineOptions
+
+        options = self._options or EngineOptions(takes_posts=False)
+        body = self._body or NoBody()
+        return Engine(body, self._senses, self._log, self._arbiter, self._speaker, options)
 
     @asynccontextmanager
-    async def ticking(self) -> AsyncIterator[None]:
-        async with trio.open_nursery() as self._nursery:
-            if self.engine:
-                self.engine.start(self._nursery)
-            yield
-            self._nursery.cancel_scope.cancel()
+    async def ticking(self, runtime: Runtime) -> AsyncIterator[None]:
+        """`runtime` is where rules start and cancel their runs."""
 
-    async def say(self, args: Args, context: Context) -> CapabilityResult:
-        from roboarc.bridge.handlers import say
+        def start() -> None:
+            from roboarc.bridge.rule_runs import RuleRuns
 
-        return await say(self._speaker, args, context)
+            self.engine.start(nursery, RuleRuns(runtime, self._log))
+            self._started.set()
+
+        if self._options is not None:
+            self._senses.need_engine()
+        async with trio.open_nursery() as nursery:
+            with self._senses.starting_engine(start):
+                yield
+            nursery.cancel_scope.cancel()
 
     async def _handle(
         self, capability: Capability, args: Args, context: Context
     ) -> CapabilityResult:
         from roboarc.bridge.handlers import ENGINE_HANDLERS
 
-        if self.engine is None:
-            self.engine = self._make_engine()
-            self.engine.start(self._nursery)
+        if not self._started.is_set():
+            self._senses.need_engine()
+            await self._started.wait()
         return await ENGINE_HANDLERS[capability](self.engine, args, context)
 
-    @cached_property
-    def _speaker(self) -> "Speaker":
-        from roboarc.behavior.speech import Speaker
-
-        return Speaker(self._log, voice=self._options is not None and self._options.voice)
-
-    def _make_engine(self) -> "Engine":
-        from roboarc.behavior.engine import Engine
-        from roboarc.behavior.options import EngineOptions
-        from roboarc.bridge.rule_runs import RuleRuns
-
-        runs, options = RuleRuns(self._runtime), self._options or EngineOptions(takes_posts=False)
-        return Engine(self._body, self._log, self._arbiter, self._speaker, runs, options)
+    async def _wait(self, args: Args, context: Context) -> CapabilityResult:
+        if isinstance(self._senses.senses[args["field"]], BodySense):
+            self._senses.need_engine()
+            self.engine.warn_if_never_sensed(args["field"], context.node_id)
+        return await wait(self._senses, args, context)

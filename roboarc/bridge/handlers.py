@@ -3,14 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from roboarc.behavior.condition import Condition, sensed
-from roboarc.behavior.director import ready
-from roboarc.behavior.engine import Engine
-from roboarc.behavior.goto import checked_targets, glide
-from roboarc.behavior.motion import NEUTRAL
-from roboarc.behavior.speech import Speaker, VoiceFailed
-from roboarc.behavior.stage import Playing
-from roboarc.bridge.manifests import ARGUMENT_OF_AXIS, DECLARE, GOTO, PLAY, WAIT, when_of
+from roboarc.behavior.engine.loop import Engine
+from roboarc.bridge.manifests import ARGUMENT_OF_AXIS, DECLARE, GOTO, PLAY
 from roboarc.bridge.move import Move
 from roboarc.contracts.behavior import DeclareGoal, Goto, HeadTarget
 from roboarc.contracts.results import CapabilityResult
@@ -20,29 +14,21 @@ from roboarc.robot.handlers import Args
 
 
 async def play(engine: Engine, args: Args, context: Context) -> CapabilityResult:
-    core = engine.core
+    params = _without(args, "name", "duration_ms")
+    duration = args["duration_ms"] / 1000 if "duration_ms" in args else None
     try:
-        behavior, params = core.director.checked(
-            args["name"], _without(args, "name", "duration_ms")
-        )
-        behavior.check_target(params, core.surroundings)
+        motion = engine.play(context.run_id, context.node_id, args["name"], params, duration)
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
-    duration = args["duration_ms"] / 1000 if "duration_ms" in args else behavior.duration
-    entry = ready(_entry_id(engine, context), behavior, params, duration)
-    move = Move(engine, context, entry, {channel: NEUTRAL[channel] for channel in entry.channels})
-    return await move.perform() or CapabilityResult.success()
+    return await Move(engine, context, motion).perform() or CapabilityResult.success()
 
 
 async def goto(engine: Engine, args: Args, context: Context) -> CapabilityResult:
-    request = _goto_of(args)
     try:
-        targets = checked_targets(request, engine.core.limits)
+        motion = engine.goto(context.run_id, context.node_id, _goto_of(args))
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
-    motion = glide(engine.core.motors.pose, targets, request)
-    entry = Playing(_entry_id(engine, context), "goto", tuple(targets), motion, request.duration)
-    move = Move(engine, context, entry, targets)
+    move = Move(engine, context, motion)
     return await move.perform() or CapabilityResult.success(
         **{name: round(getattr(move.pose, axis), 2) for axis, name in ARGUMENT_OF_AXIS.items()}
     )
@@ -53,38 +39,7 @@ async def declare(engine: Engine, args: Args, context: Context) -> CapabilityRes
     return CapabilityResult.success() if answer["ok"] else CapabilityResult.failure(answer["error"])
 
 
-async def wait(engine: Engine, args: Args, context: Context) -> CapabilityResult:
-    condition, surroundings = Condition(when_of(args)), engine.core.surroundings
-    engine.warn_if_never_sensed(args["field"], context.node_id)
-
-    def passing() -> CapabilityResult | None:
-        if not condition.holds(surroundings.senses, surroundings.now):
-            return None
-        value = sensed(surroundings.senses, args["field"])
-        return CapabilityResult.success(**({} if value is None else {"value": value}))
-
-    with context.move_on_cancel():
-        return await engine.until(passing)
-    return CapabilityResult.canceled()
-
-
-ENGINE_HANDLERS = {PLAY: play, GOTO: goto, DECLARE: declare, WAIT: wait}
-
-
-async def say(speaker: Speaker, args: Args, context: Context) -> CapabilityResult:
-    speaker.write(args["text"], f"{context.run_id}/{context.node_id}")
-    context.report_progress(stage="published", message=args["text"])
-    with context.move_on_cancel():
-        try:
-            await speaker.pronounce(args["text"])
-        except VoiceFailed as error:
-            return CapabilityResult.failure(str(error))
-        return CapabilityResult.success()
-    return CapabilityResult.canceled()
-
-
-def _entry_id(engine: Engine, context: Context) -> str:
-    return f"step:{context.node_id}:{engine.core.director.number('step')}"
+ENGINE_HANDLERS = {PLAY: play, GOTO: goto, DECLARE: declare}
 
 
 def _without(args: Mapping[str, Any], *names: str) -> dict[str, Any]:

@@ -5,12 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roboarc.behavior.condition import FIELD_TYPES, NUMERIC_OPS, OPS, When
-from roboarc.behavior.curves import CURVES
-from roboarc.behavior.goto import LONGEST_S, REACH
-from roboarc.behavior.library import LIBRARY
-from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec, ValueType
+from roboarc.behavior.intents.goto import LONGEST_S, REACH
+from roboarc.behavior.library.catalog import LIBRARY
+from roboarc.behavior.motion.curves import CURVES
+from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
 from roboarc.contracts.pose import AXES, CHANNEL_AXES, unit_of
 from roboarc.robot.capability import Capability
 
@@ -21,7 +19,6 @@ SETTLING_MS = 10_000
 """What a move's deadline allows, past its duration, for the robot to arrive and come to rest."""
 
 ARGUMENT_OF_AXIS = {axis: axis.removeprefix("head_") for axis in AXES}
-VALUE_TYPES: dict[type, ValueType] = {bool: "boolean", float: "number", str: "string"}
 
 
 def _with_params_of(manifest: Manifest, key: str) -> Callable[[Args], Manifest]:
@@ -51,25 +48,6 @@ def _check_goto(args: Args, settings: Any) -> dict[str, str]:
 
 def _check_text(args: Args, settings: Any) -> dict[str, str]:
     return {} if args["text"].strip() else {"text": "There is nothing to say."}
-
-
-def when_of(args: Args) -> When:
-    value = args.get("value")
-    return When(args["field"], args["op"], float(value) if type(value) is int else value)
-
-
-def _typed_by_field(args: Args) -> Manifest:
-    """`value`, in and out, has the type of the field, as in a rule."""
-    kind = FIELD_TYPES.get(str(args.get("field")))
-    if kind is None:
-        return replace(_WAIT, outputs={})
-    wanted = "number" if args.get("op") in NUMERIC_OPS else VALUE_TYPES[kind]
-    may_be_absent = kind is not bool and args.get("op") in ("is_false", "absent_for")
-    return replace(
-        _WAIT,
-        inputs={**_WAIT.inputs, "value": ValueSpec(wanted)},
-        outputs={"value": ValueSpec(VALUE_TYPES[kind], required=not may_be_absent)},
-    )
 
 
 _PLAY = Manifest(
@@ -132,6 +110,7 @@ GOTO = Capability(
         for channel, axes in CHANNEL_AXES.items()
         for axis in AXES[axes]
     },
+    resumable=True,
     check=_check_goto,
 )
 
@@ -148,24 +127,6 @@ _DECLARE = Manifest(
 )
 DECLARE = Capability(_DECLARE, refine=_with_params_of(_DECLARE, "goal"))
 
-_WAIT = Manifest(
-    id="sense.wait",
-    title="Wait for a sense",
-    category="Behavior",
-    description=(
-        "Waits until a sense field passes a test, as in a rule. "
-        "The input and the output `value` have the type of that field."
-    ),
-    inputs={
-        "field": ValueSpec("string", required=True, enum=list(FIELD_TYPES)),
-        "op": ValueSpec("string", default="is_true", enum=OPS),
-        "value": ValueSpec("string"),
-    },
-    outputs={"value": ValueSpec("string")},
-    execution=Execution(timeout_ms=DAY_MS, cancellable=True),
-)
-WAIT = Capability(_WAIT, check=lambda args, _: when_of(args).problems(), refine=_typed_by_field)
-
 SAY = Capability(
     Manifest(
         id="speech.say",
@@ -180,4 +141,4 @@ SAY = Capability(
     check=_check_text,
 )
 
-CAPABILITIES = (PLAY, GOTO, DECLARE, WAIT, SAY)
+CAPABILITIES = (PLAY, GOTO, DECLARE, SAY)

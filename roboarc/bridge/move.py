@@ -3,25 +3,20 @@
 import math
 from collections.abc import Callable
 
-import trio
-
-from roboarc.behavior.engine import Engine
-from roboarc.behavior.motion import EPSILON, Targets, by_axis, misses
-from roboarc.behavior.stage import Playing
+from roboarc.behavior.engine.loop import Engine
+from roboarc.behavior.engine.step_motion import StepMotion
+from roboarc.behavior.motion.targets import Targets, by_axis, by_channel, misses
+from roboarc.bridge.rest import RestWatch
 from roboarc.contracts.pose import Pose, unit_of
 from roboarc.contracts.results import CapabilityResult
 from roboarc.robot.body import Reading
 from roboarc.robot.context import Context
 
 ARRIVAL_PATIENCE_S = 3.0
-REST_S = 0.2
-REST_DRIFT = 0.25
-"""At rest means that for `REST_S` no axis was measured to move by more than this, in mm or deg."""
-_REST_READINGS = 3
 _FOLLOWED_SHARE = 0.2
 
 
-class LinkLost(Exception):
+class BodyLinkLost(Exception):
     """Raised rather than returned: nobody knows whether the robot has stopped."""
 
 
@@ -31,111 +26,87 @@ class _Span:
     def __init__(self, axes: list[str]) -> None:
         self._ranges = dict.fromkeys(axes, (math.inf, -math.inf))
 
-    def add(self, pose: Pose) -> None:
+    def add(self, targets: Targets) -> None:
+        values = by_axis(targets)
         for axis, (low, high) in self._ranges.items():
-            value = getattr(pose, axis)
-            self._ranges[axis] = min(low, value), max(high, value)
+            self._ranges[axis] = min(low, values[axis]), max(high, values[axis])
 
     def widths(self) -> dict[str, float]:
         return {axis: high - low for axis, (low, high) in self._ranges.items()}
 
 
-class _Rest:
-    """Watches for rest from now on. Only fresh readings count."""
-
-    def __init__(self, axes: list[str]) -> None:
-        self._axes = axes
-        self._anchor: Pose | None = None
-        self._since = 0.0
-        self._serial: int | None = None
-        self._readings = 0
-
-    def is_seen(self, reading: Reading, now: float) -> bool:
-        if reading.serial == self._serial:
-            return False
-        self._serial, pose, anchor = reading.serial, reading.pose, self._anchor
-        if anchor is None or not all(
-            abs(getattr(pose, axis) - getattr(anchor, axis)) <= REST_DRIFT for axis in self._axes
-        ):
-            self._anchor, self._since, self._readings = pose, now, 0
-        self._readings += 1
-        return self._readings >= _REST_READINGS and now - self._since >= REST_S - EPSILON
-
-
 class Move:
-    """Plays `entry` on the channels that the step holds, and then brings them to `end`."""
+    """Sees `motion` through to its end, or to a cancel, and then sees the robot at rest."""
 
-    def __init__(self, engine: Engine, context: Context, entry: Playing, end: Targets) -> None:
+    def __init__(self, engine: Engine, context: Context, motion: StepMotion) -> None:
         self._engine = engine
-        self._core = engine.core
         self._context = context
-        self._entry = entry
-        self._end = {c: values for c, values in end.items() if c in engine.core.limits.channels}
-        self._axes = list(by_axis(self._end))
-        self._sent, self._measured = _Span(self._axes), _Span(self._axes)
+        self._motion = motion
+        axes = list(by_axis(motion.end))
+        self._sent, self._measured = _Span(axes), _Span(axes)
         self._ignored = False
         self.pose = Pose()
         """As last measured."""
 
     async def perform(self) -> CapabilityResult | None:
         """Why it did not succeed, or None if it did. Either way, the robot is at rest."""
-        if self._core.inputs.reading is None:
-            return CapabilityResult.failure("The link to the robot is down. Nothing was sent.")
-        with self._context.move_on_cancel():
-            if await self._play_through():
-                return self._judge()
-        # Nothing is being sent any more, but the robot may still be on its way.
-        rest = _Rest(self._axes)
-        await self._until(rest.is_seen)
+        motion, finished = self._motion, False
+        try:
+            with self._context.move_on_cancel():
+                finished = await self._play_through()
+        finally:
+            # In this same instant, so that no setpoint can follow the step's end.
+            motion.release(finished=finished)
+        # Nothing is being sent any more, but a setpoint or the robot may still be on its way.
+        rest = RestWatch(motion.end, self._engine.limits.rest_tolerance, self._engine.reading)
+        await self._until(lambda reading: rest.is_seen(reading, self._engine.now))
+        if finished:
+            return self._judge()
         if self._context.cancel_requested:
             return CapabilityResult.canceled()
-        why = "failed" if self._entry.ending == "error" else "was stopped from outside the workflow"
-        return CapabilityResult.failure(f"{self._entry.name} {why}.", ending=self._entry.ending)
+        why = "failed" if motion.ending == "error" else "was stopped from outside the workflow"
+        return CapabilityResult.failure(f"{motion.name} {why}.", ending=motion.ending)
 
     async def _play_through(self) -> bool:
         """False if something else ended it early."""
-        entry = self._entry
-        entry.holder = self._engine.holder_label(self._context.run_id, self._context.node_id)
-        entry.then = self._end
+        motion = self._motion
         self._context.report_progress(stage="moving")
-        self._core.stage.admit(entry)
-        try:
-            await self._until(lambda *_: entry.played_out or entry.ending is not None)
-            if entry.ending is None:
-                self._context.report_progress(stage="settling")
-                await self._arrive()
-            return entry.ending is None
-        finally:
-            # In this same instant, so that no setpoint can follow the step's end.
-            stopping = self._context.cancel_requested or not entry.played_out
-            self._core.stage.evict(entry, "stopped" if stopping else "finished")
+        await self._until(lambda _: motion.played_out or motion.ending is not None)
+        if motion.ending is None:
+            self._context.report_progress(stage="settling")
+            await self._until_arrived()
+        return motion.ending is None
 
-    async def _arrive(self) -> None:
-        rest = _Rest(self._axes)
-        patient_until = trio.current_time() + ARRIVAL_PATIENCE_S
+    async def _until_arrived(self) -> None:
+        motion = self._motion
+        patient_until = self._engine.now + ARRIVAL_PATIENCE_S
+        sent = motion.setpoints
 
-        def is_over(reading: Reading, now: float) -> bool:
-            arrived = self._core.motors.has_sent(self._end) and not self._misses()
-            given_up = trio.current_time() >= patient_until
-            return bool(self._entry.ending) or (
-                rest.is_seen(reading, now) and (arrived or given_up)
-            )
+        def is_over(reading: Reading) -> bool:
+            nonlocal sent
+            # A tick reads before it sends, so its reading knows only of earlier setpoints.
+            is_steady, sent = motion.setpoints == sent, motion.setpoints
+            if motion.ending:
+                return True
+            if self._engine.now >= patient_until:
+                return is_steady or not reading.obeys
+            return is_steady and reading.in_flight.isdisjoint(motion.end) and not self._misses()
 
         await self._until(is_over)
 
-    async def _until(self, test: Callable[[Reading, float], bool]) -> None:
+    async def _until(self, test: Callable[[Reading], bool]) -> None:
         def look() -> str | None:
-            reading = self._core.inputs.reading
+            reading = self._engine.reading
             if reading is None:
                 return "lost"
             self.pose = reading.pose
             self._ignored = self._ignored or not reading.obeys
-            self._sent.add(self._core.motors.pose)
-            self._measured.add(reading.pose)
-            return "passed" if test(reading, self._core.surroundings.now) else None
+            self._sent.add(self._motion.setpoints)
+            self._measured.add(by_channel(reading.pose))
+            return "passed" if test(reading) else None
 
         if await self._engine.until(look) == "lost":
-            raise LinkLost("the link to the robot was lost in the middle of a move")
+            raise BodyLinkLost("the link to the robot was lost in the middle of a move")
 
     def _judge(self) -> CapabilityResult | None:
         advice = "Check that its motors are on, and that nothing else is driving or blocking it."
@@ -147,15 +118,15 @@ class Move:
             return CapabilityResult.failure(f"The robot did not arrive: {gaps}. {advice}")
         if not self._followed():
             return CapabilityResult.failure(f"The robot did not follow the motion. {advice}")
-        self._core.displaced.update(self._end)
+        self._motion.return_at_exit()
         return None
 
     def _misses(self) -> dict[str, float]:
-        return misses(self.pose, self._end, self._core.limits.tolerance)
+        return misses(self.pose, self._motion.end, self._engine.limits.tolerance)
 
     def _followed(self) -> bool:
         """A gesture ends where it began, so being there does not show that it was made."""
-        tolerance, measured = self._core.limits.tolerance, self._measured.widths()
+        tolerance, measured = self._engine.limits.tolerance, self._measured.widths()
         large = {a: w for a, w in self._sent.widths().items() if w > 2 * getattr(tolerance, a)}
         moved = any(measured[axis] >= _FOLLOWED_SHARE * width for axis, width in large.items())
         return moved or not (large or self._ignored)

@@ -1,23 +1,28 @@
 """One method for each of the host's routes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 import msgspec
 import trio
 
 from roboarc.client.address import Address
-from roboarc.client.failures import Unreachable, refusal, root_cause
+from roboarc.client.failures import NoReply, Refused, Unreachable, refusal, root_cause
 from roboarc.client.following import LogUpdates, follow_log
+from roboarc.client.starting import checked_key, start_once
+from roboarc.contracts import tolerant
 from roboarc.contracts.api import (
     API_ROOT,
+    IDEMPOTENCY_KEY,
     INPUT_PREFIX,
+    MAX_INPUTS_BYTES,
     Cleared,
     Health,
     Latch,
+    Library,
     Released,
     RunPage,
     RunReply,
@@ -26,7 +31,9 @@ from roboarc.contracts.api import (
 )
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event
+from roboarc.contracts.history import KeyMemory, Report
 from roboarc.contracts.manifest import Manifest, ProfileInfo
+from roboarc.contracts.prompts import Answer, Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.workflow import Workflow
@@ -41,7 +48,8 @@ class Client:
     """Use as `async with Client(url) as client:`. Nothing connects before the first call.
 
     `url` defaults to ROBOARC_URL, then to the default address; `token` to ROBOARC_TOKEN.
-    The host's log records `name` as who started, cancelled or stopped something.
+    The host's log records `name` as who started, cancelled or stopped something. Keys that a newer
+    host adds to its replies are skipped.
     """
 
     def __init__(
@@ -65,67 +73,140 @@ class Client:
             await self._http.aclose()
 
     async def health(self) -> Health:
+        """That the host is up, and what it is."""
         return await self.request("GET", "/health", Health)
 
     async def profile(self) -> ProfileInfo:
+        """The host's robot."""
         return await self.request("GET", "/profile", ProfileInfo)
 
     async def capabilities(self) -> list[Manifest]:
+        """The manifest of each thing that the robot can do."""
         return await self.request("GET", "/capabilities", list[Manifest])
+
+    async def workflows(self) -> Library:
+        """The workflows that the host offers by id."""
+        return await self.request("GET", "/workflows", Library)
 
     async def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
     ) -> ValidationReport:
+        """All that `start` would refuse it for, and any warnings. Nothing moves."""
         query = _input_query(inputs)
         return await self.request("POST", "/workflows/validate", ValidationReport, workflow, query)
 
     async def compatibility(self, workflow: Workflow) -> CompatibilityReport:
+        """Whether the robot has each capability that it names, whatever the arguments."""
         return await self.request("POST", "/workflows/compatibility", CompatibilityReport, workflow)
 
     async def start(
         self,
-        workflow: Workflow,
+        workflow: Workflow | str,
         inputs: Mapping[str, Any] | None = None,
         *,
         lease_ms: int | None = None,
+        queue: bool = False,
+        priority: int | None = None,
+        idempotency_key: str | None = None,
     ) -> RunStarted:
-        """Start a run. Each input is a value, or its text as `--set` takes it."""
-        query = {**_input_query(inputs), "lease_ms": lease_ms}
-        return await self.request("POST", "/runs", RunStarted, workflow, query)
+        """Start a workflow, or one of the host's `workflows` by its id.
+
+        Each input is a value, or its text as `--set` takes it. `queue` or a `priority` makes it a
+        mission, as a version 3 workflow always is.
+
+        If the reply is lost, it asks again for a while, provided that the host would know the
+        request and so not run it twice. Give an `idempotency_key` of your own to have the same
+        promise between two calls.
+        """
+        query = {**_input_query(inputs), "lease_ms": lease_ms, "priority": priority}
+        query["queue"] = "true" if queue else None
+        if isinstance(workflow, str):
+            query["workflow"] = workflow
+        body = None if isinstance(workflow, str) else workflow
+        headers = {IDEMPOTENCY_KEY: checked_key(idempotency_key)}
+
+        async def post() -> RunStarted:
+            return self._decode(
+                await self._exchange("POST", "/runs", body, query, headers), RunStarted
+            )
+
+        return await start_once(post, lambda: self.request("GET", "/idempotency", KeyMemory))
 
     async def run(self, run_id: str) -> RunSnapshot:
+        """A run's state now, with its result once it has ended."""
         return await self.request("GET", _run_path(run_id), RunSnapshot)
 
-    async def runs(self, *, limit: int | None = None, before: int | None = None) -> RunPage:
-        return await self.request("GET", "/runs", RunPage, query={"limit": limit, "before": before})
+    async def runs(
+        self,
+        *,
+        limit: int | None = None,
+        before: int | None = None,
+        states: Collection[str] = (),
+        since: str | None = None,
+    ) -> RunPage:
+        """A page of runs, newest first. `since` is an age such as "7d", or an ISO time."""
+        which = {"state": ",".join(states) or None, "since": since}
+        query = {"limit": limit, "before": before, **which}
+        return await self.request("GET", "/runs", RunPage, query=query)
 
-    async def events(self, run_id: str, after_seq: int = 0) -> list[Event]:
-        path = f"{_run_path(run_id)}/events"
-        return await self.request("GET", path, list[Event], query={"after_seq": after_seq})
+    async def report(self, since: str | None = None) -> Report:
+        """Counts of outcomes, failures and refused starts. Refused by a host with no store."""
+        return await self.request("GET", "/report", Report, query={"since": since})
+
+    async def events(
+        self, run_id: str, after_seq: int = 0, *, limit: int | None = None
+    ) -> list[Event]:
+        """A run's events so far, after `after_seq`."""
+        query = {"after_seq": after_seq, "limit": limit}
+        return await self.request("GET", f"{_run_path(run_id)}/events", list[Event], query=query)
 
     async def trace(self, run_id: str) -> bytes:
         """The run's JSONL trace so far."""
         return await self._exchange("GET", f"{_run_path(run_id)}/trace")
 
     async def cancel(self, run_id: str) -> RunReply:
-        return await self.request("POST", f"{_run_path(run_id)}/cancel", RunReply)
+        """Ask a run to stop. Only its result says whether the robot did."""
+        return await self._insist(f"{_run_path(run_id)}/cancel", RunReply)
+
+    async def pause(self, run_id: str) -> RunReply:
+        """Ask a run to pause. It is `pausing` until it has been seen to stand still."""
+        return await self._insist(f"{_run_path(run_id)}/pause", RunReply)
+
+    async def continue_(self, run_id: str) -> RunReply:
+        """Let a paused run go on, or back to its place in the queue."""
+        return await self.request("POST", f"{_run_path(run_id)}/continue", RunReply)
+
+    async def prompts(self) -> list[Prompt]:
+        """The questions that wait for a person, oldest first."""
+        return await self.request("GET", "/prompts", list[Prompt])
+
+    async def answer(self, prompt_id: str, choice: str) -> Answered:
+        """Raises `Refused`: with 409 if the prompt has closed, and 422 if that is no choice."""
+        path = f"/prompts/{quote(prompt_id, '')}/answer"
+        return await self.request("POST", path, Answered, Answer(choice))
 
     async def renew(self, run_id: str) -> RunReply:
+        """Extend a run's lease. `accepted` is false if that is too late."""
         return await self.request("POST", f"{_run_path(run_id)}/renew", RunReply)
 
     async def clear_finished_runs(self) -> Cleared:
+        """Drop the finished runs from the host's memory. A store keeps them."""
         return await self.request("DELETE", "/runs", Cleared)
 
     async def resources(self) -> ResourceBoard:
+        """Each resource with its owner or its quarantine, and whether a stop-all is latched."""
         return await self.request("GET", "/resources", ResourceBoard)
 
     async def release(self, resource: str) -> Released:
+        """Lift a quarantine, after someone has looked at the robot."""
         return await self.request("POST", f"/resources/{quote(resource, '')}/release", Released)
 
     async def stop(self) -> Latch:
-        return await self.request("POST", "/stop", Latch)
+        """Cancel every run, and start nothing until `resume`. It does not wait for rest."""
+        return await self._insist("/stop", Latch)
 
     async def resume(self) -> Latch:
+        """Lift the stop-all. It is refused while an interlock does not hold."""
         return await self.request("POST", "/resume", Latch)
 
     async def request(
@@ -137,11 +218,7 @@ class Client:
         query: Mapping[str, str | int | None] | None = None,
     ) -> T:
         """Call any route under /api/v1. Raises Unreachable, Refused or InvalidWorkflow."""
-        content = await self._exchange(method, path, body, query)
-        try:
-            return msgspec.json.decode(content, type=reply)
-        except msgspec.DecodeError as error:
-            raise RoboArcError(f"{self.url} does not answer as a RoboArc host: {error}") from None
+        return self._decode(await self._exchange(method, path, body, query), reply)
 
     def follow_log(self, after: int | None = 0) -> AbstractAsyncContextManager[LogUpdates]:
         """Read the log after a position (None: from now on), reconnecting for as long as it takes.
@@ -151,28 +228,48 @@ class Client:
         """
         return follow_log(self._address, after)
 
+    def _decode(self, content: bytes, reply: type[T]) -> T:
+        try:
+            return tolerant.decode(content, reply)
+        except msgspec.DecodeError as error:
+            raise RoboArcError(f"{self.url} does not answer as a RoboArc host: {error}") from None
+
+    async def _insist(self, path: str, reply: type[T]) -> T:
+        """The host may close a kept connection just as we use it, and a stop is safe to repeat."""
+        try:
+            return await self.request("POST", path, reply)
+        except NoReply as error:
+            if isinstance(error.__context__, httpx.TimeoutException):
+                raise  # The host is frozen, and whoever is stopping it must learn that now.
+        try:
+            return await self.request("POST", path, reply)
+        except Unreachable as error:
+            raise NoReply(str(error)) from None
+
     async def _exchange(
         self,
         method: str,
         path: str,
         body: object = None,
         query: Mapping[str, str | int | None] | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> bytes:
+        content_type = {} if body is None else {"Content-Type": "application/json"}
         try:
             response = await self._http.request(
                 method,
                 path,
                 content=None if body is None else encode(body),
-                headers=None if body is None else {"Content-Type": "application/json"},
+                headers={**content_type, **(headers or {})},
                 params={key: value for key, value in (query or {}).items() if value is not None},
             )
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise Unreachable(
-                f"cannot reach a host at {self.url} ({root_cause(error)}). "
-                "Is `roboarc serve` running there?"
-            ) from None
+            cause, hint = root_cause(error), "Is `roboarc serve` running there?"
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                hint = "To trust a certificate of your own, name its file in SSL_CERT_FILE."
+            raise Unreachable(f"cannot reach a host at {self.url} ({cause}). {hint}") from None
         except httpx.RequestError as error:
-            raise Unreachable(
+            raise NoReply(
                 f"{self.url} did not answer ({root_cause(error)}), "
                 "so it may or may not have acted on the request"
             ) from None
@@ -186,7 +283,13 @@ def _run_path(run_id: str) -> str:
 
 
 def _input_query(inputs: Mapping[str, Any] | None) -> dict[str, str]:
-    return {
+    query = {
         INPUT_PREFIX + name: value if isinstance(value, str) else encode(value).decode()
         for name, value in (inputs or {}).items()
     }
+    if (size := len(urlencode(query, errors="replace"))) > MAX_INPUTS_BYTES:
+        limit = (
+            f"over the limit of {MAX_INPUTS_BYTES:,}. Put long values in the workflow, as defaults"
+        )
+        raise Refused(414, f"the inputs take {size:,} bytes in a URL, which is {limit}.")
+    return query

@@ -1,10 +1,11 @@
-"""The two ways in which a call fails, and the words for them."""
+"""The ways in which a call fails, and the words for them."""
 
 import os
 
 import httpx
 import msgspec
 
+from roboarc.contracts import tolerant
 from roboarc.contracts.api import Problem
 from roboarc.contracts.reports import ValidationReport
 from roboarc.errors import InvalidWorkflow, RoboArcError
@@ -12,6 +13,10 @@ from roboarc.errors import InvalidWorkflow, RoboArcError
 
 class Unreachable(RoboArcError):
     """The host gave no answer, so it may or may not have acted on the request."""
+
+
+class NoReply(Unreachable):
+    """The request was sent. With any other `Unreachable`, there was not even a connection."""
 
 
 class Refused(RoboArcError):
@@ -24,10 +29,10 @@ class Refused(RoboArcError):
 
 def refusal(url: str, status: int, body: bytes) -> RoboArcError:
     try:
-        detail = msgspec.json.decode(body, type=Problem).detail
+        detail = tolerant.decode(body, Problem).detail
     except msgspec.DecodeError:
         if status >= 500:  # From a proxy, which cannot say whether the host got the request.
-            return Unreachable(f"the host behind {url} did not answer (HTTP {status})")
+            return NoReply(f"the host behind {url} did not answer (HTTP {status})")
         return Refused(status, f"{url} does not answer as a RoboArc host: HTTP {status}")
     if isinstance(detail, ValidationReport):
         return InvalidWorkflow(detail)

@@ -19,6 +19,7 @@ from trio_websocket import (
 
 from roboarc.client.address import Address
 from roboarc.client.failures import refusal, root_cause
+from roboarc.contracts import tolerant
 from roboarc.contracts.api import API_ROOT, HEARTBEAT_S, LogFrame
 from roboarc.errors import RoboArcError
 from roboarc.shelter import ungrouped
@@ -30,8 +31,6 @@ LONGEST_RETRY_S = 0.32
 MAX_FRAME_BYTES = 64 * 2**20
 PAST_THE_END = 2**53
 NO_ANSWER = "the host does not answer"
-
-_decode_frame = msgspec.json.Decoder(LogFrame).decode
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class _Follower:
         async with _open_websocket(self._address, f"/events?after={self._position}") as socket:
             while True:
                 with trio.fail_after(HANG_UP_S):
-                    frame = _decode_frame(await socket.get_message())
+                    frame = tolerant.decode(await socket.get_message(), LogFrame)
                 if self._log_id not in (None, frame.log_id):
                     return
                 self._log_id, self._position = frame.log_id, frame.position

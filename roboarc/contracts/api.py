@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 from roboarc.contracts.base import Contract
-from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.manifest import ValueSpec
+from roboarc.contracts.reports import Issue, ValidationReport
 from roboarc.contracts.results import ErrorInfo, RunResult, State
 
 API_ROOT = "/api/v1"
@@ -15,14 +16,49 @@ DEFAULT_PORT = 8000
 HEARTBEAT_S = 0.5
 """The longest that a live host leaves the log WebSocket without a frame."""
 
+IDEMPOTENCY_KEY = "Idempotency-Key"
+
 INPUT_PREFIX = "input."
 """A workflow's inputs travel in the query (`?input.who=Ada`), so the body stays a workflow."""
+
+MAX_INPUTS_BYTES = 60_000
+"""As a query. With the headers, that is under the 64 KiB that the server reads."""
+
+CLIENT_HEADER = "RoboArc-Client"
+"""Names a web page in the host's records, since a page cannot set its `User-Agent`."""
+
+Role = Literal["full", "operator"]
+
+
+class Caller(Contract):
+    """What the request's token may do, and how the host's records name its sender."""
+
+    role: Role
+    who: str
 
 
 class Health(Contract):
     status: Literal["ok"] = "ok"
     service: Literal["roboarc-runtime"] = "roboarc-runtime"
     api_version: Literal[1] = 1
+
+
+class LibraryEntry(Contract):
+    """A workflow that `POST /runs?workflow=ID` starts, if it is `valid` for this robot."""
+
+    id: str
+    name: str
+    description: str | None
+    inputs: dict[str, ValueSpec]
+    outputs: list[str]
+    valid: bool
+    issues: list[Issue]
+
+
+class Library(Contract):
+    """The workflows of `serve --workflows DIR`, in the order of their files' names."""
+
+    workflows: list[LibraryEntry]
 
 
 class RunStarted(Contract):

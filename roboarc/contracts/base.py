@@ -14,6 +14,8 @@ ResourceName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_.-]{0,127}$(?!\n)")]
 Title = Annotated[str, Meta(min_length=1, max_length=120)]
 DurationMs = Annotated[int, Meta(ge=0, le=DAY_MS)]
 TimeoutMs = Annotated[int, Meta(ge=1, le=DAY_MS)]
+MAX_PRIORITY = 1_000_000
+Priority = Annotated[int, Meta(ge=-MAX_PRIORITY, le=MAX_PRIORITY)]
 Scalar = bool | int | float | str
 
 

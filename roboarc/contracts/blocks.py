@@ -12,6 +12,7 @@ from roboarc.contracts.senses import Pat, PatLevel, TouchType
 BLOCK_TYPES = ("sense", "rule", "intent", "motion")
 
 PatPhase = Literal["idle", "receptive", "contentment", "warning", "released", "enough", "cooldown"]
+BlockedReason = Literal["stillness", "ownership", "no-command"]
 SuppressReason = Literal["cooldown", "rearming", "inhibited", "already-active"]
 
 
@@ -24,6 +25,8 @@ class PatState(msgspec.Struct, frozen=True, gc=False):
     phase: PatPhase = "idle"
     phase_started_at: float | None = None
     last_press_at: float | None = None
+    blocked_reason: BlockedReason | None = None
+    """The head has not been still for long enough, is moved by another, or is not being driven."""
 
 
 class _Block(msgspec.Struct, frozen=True, tag_field="t"):
@@ -39,6 +42,7 @@ class SenseBlock(_Block, frozen=True, tag="sense"):
     pat: Pat | None = None
     face: str | None = None
     frame_available: bool = False
+    name_mentioned: bool = False
     pat_state: PatState = PatState()
 
 
@@ -70,3 +74,11 @@ class MotionBlock(_Block, frozen=True, tag="motion"):
 
 
 Block = SenseBlock | RuleBlock | IntentBlock | MotionBlock
+
+
+class _Tag(msgspec.Struct, gc=False):
+    t: str
+
+
+def block_type(encoded: bytes) -> str:
+    return msgspec.json.decode(encoded, type=_Tag).t

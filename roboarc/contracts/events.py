@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from roboarc.contracts import tolerant
 from roboarc.contracts.base import Contract
 
 EventType = Literal[
@@ -19,10 +20,22 @@ EventType = Literal[
     "capability.progress",
     "log",
     "error",
+    # Only in a run that waits in the queue, or is paused. Each gives the new `state`.
+    "run.admitted",
+    "run.pausing",
+    "run.paused",
+    "run.continued",
+    "node.paused",
+    "node.continued",
+    "node.answered",  # Only of an `ask`.
 ]
 
 
 class Event(Contract):
+    """Something that happened in a run. `seq` counts from 1 with no gap, and `type` says what
+    `data` holds. `node_id` is None for an event of the whole run.
+    """
+
     event_protocol_version: Literal[1]
     event_id: str
     seq: int
@@ -40,7 +53,8 @@ class Notice(Contract):
     text: str
 
 
-decode_event = msgspec.json.Decoder(Event).decode
+def decode_event(payload: bytes | msgspec.Raw) -> Event:
+    return tolerant.decode(payload, Event)
 
 
 def format_time(unix_time: float) -> str:

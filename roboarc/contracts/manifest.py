@@ -1,16 +1,21 @@
 """Capability manifests: what a robot can do, declared once."""
 
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Union
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 from msgspec.structs import force_setattr
 
 from roboarc.contracts.base import Contract, FieldName, Id, ResourceName, TimeoutMs, Title
 from roboarc.contracts.text import did_you_mean, quote
 
-ValueType = Literal["string", "integer", "number", "boolean", "duration_ms", "map_location"]
+MAX_ITEMS = 10_000  # Of one list.
+MAX_VALUE_DEPTH = 8  # Of lists and objects inside one another.
+
+ValueType = Literal[
+    "string", "integer", "number", "boolean", "duration_ms", "map_location", "list", "object"
+]
 Version = Annotated[int, Meta(ge=1)]
 
 NUMERIC_TYPES = frozenset({"integer", "number", "duration_ms"})
@@ -23,6 +28,8 @@ _EXPECTED: dict[ValueType, str] = {
     "boolean": "true or false",
     "duration_ms": "a whole number of milliseconds, 0 or more",
     "map_location": "the name of a place",
+    "list": "a list",
+    "object": "an object",
 }
 
 
@@ -34,15 +41,25 @@ def _has_type(value: object, expected: ValueType) -> bool:
             return 0 <= value < 2**63
         case int():
             return expected in NUMERIC_TYPES and abs(value) < 2**63
-        case float():
-            return expected == "number" and math.isfinite(value)
+        case float() if expected == "number":
+            return math.isfinite(value)
+        case float():  # A script writes 1500.0, and JSON does not tell that from 1500.
+            return value.is_integer() and _has_type(int(value), expected)
         case str():
             return expected == "string" or (expected == "map_location" and bool(value.strip()))
+        case list() | tuple():
+            return expected == "list"
+        case dict():
+            return expected == "object"
     return False
 
 
 class ValueSpec(Contract):
-    """The type and range of one input or output."""
+    """The type and range of one input or output.
+
+    A `list` gives the spec of its `items`, and an `object` that of each of its `fields`. Raises
+    `ValueError` for an unknown type, or for a default, an enum or a range that does not fit it.
+    """
 
     type: ValueType
     required: bool = False
@@ -52,8 +69,23 @@ class ValueSpec(Contract):
     enum: Sequence[Any] | None = None
     minimum: float | None = None
     maximum: float | None = None
+    # Unset, not null, so that they are on the wire only for a list and an object.
+    items: Union["ValueSpec", UnsetType] = UNSET
+    fields: dict[FieldName, "ValueSpec"] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
+        if self.type not in _EXPECTED:
+            hint = " Use 'list', with items=." if str(self.type) == "array" else ""
+            hint = hint or did_you_mean(str(self.type), _EXPECTED)
+            types = ", ".join(_EXPECTED)
+            raise ValueError(f"{quote(self.type)} is not one of the types ({types}).{hint}")
+        for kind, key in (("list", "items"), ("object", "fields")):
+            if (self.type == kind) != bool(getattr(self, key)):
+                raise ValueError(f"the type {kind}, and no other, declares its {key!r}")
+        if _depth(self) > MAX_VALUE_DEPTH:
+            raise ValueError(f"lists and objects nest at most {MAX_VALUE_DEPTH} deep")
+        if self.enum is not None and (self.items or self.fields):
+            raise ValueError(f"a {self.type} cannot have an enum")
         for bound in ("minimum", "maximum"):
             if (limit := getattr(self, bound)) is not None:
                 if self.type not in NUMERIC_TYPES:
@@ -76,6 +108,10 @@ class ValueSpec(Contract):
         if self.enum is not None and value not in self.enum:
             hint = did_you_mean(value, self.enum) if isinstance(value, str) else ""
             return f"must be one of {', '.join(map(quote, self.enum))}, not {quote(value)}.{hint}"
+        if self.items:
+            return _items_problem(self.items, value)
+        if self.fields:
+            return _fields_problem(self.fields, value)
         return self._range_problem(value)
 
     def _range_problem(self, value: Any) -> str | None:
@@ -84,6 +120,64 @@ class ValueSpec(Contract):
         if self.maximum is not None and value > self.maximum:
             return f"must be at most {self.maximum:.15g}, not {value}."
         return None
+
+
+def type_name(spec: ValueSpec) -> str:
+    """Its type in words, such as `list of {x: number, y: number}`."""
+    if spec.fields:
+        return "{" + ", ".join(f"{name}: {type_name(f)}" for name, f in spec.fields.items()) + "}"
+    return f"list of {type_name(spec.items)}" if spec.items else spec.type
+
+
+def completed(spec: ValueSpec, value: Any) -> Any:
+    """A copy of `value` with its fields' defaults, and whole floats as integers where those belong.
+
+    What does not fit the spec stays as it is, for `problem` to name.
+    """
+    if isinstance(value, float):
+        return int(value) if spec.type != "number" and _has_type(value, spec.type) else value
+    if spec.items and isinstance(value, list | tuple):
+        return [completed(spec.items, item) for item in value]
+    if spec.fields and isinstance(value, dict):
+        return with_defaults(spec.fields, value)
+    return value
+
+
+def with_defaults(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` and the defaults of those that are missing, each `completed`."""
+    whole = {name: spec.default for name, spec in specs.items() if spec.default is not None}
+    whole.update(values)
+    for name, value in whole.items():
+        if name in specs:
+            whole[name] = completed(specs[name], value)
+    return whole
+
+
+def _depth(spec: ValueSpec) -> int:
+    parts = [spec.items] if spec.items else (spec.fields or {}).values()
+    return max((1 + _depth(part) for part in parts), default=0)
+
+
+def _items_problem(spec: ValueSpec, items: Sequence[Any]) -> str | None:
+    if len(items) > MAX_ITEMS:
+        return f"must have at most {MAX_ITEMS:,} items, not {len(items):,}."
+    for number, item in enumerate(items, 1):
+        if problem := spec.problem(item):
+            return f"has item {number}, which {problem}"
+    return None
+
+
+def _fields_problem(specs: dict[str, ValueSpec], fields: dict[Any, Any]) -> str | None:
+    for name in fields:
+        if name not in specs:
+            return f"cannot have the field {quote(name)}.{did_you_mean(str(name), specs)}"
+    for name, spec in specs.items():
+        if name not in fields:
+            if spec.required and spec.default is None:
+                return f"needs the field {name!r} ({spec.type})."
+        elif problem := spec.problem(fields[name]):
+            return f"has the field {name!r}, which {problem}"
+    return None
 
 
 class CapabilityRef(Contract):
@@ -95,11 +189,15 @@ class CapabilityRef(Contract):
 
 
 class Execution(Contract):
+    """A step is asked to stop at `timeout_ms`. `cancellable` says that it can stop early."""
+
     timeout_ms: TimeoutMs = 30_000
     cancellable: bool = False
 
 
 class Progress(Contract):
+    """What a capability reports as it works, and whether its percentage is measured."""
+
     mode: Literal["none", "stage", "percent"] = "none"
     source: Literal["native", "estimated"] | None = None
 
@@ -109,6 +207,10 @@ class Progress(Contract):
 
 
 class Manifest(Contract, kw_only=True):
+    """What a capability takes, gives and holds. It has its `resources` to itself while it runs.
+    `compatible_profiles` names other profiles whose workflows may use it.
+    """
+
     manifest_schema_version: Literal[1] = 1
     id: Id
     version: Version = 1
@@ -129,6 +231,7 @@ class Manifest(Contract, kw_only=True):
 
     @property
     def ref(self) -> CapabilityRef:
+        """The id and version by which a workflow names it."""
         return CapabilityRef(self.id, self.version)
 
 

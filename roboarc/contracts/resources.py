@@ -29,3 +29,7 @@ class Resource(Contract):
 class ResourceBoard(Contract):
     stopped: bool
     resources: list[Resource]
+
+
+def quarantine_message(resource: str, cause: Quarantine) -> str:
+    return f"{resource!r} is quarantined: {cause.cause} Look at the robot, then release it."

@@ -11,8 +11,13 @@ from roboarc.contracts.text import clip
 
 
 class State(StrEnum):
+    """Where a run or a node is. `canceled` is given only for a stop that was observed."""
+
     PENDING = "pending"
+    QUEUED = "queued"
     RUNNING = "running"
+    PAUSING = "pausing"
+    PAUSED = "paused"
     CANCELING = "canceling"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
@@ -21,7 +26,8 @@ class State(StrEnum):
 
     @property
     def terminal(self) -> bool:
-        return self not in (State.PENDING, State.RUNNING, State.CANCELING)
+        """Whether it has ended, and so will not change again."""
+        return self in (State.SUCCEEDED, State.FAILED, State.CANCELED, State.TIMED_OUT)
 
 
 class Disposition(StrEnum):
@@ -33,12 +39,20 @@ class Disposition(StrEnum):
 
 
 class ErrorInfo(Contract):
+    """Why something did not succeed. Programs test `code`; `message` is for people."""
+
     code: str
     message: str
     details: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         force_setattr(self, "message", clip(self.message or self.code))
+
+    @property
+    def reason(self) -> str:
+        """`details.reason`, or empty. It tells apart the causes that share a code."""
+        reason = self.details.get("reason")
+        return "" if reason is None else str(reason)
 
     @property
     def unconfirmed(self) -> bool:
@@ -64,22 +78,28 @@ class CapabilityResult(Contract):
 
     @classmethod
     def success(cls, /, **output: Any) -> Self:
+        """The work is done. `output` is checked against the manifest."""
         return cls("success", output)
 
     @classmethod
     def failure(cls, message: str, /, **details: Any) -> Self:
+        """It went wrong, and has ended. Workflows can recover by the detail `reason`."""
         return cls("failure", error=ErrorInfo("capability_failed", message, details))
 
     @classmethod
     def canceled(cls, /, **output: Any) -> Self:
+        """It was stopped, and the robot has been seen at rest."""
         return cls("canceled", output)
 
     @classmethod
     def timeout(cls, message: str, /, **details: Any) -> Self:
+        """The robot itself gave up at a deadline, and the work has ended."""
         return cls("timeout", error=ErrorInfo("capability_timeout", message, details))
 
 
-class RunResult(Contract):
+class RunResult(Contract, omit_defaults=True):
+    """How a run ended. If `error.unconfirmed` is true, the robot may still be moving."""
+
     run_id: str
     workflow_id: str
     profile_id: str
@@ -87,3 +107,4 @@ class RunResult(Contract):
     error: ErrorInfo | None
     started_at: str
     finished_at: str
+    output: dict[str, Any] = field(default_factory=dict)  # The `outputs` that it declares.

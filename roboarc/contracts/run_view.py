@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from roboarc.contracts import tolerant
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.events import parse_time
 from roboarc.contracts.results import ErrorInfo, State
@@ -21,6 +22,7 @@ class Status(Struct):
     finished_at: float | None = None
     started: dict[str, Any] = field(default_factory=dict)  # The data of its `started` event.
     cancel: dict[str, Any] = field(default_factory=dict)  # ... of its `cancel_requested` event.
+    pause: dict[str, Any] = field(default_factory=dict)  # ... of its last pause or continue.
     progress: dict[str, Any] = field(default_factory=dict)  # The newest value of each key.
     output: dict[str, Any] = field(default_factory=dict)
     error: ErrorInfo | None = None
@@ -28,6 +30,11 @@ class Status(Struct):
     @property
     def unconfirmed(self) -> bool:
         return self.error is not None and self.error.unconfirmed
+
+    @property
+    def asking(self) -> bool:
+        """Whether it is an `ask` with an open prompt, which `started` describes."""
+        return self.state is State.RUNNING and "prompt_id" in self.started and not self.output
 
     def elapsed(self, now: float) -> float:
         return 0.0 if self.started_at is None else (self.finished_at or now) - self.started_at
@@ -53,6 +60,7 @@ class RunView:
         self.status = Status()
         self.root: NodeView | None = None
         self.nodes: dict[str, NodeView] = {}
+        self.caveat = ""  # Of the last step that had one: its ends are reported, and not seen.
         self._open: list[NodeView] = []
 
     @property
@@ -72,9 +80,9 @@ class RunView:
             _update(self.nodes[node_id].status, kind, at, data)
 
     def _start_run(self, at: float, data: dict[str, Any]) -> None:
-        self.status = Status(State.RUNNING, at, started=data)
+        self.status = Status(State(data.get("state", "running")), at, started=data)
         if "workflow" in data:
-            self.root = _plant(msgspec.convert(data["workflow"], nodes.Workflow).workflow)
+            self.root = _plant(tolerant.convert(data["workflow"], nodes.Workflow).workflow)
             self.nodes = {view.id: view for _, view in self.root.walk()}
 
     def _start_node(self, node_id: str, at: float, data: dict[str, Any]) -> None:
@@ -83,6 +91,13 @@ class RunView:
             for _, below in view.walk():
                 below.status = Status()
         view.status = Status(State.RUNNING, at, started=data)
+        self.caveat = str(data.get("caveat", self.caveat))
+        if view.node and "bound" in data:
+            bound = {
+                name: data["bound"][name] for name in view.node.bindable if name in data["bound"]
+            }
+            view.node = replace(view.node, **bound)
+            view.summary = view.node.summary()
 
     def _graft(self, node_id: str, data: dict[str, Any]) -> NodeView:
         """Without the workflow, a node's parent is the innermost node still running."""
@@ -99,36 +114,19 @@ class RunView:
 def _update(status: Status, kind: str, at: float, data: dict[str, Any]) -> None:
     if kind == "capability.progress":
         status.progress.update(data)
+    elif kind == "node.answered":
+        status.output = {"answer": data["answer"], "answered_by": data["answered_by"]}
     elif kind in ("run.cancel_requested", "node.cancel_requested"):
         status.state, status.cancel_requested_at, status.cancel = State.CANCELING, at, data
+    elif kind.endswith((".admitted", ".pausing", ".paused", ".continued")):
+        status.state, status.pause = State(data["state"]), data
+        status.cancel_requested_at, status.cancel = None, {}  # A pause's request has been answered.
     elif kind in ("run.finished", "node.finished"):
         status.state, status.finished_at = State(data["state"]), at
         status.output = data.get("output") or {}
-        status.error = msgspec.convert(data.get("error"), ErrorInfo | None)
+        status.error = tolerant.convert(data.get("error"), ErrorInfo | None)
 
 
 def _plant(node: nodes.Node, role: str = "") -> NodeView:
-    roles = {"if": ("then", "else"), "ensure": ("", "cleanup")}.get(node.type)
-    children = [
-        _plant(child, roles[index] if roles else "")
-        for index, child in enumerate(nodes.children_of(node))
-    ]
-    return NodeView(node.id, _summarize(node), role, node, children)
-
-
-def _summarize(node: nodes.Node) -> str:
-    match node:
-        case nodes.CapabilityNode():
-            return node.capability.id
-        case nodes.WaitNode():
-            return f"wait {node.duration_ms} ms"
-        case nodes.TimeoutNode():
-            return f"timeout {node.timeout_ms} ms"
-        case nodes.RetryNode():
-            return f"retry ×{node.attempts}"
-        case nodes.RepeatNode():
-            return f"repeat ×{node.count}"
-        case nodes.IfNode(condition=condition):
-            return f"if {condition.ref} {condition.op} {condition.value!r}"
-        case _:
-            return node.type
+    children = [_plant(child, its_role) for its_role, child in nodes.roles_of(node)]
+    return NodeView(node.id, node.summary(), role, node, children)

@@ -1,28 +1,129 @@
-"""What the robot perceives, as rules see it and as perception processes report it."""
+"""Senses: how one is declared, the ten that come with a body, and what a host tells about them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import force_setattr
+
+from roboarc.contracts.base import Contract, Id, Scalar, TimeoutMs
+from roboarc.contracts.conditions import Condition
+from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec
+
+MAX_TEXT_CHARS = 2000
 
 TouchType = Literal["scratch", "side_pat"]
 PatLevel = Literal["level1", "level2"]
 Pat = tuple[TouchType, PatLevel]
+
+
+class Sense(Contract):
+    """Something that a robot measures. Past `max_age_ms`, or before its first reading, it is
+    unknown. With None a reading never ages, which suits only a source that cannot fall silent.
+    """
+
+    spec: ValueSpec
+    max_age_ms: TimeoutMs | None
+
+    def __post_init__(self) -> None:
+        if self.spec.type not in {"boolean", *NUMERIC_TYPES, *TEXT_TYPES}:
+            raise ValueError(f"a sense is a number, a boolean or a text, not a {self.spec.type}")
+
+
+def reading_problem(sense: Sense, value: Any) -> str | None:
+    """Why `value` is no reading of this sense, as the end of a sentence; None if it is one."""
+    if isinstance(value, str) and len(value) > MAX_TEXT_CHARS:
+        return f"must have at most {MAX_TEXT_CHARS} characters."
+    return sense.spec.problem(value)
+
+
+class OutsideSense(Sense):
+    """One that the settings file declares. What the profile reports under its name is ignored."""
+
+
+class BodySense(Sense):
+    """One that comes with a body. With no reading it is absent, which `is_false` passes."""
+
+
+class Interlock(Contract):
+    """When `require` stops holding the host does a stop-all, and until it holds again `resume` is
+    refused. Give `require` as in a file: `{"field": "door_open", "op": "is_false"}`.
+    """
+
+    id: Id
+    require: Condition
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "require", msgspec.convert(self.require, Condition))
+        if any(test.ref for test in self.require.tests()):
+            raise ValueError("an interlock tests senses, with `field`: it has no `ref` to read")
+
 
 _Bearing = Annotated[float, Meta(ge=-6.2832, le=6.2832)]
 _Level = Annotated[float, Meta(ge=0, le=1e12)]
 _Degrees = Annotated[float, Meta(ge=-180, le=180)]
 
 
-class Senses(msgspec.Struct, frozen=True, gc=False):
-    """One tick's snapshot. These are the fields that a rule can test."""
+class SenseReport(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """Some of a body's senses, from the body or a perception process. Null withdraws a reading."""
+
+    doa: _Bearing | UnsetType | None = UNSET
+    """Where sound comes from, in radians: 0 is left, pi/2 ahead and pi right."""
+    speech: bool | UnsetType | None = UNSET
+    rms: _Level | UnsetType | None = UNSET
+    rms_ratio: _Level | UnsetType | None = UNSET
+    """Loudness over that of the room in the last ten seconds."""
+    pat: Pat | UnsetType | None = UNSET
+    face: Annotated[str, Meta(max_length=200)] | UnsetType | None = UNSET
+    transcript: Annotated[str, Meta(max_length=MAX_TEXT_CHARS)] | UnsetType | None = UNSET
+    frame_available: bool | UnsetType | None = UNSET
+    self_moving: bool | UnsetType | None = UNSET
+    name_mentioned: bool | UnsetType | None = UNSET
+    face_yaw: _Degrees | UnsetType | None = UNSET
+    """The head yaw that would look at `face`, for the look-at-face behavior."""
+    face_pitch: _Degrees | UnsetType | None = UNSET
+
+
+FACE_AIM = ("face_yaw", "face_pitch")
+"""They come with a face, and are no senses of their own."""
+
+MOMENTS = {
+    "pat": ("pat",),
+    "face": ("face", *FACE_AIM),
+    "transcript": ("transcript", "name_mentioned"),
+}
+"""What happens and does not last, each with the fields that tell of it."""
+MOMENTARY = frozenset(name for names in MOMENTS.values() for name in names)
+
+
+def is_momentary(name: str, sense: Sense) -> bool:
+    return name in MOMENTARY and isinstance(sense, BodySense)
+
+
+def _spec_of(annotation: Any) -> ValueSpec:
+    kind = get_args(annotation)[0]
+    if kind == Pat:  # A condition tests a pat's kind.
+        return ValueSpec("string", enum=get_args(TouchType))
+    if kind is bool:
+        return ValueSpec("boolean")
+    base, limits = get_args(kind)
+    return ValueSpec("string" if base is str else "number", minimum=limits.ge, maximum=limits.le)
+
+
+BODY_SENSES = {
+    field.name: BodySense(_spec_of(field.type), max_age_ms=1000)
+    for field in msgspec.structs.fields(SenseReport)
+    if field.name not in FACE_AIM
+}
+
+
+class Senses(Struct, frozen=True, gc=False):
+    """One tick's values of `BODY_SENSES`, typed for the behaviors that react to them."""
 
     doa: float | None = None
-    """Where sound comes from, in radians: 0 is left, pi/2 ahead and pi right."""
     speech: bool = False
     rms: float | None = None
     rms_ratio: float | None = None
-    """Loudness over that of the room in the last ten seconds."""
     pat: Pat | None = None
     face: str | None = None
     transcript: str | None = None
@@ -31,19 +132,42 @@ class Senses(msgspec.Struct, frozen=True, gc=False):
     name_mentioned: bool = False
 
 
-class SenseReport(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
-    """Some sense fields, from a body or a perception process. Null withdraws a reading."""
+class Breach(Struct, frozen=True):
+    """Why a condition does not hold."""
 
-    doa: _Bearing | UnsetType | None = UNSET
-    speech: bool | UnsetType | None = UNSET
-    rms: _Level | UnsetType | None = UNSET
-    rms_ratio: _Level | UnsetType | None = UNSET
-    pat: Pat | UnsetType | None = UNSET
-    face: Annotated[str, Meta(max_length=200)] | UnsetType | None = UNSET
-    transcript: Annotated[str, Meta(max_length=2000)] | UnsetType | None = UNSET
-    frame_available: bool | UnsetType | None = UNSET
-    self_moving: bool | UnsetType | None = UNSET
-    name_mentioned: bool | UnsetType | None = UNSET
-    face_yaw: _Degrees | UnsetType | None = UNSET
-    """The head yaw that would look at `face`, for the look-at-face behavior."""
-    face_pitch: _Degrees | UnsetType | None = UNSET
+    reason: Literal["condition", "stale"]
+    message: str
+    """Such as "battery is 15, and must be above 20"."""
+    readings: dict[str, Scalar | None]
+    """Of each sense in the condition."""
+
+
+class SenseState(Struct, frozen=True, gc=False):
+    type: str
+    value: Scalar | None
+    """Null while it is unknown or absent."""
+    age_ms: int | None
+    """Since it was last reported; null if it never was."""
+    max_age_ms: int | None
+
+
+class SensesTaken(Struct, frozen=True):
+    taken: list[str]
+
+
+class InterlockState(Struct, frozen=True):
+    id: str
+    holds: bool
+    breach: Breach | None
+
+
+class SenseView(Struct, frozen=True):
+    """The reply to `GET /senses`, and the log's `senses` entries.
+
+    An entry follows a change within a tenth of a second. It leaves out a body's ten senses, which
+    `engine_view` has.
+    """
+
+    ts: float
+    senses: dict[str, SenseState]
+    interlocks: list[InterlockState]

@@ -25,8 +25,30 @@ def quote(value: object) -> str:
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence, with a space before it, that offers the nearest choice; or nothing."""
-    from difflib import get_close_matches  # Only a mistake pays for the import.
+    """A sentence, with a space before it, that offers a choice close to `name`; or nothing."""
+    choices = list(choices)
+    close = _misspelt(name, choices) or _cut_short(name, choices)
+    return f" Did you mean {quote(close)}?" if close else ""
 
-    nearest = get_close_matches(name[:128], list(choices), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+def _misspelt(name: str, choices: list[str]) -> str | None:
+    """The choice that is a slip or two of the fingers away, with at most one in three letters."""
+    from rapidfuzz import distance, process  # Only a mistake pays for the import.
+
+    name = name.lower()
+    found = process.extractOne(
+        name, choices, scorer=distance.OSA.distance, processor=str.lower, score_cutoff=2
+    )
+    if found is None:
+        return None
+    choice, slips, _ = found
+    # A shared `navigation.` does not bring `drop` any closer to `stop`.
+    differing = set(name.split(".")) ^ set(choice.lower().split("."))
+    return choice if 3 * slips <= max(map(len, differing), default=0) else None
+
+
+def _cut_short(name: str, choices: list[str]) -> str | None:
+    """The shortest choice that `name` begins, or whose last part it is."""
+    longer = [choice for choice in choices if name in choice] if len(name) > 2 else []
+    fitting = (each for each in longer if each.startswith(name) or each.endswith(f".{name}"))
+    return min(fitting, key=len, default=None)

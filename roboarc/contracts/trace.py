@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from roboarc.contracts import tolerant
 from roboarc.contracts.base import Contract, encode_sorted
 from roboarc.contracts.events import Event, decode_event
 
@@ -17,7 +18,8 @@ class TraceRecord(Contract):
     timestamp: str
 
 
-decode_record = msgspec.json.Decoder(TraceRecord).decode
+def decode_record(line: bytes | str | msgspec.Raw) -> TraceRecord:
+    return tolerant.decode(line, TraceRecord)
 
 
 def trace_time(event_time: str) -> str:

@@ -4,47 +4,40 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import trio
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from roboarc.arbiter import Arbiter
 from roboarc.contracts.events import EventType
-from roboarc.contracts.workflow import Node
-from roboarc.execution.journal import Journal
+from roboarc.contracts.values import Values
+from roboarc.contracts.workflow import Node, local
+from roboarc.execution.journal import RunJournal
 from roboarc.execution.outcome import Outcome
-from roboarc.robot.capability import Capability
-from roboarc.robot.handlers import Handler
-from roboarc.robot.profile import Profile
+from roboarc.execution.pause import Pause
+from roboarc.execution.rig import Rig
 from roboarc.stop_signal import StopSignal
-
-
-class Rig(Struct, frozen=True, kw_only=True):
-    """The open robot, as all runs share it."""
-
-    profile: Profile
-    settings: Any
-    handlers: Mapping[Capability, Handler]
-    arbiter: Arbiter
-    cleanup_ms: int
-    nursery: trio.Nursery  # Outlives the runs, as work does that has been detached.
 
 
 class Frame(Struct, frozen=True, kw_only=True):
     rig: Rig
-    journal: Journal
+    journal: RunJournal
     interpret: Callable[[Node, "Frame"], Awaitable[Outcome]]
     cancel_run: Callable[[str], object]
-    values: dict[str, Any]  # By reference: the inputs, and the outputs so far.
+    version: int  # Of the run's workflow.
+    values: Values
     stop: StopSignal
     halt: StopSignal  # A stop-all or an expired lease: nobody may be watching the robot.
-    started_stops: set[str] = field(default_factory=set)  # Nodes of stop capabilities.
+    pause: Pause
+    # The arguments with which each stop capability of a cleanup has been called, by node id.
+    started_stops: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     cleanup_deadline: StopSignal | None = None
-    laps: dict[str, int] = field(default_factory=dict)  # The innermost `attempt` and `iteration`.
+    laps: dict[str, Any] = field(default_factory=dict)  # What each event says of the loops.
 
     @property
     def stopping(self) -> bool:
         return self.stop.reason is not None
+
+    async def sit_out_pause(self) -> None:
+        await self.pause.sit_out(self.stop)
 
     def execute(self, node: Node) -> Awaitable[Outcome]:
         return self.interpret(node, self)
@@ -52,9 +45,11 @@ class Frame(Struct, frozen=True, kw_only=True):
     def emit(self, kind: EventType, node: Node, data: dict[str, Any]) -> None:
         self.journal.emit(kind, node.id, data | self.laps if self.laps else data)
 
+    def announce(self, node: Node, said: Mapping[str, Any] = {}) -> None:
+        self.emit("node.started", node, {"node_type": node.type, "state": "running", **said})
+
     def publish(self, node: Node, output: Mapping[str, Any]) -> None:
-        for name, value in output.items():
-            self.values[f"{node.id}.{name}"] = value
+        self.values.given[local(node.id)] = output
 
     @contextmanager
     def branch(self) -> Iterator["Frame"]:

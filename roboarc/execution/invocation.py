@@ -1,27 +1,31 @@
 """One call of a capability, from its claim to an end that was observed, or is said not to be."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import trio
 from msgspec.structs import asdict
 
-from roboarc.arbiter import Claim
-from roboarc.clock import settle
+from roboarc.arbiter import Claim, Phase
+from roboarc.clock import settle, unix_time
+from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import Manifest
-from roboarc.contracts.resources import Owner
-from roboarc.contracts.results import CapabilityResult, Disposition, State
+from roboarc.contracts.resources import Owner, Quarantine
+from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, State
 from roboarc.contracts.workflow import CapabilityNode
-from roboarc.execution import verdicts
+from roboarc.execution import faults, verdicts
+from roboarc.execution.following import LetGo, follow
 from roboarc.execution.frame import Frame
-from roboarc.execution.outcome import Outcome
+from roboarc.execution.ledger import Ledger, not_written
+from roboarc.execution.outcome import CANCELED, Outcome
 from roboarc.robot.capability import Capability
-from roboarc.robot.context import Context
+from roboarc.robot.context import Context, Invocation
 from roboarc.stop_signal import StopSignal
 
 
-class Invocation:
+class StepInvocation:
     """The node's task runs `run`. The handler has a task of its own, which is never interrupted."""
 
     def __init__(
@@ -33,146 +37,231 @@ class Invocation:
         resources: Sequence[str],
         timeout_ms: int,
     ) -> None:
-        self.run_id = frame.journal.run_id
-        self.node_id = node.id
-        self.invocation_id = "inv-" + os.urandom(16).hex()
+        self.phase = Phase.QUEUED
+        self.owner = Owner(frame.journal.run_id, node.id, "inv-" + os.urandom(16).hex())
         self.manifest = manifest
+        self.stops = capability.stops
         self.resources = resources
         self.timeout_ms = timeout_ms
         self.cleanup_s = frame.rig.cleanup_ms / 1000
-        self.cancel = StopSignal()
+        self.cancel = StopSignal()  # Tells the handler of STOPPING, as `detach` does of DETACHED.
         self.detach = StopSignal()
         cancellable = manifest.execution.cancellable
         self.disposition: Disposition | None = (
             Disposition.ACCEPTED if cancellable else Disposition.UNSUPPORTED
         )
+        self.cancel_delivered = False
+        self.only_paused = False  # A pause asked it to stop, and nothing else has.
+        self._resumable = capability.resumable and cancellable
         self._node = node
         self._frame = frame
-        self._capability = capability
-        self._claim: Claim | None = None
+        self._arbiter = frame.rig.arbiter
+        self._ledger = frame.rig.ledger
+        self._handler = frame.rig.handlers[capability]
         self._cleanup_deadline = 0.0
-        self._began = False
-        self._ended = trio.Event()
-        self._ending: CapabilityResult | BaseException | None = None
-        self._open = True
+        self._patience: trio.CancelScope | None = None
+        self._answered = trio.Event()
+        self._answer: CapabilityResult | BaseException | None = None
+        self._doubt: Quarantine | None = None
+
+    # The node's side
 
     async def run(self, args: dict[str, Any]) -> Outcome:
         try:
-            outcome = await self._await_end(args)
-            return outcome
+            outcome = await self._supervise(args)
         except BaseException as error:  # The run's own task is dying; the robot is still told.
             self.request_cancel("run_cancel")
-            self.detach.fire("fault")
-            outcome = Outcome(State.FAILED, error=verdicts.raised(self, error))
+            self._give_up(verdicts.raised(self, error))
             raise
-        finally:
-            self._open = False
-            if self._claim is not None:
-                self._leave(self._claim, outcome)
-
-    async def _await_end(self, args: dict[str, Any]) -> Outcome:
-        deadline = trio.current_time() + self.timeout_ms / 1000
-        if self.resources and (refusal := await self._take_turn(deadline)):
-            return refusal
-        self._frame.rig.nursery.start_soon(self._call_handler, args)
-        while not self._began:  # An instant step is over by then, and pays for no cancel scope.
-            await trio.lowlevel.checkpoint()
-
-        if not self._ended.is_set():
-            with self.cancel.move_on(deadline):
-                await self._ended.wait()
-            await self._time_out_unless_ended()
-        if not self._ended.is_set():
-            with trio.move_on_at(self._cleanup_deadline):
-                await self._ended.wait()
-        if not self._ended.is_set():
-            await settle()
-        if not self._ended.is_set():
-            self.detach.fire("cleanup deadline")
+        if outcome.error is not None and outcome.unconfirmed:
+            self._give_up(outcome.error)
             await trio.lowlevel.checkpoint()  # The adapter's detach() begins before the node ends.
-            if not isinstance(self._ending, CapabilityResult):
-                return verdicts.incomplete(self)
-
-        if isinstance(self._ending, CapabilityResult):
-            return verdicts.observed(self, self._ending)
-        self.detach.fire("fault")
-        error = verdicts.raised(self, self._ending)
-        self._frame.emit("error", self._node, asdict(error))
-        return Outcome(State.FAILED, error=error)
+        else:
+            self._end()
+        return outcome
 
     def request_cancel(self, reason: str) -> None:
         """Starts the one cleanup deadline that covers all that follows."""
-        if self.cancel.reason is None and not self._ended.is_set():
+        if self.cancel.reason is None and self._is_open and not self._answered.is_set():
+            if self.phase is Phase.ACTIVE:
+                self.phase = Phase.STOPPING
             self._cleanup_deadline = trio.current_time() + self.cleanup_s
+            if self._patience:  # Waking the node's task would only delay the adapter's.
+                self._patience.deadline = self._cleanup_deadline
             data = {"state": "canceling", "reason": reason}
             self._frame.emit("node.cancel_requested", self._node, data)
             self.cancel.fire(reason)
 
-    async def _time_out_unless_ended(self) -> None:
-        if not self._ended.is_set() and self.cancel.reason is None:
-            await settle()  # A ready result beats a cancel, which beats the deadline.
-            self.request_cancel("timeout")
+    def request_pause(self, reason: str) -> None:
+        """Work that cannot be taken up again runs to its end, once it has been called."""
+        may_stop = self._resumable or self.phase is Phase.QUEUED
+        if may_stop and not self.stops and self.cancel.reason is None:
+            self.request_cancel(reason)
+            self.only_paused = self.cancel.reason is not None
+
+    async def _supervise(self, args: dict[str, Any]) -> Outcome:
+        deadline = trio.current_time() + self.timeout_ms / 1000
+        if self.resources and (refusal := await self._take_turn(deadline)):
+            return refusal
+        if self._ledger and (refusal := await self._write_ahead(self._ledger, deadline)):
+            return refusal
+        self._frame.rig.nursery.start_soon(self._call_handler, args)
+        # Two passes at most. An instant step is over by then, and is a fifth cheaper for it.
+        while self.phase is Phase.QUEUED and not self._answered.is_set():
+            await trio.lowlevel.cancel_shielded_checkpoint()
+        if not self._answered.is_set():
+            await self._await_answer(deadline)
+        return self._verdict()
+
+    async def _await_answer(self, deadline: float) -> None:
+        if self.cancel.reason is None:
+            with trio.move_on_at(deadline) as self._patience:
+                await self._answered.wait()
+            await self._time_out_unless_answered()
+        if not self._answered.is_set():
+            with trio.move_on_at(self._cleanup_deadline):
+                await self._answered.wait()
+        if not self._answered.is_set():
+            await settle()  # An answer at the deadline itself is in time.
 
     async def _take_turn(self, deadline: float) -> Outcome | None:
         """None once it has its resources."""
-        arbiter = self._frame.rig.arbiter
-        owner = Owner(self.run_id, self.node_id, self.invocation_id)
-        claim = self._claim = Claim(owner, self.resources, self._on_stop_capability)
-        if self._capability.stops:
-            arbiter.preempt(claim)
-        else:
-            arbiter.request(claim)
+        if self.stops:
+            self._arbiter.preempt(self.owner, self.resources)
+            return None
+        self._arbiter.request(claim := Claim(self.owner, self.resources, self._interrupt))
         if not claim.decided.is_set():
-            holders = {name: arbiter.holder(name) for name in self.resources}
+            holders = {name: self._arbiter.holder(name) for name in self.resources}
             message = f"Waiting for {', '.join(self.resources)}"
             self.report("log", {"level": "info", "message": message, "fields": holders})
             with self.cancel.move_on(deadline) as waiting:
                 await claim.decided.wait()
             if waiting.cancelled_caught:
-                await self._time_out_unless_ended()
+                await self._time_out_unless_answered()
                 return verdicts.never_started(self)
         return verdicts.quarantined(*claim.refusal) if claim.refusal else None
 
-    def _on_stop_capability(self, stopper: Owner) -> None:
-        if stopper.run_id != self.run_id:  # Or that run would go on to its next step.
-            self._frame.cancel_run(f"stop capability {stopper.node_id!r} of {stopper.run_id}")
-        self.request_cancel("stop_capability")
+    async def _write_ahead(self, ledger: Ledger, deadline: float) -> Outcome | None:
+        """None once a crash would no longer hide that it was called."""
+        if self.stops or self._frame.cleanup_deadline is not None:
+            ledger.may_move(self.owner, self.resources)  # Its `ensure` has waited for a cleanup.
+            return None
+        with self.cancel.move_on(deadline):
+            problem = await ledger.write_ahead(self.owner, self.resources)
+            return not_written(self._node.id, problem) if problem else None
+        await self._time_out_unless_answered()
+        return verdicts.never_started(self)
 
-    @trio.lowlevel.enable_ki_protection
-    async def _call_handler(self, args: dict[str, Any]) -> None:
-        self._began = True
-        try:
-            if self.cancel.reason is not None:  # Cancelled before the start: it is never called.
-                self._ending = CapabilityResult.canceled()
-            else:
-                handler = self._frame.rig.handlers[self._capability]
-                self._ending = verdicts.checked(await handler(args, Context(self)))
-        except (Exception, SystemExit) as error:
-            self._ending = error
-        finally:
-            self._ended.set()
-        if isinstance(self._ending, CapabilityResult):
-            self.confirm_stopped()  # It counts only if the node has given up by now.
+    def _interrupt(self, by: Owner, reason: str) -> None:
+        self.only_paused = False
+        if by.run_id != self.owner.run_id:  # Or this run would go on to its next step.
+            self._frame.cancel_run(verdicts.interruption(by, reason))
+        self.request_cancel(reason)
 
-    def _leave(self, claim: Claim, outcome: Outcome) -> None:
-        arbiter = self._frame.rig.arbiter
-        if self._capability.stops and outcome.succeeded:
-            for name in self.resources:
-                arbiter.lift(name, f"the stop capability {self.node_id!r} succeeded")
-        arbiter.leave(claim, outcome.error if outcome.unconfirmed else None)
-        del claim.on_stop  # It refers back to us, and cycles cost a pause of the collector.
+    async def _time_out_unless_answered(self) -> None:
+        if not self._answered.is_set() and self.cancel.reason is None:
+            await settle()  # A ready result beats a cancel, which beats the deadline.
+            self.request_cancel("timeout")
+
+    def _verdict(self) -> Outcome:
+        if self.phase is Phase.QUEUED:
+            return verdicts.never_started(self) if self.cancel.reason == "timeout" else CANCELED
+        if self._answer is None:
+            return verdicts.incomplete(self)
+        if isinstance(self._answer, CapabilityResult):
+            return verdicts.observed(self, self._answer)
+        error = verdicts.raised(self, self._answer)
+        details = {**error.details, "traceback": faults.traceback_of(self._answer)}
+        self._frame.emit("error", self._node, asdict(error) | {"details": details})
+        return Outcome(State.FAILED, error=error)
+
+    def _end(self) -> None:
+        was_called, self.phase = self.phase is not Phase.QUEUED, Phase.ENDED
+        if self.resources:
+            if self.stops and was_called:
+                self._arbiter.saw_rest(self.owner)
+            self._arbiter.leave(self.owner)
+            self._settle()
+
+    def _give_up(self, error: ErrorInfo) -> None:
+        if self.phase is Phase.QUEUED:
+            self._end()
+            return
+        goal_in_flight, self.phase = self.phase is Phase.STARTING, Phase.DETACHED
+        owner, now = self.owner, format_time(unix_time())
+        self._doubt = Quarantine(
+            owner.run_id, owner.node_id, owner.invocation_id, error.code, error.message, now
+        )
+        self._arbiter.quarantine(self.resources, self._doubt)
+        if not goal_in_flight:  # Or a release might come before that goal moves the robot.
+            self._settle()
+        self.detach.fire(error.code)
+
+    def _settle(self) -> None:
+        if self._ledger:
+            self._ledger.settled(self.owner)
+
+    @property
+    def _is_open(self) -> bool:
+        return self.phase not in (Phase.DETACHED, Phase.ENDED)
 
     # The handler's side, reached through its context. What it says after its node's end is dropped.
 
-    def report(self, kind: Literal["capability.progress", "log"], data: dict[str, Any]) -> None:
-        if self._open:
-            data = {"invocation_id": self.invocation_id, **data, **self._frame.laps}
-            self._frame.journal.emit_detail(kind, self.node_id, data)
+    @trio.lowlevel.enable_ki_protection
+    async def _call_handler(self, args: dict[str, Any]) -> None:
+        self._frame.rig.senses.catch_up()  # A reading may have grown too old in this very turn.
+        if self.cancel.reason is None:  # Or it was cancelled before the start, and is never called.
+            self.phase = Phase.ACTIVE
+            self._frame.rig.in_adapter.add(self)
+            try:
+                self._answer = verdicts.checked(await self._handler(args, Context(self)))
+            except BaseException as error:  # Even SystemExit ends only this step.
+                self._answer = error
+                if not isinstance(faults.first_of(error), LetGo | trio.Cancelled):
+                    self.report_fault("the adapter", error)
+            self._frame.rig.in_adapter.remove(self)
+        self._answered.set()
+        if isinstance(self._answer, CapabilityResult) and verdicts.shows_rest(self, self._answer):
+            self.confirm_stopped()
 
-    def record(self, kind: str, data: Mapping[str, Any]) -> None:
-        if self._open:
-            self._frame.journal.record(kind, self.node_id, self.invocation_id, data)
+    @contextmanager
+    def starting(self) -> Iterator[None]:
+        self.disposition = None
+        if self._is_open:
+            self.phase = Phase.STARTING
+        self._arbiter.goal_sent(self.owner)
+        try:
+            yield
+        finally:
+            self._arbiter.goal_landed(self.owner)
+            if self._doubt is not None:  # Whatever lifted its quarantine knew nothing of this goal.
+                self.phase = Phase.DETACHED
+                self._arbiter.quarantine(self.resources, self._doubt)
+                self._settle()
+            elif self._is_open:
+                self.phase = Phase.ACTIVE if self.cancel.reason is None else Phase.STOPPING
+
+    async def follow(self, work: Invocation, keep_watching: bool) -> CapabilityResult:
+        return await follow(self, work, keep_watching)
 
     def confirm_stopped(self) -> None:
-        if self._claim is not None and not self._open:
-            self._frame.rig.arbiter.confirm_stopped(self._claim)
+        if self._doubt is not None:
+            self.phase = Phase.ENDED
+            self._arbiter.saw_end(self.resources, self._doubt)
+
+    async def quarantine_lifted(self) -> None:
+        await self.detach.wait()
+        assert self._doubt is not None
+        await self._arbiter.lifted(self._doubt)
+
+    def report(self, kind: Literal["capability.progress", "log"], data: dict[str, Any]) -> None:
+        if self._is_open:
+            data = {"invocation_id": self.owner.invocation_id, **data, **self._frame.laps}
+            self._frame.journal.emit_detail(kind, self.owner.node_id, data)
+
+    def record(self, kind: str, data: Mapping[str, Any]) -> None:
+        if self._is_open:
+            self._frame.journal.record(kind, self.owner.node_id, self.owner.invocation_id, data)
+
+    def report_fault(self, who: str, error: BaseException) -> None:
+        faults.tell(self._frame.rig.log, f"{who} raised, in node {self.owner.node_id!r}", error)

@@ -1,4 +1,4 @@
-"""How one execution of a node ended."""
+"""How one execution of a node ended, and how such ends rank."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from roboarc.contracts.results import ErrorInfo, State
+
+CLEANUP_FAILED = "cleanup_failed"
 
 
 class Outcome(Struct, frozen=True):
@@ -22,9 +24,19 @@ class Outcome(Struct, frozen=True):
         return self.error is not None and self.error.unconfirmed
 
     @property
+    def cleanup_failed(self) -> bool:
+        return self.error is not None and self.error.code == CLEANUP_FAILED
+
+    @property
     def recoverable(self) -> bool:
         """Whether something else may be tried. Never while the robot may still be moving."""
         return self.state in (State.FAILED, State.TIMED_OUT) and not self.unconfirmed
+
+    def recoverable_from(self, errors: list[str] | None) -> bool:
+        """The same, for a node that may list the codes and reasons that it recovers from."""
+        if errors is None or self.error is None:
+            return self.recoverable
+        return self.recoverable and (self.error.code in errors or self.error.reason in errors)
 
     def summary(self) -> dict[str, Any]:
         return {"state": self.state, "error": self.error}
@@ -38,6 +50,15 @@ def failed(code: str, message: str, /, **details: Any) -> Outcome:
     return Outcome(State.FAILED, error=ErrorInfo(code, message, details))
 
 
-def first_unconfirmed(outcomes: Iterable[Outcome]) -> Outcome | None:
-    """An unconfirmed end outranks every other."""
-    return next((outcome for outcome in outcomes if outcome.unconfirmed), None)
+def decide(own: Outcome, children: Iterable[Outcome]) -> Outcome:
+    """A parent's outcome: its `own` verdict, unless that would hide a child's worse end.
+
+    An unconfirmed stop outranks all. Then comes a failed cleanup, and then, only if the verdict is
+    `canceled`, any failure. Among equals the verdict stands, or else the first child.
+    """
+
+    def rank(outcome: Outcome) -> tuple[bool, bool, bool]:
+        failed_in_a_cancel = own.state is State.CANCELED and outcome.recoverable
+        return outcome.unconfirmed, outcome.cleanup_failed, failed_in_a_cancel
+
+    return max((own, *children), key=rank)

@@ -1,21 +1,25 @@
 """Starts runs on one open robot, keeps them for replay, and stops them all."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import trio
 from msgspec import Struct
 
 from roboarc import preflight
+from roboarc.contracts.announcements import Latched
+from roboarc.contracts.prompts import Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import RunResult
-from roboarc.contracts.workflow import Workflow, capability_nodes
-from roboarc.errors import InvalidWorkflow, Stopped
-from roboarc.event_log import EventLog
-from roboarc.execution.frame import Rig
-from roboarc.execution.run import Run, journal_of
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import InQuarantine, InvalidWorkflow, RoboArcError, Stopped
+from roboarc.execution.journal import Journals
+from roboarc.execution.mission import LeftWaiting, mission_of
+from roboarc.execution.rig import Rig
+from roboarc.execution.run import Run
+from roboarc.preflight.stops import only_stops
 
 DEFAULT_CLEANUP_MS = 2000
 MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
@@ -27,29 +31,37 @@ class RuntimeConfig(Struct, frozen=True, kw_only=True):
 
 
 class Runtime:
-    """Made by `open_runtime`. Use it from the Trio thread only."""
+    """Runs workflows on the robot that `open_runtime` opened, whose `profile` it has.
+
+    Use it from the Trio thread only, except to check a workflow.
+    """
 
     def __init__(
-        self, rig: Rig, log: EventLog, config: RuntimeConfig, nursery: trio.Nursery
+        self, rig: Rig, journals: Journals, config: RuntimeConfig, nursery: trio.Nursery
     ) -> None:
         self.profile = rig.profile
-        self._log = log
+        self._journals = journals
         self._config = config
         self._rig = rig
         self._nursery = nursery
         self._runs: dict[str, Run] = {}
         self._active: dict[str, Run] = {}
+        self._dormant: dict[str, Run] = {}  # From an earlier host's queue, and untouched since.
+        self._unstarted: deque[Run] = deque()
         self._finished: deque[Run] = deque()
         self._kept_bytes = 0
         self._watchers: list[Callable[[Run], None]] = []
         self._closing = False
+        rig.arbiter.latched.on_stop.append(self._halt_runs)
 
     def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
     ) -> ValidationReport:
+        """All that `start` would refuse it for, and any warnings. Nothing moves."""
         return preflight.validate(workflow, self.profile, self._rig.settings, inputs)
 
     def compatibility(self, workflow: Workflow) -> CompatibilityReport:
+        """Whether the robot has each capability that it names, whatever the arguments."""
         return preflight.check_compatibility(workflow, self.profile)
 
     def start(
@@ -59,28 +71,46 @@ class Runtime:
         *,
         started_by: str = "python",
         lease_ms: int | None = None,
+        queue: bool = False,
+        priority: int | None = None,
     ) -> Run:
-        """Raises `InvalidWorkflow` or `Stopped`, and then nothing has been invoked."""
-        if self._closing:
-            raise Stopped("the host is shutting down")
-        if self._rig.arbiter.stopped and not self._only_stops(workflow):
-            raise Stopped("a stop-all is latched: nothing but a stop starts until it is resumed")
-        report = self.validate(workflow, inputs or {})
-        if not report.valid:
-            raise InvalidWorkflow(report)
+        """Raises `InvalidWorkflow` or `Stopped`, and then nothing has been invoked.
+
+        A version 3 run is a mission, and so is any with `queue` or a `priority`. It is `queued`
+        until it can have all of its resources, and is refused if one of them is in quarantine.
+        """
+        return self._start(workflow, inputs or {}, None, started_by, lease_ms, queue, priority)
+
+    def _start(
+        self,
+        workflow: Workflow,
+        inputs: Mapping[str, Any],
+        report: ValidationReport | None,  # The service validates in a thread.
+        started_by: str,
+        lease_ms: int | None,
+        queue: bool,
+        priority: int | None,
+    ) -> Run:
+        try:
+            self._admit(workflow, inputs, report)
+            mission = mission_of(workflow, self.profile, queue, priority)
+            if mission and mission.needs:
+                self._rig.arbiter.check_start(mission.needs)
+        except RoboArcError as error:
+            self._rig.log.note_refusal(workflow.id, started_by, _code_of(error), str(error))
+            raise
         run = Run(
             workflow,
-            inputs or {},
-            started_by=started_by,
+            inputs,
             lease_ms=lease_ms,
+            mission=mission,
             rig=self._rig,
-            log=self._log,
+            journal=self._journals.begin(),
             on_finish=self._retire,
         )
-        self._runs[run.run_id] = self._active[run.run_id] = run
-        self._nursery.start_soon(run._execute)
-        for watcher in self._watchers:
-            watcher(run)
+        run._begin(started_by)
+        self._runs[run.run_id] = run
+        self._activate(run)
         return run
 
     async def run(self, workflow: Workflow, inputs: Mapping[str, Any] | None = None) -> RunResult:
@@ -92,6 +122,7 @@ class Runtime:
             run.cancel("the caller's cancel scope")
 
     def get_run(self, run_id: str) -> Run | None:
+        """None if there is no such run, or it is no longer in memory."""
         return self._runs.get(run_id)
 
     def list_runs(self) -> list[Run]:
@@ -99,6 +130,10 @@ class Runtime:
         return list(self._runs.values())
 
     def active_runs(self) -> list[Run]:
+        """Those that have not ended, queued and paused ones too, oldest first.
+
+        A run that came back paused from an earlier host is not active until it is continued.
+        """
         return list(self._active.values())
 
     def clear_finished_runs(self) -> int:
@@ -111,50 +146,109 @@ class Runtime:
     def stop_all(self, by: str = "python") -> None:
         """Cancel every run, cut cleanups short, and start nothing more until `resume`."""
         self._rig.arbiter.latch(by)
-        for run in self.active_runs():
-            run._halt_now(f"stop-all by {by}", "a stop-all")
 
     def resume(self, by: str = "python") -> None:
+        """Lift the stop-all latch. Raises `Stopped` while an interlock does not hold."""
         self._rig.arbiter.resume(by)
 
     def release(self, resource: str, by: str = "python") -> bool:
         """Lift a quarantine, after someone has looked at the robot. False if there was none."""
-        return self._rig.arbiter.lift(resource, f"by {by}")
+        return self._rig.arbiter.release(resource, by)
 
     def resources(self) -> ResourceBoard:
+        """Each resource with its owner or its quarantine, and whether a stop-all is latched."""
         return self._rig.arbiter.board()
 
+    def prompts(self) -> list[Prompt]:
+        """The questions of `ask` nodes that wait for an answer, oldest first."""
+        return self._rig.prompts.waiting()
+
+    def answer(self, prompt_id: str, choice: str, by: str = "python") -> Answered:
+        """Raises `RoboArcError` if the prompt is not open, or does not offer that choice."""
+        return self._rig.prompts.answer(prompt_id, choice, by)
+
+    def on_prompt(self, watcher: Callable[[Prompt], None]) -> None:
+        """Call `watcher` with each prompt as it opens. It may answer on the spot."""
+        self._rig.prompts.on_open.append(watcher)
+
     def on_start(self, watcher: Callable[[Run], None]) -> None:
+        """Call `watcher` with each later run, before it has moved. It must not block."""
         self._watchers.append(watcher)
 
     async def idle(self) -> None:
+        """Wait until no run is active."""
         while self._active:
             await next(iter(self._active.values())).result()
 
+    def _admit(
+        self, workflow: Workflow, inputs: Mapping[str, Any], report: ValidationReport | None
+    ) -> None:
+        if self._closing:
+            raise Stopped("the host is shutting down")
+        self._rig.senses.catch_up()
+        if self._rig.arbiter.stopped and not only_stops(workflow, self.profile):
+            raise Stopped(self._rig.arbiter.latched.refusal())
+        report = report or self.validate(workflow, inputs)
+        if not report.valid:
+            raise InvalidWorkflow(report)
+
+    def _take_back(self, queue: Sequence[LeftWaiting]) -> None:
+        """Before any run starts. Each keeps its place, ahead of its equals that come later."""
+        for arrival, left in enumerate(queue, -len(queue)):
+            asked = left.asked
+            run = Run(
+                asked.workflow,
+                asked.inputs,
+                lease_ms=None,
+                mission=mission_of(asked.workflow, self.profile, True, asked.priority),
+                rig=self._rig,
+                journal=self._journals.take_back(left.run_id, left.events),
+                on_finish=self._retire,
+            )
+            run._come_back(left.started_at, arrival, self._activate)
+            self._runs[run.run_id] = self._dormant[run.run_id] = run
+
+    def _activate(self, run: Run) -> None:
+        self._dormant.pop(run.run_id, None)
+        self._active[run.run_id] = run
+        self._unstarted.append(run)
+        self._nursery.start_soon(self._execute_next)
+        for watcher in self._watchers:
+            watcher(run)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _execute_next(self) -> None:
+        await self._unstarted.popleft()._execute()  # Trio starts tasks in any order.
+
     async def _shut_down(self, by: str) -> None:
         self._closing = True
+        for run in self._dormant.values():
+            run._left_for_the_next_host = True
         for run in self.active_runs():
             run.cancel(by)
         await self.idle()
 
+    def _halt_runs(self, stop: Latched) -> None:
+        # A host that starts latched, or is told to end, must not lose the queue by that.
+        dormant = self._dormant.values() if stop.cause == "person" else ()
+        for run in [*self.active_runs(), *dormant]:
+            run._halt_now(stop.summary, "a stop-all")
+
     def _retire(self, run: Run) -> None:
         del self._active[run.run_id]
         self._finished.append(run)
-        self._kept_bytes += journal_of(run).size
+        self._kept_bytes += self._journals[run.run_id].size
         while len(self._finished) > self._config.keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
             self._drop_oldest()
 
     def _drop_oldest(self) -> None:
         run = self._finished.popleft()
-        self._kept_bytes -= journal_of(run).size
-        journal_of(run).stream.drop()
+        self._kept_bytes -= self._journals[run.run_id].size
+        self._journals.drop(run.run_id)
         del self._runs[run.run_id]
 
-    def _only_stops(self, workflow: Workflow) -> bool:
-        found = [self.profile.find(node.capability) for node in capability_nodes(workflow.workflow)]
-        return bool(found) and all(capability and capability.stops for capability in found)
 
-
-def log_of(runtime: Runtime) -> EventLog:
-    """For the host's own parts. A function, so that it stays out of the public API."""
-    return runtime._log
+def _code_of(refusal: RoboArcError) -> str:
+    if isinstance(refusal, InvalidWorkflow):
+        return next(issue.code for issue in refusal.report.issues if issue.severity == "error")
+    return "resource_quarantined" if isinstance(refusal, InQuarantine) else "stopped"

@@ -10,7 +10,9 @@ import os
 import re
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
 
 import trio
 
@@ -24,29 +26,44 @@ POLL_S = 0.05
 
 # The bus names each fault once. Left alone, the client would repeat them on stderr.
 _SILENT = logging.Logger(__name__, level=logging.CRITICAL)
+_TLS_SCHEME = re.compile(r"mqtts|tcps|wss|https|ssl|tls", re.IGNORECASE)
 _ADDRESS = re.compile(
-    r"(?:[\w+]+://)?+"
+    r"(?:(?P<scheme>[\w+]+)://)?+"
+    r"(?:(?P<user>[^:]*)(?::(?P<password>.*))?@)?"
     r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>(?:[\w-]{1,63}+(?:\.|\b))++))"
     r"(?::(?P<port>[^@/]*))?/?"
 )
 
 
-class Address(NamedTuple):
+@dataclass(frozen=True)
+class Address:
     host: str
     port: int
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
 
     @classmethod
     def from_environment(cls) -> Self:
-        """Read REACHY_MQTT_URL. The scheme is ignored, and a bad port means the usual one."""
+        """Read REACHY_MQTT_URL. Any plain scheme will do, and a bad port means the usual one."""
         text = os.environ.get("REACHY_MQTT_URL", "").strip() or "localhost"
         match = _ADDRESS.fullmatch(text)
         if not match:  # The text is not echoed, since it may hold a password.
             raise RoboArcError(
-                "REACHY_MQTT_URL must look like mqtt://HOST:PORT, with no user name or password."
+                "REACHY_MQTT_URL must look like mqtt://HOST:PORT or mqtt://USER:PASSWORD@HOST:PORT."
+            )
+        if _TLS_SCHEME.search(match["scheme"] or ""):
+            raise RoboArcError(
+                f"REACHY_MQTT_URL: {match['scheme']}:// asks for TLS, which events-cli cannot "
+                "speak. Publish to a broker on this machine with mqtt://, and let it bridge by TLS."
             )
         port = match["port"] or ""
         is_valid = port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16
-        return cls(match["ipv6"] or match["host"], int(port) if is_valid else DEFAULT_PORT)
+        return cls(
+            host=match["ipv6"] or match["host"],
+            port=int(port) if is_valid else DEFAULT_PORT,
+            user=match["user"] and unquote(match["user"]),
+            password=match["password"] and unquote(match["password"]),
+        )
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -87,7 +104,10 @@ class Session:
         events_cli = import_client()
         try:
             self._client = events_cli.EventClient(
-                *address,
+                address.host,
+                address.port,
+                username=address.user,
+                password=address.password,
                 client_id=client_id,
                 keepalive=KEEPALIVE_S,
                 will=events_cli.Will(will.topic, will.payload, retain=will.retain),
@@ -102,7 +122,11 @@ class Session:
         with trio.move_on_after(timeout):
             while not self._client.is_connected:  # The client has no callback.
                 if self._client.state == "disconnected":
-                    raise Drop("connect-failed", f"{self._address} refused the session")
+                    raise Drop(
+                        "connect-failed",
+                        f"{self._address} refused the session. "
+                        "Check the user name and password in REACHY_MQTT_URL",
+                    )
                 await trio.sleep(POLL_S)
         if not self._client.is_connected:
             raise Drop("broker-unreachable", f"no answer from {self._address}")

@@ -10,11 +10,11 @@ import trio
 
 from roboarc.contracts.base import encode
 from roboarc.event_log import Batch
-from roboarc.execution.runtime import Runtime, log_of
 from roboarc.export.broker import Address, Drop, Session, import_client
 from roboarc.export.bus_topics import Topics
 from roboarc.export.standing_state import StandingState
 from roboarc.export.tail import Tail
+from roboarc.host import Host
 
 FIRST_CONNECT_S = 2.0
 """How long the first blocks are kept for a broker that is about to answer."""
@@ -27,8 +27,8 @@ KEPT_STATUSES = 16
 
 
 @asynccontextmanager
-async def open_bus(runtime: Runtime, address: Address, root: str) -> AsyncIterator[None]:
-    bus = _Bus(runtime, address, root)
+async def open_bus(host: Host, address: Address, root: str) -> AsyncIterator[None]:
+    bus = _Bus(host, address, root)
     try:
         import_client()  # Before the engine starts, whose ticks an import would delay.
     except Drop as drop:
@@ -44,11 +44,11 @@ async def open_bus(runtime: Runtime, address: Address, root: str) -> AsyncIterat
 
 
 class _Bus:
-    def __init__(self, runtime: Runtime, address: Address, root: str) -> None:
-        self._log = log_of(runtime)
+    def __init__(self, host: Host, address: Address, root: str) -> None:
+        self._log = host.log
         self.tail = Tail(self._log.cursor())
         self._address = address
-        self._state = StandingState(runtime)
+        self._state = StandingState(host.runtime)
         self._topics = Topics(root, on_drop=self._name_once)
         # One id for every session: the broker then ends a stale one, and sends its Last Will,
         # before it accepts the next.

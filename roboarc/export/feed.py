@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
+from roboarc.contracts.blocks import block_type
 from roboarc.event_log import Stream
 from roboarc.export.outlet import Outlet
 from roboarc.export.tail import Tail
@@ -13,7 +14,7 @@ async def open_feed(
     blocks: Stream, outlet: Outlet, block_types: Iterable[str], notify: Callable[[str], None]
 ) -> AsyncIterator[None]:
     """Write the blocks of the given types. What the reader does not get is told to `notify`."""
-    prefixes = tuple(b'{"t":"%s"' % name.encode() for name in block_types)
+    wanted = set(block_types)
     tail = Tail(blocks.cursor())
     lines, written_before, reader_gone = b"", 0, False
 
@@ -24,7 +25,7 @@ async def open_feed(
                 if batch.missed:
                     notify(f"feed: the reader fell behind and missed {batch.missed} blocks")
                 chosen = [
-                    e.payload + b"\n" for e in batch.entries if e.payload.startswith(prefixes)
+                    e.payload + b"\n" for e in batch.entries if block_type(e.payload) in wanted
                 ]
                 if chosen:
                     lines, written_before = b"".join(chosen), outlet.written

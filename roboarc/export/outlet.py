@@ -25,13 +25,13 @@ class Outlet:
     async def write(self, lines: bytes) -> None:
         """Raises `OSError`. Cancelling it abandons a write that has stalled."""
         if is_virtual():  # The clock would jump past a thread.
-            self._write(lines)
+            self.write_blocking(lines)
         else:
             await trio.to_thread.run_sync(
-                self._write, lines, abandon_on_cancel=True, limiter=self._turn
+                self.write_blocking, lines, abandon_on_cancel=True, limiter=self._turn
             )
 
-    def _write(self, lines: bytes) -> None:
+    def write_blocking(self, lines: bytes) -> None:
         is_file = stat.S_ISREG(os.fstat(self._fd).st_mode)
         done = 0
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import rerun as rr
 import rerun.blueprint as rrb
+from rerun.blueprint.encodings import TextLogColumn, TimelineColumn
 
 from roboarc.contracts.base import encode_sorted
 from roboarc.contracts.trace import TraceRecord
@@ -15,14 +16,19 @@ from roboarc.export.scene import PATH_COLOR, Bodies, Placement, Scene, Shape, Tr
 Logged = tuple[list[str], rr.AsComponents]
 
 
+class _Said(msgspec.Struct):
+    message: str = ""
+
+
 def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
     recording = rr.RecordingStream("roboarc", recording_id=records[0].run_id, default_enabled=True)
-    recording.save(path, default_blueprint=_layout({record.kind for record in records}))
+    recording.save(path, default_blueprint=_layout(records))
     try:
         recording.log("/", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
         for number, record in enumerate(records, 1):
             try:
                 stamp, depicted = datetime.fromisoformat(record.timestamp), list(_depict(record))
+                message = _message(record)
             except (ValueError, msgspec.ValidationError) as error:
                 raise ValueError(f"record {number} ({record.kind}) is malformed: {error}") from None
             recording.set_time("event_seq", sequence=number)
@@ -30,6 +36,8 @@ def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
             for entity, archetype in depicted:
                 # The parts of a path are given as a list, so that Rerun parses none of them.
                 recording.log([*_source(record), *entity], archetype)
+            if message:
+                recording.log("messages", message)
     finally:
         recording.disconnect()
 
@@ -48,6 +56,7 @@ def _depict(record: TraceRecord) -> Iterator[Logged]:
     yield ["events"], rr.TextLog(encode_sorted(record).decode(), level=level)
     match record.kind:
         case "capability.progress" if (percent := record.data.get("percent")) is not None:
+            yield ["progress"], rr.SeriesLines(names=record.node_id)
             yield ["progress"], rr.Scalars(msgspec.convert(percent, float))
         case "robot.pose":
             position = msgspec.convert(record.data, Placement).position
@@ -60,6 +69,17 @@ def _depict(record: TraceRecord) -> Iterator[Logged]:
         case "robot.bodies":
             for name, body in msgspec.convert(record.data, Bodies).bodies.items():
                 yield ["bodies", name], _transform(body)
+
+
+def _message(record: TraceRecord) -> rr.TextLog | None:
+    """One line for a person. Progress and telemetry have views of their own."""
+    if not record.kind.startswith(("run.", "node.", "log", "error")):
+        return None
+    data, what = record.data, record.kind.rpartition(".")[2].replace("_", " ")
+    said = msgspec.convert(data.get("error") or data, _Said)
+    words = (record.node_id or "the run", data.get("state") if what == "finished" else what)
+    text = ": ".join(str(word) for word in (*words, said.message) if word)
+    return rr.TextLog(text, level="ERROR" if data.get("error") or what == "error" else "INFO")
 
 
 def _depict_scene(scene: Scene) -> Iterator[Logged]:
@@ -100,11 +120,17 @@ def _solid(shape: Shape) -> rr.AsComponents:
             )
 
 
-def _layout(kinds: set[str]) -> rrb.Blueprint:
+def _layout(records: Sequence[TraceRecord]) -> rrb.Blueprint:
+    # An entity's path is wider than the view, and would push the text out of sight.
+    columns = rrb.TextLogColumns(
+        timeline_columns=[TimelineColumn("wall_clock"), TimelineColumn("event_seq", visible=False)],
+        text_log_columns=[TextLogColumn("EntityPath", visible=False), TextLogColumn("Body")],
+    )
+    events = rrb.TextLogView(name="Events", origin="messages", columns=columns)
     views: list[rrb.View | rrb.Container] = [
-        rrb.Vertical(rrb.TextLogView(name="Events"), rrb.TimeSeriesView(name="Progress"))
+        rrb.Vertical(events, rrb.TimeSeriesView(name="Progress"))
     ]
-    if any(kind.startswith("robot.") for kind in kinds):
+    if any(record.kind.startswith("robot.") for record in records):
         views.insert(0, rrb.Spatial3DView(name="Robot", line_grid=False))
     return rrb.Blueprint(
         rrb.Horizontal(*views), rrb.TimePanel(timeline="wall_clock"), collapse_panels=True

@@ -1,10 +1,11 @@
-"""The state that both state.json and the bus carry: the engine's, with runs and quarantines."""
+"""The state that both state.json and the bus carry: the engine's, runs, quarantines and senses."""
 
 import msgspec
 
 from roboarc.clock import unix_time
 from roboarc.contracts.base import encode
 from roboarc.contracts.results import RunResult
+from roboarc.contracts.senses import SenseView
 from roboarc.event_log import Batch
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime
@@ -17,6 +18,7 @@ class StandingState:
 
     def __init__(self, runtime: Runtime) -> None:
         self.values: dict[str, bytes] = {}
+        self.has_engines_keys = False
         self._runtime = runtime
         self._active = list(runtime.active_runs())
         self._latest: RunResult | None = None
@@ -28,6 +30,9 @@ class StandingState:
         newest = {entry.kind: entry.payload for entry in batch.entries}
         if document := newest.get("engine_state"):
             self.values.update({key: bytes(raw) for key, raw in _decode_keys(document).items()})
+            self.has_engines_keys = True
+        if view := newest.get("senses"):
+            self._read_senses(msgspec.json.decode(view, type=SenseView))
         if batch.missed or "event" in newest or "resources" in newest:
             self._read_runtime()
 
@@ -55,5 +60,13 @@ class StandingState:
             "runs": encode({"active": active, "latest": self._latest}),
             "quarantine": encode({r.name: r.quarantine for r in resources if r.quarantine}),
         }
+        self._keep(ours)
+
+    def _read_senses(self, view: SenseView) -> None:
+        """Without their ages, so that a reading that stays the same is no news."""
+        readings = {name: state.value for name, state in view.senses.items()}
+        self._keep({"readings": encode(readings), "interlocks": encode(view.interlocks)})
+
+    def _keep(self, ours: dict[str, bytes]) -> None:
         if not ours.items() <= self.values.items():
             self.values.update(updated=encode(unix_time()), **ours)

@@ -7,29 +7,29 @@ from pathlib import Path
 import trio
 
 from roboarc.clock import is_virtual
-from roboarc.execution.runtime import Runtime, log_of
 from roboarc.export.standing_state import StandingState
 from roboarc.export.tail import Tail
+from roboarc.host import Host
 
 
 @asynccontextmanager
-async def open_state_file(runtime: Runtime, path: Path) -> AsyncIterator[None]:
-    state = StandingState(runtime)
-    tail = Tail(log_of(runtime).cursor())
+async def open_state_file(host: Host, path: Path) -> AsyncIterator[None]:
+    state = StandingState(host.runtime)
+    tail = Tail(host.log.cursor())
 
     async def write_changes() -> None:
-        written = dict(state.values)  # The first version waits for the engine's keys.
+        written: dict[str, bytes] = {}
         failing = False
         while batch := await tail.read():
             state.update(batch)
-            if state.values == written:
+            if state.values == written or not state.has_engines_keys:
                 continue
             written = dict(state.values)
             try:
                 await _replace(path, state.document())
             except OSError as error:
                 if not failing:
-                    log_of(runtime).notify(f"{path}: cannot write it: {error.strerror}")
+                    host.log.notify(f"{path}: cannot write it: {error.strerror}")
                 failing = True
             else:
                 failing = False

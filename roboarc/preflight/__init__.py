@@ -2,7 +2,6 @@
 
 from roboarc.preflight.compatibility import check_compatibility
 from roboarc.preflight.inputs import parse_inputs
-from roboarc.preflight.parse import load_workflow, parse_workflow
 from roboarc.preflight.validate import validate
 
-__all__ = ["check_compatibility", "load_workflow", "parse_inputs", "parse_workflow", "validate"]
+__all__ = ["check_compatibility", "parse_inputs", "validate"]

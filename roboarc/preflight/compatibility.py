@@ -1,19 +1,27 @@
 """Whether a profile has the capabilities that a workflow names. Arguments play no part."""
 
+from collections.abc import Mapping
+
 from roboarc.contracts.manifest import CapabilityRef
 from roboarc.contracts.reports import CompatibilityReport, NodeCompatibility
 from roboarc.contracts.text import did_you_mean
-from roboarc.contracts.workflow import Workflow, capability_nodes
+from roboarc.contracts.workflow import Node, Workflow, capability_nodes, documents, scope
 from roboarc.robot.profile import Profile
 
 
 def check_compatibility(workflow: Workflow, profile: Profile) -> CompatibilityReport:
+    by_scope = documents(workflow)
     nodes = {
-        node.id: judge(node.capability, workflow.profile_id, profile)
+        node.id: judge(node.capability, written_for(node, by_scope), profile)
         for node in capability_nodes(workflow.workflow)
     }
     compatible = all(entry.status == "compatible" for entry in nodes.values())
     return CompatibilityReport(profile.id, workflow.profile_id, compatible, nodes)
+
+
+def written_for(node: Node, by_scope: Mapping[str, Workflow]) -> str | None:
+    """The profile that the node's own document names."""
+    return by_scope[scope(node.id)].profile_id
 
 
 def judge(ref: CapabilityRef, written_for: str | None, profile: Profile) -> NodeCompatibility:
@@ -24,7 +32,9 @@ def judge(ref: CapabilityRef, written_for: str | None, profile: Profile) -> Node
         return NodeCompatibility("missing", ref, "capability_missing")
     if written_for in (None, profile.id):
         return NodeCompatibility("compatible", ref, "exact_capability_match")
-    if written_for in capability.manifest.compatible_profiles:
+    if any(
+        written_for in ids for ids in (profile.extends, capability.manifest.compatible_profiles)
+    ):
         return NodeCompatibility("compatible", ref, "declared_profile_compatibility")
     return NodeCompatibility("unknown", ref, "profile_compatibility_unknown")
 

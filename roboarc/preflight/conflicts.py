@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from roboarc.contracts.reports import Issue
-from roboarc.contracts.workflow import Node, ParallelAllNode, RaceNode, children_of
+from roboarc.contracts.workflow import Node, children_of
 
 
 def check_conflicts(root: Node, claims: Mapping[str, Sequence[str]]) -> list[Issue]:
@@ -15,7 +15,7 @@ def check_conflicts(root: Node, claims: Mapping[str, Sequence[str]]) -> list[Iss
         for child in children_of(node):
             for resource, holder in holders_below(child).items():
                 first = holders.setdefault(resource, holder)
-                if first != holder and isinstance(node, ParallelAllNode | RaceNode):
+                if first != holder and node.together:
                     issues.append(_conflict(node, first, holder, resource))
         return holders
 

@@ -11,11 +11,6 @@ from roboarc.robot.capability import Capability
 Specs = Mapping[str, ValueSpec]
 
 
-def with_defaults(specs: Specs, values: Mapping[str, Any]) -> dict[str, Any]:
-    defaults = {name: spec.default for name, spec in specs.items() if spec.default is not None}
-    return {**defaults, **values}
-
-
 def check_values(
     specs: Specs,
     values: Mapping[str, Any],
@@ -36,6 +31,26 @@ def check_values(
         elif spec.required and name not in bound:
             problems.append(("missing", name, f"The {noun} {name!r} ({spec.type}) is required."))
     return [_issue(fault, noun, node_id, name, message) for fault, name, message in problems]
+
+
+def check_fields(
+    specs: Specs, values: Mapping[str, Any], node_id: str, bound: Collection[str] = ()
+) -> list[Issue]:
+    """Checks what `bind` gives to a node's own fields, such as `count`."""
+    problems = []
+    for name in bound:
+        if name not in specs:
+            hint = did_you_mean(name, specs) or f" It can bind: {', '.join(specs) or 'nothing'}."
+            problems.append(
+                ("invalid_binding", name, f"This node cannot bind {quote(name)}.{hint}")
+            )
+    for name, spec in specs.items():
+        if name in values and (problem := spec.problem(values[name])):
+            problems.append(("invalid_input", name, f"{name!r} {problem}"))
+    return [
+        Issue(code, message, node_id=node_id, path=f"node:{node_id}.bind.{name}")
+        for code, name, message in problems
+    ]
 
 
 def check_arguments(

@@ -5,8 +5,16 @@ from collections.abc import Iterator
 
 from roboarc.contracts.manifest import CapabilityRef
 from roboarc.contracts.results import State
-from roboarc.contracts.workflow import EnsureNode, Workflow, capability_nodes, walk
+from roboarc.contracts.workflow import (
+    EnsureNode,
+    GuardNode,
+    Workflow,
+    asks_in,
+    capability_nodes,
+    walk,
+)
 from roboarc.rehearsal.report import Caution, Trial
+from roboarc.rehearsal.staged_senses import tests_a_sense
 from roboarc.robot.profile import Profile
 
 
@@ -14,7 +22,9 @@ def cautions(workflow: Workflow, profile: Profile, trials: list[Trial]) -> list[
     return [
         *_not_cancellable(workflow, profile),
         *_cleanups_that_cannot_run(workflow, trials),
+        *_cleanups_that_guards_cut(workflow, profile),
         *_not_reached(workflow, trials),
+        *_waits_for_ever(trials),
     ]
 
 
@@ -37,7 +47,7 @@ def _cleanups_that_cannot_run(workflow: Workflow, trials: list[Trial]) -> Iterat
         if isinstance(node, EnsureNode)
     }
     struck: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for trial in trials:
+    for trial in (trial for trial in trials if trial.guard is None):
         for cleanup in trial.cleanups:
             if cleanup.state != State.SUCCEEDED and trial.node_id not in inside[cleanup.node_id]:
                 struck[cleanup.node_id, cleanup.error or "canceled"][trial.node_id] = None
@@ -52,11 +62,43 @@ def _cleanups_that_cannot_run(workflow: Workflow, trials: list[Trial]) -> Iterat
         yield Caution("cleanup_cannot_run", [cleanup_id], f"Cleanup {cleanup_id!r} cannot {cause}.")
 
 
+def _cleanups_that_guards_cut(workflow: Workflow, profile: Profile) -> Iterator[Caution]:
+    """Each is named once, with the outermost guard around it."""
+    cut_by: dict[str, tuple[GuardNode, EnsureNode]] = {}
+    for guard in (node for node in walk(workflow.workflow) if isinstance(node, GuardNode)):
+        for node in walk(guard):
+            if isinstance(node, EnsureNode) and tests_a_sense(guard):
+                cut_by.setdefault(node.id, (guard, node))
+    for guard, ensure in cut_by.values():
+        moving = [
+            step.id
+            for step in capability_nodes(ensure.cleanup)
+            if not (each := profile.capability(step.capability)).stops
+            and each.resources(step.args, unknown=step.bind)
+        ]
+        if moving:
+            message = (
+                f"If guard {guard.id!r} trips, cleanup {ensure.cleanup.id!r} is cut and"
+                f" {_names(moving)} will not run. If it should, put its ensure around the guard."
+            )
+            yield Caution("cleanup_cut_by_guard", [ensure.cleanup.id, guard.id], message)
+
+
 def _not_reached(workflow: Workflow, trials: list[Trial]) -> Iterator[Caution]:
     reached = {trial.node_id for trial in trials}
-    if ids := [node.id for node in capability_nodes(workflow.workflow) if node.id not in reached]:
+    steps = [*capability_nodes(workflow.workflow), *asks_in(workflow.workflow)]
+    if ids := [node.id for node in steps if node.id not in reached]:
         message = f"No rehearsal reached {_names(ids)}: a deadline, race or condition bars the way."
         yield Caution("not_reached", ids, message)
+
+
+def _waits_for_ever(trials: list[Trial]) -> Iterator[Caution]:
+    if ids := [t.node_id for t in trials if t.fault == "no_answer" and not t.state.terminal]:
+        message = (
+            f"If nobody answers {_names(ids)}, the run waits for ever and keeps what it holds."
+            " A timeout_ms would end that."
+        )
+        yield Caution("waits_for_ever", ids, message)
 
 
 def _names(ids: list[str], most: int = 6) -> str:

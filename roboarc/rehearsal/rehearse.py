@@ -1,35 +1,48 @@
 """Tries each fault at each capability, with the real runtime, in virtual time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import copy
-from typing import Any, get_args
+from typing import Any
 
 import trio
 from msgspec.structs import replace
 
 from roboarc.clock import run_virtual
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.manifest import with_defaults
+from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import State
-from roboarc.contracts.workflow import CapabilityNode, Workflow, capability_nodes, walk
+from roboarc.contracts.workflow import AskNode, CapabilityNode, Workflow, capability_nodes, walk
 from roboarc.errors import InvalidWorkflow
 from roboarc.execution.run import Run
-from roboarc.host import open_runtime
-from roboarc.preflight.values import with_defaults
+from roboarc.opening import open_runtime
 from roboarc.rehearsal.cautions import cautions
-from roboarc.rehearsal.report import Cleanup, Fault, Rehearsal, Trial
+from roboarc.rehearsal.report import Cleanup, Fault, Rehearsal, Strike, Trial
 from roboarc.rehearsal.shortcuts import Shortcuts, against_the_clock, one_lap
+from roboarc.rehearsal.staged_senses import FIRST_READINGS, SENSES, staged, tests_a_sense
 from roboarc.rehearsal.stand_ins import ASSUMPTIONS, StandIns, duration_ms
 from roboarc.rehearsal.steering import Navigator, Route
 from roboarc.rehearsal.stop_bound import longest_stop, total_ms
-from roboarc.robot.profile import NoSettings, Profile, Robot
+from roboarc.robot.profile import NoSettings, Profile, Robot, Site
+
+Progress = Callable[[int, int], None]  # Is told how many steps are done, and of how many.
+_Step = CapabilityNode | AskNode
+
+CAPABILITY_FAULTS: tuple[Fault, ...] = ("cancel", "failure", "timeout", "unconfirmed_stop")
+FOR_EVER_S = 10 * 365 * 86_400
 
 
 def rehearse(
-    workflow: Workflow, profile: Profile, inputs: Mapping[str, Any], cleanup_ms: int
+    workflow: Workflow,
+    profile: Profile,
+    inputs: Mapping[str, Any],
+    cleanup_ms: int,
+    progress: Progress = lambda done, total: None,
 ) -> Rehearsal:
     """The workflow must be valid for the profile. Inputs that are not given are chosen."""
-    trials = run_virtual(_Rehearser(workflow, profile, inputs, cleanup_ms).try_everything)
+    rehearser = _Rehearser(workflow, profile, inputs, cleanup_ms)
+    trials = run_virtual(lambda: rehearser.try_everything(progress))
     delays = longest_stop(workflow.workflow, cleanup_ms)
     return Rehearsal(
         workflow_id=workflow.id,
@@ -46,73 +59,104 @@ class _Rehearser:
     def __init__(
         self, workflow: Workflow, profile: Profile, inputs: Mapping[str, Any], cleanup_ms: int
     ) -> None:
-        self._workflow = replace(workflow, workflow=one_lap(workflow.workflow))
+        self._workflow = replace(workflow, workflow=one_lap(workflow.workflow), outputs={})
         self._cleanup_ms = cleanup_ms
         root = self._workflow.workflow
-        self._steps = list(capability_nodes(root))
+        self._steps = [node for node in walk(root) if isinstance(node, _Step)]
+        calls = list(capability_nodes(root))
         self._manifests = {
-            step.id: profile.capability(step.capability).manifest_for(step.args)
-            for step in self._steps
+            step.id: profile.capability(step.capability).manifest_for(step.args) for step in calls
         }
         self._navigator = Navigator(self._workflow, self._manifests, inputs)
         self._shortcuts = Shortcuts(root)
+        self._tests_senses = any(map(tests_a_sense, walk(root)))
         self._cleanups = {n.cleanup.id for n in walk(root) if isinstance(n, nodes.EnsureNode)}
-        self._timed = against_the_clock(root) | {s.id for s in self._steps if self._may_overrun(s)}
+        self._timed = against_the_clock(root) | {s.id for s in calls if self._may_overrun(s)}
         capabilities = [copy(capability) for capability in profile.capabilities]
         for capability in capabilities:
             capability.check = None  # It would refuse the values that stand-ins make up.
         self._profile = replace(
             profile,
+            robot_name=None,  # The real robot's store must neither hold up a trial nor learn of it.
             capabilities=capabilities,
             settings=NoSettings,
             virtual_time=True,
             has_body=False,
+            senses=SENSES,
+            interlocks=(),
         )
 
-    async def try_everything(self) -> list[Trial]:
+    async def try_everything(self, progress: Progress) -> list[Trial]:
         trials = []
-        for step in self._steps:
+        for done, step in enumerate(self._steps):
+            progress(done, len(self._steps))
             route = self._navigator.route_to(step)
             workflow = replace(self._workflow, workflow=self._shortcuts.tree_for(step))
-            for fault in get_args(Fault):
-                if (trial := await self._try(workflow, step, fault, route)) is None:
+            for strike in self._strikes_at(step):
+                if (trial := await self._try(workflow, step, strike, route)) is None:
                     break
                 trials.append(trial)
             else:
                 self._shortcuts.note_reached(step)
         return trials
 
+    def _strikes_at(self, step: _Step) -> list[Strike]:
+        if isinstance(step, AskNode):
+            answers = (Strike("answer", answer=choice) for choice in step.choices)
+            own = [Strike("cancel"), *answers, Strike("no_answer")]
+        else:
+            own = [Strike(fault) for fault in CAPABILITY_FAULTS]
+        return own + [Strike("guard_trip", guard) for guard in self._navigator.guards_around(step)]
+
     async def _try(
-        self, workflow: Workflow, step: CapabilityNode, fault: Fault, route: Route
+        self, workflow: Workflow, step: _Step, strike: Strike, route: Route
     ) -> Trial | None:
         """None if the run never got to the step."""
-        stand_ins = StandIns(self._manifests, self._timed, route, step.id, fault)
+        stand_ins = StandIns(self._manifests, self._timed, route, step.id, strike)
         robot = Robot(dict.fromkeys(self._profile.capabilities, stand_ins.perform))
-        profile = replace(self._profile, open=lambda _: nullcontext(robot))
-        inputs = {name: route.values[f"inputs.{name}"] for name in self._workflow.inputs}
+        if self._tests_senses:
+            workflow = replace(
+                workflow, workflow=staged(workflow.workflow, route.holding, strike.guard)
+            )
+
+        def open_robot(site: Site) -> nullcontext[Robot]:
+            stand_ins.site = site
+            site.sense(**FIRST_READINGS)
+            return nullcontext(robot)
+
+        def answer(prompt: Prompt) -> None:
+            if choice := stand_ins.answer_to(prompt):
+                runtime.answer(prompt.id, choice, "rehearsal")
+
+        profile = replace(self._profile, open=open_robot)
         async with open_runtime(profile, cleanup_ms=self._cleanup_ms) as runtime:
             try:
-                run = runtime.start(workflow, inputs)
+                run = runtime.start(workflow, route.inputs)
             except InvalidWorkflow:  # No input both leads here and fits where it is bound.
                 return None
             stand_ins.run = run
-            result = await run.result()
+            runtime.on_prompt(answer)
+            with trio.move_on_after(FOR_EVER_S):
+                await run.result()
+            error = run.outcome.error if run.outcome else None
             if stand_ins.struck_at is None:
                 return None
             took_ms = round((trio.current_time() - stand_ins.struck_at) * 1000)
             return Trial(
                 node_id=step.id,
-                fault=fault,
-                state=result.state,
-                error=result.error.code if result.error else None,
-                stop_confirmed=not (result.error and result.error.unconfirmed),
+                fault=strike.fault,
+                state=run.state,
+                error=error.code if error else None,
+                stop_confirmed=not (error and error.unconfirmed),
                 quarantined=[r.name for r in runtime.resources().resources if r.quarantine],
                 cleanups=await self._cleanups_of(run, stand_ins.struck_after_seq),
-                stop_ms=took_ms if fault in ("cancel", "unconfirmed_stop") else None,
+                stop_ms=took_ms if strike.fault in ("cancel", "unconfirmed_stop") else None,
+                guard=strike.guard,
+                answer=strike.answer,
             )
 
     async def _cleanups_of(self, run: Run, after_seq: int) -> list[Cleanup]:
-        if not self._cleanups:
+        if not (self._cleanups and run.done):
             return []
         return [
             Cleanup(e.node_id, State(e.data["state"]), e.data["error"] and e.data["error"]["code"])
@@ -124,4 +168,6 @@ class _Rehearser:
         manifest = self._manifests[step.id]
         deadline = step.timeout_ms or manifest.execution.timeout_ms
         args = with_defaults(manifest.inputs, step.args)
-        return "duration_ms" in step.bind or duration_ms(args) > deadline
+        return (
+            bool(step.bind.keys() & {"duration_ms", "timeout_ms"}) or duration_ms(args) > deadline
+        )

@@ -1,19 +1,30 @@
 """Leaves out of a trial what cannot change its outcome, so that a long workflow stays quick."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.workflow import Node, capability_nodes, children_of, walk
-from roboarc.preflight import templates
+from roboarc.contracts.values import readings
+from roboarc.contracts.workflow import (
+    Node,
+    capability_nodes,
+    children_of,
+    scope,
+    walk,
+    with_children,
+)
+from roboarc.rehearsal.origins import Origins
 
 
 def one_lap(node: Node) -> Node:
-    node = _with_children(node, one_lap)
-    laps = {name: 1 for name in ("count", "attempts") if hasattr(node, name)}
-    return replace(node, **laps)
+    """A `for_each` is cut short by its list, which the rehearsal chooses."""
+    node = with_children(node, one_lap)
+    laps: dict[str, Any] = {name: 1 for name in ("count", "attempts") if hasattr(node, name)}
+    bind = {name: binding for name, binding in node.bind.items() if name not in laps}
+    return replace(node, bind=bind, **laps)
 
 
 def against_the_clock(root: Node) -> set[str]:
@@ -26,7 +37,7 @@ def _timed_children(node: Node) -> Sequence[Node]:
     """Those that run beside others, or under some deadline other than their own."""
     if isinstance(node, nodes.EnsureNode):
         return (node.cleanup,)
-    if isinstance(node, nodes.ParallelAllNode | nodes.RaceNode | nodes.TimeoutNode):
+    if node.together or isinstance(node, nodes.TimeoutNode):
         return children_of(node)
     return ()
 
@@ -37,55 +48,57 @@ class Shortcuts:
     """
 
     def __init__(self, root: Node) -> None:
-        self._root = root
-        self._parents = {child.id: node for node in walk(root) for child in children_of(node)}
-        self._tied = {name for node in walk(root) for name in _ties(node)}
-        self._passed: set[str] = set()
+        self._origins = Origins(root)
+        self._has_conditions = any(node.conditions() for node in walk(root))
+        self._readers: dict[str, set[str]] = defaultdict(set)
+        for node in walk(root):
+            for source in _sources_of(node):
+                self._readers[source].add(node.id)
+        self._can_go: dict[str, bool] = {}  # For each part that a trial has got past.
 
     def tree_for(self, target: Node) -> Node:
-        skipped = self._passed & {node.id for node in self._before(target)}
-
-        def shorten(node: Node) -> Node:
-            if isinstance(node, nodes.SequenceNode):
-                node = replace(node, children=[c for c in node.children if c.id not in skipped])
-            return _with_children(node, shorten)
-
-        return shorten(self._root)
+        skipped = {node.id for node in self._before(target) if self._can_go.get(node.id)}
+        tree = target
+        for parent, _ in self._origins.lineage(target):
+            if isinstance(parent, nodes.SequenceNode):
+                parent = replace(
+                    parent, children=[c for c in parent.children if c.id not in skipped]
+                )
+            tree = _with_child(parent, tree)
+        return tree
 
     def note_reached(self, target: Node) -> None:
         for node in self._before(target):
-            if node.id not in self._passed and all(n.id not in self._tied for n in walk(node)):
-                self._passed.add(node.id)
+            if node.id not in self._can_go:
+                self._can_go[node.id] = not self._is_tied(node)
 
-    def _before(self, node: Node) -> list[Node]:
-        """What sequences run ahead of `node`, where no clock or rival is counting."""
+    def _is_tied(self, part: Node) -> bool:
+        """It is read from outside, or it reads what a later trial may choose otherwise."""
+        inside = {node.id for node in walk(part)}
+        return any(
+            not self._readers[node.id] <= inside or (self._has_conditions and any(node.reads()))
+            for node in walk(part)
+        )
+
+    def _before(self, target: Node) -> list[Node]:
+        """What sequences run ahead of `target`, where no clock or rival is counting."""
         earlier: list[Node] = []
-        while parent := self._parents.get(node.id):
+        for parent, child in self._origins.lineage(target):
             if isinstance(parent, nodes.SequenceNode):
-                earlier += parent.children[: parent.children.index(node)]
-            elif node in _timed_children(parent):
+                earlier += parent.children[: parent.children.index(child)]
+            elif child in _timed_children(parent):
                 earlier.clear()
-            node = parent
         return earlier
 
 
-def _ties(node: Node) -> Iterator[str]:
-    """If `node` reads references: its own id, and those of their sources."""
-    references: list[str] = []
-    if isinstance(node, nodes.IfNode):
-        references.append(node.condition.ref)
-    elif isinstance(node, nodes.CapabilityNode):
-        for source in node.bind.values():
-            references += [source] if isinstance(source, str) else templates.references(source)
-    for reference in references:
-        yield from (node.id, reference.rpartition(".")[0])
+def _with_child(parent: Node, new: Node) -> Node:
+    return with_children(parent, lambda child: new if child.id == new.id else child)
 
 
-def _with_children(node: Node, change: Callable[[Node], Node]) -> Node:
-    changes: dict[str, Any] = {}
-    for name, value in asdict(node).items():
-        if name == "children":
-            changes[name] = [change(child) for child in value]
-        elif isinstance(value, Node):
-            changes[name] = change(value)
-    return replace(node, **changes)
+def _sources_of(node: Node) -> Iterator[str]:
+    """The ids of all the nodes that it may read."""
+    for reference in node.reads():
+        yield from (scope(node.id) + source for source, _ in readings(reference))
+    if isinstance(node, nodes.CallNode) and isinstance(node.workflow, nodes.Workflow):
+        for reference in node.workflow.outputs.values():
+            yield from (f"{node.id}/{source}" for source, _ in readings(reference))

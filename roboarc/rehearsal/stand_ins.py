@@ -5,12 +5,15 @@ from typing import Any
 
 import trio
 
-from roboarc.contracts.manifest import Manifest
+from roboarc.contracts.manifest import Manifest, ValueSpec
+from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import CapabilityResult
 from roboarc.execution.run import Run
-from roboarc.rehearsal.report import Fault
+from roboarc.rehearsal.report import Strike
+from roboarc.rehearsal.staged_senses import TRIP
 from roboarc.rehearsal.steering import Route
 from roboarc.robot.context import Context
+from roboarc.robot.profile import Site
 
 STEP_MS = 100
 STOP_MS = 100
@@ -20,6 +23,8 @@ ASSUMPTIONS = [
     f"A cancellable step stops in {STOP_MS} ms. Any other runs to its end.",
     "The fault strikes as the step begins. Each loop runs once, as if every lap went alike.",
     "Earlier steps fail, lose races and give outputs as is needed to reach the step.",
+    "Each test of a sense passes or fails as is needed too, and every interlock holds.",
+    "A person answers at once, with the choice that is needed, or else not at all.",
     "No other run or behavior holds a resource, and nothing is quarantined at the start.",
 ]
 
@@ -31,31 +36,47 @@ class StandIns:
         timed: set[str],
         route: Route,
         target: str,
-        fault: Fault,
+        strike: Strike,
     ) -> None:
         """`timed` has the steps whose duration can matter. The others skip it, to be quick."""
         self.struck_at: float | None = None
         self.struck_after_seq = 0
         self.run: Run
+        self.site: Site
         self._manifests = manifests
         self._timed = timed
         self._route = route
         self._target = target
-        self._fault = fault
+        self._fault, self._answer = strike.fault, strike.answer
 
     async def perform(self, args: dict[str, Any], context: Context) -> CapabilityResult:
         node_id = context.node_id
         if node_id == self._target:
-            self.struck_at, self.struck_after_seq = trio.current_time(), self.run.last_seq
-            if self._fault in ("cancel", "unconfirmed_stop"):
-                self.run.cancel()
-            if self._fault != "cancel":
+            self._strike()
+            if self._fault not in ("cancel", "guard_trip"):
                 return await self._go_wrong(context)
         elif node_id in self._route.failing:
-            return CapabilityResult.failure("failed so that the rehearsal reaches a later step")
+            return CapabilityResult("failure", error=self._route.failing[node_id])
         elif node_id not in self._timed:
             return self._success(node_id)
         return await self._behave(args, context)
+
+    def answer_to(self, prompt: Prompt) -> str | None:
+        if prompt.node_id == self._target:
+            self._strike()
+            return self._answer
+        if prompt.node_id in self._route.unanswered:
+            return None
+        choices = ValueSpec("string", enum=[*prompt.choices])
+        return str(self._route.chooser.make_up((prompt.node_id, "answer"), choices))
+
+    def _strike(self) -> None:
+        if self.struck_at is None:  # A list that the workflow itself gives may have more laps.
+            self.struck_at, self.struck_after_seq = trio.current_time(), self.run.last_seq
+        if self._fault in ("cancel", "unconfirmed_stop"):
+            self.run.cancel()
+        elif self._fault == "guard_trip":
+            self.site.sense(**TRIP)
 
     async def _go_wrong(self, context: Context) -> CapabilityResult:
         if self._fault == "failure":
@@ -78,8 +99,9 @@ class StandIns:
         return self._success(node_id)
 
     def _success(self, node_id: str) -> CapabilityResult:
-        names, values = self._manifests[node_id].outputs, self._route.values
-        return CapabilityResult("success", {name: values[f"{node_id}.{name}"] for name in names})
+        specs, make_up = self._manifests[node_id].outputs, self._route.chooser.make_up
+        output = {name: make_up((node_id, name), spec) for name, spec in specs.items()}
+        return CapabilityResult("success", output)
 
 
 def duration_ms(args: Mapping[str, Any]) -> float:

@@ -1,97 +1,159 @@
 """Works out what must happen for a run to reach a node: what fails, what waits, what is sensed."""
 
-import operator
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.manifest import NUMERIC_TYPES, Manifest, ValueSpec
-from roboarc.contracts.workflow import Condition, Node, Workflow, children_of, walk
+from roboarc.contracts.manifest import Manifest, ValueSpec, with_defaults
+from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.values import INPUTS
+from roboarc.contracts.workflow import Node, Workflow, always_fails, children_of, local, walk
+from roboarc.preflight.asks import unbounded_asks
+from roboarc.preflight.parameters import parameters
+from roboarc.rehearsal.choosing import Chooser, Test
+from roboarc.rehearsal.origins import Origin, Origins
+from roboarc.rehearsal.staged_senses import tests_a_sense
 
-Test = tuple[Condition, bool]  # A condition, and whether it must hold.
+_AMPLE_TIMEOUT = replace(nodes.TIMEOUT, default=60_000)
+_Tester = nodes.IfNode | nodes.GuardNode
 
 
 class Route(Struct, frozen=True):
-    failing: set[str]  # Capabilities that fail, so that a fallback moves on.
+    inputs: dict[str, Any]
+    failing: dict[str, ErrorInfo]  # Capabilities that fail, so that a fallback moves on.
     lingering: set[str]  # Capabilities that go on until cancelled, so that a rival wins its race.
-    values: dict[str, Any]  # By reference: each input and each output.
+    unanswered: set[str]  # The `ask` nodes that get no answer, to either of those ends.
+    chooser: Chooser  # For the outputs.
+    holding: dict[str, bool]  # Whether each node's condition is to hold.
+
+
+class _Demands(Struct):
+    """What the nodes above a target ask for. The most pressing come first."""
+
+    branches: list[tuple[_Tester, bool]] = field(default_factory=list)
+    failures: list[tuple[nodes.FallbackNode, Node]] = field(default_factory=list)
+    winners: dict[str, Node] = field(default_factory=dict)
 
 
 class Navigator:
     def __init__(
         self, workflow: Workflow, manifests: Mapping[str, Manifest], inputs: Mapping[str, Any]
     ) -> None:
-        self._nodes = list(walk(workflow.workflow))
-        self._parents = {kid.id: node for node in self._nodes for kid in children_of(node)}
-        self._given = {f"inputs.{name}": value for name, value in inputs.items()}
-        # A value has to fit its source, and each argument that it is bound to.
-        self._specs = {f"inputs.{name}": [spec] for name, spec in workflow.inputs.items()}
-        for node_id, manifest in manifests.items():
-            self._specs |= {f"{node_id}.{name}": [spec] for name, spec in manifest.outputs.items()}
-        for node in nodes.capability_nodes(workflow.workflow):
-            for name, source in node.bind.items():
-                if isinstance(source, str) and source in self._specs:
-                    self._specs[source].append(manifests[node.id].inputs[name])
-        self._usual = {ref: _choose(specs, ()) for ref, specs in self._specs.items()}
+        self._specs = workflow.inputs
+        self._given = {n: v for n, v in with_defaults(self._specs, inputs).items() if n in inputs}
+        self._origins = Origins(workflow.workflow)
+        tree = self._origins.nodes.values()
+        self._races = [node for node in tree if isinstance(node, nodes.RaceNode)]
+        self._away_from_fails: list[tuple[_Tester, bool]] = [
+            (node, branch is not node.then)
+            for node in tree
+            if isinstance(node, nodes.IfNode)
+            for branch in children_of(node)
+            if always_fails(branch)
+        ]
+        self._away_from_fails += [(n, True) for n in tree if isinstance(n, nodes.GuardNode)]
+        self._uses: dict[Origin, list[ValueSpec]] = defaultdict(list)
+        for node in tree:
+            specs = parameters(node, manifests.get(node.id)) if node.bind else None
+            for name, spec in (specs or {}).items():
+                wanted = _AMPLE_TIMEOUT if spec is nodes.TIMEOUT else spec
+                for origin, use in self._origins.wanted(node, node.bind.get(name, {}), wanted):
+                    self._uses[origin].append(use)
 
     def route_to(self, target: Node) -> Route:
-        failing: set[str] = set()
-        tests: dict[str, list[Test]] = defaultdict(list)
-        winners: dict[str, Node] = {}
-        child = target
-        while parent := self._parents.get(child.id):
-            if isinstance(parent, nodes.FallbackNode):
-                for earlier in parent.children[: parent.children.index(child)]:
-                    failing.update(_work_of(earlier))
-            elif isinstance(parent, nodes.IfNode):
-                tests[parent.condition.ref].append((parent.condition, child is parent.then))
-            elif isinstance(parent, nodes.RaceNode):
-                winners[parent.id] = child
-            child = parent
+        demands, unanswered = _Demands(), set[str]()
+        self._demand(target, None, demands)
+        for fallback, child in demands.failures:  # It grows, by the fallbacks inside these.
+            if culprit := _culprit(child, fallback.errors):
+                self._demand(culprit, child, demands)
+                if isinstance(culprit, nodes.GuardNode):
+                    demands.branches.append((culprit, False))
+                elif isinstance(culprit, nodes.AskNode):
+                    unanswered.add(culprit.id)
+        branches = demands.branches + self._away_from_fails
+        chooser = Chooser(self._uses, self._tests(branches))
 
+        failing: dict[str, ErrorInfo] = {}
+        for fallback, child in demands.failures:
+            error = chooser.error(child.id, fallback.errors)
+            failing |= dict.fromkeys((step.id for step in _work_of(child)), error)
         lingering: set[str] = set()
-        for race in self._nodes:
-            if isinstance(race, nodes.RaceNode):
-                wanted = tests.get(f"{race.id}.winner", ())
-                fitting = (each for each in race.children if _passes(each.id, wanted))
-                winner = winners.get(race.id) or next(fitting, race.children[0])
-                lingering.update(*(_work_of(each) for each in race.children if each is not winner))
+        for race in self._races:
+            winner = demands.winners.get(race.id) or max(
+                race.children, key=lambda each: chooser.score((race.id, "winner"), local(each.id))
+            )
+            losers = [each for each in race.children if each is not winner]
+            lingering.update(step.id for each in losers for step in _work_of(each))
+            unanswered.update(ask.id for each in losers for ask in nodes.asks_in(each))
+        inputs = {
+            name: chooser.shorten((INPUTS, name), self._given[name])
+            if name in self._given
+            else chooser.make_up((INPUTS, name), spec)
+            for name, spec in self._specs.items()
+        }
+        holding = {node.id: holds for node, holds in reversed(branches)}
+        return Route(inputs, failing, lingering, unanswered, chooser, holding)
 
-        chosen = {ref: _choose(self._specs[ref], tests[ref]) for ref in tests.keys() & self._specs}
-        return Route(failing, lingering, self._usual | chosen | self._given)
+    def guards_around(self, target: Node) -> list[str]:
+        """The ids of those that a reading can trip, innermost first."""
+        around = (parent for parent, _ in self._origins.lineage(target))
+        return [n.id for n in around if isinstance(n, nodes.GuardNode) and tests_a_sense(n)]
+
+    def _demand(self, target: Node, start: Node | None, demands: _Demands) -> None:
+        """Adds what it takes to get to `target` from `start`, or else from the root."""
+        for parent, child in self._origins.lineage(target):
+            if child is start:
+                break
+            if isinstance(parent, nodes.FallbackNode):
+                earlier = parent.children[: parent.children.index(child)]
+                demands.failures += [(parent, each) for each in earlier]
+            elif isinstance(parent, nodes.IfNode):
+                demands.branches.append((parent, child is parent.then))
+            elif isinstance(parent, nodes.RaceNode):
+                demands.winners[parent.id] = child
+
+    def _tests(self, branches: list[tuple[_Tester, bool]]) -> dict[Origin, list[Test]]:
+        """If all of a condition's tests pass it holds, and if none does it does not."""
+        tests: dict[Origin, list[Test]] = defaultdict(list)
+        for node, holds in branches:
+            for test in node.condition.tests():
+                if test.ref and (origin := self._origins.of(node, test.ref)):
+                    tests[origin].append((test, holds))
+        return tests
 
 
-def _work_of(node: Node) -> Iterator[str]:
+def _culprit(node: Node, errors: list[str] | None) -> Node | None:
+    """Something below `node` that can make it fail with one of these errors."""
+    fails = (
+        below
+        for below in walk(node)
+        if isinstance(below, nodes.FailNode)
+        and (errors is None or not {"workflow_failed", below.reason}.isdisjoint(errors))
+    )
+    guards = (
+        below
+        for below in walk(node)
+        if isinstance(below, nodes.GuardNode)
+        and (errors is None or not {"guard_tripped", "condition"}.isdisjoint(errors))
+    )
+    endless = unbounded_asks(node)
+    asks = (
+        ask
+        for ask in nodes.asks_in(node)
+        if ask.id not in endless
+        and (errors is None or not {"no_answer", "node_timeout"}.isdisjoint(errors))
+    )
+    return next(chain(_work_of(node), fails, guards, asks), None)
+
+
+def _work_of(node: Node) -> Iterator[Node]:
     """The capabilities below a node, but for those of its cleanups."""
     if isinstance(node, nodes.CapabilityNode):
-        yield node.id
+        yield node
     for child in (node.child,) if isinstance(node, nodes.EnsureNode) else children_of(node):
         yield from _work_of(child)
-
-
-def _passes(value: Any, tests: Sequence[Test]) -> bool:
-    return all(getattr(operator, test.op)(value, test.value) == holds for test, holds in tests)
-
-
-def _choose(specs: Sequence[ValueSpec], tests: Sequence[Test]) -> Any:
-    """A value of the first spec that passes the tests, and fits the other specs, if one can."""
-    marks = [
-        *(spec.default for spec in specs),
-        *(member for spec in specs for member in spec.enum or ()),
-        *(test.value for test, _ in tests),
-        *(limit for spec in specs for limit in (spec.minimum, spec.maximum)),
-    ]
-    candidates = [*marks, "rehearsal", "another", True, False, 0]
-    if specs[0].type in NUMERIC_TYPES:
-        numbers = sorted(mark for mark in marks if isinstance(mark, int | float))
-        candidates += [int(number) + step for number in numbers for step in (0, 1, -1)]
-        candidates += [(low + high) / 2 for low, high in pairwise(numbers)]
-    return max(
-        (value for value in candidates if specs[0].problem(value) is None),
-        key=lambda value: (_passes(value, tests), not any(s.problem(value) for s in specs)),
-        default=None,
-    )

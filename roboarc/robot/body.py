@@ -24,6 +24,8 @@ class BodyLimits(msgspec.Struct, frozen=True, kw_only=True):
     """How near its target a move must be measured to succeed."""
     feels_pats: bool = True
     """Whether a hand can deflect the head, so that a gap from its setpoint means a touch."""
+    rest_tolerance: Pose = Pose(0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25)
+    """How far each axis may be measured to move in 0.2 s and still be at rest: its noise."""
 
 
 class Reading(msgspec.Struct, frozen=True, gc=False):
@@ -36,13 +38,21 @@ class Reading(msgspec.Struct, frozen=True, gc=False):
     """The fields that the body senses by itself. They hold for as long as they are returned."""
     obeys: bool = True
     """False while the robot is known to ignore setpoints, as when its motors are off."""
+    in_flight: frozenset[Channel] = frozenset()
+    """The channels with a setpoint that had not landed when `pose` was measured, or was given
+    since. They may yet move, so no rest is seen on them. A setpoint that repeats the one which
+    has landed may be left out. A body whose `command` takes effect at once leaves this empty."""
 
 
 class Body(Protocol):
-    """The engine calls both methods on every tick, from the Trio thread. Neither may block."""
+    """The parts of a robot that the behavior engine poses.
+
+    The engine calls both methods on every tick, from the Trio thread. Neither may block.
+    """
 
     @property
-    def limits(self) -> BodyLimits: ...
+    def limits(self) -> BodyLimits:
+        """What the engine may ask of it, and how still it must be to count as at rest."""
 
     def read(self) -> Reading | None:
         """The latest measurement, or None while the link is down.

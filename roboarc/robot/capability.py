@@ -12,13 +12,18 @@ Check = Callable[[Mapping[str, Any], Any], Mapping[str, str]]
 
 
 class Capability:
-    """`claims` adds resources by argument: `{"yaw": ["head"]}` when that argument is given, or
+    """One thing that a robot can do: its manifest, and what a manifest cannot say.
+
+    `claims` adds resources by argument: `{"yaw": ["head"]}` when that argument is given, or
     `{"side": {"left": ["left_arm"], "right": ["right_arm"]}}` by its value. It is data, not a
     function, so that validation can tell all that a bound argument could claim.
 
     `check(args, settings)` returns a problem for each argument that does not suit the profile's
     settings. `refine(args)` returns the manifest with the inputs and outputs that go with these
     literal arguments. `stops` marks a capability that stops its resources instead of owning them.
+    `resumable` marks one that a pause may stop and call again: driving to a place, not dispensing.
+    `caveat` says what is not known of its stops. Validation gives it as a warning, and screens
+    then call a stop "reported", not "confirmed".
     """
 
     def __init__(
@@ -29,12 +34,16 @@ class Capability:
         check: Check | None = None,
         refine: Callable[[Mapping[str, Any]], Manifest] | None = None,
         stops: bool = False,
+        resumable: bool = False,
+        caveat: str | None = None,
     ) -> None:
         # Constraints are checked only on decoding, so a manifest made in Python takes that trip.
         self.manifest = msgspec.convert(msgspec.to_builtins(manifest), Manifest)
         self.claims = claims or {}
         self.check = check
         self.stops = stops
+        self.resumable = resumable
+        self.caveat = caveat
         self._refine = refine
         if unknown := self.claims.keys() - manifest.inputs.keys():
             raise ValueError(f"{manifest.ref} has claims for unknown inputs: {sorted(unknown)}")
@@ -43,6 +52,7 @@ class Capability:
         return f"<Capability {self.manifest.ref}>"
 
     def manifest_for(self, args: Mapping[str, Any]) -> Manifest:
+        """The manifest, as `refine` makes it for these literal arguments."""
         return self.manifest if self._refine is None else self._refine(args)
 
     def resources(self, args: Mapping[str, Any], unknown: Collection[str] = ()) -> Sequence[str]:
@@ -63,4 +73,5 @@ class Capability:
 
     @property
     def all_resources(self) -> Sequence[str]:
+        """All that it could hold, whatever its arguments."""
         return self.resources({}, unknown=self.claims)

@@ -8,60 +8,90 @@ from typing import Any, Literal, Protocol
 import trio
 
 from roboarc.contracts.manifest import Manifest
-from roboarc.contracts.results import Disposition
+from roboarc.contracts.resources import Owner
+from roboarc.contracts.results import CapabilityResult, Disposition
 from roboarc.stop_signal import StopSignal
 
 
-class Link(Protocol):
+class Invocation(Protocol):
+    """Native work that has been started."""
+
+    async def result(self) -> CapabilityResult:
+        """Wait for the work to end. Raise if that can no longer be known."""
+
+    async def request_cancel(self) -> Disposition:
+        """Ask the work to stop."""
+
+    async def detach(self) -> None:
+        """Stop watching. This says nothing about the work."""
+
+
+class Supervisor(Protocol):
     """The runtime's end of a context."""
 
-    run_id: str
-    node_id: str
-    invocation_id: str
+    owner: Owner
     manifest: Manifest
-    cleanup_s: float
     cancel: StopSignal
     detach: StopSignal
-    disposition: Disposition | None
 
+    def starting(self) -> AbstractContextManager[None]: ...
+    async def follow(self, work: Invocation, keep_watching: bool) -> CapabilityResult: ...
     def report(self, kind: Literal["capability.progress", "log"], data: dict[str, Any]) -> None: ...
     def record(self, kind: str, data: Mapping[str, Any]) -> None: ...
     def confirm_stopped(self) -> None: ...
 
 
 class Context:
-    """Use it from Trio tasks only, not from threads. None of its methods waits."""
+    """A handler's line to the runtime, for one call. Use it from Trio tasks, not from threads."""
 
-    __slots__ = ("_link",)
+    __slots__ = ("_supervisor",)
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
 
     @property
     def run_id(self) -> str:
-        return self._link.run_id
+        """The run that called the handler."""
+        return self._supervisor.owner.run_id
 
     @property
     def node_id(self) -> str:
-        return self._link.node_id
+        """The step's id, which is `CALL/NODE` inside a call."""
+        return self._supervisor.owner.node_id
 
     @property
     def invocation_id(self) -> str:
-        return self._link.invocation_id
+        """Unique to this call: each lap and each attempt has its own."""
+        return self._supervisor.owner.invocation_id
 
     @property
     def cancel_requested(self) -> bool:
         """Stop the robot, see it stop, and only then return `CapabilityResult.canceled()`."""
-        return self._link.cancel.reason is not None
+        return self._supervisor.cancel.reason is not None
 
     @property
     def detached(self) -> bool:
         """The run has given up waiting. Observe and stop, but command no more motion."""
-        return self._link.detach.reason is not None
+        return self._supervisor.detach.reason is not None
 
     def move_on_cancel(self) -> AbstractContextManager[trio.CancelScope]:
         """A Trio cancel scope that a cancel request ends."""
-        return self._link.cancel.move_on()
+        return self._supervisor.cancel.move_on()
+
+    def starting(self) -> AbstractContextManager[None]:
+        """Send the goal inside this block, and leave it once the robot has answered.
+
+        A stop that comes meanwhile may not reach the goal, so it lifts none of its quarantine.
+        """
+        return self._supervisor.starting()
+
+    async def follow(self, work: Invocation, *, keep_watching: bool = False) -> CapabilityResult:
+        """Wait for started work to end, and pass a cancel request on to it, once.
+
+        When the run gives up, the work is detached and this raises. With `keep_watching` that is
+        put off while its resources are in quarantine, so that a late result lifts it.
+        """
+        return await self._supervisor.follow(work, keep_watching)
 
     def report_progress(
         self,
@@ -79,7 +109,7 @@ class Context:
             percent = source = None
         else:
             percent = min(max(float(percent), 0.0), 100.0)
-            source = source or self._link.manifest.progress.source or "estimated"
+            source = source or self._supervisor.manifest.progress.source or "estimated"
         data = {
             "stage": stage,
             "percent": percent,
@@ -90,15 +120,16 @@ class Context:
             "unit": unit,
         }
         given = {key: value for key, value in data.items() if value is not None}
-        self._link.report("capability.progress", given)
+        self._supervisor.report("capability.progress", given)
 
     def log(self, level: str, message: str, /, **fields: Any) -> None:
-        self._link.report("log", {"level": level, "message": message, "fields": fields})
+        """Add a `log` event to the run. `fields` must be JSON data."""
+        self._supervisor.report("log", {"level": level, "message": message, "fields": fields})
 
     def record(self, kind: str, data: Mapping[str, Any]) -> None:
         """Add telemetry, such as `robot.pose`. It goes into traces, and is not an event."""
-        self._link.record(kind, data)
+        self._supervisor.record(kind, data)
 
     def confirm_stopped(self) -> None:
         """After an unconfirmed end: the motion has been seen to end, so lift its quarantine."""
-        self._link.confirm_stopped()
+        self._supervisor.confirm_stopped()

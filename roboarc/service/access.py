@@ -1,22 +1,32 @@
 """Who may talk to a port that moves a robot."""
 
 import hmac
-import ipaddress
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from werkzeug.datastructures import Headers
 
+from roboarc.bearer import as_subprotocol
+from roboarc.contracts.api import Role
 from roboarc.errors import RoboArcError
-from roboarc.service.routing import Refusal
+from roboarc.loopback import is_loopback
+from roboarc.service.routing import Refusal, Route
 
 BEARER_SUBPROTOCOL = "bearer"
 """A web page cannot set a WebSocket's headers, so it offers the subprotocols [bearer, TOKEN]."""
 
 
 class Access:
-    def __init__(self, token: str | None = None, allowed_origins: Iterable[str] = ()) -> None:
+    def __init__(
+        self, token: str | None, operator_token: str | None, allowed_origins: Iterable[str]
+    ) -> None:
+        if operator_token and token in (None, operator_token):
+            raise RoboArcError(
+                "ROBOARC_OPERATOR_TOKEN limits nobody unless ROBOARC_TOKEN is set too, and to"
+                " another secret. Make each with `openssl rand -hex 32`."
+            )
         self._token = token
+        self._roles: dict[str | None, Role] = {token: "full", operator_token: "operator"}
         self._allowed_origins = {_normal_origin(origin) for origin in allowed_origins}
 
     @property
@@ -44,22 +54,28 @@ class Access:
         if foreign:
             raise Refusal(403, "pages from this origin are not allowed. See --allow-origin.")
 
-    def check_token(self, headers: Headers) -> None:
+    def role_of(self, headers: Headers) -> Role:
+        """Raises a 401 unless the request brings one of the host's tokens."""
         if self._token is None:
-            return
-        if not hmac.compare_digest(_offered_token(headers).encode(), self._token.encode()):
-            raise Refusal(
-                401,
-                "the host's token is missing or wrong. Set ROBOARC_TOKEN, "
-                "or send it as `Authorization: Bearer TOKEN`.",
-            )
+            return "full"
+        offered = _offered_token(headers).encode()
+        for token, role in self._roles.items():
+            forms = (token, as_subprotocol(token)) if token else ()
+            if any(hmac.compare_digest(offered, form.encode()) for form in forms):
+                return role
+        raise Refusal(
+            401,
+            "the host's token is missing or wrong. Set ROBOARC_TOKEN, "
+            "or send it as `Authorization: Bearer TOKEN`.",
+        )
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def check_operator(route: Route, *, sends_body: bool) -> None:
+    """Beyond reading, an operator may use only the routes that say so."""
+    if route.method != "GET" and not route.for_operators:
+        raise Refusal(403, "the operator's token may not do this. It takes ROBOARC_TOKEN.")
+    if route.named_body and sends_body:
+        raise Refusal(403, "the operator's token may only start workflows of the host's library.")
 
 
 def _host_name(host_header: str) -> str:

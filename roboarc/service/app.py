@@ -6,24 +6,31 @@ from functools import cache
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
-from quart import Response, request, websocket
+from quart import Response, g, request, websocket
 from quart_trio import QuartTrio
 from quart_trio.wrappers import TrioResponse
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.routing import WebsocketMismatch
 
-from roboarc.contracts.api import API_ROOT, Problem
+from roboarc.contracts.api import API_ROOT, CLIENT_HEADER, IDEMPOTENCY_KEY, Caller, Problem
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
-from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped
-from roboarc.execution.runtime import Runtime, log_of
-from roboarc.service import routing
-from roboarc.service.access import Access
+from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped, StoreError
+from roboarc.host import Host
+from roboarc.reading import WorkflowFile
+from roboarc.service import page, routing
+from roboarc.service.access import Access, check_operator
+from roboarc.service.effort import Effort
+from roboarc.service.history_routes import AfterSeq, found, history_routes
+from roboarc.service.layout_routes import layout_routes
+from roboarc.service.library import LibraryRoutes
 from roboarc.service.openapi import openapi_document
+from roboarc.service.prompt_routes import prompt_routes
 from roboarc.service.readers import Readers
 from roboarc.service.robot_routes import robot_routes
-from roboarc.service.routing import Call, Refusal, Route
-from roboarc.service.run_routes import AfterSeq, RunRoutes
+from roboarc.service.routing import Refusal, Route, RouteRequest
+from roboarc.service.run_routes import RunRoutes
+from roboarc.service.sense_routes import sense_routes
 
 MAX_BODY_BYTES = 2**20
 BODY_TIMEOUT_S = 10
@@ -34,7 +41,11 @@ class AfterPosition(Struct):
 
 
 def create_app(
-    runtime: Runtime, access: Access, readers: Readers, extra_routes: Sequence[Route]
+    host: Host,
+    access: Access,
+    readers: Readers,
+    extra_routes: Sequence[Route],
+    library: Sequence[WorkflowFile],
 ) -> QuartTrio:
     app = QuartTrio(__name__, static_folder=None)
     app.config.update(
@@ -42,26 +53,38 @@ def create_app(
     )
     app.url_map.merge_slashes = False  # It would answer with a redirect in HTML.
 
-    runs = RunRoutes(runtime)
+    offered = LibraryRoutes(host, library)
     document = cache(lambda: encode(openapi_document(routes)))
     routes: list[Route] = [
-        *robot_routes(runtime),
-        *runs.routes(),
+        *robot_routes(host.runtime),
+        *layout_routes(host),
+        *sense_routes(host),
+        *offered.routes(),
+        *RunRoutes(host, offered).routes(),
+        *history_routes(host),
+        *prompt_routes(host.runtime),
         *extra_routes,
+        Route("GET", "/access", lambda _: Caller(g.role, _who()), "What this token may do", Caller),
         Route("GET", "/openapi.json", lambda _: document(), "This document", dict[str, Any]),
     ]
+    effort = Effort()
     for route in routes:
         endpoint = f"{route.method} {route.path}"
-        app.add_url_rule(API_ROOT + route.path, endpoint, _view(route), methods=[route.method])
+        view = _view(route, effort)
+        app.add_url_rule(API_ROOT + route.path, endpoint, view, methods=[route.method])
 
     @app.websocket(f"{API_ROOT}/runs/<run_id>/events")
     async def follow_run(run_id: str) -> None:
         try:
-            run = runs.find(run_id)
             query = routing.decode_query(websocket.args, AfterSeq)
+            if not (run := host.runtime.get_run(run_id)):
+                stored = found(await host.history.entries(run_id, query.after_seq))
         except Refusal as refusal:  # Existing clients expect a 403 for both.
             raise Refusal(403, refusal.detail) from None
-        await readers.follow_run(run, query.after_seq)
+        if run:
+            await readers.follow_run(run, host.journals[run_id], query.after_seq)
+        else:
+            await readers.replay(stored)
 
     @app.websocket(f"{API_ROOT}/events")
     async def follow_log() -> None:
@@ -71,7 +94,7 @@ def create_app(
     async def answer_in_json(error: Exception) -> Response:
         refusal = _refusal_for(error)
         if refusal.status == 500:
-            log_of(runtime).notify(f"service: a request failed: {error!r}")
+            host.log.notify(f"service: a request failed: {error!r}")
         response = _response(refusal.status, encode(Problem(detail=refusal.detail)))
         # If the body was left unread, Hypercorn hangs up without saying so.
         response.headers["Connection"] = "close"
@@ -81,6 +104,7 @@ def create_app(
             response.allow.update(error.valid_methods or ())
         return response
 
+    page.add_to(app)
     _guard(app, access)
     return app
 
@@ -88,38 +112,48 @@ def create_app(
 def _guard(app: QuartTrio, access: Access) -> None:
     @app.before_request
     async def check_request() -> None:
+        if request.endpoint == page.ENDPOINT:  # It holds no secret, and asks for the token itself.
+            return
         access.check_page(request.headers)
         if request.method != "OPTIONS":  # A browser's preflight never carries the token.
-            access.check_token(request.headers)
+            g.role = access.role_of(request.headers)
 
     @app.before_websocket
     async def check_websocket() -> None:
         access.check_page(websocket.headers)
-        access.check_token(websocket.headers)
+        access.role_of(websocket.headers)
 
     @app.after_request
     async def share_with_allowed_page(response: Response) -> Response:
         if access.allows_origin(request.origin):
             response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
             response.headers["Access-Control-Allow-Methods"] = "GET, POST, DELETE"
-            response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type"
+            response.headers["Access-Control-Allow-Headers"] = (
+                f"Authorization, Content-Type, {IDEMPOTENCY_KEY}, {CLIENT_HEADER}"
+            )
         return response
 
 
-def _view(route: Route) -> Callable[..., Awaitable[Response]]:
+def _view(route: Route, effort: Effort) -> Callable[..., Awaitable[Response]]:
     async def view(**path: str) -> Response:
-        query = body = None
+        query, body, content = None, None, b""
+        if g.role == "operator":
+            check_operator(route, sends_body=bool(route.named_body and await request.get_data()))
         if route.query:
             query = routing.decode_query(request.args, route.query)
         if route.body:
             # Only here: a stray parameter must not keep a cancel or a stop from acting.
             routing.refuse_unknown_parameters(request.args, route)
             content = await request.get_data(cache=True, as_text=False, parse_form_data=False)
-            body = routing.decode_body(content, route.body)
+            content = routing.body_of(route, query, content)
         inputs = routing.decode_inputs(request.args) if route.takes_inputs else {}
-        reply = route.handler(Call(_who(), path, query, body, inputs))
-        if inspect.isawaitable(reply):
-            reply = await reply
+        headers = {name: request.headers[name] for name in route.headers if name in request.headers}
+        async with effort.for_body(content) as compute:
+            if route.body:
+                body = await compute(lambda: routing.decode_body(content, route.body))
+            reply = route.handler(RouteRequest(_who(), path, query, body, inputs, compute, headers))
+            if inspect.isawaitable(reply):
+                reply = await reply
         if not isinstance(reply, bytes | AsyncGenerator):
             reply = encode(reply)
         return _response(route.status, reply, route.media_type)
@@ -128,8 +162,10 @@ def _view(route: Route) -> Callable[..., Awaitable[Response]]:
 
 
 def _who() -> str:
-    program = request.headers.get("User-Agent", "").partition(" ")[0][:40]
-    return f"{printable(program) or 'a client'} at {request.headers['Remote-Addr']}"
+    named = request.headers.get(CLIENT_HEADER) or request.headers.get("User-Agent", "")
+    program = printable(named.partition(" ")[0][:40]) or "a client"
+    role = " (operator)" if g.role == "operator" else ""
+    return f"{program} at {request.headers['Remote-Addr']}{role}"
 
 
 def _response(
@@ -147,6 +183,8 @@ def _refusal_for(error: Exception) -> Refusal:
             return Refusal(422, error.report)
         case Stopped():
             return Refusal(409, str(error))
+        case StoreError():
+            return Refusal(503, str(error))
         case RoboArcError():
             return Refusal(422, str(error))
         case HTTPException(code=413):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from roboarc.behavior.engine import Engine
+from roboarc.behavior.engine.loop import Engine
 from roboarc.contracts.behavior import Answer, EngineState, Goto, Intent, Play, Stop
 from roboarc.contracts.senses import SenseReport
-from roboarc.service.routing import Call, Refusal, Route
+from roboarc.service.routing import Refusal, Route, RouteRequest
 
 
 def behavior_routes(engine: Engine | None) -> list[Route]:
@@ -15,20 +15,22 @@ def behavior_routes(engine: Engine | None) -> list[Route]:
             raise Refusal(404, "this robot's profile has no body, so it has no behavior engine")
         return engine
 
-    def senses(call: Call) -> Answer:
-        ticking().report(call.body)
+    def senses(request: RouteRequest) -> Answer:
+        ticking().report(request.body)
         return {"ok": True, "op": "senses"}
 
-    async def command(call: Call) -> Answer:
-        answer = await ticking().ask(call.body)
+    async def command(request: RouteRequest) -> Answer:
+        answer = await ticking().ask(request.body)
         if not answer["ok"]:
             raise Refusal(422, answer["error"])
         return answer
 
-    async def reload(call: Call) -> Answer:
+    async def reload(request: RouteRequest) -> Answer:
         return {"ok": True, "op": "reload", "rules": await ticking().reload()}
 
-    def post(name: str, handler: Callable[[Call], Any], summary: str, body: Any = None) -> Route:
+    def post(
+        name: str, handler: Callable[[RouteRequest], Any], summary: str, body: Any = None
+    ) -> Route:
         path = f"/behavior/{name}"
         return Route("POST", path, handler, summary, Answer, body=body, refusals=(404, 422))
 

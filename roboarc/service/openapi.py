@@ -61,6 +61,9 @@ def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
         {"name": field.name, "in": "query", "schema": schemas[field.type]}
         for field in _query_fields(route)
     ]
+    parameters += [
+        {"name": name, "in": "header", "schema": {"type": "string"}} for name in route.headers
+    ]
     if route.takes_inputs:
         parameters.append(_INPUTS_PARAMETER)
     replies = {route.status: content(route.reply, route.media_type)}
@@ -77,7 +80,7 @@ def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
         },
     }
     if route.body is not None:
-        operation["requestBody"] = {"required": True, **content(route.body)}
+        operation["requestBody"] = {"required": not route.named_body, **content(route.body)}
     return operation
 
 

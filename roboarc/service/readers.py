@@ -14,11 +14,14 @@ from roboarc.clock import unix_time
 from roboarc.contracts.api import HEARTBEAT_S, LogEntry, LogFrame
 from roboarc.contracts.base import encode
 from roboarc.event_log import Batch, Cursor, Entry, EventLog
-from roboarc.execution.run import Run, journal_of
+from roboarc.execution.journal import RunJournal
+from roboarc.execution.run import Run
 from roboarc.service.access import BEARER_SUBPROTOCOL
+from roboarc.service.connections import share_of_files
 from roboarc.service.routing import Refusal
+from roboarc.store.history import Payloads
 
-MAX_READERS = 500  # Half of the usual limit on open files, so that a cancel can still connect.
+MAX_READERS = 500
 FRAME_BYTES = 2**18
 TURN_S = 0.001  # The least time between two sends, whoever they are for.
 WRITE_BYTES = "write_bytes"  # In a connection's ASGI state: sends bytes as they are.
@@ -43,16 +46,24 @@ class Readers:
         for wait in self._waits:
             wait.cancel()
 
-    async def follow_run(self, run: Run, after_seq: int) -> None:
-        cursor = journal_of(run).cursor(after_seq)
+    async def follow_run(self, run: Run, journal: RunJournal, after_seq: int) -> None:
+        cursor = journal.cursor(after_seq)
         seq = min(after_seq, run.last_seq)
         line = self._run_lines.setdefault(run.run_id, trio.Lock())
         async with self._admitted():
-            while (batch := await self._next_batch(cursor, line)) is not None:
+            while await self._may_read(cursor, line):
+                batch = await cursor.read()
                 events = [entry.payload for entry in batch.entries if entry.kind == "event"]
                 await _send_together(events[max(after_seq - seq, 0) :])
                 seq += len(events)
             await websocket.close(NORMAL_CLOSURE if run.done else GOING_AWAY)
+
+    async def replay(self, batches: AsyncIterator[Payloads]) -> None:
+        """A run that only the store has."""
+        async with self._admitted():
+            async for batch in batches:
+                await _send_together([payload for kind, payload in batch if kind == "event"])
+            await websocket.close(NORMAL_CLOSURE)
 
     async def follow_log(self, after: int) -> None:
         cursor = self._log.cursor(position := min(after, self._log.position))
@@ -72,13 +83,14 @@ class Readers:
                 )
                 position = cursor.position
                 await _send_together([encode(frame)])
-                batch = await self._next_batch(cursor, self._log_line, HEARTBEAT_S)
+                goes_on = await self._may_read(cursor, self._log_line, HEARTBEAT_S)
+                batch = cursor.read_nowait() if goes_on else None
             await websocket.close(GOING_AWAY, "the host is shutting down")
 
-    async def _next_batch(
+    async def _may_read(
         self, cursor: Cursor, line: trio.Lock, patience_s: float = math.inf
-    ) -> Batch | None:
-        """The next entries, an empty batch once patience runs out, or None at the end.
+    ) -> bool:
+        """True once there are entries or patience runs out, and False at the end.
 
         Readers take turns, so a cancel or a tick never waits for a hundred sends, and the more
         readers there are, the more each gets at once. Those that have caught up wait in line, and
@@ -96,16 +108,12 @@ class Readers:
         async with self._turn:
             await trio.sleep_until(self._last_turn + TURN_S)
             self._last_turn = trio.current_time()
-        if not cursor.behind and (self._finishing or cursor.closed):
-            return None
-        return cursor.read_nowait()
+        return cursor.behind or not (self._finishing or cursor.closed)
 
     @asynccontextmanager
     async def _admitted(self) -> AsyncIterator[None]:
-        if self._count >= MAX_READERS:
-            raise Refusal(
-                429, f"this host already has its limit of {MAX_READERS} WebSocket readers"
-            )
+        if self._count >= (limit := share_of_files(MAX_READERS, 1 / 2)):
+            raise Refusal(429, f"this host already has its limit of {limit} WebSocket readers")
         self._count += 1
         try:
             offered = BEARER_SUBPROTOCOL in websocket.requested_subprotocols

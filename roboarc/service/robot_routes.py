@@ -8,26 +8,30 @@ from roboarc.contracts.text import did_you_mean
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.runtime import Runtime
 from roboarc.preflight import parse_inputs
-from roboarc.service.routing import Call, Refusal, Route
+from roboarc.preflight.foresight import is_long_work
+from roboarc.service.routing import Refusal, Route, RouteRequest
 
 
 def robot_routes(runtime: Runtime) -> list[Route]:
-    def validate(call: Call) -> ValidationReport:
-        return runtime.validate(call.body, parse_inputs(call.body, call.inputs) or None)
+    async def validate(request: RouteRequest) -> ValidationReport:
+        inputs = await request.compute(lambda: parse_inputs(request.body, request.inputs))
+        return await request.compute(
+            lambda: runtime.validate(request.body, inputs or None), long=is_long_work(request.body)
+        )
 
-    def release(call: Call) -> Released:
-        name = call.path["name"]
+    def release(request: RouteRequest) -> Released:
+        name = request.path["name"]
         names = [resource.name for resource in runtime.resources().resources]
         if name not in names:
             raise Refusal(404, f"there is no resource {name!r}.{did_you_mean(name, names)}")
-        return Released(resource=name, released=runtime.release(name, call.who))
+        return Released(resource=name, released=runtime.release(name, request.who))
 
-    def stop(call: Call) -> Latch:
-        runtime.stop_all(call.who)
+    def stop(request: RouteRequest) -> Latch:
+        runtime.stop_all(request.who)
         return latch()
 
-    def resume(call: Call) -> Latch:
-        runtime.resume(call.who)
+    def resume(request: RouteRequest) -> Latch:
+        runtime.resume(request.who)
         return latch()
 
     def latch() -> Latch:
@@ -56,7 +60,7 @@ def robot_routes(runtime: Runtime) -> list[Route]:
         Route(
             "POST",
             "/workflows/compatibility",
-            lambda call: runtime.compatibility(call.body),
+            lambda request: request.compute(lambda: runtime.compatibility(request.body)),
             "Whether this robot has each capability that a workflow uses",
             CompatibilityReport,
             body=Workflow,
@@ -76,6 +80,13 @@ def robot_routes(runtime: Runtime) -> list[Route]:
             Released,
             refusals=(404,),
         ),
-        Route("POST", "/stop", stop, "Cancel everything, and start nothing until resumed", Latch),
+        Route(
+            "POST",
+            "/stop",
+            stop,
+            "Cancel everything, and start nothing until resumed",
+            Latch,
+            for_operators=True,
+        ),
         Route("POST", "/resume", resume, "Lift the stop-all latch", Latch),
     ]

@@ -1,7 +1,10 @@
 """A route is declared once, and that drives its decoding, its errors and the OpenAPI document."""
 
+import json
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -9,10 +12,11 @@ from werkzeug.datastructures import MultiDict
 
 from roboarc.contracts.api import INPUT_PREFIX, BadInput
 from roboarc.contracts.reports import ValidationReport
-from roboarc.contracts.text import did_you_mean
+from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import MalformedWorkflow
-from roboarc.preflight import parse_workflow
+from roboarc.reading import parse_workflow
+from roboarc.service.effort import Compute
 
 
 class Refusal(Exception):
@@ -25,19 +29,21 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
-class Call:
+class RouteRequest:
     """One request, decoded into the types that its route declares."""
 
     who: str
     path: Mapping[str, str]
-    query: Any = None
-    body: Any = None
-    inputs: Mapping[str, str] = field(default_factory=dict)
+    query: Any
+    body: Any
+    inputs: Mapping[str, str]
+    compute: Compute
+    headers: Mapping[str, str]  # Those of the route's that were sent.
 
 
 @dataclass(frozen=True)
 class Route:
-    """`handler` takes a Call and returns a `reply`, or its encoded bytes, whole or in chunks.
+    """`handler` returns a `reply`, or its encoded bytes, whole or in chunks.
 
     It may be a plain function or an async one. A plain one cannot be interrupted by a client
     that hangs up, so whatever stops the robot is plain.
@@ -45,12 +51,17 @@ class Route:
 
     method: str
     path: str
-    handler: Callable[[Call], Any]
+    handler: Callable[[RouteRequest], Any]
     summary: str
     reply: Any
     body: Any = None
     query: type[msgspec.Struct] | None = None
+    named_body: Callable[[Any], bytes | None] | None = None
+    """Gives the body that a query names in place of sending it, if it names one."""
+    for_operators: bool = False
+    """Whether the operator's token may use it, although it is no GET."""
     takes_inputs: bool = False
+    headers: tuple[str, ...] = ()
     status: int = 200
     refusals: tuple[int, ...] = ()
     media_type: str = "application/json"
@@ -60,15 +71,33 @@ def bad_input(kind: str, place: list[str], message: str, given: str | None = Non
     return Refusal(422, [BadInput(type=kind, loc=place, msg=message, input=given)])
 
 
+def body_of(route: Route, query: Any, sent: bytes) -> bytes:
+    named = route.named_body(query) if route.named_body else None
+    if named and sent.strip():
+        raise bad_input("value_error", ["body"], "send a workflow or name one, but not both")
+    return named or sent
+
+
 def decode_body(content: bytes, body_type: Any) -> Any:
     try:
         if body_type is Workflow:
             return parse_workflow(content)
         return msgspec.json.decode(content.decode("utf-8-sig"), type=body_type)
-    except (MalformedWorkflow, msgspec.DecodeError, UnicodeError) as error:
+    except msgspec.DecodeError as error:
+        raise bad_input("value_error", ["body"], _no_number(content) or str(error)) from None
+    except (MalformedWorkflow, UnicodeError) as error:
         raise bad_input("value_error", ["body"], str(error)) from None
     except RecursionError:
         raise bad_input("value_error", ["body"], "the body is nested too deeply") from None
+
+
+def _no_number(content: bytes) -> str | None:
+    """Python writes NaN and Infinity into JSON, where msgspec would name only their byte."""
+    with suppress(ValueError, RecursionError, AttributeError):
+        for name, value in json.loads(content).items():
+            if isinstance(value, float) and not math.isfinite(value):
+                return f"{quote(name)} must be a finite number, not {json.dumps(value)}"
+    return None
 
 
 def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct]) -> Any:

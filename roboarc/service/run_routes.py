@@ -1,45 +1,44 @@
-"""Routes that start, list, read and cancel runs."""
+"""Routes that start and cancel runs."""
 
-from collections.abc import AsyncGenerator
-from itertools import count
-from typing import Annotated
-from weakref import WeakKeyDictionary
+from collections.abc import Awaitable, Callable
+from functools import partial
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from roboarc.contracts.api import Cleared, RunPage, RunReply, RunSnapshot, RunStarted, RunSummary
-from roboarc.contracts.base import TimeoutMs
-from roboarc.contracts.events import Event
-from roboarc.contracts.trace import TraceRecord, trace_line
+from roboarc.contracts.api import IDEMPOTENCY_KEY, Cleared, RunReply, RunStarted
+from roboarc.contracts.base import Id, Priority, TimeoutMs
+from roboarc.contracts.history import KeyMemory
+from roboarc.contracts.results import State
 from roboarc.contracts.workflow import Workflow
-from roboarc.execution.run import Run, journal_of
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.run import Run
+from roboarc.host import Host
 from roboarc.preflight import parse_inputs
-from roboarc.service.routing import Call, Refusal, Route
+from roboarc.preflight.foresight import is_long_work
+from roboarc.preflight.stops import only_stops
+from roboarc.service.history_routes import found
+from roboarc.service.idempotency import Keys
+from roboarc.service.library import LibraryRoutes
+from roboarc.service.routing import Refusal, Route, RouteRequest
 
 MAX_ACTIVE_RUNS = 100
+MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.
 
 
-class AfterSeq(Struct):
-    after_seq: Annotated[int, Meta(ge=0)] = 0
-
-
-class Page(Struct):
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
-    before: Annotated[int, Meta(ge=1)] = 0
-
-
-class Lease(Struct):
+class Start(Struct):
+    workflow: Id = ""
     lease_ms: TimeoutMs = 0  # Not None, which would let `lease_ms=null` pass for no lease.
+    queue: bool = False
+    priority: Priority | None = None
 
 
 class RunRoutes:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        # Pages are cut by these numbers, which hold while runs start and are dropped.
-        self._numbers: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
-        numbers = count(1)
-        runtime.on_start(lambda run: self._numbers.update({run: next(numbers)}))
+    def __init__(self, host: Host, library: LibraryRoutes) -> None:
+        self._library = library
+        self._runtime = host.runtime
+        self._history = host.history
+        self._log = host.log
+        self._keys = Keys(host)
+        self._before_start = host.before_start
 
     def routes(self) -> list[Route]:
         return [
@@ -47,110 +46,121 @@ class RunRoutes:
                 "POST",
                 "/runs",
                 self._start,
-                "Start a run. With `lease_ms`, it is cancelled unless renewed that often",
+                "Start the workflow in the body, or the library's `workflow`. With `lease_ms`,"
+                " it is cancelled unless renewed that often",
                 RunStarted,
                 body=Workflow,
-                query=Lease,
+                query=Start,
+                named_body=lambda query: (
+                    self._library.document(query.workflow) if query.workflow else None
+                ),
+                for_operators=True,
                 takes_inputs=True,
                 status=201,
-                refusals=(409, 429),
+                refusals=(404, 409, 410, 429, 503),
+                headers=(IDEMPOTENCY_KEY,),
             ),
-            Route("GET", "/runs", self._list, "The runs, newest first", RunPage, query=Page),
-            Route("DELETE", "/runs", self._clear, "Forget the finished runs", Cleared),
-            Route("GET", "/runs/<run_id>", self._snapshot, "A run's state", RunSnapshot),
-            Route("POST", "/runs/<run_id>/cancel", self._cancel, "Ask a run to stop", RunReply),
+            Route(
+                "GET",
+                "/idempotency",
+                lambda _: self._keys.memory(),
+                "How far back the host knows the keys of starts, and so whether a retry is safe",
+                KeyMemory,
+            ),
+            Route("DELETE", "/runs", self._clear, "Drop finished runs from memory", Cleared),
+            Route(
+                "POST",
+                "/runs/<run_id>/cancel",
+                self._cancel,
+                "Ask a run to stop",
+                RunReply,
+                for_operators=True,
+            ),
+            Route(
+                "POST",
+                "/runs/<run_id>/pause",
+                self._pause,
+                "Ask a run to pause",
+                RunReply,
+                for_operators=True,
+            ),
+            Route(
+                "POST",
+                "/runs/<run_id>/continue",
+                self._continue,
+                "Let a paused run go on",
+                RunReply,
+                for_operators=True,
+                refusals=(409,),
+            ),
             Route("POST", "/runs/<run_id>/renew", self._renew, "Extend a run's lease", RunReply),
-            Route(
-                "GET",
-                "/runs/<run_id>/events",
-                lambda call: _event_array(self._run_of(call), call.query.after_seq),
-                "A run's events so far. As a WebSocket, it goes on live",
-                list[Event],
-                query=AfterSeq,
-            ),
-            Route(
-                "GET",
-                "/runs/<run_id>/trace",
-                lambda call: _trace_lines(self._run_of(call)),
-                "A run's trace so far, one record a line",
-                TraceRecord,
-                media_type="application/jsonl",
-            ),
         ]
 
-    def find(self, run_id: str) -> Run:
-        if run := self._runtime.get_run(run_id):
-            return run
-        raise Refusal(404, "run not found")
+    async def _start(self, request: RouteRequest) -> RunStarted:
+        is_stop = await request.compute(lambda: only_stops(request.body, self._runtime.profile))
+        start = partial(self._start_anew, request, is_stop)
+        return await self._keys.start_once(request, start, is_stop=is_stop)
 
-    def _run_of(self, call: Call) -> Run:
-        return self.find(call.path["run_id"])
-
-    def _start(self, call: Call) -> RunStarted:
-        if len(self._runtime.active_runs()) >= MAX_ACTIVE_RUNS:
-            raise Refusal(
-                429,
-                f"this host already has its limit of {MAX_ACTIVE_RUNS} active runs. "
-                "Wait for one to end, or cancel one.",
-            )
-        run = self._runtime.start(
-            call.body,
-            parse_inputs(call.body, call.inputs),
-            started_by=call.who,
-            lease_ms=call.query.lease_ms or None,
+    async def _start_anew(self, request: RouteRequest, is_stop: bool) -> Run:
+        runtime, workflow = self._runtime, request.body
+        inputs = await request.compute(lambda: parse_inputs(workflow, request.inputs))
+        report = await request.compute(
+            lambda: runtime.validate(workflow, inputs), long=is_long_work(workflow)
         )
-        return RunStarted(run.run_id, self._runtime.profile.id, run.state)
+        if not is_stop:
+            await self._wait_for_room(request)
+        return runtime._start(
+            workflow,
+            inputs,
+            report,
+            started_by=request.who,
+            lease_ms=request.query.lease_ms or None,
+            queue=request.query.queue,
+            priority=request.query.priority,
+        )
 
-    def _list(self, call: Call) -> RunPage:
-        runs = self._runtime.list_runs()[::-1]
-        if call.query.before:
-            runs = [run for run in runs if self._numbers[run] < call.query.before]
-        page = runs[: call.query.limit]
-        following = self._numbers[page[-1]] if len(page) < len(runs) else None
-        return RunPage([_summary(run) for run in page], following)
+    async def _wait_for_room(self, request: RouteRequest) -> None:
+        for wait in self._before_start:
+            await wait()
+        if limit := _limit_reached([run for run in self._runtime.list_runs() if not run.done]):
+            message = (
+                f"this host already has its limit of {limit}. Wait for one to end, or cancel one."
+            )
+            self._log.note_refusal(request.body.id, request.who, "too_many_runs", message)
+            raise Refusal(429, message)
 
-    def _clear(self, call: Call) -> Cleared:
+    def _clear(self, request: RouteRequest) -> Cleared:
         return Cleared(self._runtime.clear_finished_runs())
 
-    def _snapshot(self, call: Call) -> RunSnapshot:
-        run = self._run_of(call)
-        profile_id = self._runtime.profile.id
-        return RunSnapshot(run.run_id, profile_id, run.state, run.done, run.last_seq, run.outcome)
+    def _ask(
+        self, request: RouteRequest, action: Callable[[Run], bool]
+    ) -> RunReply | Awaitable[RunReply]:
+        """Not async, so that a client that hangs up cannot come between a cancel and its run."""
+        run_id = request.path["run_id"]
+        if run := self._runtime.get_run(run_id):
+            return RunReply(run_id, action(run), run.state)
+        return self._too_late(run_id)
 
-    def _cancel(self, call: Call) -> RunReply:
-        run = self._run_of(call)
-        return RunReply(run.run_id, run.cancel(call.who), run.state)
+    async def _too_late(self, run_id: str) -> RunReply:
+        return RunReply(run_id, False, found(await self._history.snapshot(run_id)).state)
 
-    def _renew(self, call: Call) -> RunReply:
-        run = self._run_of(call)
-        return RunReply(run.run_id, run.renew(), run.state)
+    def _cancel(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
+        return self._ask(request, lambda run: run.cancel(request.who))
 
+    def _renew(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
+        return self._ask(request, Run.renew)
 
-def _summary(run: Run) -> RunSummary:
-    return RunSummary(
-        run_id=run.run_id,
-        workflow_id=run.workflow.id,
-        state=run.state,
-        started_at=run.started_at,
-        finished_at=run.outcome.finished_at if run.outcome else None,
-        error=run.outcome.error if run.outcome else None,
-    )
+    def _pause(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
+        return self._ask(request, lambda run: run.pause(request.who))
 
-
-# A run can have many megabytes of events, so both of these go out a batch at a time.
+    def _continue(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
+        return self._ask(request, lambda run: run.continue_(request.who))
 
 
-async def _event_array(run: Run, after_seq: int) -> AsyncGenerator[bytes, None]:
-    cursor = journal_of(run).cursor(after_seq)
-    separator = b"["
-    while entries := cursor.read_nowait().entries:
-        if events := [entry.payload for entry in entries if entry.kind == "event"]:
-            yield separator + b",".join(events)
-            separator = b","
-    yield b"[]" if separator == b"[" else b"]"
-
-
-async def _trace_lines(run: Run) -> AsyncGenerator[bytes, None]:
-    cursor = journal_of(run).cursor()
-    while entries := cursor.read_nowait().entries:
-        yield b"".join(trace_line(entry.kind, entry.payload) for entry in entries)
+def _limit_reached(unfinished: list[Run]) -> str | None:
+    waiting = sum(run.state in (State.QUEUED, State.PAUSED) for run in unfinished)
+    if waiting >= MAX_WAITING_RUNS:
+        return f"{MAX_WAITING_RUNS} queued or paused runs"
+    if len(unfinished) - waiting >= MAX_ACTIVE_RUNS:
+        return f"{MAX_ACTIVE_RUNS} active runs"
+    return None

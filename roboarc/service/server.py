@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import socket
+import ssl
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -20,9 +21,13 @@ from hypercorn.trio.worker_context import WorkerContext
 from roboarc.bearer import token_from_environment
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
-from roboarc.execution.runtime import Runtime, log_of
-from roboarc.service.access import Access, is_loopback
+from roboarc.host import Host
+from roboarc.loopback import is_loopback
+from roboarc.reading import WorkflowFile
+from roboarc.service.accepting import Acceptor
+from roboarc.service.access import Access
 from roboarc.service.app import create_app
+from roboarc.service.connections import Connections
 from roboarc.service.readers import WRITE_BYTES, Readers
 from roboarc.service.routing import Route
 
@@ -38,11 +43,15 @@ class Listener:
     socket: socket.socket
     access: Access
     url: str
+    tls: ssl.SSLContext | None
 
 
-def listen(host: str, port: int, allowed_origins: Iterable[str] = ()) -> Listener:
+def listen(
+    host: str, port: int, allowed_origins: Iterable[str] = (), tls: ssl.SSLContext | None = None
+) -> Listener:
     """Take the port. Call it before opening the robot, so that a second host never touches it."""
-    access = Access(token_from_environment(), allowed_origins)
+    operator_token = token_from_environment("ROBOARC_OPERATOR_TOKEN")
+    access = Access(token_from_environment(), operator_token, allowed_origins)
     if not is_loopback(host) and not access.has_token:
         raise RoboArcError(
             f"{host!r} is not a loopback address, and this port moves a robot. Set ROBOARC_TOKEN "
@@ -61,25 +70,28 @@ def listen(host: str, port: int, allowed_origins: Iterable[str] = ()) -> Listene
             ) from None
         cause = os.strerror(error.errno or 0)
         raise RoboArcError(f"cannot listen on {name}:{port}: {cause}") from None
-    return Listener(bound, access, f"http://{name}:{bound.getsockname()[1]}")
+    scheme = "https" if tls else "http"
+    return Listener(bound, access, f"{scheme}://{name}:{bound.getsockname()[1]}", tls)
 
 
 @asynccontextmanager
 async def open_service(
-    listener: Listener, runtime: Runtime, extra_routes: Sequence[Route] = ()
+    listener: Listener,
+    host: Host,
+    extra_routes: Sequence[Route] = (),
+    library: Sequence[WorkflowFile] = (),
 ) -> AsyncIterator[None]:
     """Serve until the block ends, then give readers DRAIN_S to take the final events."""
-    readers = Readers(log_of(runtime))
-    app = create_app(runtime, listener.access, readers, extra_routes)
-    worker = _Worker(app, log_of(runtime))
-    accepting = trio.SocketListener(trio.socket.from_stdlib_socket(listener.socket))
-    async with trio.open_nursery() as connections:
+    readers = Readers(host.log)
+    app = create_app(host, listener.access, readers, extra_routes, library)
+    connections = Connections()
+    worker = _Worker(app, connections, host.log, listener.tls)
+    async with trio.open_nursery() as serving:
         async with trio.open_nursery() as nursery:
-            accept = partial(trio.serve_listeners, handler_nursery=connections)
-            await nursery.start(accept, worker.serve, [accepting])
+            nursery.start_soon(Acceptor(listener.socket, connections, worker.serve, serving).run)
             yield
             nursery.cancel_scope.cancel()
-        connections.cancel_scope.relative_deadline = DRAIN_S
+        serving.cancel_scope.relative_deadline = DRAIN_S
         readers.finish()
         await worker.close_idle_connections()
 
@@ -91,8 +103,12 @@ class _Worker:
     shielded from cancellation), and an exception on one connection ends the server.
     """
 
-    def __init__(self, app: Any, log: EventLog) -> None:
-        self._app = ASGIWrapper(partial(_call_with_whole_sends, app))
+    def __init__(
+        self, app: Any, connections: Connections, log: EventLog, tls: ssl.SSLContext | None
+    ) -> None:
+        self._app = app
+        self._tls = tls
+        self._connections = connections
         self._log = log
         self._context = WorkerContext(max_requests=None)
         self._config = Config.from_mapping(
@@ -102,35 +118,57 @@ class _Worker:
             websocket_max_message_size=4096,  # Clients have nothing to say on a WebSocket.
         )
 
-    async def serve(self, stream: Any) -> None:
+    async def serve(self, stream: Any, connection: trio.CancelScope) -> None:
+        app = ASGIWrapper(partial(self._answer, connection))
         state = {WRITE_BYTES: lambda data: server.protocol_send(RawData(data))}
-        server: TCPServer = TCPServer(self._app, self._config, self._context, state, stream)
+        spoken = stream
+        if self._tls:
+            spoken = trio.SSLStream(stream, self._tls, server_side=True, https_compatible=True)
+        server: TCPServer = TCPServer(app, self._config, self._context, state, spoken)
         try:
-            _give_up_on_dead_peer(stream)
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(_close_when_cancelled, stream)
-                await server.run()
-                nursery.cancel_scope.cancel()
+            with connection:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(_close_when_cancelled, stream)
+                    _give_up_on_dead_peer(stream)
+                    await server.run()
+                    nursery.cancel_scope.cancel()
         except* OSError:
             pass  # The client hung up.
         except* Exception as errors:
             self._log.notify(f"dropped a connection after {type(errors.exceptions[0]).__name__}")
+        finally:
+            self._connections.forget(connection)
 
     async def close_idle_connections(self) -> None:
         await self._context.terminated.set()
 
+    async def _answer(
+        self, connection: trio.CancelScope, scope: Any, receive: Any, send: Any
+    ) -> None:
+        """Gives one request to the app, and keeps `Connections` told of how far it has got."""
 
-async def _call_with_whole_sends(app: Any, scope: Any, receive: Any, send: Any) -> None:
-    """Hypercorn announces a disconnect from within a reply's last send, and Quart-Trio answers
-    by cancelling that send. Cut off there, the connection would never serve another request.
-    """
+        async def receive_request() -> Any:
+            message = await receive()
+            if message["type"] == "http.request" and not message["more_body"]:
+                self._connections.owe_reply(connection)
+            return message
 
-    async def send_whole(message: Any) -> None:
-        await trio.lowlevel.checkpoint_if_cancelled()
-        with trio.CancelScope(shield=True):
+        async def send_reply(message: Any) -> None:
+            if message["type"] == "http.response.body" and not message["more_body"]:
+                self._connections.expect_request(connection)
+            # Hypercorn announces a disconnect from within a reply's last send, and Quart-Trio then
+            # cancels that send. Cut off there, the connection would never serve another request.
+            await trio.lowlevel.checkpoint_if_cancelled()
+            with trio.CancelScope(shield=True):
+                await send(message)
+
+        async def send_on_websocket(message: Any) -> None:
+            if message["type"] == "websocket.accept":
+                self._connections.forget(connection)
             await send(message)
 
-    await app(scope, receive, send_whole if scope["type"] == "http" else send)
+        is_http = scope["type"] == "http"
+        await self._app(scope, receive_request, send_reply if is_http else send_on_websocket)
 
 
 async def _close_when_cancelled(stream: trio.SocketStream) -> None:

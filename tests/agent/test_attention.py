@@ -31,11 +31,11 @@ def saw(name):
 
 
 def fired(rule):
-    return Block("rule", "fire", rule=rule)
+    return Block("rule", action="fire", rule=rule)
 
 
 def admitted(**detail):
-    return Block("motion", "admit", behavior="nod", detail=detail)
+    return Block("motion", action="admit", behavior="nod", detail=detail)
 
 
 async def test_cues_that_arrive_during_a_turn_are_merged_into_the_next(autojump_clock):

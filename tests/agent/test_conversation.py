@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 
 import pytest
 import trio
@@ -15,6 +16,7 @@ from roboarc.agent.conversation import (
 from roboarc.agent.endpoint import Endpoint
 from roboarc.agent.expressions import EXPRESSIONS
 from roboarc.agent.tools import Toolbox, expression_tools
+from roboarc.errors import RoboArcError
 from roboarc.export.outlet import Outlet
 from tests.agent.scripted import KEY, call, raw_call, reply
 from tests.support import eventually
@@ -185,3 +187,76 @@ async def test_the_key_is_in_no_output_even_if_the_endpoint_repeats_it(agent, mo
     output = agent.path.read_text() + "".join(agent.reports)
     assert "bad key [key]" in output
     assert KEY[-10:] not in output
+
+
+async def test_what_a_server_attaches_to_a_call_is_given_back_and_not_published(agent, model):
+    signed = call("speak", text="Hi") | {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    model.script = [reply(signed, reasoning_content="A greeting is due.", extra_content={"a": 1})]
+    await agent.take_turns(2)
+    assert (agent.reports, len(model.requests)) == ([], 3)
+    assert "greeting" not in agent.path.read_text()
+
+
+@pytest.mark.parametrize("silence", [None, "", " \n", []])
+async def test_a_silent_turn_is_remembered_in_a_form_that_servers_take(agent, model, silence):
+    model.script = [reply(content=silence)]
+    assert [block["text"] for block in await agent.take_turns(2)] == ["", ""]
+    assert (agent.reports, len(model.requests[-1]["messages"])) == ([], 4)
+
+
+async def test_content_may_be_a_list_of_parts(agent, model):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    parts = [thought, {"type": "text", "text": "All "}, {"type": "text", "text": "quiet."}]
+    model.script = [reply(content=parts)]
+    assert [block["text"] for block in await agent.take_turns()] == ["All quiet."]
+
+
+@pytest.mark.parametrize(
+    ("base", "folder"),
+    [
+        ("/", "/v1"),
+        ("/v1/", "/v1"),
+        ("/openai", "/openai/v1"),
+        ("/v2/tenant/openai", "/v2/tenant/openai/v1"),
+        ("/v1beta/openai/", "/v1beta/openai"),
+        ("/api/paas/v4", "/api/paas/v4"),
+        ("/plain/chat/completions", "/plain"),
+    ],
+)
+async def test_v1_is_added_only_to_a_base_without_a_version(agent, model, base, folder):
+    agent.url += base
+    model.path = f"{folder}/chat/completions"
+    await agent.take_turns()
+    assert (agent.reports, len(model.requests)) == ([], 1)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+async def test_a_loopback_model_is_reached_past_any_proxy(agent, model, proxy, monkeypatch, host):
+    monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:1")
+    agent.url = f"http://{host}:{model.port}"
+    await agent.take_turns()
+    assert (agent.reports, len(model.requests), proxy) == ([], 1, [])
+
+
+async def test_another_model_is_reached_through_the_proxy(agent, proxy, no_pauses):
+    agent.url = "http://model.invalid"
+    await agent.take_turns()
+    assert proxy == ["POST http://model.invalid/v1/chat/completions HTTP/1.1"]
+
+
+@pytest.mark.parametrize("url", ["socks5://{}:1", "socks://{}:1", "http://{}:port"])
+def test_an_unusable_proxy_is_named_without_its_password(proxy, monkeypatch, url):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", url.format("ada:secret@127.0.0.1"))
+    with pytest.raises(RoboArcError, match="ALL_PROXY") as refusal:
+        Endpoint("http://model.invalid", "", "")
+    assert "secret" not in str(refusal.value)
+
+
+async def test_no_model_is_named_unless_one_is_set(model, monkeypatch):
+    monkeypatch.setenv("REACHY_OPENAI_URL_BASE", model.url)
+    for name in ("REACHY_OPENAI_MODEL_ID", "REACHY_LLM_MODEL"):
+        monkeypatch.delenv(name, raising=False)
+    async with Endpoint.from_environment() as endpoint:
+        await endpoint.complete([{"role": "user", "content": "Hello"}], [])
+    assert "model" not in model.requests[0]

@@ -1,3 +1,5 @@
+import random
+
 import msgspec
 import pytest
 
@@ -50,8 +52,16 @@ def test_the_runtimes_doings_become_cues(t, action, fields, cue):
 def test_a_lasting_sensation_is_a_cue_only_when_it_begins():
     reader = CueReader()
     speech = [{"speech": True, "doa": 0.1}, {"speech": True, "doa": 0.2}, {}, {"speech": True}]
-    cues = [texts(reader, t="sense", **fields) for fields in speech]
+    cues = [texts(reader, t="sense", ts=6 * n, **fields) for n, fields in enumerate(speech)]
     assert cues == [["speech from the left"], [], [], ["speech nearby"]]
+
+
+def test_a_speech_flag_that_flickers_in_a_silent_room_is_one_cue_and_hides_no_voice():
+    reader, chance = CueReader(), random.Random(0)
+    room = [(n / 5, chance.random() < 0.46, chance.uniform(0, 3)) for n in range(3000)]
+    cues = [texts(reader, t="sense", ts=ts, speech=flag, doa=doa) for ts, flag, doa in room]
+    assert sum(map(len, cues)) == 1
+    assert texts(reader, t="sense", ts=600, speech=True, rms=0.05) == ["speech nearby"]
 
 
 def test_a_name_stays_one_short_line():
@@ -65,4 +75,4 @@ async def test_every_line_of_a_feed_from_reachy_mini_cli_is_understood(shared):
     async with blocks_of_file(str(path), pytest.fail) as blocks:
         cues = [cue.text async for block in blocks for cue in reader.read(block)]
     assert "a behavior rule fired (hush): stopping nod" in cues
-    assert "speech from the right" in cues
+    assert "speech from the left" in cues

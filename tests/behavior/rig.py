@@ -1,12 +1,12 @@
-"""Steps the pure core by hand, with a body that is wherever it was last sent."""
+"""Steps the engine by hand, with a body that is wherever it was last sent."""
 
 import msgspec
 
-from roboarc.behavior.core import Core, Inputs
-from roboarc.behavior.rules_file import load_rules
+from roboarc.behavior.engine.step import Inputs, Stepper
+from roboarc.behavior.rules.file import load_rules
 from roboarc.contracts.pose import Pose
-from roboarc.contracts.senses import SenseReport
 from roboarc.robot.body import BodyLimits, Reading
+from roboarc.sensing.board import SenseBoard
 
 PERIOD = 0.02
 EPOCH = 1_700_000_000
@@ -21,7 +21,8 @@ def rules_from(folder, text):
 
 class Rig:
     def __init__(self, rules=None, energy=None, limits=LIMITS, pose=None):
-        self.core = Core(limits, PERIOD, rules, energy)
+        self.stepper = Stepper(limits, PERIOD, rules, energy)
+        self.board = SenseBoard(self.stepper.firing.rules.senses, lambda: self.tick * PERIOD)
         self.pose = pose or Pose()
         self.push = {}  # How far a hand bends each axis.
         self.link_up = self.obeys = True
@@ -30,21 +31,22 @@ class Rig:
 
     @property
     def tick(self):
-        return self.core.journal.tick
+        return self.stepper.notes.tick
 
     def step(self, *commands, **senses):
         now = self.tick * PERIOD
         bent = {axis: getattr(self.pose, axis) + by for axis, by in self.push.items()}
         measured = msgspec.structs.replace(self.pose, **bent)
+        self.board.report(senses)
         inputs = Inputs(
             now=now,
             ts=EPOCH + now,
             reading=Reading(measured, self.tick, obeys=self.obeys) if self.link_up else None,
-            reports=[SenseReport(**senses)] if senses else [],
+            sensed=self.board.take_for_tick(),
             commands=[(f"c{number}", command) for number, command in enumerate(commands)],
             **self.world,
         )
-        outputs = self.core.step(inputs)
+        outputs = self.stepper.step(inputs)
         if outputs.driven and self.obeys:
             self.pose = outputs.pose
         self.sent.append(outputs)
@@ -61,7 +63,7 @@ class Rig:
         return self.step(command).answers["c0"]
 
     def playing(self):
-        return [entry.name for entry in self.core.stage.playing]
+        return [entry.name for entry in self.stepper.active.playing]
 
     def of(self, block_type, *keys):
         found = [block for block in self.blocks if block["t"] == block_type]

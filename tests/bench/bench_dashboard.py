@@ -77,7 +77,7 @@ def cancel_latency():
                 times[name].append(press_c(body, *rig, pauses.uniform(0.15, 0.25)))
     idle, busy = (percentile(times[name], 0.99) for name in bodies)
     what = f"c to request_cancel(), p99, {NODES} nodes and {EVENTS_PER_S:,} events/s"
-    compare(what, busy, idle, unit="ms", against="an idle screen", at_most=3)
+    compare(what, busy, idle, unit="ms", against="an idle screen", at_most=2)
     idle, busy = (percentile(times[name], 0.5) for name in bodies)
     note("the medians", f"{busy:.1f} ms; an idle screen: {idle:.1f} ms ({PRESSES} presses each)")
 

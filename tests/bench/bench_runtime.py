@@ -1,6 +1,7 @@
 """The cost of a node, of a cancel, of a whole process, and of a rehearsal."""
 
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -34,6 +35,7 @@ def main():
     cost_per_node()
     trio.run(cancel_latency)
     with tempfile.TemporaryDirectory() as folder:
+        piped_node(Path(folder))
         whole_process(Path(folder))
         virtual_time(Path(folder))
 
@@ -152,6 +154,28 @@ def seconds_of(command):
     began = time.perf_counter()
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - began
+
+
+def cpu_of_process(command):
+    """Its events go through a real pipe."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, stdout=subprocess.PIPE, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def piped_node(folder):
+    """All that a node adds to the command: reading it, checking it, running it and printing it."""
+    (folder / "one").mkdir()
+    many = [ROBOARC, "run", save(folder, instant_steps(LEAVES), version=1)]
+    one = [ROBOARC, "run", save(folder / "one", instant_steps(1), version=1)]
+    ours, theirs = medians(
+        lambda: (cpu_of_process(many) - cpu_of_process(one)) / (LEAVES - 1) * 1e6,
+        lambda: cpu_of_py_trees() / LEAVES * 1e6,
+    )
+    compare(
+        "a node of roboarc run, piped", ours, theirs, unit="µs", against="py_trees", at_most=4.5
+    )
 
 
 def peak_mb_of(command):

@@ -10,10 +10,12 @@ import psutil
 import trio
 from hypercorn.config import Config
 from hypercorn.trio import serve
+from quart import websocket
 from quart_trio import QuartTrio
 
+from roboarc.service import readers as service_readers
 from tests.bench.readers import follow
-from tests.bench.report import compare, percentile
+from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import host, in_a_process
 from tests.served import document, serve_process, stalled_reader
 
@@ -88,6 +90,37 @@ def cancel_latency():
     compare(f"{what}, {READERS} readers and one stalled", busy, baseline, at_most=5, **options)
 
 
+def host_that_sends_through_asgi(pipe):
+    async def one_by_one(messages):
+        for message in messages:
+            await websocket.send(message.decode())
+
+    service_readers._send_together = one_by_one
+    host(pipe)
+
+
+def frames_past_asgi():
+    """Whether it still pays to write a reader's frames ourselves."""
+
+    def cancel_ms():
+        run_id = poster.post("/runs", document("work"))["run_id"]
+        time.sleep(0.02)
+        sent = time.monotonic()
+        poster.post(f"/runs/{run_id}/cancel")
+        return (cancels.recv()[1] - sent) * 1000
+
+    for way, target in {"past ASGI": host, "through ASGI": host_that_sends_through_asgi}.items():
+        with in_a_process(target) as (process, cancels):
+            poster = Poster(url := cancels.recv())
+            run_id = poster.post("/runs", document("work", rate=50))["run_id"]
+            with in_a_process(read_a_run, url, run_id) as (_, readers):
+                readers.recv()
+                (meter := psutil.Process(process.pid)).cpu_percent()
+                p99 = percentile([cancel_ms() for _ in range(300)], 0.99)
+                cost = f"cancel p99 {p99:.1f} ms, with {meter.cpu_percent():.0f}% of a core"
+        note(f"{READERS} readers' frames {way}", cost)
+
+
 def memory():
     sizes = []
     with serve_process() as server:
@@ -102,4 +135,5 @@ def memory():
 
 def main():
     cancel_latency()
+    frames_past_asgi()
     memory()

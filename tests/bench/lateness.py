@@ -3,7 +3,7 @@
 import msgspec
 import trio
 
-from roboarc.behavior.ticker import Ticker
+from roboarc.behavior.engine.ticker import Ticker
 from roboarc.client import Client
 from roboarc.contracts.api import LogFrame
 from roboarc.contracts.behavior import EngineView

@@ -2,6 +2,7 @@
 
 import selectors
 import socket
+from contextlib import suppress
 
 import httpx
 from wsproto import ConnectionType, WSConnection
@@ -19,7 +20,10 @@ def follow(url, path, count):
     while selector.get_map():
         for key, _ in selector.select():
             number, protocol, parts = key.data
-            if not (data := key.fileobj.recv(2**20)):
+            data = b""
+            with suppress(ConnectionResetError):  # The host was killed.
+                data = key.fileobj.recv(2**20)
+            if not data:
                 selector.unregister(key.fileobj).fileobj.close()
                 continue
             protocol.receive_data(data)

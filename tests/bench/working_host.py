@@ -49,7 +49,7 @@ class Work:
         pass
 
 
-def host(pipe):
+def working_profile(pipe):
     work = Manifest(
         id="work",
         title="Work",
@@ -57,6 +57,7 @@ def host(pipe):
         inputs={
             "rate": ValueSpec("number", default=0),
             "reports": ValueSpec("integer", default=10**9),
+            "text": ValueSpec("string", default=""),
         },
         execution=Execution(timeout_ms=600_000, cancellable=True),
         progress=Progress("percent", "native"),
@@ -71,11 +72,14 @@ def host(pipe):
     async def open_robot(site):
         yield Robot({capability: handler})
 
+    return Profile(
+        id="bench", title="Bench", adapter="bench", capabilities=[capability], open=open_robot
+    )
+
+
+def host(pipe):
     async def serve():
-        profile = Profile(
-            id="bench", title="Bench", adapter="bench", capabilities=[capability], open=open_robot
-        )
-        async with serve_in_process(profile) as served:
+        async with serve_in_process(working_profile(pipe)) as served:
             pipe.send(served.url)
             await trio.sleep_forever()
 

@@ -5,9 +5,9 @@ from contextlib import nullcontext
 import msgspec
 
 from roboarc import Robot
-from roboarc.behavior.options import EngineOptions
-from roboarc.cli.engine_options import open_rulebook
-from roboarc.host import offered, open_host
+from roboarc.behavior.engine.options import EngineOptions
+from roboarc.cli.flags.engine_options import open_rulebook
+from roboarc.opening import offered, open_host
 from roboarc.robot.plugins import load_profile
 from roboarc_profiles.mock.body import MockBody
 from roboarc_profiles.mock.demos import HANDLERS
@@ -32,8 +32,8 @@ class WatchedBody(MockBody):
             super().command(pose, channels)
 
 
-def open_mock(**options):
-    robot = Robot(HANDLERS, body=WatchedBody())
+def open_mock(body=None, **options):
+    robot = Robot(HANDLERS, body=body or WatchedBody())
     profile = msgspec.structs.replace(MOCK, open=lambda site: nullcontext(robot))
     return open_host(profile, engine=EngineOptions(**options))
 

@@ -4,7 +4,7 @@ import trio
 from roboarc import RoboArcError, SenseReport
 from tests.bridge.hosts import entries, open_mock, rulebook
 from tests.support import ROOT
-from tests.workflows import events_of, save, step
+from tests.workflows import events_of, save, step, workflow
 
 FRONT_DESK = ROOT / "examples/rules/front-desk.toml"
 
@@ -55,4 +55,27 @@ def test_a_rules_workflow_is_checked_when_the_rules_load(tmp_path, capability, i
     declared = {"who": {"type": "string"}}
     path = rules_that_start(tmp_path, step("it", capability), inputs, inputs=declared)
     with pytest.raises(RoboArcError, match=f"rule 'go': key 'workflow': .*{cause}"):
+        rulebook(path)
+
+
+async def test_a_rule_can_queue_its_workflow(tmp_path, autojump_clock):
+    drive = step("drive", "demo.move", duration_ms=700)
+    path = rules_that_start(tmp_path, drive)
+    path.write_text(path.read_text() + "queue = true\n")
+    async with open_mock(rules=rulebook(path)) as host:
+        host.runtime.start(workflow(drive, id="first"))
+        await trio.sleep(0.1)
+        host.engine.report(SenseReport(speech=True))
+        await trio.sleep(0.1)
+        assert [run.state for run in host.runtime.list_runs()] == ["running", "queued"]
+
+
+def test_a_rules_workflow_may_be_yaml_and_its_mistakes_have_lines(tmp_path):
+    path = rules_that_start(tmp_path, step("it", "demo.move"))
+    path.write_text(path.read_text().replace("workflow.json", "w.yaml"))
+    text = "workflow_schema_version: 3\nid: w\nname: W\nworkflow:\n- do: demo.move\n"
+    (tmp_path / "w.yaml").write_text(text)
+    assert rulebook(path).rules.workflows["go"].id == "w"
+    (tmp_path / "w.yaml").write_text(text + "- do: demo.mvoe")
+    with pytest.raises(RoboArcError, match=r"w\.yaml:6: node 'mvoe-3'"):
         rulebook(path)

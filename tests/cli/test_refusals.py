@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from roboarc.cli import running
+from roboarc.cli.hosts import local_run
 from tests.support import call
 from tests.workflows import document, save, sequence, step, wait
 
@@ -13,7 +13,9 @@ GOOD = json.dumps(document(step("go", "demo.move")))
 
 @pytest.fixture(autouse=True)
 def no_robot(monkeypatch):
-    monkeypatch.setattr(running, "open_process_host", lambda *_, **__: pytest.fail("it was opened"))
+    monkeypatch.setattr(
+        local_run, "open_process_host", lambda *_, **__: pytest.fail("it was opened")
+    )
 
 
 def refusal(*arguments):
@@ -26,10 +28,10 @@ def refusal(*arguments):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (GOOD[:-1].encode(), "line 1, column"),
+        (GOOD[:-1].encode(), "bad.json:1:157: not valid JSON"),
         (GOOD.encode("utf-16"), "Save the file with the UTF-8 encoding"),
         (GOOD.replace('"name"', '"name": "x", "name"').encode(), "name: this key is given twice"),
-        (json.dumps(document(sequence(wait("a", 1), wait("a", 2)))).encode(), "node 'a': two"),
+        (json.dumps(document(sequence(wait("a", 1), wait("a", 2)))).encode(), "node 'a', id: two"),
         (GOOD.replace("demo.move", "demo.mvoe").encode(), "Did you mean 'demo.move'?"),
         (b'{"workflow":' * 100_000, "nested too deeply"),
     ],

@@ -1,4 +1,5 @@
 import ast
+import re
 
 import pytest
 
@@ -16,14 +17,25 @@ from tests.support import ROOT
         ("anything://broker:99999", "broker:1883"),
         ("broker:port", "broker:1883"),
         ("[::1]:1884", "[::1]:1884"),
+        ("mqtt://ada:secret@broker:1884", "broker:1884"),
+        ("ada@broker", "broker:1883"),
     ],
 )
 def test_the_address_is_read_as_people_type_it(monkeypatch, url, address):
     monkeypatch.setenv("REACHY_MQTT_URL", url)
     assert str(Address.from_environment()) == address
+    assert "secret" not in repr(Address.from_environment())
 
 
-@pytest.mark.parametrize("url", ["mqtt://ada:secret@broker", "mqtt://", "two words", "a..b"])
+@pytest.mark.parametrize("scheme", ["mqtts", "MQTTS", "ssl", "tls", "wss", "mqtt+ssl"])
+def test_a_url_that_asks_for_tls_is_refused_and_not_served_in_the_clear(monkeypatch, scheme):
+    monkeypatch.setenv("REACHY_MQTT_URL", f"{scheme}://ada:secret@broker")
+    with pytest.raises(RoboArcError, match=re.escape(f"{scheme}:// asks for TLS")) as refusal:
+        Address.from_environment()
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("url", ["mqtt://ada:secret@", "mqtt://", "two words", "a..b"])
 def test_a_bad_address_is_refused_without_being_echoed(monkeypatch, url):
     monkeypatch.setenv("REACHY_MQTT_URL", url)
     with pytest.raises(RoboArcError, match="must look like") as refusal:

@@ -8,16 +8,20 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 import trio.testing
+from msgspec.structs import replace
 
-from roboarc import load_workflow, open_runtime
+from roboarc import Interlock, load_workflow
 from roboarc.contracts.base import encode
 from roboarc.contracts.blocks import SenseBlock
-from roboarc.execution.runtime import log_of
+from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export import broker as broker_module
 from roboarc.export import bus as bus_module
 from roboarc.export.broker import Address
 from roboarc.export.bus import open_bus
+from roboarc.opening import open_host
+from roboarc_profiles import mock
 from tests.mosquitto import Broker
+from tests.sensing.robots import DOOR_SHUT
 from tests.support import ROOT, eventually, require_module
 
 require_module("events_cli")
@@ -26,10 +30,10 @@ require_module("events_cli")
 class Rig:
     """A runtime, and the engine's place in its log."""
 
-    def __init__(self, runtime):
-        self.runtime = runtime
-        self._blocks = log_of(runtime).stream(limit=200)
-        self._states = log_of(runtime).stream(limit=1)
+    def __init__(self, host):
+        self.runtime, self._log = host.runtime, host.log
+        self._blocks = host.log.stream(limit=200)
+        self._states = host.log.stream(limit=1)
 
     def sense(self, **fields):
         block = encode(SenseBlock(1.5, self._blocks.position + 1, **fields))
@@ -42,7 +46,10 @@ class Rig:
     def lines(self):
         """The bus's notices, each without its fixed prefix and its detail."""
         pattern = r"\[SENSE stage=nervous source=mqtt event=\d+\] (connected|.*?(?= \(|$))"
-        return [re.match(pattern, each["text"])[1] for each in self._entries("notice")]
+        return [re.match(pattern, notice)[1] for notice in self.notices()]
+
+    def notices(self):
+        return [each["text"] for each in self._entries("notice")]
 
     def status(self):
         return [each["state"] for each in self._entries("bus")]
@@ -51,7 +58,7 @@ class Rig:
         await eventually(lambda: self.status()[-1:] == [status])
 
     def _entries(self, kind):
-        cursor, found = log_of(self.runtime).cursor(), []
+        cursor, found = self._log.cursor(), []
         while entries := cursor.read_nowait().entries:
             found += [json.loads(entry.payload) for entry in entries if entry.kind == kind]
         return found
@@ -59,9 +66,9 @@ class Rig:
 
 @asynccontextmanager
 async def publishing(root="reachy"):
-    async with open_runtime("mock", cleanup_ms=50) as runtime:
-        rig = Rig(runtime)
-        async with open_bus(runtime, Address.from_environment(), root):
+    async with open_host(mock.PROFILE, config=RuntimeConfig(cleanup_ms=50)) as host:
+        rig = Rig(host)
+        async with open_bus(host, Address.from_environment(), root):
             yield rig
 
 
@@ -95,9 +102,27 @@ async def test_a_session_from_the_first_block_to_the_goodbye(broker, patient):
         await eventually(lambda: latest(deliveries)["reachy/state/online"] is False)
     assert [each.payload for each in deliveries if "/events/" in each.topic] == [first, last]
     assert set(broker.retained()) == {
-        f"reachy/state/{key}" for key in ("online", "updated", "compose_hz", "runs", "quarantine")
+        f"reachy/state/{key}"
+        for key in (
+            "online",
+            "updated",
+            "compose_hz",
+            "runs",
+            "quarantine",
+            "readings",
+            "interlocks",
+        )
     }
     assert rig.lines() == ["connected", "publisher stopped"]
+
+
+async def test_readings_and_interlocks_are_retained(broker):
+    profile = replace(mock.PROFILE, interlocks=[Interlock("door", DOOR_SHUT)])
+    async with open_host(profile) as host, open_bus(host, Address.from_environment(), "reachy"):
+        host.senses.report({"door_open": True})
+        await retains(broker, {"reachy/state/readings": {"battery": 100, "door_open": True}})
+        [door] = await eventually(lambda: broker.retained().get("reachy/state/interlocks"))
+    assert (door["id"], door["holds"], door["breach"]["reason"]) == ("door", False, "condition")
 
 
 async def test_one_subscriber_watches_the_runs_and_quarantines_of_a_fleet(broker):
@@ -213,12 +238,25 @@ async def test_each_kind_of_drop_is_named_once_a_session(broker, patient):
     assert rig.lines() == ["connected", *drops, "publisher stopped"]
 
 
-async def test_a_broker_that_wants_a_password_is_named(tmp_path, monkeypatch, patient):
-    with Broker(tmp_path, anonymous=False) as closed:
-        monkeypatch.setenv("REACHY_MQTT_URL", closed.url)
+@pytest.mark.parametrize("typed", ["sésame:@/ 1", "s%C3%A9same%3A%40%2F%201"])
+async def test_the_url_may_hold_a_user_name_and_a_password(tmp_path, monkeypatch, patient, typed):
+    with Broker(tmp_path, login=("ada", "sésame:@/ 1")) as closed:
+        monkeypatch.setenv("REACHY_MQTT_URL", closed.url.replace("//", f"//ada:{typed}@"))
+        async with publishing() as rig:
+            await rig.reaches("connected")
+        assert closed.retained()["reachy/state/online"] is False
+    assert "same" not in str(rig.notices())
+
+
+@pytest.mark.parametrize("login", ["", "ada:guess@"])
+async def test_a_broker_that_wants_another_password_is_named(tmp_path, monkeypatch, patient, login):
+    with Broker(tmp_path, login=("ada", "secret")) as closed:
+        monkeypatch.setenv("REACHY_MQTT_URL", closed.url.replace("//", f"//{login}"))
         async with publishing() as rig:
             await rig.reaches("unreachable")
     assert rig.lines()[0] == "dropped reason=connect-failed"
+    assert "Check the user name and password" in rig.notices()[0]
+    assert "guess" not in str(rig.notices())
 
 
 async def test_even_the_shortest_run_says_that_there_was_no_broker(no_broker, hasty):

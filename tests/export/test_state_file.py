@@ -4,25 +4,26 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from roboarc import load_workflow, open_runtime
+from roboarc import load_workflow
 from roboarc.contracts.base import encode
-from roboarc.execution.runtime import log_of
 from roboarc.export.state_file import open_state_file
+from roboarc.opening import open_host
+from roboarc_profiles import mock
 from tests.support import ROOT, eventually
 
 
 @asynccontextmanager
 async def writing(path):
-    """Yields the runtime, and a function that stands for the engine's publishing its state."""
-    async with open_runtime("mock") as runtime, open_state_file(runtime, path):
-        states = log_of(runtime).stream(limit=1)
-        yield runtime, lambda **state: states.append("engine_state", encode(state))
+    """Yields the host, and a function that stands for the engine's publishing its state."""
+    async with open_host(mock.PROFILE) as host, open_state_file(host, path):
+        states = host.log.stream(limit=1)
+        yield host, lambda **state: states.append("engine_state", encode(state))
 
 
 async def test_the_file_ends_with_the_last_state_and_the_latest_result(tmp_path):
     path = tmp_path / "state.json"
-    async with writing(path) as (runtime, publish):
-        result = await runtime.run(load_workflow(ROOT / "examples/workflows/mock-demo.json"))
+    async with writing(path) as (host, publish):
+        result = await host.runtime.run(load_workflow(ROOT / "examples/workflows/mock-demo.json"))
         publish(updated=1.5, compose_hz=50.0)
     state = json.loads(path.read_text())
     assert (state["compose_hz"], state["quarantine"], state["runs"]["active"]) == (50.0, {}, [])
@@ -51,14 +52,14 @@ async def test_a_reader_never_sees_half_a_file(tmp_path):
 
 async def test_an_unwritable_file_is_named_once_and_written_when_it_can_be(tmp_path):
     path = tmp_path / "missing" / "state.json"
-    async with writing(path) as (runtime, publish):
+    async with writing(path) as (host, publish):
         for version in range(5):
             publish(version=version)
-            await eventually(lambda: log_of(runtime).notices.position)
+            await eventually(lambda: host.log.notices.position)
             await trio.sleep(0.01)
         path.parent.mkdir()
         publish(version=5)
-    [notice] = log_of(runtime).notices.cursor().read_nowait().entries
+    [notice] = host.log.notices.cursor().read_nowait().entries
     assert (
         json.loads(notice.payload)["text"] == f"{path}: cannot write it: No such file or directory"
     )

@@ -79,7 +79,7 @@ def test_issues_come_in_document_order_with_unknown_names_first():
     ("kind", "good", "bad"),
     [
         ("string", [""], [1, None, ["a"]]),
-        ("integer", [-3], [True, 1.0, "1", 10**30]),
+        ("integer", [-3, 1.0], [True, 1.5, "1", 10**30]),
         ("number", [1, 0.5], [True, float("inf"), float("nan"), 10**400]),
         ("boolean", [False], [0, "true"]),
         ("duration_ms", [0], [-1, 1.5]),

@@ -62,15 +62,17 @@ def _joints(data, *names):
     return np.array([j.qpos[0] for j in joints]), np.array([j.qvel[0] for j in joints])
 
 
+def read_wheels(data):
+    return *_joints(data, "wheel_left", "wheel_right"), data.qpos[:2].copy()
+
+
 async def cancel_drive(seed):
     """Distance in metres."""
     rng = random.Random(seed)
     async with open_tiago() as (host, data):
         run = host.runtime.start(drive(rng.choice(sorted(LOBBY.places.keys() - NEARBY))))
         await trio.sleep(rng.uniform(0.1, 10))
-        return await cancel_and_watch(
-            run, lambda: (*_joints(data, "wheel_left", "wheel_right"), data.qpos[:2].copy()), 2
-        )
+        return await cancel_and_watch(run, lambda: read_wheels(data), 2)
 
 
 async def cancel_head(workflow, after_s):

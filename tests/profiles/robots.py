@@ -6,11 +6,12 @@ import socket
 from contextlib import asynccontextmanager, contextmanager
 from unittest import mock
 
+import msgspec
 import trio
 
 from roboarc import parse_workflow
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.host import open_host
+from roboarc.opening import open_host
 from roboarc_profiles import reachy2, tiago
 from roboarc_profiles.reachy2.joints import JOINTS
 from roboarc_profiles.reachy2.manifests import ReachySettings
@@ -67,8 +68,13 @@ def reachy_at(port):
 
 
 @asynccontextmanager
-async def open_reachy(port, *, link_timeout_ms=PATIENT_MS, cleanup_ms=PATIENT_MS, **options):
-    settings, config = ReachySettings(link_timeout_ms), RuntimeConfig(cleanup_ms=cleanup_ms)
+async def open_reachy(
+    port, *, link_timeout_ms=PATIENT_MS, cleanup_ms=PATIENT_MS, settings=None, **options
+):
+    settings = msgspec.convert(
+        {"link_timeout_ms": link_timeout_ms, **(settings or {})}, ReachySettings
+    )
+    config = RuntimeConfig(cleanup_ms=cleanup_ms)
     with reachy_at(port):
         async with open_host(reachy2.PROFILE, settings=settings, config=config, **options) as host:
             yield host

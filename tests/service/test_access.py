@@ -106,6 +106,18 @@ async def test_an_allowed_page_gives_a_websocket_its_token_as_a_subprotocol(guar
         assert reader.subprotocol == "bearer"
 
 
+async def test_a_page_encodes_a_token_that_a_subprotocol_cannot_hold(monkeypatch):
+    monkeypatch.setenv("ROBOARC_TOKEN", "a/b,(c)???>>=")
+    offers = {
+        "base64url.YS9iLChjKT8_Pz4-PQ": 101,
+        "base64url.YS9iLChjKT8_Pz4-": 401,
+        "base64url.": 401,
+    }
+    async with serve_in_process() as served:
+        for offer, status in offers.items():
+            assert await websocket_status(served.url, subprotocols=["bearer", offer]) == status
+
+
 @pytest.mark.parametrize("address", ["0.0.0.0", "::", "", "192.0.2.1", "robot.example"])
 def test_any_address_but_loopback_needs_a_token(address, monkeypatch):
     monkeypatch.setenv("ROBOARC_TOKEN", "  ")

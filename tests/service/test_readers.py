@@ -97,10 +97,10 @@ async def test_the_log_wraps_each_entry_with_its_kind_and_position(served):
 
 
 async def test_a_cursor_that_fell_out_of_retention_is_told_how_much_it_missed(served):
-    window = served.host.log.stream(limit=3)
+    window, after = served.host.log.stream(limit=3), served.host.log.position + 2
     for number in range(10):
         window.append("number", b"%d" % number)
-    async with websocket(served.url, "/events?after=2") as reader:
+    async with websocket(served.url, f"/events?after={after}") as reader:
         _, frame = [json.loads(await reader.get_message()) for _ in range(2)]
     assert frame["missed"] == 5
     assert [entry["payload"] for entry in frame["entries"]] == [7, 8, 9]

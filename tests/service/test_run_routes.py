@@ -11,6 +11,8 @@ from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.trace import open_trace_file, write_trace
 from roboarc.robot.plugins import load_profile
 from roboarc.service.run_routes import MAX_ACTIVE_RUNS
+from tests import workflows
+from tests.fake_robot import FakeRobot, Script
 from tests.served import chatter, document, serve_in_process, workflow
 from tests.support import eventually
 
@@ -131,6 +133,18 @@ async def test_past_the_limit_of_active_runs_a_start_is_refused_and_stops_still_
     assert (await served.client.cancel(runs[0].run_id)).accepted
     await served.client.stop()
     assert {(await run.result()).state for run in runs} == {"canceled"}
+
+
+async def test_no_limit_refuses_or_slows_a_workflow_that_only_stops():
+    robot = FakeRobot(step=Script(work_s=0))
+    async with serve_in_process(robot.profile) as served:
+        robot.runtime = served.host.runtime
+        idle = workflows.workflow(workflows.wait("idle", 600_000))
+        for _ in range(MAX_ACTIVE_RUNS):
+            served.host.runtime.start(idle)
+        served.host.before_start.append(trio.sleep_forever)
+        started = await served.client.start(workflow("stop.base"))
+        assert (await served.host.runtime.get_run(started.run_id).result()).state == "succeeded"
 
 
 async def test_an_expired_lease_cancels_with_that_reason_and_skips_a_moving_cleanup(served):

@@ -1,196 +1,180 @@
 """`python -m tests.soak.soak_host [SECONDS]`: one host with everything on, while things go wrong.
 
-It has the engine, the bus, a dashboard, 100 readers of the whole log, one that has stalled, and
-traces on a real 1 MB disk, which takes a Linux mount namespace. Runs start and are cancelled all
-the time.
+It has the engine, the bus, a store, traces, a dashboard, the page, 100 readers of the whole log
+and one that has stalled. The broker freezes and dies, both disks fill, and at the end the host is
+killed and started again. The disks are real and small, which takes a Linux mount namespace.
 """
 
-import json
+import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from random import Random
 
-import msgspec
+import httpx
 import psutil
 import trio
+from playwright.sync_api import expect
 
-from roboarc import load_workflow
 from roboarc.client import Client
-from roboarc.client.following import PAST_THE_END
-from roboarc.contracts.api import LogFrame
-from roboarc.contracts.behavior import Answer
-from roboarc.contracts.events import decode_event, parse_time
-from roboarc.examples import bundled
 from tests.bench import lateness
-from tests.bench.readers import follow
 from tests.bench.report import compare, note
 from tests.bench.working_host import in_a_process
 from tests.mosquitto import Broker
-from tests.served import serve_process, stalled_reader
-from tests.support import ROBOARC, ROOT
+from tests.page.browser import button, chromium, visit
+from tests.served import document, serve_process, stalled_reader
+from tests.soak.traffic import MISSION, Traffic
+from tests.soak.witness import READERS, read_the_log
+from tests.support import ROOT
 from tests.terminal import terminal
-from tests.workflows import step, workflow
 
-READERS = 100
-STOP_MS = 150
-CLEANUP_MS = 1000
 LONGEST_EXIT_S = 10
-ON_A_SMALL_DISK = 'mount -t tmpfs -o size=1m none "$0" && exec "$@" --trace-dir "$0"'
 
 
-class Witness:
-    """Checks one reader's events against what the mock robot is known to do."""
-
-    def __init__(self):
-        self.endings, self.faults = Counter(), []
-        self._seqs, self._asked, self._moving = Counter(), {}, set()
-
-    def see(self, event):
-        self._seqs[event.run_id] += 1
-        if event.seq != self._seqs[event.run_id]:
-            self.faults.append(f"a gap or a repeat at {event}")
-        node, at = (event.run_id, event.node_id), parse_time(event.occurred_at)
-        if event.type == "capability.progress" and event.node_id == "drive":
-            self._moving.add(node)
-        elif event.type == "node.cancel_requested":
-            self._asked[node] = at
-        elif event.type == "node.finished" and event.data["state"] == "canceled":
-            too_soon = node in self._moving and at - self._asked[node] < STOP_MS / 1000 - 0.002
-            if too_soon or event.node_id == "stuck":
-                self.faults.append(f"a false `canceled` at {event}")
-        elif event.type == "run.finished":
-            self.endings[(event.data["error"] or {}).get("code", event.data["state"])] += 1
+@contextmanager
+def small_disk(path, size):
+    path.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "none", path], check=True)
+    try:
+        yield path
+    finally:
+        subprocess.run(["umount", "--lazy", path], check=True)
 
 
-def read_the_log(pipe, url):
-    """Each reader's checksum of the runs' events, and what the first one witnessed."""
-    decode, witness = msgspec.json.Decoder(LogFrame).decode, Witness()
-    sums, positions = [0] * READERS, [None] * READERS
-    for number, text in follow(url, f"/events?after={PAST_THE_END}", READERS):
-        frame = decode(text)
-        if positions[number] is None and positions.count(None) == 1:
-            pipe.send("all are reading")
-        expected = (positions[number] or frame.position) + 1
-        if [entry.position for entry in frame.entries] != list(range(expected, frame.position + 1)):
-            witness.faults.append(f"reader {number} lost or repeated entries after {expected}")
-        positions[number] = frame.position
-        for entry in frame.entries:
-            if entry.kind == "event":
-                sums[number] = zlib.crc32(entry.payload, sums[number])
-                if number == 0:
-                    witness.see(decode_event(entry.payload))
-    pipe.send((len(set(sums)), witness.endings, witness.faults))
-
-
-async def keep_it_busy(url, started):
-    random = Random(0)
-    drive = workflow(step("drive", "demo.move", duration_ms=400, stop_ms=STOP_MS))
-    others = [load_workflow(bundled()[name]) for name in ("mock-demo", "greet")]
-
-    async def start_and_cancel(choices, soonest_s, latest_s):
+def fill(ballast):
+    with suppress(OSError), ballast.open("wb", buffering=0) as file:
         while True:
-            run_id = (await client.start(random.choice(choices))).run_id
-            started.append(run_id)
-            await trio.sleep(random.uniform(soonest_s, latest_s))
-            await client.cancel(run_id)
-
-    async def sense_and_release():
-        while True:
-            senses = {"speech": random.random() < 0.3, "doa": random.uniform(0, 3)}
-            await client.request("POST", "/behavior/senses", Answer, senses)
-            await client.release("arm")
-            await trio.sleep(0.2)
-
-    async with Client(url, name="soak") as client, trio.open_nursery() as nursery:
-        nursery.start_soon(start_and_cancel, [drive], 0, 0.7)
-        nursery.start_soon(start_and_cancel, others, 0, 0.5)
-        nursery.start_soon(start_and_cancel, [workflow(step("stuck", "demo.stuck_action"))], 3, 5)
-        nursery.start_soon(sense_and_release)
+            file.write(bytes(2**20))
 
 
-async def soak(server, broker, found, seconds):
-    def memory():
-        found["memory"].append(psutil.Process(server.process.pid).memory_info().rss / 2**20)
+def watch_the_page(pipe, url):
+    with chromium() as browser, visit(browser, url) as page:
+        expect(page.locator("#banners")).not_to_contain_text("STALE")
+        pipe.send("open")
+        pipe.recv()
+        expect(button(page, "Resume")).to_be_visible()
+        pipe.send(page.locator("#banners").inner_text())
 
+
+async def soak(url, traffic, mishaps, seconds):
     async def break_things():
         began = trio.current_time()
-        steps = {
-            0.15: broker.freeze,
-            0.3: broker.kill,
-            0.4: broker.start,
-            0.5: memory,
-            0.99: memory,
-        }
-        for share, happen in steps.items():
+        for share, happen in mishaps.items():
             await trio.sleep_until(began + share * seconds)
             await trio.to_thread.run_sync(happen)
 
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(keep_it_busy, server.url, found["started"])
+    async with Client(url, name="soak") as client, trio.open_nursery() as nursery:
+        nursery.start_soon(traffic.go_on, client)
         nursery.start_soon(break_things)
-        lateness_ms = await lateness.of_the_engine(server.url, seconds)
+        lateness_ms = await lateness.of_the_engine(url, seconds)
         nursery.cancel_scope.cancel()
     return lateness_ms
 
 
+async def start_each_mission_again(url, keys):
+    async with Client(url, name="soak") as client:
+        return {key: (await client.start(MISSION, idempotency_key=key)).run_id for key in keys}
+
+
+def kill_in_mid_move(server):
+    """Returns the run that was moving, and one that was queued behind it."""
+    far = document("demo.move", duration_ms=600_000)
+    moving, queued = (server.http.post("/runs?queue=1", json=far).json()["run_id"] for _ in "ab")
+    while "capability.progress" not in server.http.get(f"/runs/{moving}/events").text:
+        for waiting in server.http.get("/runs?state=paused").json()["runs"]:
+            server.http.post(f"/runs/{waiting['run_id']}/continue")
+        time.sleep(0.2)
+    server.process.kill()
+    server.process.wait()
+    return moving, queued
+
+
+def check_the_successor(server, traffic, witness, moving, queued):
+    def state(run_id):
+        return server.http.get(f"/runs/{run_id}").json().get("state")
+
+    board = server.http.get("/resources").json()
+    barred = [each["name"] for each in board["resources"] if each["quarantine"]]
+    again = trio.run(start_each_mission_again, server.url, traffic.missions)
+    return {
+        "after kill -9: latched, and the base quarantined": board["stopped"] and "base" in barred,
+        "one run interrupted, one paused": (state(moving), state(queued)) == ("failed", "paused"),
+        "every accepted run is known": all(map(state, traffic.started)),
+        "each ended as the readers saw": all(state(r) == s for r, s in witness.endings.items()),
+        "no key starts a second run": again == traffic.missions,
+    }
+
+
 def main(seconds=300):
-    found = {"memory": [], "started": []}
+    traffic, memory = Traffic(), []
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (disk := folder / "traces").mkdir()
+        traces = stack.enter_context(small_disk(folder / "traces", "1m"))
+        disk = stack.enter_context(small_disk(folder / "store", "256m"))
         broker = stack.enter_context(Broker(folder))
-        command = ("unshare", "-rm", "sh", "-c", ON_A_SMALL_DISK, disk, ROBOARC, "serve")
         flags = ("--alive", "--rules", ROOT / "examples/rules/front-desk.toml")
-        flags += ("--keep-runs", 200, "--cleanup-ms", CLEANUP_MS)
-        server = stack.enter_context(
-            serve_process(*flags, command=command, env={"REACHY_MQTT_URL": broker.url})
-        )
-        _, readers = stack.enter_context(in_a_process(read_the_log, server.url))
-        readers.recv()
-        stack.enter_context(stalled_reader(server.url, "/events"))
-        dashboard = stack.enter_context(
-            terminal("tui", "--connect", server.url, columns=160, lines=40)
-        )
+        flags += ("--keep-runs", 200, "--cleanup-ms", 1000, "--store", disk / "robot.db")
+        serve = partial(serve_process, *flags, env={"REACHY_MQTT_URL": broker.url})
+        server = stack.enter_context(serve("--trace-dir", traces))
+        url, process = server.url, psutil.Process(server.process.pid)
+        _, readers = stack.enter_context(in_a_process(read_the_log, url))
+        _, page = stack.enter_context(in_a_process(watch_the_page, url))
+        readers.recv(), page.recv()
+        stack.enter_context(stalled_reader(url, "/events"))
+        dashboard = stack.enter_context(terminal("tui", "--connect", url, columns=160, lines=40))
         dashboard.wait_for("● live")
 
-        measure = partial(trio.run, soak, server, broker, found)
-        met = [lateness.judge("with everything on", measure, seconds, at_most=3)]
+        def note_memory():
+            memory.append(process.memory_info().rss / 2**20)
+
+        mishaps = {0.01: partial(fill, disk / "ballast"), 0.12: (disk / "ballast").unlink}
+        mishaps |= {0.15: broker.freeze, 0.3: broker.kill, 0.4: broker.start}
+        mishaps |= {0.5: note_memory, 0.99: note_memory}
+        measure = partial(trio.run, soak, url, traffic, mishaps)
+        met = [lateness.judge("with everything on", measure, seconds)]
         online = broker.retained("reachy/state/online")
         missed_ticks = server.http.get("/behavior/status").json()["missed_ticks"]
-        dashboard_lives = dashboard.process.poll() is None
-        asked = time.monotonic()
-        server.process.send_signal(signal.SIGINT)
-        status, exit_s = server.process.wait(60), time.monotonic() - asked
-        versions, endings, faults = readers.recv()
-        said = server.stderr()
+        moving, queued = kill_in_mid_move(server)
+        witness, said = readers.recv(), server.stderr()
 
-    halfway, last = found["memory"]
-    met.append(
-        compare("memory at the end", last, halfway, unit="MiB", against="halfway", at_most=1.1)
-    )
+        successor = stack.enter_context(serve("--port", httpx.URL(url).port))
+        checks = check_the_successor(successor, traffic, witness, moving, queued)
+        page.send("look")
+        checks["the page came back, and confirms no stop"] = "NOT confirmed" in page.recv()
+        checks["the dashboard ran throughout"] = dashboard.process.poll() is None
+        for resource in ("base", "arm", "head", "antennas", "body_yaw", "speech"):
+            successor.http.post(f"/resources/{resource}/release").raise_for_status()
+        asked = time.monotonic()
+        successor.process.send_signal(signal.SIGINT)
+        status, exit_s = successor.process.wait(60), time.monotonic() - asked
+
+    halfway, last = memory
+    met += [compare("memory at the end", last, halfway, unit="MiB", against="halfway", at_most=1.1)]
     note("ticks missed", f"{missed_ticks} of {seconds * 50:,}")
-    note("runs", f"{endings.total():,}: {json.dumps(endings)}")
-    checks = {
-        f"all {READERS} readers have the same events": versions == 1,
-        "none lost or repeated, and no false `canceled`": not faults,
-        "the end of every run was seen": endings.total() >= len(found["started"]),
-        "the disk filled, and that was said": "No space left on device" in said,
+    note("runs", f"{len(witness.endings):,}: {dict(Counter(witness.endings.values()))}")
+    kinds = ("run.admitted", "node.paused", "node.answered")
+    note("missions", f"{len(traffic.missions)}: { {kind: witness.kinds[kind] for kind in kinds} }")
+    checks |= {
+        f"{READERS} readers lost and repeated nothing, and saw no false stop": not witness.faults,
+        "missions waited, paused and were answered": all(witness.kinds[kind] for kind in kinds),
+        "the traces' disk filled, and that was said": "No space left on device" in said,
+        "the store's disk filled, and it was written again": "is written again" in said,
         "the bus came back": online == {"reachy/state/online": True},
-        "the dashboard ran throughout": dashboard_lives,
         f"a clean exit, in {exit_s:.1f} s": status == 0 and exit_s < LONGEST_EXIT_S,
     }
     for what, holds in checks.items():
         note(what, "met" if holds else "MISSED")
-    print(*faults[:5], sep="\n")
+    print(*witness.faults[:5], sep="\n")
     return 0 if all([*met, *checks.values()]) else 1
 
 
 if __name__ == "__main__":
+    if "SOAK_IN_A_NAMESPACE" not in os.environ:
+        os.environ["SOAK_IN_A_NAMESPACE"] = "1"
+        os.execvp("unshare", ["unshare", "-rm", *sys.orig_argv])
     sys.exit(main(*map(int, sys.argv[1:])))

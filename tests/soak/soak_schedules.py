@@ -6,13 +6,19 @@ from collections import Counter
 from multiprocessing import Pool
 from random import Random
 
+from roboarc.clock import run_virtual
 from tests import invariants
+from tests.bridge.late_setpoints import check_that_nothing_moves_after_the_end
 from tests.schedules import draw_schedule, play
+
+BODY_EVERY = 1000  # The engine's ticks make such a schedule twenty times dearer than the others.
 
 
 def try_seed(seed):
     """How each of its runs ended, and what went wrong, if anything did."""
     try:
+        if seed % BODY_EVERY == 0:
+            run_virtual(check_that_nothing_moves_after_the_end, seed, seed=seed)
         record = play(draw_schedule(Random(seed)))
         invariants.check(record)
     except Exception:
@@ -21,7 +27,7 @@ def try_seed(seed):
     return [result.error.code if result.error else result.state.value for result in results], None
 
 
-def main(count=100_000, first_seed=0):
+def main(count=1_000_000, first_seed=0):
     endings, violations = Counter(), []
     with Pool() as pool:
         for ended, violation in pool.imap(try_seed, range(first_seed, first_seed + count), 100):

@@ -1,22 +1,25 @@
 """Files as a release read and wrote them. Never edit one: add a folder for a new format version."""
 
 import json
+import shutil
 from pathlib import Path
 
 import msgspec
 import pytest
 
 import roboarc
-from roboarc.behavior.condition import When
-from roboarc.behavior.rules import Inhibit, React
+from roboarc.behavior.rules.condition import When
+from roboarc.behavior.rules.model import Inhibit, React
 from roboarc.contracts.run_view import RunView
-from roboarc.export.trace_dir import list_traces
+from roboarc.store.options import StoreOptions
+from roboarc.trace_folder import list_traces
 from roboarc_tui.sources.drawable import read_drawable_trace
 from tests.bridge.hosts import rulebook
+from tests.served import serve_in_process
 from tests.workflows import endings
 
 HERE = Path(__file__).parent
-ENDS = {"v1": "succeeded", "v2": "failed"}
+ENDS = {"v1": "succeeded", "v2": "failed", "v3": "failed"}
 
 
 @pytest.mark.parametrize("version", ENDS)
@@ -29,12 +32,41 @@ async def test_a_stored_workflow_ends_at_every_node_as_its_stored_trace_did(
     view = RunView(records[0].run_id)
     for record in records:
         view.apply(record)
-    stored = {name: node.status.state for name, node in view.nodes.items() if node.status.started}
+    stored = {each.node_id: each.data["state"] for each in records if each.kind == "node.finished"}
+    assert (
+        stored.items()
+        >= {n: v.status.state for n, v in view.nodes.items() if v.status.started}.items()
+    )
 
-    workflow = roboarc.load_workflow(HERE / version / "workflow.json")
+    workflow = roboarc.load_workflow(next(path.parent.glob("workflow.*")))
     async with roboarc.open_runtime(workflow.profile_id or "mock") as runtime:
-        assert await endings(runtime.start(workflow)) == stored
+        assert await endings(run := runtime.start(workflow)) == stored
+    assert run.outcome.output == view.status.output
     assert [summary.state for summary in list_traces(path.parent)] == [ENDS[version]]
+
+
+async def test_a_store_that_a_killed_host_left_opens_whole(tmp_path):
+    store = Path(shutil.copy(HERE / "store-1/robot.db", tmp_path))
+    async with serve_in_process(store=StoreOptions(path=store)) as served:
+        client, runtime = served.client, served.host.runtime
+        queued, moving, stuck, weighed = (await client.runs()).runs
+        assert (moving.error.code, stuck.error.code) == ("interrupted", "cancellation_incomplete")
+        assert (await client.run(weighed.run_id)).result.output == {"grams": [12.37, 12.88, 12.14]}
+        assert [event.seq for event in await client.events(weighed.run_id)] == list(range(1, 51))
+        assert (await served.host.store.run_with_key("monday")).run_id == queued.run_id
+
+        report = await client.report()
+        assert [each.reason for each in report.failures if each.handled] == ["heavy"]
+        assert [each.workflow_id for each in report.refused] == ["near"]
+
+        board = runtime.resources()
+        barred = {each.name: each.quarantine.code for each in board.resources if each.quarantine}
+        assert board.stopped
+        assert barred == {"arm": "cancellation_incomplete", "base": "host_crashed"}
+        runtime.release("base")
+        runtime.resume()
+        assert (run := runtime.get_run(queued.run_id)).continue_()
+        assert (await run.result()).state == "succeeded"
 
 
 def test_stored_rules_mean_what_they_did():

@@ -5,7 +5,6 @@ import functools
 import time
 from contextlib import asynccontextmanager
 
-from roboarc import load_workflow
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
@@ -55,4 +54,4 @@ async def operate(app, size=(80, 24)):
 
 
 def joined(url, *places, size=(80, 24), **options):
-    return operate(LiveDashboard(url, WorkflowFiles(places, load_workflow), **options), size)
+    return operate(LiveDashboard(url, WorkflowFiles(places), **options), size)

@@ -5,9 +5,10 @@ import signal
 import pytest
 from textual import events
 
+from tests import hearsay_robot
 from tests.served import document, serve_process
 from tests.tui.pilot import joined, on_asyncio
-from tests.workflows import json_lines, save, step
+from tests.workflows import for_each, json_lines, list_of, save, step
 
 LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
 
@@ -21,6 +22,18 @@ def server(monkeypatch):
 
 def runs(server):
     return [run["state"] for run in server.http.get("/runs").json()["runs"]]
+
+
+@on_asyncio
+async def test_a_stop_that_nothing_measures_is_only_reported():
+    with serve_process(command=(*hearsay_robot.COMMAND, "serve")) as server:
+        server.http.post("/runs", json=LONG_MOVE)
+        async with joined(server.url, size=(160, 24)) as operator:
+            await operator.see("base ←")
+            await operator.press("c")
+            screen = await operator.see("stopped: ")
+    assert "stopped: reported" in screen
+    assert hearsay_robot.CAVEAT in screen
 
 
 @on_asyncio
@@ -45,6 +58,19 @@ async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
         await operator.see("Wrote the trace")
     [trace] = tmp_path.glob("*.jsonl")
     assert json_lines(trace.read_text())[0]["data"]["inputs"] == {"ms": 99000}
+
+
+@on_asyncio
+async def test_a_list_is_typed_as_json_and_the_output_is_shown(server, tmp_path):
+    echo = step("echo", "demo.instant_success", bind={"value": "name"})
+    loop = for_each("each", "inputs.names", "name", echo, "echo.value")
+    save(tmp_path, loop, 3, inputs={"names": list_of("string")}, outputs={"said": "each.collected"})
+    async with joined(server.url, tmp_path) as operator:
+        await operator.see("READY")
+        await operator.press("r")
+        await operator.see("list of string, as JSON")
+        await operator.press(*'["A","b"]', "enter")
+        assert "item 2 of 2" in await operator.see('said=["A","b"]')
 
 
 @on_asyncio

@@ -15,8 +15,8 @@ from roboarc.contracts.api import LogEntry, LogFrame
 from roboarc.examples import bundled
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
+from roboarc_tui.model.connection import HostConnection
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.link import Link
 from tests.bridge.hosts import open_mock, rulebook
 from tests.support import ROOT
 from tests.tui.pilot import on_asyncio, operate
@@ -47,7 +47,7 @@ async def host_log(example, cancel_s, look_s):
     async with open_mock(rules=rulebook(ROOT / "examples/rules/front-desk.toml")) as host:
         run = host.runtime.start(load_workflow(bundled()[example]))
         if example == "greet":
-            host.engine.report(SenseReport(speech=True, doa=0.4))
+            host.engine.report(SenseReport(speech=True, doa=0.4, rms=0.03))
         if cancel_s:
             await trio.sleep_until(cancel_s)
             run.cancel("dashboard")
@@ -67,9 +67,9 @@ def test_screen(state, snapshot):
     ):
         frame = run_virtual(host_log, *story)
     age = 0
-    model = Model(link := Link("http://robot:8000", clock=lambda: age))
+    model = Model(connection := HostConnection("http://robot:8000", clock=lambda: age))
     model.profile, model.offers.looked = "mock", True
-    link.heard(frame)
+    connection.heard(frame)
     for entry in frame.entries:
         model.apply_entry(entry)
     model.follow_newest_run(joining=True)

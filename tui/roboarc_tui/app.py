@@ -12,16 +12,20 @@ from textual.actions import SkipAction
 from textual.app import App
 from textual.binding import BindingType
 
+from roboarc.contracts.results import State
+from roboarc_tui.components.answer import AnswerDialog
 from roboarc_tui.components.banners import SHOWN_ALARMS
 from roboarc_tui.components.dialogs import Help, Question
-from roboarc_tui.components.input_form import InputForm
+from roboarc_tui.components.input_field import Field
 from roboarc_tui.components.panel import Panel
+from roboarc_tui.components.run_tree import RunTree
+from roboarc_tui.components.traces import Traces
 from roboarc_tui.components.workflows import Workflows
 from roboarc_tui.drawing.palette import THEME
 from roboarc_tui.keys import KEYS, When, bindings
 from roboarc_tui.layout import Layout
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.journal import Tone
+from roboarc_tui.model.notebook import Tone
 from roboarc_tui.sources.guest import run_trio
 
 FRAME_S = 0.1
@@ -62,23 +66,32 @@ class Dashboard(App[None], inherit_bindings=False):
         if not self.is_running:  # The timer outlives the screens.
             return
         self.main.paint()
-        if isinstance(self.screen, Help) and isinstance(self.focused, Panel):
+        if self.screen is not self.main and isinstance(self.focused, Panel):
             self.focused.paint()
 
     def situation(self) -> When:
-        model, screen = self.model, self.screen
+        model, screen, focused = self.model, self.screen, self.focused
+        run = model.runs.selected
+        state = run.status.state if run and run.active else None
         facts = {
             When.PANELS: screen is self.main and not self.main.filtering,
-            When.SCROLLING: isinstance(self.focused, Panel),
-            When.WORKFLOWS: isinstance(self.focused, Workflows),
+            When.SCROLLING: isinstance(focused, Panel),
+            When.WORKFLOWS: isinstance(focused, Workflows),
+            When.TRACES: isinstance(focused, Traces),
+            When.TREE: isinstance(focused, RunTree),
+            When.CHOICES: isinstance(screen, AnswerDialog),
             When.QUESTION: isinstance(screen, Question),
-            When.FORM | When.TYPING: isinstance(screen, InputForm),
+            When.FORM | When.TYPING: isinstance(focused, Field),
+            When.PICKER: isinstance(focused, Field) and bool(focused.choices),
             When.FILTER | When.TYPING: screen is self.main and self.main.filtering,
             When.BEHAVIOR_VIEW if self.main.shows_behavior else When.RUNS_VIEW: True,
             When.ENGINE: model.behavior.view is not None or self.main.shows_behavior,
             When.LATCHED: model.board.stopped,
             When.QUARANTINE: any(resource.quarantine for resource in model.board.resources),
             When.ALARM: bool(model.alarms),
+            When.PROMPT: bool(model.prompts),
+            When.PAUSABLE: state in (State.RUNNING, State.QUEUED),
+            When.PAUSED: state in (State.PAUSING, State.PAUSED),
         }
         return reduce(or_, (fact for fact, holds in facts.items() if holds), self._kind)
 
@@ -117,6 +130,10 @@ class Dashboard(App[None], inherit_bindings=False):
     def action_focus_number(self, number: int) -> None:
         self.main.focus_number(number)
 
+    def action_fold(self) -> None:
+        if isinstance(self.focused, RunTree):
+            self.focused.fold()
+
     def action_zoom(self) -> None:
         self.main.zoom(None if self.main.zoomed else self.main.panel)
 
@@ -130,11 +147,13 @@ class Dashboard(App[None], inherit_bindings=False):
         self.main.close_filter()
 
     def action_follow(self) -> None:
-        journal = self.model.behavior.decisions if self.main.shows_behavior else self.model.journal
-        if journal.frozen:
-            journal.follow()
+        notebook = (
+            self.model.behavior.decisions if self.main.shows_behavior else self.model.notebook
+        )
+        if notebook.frozen:
+            notebook.follow()
         else:
-            journal.freeze()
+            notebook.freeze()
 
     def action_acknowledge(self) -> None:
         for key in list(self.model.alarms)[:SHOWN_ALARMS]:

@@ -16,16 +16,23 @@ class When(Flag):
     PANELS = auto()  # No dialog is open, and nothing is being typed.
     SCROLLING = auto()  # A panel has the focus, be it the help.
     WORKFLOWS = auto()  # The list of them has the focus.
+    TRACES = auto()
+    TREE = auto()
     QUESTION = auto()
+    CHOICES = auto()  # Those of a prompt are open.
     TYPING = auto()
     FILTER = auto()
     FORM = auto()
+    PICKER = auto()
     RUNS_VIEW = auto()
     BEHAVIOR_VIEW = auto()
     ENGINE = auto()
     LATCHED = auto()
     QUARANTINE = auto()
     ALARM = auto()
+    PROMPT = auto()
+    PAUSABLE = auto()  # The selected run is.
+    PAUSED = auto()
 
 
 @dataclass(frozen=True)
@@ -37,11 +44,24 @@ class Key:
     footer: str = ""
     """The footer's word for it, if it is there."""
 
+    def usable(self, now: When) -> list[str]:
+        """A text field takes the letters, which leaves the control-key twins."""
+        keys = self.keys.split(",")
+        return [key for key in keys if When.TYPING not in now or not _is_character(key)]
+
     @property
     def names(self) -> list[str]:
         if self.keys[0].isdigit():
             return [f"{self.keys[0]}-{self.keys[-1]}"]
-        return [_NAMES.get(key, key) for key in self.keys.split(",")]
+        return [name_of(key) for key in self.keys.split(",")]
+
+
+def name_of(key: str) -> str:
+    return _NAMES.get(key, key)
+
+
+def _is_character(key: str) -> bool:
+    return len(name := name_of(key)) == 1 and name.isascii()
 
 
 _NAMES = {
@@ -74,6 +94,9 @@ GROUPS = {
     "Robot": (
         Key("x,ctrl+x", "stop_all", "Stop all, and latch", When.CONTROL, "stop all"),
         Key("c", "cancel", "Cancel the selected run", When.CONTROL, "cancel"),
+        Key("w", "answer", "Answer the prompt", _COMMAND | When.PROMPT, "answer"),
+        Key("p", "pause", "Pause the selected run", _COMMAND | _RUNS | When.PAUSABLE, "pause"),
+        Key("o", "continue", "Let it go on", _COMMAND | _RUNS | When.PAUSED, "continue"),
         Key("r", "start", "Start the workflow", _COMMAND | _RUNS, "run"),
         Key("enter", "start", "The same, in Workflows", _COMMAND | _RUNS | When.WORKFLOWS),
         Key("a", "acknowledge", "Acknowledge the banners", _ANY | When.ALARM, "ack"),
@@ -83,11 +106,16 @@ GROUPS = {
     DIALOG_GROUP: (
         Key("y", "confirm", "Say yes to a question", When.QUESTION, "yes"),
         Key("n", "back", "Say no", When.QUESTION, "no"),
+        Key("enter", "choose(None)", "Give this answer", When.CHOICES, "answer"),
+        Key("1,2,3,4,5,6,7,8,9", "choose({key})", "An answer, by its number", When.CHOICES),
+        Key("down", "pick(1)", "Next choice of an input", When.PICKER, "pick"),
+        Key("up", "pick(-1)", "Previous choice", When.PICKER),
         Key("enter", "keep_filter", "Keep the filter", When.FILTER, "keep"),
         Key("tab", "focus_next", "Next input", When.FORM, "next"),
         Key("shift+tab", "focus_previous", "Previous input", When.FORM),
     ),
     "Replay": (
+        Key("enter", "open_trace", "Open it, in Traces", _REPLAY | When.TRACES, "open"),
         Key("space", "play", "Play or pause", _REPLAY, "play"),
         Key("right", "step(1)", "Step forward", _REPLAY, "step"),
         Key("left", "step(-1)", "Step back", _REPLAY, "back"),
@@ -107,6 +135,7 @@ GROUPS = {
         ),
     ),
     "View": (
+        Key("enter", "fold", "Fold or unfold, in Run", _ANY | When.TREE, "fold"),
         Key("slash", "filter", "Filter the log", _RUNS, "filter"),
         Key("f", "follow", "Freeze or follow the log", _ANY, "freeze"),
         Key("e", "export", "Export the run's trace", _RUNS | When.LIVE, "export"),
@@ -124,7 +153,7 @@ GROUPS = {
         Key("G,end", "jump(1)", "To the end, and follow", When.SCROLLING),
         Key("tab", "focus_panel(1)", "Next panel", _ANY, "panel"),
         Key("shift+tab", "focus_panel(-1)", "Previous panel", _ANY),
-        Key("1,2,3,4,5,6,7", "focus_number({key})", "A panel, by its number", _RUNS),
+        Key("1,2,3,4,5,6,7,8", "focus_number({key})", "A panel, by its number", _RUNS),
     ),
 }
 

@@ -22,7 +22,9 @@ from roboarc_tui.components.path import PathMap
 from roboarc_tui.components.resources import Resources
 from roboarc_tui.components.run_tree import RunTree
 from roboarc_tui.components.runs import RunList
+from roboarc_tui.components.senses import SensePanel
 from roboarc_tui.components.status_line import StatusLine
+from roboarc_tui.components.traces import Traces
 from roboarc_tui.components.workflows import Workflows
 from roboarc_tui.keys import When
 from roboarc_tui.model.dashboard import Model
@@ -36,9 +38,19 @@ class Layout(Screen[None], inherit_bindings=False):
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-wide")]
         self._model = model
         self._situation = situation
+        first = Traces if model.traces else Workflows
         self._numbered: list[Panel] = [
             panel(model)
-            for panel in (Workflows, RunList, Resources, RunTree, Details, EventLog, PathMap)
+            for panel in (
+                first,
+                RunList,
+                Resources,
+                RunTree,
+                Details,
+                EventLog,
+                PathMap,
+                SensePanel,
+            )
         ]
         for number, panel in enumerate(self._numbered, 1):
             panel.number = number
@@ -50,11 +62,11 @@ class Layout(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         model = self._model
-        workflows, runs, resources, tree, details, log, path = self._numbered
+        workflows, runs, resources, tree, details, log, path, senses = self._numbered
         yield Header(model)
         yield Banners(model)
         with Horizontal(id="runs-view"):
-            yield Vertical(workflows, runs, resources, path, classes="side")
+            yield Vertical(workflows, runs, resources, senses, path, classes="side")
             yield Vertical(Container(tree, details, id="run"), log)
         with Vertical(id="behavior-view"):
             with Horizontal(id="engine"):
@@ -77,7 +89,7 @@ class Layout(Screen[None], inherit_bindings=False):
             drawing.paint()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._model.journal.filter = event.value
+        self._model.notebook.filter = event.value
 
     @property
     def panel(self) -> Panel | None:
@@ -102,6 +114,11 @@ class Layout(Screen[None], inherit_bindings=False):
             self.zoom(panel if self.zoomed else None)
             self.set_focus(panel)
 
+    def leave_workflows(self) -> None:
+        """So that one Enter too many, in a dialog, starts nothing."""
+        if isinstance(self.focused, Workflows):
+            self.focus_number(4)
+
     @property
     def zoomed(self) -> bool:
         return self.has_class("-zoomed")
@@ -123,4 +140,4 @@ class Layout(Screen[None], inherit_bindings=False):
         self.remove_class("-filtering")
 
     def drop_filter(self) -> None:
-        self._filter.value = self._model.journal.filter = ""
+        self._filter.value = self._model.notebook.filter = ""

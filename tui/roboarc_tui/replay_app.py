@@ -1,17 +1,30 @@
-"""The dashboard on a trace."""
+"""The dashboard on a trace, or on a folder of them."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from roboarc.errors import RoboArcError
+from roboarc.trace_folder import list_traces
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
+from roboarc_tui.model.notebook import Tone
 from roboarc_tui.sources.drawable import read_drawable_trace
 from roboarc_tui.sources.replay import Replay
 
 
 class ReplayDashboard(Dashboard):
-    def __init__(self, trace: Path) -> None:
-        self._replay = Replay(read_drawable_trace(trace))
+    def __init__(self, path: Path) -> None:
+        self._replay = _history_in(path) if path.is_dir() else Replay(read_drawable_trace(path))
         super().__init__(self._replay.model, When.REPLAY, self._replay.run)
+
+    def action_open_trace(self) -> None:
+        try:
+            trace = read_drawable_trace(self.model.traces[self.model.picked_trace].path)
+        except RoboArcError as error:
+            self.model.tell(str(error), Tone.BAD)
+        else:
+            self._replay.load(trace)
+            self._replay.skip_to_end()
 
     def action_play(self) -> None:
         self._replay.play_or_pause()
@@ -24,3 +37,17 @@ class ReplayDashboard(Dashboard):
 
     def action_speed(self, factor: float) -> None:
         self._replay.change_speed(factor)
+
+
+def _history_in(folder: Path) -> Replay:
+    """At the end of the newest trace that can be read."""
+    traces = list_traces(folder)
+    for index, summary in enumerate(traces):
+        with suppress(RoboArcError):
+            replay = Replay(read_drawable_trace(summary.path))
+            replay.model.traces, replay.model.picked_trace = traces, index
+            replay.skip_to_end()
+            return replay
+    raise RoboArcError(
+        f"{folder}: there is no readable trace in it. `roboarc serve --trace-dir DIR` writes some."
+    )

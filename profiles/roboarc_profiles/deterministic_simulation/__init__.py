@@ -39,7 +39,8 @@ NAVIGATE = Capability(
         outputs={"x": NUMBER, "y": NUMBER},
         execution=Execution(cancellable=True),
         progress=Progress("percent", "estimated"),
-    )
+    ),
+    resumable=True,
 )
 
 

@@ -23,16 +23,19 @@ Args = dict[str, Any]
 HANDLERS: dict[Capability, Handler] = {}
 COMPLETED = {"completed": ValueSpec("boolean", required=True)}
 MOVE_REPORT_S = 0.02
+WEIGH_S = 0.25
 
 
-def demo(name: str, description: str, **manifest: Any) -> Callable[[Handler], Handler]:
+def demo(
+    name: str, description: str, *, resumable: bool = False, **manifest: Any
+) -> Callable[[Handler], Handler]:
     title = name.replace("_", " ").capitalize()
 
     def register(handler: Handler) -> Handler:
         declared = Manifest(
             id=f"demo.{name}", title=title, category="Demo", description=description, **manifest
         )
-        HANDLERS[Capability(declared)] = handler
+        HANDLERS[Capability(declared, resumable=resumable)] = handler
         return handler
 
     return register
@@ -137,6 +140,7 @@ async def uncancellable_action(args: Args, context: Context) -> CapabilityResult
     execution=Execution(timeout_ms=600_000, cancellable=True),
     progress=Progress("percent", "native"),
     resources=["base"],
+    resumable=True,
 )
 async def move(args: Args, context: Context) -> CapabilityResult:
     start, duration = trio.current_time(), args["duration_ms"] / 1000
@@ -149,6 +153,21 @@ async def move(args: Args, context: Context) -> CapabilityResult:
         return CapabilityResult.success(completed=True)
     context.report_progress(stage="braking")
     await trio.sleep(args["stop_ms"] / 1000)
+    return CapabilityResult.canceled()
+
+
+@demo(
+    "weigh",
+    "Puts the vial from a slot of the rack on the balance. Each slot has a weight of its own.",
+    inputs={"slot": ValueSpec("integer", required=True, minimum=1, maximum=96)},
+    outputs={"grams": ValueSpec("number", required=True)},
+    execution=Execution(cancellable=True),
+    resources=["arm"],
+)
+async def weigh(args: Args, context: Context) -> CapabilityResult:
+    with context.move_on_cancel():
+        await trio.sleep(WEIGH_S)
+        return CapabilityResult.success(grams=round(12 + args["slot"] * 37 % 97 / 100, 2))
     return CapabilityResult.canceled()
 
 

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from roboarc import Profile, Robot, Site
 
 from ..physics import require_sim_extra
+from .address import robot_name
 from .manifests import GESTURE, GOTO, POSE_JOINTS, ReachySettings
 
 
@@ -22,4 +23,5 @@ PROFILE = Profile(
     capabilities=[POSE_JOINTS, GESTURE, GOTO],
     open=_open,
     settings=ReachySettings,
+    robot_name=robot_name,
 )

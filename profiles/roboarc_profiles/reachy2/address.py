@@ -10,6 +10,8 @@ import trio
 
 from roboarc import RoboArcError
 
+from ..naming import name_by_address
+
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 50051
 CHILD_START_LIMIT_S = 60
@@ -17,7 +19,7 @@ CHILD_START_LIMIT_S = 60
 
 @asynccontextmanager
 async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple[str, int]]:
-    host, port = os.environ.get("REACHY_HOST", "").strip(), _port_from_environment()
+    host, port = _host_from_environment(), _port_from_environment()
     if host or await _is_listening(port):
         yield host or DEFAULT_HOST, port
         return
@@ -27,6 +29,15 @@ async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple
             f"so a simulated Reachy 2 was started at {DEFAULT_HOST}:{child_port}."
         )
         yield DEFAULT_HOST, child_port
+
+
+def robot_name(_settings: object) -> str | None:
+    host = _host_from_environment()
+    return name_by_address(host, _port_from_environment()) if host else None
+
+
+def _host_from_environment() -> str:
+    return os.environ.get("REACHY_HOST", "").strip()
 
 
 def _port_from_environment() -> int:

@@ -1,7 +1,7 @@
 """The three arm capabilities. Angles are in degrees.
 
-A handler that loses the link once it has commanded anything lets `LinkLost` through, since nobody
-then knows whether the arm still moves.
+A handler that loses the link once it has commanded anything lets `EndpointLost` through, since
+nobody then knows whether the arm still moves.
 """
 
 import math
@@ -12,36 +12,45 @@ import trio
 
 from roboarc import CapabilityResult, Context
 
-from ..physics.motion import RestDetector, blend, minimum_jerk
+from ..physics.motion import blend, minimum_jerk
 from .gestures import gesture_targets
 from .joints import JOINTS
-from .link import Link
+from .link import SdkLink
+from .readings import Angles, ArmReading, RestWindow
 
 TOLERANCE_DEG = 2.0
 POLL_INTERVAL_S = 0.025
-STILL_DEG = 0.01  # Between two polls.
 PROGRESS_INTERVAL_S = 0.2
 
+SHORTEST_GOTO_MS = 10  # One of 3 ms or less jams the arm until Pollen's server restarts.
 POSE_STEP_MS = 50
 MOST_POSE_STEPS = 100
 GESTURE_STEP_MS = 33
 GESTURE_MOVING_SHARE = 0.75  # Of each target's time. The arm holds the pose for the rest.
 
 Args = dict[str, Any]
-Angles = Sequence[float]
 
 
 class Move:
-    """One invocation on one arm, which starts from the measured angles `start`."""
+    """One invocation on one arm, which starts from the reading `start`."""
 
-    def __init__(self, link: Link, side: str, start: Angles, context: Context) -> None:
+    def __init__(
+        self, link: SdkLink, side: str, start: ArmReading, rest_tolerances: Angles, context: Context
+    ) -> None:
         self._link, self._side, self._start = link, side, start
+        self._rest_tolerances = rest_tolerances
         self._context = context
+
+    async def turn_on(self) -> None:
+        """An arm may twitch as it stiffens, so the move starts from where it comes to rest."""
+        await self._link.turn_on(self._side)
+        self._start = await self._until_rest(self._start.angles)
 
     async def pose_joints(self, args: Args) -> CapabilityResult:
         target = _target(args)
         steps = min(max(math.ceil(args["duration_ms"] / POSE_STEP_MS), 1), MOST_POSE_STEPS)
-        setpoints = [blend(self._start, target, step / steps) for step in range(1, steps + 1)]
+        start = self._start.angles
+        setpoints = [blend(start, target, step / steps) for step in range(1, steps + 1)]
         return await self._stream(setpoints, args["duration_ms"])
 
     async def gesture(self, args: Args) -> CapabilityResult:
@@ -49,22 +58,23 @@ class Move:
         steps = math.ceil(args["duration_ms"] / len(targets) / GESTURE_STEP_MS)
         setpoints = [
             blend(origin, target, minimum_jerk(step / steps / GESTURE_MOVING_SHARE))
-            for origin, target in zip([self._start, *targets], targets, strict=False)
+            for origin, target in zip([self._start.angles, *targets], targets, strict=False)
             for step in range(1, steps + 1)
         ]
         return await self._stream(setpoints, args["duration_ms"], gesture=args["gesture"])
 
     async def goto(self, args: Args) -> CapabilityResult:
         target = _target(args)
-        duration_s = max(args["duration_ms"], 1) / 1000  # The SDK rejects 0.
+        duration_s = max(args["duration_ms"], SHORTEST_GOTO_MS) / 1000
         goto = await self._link.start_goto(self._side, target, duration_s)
         if goto is None:
             if not self._link.is_on(self._side):
                 return self._arm_is_off()
             return CapabilityResult.failure("The robot refused the goto.", reason="refused")
 
-        status = await self._watch(goto, duration_s)
-        shortfall = _shortfall(await self._until_rest(), target)
+        status, played = await self._watch(goto, duration_s)
+        reading = await self._until_rest(blend(self._start.angles, target, minimum_jerk(played)))
+        shortfall = _shortfall(reading.angles, target)
         if status == "canceled" and self._context.cancel_requested:
             return CapabilityResult.canceled()
         if status == "succeeded" and not shortfall:
@@ -82,9 +92,13 @@ class Move:
             reason="off_target" if status == "succeeded" else status,
         )
 
-    async def _watch(self, goto: Any, duration_s: float) -> str:
-        """Pass a cancel request on to this goto alone, and wait for its terminal status."""
+    async def _watch(self, goto: Any, duration_s: float) -> tuple[str, float]:
+        """Pass a cancel request on to this goto alone, and wait for its terminal status.
+
+        Also gives the fraction of its duration for which it was seen to play.
+        """
         started = report_at = trio.current_time()
+        playing_since, played = math.inf, 0.0
         cancel_sent = False
         while True:
             if self._context.cancel_requested and not cancel_sent:
@@ -92,8 +106,11 @@ class Move:
                 cancel_sent = True
             status = await self._link.goto_status(goto)
             if status in ("succeeded", "canceled", "aborted"):
-                return status
+                return status, 1.0 if status == "succeeded" else played
             now = trio.current_time()
+            if status == "executing":
+                playing_since = min(playing_since, now)
+                played = (now - playing_since) / duration_s
             if now >= report_at and not cancel_sent:
                 report_at = now + PROGRESS_INTERVAL_S
                 percent = min(100 * (now - started) / duration_s, 99.0)
@@ -119,24 +136,48 @@ class Move:
             await trio.sleep_until(due)
 
         stayed_on = self._link.is_on(self._side)
-        measured = await self._until_rest()
+        if sent:
+            await self._until_landed(setpoints[sent - 1])
+        reading = await self._until_rest(setpoints[sent - 1] if sent else self._start.angles)
         if not (stayed_on and self._link.is_on(self._side)):
             return self._arm_is_off()
         if sent < total:
             return CapabilityResult.canceled()
-        if shortfall := _shortfall(measured, setpoints[-1]):
+        if shortfall := _shortfall(reading.angles, setpoints[-1]):
             self._context.log("warning", f"Every setpoint was sent, but {shortfall}.")
         return CapabilityResult.success(side=self._side, completed=True, **output)
 
-    async def _until_rest(self) -> Angles:
-        """Has no limit of its own: if rest never comes, the run must end as unconfirmed."""
-        detector = RestDetector()
-        angles = await self._link.angles(self._side)
-        while True:
+    async def _until_landed(self, setpoint: Angles) -> None:
+        """The server acknowledges a setpoint before the arm has it as its goal."""
+        while self._link.is_on(self._side):
+            goal = (await self._link.read(self._side)).goal
+            joints = zip(goal, setpoint, self._rest_tolerances, strict=True)
+            if all(abs(held - sent) <= tolerance for held, sent, tolerance in joints):
+                return
             await trio.sleep(POLL_INTERVAL_S)
-            before, angles = angles, await self._link.angles(self._side)
-            if detector.at_rest(trio.current_time(), still=math.dist(before, angles) < STILL_DEG):
-                return angles
+
+    async def _until_rest(self, commanded: Angles) -> ArmReading:
+        """Has no limit of its own: if rest never comes, the run must end as unconfirmed."""
+        window = RestWindow(self._rest_tolerances)
+        reading = self._start
+        while True:
+            before, reading = reading, await self._link.read(self._side)
+            is_new = reading.measurement != before.measurement
+            is_believed = is_new or self._may_repeat(reading, commanded)
+            if is_believed and window.at_rest(trio.current_time(), reading.angles):
+                return reading
+            await trio.sleep(POLL_INTERVAL_S)
+
+    def _may_repeat(self, reading: ArmReading, commanded: Angles) -> bool:
+        """Real sensors flicker, so a repeat is from the server's cache. A simulator's need not be,
+        unless it shows the arm in motion, or nothing at all of a motion that was commanded.
+        """
+        missed_the_motion = (
+            reading.measurement == self._start.measurement
+            and _shortfall(reading.angles, commanded)
+            and self._link.is_on(self._side)
+        )
+        return self._link.is_simulator and not (reading.shows_speed or missed_the_motion)
 
     def _arm_is_off(self) -> CapabilityResult:
         return CapabilityResult.failure(

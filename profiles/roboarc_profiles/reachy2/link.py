@@ -1,10 +1,11 @@
 """One connection through reachy2-sdk, made safe to await.
 
 The SDK's calls block with no deadline, and after a lost link several of them return as if all were
-well. Here every call runs in a thread and either truly answers or raises `LinkLost`.
+well. Here every call runs in a thread and either truly answers or raises `EndpointLost`.
 """
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
@@ -15,6 +16,7 @@ import trio
 from reachy2_sdk_api.goto_pb2 import GoalStatus
 
 from .joints import JOINTS, SIDES
+from .readings import ArmReading
 
 with redirect_stdout(sys.stderr):  # The SDK prints about versions, and stdout carries our events.
     from reachy2_sdk import ReachySDK
@@ -22,7 +24,10 @@ with redirect_stdout(sys.stderr):  # The SDK prints about versions, and stdout c
 # What it logs reaches the user as a result or an error instead.
 logging.getLogger("reachy2_sdk").addHandler(logging.NullHandler())
 
-CONNECT_TIMEOUTS = 5  # Connecting takes many calls, and turning an arm on sleeps.
+CONNECT_TIMEOUTS = 5  # Connecting takes many calls.
+TURNING_ON_S = 2.0  # The SDK sleeps for up to this long.
+SIMULATORS = ("FAKE", "GAZEBO", "MUJOCO")
+LOOPBACK = "localhost,127.0.0.0/8,::1"
 SDK_JOINTS = [joint.replace("_", ".") for joint in JOINTS]
 
 # ValueError is gRPC's answer on a closed channel, and AttributeError the SDK's on a dropped part.
@@ -31,7 +36,7 @@ _LINK_ERRORS = (grpc.RpcError, ConnectionError, ValueError, AttributeError)
 T = TypeVar("T")
 
 
-class LinkLost(ConnectionError):
+class EndpointLost(ConnectionError):
     pass
 
 
@@ -39,6 +44,9 @@ class _Sdk(ReachySDK):  # type: ignore[misc]
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """The SDK's own rejects a port, and shares one instance between all users of a host."""
         return object.__new__(cls)
+
+    def _check_inactivity_from_user(self, timeout: float = 0) -> None:
+        """On a real robot, the SDK's own starts a thread at each call, to log a reminder."""
 
     # Its two threads end with a traceback when the link does.
 
@@ -51,19 +59,28 @@ class _Sdk(ReachySDK):  # type: ignore[misc]
             super()._audit()
 
 
-class Link:
+class SdkLink:
     """Once lost, a link stays lost. Angles are in degrees."""
 
     def __init__(self, host: str, port: int, timeout_s: float) -> None:
         self._host, self._port, self._timeout_s = host, port, timeout_s
+        self.mode = "NONE"
         self._sdk = _Sdk.__new__(_Sdk)  # Made before it connects, so that `close` can interrupt it.
         self._arms: dict[str, Any] = {}
         self._stream_stamp = -1
         self._stream_seen_at = 0.0
         self._loss: str | None = None
 
+    def __str__(self) -> str:
+        return f"The Reachy endpoint at {self._host}:{self._port}"
+
+    @property
+    def is_simulator(self) -> bool:
+        return self.mode in SIMULATORS
+
     async def connect(self) -> None:
-        """Connect, and turn both arms on."""
+        """This only reads from the robot."""
+        _keep_loopback_from_proxies()
 
         def connect() -> None:
             port = self._port
@@ -74,9 +91,7 @@ class Link:
                 raise ConnectionError
             arms = dict(zip(SIDES, (self._sdk.l_arm, self._sdk.r_arm), strict=True))
             self._arms = {side: arm for side, arm in arms.items() if arm is not None}
-            for arm in self._arms.values():
-                if not arm.is_on():
-                    arm.turn_on()
+            self.mode = self._sdk.info.mode
 
         await self._in_thread(connect, self._timeout_s * CONNECT_TIMEOUTS)
         if len(self._arms) < len(SIDES):
@@ -102,8 +117,23 @@ class Link:
             side: [joints[side][name].present_position for name in SDK_JOINTS] for side in joints
         }
 
-    async def angles(self, side: str) -> list[float]:
-        return await self._call(lambda: list(self._arms[side].get_current_positions()))
+    async def read(self, side: str) -> ArmReading:
+        """Asked for, and not taken from the stream, which may be older than the last command."""
+        state = await self._call(lambda: self._sdk._stub.GetReachyState(self._sdk._robot.id))
+        return ArmReading.of(state.l_arm_state if side == "left" else state.r_arm_state)
+
+    async def turn_on(self, side: str) -> None:
+        """Keeps the arm's speed limit, which the SDK resets to 100%."""
+
+        def turn_on() -> None:
+            arm = self._arms[side]
+            actuators = (arm.shoulder, arm.elbow, arm.wrist)
+            limit = min(min(actuator.get_speed_limits().values()) for actuator in actuators)
+            arm.turn_on()
+            if 0 < limit < 100:
+                arm.set_speed_limits(max(round(limit), 1))
+
+        await self._in_thread(turn_on, self._timeout_s + TURNING_ON_S)
 
     async def send_goal(self, side: str, angles: Sequence[float]) -> None:
         def send() -> None:
@@ -151,7 +181,14 @@ class Link:
                 raise self._lose("does not answer") from error
         raise self._lose(f"did not answer within {timeout_s:g} s")
 
-    def _lose(self, how: str) -> LinkLost:
+    def _lose(self, how: str) -> EndpointLost:
         self._loss = self._loss or how
         self.close()
-        return LinkLost(f"The Reachy endpoint at {self._host}:{self._port} {self._loss}.")
+        return EndpointLost(f"{self} {self._loss}.")
+
+
+def _keep_loopback_from_proxies() -> None:
+    """gRPC sends even loopback to `http_proxy`, and the SDK passes no options to its channel."""
+    exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", ""))  # noqa: SIM112
+    if LOOPBACK not in exempt:
+        os.environ["no_grpc_proxy"] = f"{LOOPBACK},{exempt}".rstrip(",")  # noqa: SIM112

@@ -9,10 +9,28 @@ from roboarc import Capability, Execution, Manifest, Progress, ValueSpec
 from .gestures import LEFT_ARM_GESTURES
 from .joints import JOINTS, SIDES
 
+_Tolerance = Annotated[float, Meta(gt=0, le=5)]
+
+
+class RestTolerances(Struct, frozen=True, forbid_unknown_fields=True):
+    """In the order of JOINTS."""
+
+    shoulder_pitch: _Tolerance = 0.2
+    shoulder_roll: _Tolerance = 0.2
+    elbow_yaw: _Tolerance = 0.2
+    elbow_pitch: _Tolerance = 0.2
+    wrist_roll: _Tolerance = 0.2
+    wrist_pitch: _Tolerance = 0.2
+    wrist_yaw: _Tolerance = 0.2
+
 
 class ReachySettings(Struct, frozen=True, forbid_unknown_fields=True):
     link_timeout_ms: Annotated[int, Meta(ge=100, le=60_000)] = 2000
     """How long the endpoint may be silent before the link counts as lost."""
+    allow_real_robot: bool = False
+    """Whether to drive an endpoint that does not report itself as a simulator."""
+    rest_tolerance_deg: RestTolerances = RestTolerances()
+    """How far apart a joint's readings may lie while it counts as at rest."""
 
 
 _ARM_BY_SIDE = {"side": {side: [f"{side}_arm"] for side in SIDES}}
@@ -72,4 +90,5 @@ GOTO = Capability(
         progress=_ESTIMATED,
     ),
     claims=_ARM_BY_SIDE,
+    resumable=True,
 )

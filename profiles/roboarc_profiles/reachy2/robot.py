@@ -1,10 +1,12 @@
-"""Opens Reachy 2, and finds it again after a lost link."""
+"""Opens Reachy 2, finds it again after a lost link, and decides when an arm gets power."""
 
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import trio
+from msgspec.structs import astuple
 
 from roboarc import CapabilityResult, Context, Handler, RoboArcError, Robot, Site
 
@@ -12,19 +14,24 @@ from ..physics.scene import MujocoScene
 from .address import endpoint_address
 from .arms import Args, Move
 from .joints import JOINTS, SIDES
-from .link import Link, LinkLost
-from .manifests import GESTURE, GOTO, POSE_JOINTS
+from .link import EndpointLost, SdkLink
+from .manifests import GESTURE, GOTO, POSE_JOINTS, ReachySettings
 from .model import load_model
+from .readings import ArmReading
+
+
+class RealRobotRefused(RoboArcError):
+    pass
 
 
 @asynccontextmanager
 async def open_robot(site: Site) -> AsyncIterator[Robot]:
     async with endpoint_address(site.notify) as (host, port):
-        reachy = Reachy(lambda: Link(host, port, site.settings.link_timeout_ms / 1000))
+        reachy = Reachy(host, port, site)
         try:
             try:
-                await reachy.link.connect()
-            except LinkLost as error:
+                await reachy.connect()
+            except EndpointLost as error:
                 raise RoboArcError(
                     f"{error} Check REACHY_HOST and REACHY_PORT, "
                     "or start one with `roboarc sim reachy2`."
@@ -42,22 +49,47 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
 
 
 class Reachy:
-    def __init__(self, new_link: Callable[[], Link]) -> None:
-        self.link = new_link()
-        self._new_link = new_link
+    def __init__(self, host: str, port: int, site: Site) -> None:
+        self._settings: ReachySettings = site.settings
+        self._notify = site.notify
+        self._new_link = partial(SdkLink, host, port, self._settings.link_timeout_ms / 1000)
+        self.link = self._new_link()
         self._checking_link = trio.Lock()
         self._last_seen = dict.fromkeys(SIDES, [0.0] * len(JOINTS))
+        self._has_been_on: set[str] = set()  # If such an arm is off, someone wants it off.
+
+    async def connect(self) -> None:
+        link = self.link
+        await link.connect()
+        if link.is_simulator:
+            self._has_been_on.clear()  # One that restarts has its arms off, by nobody's wish.
+        elif self._settings.allow_real_robot:
+            self._notify(f"{link} is not a simulator. Steps will move a physical robot.")
+        else:
+            link.close()
+            raise RealRobotRefused(
+                f"{link} may be a physical robot (its mode is {link.mode}), so it was not touched. "
+                "To drive it, put `allow_real_robot = true` in the file for --profile-config."
+            )
+        self._has_been_on.update(filter(link.is_on, SIDES))
 
     def handler(self, motion: Callable[[Move, Args], Awaitable[CapabilityResult]]) -> Handler:
         async def handle(args: Args, context: Context) -> CapabilityResult:
             side = args["side"]
             try:
                 link, start = await self._measure(side)
-            except LinkLost as error:  # Nothing has been commanded, so nothing is in doubt.
+            except EndpointLost as error:  # Nothing has been commanded, so nothing is in doubt.
                 return CapabilityResult.failure(str(error), reason="unreachable")
+            except RealRobotRefused as error:
+                return CapabilityResult.failure(str(error), reason="real_robot")
+            move = Move(link, side, start, astuple(self._settings.rest_tolerance_deg), context)
+            if not (link.is_on(side) or side in self._has_been_on or context.cancel_requested):
+                await move.turn_on()
+            if link.is_on(side):
+                self._has_been_on.add(side)
             if context.cancel_requested:
                 return CapabilityResult.canceled()
-            return await motion(Move(link, side, start, context), args)
+            return await motion(move, args)
 
         return handle
 
@@ -65,11 +97,11 @@ class Reachy:
         self._last_seen |= self.link.streamed_angles()
         return [math.radians(angle) for side in SIDES for angle in self._last_seen[side]]
 
-    async def _measure(self, side: str) -> tuple[Link, list[float]]:
-        """A link that has just answered, a new one if need be, and the arm's angles."""
+    async def _measure(self, side: str) -> tuple[SdkLink, ArmReading]:
+        """A link that has just answered, a new one if need be, and its reading of the arm."""
         async with self._checking_link:
-            with suppress(LinkLost):
-                return self.link, await self.link.angles(side)
+            with suppress(EndpointLost):
+                return self.link, await self.link.read(side)
             self.link = self._new_link()
-            await self.link.connect()
-            return self.link, await self.link.angles(side)
+            await self.connect()
+            return self.link, await self.link.read(side)

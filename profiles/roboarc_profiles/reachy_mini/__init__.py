@@ -1,4 +1,4 @@
-"""A Reachy Mini, as the behavior engine's body, over the HTTP API of the robot's daemon."""
+"""A Reachy Mini, as the behavior engine's body, over the API of the robot's daemon."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,7 +6,25 @@ from typing import Annotated
 
 import msgspec
 
-from roboarc import Profile, Robot, Site
+from roboarc import Pose, Profile, Robot, Site
+from roboarc_profiles.naming import name_by_address
+from roboarc_profiles.reachy_mini.address import daemon_address
+
+_Noise = Annotated[float, msgspec.Meta(gt=0, le=5)]
+
+
+class RestTolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How far, in degrees or mm, each axis may be measured to move in 0.2 s and be at rest."""
+
+    head_x: _Noise = 0.25
+    head_y: _Noise = 0.25
+    head_z: _Noise = 0.25
+    head_roll: _Noise = 0.25
+    head_pitch: _Noise = 0.25
+    head_yaw: _Noise = 0.25
+    antenna_right: _Noise = 1.5  # Some shake for as long as they stand near 0°.
+    antenna_left: _Noise = 1.5
+    body_yaw: _Noise = 0.25
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -14,16 +32,21 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The daemon's address. Without it: REACHY_BASE_URL, or else http://localhost:8000."""
     timeout_s: Annotated[float, msgspec.Meta(gt=0, le=60)] = 1.0
     """How long the daemon may take over a request before the link counts as lost."""
+    rest_tolerance: RestTolerance = RestTolerance()
 
 
 @asynccontextmanager
 async def _open(site: Site) -> AsyncIterator[Robot]:
     from roboarc_profiles.reachy_mini.body import open_body
-    from roboarc_profiles.reachy_mini.daemon import daemon_address
 
     address = daemon_address(site.settings.base_url)
-    async with open_body(address, site.settings.timeout_s, site.notify) as body:
+    noise = Pose(**msgspec.structs.asdict(site.settings.rest_tolerance))
+    async with open_body(address, site.settings.timeout_s, site.notify, noise) as body:
         yield Robot({}, body=body)
+
+
+def _robot_name(settings: Settings) -> str:
+    return name_by_address(*daemon_address(settings.base_url))
 
 
 PROFILE = Profile(
@@ -34,4 +57,5 @@ PROFILE = Profile(
     open=_open,
     settings=Settings,
     has_body=True,
+    robot_name=_robot_name,
 )

@@ -1,6 +1,6 @@
 """The daemon's documents. It speaks metres and radians, in the same frame as our poses."""
 
-from collections.abc import Set
+from collections.abc import Mapping
 from math import degrees, radians
 from typing import Any
 
@@ -11,6 +11,14 @@ from roboarc import Channel, Pose
 STATE = "/api/state/full"
 SOUND = "/api/state/doa"
 SET_TARGET = "/api/move/set_target"
+ENABLE_MOTORS = "/api/motors/set_mode/enabled"
+STATE_SOCKET = "/api/state/ws/full"
+TARGET_SOCKET = "/api/move/ws/set_target"
+ONLY_SOUND = "with_doa=true&with_head_pose=false&with_body_yaw=false&with_antenna_positions=false"
+RECEIPT_MARK = "roboarc-receipt"
+"""Sent in place of a target. The daemon quotes it in its refusal."""
+
+Target = dict[str, object]
 
 
 class HeadPose(msgspec.Struct, gc=False):
@@ -43,18 +51,27 @@ SoundOrNone: Any = Sound | None
 """The daemon answers null when it has no microphones."""
 
 
+class Heard(msgspec.Struct, gc=False):
+    doa: Sound | None = None
+
+
 class Receipt(msgspec.Struct, gc=False):
     status: str = "ok"
     """`ignored`, with HTTP 200, while the daemon plays a move for another client."""
 
 
-def target(pose: Pose, channels: Set[Channel]) -> dict[str, object]:
+class Refusal(msgspec.Struct, gc=False):
+    detail: str
+
+
+def target(setpoints: Mapping[Channel, tuple[float, ...]]) -> Target:
     """The daemon leaves alone whatever a target omits."""
-    x, y, z, *angles = pose.values()
-    roll, pitch, yaw, right, left, body_yaw = map(radians, angles)
-    whole = {
-        "head": ("target_head_pose", HeadPose(x / 1000, y / 1000, z / 1000, roll, pitch, yaw)),
-        "antennas": ("target_antennas", (right, left)),
-        "body_yaw": ("target_body_yaw", body_yaw),
-    }
-    return dict(part for channel, part in whole.items() if channel in channels)
+    document: Target = {}
+    if head := setpoints.get("head"):
+        x, y, z, *angles = head
+        document["target_head_pose"] = HeadPose(x / 1000, y / 1000, z / 1000, *map(radians, angles))
+    if antennas := setpoints.get("antennas"):
+        document["target_antennas"] = list(map(radians, antennas))
+    if body_yaw := setpoints.get("body_yaw"):
+        document["target_body_yaw"] = radians(*body_yaw)
+    return document

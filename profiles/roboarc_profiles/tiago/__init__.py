@@ -2,7 +2,7 @@
 
 from contextlib import AbstractAsyncContextManager
 
-from roboarc import Profile, Robot, Site
+from roboarc import Profile, Robot, Sense, Site, ValueSpec
 
 from ..physics import require_sim_extra
 from .manifests import COMMUNITY_SAY, GOTO_LOCATION, LOOK_AT, SAY, STOP
@@ -25,4 +25,5 @@ PROFILE = Profile(
     settings=TiagoSettings,
     virtual_time=True,
     has_body=True,
+    senses={"battery": Sense(ValueSpec("number", minimum=0, maximum=100), max_age_ms=2000)},
 )

@@ -35,7 +35,11 @@ class Head:
     def read(self) -> Reading:
         state = self._simulation.state
         pan, tilt = map(math.degrees, state.head)
-        return Reading(Pose(head_pitch=-tilt, head_yaw=pan), serial=round(state.time * 1000))
+        return Reading(
+            Pose(head_pitch=-tilt, head_yaw=pan),
+            serial=round(state.time * 1000),
+            in_flight=frozenset(() if self._has_landed(state) else self.limits.channels),
+        )
 
     def command(self, pose: Pose, channels: Set[Channel]) -> None:
         if "head" in channels:
@@ -59,7 +63,9 @@ class Head:
             fraction = (state.time - start.time) / LOOK_DURATION_S
             self._simulation.head_command = blend(start.head, target, minimum_jerk(fraction))
             state = await self._simulation.next_state()
-        state = await self._simulation.until_rest(lambda state: state.head_is_still)
+        state = await self._simulation.until_rest(
+            lambda state: state.head_is_still and self._has_landed(state)
+        )
 
         if fraction < 1:
             return CapabilityResult.canceled()
@@ -69,6 +75,9 @@ class Head:
                 f"The head came to rest {error:.1f}° from its target.", reason="off_target"
             )
         return CapabilityResult.success()
+
+    def _has_landed(self, state: State) -> bool:
+        return state.head_command == list(self._simulation.head_command)
 
 
 def _aim(args: dict[str, Any], state: State) -> tuple[float, float]:

@@ -46,6 +46,7 @@ GOTO_LOCATION = Capability(
         resources=["base_motion"],
     ),
     check=_check_place,
+    resumable=True,
 )
 
 STOP = Capability(
@@ -76,6 +77,7 @@ LOOK_AT = Capability(
         resources=["head"],
     ),
     check=_check_frame,
+    resumable=True,
 )
 
 

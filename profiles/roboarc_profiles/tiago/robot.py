@@ -9,6 +9,7 @@ import trio
 from roboarc import Capability, CapabilityResult, Context, Handler, Robot, Site
 
 from ..physics.scene import MujocoScene
+from .battery import Battery
 from .head import Head
 from .manifests import COMMUNITY_SAY, GOTO_LOCATION, LOOK_AT, SAY, STOP
 from .navigation import Navigation
@@ -37,10 +38,12 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
     labels = {name: (*place.point, 0.0) for name, place in room.places.items()}
     async with trio.open_nursery() as nursery:
         nursery.start_soon(simulation.run)
+        nursery.start_soon(Battery(simulation, site).run)
         yield Robot(
             {each: _with_action_states(each, handler) for each, handler in handlers.items()},
             body=head,
             scene=MujocoScene(simulation.model, lambda: simulation.state.joint_positions, labels),
+            floor_plan=room.floor_plan,
         )
         nursery.cancel_scope.cancel()
 

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from roboarc import FloorPlan
+
 ROBOT_RADIUS = 0.27
 CLEARANCE = ROBOT_RADIUS + 0.1  # What a place or a planned path keeps free around its centre.
 
@@ -26,6 +28,11 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def centre(self) -> Point:
         return sum(self.x) / 2, sum(self.y) / 2
+
+    @property
+    def outline(self) -> list[Point]:
+        (left, right), (bottom, top) = self.x, self.y
+        return [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
 
     def contains(self, point: Point, margin: float) -> bool:
         """Is the point inside the rectangle, once that is grown by the margin on every side?"""
@@ -68,6 +75,13 @@ class Room(Area, frozen=True):
                     f"the place {name!r} is {crowding}. The robot needs {CLEARANCE:g} m around it"
                 )
 
+    @property
+    def floor_plan(self) -> FloorPlan:
+        """What the robot knows of the room, so without the furniture that is not mapped."""
+        mapped = [piece for piece in self.furniture.values() if piece.mapped]
+        places = {name: place.point for name, place in self.places.items()}
+        return FloorPlan(places, [area.outline for area in (self, *mapped)])
+
     def _crowding(self, point: Point, *, is_start: bool) -> str | None:
         if not self.contains(point, -CLEARANCE):
             return "outside the room or too near a wall"
@@ -100,3 +114,4 @@ LOBBY = Room(
 
 class TiagoSettings(Struct, frozen=True, forbid_unknown_fields=True):
     room: Room = LOBBY
+    battery_percent: Annotated[float, Meta(ge=0, le=100)] = 100.0

@@ -39,6 +39,7 @@ class State(NamedTuple):
     bumped_into: str | None  # What the front of the base touches.
     head: tuple[float, float]  # Pan and tilt, in radians.
     head_is_still: bool
+    head_command: Sequence[float]  # The one that was in force for this step.
     joint_positions: list[float]  # All of MuJoCo's `qpos`.
 
 
@@ -112,6 +113,7 @@ class Simulation:
             bumped_into=self._bumped_into((x, y), heading),
             head=(pan, tilt),
             head_is_still=max(abs(pan_speed), abs(tilt_speed)) < STILL_HEAD_SPEED,
+            head_command=self.data.ctrl[2:].tolist(),
             joint_positions=joint_positions,
         )
 

@@ -1,54 +1,77 @@
 """ensure: runs its cleanup after a started child, however that ended.
 
-The cleanup is shielded from a cancel, and has a deadline of its own. After a stop-all or an expired
-lease nobody may be watching the robot, so it is cut short and only its stop capabilities run.
+The cleanup is shielded from a cancel and a pause, has a deadline of its own, and no other run takes
+its resources first. After a stop-all or an expired lease nobody may be watching the robot, so it is
+cut short and only its stop capabilities run.
 """
 
 import trio
 from msgspec.structs import replace
 
+from roboarc.contracts.resources import Owner
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import CapabilityNode, EnsureNode, capability_nodes
+from roboarc.execution.cleanup_stops import stops_in
 from roboarc.execution.frame import Frame
+from roboarc.execution.ledger import not_written
+from roboarc.execution.nodes.capability import Step
 from roboarc.execution.nodes.timeout import fire_after
-from roboarc.execution.outcome import CANCELED, Outcome, failed, first_unconfirmed
+from roboarc.execution.outcome import CANCELED, CLEANUP_FAILED, Outcome, decide, failed
+from roboarc.execution.pause import Pause
+from roboarc.preflight.resources import resources_below
 from roboarc.stop_signal import StopSignal
 
 OVERDUE = "cleanup_timeout"
 
 
 async def run(node: EnsureNode, frame: Frame) -> Outcome:
-    profile = frame.rig.profile
-    stops = [s for s in capability_nodes(node.cleanup) if profile.capability(s.capability).stops]
-    frame.started_stops.difference_update(stop.id for stop in stops)  # From a loop's last lap.
+    needs, ledger = resources_below(node.cleanup, frame.rig.profile), frame.rig.ledger
+    if not (ledger and needs) or frame.cleanup_deadline is not None:
+        return await _run(node, frame, needs)
+    # A cleanup never waits for the disk, so what it may move is written down before the child.
+    owner = Owner(frame.journal.run_id, node.id, "cleanup")
+    try:
+        with frame.stop.move_on():
+            problem = await ledger.write_ahead(owner, needs)
+        await frame.sit_out_pause()
+        if frame.stopping:
+            return CANCELED
+        return not_written(node.id, problem) if problem else await _run(node, frame, needs)
+    finally:
+        ledger.settled(owner)
 
-    child = await frame.execute(node.child)
+
+async def _run(node: EnsureNode, frame: Frame, needs: list[str]) -> Outcome:
+    for step in capability_nodes(node.cleanup):
+        frame.started_stops.pop(step.id, None)  # From a loop's last lap.
 
     deadline = StopSignal()
-    shielded = replace(frame, stop=deadline, cleanup_deadline=deadline)
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(fire_after, node.cleanup_timeout_ms, deadline, OVERDUE)
-        cleanups, cut_short = await _clean_up(node, stops, shielded)
-        nursery.cancel_scope.cancel()
+    shielded = replace(frame, stop=deadline, cleanup_deadline=deadline, pause=Pause())
+    with frame.rig.arbiter.reserving(frame.journal.run_id, needs) as keep_all:
+        with frame.stop.listening(lambda _: keep_all()):
+            child = await frame.execute(node.child)
+        keep_all()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(fire_after, node.cleanup_timeout_ms, shielded, OVERDUE)
+            cleanups, cut_short = await _clean_up(node, shielded)
+            nursery.cancel_scope.cancel()
 
-    if unconfirmed := first_unconfirmed([child, *cleanups]):
-        return unconfirmed
+    verdict = CANCELED if child.succeeded and not cleanups[0].succeeded else child
     for cleanup in cleanups:
         if not cleanup.succeeded and not (cut_short and cleanup.state is State.CANCELED):
-            return _cleanup_failed(node, child, cleanup, overdue=deadline.reason is not None)
-    return CANCELED if child.succeeded and not cleanups[0].succeeded else child
+            verdict = _cleanup_failed(node, child, cleanup, overdue=deadline.reason is not None)
+            break
+    return decide(verdict, [child, *cleanups])
 
 
-async def _clean_up(
-    node: EnsureNode, stops: list[CapabilityNode], frame: Frame
-) -> tuple[list[Outcome], bool]:
+async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool]:
     """The cleanup's outcome, then those of stops that ran out of turn; and whether it was cut."""
     out_of_turn: list[Outcome] = []
     cut_short = False
 
-    async def run_stop(stop: CapabilityNode) -> None:
-        if stop.id not in frame.started_stops:
-            out_of_turn.append(await frame.execute(stop))
+    async def run_stop(stop: CapabilityNode, its_frame: Frame) -> None:
+        if Step(stop, its_frame).args not in frame.started_stops.get(stop.id, ()):
+            out_of_turn.append(await its_frame.execute(stop))
 
     def cut(reason: str) -> None:
         nonlocal cut_short
@@ -57,13 +80,13 @@ async def _clean_up(
         frame.journal.log(node.id, "warning", message)
         cleanup.stop.fire("run_cancel")
         # At once, not after the step that is being cut: that step may be the one that hangs.
-        for stop in stops:
-            nursery.start_soon(run_stop, stop)
+        for stop, its_frame in stops_in(node.cleanup, frame):
+            nursery.start_soon(run_stop, stop, its_frame)
 
     async with trio.open_nursery() as nursery:
         with frame.branch() as cleanup, frame.halt.listening(cut):
             outcome = await cleanup.execute(node.cleanup)
-    if any(stop is node.cleanup for stop in stops) and out_of_turn:
+    if isinstance(node.cleanup, CapabilityNode) and out_of_turn:
         return out_of_turn, cut_short  # That stop was the whole cleanup.
     return [outcome, *out_of_turn], cut_short
 
@@ -74,4 +97,4 @@ def _cleanup_failed(node: EnsureNode, child: Outcome, cleanup: Outcome, overdue:
     else:
         cause = f"did not succeed: {cleanup.error.message if cleanup.error else cleanup.state}"
     message = f"Cleanup {node.cleanup.id!r} {cause}"
-    return failed("cleanup_failed", message, child=child.summary(), cleanup=cleanup.summary())
+    return failed(CLEANUP_FAILED, message, child=child.summary(), cleanup=cleanup.summary())

@@ -1,19 +1,21 @@
-"""What `retry` and `repeat` share: numbered laps, and a bound on the memory that they fill."""
+"""What the loops share: numbered laps."""
 
 from msgspec.structs import replace
 
-from roboarc.contracts.workflow import RepeatNode, RetryNode
-from roboarc.execution import journal
+from roboarc.contracts.values import Values
+from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode
 from roboarc.execution.frame import Frame
-from roboarc.execution.outcome import Outcome, failed
+from roboarc.execution.outcome import Outcome
+
+
+def lap_frame(
+    node: RetryNode | RepeatNode | ForEachNode, frame: Frame, name: str, lap: int, values: Values
+) -> Frame:
+    said = {**frame.laps, name: lap}
+    if frame.version >= 3:
+        said["laps"] = {**said.get("laps", {}), node.id: lap}
+    return replace(frame, laps=said, values=values)
 
 
 async def run_lap(node: RetryNode | RepeatNode, frame: Frame, name: str, lap: int) -> Outcome:
-    return await replace(frame, laps={**frame.laps, name: lap}).execute(node.child)
-
-
-def out_of_room(node: RetryNode | RepeatNode, frame: Frame) -> Outcome | None:
-    if frame.journal.size <= journal.MAX_RUN_BYTES:
-        return None
-    message = f"Node {node.id!r} cannot loop again: the run's events have reached their limit."
-    return failed("event_limit_reached", message, limit_bytes=journal.MAX_RUN_BYTES)
+    return await lap_frame(node, frame, name, lap, frame.values).execute(node.child)

@@ -1,19 +1,21 @@
-"""repeat: `count` times, until the child does not succeed."""
+"""repeat: `count` times, unless the child does not succeed or `until` holds after a lap."""
 
 import trio
 
 from roboarc.contracts.workflow import RepeatNode
+from roboarc.execution.conditions import holds
 from roboarc.execution.frame import Frame
-from roboarc.execution.nodes.loops import out_of_room, run_lap
+from roboarc.execution.nodes.loops import run_lap
 from roboarc.execution.outcome import Outcome
+from roboarc.execution.room import no_room_for_a_lap
 
 
 async def run(node: RepeatNode, frame: Frame) -> Outcome:
     outcome = await run_lap(node, frame, "iteration", 1)
     for iteration in range(2, node.count + 1):
-        if not outcome.succeeded:
+        if not outcome.succeeded or (node.until and holds(node, node.until, frame)):
             break
-        if refusal := out_of_room(node, frame):
+        if refusal := no_room_for_a_lap(node, frame):
             return refusal
         await trio.lowlevel.checkpoint()  # The child may never have waited.
         outcome = await run_lap(node, frame, "iteration", iteration)

@@ -11,24 +11,10 @@ require_reachy2_sdk()
 
 from roboarc_profiles.reachy2.endpoint import arm as simulated_arm  # noqa: E402
 from tests.profiles.cancel_trials import cancel_arm  # noqa: E402
+from tests.profiles.reachy2.arms import FORWARD, angles, turn_off, until_moving  # noqa: E402
 
 REACH = [-40, 25, -15, -70, -10, -15, -30]
-FORWARD = [-90, 0, 0, 0, 0, 0, 0]
 PAST_THE_WRIST_LIMIT = [0, 0, 0, 0, 40, 0, 0]
-
-
-def angles(endpoint, side):
-    with endpoint.world.present():
-        return [math.degrees(angle) for angle in endpoint.world.arms[side].position]
-
-
-def turn_off(endpoint, side):
-    with endpoint.world.present():
-        endpoint.world.arms[side].turn_off()
-
-
-async def until_moving(endpoint, side):
-    await until(lambda: abs(angles(endpoint, side)[0]) > 1)
 
 
 @pytest.mark.parametrize("capability", ["goto", "pose_joints"])

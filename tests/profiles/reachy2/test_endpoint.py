@@ -48,3 +48,25 @@ def test_the_command_refuses_a_port_in_use_and_ends_cleanly(start_sim):
     assert f"Cannot listen on 127.0.0.1:{port}" in second.stderr
     process.send_signal(signal.SIGTERM)
     assert process.wait(60) == 0
+
+
+def test_a_goto_is_canceled_while_the_arm_still_moves(sdk, endpoint):
+    sdk.l_arm.goto([-90, 0, 0, 0, 0, 0, 0], duration=1)
+    with endpoint.world.present():
+        arm = endpoint.world.arms["left"]
+        while abs(arm.speed[0]) < 1:
+            endpoint.world.step()
+        arm.cancel(goto := arm.gotos[0])
+        assert goto.status.name == "CANCELED"
+
+
+def test_a_goto_of_three_milliseconds_jams_the_arm(sdk, endpoint):
+    short = sdk.l_arm.goto([-10, 0, 0, 0, 0, 0, 0], duration=0.003)
+    with endpoint.world.present():
+        endpoint.world.step()
+    sdk.cancel_goto_by_id(short)
+    following = sdk.l_arm.goto([-10, 0, 0, 0, 0, 0, 0], duration=0.1)
+    with endpoint.world.present():
+        for _ in range(100):
+            endpoint.world.step()
+    assert not sdk.is_goto_finished(following)

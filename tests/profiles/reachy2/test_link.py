@@ -82,3 +82,8 @@ async def test_a_listener_that_never_speaks_cannot_hang_the_opening(endpoint):
         with pytest.raises(RoboArcError, match=r"did not answer within 0\.5 s"):
             async with open_reachy(listener.socket.getsockname()[1], link_timeout_ms=100):
                 pass
+
+
+async def test_an_endpoint_on_loopback_is_reached_past_a_proxy(endpoint, proxy):
+    async with open_reachy(endpoint.port):
+        assert proxy == []

@@ -11,6 +11,12 @@ def mirror():
         yield running
 
 
+@pytest.fixture(params=["websockets", "http"])
+def either_mirror(request):
+    with Mirror(websockets=request.param == "websockets") as running:
+        yield running
+
+
 @pytest.fixture
 def daemon():
     """The mirror, or under `make test-reachy-mini`, Pollen's own daemon."""

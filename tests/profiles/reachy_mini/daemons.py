@@ -4,31 +4,41 @@ The tests that use the `daemon` fixture pass against both, which keeps the mirro
 """
 
 import math
+import re
 import signal
 import socket
 import subprocess
 import threading
 import time
 from contextlib import suppress
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
 from tests.json_server import JsonServer
+from tests.profiles.reachy_mini.server_socket import ServerSocket
 from tests.support import wait_until
 
 HEAD = ("x", "y", "z", "roll", "pitch", "yaw")
 ASLEEP = [-0.0197, 0.0006, -0.0433, -0.028, 0.505, 0.026, -3.05, 3.05, 0.0]
 LAG_S = 0.1
+PLAIN_HTTP = {"timeout": 60, "trust_env": False, "verify": False}  # Certificates are slow to load.
+MAX_TWIST = math.radians(65)
+
+
+def _is_within_reach(head):
+    """Roughly: the neck cannot tilt at full stretch. The daemon says ok all the same."""
+    return head["z"] < 0.018 or abs(head["pitch"]) < math.radians(8)
 
 
 class _Controls:
     """What another client of the daemon can see and do."""
 
     def post(self, path, body=None):
-        return httpx.post(self.url + path, json=body, timeout=60, trust_env=False).json()
+        return httpx.post(self.url + path, json=body, **PLAIN_HTTP).json()
 
     def get(self, path):
-        return httpx.get(self.url + path, timeout=60, trust_env=False).json()
+        return httpx.get(self.url + path, **PLAIN_HTTP).json()
 
     def axes(self):
         """Metres and radians, each from a route that the profile does not use."""
@@ -53,10 +63,14 @@ class _Controls:
 class Mirror(JsonServer, _Controls):
     """Beyond the real one: it records targets, hears sounds, and can be pushed or switched off."""
 
-    def __init__(self):
+    def __init__(self, websockets=True):
         super().__init__()
+        self.websockets = websockets
+        self.target_delay_s = 0  # How long it takes to apply each target.
+        self.state_delay_s = 0  # How old a state is when it arrives.
+        self.wobble = 0  # How far an antenna shakes, either way, while it is near 0.
+        self.trusted_hosts = r"localhost|[\d.]+|.*\.local"
         self.targets = []
-        self.target_connections = set()
         self.sound = None
         self.control_mode = "enabled"
         self.jammed = False
@@ -68,17 +82,68 @@ class Mirror(JsonServer, _Controls):
         self._moved_at = self._busy_until = time.monotonic()
 
     def answer(self, request, body):
-        if request.path in self.failing:
-            return self.failing[request.path]
+        url = urlsplit(request.path)
+        if not re.fullmatch(self.trusted_hosts, request.headers["Host"].rpartition(":")[0]):
+            return 400, {"detail": "Untrusted Host header"}
+        if url.path in self.failing:
+            return self.failing[url.path]
+        if "/ws/" in url.path:
+            if not self.websockets:
+                return 403, b""
+            if url.path == "/api/move/ws/set_target":
+                self._take_targets(request)
+            else:
+                self._push_states(request, dict(parse_qsl(url.query)))
+            raise ConnectionAbortedError
+        if url.path == "/api/move/set_target":
+            return 200, self._apply(body)
         with self._lock:
             self._advance()
-            if request.path == "/api/move/set_target":
-                self.target_connections.add(request.connection)
-                return 200, self._set_target(body)
-            return 200, self._play(body) if request.command == "POST" else self._view(request.path)
+            reply = self._play(body) if request.command == "POST" else self._view(url.path)
+        time.sleep(self.state_delay_s if url.path == "/api/state/full" else 0)
+        return 200, reply
+
+    def true_yaw(self):
+        with self._lock:
+            self._advance()
+            return self._position[5]
+
+    def _take_targets(self, request):
+        """Only an error is answered. A target that is ignored is not."""
+        for target in (client := ServerSocket(request, self.awake)):
+            self.awake.wait()
+            if failure := self.failing.get("/api/move/set_target"):
+                detail = failure[1]["detail"]
+            if not isinstance(target, dict):
+                detail = f"Input should be an object [type=model_type, input_value={target!r}]"
+            elif not failure:
+                self._apply(target)
+                continue
+            client.send({"status": "error", "detail": detail})
+
+    def _push_states(self, request, query):
+        """A state that cannot be read whole is skipped."""
+        client = ServerSocket(request, self.awake, lambda: self.state_delay_s)
+        with_doa = query.get("with_doa") == "true"
+        while client.is_open:
+            self.awake.wait()
+            if not (with_doa and "/api/state/doa" in self.failing):
+                with self._lock:
+                    self._advance()
+                    state = self._view("/api/state/full")
+                    client.send(state | {"doa": self.sound if with_doa else None})
+            time.sleep(1 / float(query["frequency"]))
+
+    def _apply(self, target):
+        time.sleep(self.target_delay_s if target else 0)
+        with self._lock:
+            self._advance()
+            return self._set_target(target)
 
     def _view(self, path):
         *head, right, left, body_yaw = map(sum, zip(self._position, self.push, strict=True))
+        shake = self.wobble * math.sin(self._moved_at * 50)
+        right, left = (at + shake * (abs(at) < math.radians(5)) for at in (right, left))
         head = dict(zip(HEAD, head, strict=True))
         return {
             "/api/state/present_head_pose": head,
@@ -98,9 +163,9 @@ class Mirror(JsonServer, _Controls):
     def _set_target(self, body):
         if self._moved_at < self._busy_until:
             return {"status": "ignored", "reason": "move_running"}
-        self.targets.append(body)
-        if "target_head_pose" in body:
-            self._target[:6] = [body["target_head_pose"][key] for key in HEAD]
+        self.targets += [body] if body else []
+        if (head := body.get("target_head_pose")) and _is_within_reach(head):
+            self._target[:6] = [head[key] for key in HEAD]
         self._target[6:8] = body.get("target_antennas", self._target[6:8])
         self._target[8] = body.get("target_body_yaw", self._target[8])
         return {"status": "ok"}
@@ -118,7 +183,10 @@ class Mirror(JsonServer, _Controls):
         share = 1 - math.exp((self._moved_at - now) / LAG_S)
         self._moved_at = now
         if self.control_mode == "enabled" and not self.jammed:
-            pairs = zip(self._position, self._target, strict=True)
+            # The head's yaw is in the world's frame, and the body turns to stay near it.
+            yaw = self._target[5]
+            body_yaw = min(max(self._target[8], yaw - MAX_TWIST), yaw + MAX_TWIST)
+            pairs = zip(self._position, [*self._target[:8], body_yaw], strict=True)
             self._position = [at + (to - at) * share for at, to in pairs]
 
 

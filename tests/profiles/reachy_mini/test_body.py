@@ -6,8 +6,10 @@ import trio
 
 from roboarc import Pose, RoboArcError
 from roboarc_profiles.reachy_mini import body as body_module
+from roboarc_profiles.reachy_mini.address import daemon_address
 from roboarc_profiles.reachy_mini.body import open_body
-from roboarc_profiles.reachy_mini.daemon import daemon_address
+from roboarc_profiles.reachy_mini.daemon import Daemon
+from roboarc_profiles.reachy_mini.links import SocketLink, open_link
 from tests.support import eventually
 
 ALL = {"head", "antennas", "body_yaw"}
@@ -26,23 +28,26 @@ async def send(body, mirror, pose, channels=frozenset(ALL)):
     await eventually(lambda: len(mirror.targets) > before)
 
 
-async def test_setpoints_share_one_connection_and_carry_only_their_channels(mirror):
+async def test_setpoints_carry_only_their_channels(either_mirror):
+    mirror = either_mirror
+    mirror.push[5] = math.radians(-45)
     async with opened(mirror) as (body, _):
         await send(body, mirror, Pose(head_yaw=90, antenna_left=180), {"antennas"})
         await send(body, mirror, Pose(head_yaw=90, body_yaw=-90), {"body_yaw"})
     assert mirror.targets == [{"target_antennas": [0, math.pi]}, {"target_body_yaw": -math.pi / 2}]
-    assert len(mirror.target_connections) == 1
 
 
-async def test_a_slow_daemon_gets_the_newest_setpoint_and_no_backlog(mirror):
+async def test_a_slow_daemon_gets_the_newest_setpoint_and_no_backlog(either_mirror):
+    mirror = either_mirror
     async with opened(mirror) as (body, _):
+        await send(body, mirror, Pose())
         mirror.freeze()
         for yaw in range(1, 31):
             body.command(Pose(body_yaw=yaw), {"body_yaw"})
             await trio.sleep(0.002)
         mirror.thaw()
         await eventually(lambda: {"target_body_yaw": math.radians(30)} in mirror.targets)
-    assert len(mirror.targets) <= 2
+    assert len(mirror.targets) <= 2 + body_module.MOST_UNCONFIRMED
 
 
 async def test_a_setpoint_that_is_withdrawn_before_it_was_sent_never_arrives(mirror):
@@ -55,9 +60,10 @@ async def test_a_setpoint_that_is_withdrawn_before_it_was_sent_never_arrives(mir
     assert mirror.targets == []
 
 
-async def test_the_sound_direction_is_a_sense_and_failing_microphones_cost_only_that(mirror):
+async def test_the_sound_direction_is_a_sense_and_failing_microphones_cost_only_that(either_mirror):
+    mirror = either_mirror
     mirror.sound = {"angle": 0.5, "speech_detected": True}
-    async with opened(mirror) as (body, notices):
+    async with opened(mirror, timeout_s=2) as (body, notices):
         await eventually(lambda: (body.read().senses.doa, body.read().senses.speech) == (0.5, True))
         mirror.failing["/api/state/doa"] = 500, {"detail": "no device"}
         await eventually(lambda: body.read().senses.doa is None)
@@ -78,8 +84,9 @@ async def test_a_lost_daemon_is_named_once_and_found_again(daemon, monkeypatch, 
 
 
 async def test_a_daemon_that_takes_no_setpoints_is_named_once_however_often_it_is_tried(
-    mirror, monkeypatch
+    either_mirror, monkeypatch
 ):
+    mirror = either_mirror
     monkeypatch.setattr(body_module, "STEADY_S", 60)
     mirror.failing["/api/move/set_target"] = 503, {"detail": "Backend not running"}
     async with opened(mirror) as (body, notices):
@@ -88,7 +95,7 @@ async def test_a_daemon_that_takes_no_setpoints_is_named_once_however_often_it_i
             body.command(Pose(), ALL)
             await eventually(lambda: body.read() is None)
     [notice] = notices
-    assert 'HTTP 503: {"detail": "Backend not running"}' in notice
+    assert "Backend not running" in notice
 
 
 async def test_motors_that_are_off_are_named(mirror):
@@ -99,6 +106,31 @@ async def test_motors_that_are_off_are_named(mirror):
         await eventually(lambda: body.read().obeys)
     [notice] = notices
     assert "ignores setpoints: its motors are in the mode 'disabled'" in notice
+    assert f"curl -X POST {mirror.url}/api/motors/set_mode/enabled" in notice
+
+
+async def test_a_daemon_that_refuses_its_name_is_not_said_to_be_away(mirror):
+    mirror.trusted_hosts = r".*\.local"
+    with pytest.raises(RoboArcError, match=r"only to an IP address.*\. Give its address"):
+        async with opened(mirror):
+            pass
+
+
+async def test_a_setpoint_is_in_flight_until_a_measurement_follows_its_landing(daemon):
+    def in_flight_after_a_tick():
+        body.command(Pose(antenna_left=20), {"antennas"})
+        return body.read().in_flight
+
+    async with opened(daemon) as (body, _):
+        assert in_flight_after_a_tick() == {"antennas"}
+        await eventually(lambda: not in_flight_after_a_tick())
+
+
+async def test_the_websockets_are_used_where_the_daemon_has_them(daemon):
+    client = Daemon(daemon_address(daemon.url), timeout_s=60)
+    async with client.http, open_link(client) as link:
+        assert isinstance(link, SocketLink)
+        assert await link.next_sound() is None
 
 
 @pytest.mark.parametrize(
@@ -116,7 +148,7 @@ async def test_a_server_that_is_no_daemon_is_refused_at_the_start(mirror, answer
             pass
 
 
-@pytest.mark.parametrize("url", ["robot.local:8000", " http://robot.local:8000/ "])
+@pytest.mark.parametrize("url", ["robot.local", "robot.local:8000", " http://robot.local:8000/ "])
 def test_the_address_is_read_as_people_type_it(monkeypatch, url):
     monkeypatch.setenv("REACHY_BASE_URL", url)
     assert str(daemon_address(None)) == "http://robot.local:8000"

@@ -5,12 +5,15 @@ import signal
 from contextlib import asynccontextmanager
 from itertools import pairwise
 
+import msgspec
 import pytest
 import trio
 
-from roboarc.behavior import pat
-from roboarc.behavior.options import EngineOptions
-from roboarc.host import open_host
+from roboarc import Pose
+from roboarc.behavior.engine.options import EngineOptions
+from roboarc.behavior.sensing import pat
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.opening import open_host
 from roboarc_profiles.reachy_mini import PROFILE, Settings
 from tests.engine_process import engine_process
 from tests.profiles.reachy_mini.daemons import ASLEEP
@@ -22,10 +25,11 @@ UNITS = [MM] * 3 + [DEGREE] * 6
 
 
 @asynccontextmanager
-async def hosting(daemon, timeout_s=60, **engine):
-    settings = Settings(daemon.url, timeout_s)
+async def hosting(daemon, timeout_s=60, more_settings=(), config=None, **engine):
+    given = {"base_url": daemon.url, "timeout_s": timeout_s, **dict(more_settings)}
+    settings = msgspec.convert(given, Settings)
     options = EngineOptions(settle=False, **engine)
-    async with open_host(PROFILE, settings=settings, engine=options) as host:
+    async with open_host(PROFILE, settings=settings, config=config, engine=options) as host:
         yield host
 
 
@@ -77,6 +81,59 @@ async def test_a_workflows_move_outputs_what_the_daemon_measured(daemon):
         assert result.state == "succeeded", result.error
         assert measured(daemon) == pytest.approx([0, 0, -6, 0, 0, -15, 0, 30, 10], abs=2)
         assert host.robot.body.read().pose.values() == pytest.approx(measured(daemon), abs=2)
+
+
+@pytest.mark.parametrize("slow", ["target_delay_s", "state_delay_s"])
+async def test_nothing_moves_after_canceled_however_slow_the_daemon_is(either_mirror, slow):
+    """Each delay is longer than rest takes to see, so the robot looks still before it moves."""
+    mirror = either_mirror
+    setattr(mirror, slow, 0.6)
+    async with hosting(mirror, config=RuntimeConfig(cleanup_ms=60_000)) as host:
+        poses = record_setpoints(host)
+        run = host.runtime.start(goto(yaw=20, duration_ms=200))
+        await eventually(lambda: poses and poses[-1].head_yaw > 10)
+        run.cancel()
+        result = await run.result()
+        ended_at, targets = mirror.true_yaw(), len(mirror.targets)
+        await trio.sleep(0.7)
+    assert (result.state, len(mirror.targets)) == ("canceled", targets)
+    assert mirror.true_yaw() == pytest.approx(ended_at, abs=0.25 * DEGREE)
+
+
+async def test_antennas_that_shake_at_zero_are_at_rest_unless_the_settings_are_stricter(mirror):
+    mirror.wobble = 0.6 * DEGREE
+    to_zero = goto(antenna_left=0)
+    async with hosting(mirror) as host:
+        assert (await host.runtime.run(to_zero)).state == "succeeded"
+    async with hosting(mirror, more_settings={"rest_tolerance": {"antenna_left": 0.1}}) as host:
+        tolerance = host.robot.body.limits.rest_tolerance
+        assert (tolerance.antenna_left, tolerance.antenna_right) == (0.1, 1.5)
+
+
+async def drive(body, pose, channel, until):
+    def arrived():
+        body.command(pose, {channel})
+        reading = body.read()
+        return not reading.in_flight and until(reading.pose)
+
+    await eventually(arrived)
+
+
+async def test_the_head_can_tilt_at_its_highest(daemon):
+    async with open_host(PROFILE, settings=Settings(daemon.url, 60)) as host:
+        body = host.robot.body
+        pose = Pose(head_z=body.limits.highest.head_z, head_pitch=10)
+        await drive(body, pose, "head", lambda at: at.head_pitch > 9)
+    assert measured(daemon)[:6] == pytest.approx(pose.values()[:6], abs=2)
+
+
+async def test_the_head_never_drags_a_body_that_is_not_being_driven(daemon):
+    async with open_host(PROFILE, settings=Settings(daemon.url, 60)) as host:
+        body = host.robot.body
+        await drive(body, Pose(body_yaw=60), "body_yaw", lambda at: at.body_yaw > 59.5)
+        await drive(body, Pose(head_yaw=-18), "head", lambda at: at.head_yaw < -3)
+        await trio.sleep(0.4)
+    assert measured(daemon)[8] == pytest.approx(60, abs=1)
 
 
 async def test_a_sleeping_robot_is_eased_out_of_its_measured_pose(daemon):
@@ -166,7 +223,8 @@ def test_after_a_stop_all_the_head_stays_where_it_is(mirror, tmp_path, no_broker
         engine.post("/behavior/run", {"name": "gaze-hold", "duration": 600})
         wait_until(lambda: measured(mirror)[5] > 17)
         engine.end(signal.SIGTERM)
-    assert mirror.targets[-1]["target_head_pose"]["yaw"] / DEGREE == pytest.approx(18)
+    heads = [each["target_head_pose"] for each in mirror.targets if "target_head_pose" in each]
+    assert heads[-1]["yaw"] / DEGREE == pytest.approx(18)
 
 
 def test_without_a_daemon_it_says_what_to_do(tmp_path, no_broker, monkeypatch):

@@ -3,8 +3,8 @@ import math
 import pytest
 import trio
 
-from roboarc import SenseReport, State, load_workflow
-from roboarc.behavior.options import EngineOptions
+from roboarc import Pose, SenseReport, State, load_workflow
+from roboarc.behavior.engine.options import EngineOptions
 from roboarc.contracts.behavior import RunBehavior
 from roboarc.examples import bundled
 from tests.bridge.hosts import entries
@@ -35,6 +35,15 @@ async def test_whenever_the_head_says_canceled_it_is_at_rest(capability, seed, a
     assert trial.truthful, trial
 
 
+async def test_a_setpoint_is_in_flight_until_the_physics_has_stepped_with_it(autojump_clock):
+    async with open_tiago() as (host, _):
+        head = host.robot.body
+        head.command(Pose(head_yaw=10), {"head"})
+        assert head.read().in_flight == {"head"}
+        await trio.sleep(0.03)
+        assert (head.read().in_flight, head.read().pose.head_yaw > 0) == (set(), True)
+
+
 async def test_it_glances_at_a_sound_while_it_drives_until_look_at_takes_the_head(autojump_clock):
     async with open_tiago(engine=EngineOptions()) as (host, data):
         driving = host.runtime.start(drive("kitchen"))
@@ -47,7 +56,7 @@ async def test_it_glances_at_a_sound_while_it_drives_until_look_at_takes_the_hea
 
 
 @pytest.mark.parametrize(
-    ("word", "parting"), [("thanks", "Here we are, Ada."), ("stop", "I will leave you here.")]
+    ("word", "parting"), [("thanks", "Here we are, Ada."), ("Stop.", "I will leave you here.")]
 )
 async def test_the_guide_greets_leads_and_returns_home(word, parting, autojump_clock):
     async with open_tiago(engine=EngineOptions()) as (host, data):

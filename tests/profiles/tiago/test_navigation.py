@@ -4,10 +4,9 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from roboarc import InvalidWorkflow, State
+from roboarc import InvalidWorkflow, State, load_workflow
 from roboarc.contracts.trace import decode_record
 from roboarc.examples import bundled
-from roboarc.execution.run import journal_of
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.profiles.robots import drive, events, open_tiago, outcome, step
 from tests.support import ROOT, require_module, roboarc
@@ -28,7 +27,7 @@ def heading_deg(data):
 
 
 async def telemetry(run, kind):
-    entries = [entry async for batch in journal_of(run).cursor() for entry in batch.entries]
+    entries = [entry async for batch in run._journal.cursor() for entry in batch.entries]
     records = [decode_record(entry.payload) for entry in entries if entry.kind == "telemetry"]
     return [record.data for record in records if record.kind == kind]
 
@@ -147,3 +146,10 @@ async def test_no_wheel_is_commanded_after_a_canceled_drive_has_ended(autojump_c
 )
 def test_the_example_round_is_driven_in_the_lobby_and_in_the_example_room(flags):
     assert roboarc("simulate", bundled()["tiago-rounds"], *flags).returncode == 0
+
+
+async def test_the_delivery_round_gives_the_rooms_that_it_reached(autojump_clock):
+    async with open_tiago() as (host, _):
+        parcels = {"parcels": [{"room": "reception"}]}
+        result = await host.runtime.run(load_workflow(bundled()["delivery-round"]), parcels)
+    assert (result.state, result.output) == ("succeeded", {"reached": ["reception"]})

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from roboarc import RoboArcError
-from roboarc.robot.plugins import load_settings
+from roboarc.robot.plugins import load_config
 from roboarc_profiles.tiago import PROFILE
 
 ROOM = """
@@ -19,7 +19,7 @@ home = { x = 0, y = 0 }
 def load(tmp_path):
     def load(text):
         (path := tmp_path / "room.toml").write_text(text)
-        return load_settings(PROFILE, path).room
+        return load_config(PROFILE, path)[1].room
 
     return load
 

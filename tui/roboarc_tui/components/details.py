@@ -1,22 +1,23 @@
 """All that is known of whatever was selected last."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
 
 from rich.style import Style
 
 from roboarc.contracts.events import parse_time
 from roboarc.contracts.resources import Resource
-from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.run_view import NodeView, Status
 from roboarc.contracts.text import clip
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
-from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN
+from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING
 from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
 from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.journal import Note, pairs
+from roboarc_tui.model.notebook import Note, pairs
 from roboarc_tui.model.runs import Run
 from roboarc_tui.model.workflows import Offer
 
@@ -47,7 +48,7 @@ class Details(TextPanel):
 
 def _describe(model: Model) -> tuple[str, Facts]:
     run, tree, offer = model.runs.selected, model.tree, model.offers.selected
-    if model.subject is Subject.NOTE and (note := model.journal.picked):
+    if model.subject is Subject.NOTE and (note := model.notebook.picked):
         return note.kind, _of_note(note)
     if model.subject is Subject.RESOURCE and (resource := model.resource):
         return resource.name, _of_resource(resource, model)
@@ -66,7 +67,9 @@ def _of_offer(offer: Offer) -> Facts:
         yield Fact("problem", reason, BAD)
     if (workflow := offer.workflow) is not None:
         yield Fact("name", workflow.name)
+        yield Fact("about", workflow.description or "")
         yield Fact("inputs", ", ".join(f"{n} ({s.type})" for n, s in workflow.inputs.items()))
+        yield Fact("outputs", ", ".join(workflow.outputs))
         yield Fact("profile", workflow.profile_id or "")
     yield Fact("file", str(offer.path), MUTED)
 
@@ -74,7 +77,15 @@ def _of_offer(offer: Offer) -> Facts:
 def _of_run(run: Run) -> Facts:
     status = run.status
     yield from _of_error(status.error)
-    yield Fact("started", _when(status.started_at, status.started.get("started_by")))
+    for number, (name, value) in enumerate(status.output.items()):
+        yield Fact("" if number else "output", pairs({name: value}), GOOD)
+    if status.state is State.PAUSED:
+        yield Fact("paused", status.pause.get("reason", ""), WARNING)
+    yield Fact("started", _when(status.started_at, status.started.get("started_by"), dated=True))
+    yield Fact("took", "" if run.active else elapsed(status, run, 0.0))
+    if "holds" in status.started:
+        holds = ", ".join(status.started["holds"]) or "nothing"
+        yield Fact("mission", f"priority {run.priority}, holds {holds}")
     yield Fact("cancel", _when(status.cancel_requested_at, status.cancel.get("requested_by")))
     yield Fact("inputs", pairs(status.started.get("inputs", {})))
     yield Fact("id", run.id, MUTED)
@@ -84,10 +95,14 @@ def _of_node(view: NodeView, run: Run, now: float) -> Facts:
     status = view.status
     yield from _of_error(status.error)
     yield Fact("output", pairs(status.output), GOOD)
+    if "prompt_id" in status.started:
+        yield Fact("asks", status.started["text"], ACTIVE)
+        yield Fact("choices", " / ".join(status.started["choices"]))
     yield Fact("progress", "" if status.output else _progress(status), ACTIVE)
     yield Fact("args", pairs(arguments(view)))
     turns = (f", {key} {status.started[key]}" for key in _TURNS if key in status.started)
     yield Fact("node", view.summary + "".join(turns))
+    yield Fact("about", (view.node and view.node.description) or "")
     yield Fact("needs", ", ".join(status.started.get("resources", ())))
     if took := elapsed(status, run, now):
         allowed = deadline_ms(view)
@@ -137,5 +152,8 @@ def _progress(status: Status) -> str:
     return " · ".join(parts)
 
 
-def _when(at: float | None, by: object = None) -> str:
-    return "" if at is None else clock(at, precise=True) + (f" by {by}" if by else "")
+def _when(at: float | None, by: object = None, *, dated: bool = False) -> str:
+    if at is None:
+        return ""
+    day = f"{date.fromtimestamp(at)} " if dated else ""
+    return day + clock(at, precise=True) + (f" by {by}" if by else "")

@@ -7,7 +7,7 @@ from roboarc_tui.drawing.lines import Line, column, span
 from roboarc_tui.drawing.palette import MUTED
 from roboarc_tui.drawing.wording import TONES, clock
 from roboarc_tui.model.dashboard import Subject
-from roboarc_tui.model.journal import Journal, Note
+from roboarc_tui.model.notebook import Note, Notebook
 
 ROOMY = 90
 
@@ -17,38 +17,38 @@ class EventLog(ListPanel[Note]):
     CURSOR_OUTLASTS_FOCUS = False
 
     @property
-    def journal(self) -> Journal:
-        return self.model.journal
+    def notebook(self) -> Notebook:
+        return self.model.notebook
 
     def captions(self) -> tuple[str, str]:
-        journal = self.journal
-        title = f"{self.TITLE} /{journal.filter}" if journal.filter else self.TITLE
+        notebook = self.notebook
+        title = f"{self.TITLE} /{notebook.filter}" if notebook.filter else self.TITLE
         return (
             title,
-            f"FROZEN, {journal.unseen:,} new; f follows" if journal.frozen else "following",
+            f"FROZEN, {notebook.unseen:,} new; f follows" if notebook.frozen else "following",
         )
 
     def items(self) -> Sequence[Note]:
-        return self.journal.shown()
+        return self.notebook.shown()
 
     def cursor(self) -> int:
-        notes, picked = self.items(), self.journal.picked
+        notes, picked = self.items(), self.notebook.picked
         if picked is not None:
             return next((at for at, note in enumerate(notes) if note is picked), len(notes) - 1)
         return len(notes) - 1
 
     def select(self, item: Note) -> None:
-        self.journal.freeze()
-        self.journal.picked, self.model.subject = item, Subject.NOTE
+        self.notebook.freeze()
+        self.notebook.picked, self.model.subject = item, Subject.NOTE
 
     def jump(self, direction: int) -> None:
         if direction > 0:
-            self.journal.follow()
+            self.notebook.follow()
         else:
             super().jump(direction)
 
     def placeholder(self) -> str:
-        return "Nothing matches. Esc drops the filter." if self.journal.filter else "Nothing yet."
+        return "Nothing matches. Esc drops the filter." if self.notebook.filter else "Nothing yet."
 
     def row(self, item: Note, width: int) -> Line:
         roomy = width >= ROOMY

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import Line, span, spread, width_of
 from roboarc_tui.drawing.palette import KEY, MUTED
-from roboarc_tui.keys import KEYS, Key, When
+from roboarc_tui.keys import KEYS, Key, When, name_of
 from roboarc_tui.model.dashboard import Model
 
 
@@ -34,6 +34,5 @@ def _hints(now: When, width: int) -> Line:
 
 
 def _hint(key: Key, now: When) -> Line:
-    # A text field takes the letters, which leaves the control-key twins.
-    names = [name for name in key.names if len(name) > 1 or When.TYPING not in now]
+    names = [name_of(each) for each in key.usable(now)]
     return [span(f" {names[0]}", KEY), span(f" {key.footer} ", MUTED)] if names else []

@@ -1,36 +1,41 @@
 """The top line: which robot, how fresh the data is, and the stop-all latch."""
 
+from roboarc.contracts.text import clip
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import Line, joined, span, spread
 from roboarc_tui.drawing.palette import ACCENT, ACTIVE, BAD, GOOD, MUTED, STRONG, WARNING, badge
 from roboarc_tui.drawing.wording import duration
-from roboarc_tui.model.link import Health, Link
+from roboarc_tui.model.connection import Health, HostConnection
 
 
 class Header(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
         model, feed = self.model, self.model.feed
-        active = len(model.runs.active)
+        active, queued = len(model.runs.under_way), len(model.runs.queue)
         robot = joined(
             [
                 [span(model.profile, STRONG)] if model.profile else [],
-                [span("read-only", WARNING)] if model.read_only and isinstance(feed, Link) else [],
+                [span("read-only", WARNING)]
+                if model.read_only and isinstance(feed, HostConnection)
+                else [],
                 [span(f"{active} active", ACTIVE)] if active else [],
+                [span(f"{queued} waiting", MUTED)] if queued else [],
             ]
         )
-        if isinstance(feed, Link):
+        if isinstance(feed, HostConnection):
             state = [*_freshness(feed), span("  "), *self._latch(feed)]
         else:
             state = [span(feed.name[-32:], MUTED), span("  "), span(" REPLAY ", badge(ACTIVE))]
         return [spread([span(" RoboArc ", badge(ACCENT)), span(" "), *robot], state, width)]
 
-    def _latch(self, link: Link) -> Line:
+    def _latch(self, link: HostConnection) -> Line:
         if self.model.board.stopped:
-            return [span(" ■ STOP-ALL LATCHED ", badge(BAD))]
+            names = ", ".join(hold.interlock for hold in self.model.holds if hold.interlock)
+            return [span(f" ■ STOP-ALL LATCHED{names and ': '}{clip(names, 20)} ", badge(BAD))]
         return [span(f"stop-all {'off' if link.health is Health.LIVE else '?'} ", MUTED)]
 
 
-def _freshness(link: Link) -> Line:
+def _freshness(link: HostConnection) -> Line:
     match health := link.health:
         case Health.LIVE:  # A figure that raced between heartbeats would only draw the eye.
             age = "<1s" if link.age < 1 else duration(link.age)

@@ -1,91 +1,68 @@
-"""Asks for a workflow's inputs before it starts."""
+"""Asks for a workflow's inputs, and closes only once the host has found them good."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import msgspec
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.suggester import SuggestFromList
-from textual.widgets import Input, Label
+from textual.widget import Widget
+from textual.widgets import Label
 
-from roboarc.contracts.manifest import TEXT_TYPES, ValueSpec
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
+from roboarc_tui.components.input_field import Field
+
+Inputs = dict[str, Any]
+Validate = Callable[[Workflow, Inputs, Callable[[list[str]], object]], None]
+"""Returns at once, and later calls back with the host's objections."""
+
+SHOWN_OBJECTIONS = 3
 
 
-class Field(Input):
-    def __init__(self, name: str, spec: ValueSpec, last: Any) -> None:
-        choices = [True, False] if spec.type == "boolean" else spec.enum or ()
-        super().__init__(
-            "" if last is None else _text(last),
-            placeholder="" if spec.default is None else _text(spec.default),
-            suggester=SuggestFromList(map(_text, choices)),
-            compact=True,
-        )
-        self.input_name, self.spec = name, spec
-        self.complaint = Label(markup=False, classes="complaint")
-        self.complaint.display = False
-
-    def read(self) -> Any:
-        """The typed value, or None for a blank. What is not JSON stays text, to be refused."""
-        if not self.value.strip():
-            return None
-        if self.spec.type in TEXT_TYPES:
-            return self.value
-        try:
-            return msgspec.json.decode(self.value.lower(), type=bool | int | float)
-        except msgspec.DecodeError:
-            return self.value
-
-    def check(self) -> bool:
-        if (value := self.read()) is not None:
-            problem = self.spec.problem(value)
-        else:
-            problem = "is required." if self.spec.default is None else None
-        self.complaint.update(printable(f"✗ {self.input_name} {problem}"))
-        self.complaint.display = problem is not None
-        return problem is None
-
-
-class InputForm(ModalScreen[dict[str, Any]]):
-    def __init__(self, workflow: Workflow, last: Mapping[str, Any]) -> None:
+class InputForm(ModalScreen[Inputs]):
+    def __init__(
+        self, workflow: Workflow, places: Sequence[str], last: Mapping[str, Any], validate: Validate
+    ) -> None:
         super().__init__()
-        self._name_of_workflow = workflow.name
-        self._fields = [Field(name, spec, last.get(name)) for name, spec in workflow.inputs.items()]
+        self._workflow = workflow
+        self._validate = validate
+        self._fields = [
+            Field(name, spec, places, last.get(name)) for name, spec in workflow.inputs.items()
+        ]
+        self._objections = Label(markup=False, classes="complaint objections")
+        self._objections.display = False
+        self._submitted_from: Widget | None = None
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as box:
-            box.border_title = Text(printable(f"Start {self._name_of_workflow}"))
+            box.border_title = Text(printable(f"Start {self._workflow.name}"))
             box.border_subtitle = "enter starts it · esc goes back"
             for field in self._fields:
-                yield Label(_caption(field.input_name, field.spec), classes="caption")
-                yield field
-                yield field.complaint
+                yield Label(field.caption(), classes="caption")
+                yield from (field, field.picker, field.complaint)
+            yield self._objections
 
     def on_input_submitted(self) -> None:
         if wrong := [field for field in self._fields if not field.check()]:
             wrong[0].focus()
-        elif self.is_active:
+        elif self._submitted_from is None:
             values = {field.input_name: field.read() for field in self._fields}
-            self.dismiss({name: value for name, value in values.items() if value is not None})
+            inputs = {name: value for name, value in values.items() if value is not None}
+            self._submitted_from = self.focused
+            self.set_focus(None)  # From here on, `c` and `x` are stops and not text.
+            self._validate(
+                self._workflow, inputs, lambda said: self.call_later(self._judged, inputs, said)
+            )
 
-
-def _caption(name: str, spec: ValueSpec) -> Text:
-    hints = [" | ".join(map(_text, spec.enum)) if spec.enum else spec.type]
-    if spec.minimum is not None:
-        hints.append(f"≥ {spec.minimum:g}")
-    if spec.maximum is not None:
-        hints.append(f"≤ {spec.maximum:g}")
-    if spec.default is None:
-        hints.append("required")
-    about = f"\n{printable(spec.description)}" if spec.description else ""
-    return Text.assemble(
-        (printable(spec.title or name), "bold"), (f"  {', '.join(hints)}{about}", "dim")
-    )
-
-
-def _text(value: object) -> str:
-    return printable(value) if isinstance(value, str) else msgspec.json.encode(value).decode()
+    def _judged(self, inputs: Inputs, objections: list[str]) -> None:
+        if not objections and self.is_active:
+            self.dismiss(inputs)
+            return
+        lines = (printable(f"✗ {text}") for text in objections[:SHOWN_OBJECTIONS])
+        self._objections.update("\n".join(lines))
+        self._objections.display = True
+        self.set_focus(self._submitted_from)
+        self._submitted_from = None
+        self.call_after_refresh(self._objections.scroll_visible, animate=False)

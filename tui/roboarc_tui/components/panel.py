@@ -19,8 +19,6 @@ from roboarc_tui.model.dashboard import Model
 
 Item = TypeVar("Item")
 
-LEAST_ROWS = 3
-
 
 class Drawing(Widget):
     """Lines drawn from the model."""
@@ -67,6 +65,7 @@ class Panel(Drawing, can_focus=True):
     """A drawing in a titled frame."""
 
     TITLE = ""
+    LEAST_ROWS = 3
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
@@ -74,6 +73,7 @@ class Panel(Drawing, can_focus=True):
         self.top = 0  # The first line in view.
         self.position = ""  # Where that is, if not all of the lines fit.
         self._captions = ("", "")
+        self._height_limit: int | None = None
 
     def captions(self) -> tuple[str, str]:
         """The words on the top and the bottom of the frame."""
@@ -84,6 +84,12 @@ class Panel(Drawing, can_focus=True):
 
     def jump(self, direction: int) -> None:
         self.move(direction * sys.maxsize)
+
+    def shrink_to(self, rows: int) -> None:
+        """Leave to the neighbors whatever room these rows do not need, unless zoomed."""
+        limit = None if self.has_class("-zoom") else max(rows, self.LEAST_ROWS) + 2
+        if limit != self._height_limit:
+            self.styles.max_height = self._height_limit = limit
 
     def paint(self) -> None:
         super().paint()
@@ -125,7 +131,6 @@ class ListPanel(Panel, Generic[Item]):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._heading_height = 0
-        self._height_limit: int | None = None
 
     def items(self) -> Sequence[Item]:
         raise NotImplementedError
@@ -153,12 +158,6 @@ class ListPanel(Panel, Generic[Item]):
     def move(self, rows: int) -> None:
         if items := self.items():
             self.select(items[min(max(self.cursor() + rows, 0), len(items) - 1)])
-
-    def shrink_to(self, rows: int) -> None:
-        """Leave to the neighbors whatever room these rows do not need, unless zoomed."""
-        limit = None if self.has_class("-zoom") else max(rows, LEAST_ROWS) + 2
-        if limit != self._height_limit:
-            self.styles.max_height = self._height_limit = limit
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

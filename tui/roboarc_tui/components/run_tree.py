@@ -6,16 +6,18 @@ from typing import NamedTuple
 from roboarc.contracts.results import State
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing import node_cells as cells
-from roboarc_tui.drawing.lines import Line, aligned_right, cell, column, fit, span, spread
+from roboarc_tui.drawing.lines import Line, aligned_right, cell, column, fit, span, spread, width_of
 from roboarc_tui.drawing.palette import BAD, GOOD, MUTED, STRONG, badge
 from roboarc_tui.drawing.verdict import verdict
-from roboarc_tui.drawing.wording import LOOKS, elapsed, look_of
+from roboarc_tui.drawing.wording import LOOKS, Look, elapsed, look_of
 from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.runs import Row, Run
+from roboarc_tui.model.runs import Run
+from roboarc_tui.model.tree import Row
 from roboarc_tui.model.workflows import Offer
 
 WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 26, 26
 LEAST_ACTIVITY_WIDTH, LEAST_TIMELINE_WIDTH = 18, 12
+LEAST_GUIDES = 4
 
 
 class Columns(NamedTuple):
@@ -28,7 +30,15 @@ class Columns(NamedTuple):
 class RunTree(ListPanel[Row]):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._measured: tuple[Sequence[Row], tuple[int, int]] = ((), (0, 0))
+        self._rows: Sequence[Row] = ()
+        self._widths = (0, 0)
+        self._cursor = 0
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if (rows := self.items()) is not self._rows:
+            self._rows, self._widths = rows, _widest(rows)
+        self._cursor = self.cursor()
+        return super().draw(width, height)
 
     def captions(self) -> tuple[str, str]:
         return "Preview" if self._run is None and self.items() else "Run", self.position
@@ -49,6 +59,11 @@ class RunTree(ListPanel[Row]):
         super().jump(direction)
         if direction > 0 and self.model.tree is not None and self.model.tree.active:
             self.model.tree.picked, self.model.runs.pinned = None, False
+
+    def fold(self) -> None:
+        if self.model.tree is not None and self.items():
+            self.model.tree.toggle_fold()
+            self.select(self.items()[self.cursor()])
 
     def on_focus(self) -> None:
         if self._run is not None:
@@ -77,26 +92,45 @@ class RunTree(ListPanel[Row]):
             or cells.activity(node, look, columns.activity)
             or (cells.values(node) if columns.kind else cells.kind(node))
         )
+        name = self._name_cell(item, look, columns.name)
+        # With no column between them, a name that is too long takes room from the activity.
+        extra = 0 if columns.kind else min(max(width_of(name) - columns.name, 0), columns.activity)
         return [
-            *cell(cells.name(item, look), columns.name),
+            *fit(name, columns.name + extra),
+            span(" "),
             *cell(cells.kind(node), columns.kind),
-            *cell(activity, columns.activity),
+            *fit(activity, columns.activity - extra),
+            span(" "),
             column(look.word, WORD_WIDTH, look.style),
             *aligned_right(cells.time(node, run, now), TIME_WIDTH),
             *cells.timeline(node, run, look, now, columns.timeline),
         ]
 
     def _preview_row(self, item: Row, width: int) -> Line:
-        name, kind = self._widest()
+        name, kind = self._widths
+        name = min(name, width * 2 // 3)
         return [
-            *cell(cells.name(item, LOOKS[State.PENDING]), min(name, width // 2)),
+            *cell(self._name_cell(item, LOOKS[State.PENDING], name), name),
             *cell(cells.kind(item.node), kind),
             *(cells.values(item.node) if width - name - kind >= LEAST_ACTIVITY_WIDTH else ()),
         ]
 
+    def _name_cell(self, row: Row, look: Look, width: int) -> Line:
+        """The guides give way to the names: first they get narrow, and then they scroll."""
+        guides = row.guides
+        if self._widths[0] > width:
+            cursor = self._rows[self._cursor]
+            room = max(width - len(cells.label(cursor)) - 2, LEAST_GUIDES)
+            guides = guides[::2]
+            if (cut := len(cursor.ancestors) - room) > 0 and guides:
+                guides = "‹" + guides[cut + 1 :]
+            if len(guides) > (most := max(width - len(cells.label(row)) - 2, room)):
+                guides = "‹" + guides[1 - most :]
+        return cells.name(row, guides, look)
+
     def _columns(self, width: int) -> Columns:
         """The more room there is, the more columns: activity, then kind, then the timeline."""
-        name, kind = self._widest()
+        name, kind = self._widths
         room = width - WORD_WIDTH - TIME_WIDTH - 1
         name = min(name, max(room * 2 // 3, 12))
         room -= name + 1
@@ -106,13 +140,12 @@ class RunTree(ListPanel[Row]):
         timeline = max(spare * 2 // 3, LEAST_TIMELINE_WIDTH) if spare >= LEAST_TIMELINE_WIDTH else 0
         return Columns(name, kind, room - timeline, timeline)
 
-    def _widest(self) -> tuple[int, int]:
-        """Of all the names and of all the kinds, so that the columns hold still as rows scroll."""
-        if (rows := self.items()) is not self._measured[0]:
-            name = max(len(row.guides) + len(row.node.id) for row in rows) + 3
-            kind = max(len(row.node.summary) + len(row.node.role) for row in rows) + 2
-            self._measured = (rows, (name, kind))
-        return self._measured[1]
+
+def _widest(rows: Sequence[Row]) -> tuple[int, int]:
+    """Of all the names and of all the kinds, so that the columns hold still as rows scroll."""
+    name = max((len(row.guides) + len(cells.label(row)) for row in rows), default=0)
+    kind = max((len(row.node.summary) + len(row.node.role) for row in rows), default=0)
+    return name + 3, kind + 2
 
 
 def _run_heading(run: Run, now: float, width: int) -> list[Line]:

@@ -6,7 +6,7 @@ from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import Line, aligned_right, span
 from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, STRONG
 from roboarc_tui.drawing.wording import TONES, duration
-from roboarc_tui.model.journal import Tone
+from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.playback import Playback
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing.lines import Line, span, spread, width_of
 from roboarc_tui.drawing.palette import BAD, GOOD, MUTED
+from roboarc_tui.model.connection import HostConnection
 from roboarc_tui.model.dashboard import Subject
-from roboarc_tui.model.link import Link
 from roboarc_tui.model.workflows import Offer
 
 
@@ -14,7 +14,7 @@ class Workflows(ListPanel[Offer]):
     TITLE = "Workflows"
 
     def wanted(self) -> bool:
-        return isinstance(self.model.feed, Link) and not self.model.read_only
+        return isinstance(self.model.feed, HostConnection) and not self.model.read_only
 
     def paint(self) -> None:
         self.shrink_to(len(self.items()))

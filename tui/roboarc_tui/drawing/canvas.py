@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
+from rich.cells import cell_len
 from rich.style import Style
 
+from roboarc.contracts.text import printable
 from roboarc_tui.drawing.lines import Line, span
 from roboarc_tui.drawing.palette import PLAIN
 
@@ -25,6 +27,7 @@ class Canvas:
             (2 * columns - 1) / (high[0] - low[0]), (4 * rows - 1) / (high[1] - low[1])
         )
         self._cells: dict[tuple[int, int], tuple[str, Style]] = {}
+        self._marked: set[tuple[int, int]] = set()
 
     def stroke(self, points: Iterable[Point], style: Style) -> None:
         for (x0, y0), (x1, y1) in pairwise(map(self._to_dots, points)):
@@ -37,6 +40,25 @@ class Canvas:
         """Put a character in the point's cell. Marks go on after the strokes."""
         x, y = self._to_dots(point)
         self._cells[x // 2, y // 4] = (glyph, style)
+        self._marked.add((x // 2, y // 4))
+
+    def label(self, point: Point, text: str, style: Style) -> None:
+        """Write beside the point, where it hides least. With no room, the text is left out."""
+        x, y = self._to_dots(point)
+        column, row, text = x // 2, y // 4, printable(text)
+        width = cell_len(text)
+        centred = min(max(column - width // 2, 0), self._columns - width)
+        starts = [(column + 1, row), (column - width, row), (centred, row + 1), (centred, row - 1)]
+        spots = [[(left + step, top) for step in range(width)] for left, top in starts]
+        free = [spot for spot in spots if all(map(self._is_free, spot))]
+        if spot := min(free, key=lambda cells: len(self._cells.keys() & cells), default=None):
+            self._cells |= dict.fromkeys(spot, ("", style)) | {spot[0]: (text, style)}
+            (left, top), (right, _) = spot[0], spot[-1]
+            self._marked.update(spot, [(left - 1, top), (right + 1, top)])
+
+    def _is_free(self, cell: tuple[int, int]) -> bool:
+        inside = 0 <= cell[0] < self._columns and 0 <= cell[1] < self._rows
+        return inside and cell not in self._marked
 
     def lines(self) -> list[Line]:
         return [self._line(row) for row in range(self._rows)]

@@ -4,22 +4,38 @@ from itertools import pairwise
 from typing import Any
 
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.bindings import sketch
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import State
 from roboarc.contracts.run_view import NodeView
 from roboarc_tui.drawing.lines import Line, bar, joined, span
 from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, PLAIN, WARNING
-from roboarc_tui.drawing.wording import SKIPPED, UNKNOWN, Look, duration, elapsed, limit, look_of
-from roboarc_tui.model.journal import pairs
-from roboarc_tui.model.runs import Row, Run
+from roboarc_tui.drawing.wording import (
+    ASKING,
+    SKIPPED,
+    UNKNOWN,
+    Look,
+    duration,
+    elapsed,
+    limit,
+    look_of,
+)
+from roboarc_tui.model.notebook import pairs
+from roboarc_tui.model.runs import Run
+from roboarc_tui.model.tree import Row
 
-DEEPEST_GUIDES = 16
 BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
 
 
 def look(row: Row, run: Run) -> Look:
     status = row.node.status
-    return SKIPPED if status.state is State.PENDING and _passed_by(row) else look_of(status, run)
+    if status.state is State.PENDING and _passed_by(row):
+        return SKIPPED
+    if status.asking and run.active:
+        return ASKING
+    if status.state is State.RUNNING and run.status.state is State.PAUSED:
+        return look_of(run.status, run)
+    return look_of(status, run)
 
 
 def _passed_by(row: Row) -> bool:
@@ -35,12 +51,14 @@ def _branch_taken(view: NodeView) -> str | None:
     return next((each.role for each in branches if each.status.state is not State.PENDING), None)
 
 
-def name(row: Row, look: Look) -> Line:
-    guides = row.guides
-    if len(guides) > DEEPEST_GUIDES:
-        guides = "…" + guides[1 - DEEPEST_GUIDES :]
+def label(row: Row) -> str:
+    """Under its call, a node's id needs no prefix. A fold says how many nodes it hides."""
+    return row.node.id.rpartition("/")[2] + (f" ▸{row.hidden}" if row.hidden else "")
+
+
+def name(row: Row, guides: str, look: Look) -> Line:
     style = MUTED if look is SKIPPED else PLAIN
-    return [span(guides, FAINT), span(f"{look.glyph} ", look.style), span(row.node.id, style)]
+    return [span(guides, FAINT), span(f"{look.glyph} ", look.style), span(label(row), style)]
 
 
 def kind(view: NodeView) -> Line:
@@ -71,6 +89,12 @@ def activity(view: NodeView, look: Look, width: int) -> Line:
         return [span(f"won by {status.output['winner']}", MUTED)]
     if branch := _branch_taken(view):
         return [span(f"took {branch}", MUTED)]
+    if isinstance(view.node, nodes.CallNode) and status.output:
+        return values(view)
+    if isinstance(view.node, nodes.AskNode) and "answer" in status.output:
+        return [span(f"“{status.output['answer']}”", MUTED)]
+    if status.asking:
+        return [span(status.started["text"], look.style)]
     if view.children or status.state is State.SUCCEEDED:
         return []
     if status.error is not None:
@@ -94,13 +118,11 @@ def values(view: NodeView) -> Line:
 
 def arguments(view: NodeView) -> dict[str, Any]:
     """Until a node starts, a bound argument has only its reference to show."""
-    if "args" in view.status.started or not isinstance(view.node, nodes.CapabilityNode):
+    if "args" in view.status.started or not isinstance(
+        view.node, nodes.CapabilityNode | nodes.CallNode
+    ):
         return dict(view.status.started.get("args", {}))
-    bound = {
-        name: source.template if isinstance(source, nodes.Template) else f"{{{source}}}"
-        for name, source in view.node.bind.items()
-    }
-    return view.node.args | bound
+    return view.node.args | {name: sketch(binding) for name, binding in view.node.bind.items()}
 
 
 def _lap(view: NodeView) -> str:
@@ -110,6 +132,8 @@ def _lap(view: NodeView) -> str:
             key, word = "attempt", "try"
         case nodes.RepeatNode(count=total):
             key, word = "iteration", "lap"
+        case nodes.ForEachNode():
+            key, word, total = "iteration", "item", view.status.started.get("count", 0)
         case _:
             return ""
     lap = view.children[0].status.started.get(key)
@@ -124,7 +148,8 @@ def time(view: NodeView, run: Run, now: float) -> Line:
     if deadline := run.confirmation_deadline(status):
         return [span(f"{duration(deadline - now)} left", WARNING)]
     line = [span(elapsed(status, run, now), MUTED if status.state.terminal else PLAIN)]
-    if status.state is State.RUNNING and (allowed := deadline_ms(view)) is not None:
+    stood_still = run.paused_at > (status.started_at or 0)  # Its deadline has moved, then.
+    if status.state is State.RUNNING and not stood_still and (allowed := deadline_ms(view)):
         line.append(span(f"/{limit(allowed)}", MUTED))
     return line
 
@@ -132,7 +157,7 @@ def time(view: NodeView, run: Run, now: float) -> Line:
 def deadline_ms(view: NodeView) -> float | None:
     match view.node:
         case nodes.TimeoutNode(timeout_ms=allowed) | nodes.WaitNode(duration_ms=allowed):
-            return allowed
+            return None if allowed is nodes.BOUND else allowed
         case _:
             return view.status.started.get("timeout_ms")
 
@@ -140,7 +165,7 @@ def deadline_ms(view: NodeView) -> float | None:
 def timeline(view: NodeView, run: Run, look: Look, now: float, width: int) -> Line:
     """When it ran, within the whole run so far. It shows what ran together, and what was slow."""
     began, run_began = view.status.started_at, run.status.started_at
-    if width <= 0 or began is None or run_began is None or run.lost:
+    if width <= 0 or began is None or run_began is None or run.lost or look is UNKNOWN:
         return []
     track = width - 2
     scale = track / max(run.status.elapsed(now), 1e-3)

@@ -1,5 +1,6 @@
 """States and times, in the same words everywhere."""
 
+import time
 from datetime import datetime
 from typing import NamedTuple
 
@@ -7,8 +8,8 @@ from rich.style import Style
 
 from roboarc.contracts.results import State
 from roboarc.contracts.run_view import Status
-from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
-from roboarc_tui.model.journal import Tone
+from roboarc_tui.drawing.palette import ACCENT, ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
+from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.runs import Run
 
 
@@ -21,6 +22,9 @@ class Look(NamedTuple):
 LOOKS = {
     State.PENDING: Look("○", "PENDING", MUTED),
     State.RUNNING: Look("●", "RUNNING", ACTIVE),
+    State.QUEUED: Look("○", "QUEUED", MUTED),
+    State.PAUSING: Look("◐", "PAUSING", WARNING),
+    State.PAUSED: Look("‖", "PAUSED", STOPPED),
     State.CANCELING: Look("◐", "CANCELING", WARNING),
     State.SUCCEEDED: Look("✓", "SUCCEEDED", GOOD),
     State.FAILED: Look("✗", "FAILED", BAD),
@@ -29,6 +33,7 @@ LOOKS = {
 }
 UNCONFIRMED = Look("!", "FAILED", BAD + Style(bold=True))
 UNKNOWN = Look("?", "UNKNOWN", WARNING)
+ASKING = Look("?", "ASKING", ACCENT)
 SKIPPED = Look("·", "SKIPPED", MUTED)
 
 TONES = {
@@ -44,13 +49,13 @@ TONES = {
 
 def look_of(status: Status, run: Run) -> Look:
     """Of the run itself, or of one of its nodes."""
-    if run.lost and not status.state.terminal:
+    if run.end_unseen(status):
         return UNKNOWN
     return UNCONFIRMED if status.unconfirmed else LOOKS[status.state]
 
 
 def elapsed(status: Status, run: Run, now: float) -> str:
-    if status.started_at is None or (run.lost and not status.state.terminal):
+    if status.started_at is None or run.end_unseen(status):
         return ""
     return duration(status.elapsed(now))
 
@@ -67,6 +72,19 @@ def limit(milliseconds: float) -> str:
     if milliseconds < 1000:
         return f"{milliseconds / 1000:g}s"
     return duration(milliseconds / 1000).replace(".0s", "s").replace("00s", "").replace("00m", "")
+
+
+def reading(value: object) -> str:
+    """Of a sense."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
+
+
+def day_or_time(unix_time: float) -> str:
+    """The time if it was in the last 12 hours, and otherwise the day."""
+    recent = abs(time.time() - unix_time) < 12 * 3600
+    return datetime.fromtimestamp(unix_time).strftime("%H:%M" if recent else "%d %b")
 
 
 def clock(unix_time: float, *, precise: bool = False) -> str:

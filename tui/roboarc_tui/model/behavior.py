@@ -4,7 +4,7 @@ from collections import deque
 
 from roboarc.contracts.behavior import EngineState, EngineView
 from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock, RuleBlock
-from roboarc_tui.model.journal import Journal, Note, Tone, pairs
+from roboarc_tui.model.notebook import Note, Notebook, Tone, pairs
 
 KEPT_LATENESS = 200
 BRIEF_SENSES = ("pat", "face", "transcript", "name_mentioned")
@@ -15,7 +15,7 @@ class Behavior:
         self.view: EngineView | None = None
         self.state: EngineState | None = None
         self.bus = "off"
-        self.decisions = Journal()
+        self.decisions = Notebook()
         self.lateness_ms: deque[float] = deque(maxlen=KEPT_LATENESS)  # Each view's worst tick.
         self.last_sensed: dict[str, tuple[float, object]] = {}
 

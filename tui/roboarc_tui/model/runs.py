@@ -1,86 +1,34 @@
 """The runs, and which one is selected."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Iterable
 
-from roboarc.contracts.results import ErrorInfo, State
-from roboarc.contracts.run_view import NodeView, RunView, Status
+from roboarc.contracts.api import RunSummary
+from roboarc.contracts.events import parse_time
+from roboarc.contracts.results import State
+from roboarc.contracts.run_view import RunView, Status
 from roboarc.contracts.trace import TraceRecord
+from roboarc_tui.model.tree import Tree
 
 KEPT_RUNS = 1000
 KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when it is selected.
 OUTCOME_LINGERS_S = 3.0
 
 
-class Row(NamedTuple):
-    """A node's place in the drawn tree."""
-
-    guides: str
-    node: NodeView
-    ancestors: tuple[NodeView, ...]
-
-
-def rows_of(
-    node: NodeView, ancestors: tuple[NodeView, ...] = (), guides: str = "", below: str = ""
-) -> Iterator[Row]:
-    yield Row(guides, node, ancestors)
-    lineage = (*ancestors, node)
-    for child in node.children:
-        branch, trunk = ("└ ", "  ") if child is node.children[-1] else ("├ ", "│ ")
-        yield from rows_of(child, lineage, below + branch, below + trunk)
-
-
-class Tree:
-    """A run's nodes as rows, and the one among them that deserves the operator's eye."""
-
-    def __init__(self, view: RunView) -> None:
-        self.view = view
-        self.picked: str | None = None  # The operator's choice, which stops the following.
-        self.active: dict[str, NodeView] = {}
-        self._followed = ""
-        self._last_failure: tuple[ErrorInfo | None, str] = (None, "")
-        self._rows: list[Row] = []
-        self._indexes: dict[str, int] = {}
-
-    def apply(self, record: TraceRecord) -> None:
-        self.view.apply(record)
-        node = self.view.nodes.get(record.node_id or "")
-        if record.kind == "run.finished" and (error := self.view.status.error):
-            self._followed = str(error.details.get("node_id", self._last_failure[1]))
-        elif node is not None and record.kind == "node.started":
-            self.active[node.id] = node
-            self._followed = node.id
-        elif node is not None and record.kind == "node.finished":
-            self._finish(node)
-
-    @property
-    def rows(self) -> list[Row]:
-        if self.view.root is not None and len(self._indexes) != len(self.view.nodes):
-            self._rows = list(rows_of(self.view.root))
-            self._indexes = {row.node.id: index for index, row in enumerate(self._rows)}
-        return self._rows
-
-    @property
-    def cursor(self) -> int:
-        return self._indexes.get(self.picked or self._followed, 0) if self.rows else 0
-
-    def _finish(self, node: NodeView) -> None:
-        self.active.pop(node.id, None)
-        if node.status.error not in (None, self._last_failure[0]):  # Ancestors only repeat it.
-            self._last_failure = (node.status.error, node.id)
-        if node.id == self._followed:
-            leaves = (other.id for other in reversed(self.active.values()) if not other.children)
-            self._followed = next(leaves, node.id)
-
-
 class Run:
     def __init__(self, run_id: str) -> None:
         self.id = run_id
-        self.tree: Tree | None = Tree(RunView(run_id))
-        self.status = Status()
         self.name = self.short_id
+        self.begin()
+
+    def begin(self) -> None:
+        self.tree: Tree | None = Tree(RunView(self.id))
+        self.status = Status()
         self.cancel_sent = False
-        self.lost = False  # Its end was never seen, and never will be.
+        self.lost = False  # Its end was not seen.
+        self.recalled = False  # It is known from the host's history, and not from its log.
+        self.awaits_turn = False
+        self.paused_at = 0.0
 
     @property
     def short_id(self) -> str:
@@ -90,12 +38,42 @@ class Run:
     def active(self) -> bool:
         return not (self.status.state.terminal or self.lost)
 
+    @property
+    def priority(self) -> int:
+        return int(self.status.started.get("priority", 0))
+
     def apply(self, record: TraceRecord) -> None:
         if self.tree is not None:
             self.tree.apply(record)
             self.status = self.tree.view.status
             if record.kind == "run.started":
                 self.name = self.tree.view.name
+            if record.kind in ("run.started", "run.admitted"):
+                self.awaits_turn = self.status.state is State.QUEUED
+            elif record.kind == "run.paused":
+                self.paused_at = parse_time(record.timestamp)
+
+    def recall(self, summary: RunSummary) -> None:
+        self.tree, self.lost, self.recalled = None, False, True
+        self.name = str(self.status.started.get("workflow_name", summary.workflow_id))
+        self.status = Status(
+            summary.state,
+            started_at=parse_time(summary.started_at),
+            finished_at=parse_time(summary.finished_at or summary.started_at),
+            started={"workflow_id": summary.workflow_id},
+            error=summary.error,
+        )
+
+    def restore(self, tree: Tree) -> None:
+        """Take the tree that was fetched for it after its end."""
+        self.tree = tree
+        if tree.view.status.state.terminal:
+            self.status, self.name = tree.view.status, tree.view.name
+
+    def end_unseen(self, status: Status) -> bool:
+        """Whether nobody saw what became of this run, or of one of its nodes."""
+        outlived = self.status.state.terminal and status.started_at is not None
+        return (self.lost or outlived) and not status.state.terminal
 
     def forget_tree(self) -> None:
         self.tree = None
@@ -117,7 +95,7 @@ def short_id(run_id: str) -> str:
 class Runs:
     def __init__(self) -> None:
         self._runs: dict[str, Run] = {}
-        self._with_trees: list[Run] = []
+        self._with_trees: dict[Run, None] = {}
         self.active: dict[str, Run] = {}
         self.selected: Run | None = None
         self.pinned = False  # The operator is looking into it, so no other run takes its place.
@@ -125,8 +103,24 @@ class Runs:
     def get(self, run_id: str) -> Run | None:
         return self._runs.get(run_id)
 
-    def newest_first(self) -> list[Run]:
-        return list(reversed(self._runs.values()))
+    @property
+    def under_way(self) -> list[Run]:
+        """Newest first."""
+        return [run for run in reversed(self.active.values()) if not run.awaits_turn]
+
+    @property
+    def queue(self) -> list[Run]:
+        """In the order of their turns, with those that are paused and so let others by."""
+        waiting = (run for run in self.active.values() if run.awaits_turn)
+        return sorted(waiting, key=lambda run: -run.priority)
+
+    def mission_on(self, resource: str) -> Run | None:
+        holders = (run for run in self.under_way if resource in run.status.started.get("holds", ()))
+        return next(holders, None)
+
+    def listed(self) -> list[Run]:
+        over = (run for run in reversed(self._runs.values()) if run.id not in self.active)
+        return [*self.under_way, *self.queue, *over]
 
     def name_of(self, run_id: str) -> str:
         return run.name if (run := self.get(run_id)) else short_id(run_id)
@@ -136,10 +130,26 @@ class Runs:
             self._runs[run_id] = self.active[run_id] = Run(run_id)
         return self._runs[run_id]
 
+    def revive(self, run: Run) -> None:
+        """A new host has taken it back from the store, and tells of it from its start."""
+        run.begin()
+        self._with_trees.pop(run, None)
+        self.active[run.id] = run
+
+    def recall(self, history: Iterable[RunSummary]) -> None:
+        """Add the finished runs that the log has not told of, or not to their end."""
+        for summary in history:
+            run = self._runs.get(summary.run_id)
+            if summary.state.terminal and (run is None or run.lost):
+                self._runs.setdefault(summary.run_id, Run(summary.run_id)).recall(summary)
+        by_age = sorted(self._runs.values(), key=lambda run: run.status.started_at or math.inf)
+        self._runs = {run.id: run for run in by_age}
+
     @property
     def newest(self) -> Run | None:
-        """The newest active run, or else the newest."""
-        return next(reversed((self.active or self._runs).values()), None)
+        """The newest run under way, or else the next in the queue, or else the last one seen."""
+        seen = (run for run in reversed(self._runs.values()) if not run.recalled)
+        return next(iter(self.under_way or self.queue or seen), None)
 
     def successor(self, now: float) -> Run | None:
         """The run to select next. `c` never changes its target in mid-run, or just after."""
@@ -154,11 +164,11 @@ class Runs:
     def retire(self, run: Run) -> None:
         """Note that a run is over, and let go of what is oldest so that memory stays flat."""
         self.active.pop(run.id, None)
-        self._with_trees.append(run)
+        self._with_trees[run] = None
         if len(self._with_trees) > KEPT_TREES:
             oldest = next(old for old in self._with_trees if old is not self.selected)
-            self._with_trees.remove(oldest)
+            del self._with_trees[oldest]
             oldest.forget_tree()
-        if len(self._runs) - len(self.active) > KEPT_RUNS:
+        while len(self._runs) - len(self.active) > KEPT_RUNS:
             done = (old for old in self._runs.values() if not old.active)
             del self._runs[next(old.id for old in done if old is not self.selected)]

@@ -10,12 +10,16 @@ import trio
 
 from roboarc.client import Client, Unreachable
 from roboarc.contracts.behavior import Answer
+from roboarc.contracts.prompts import Prompt
+from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc_tui.model.dashboard import Alarm, Model
-from roboarc_tui.model.journal import Tone
+from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.runs import Run
-from roboarc_tui.sources.workflow_files import WorkflowFiles
+from roboarc_tui.sources.stop_line import Reply, StopLine, wait_for
+from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
 
 STOP_ANSWER_S = 1.5
 STOP_RETRY_S = 0.25
@@ -34,9 +38,10 @@ Job = Callable[[], Awaitable[object]]
 class Commands:
     """The methods return at once. What became of a request is told through the model."""
 
-    def __init__(self, model: Model, client: Client, files: WorkflowFiles) -> None:
+    def __init__(self, model: Model, client: Client, line: StopLine, files: WorkflowFiles) -> None:
         self._model = model
         self._client = client
+        self._line = line
         self._files = files
         self._submit, self._jobs = trio.open_memory_channel[tuple[str, Job]](math.inf)
         self._cancel_once_started = False
@@ -46,6 +51,21 @@ class Commands:
         async with trio.open_nursery() as nursery:
             async for failure, job in self._jobs:
                 nursery.start_soon(self._attempt, failure, job)
+
+    def validate(
+        self, workflow: Workflow, inputs: Mapping[str, Any], then: Callable[[list[str]], object]
+    ) -> None:
+        """`then` is given what the host has against these inputs."""
+
+        async def validate() -> None:
+            try:
+                issues = (await self._client.validate(workflow, inputs)).issues
+            except RoboArcError as error:
+                then([str(error)])
+            else:
+                then([reason_of(issue) for issue in issues if issue.severity == "error"])
+
+        self._send("", validate)
 
     def start(self, path: Path, inputs: Mapping[str, Any]) -> None:
         async def start() -> None:
@@ -57,7 +77,10 @@ class Commands:
             finally:
                 self.starting = False
             run = self._model.runs.track(started.run_id)
-            self._model.watch(run)
+            if started.state is State.QUEUED and self._model.runs.under_way:
+                self._model.tell(f"Queued: {offer.name}")  # `c` stays on the run that is moving.
+            else:
+                self._model.watch(run)
             if self._cancel_once_started:
                 self.cancel(run)
 
@@ -78,17 +101,50 @@ class Commands:
             self._model.tell(f"Nothing to cancel: {why}", Tone.WARNING)
 
     def cancel(self, run: Run) -> None:
-        run.cancel_sent = True
-        self._send_stop("cancel", f"“{run.name}”", lambda: self._client.cancel(run.id))
+        self.see_stop_through(run, self._line.send(run.id))
 
     def stop_all(self) -> None:
-        self._cancel_once_started = True
-        self._send_stop("stop-all", "the robot", self._client.stop)
+        self.see_stop_through(None, self._line.send(None))
+
+    def see_stop_through(self, run: Run | None, reply: Reply) -> None:
+        """Take over a cancel of this run, or else a stop-all, that has just been sent."""
+        if run is None:
+            self._cancel_once_started = True
+        else:
+            run.cancel_sent = True
+        self._send("", lambda: self._deliver_stop(run, reply))
+
+    def pause(self, run: Run) -> None:
+        async def pause() -> None:
+            try:
+                reply = await self._client.pause(run.id)
+            except Unreachable:
+                text = f"“{run.name}” may still be moving: the host did not answer."
+                self._model.raise_alarm(("pause", run.id), Alarm("pause NOT delivered", text))
+            else:
+                if not reply.accepted:
+                    self._model.tell(f"Not paused: {run.name} is {reply.state}.", Tone.WARNING)
+
+        self._model.tell("Pause sent.")
+        self._send("Not paused", pause)
+
+    def continue_(self, run: Run) -> None:
+        self._send("Not continued", lambda: self._client.continue_(run.id))
+
+    def answer(self, prompt: Prompt, choice: str) -> None:
+        self._send("Not answered", lambda: self._client.answer(prompt.id, choice))
 
     def resume(self) -> None:
+        stop_alls = self._line.stop_alls
+
         async def resume() -> None:
-            await self._client.resume()
-            self._model.tell("Resumed.", Tone.GOOD)
+            try:
+                await self._client.resume()
+                self._model.tell("Resumed.", Tone.GOOD)
+            finally:
+                if self._line.stop_alls != stop_alls:  # It may have overtaken this request.
+                    self._model.tell("A stop-all came after the resume.", Tone.WARNING)
+                    self.stop_all()
 
         self._send("Not resumed", resume)
 
@@ -132,11 +188,9 @@ class Commands:
         except RoboArcError as error:
             self._model.tell(f"{failure}: {error}", Tone.BAD)
 
-    def _send_stop(self, what: str, target: str, request: Job) -> None:
-        self._send("", lambda: self._deliver_stop(what, target, request))
-
-    async def _deliver_stop(self, what: str, target: str, request: Job) -> None:
+    async def _deliver_stop(self, run: Run | None, first: Reply) -> None:
         """Asking twice does no harm, so this tries for as long as its banner is up."""
+        what, target = ("cancel", f"“{run.name}”") if run else ("stop-all", "the robot")
         model, key = self._model, (what, target)
 
         def undelivered(why: str) -> None:
@@ -147,10 +201,10 @@ class Commands:
             await trio.sleep(STOP_ANSWER_S)
             undelivered("the host does not answer. Still trying.")
 
-        async def attempt() -> bool:
+        async def attempt(reply: Reply) -> bool:
             """Whether the host answered."""
             try:
-                await request()
+                await wait_for(reply)
             except Unreachable:
                 return False
             except RoboArcError as refusal:
@@ -162,10 +216,12 @@ class Commands:
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(warn_if_slow)
-            answered = await attempt()
+            answered = await attempt(first)
             nursery.cancel_scope.cancel()
         if not answered:
             undelivered("the host cannot be reached. Still trying.")
         while not answered:
             await trio.sleep(STOP_RETRY_S)
-            answered = key not in model.alarms or await attempt()
+            answered = key not in model.alarms or await attempt(
+                self._line.send(run.id if run else None)
+            )

@@ -6,6 +6,7 @@ from typing import Annotated, Any, get_args
 import msgspec
 from msgspec import Meta
 
+from roboarc.contracts import tolerant
 from roboarc.contracts.events import EventType, parse_time
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.run_view import RunView
@@ -25,16 +26,40 @@ class _Data(msgspec.Struct):
     percent: _Number = 0
     cleanup_ms: _Number = 0
     timeout_ms: _Number = 0
+    priority: _Number = 0
     resources: list[str] = []
+    holds: list[str] = []
     args: dict[str, Any] = {}
     inputs: dict[str, Any] = {}
     fields: dict[str, Any] = {}
+    bound: dict[str, _Number | str] = {}
     output: dict[str, Any] | None = None
 
 
 class _Finish(_Data, kw_only=True):
     state: State
     error: ErrorInfo | None = None
+
+
+class _Turn(_Data, kw_only=True):
+    state: State
+    reason: str = ""
+
+
+class _Ask(_Data, kw_only=True):
+    text: str
+    choices: list[str]
+
+
+class _Answer(_Data, kw_only=True):
+    answer: str
+    answered_by: str
+
+
+def drawable_time(stamp: str) -> float:
+    if not 0 <= (time := parse_time(stamp)) < LATEST_TIME:
+        raise ValueError(f"the time {stamp} is out of range")
+    return time
 
 
 def read_drawable_trace(path: Path) -> Trace:
@@ -45,9 +70,20 @@ def read_drawable_trace(path: Path) -> Trace:
 
 
 def _check(record: TraceRecord) -> None:
-    if not 0 <= parse_time(record.timestamp) < LATEST_TIME:
-        raise ValueError(f"the time {record.timestamp} is out of range")
+    drawable_time(record.timestamp)
     if record.kind in EVENT_KINDS:
-        msgspec.convert(record.data, _Finish if record.kind.endswith(".finished") else _Data)
+        tolerant.convert(record.data, _shape_of(record))
     if record.kind == "run.started":
         RunView(record.run_id).apply(record)
+
+
+def _shape_of(record: TraceRecord) -> type[_Data]:
+    match record.kind.rpartition(".")[2]:
+        case "finished":
+            return _Finish
+        case "admitted" | "pausing" | "paused" | "continued":
+            return _Turn
+        case "answered":
+            return _Answer
+        case _:
+            return _Ask if "prompt_id" in record.data else _Data

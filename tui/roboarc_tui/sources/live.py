@@ -1,23 +1,27 @@
 """Follows a running host's log into the model."""
 
 from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
 import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused, Unreachable
+from roboarc.contracts.announcements import LatchState
 from roboarc.contracts.api import LogFrame
+from roboarc.contracts.layout import Layout
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.run_view import RunView
 from roboarc.contracts.trace import record_of
 from roboarc.errors import RoboArcError
-from roboarc_tui.model.behavior import Behavior
+from roboarc_tui.model.connection import HostConnection
 from roboarc_tui.model.dashboard import Alarm, Model
-from roboarc_tui.model.journal import Tone
-from roboarc_tui.model.link import Link
-from roboarc_tui.model.runs import Run, Tree
+from roboarc_tui.model.notebook import Tone
+from roboarc_tui.model.runs import KEPT_RUNS, Run
+from roboarc_tui.model.tree import Tree
 from roboarc_tui.sources.commands import Commands
+from roboarc_tui.sources.stop_line import StopLine
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 POLL_S = 0.4
@@ -32,10 +36,11 @@ class Live:
         self._client = Client(url, name="dashboard")
         self._files = files
         self._joining = True
-        self._caught_up = self._missed_entries = False
-        self.link = Link(self._client.url)
-        self.model = Model(self.link, read_only=read_only)
-        self.commands = Commands(self.model, self._client, files)
+        self._caught_up = self._missed_entries = self._has_history = False
+        self.connection = HostConnection(self._client.url)
+        self.model = Model(self.connection, read_only=read_only)
+        self.stop_line = StopLine(url)
+        self.commands = Commands(self.model, self._client, self.stop_line, files)
 
     async def run(self) -> None:
         async with self._client, trio.open_nursery() as nursery:
@@ -51,13 +56,13 @@ class Live:
                         await self._apply(update)
             except Refused as refusal:  # Only another process can have another token.
                 self._restart()
-                self.link.trouble = str(refusal)
+                self.connection.trouble = str(refusal)
                 await trio.sleep(RETRY_S)
 
     async def _apply(self, update: LogUpdate) -> None:
         match update:
             case LinkLost(reason):
-                self.link.trouble = reason
+                self.connection.trouble = reason
             case HostRestarted():
                 self._restart()
                 self.model.note("the host has restarted", Tone.WARNING)
@@ -65,7 +70,7 @@ class Live:
                 await self._apply_frame(update)
 
     async def _apply_frame(self, frame: LogFrame) -> None:
-        self.link.heard(frame)
+        self.connection.heard(frame)
         self._missed_entries |= frame.missed > 0
         if frame.missed and not self._joining:
             self.model.note(f"{frame.missed:,} entries had left the host's log", Tone.WARNING)
@@ -87,10 +92,10 @@ class Live:
         if barred := [resource.name for resource in model.board.resources if resource.quarantine]:
             text = f"the host restarted, and no longer guards {', '.join(barred)}"
             model.raise_alarm("restart", Alarm("quarantine LOST", text))
-        model.profile, model.behavior = "", Behavior()
+        model.forget_robot()
         model.board = ResourceBoard(stopped=False, resources=[])
         self._files.forget()
-        self._joining = True
+        self._joining, self._has_history = True, False
 
     async def _ask_what_the_log_does_not_say(self) -> None:
         while True:
@@ -105,8 +110,13 @@ class Live:
     async def _ask(self) -> None:
         model = self.model
         if not model.profile:
-            model.profile = (await self._client.profile()).id
-            model.board = await self._first_board()
+            profile = await self._client.profile()
+            with suppress(Refused):  # An older host has no such route.
+                model.layout = await self._client.request("GET", "/layout", Layout)
+            model.profile, model.board = profile.id, await self._first_board()
+        if model.board.stopped:
+            with suppress(Refused):
+                model.latched_by = (await self._client.request("GET", "/latch", LatchState)).causes
         model.offers.replace(await self._files.offers(self._client))
         if (run := model.runs.selected) and run.tree is None:
             await self._fetch_tree(run)
@@ -114,6 +124,9 @@ class Live:
             for run in list(model.runs.active.values()):
                 await self._check_still_kept(run)
             self._missed_entries = False
+        if not (self._joining or self._has_history):
+            model.runs.recall((await self._client.runs(limit=KEPT_RUNS)).runs)
+            self._has_history = True
 
     async def _first_board(self) -> ResourceBoard:
         """The log has a board only after a change, and one from there is the newer."""
@@ -127,8 +140,9 @@ class Live:
                 tree.apply(record_of(event))
         except Refused:
             self.model.tell(f"The host no longer keeps the events of {run.name}.", Tone.WARNING)
-        run.tree = tree
-        self.model.runs.retire(run)
+        if not run.active:
+            run.restore(tree)
+            self.model.runs.retire(run)
 
     async def _check_still_kept(self, run: Run) -> None:
         try:

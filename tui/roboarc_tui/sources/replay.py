@@ -8,8 +8,8 @@ from roboarc.contracts.events import parse_time
 from roboarc.contracts.resources import Owner, Quarantine, Resource, ResourceBoard
 from roboarc.contracts.trace import TraceRecord
 from roboarc.trace_file import Trace
-from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.journal import Tone
+from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.playback import Playback
 from roboarc_tui.sources.drawable import EVENT_KINDS
 
@@ -19,12 +19,17 @@ SLOWEST, FASTEST = 1 / 16, 1024
 
 class Replay:
     def __init__(self, trace: Trace) -> None:
+        self.model = Model(Playback(trace.name, 0.0, 0.0, 0), read_only=True)
+        self.load(trace)
+
+    def load(self, trace: Trace) -> None:
         self._records = records = trace.records
         self._times = [parse_time(record.timestamp) for record in records]
         self._steps = list(_steps(records))
         self._failures = list(_failures(records))
         self.playback = Playback(trace.name, self._times[0], self._times[-1], len(records))
-        self.model = Model(self.playback, read_only=True)
+        self.model.forget_history()
+        self.model.feed = self.playback
         self.model.profile = str(records[0].data.get("profile_id", ""))
         self._seek(self._steps[0])
         if trace.cut_short:
@@ -58,15 +63,19 @@ class Replay:
         ahead = (stop for stop in self._steps[::direction] if (stop - here) * direction > 0)
         self._pause_at(next(ahead, here))
 
+    def skip_to_end(self) -> None:
+        self._pause_at(self.playback.length)
+
     def next_failure(self) -> None:
-        stop = next((stop for stop in self._failures if stop > self.playback.position), None)
-        if stop is not None:
-            self._pause_at(stop)
-            self.model.subject = Subject.NODE
-            if self.model.tree is not None:
-                self.model.tree.picked = None
-        else:
-            self.model.tell(f"There is no {'later ' if self._failures else ''}failure.", Tone.PLAIN)
+        """After the last one, it is the first again."""
+        if not self._failures:
+            self.model.tell("There is no failure.")
+            return
+        later = (stop for stop in self._failures if stop > self.playback.position)
+        self._pause_at(stop := next(later, self._failures[0]))
+        self.model.watch(run := self.model.runs.track(self._records[stop - 1].run_id))
+        if run.tree is not None:
+            run.tree.follow_failure()
 
     def _pause_at(self, position: int) -> None:
         self.playback.playing = False
@@ -75,9 +84,9 @@ class Replay:
     def _seek(self, position: int) -> None:
         model, playback = self.model, self.playback
         if position < playback.position:
-            text = model.journal.filter
+            text = model.notebook.filter
             model.forget_history()
-            model.journal.filter, playback.position = text, 0
+            model.notebook.filter, playback.position = text, 0
         for record in self._records[playback.position : position]:
             self._apply(record)
         playback.position, playback.time = position, self._times[position - 1]

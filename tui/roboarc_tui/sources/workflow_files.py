@@ -1,6 +1,7 @@
 """Keeps the workflows on offer true to the files on disk and to the robot."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,58 +14,70 @@ from roboarc.contracts.run_view import RunView
 from roboarc.contracts.trace import TraceRecord
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
-from roboarc_tui.model.runs import Tree
+from roboarc.files import workflows_in
+from roboarc.reading import WorkflowFile
+from roboarc_tui.model.tree import Tree
 from roboarc_tui.model.workflows import Offer
 
 Stamp = tuple[int, int] | None
+Stamps = dict[Path, Stamp]
 
 
 @dataclass
 class WorkflowFiles:
     places: Sequence[Path]
     """Files, and folders of them."""
-    load: Callable[[Path], Workflow]
     only_runnable: bool = False
-    _known: dict[Path, tuple[Stamp, Offer]] = field(default_factory=dict)
+    _known: dict[Path, tuple[Stamps, Offer]] = field(default_factory=dict)
 
     def paths(self) -> list[Path]:
         return [path for place in self.places for path in _files_at(place)]
 
     async def offers(self, client: Client) -> list[Offer]:
-        stamps = await trio.to_thread.run_sync(self._stamps, abandon_on_cancel=True)
-        self._known = {path: known for path, known in self._known.items() if path in stamps}
-        offers = [await self._offer(path, stamp, client) for path, stamp in stamps.items()]
+        paths = await trio.to_thread.run_sync(self.paths, abandon_on_cancel=True)
+        self._known = {path: known for path, known in self._known.items() if path in paths}
+        offers = [await self.current(path, client) for path in paths]
         return [offer for offer in offers if not (self.only_runnable and offer.reasons)]
 
     async def current(self, path: Path, client: Client) -> Offer:
-        """The file as it is now, even if it was saved a moment ago."""
-        return await self._offer(path, _stamp(path), client)
+        """The file and those that it calls as they are now, even if saved a moment ago."""
+        stamps, offer = self._known.get(path, ({}, None))
+        now = await trio.to_thread.run_sync(_stamps, [path, *stamps], abandon_on_cancel=True)
+        if offer is None or now != stamps:
+            paths, offer = await trio.to_thread.run_sync(_read, path, abandon_on_cancel=True)
+            offer = await _checked(offer, client)
+            # A file that was not stamped before it was read is read once more, next time.
+            self._known[path] = ({each: now.get(each) for each in paths}, offer)
+        return offer
 
     def forget(self) -> None:
         """The robot may be another one now."""
         self._known.clear()
 
-    def _stamps(self) -> dict[Path, Stamp]:
-        return {path: _stamp(path) for path in self.paths()}
 
-    async def _offer(self, path: Path, stamp: Stamp, client: Client) -> Offer:
-        known = self._known.get(path)
-        if known is None or known[0] != stamp:
-            known = self._known[path] = (stamp, await self._check(path, client))
-        return known[1]
+def _read(path: Path) -> tuple[list[Path], Offer]:
+    paths = [path]
+    try:
+        file = WorkflowFile(path)
+        paths = file.paths
+        return paths, Offer(path, file.workflow)
+    except RoboArcError as error:
+        lines = str(error).split("\n")
+        reasons = [line.removeprefix(f"{path.parent}{os.sep}") for line in lines]
+        return paths, Offer(path, None, reasons=reasons)
 
-    async def _check(self, path: Path, client: Client) -> Offer:
-        try:
-            workflow = await trio.to_thread.run_sync(self.load, path, abandon_on_cancel=True)
-        except RoboArcError as error:
-            return Offer(path, None, reasons=[str(error).removeprefix(f"{path}: ")])
-        try:
-            issues = (await client.validate(workflow)).issues
-        except Refused as error:
-            reasons = [str(error)]
-        else:
-            reasons = [reason_of(issue) for issue in issues if not _form_will_ask(issue)]
-        return Offer(path, workflow, _preview(workflow), reasons)
+
+async def _checked(offer: Offer, client: Client) -> Offer:
+    if (workflow := offer.workflow) is None:
+        return offer
+    try:
+        issues = (await client.validate(workflow)).issues
+    except Refused as error:
+        reasons = [str(error)]
+    else:
+        errors = (issue for issue in issues if issue.severity == "error")
+        reasons = [reason_of(issue) for issue in errors if not _form_will_ask(issue)]
+    return Offer(offer.path, workflow, _preview(workflow), reasons)
 
 
 def reason_of(issue: Issue) -> str:
@@ -77,15 +90,19 @@ def _form_will_ask(issue: Issue) -> bool:
 
 def _files_at(place: Path) -> Iterator[Path]:
     if place.is_dir():
-        yield from sorted(place.glob("[!.]*.json"))
+        yield from workflows_in(place)
     else:
         yield place
+
+
+def _stamps(paths: Sequence[Path]) -> Stamps:
+    return {path: _stamp(path) for path in paths}
 
 
 def _stamp(path: Path) -> Stamp:
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_mtime_ns, status.st_size
 

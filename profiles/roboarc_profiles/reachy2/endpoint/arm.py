@@ -1,10 +1,15 @@
-"""One simulated arm: its servos and its queue of gotos. Angles are in radians."""
+"""One simulated arm: its servos and its queue of gotos. Angles are in radians.
+
+It keeps two habits of Pollen's server, so that a program meets them here first: a goto is
+CANCELED while the arm still moves, and one that is too short jams the queue for good.
+"""
 
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -18,7 +23,7 @@ CONTROL_PERIOD_S = 0.01
 TOP_SPEED = math.radians(240)
 STILL_SPEED = math.radians(0.2)
 ARRIVAL_TOLERANCE = math.radians(2)
-BRAKING_S = 0.1
+JAMMING_DURATION_S = 0.0035
 SETTLING_LIMIT_S = 4.0
 
 Angles = NDArray[np.float64]
@@ -27,7 +32,6 @@ Angles = NDArray[np.float64]
 class Status(Enum):
     ACCEPTED = auto()
     EXECUTING = auto()
-    CANCELING = auto()
     SUCCEEDED = auto()
     CANCELED = auto()
     ABORTED = auto()
@@ -43,6 +47,15 @@ class Goto:
     status: Status = Status.ACCEPTED
 
 
+class Report(NamedTuple):
+    """What the server tells of an arm's joints."""
+
+    position: Angles
+    speed: Angles
+    torque: Angles
+    goal: Angles
+
+
 class Arm:
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, side: str) -> None:
         joints = arm_slice(side)
@@ -50,7 +63,6 @@ class Arm:
         self._group_bit = 1 << SIDES.index(side)
         self._lower, self._upper = model.jnt_range[joints].T
         self._setpoint: Angles = data.ctrl[joints]
-        self._setpoint_speed: Angles = np.zeros_like(self._setpoint)
 
         # Views of MuJoCo's own state.
         self.position: Angles = data.qpos[joints]
@@ -63,11 +75,15 @@ class Arm:
         self._origin = self.goal.copy()
         self._elapsed_s = 0.0
         self._rest = RestDetector()
+        self._jammed = False
         self.turn_off()
 
     @property
     def is_on(self) -> bool:
         return not self._options.disableactuator & self._group_bit
+
+    def report(self) -> Report:
+        return Report(self.position.copy(), self.speed.copy(), self.torque.copy(), self.goal.copy())
 
     def turn_on(self) -> None:
         if not self.is_on:
@@ -80,32 +96,25 @@ class Arm:
             self.gotos.popleft().status = Status.ABORTED
 
     def cancel(self, goto: Goto) -> None:
-        if goto.status is Status.ACCEPTED:
+        if goto in self.gotos:
             self.gotos.remove(goto)
             goto.status = Status.CANCELED
-        elif goto.status is Status.EXECUTING:
-            self._enter(goto, Status.CANCELING)
 
     def control(self) -> None:
         """Move the servos' setpoints on by one control period."""
-        if self.gotos:
+        if self.gotos and not self._jammed:
             self._play(self.gotos[0])
         reach = TOP_SPEED * self.speed_limit * CONTROL_PERIOD_S
         step = (self.goal.clip(self._lower, self._upper) - self._setpoint).clip(-reach, reach)
         self._setpoint += step
-        self._setpoint_speed = step / CONTROL_PERIOD_S
 
     def _play(self, goto: Goto) -> None:
         if goto.status is Status.ACCEPTED:
-            self._enter(goto, Status.EXECUTING)
+            self._begin(goto)
         self._elapsed_s += CONTROL_PERIOD_S
 
-        if goto.status is Status.CANCELING:
-            periods_left = max((BRAKING_S - self._elapsed_s) / CONTROL_PERIOD_S, 0)
-            slower = self._setpoint_speed * periods_left / (periods_left + 1)
-            self.goal = self._setpoint + slower * CONTROL_PERIOD_S
-            if self._at_rest():
-                self._finish(Status.CANCELED)
+        if goto.duration_s < JAMMING_DURATION_S:
+            self._jammed = True
             return
 
         fraction = min(self._elapsed_s / goto.duration_s, 1.0)
@@ -118,8 +127,8 @@ class Arm:
                 self._hold_here()  # Stop pushing against whatever is in the way.
                 self._finish(Status.ABORTED)
 
-    def _enter(self, goto: Goto, status: Status) -> None:
-        goto.status = status
+    def _begin(self, goto: Goto) -> None:
+        goto.status = Status.EXECUTING
         self._origin = self._setpoint.copy()
         self._elapsed_s = 0.0
         self._rest = RestDetector()

@@ -10,7 +10,7 @@ from typing import Any
 import reachy2_sdk_api
 from reachy2_sdk_api import arm_pb2, orbita2d_pb2, reachy_pb2
 
-from .arm import Arm
+from .arm import Arm, Report
 
 Fields = dict[str, Any]
 
@@ -25,13 +25,13 @@ def part_id(side: str) -> Fields:
     return {"id": PART_IDS[side], "name": _part_name(side)}
 
 
-def describe_robot() -> reachy_pb2.Reachy:
+def describe_robot(mode: str) -> reachy_pb2.Reachy:
     return reachy_pb2.Reachy(
         id={"id": 1, "name": "reachy"},
         info={
             "serial_number": "roboarc-simulation",
             "api_version": reachy2_sdk_api.__version__,
-            "core_mode": reachy_pb2.MUJOCO,
+            "core_mode": mode,
         },
         **{_part_name(side): _describe_arm(side) for side in PART_IDS},
     )
@@ -90,19 +90,22 @@ def _describe_arm(side: str) -> Fields:
 
 
 def _arm_state(side: str, arm: Arm) -> Fields:
-    states = {f"{name}_state": _actuator_state(arm, joints) for name, joints in ACTUATORS.items()}
+    report = arm.report()
+    states = {
+        f"{name}_state": _actuator_state(arm, report, joints) for name, joints in ACTUATORS.items()
+    }
     return {"id": part_id(side), "activated": True, **states}
 
 
-def _actuator_state(arm: Arm, joints: slice) -> Fields:
+def _actuator_state(arm: Arm, report: Report, joints: slice) -> Fields:
     """The SDK cannot connect unless every one of these fields is present."""
     motors = [f"motor_{number + 1}" for number in range(joints.stop - joints.start)]
     return {
         "compliant": {"value": not arm.is_on},
-        "present_position": _pose(arm.position[joints].tolist()),
-        "goal_position": _pose(arm.goal[joints].tolist()),
-        "present_speed": _floats("xyz", arm.speed[joints]),
-        "present_load": _floats("xyz", arm.torque[joints]),
+        "present_position": _pose(report.position[joints].tolist()),
+        "goal_position": _pose(report.goal[joints].tolist()),
+        "present_speed": _floats("xyz", report.speed[joints]),
+        "present_load": _floats("xyz", report.torque[joints]),
         "temperature": _floats(motors, repeat(ROOM_TEMPERATURE)),
         "speed_limit": _floats(motors, repeat(arm.speed_limit)),
         "torque_limit": _floats(motors, repeat(1.0)),

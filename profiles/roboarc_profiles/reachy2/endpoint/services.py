@@ -29,6 +29,7 @@ from . import messages
 from .arm import Arm, Goto
 from .world import World
 
+CORE_MODE = "MUJOCO"
 STREAM_HZ = 50
 NO_GOTO = goto_pb2.GoToId(id=-1)
 
@@ -63,7 +64,7 @@ class Service:
 
 class ReachyService(Service, reachy_pb2_grpc.ReachyServiceServicer):
     def GetReachy(self, request: Any, context: ServicerContext) -> Any:
-        return messages.describe_robot()
+        return messages.describe_robot(CORE_MODE)
 
     def GetReachyState(self, request: Any, context: ServicerContext) -> Any:
         with self.world.present():
@@ -100,7 +101,7 @@ class ArmService(Service, arm_pb2_grpc.ArmServiceServicer):
 
     def GetJointPosition(self, request: Any, context: ServicerContext) -> Any:
         with self.world.present():
-            return messages.arm_position(self.arm(request, context).position.tolist())
+            return messages.arm_position(self.arm(request, context).report().position.tolist())
 
     def SendComponentsCommands(self, request: Any, context: ServicerContext) -> Empty:
         return self.set_goals(request)

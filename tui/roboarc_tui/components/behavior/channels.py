@@ -15,7 +15,8 @@ class Channels(TextPanel):
     def text(self, width: int) -> Iterator[Line]:
         behavior = self.model.behavior
         for channel, owner in behavior.view.ownership.items() if behavior.view else ():
-            yield [column(channel, 9, MUTED), *self._owner(channel, owner)]
+            if channel not in self.model.layout.missing_channels:
+                yield [column(channel, 9, MUTED), *self._owner(channel, owner)]
         if behavior.state is not None:
             yield from _standing(behavior.state, width)
 

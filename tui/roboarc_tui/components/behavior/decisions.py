@@ -4,14 +4,14 @@ from roboarc_tui.components.event_log import EventLog
 from roboarc_tui.drawing.lines import Line, column, span
 from roboarc_tui.drawing.palette import MUTED
 from roboarc_tui.drawing.wording import TONES, clock
-from roboarc_tui.model.journal import Journal, Note
+from roboarc_tui.model.notebook import Note, Notebook
 
 
 class Decisions(EventLog):
     TITLE = "Decisions"
 
     @property
-    def journal(self) -> Journal:
+    def notebook(self) -> Notebook:
         return self.model.behavior.decisions
 
     def placeholder(self) -> str:

@@ -24,11 +24,15 @@ class PoseSketch(Panel):
             return []
         pose = view.measured or view.commanded
         canvas = Canvas(width, height - 2, (-1.7, -1.45), (1.7, 1.6))
-        for part, style in ((_body, MUTED), (_antennas, ACCENT), (_head, PLAIN), (_eyes, ACTIVE)):
+        missing = self.model.layout.missing_channels
+        antennas = [] if "antennas" in missing else [(_antennas, ACCENT)]
+        for part, style in ((_body, MUTED), *antennas, (_head, PLAIN), (_eyes, ACTIVE)):
             for outline in part(pose):
                 canvas.stroke(outline, style)
         head = {"yaw": [pose.head_yaw], "pitch": [pose.head_pitch], "roll": [pose.head_roll]}
-        rest = {"ant": [pose.antenna_right, pose.antenna_left], "body": [pose.body_yaw]}
+        rest = {"ant": [pose.antenna_right, pose.antenna_left]} if antennas else {}
+        if "body_yaw" not in missing:
+            rest["body"] = [pose.body_yaw]
         return [*canvas.lines(), _angles(head, width), _angles(rest, width)]
 
 

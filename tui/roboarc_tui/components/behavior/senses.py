@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from roboarc.contracts.senses import Senses
 from roboarc_tui.components.panel import TextPanel
+from roboarc_tui.components.senses import sense_lines
 from roboarc_tui.drawing.lines import Line, span, width_of
 from roboarc_tui.drawing.palette import ACTIVE, FAINT, MUTED
 from roboarc_tui.drawing.wording import duration
@@ -17,6 +18,7 @@ class SenseList(TextPanel):
 
     def text(self, width: int) -> Iterator[Line]:
         behavior = self.model.behavior
+        yield from sense_lines(self.model.senses, width)
         if (view := behavior.view) is None:
             return
         for name in Senses.__struct_fields__:

@@ -1,0 +1,106 @@
+"""A lab cell as a RoboArc profile: an arm, a gripper, a balance, and a door that stops them."""
+
+from contextlib import asynccontextmanager, suppress
+
+import lab_sdk
+import msgspec
+import trio
+
+from roboarc import (
+    Capability,
+    CapabilityResult,
+    Execution,
+    Interlock,
+    Manifest,
+    Profile,
+    Robot,
+    Sense,
+    ValueSpec,
+    from_blocking,
+)
+
+
+class Settings(msgspec.Struct, forbid_unknown_fields=True):
+    address: str = "cell-1"
+
+
+MOVE = Capability(
+    Manifest(
+        id="arm.move",
+        title="Move to a station",
+        category="Arm",
+        inputs={"to": ValueSpec("string", required=True, enum=list(lab_sdk.STATIONS))},
+        execution=Execution(timeout_ms=10_000, cancellable=True),
+        resources=["arm"],
+    ),
+    resumable=True,  # After a pause, it can be sent to the same station again.
+)
+GRIP = Capability(
+    Manifest(
+        id="gripper.set",
+        title="Open or close the gripper",
+        category="Arm",
+        inputs={"closed": ValueSpec("boolean", required=True)},
+        execution=Execution(timeout_ms=5000, cancellable=True),
+        resources=["gripper"],
+    )
+)
+WEIGH = Capability(
+    Manifest(
+        id="balance.weigh",
+        title="Weigh",
+        category="Balance",
+        outputs={"grams": ValueSpec("number", required=True)},
+        execution=Execution(timeout_ms=5000, cancellable=False),
+        resources=["balance"],
+    )
+)
+
+
+def moving(axis, target_of):
+    """The SDK's `move` returns only once the axis is at rest, so its answer can be the result."""
+
+    def run(args):
+        arrived = axis.move(target_of(args))
+        return CapabilityResult.success() if arrived else CapabilityResult.canceled()
+
+    return from_blocking(run=run, stop=lambda args: axis.halt())
+
+
+async def read_door(cell, site):
+    with suppress(OSError):  # With no reading the door soon counts as unknown, and so as open.
+        site.sense(door_open=await trio.to_thread.run_sync(cell.read_door, abandon_on_cancel=True))
+
+
+async def watch_door(cell, site):
+    while True:
+        await trio.sleep(0.02)
+        await read_door(cell, site)
+
+
+@asynccontextmanager
+async def open_cell(site):
+    cell = await trio.to_thread.run_sync(lab_sdk.connect, site.settings.address)
+    handlers = {
+        MOVE: moving(cell.arm, lambda args: lab_sdk.STATIONS[args["to"]]),
+        GRIP: moving(cell.gripper, lambda args: float(args["closed"])),
+        WEIGH: from_blocking(run=lambda args: CapabilityResult.success(grams=cell.weigh())),
+    }
+    await read_door(cell, site)  # Or the interlock would hold the cell from the start.
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(watch_door, cell, site)
+        yield Robot(handlers)
+        nursery.cancel_scope.cancel()
+
+
+# A real cell adds `robot_name=lambda settings: settings.address`, and so gets a store by default.
+PROFILE = Profile(
+    id="lab-cell",
+    title="Weighing cell",
+    adapter="lab-sdk",
+    capabilities=[MOVE, GRIP, WEIGH],
+    senses={"door_open": Sense(ValueSpec("boolean"), max_age_ms=2000)},
+    interlocks=[Interlock("door", {"field": "door_open", "op": "is_false"})],
+    settings=Settings,
+    open=open_cell,
+)

@@ -1,0 +1,152 @@
+"""Two ways to carry targets to the daemon and states back: its WebSockets, or plain requests."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Protocol
+
+import msgspec
+import trio
+from trio_websocket import HandshakeError, WebSocketConnection, wrap_client_stream
+
+from roboarc_profiles.reachy_mini import wire
+from roboarc_profiles.reachy_mini.daemon import (
+    MAX_REPLY_BYTES,
+    Daemon,
+    DaemonError,
+    decode,
+    excerpt,
+)
+
+STATE_HZ = 25
+SOUND_HZ = 5
+
+
+class DaemonLink(Protocol):
+    """Each method fails with a DaemonError."""
+
+    async def send(self, target: wire.Target) -> None: ...
+
+    async def until_applied(self) -> None:
+        """Returns once the daemon has dealt with every target that was sent."""
+
+    async def until_states_are_new(self) -> None:
+        """Once it returns, `next_state` gives only what was measured after this call."""
+
+    async def next_state(self) -> wire.State: ...
+
+    async def next_sound(self) -> wire.Sound | None: ...
+
+
+class RequestLink:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._measuring = trio.Lock()
+        self._state_due = self._sound_due = trio.current_time()
+
+    async def send(self, target: wire.Target) -> None:
+        await self._daemon.request(wire.SET_TARGET, wire.Receipt, target)
+
+    async def until_applied(self) -> None:
+        pass  # Each was answered.
+
+    async def until_states_are_new(self) -> None:
+        async with self._measuring:
+            pass
+
+    async def next_state(self) -> wire.State:
+        await trio.sleep_until(self._state_due)
+        self._state_due = trio.current_time() + 1 / STATE_HZ
+        async with self._measuring:
+            return await self._daemon.request(wire.STATE, wire.State)
+
+    async def next_sound(self) -> wire.Sound | None:
+        await trio.sleep_until(self._sound_due)
+        self._sound_due = trio.current_time() + 1 / SOUND_HZ
+        sound: wire.Sound | None = await self._daemon.request(wire.SOUND, wire.SoundOrNone)
+        return sound
+
+
+class SocketLink:
+    """Sound has a socket of its own, since the daemon skips a state that it cannot read whole."""
+
+    def __init__(
+        self,
+        daemon: Daemon,
+        targets: WebSocketConnection,
+        states: WebSocketConnection,
+        sounds: WebSocketConnection,
+    ) -> None:
+        self._daemon = daemon
+        self._targets = targets
+        self._states = states
+        self._sounds = sounds
+
+    async def send(self, target: wire.Target) -> None:
+        with self._daemon.answering():
+            await self._targets.send_message(msgspec.json.encode(target).decode())
+
+    async def until_applied(self) -> None:
+        # It takes messages in order, and answers only those that it refuses. So the refusal of a
+        # message that is no target is a receipt for all before it. A pong would overtake them.
+        with self._daemon.answering():
+            await self._targets.send_message(f'"{wire.RECEIPT_MARK}"')
+            answer = await self._targets.get_message()
+        detail = decode(wire.TARGET_SOCKET, answer, wire.Refusal).detail
+        if wire.RECEIPT_MARK not in detail:
+            raise DaemonError(f"refuses a target: {excerpt(detail)}")
+
+    async def until_states_are_new(self) -> None:
+        with self._daemon.answering():
+            await self._states.ping()  # The pong comes behind every state that is on its way.
+
+    async def next_state(self) -> wire.State:
+        with self._daemon.answering():
+            return decode(wire.STATE_SOCKET, await self._states.get_message(), wire.State)
+
+    async def next_sound(self) -> wire.Sound | None:
+        if self._sounds.closed:
+            await trio.sleep(1 / SOUND_HZ)  # Or a caller that tries again would spin.
+        with self._daemon.answering():
+            return decode(wire.STATE_SOCKET, await self._sounds.get_message(), wire.Heard).doa
+
+
+@asynccontextmanager
+async def open_link(daemon: Daemon) -> AsyncIterator[DaemonLink]:
+    """Over the WebSockets, unless the daemon refuses them or gives no receipt on them."""
+    link = None
+    try:
+        async with _open_sockets(daemon) as link:
+            yield link
+    except* (DaemonError, HandshakeError):
+        if link is not None:
+            raise
+    if link is None:
+        yield RequestLink(daemon)
+
+
+@asynccontextmanager
+async def _open_sockets(daemon: Daemon) -> AsyncIterator[SocketLink]:
+    async def connect(resource: str) -> WebSocketConnection:
+        with daemon.answering():
+            stream = await streams.enter_async_context(await trio.open_tcp_stream(*daemon.address))
+            # With no queue, a message has been taken before a pong behind it is seen.
+            return await wrap_client_stream(
+                readers,
+                stream,
+                daemon.address.authority,
+                resource,
+                message_queue_size=0,
+                max_message_size=MAX_REPLY_BYTES,
+            )
+
+    # They end without a closing handshake, for which a daemon that hangs would keep us waiting.
+    async with AsyncExitStack() as streams, trio.open_nursery() as readers:
+        link = SocketLink(
+            daemon,
+            targets=await connect(wire.TARGET_SOCKET),
+            states=await connect(f"{wire.STATE_SOCKET}?frequency={STATE_HZ}"),
+            sounds=await connect(f"{wire.STATE_SOCKET}?frequency={SOUND_HZ}&{wire.ONLY_SOUND}"),
+        )
+        await link.until_applied()
+        yield link
+        readers.cancel_scope.cancel()

@@ -1,0 +1,76 @@
+"""What the live graph has."""
+
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+
+from rclpy.action.graph import get_action_server_names_and_types_by_node
+from rclpy.qos import qos_profile_sensor_data
+
+from .messages import Refusal, describe, did_you_mean, load
+from .servers import Action, Service
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+
+
+def why_absent(node: Any, server: Action | Service) -> str:
+    noun = "action" if isinstance(server, Action) else "service"
+    served = _served(node)[f"{noun}s"]
+    if served.get(server.name, server.type_name) != server.type_name:
+        actual = served[server.name]
+        return f"{server.name} has the type {actual}, not {server.type_name}. Mend `type`."
+    return (
+        f"No server of the {noun} {server.name} was found.{did_you_mean(server.name, served)}"
+        " Start it, and check that ROS_DOMAIN_ID is the robot's."
+        " `roboarc ros2 discover` shows what is there."
+    )
+
+
+def survey(node: Any, executor: Any, seconds: float) -> dict[str, Any]:
+    joints: dict[str, dict[str, None]] = {}
+
+    def listen_for_joints(topic: str) -> None:
+        names = joints[topic] = {}
+        node.create_subscription(
+            load(JOINT_STATE),
+            topic,
+            lambda message: names.update(dict.fromkeys(message.name)),
+            qos_profile_sensor_data,
+        )
+
+    deadline = monotonic() + seconds
+    while monotonic() < deadline:
+        executor.spin_once(0.05)
+        for topic, type_name in _published(node).items():
+            if type_name == JOINT_STATE and topic not in joints:
+                listen_for_joints(topic)
+
+    found = {**_served(node), "topics": _published(node)}
+    types = {}
+    for type_name in {each for named in found.values() for each in named.values()}:
+        with suppress(Refusal, ValueError):  # Its package is on the robot, and not here.
+            types[type_name] = describe(type_name)
+    return {
+        **found,
+        "types": types,
+        "joints": {topic: list(each) for topic, each in joints.items()},
+    }
+
+
+def _served(node: Any) -> dict[str, dict[str, str]]:
+    """By node, since the graph's own lists also have what is only asked for."""
+    actions, services = [], []
+    for name in node.get_node_names_and_namespaces():
+        with suppress(RuntimeError):  # The node has just left.
+            actions += get_action_server_names_and_types_by_node(node, *name)
+            services += node.get_service_names_and_types_by_node(*name)
+    return {"actions": _visible(actions), "services": _visible(services)}
+
+
+def _published(node: Any) -> dict[str, str]:
+    topics = _visible(node.get_topic_names_and_types())
+    return {name: each for name, each in topics.items() if node.count_publishers(name)}
+
+
+def _visible(names_and_types: list[tuple[str, list[str]]]) -> dict[str, str]:
+    return {name: types[0] for name, types in sorted(names_and_types) if "/_" not in name}

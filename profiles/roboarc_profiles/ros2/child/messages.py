@@ -1,0 +1,154 @@
+"""ROS types and messages, to and from plain data."""
+
+import math
+import pkgutil
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any, NamedTuple
+
+MAX_LIST_ITEMS = 10_000
+
+_PARTS = {"action": ("Goal", "Result", "Feedback"), "srv": ("Request", "Response")}
+_BYTES = ("octet", "char")
+_LIST = re.compile(r"sequence<(.+?)(?:, (\d+))?>|(.+)\[(\d+)\]")
+
+
+class Refusal(Exception):
+    """The user's to mend."""
+
+
+class _List(NamedTuple):
+    item: str
+    shortest: int
+    longest: float
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    return "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, list(choices), 1))
+
+
+def load(type_name: str) -> Any:
+    """The class of `package/kind/Name`."""
+    package, kind, name = type_name.split("/")
+    try:
+        module = import_module(f"{package}.{kind}")
+    except ImportError:
+        installed = [each.name for each in pkgutil.iter_modules() if each.ispkg]
+        hint = "" if package in installed else did_you_mean(package, installed)
+        raise Refusal(
+            f"ROS has no type {type_name}: no package {package!r} with {kind} types is installed."
+            f"{hint} Install it, or source the workspace that builds it."
+        ) from None
+    names = [each for each in vars(module) if each[0].isupper() and "_" not in each]
+    if name not in names:
+        hint = did_you_mean(name, names) or f" It has: {', '.join(names)}."
+        raise Refusal(f"ROS has no type {type_name}: {package} has no {kind} {name!r}.{hint}")
+    return getattr(module, name)
+
+
+def describe_all(type_names: Iterable[str]) -> dict[str, Any]:
+    return {name: describe(name) for name in type_names}
+
+
+def describe(type_name: str) -> dict[str, Any]:
+    """Each part of the type, such as `goal`, with its fields as a manifest writes them."""
+    loaded = load(type_name)
+    parts = _PARTS.get(type_name.split("/")[1])
+    if parts is None:
+        return {"message": _field_specs(loaded)}
+    return {part.lower(): _field_specs(getattr(loaded, part)) for part in parts}
+
+
+def fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
+    """Checks each value itself: rclpy leaves that to C code, where a mistake ends the process."""
+    types = message.get_fields_and_field_types()
+    for name, value in values.items():
+        if name not in types:
+            raise Refusal(f"there is no field {path + name!r}.{did_you_mean(name, types)}")
+        setattr(message, name, _to_ros(value, types[name], path + name))
+    return message
+
+
+def plain(value: Any) -> Any:
+    """JSON has no NaN: a field that holds one is left out, and so is a list that is too long."""
+    if hasattr(value, "get_fields_and_field_types"):
+        fields = {name: plain(getattr(value, name)) for name in value.get_fields_and_field_types()}
+        return {name: each for name, each in fields.items() if each is not None}
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, int):
+        return value if abs(value) < 2**63 else None
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value[0]
+    if len(value) > MAX_LIST_ITEMS:
+        return None
+    items = [plain(each) for each in (value.tolist() if hasattr(value, "tolist") else value)]
+    return None if None in items else items
+
+
+def _field_specs(message_class: Any) -> dict[str, Any]:
+    types = message_class.get_fields_and_field_types()
+    return {name: _spec(field_type) for name, field_type in types.items()}
+
+
+def _spec(field_type: str) -> dict[str, Any]:
+    if listed := _as_list(field_type):
+        return {"type": "list", "items": _spec(listed.item)}
+    if "/" in field_type:
+        return {"type": "object", "fields": _field_specs(_nested(field_type))}
+    if "string" in field_type:
+        return {"type": "string"}
+    if field_type == "boolean":
+        return {"type": "boolean"}
+    if limits := _integer_limits(field_type):
+        if "64" in field_type:  # Those limits are not exact as floats.
+            return {"type": "integer"}
+        return {"type": "integer", "minimum": limits[0], "maximum": limits[1]}
+    return {"type": "number"}
+
+
+def _to_ros(value: Any, field_type: str, path: str) -> Any:
+    if listed := _as_list(field_type):
+        if type(value) is list and listed.shortest <= len(value) <= listed.longest:
+            return [_to_ros(each, listed.item, f"{path}[{n}]") for n, each in enumerate(value)]
+    elif "/" in field_type:
+        if type(value) is dict:
+            return fill(_nested(field_type)(), value, f"{path}.")
+    elif "string" in field_type:
+        bound = re.search(r"\d+", field_type)
+        if type(value) is str and not (bound and len(value.encode()) > int(bound[0])):
+            return value
+    elif field_type == "boolean":
+        if type(value) is bool:
+            return value
+    elif limits := _integer_limits(field_type):
+        if type(value) is int and limits[0] <= value <= limits[1]:
+            return bytes([value]) if field_type == "octet" else value
+    elif type(value) in (int, float) and (field_type != "float" or abs(value) < 3.4e38):
+        return float(value)
+    raise Refusal(f"the field {path!r} is a {field_type}, which cannot hold {value!r:.80}.")
+
+
+def _as_list(field_type: str) -> _List | None:
+    if (match := _LIST.fullmatch(field_type)) is None:
+        return None
+    item, bound, fixed_item, size = match.groups()
+    if size:
+        return _List(fixed_item, int(size), int(size))
+    return _List(item, 0, int(bound) if bound else math.inf)
+
+
+def _nested(field_type: str) -> Any:
+    return load(field_type.replace("/", "/msg/"))
+
+
+def _integer_limits(field_type: str) -> tuple[int, int] | None:
+    match = re.fullmatch(r"(u?)int(\d+)", "uint8" if field_type in _BYTES else field_type)
+    if match is None:
+        return None
+    span = 2 ** int(match[2])
+    return (0, span - 1) if match[1] else (-span // 2, span // 2 - 1)

@@ -1,0 +1,229 @@
+"""Action and service servers, and the work that they have been given.
+
+An action is reached by its three plain services, with goal ids of our own. So a goal can be
+cancelled with no handle: before its acceptance, or after the process that sent it has died.
+"""
+
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from action_msgs.msg import GoalStatus, GoalStatusArray
+from action_msgs.srv import CancelGoal
+from rclpy.qos import qos_profile_action_status_default
+
+from .messages import fill, load
+
+CANCEL_AGAIN_S = 0.25
+ASK_AGAIN_S = 1.0
+UNANSWERED_S = 30.0  # What a server has not answered by then is taken never to have reached it.
+
+ENDS = {
+    GoalStatus.STATUS_SUCCEEDED: "succeeded",
+    GoalStatus.STATUS_CANCELED: "canceled",
+    GoalStatus.STATUS_ABORTED: "aborted",
+}
+
+
+class Canceller:
+    """Needs no type, since all actions are cancelled alike."""
+
+    def __init__(self, node: Any, action_name: str) -> None:
+        self.client = node.create_client(CancelGoal, f"{action_name}/_action/cancel_goal")
+
+    def cancel(self, goal_id: bytes) -> Any:
+        request = CancelGoal.Request()
+        request.goal_info.goal_id.uuid = list(goal_id)
+        return self.client.call_async(request)
+
+    def cancel_all(self) -> None:
+        """Other clients' goals too. The answer would prove nothing, so it is not waited for."""
+        self.client.remove_pending_request(self.cancel(bytes(16)))
+
+
+class Action:
+    def __init__(self, node: Any, name: str, type_name: str) -> None:
+        self.name, self.type_name = name, type_name
+        self.goals: dict[bytes, Goal] = {}
+        self.statuses: dict[bytes, int] = {}  # Of every client's goals, as last published.
+        self._type = load(type_name)
+        wire, root = self._type.Impl, f"{name}/_action"
+        self.canceller = Canceller(node, name)
+        self.sender = node.create_client(wire.SendGoalService, f"{root}/send_goal")
+        self.results = node.create_client(wire.GetResultService, f"{root}/get_result")
+        node.create_subscription(wire.FeedbackMessage, f"{root}/feedback", self._on_feedback, 1)
+        node.create_subscription(
+            GoalStatusArray, f"{root}/status", self._on_status, qos_profile_action_status_default
+        )
+
+    @property
+    def present(self) -> bool:
+        """A killed server stays so for some 20 s."""
+        clients = self.sender, self.results, self.canceller.client
+        return all(client.service_is_ready() for client in clients)
+
+    @property
+    def work(self) -> list["Goal"]:
+        return list(self.goals.values())
+
+    def prepare(self, fields: dict[str, Any]) -> Any:
+        return fill(self._type.Goal(), fields)
+
+    def start(self, goal_id: bytes, message: Any) -> "Goal":
+        request = self.sender.srv_type.Request(goal=message)
+        request.goal_id.uuid = list(goal_id)
+        goal = self.goals[goal_id] = Goal(self, goal_id, self.sender.call_async(request))
+        return goal
+
+    def adopt(self, goal_id: bytes, *, accepted: bool) -> "Goal":
+        """Cancel a goal that another process sent, and follow it to its end."""
+        goal = self.goals.setdefault(goal_id, Goal(self, goal_id, None))
+        goal.accepted |= accepted
+        goal.cancel()
+        return goal
+
+    def adopt_strangers(self) -> list["Goal"]:
+        active = [each for each, status in self.statuses.items() if status not in ENDS]
+        return [self.adopt(each, accepted=True) for each in active if each not in self.goals]
+
+    def advance(self, now: float) -> None:
+        for goal_id, goal in list(self.goals.items()):
+            goal.advance(now)
+            if goal.end:
+                del self.goals[goal_id]
+                self.statuses.pop(goal_id, None)  # A server that has died cannot update it.
+
+    def _on_status(self, message: Any) -> None:
+        self.statuses = {_id(each.goal_info): each.status for each in message.status_list}
+
+    def _on_feedback(self, message: Any) -> None:
+        if goal := self.goals.get(_id(message)):
+            goal.feedback, goal.heard_at = message.feedback, monotonic()
+
+
+class Goal:
+    """`end` is a terminal status, `rejected`, or `lost`: the server no longer knows the goal."""
+
+    def __init__(self, action: Action, goal_id: bytes, acceptance: Any) -> None:
+        self.accepted = False
+        self.cancel_answer: str | None = None
+        self.end: str | None = None
+        self.result: Any = None
+        self.feedback: Any = None
+        self.sent_at = self.heard_at = monotonic()
+        self._action = action
+        self._id = goal_id
+        self._acceptance = acceptance
+        self._cancel_due = math.inf
+        self._cancels: list[Any] = []
+        self._asked_at: float | None = None
+        self._questions: list[Any] = []
+
+    @property
+    def live(self) -> bool:
+        """It may yet move the robot, and its server can be told so."""
+        arrived = self.accepted or monotonic() - self.sent_at < UNANSWERED_S
+        return self.end is None and arrived and self._action.present
+
+    def cancel(self) -> None:
+        """Asks until the server agrees. One that has not yet accepted a goal forgets a cancel."""
+        if self.cancel_answer != "accepted":
+            self._cancel_due = -math.inf
+            self._send_cancel(monotonic())
+
+    def advance(self, now: float) -> None:
+        self._read_acceptance()
+        for answer in _take_answers(self._cancels):
+            self._read_cancel(answer)
+        if now >= self._cancel_due:
+            self._send_cancel(now)
+        if self.accepted:
+            self._ask_for_result(now)
+        for answer in _take_answers(self._questions)[:1]:
+            self.end, self.result = ENDS.get(answer.status, "lost"), answer.result
+        if self.end:
+            _forget(self._action.sender, [self._acceptance] if self._acceptance else [])
+            _forget(self._action.canceller.client, self._cancels)
+            _forget(self._action.results, self._questions)
+
+    def _read_acceptance(self) -> None:
+        if self.accepted:
+            return
+        answered = self._acceptance is not None and self._acceptance.done()
+        if answered and not self._acceptance.result().accepted:
+            self.end = "rejected"
+        elif answered or self._id in self._action.statuses:  # An answer can go astray.
+            self.accepted = True
+            if self._cancel_due < math.inf:
+                self.cancel()
+
+    def _send_cancel(self, now: float) -> None:
+        self._cancel_due = now + CANCEL_AGAIN_S
+        if self.live:
+            _forget(self._action.canceller.client, self._cancels[:-8])
+            self._cancels = [*self._cancels[-8:], self._action.canceller.cancel(self._id)]
+
+    def _read_cancel(self, answer: Any) -> None:
+        # rclpy refuses with the code for "no error", and says "terminated" of a goal that is
+        # only canceling. So a code is never taken for an agreement, nor for an end.
+        listed = self._id in map(_id, answer.goals_canceling)
+        if listed or self._action.statuses.get(self._id) == GoalStatus.STATUS_CANCELING:
+            self.accepted, self.cancel_answer, self._cancel_due = True, "accepted", math.inf
+        elif answer.return_code in (answer.ERROR_NONE, answer.ERROR_REJECTED):
+            self.cancel_answer = self.cancel_answer or "refused"
+
+    def _ask_for_result(self, now: float) -> None:
+        """At once, since results expire; and again in a silence, since a restarted server has
+        forgotten the question. A server keeps every question, so they grow rarer.
+        """
+        pause = max(ASK_AGAIN_S, (now - self.sent_at) / 10)
+        if self._asked_at is None or now - max(self._asked_at, self.heard_at) > pause:
+            request = self._action.results.srv_type.Request()
+            request.goal_id.uuid = list(self._id)
+            self._questions.append(self._action.results.call_async(request))
+            self._asked_at = now
+
+
+class Service:
+    def __init__(self, node: Any, name: str, type_name: str) -> None:
+        self.name, self.type_name = name, type_name
+        self.work: list[Call] = []
+        self._client = node.create_client(load(type_name), name)
+
+    @property
+    def present(self) -> bool:
+        return bool(self._client.service_is_ready())
+
+    def prepare(self, fields: dict[str, Any]) -> Any:
+        return fill(self._client.srv_type.Request(), fields)
+
+    def start(self, request: Any) -> "Call":
+        call = Call(self._client.call_async(request), lambda: self.present)
+        self.work = [*(each for each in self.work if each.live), call]
+        return call
+
+
+class Call:
+    def __init__(self, response: Any, is_present: Callable[[], bool]) -> None:
+        self.response = response
+        self._is_present = is_present
+
+    @property
+    def live(self) -> bool:
+        return not self.response.done() and self._is_present()
+
+
+def _id(holder: Any) -> bytes:
+    return bytes(holder.goal_id.uuid)
+
+
+def _take_answers(futures: list[Any]) -> list[Any]:
+    done = [future for future in futures if future.done()]
+    futures[:] = [future for future in futures if future not in done]
+    return [future.result() for future in done]
+
+
+def _forget(client: Any, futures: list[Any]) -> None:
+    for future in futures:
+        client.remove_pending_request(future)

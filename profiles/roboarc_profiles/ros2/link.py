@@ -1,0 +1,114 @@
+"""Keeps a child running, and carries jobs to it."""
+
+import time
+
+import trio
+
+from roboarc import RoboArcError, Site
+
+from .job import Job
+from .plan import Plan
+from .process import START_S, Child, Line, accepted, open_child
+
+SILENT_S = 5.0  # A child says that it is alive every second.
+FIRST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 10.0
+
+
+class Link:
+    def __init__(self, plan: Plan, site: Site) -> None:
+        self._plan = plan
+        self._site = site
+        self._child: Child | None = None
+        self._up = trio.Event()
+        self._jobs: dict[str, Job] = {}
+
+    @property
+    def is_up(self) -> bool:
+        return self._child is not None
+
+    async def wait_until_up(self) -> None:
+        """For at most `connect_ms`."""
+        with trio.move_on_after(self._plan.settings.connect_ms / 1000):
+            while not self.is_up:
+                await self._up.wait()
+
+    def start(self, job: Job) -> None:
+        """Only while it is up: a job never waits for a later child."""
+        assert self._child is not None
+        self._jobs[job.id] = job
+        self._child.send(**job.request)
+
+    def cancel(self, job: Job) -> None:
+        if self._child:  # Or else the next one cancels it.
+            self._child.send(op="cancel", id=job.id)
+
+    async def run(self, task_status: trio.TaskStatus[RoboArcError | None]) -> None:
+        """Its start gives the first child's refusal, if there is one, and it then ends."""
+        if refusal := await self._serve_one_child(task_status):
+            task_status.started(refusal)
+            return
+        pause_s = FIRST_PAUSE_S
+        while True:
+            why = refusal or "the process that holds rclpy has ended or hung."
+            self._site.notify(f"ros2: {why} Starting it again.")
+            await trio.sleep(pause_s)
+            began = trio.current_time()
+            refusal = await self._serve_one_child()
+            lasted = trio.current_time() - began > LONGEST_PAUSE_S
+            pause_s = FIRST_PAUSE_S if lasted else min(pause_s * 2, LONGEST_PAUSE_S)
+
+    async def _serve_one_child(
+        self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+    ) -> RoboArcError | None:
+        """Until it dies. Returns why, if it could not be opened."""
+        python, refusal = self._plan.settings.python, None
+        try:
+            async with open_child(python, self._site.notify) as child:
+                child.send(**self._plan.orders())
+                if (opened := await child.receive(START_S)) is None:
+                    child.process.kill()
+                self._plan.check_against(accepted(opened, python)["types"])
+                self._put_to_work(child)
+                task_status.started()
+                while line := await child.receive(SILENT_S):
+                    self._hear(line)
+                child.process.kill()
+                self._lose_child()
+        except* RoboArcError as group:
+            refusal = RoboArcError(str(group.exceptions[0]))
+        return refusal
+
+    def _put_to_work(self, child: Child) -> None:
+        child.send(op="serve")
+        for job in self._jobs.values():
+            child.send(**job.request | {"op": "adopt", "accepted": "accepted" in job.heard})
+        self._child = child
+        self._up.set()
+
+    def _lose_child(self) -> None:
+        self._child, self._up = None, trio.Event()
+        for job in self._jobs.values():
+            job.doubt("the process that holds rclpy has ended or hung")
+        self._jobs = {key: job for key, job in self._jobs.items() if job.request["op"] == "goal"}
+
+    def _hear(self, line: Line) -> None:
+        if line["event"] == "sensed":
+            self._sense(line)
+        elif job := self._jobs.get(line.get("id", "")):
+            if line["event"] in ("ended", "abandoned"):
+                del self._jobs[job.id]
+            if line["event"] == "abandoned":
+                job.doubt("no end was seen")
+            job.hear(line)
+
+    def _sense(self, line: Line) -> None:
+        topic, value = self._plan.settings.topics[line["sense"]], line["value"]
+        if time.monotonic() - line["at"] > topic.max_age_ms / 1000:
+            return  # It has waited in the socket while this process stood still.
+        if value is not None and topic.scale is not None:
+            value *= topic.scale
+        try:
+            self._site.sense(**{line["sense"]: value})
+        except RoboArcError:  # A text past the limit of a sense, say.
+            self._site.sense(**{line["sense"]: None})

@@ -1,0 +1,162 @@
+"""Opens a ROS 2 robot, and performs its capabilities through the child."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+import trio
+
+from roboarc import (
+    Capability,
+    CapabilityResult,
+    Context,
+    Disposition,
+    FloorPlan,
+    Handler,
+    RoboArcError,
+    Robot,
+    Site,
+)
+
+from .job import Job
+from .link import Link
+from .operation import Message, Operation
+from .plan import SAY, Plan
+from .process import Line
+
+
+class NoEndSeen(RoboArcError):
+    """The robot may still be moving."""
+
+
+@asynccontextmanager
+async def open_robot(plan: Plan, site: Site) -> AsyncIterator[Robot]:
+    link = Link(plan, site)
+    handlers: dict[Capability, Handler] = {SAY: site.say} if plan.settings.speech else {}
+    for operation in plan.operations.values():
+        handlers[operation.capability] = partial(_perform, link, operation)
+    for resource, capability in plan.stops.items():
+        handlers[capability] = partial(_stop, link, resource)
+    async with trio.open_nursery() as nursery:
+        refusal = await nursery.start(link.run) or await _find_everything(link, site)
+        if not refusal:
+            yield Robot(handlers, floor_plan=_floor_plan(plan))
+        nursery.cancel_scope.cancel()
+    if refusal:
+        raise refusal
+
+
+def _floor_plan(plan: Plan) -> FloorPlan | None:
+    if (nav2 := plan.settings.nav2) is None:
+        return None
+    places = {name: (place.x, place.y) for name, place in nav2.places.items()}
+    return FloorPlan(places, frame_id=nav2.frame)
+
+
+async def _find_everything(link: Link, site: Site) -> RoboArcError | None:
+    """Now, so that a mission does not move one part only to find that the next is absent."""
+    if not link.is_up:
+        return RoboArcError("the process that holds rclpy ended as soon as it had started")
+    link.start(job := Job(op="check"))
+    await job.until()
+    if "ended" not in job.heard:
+        return RoboArcError(job.heard["doubt"]["message"])
+    for warning in job.heard["ended"]["warnings"]:
+        site.notify(f"ros2: {warning}")
+    problems = job.heard["ended"]["problems"]
+    return RoboArcError("\n".join(problems)) if problems else None
+
+
+async def _perform(
+    link: Link, operation: Operation, args: Message, context: Context
+) -> CapabilityResult:
+    with context.move_on_cancel():
+        await link.wait_until_up()
+    if context.cancel_requested:
+        return CapabilityResult.canceled()
+    if not link.is_up:
+        message = "The process that holds rclpy could not be started again. Nothing was sent."
+        return CapabilityResult.failure(message, reason="ros_unavailable")
+    if operation.capability.caveat:
+        context.log("warning", operation.capability.caveat)
+
+    work = _Work(link, operation, args, context)
+    with context.starting():
+        link.start(work.job)
+        with context.move_on_cancel():
+            await work.job.until("accepted", "terminal")
+        if context.cancel_requested:
+            link.cancel(work.job)
+            await work.job.until("accepted", "terminal")
+    return await context.follow(work)
+
+
+async def _stop(link: Link, resource: str, args: Message, context: Context) -> CapabilityResult:
+    await link.wait_until_up()
+    if not link.is_up:
+        raise NoEndSeen("the process that holds rclpy could not be started again")
+    link.start(job := Job(op="stop", resource=resource))
+    await job.until()
+    if "ended" not in job.heard:
+        raise NoEndSeen(job.heard["doubt"]["message"])
+    return CapabilityResult.success()
+
+
+class _Work:
+    """A goal or a call, as an `Invocation`."""
+
+    def __init__(self, link: Link, operation: Operation, args: Message, context: Context) -> None:
+        self._link, self._operation, self._args, self._context = link, operation, args, context
+        self.job = Job(
+            self._hear,
+            op="goal" if operation.is_action else "call",
+            name=operation.server.name,
+            resources=operation.server.resources,
+            fields=operation.message_for(args),
+        )
+
+    async def result(self) -> CapabilityResult:
+        await self.job.until()
+        end, doubt = self.job.heard.get("ended"), self.job.heard.get("doubt")
+        if end is None:
+            raise NoEndSeen(self.job.heard["doubt"]["message"])
+        if "result" not in end:  # The server never took it.
+            return CapabilityResult.failure(end["message"], reason=end["status"])
+        if end["status"] != "canceled":
+            return self._operation.conclude(end["status"], end["result"], self._args)
+        if self._context.cancel_requested:
+            return CapabilityResult.canceled()
+        if doubt:
+            return CapabilityResult.failure(doubt["message"], reason="interrupted")
+        message = f"{self._operation.server.name} cancelled the goal, for another client or itself."
+        return CapabilityResult.failure(message, reason="preempted")
+
+    async def request_cancel(self) -> Disposition:
+        self._link.cancel(self.job)
+        await self.job.until("cancel_answer", "terminal")
+        if answer := self.job.heard.get("cancel_answer"):
+            agreed = answer["answer"] == "accepted"
+            return Disposition.ACCEPTED if agreed else Disposition.UNSUPPORTED
+        if self.job.heard.keys() & {"terminal", "ended"}:
+            return Disposition.ALREADY_COMPLETE
+        return Disposition.UNSUPPORTED
+
+    async def detach(self) -> None:
+        """The child watches on, and `_hear` confirms a late end."""
+
+    def _hear(self, line: Line) -> None:
+        context = self._context
+        match line["event"]:
+            case "accepted":
+                self._record("accepted")
+            case "feedback":
+                self._operation.on_feedback(line["fields"], context)
+            case "terminal":
+                self._record(line["status"])
+                context.report_progress(stage="settling", message=f"The server: {line['status']}")
+            case "ended":
+                context.confirm_stopped()
+
+    def _record(self, status: str) -> None:
+        data = {"name": self._operation.server.name, "goal_id": self.job.id, "status": status}
+        self._context.record("ros2.status", data)

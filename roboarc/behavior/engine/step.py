@@ -1,0 +1,203 @@
+"""One tick of the engine, as a deterministic function of its inputs. There is no I/O here."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+from msgspec import Struct, field
+
+from roboarc.behavior.intents.admissions import Admissions
+from roboarc.behavior.intents.commands import Commands, Obstacles
+from roboarc.behavior.intents.goto import GotoLane
+from roboarc.behavior.library.catalog import LIBRARY
+from roboarc.behavior.motion.active import ActiveBehaviors
+from roboarc.behavior.motion.motors import Motors
+from roboarc.behavior.motion.targets import NEUTRAL, Surroundings, misses
+from roboarc.behavior.rules.firing import RuleFiring
+from roboarc.behavior.rules.model import Inhibit, Rule, RuleSet
+from roboarc.behavior.sensing.pat import PatSense
+from roboarc.behavior.sensing.perception import Perception
+from roboarc.behavior.tick_notes import TickNotes
+from roboarc.contracts.behavior import Answer, Command
+from roboarc.contracts.blocks import Block, SenseBlock
+from roboarc.contracts.pose import Channel, Pose
+from roboarc.robot.body import BodyLimits, Reading
+from roboarc.sensing.board import Sensed
+
+
+class Inputs(Struct, kw_only=True, gc=False):
+    now: float
+    """Seconds since the first tick. Every duration is measured on it."""
+    ts: float
+    """Unix time, which only stamps."""
+    reading: Reading | None
+    sensed: Sensed = field(default_factory=Sensed)
+    commands: Sequence[tuple[str, Command]] = ()
+    """Each with its id."""
+    held: Mapping[Channel, str] = field(default_factory=dict)
+    """The workflow step that holds each channel, where one does."""
+    quarantined: Set[Channel] = frozenset()
+    stopped: bool = False
+    running: Set[str] = frozenset()
+    """The ids of the workflows that have a run."""
+
+
+class Outputs(Struct, gc=False):
+    pose: Pose
+    driven: Set[Channel]
+    blocks: list[Block]
+    notices: list[str]
+    fired: list[Rule]
+    """What they do to behaviors is done. Their speech and their workflows are the caller's."""
+    answers: dict[str, Answer]
+    """By the id of the command."""
+
+
+class Stepper:
+    def __init__(
+        self,
+        limits: BodyLimits,
+        period: float,
+        rules: RuleSet | None = None,
+        energy: float | None = None,
+    ) -> None:
+        """With neither `rules` nor a base layer's `energy`, it moves nothing until it is told."""
+        self.limits = limits
+        self.surroundings = Surroundings()
+        self.notes = TickNotes()
+        self.perception = Perception(self.surroundings)
+        self.active = ActiveBehaviors(limits.channels, self.surroundings, self.notes)
+        self.admissions = Admissions(self.active, self.surroundings, self.notes, energy)
+        self.motors = Motors(limits, period)
+        self.inputs = Inputs(now=0, ts=0, reading=None)
+        self.ownership: dict[Channel, str | None] = dict.fromkeys(limits.channels)
+        self.displaced: set[Channel] = set()
+        """The channels that a clean exit brings back to neutral."""
+        self._lane = GotoLane(self.active, self.notes)
+        self._commands = Commands(limits, self.active, self.admissions, self._lane, self.notes)
+        self._pats = PatSense()
+        self._awake = rules is not None or energy is not None
+        self._engaged: set[Channel] = set()
+        self._retired = False
+        self._last_exported: tuple[Any, ...] | None = None
+        self.set_rules(rules or RuleSet())
+
+    def set_rules(self, rules: RuleSet) -> None:
+        """Put `rules` in force, with fresh timers and their own mode."""
+        self.firing = RuleFiring(rules, self.active, self.surroundings, self.notes)
+        self.admissions.modes, self.admissions.mode = rules.modes, rules.active_mode
+
+    def retire(self) -> None:
+        """From now on start nothing, and drive only what workflow steps are still playing."""
+        self._retired, self._awake = True, False
+        self._engaged.clear()
+        self._lane.drop_queued()
+        self.active.evict_where(lambda entry: not entry.holder, "stopped")
+
+    def go_home(self) -> None:
+        self._engaged |= self.displaced
+
+    def is_home(self) -> bool:
+        """Whether each channel that is still driven was sent to neutral and is measured there."""
+        reading, driven = self.inputs.reading, self.motors.driven
+        if reading is None or not reading.obeys:
+            return True  # There is nothing to wait for.
+        home = {channel: NEUTRAL[channel] for channel in driven}
+        landed = self.motors.has_sent(home) and reading.in_flight.isdisjoint(home)
+        return landed and not misses(reading.pose, home, self.limits.tolerance)
+
+    def step(self, inputs: Inputs) -> Outputs:
+        self.inputs = inputs
+        self.surroundings.now, self.notes.ts = inputs.now, inputs.ts
+        self.notes.tick += 1
+        if inputs.stopped:
+            self._halt()
+        self._sense()
+        # Composing comes first, so that a behavior which ends now may be admitted again now.
+        self._compose()
+        fired = [] if self._retired else self._fire_rules()
+        answers = self._obey() if inputs.commands else {}
+        self._lane.advance(self.ownership, self.motors.pose)
+        self._export_senses()
+        if not (inputs.stopped or self._retired):
+            self.admissions.keep_up()
+        return Outputs(self.motors.pose, self.motors.driven, *self.notes.take(), fired, answers)
+
+    def _halt(self) -> None:
+        self._lane.drop_queued()
+        self.active.evict_where(lambda entry: True, "stop-all")
+        self.admissions.clear_goal()
+        self.displaced.clear()
+
+    def _sense(self) -> None:
+        inputs, motors, reading = self.inputs, self.motors, self.inputs.reading
+        felt = None
+        if self.limits.feels_pats:
+            commanded = (
+                motors.pose if reading and reading.obeys and "head" in motors.driven else None
+            )
+            felt = self._pats.feel(
+                inputs.now, inputs.ts, commanded, reading.pose if reading else None
+            )
+            self.surroundings.pat_state = self._pats.state
+        body = reading.senses if reading else None
+        self.perception.sense(inputs.sensed, body, felt, motors.moving, self.firing.rules.names)
+
+    def _compose(self) -> None:
+        inputs = self.inputs
+        holders = {
+            channel: inputs.held.get(channel)
+            for channel in self.limits.channels
+            if inputs.reading and not inputs.stopped and channel not in inputs.quarantined
+        }
+        winners = self.active.compose(holders)
+        resting = []
+        for channel in self.limits.channels:
+            holder = inputs.held.get(channel)
+            self.ownership[channel] = holder
+            if holder or channel not in holders:
+                # Whatever stopped it here, it stays there until something asks for it again.
+                self._engaged.discard(channel)
+                self.displaced.discard(channel)
+            elif channel in winners:
+                self.ownership[channel] = winners[channel][0].id
+                self._engaged.add(channel)
+                self.displaced.add(channel)
+            elif self._awake or channel in self._engaged:
+                resting.append(channel)
+                self.displaced.add(channel)
+        self.motors.move(winners, resting, inputs.reading)
+
+    def _fire_rules(self) -> list[Rule]:
+        inputs, fired = self.inputs, []
+        for rule in self.firing.fire(self.admissions.inhibitions, inputs.running, inputs.stopped):
+            fired.append(rule)
+            if isinstance(rule, Inhibit):
+                self.active.inhibit(frozenset(rule.disable))
+            elif rule.run:
+                self.admissions.react(rule, LIBRARY[rule.run])
+        self.admissions.disabled_by_rules = self.firing.disabled
+        return fired
+
+    def _obey(self) -> dict[str, Answer]:
+        inputs, to_all = self.inputs, None
+        if inputs.stopped:
+            to_all = "A stop-all is latched. Resume the robot first."
+        elif self._retired:
+            to_all = "The engine is shutting down."
+        by_channel = {
+            **{c: "the link to the robot is down" for c in self.ownership if not inputs.reading},
+            **{c: f"the workflow step {holder} holds it" for c, holder in inputs.held.items()},
+            **dict.fromkeys(inputs.quarantined, "it is quarantined until an operator releases it"),
+        }
+        obstacles = Obstacles(to_all, by_channel)
+        return {key: self._commands.obey(key, each, obstacles) for key, each in inputs.commands}
+
+    def _export_senses(self) -> None:
+        senses, touch = self.surroundings.senses, self.surroundings.pat_state
+        sensed = senses.doa, senses.speech, senses.rms, senses.pat, senses.face
+        flags = senses.frame_available, senses.name_mentioned
+        # The pat state's two timestamps ride along, but are no change by themselves.
+        felt = touch.availability, touch.phase, touch.touch_type, touch.level, touch.yaw_deg
+        if (exported := (sensed, flags, felt, touch.blocked_reason)) != self._last_exported:
+            self._last_exported, notes = exported, self.notes
+            notes.blocks.append(SenseBlock(notes.ts, notes.tick, *sensed, *flags, touch))

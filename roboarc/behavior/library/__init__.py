@@ -1,0 +1,1 @@
+"""The behaviors that can be played, by name."""

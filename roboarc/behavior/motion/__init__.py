@@ -1,0 +1,1 @@
+"""From the behaviors that are playing to the setpoints of each channel."""

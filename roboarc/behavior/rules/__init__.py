@@ -1,0 +1,1 @@
+"""Rules: their file, their conditions, and when they fire."""

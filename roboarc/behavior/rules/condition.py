@@ -1,0 +1,55 @@
+"""A test of one sense: the `when` of a rule, and what `sense.wait` waits for."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import msgspec
+
+from roboarc.contracts.base import Scalar
+from roboarc.contracts.conditions import OPS, Condition, Op
+from roboarc.contracts.senses import Sense
+from roboarc.contracts.text import did_you_mean
+from roboarc.sensing.checks import Declared, faults_of, no_such_sense
+from roboarc.sensing.verdicts import is_present, passes
+
+
+class When(msgspec.Struct, frozen=True):
+    """As the user wrote it, so that each mistake can be told by its key."""
+
+    field: str
+    op: str
+    value: bool | float | str | None = None
+
+    def problems(self, senses: Declared) -> dict[str, str]:
+        """What is wrong with it, by key."""
+        if self.field not in senses:
+            return {"field": no_such_sense(self.field, senses)}
+        if self.op not in OPS:
+            hint = did_you_mean(self.op, OPS) or f" Use one of: {', '.join(OPS)}."
+            return {"op": f"There is no op {self.op!r}.{hint}"}
+        if self.op in ("is_true", "is_false"):
+            return {} if self.value is None else {"value": f"{self.op} takes no value."}
+        if self.value is None:
+            return {"value": f"{self.op} needs a value."}
+        return faults_of(self.test(), senses)
+
+    def test(self) -> Condition:
+        return Condition(field=self.field, op=cast(Op, self.op), value=self.value)
+
+
+class TickTest:
+    """A test over the engine's ticks. `absent_for` counts from the first, at the earliest."""
+
+    def __init__(self, test: Condition, sense: Sense) -> None:
+        self._test = test
+        self._sense = sense
+        self._present_at: float | None = None
+
+    def holds(self, value: Scalar | None, passed_through: Sequence[Any], now: float) -> bool:
+        """`passed_through` has the values that the sense took since the last tick."""
+        test, sense = self._test, self._sense
+        if test.op != "absent_for":
+            return passes(test, sense, value) or any(passes(test, sense, x) for x in passed_through)
+        if self._present_at is None or any(map(is_present, (value, *passed_through))):
+            self._present_at = now
+        return passes(test, sense, value, now - self._present_at)

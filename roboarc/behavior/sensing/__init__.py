@@ -1,0 +1,1 @@
+"""What the engine senses, and where it comes from."""

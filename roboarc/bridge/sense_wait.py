@@ -1,0 +1,86 @@
+"""`sense.wait`, which every robot with a sense gets. It reads the board, and needs no body."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import trio
+from msgspec.structs import replace
+
+from roboarc.behavior.rules.condition import When
+from roboarc.contracts.base import DAY_MS
+from roboarc.contracts.conditions import OPS
+from roboarc.contracts.manifest import CapabilityRef, Execution, Manifest, ValueSpec
+from roboarc.contracts.results import CapabilityResult
+from roboarc.contracts.senses import BodySense, is_momentary
+from roboarc.robot.capability import Capability
+from roboarc.robot.context import Context
+from roboarc.sensing.board import SenseBoard
+from roboarc.sensing.checks import NUMERIC_OPS, Declared, futility_of, plain_type
+
+Args = Mapping[str, Any]
+
+WAIT = CapabilityRef("sense.wait", 1)
+
+
+def wait_capability(senses: Declared) -> Capability:
+    manifest = Manifest(
+        id=WAIT.id,
+        title="Wait for a sense",
+        category="Behavior",
+        description=(
+            "Waits until a sense field passes a test, as in a rule. "
+            "The input and the output `value` have the type of that field."
+        ),
+        inputs={
+            "field": ValueSpec("string", required=True, enum=list(senses)),
+            "op": ValueSpec("string", default="is_true", enum=OPS),
+            "value": ValueSpec("string"),
+        },
+        outputs={"value": ValueSpec("string")},
+        execution=Execution(timeout_ms=DAY_MS, cancellable=True),
+    )
+
+    def typed_by_field(args: Args) -> Manifest:
+        sense, op = senses.get(str(args.get("field"))), args.get("op")
+        if sense is None:
+            return replace(manifest, outputs={})
+        wanted = "number" if op in NUMERIC_OPS else plain_type(sense.spec)
+        never_absent = isinstance(sense, BodySense) and sense.spec.type == "boolean"
+        required = never_absent or op not in ("is_false", "absent_for")
+        return replace(
+            manifest,
+            inputs={**manifest.inputs, "value": ValueSpec(wanted)},
+            outputs={"value": ValueSpec(sense.spec.type, required=required)},
+        )
+
+    return Capability(
+        manifest,
+        check=lambda args, _: _when_of(args).problems(senses),
+        refine=typed_by_field,
+        resumable=True,
+    )
+
+
+async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityResult:
+    test, name, since = _when_of(args).test(), args["field"], trio.current_time()
+    if futility := futility_of(test, board.senses):
+        context.log("warning", futility)
+    passed, output = trio.Event(), {}
+
+    def check() -> None:
+        # A moment is taken on its tick, so that the steps that follow can still test it.
+        if not passed.is_set() and name not in board.glimpse and board.passes(test, since):
+            passed.set()
+            if (value := board.value(name)) is not None:
+                output["value"] = value
+
+    with board.watching(test, check, since), context.move_on_cancel():
+        if not (is_momentary(name, board.senses[name]) and board.value(name)):
+            check()  # Or a loop would take the same face many times in its one tick.
+        await passed.wait()
+    return CapabilityResult.success(**output) if passed.is_set() else CapabilityResult.canceled()
+
+
+def _when_of(args: Args) -> When:
+    value = args.get("value")
+    return When(args["field"], args["op"], float(value) if type(value) is int else value)

@@ -1,0 +1,1 @@
+"""The verbs that write and check a workflow. None of them opens a robot."""

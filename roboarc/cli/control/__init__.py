@@ -1,0 +1,1 @@
+"""The verbs that control a running host."""

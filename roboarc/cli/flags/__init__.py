@@ -1,0 +1,1 @@
+"""The flags that several verbs share, and what they switch on."""

@@ -1,0 +1,117 @@
+"""Answers the prompts of the run that a command follows: from `--answer`, or from the keyboard."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NoReturn
+
+import trio
+
+from roboarc.cli.hosts.keyboard import Keyboard
+from roboarc.contracts.events import Event, decode_event
+from roboarc.contracts.prompts import Prompt, prompt_opened_by
+from roboarc.contracts.text import printable, quote
+from roboarc.errors import RoboArcError
+from roboarc.event_log import Cursor
+
+Send = Callable[[Prompt, str, str], Awaitable[object]]  # Takes the choice, and who made it.
+
+
+class Answering:
+    """With `drawn`, whoever draws the run shows `lines()`. Otherwise a notice asks."""
+
+    def __init__(self, given: Mapping[str, str], *, keyboard: bool, drawn: bool) -> None:
+        self._given = given
+        self._keyboard = Keyboard() if keyboard else None
+        self._drawn = drawn
+        self._open: dict[str, Prompt] = {}  # By node, and the first is the one on the screen.
+        self._asking = trio.CancelScope()
+        self._opened = trio.Event()
+        self._typed = ""
+
+    def lines(self) -> list[str]:
+        if not (self._keyboard and self._open):
+            return []
+        prompt = next(iter(self._open.values()))
+        return [prompt.text, f"{_menu(prompt)}  then Enter: {self._typed}"]
+
+    async def attend(
+        self,
+        cursor: Cursor,
+        run_id: str,
+        send: Send,
+        notify: Callable[[str], None],
+        unattended: Callable[[Prompt], None] = lambda _: None,
+    ) -> None:
+        """Until it is cancelled. `unattended` is told of each prompt that nobody here can see."""
+
+        async def deliver(prompt: Prompt, choice: str, by: str) -> None:
+            try:
+                await send(prompt, choice, by)
+            except RoboArcError as error:
+                notify(f"the answer {quote(choice)} was not taken: {error}")
+
+        async with trio.open_nursery() as nursery:
+            if self._keyboard:
+                nursery.start_soon(self._ask_each, self._keyboard, deliver, notify)
+            async for batch in cursor:
+                for entry in batch.entries:
+                    if entry.kind != "event" or (e := decode_event(entry.payload)).run_id != run_id:
+                        continue
+                    if (prompt := prompt_opened_by(e)) is None:
+                        self._close(e)
+                    elif prompt.node_id in self._given:
+                        await deliver(prompt, self._given[prompt.node_id], "--answer")
+                    elif self._keyboard:
+                        self._open[prompt.node_id] = prompt
+                        self._opened.set()
+                    else:
+                        unattended(prompt)
+
+    def _close(self, event: Event) -> None:
+        if event.type in ("node.answered", "node.finished") and event.node_id in self._open:
+            if event.node_id == next(iter(self._open)):
+                self._asking.cancel()
+            del self._open[event.node_id]
+
+    async def _ask_each(
+        self, keyboard: Keyboard, deliver: Send, notify: Callable[[str], None]
+    ) -> NoReturn:
+        while True:
+            while not self._open:
+                self._opened = trio.Event()
+                await self._opened.wait()
+            prompt, self._typed = next(iter(self._open.values())), ""
+            self._asking = trio.CancelScope()
+            with self._asking, keyboard.listening(echo=not self._drawn):
+                if not self._drawn:
+                    notify(printable(f"{prompt.text}  {_menu(prompt)}  then Enter"))
+                while True:
+                    line = await self._read_line(keyboard)
+                    if choice := _chosen(line, prompt.choices):
+                        await deliver(prompt, choice, "the terminal")
+                    elif line:
+                        notify(f"{quote(line)} is not one of: {printable(_menu(prompt))}")
+
+    async def _read_line(self, keyboard: Keyboard) -> str:
+        """What follows Enter is dropped: it was typed before its question could be seen."""
+        while True:
+            for key in await keyboard.read():
+                if key in "\r\n":
+                    line, self._typed = self._typed.strip(), ""
+                    return line
+                self._typed = self._typed[:-1] if key in "\b\x7f" else self._typed + key
+
+
+def _menu(prompt: Prompt) -> str:
+    if any(choice.isdigit() for choice in prompt.choices):
+        return " | ".join(prompt.choices)  # Numbers for these would be taken for choices.
+    return "  ".join(f"[{at}] {choice}" for at, choice in enumerate(prompt.choices, 1))
+
+
+def _chosen(line: str, choices: list[str]) -> str | None:
+    """By its text, in any case if that is clear, or by its number in the menu."""
+    if line in choices:
+        return line
+    alike = [choice for choice in choices if choice.strip().casefold() == line.casefold()]
+    if not alike and not any(choice.isdigit() for choice in choices):
+        alike = [choice for at, choice in enumerate(choices, 1) if line == str(at)]
+    return alike[0] if len(alike) == 1 else None

@@ -1,0 +1,227 @@
+"""One run in a host of its own: what `run` and `simulate` share."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+import trio
+from msgspec import Struct
+
+from roboarc.cli.authoring import checking
+from roboarc.cli.flags import options
+from roboarc.cli.flags.answers import answer_option, answers_by_node
+from roboarc.cli.flags.engine_options import choose_engine_for_run, senses_option
+from roboarc.cli.flags.inputs import GivenInputs, input_options
+from roboarc.cli.hosts.answering import Answering
+from roboarc.cli.hosts.hosting import open_process_host
+from roboarc.cli.hosts.keyboard import has_keyboard
+from roboarc.clock import is_virtual
+from roboarc.contracts.base import DAY_MS
+from roboarc.contracts.prompts import Prompt
+from roboarc.contracts.results import RunResult
+from roboarc.contracts.workflow import Workflow, asks_in
+from roboarc.errors import RoboArcError, Stopped
+from roboarc.event_log import Entry, EventLog
+from roboarc.execution.run import Run
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.export.lines import copy_lines
+from roboarc.export.notices import print_notices
+from roboarc.export.outlet import Outlet
+from roboarc.export.trace import open_trace_file, write_trace
+from roboarc.host import Host, Part
+from roboarc.preflight.asks import unbounded_asks
+from roboarc.robot.profile import Profile
+from roboarc.store.advice import how_to_resume
+from roboarc.store.options import StoreOptions
+
+if TYPE_CHECKING:
+    from roboarc.behavior.engine.options import EngineOptions
+
+Display = Literal["events", "tree", "nothing"]
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """A workflow that has passed validation, with all that it needs to run."""
+
+    workflow: Workflow
+    inputs: dict[str, Any]
+    answers: Mapping[str, str] = {}
+    profile: Profile
+    settings: Any
+    engine: "EngineOptions | None"
+    sources: Sequence[Path | None] = ()
+    """The files that it was read from, which no output may overwrite."""
+    queue: bool = False
+    priority: int | None = None
+
+
+def run_options(command: options.Command) -> options.Command:
+    decorators: list[Callable[[Any], Any]] = [
+        options.workflow_argument,
+        options.profile_options,
+        input_options,
+        answer_option,
+        click.option("--trace", type=options.FILE, metavar="FILE.jsonl", help="Write a trace."),
+        click.option(
+            "--cancel-after-ms",
+            type=click.IntRange(0, DAY_MS),
+            metavar="N",
+            help="Ask the run to stop after this long.",
+        ),
+        options.cleanup_option,
+        senses_option,
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line."),
+    ]
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def prepare(
+    path: Path,
+    profile_id: str | None,
+    profile_config: Path | None,
+    given: GivenInputs,
+    senses: Path | None,
+    answers: Mapping[str, str],
+    *,
+    voice: bool = False,
+    default_profiles: Sequence[str] = ("mock",),
+) -> Job:
+    checked = checking.check_file(
+        path, profile_id, profile_config, given, default_profiles=default_profiles
+    )
+    checked.findings.tell_before_a_run()
+    return Job(
+        workflow=checked.workflow,
+        inputs=checked.inputs,
+        answers=answers_by_node(checked.workflow, answers),
+        profile=checked.profile,
+        settings=checked.settings,
+        engine=choose_engine_for_run(checked.profile, senses, voice),
+        sources=[*checked.findings.file.paths, *given.paths, profile_config, senses],
+    )
+
+
+def choose_display(as_json: bool, when_piped: Display) -> Display:
+    if as_json:
+        return "events"
+    return "tree" if sys.stdout is not None and sys.stdout.isatty() else when_piped
+
+
+def refuse_overwriting(output: Path, sources: Sequence[Path | None]) -> None:
+    for source in sources:
+        if source is not None and _is_same_file(output, source):
+            raise RoboArcError(f"{output}: writing there would overwrite {source}")
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:  # A store may have yet to be made.
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+@contextmanager
+def trace_parts(trace: Path | None, sources: Sequence[Path | None]) -> Iterator[list[Part]]:
+    """Opens the file now, so that a bad path is refused before the robot moves."""
+    if trace is None:
+        yield []
+        return
+    refuse_overwriting(trace, sources)
+    fd = open_trace_file(trace)
+    try:
+        yield [
+            lambda host: write_trace(host.log.cursor(), fd, name=str(trace), notify=host.log.notify)
+        ]
+    finally:
+        os.close(fd)
+
+
+async def run_job(
+    job: Job,
+    display: Display,
+    parts: Sequence[Part],
+    cleanup_ms: int,
+    cancel_after_ms: int | None,
+    store: Path | None = None,
+) -> RunResult:
+    notices, answering = print_notices, choose_answering(job.answers, display)
+    if display == "events":
+        parts = [*parts, lambda host: print_events(host.log)]
+    elif display == "tree":
+        from roboarc.cli.display.live_tree import (
+            show_run,  # It imports Rich, which a pipe does not need.
+        )
+
+        notices = partial(show_run, question=answering.lines)
+    async with open_process_host(
+        job.profile,
+        settings=job.settings,
+        config=RuntimeConfig(cleanup_ms=cleanup_ms),
+        parts=parts,
+        notices=notices,
+        engine=job.engine,
+        store=StoreOptions(path=store, takes_queue=False),
+    ) as (host, _):
+        run = _start(host, job)
+        async with trio.open_nursery() as nursery:
+            if any(asks_in(job.workflow.workflow)):
+                nursery.start_soon(_attend, answering, host, run, cancel_after_ms is not None)
+            if cancel_after_ms is not None:
+                with trio.move_on_after(cancel_after_ms / 1000):
+                    await run.result()
+                run.cancel(by="--cancel-after-ms")
+            await run.result()
+            nursery.cancel_scope.cancel()
+        return await run.result()
+
+
+def _start(host: Host, job: Job) -> Run:
+    try:
+        return host.runtime.start(
+            job.workflow,
+            job.inputs,
+            started_by="command line",
+            queue=job.queue,
+            priority=job.priority,
+        )
+    except Stopped as refusal:
+        if host.store and any(each.cause != "process" for each in host.arbiter.latched.causes):
+            raise Stopped(f"{refusal}\n{how_to_resume(host.store.path)}") from None
+        raise
+
+
+def choose_answering(answers: Mapping[str, str], display: Display) -> Answering:
+    drawn = display == "tree" and os.environ.get("TERM") not in ("dumb", "unknown")
+    return Answering(answers, keyboard=has_keyboard() and not is_virtual(), drawn=drawn)
+
+
+async def _attend(answering: Answering, host: Host, run: Run, will_be_cancelled: bool) -> None:
+    endless = set() if will_be_cancelled else unbounded_asks(run.workflow.workflow)
+
+    async def send(prompt: Prompt, choice: str, by: str) -> None:
+        host.runtime.answer(prompt.id, choice, by)
+
+    def unattended(prompt: Prompt) -> None:
+        flag = f"--answer {prompt.node_id}={prompt.choices[0]}"
+        host.log.notify(f"nobody can answer {prompt.node_id!r} here. Give an answer, as in {flag}")
+        if prompt.node_id in endless:
+            run.cancel(by="a prompt that nobody can answer")
+
+    cursor = host.journals[run.run_id].cursor()
+    await answering.attend(cursor, run.run_id, send, host.log.notify, unattended)
+
+
+def print_events(log: EventLog) -> AbstractAsyncContextManager[None]:
+    cursor, stdout = log.cursor(), Outlet.of(sys.stdout)
+    return copy_lines(cursor, stdout, _event_line, name="stdout", notify=log.notify)
+
+
+def _event_line(entry: Entry) -> bytes:
+    return entry.payload + b"\n" if entry.kind == "event" else b""

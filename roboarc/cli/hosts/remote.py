@@ -1,0 +1,100 @@
+"""What the verbs that control a running host share."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import TypeVar
+
+import click
+import trio
+
+from roboarc.client import Client, Refused
+from roboarc.client.address import DEFAULT_URL
+from roboarc.client.failures import NoReply
+from roboarc.contracts.announcements import RunEnded
+from roboarc.contracts.resources import ResourceBoard
+from roboarc.contracts.results import RunResult
+from roboarc.contracts.text import did_you_mean, printable, quote
+from roboarc.errors import RoboArcError, StopNotConfirmed
+from roboarc.shelter import ungrouped
+
+T = TypeVar("T")
+
+POLL_S = 0.05
+LOOK_AT_THE_ROBOT = "stop NOT confirmed: the robot may still be moving"
+MAY_BE_RUNNING = (
+    "the robot may be moving: `roboarc runs` lists the runs, and `roboarc stop` stops them"
+)
+
+connect_option = click.option(
+    "--connect",
+    "url",
+    is_flag=False,
+    flag_value="",
+    metavar="[URL]",
+    help=f"The host. Default: ROBOARC_URL, or else {DEFAULT_URL}.",
+)
+
+
+def call_host(url: str | None, action: Callable[[Client], Awaitable[T]]) -> T:
+    async def call() -> T:
+        async with Client(url, name="command-line") as client:
+            return await action(client)
+
+    with ungrouped():
+        return trio.run(call)
+
+
+@contextmanager
+def unconfirmed_without_reply(advice: str) -> Iterator[None]:
+    """For a request that starts or stops the robot: a host that had it may have acted on it."""
+    try:
+        yield
+    except (NoReply, Refused) as error:
+        if isinstance(error, Refused) and error.status < 500:
+            raise
+        raise StopNotConfirmed(f"{error}\n{advice}") from None
+
+
+@asynccontextmanager
+async def about_run(client: Client, run_id: str) -> AsyncIterator[None]:
+    """For a request about one run: says so if the host has none of that id."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
+        hint = did_you_mean(run_id, (run.run_id for run in (await client.runs()).runs))
+        raise RoboArcError(
+            f"{client.url} has no run {quote(run_id)}.{hint} `roboarc runs` lists them."
+        ) from None
+
+
+async def report_ends(client: Client, run_ids: Sequence[str]) -> bool:
+    """Wait for these runs, and print how each ended. True if every stop was observed."""
+    confirmed = True
+    for run_id in run_ids:
+        try:
+            result = await _result(client, run_id)
+        except RoboArcError as error:
+            click.echo(printable(f"{run_id}: stop NOT confirmed: its end was not seen: {error}"))
+            confirmed = False
+        else:
+            click.echo(str(RunEnded.of(result)))
+            confirmed &= not (result.error and result.error.unconfirmed)
+    return confirmed
+
+
+def report_quarantines(board: ResourceBoard) -> bool:
+    """Print each resource that may still be moving. True if there is any."""
+    causes = {each.name: each.quarantine.cause for each in board.resources if each.quarantine}
+    for name, cause in causes.items():
+        advice = f"Once you have seen it at rest: roboarc release {name}"
+        click.echo(printable(f"{name} is in quarantine ({cause}). {advice}"))
+    return bool(causes)
+
+
+async def _result(client: Client, run_id: str) -> RunResult:
+    # Polling, because it works even when the host has no room for another WebSocket.
+    while (result := (await client.run(run_id)).result) is None:  # noqa: ASYNC110
+        await trio.sleep(POLL_S)
+    return result

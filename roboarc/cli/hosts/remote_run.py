@@ -1,0 +1,249 @@
+"""`roboarc run --connect`: the run is the host's, and its entries are copied into a log here.
+
+The terminal view, the event lines and the trace then read that log as they read a local one.
+"""
+
+import math
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from itertools import count
+from pathlib import Path
+
+import click
+import msgspec
+import trio
+
+from roboarc.cli.authoring import checking
+from roboarc.cli.display.live_tree import show_run
+from roboarc.cli.flags.answers import answers_by_node
+from roboarc.cli.flags.inputs import GivenInputs
+from roboarc.cli.hosts import local_run, remote
+from roboarc.cli.hosts.answering import Answering
+from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, stop_signals
+from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachable
+from roboarc.clock import unix_time
+from roboarc.contracts.announcements import RunEnded
+from roboarc.contracts.api import LogFrame
+from roboarc.contracts.events import decode_event
+from roboarc.contracts.prompts import Prompt
+from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.results import State
+from roboarc.errors import InvalidWorkflow, RoboArcError
+from roboarc.event_log import EventLog
+from roboarc.export.notices import print_notices
+from roboarc.export.trace import open_trace_file, write_trace
+from roboarc.preflight.inputs import check_inputs
+from roboarc.reading import WorkflowFile
+
+JOIN_S = 5.0
+GIVE_UP_S = 30.0
+RETRY_S = 0.25
+REMOTE_PARAMETERS = (
+    "url",
+    "path",
+    "input_texts",
+    "inputs_path",
+    "answers",
+    "as_json",
+    "trace",
+    "cancel_after_ms",
+    "queue",
+    "priority",
+)
+
+
+def run_remotely(
+    url: str,
+    path: Path,
+    given: GivenInputs,
+    answers: Mapping[str, str],
+    display: local_run.Display,
+    trace: Path | None,
+    cancel_after_ms: int | None,
+    queue: bool,
+    priority: int | None,
+) -> State | None:
+    """The state in which the run ended, or None if its end was not seen."""
+    _refuse_local_flags(click.get_current_context())
+    file = WorkflowFile(path)
+    workflow = file.workflow
+    inputs = given.values_for(workflow)
+    answers = answers_by_node(workflow, answers)
+    # They travel as text, in which the host could not tell a file's "25" from 25.
+    if given.file and (issues := check_inputs(workflow, inputs)):
+        checking.Findings(ValidationReport(False, issues), file, given).tell_before_a_run()
+    if trace is not None:
+        local_run.refuse_overwriting(trace, [*file.paths, *given.paths])
+
+    async def run(client: Client) -> State | None:
+        await client.health()  # It has the clearest words for a wrong address or token.
+        async with AsyncExitStack() as stack:
+            if trace is not None:
+                stack.callback(os.close, trace_fd := open_trace_file(trace))
+            updates = await stack.enter_async_context(client.follow_log(after=None))
+            await _first_frame(updates, client.url)  # From here on, we miss nothing of our run.
+            signals = stack.enter_context(trio.open_signal_receiver(*stop_signals()))
+            with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
+                started = await client.start(workflow, inputs, queue=queue, priority=priority)
+            remote_run = RemoteRun(client, started.run_id)
+
+            log, answering = remote_run.log, local_run.choose_answering(answers, display)
+            if display == "tree":
+                await stack.enter_async_context(
+                    show_run(log, remote_run.host_time, answering.lines)
+                )
+            else:
+                await stack.enter_async_context(print_notices(log))
+                await stack.enter_async_context(local_run.print_events(log))
+            if trace is not None:
+                writer = write_trace(log.cursor(), trace_fd, name=str(trace), notify=log.notify)
+                await stack.enter_async_context(writer)
+            return await remote_run.see_through(updates, signals, answering, cancel_after_ms)
+
+    try:
+        return remote.call_host(url, run)
+    except InvalidWorkflow as error:
+        checking.Findings(error.report, file, given).tell_before_a_run()
+        raise
+
+
+async def _first_frame(updates: AsyncIterator[LogUpdate], url: str) -> None:
+    reason = ""
+    with trio.move_on_after(JOIN_S):
+        async for update in updates:
+            if not isinstance(update, LinkLost):
+                return
+            reason = update.reason
+    raise Unreachable(f"cannot follow the log of {url}, so nothing was started: {reason}")
+
+
+def _refuse_local_flags(context: click.Context) -> None:
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if (
+            source is click.core.ParameterSource.COMMANDLINE
+            and parameter.name not in REMOTE_PARAMETERS
+        ):
+            raise click.UsageError(f"{parameter.opts[0]} is for a local run, not for --connect.")
+
+
+class _OfRun(msgspec.Struct):
+    """As much of an event or a telemetry record as tells whose it is."""
+
+    run_id: str
+    type: str = ""
+
+
+class RemoteRun:
+    def __init__(self, client: Client, run_id: str) -> None:
+        self.log = EventLog()
+        self._client = client
+        self._run_id = run_id
+        self._entries = self.log.stream()
+        self._clock_offset = 0.0
+        self._end: State | None = None
+
+    def host_time(self) -> float:
+        return unix_time() + self._clock_offset
+
+    async def see_through(
+        self,
+        updates: AsyncIterator[LogUpdate],
+        signals: AsyncIterator[int],
+        answering: Answering,
+        cancel_after_ms: int | None,
+    ) -> State | None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._obey, signals, nursery)
+            nursery.start_soon(
+                answering.attend, self.log.cursor(), self._run_id, self._answer, self.log.notify
+            )
+            if cancel_after_ms is not None:
+                nursery.start_soon(self._cancel, cancel_after_ms / 1000)
+            try:
+                await self._copy(updates)
+            except RoboArcError as error:
+                self.log.notify(str(error))
+            nursery.cancel_scope.cancel()
+        if self._end is None:
+            self.log.notify(f"stop NOT confirmed: the end of {self._run_id} was not seen")
+        return self._end
+
+    async def _copy(self, updates: AsyncIterator[LogUpdate]) -> None:
+        with trio.CancelScope() as patience:
+            async for update in updates:
+                match update:
+                    case HostRestarted():
+                        raise RoboArcError(f"the host has restarted, and {await self._fate()}")
+                    case LinkLost(reason):
+                        self.log.notify(f"lost the host: {reason}. Trying for {GIVE_UP_S:.0f} s.")
+                        patience.relative_deadline = GIVE_UP_S
+                    case LogFrame():
+                        if patience.deadline < math.inf:
+                            self.log.notify("the host is back")
+                            patience.deadline = math.inf
+                        self._take(update)
+                        if self._end is not None:
+                            return
+                        if update.missed:
+                            await self._check_still_kept()
+
+    def _take(self, frame: LogFrame) -> None:
+        self._clock_offset = frame.now - unix_time()
+        for entry in frame.entries:
+            if entry.kind in ("event", "telemetry"):
+                head = msgspec.json.decode(entry.payload, type=_OfRun)
+                if head.run_id == self._run_id:
+                    self._entries.append(entry.kind, payload := bytes(entry.payload))
+                    if head.type == "run.finished":
+                        self._end = State(decode_event(payload).data["state"])
+
+    async def _fate(self) -> str:
+        """What the next host makes of the run, which it knows only if they share a store."""
+        with suppress(RoboArcError):
+            run = await self._client.run(self._run_id)
+            return f"has {RunEnded.of(run.result)}" if run.result else f"the run is {run.state}"
+        return "the run did not survive it"
+
+    async def _check_still_kept(self) -> None:
+        """The run may have ended and been cleared while the link was down."""
+        with suppress(Unreachable):
+            await self._client.run(self._run_id)
+
+    async def _obey(self, signals: AsyncIterator[int], nursery: trio.Nursery) -> None:
+        """As in a local run, but a closed terminal cancels only our own run on a shared host."""
+        escalation, delivered = Escalation(hangup=Demand.CANCEL), trio.Event()
+
+        async def stop_all() -> None:
+            await self._deliver("stop-all", self._client.stop)
+            delivered.set()
+
+        async for number in signals:
+            match escalation.demand(number, trio.current_time()):
+                case Demand.CANCEL:
+                    nursery.start_soon(self._cancel)
+                case Demand.STOP_ALL:
+                    self.log.notify("stop-all: nothing starts on the host until `roboarc resume`")
+                    nursery.start_soon(stop_all)
+                case Demand.EXIT:
+                    with trio.move_on_after(TELLING_S):
+                        await delivered.wait()
+                    nursery.cancel_scope.cancel()
+
+    async def _answer(self, prompt: Prompt, choice: str, _: str) -> None:
+        await self._client.answer(prompt.id, choice)
+
+    async def _cancel(self, after_s: float = 0) -> None:
+        await trio.sleep(after_s)
+        await self._deliver("cancel", lambda: self._client.cancel(self._run_id))
+
+    async def _deliver(self, what: str, send: Callable[[], Awaitable[object]]) -> None:
+        for attempt in count():
+            try:
+                await send()
+                return
+            except RoboArcError as error:
+                if attempt == 0:
+                    self.log.notify(f"the {what} was not delivered; still trying: {error}")
+            await trio.sleep(RETRY_S)

@@ -1,0 +1,1 @@
+"""The verbs that have a robot react to its senses."""

@@ -1,0 +1,118 @@
+"""The state folder: an engine's lock, its address and state.json, and the user's rules."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from roboarc.errors import RoboArcError
+
+LIVE_S = 2.0
+"""reachy-mini-cli's engine counts as live while its state.json is at most this old."""
+
+
+class _Heartbeat(msgspec.Struct):
+    updated: float
+
+
+class Address(msgspec.Struct, frozen=True):
+    url: str
+    pid: int
+
+
+def state_folder() -> Path:
+    if own := os.environ.get("REACHY_STATE_DIR"):
+        return Path(own) / "behavior"
+    states = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    return Path(states) / "reachy/behavior"
+
+
+def state_path() -> Path:
+    return state_folder() / "state.json"
+
+
+def overlay_path() -> Path:
+    return state_folder() / "rules.toml"
+
+
+def _address_path() -> Path:
+    return state_folder() / "engine.json"
+
+
+def _lock_path() -> Path:
+    return state_folder() / "engine.lock"
+
+
+def other_engine() -> str | None:
+    """What to tell the user if reachy-mini-cli's engine, which takes no lock, has the folder."""
+    try:
+        updated = msgspec.json.decode(state_path().read_bytes(), type=_Heartbeat).updated
+        age = time.time() - state_path().stat().st_mtime
+    except (OSError, msgspec.DecodeError):
+        return None
+    # It stamps with the time since boot, where we stamp with Unix time.
+    if max(age, abs(time.monotonic() - updated)) > LIVE_S:
+        return None
+    return (
+        f"reachy-mini-cli's engine is running on {state_folder()}, and RoboArc cannot steer it. "
+        "Stop it with `reachy-mini-cli behavior engine stop`, or with Ctrl-C where it runs."
+    )
+
+
+@contextmanager
+def claim_folder() -> Iterator[None]:
+    """Be the folder's only engine. The kernel lets go of the lock however the process ends."""
+    if problem := other_engine():
+        raise RoboArcError(problem)
+    try:
+        state_folder().mkdir(parents=True, exist_ok=True)
+        lock = _lock_path().open("ab")
+    except OSError as error:
+        raise RoboArcError(
+            f"{state_folder()}: cannot use this state folder: {error.strerror}. "
+            "Set REACHY_STATE_DIR to another."
+        ) from None
+    with lock:
+        try:
+            os.lockf(lock.fileno(), os.F_TLOCK, 0)
+        except OSError:
+            other = f" (pid {address.pid})" if (address := engine_address()) else ""
+            raise RoboArcError(
+                f"an engine{other} is already running on {state_folder()}. "
+                "Stop it, or set REACHY_STATE_DIR to another folder."
+            ) from None
+        _address_path().unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            _address_path().unlink(missing_ok=True)
+
+
+def leave_address(url: str) -> None:
+    draft = state_folder() / ".engine.json.new"
+    try:
+        draft.write_bytes(msgspec.json.encode(Address(url, os.getpid())))
+        draft.replace(_address_path())
+    except OSError as error:
+        raise RoboArcError(f"{_address_path()}: cannot write it: {error.strerror}") from None
+
+
+def engine_address() -> Address | None:
+    """None unless an engine holds the lock: the port of a dead one may be another program's now."""
+    try:
+        address = msgspec.json.decode(_address_path().read_bytes(), type=Address)
+        with _lock_path().open("rb") as lock:
+            try:
+                os.lockf(lock.fileno(), os.F_TEST, 0)
+            except OSError:
+                return address
+    except (OSError, msgspec.DecodeError):
+        pass
+    return None
+
+
+def engine_url() -> str | None:
+    return address.url if (address := engine_address()) else None

@@ -1,0 +1,1 @@
+"""The verbs that run a workflow, or show it."""

@@ -1,0 +1,119 @@
+"""What happens to the host itself, as typed entries of its log.
+
+An `Announcement` is followed at once by a `notice` with its wording, for readers that only print.
+"""
+
+from typing import ClassVar, Literal, Self
+
+from msgspec import Struct
+
+from roboarc.contracts.events import parse_time
+from roboarc.contracts.resources import Quarantine
+from roboarc.contracts.results import ErrorInfo, RunResult, State
+from roboarc.contracts.text import printable
+
+ReleaseWay = Literal["operator", "late_end", "stop_capability"]
+STOP_ALL_BY = "stop-all by"
+"""How `requested_by` begins in a run that a stop-all cancels."""
+
+LatchCause = Literal["person", "interlock", "crash", "process"]
+"""`process` is a latch that only concerns this process, such as the one that its exit sets."""
+
+
+class Quarantined(Struct, frozen=True):
+    kind: ClassVar[str] = "quarantine"
+    ts: float
+    resource: str
+    cause: Quarantine
+
+    def __str__(self) -> str:
+        return f"quarantined {self.resource}: {self.cause.cause}"
+
+
+class Released(Struct, frozen=True):
+    """`by` is the operator, or else the node whose end or stop was seen."""
+
+    kind: ClassVar[str] = "release"
+    ts: float
+    resource: str
+    how: ReleaseWay
+    by: str
+
+    def __str__(self) -> str:
+        reason = {
+            "operator": f"by {self.by}",
+            "late_end": f"the robot confirmed that node {self.by!r} has ended",
+            "stop_capability": f"the stop capability {self.by!r} succeeded",
+        }[self.how]
+        return f"released {self.resource}: {reason}"
+
+
+class Latched(Struct, frozen=True):
+    kind: ClassVar[str] = "latch"
+    ts: float
+    by: str
+    cause: LatchCause
+    reason: str | None = None
+    """Why, where an interlock or the profile set it."""
+    interlock: str | None = None
+
+    @property
+    def summary(self) -> str:
+        return f"{STOP_ALL_BY} {self.by}" + (f" ({self.reason})" if self.reason else "")
+
+    def __str__(self) -> str:
+        awaited = self.interlock and self.cause == "process"
+        return f"{self.summary}: nothing starts until it {'holds' if awaited else 'is resumed'}"
+
+
+class LatchState(Struct, frozen=True):
+    """The reply to `GET /latch`: what has set it since the last resume, oldest first."""
+
+    stopped: bool
+    causes: list[Latched]
+
+
+class Resumed(Struct, frozen=True):
+    kind: ClassVar[str] = "resume"
+    ts: float
+    by: str
+
+    def __str__(self) -> str:
+        return f"resumed by {self.by}"
+
+
+class RunEnded(Struct, frozen=True):
+    kind: ClassVar[str] = "run_end"
+    ts: float
+    run_id: str
+    workflow_id: str
+    state: State
+    error: ErrorInfo | None
+
+    @classmethod
+    def of(cls, result: RunResult) -> Self:
+        ts = parse_time(result.finished_at)
+        return cls(ts, result.run_id, result.workflow_id, result.state, result.error)
+
+    def __str__(self) -> str:
+        cause = f": {describe_error(self.error)}" if self.error else ""
+        return f"{self.run_id} ({self.workflow_id}) {self.state}{cause}"
+
+
+class StartRefused(Struct, frozen=True):
+    """Whoever asked has been told why, so it is only for the history."""
+
+    kind: ClassVar[str] = "start_refused"
+    ts: float
+    workflow_id: str
+    by: str
+    code: str
+    message: str
+
+
+Announcement = Quarantined | Released | Latched | Resumed | RunEnded
+
+
+def describe_error(error: ErrorInfo) -> str:
+    alarm = "stop NOT confirmed: " if error.unconfirmed else ""
+    return printable(f"{alarm}{error.code}: {error.message}")

@@ -1,0 +1,94 @@
+"""A run's pause: asked for at any moment, and reached once every branch of the run stands still."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import trio
+
+from roboarc.stop_signal import StopSignal
+
+PAUSE = "pause"  # The reason that a step's cancel request gives.
+
+
+class Pause:
+    """`on_change` is called when `reached` changes while the pause is asked for."""
+
+    def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
+        self.signal = StopSignal()  # Replaced when the run continues.
+        self.reached = False
+        self._on_change = on_change
+        self._lifted = StopSignal()
+        self._branches = 1
+        self._idle: list[StopSignal] = []  # For each idle branch, what would wake it.
+        self._timers: dict[trio.CancelScope, float] = {}  # With the time left, once it is reached.
+
+    @property
+    def requested(self) -> bool:
+        return self.signal.reason is not None
+
+    def request(self) -> None:
+        self._lifted = StopSignal()
+        self.signal.fire(PAUSE)
+        self._review()
+
+    def lift(self) -> None:
+        self.signal = StopSignal()
+        self._set_reached(False)
+        self._lifted.fire("continue")
+
+    def add_branches(self, count: int) -> None:
+        """Negative as they end."""
+        self._branches += count
+        self._review()
+
+    async def sit_out(self, stop: StopSignal) -> None:
+        """Return once the run continues, or once this branch is told to stop."""
+        while self.requested and stop.reason is None:
+            with self.idle(stop), stop.move_on():
+                await self._lifted.wait()
+
+    async def over(self) -> None:
+        """Return once the run continues. For a branch that is `idle` already."""
+        while self.requested:
+            await self._lifted.wait()
+
+    @contextmanager
+    def idle(self, stop: StopSignal) -> Iterator[None]:
+        """In this block the branch only waits, for time or for a person, and so delays no pause."""
+        self._idle.append(stop)
+        self._review()
+        try:
+            yield
+        finally:
+            self._idle.remove(stop)
+            self._review()
+
+    @contextmanager
+    def timer(self, duration_ms: float) -> Iterator[trio.CancelScope]:
+        """A cancel scope on the run's clock, which stands still while the pause is reached."""
+        scope = trio.CancelScope(deadline=trio.current_time() + duration_ms / 1000)
+        self._timers[scope] = duration_ms / 1000
+        if self.reached:
+            scope.deadline = math.inf
+        try:
+            with scope:
+                yield scope
+        finally:
+            del self._timers[scope]
+
+    def _review(self) -> None:
+        if self.requested:
+            all_idle = len(self._idle) == self._branches
+            if self._set_reached(all_idle and all(stop.reason is None for stop in self._idle)):
+                self._on_change()
+
+    def _set_reached(self, reached: bool) -> bool:
+        """Whether that is a change."""
+        if reached == self.reached:
+            return False
+        self.reached, now = reached, trio.current_time()
+        for scope, left in self._timers.items():
+            self._timers[scope] = max(scope.deadline - now, 0) if reached else left
+            scope.deadline = math.inf if reached else now + left
+        return True

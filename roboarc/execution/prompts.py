@@ -1,0 +1,49 @@
+"""The questions that wait for a person. The first valid answer to each one wins."""
+
+from collections.abc import Callable
+
+from roboarc.contracts.prompts import Answered, Prompt
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.errors import PromptClosed, RoboArcError, UnknownPrompt
+
+CLOSED_KEPT = 1000  # So that a late answer can be told what became of its prompt.
+
+
+class Prompts:
+    def __init__(self) -> None:
+        self.on_open: list[Callable[[Prompt], None]] = []
+        self._open: dict[str, tuple[Prompt, Callable[[Answered], None]]] = {}
+        self._closed: dict[str, str] = {}
+
+    def waiting(self) -> list[Prompt]:
+        return [prompt for prompt, _ in self._open.values()]
+
+    def open(self, prompt: Prompt, take: Callable[[Answered], None]) -> None:
+        self._open[prompt.id] = prompt, take
+        for watcher in self.on_open:
+            watcher(prompt)
+
+    def close(self, prompt_id: str, why: str) -> None:
+        if self._open.pop(prompt_id, None):
+            self._closed[prompt_id] = why
+            if len(self._closed) > CLOSED_KEPT:
+                del self._closed[next(iter(self._closed))]
+
+    def answer(self, prompt_id: str, choice: str, by: str) -> Answered:
+        if prompt_id in self._closed:
+            raise PromptClosed(f"that prompt is closed: {self._closed[prompt_id]}")
+        if prompt_id not in self._open:
+            raise UnknownPrompt(f"there is no prompt {quote(prompt_id)}")
+        prompt, take = self._open[prompt_id]
+        check_choice(choice, prompt.choices)
+        self.close(prompt_id, f"{by} has answered {quote(choice)}")
+        take(answered := Answered(prompt_id, choice, by))
+        return answered
+
+
+def check_choice(choice: str, choices: list[str]) -> None:
+    if choice not in choices:
+        listed = ", ".join(map(quote, choices))
+        raise RoboArcError(
+            f"{quote(choice)} is not one of the choices: {listed}.{did_you_mean(choice, choices)}"
+        )

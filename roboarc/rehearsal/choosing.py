@@ -1,0 +1,87 @@
+"""Makes up inputs, outputs and errors that pass the tests on the way to a step."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise, product
+from typing import Any
+
+from roboarc.contracts.conditions import Condition
+from roboarc.contracts.manifest import NUMERIC_TYPES, ValueSpec
+from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.values import compare
+from roboarc.rehearsal.origins import ITEM, Origin
+
+Test = tuple[Condition, bool]  # A test of one value, and whether it must pass.
+
+
+class Chooser:
+    """Where no value passes all of its tests, the earlier ones count for more."""
+
+    def __init__(
+        self, uses: Mapping[Origin, Sequence[ValueSpec]], tests: Mapping[Origin, Sequence[Test]]
+    ) -> None:
+        """`uses` has the spec of each place to which a value is bound."""
+        self._uses = uses
+        self._tests = tests
+
+    def score(self, origin: Origin, value: Any) -> list[bool]:
+        if isinstance(value, list):
+            return self.score((*origin, ITEM), value[0]) if value else []
+        if isinstance(value, dict):
+            return [ok for name in sorted(value) for ok in self.score((*origin, name), value[name])]
+        return [compare(value, test) == passes for test, passes in self._tests.get(origin, ())]
+
+    def make_up(self, origin: Origin, spec: ValueSpec) -> Any:
+        """A list has one item, since each loop runs once."""
+        if spec.items:
+            return [self.make_up((*origin, ITEM), spec.items)]
+        if spec.fields:
+            return {name: self.make_up((*origin, name), f) for name, f in spec.fields.items()}
+        specs = [spec, *self._uses.get(origin, ())]
+        return max(
+            (each for each in self._candidates(origin, specs) if spec.problem(each) is None),
+            key=lambda each: (self.score(origin, each), not any(s.problem(each) for s in specs)),
+            default=None,
+        )
+
+    def shorten(self, origin: Origin, given: Any) -> Any:
+        """A given value, with each list cut down to the item that goes furthest."""
+        if isinstance(given, dict):
+            return {name: self.shorten((*origin, name), field) for name, field in given.items()}
+        if isinstance(given, list) and given:
+            items = (self.shorten((*origin, ITEM), item) for item in given)
+            return [max(items, key=lambda item: self.score((*origin, ITEM), item))]
+        return given
+
+    def error(self, node_id: str, recovered: Sequence[str] | None) -> ErrorInfo:
+        """One that a fallback moves on from, and that passes the tests of `NODE.error`."""
+        origin = (node_id, "error")
+        words = [
+            *(recovered or ()),
+            *self._marks((*origin, "code")),
+            *self._marks((*origin, "reason")),
+        ]
+
+        def fitness(pair: tuple[Any, Any]) -> tuple[bool, list[bool]]:
+            is_recovered = recovered is None or not set(pair).isdisjoint(recovered)
+            return is_recovered, self.score(origin, {"code": pair[0], "reason": pair[1]})
+
+        code, reason = max(product(["capability_failed", *words], ["", *words]), key=fitness)
+        message = "failed so that the rehearsal reaches a later step"
+        return ErrorInfo(str(code), message, {"reason": reason} if reason else {})
+
+    def _marks(self, origin: Origin) -> list[Any]:
+        return [test.value for test, _ in self._tests.get(origin, ())]
+
+    def _candidates(self, origin: Origin, specs: Sequence[ValueSpec]) -> list[Any]:
+        marks = [
+            *(spec.default for spec in specs),
+            *(member for spec in specs for member in spec.enum or ()),
+            *self._marks(origin),
+        ]
+        candidates = [*marks, "rehearsal", "another", True, False, 0]
+        if specs[0].type in NUMERIC_TYPES:
+            marks += [limit for spec in specs for limit in (spec.minimum, spec.maximum)]
+            numbers = sorted(mark for mark in marks if isinstance(mark, int | float))
+            candidates += [int(number) + step for number in numbers for step in (0, 1, -1)]
+            candidates += [*numbers, *((low + high) / 2 for low, high in pairwise(numbers))]
+        return candidates

@@ -1,0 +1,1 @@
+"""What is sensed, with or without a body: the board, tests of a sense, and interlocks."""

@@ -1,0 +1,70 @@
+"""Conditions that the whole host depends on. When one stops holding, it does a stop-all."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Literal
+
+from roboarc.arbiter import Arbiter
+from roboarc.contracts.senses import Interlock, InterlockState
+from roboarc.errors import Stopped
+from roboarc.sensing.board import Listener, SenseBoard
+from roboarc.sensing.breaches import breach_of
+
+_Standing = Literal["awaited", "holding", "breached"]
+"""One is `awaited` from the host's start for as long as a sense of it is unknown."""
+
+
+class Interlocks:
+    def __init__(
+        self, interlocks: Sequence[Interlock], board: SenseBoard, arbiter: Arbiter
+    ) -> None:
+        self._interlocks = interlocks
+        self._board = board
+        self._arbiter = arbiter
+        self._standing: dict[str, _Standing] = {}
+        arbiter.latched.before_resume.append(self._refuse_unless_all_hold)
+
+    def states(self) -> list[InterlockState]:
+        breaches = {each.id: breach_of(each.require, self._board) for each in self._interlocks}
+        return [InterlockState(name, it is None, it) for name, it in breaches.items()]
+
+    @contextmanager
+    def watching(self, listener: Listener) -> Iterator[None]:
+        """Within the block, call `listener` whenever one of them may have changed."""
+        with ExitStack() as watches:
+            for interlock in self._interlocks:
+                watches.enter_context(self._board.watching(interlock.require, listener))
+            yield
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        with ExitStack() as watches:
+            for interlock in self._interlocks:
+                check = partial(self._check, interlock)
+                watches.enter_context(self._board.watching(interlock.require, check))
+                check()
+            yield
+
+    def _check(self, interlock: Interlock) -> None:
+        name, breach = interlock.id, breach_of(interlock.require, self._board)
+        before, by = self._standing.get(name), f"interlock {name!r}"
+        if breach is None:
+            self._standing[name] = "holding"
+            if before == "awaited":  # A sensor that came up after the host needs no person.
+                self._arbiter.latched.withdraw(name, by)
+        elif breach.reason == "stale" and before in (None, "awaited"):
+            self._standing[name] = "awaited"
+            if before is None:
+                self._arbiter.latch(by, "process", breach.message, name)
+        elif before != "breached":  # Only once: another stop-all would cancel a run of stops.
+            self._standing[name] = "breached"
+            self._arbiter.latch(by, "interlock", breach.message, name)
+
+    def _refuse_unless_all_hold(self) -> None:
+        if reasons := [
+            f"interlock {state.id!r} does not hold: {state.breach.message}"
+            for state in self.states()
+            if state.breach
+        ]:
+            raise Stopped(f"cannot resume while {'; '.join(reasons)}")

@@ -1,0 +1,72 @@
+"""Whether a reading passes a test, and how to say that it does not."""
+
+import operator
+from typing import Any
+
+from roboarc.contracts.base import Scalar
+from roboarc.contracts.conditions import Condition
+from roboarc.contracts.senses import BodySense, Sense
+from roboarc.contracts.text import quote
+from roboarc.sensing.words import says
+
+INSTANT_S = 1e-6
+"""Times are sums of floats. Two that are this near are the same."""
+
+_DEMANDS = {
+    "is_true": "be true",
+    "is_false": "be false",
+    "eq": "be {}",
+    "ne": "not be {}",
+    "lt": "be below {}",
+    "gt": "be above {}",
+    "le": "be at most {}",
+    "ge": "be at least {}",
+    "absent_for": "have been absent for {} s",
+    "says": "say {}",
+}
+
+
+def as_scalar(reading: Any) -> Scalar | None:
+    """A reading as one value. That of a pat is its kind."""
+    value: Scalar | None = reading[0] if isinstance(reading, tuple) else reading
+    return value
+
+
+def is_present(value: Scalar | None) -> bool:
+    return value is not None and value is not False
+
+
+def kind_of(value: Scalar | None) -> type:
+    return float if type(value) is int else type(value)
+
+
+def passes(test: Condition, sense: Sense, value: Scalar | None, absent_s: float = 0.0) -> bool:
+    """`value` is None while the sense is unknown. It was last present `absent_s` ago."""
+    wanted: Any = test.value
+    if value is None and isinstance(sense, BodySense) and sense.spec.type == "boolean":
+        value = False
+    match test.op:
+        case "is_true":
+            return is_present(value)
+        case "is_false":
+            return value is False or (value is None and isinstance(sense, BodySense))
+        case "absent_for":
+            return not is_present(value) and bool(absent_s + INSTANT_S >= wanted)
+        case _ if kind_of(value) is not kind_of(wanted):
+            return test.op == "ne" and value is not None
+        case "says":
+            return says(str(value), wanted)
+    return bool(getattr(operator, str(test.op))(value, wanted))
+
+
+def demand(test: Condition) -> str:
+    """What a test asks of its subject, to follow "must"."""
+    return _DEMANDS[str(test.op)].format(shown(test.value))
+
+
+def shown(value: Scalar | None) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "absent" if value is None else quote(value)

@@ -1,0 +1,50 @@
+"""Sensing as a layer of the host. It tells the log, and so the screens and the bus."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+import trio
+
+from roboarc.clock import unix_time
+from roboarc.contracts.base import encode
+from roboarc.contracts.senses import BodySense, SenseView
+from roboarc.event_log import EventLog
+from roboarc.sensing.board import SenseBoard
+from roboarc.sensing.interlocks import Interlocks
+
+VIEW_INTERVAL_S = 0.1
+_KEPT_VIEWS = 16
+
+
+def view_of(board: SenseBoard, interlocks: Interlocks, names: Iterable[str]) -> SenseView:
+    board.catch_up()
+    return SenseView(unix_time(), {name: board.state(name) for name in names}, interlocks.states())
+
+
+@asynccontextmanager
+async def sensing(board: SenseBoard, interlocks: Interlocks, log: EventLog) -> AsyncIterator[None]:
+    """Within the block readings age, interlocks are enforced, and the log is told of both."""
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(board.keep_time)
+        nursery.start_soon(_publish, board, interlocks, log)
+        with interlocks.enforced():
+            yield
+        nursery.cancel_scope.cancel()
+
+
+async def _publish(board: SenseBoard, interlocks: Interlocks, log: EventLog) -> None:
+    """However fast readings come, the log gets at most ten entries a second."""
+    names = [name for name, sense in board.senses.items() if not isinstance(sense, BodySense)]
+    if not (names or interlocks.states()):
+        return
+    views, changed = log.stream(limit=_KEPT_VIEWS), trio.Event()
+
+    def note_change() -> None:
+        changed.set()
+
+    with board.listening(names, note_change), interlocks.watching(note_change):
+        while True:
+            changed = trio.Event()
+            views.append("senses", encode(view_of(board, interlocks, names)))
+            await trio.sleep(VIEW_INTERVAL_S)
+            await changed.wait()

@@ -1,0 +1,128 @@
+"""Routes that read runs, whether the host has them in memory or only in its store."""
+
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct
+
+from roboarc.clock import unix_time
+from roboarc.contracts.api import RunPage, RunSnapshot
+from roboarc.contracts.events import Event
+from roboarc.contracts.history import Report, RunFilter, parse_since, parse_states
+from roboarc.contracts.trace import TraceRecord, trace_line
+from roboarc.host import Host
+from roboarc.service.routing import Refusal, Route, RouteRequest, bad_input
+from roboarc.store.history import Payloads
+
+T = TypeVar("T")
+
+
+class AfterSeq(Struct):
+    after_seq: Annotated[int, Meta(ge=0)] = 0
+
+
+class SomeEvents(AfterSeq):
+    limit: Annotated[int, Meta(ge=1, description="At most this many. Not for the WebSocket.")] = 0
+
+
+class Since(Struct):
+    since: Annotated[str, Meta(description="An age such as `7d`, or an ISO time.")] = ""
+
+
+class Page(Since):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    before: Annotated[int, Meta(ge=1)] = 0
+    state: Annotated[str, Meta(description="A state, or several with commas between.")] = ""
+
+
+def history_routes(host: Host) -> list[Route]:
+    history = host.history
+
+    async def page(request: RouteRequest) -> RunPage:
+        query = request.query
+        states = _parsed("state", query.state, parse_states) if query.state else frozenset()
+        return await history.page(RunFilter(states, _since(query), query.before), query.limit)
+
+    async def snapshot(request: RouteRequest) -> RunSnapshot:
+        return found(await history.snapshot(request.path["run_id"]))
+
+    async def events(request: RouteRequest) -> AsyncGenerator[bytes, None]:
+        batches = await history.entries(request.path["run_id"], request.query.after_seq)
+        return _event_array(found(batches), request.query.limit or sys.maxsize)
+
+    async def trace(request: RouteRequest) -> AsyncGenerator[bytes, None]:
+        return _trace_lines(found(await history.entries(request.path["run_id"])))
+
+    async def report(request: RouteRequest) -> Report:
+        if host.store is None:
+            raise Refusal(404, "this host keeps no history to report on. Serve it with --store.")
+        return await host.store.report(_since(request.query))
+
+    return [
+        Route("GET", "/runs", page, "The runs, newest first", RunPage, query=Page),
+        Route("GET", "/runs/<run_id>", snapshot, "A run's state", RunSnapshot),
+        Route(
+            "GET",
+            "/runs/<run_id>/events",
+            events,
+            "A run's events so far. As a WebSocket, it goes on live",
+            list[Event],
+            query=SomeEvents,
+        ),
+        Route(
+            "GET",
+            "/runs/<run_id>/trace",
+            trace,
+            "A run's trace so far, one record a line",
+            TraceRecord,
+            media_type="application/jsonl",
+        ),
+        Route(
+            "GET",
+            "/report",
+            report,
+            "Outcomes, failures and refused starts, counted from the store",
+            Report,
+            query=Since,
+            refusals=(404,),
+        ),
+    ]
+
+
+def found(run: T | None) -> T:
+    if run is None:
+        raise Refusal(404, "run not found")
+    return run
+
+
+def _since(query: Since) -> str:
+    if not query.since:
+        return ""
+    return _parsed("since", query.since, lambda text: parse_since(text, unix_time()))
+
+
+def _parsed(name: str, text: str, parse: Callable[[str], T]) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise bad_input("value_error", ["query", name], f"{name}: {error}", text) from None
+
+
+# A run can have many megabytes of events, so both of these go out a batch at a time.
+
+
+async def _event_array(batches: AsyncIterator[Payloads], limit: int) -> AsyncGenerator[bytes, None]:
+    separator = b"["
+    async for batch in batches:
+        if events := [payload for kind, payload in batch if kind == "event"][:limit]:
+            yield separator + b",".join(events)
+            separator, limit = b",", limit - len(events)
+        if limit == 0:
+            break
+    yield b"[]" if separator == b"[" else b"]"
+
+
+async def _trace_lines(batches: AsyncIterator[Payloads]) -> AsyncGenerator[bytes, None]:
+    async for batch in batches:
+        yield b"".join(trace_line(kind, payload) for kind, payload in batch)

@@ -1,0 +1,61 @@
+"""A store with no host on it, as the command uses it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from sqlite3 import Connection
+
+from msgspec.structs import replace
+
+from roboarc.contracts.announcements import Released, Resumed
+from roboarc.contracts.base import encode
+from roboarc.store import writing
+from roboarc.store.database import explained, open_to_read, open_to_write, read_standing
+from roboarc.store.lock import is_locked, locked
+from roboarc.store.records import Standing
+from roboarc.store.recovery import recover
+
+
+@contextmanager
+def reader(path: Path) -> Iterator[Connection]:
+    with explained(path), closing(open_to_read(path)) as db:
+        yield db
+
+
+def was_abandoned(path: Path) -> bool:
+    """Whether its host has died, and no other has opened it since."""
+    with reader(path) as db:
+        return read_standing(db).in_use and not is_locked(path)
+
+
+def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
+    """Whether the resource was in quarantine, and how things stand now."""
+    with _amending(path) as (db, standing):
+        if released := bool(standing.quarantines.pop(resource, None)):
+            news = Released(time.time(), resource, "operator", by)
+            writing.add_announcement(db, news.kind, encode(news))
+            writing.put_standing(db, standing)
+        return released, standing
+
+
+def resume(path: Path, by: str) -> Standing:
+    with _amending(path) as (db, standing):
+        if standing.latches:
+            writing.add_announcement(db, Resumed.kind, encode(Resumed(time.time(), by)))
+            writing.put_standing(db, standing := replace(standing, latches=[]))
+        return standing
+
+
+@contextmanager
+def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
+    with reader(path):  # A misspelt name must not make a new store.
+        pass
+    with (
+        locked(path, f"the command in process {os.getpid()}"),
+        explained(path),
+        closing(open_to_write(path)) as db,
+        db,
+    ):
+        yield db, recover(db, time.time())[0]

@@ -1,0 +1,262 @@
+"""Folds the log into the file, and is the ledger that a step writes ahead to.
+
+Each commit holds the standing as it was at one instant, so a resource that passes from its step
+into quarantine is never on disk as free.
+"""
+
+import math
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from sqlite3 import Connection
+
+import trio
+from msgspec.structs import replace
+
+from roboarc.arbiter import Arbiter
+from roboarc.clock import unix_time
+from roboarc.contracts.announcements import RunEnded, StartRefused
+from roboarc.contracts.events import format_time
+from roboarc.contracts.resources import Owner
+from roboarc.errors import StoreError
+from roboarc.event_log import Entry, EventLog
+from roboarc.store import writing
+from roboarc.store.disk import Disk
+from roboarc.store.followed_run import FollowedRun, RunNews
+from roboarc.store.records import Moving, Standing
+
+GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
+RETRY_S = 1.0
+STALL_S = 5.0
+PRUNE_EVERY_S = 3600
+COMMIT_ENTRIES = 2048
+COMMIT_RUNS = 64
+# While the disk fails, no more than this waits for it.
+BACKLOG_ANNOUNCEMENTS = 10_000
+BACKLOG_BYTES = 64 * 2**20
+
+
+@dataclass
+class _Commit:
+    """The next commit, for those who wait for it."""
+
+    run_ids: set[str] = field(default_factory=set)
+    done: trio.Event = field(default_factory=trio.Event)
+    problem: str | None = None
+
+
+class Recorder:
+    def __init__(self, disk: Disk, standing: Standing, log: EventLog, arbiter: Arbiter) -> None:
+        self._disk = disk
+        self._log = log
+        self._arbiter = arbiter
+        self._standing = standing  # As it is on disk.
+        self._moving: dict[Owner, Moving] = {}
+        self._runs: dict[str, FollowedRun] = {}
+        self._announced = log.announcements.cursor(log.announcements.position)
+        self._announcements: deque[Entry] = deque(maxlen=BACKLOG_ANNOUNCEMENTS)
+        self._next = _Commit()
+        self._hurried = False
+        self._pause = trio.CancelScope()
+        self._problem: str | None = None
+        self._prune_at = -math.inf
+        self._closing = False
+
+    @asynccontextmanager
+    async def recording(self) -> AsyncIterator[None]:
+        """Unless its last commit succeeds, the next host takes this one for crashed."""
+        finished = trio.Event()
+        async with trio.open_nursery() as self._nursery:
+            self._nursery.start_soon(self._write_until_closed, finished)
+            self._nursery.start_soon(self._hurry_announcements)
+            yield
+            self._closing = True
+            self._hurry()
+            with trio.move_on_after(STALL_S):
+                await finished.wait()
+            if self._standing.in_use:
+                self._log.notify(
+                    f"{self._disk.path} could not be closed, so the next host will start latched"
+                )
+            self._nursery.cancel_scope.cancel()
+
+    # Runs
+
+    def follow(self, followed: FollowedRun) -> None:
+        self._runs[followed.row.run_id] = followed
+        self._nursery.start_soon(self._hurry_the_end, followed)
+
+    def attach_key(self, run_id: str, key: str, request: str) -> None:
+        followed = self._runs[run_id]
+        followed.row = followed.row._replace(key=key, request=request)
+
+    def has_yet_to_finish(self, run_id: str) -> bool:
+        return run_id in self._runs
+
+    async def flush(self, *run_ids: str) -> str | None:
+        """Wait for a commit that has these runs in it. Returns why it failed, if it did."""
+        commit = self._next
+        commit.run_ids.update(run_ids)
+        self._hurry()
+        with trio.move_on_after(STALL_S):
+            await commit.done.wait()
+            return commit.problem
+        return f"{self._disk.path}: the disk has not answered for {STALL_S:g} s"
+
+    # The ledger
+
+    def may_move(self, owner: Owner, resources: Sequence[str]) -> None:
+        self._note(owner, resources)
+        if resources:
+            self._hurry()
+
+    def settled(self, owner: Owner) -> None:
+        self._moving.pop(owner, None)
+
+    async def write_ahead(self, owner: Owner, resources: Sequence[str]) -> str | None:
+        self._note(owner, resources)
+        if resources:
+            return await self.flush(owner.run_id)
+        written = self._runs[owner.run_id].written
+        if not (written and written.begun) and self._problem is None:
+            await self.flush(owner.run_id)
+        return None
+
+    def _note(self, owner: Owner, resources: Sequence[str]) -> None:
+        if resources:
+            self._moving[owner] = Moving(owner, tuple(resources))
+        if (followed := self._runs.get(owner.run_id)) and not followed.row.begun:
+            followed.row = followed.row._replace(begun=True)
+
+    # When to write
+
+    def _hurry(self) -> None:
+        self._hurried = True
+        self._pause.cancel()
+
+    async def _hurry_the_end(self, followed: FollowedRun) -> None:
+        await followed.run.result()
+        self._hurry()
+
+    async def _hurry_announcements(self) -> None:
+        while True:
+            await self._announced.wait()
+            if any(entry.kind != StartRefused.kind for entry in self._take_announcements()):
+                self._hurry()
+
+    def _take_announcements(self) -> list[Entry]:
+        taken: list[Entry] = []
+        while entries := self._announced.read_nowait().entries:
+            taken += [entry for entry in entries if entry.kind != RunEnded.kind]
+        self._announcements += taken
+        return taken
+
+    async def _write_until_closed(self, finished: trio.Event) -> None:
+        while True:
+            log = self._log.cursor(self._log.position)
+            self._hurried = False
+            was_closing = self._closing
+            has_more = await self._commit()
+            if was_closing and not has_more:
+                finished.set()
+                return
+            if has_more or self._hurried or await self._prune():
+                continue
+            with trio.CancelScope() as self._pause:
+                if self._hurried:
+                    continue
+                # While the robot moves it polls, or a cancel would wake it ahead of the adapter.
+                if self._problem is None and not self._moving:
+                    with trio.move_on_at(self._prune_at):
+                        await log.wait()
+                await trio.sleep(RETRY_S if self._problem else GATHER_S)
+
+    # What to write
+
+    async def _commit(self) -> bool:
+        """True if it succeeded, and has left something for the next."""
+        commit, self._next = self._next, _Commit()
+        news, has_more = self._news(commit.run_ids)
+        self._take_announcements()
+        announcements = list(self._announcements)
+        self._announcements.clear()
+        standing = replace(
+            self._standing,
+            in_use=not self._closing or has_more,
+            latches=[each for each in self._arbiter.latched.causes if each.cause != "process"],
+            quarantines=self._arbiter.quarantines(),
+            moving=list(self._moving.values()),
+        )
+        has_changed, at = standing != self._standing, format_time(unix_time())
+
+        def write(db: Connection) -> None:
+            if has_changed:
+                writing.put_standing(db, standing)
+            for each in news:
+                each.write(db, at)
+            for entry in announcements:
+                writing.add_announcement(db, entry.kind, entry.payload)
+
+        try:
+            if has_changed or news or announcements:
+                await self._disk.call(write)
+                self._report(None)
+        except StoreError as error:
+            commit.problem = str(error)
+            self._report(commit.problem)
+            self._announcements.extendleft(reversed(announcements))
+            self._shed_backlog()
+            return False
+        else:
+            self._standing = standing
+            for each in news:
+                each.confirm()
+                if each.row.finished_at:
+                    del self._runs[each.row.run_id]
+            return has_more
+        finally:
+            commit.done.set()
+
+    def _news(self, awaited: set[str]) -> tuple[list[RunNews], bool]:
+        """Of each run that is waited for, and of as many others as keep the commit short."""
+        news: list[RunNews] = []
+        room, has_more = COMMIT_ENTRIES, False
+        for run_id, followed in self._runs.items():
+            if not followed.is_behind:
+                continue
+            if run_id in awaited or (room > 0 and len(news) < COMMIT_RUNS):
+                news.append(each := followed.news(max(room, 1)))
+                room -= each.position - followed.position
+                has_more |= each.position < followed.journal.stream.position
+            else:
+                has_more = True
+        return news, has_more
+
+    def _report(self, problem: str | None) -> None:
+        if problem and not self._problem:
+            self._log.notify(f"{problem}. No step that holds a resource starts until it is mended")
+        elif self._problem and not problem:
+            self._log.notify(f"{self._disk.path} is written again")
+        self._problem = problem
+
+    def _shed_backlog(self) -> None:
+        """Forget the oldest runs that began and ended while nothing could be written."""
+        unwritten = [each for each in self._runs.values() if each.run.done and not each.written]
+        size = sum(each.journal.size for each in unwritten)
+        for each in unwritten:
+            if size > BACKLOG_BYTES:
+                size -= self._runs.pop(each.row.run_id).journal.size
+
+    async def _prune(self) -> bool:
+        """True if there may be more to delete."""
+        if trio.current_time() < self._prune_at or self._problem:
+            return False
+        cutoff = format_time(max(unix_time() - self._standing.keep_days * 86_400, 0))
+        try:
+            if await self._disk.call(lambda db: writing.prune(db, cutoff)):
+                return True
+        except StoreError as error:
+            self._log.notify(f"old runs were not deleted: {error}")
+        self._prune_at = trio.current_time() + PRUNE_EVERY_S
+        return False

@@ -1,0 +1,7 @@
+"""Test your own profile and your own workflows. Both functions suit a plain pytest test."""
+
+from roboarc.testing.conformance import Conformance, Finding, check_profile
+from roboarc.testing.playing import Played, play
+from roboarc.testing.script import Act
+
+__all__ = ["Act", "Conformance", "Finding", "Played", "check_profile", "play"]

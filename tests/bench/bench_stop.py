@@ -1,0 +1,174 @@
+"""A stop under load: from sending `POST /stop`, on a new connection, to the adapter's cancel."""
+
+import json
+import logging
+import os
+import random
+import resource
+import socket
+import sys
+import time
+from collections import deque
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from http.client import HTTPConnection
+from itertools import count
+
+import trio
+
+from roboarc.cli.hosts.hosting import open_process_host
+from roboarc.service.app import MAX_BODY_BYTES
+from roboarc.service.server import listen, open_service
+from tests import workflows
+from tests.bench.report import compare, note, percentile
+from tests.bench.working_host import in_a_process, working_profile
+from tests.served import document
+
+SAMPLES = 200
+SLOW_SAMPLES = 25  # Where the load takes seconds to build again after each stop.
+CONNECTIONS = 1100
+
+
+def host(pipe, stderr_is_full=False):
+    """As `roboarc serve` puts it together, under the usual limit on open files."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    os.dup2(os.pipe()[1] if stderr_is_full else os.open(os.devnull, os.O_WRONLY), 2)
+    listener = listen("127.0.0.1", 0)
+
+    async def serve():
+        parts = [lambda host: open_service(listener, host)]
+        async with open_process_host(working_profile(pipe), parts=parts):
+            pipe.send(listener.url)
+            while stderr_is_full:
+                logging.warning("x" * 10_000)
+                await trio.sleep(0.005)
+            await trio.sleep_forever()
+
+    trio.run(serve)
+
+
+def ask(url, method, path, body=None):
+    with closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
+        connection.request(method, f"/api/v1{path}", body)
+        reply = connection.getresponse()
+        assert reply.status < 300, reply.read()
+        return reply.read()
+
+
+def start_work(url):
+    """Returns once the adapter has it: a step that is stopped earlier is never asked to cancel."""
+    work = json.dumps(document("work", rate=100))
+    run_id = json.loads(ask(url, "POST", "/runs", work))["run_id"]
+    while b"capability.progress" not in ask(url, "GET", f"/runs/{run_id}/events"):
+        time.sleep(0.01)
+
+
+def steps(number, text="", **step):
+    children = (workflows.step(f"s{n}", "work", text=text, **step) for n in range(number))
+    inputs = {"x": {"type": "number", "default": 0}}
+    return json.dumps(workflows.document(workflows.sequence(*children), inputs=inputs)).encode()
+
+
+def typos():
+    return steps(999, bind={"rate": "input.x"})
+
+
+def validate_for_ever(pipe, url, body):
+    pipe.send("begun")
+    while True:
+        ask(url, "POST", "/workflows/validate", body)
+
+
+def connect(url, half_sent):
+    connection = socket.create_connection(("127.0.0.1", url.rpartition(":")[2]))
+    with suppress(ConnectionError):
+        connection.sendall(b"POST /api/v1/runs HTTP/1.1\r\nHost: loc" * half_sent)
+    return connection
+
+
+def hold_connections(pipe, url):
+    """Half are idle and half half-sent. A hundred a second are replaced, as the host drops them."""
+    held = deque()
+    for number in count(1):
+        held.append(connect(url, half_sent=number % 2))
+        if number == CONNECTIONS:
+            ask(url, "GET", "/health")  # By now the host has taken them all.
+            pipe.send("begun")
+        if number > CONNECTIONS:
+            held.popleft().close()
+            time.sleep(0.01)
+
+
+def beside(target, *arguments):
+    @contextmanager
+    def load(url):
+        with in_a_process(target, url, *arguments) as (process, pipe):
+            pipe.recv()
+            yield
+            assert process.is_alive()
+
+    return load
+
+
+def stop_p99_ms(load=nullcontext, runs=(), stderr_is_full=False):
+    pauses, times = random.Random(0), []
+    with in_a_process(host, stderr_is_full) as (_, cancels), load(url := cancels.recv()):
+        for _ in range(SLOW_SAMPLES if runs else SAMPLES):
+            for body in runs:
+                ask(url, "POST", "/runs", body)
+            start_work(url)
+            time.sleep(pauses.uniform(0.01, 0.03))
+            sent = time.monotonic()
+            active = json.loads(ask(url, "POST", "/stop"))["active_runs"]
+            times.append((cancels.recv()[1] - sent) * 1000)
+            while active:
+                active = json.loads(ask(url, "POST", "/stop"))["active_runs"]
+            ask(url, "POST", "/resume")
+            ask(url, "DELETE", "/runs")
+    return percentile(times, 0.99)
+
+
+def seconds_behind_a_burst():
+    """The stop is sent the moment that the last of the connections has been opened."""
+    with in_a_process(host) as (_, cancels), ExitStack() as held:
+        start_work(url := cancels.recv())
+        for number in range(CONNECTIONS):
+            held.enter_context(connect(url, half_sent=number % 2))
+        sent = time.monotonic()
+        ask(url, "POST", "/stop")
+        return cancels.recv()[1] - sent
+
+
+def seconds_to_refuse_typos():
+    with in_a_process(host) as (_, pipe):
+        url, sent = pipe.recv(), time.monotonic()
+        assert not json.loads(ask(url, "POST", "/workflows/validate", typos()))["valid"]
+        return time.monotonic() - sent
+
+
+def loads():
+    wide = workflows.group("all", "parallel_all", *(workflows.wait(f"w{n}", 0) for n in range(900)))
+    loop = workflows.document(workflows.node("loop", "repeat", count=1000, child=wide))
+    padding = "x" * ((MAX_BODY_BYTES - len(steps(999, "x"))) // 999)
+    return {
+        "typos": ("999 typos are validated", beside(validate_for_ever, typos())),
+        "large": ("1 MiB workflows are parsed", beside(validate_for_ever, steps(999, padding))),
+        "connections": (f"{CONNECTIONS} connections are left open", beside(hold_connections)),
+        "stderr": ("nobody reads stderr", nullcontext, (), True),
+        "wide": ("ten runs loop over 900 instant waits", nullcontext, [json.dumps(loop)] * 10),
+    }
+
+
+def main(*chosen):
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    idle = stop_p99_ms()
+    for name, (what, *load) in loads().items():
+        if name in chosen or not chosen:
+            figure, what = stop_p99_ms(*load), f"stop to request_cancel(), p99, while {what}"
+            compare(what, figure, idle, unit="ms", against="idle", at_most=10)
+    burst = max(seconds_behind_a_burst() for _ in range(3)) * 1000
+    note(f"a stop right behind {CONNECTIONS} new connections, worst of 3", f"{burst:.0f} ms")
+    note("refusing 999 steps with a typo each", f"{seconds_to_refuse_typos():.2f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

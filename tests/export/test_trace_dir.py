@@ -1,0 +1,42 @@
+import threading
+import time
+
+import trio
+
+from roboarc.export import trace_dir
+from roboarc.export.trace_dir import write_traces
+from roboarc.trace_folder import list_traces
+from tests.served import serve_in_process, workflow
+
+
+async def start_many(served, clients, each):
+    async def start():
+        for _ in range(each):
+            await served.client.start(workflow())
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(clients):
+            nursery.start_soon(start)
+
+
+async def test_a_slow_disk_slows_the_starts_and_loses_no_trace(tmp_path, monkeypatch):
+    create = trace_dir._create
+    monkeypatch.setattr(trace_dir, "_create", lambda path: time.sleep(0.015) or create(path))
+    monkeypatch.setattr(trace_dir, "STALL_S", 60)
+    monkeypatch.setattr(trace_dir, "MAX_BACKLOG", 50)
+    async with serve_in_process(parts=[lambda host: write_traces(host, tmp_path)]) as served:
+        await start_many(served, clients=20, each=6)
+    assert [trace.state for trace in list_traces(tmp_path)] == ["succeeded"] * 120
+
+
+async def test_a_disk_that_hangs_holds_up_neither_the_work_nor_the_exit(tmp_path, monkeypatch):
+    thawed = threading.Event()
+    monkeypatch.setattr(trace_dir, "_create", lambda _: thawed.wait())
+    monkeypatch.setattr(trace_dir, "STALL_S", 0.05)
+    monkeypatch.setattr(trace_dir, "MAX_BACKLOG", 20)
+    async with serve_in_process(parts=[lambda host: write_traces(host, tmp_path)]) as served:
+        await start_many(served, clients=2, each=15)
+    thawed.set()
+    notices = [entry.payload for entry in served.host.log.notices.cursor().read_nowait().entries]
+    assert b"the disk is not keeping up" in notices[0]
+    assert b"the disk has stalled" in notices[-1]

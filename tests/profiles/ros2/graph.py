@@ -1,0 +1,118 @@
+"""A ROS graph of our own: a network with only loopback, and the processes in it."""
+
+import itertools
+import json
+import os
+import shlex
+import subprocess
+import threading
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.opening import open_host
+from roboarc_profiles import ros2
+from roboarc_profiles.ros2.process import CHILD
+from tests.support import ROOT, eventually, require_program, wait_until
+
+ROS_PYTHON = Path(os.environ.get("ROS_PYTHON", ROOT / "build/ros/bin/python"))
+FIBONACCI = "test_msgs/action/Fibonacci"
+PATIENT_MS = 30_000  # For deadlines that a busy machine must not trip.
+
+
+@contextmanager
+def private_network(folder):
+    """Yields a command that is ROS's Python inside it. Fast DDS would announce itself elsewhere."""
+    require_program(str(ROS_PYTHON))
+    ip, nsenter = require_program("ip"), require_program("nsenter")
+    setup = f"{ip} link set lo up && mount -t tmpfs tmpfs /dev/shm && echo up && exec cat"
+    command = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", setup]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"up\n"
+        enter = [nsenter, f"--target={holder.pid}", "--user", "--preserve-credentials", "--net"]
+        inside = shlex.join([*enter, "--mount", "env", f"ROS_HOME={folder}", str(ROS_PYTHON)])
+        python = folder / "ros-python"
+        python.write_text(f'#!/bin/sh\nexec {inside} "$@"\n')
+        python.chmod(0o755)
+        yield str(python)
+
+
+class Peer:
+    """The test's end of puppet.py. `peer.do("finish", …)` calls that method there."""
+
+    def __init__(self, python):
+        self.python = python
+        self.events = []
+        self._numbers = itertools.count(1)
+        self._done = 0
+        self.start()
+
+    def start(self):
+        command = [self.python, Path(__file__).with_name("puppet.py")]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        threading.Thread(target=self._read, args=[self.process.stdout], daemon=True).start()
+
+    def _read(self, lines):
+        with lines:
+            for event in map(json.loads, lines):
+                if event["event"] == "done":
+                    self._done = event["number"]
+                else:
+                    self.events.append(event)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+    def post(self, method, *arguments, _number=None, **options):
+        """Without waiting for it to be done."""
+        self.process.stdin.write(json.dumps([method, arguments, options, _number]).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def do(self, method, *arguments, **options):
+        self.post(method, *arguments, _number=(number := next(self._numbers)), **options)
+        wait_until(lambda: self._done >= number or self.process.poll() is not None)
+        assert self.process.poll() is None, "the puppet has crashed"
+
+    def seen(self, kind):
+        return [event for event in self.events if event["event"] == kind]
+
+    async def sees(self, kind, count=1):
+        """The `count`th event of that kind, once it has come."""
+        await eventually(lambda: len(self.seen(kind)) >= count)
+        return self.seen(kind)[count - 1]
+
+    def serve_a_base(self, hz=50):
+        self.do("serve", "/drive", FIBONACCI)
+        self.do("stream_odometry", hz)
+
+
+def base(python, rest=(), **action):
+    """Settings for `Peer.serve_a_base`. With `rest=None`, none is measured."""
+    drive = {"name": "/drive", "type": FIBONACCI, "resources": ["base"], "outputs": {}}
+    drive |= {"inputs": {"order": "integer"}, **action}
+    settings = {"python": python, "connect_ms": PATIENT_MS, "actions": {"base.drive": drive}}
+    if rest is not None:
+        patient = {"max_age_ms": PATIENT_MS, "settle_ms": PATIENT_MS, "window_ms": 100}
+        settings["rest"] = {"base": {"odometry": "/odom", **patient, **dict(rest)}}
+    return settings
+
+
+@asynccontextmanager
+async def open_ros(settings, cleanup_ms=PATIENT_MS):
+    config = RuntimeConfig(cleanup_ms=cleanup_ms)
+    settings = msgspec.convert(settings, ros2.PROFILE.settings)
+    async with open_host(ros2.PROFILE, settings=settings, config=config) as host:
+        yield host
+
+
+def rclpy_child(parent_pid=None):
+    """The process that this one, or that one, has started to hold rclpy."""
+    children = psutil.Process(parent_pid).children()
+    (child,) = [each for each in children if str(CHILD) in each.cmdline()]
+    return child

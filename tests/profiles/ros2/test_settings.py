@@ -1,0 +1,96 @@
+"""What a settings file gives, and what is said of a bad one, with no ROS."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support import ROOT, call
+from tests.workflows import save, sequence, step
+
+EXAMPLES = ROOT / "examples/profiles"
+DRIVE = """
+[actions."base.drive"]
+name = "/drive"
+type = "test_msgs/action/Fibonacci"
+resources = ["base"]
+"""
+DECLARED = DRIVE + 'inputs = { order = "integer" }\noutputs = {}\n'
+REST = '[rest.base]\nodometry = "/odom"\n'
+
+
+def check(verb, tmp_path, settings, node=None):
+    (config := tmp_path / "robot.toml").write_text(settings)
+    path = save(tmp_path, node or step("drive", "base.drive", order=3))
+    return call(verb, path, "--profile", "ros2", "--profile-config", config)
+
+
+@pytest.mark.parametrize("verb", ["validate", "rehearse"])
+def test_declared_fields_need_no_ros(verb, tmp_path, state_folder):
+    both = sequence(step("drive", "base.drive", order=3), step("stop", "base.stop"))
+    done = check(verb, tmp_path, f'python = "/no/such/python"\n{DECLARED}{REST}', both)
+    assert done.exit_code == 0, done.output
+    assert "server's word" not in done.output
+    assert not state_folder.exists()  # The robot's store is left alone.
+
+
+def test_validation_warns_where_only_the_servers_word_is_had(tmp_path):
+    done = check("validate", tmp_path, DECLARED)
+    report = json.loads(done.stdout)
+    (issue,) = report["issues"]
+    assert (done.exit_code, report["valid"], issue["severity"]) == (0, True, "warning")
+    assert "Only the server's word" in issue["message"]
+    assert "[rest.base]" in issue["message"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ("", "roboarc ros2 discover"),
+        (f'python = "{sys.executable}"\n{DRIVE}', "cannot import rclpy"),
+        (f'python = "/no/such/python"\n{DRIVE}', "cannot start /no/such/python"),
+        (f'python = "true"\n{DRIVE}', "without an answer"),
+        (DECLARED.replace('"/drive"', '"drive"'), "'drive' is not a full ROS name"),
+        (DECLARED.replace("/action/", "/"), "package/action/Name"),
+        (DECLARED.replace('"integer"', '"int"'), '[actions."base.drive"]: Invalid enum value'),
+        (DECLARED.replace('["base"]', '["Base!"]'), '[actions."base.drive"]'),
+        (DECLARED.replace('"base.drive"', "base.drive"), "drive"),
+        (DECLARED + REST.replace("base", "bsae"), "Did you mean 'base'?"),
+        (DECLARED + "[rest.base]\n", "`odometry` or by `joint_states`"),
+        (DECLARED + '[rest.base]\njoint_states = "/j"\n', "go together"),
+        (DECLARED + REST + '[rest.arm]\nodometry = "/a"\nmax_sped = 1', "`$.rest['arm']`"),
+        (DECLARED.replace('"integer"', '{type = "int"}'), "['base.drive'].inputs['order'].type"),
+        ('[nav2.places]\na = {x = 0, y = 0}\nb = {x = 0, y = "1"}', "`$.nav2.places['b'].y`"),
+        (DECLARED + REST + "window_ms = 5000\n", "longer than window_ms"),
+        (DECLARED + REST + 'stop = "base.drive"\n', "two capabilities are called 'base.drive'"),
+        (DECLARED + DECLARED.replace("base.drive", "b").replace("Fib", "Gib"), "two types"),
+        ('[topics.a]\nname = "/a"\ntype = "b/msg/C"\nsense = "list"', "[topics.a]: a sense is"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, settings, said):
+    done = check("validate", tmp_path, settings)
+    assert done.exit_code == 2
+    assert "robot.toml" in done.stderr
+    assert said in done.stderr
+
+
+def test_a_misspelt_place_is_caught_in_validation(tmp_path):
+    go = step("go", "navigation.goto_location", target="kitchn")
+    done = check("validate", tmp_path, (EXAMPLES / "ros2-nav2.toml").read_text(), go)
+    assert done.exit_code == 2
+    assert "Did you mean 'kitchen'?" in done.stderr
+
+
+@pytest.mark.parametrize("verb", ["validate", "rehearse"])
+def test_tiagos_delivery_round_suits_the_nav2_preset(verb):
+    flags = "--profile", "ros2", "--profile-config", EXAMPLES / "ros2-nav2.toml"
+    done = call(verb, ROOT / "examples/workflows/delivery-round.yaml", *flags)
+    assert done.exit_code == 0, done.output
+
+
+def test_capabilities_lists_what_the_settings_give():
+    flags = "--profile", "ros2", "--profile-config", EXAMPLES / "ros2-arm.toml"
+    listed = [
+        manifest["id"] for manifest in json.loads(call("capabilities", *flags, "--json").stdout)
+    ]
+    assert listed == ["arm.move", "gripper.open", "gripper.grasp", "arm.stop", "gripper.stop"]

@@ -1,0 +1,79 @@
+"""What the operator's token may do, and that all else is refused."""
+
+import re
+
+import pytest
+
+from roboarc.client import Client
+from roboarc.errors import RoboArcError
+from roboarc.service.server import listen
+from tests.served import document, serve_process
+from tests.support import wait_until
+from tests.workflows import ask, save
+
+FULL, OPERATOR = "the/full=token", "the/operators=token"
+AS_OPERATOR = {"Authorization": f"Bearer {OPERATOR}"}
+ALLOWED = {
+    "/runs",
+    "/runs/{run_id}/cancel",
+    "/runs/{run_id}/pause",
+    "/runs/{run_id}/continue",
+    "/prompts/{prompt_id}/answer",
+    "/stop",
+}
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    save(folder, ask("q"), 3, outputs={"by": "q.answered_by"})
+    tokens = {"ROBOARC_TOKEN": FULL, "ROBOARC_OPERATOR_TOKEN": OPERATOR}
+    with serve_process("--workflows", folder, env=tokens) as served:
+        yield served
+        assert FULL not in served.stderr()
+        assert OPERATOR not in served.stderr()
+
+
+def test_every_route_but_these_few_is_refused(host):
+    taken = set()
+    for path, operations in host.http.get("/openapi.json").json()["paths"].items():
+        path = path.removeprefix("/api/v1")
+        for method in operations:
+            reply = host.http.request(method, re.sub("{.*?}", "x", path), headers=AS_OPERATOR)
+            assert reply.status_code != 401
+            if method == "get":
+                assert reply.status_code != 403, path
+            elif reply.status_code != 403:
+                taken.add((method, path))
+    assert taken == {("post", path) for path in ALLOWED}
+    assert host.http.post("/resume").status_code == 200
+
+
+@pytest.mark.parametrize("query", ["", "?workflow=test", "?workflow="])
+def test_a_workflow_of_its_own_is_refused(host, query):
+    before = host.http.get("/runs").json()
+    reply = host.http.post(f"/runs{query}", json=document(), headers=AS_OPERATOR)
+    assert (reply.status_code, host.http.get("/runs").json()) == (403, before)
+
+
+async def test_it_starts_from_the_library_and_the_trace_says_who_answered(host):
+    async with Client(host.url, token=OPERATOR, name="tablet") as client:
+        async with client.follow_log() as updates:
+            assert (await anext(updates)).log_id
+        run_id = (await client.start("test")).run_id
+        (prompt,) = wait_until(lambda: host.http.get("/prompts").json())
+        await client.answer(prompt["id"], "yes")
+    assert host.result(run_id)["output"] == {"by": "tablet at 127.0.0.1 (operator)"}
+
+
+def test_a_token_in_the_query_counts_for_nothing(host):
+    reply = host.http.post("/stop", params={"token": FULL}, headers={"Authorization": ""})
+    assert (reply.status_code, FULL in reply.text) == (401, False)
+
+
+@pytest.mark.parametrize("full", ["", OPERATOR])
+def test_an_operators_token_that_would_limit_nobody_is_refused(monkeypatch, full):
+    monkeypatch.setenv("ROBOARC_TOKEN", full)
+    monkeypatch.setenv("ROBOARC_OPERATOR_TOKEN", OPERATOR)
+    with pytest.raises(RoboArcError, match="limits nobody"):
+        listen("127.0.0.1", 0)

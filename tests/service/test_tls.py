@@ -1,0 +1,45 @@
+import signal
+import socket
+
+import httpx
+import pytest
+
+from tests.certificates import certificate
+from tests.served import environment, serve_process
+from tests.support import call, roboarc
+from tests.workflows import json_lines, save, wait
+
+
+def test_a_run_is_started_over_https_and_followed_over_wss(tmp_path):
+    cert, key = certificate(tmp_path)
+    with serve_process("--tls-cert", cert, "--tls-key", key) as host:
+        url = httpx.URL(host.url)
+        assert url.scheme == "https"
+        with socket.create_connection((url.host, url.port)) as stalled:
+            stalled.sendall(b"\x16\x03\x01")  # A handshake that goes no further.
+            with pytest.raises(httpx.TransportError):
+                httpx.get(url.copy_with(scheme="http"), trust_env=False)
+            run = ("run", save(tmp_path, wait("w", 100)), "--connect", host.url)
+            untrusted = roboarc(*run, env=environment())
+            assert (untrusted.returncode, "SSL_CERT_FILE" in untrusted.stderr) == (2, True)
+            ran = roboarc(*run, env=environment(SSL_CERT_FILE=str(cert)))
+            assert json_lines(ran.stdout)[-1]["data"]["state"] == "succeeded"
+            host.process.send_signal(signal.SIGINT)
+            assert host.process.wait(30) == 0
+        assert "dropped" not in host.stderr()
+
+
+def test_files_that_will_not_do_are_refused_by_name(tmp_path):
+    def refusal(cert, key=None):
+        refused = call(
+            "serve", "--port=0", "--tls-cert", cert, *(["--tls-key", key] if key else [])
+        )
+        assert refused.exit_code == 2
+        return refused.stderr
+
+    cert, key = certificate(tmp_path)
+    assert "give both" in refusal(cert)
+    assert "none.key" in refusal(cert, tmp_path / "none.key")
+    assert "both in PEM" in refusal(key, cert)
+    assert "is not the key of" in refusal(cert, certificate(tmp_path, "other")[1])
+    assert "without a passphrase" in refusal(*certificate(tmp_path, "locked", "a secret"))

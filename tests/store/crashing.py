@@ -1,0 +1,25 @@
+"""What a crash leaves behind, without the cost of a process."""
+
+import sqlite3
+from contextlib import closing
+
+import trio
+
+from tests.fake_robot import FakeRobot, Script
+from tests.workflows import step, workflow
+
+MOVE = workflow(step("go", "move.base"))
+LONG_MOVE = workflow(step("far", "move.base"))
+
+
+def slow_robot():
+    return FakeRobot(far=Script(work_s=9))
+
+
+async def as_if_killed(store, name="crashed.db"):
+    """A copy of what the store's host has committed, a moment from now."""
+    await trio.sleep(0.5)
+    copy = store.with_name(name)
+    with closing(sqlite3.connect(store)) as live, closing(sqlite3.connect(copy)) as dead:
+        live.backup(dead)
+    return copy

@@ -1,0 +1,139 @@
+import pytest
+import trio
+from msgspec.structs import replace
+
+import roboarc
+from roboarc.store import offline, reading
+from tests.fake_robot import NEVER, FakeRobot, Script
+from tests.store.crashing import LONG_MOVE, MOVE, as_if_killed, slow_robot
+from tests.support import call
+from tests.workflows import cancel_after, events_of, quarantined, step, workflow
+
+
+def stored(store, run):
+    with offline.reader(store) as db:
+        return reading.run_by_id(db, run.run_id).summary()
+
+
+async def crash_with_a_queue(store, *places):
+    async with slow_robot().open(store=store) as runtime:
+        runs = [runtime.start(LONG_MOVE, queue=True)]
+        runs += [runtime.start(MOVE, queue=True, **place) for place in places]
+        return await as_if_killed(store), runs
+
+
+async def test_a_crash_in_mid_move_latches_quarantines_and_interrupts(store, autojump_clock):
+    crashed, (moving,) = await crash_with_a_queue(store)
+    robot = FakeRobot()
+    async with robot.open(store=crashed) as runtime:
+        (base,) = (each for each in runtime.resources().resources if each.quarantine)
+        assert (base.name, base.quarantine.code) == ("base", "host_crashed")
+        with pytest.raises(roboarc.Stopped, match="ended uncleanly"):
+            runtime.start(MOVE)
+        runtime.resume()
+        assert (await runtime.run(MOVE)).error.code == "resource_quarantined"
+    summary = stored(crashed, moving)
+    assert (summary.state, summary.error.code) == ("failed", "interrupted")
+    assert summary.error.unconfirmed
+    assert not robot.motions
+
+
+async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojump_clock):
+    crashed, (_, first, second, urgent) = await crash_with_a_queue(store, {}, {}, {"priority": 5})
+    robot = slow_robot()
+    async with robot.open(store=crashed) as runtime:
+        back = [runtime.get_run(run.run_id) for run in (second, first, urgent)]
+        with pytest.raises(roboarc.Stopped):
+            back[0].continue_()
+        runtime.release("base")
+        runtime.resume()
+        await trio.sleep(3600)
+        assert [run.state for run in back] == ["paused"] * 3
+        assert not robot.motions
+
+        ahead, newcomer = (runtime.start(each, queue=True) for each in (LONG_MOVE, MOVE))
+        assert all(run.continue_() for run in back)
+        await runtime.idle()
+    order = [run.run_id for run in (ahead, urgent, first, second, newcomer)]
+    assert [motion.run_id for motion in robot.motions] == order
+    events = await events_of(back[1])
+    assert [event.seq for event in events] == list(range(1, len(events) + 1))
+    kinds = ["run.started", "run.paused", "run.continued", "run.admitted"]
+    assert [event.type for event in events[:4]] == kinds
+    with offline.reader(crashed) as db:
+        number = reading.run_by_id(db, first.run_id).number
+        assert len(reading.all_entries(db, number)) == len(events)
+    assert stored(crashed, first).state == "succeeded"
+
+
+async def test_the_queue_waits_through_later_hosts_until_a_person_stops_it(store, autojump_clock):
+    crashed, (_, queued) = await crash_with_a_queue(store, {})
+    async with FakeRobot().open(store=crashed) as runtime:
+        runtime._rig.arbiter.latch("SIGTERM", "process")
+        left = runtime.get_run(queued.run_id)
+    assert not left.cancel()
+    assert stored(crashed, queued).state == "paused"
+    async with FakeRobot().open(store=crashed) as runtime:
+        runtime.stop_all()
+        assert (await runtime.get_run(queued.run_id).result()).state == "canceled"
+    assert stored(crashed, queued).state == "canceled"
+
+
+async def test_a_queued_run_with_a_lease_does_not_come_back_without_it(store, autojump_clock):
+    crashed, (_, leased) = await crash_with_a_queue(store, {"lease_ms": 5000})
+    async with FakeRobot().open(store=crashed) as runtime:
+        assert not runtime.list_runs()
+    assert stored(crashed, leased).error.code == "interrupted"
+
+
+async def test_a_queued_run_that_the_next_robot_cannot_do_fails_with_the_cause(
+    store, autojump_clock
+):
+    crashed, (_, queued) = await crash_with_a_queue(store, {})
+    robot = FakeRobot()
+    robot.profile = replace(robot.profile, capabilities=robot.profile.capabilities[:1])
+    async with robot.open(store=crashed) as runtime:
+        assert not runtime.list_runs()
+    assert "move.base" in stored(crashed, queued).error.message
+
+
+async def test_a_run_that_was_paused_in_mid_move_is_interrupted_and_not_put_back(
+    store, autojump_clock
+):
+    async with slow_robot().open(store=store) as runtime:
+        run = runtime.start(LONG_MOVE, queue=True)
+        await trio.sleep(1)
+        run.pause()
+        crashed = await as_if_killed(store)
+        assert run.state == "paused"
+    async with FakeRobot().open(store=crashed) as runtime:
+        assert not runtime.list_runs()
+        assert not quarantined(runtime)  # Its stop was seen.
+    assert stored(crashed, run).error.code == "interrupted"
+
+
+async def test_a_quarantine_and_a_persons_latch_outlive_a_clean_exit(store, autojump_clock):
+    async with FakeRobot(go=Script(work_s=NEVER, stop_s=NEVER)).open(store=store) as runtime:
+        await cancel_after(1, runtime.start(MOVE))
+        runtime.stop_all("Ada")
+    async with FakeRobot().open(store=store) as runtime:
+        assert quarantined(runtime) == ["base"]
+        with pytest.raises(roboarc.Stopped):
+            runtime.start(MOVE)
+
+    assert f"roboarc resume --store {store}" in call("release", "base", "--store", store).stdout
+    assert call("resume", "--store", store).exit_code == 0
+    async with FakeRobot().open(store=store) as runtime:
+        assert (await runtime.run(MOVE)).state == "succeeded"
+    report = call("report", "--store", store).stdout
+    assert "stop-all by Ada" in report
+    assert "at the command line" in report
+
+
+async def test_a_clean_exit_leaves_the_next_host_free(store, autojump_clock):
+    async with slow_robot().open(store=store) as runtime:
+        runs = [runtime.start(LONG_MOVE, queue=True) for _ in range(2)]
+        await trio.sleep(1)
+    async with FakeRobot().open(store=store) as runtime:
+        assert (await runtime.run(workflow(step("go", "move.base")))).state == "succeeded"
+    assert [stored(store, run).state for run in runs] == ["canceled"] * 2

@@ -1,0 +1,21 @@
+from roboarc.contracts.api import LogFrame
+from roboarc_tui.model.connection import Health, HostConnection
+
+
+def heartbeat(sent_at):
+    return LogFrame(log_id="log", position=0, newest=0, now=5000 + sent_at, missed=0, entries=[])
+
+
+def test_silence_reads_as_stale_within_two_seconds_and_so_does_a_frame_from_a_queue():
+    now = 0.0
+    connection = HostConnection("url", clock=lambda: now)
+    connection.heard(heartbeat(0))
+    now = 1.0
+    assert connection.health is Health.LIVE
+    now = 1.8
+    assert connection.health is Health.STALE
+    now = 10.0
+    connection.heard(heartbeat(0.5))
+    assert connection.health is Health.STALE
+    connection.heard(heartbeat(10))
+    assert connection.health is Health.LIVE

@@ -1,0 +1,136 @@
+"""The dashboard's missions, against a real host."""
+
+import shutil
+
+import pytest
+
+from roboarc_tui.replay_app import ReplayDashboard
+from tests.served import serve_process
+from tests.support import ROOT, roboarc
+from tests.tui.pilot import joined, on_asyncio, operate
+from tests.workflows import ask, calling, document, group, node, save, sequence, step, wait
+
+DRIVE = step("drive", "demo.move", duration_ms=600_000, stop_ms=0)
+DOOR = """
+[[interlocks]]
+id = "door"
+require = { field = "door_open", op = "is_false" }
+"""
+
+
+@pytest.fixture(autouse=True)
+def _no_token(monkeypatch):
+    monkeypatch.delenv("ROBOARC_TOKEN", raising=False)
+
+
+@pytest.fixture
+def server():
+    with serve_process() as server:
+        yield server
+
+
+def states(server):
+    return [run["state"] for run in server.http.get("/runs").json()["runs"]]
+
+
+@on_asyncio
+async def test_a_paused_mission_keeps_its_robot_and_the_next_waits(server):
+    server.start(document(DRIVE, 3, name="First"))
+    server.http.post("/runs", json=document(DRIVE, 3, name="Second")).raise_for_status()
+    async with joined(server.url, size=(170, 44)) as operator:
+        await operator.see("1 active · 1 waiting")
+        await operator.press("p")
+        await operator.see("paused: confirmed at rest")
+        await operator.see("base kept by First")
+        assert states(server) == ["queued", "paused"]
+        await operator.press("o")
+        await operator.see("base ← drive of First")
+        await operator.press("c")
+        await operator.see("base ← drive of Second")
+
+
+@on_asyncio
+async def test_a_prompt_is_answered_and_never_takes_the_cancel_key(server):
+    run_id = server.start(document(sequence(ask("one", "Taken?"), ask("two", "[b]Sure?")), 3))
+    async with joined(server.url) as operator:
+        await operator.see("Taken? (yes / no)")
+        await operator.press("w", "2")
+        await operator.see("[b]Sure? (yes / no)")
+        await operator.press("w", "c")
+        await operator.see("This prompt has closed")
+    events = server.http.get(f"/runs/{run_id}/events").json()
+    (answered,) = (each["data"] for each in events if each["type"] == "node.answered")
+    assert (answered["answer"], answered["answered_by"][:9]) == ("no", "dashboard")
+    assert states(server) == ["canceled"]
+
+
+@on_asyncio
+async def test_the_interlock_that_holds_the_robot_is_named_with_its_reason(tmp_path):
+    (settings := tmp_path / "site.toml").write_text(DOOR)
+    with serve_process("--profile-config", settings) as server:
+        async with joined(server.url) as operator:
+            await operator.see("stop-all off")
+            server.http.post("/senses", json={"door_open": True}).raise_for_status()
+            await operator.see("HELD by interlock 'door': door_open is true")
+
+
+@on_asyncio
+async def test_a_form_picks_among_places_and_stays_open_for_one_that_the_robot_lacks(tmp_path):
+    go = step("go", "navigation.goto_location", bind={"target": "inputs.place"})
+    save(tmp_path, go, 3, inputs={"place": {"type": "map_location"}})
+    with serve_process("--profile", "tiago-sim") as server:
+        async with joined(server.url, tmp_path, size=(170, 44)) as operator:
+            await operator.see("READY")
+            assert "antennas" not in await operator.see("◇")
+            await operator.press("r", *"moon", "enter")
+            assert "enter starts it" in await operator.see("✗")
+            assert states(server) == []
+            await operator.press("down", "enter")
+            await operator.until(lambda: states(server))
+
+
+@on_asyncio
+async def test_a_deep_node_stays_readable_on_a_small_screen_and_a_finished_call_is_folded(server):
+    deep = DRIVE | {"id": "drive-to-the-ward"}
+    for level in range(14):
+        deep = group(f"level{level}", "sequence", deep)
+    first = calling("greet", sequence(wait("hidden-wait", 0), wait("another", 0)))
+    server.start(document(sequence(first, deep), 3))
+    async with joined(server.url) as operator:
+        await operator.see("● drive-to-the-ward")
+        await operator.press("4", "g")
+        await operator.see("greet ▸3")
+        await operator.press("j", "enter")
+        await operator.see("✓ hidden-wait")
+
+
+@on_asyncio
+async def test_the_history_of_an_earlier_host_is_listed(tmp_path):
+    store = shutil.copy(ROOT / "tests/stored/store-1/robot.db", tmp_path)
+    with serve_process("--store", store) as server:
+        async with joined(server.url, size=(170, 44)) as operator:
+            await operator.see("stored-3")
+            await operator.press("2", "G")
+            await operator.see("grams=[12.37,12.88,12.14]")
+
+
+@pytest.fixture
+def trace(tmp_path):
+    broken = sequence(wait("first", 100), node("broken", "fail", reason="shut"))
+    path = save(tmp_path, group("both", "parallel_all", broken, DRIVE), 3)
+    assert roboarc("simulate", path, "--trace", tmp_path / "t.jsonl").returncode == 1
+    return tmp_path / "t.jsonl"
+
+
+@on_asyncio
+async def test_a_folder_of_traces_opens_at_the_end_of_the_newest(trace):
+    async with operate(ReplayDashboard(trace.parent), (170, 44)) as operator:
+        assert "1 Traces" in await operator.see("■ ended")
+
+
+@on_asyncio
+async def test_n_selects_the_node_that_failed_and_not_its_running_sibling(trace):
+    async with operate(ReplayDashboard(trace), (170, 44)) as operator:
+        await operator.see("‖ paused")
+        await operator.press("n")
+        await operator.see("Details: broken")

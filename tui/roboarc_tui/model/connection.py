@@ -1,0 +1,55 @@
+"""How fresh the data is, and what time it is on the host."""
+
+import time
+from collections.abc import Callable
+from enum import StrEnum
+
+from roboarc.contracts.api import HEARTBEAT_S, LogFrame
+
+STALE_AFTER_S = 3 * HEARTBEAT_S
+BACKLOG_ENTRIES = 1000  # Further behind than this, the screen is showing the past.
+CLOCK_DRIFT = 1e-3  # The most that two machines' clocks are assumed to part, per second.
+
+
+class Health(StrEnum):
+    CONNECTING = "connecting"
+    CATCHING_UP = "catching up"
+    LIVE = "live"
+    STALE = "STALE"
+
+
+class HostConnection:
+    def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self.url = url
+        self.trouble = ""  # Why the link is down, if that is known.
+        self._clock = clock
+        self._frame: LogFrame | None = None
+        self._sent_at = clock()
+        self._skew = 0.0  # Our clock minus the host's, as the quickest frame has shown it.
+
+    def heard(self, frame: LogFrame) -> None:
+        """Date a frame by when it left the host, so that one that sat in a queue counts as old."""
+        skew, last = self._clock() - frame.now, self._frame
+        if last is not None and frame.now >= last.now:  # Or else the host's clock was set back.
+            skew = min(skew, self._skew + (frame.now - last.now) * CLOCK_DRIFT)
+        self._frame, self._skew, self._sent_at = frame, skew, frame.now + skew
+        self.trouble = ""
+
+    @property
+    def age(self) -> float:
+        return self._clock() - self._sent_at
+
+    @property
+    def health(self) -> Health:
+        if self.trouble or (self._frame is not None and self.age > STALE_AFTER_S):
+            return Health.STALE
+        if self._frame is None:
+            return Health.CONNECTING
+        behind = self._frame.newest - self._frame.position
+        return Health.CATCHING_UP if behind > BACKLOG_ENTRIES else Health.LIVE
+
+    def now(self) -> float:
+        """The host's Unix time. It stands still while stale, as every timer on screen then must."""
+        if self._frame is None:
+            return 0.0
+        return self._frame.now + (0.0 if self.health is Health.STALE else self.age)
