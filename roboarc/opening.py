@@ -1,7 +1,7 @@
 """Puts a host together. Every command is this host, with different parts switched on."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -31,13 +31,13 @@ from roboarc.sensing.board import SenseBoard
 from roboarc.sensing.interlocks import Interlocks
 from roboarc.sensing.views import sensing
 from roboarc.shelter import sheltered
+from roboarc.store.choosing import store_for
 from roboarc.store.history import History
-from roboarc.store.options import StoreOptions, default_store
+from roboarc.store.options import StoreOptions
 from roboarc.threads import from_any_thread
 
 if TYPE_CHECKING:
     from roboarc.behavior.engine.options import EngineOptions
-    from roboarc.store.store import Store
 
 ROBOT_CLOSE_S = 5.0
 
@@ -110,7 +110,7 @@ async def open_host(
     async with AsyncExitStack() as layers:
         # First, so that a second host is refused before it touches the robot.
         opened = await layers.enter_async_context(
-            _open_store(profile, settings, store or StoreOptions(), log, arbiter)
+            store_for(profile, settings, store or StoreOptions(), log, arbiter)
         )
         robot = await layers.enter_async_context(_open_robot(profile, site, config))
         await layers.enter_async_context(sheltered(sensing(senses, interlocks, log)))
@@ -156,21 +156,6 @@ async def open_host(
         if host.engine:  # Only a clean exit gets here, and eases the robot to neutral.
             await _stop_runs(runtime)
             await host.engine.wind_down()
-
-
-def _open_store(
-    profile: Profile, settings: Any, options: StoreOptions, log: EventLog, arbiter: Arbiter
-) -> AbstractAsyncContextManager["Store | None"]:
-    robot = profile.robot_name(settings) if profile.robot_name else None
-    original = next(
-        iter(profile.extends), profile.id
-    )  # With something added, it is the same robot.
-    robots_store = default_store(original, robot) if robot else None
-    if (path := options.path or robots_store) is None:
-        return nullcontext()
-    from roboarc.store.opening import open_store  # Only a store pays for importing SQLite.
-
-    return sheltered(open_store(path, robots_store, options, log, arbiter, profile, settings))
 
 
 def _open_robot(

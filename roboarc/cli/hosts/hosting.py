@@ -11,61 +11,20 @@ from typing import Any, NoReturn
 
 import trio
 
+from roboarc.cli.hosts.ending import Ending
 from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, stop_signals
 from roboarc.cli.hosts.stray_output import relay_stray_output
 from roboarc.errors import RoboArcError, StopNotConfirmed, Stopped
 from roboarc.event_log import EventLog
-from roboarc.execution.run import Run
 from roboarc.export.notices import print_notices
 from roboarc.export.outlet import Outlet
 from roboarc.host import Host
 from roboarc.opening import open_host
 from roboarc.robot.profile import Profile
 from roboarc.shelter import sheltered, ungrouped
-from roboarc.store.advice import how_to_release
 
 LAST_WORDS_S = 0.2
 POLL_S = 0.01
-
-
-class Ending:
-    """Whether the process should end, and what it would leave unconfirmed."""
-
-    def __init__(self) -> None:
-        self.host: Host | None = None  # None until the robot is open.
-        self.begun = trio.Event()
-        self._last_runs: set[Run] = set()
-
-    def begin(self) -> None:
-        if self.host is not None:
-            self._last_runs.update(self.host.runtime.active_runs())
-        self.begun.set()
-
-    @property
-    def exit_status(self) -> int:
-        return 1 if self.last_words() else 0
-
-    def last_words(self) -> list[str]:
-        if self.host is None:
-            return []
-        holds = [
-            (resource.name, cause)
-            for resource in self.host.runtime.resources().resources
-            if (cause := resource.quarantine or resource.owner)
-        ]
-        named = {cause.run_id for _, cause in holds}
-        doubts = [
-            f"workflow {run.workflow.id!r} ({run.run_id}) was not seen to stop"
-            for run in self._last_runs
-            if run.run_id not in named and not _stop_was_seen(run)
-        ]
-        doubts += [f"{name} may still be moving (node {cause.node_id!r})" for name, cause in holds]
-        if not doubts:
-            return []
-        advice = ["a quarantine ends with this process: look at the robot before you start another"]
-        if store := self.host.store:
-            advice = [how_to_release(name, store.path) for name, _ in holds]
-        return [*(f"stop NOT confirmed: {doubt}" for doubt in doubts), *advice]
 
 
 @asynccontextmanager
@@ -132,7 +91,3 @@ async def _exit_once_told(ending: Ending) -> NoReturn:
     with trio.move_on_after(LAST_WORDS_S), suppress(OSError):
         await Outlet.of(sys.stderr).write("".join(f"roboarc: {x}\n" for x in lines).encode())
     os._exit(1)
-
-
-def _stop_was_seen(run: Run) -> bool:
-    return run.outcome is not None and not (run.outcome.error and run.outcome.error.unconfirmed)

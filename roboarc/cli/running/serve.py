@@ -14,7 +14,8 @@ from roboarc.cli.flags import options
 from roboarc.cli.flags.engine_options import choose_engine, engine_options
 from roboarc.cli.flags.feed_options import bus_parts, mqtt_root_option
 from roboarc.cli.flags.store_options import keep_days_option, store_option
-from roboarc.cli.hosts.hosting import Ending, open_process_host
+from roboarc.cli.hosts.ending import Ending
+from roboarc.cli.hosts.hosting import open_process_host
 from roboarc.cli.hosts.systemd import Systemd
 from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
 from roboarc.execution.runtime import RuntimeConfig
