@@ -33,6 +33,13 @@ def unix_time() -> float:
     return epoch + round(trio.current_time(), 6)
 
 
+def time_with_sleep() -> float:
+    """Trio's time, plus the time that the computer has slept, which Trio's clock leaves out."""
+    if is_virtual() or not hasattr(time, "CLOCK_BOOTTIME"):  # Only Linux has it.
+        return trio.current_time()
+    return trio.current_time() + time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
+
+
 async def settle() -> None:
     """Let whatever is due at this very instant happen first, so that ties are decided by rule."""
     if is_virtual():

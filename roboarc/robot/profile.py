@@ -66,6 +66,9 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     has_body: bool = False
     senses: Mapping[str, Sense] = {}
     interlocks: Sequence[Interlock] = ()
+    rest_sensors: Mapping[str, str] = {}
+    """By resource, a boolean sense that is true while that part is measured to move, whoever
+    commands it. A stop-all is not confirmed while such a sense is true or unknown."""
     robot_name: Callable[[Any], str | None] | None = None
     """Given the settings, names the robot outside this process that they reach, as by its address.
     A named robot has a store by default, and so only one host. None: it ends with the process."""
@@ -83,6 +86,9 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         check_declarations(self.senses, has_body=self.has_body)
         force_setattr(self, "interlocks", msgspec.convert(self.interlocks, list[Interlock]))
         check_interlocks(self.interlocks, self.all_senses)
+        for resource, name in self.rest_sensors.items():
+            if name not in self.senses or self.senses[name].spec.type != "boolean":
+                raise ValueError(f"the rest sensor of {resource!r} must be a boolean sense")
 
     @cached_property
     def all_senses(self) -> Mapping[str, Sense]:

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from functools import cache
 from typing import Annotated, Any
 
+import trio
 from msgspec import Meta, Struct
 from quart import Response, g, request, websocket
 from quart_trio import QuartTrio
@@ -136,7 +137,7 @@ def _guard(app: QuartTrio, access: Access) -> None:
 
 def _view(route: Route, effort: Effort) -> Callable[..., Awaitable[Response]]:
     async def view(**path: str) -> Response:
-        query, body, content = None, None, b""
+        query, body, content, arrived_at = None, None, b"", trio.current_time()
         if g.role == "operator":
             check_operator(route, sends_body=bool(route.named_body and await request.get_data()))
         if route.query:
@@ -151,7 +152,9 @@ def _view(route: Route, effort: Effort) -> Callable[..., Awaitable[Response]]:
         async with effort.for_body(content) as compute:
             if route.body:
                 body = await compute(lambda: routing.decode_body(content, route.body))
-            reply = route.handler(RouteRequest(_who(), path, query, body, inputs, compute, headers))
+            reply = route.handler(
+                RouteRequest(_who(), path, query, body, inputs, compute, headers, arrived_at)
+            )
             if inspect.isawaitable(reply):
                 reply = await reply
         if not isinstance(reply, bytes | AsyncGenerator):

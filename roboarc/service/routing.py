@@ -39,6 +39,7 @@ class RouteRequest:
     inputs: Mapping[str, str]
     compute: Compute
     headers: Mapping[str, str]  # Those of the route's that were sent.
+    arrived_at: float  # On Trio's clock. Long ago, if the host was frozen meanwhile.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,53 @@
+"""Whether the robot has stopped, and the alarms. The host decides; clients only repeat it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["requested", "confirmed", "reported", "released", "unconfirmed"]
+
+HEADLINES: dict[Verdict, str] = {
+    "requested": "Stop requested",
+    "confirmed": "Stopped: confirmed",
+    "reported": "Stopped: reported",
+    "released": "Stopped: released",
+    "unconfirmed": "Stop NOT confirmed",
+}
+
+WHOLE_ROBOT = "robot"
+"""Stands in for the resource of a step that declares none. It is released like any other."""
+
+
+class Alarm(Struct, frozen=True):
+    """Something may be moving. It lasts until rest is seen, or a person vouches for it."""
+
+    id: str
+    """The same for as long as this alarm lasts."""
+    headline: str
+    text: str
+    release: str | None = None
+    """The name to give to `release`, if a person's word can end this alarm."""
+
+
+class Status(Struct, frozen=True):
+    """The reply to `GET /status`, and the log's `status` entries, which follow each change."""
+
+    ts: float
+    """The host's own time. Give it as `seen` to a resume or a continue, which then lifts no stop
+    or pause that came later."""
+    stopped: bool
+    """Whether a stop-all is latched."""
+    verdict: Verdict | None
+    """Of that stop-all. Null if there is none."""
+    headline: str
+    """The verdict in words, or empty."""
+    detail: str
+    """What the verdict rests on, or empty."""
+    causes: list[str]
+    """A sentence for each cause of the latch, as it stands now."""
+    resume_refusal: str | None
+    """Why a resume would be refused now. Null if it would work."""
+    standstill: str | None
+    """With no latch: why rules and behaviors are kept from moving the robot, if they are."""
+    alarms: list[Alarm]
+    """These do not depend on the latch."""
