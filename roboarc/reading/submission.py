@@ -14,6 +14,7 @@ class Submission(Struct, frozen=True):
     workflow: Workflow
     inputs: dict[str, Any]  # Without those that only repeat a default, which may be long.
     priority: int | None  # None if it was no mission.
+    lease_ms: int | None = None
 
     @classmethod
     def of(cls, started: Event) -> Self:
@@ -26,4 +27,4 @@ class Submission(Struct, frozen=True):
             for name, value in data["inputs"].items()
             if encode(value) != defaults.get(name)
         }
-        return cls(workflow, inputs, data.get("priority"))
+        return cls(workflow, inputs, data.get("priority"), data.get("lease_ms"))
