@@ -103,11 +103,11 @@ class ServedProcess:
 
 @contextmanager
 def serve_process(*flags, env=None, command=(ROBOARC, "serve"), **popen_options):
-    """`roboarc serve --port 0 FLAGS`, with the variables in `env` added."""
+    """`roboarc serve FLAGS`, by default on a free port, with the variables in `env` added."""
     env = environment(**env or {})
     headers = {"Authorization": f"Bearer {token}"} if (token := env.get("ROBOARC_TOKEN")) else {}
     with tempfile.NamedTemporaryFile() as errors:
-        arguments = [*command, "--port", "0", *map(str, flags)]
+        arguments = [*command, *([] if "--port" in flags else ["--port", "0"]), *map(str, flags)]
         options = {"stdout": subprocess.PIPE, "stderr": errors, "text": True, **popen_options}
         with subprocess.Popen(arguments, env=env, **options) as process:
             try:

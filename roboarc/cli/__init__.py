@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from roboarc.cli.flags.repeats import CheckedGroup
 from roboarc.contracts.text import did_you_mean, printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
 
@@ -55,7 +56,7 @@ VERBS = {
 }
 
 
-class Verbs(click.Group):
+class Verbs(CheckedGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [verb for group in VERBS.values() for verb in group]
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.served import serve_process
 from tests.support import roboarc, wait_until
@@ -59,6 +60,24 @@ def test_the_host_of_a_killed_dashboard_does_a_stop_all_and_exits(tmp_path):
             said = stderr.read()
     assert "stop-all by the end of the parent process" in said
     assert "(test) canceled" in said
+
+
+@pytest.mark.parametrize("profile", [[], ["--profile", "mock"]])
+def test_its_own_host_is_given_each_flag_once(tmp_path, profile):
+    workflow = save(tmp_path, step("drive", "demo.move"), 2, profile_id="mock")
+    for name in ("site.toml", "rules.toml"):
+        (tmp_path / name).touch()
+    flags = [
+        *("--profile-config", tmp_path / "site.toml", "--rules", tmp_path / "rules.toml"),
+        *("--store", tmp_path / "robot.db", "--cleanup-ms", 500),
+        *("--alive", "--alive", *profile),
+    ]
+    with terminal("tui", workflow, *flags) as tui:
+        tui.wait_for("READY")
+        [host] = psutil.Process(tui.process.pid).children()
+        names = [word.partition("=")[0] for word in host.cmdline() if word.startswith("--")]
+    assert {"--profile", "--port", "--alive", "--store"} <= set(names)
+    assert len(names) == len(set(names))
 
 
 def test_without_a_terminal_it_says_so():

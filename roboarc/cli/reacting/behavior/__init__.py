@@ -11,6 +11,7 @@ def command() -> None:
     """Run and steer the behavior engine.
 
     Exits 1 for a mistake in the command or its files, and 2 if the engine or the robot is away.
+    A flag that is given twice exits 2, as in every verb.
     """
 
 

@@ -2,12 +2,13 @@
 
 import math
 import os
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 import msgspec
 import trio
 
+from roboarc.cli.flags.repeats import CheckedGroup, RepeatedFlag
 from roboarc.cli.hosts.remote import call_host
 from roboarc.cli.reacting.behavior.folder import engine_url, other_engine, state_folder
 from roboarc.client import Client, Refused, Unreachable
@@ -16,6 +17,7 @@ from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
 
 PATIENCE_S = 10.0
+MEND_THE_COMMAND = "Mend the command or its file"
 
 _Reply = TypeVar("_Reply")
 
@@ -45,26 +47,31 @@ connect_option = click.option(
 )
 
 
-class Verbs(click.Group):
-    """Exits 1 for a user's mistake and 2 for the environment's fault, as reachy-mini-cli does."""
+class Verbs(CheckedGroup):
+    """Exits 1 for a user's mistake and 2 for the environment's fault, as reachy-mini-cli does.
+
+    A repeated flag exits 2, as it does in every other verb.
+    """
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.meta["json"] = "--json" in ctx.args  # For a refusal that comes before the flag is read.
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
+            code = 2 if isinstance(error, RepeatedFlag) else 1
             if wants_json():
-                _fail(ctx, 1, error.format_message())
+                _fail(ctx, code, error.format_message(), MEND_THE_COMMAND)
             error.show()
-            ctx.exit(1)
+            ctx.exit(code)
         except RoboArcError as error:
             refused_us = isinstance(error, Refused) and error.status != 422
-            environment = refused_us or isinstance(error, Unavailable | Unreachable)
-            _fail(ctx, 2 if environment else 1, str(error))
+            if refused_us or isinstance(error, Unavailable | Unreachable):
+                _fail(ctx, 2, str(error), "Check the engine and the robot")
+            _fail(ctx, 1, str(error), MEND_THE_COMMAND)
 
 
-def _fail(context: click.Context, code: int, message: str) -> None:
+def _fail(context: click.Context, code: int, message: str, remedy: str) -> NoReturn:
     if wants_json():
-        remedy = "Mend the command or its file" if code == 1 else "Check the engine and the robot"
         problem = {
             "code": code,
             "message": printable(message),
