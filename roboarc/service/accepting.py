@@ -12,13 +12,14 @@ from contextlib import suppress
 import h11
 import trio
 
+from roboarc.service.arrival import TimedStream
 from roboarc.service.connections import Connections
 
 ACCEPTS_PER_PASS = 16
 PEEK_BYTES = 2**16
 RETRY_S = 0.01
 
-Serve = Callable[[trio.SocketStream, trio.CancelScope], Awaitable[None]]
+Serve = Callable[[TimedStream, trio.CancelScope], Awaitable[None]]
 
 
 class Acceptor:
@@ -66,8 +67,7 @@ class Acceptor:
                 return
 
     def _start(self, peer: socket.socket, connection: trio.CancelScope) -> None:
-        stream = trio.SocketStream(trio.socket.from_stdlib_socket(peer))
-        self._nursery.start_soon(self._serve, stream, connection)
+        self._nursery.start_soon(self._serve, TimedStream(peer), connection)
 
 
 def _has_whole_request(peer: socket.socket) -> bool:

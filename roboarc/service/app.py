@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from functools import cache
 from typing import Annotated, Any
 
-import trio
 from msgspec import Meta, Struct
 from quart import Response, g, request, websocket
 from quart_trio import QuartTrio
@@ -21,6 +20,7 @@ from roboarc.host import Host
 from roboarc.reading import WorkflowFile
 from roboarc.service import page, routing
 from roboarc.service.access import Access, check_operator
+from roboarc.service.arrival import ARRIVED_AT
 from roboarc.service.effort import Effort
 from roboarc.service.history_routes import AfterSeq, found, history_routes
 from roboarc.service.layout_routes import layout_routes
@@ -137,7 +137,8 @@ def _guard(app: QuartTrio, access: Access) -> None:
 
 def _view(route: Route, effort: Effort) -> Callable[..., Awaitable[Response]]:
     async def view(**path: str) -> Response:
-        query, body, content, arrived_at = None, None, b"", trio.current_time()
+        query, body, content = None, None, b""
+        arrived_at = request.scope["state"][ARRIVED_AT]
         if g.role == "operator":
             check_operator(route, sends_body=bool(route.named_body and await request.get_data()))
         if route.query:

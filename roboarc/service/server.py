@@ -27,6 +27,7 @@ from roboarc.reading import WorkflowFile
 from roboarc.service.accepting import Acceptor
 from roboarc.service.access import Access
 from roboarc.service.app import create_app
+from roboarc.service.arrival import ARRIVED_AT, TimedStream
 from roboarc.service.connections import Connections
 from roboarc.service.readers import WRITE_BYTES, Readers
 from roboarc.service.routing import Route
@@ -118,10 +119,10 @@ class _Worker:
             websocket_max_message_size=4096,  # Clients have nothing to say on a WebSocket.
         )
 
-    async def serve(self, stream: Any, connection: trio.CancelScope) -> None:
-        app = ASGIWrapper(partial(self._answer, connection))
+    async def serve(self, stream: TimedStream, connection: trio.CancelScope) -> None:
+        app = ASGIWrapper(partial(self._answer, stream, connection))
         state = {WRITE_BYTES: lambda data: server.protocol_send(RawData(data))}
-        spoken = stream
+        spoken: Any = stream
         if self._tls:
             spoken = trio.SSLStream(stream, self._tls, server_side=True, https_compatible=True)
         server: TCPServer = TCPServer(app, self._config, self._context, state, spoken)
@@ -129,7 +130,7 @@ class _Worker:
             with connection:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(_close_when_cancelled, stream)
-                    _give_up_on_dead_peer(stream)
+                    _give_up_on_dead_peer(stream.socket)
                     await server.run()
                     nursery.cancel_scope.cancel()
         except* OSError:
@@ -143,9 +144,10 @@ class _Worker:
         await self._context.terminated.set()
 
     async def _answer(
-        self, connection: trio.CancelScope, scope: Any, receive: Any, send: Any
+        self, stream: TimedStream, connection: trio.CancelScope, scope: Any, receive: Any, send: Any
     ) -> None:
         """Gives one request to the app, and keeps `Connections` told of how far it has got."""
+        scope["state"] = {**scope["state"], ARRIVED_AT: stream.take_request()}
 
         async def receive_request() -> Any:
             message = await receive()
@@ -171,17 +173,17 @@ class _Worker:
         await self._app(scope, receive_request, send_reply if is_http else send_on_websocket)
 
 
-async def _close_when_cancelled(stream: trio.SocketStream) -> None:
+async def _close_when_cancelled(stream: TimedStream) -> None:
     async with stream:
         await trio.sleep_forever()
 
 
-def _give_up_on_dead_peer(stream: trio.SocketStream) -> None:
+def _give_up_on_dead_peer(peer: trio.socket.SocketType) -> None:
     """A laptop that left the network never hangs up, and would keep its reader's place."""
-    stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux only.
-        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, DEAD_PEER_MS // 1000)
-        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, DEAD_PEER_MS)
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, DEAD_PEER_MS // 1000)
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, DEAD_PEER_MS)
 
 
 def _logger_of_notices(log: EventLog) -> logging.Logger:
