@@ -21,6 +21,7 @@ def no_real_state_folder(tmp_path_factory):
     """For fixtures that outlast a test."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("ROBOARC_MACHINE_DIR", str(tmp_path_factory.mktemp("machine")))
         yield
 
 
@@ -29,4 +30,13 @@ def state_folder(tmp_path_factory, monkeypatch):
     """Default stores go here, so that none outlives its test."""
     folder = tmp_path_factory.getbasetemp() / "states" / uuid.uuid4().hex
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def machine_folder(tmp_path_factory, monkeypatch):
+    """Robots are claimed here, so that each test has a machine to itself."""
+    folder = tmp_path_factory.getbasetemp() / "machines" / uuid.uuid4().hex
+    folder.mkdir(parents=True)
+    monkeypatch.setenv("ROBOARC_MACHINE_DIR", str(folder))
     return folder

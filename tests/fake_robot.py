@@ -120,6 +120,7 @@ class Goal:
 
 def profile_with(handlers, **options):
     usual = {"open": lambda site: nullcontext(roboarc.Robot(handlers)), "virtual_time": True}
+    usual["simulated"] = True
     return roboarc.Profile(
         id="fake", title="Fake", adapter="fake", capabilities=list(handlers), **usual | options
     )

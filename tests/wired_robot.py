@@ -85,8 +85,6 @@ def _mover(resource):
 
 
 if __name__ == "__main__":
-    profile = profile_with(
-        dict(map(_mover, RESOURCES)), robot_name=lambda _: os.environ["ROBOT_PORT"]
-    )
+    profile = profile_with(dict(map(_mover, RESOURCES)), simulated=False)
     options.choose_profile = lambda *_: (profile, None)
     main()

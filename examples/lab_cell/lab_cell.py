@@ -93,7 +93,6 @@ async def open_cell(site):
         nursery.cancel_scope.cancel()
 
 
-# A real cell adds `robot_name=lambda settings: settings.address`, and so gets a store by default.
 PROFILE = Profile(
     id="lab-cell",
     title="Weighing cell",
@@ -102,5 +101,6 @@ PROFILE = Profile(
     senses={"door_open": Sense(ValueSpec("boolean"), max_age_ms=2000)},
     interlocks=[Interlock("door", {"field": "door_open", "op": "is_false"})],
     settings=Settings,
+    robot_name=lambda settings: settings.address,  # Each cell has its own store, and one host.
     open=open_cell,
 )

@@ -77,7 +77,6 @@ class _Rehearser:
             capability.check = None  # It would refuse the values that stand-ins make up.
         self._profile = replace(
             profile,
-            robot_name=None,  # The real robot's store must neither hold up a trial nor learn of it.
             capabilities=capabilities,
             settings=NoSettings,
             virtual_time=True,

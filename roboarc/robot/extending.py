@@ -26,12 +26,14 @@ def extend_profile(
     interlocks: Sequence[Interlock] = (),
     settings: type[Struct] | None = None,
     virtual_time: bool = False,
+    simulated: bool = False,
 ) -> Profile:
     """A profile with all of `base`, and these too. It runs the workflows written for `base`.
 
     `open` opens only what is added, after `base`, and yields a `Robot` with the new handlers.
-    `settings` is a subclass of the base's. `virtual_time` counts only if the base has it too.
-    Raises `ValueError` for a capability or a sense that the base has already.
+    `settings` is a subclass of the base's. `virtual_time` and `simulated` speak of what is added,
+    and count only if the base has them too. Raises `ValueError` for a capability or a sense that
+    the base has already.
     """
     original = load_profile(base) if isinstance(base, str) else base
     if settings and not issubclass(settings, original.settings):
@@ -51,6 +53,7 @@ def extend_profile(
             interlocks=[*profile.interlocks, *interlocks],
             settings=settings or profile.settings,
             virtual_time=profile.virtual_time and virtual_time,
+            simulated=profile.simulated and simulated,
             derive=(lambda given: extended(derived(profile, given))) if profile.derive else None,
         )
 

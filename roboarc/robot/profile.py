@@ -70,8 +70,11 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """By resource, a boolean sense that is true while that part is measured to move, whoever
     commands it. A stop-all is not confirmed while such a sense is true or unknown."""
     robot_name: Callable[[Any], str | None] | None = None
-    """Given the settings, names the robot outside this process that they reach, as by its address.
-    A named robot has a store by default, and so only one host. None: it ends with the process."""
+    """Given the settings, names the robot that they reach, as by its address. Each name has its
+    own store, and one host on a machine. Without a name, the profile's id names the robot."""
+    simulated: bool = False
+    """True if nothing real moves, and the robot ends with the process. It then has no store by
+    default, and any number of hosts, unless `robot_name` names a simulator that runs elsewhere."""
     derive: Callable[[Any], "Profile"] | None = None
     """For a profile whose capabilities and senses depend on its settings: `derive(settings)` gives
     the profile that is used instead, with the same id. It is called once, before validation, so it

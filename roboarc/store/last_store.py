@@ -1,27 +1,74 @@
-"""Which store a robot last had, so that naming another hides nothing that it must answer for."""
+"""Checks the store that a robot last had, so that having another hides nothing that it left."""
 
 import os
 import shlex
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from roboarc.contracts.events import format_time
+from roboarc.contracts.resources import Quarantine
 from roboarc.errors import StoreError
 from roboarc.store import offline
 from roboarc.store.database import read_standing
+from roboarc.store.records import Standing
 
 
-def succeed_the_last(store: Path, robots_store: Path) -> None:
-    """For whoever holds the robot's lock. A link beside its default store leads to the last."""
-    link, store = Path(f"{robots_store}.last"), store.resolve()
+def is_settled(standing: Standing) -> bool:
+    """Whether it holds nothing that would keep the next host from moving the robot."""
+    return standing == Standing(keep_days=standing.keep_days, created=standing.created)
+
+
+def check_last_stores(store: Path, default: Path, unsettled: Set[Path]) -> list[Path]:
+    """Raise `StoreError` if another store of this robot holds a crash, a latch or a quarantine.
+
+    `unsettled` are those that may, by the machine's notes. Returns the ones that cannot be read.
+    """
+    store, link = store.resolve(), _link(default)
     if os.path.isfile(link) and (last := link.resolve()) != store:  # noqa: PTH113 - It never raises.
-        with offline.reader(last) as db:
-            standing = read_standing(db)
-        if standing.in_use or standing.latches or standing.quarantines:
-            flag = f"--store {shlex.quote(str(last))}"
-            raise StoreError(
-                "This robot's last host left it stopped or in quarantine, in another store. Go on"
-                f" with {flag}, or look at the robot and give that flag to `release` and `resume`."
-            )
+        _refuse_unless_settled(last, _standing_of(last))
+    lost = []
+    for last in sorted(unsettled):
+        try:
+            standing = _standing_of(last)
+        except StoreError:
+            lost.append(last)
+        else:
+            if last != store:
+                _refuse_unless_settled(last, standing)
+    return lost
+
+
+def link_as_last(store: Path, default: Path) -> None:
+    """Leave a link beside the default store. It lasts where the machine's notes may not."""
     with suppress(OSError):  # A service's user may have no home.
-        link.unlink(missing_ok=True)
-        link.symlink_to(store)
+        _link(default).unlink(missing_ok=True)
+        _link(default).symlink_to(store.resolve())
+
+
+def assume_the_worst(standing: Standing, resources: Iterable[str], now: float) -> Standing:
+    """Stand in for a store that cannot be read: a crash, with every resource in quarantine."""
+    why = "The last host may have left it moving, and its store cannot be read."
+    cause = Quarantine("", "", "", "host_crashed", why, format_time(now))
+    quarantines = {name: [cause] for name in resources} | standing.quarantines
+    return replace(standing, in_use=True, quarantines=quarantines)
+
+
+def _link(default: Path) -> Path:
+    return Path(f"{default}.last")
+
+
+def _standing_of(store: Path) -> Standing:
+    with offline.reader(store) as db:
+        return read_standing(db)
+
+
+def _refuse_unless_settled(store: Path, standing: Standing) -> None:
+    if not is_settled(standing):
+        flag = f"--store {shlex.quote(str(store))}"
+        raise StoreError(
+            "This robot's last host left it stopped or in quarantine, in another store. Go on"
+            f" with {flag}, or look at the robot and give that flag to `release` and `resume`."
+        )

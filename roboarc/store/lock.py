@@ -26,7 +26,7 @@ def locked(store: Path, holder: str) -> Iterator[None]:
     except OSError as error:
         raise StoreError(f"{store}: cannot keep a store there: {error.strerror}") from None
     try:
-        if not _take(fd):
+        if not take_lock(fd):
             first = printable(os.pread(fd, 1000, 0).decode(errors="replace"))
             raise StoreInUse(f"{store} is in use by {first or 'another process'}")
         with suppress(OSError):  # The lock holds on a full disk too.
@@ -39,8 +39,8 @@ def locked(store: Path, holder: str) -> Iterator[None]:
 
 @contextmanager
 def locked_for_host(store: Path, robots_store: Path | None, url: str | None) -> Iterator[None]:
-    """Also locks the robot's default store, or a host that names none could drive the robot too."""
-    holder = _describe_host(url)
+    """Lock a host's store, and its robot's default one: containers may share only that folder."""
+    holder = describe_host(os.getpid(), url)
     with locked(store, holder), ExitStack() as stack:
         if robots_store and _lock_file(robots_store) != _lock_file(store):
             try:
@@ -52,10 +52,10 @@ def locked_for_host(store: Path, robots_store: Path | None, url: str | None) -> 
         yield
 
 
-def _describe_host(url: str | None) -> str:
+def describe_host(pid: int, url: str | None) -> str:
     if url is None:
-        return f"process {os.getpid()}. One robot has one host, so wait for that one to end."
-    return f"the host at {url} (process {os.getpid()}). To use that host, add --connect {url}"
+        return f"process {pid}. One robot has one host, so wait for that one to end."
+    return f"the host at {url} (process {pid}). To use that host, add --connect {url}"
 
 
 def is_locked(store: Path) -> bool:
@@ -71,7 +71,8 @@ def _lock_file(store: Path) -> Path:
     return Path(f"{os.path.realpath(store)}.lock")
 
 
-def _take(fd: int) -> bool:
+def take_lock(fd: int) -> bool:
+    """Lock an open file. False if another process has it."""
     deadline = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):

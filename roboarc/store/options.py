@@ -1,4 +1,4 @@
-"""Which store a host has, if any."""
+"""What a host is told of its store, and where a robot's default store is."""
 
 import os
 from hashlib import sha256
@@ -11,17 +11,29 @@ DEFAULT_KEEP_DAYS = 90
 
 
 class StoreOptions(Struct, frozen=True, kw_only=True):
-    path: Path | None = None  # Without one: the robot's default store, if the profile names it.
+    path: Path | None = None  # Without one: the robot's default store, unless it is simulated.
     keep_days: int | None = None  # Without one: what the store was last told.
     url: str | None = None  # Where this host listens, to tell a second one.
     takes_queue: bool = True  # False leaves an earlier host's queue as it is, for a later one.
 
 
-def default_store(profile_id: str, robot: str) -> Path:
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    if not state.is_absolute():
-        state = Path.home() / ".local/state"
-    name = quote(robot, safe="")
-    if len(name) > 100:
-        name = sha256(name.encode()).hexdigest()
-    return state / "roboarc" / "stores" / f"{quote(profile_id, safe='')}-{name}.db"
+class RobotName(Struct, frozen=True):
+    """Tells one robot from the others that this machine may drive."""
+
+    profile_id: str
+    name: str | None  # None if the profile's id alone names it.
+
+    @property
+    def stem(self) -> str:
+        """As part of a file's name. Stores are found by it, so it can never change."""
+        name = quote(self.name or "", safe="")
+        if len(name) > 100:
+            name = sha256(name.encode()).hexdigest()
+        return quote(self.profile_id, safe="") + (f"-{name}" if name else "")
+
+    @property
+    def default_store(self) -> Path:
+        state = Path(os.environ.get("XDG_STATE_HOME", ""))
+        if not state.is_absolute():
+            state = Path.home() / ".local/state"
+        return state / "roboarc" / "stores" / f"{self.stem}.db"

@@ -51,7 +51,8 @@ for _ in sys.stdin:
 @contextmanager
 def a_peer():
     with tempfile.TemporaryDirectory() as folder, private_network(Path(folder)) as python:
-        os.environ["XDG_STATE_HOME"] = folder  # Or a real robot's store would be used.
+        # Or a real robot's store and claim would be used.
+        os.environ.update(XDG_STATE_HOME=folder, ROBOARC_MACHINE_DIR=folder)
         peer = Peer(python)
         try:
             yield peer

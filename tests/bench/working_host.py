@@ -73,7 +73,12 @@ def working_profile(pipe):
         yield Robot({capability: handler})
 
     return Profile(
-        id="bench", title="Bench", adapter="bench", capabilities=[capability], open=open_robot
+        id="bench",
+        title="Bench",
+        adapter="bench",
+        capabilities=[capability],
+        open=open_robot,
+        simulated=True,
     )
 
 

@@ -143,7 +143,9 @@ class Soak:
 
 def soak(kills, seed=0):
     with tempfile.TemporaryDirectory() as folder, wired_robot() as (env, motions):
-        soaked = Soak(seed, env | {"XDG_STATE_HOME": folder}, motions)
+        soaked = Soak(
+            seed, env | {"XDG_STATE_HOME": folder, "ROBOARC_MACHINE_DIR": folder}, motions
+        )
         for life in range(kills + 1):
             try:
                 soaked.live_and_die(life, last=life == kills)

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from roboarc.robot.plugins import load_profile
@@ -21,8 +23,13 @@ def test_a_reachy_mini_is_named_by_its_address_however_that_is_spelt(monkeypatch
     assert name_of("reachy-mini") == name
 
 
-@pytest.mark.parametrize(("host", "name"), [("", None), ("127.0.0.1", "localhost_50051")])
-def test_a_reachy_2_is_named_only_where_the_environment_names_it(monkeypatch, host, name):
-    monkeypatch.setenv("REACHY_HOST", host)
-    monkeypatch.delenv("REACHY_PORT", raising=False)
-    assert name_of("reachy2-sim") == name
+def test_a_reachy_2_is_named_unless_it_would_be_the_hosts_own_child(monkeypatch):
+    with socket.socket() as endpoint:
+        endpoint.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("REACHY_PORT", port := str(endpoint.getsockname()[1]))
+        monkeypatch.setenv("REACHY_HOST", "127.0.0.1")
+        assert name_of("reachy2-sim") == f"localhost_{port}"
+        monkeypatch.setenv("REACHY_HOST", "")
+        assert name_of("reachy2-sim") is None
+        endpoint.listen()
+        assert name_of("reachy2-sim") == f"localhost_{port}"

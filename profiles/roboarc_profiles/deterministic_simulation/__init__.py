@@ -102,5 +102,6 @@ PROFILE = Profile(
     adapter="deterministic_simulation",
     capabilities=[NAVIGATE],
     open=_open,
+    simulated=True,
     virtual_time=True,
 )

@@ -20,6 +20,7 @@ PROFILE = Profile(
     adapter="mock",
     capabilities=list(HANDLERS),
     open=_open,
+    simulated=True,
     virtual_time=True,
     has_body=True,
     # Nothing measures these, so each stays as it was last posted.

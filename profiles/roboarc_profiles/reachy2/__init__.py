@@ -23,5 +23,6 @@ PROFILE = Profile(
     capabilities=[POSE_JOINTS, GESTURE, GOTO],
     open=_open,
     settings=ReachySettings,
+    simulated=True,  # Only its own child endpoint is, and `robot_name` names any other.
     robot_name=robot_name,
 )

@@ -1,6 +1,7 @@
 """Decides which endpoint to drive: the one that the environment names, or our own child."""
 
 import os
+import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -20,7 +21,7 @@ CHILD_START_LIMIT_S = 60
 @asynccontextmanager
 async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple[str, int]]:
     host, port = _host_from_environment(), _port_from_environment()
-    if host or await _is_listening(port):
+    if host or _is_listening(port):
         yield host or DEFAULT_HOST, port
         return
     async with _child_endpoint() as child_port:
@@ -32,8 +33,9 @@ async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple
 
 
 def robot_name(_settings: object) -> str | None:
-    host = _host_from_environment()
-    return name_by_address(host, _port_from_environment()) if host else None
+    """Name any endpoint but our own child: one on this machine may be a real robot's."""
+    host, port = _host_from_environment(), _port_from_environment()
+    return name_by_address(host or DEFAULT_HOST, port) if host or _is_listening(port) else None
 
 
 def _host_from_environment() -> str:
@@ -47,12 +49,11 @@ def _port_from_environment() -> int:
     return int(text)
 
 
-async def _is_listening(port: int) -> bool:
+def _is_listening(port: int) -> bool:
     try:
-        stream = await trio.open_tcp_stream(DEFAULT_HOST, port)
-    except OSError:
-        return False
-    await stream.aclose()
+        socket.create_connection((DEFAULT_HOST, port), timeout=1).close()
+    except OSError as error:
+        return isinstance(error, TimeoutError)  # On loopback, only a busy listener is silent.
     return True
 
 

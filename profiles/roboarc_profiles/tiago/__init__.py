@@ -23,6 +23,7 @@ PROFILE = Profile(
     capabilities=[GOTO_LOCATION, STOP, LOOK_AT, SAY, COMMUNITY_SAY],
     open=_open,
     settings=TiagoSettings,
+    simulated=True,
     virtual_time=True,
     has_body=True,
     senses={"battery": Sense(ValueSpec("number", minimum=0, maximum=100), max_age_ms=2000)},
