@@ -18,7 +18,7 @@ from roboarc.store.records import Standing
 
 def is_settled(standing: Standing) -> bool:
     """Whether it holds nothing that would keep the next host from moving the robot."""
-    return standing == Standing(keep_days=standing.keep_days, created=standing.created)
+    return not (standing.in_use or standing.latches or standing.quarantines)
 
 
 def check_last_stores(store: Path, default: Path, unsettled: Set[Path]) -> list[Path]:
