@@ -14,6 +14,11 @@ from trio._core._run import wait_all_tasks_blocked
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
+WAKE_CHECK_S = 0.05
+"""Nothing tells a process that the computer has woken, so whoever must know looks this often."""
+
+# Linux has the first. On macOS it is the second that runs on during sleep.
+_CLOCK_WITH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC_RAW)
 _virtual_epoch: trio.lowlevel.RunVar[int] = trio.lowlevel.RunVar("virtual_epoch")
 
 
@@ -33,11 +38,20 @@ def unix_time() -> float:
     return epoch + round(trio.current_time(), 6)
 
 
+def time_slept() -> float:
+    """How long the computer has slept, in seconds. Only the difference of two calls means anything.
+
+    It reads two clocks, so a call that is interrupted between them gives a little too little.
+    """
+    return time.clock_gettime(_CLOCK_WITH_SLEEP) - time.monotonic()
+
+
 def time_with_sleep() -> float:
-    """Trio's time, plus the time that the computer has slept, which Trio's clock leaves out."""
-    if is_virtual() or not hasattr(time, "CLOCK_BOOTTIME"):  # Only Linux has it.
-        return trio.current_time()
-    return trio.current_time() + time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
+    """Trio's time, plus the time that the computer has slept, which Trio's clock leaves out.
+
+    No Trio deadline follows this clock. To wait for a time on it, look every `WAKE_CHECK_S`.
+    """
+    return trio.current_time() if is_virtual() else trio.current_time() + time_slept()
 
 
 async def settle() -> None:

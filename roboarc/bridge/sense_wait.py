@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from roboarc.behavior.rules.condition import When
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.conditions import OPS
+from roboarc.contracts.conditions import OPS, Condition
 from roboarc.contracts.manifest import CapabilityRef, Execution, Manifest, ValueSpec
-from roboarc.contracts.results import CapabilityResult
-from roboarc.contracts.senses import BodySense, is_momentary
+from roboarc.contracts.results import CapabilityResult, ErrorInfo
+from roboarc.contracts.senses import SENSE_UNKNOWN, AnyBodySense, is_momentary
 from roboarc.robot.capability import Capability
 from roboarc.robot.context import Context
 from roboarc.sensing.board import SenseBoard
+from roboarc.sensing.breaches import explain
 from roboarc.sensing.checks import NUMERIC_OPS, Declared, futility_of, plain_type
 
 Args = Mapping[str, Any]
@@ -45,7 +46,7 @@ def wait_capability(senses: Declared) -> Capability:
         if sense is None:
             return replace(manifest, outputs={})
         wanted = "number" if op in NUMERIC_OPS else plain_type(sense.spec)
-        never_absent = isinstance(sense, BodySense) and sense.spec.type == "boolean"
+        never_absent = not isinstance(sense, AnyBodySense) or sense.spec.type == "boolean"
         required = never_absent or op not in ("is_false", "absent_for")
         return replace(
             manifest,
@@ -62,23 +63,44 @@ def wait_capability(senses: Declared) -> Capability:
 
 
 async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityResult:
+    """Wait until the test passes. It never does while the sense is unknown.
+
+    A wait for an absence fails once a dead sensor would pass for one. Were it to wait on, a `race`
+    that uses it as a watchdog would let the robot move on.
+    """
     test, name, since = _when_of(args).test(), args["field"], trio.current_time()
+    sense = board.senses[name]
     if futility := futility_of(test, board.senses):
         context.log("warning", futility)
-    passed, output = trio.Event(), {}
+    ended, result = trio.Event(), CapabilityResult.canceled()
 
     def check() -> None:
+        nonlocal result
         # A moment is taken on its tick, so that the steps that follow can still test it.
-        if not passed.is_set() and name not in board.glimpse and board.passes(test, since):
-            passed.set()
-            if (value := board.value(name)) is not None:
-                output["value"] = value
+        if name in board.glimpse or board.value(name) != board.tested_value(name):
+            return
+        if board.passes_as_rule(test, since) and not ended.is_set():
+            result = _passed(board, name) if board.is_known(name) else _unknown(board, test)
+            ended.set()
 
     with board.watching(test, check, since), context.move_on_cancel():
-        if not (is_momentary(name, board.senses[name]) and board.value(name)):
+        if not (is_momentary(name, sense) and board.value(name)):
             check()  # Or a loop would take the same face many times in its one tick.
-        await passed.wait()
-    return CapabilityResult.success(**output) if passed.is_set() else CapabilityResult.canceled()
+        await ended.wait()
+    return result
+
+
+def _passed(board: SenseBoard, name: str) -> CapabilityResult:
+    value = board.value(name)
+    if board.senses[name].spec.type == "boolean":
+        value = bool(value)
+    return CapabilityResult.success() if value is None else CapabilityResult.success(value=value)
+
+
+def _unknown(board: SenseBoard, test: Condition) -> CapabilityResult:
+    message = f"No absence can be seen, because {explain([test], board)}."
+    details = {"senses": [test.field], "readings": board.readings_of(test)}
+    return CapabilityResult("failure", error=ErrorInfo(SENSE_UNKNOWN, message, details))
 
 
 def _when_of(args: Args) -> When:

@@ -60,7 +60,16 @@ class Condition(Contract, omit_defaults=True):
             else:
                 yield condition
 
-    def failing(self, passes: Callable[["Condition"], bool]) -> list["Condition"]:
+    def verdict(self, judge: Callable[["Condition"], bool | None]) -> bool | None:
+        """Whether it holds. None if that depends on a test for which `judge` gives None."""
+        if not (parts := self.all or self.any):
+            return judge(self)
+        verdicts, deciding = [part.verdict(judge) for part in parts], bool(self.any)
+        if deciding in verdicts:
+            return deciding
+        return None if None in verdicts else not deciding
+
+    def failing(self, passes: Callable[["Condition"], bool | None]) -> list["Condition"]:
         """The tests that keep it from holding: none if it holds."""
         if not (parts := self.all or self.any):
             return [] if passes(self) else [self]

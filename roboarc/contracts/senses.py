@@ -11,6 +11,8 @@ from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec
 
 MAX_TEXT_CHARS = 2000
+BODY_MAX_AGE_MS = 1000
+SENSE_UNKNOWN = "sense_unknown"
 
 TouchType = Literal["scratch", "side_pat"]
 PatLevel = Literal["level1", "level2"]
@@ -41,8 +43,16 @@ class OutsideSense(Sense):
     """One that the settings file declares. What the profile reports under its name is ignored."""
 
 
-class BodySense(Sense):
-    """One that comes with a body. With no reading it is absent, which `is_false` passes."""
+class AnyBodySense(Sense):
+    """One of a body's ten. Any number or text counts as true, since 0 is a direction too."""
+
+
+class BodySense(AnyBodySense):
+    """One that comes with a body, and that the engine works out on each tick."""
+
+
+class HeldBodySense(AnyBodySense):
+    """One of a body's ten, on a stand-in with no engine. Each reading holds until the next."""
 
 
 class Interlock(Contract):
@@ -84,6 +94,8 @@ class SenseReport(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     face_pitch: _Degrees | UnsetType | None = UNSET
 
 
+PostedReadings = Annotated[dict[str, Any], Meta(description="Readings, by the name of the sense.")]
+
 FACE_AIM = ("face_yaw", "face_pitch")
 """They come with a face, and are no senses of their own."""
 
@@ -111,7 +123,7 @@ def _spec_of(annotation: Any) -> ValueSpec:
 
 
 BODY_SENSES = {
-    field.name: BodySense(_spec_of(field.type), max_age_ms=1000)
+    field.name: BodySense(_spec_of(field.type), max_age_ms=BODY_MAX_AGE_MS)
     for field in msgspec.structs.fields(SenseReport)
     if field.name not in FACE_AIM
 }
@@ -142,13 +154,15 @@ class Breach(Struct, frozen=True):
     """Of each sense in the condition."""
 
 
-class SenseState(Struct, frozen=True, gc=False):
+class SenseState(Struct, frozen=True, gc=False, omit_defaults=True):
     type: str
     value: Scalar | None
     """Null while it is unknown or absent."""
     age_ms: int | None
     """Since it was last reported; null if it never was."""
     max_age_ms: int | None
+    absent: bool = False
+    """Whether it is known to have no value, as when a camera sees no face."""
 
 
 class SensesTaken(Struct, frozen=True):

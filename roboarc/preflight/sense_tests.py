@@ -31,6 +31,7 @@ def _needs_a_moment(test: Condition, senses: Declared) -> bool:
     name = str(test.field)
     return (
         is_momentary(name, senses[name])
+        and name != "face"  # In a condition it lasts until the next frame.
         and test.op not in ("is_false", "absent_for")
         and test.value is not False
     )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.manifest import Manifest, ValueSpec, with_defaults
 from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.senses import SENSE_UNKNOWN
 from roboarc.contracts.values import INPUTS
 from roboarc.contracts.workflow import Node, Workflow, always_fails, children_of, local, walk
 from roboarc.preflight.asks import unbounded_asks
@@ -29,7 +30,7 @@ class Route(Struct, frozen=True):
     lingering: set[str]  # Capabilities that go on until cancelled, so that a rival wins its race.
     unanswered: set[str]  # The `ask` nodes that get no answer, to either of those ends.
     chooser: Chooser  # For the outputs.
-    holding: dict[str, bool]  # Whether each node's condition is to hold.
+    holding: dict[str, bool | None]  # Whether each node's condition is to hold. None is unknown.
 
 
 class _Demands(Struct):
@@ -66,12 +67,14 @@ class Navigator:
                     self._uses[origin].append(use)
 
     def route_to(self, target: Node) -> Route:
-        demands, unanswered = _Demands(), set[str]()
+        demands, unanswered, unknown = _Demands(), set[str](), set[str]()
         self._demand(target, None, demands)
         for fallback, child in demands.failures:  # It grows, by the fallbacks inside these.
             if culprit := _culprit(child, fallback.errors):
                 self._demand(culprit, child, demands)
-                if isinstance(culprit, nodes.GuardNode):
+                if _fails_if_unknown(culprit, fallback.errors):
+                    unknown.add(culprit.id)
+                elif isinstance(culprit, nodes.GuardNode):
                     demands.branches.append((culprit, False))
                 elif isinstance(culprit, nodes.AskNode):
                     unanswered.add(culprit.id)
@@ -96,7 +99,8 @@ class Navigator:
             else chooser.make_up((INPUTS, name), spec)
             for name, spec in self._specs.items()
         }
-        holding = {node.id: holds for node, holds in reversed(branches)}
+        holding: dict[str, bool | None] = {node.id: holds for node, holds in reversed(branches)}
+        holding |= dict.fromkeys(unknown)
         return Route(inputs, failing, lingering, unanswered, chooser, holding)
 
     def guards_around(self, target: Node) -> list[str]:
@@ -148,7 +152,16 @@ def _culprit(node: Node, errors: list[str] | None) -> Node | None:
         if ask.id not in endless
         and (errors is None or not {"no_answer", "node_timeout"}.isdisjoint(errors))
     )
-    return next(chain(_work_of(node), fails, guards, asks), None)
+    blind = (below for below in walk(node) if _fails_if_unknown(below, errors))
+    return next(chain(_work_of(node), fails, guards, asks, blind), None)
+
+
+def _fails_if_unknown(node: Node, errors: list[str] | None) -> bool:
+    """Whether a sense that is unknown makes this node fail with one of these errors."""
+    if isinstance(node, nodes.GuardNode):
+        return tests_a_sense(node) and "stale" in (errors or ())
+    is_recovered = errors is None or SENSE_UNKNOWN in errors
+    return isinstance(node, nodes.IfNode) and tests_a_sense(node) and is_recovered
 
 
 def _work_of(node: Node) -> Iterator[Node]:

@@ -35,8 +35,8 @@ class Site(Struct, frozen=True, kw_only=True):
     notify: Callable[[str], None]  # One line for the operator.
     say: Handler  # Speaks the argument `text`, for a capability of the profile's own.
     sense: Callable[..., None] = _ignore
-    """Reports readings, as in `sense(battery=81.5)`; None makes a sense unknown. A bad one raises
-    `RoboArcError`, and none of them is taken. Any thread may call it."""
+    """Reports readings, as in `sense(battery=81.5)`; None makes a sense unknown. So does a bad
+    one, which raises `RoboArcError` once the others are taken. Any thread may call it."""
     stop_all: Callable[[str], None] = _ignore
     """Does a stop-all, which shows this reason until a person resumes. Any thread may call it."""
 

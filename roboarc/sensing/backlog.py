@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from roboarc.contracts.senses import MOMENTS
-from roboarc.errors import RoboArcError
 
 MAX_WAITING = 256
 """Of each kind of moment. More are refused."""
@@ -19,13 +18,9 @@ class Backlog:
         self._moments: dict[str, dict[Any, Readings]] = {name: {} for name in MOMENTS}
         self._changes: deque[tuple[str, Any]] = deque(maxlen=KEPT_CHANGES)
 
-    def check_room(self, readings: Readings) -> None:
-        for name, fields in MOMENTS.items():
-            if len(self._moments[name]) >= MAX_WAITING and any(each in readings for each in fields):
-                raise RoboArcError(
-                    f"{MAX_WAITING} readings of {name!r} are waiting, and each takes a tick."
-                    " Slow down."
-                )
+    def full_kinds(self) -> list[str]:
+        """The kinds of moment for which there is no more room."""
+        return [name for name, waiting in self._moments.items() if len(waiting) >= MAX_WAITING]
 
     def add_moments(self, readings: Readings) -> None:
         """One that is already waiting keeps its place, so a fast camera builds up no delay."""

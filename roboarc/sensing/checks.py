@@ -1,5 +1,6 @@
 """What is wrong with a declaration, a reading or a test, found before it can do harm."""
 
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec, Val
 from roboarc.contracts.senses import (
     BODY_SENSES,
     FACE_AIM,
+    AnyBodySense,
     BodySense,
     Interlock,
     Sense,
@@ -31,6 +33,7 @@ NUMERIC_OPS = ("lt", "gt", "le", "ge", "absent_for")
 KEYS_OF_RECORDINGS = ("t", "ts", "tick", "pat_state", *FACE_AIM)
 _KIND_OF_TYPE = {"boolean": bool, "number": float, "string": str}
 _KINDS = {bool: "true or false", float: "a number", str: "text"}
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 Declared = Mapping[str, Sense]
 
@@ -78,16 +81,38 @@ def no_such_sense(name: str, senses: Declared) -> str:
     return f"There is no sense {quote(name)}.{did_you_mean(name, senses) or known + advice}"
 
 
+def parse_readings(content: bytes) -> dict[str, Any]:
+    """A posted JSON object. It may hold NaN, as Python writes it, which spoils only that reading.
+
+    Raises `msgspec.DecodeError`, or RecursionError.
+    """
+    try:
+        readings = json.loads(content.decode("utf-8-sig"), parse_int=_integer)
+    except ValueError as error:
+        raise msgspec.DecodeError(f"JSON is malformed: {error}") from None
+    if not isinstance(readings, dict):
+        raise msgspec.DecodeError("the readings must be a JSON object, by the name of the sense")
+    return readings
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) < 100 else float(digits)  # `int` refuses very long ones.
+
+
 def checked_reading(name: str, value: Any, senses: Declared) -> Any:
     """`value` as the board keeps it. Raises RoboArcError."""
     sense = senses.get("face" if name in FACE_AIM else name)
     if hasattr(value, "tolist"):  # Robot code reports NumPy's numbers.
         value = value.tolist()
+    if sense and isinstance(value, str) and _HALF_A_CHARACTER.search(value):
+        raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: it is not valid Unicode.")
     if isinstance(sense, BodySense):
         try:
             return getattr(msgspec.convert({name: value}, SenseReport), name)
         except msgspec.ValidationError as error:
             problem = str(error).partition(" - at ")[0].replace(" | null", "")
+            if name == "pat":
+                problem = "give scratch or side_pat, and then level1 or level2"
             raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: {problem}.") from None
     if sense is None or name in FACE_AIM:
         raise RoboArcError(no_such_sense(name, senses))
@@ -115,8 +140,10 @@ def futility_of(test: Condition, senses: Declared) -> str | None:
     sense = senses[str(test.field)]
     spec, value = sense.spec, test.value
     kind = _KIND_OF_TYPE[plain_type(spec)]
-    if test.op == "is_false" and kind is not bool and not isinstance(sense, BodySense):
-        return f"{test.field} is {_KINDS[kind]}, so it is never false. Use absent_for."
+    if test.op == "is_false" and not isinstance(sense, AnyBodySense):
+        false = _whole(kind())
+        if spec.problem(false):
+            return f"{test.field} cannot be {shown(false)}, so it is never false."
     if test.op in ("is_true", "is_false", "absent_for"):
         return None
     never = f"it can never {demand(test)}."
@@ -153,9 +180,16 @@ def futility_of_wait(node: CapabilityNode, senses: Declared) -> str | None:
     return None if "op" in node.bind or faults_of(test, senses) else futility_of(test, senses)
 
 
+def _is_never_absent(name: str, senses: Declared) -> bool:
+    sense = senses[name]
+    return isinstance(sense, AnyBodySense) and sense.spec.type == "number"
+
+
 def problems_of(test: Condition, senses: Declared) -> dict[str, str]:
     """All that keeps a test out of a workflow's condition or an interlock, by key."""
     if faults := faults_of(test, senses):
         return faults
+    if test.op in ("is_false", "absent_for") and _is_never_absent(str(test.field), senses):
+        return {"op": f"{test.field} is a number or unknown, and never absent. Compare it."}
     futility = futility_of(test, senses)
     return {"op" if test.value is None else "value": futility} if futility else {}

@@ -12,7 +12,7 @@ from roboarc.sensing.board import Listener, SenseBoard
 from roboarc.sensing.breaches import breach_of
 
 _Standing = Literal["awaited", "holding", "breached"]
-"""One is `awaited` from the host's start for as long as a sense of it is unknown."""
+"""One is `awaited` from the host's start for as long as only an unknown sense is against it."""
 
 
 class Interlocks:
@@ -53,13 +53,15 @@ class Interlocks:
             self._standing[name] = "holding"
             if before == "awaited":  # A sensor that came up after the host needs no person.
                 self._arbiter.latched.withdraw(name, by)
-        elif breach.reason == "stale" and before in (None, "awaited"):
+        elif before in (None, "awaited") and interlock.require.verdict(self._board.verdict) is None:
             self._standing[name] = "awaited"
             if before is None:
                 self._arbiter.latch(by, "process", breach.message, name)
         elif before != "breached":  # Only once: another stop-all would cancel a run of stops.
             self._standing[name] = "breached"
             self._arbiter.latch(by, "interlock", breach.message, name)
+            if before == "awaited":  # Only after that, so that the latch never lifts in between.
+                self._arbiter.latched.withdraw(name, by)
 
     def _refuse_unless_all_hold(self) -> None:
         if reasons := [

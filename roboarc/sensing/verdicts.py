@@ -5,7 +5,7 @@ from typing import Any
 
 from roboarc.contracts.base import Scalar
 from roboarc.contracts.conditions import Condition
-from roboarc.contracts.senses import BodySense, Sense
+from roboarc.contracts.senses import AnyBodySense, Sense
 from roboarc.contracts.text import quote
 from roboarc.sensing.words import says
 
@@ -32,8 +32,11 @@ def as_scalar(reading: Any) -> Scalar | None:
     return value
 
 
-def is_present(value: Scalar | None) -> bool:
-    return value is not None and value is not False
+def is_present(sense: Sense, value: Scalar | None) -> bool:
+    """Whether a reading counts as true. Of a declared sense, 0 and empty text do not."""
+    if isinstance(sense, AnyBodySense):
+        return value is not None and value is not False
+    return bool(value)
 
 
 def kind_of(value: Scalar | None) -> type:
@@ -41,17 +44,22 @@ def kind_of(value: Scalar | None) -> type:
 
 
 def passes(test: Condition, sense: Sense, value: Scalar | None, absent_s: float = 0.0) -> bool:
-    """`value` is None while the sense is unknown. It was last present `absent_s` ago."""
+    """Whether `value` passes, where the sense was last present `absent_s` ago.
+
+    None counts as an absence here, as in a rule. `SenseBoard.verdict` first asks if it is known.
+    """
     wanted: Any = test.value
-    if value is None and isinstance(sense, BodySense) and sense.spec.type == "boolean":
+    if value is None and isinstance(sense, AnyBodySense) and sense.spec.type == "boolean":
         value = False
     match test.op:
         case "is_true":
-            return is_present(value)
+            return is_present(sense, value)
         case "is_false":
-            return value is False or (value is None and isinstance(sense, BodySense))
+            return (
+                isinstance(sense, AnyBodySense) if value is None else not is_present(sense, value)
+            )
         case "absent_for":
-            return not is_present(value) and bool(absent_s + INSTANT_S >= wanted)
+            return not is_present(sense, value) and bool(absent_s + INSTANT_S >= wanted)
         case _ if kind_of(value) is not kind_of(wanted):
             return test.op == "ne" and value is not None
         case "says":

@@ -24,6 +24,7 @@ def view_of(board: SenseBoard, interlocks: Interlocks, names: Iterable[str]) -> 
 @asynccontextmanager
 async def sensing(board: SenseBoard, interlocks: Interlocks, log: EventLog) -> AsyncIterator[None]:
     """Within the block readings age, interlocks are enforced, and the log is told of both."""
+    board.refusals.tell_to(log.notify)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(board.keep_time)
         nursery.start_soon(_publish, board, interlocks, log)

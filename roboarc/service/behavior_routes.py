@@ -6,6 +6,7 @@ from typing import Any
 from roboarc.behavior.engine.loop import Engine
 from roboarc.contracts.behavior import Answer, EngineState, Goto, Intent, Play, Stop
 from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.text import did_you_mean, quote
 from roboarc.service.routing import Refusal, Route, RouteRequest
 
 
@@ -16,7 +17,13 @@ def behavior_routes(engine: Engine | None) -> list[Route]:
         return engine
 
     def senses(request: RouteRequest) -> Answer:
-        ticking().report(request.body)
+        readings, fields = request.body, SenseReport.__struct_fields__
+        ticking().report(SenseReport(**{it: readings[it] for it in fields if it in readings}))
+        for name in readings:
+            if name not in fields:
+                hint = did_you_mean(name, fields) or f" They are: {', '.join(fields)}."
+                message = f"{quote(name)} is no sense of a body.{hint}"
+                raise Refusal(422, f"{message} Any other readings were taken.")
         return {"ok": True, "op": "senses"}
 
     async def command(request: RouteRequest) -> Answer:

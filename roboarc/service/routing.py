@@ -12,10 +12,12 @@ from werkzeug.datastructures import MultiDict
 
 from roboarc.contracts.api import INPUT_PREFIX, BadInput
 from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.senses import PostedReadings, SenseReport
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import MalformedWorkflow
 from roboarc.reading import parse_workflow
+from roboarc.sensing.checks import parse_readings
 from roboarc.service.effort import Compute
 
 
@@ -83,6 +85,8 @@ def decode_body(content: bytes, body_type: Any) -> Any:
     try:
         if body_type is Workflow:
             return parse_workflow(content)
+        if body_type in (PostedReadings, SenseReport):  # The board checks each by itself.
+            return parse_readings(content)
         return msgspec.json.decode(content.decode("utf-8-sig"), type=body_type)
     except msgspec.DecodeError as error:
         raise bad_input("value_error", ["body"], _no_number(content) or str(error)) from None

@@ -1,9 +1,7 @@
 """Routes about what is sensed, and what holds the robot because of it."""
 
-from typing import Any
-
 from roboarc.contracts.announcements import LatchState
-from roboarc.contracts.senses import SensesTaken, SenseView
+from roboarc.contracts.senses import PostedReadings, SensesTaken, SenseView
 from roboarc.host import Host
 from roboarc.sensing.views import view_of
 from roboarc.service.routing import Route, RouteRequest
@@ -26,9 +24,9 @@ def sense_routes(host: Host) -> list[Route]:
             "POST",
             "/senses",
             report,
-            "Report readings by name; null makes a sense unknown",
+            "Report readings by name; null or a bad one makes a sense unknown",
             SensesTaken,
-            body=dict[str, Any],
+            body=PostedReadings,
         ),
         Route("GET", "/latch", latch, "What has set the stop-all latch, and why", LatchState),
     ]

@@ -15,7 +15,7 @@ from roboarc.clock import run_virtual
 from roboarc.contracts.events import Event
 from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import RunResult
-from roboarc.contracts.senses import BodySense, Sense
+from roboarc.contracts.senses import BodySense, HeldBodySense, Sense
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.host import Host
@@ -101,13 +101,11 @@ def _stand_in(
     profile: Profile, script: Script, senses: Mapping[str, Any]
 ) -> tuple[Profile, _Timeline]:
     """A profile with no body, whose readings never age; and those that come after the first."""
-    ageless = {name: Sense(sense.spec, None) for name, sense in profile.all_senses.items()}
-    # A body's senses are never unknown: one that nobody reports is false.
-    first = {
-        name: False
+    ageless = {
+        name: (HeldBodySense if isinstance(sense, BodySense) else Sense)(sense.spec, None)
         for name, sense in profile.all_senses.items()
-        if isinstance(sense, BodySense) and sense.spec.type == "boolean"
     }
+    first: dict[str, Any] = {"self_moving": False} if profile.has_body else {}  # A body knows this.
     timeline: _Timeline = {0: first}
     for name, given in senses.items():
         for at_ms, value in given.items() if isinstance(given, Mapping) else [(0, given)]:

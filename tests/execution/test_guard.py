@@ -119,6 +119,7 @@ async def test_any_holds_while_one_part_does_though_another_is_unknown(autojump_
 async def test_a_posted_face_trips_a_guard_ahead_of_its_tick(autojump_clock):
     alone = guard("g", {"field": "face", "op": "is_false"}, wait("pause", 5000))
     async with open_host(mock.PROFILE) as host:
+        host.senses.report({"frame_available": True})
         run = host.runtime.start(mission(alone))
         await trio.sleep(0.505)
         host.senses.report({"face": "Ada"})
@@ -143,7 +144,7 @@ async def test_if_and_until_read_senses_and_the_trace_has_the_readings(autojump_
         (("batery", "gt", 20), "unknown_sense", "Did you mean 'battery'?"),
         (("battery", "gt", "20"), "invalid_sense_test", "needs a number"),
         (("battery", "gt", 100), "invalid_sense_test", "no further than 100"),
-        (("battery", "is_false", None), "invalid_sense_test", "never false"),
+        (("doa", "is_false", None), "invalid_sense_test", "never absent"),
         (("door_open", "ne", "true"), "invalid_sense_test", "always differs"),
         (("transcript", "ne", "stop"), "momentary_guard", "trips at once"),
     ],

@@ -5,8 +5,9 @@ import trio
 
 import roboarc
 from roboarc import Interlock
+from roboarc.opening import open_host
 from tests.fake_robot import Script
-from tests.sensing.robots import DOOR_SHUT, SensingRobot
+from tests.sensing.robots import CHARGED, DOOR_SHUT, SensingRobot
 from tests.workflows import ensure, events_of, group, step, workflow
 
 DOOR = [Interlock("door", DOOR_SHUT)]
@@ -80,6 +81,17 @@ async def test_a_first_reading_lifts_only_its_own_latch(by_a_person_too, autojum
             runtime.stop_all()
         robot.site.sense(door_open=False)
         assert runtime.resources().stopped == by_a_person_too
+
+
+@pytest.mark.parametrize("first", [{}, {"battery": 80}], ids=["another is awaited", "alone"])
+async def test_a_first_reading_that_breaks_it_needs_a_person(first, autojump_clock):
+    robot = SensingRobot(first, [Interlock("site", {"all": [DOOR_SHUT, CHARGED]})])
+    async with open_host(robot.profile) as host:
+        robot.site.sense(door_open=True)
+        assert [each.cause for each in host.arbiter.latched.causes] == ["interlock"]
+        robot.site.sense(door_open=False, battery=80)
+        told = host.log.announcements.cursor().read_nowait().entries
+        assert (host.arbiter.stopped, "resumed" in [each.kind for each in told]) == (True, False)
 
 
 async def test_a_profile_stops_all_from_its_own_thread_with_a_reason():

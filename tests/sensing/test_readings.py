@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 import trio
+from msgspec.structs import replace
 
 import roboarc
 from roboarc import Sense, ValueSpec
@@ -35,24 +36,80 @@ DRIVE = step("drive", "move.base", timeout_ms=60_000)
         ('"battery": -Infinity', "'battery'"),
         ('"battery": 1e999', "'battery'"),
         ('"battery": 1' + "0" * 400, "'battery'"),
+        ('"battery": 1' + "0" * 5000, "'battery'"),
         ('"doa": NaN', "'doa'"),
+        (r'"face": "\ud800"', "'face'"),
         ('"face": 7', "'face'"),
     ],
     ids=lambda text: text[:20],
 )
-async def test_a_bad_reading_is_a_422_that_names_it_and_changes_nothing(bad, name):
+async def test_a_bad_reading_is_a_422_that_names_it_and_spoils_only_its_own_sense(bad, name):
     async with serve_in_process() as served:
-        reply = await served.http.post("/senses", content=f'{{"door_open": true, {bad}}}')
+        reply = await served.http.post("/senses", content=f'{{{bad}, "door_open": true}}')
         assert (reply.status_code, name in reply.text) == (422, True), reply.text
         senses = (await served.http.get("/senses")).json()["senses"]
-    assert (senses["door_open"]["value"], senses["battery"]["value"]) == (False, 100)
+    battery = None if name == "'battery'" else 100
+    assert (senses["door_open"]["value"], senses["battery"]["value"]) == (True, battery)
 
 
-async def test_a_profiles_own_nan_is_refused_too():
-    robot = SensingRobot()
-    async with robot.open():
-        with pytest.raises(roboarc.RoboArcError, match="'battery'"):
+@pytest.mark.parametrize("bad", ['"doa": NaN', '"doa": 7', '"doa": null, "dao": 1'])
+async def test_the_engines_route_takes_the_good_readings_too(bad):
+    async with serve_in_process(engine=EngineOptions()) as served:
+        await served.http.post("/behavior/senses", json={"doa": 1})
+        reply = await served.http.post("/behavior/senses", content=f'{{{bad}, "rms": 0.5}}')
+        senses = (await served.http.get("/senses")).json()["senses"]
+    assert (reply.status_code, "'doa'" in reply.text) == (422, True)
+    assert (senses["rms"]["age_ms"] is None, senses["doa"]["value"]) == (False, None)
+
+
+@pytest.mark.parametrize("body", [b"[]", b'{"door_open": tru', b"\xff", b"[" * 100_000], ids=len)
+async def test_a_body_that_is_no_json_object_is_a_422(body):
+    async with serve_in_process() as served:
+        assert (await served.http.post("/senses", content=body)).status_code == 422
+
+
+async def test_a_bad_reading_trips_a_guard_at_once_and_a_good_one_mends_it(autojump_clock):
+    robot, charged = SensingRobot(drive=Script(work_s=5)), workflow(guard("g", CHARGED, DRIVE), 3)
+    async with robot.open() as runtime:
+        run = runtime.start(charged)
+        await trio.sleep(1)
+        with pytest.raises(roboarc.RoboArcError, match="'battery' must be a finite number"):
             robot.site.sense(battery=float("nan"))
+        assert "unknown: its last reading was refused" in (await run.result()).error.message
+        assert robot["drive"].called("request_cancel") == [1]
+        robot.site.sense(battery=50)
+        assert (await runtime.run(charged)).state == "succeeded"
+
+
+async def test_the_log_hears_of_a_flapping_sensor_once_a_minute(autojump_clock):
+    async with open_host(mock.PROFILE) as host:
+        for number in range(900):
+            with pytest.raises(roboarc.RoboArcError):
+                host.senses.report({"battery": 101 + number, f"stranger_{number}": 1})
+            host.senses.report({"battery": 50})
+            await trio.sleep(0.1)
+        notices = host.log.notices.cursor().read_nowait().entries
+    assert [b"'battery'" in each.payload for each in notices] == [True, True]
+
+
+async def test_a_bad_reading_from_before_the_robot_was_open_is_in_the_log(autojump_clock):
+    def open_robot(site):
+        with pytest.raises(roboarc.RoboArcError):
+            site.sense(battery=-1)
+        return mock.PROFILE.open(site)
+
+    async with open_host(replace(mock.PROFILE, open=open_robot)) as host:
+        [notice] = host.log.notices.cursor().read_nowait().entries
+    assert b"'battery'" in notice.payload
+
+
+async def test_a_report_of_nothing_but_mistakes_gets_a_short_answer(autojump_clock):
+    senses = {f"s{number}": Sense(ValueSpec("boolean"), None) for number in range(1000)}
+    robot = SensingRobot({}, senses=senses)
+    async with robot.open():
+        with pytest.raises(roboarc.RoboArcError, match="996 more are bad") as raised:
+            robot.site.sense(**{f"s{number}": 5 for number in range(20_000)})
+    assert len(str(raised.value)) < 1000
 
 
 @pytest.mark.parametrize(
@@ -82,14 +139,16 @@ async def test_two_faces_within_one_tick_are_both_seen(autojump_clock):
     assert [end.data["output"] for end in ends[:2]] == [{"value": "Ada"}, {"value": "Bo"}]
 
 
-async def test_moments_past_the_limit_are_refused_and_a_lasting_reading_is_not(autojump_clock):
+async def test_a_moment_past_the_limit_is_unknown_and_the_rest_is_taken(autojump_clock):
     async with open_host(mock.PROFILE, engine=EngineOptions()) as host:
         for number in range(MAX_WAITING):
             host.senses.report({"face": f"guest {number}"})
         with pytest.raises(roboarc.RoboArcError, match="Slow down"):
-            host.senses.report({"face": "one more"})
-        host.senses.report({"door_open": True})
-        assert host.senses.value("door_open") is True
+            host.senses.report({"face": "Ada", "frame_available": True, "door_open": True})
+        assert (host.senses.value("door_open"), host.senses.is_known("face")) == (True, False)
+        await trio.sleep(6)
+        host.senses.report({"frame_available": True})
+        assert host.senses.state("face").absent
 
 
 async def test_a_flood_of_readings_is_not_kept_and_does_not_hide_a_trip(autojump_clock):

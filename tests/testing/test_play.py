@@ -104,3 +104,20 @@ def test_the_lab_cell_passes_its_own_tests():
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
     done = subprocess.run(command, cwd=ROOT / "examples/lab_cell", capture_output=True, text=True)
     assert "4 passed" in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("test", "senses", "error"),
+    [
+        ({"field": "speech", "op": "is_false"}, {}, "sense_unknown"),
+        ({"field": "face", "op": "is_false"}, {}, "sense_unknown"),
+        ({"field": "face", "op": "is_false"}, {"frame_available": True}, None),
+        ({"field": "transcript", "op": "is_false"}, {"name_mentioned": False}, None),
+        ({"field": "self_moving", "op": "is_false"}, {}, None),
+        ({"field": "doa", "op": "is_true"}, {"doa": 0}, None),
+    ],
+)
+def test_a_bodys_senses_need_a_source_as_on_a_host(test, senses, error):
+    played = play(workflow(node("if", "if", condition=test, then=MOVE), 3), senses=senses)
+    assert (played.result.error and played.result.error.code) == error
+    assert len(played.calls) == (0 if error else 1)

@@ -7,7 +7,7 @@ import msgspec
 
 from roboarc.contracts.base import Scalar
 from roboarc.contracts.conditions import OPS, Condition, Op
-from roboarc.contracts.senses import Sense
+from roboarc.contracts.senses import BodySense, Sense
 from roboarc.contracts.text import did_you_mean
 from roboarc.sensing.checks import Declared, faults_of, no_such_sense
 from roboarc.sensing.verdicts import is_present, passes
@@ -40,7 +40,9 @@ class When(msgspec.Struct, frozen=True):
 class TickTest:
     """A test over the engine's ticks. `absent_for` counts from the first, at the earliest."""
 
-    def __init__(self, test: Condition, sense: Sense) -> None:
+    def __init__(self, test: Condition, sense: Sense, *, moves: bool = False) -> None:
+        """For a rule that `moves` the robot, a declared sense that is unknown is not absent."""
+        self._needs_reading = moves and not isinstance(sense, BodySense)
         self._test = test
         self._sense = sense
         self._present_at: float | None = None
@@ -50,6 +52,9 @@ class TickTest:
         test, sense = self._test, self._sense
         if test.op != "absent_for":
             return passes(test, sense, value) or any(passes(test, sense, x) for x in passed_through)
-        if self._present_at is None or any(map(is_present, (value, *passed_through))):
+        if self._needs_reading and value is None:
+            self._present_at = None
+            return False
+        if self._present_at is None or any(is_present(sense, x) for x in (value, *passed_through)):
             self._present_at = now
         return passes(test, sense, value, now - self._present_at)

@@ -12,7 +12,9 @@ from msgspec.structs import asdict
 from roboarc.behavior.motion.targets import Sighting, Surroundings, yaw_toward
 from roboarc.contracts.behavior import SenseSource
 from roboarc.contracts.senses import BODY_SENSES, Pat, SenseReport, Senses
+from roboarc.errors import RoboArcError
 from roboarc.sensing.board import Sensed
+from roboarc.sensing.checks import checked_reading
 
 _BACKGROUND_S = 10.0
 _QUIETEST_BACKGROUND = 1e-4
@@ -22,6 +24,14 @@ _SOURCE_SILENCE_S = 10.0
 
 def given_fields(report: SenseReport) -> dict[str, Any]:
     return {name: value for name, value in asdict(report).items() if value is not UNSET}
+
+
+def _is_reading(name: str, value: Any) -> bool:
+    """Whether a body's own value can be used. A bad one, such as a NaN, counts as none."""
+    try:
+        return checked_reading(name, value, BODY_SENSES) is not None
+    except RoboArcError:
+        return False
 
 
 class _Background:
@@ -57,12 +67,12 @@ class Perception:
         moving: bool,
         names: Iterable[str],
     ) -> None:
-        """Put this tick's snapshot into the surroundings."""
+        """Put this tick's snapshot into the surroundings, and say in `sensed` what has a source."""
         now, sightings = self._surroundings.now, self._surroundings.sightings
         if body is not self._body_report:
             given = given_fields(body) if body else {}
             self._body_report = body
-            self._body_fields = {name: value for name, value in given.items() if value is not None}
+            self._body_fields = {name: it for name, it in given.items() if _is_reading(name, it)}
         fields = {"pat": felt, "self_moving": moving, **self._body_fields, **sensed.of_body}
         for name in sensed.of_body:
             self._offered_until[name] = now + _SOURCE_SILENCE_S
@@ -77,6 +87,11 @@ class Perception:
         if "transcript" in fields:
             words = set(re.findall(r"[^\W\d_]+", fields["transcript"].lower()))
             fields.setdefault("name_mentioned", not words.isdisjoint(names))
+        sensed.live.update(fields)
+        if fields["pat"] is None and self._surroundings.pat_state.availability != "available":
+            sensed.live.discard("pat")
+        if body is None:  # The link is down.
+            sensed.live.discard("self_moving")
         self._surroundings.senses = Senses(**fields)
         self._surroundings.readings = {**fields, **sensed.readings}
         self._surroundings.changes = sensed.changes

@@ -45,7 +45,7 @@ def command(texts: dict[str, str], url: str | None, as_json: bool) -> None:
 def _describe(view: SenseView) -> Iterator[str]:
     width = max(map(len, view.senses), default=0)
     for name, state in view.senses.items():
-        value = "unknown" if state.value is None else shown(state.value)
+        value = "unknown" if state.value is None and not state.absent else shown(state.value)
         age = "" if state.age_ms is None else f"  (reported {state.age_ms / 1000:.1f} s ago)"
         yield f"{name:{width}}  {value}{age}"
     if not view.senses:

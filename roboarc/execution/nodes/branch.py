@@ -1,4 +1,7 @@
-"""if: the chosen branch's outcome; a success if there is no `else` to choose."""
+"""if: the chosen branch's outcome; a success if there is no `else` to choose.
+
+It fails, and takes neither branch, if the choice depends on a sense that is unknown.
+"""
 
 from roboarc.contracts.workflow import IfNode
 from roboarc.execution.conditions import holds
@@ -7,5 +10,8 @@ from roboarc.execution.outcome import SUCCEEDED, Outcome
 
 
 async def run(node: IfNode, frame: Frame) -> Outcome:
-    chosen = node.then if holds(node, node.condition, frame) else node.otherwise
+    answer = holds(node, node.condition, frame)
+    if isinstance(answer, Outcome):
+        return answer
+    chosen = node.then if answer else node.otherwise
     return SUCCEEDED if chosen is None else await frame.execute(chosen)

@@ -1,5 +1,6 @@
 import pytest
 
+from roboarc import Sense, ValueSpec
 from roboarc.behavior.rules.condition import TickTest, When
 from roboarc.contracts.senses import BODY_SENSES, Senses
 from roboarc.sensing.verdicts import as_scalar
@@ -36,6 +37,20 @@ def test_absent_for_counts_from_the_start_and_then_from_the_last_presence():
     timeline = [(10, None), (11.9, None), (12, None), (13, "Ada"), (14.9, None), (15, None)]
     held = [condition.holds(face, (), now) for now, face in timeline]
     assert held == [False, False, True, False, False, True]
+
+
+@pytest.mark.parametrize(("op", "held"), [("is_true", [1]), ("is_false", [0])])
+def test_a_declared_zero_is_false(op, held):
+    condition = TickTest(When("gate", op).test(), Sense(ValueSpec("integer"), None))
+    assert [value for value in (0, 1, None) if condition.holds(value, (), 0)] == held
+
+
+@pytest.mark.parametrize(("moves", "first_at"), [(False, 2), (True, 7)])
+def test_a_dead_sensor_is_no_absence_for_a_rule_that_moves(moves, first_at):
+    sense = Sense(ValueSpec("integer"), 1000)
+    condition = TickTest(When("people", "absent_for", 2.0).test(), sense, moves=moves)
+    held = [now for now in range(9) if condition.holds(None if now < 5 else 0, (), now)]
+    assert held[0] == first_at
 
 
 def test_every_sense_field_can_be_tested():

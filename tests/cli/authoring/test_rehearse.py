@@ -226,3 +226,17 @@ def test_long_work_shows_progress_beside_the_findings(tmp_path, monkeypatch):
     done = call("rehearse", path, "--json")
     assert done.stderr.startswith("Rehearsed 0 of 2 steps\n")
     assert len(json.loads(done.stdout)["trials"]) == 8
+
+
+@pytest.mark.parametrize(
+    ("blind", "error"),
+    [
+        (node("door", "if", condition=DOOR_SHUT, then=wait("rest", 10)), "sense_unknown"),
+        (guard("door", DOOR_SHUT, wait("rest", 10)), "stale"),
+    ],
+)
+def test_what_recovers_from_an_unknown_sense_is_reached(tmp_path, blind, error):
+    root = node("or", "fallback", errors=[error], children=[blind, move("home")])
+    assert {trial["node_id"] for trial in rehearsal(tmp_path, root, version=3)["trials"]} == {
+        "home"
+    }

@@ -35,11 +35,13 @@ def test_readings_are_typed_by_their_sense_and_an_interlock_is_named(settings, m
         monkeypatch.setenv("ROBOARC_URL", server.url)
         assert "badge unknown" in " ".join(call("sense").stdout.split())
         assert call("sense", "badge=15", "battery=15", "pat=scratch").exit_code == 0
-        for bad in ("battery=nan", "battery=15%", "batery=5", "door_open=1"):
-            refused = call("sense", "badge=null", bad)
-            assert (refused.exit_code, bad.partition("=")[0] in refused.stderr) == (2, True)
         senses = json.loads(call("sense", "--json").stdout)["senses"]
         assert (senses["badge"]["value"], senses["battery"]["value"]) == ("15", 15)
+        for bad in ("battery=nan", "battery=15%", "batery=5", "doa=99", "pat=hug"):
+            refused = call("sense", bad, f"badge={bad}")
+            assert (refused.exit_code, bad.partition("=")[0] in refused.stderr) == (2, True)
+            senses = json.loads(call("sense", "--json").stdout)["senses"]
+            assert (senses["badge"]["value"], senses["battery"]["value"]) == (bad, None)
 
         run_id = server.start(document("demo.move", duration_ms=600_000, stop_ms=0))
         assert f"stop-all by interlock 'door' ({WHY})" in call("sense", "door_open=true").stdout
