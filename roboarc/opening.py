@@ -24,6 +24,8 @@ from roboarc.execution.journal import Journals
 from roboarc.execution.pacer import Pacer
 from roboarc.execution.rig import Rig
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS, Runtime, RuntimeConfig
+from roboarc.execution.status import StatusKeeper
+from roboarc.execution.stop_all import StopAll
 from roboarc.host import Host, Part
 from roboarc.robot.plugins import load_profile, with_settings
 from roboarc.robot.profile import Profile, Robot, Site
@@ -123,6 +125,7 @@ async def open_host(
             profile=profile,
             settings=settings,
             handlers=handlers,
+            of_the_robot=robot.handlers.keys(),
             arbiter=arbiter,
             senses=senses,
             log=log,
@@ -133,7 +136,10 @@ async def open_host(
         )
         runs = await layers.enter_async_context(sheltered(_tasks(config)))
         journals = Journals(log)
-        runtime = Runtime(rig, journals, config, runs)
+        stop_all = StopAll(rig, runs)
+        status = StatusKeeper(rig, stop_all, interlocks, robot.body)
+        runtime = Runtime(rig, journals, config, runs, stop_all, status)
+        await layers.enter_async_context(sheltered(status.publishing()))
         host = Host(
             runtime=runtime,
             log=log,

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from roboarc.arbiter.claims import Claim, Place, Reservation
-from roboarc.arbiter.latch import Latch
+from roboarc.arbiter.latch import Latch, Stamps, Standstill
 from roboarc.arbiter.quarantines import Quarantines
 from roboarc.arbiter.turns import Turns
 from roboarc.clock import unix_time
-from roboarc.contracts.announcements import LatchCause, Latched
+from roboarc.contracts.announcements import LatchCause, Latched, Released
 from roboarc.contracts.base import encode
 from roboarc.contracts.resources import (
     Owner,
@@ -17,6 +17,7 @@ from roboarc.contracts.resources import (
     ResourceBoard,
     quarantine_message,
 )
+from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.errors import InQuarantine, Stopped
 from roboarc.event_log import EventLog
 
@@ -25,14 +26,28 @@ KEPT_BOARDS = 256
 
 class Arbiter:
     def __init__(self, log: EventLog, resources: Iterable[str]) -> None:
-        self.latched = Latch(log, self._publish)
+        self.stamps = Stamps()
+        self.latched = Latch(log, self.stamps, self._latch_has_changed)
+        self.standstill = Standstill(log, self.note_change)
+        self.vouched: dict[str, str] = {}
+        """Who released each resource that has not been seen at rest since."""
+        self.unseen: set[str] = set()
+        """The resources that have not been seen at rest since the last host crashed."""
+        self.unsettled: set[str] = set()
+        """During a stop-all, the body's channels that are not measured at rest."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Called when the host's status may have changed."""
+        self.on_quarantine: Callable[[Sequence[str], Quarantine], None] = lambda *_: None
+        self.on_preempt: Callable[[Owner, Sequence[str], set[str]], None] = lambda *_: None
+        """Called as a stop capability starts, with its resources and the runs that have them."""
         self.stops = 0  # So that whoever polls sees a stop-all even if it has been resumed since.
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._names = sorted(set(resources))
         self._turns = Turns()
         self._quarantines = Quarantines(log)
-        self._in_flight: set[str] = set()  # The invocations whose goal has not landed.
+        # The resources of each invocation whose goal has not landed.
+        self._in_flight: dict[str, Sequence[str]] = {}
         # Each stop capability at work, and the invocations that started too late for it.
         self._stopping: dict[Owner, tuple[Sequence[str], set[str]]] = {}
 
@@ -42,6 +57,22 @@ class Arbiter:
 
     def is_quarantined(self, resource: str) -> bool:
         return resource in self._quarantines
+
+    def has_quarantine(self, test: Callable[[Quarantine], bool]) -> bool:
+        """Whether any resource is in quarantine for a cause that passes `test`."""
+        return self._quarantines.has(test)
+
+    @property
+    def is_stopping(self) -> bool:
+        """Whether a stop capability is at work."""
+        return bool(self._stopping)
+
+    def had_by(self, run_id: str) -> list[str]:
+        """Return the resources that a run holds or keeps."""
+        return self._turns.had_by(run_id)
+
+    def note_change(self) -> None:
+        self.on_change()
 
     def board(self) -> ResourceBoard:
         resources = [
@@ -60,14 +91,15 @@ class Arbiter:
     def preempt(self, stop: Owner, resources: Sequence[str]) -> None:
         """Start a stop capability: cancel the holders, and grant nothing until it leaves."""
         self._stopping[stop] = resources, set(self._in_flight)
+        users = (find(name) for name in resources for find in (self.holder, self._turns.mission_on))
+        self.on_preempt(stop, resources, {user.run_id for user in users if user} - {stop.run_id})
         self._interrupt_holders(resources, stop, "stop_capability")
-        for mission in filter(None, map(self._turns.mission_on, resources)):
-            if mission.run_id != stop.run_id:  # Or it would go on to its next step.
-                mission.interrupt(stop, "stop_capability")
+        self.note_change()
 
     def leave(self, owner: Owner) -> None:
         self._turns.leave(owner)
-        self._stopping.pop(owner, None)
+        if self._stopping.pop(owner, None):
+            self.note_change()
         self._serve_queue()
 
     # Keeping, between steps
@@ -105,13 +137,13 @@ class Arbiter:
 
     # Goals in flight, which a stop does not reach
 
-    def goal_sent(self, owner: Owner) -> None:
-        self._in_flight.add(owner.invocation_id)
+    def goal_sent(self, owner: Owner, resources: Sequence[str]) -> None:
+        self._in_flight[owner.invocation_id] = resources
         for _, too_late in self._stopping.values():
             too_late.add(owner.invocation_id)
 
     def goal_landed(self, owner: Owner) -> None:
-        self._in_flight.discard(owner.invocation_id)
+        self._in_flight.pop(owner.invocation_id, None)
 
     # Quarantine
 
@@ -123,6 +155,8 @@ class Arbiter:
         self._turns.refuse_missions(self._quarantines.first_cause)
         self.leave(owner)
         self._interrupt_holders(resources, owner, "resource_quarantined")
+        self.on_quarantine(resources, cause)
+        self.note_change()
 
     def quarantines(self) -> dict[str, list[Quarantine]]:
         """A copy of every cause, by resource."""
@@ -132,11 +166,22 @@ class Arbiter:
         await self._quarantines.lifted(cause)
 
     def release(self, resource: str, by: str) -> bool:
-        """On an operator's word. False if it was not in quarantine."""
-        if resource not in self._quarantines:
+        """Take an operator's word that a resource is at rest. False if that was not in doubt.
+
+        After a crash, whoever has looked at one part of the robot has looked at the robot.
+        """
+        if resource in self._quarantines:
+            self._quarantines.lift(resource, lambda _: True, "operator", by)
+        elif resource == WHOLE_ROBOT and self.unseen:
+            self._log.announce(Released(unix_time(), resource, "operator", by))
+        else:
             return False
-        self._quarantines.lift(resource, lambda _: True, "operator", by)
+        self.vouched[resource] = by
+        if self.unseen:
+            self.vouched[WHOLE_ROBOT] = by
+            self.unseen.clear()
         self._publish()
+        self.note_change()
         return True
 
     def saw_end(self, resources: Sequence[str], cause: Quarantine) -> None:
@@ -144,6 +189,7 @@ class Arbiter:
         for name in resources:
             self._quarantines.lift(name, lambda each: each == cause, "late_end", cause.node_id)
         self._publish()
+        self.note_change()
 
     def saw_rest(self, stop: Owner) -> None:
         """A stop capability has succeeded. That ends all that had landed when it began."""
@@ -152,6 +198,15 @@ class Arbiter:
             self._quarantines.lift(
                 name, lambda c: c.invocation_id not in too_late, "stop_capability", stop.node_id
             )
+        self.unseen.difference_update(resources)
+        self.outdate_vouching(resources)
+
+    def outdate_vouching(self, resources: Sequence[str]) -> None:
+        """Forget who vouched for these resources, but for any that a goal may yet move."""
+        if self.vouched:
+            awaited = {name for names in self._in_flight.values() for name in names}
+            for name in set(resources) - awaited:
+                self.vouched.pop(name, None)
 
     # The latch
 
@@ -170,9 +225,21 @@ class Arbiter:
         self.stops += 1
         self.latched.set(Latched(unix_time(), by, cause, reason, interlock))
 
-    def resume(self, by: str) -> None:
-        """Raises `Stopped` while an interlock does not hold."""
+    def resume(self, by: str, seen: float | None = None) -> None:
+        """Lift the latch and the standstill.
+
+        Raises `Stopped` while an interlock does not hold, or if a stop came after the stamp `seen`.
+        """
+        self.latched.check_resume()
+        self.stamps.check(seen)
+        self.unseen.clear()
+        self.outdate_vouching([WHOLE_ROBOT])  # No later step would ever do that.
+        self.standstill.lift()
         self.latched.resume(by)
+
+    def _latch_has_changed(self) -> None:
+        self._publish()
+        self.note_change()
 
     def _interrupt_holders(self, resources: Sequence[str], by: Owner, reason: str) -> None:
         for claim in dict.fromkeys(self._turns.holders.get(name) for name in resources):

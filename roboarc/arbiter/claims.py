@@ -52,7 +52,6 @@ class Place:
     needs: Sequence[str]
     """All that it could use. It is not admitted while one of them is in quarantine."""
     priority: int
-    interrupt: Callable[[Owner, str], None]
     on_change: Callable[[], None] = lambda: None
     """Called when it is admitted, or leaves the queue with a `refusal`."""
     admitted: bool = False

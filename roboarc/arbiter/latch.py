@@ -1,36 +1,83 @@
-"""The stop-all latch, and what set it."""
+"""What keeps a stopped robot still: the stop-all latch, and the standstill after a pause."""
 
+import math
 from collections.abc import Callable
+
+import trio
 
 from roboarc.clock import unix_time
 from roboarc.contracts.announcements import Latched, Resumed
+from roboarc.errors import Stopped
 from roboarc.event_log import EventLog
 
 
-class Latch:
-    """It is set while it has a cause. Of several alike, such as two people's, the first stands."""
+class Stamps:
+    """Puts stops, pauses and reports of the status in order, so a late request undoes no stop.
 
-    def __init__(self, log: EventLog, on_change: Callable[[], None]) -> None:
+    A stamp is close to Unix time, but never repeats, and does not jump with the wall clock.
+    """
+
+    def __init__(self) -> None:
+        self.last_stop = -math.inf
+        self.last_stop_or_pause = -math.inf
+        self._offset = unix_time() - trio.current_time()
+        self._latest = -math.inf
+
+    def of(self, trio_time: float) -> float:
+        """Return the stamp of a time on Trio's clock."""
+        return trio_time + self._offset
+
+    def now(self) -> float:
+        self._latest = max(self.of(trio.current_time()), self._latest + 1e-6)
+        return self._latest
+
+    def note_pause(self) -> float:
+        self.last_stop_or_pause = self.now()
+        return self.last_stop_or_pause
+
+    def note_stop(self) -> None:
+        self.last_stop = self.note_pause()
+
+    def check(self, seen: float | None, paused_at: float = -math.inf) -> None:
+        """Raise `Stopped` if a stop, or the pause at `paused_at`, came after the stamp `seen`."""
+        if seen is not None and seen < max(self.last_stop, paused_at):
+            what = "stop" if seen < self.last_stop else "pause"
+            raise Stopped(
+                f"this request was made before the latest {what}, so it was not carried out."
+                " Look at the robot, and then ask again."
+            )
+
+
+class Latch:
+    """It is set while it has a cause. No cause replaces another; of two alike, the first stands."""
+
+    def __init__(self, log: EventLog, stamps: Stamps, on_change: Callable[[], None]) -> None:
         self.causes: list[Latched] = []
         self.on_stop: list[Callable[[Latched], None]] = []
         """Told of each stop-all on the spot, even if the latch was set already."""
         self.before_resume: list[Callable[[], None]] = []
-        """Each may refuse, by raising."""
+        """Each may refuse, by raising `Stopped`."""
         self._log = log
+        self._stamps = stamps
         self._on_change = on_change
 
     def set(self, new: Latched) -> None:
-        others = [c for c in self.causes if new.interlock is None or c.interlock != new.interlock]
-        if not any(_alike(new, old) for old in others):
-            self.causes = [*others, new]
+        if not new.awaits_a_reading:
+            self._stamps.note_stop()
+        if not any(_alike(new, old) for old in self.causes):
+            self.causes = [*self.causes, new]
             self._log.announce(new)
-            self._on_change()
         for listener in self.on_stop:
             listener(new)
+        self._on_change()
 
-    def resume(self, by: str) -> None:
+    def check_resume(self) -> None:
+        """Raise `Stopped` if a resume would be refused now."""
         for check in self.before_resume:
             check()
+
+    def resume(self, by: str) -> None:
+        """Drop every cause. Call `check_resume` first."""
         self._keep([], by)
 
     def withdraw(self, interlock: str, by: str) -> None:
@@ -51,3 +98,49 @@ class Latch:
 
 def _alike(one: Latched, other: Latched) -> bool:
     return (one.cause, one.interlock) == (other.cause, other.interlock)
+
+
+class Standstill:
+    """Keeps rules and behaviors from moving a robot that a person has brought to rest.
+
+    Unlike the latch, it refuses no run that a person starts.
+    """
+
+    def __init__(self, log: EventLog, on_change: Callable[[], None]) -> None:
+        self.lasting: str | None = None
+        """What caused the standstill that outlasts its run, until a person says otherwise."""
+        self.waiting_rules: set[str] = set()
+        """The rules whose run was cancelled. Each waits for its condition to clear."""
+        self._paused: dict[str, str] = {}  # What paused each run that has begun, by its id.
+        self._log = log
+        self._on_change = on_change
+
+    @property
+    def reason(self) -> str | None:
+        """Why rules and behaviors must not move the robot. None if they may."""
+        if self._paused:
+            cause, end = next(iter(self._paused.values())), "that run is continued"
+        elif self.lasting:
+            cause, end = self.lasting, "someone starts or continues a run, or resumes"
+        else:
+            return None
+        return f"{cause}, so rules and behaviors move nothing until {end}."
+
+    def pause(self, run_id: str, cause: str) -> None:
+        self._paused.setdefault(run_id, cause)
+
+    def end_pause(self, run_id: str) -> str:
+        """Forget that a run is paused, and return the cause that `pause` was given."""
+        self._on_change()
+        return self._paused.pop(run_id)
+
+    def begin(self, cause: str) -> None:
+        """Begin a standstill that lasts until `lift`."""
+        self.lasting = cause
+        self._log.notify(str(self.reason))
+        self._on_change()
+
+    def lift(self) -> None:
+        if self.lasting:
+            self.lasting = None
+            self._on_change()

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.clock import unix_time
 from roboarc.contracts.announcements import Quarantined, Released, ReleaseWay
 from roboarc.contracts.resources import Quarantine
 from roboarc.event_log import EventLog
+
+MAX_CAUSES = 100  # Of one resource. Stops that keep failing would add them without end.
 
 
 class Quarantines:
@@ -27,12 +30,19 @@ class Quarantines:
     def all(self) -> dict[str, list[Quarantine]]:
         return {resource: list(causes) for resource, causes in self._causes.items()}
 
+    def has(self, test: Callable[[Quarantine], bool]) -> bool:
+        """Whether any resource has a cause that passes `test`."""
+        return any(test(cause) for causes in self._causes.values() for cause in causes)
+
     def first_cause(self, resources: Iterable[str]) -> tuple[str, Quarantine] | None:
         return next(((name, self._causes[name][0]) for name in resources if name in self), None)
 
     def add(self, resource: str, cause: Quarantine) -> None:
         if cause not in self.causes(resource):
-            self._causes.setdefault(resource, []).append(cause)
+            causes = self._causes.setdefault(resource, [])
+            causes.append(cause)
+            if len(causes) > MAX_CAUSES:  # One stands for both, and no late end lifts it.
+                causes[:2] = [replace(causes[0], invocation_id="")]
             self._log.announce(Quarantined(unix_time(), resource, cause))
 
     def lift(
@@ -46,5 +56,5 @@ class Quarantines:
 
     async def lifted(self, cause: Quarantine) -> None:
         """Wait until no resource is in quarantine for this cause."""
-        while any(cause in causes for causes in self._causes.values()):
+        while self.has(lambda each: each == cause):
             await self._watchers.park()

@@ -56,6 +56,12 @@ class Turns:
         keepers = self._keepers.get(resource, ())
         return next((each for each in keepers if isinstance(each, Place)), None)
 
+    def had_by(self, run_id: str) -> list[str]:
+        """Return the resources that a run holds or keeps."""
+        held = {name for name, claim in self.holders.items() if claim.run_id == run_id}
+        kept = {name for name, keepers in self._keepers.items() if keepers[0].run_id == run_id}
+        return sorted(held | kept)
+
     def reserve(self, reservation: Reservation) -> None:
         self._reservations.setdefault(reservation.run_id, []).append(reservation)
 

@@ -74,7 +74,7 @@ class Bridge:
         def start() -> None:
             from roboarc.bridge.rule_runs import RuleRuns
 
-            self.engine.start(nursery, RuleRuns(runtime, self._log))
+            self.engine.start(nursery, RuleRuns(runtime, self._log, self.engine))
             self._started.set()
 
         if self._options is not None:

@@ -35,7 +35,8 @@ async def goto(engine: Engine, args: Args, context: Context) -> CapabilityResult
 
 
 async def declare(engine: Engine, args: Args, context: Context) -> CapabilityResult:
-    answer = await engine.ask(DeclareGoal(goal=args.get("goal"), params=_without(args, "goal")))
+    goal = DeclareGoal(goal=args.get("goal"), params=_without(args, "goal"))
+    answer = await engine.declare(goal, lambda: context.revoked)
     return CapabilityResult.success() if answer["ok"] else CapabilityResult.failure(answer["error"])
 
 

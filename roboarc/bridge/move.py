@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from roboarc.behavior.engine.loop import Engine
 from roboarc.behavior.engine.step_motion import StepMotion
+from roboarc.behavior.motion.rest import RestWatch
 from roboarc.behavior.motion.targets import Targets, by_axis, by_channel, misses
-from roboarc.bridge.rest import RestWatch
 from roboarc.contracts.pose import Pose, unit_of
 from roboarc.contracts.results import CapabilityResult
 from roboarc.robot.body import Reading

@@ -4,15 +4,19 @@ from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
+from roboarc.behavior.engine.loop import Engine
 from roboarc.behavior.motion.targets import Surroundings
 from roboarc.behavior.rules.model import Inhibit, React
 from roboarc.contracts.manifest import TEXT_TYPES
+from roboarc.contracts.results import State
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
+from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime
 from roboarc.preflight import validate
+from roboarc.preflight.stops import only_stops
 from roboarc.reading import WorkflowFile, listing
 from roboarc.robot.profile import Profile
 from roboarc.sensing.checks import plain_type
@@ -46,12 +50,22 @@ def load_rule_workflow(
 
 
 class RuleRuns:
-    def __init__(self, runtime: Runtime, log: EventLog) -> None:
+    def __init__(self, runtime: Runtime, log: EventLog, engine: Engine) -> None:
         self._log = log
         self._runtime = runtime
+        self._engine = engine
+        self._is_inhibiting = False
+        runtime._cancel_watchers.append(self._hear_of_cancel)
 
     def running(self) -> Set[str]:
         return {run.workflow.id for run in self._runtime.active_runs()}
+
+    def cancellable(self) -> Set[str]:
+        runs = self._runtime.active_runs()
+        return {run.workflow.id for run in runs if run.state is not State.CANCELING}
+
+    def only_stops(self, workflow: Workflow) -> bool:
+        return only_stops(workflow, self._runtime.profile)
 
     def start(self, rule: React, workflow: Workflow, surroundings: Surroundings) -> None:
         # An absent sense is left out, so that the input's default stands in for it.
@@ -61,17 +75,27 @@ class RuleRuns:
             if (value := surroundings.value(field)) is not None
         }
         try:
-            self._runtime.start(
+            self._runtime._start(
                 workflow,
                 inputs,
+                report=None,
                 started_by=f"rule:{rule.id}",
+                lease_ms=None,
                 queue=rule.queue,
                 priority=rule.priority,
+                by_rule=True,
             )
         except RoboArcError as error:
             self._log.notify(f"rule {rule.id!r} could not start {workflow.id!r}: {error}")
 
     def cancel(self, rule: Inhibit) -> None:
+        self._is_inhibiting = True
         for run in self._runtime.active_runs():
             if run.workflow.id in rule.cancel:
                 run.cancel(f"rule:{rule.id}")
+        self._is_inhibiting = False
+
+    def _hear_of_cancel(self, run: Run) -> None:
+        """A rule may start again what an inhibit rule has cancelled, but nothing else."""
+        if not (self._is_inhibiting or self.only_stops(run.workflow)):
+            self._engine.stepper.firing.wait_to_clear(run.workflow.id)

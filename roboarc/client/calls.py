@@ -36,6 +36,7 @@ from roboarc.contracts.manifest import Manifest, ProfileInfo
 from roboarc.contracts.prompts import Answer, Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
 from roboarc.contracts.resources import ResourceBoard
+from roboarc.contracts.status import Status
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 
@@ -172,9 +173,10 @@ class Client:
         """Ask a run to pause. It is `pausing` until it has been seen to stand still."""
         return await self._insist(f"{_run_path(run_id)}/pause", RunReply)
 
-    async def continue_(self, run_id: str) -> RunReply:
-        """Let a paused run go on, or back to its place in the queue."""
-        return await self.request("POST", f"{_run_path(run_id)}/continue", RunReply)
+    async def continue_(self, run_id: str, *, seen: float | None = None) -> RunReply:
+        """Let a paused run go on, or back to its place in the queue. `seen` is as in `resume`."""
+        path = f"{_run_path(run_id)}/continue"
+        return await self.request("POST", path, RunReply, query={"seen": seen})
 
     async def prompts(self) -> list[Prompt]:
         """The questions that wait for a person, oldest first."""
@@ -202,12 +204,20 @@ class Client:
         return await self.request("POST", f"/resources/{quote(resource, '')}/release", Released)
 
     async def stop(self) -> Latch:
-        """Cancel every run, and start nothing until `resume`. It does not wait for rest."""
+        """Stop the robot, and start nothing until `resume`. `status` says whether it did stop."""
         return await self._insist("/stop", Latch)
 
-    async def resume(self) -> Latch:
-        """Lift the stop-all. It is refused while an interlock does not hold."""
-        return await self.request("POST", "/resume", Latch)
+    async def status(self) -> Status:
+        """Whether the robot has stopped, and the alarms, as the host judges them."""
+        return await self.request("GET", "/status", Status)
+
+    async def resume(self, *, seen: float | None = None) -> Latch:
+        """Lift the stop-all. It is refused while an interlock does not hold.
+
+        `seen` is the `ts` of the status that the person had in view. A stop that came after it, or
+        after this request reached the host, is not lifted.
+        """
+        return await self.request("POST", "/resume", Latch, query={"seen": seen})
 
     async def request(
         self,
@@ -215,7 +225,7 @@ class Client:
         path: str,
         reply: type[T],
         body: object = None,
-        query: Mapping[str, str | int | None] | None = None,
+        query: Mapping[str, str | float | None] | None = None,
     ) -> T:
         """Call any route under /api/v1. Raises Unreachable, Refused or InvalidWorkflow."""
         return self._decode(await self._exchange(method, path, body, query), reply)
@@ -251,7 +261,7 @@ class Client:
         method: str,
         path: str,
         body: object = None,
-        query: Mapping[str, str | int | None] | None = None,
+        query: Mapping[str, str | float | None] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
         content_type = {} if body is None else {"Content-Type": "application/json"}

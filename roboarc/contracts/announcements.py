@@ -61,9 +61,14 @@ class Latched(Struct, frozen=True):
     def summary(self) -> str:
         return f"{STOP_ALL_BY} {self.by}" + (f" ({self.reason})" if self.reason else "")
 
+    @property
+    def awaits_a_reading(self) -> bool:
+        """Whether it is an interlock's, which lifts by itself if the first reading is good."""
+        return self.interlock is not None and self.cause == "process"
+
     def __str__(self) -> str:
-        awaited = self.interlock and self.cause == "process"
-        return f"{self.summary}: nothing starts until it {'holds' if awaited else 'is resumed'}"
+        end = "holds" if self.awaits_a_reading else "is resumed"
+        return f"{self.summary}: nothing starts until it {end}"
 
 
 class LatchState(Struct, frozen=True):

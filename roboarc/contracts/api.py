@@ -105,7 +105,7 @@ class Cleared(Contract):
 
 
 class Latch(Contract):
-    """The stop-all latch, and the runs that have not ended yet."""
+    """The stop-all latch, and the runs that have not ended yet, but for those that are paused."""
 
     stopped: bool
     active_runs: list[str]

@@ -37,6 +37,12 @@ async def follow(step: "StepInvocation", work: Invocation, keep_watching: bool) 
 @trio.lowlevel.enable_ki_protection
 async def _relay_cancel(step: "StepInvocation", work: Invocation, must_stop: StopSignal) -> None:
     await must_stop.wait()
+    await pass_on_cancel(step, work)
+
+
+async def pass_on_cancel(step: "StepInvocation", work: Invocation) -> None:
+    """Ask the work to stop, and wait for its answer for one cleanup deadline at most."""
+    step.cancel_failed = False
     with trio.move_on_after(step.cleanup_s):
         try:
             step.disposition = Disposition(await work.request_cancel())
@@ -44,6 +50,7 @@ async def _relay_cancel(step: "StepInvocation", work: Invocation, must_stop: Sto
         except trio.Cancelled:
             raise
         except BaseException as error:  # The result may yet arrive, and would be the truth.
+            step.cancel_failed = True
             message = f"the cancel request raised {type(error).__name__}: {faults.text_of(error)}"
             fields = {"traceback": faults.traceback_of(error)}
             step.report("log", {"level": "error", "message": message, "fields": fields})

@@ -22,10 +22,12 @@ class Frame(Struct, frozen=True, kw_only=True):
     journal: RunJournal
     interpret: Callable[[Node, "Frame"], Awaitable[Outcome]]
     cancel_run: Callable[[str], object]
+    catch_up: Callable[[], object]  # Acts on the readings and the lease that have expired.
     version: int  # Of the run's workflow.
     values: Values
     stop: StopSignal
-    halt: StopSignal  # A stop-all or an expired lease: nobody may be watching the robot.
+    halt: StopSignal  # Nothing more may move here, not even a cleanup, as after a stop-all.
+    outer_halts: tuple[StopSignal, ...] = ()  # That of the run, and of each guard further out.
     pause: Pause
     # The arguments with which each stop capability of a cleanup has been called, by node id.
     started_stops: dict[str, list[dict[str, Any]]] = field(default_factory=dict)

@@ -14,9 +14,10 @@ from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import Manifest
 from roboarc.contracts.resources import Owner, Quarantine
 from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, State
+from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.contracts.workflow import CapabilityNode
 from roboarc.execution import faults, verdicts
-from roboarc.execution.following import LetGo, follow
+from roboarc.execution.following import LetGo, follow, pass_on_cancel
 from roboarc.execution.frame import Frame
 from roboarc.execution.ledger import Ledger, not_written
 from roboarc.execution.outcome import CANCELED, Outcome
@@ -51,6 +52,7 @@ class StepInvocation:
             Disposition.ACCEPTED if cancellable else Disposition.UNSUPPORTED
         )
         self.cancel_delivered = False
+        self.cancel_failed = False
         self.only_paused = False  # A pause asked it to stop, and nothing else has.
         self._resumable = capability.resumable and cancellable
         self._node = node
@@ -63,6 +65,12 @@ class StepInvocation:
         self._answered = trio.Event()
         self._answer: CapabilityResult | BaseException | None = None
         self._doubt: Quarantine | None = None
+        self._work: Invocation | None = None
+        self._is_asking_again = False
+        # What an unconfirmed end or a crash would put in quarantine.
+        self._at_stake = resources or (
+            [WHOLE_ROBOT] if capability in frame.rig.of_the_robot else []
+        )
 
     # The node's side
 
@@ -98,6 +106,17 @@ class StepInvocation:
         if may_stop and not self.stops and self.cancel.reason is None:
             self.request_cancel(reason)
             self.only_paused = self.cancel.reason is not None
+
+    def ask_again(self) -> None:
+        """Ask work that has not stopped to do so once more, if there is a handle to ask."""
+        if self._work is not None and not self.stops and not self._is_asking_again:
+            self._is_asking_again = True
+            self._frame.rig.nursery.start_soon(self._ask_again, self._work)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _ask_again(self, work: Invocation) -> None:
+        await pass_on_cancel(self, work)
+        self._is_asking_again = False
 
     async def _supervise(self, args: dict[str, Any]) -> Outcome:
         deadline = trio.current_time() + self.timeout_ms / 1000
@@ -144,10 +163,10 @@ class StepInvocation:
     async def _write_ahead(self, ledger: Ledger, deadline: float) -> Outcome | None:
         """None once a crash would no longer hide that it was called."""
         if self.stops or self._frame.cleanup_deadline is not None:
-            ledger.may_move(self.owner, self.resources)  # Its `ensure` has waited for a cleanup.
+            ledger.may_move(self.owner, self._at_stake)  # Its `ensure` has waited for a cleanup.
             return None
         with self.cancel.move_on(deadline):
-            problem = await ledger.write_ahead(self.owner, self.resources)
+            problem = await ledger.write_ahead(self.owner, self._at_stake)
             return not_written(self._node.id, problem) if problem else None
         await self._time_out_unless_answered()
         return verdicts.never_started(self)
@@ -180,8 +199,10 @@ class StepInvocation:
         if self.resources:
             if self.stops and was_called:
                 self._arbiter.saw_rest(self.owner)
+            elif was_called:
+                self._arbiter.outdate_vouching(self.resources)
             self._arbiter.leave(self.owner)
-            self._settle()
+        self._settle()
 
     def _give_up(self, error: ErrorInfo) -> None:
         if self.phase is Phase.QUEUED:
@@ -192,10 +213,14 @@ class StepInvocation:
         self._doubt = Quarantine(
             owner.run_id, owner.node_id, owner.invocation_id, error.code, error.message, now
         )
-        self._arbiter.quarantine(self.resources, self._doubt)
+        self._quarantine(self._doubt)
         if not goal_in_flight:  # Or a release might come before that goal moves the robot.
             self._settle()
         self.detach.fire(error.code)
+
+    def _quarantine(self, doubt: Quarantine) -> None:
+        self._frame.rig.detached[doubt] = self
+        self._arbiter.quarantine(self._at_stake, doubt)
 
     def _settle(self) -> None:
         if self._ledger:
@@ -209,7 +234,7 @@ class StepInvocation:
 
     @trio.lowlevel.enable_ki_protection
     async def _call_handler(self, args: dict[str, Any]) -> None:
-        self._frame.rig.senses.catch_up()  # A reading may have grown too old in this very turn.
+        self._frame.catch_up()  # A reading or a lease may have grown too old in this very turn.
         if self.cancel.reason is None:  # Or it was cancelled before the start, and is never called.
             self.phase = Phase.ACTIVE
             self._frame.rig.in_adapter.add(self)
@@ -229,25 +254,29 @@ class StepInvocation:
         self.disposition = None
         if self._is_open:
             self.phase = Phase.STARTING
-        self._arbiter.goal_sent(self.owner)
+        self._arbiter.goal_sent(self.owner, self._at_stake)
         try:
             yield
         finally:
             self._arbiter.goal_landed(self.owner)
             if self._doubt is not None:  # Whatever lifted its quarantine knew nothing of this goal.
                 self.phase = Phase.DETACHED
-                self._arbiter.quarantine(self.resources, self._doubt)
+                self._quarantine(self._doubt)
                 self._settle()
             elif self._is_open:
                 self.phase = Phase.ACTIVE if self.cancel.reason is None else Phase.STOPPING
 
     async def follow(self, work: Invocation, keep_watching: bool) -> CapabilityResult:
+        self._work = work
         return await follow(self, work, keep_watching)
 
     def confirm_stopped(self) -> None:
         if self._doubt is not None:
             self.phase = Phase.ENDED
-            self._arbiter.saw_end(self.resources, self._doubt)
+            self._arbiter.saw_end(self._at_stake, self._doubt)
+
+    def is_revoked(self) -> bool:
+        return any(halt.reason for halt in (self._frame.halt, *self._frame.outer_halts))
 
     async def quarantine_lifted(self) -> None:
         await self.detach.wait()

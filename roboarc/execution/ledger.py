@@ -18,7 +18,7 @@ class Ledger(Protocol):
         """As `may_move`, but waits for the disk. Returns why they must not move, if so.
 
         With no resources it waits only once in a run, so that no later host takes the run for
-        one that has not begun.
+        one that has not begun. `WHOLE_ROBOT` alone is waited for, but never refused.
         """
 
 

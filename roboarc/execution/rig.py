@@ -1,13 +1,13 @@
 """The open robot, as all runs share it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import trio
 from msgspec import Struct, field
 
 from roboarc.arbiter import Arbiter
-from roboarc.contracts.resources import Owner
+from roboarc.contracts.resources import Owner, Quarantine
 from roboarc.event_log import EventLog
 from roboarc.execution.ledger import Ledger
 from roboarc.execution.pacer import Pacer
@@ -25,6 +25,7 @@ class Rig(Struct, frozen=True, kw_only=True):
     profile: Profile
     settings: Any
     handlers: Mapping[Capability, Handler]
+    of_the_robot: Set[Capability]  # The others are the host's own, and end with it.
     arbiter: Arbiter
     senses: SenseBoard
     log: EventLog
@@ -34,6 +35,7 @@ class Rig(Struct, frozen=True, kw_only=True):
     nursery: trio.Nursery  # Outlives the runs, as work does that has been detached.
     prompts: Prompts = field(default_factory=Prompts)
     in_adapter: set["StepInvocation"] = field(default_factory=set)  # Their handlers are running.
+    detached: dict[Quarantine, "StepInvocation"] = field(default_factory=dict)  # By their causes.
 
     def untold(self) -> list[Owner]:
         """The steps at work whose adapter is not known to have passed a stop on to the robot."""

@@ -1,6 +1,9 @@
 """One execution of a workflow, and the handle by which it is watched and cancelled."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+import math
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import trio
@@ -8,19 +11,23 @@ import trio
 from roboarc.arbiter import Place
 from roboarc.contracts.events import Event, EventType, decode_event
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.resources import Owner, quarantine_message
+from roboarc.contracts.resources import quarantine_message
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.values import INPUTS, Values
 from roboarc.contracts.workflow import Workflow
-from roboarc.execution import faults, verdicts
+from roboarc.execution import faults
 from roboarc.execution.frame import Frame
 from roboarc.execution.interpreter import interpret
 from roboarc.execution.journal import RunJournal
+from roboarc.execution.lease import Lease
 from roboarc.execution.mission import Mission
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
 from roboarc.execution.rig import Rig
+from roboarc.preflight.resources import resources_below
 from roboarc.stop_signal import StopSignal
+
+CANCEL_IN_A_PAUSE = "a cancel in a pause"
 
 
 class Run:
@@ -38,7 +45,9 @@ class Run:
         mission: Mission | None,
         rig: Rig,
         journal: RunJournal,
+        on_cancel: Callable[["Run"], None],
         on_finish: Callable[["Run"], None],
+        by_rule: bool = False,
     ) -> None:
         self.run_id = journal.run_id
         self.workflow = workflow
@@ -46,23 +55,23 @@ class Run:
         self.started_at = ""
         self.outcome: RunResult | None = None
         self._rig = rig
+        self._on_cancel = on_cancel
         self._on_finish = on_finish
+        self._by_rule = by_rule
         self._inputs = with_defaults(workflow.inputs, inputs)
         self._values = Values({INPUTS: self._inputs})
         self._journal = journal
         self._stop = StopSignal()
         self._halt = StopSignal()
         self._finished = trio.Event()
-        self._lease_ms = lease_ms
-        self._lease = trio.CancelScope()
-        self.renew()
+        self._lease = None if lease_ms is None else Lease(lease_ms, self._lease_has_expired)
         self._pause = Pause(self._tell_of_the_pause)
+        self._paused_at = -math.inf  # The stamp of the latest request to pause.
+        self._kept_in_the_pause = ExitStack()
         self._turn = trio.Event()
         self._place: Place | None = None
         if mission:
-            self._place = Place(
-                self.run_id, mission.holds, mission.needs, mission.priority, self._interrupt
-            )
+            self._place = Place(self.run_id, mission.holds, mission.needs, mission.priority)
         self._wake: Callable[[Run], None] | None = None
         self._left_for_the_next_host = False
 
@@ -77,50 +86,51 @@ class Run:
         return self._journal.last_seq
 
     def cancel(self, by: str = "python") -> bool:
-        """Ask the run to stop; `result` says whether it did. False if it is too late to ask."""
+        """Ask the run to stop; `result` says whether it did. False if it is too late to ask.
+
+        If it is paused, its cleanups move nothing.
+        """
         if self.done or self.state is State.CANCELING or self._left_for_the_next_host:
             return False
         self._become(State.CANCELING, "run.cancel_requested", requested_by=by)
         self._stop.fire("run_cancel")
+        if self._pause.requested:
+            self._halt.fire(CANCEL_IN_A_PAUSE)
+        self._on_cancel(self)
         return True
 
     def pause(self, by: str = "python") -> bool:
         """Ask the run to pause. It is `pausing` until it has been seen to stand still.
 
-        False unless it was running or queued.
+        False unless it was running or queued. If it is being cancelled, its cleanups are cut short.
         """
-        if self.state is State.QUEUED and self._place:
-            self._become(State.PAUSED, "run.paused", requested_by=by)
-            self._rig.arbiter.dequeue(self._place)
-        elif self.state is State.RUNNING:
-            self._become(State.PAUSING, "run.pausing", requested_by=by)
-            self._pause.request()
-        else:
-            return False
-        return True
+        return self._pause_now(by)
 
-    def continue_(self, by: str = "python") -> bool:
+    def continue_(self, by: str = "python", *, seen: float | None = None) -> bool:
         """Let a paused run go on, or back to its place in the queue. False if it was not paused.
 
-        Raises `Stopped` if it has yet to begin, and could not be started now.
+        Raises `Stopped` if it has yet to begin, and could not be started now; or if a pause or a
+        stop came after `seen`, the `ts` of the status that the person had in view.
         """
+        self._catch_up()
         if self.state not in (State.PAUSING, State.PAUSED) or self._left_for_the_next_host:
             return False
+        arbiter = self._rig.arbiter
+        arbiter.stamps.check(seen, self._paused_at)
         if self._place and not self._place.admitted:
-            self._rig.arbiter.check_start(self._place.needs)
+            arbiter.check_start(self._place.needs)
             self._become(State.QUEUED, "run.continued", requested_by=by)
-            self._rig.arbiter.enqueue(self._place)
+            arbiter.enqueue(self._place)
         else:
             self._become(State.RUNNING, "run.continued", requested_by=by)
             self._pause.lift()
+            self._end_the_pause()
+        arbiter.standstill.lift()
         return True
 
     def renew(self) -> bool:
         """Extend the run's lease. False if it has none, or if it is too late."""
-        if self._lease_ms is None or self.done or self._lease.cancel_called:
-            return False
-        self._lease.deadline = trio.current_time() + self._lease_ms / 1000
-        return True
+        return self._lease is not None and not self.done and self._lease.renew()
 
     async def result(self) -> RunResult:
         """Wait for its end. If the wait is cancelled, the run goes on."""
@@ -135,6 +145,17 @@ class Run:
                 if entry.kind == "event" and (event := decode_event(entry.payload)).seq > after_seq:
                     yield event
 
+    @property
+    def _waits(self) -> bool:
+        """Whether it has yet to have its turn in the queue."""
+        return self._place is not None and not self._place.admitted
+
+    @cached_property
+    def _needs(self) -> Sequence[str]:
+        if self._place:
+            return self._place.needs
+        return resources_below(self.workflow.workflow, self._rig.profile)
+
     def _begin(self, started_by: str) -> None:
         of_a_mission: dict[str, object] = {}
         if place := self._place:
@@ -142,8 +163,7 @@ class Run:
             place.on_change = self._hear_from_the_queue
             self.state = State.RUNNING if place.admitted else State.QUEUED
             of_a_mission = {"priority": place.priority, "holds": place.resources}
-            if self._lease_ms is not None:
-                of_a_mission["lease_ms"] = self._lease_ms
+        leased = {"lease_ms": self._lease.duration_ms} if self._lease else {}
         started = {
             "workflow_id": self.workflow.id,
             "workflow_name": self.workflow.name,
@@ -154,7 +174,7 @@ class Run:
             "inputs": self._inputs,
             "workflow": self.workflow,
         }
-        self.started_at = self._journal.emit("run.started", None, started | of_a_mission)
+        self.started_at = self._journal.emit("run.started", None, started | of_a_mission | leased)
 
     def _come_back(self, started_at: str, arrival: int, wake: Callable[["Run"], None]) -> None:
         """In place of `_begin`. It has no task until it is continued or cancelled, and so woken."""
@@ -181,18 +201,51 @@ class Run:
             self._become(State.RUNNING, "run.admitted")
             self._turn.set()
 
+    def _pause_now(self, by: str, **why: str) -> bool:
+        if self.done:
+            return False
+        arbiter, accepted = self._rig.arbiter, self.state in (State.QUEUED, State.RUNNING)
+        self._paused_at = arbiter.stamps.note_pause()
+        arbiter.note_change()
+        if self._place and not self._place.admitted:
+            if accepted:
+                self._become(State.PAUSED, "run.paused", requested_by=by, **why)
+                arbiter.dequeue(self._place)
+        elif not self._pause.requested:
+            arbiter.standstill.pause(self.run_id, f"{self.workflow.name!r} was paused by {by}")
+            keeping = arbiter.reserving(self.run_id, arbiter.had_by(self.run_id))
+            self._kept_in_the_pause.enter_context(keeping)()
+            if accepted:
+                self._become(State.PAUSING, "run.pausing", requested_by=by, **why)
+            else:
+                self._halt.fire(CANCEL_IN_A_PAUSE)
+            self._pause.request()
+        return accepted
+
+    def _end_the_pause(self) -> str:
+        self._kept_in_the_pause.close()
+        return self._rig.arbiter.standstill.end_pause(self.run_id)
+
     def _tell_of_the_pause(self) -> None:
         if self.state is State.PAUSING and self._pause.reached:
-            self._become(State.PAUSED, "run.paused")
-        elif self.state is State.PAUSED:  # A guard has tripped, say, and a cleanup may follow.
+            if self._rig.arbiter.has_quarantine(lambda cause: cause.run_id == self.run_id):
+                self._halt.fire("an unconfirmed stop")  # It cannot be called paused, so it ends.
+            else:
+                self._become(State.PAUSED, "run.paused")
+        elif self.state is State.PAUSED:  # A guard has tripped, say, and a stop may follow.
             self._become(State.PAUSING, "run.pausing")
-
-    def _interrupt(self, by: Owner, reason: str) -> None:
-        self.cancel(verdicts.interruption(by, reason))
 
     def _halt_now(self, by: str, cause: str) -> None:
         self.cancel(by)
         self._halt.fire(cause)
+
+    def _lease_has_expired(self) -> None:
+        self._halt_now("lease_expired", "an expired lease")
+
+    def _catch_up(self) -> None:
+        self._rig.senses.catch_up()
+        if self._lease and not self.done:
+            self._lease.check()
 
     @trio.lowlevel.enable_ki_protection
     async def _execute(self) -> None:
@@ -201,6 +254,7 @@ class Run:
             journal=self._journal,
             interpret=interpret,
             cancel_run=self.cancel,
+            catch_up=self._catch_up,
             version=self.workflow.workflow_schema_version,
             values=self._values,
             stop=self._stop,
@@ -209,9 +263,9 @@ class Run:
         )
         try:
             async with trio.open_nursery() as nursery:
-                if self._lease_ms is not None:
-                    nursery.start_soon(self._watch_lease)
-                if self._place and not self._place.admitted:
+                if self._lease:
+                    nursery.start_soon(self._lease.watch)
+                if self._waits:
                     # In turn, or a long queue would wake ahead of the adapters in a stop-all.
                     with self._stop.listening(lambda _: self._rig.pacer.in_turn(self._turn.set)):
                         await self._turn.wait()
@@ -241,12 +295,11 @@ class Run:
         )
         self._values.given.clear()  # A finished run is kept for long.
         self._journal.close()
+        self._on_finish(self)  # While it still has its resources.
+        if self._pause.requested:  # Nobody has said that the robot may move again.
+            stamps = self._rig.arbiter.stamps
+            stamps.last_stop = max(stamps.last_stop, self._paused_at)
+            self._rig.arbiter.standstill.begin(f"{self._end_the_pause()} before it ended")
         if self._place:
             self._rig.arbiter.dequeue(self._place)
-        self._on_finish(self)
         self._finished.set()
-
-    async def _watch_lease(self) -> None:
-        with self._lease:
-            await trio.sleep_forever()
-        self._halt_now("lease_expired", "an expired lease")

@@ -11,14 +11,18 @@ from roboarc import preflight
 from roboarc.contracts.announcements import Latched
 from roboarc.contracts.prompts import Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
-from roboarc.contracts.resources import ResourceBoard
-from roboarc.contracts.results import RunResult
+from roboarc.contracts.resources import Owner, ResourceBoard
+from roboarc.contracts.results import RunResult, State
+from roboarc.contracts.status import Status
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import InQuarantine, InvalidWorkflow, RoboArcError, Stopped
+from roboarc.execution import verdicts
 from roboarc.execution.journal import Journals
 from roboarc.execution.mission import LeftWaiting, mission_of
 from roboarc.execution.rig import Rig
 from roboarc.execution.run import Run
+from roboarc.execution.status import StatusKeeper
+from roboarc.execution.stop_all import StopAll
 from roboarc.preflight.stops import only_stops
 
 DEFAULT_CLEANUP_MS = 2000
@@ -37,7 +41,13 @@ class Runtime:
     """
 
     def __init__(
-        self, rig: Rig, journals: Journals, config: RuntimeConfig, nursery: trio.Nursery
+        self,
+        rig: Rig,
+        journals: Journals,
+        config: RuntimeConfig,
+        nursery: trio.Nursery,
+        stop_all: StopAll,
+        status: StatusKeeper,
     ) -> None:
         self.profile = rig.profile
         self._journals = journals
@@ -51,8 +61,14 @@ class Runtime:
         self._finished: deque[Run] = deque()
         self._kept_bytes = 0
         self._watchers: list[Callable[[Run], None]] = []
+        self._cancel_watchers: list[Callable[[Run], None]] = []
         self._closing = False
-        rig.arbiter.latched.on_stop.append(self._halt_runs)
+        self._stop_all = stop_all
+        self._status = status
+        rig.arbiter.latched.on_stop.append(self._carry_out_stop_all)
+        rig.arbiter.on_preempt = self._make_way_for_stop
+        if causes := rig.arbiter.latched.causes:  # From the store, or from the robot as it opened.
+            stop_all.begin(causes, ())
 
     def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
@@ -90,9 +106,13 @@ class Runtime:
         lease_ms: int | None,
         queue: bool,
         priority: int | None,
+        *,
+        seen: float | None = None,
+        by_rule: bool = False,
     ) -> Run:
         try:
-            self._admit(workflow, inputs, report)
+            is_stop = only_stops(workflow, self.profile)
+            self._admit(workflow, inputs, report, is_stop, seen)
             mission = mission_of(workflow, self.profile, queue, priority)
             if mission and mission.needs:
                 self._rig.arbiter.check_start(mission.needs)
@@ -106,8 +126,12 @@ class Runtime:
             mission=mission,
             rig=self._rig,
             journal=self._journals.begin(),
+            on_cancel=self._tell_of_cancel,
             on_finish=self._retire,
+            by_rule=by_rule,
         )
+        if not (is_stop or by_rule):
+            self._rig.arbiter.standstill.lift()
         run._begin(started_by)
         self._runs[run.run_id] = run
         self._activate(run)
@@ -144,12 +168,27 @@ class Runtime:
         return count
 
     def stop_all(self, by: str = "python") -> None:
-        """Cancel every run, cut cleanups short, and start nothing more until `resume`."""
+        """Stop the robot, and start nothing more until `resume`. `stop_verdict` says if it did.
+
+        Runs that are under way are cancelled, and those that wait in the queue are paused.
+        """
         self._rig.arbiter.latch(by)
 
-    def resume(self, by: str = "python") -> None:
-        """Lift the stop-all latch. Raises `Stopped` while an interlock does not hold."""
-        self._rig.arbiter.resume(by)
+    def status(self) -> Status:
+        """Whether the robot has stopped, and the alarms."""
+        return self._status.now()
+
+    async def stop_verdict(self) -> Status:
+        """Wait until no stop-all is merely `requested`, and return the status."""
+        return await self._status.settled()
+
+    def resume(self, by: str = "python", *, seen: float | None = None) -> None:
+        """Lift the stop-all latch, and any standstill. No run goes on by this.
+
+        Raises `Stopped` while an interlock does not hold, or if a stop came after `seen`, the `ts`
+        of the status that the person had in view.
+        """
+        self._rig.arbiter.resume(by, seen)
 
     def release(self, resource: str, by: str = "python") -> bool:
         """Lift a quarantine, after someone has looked at the robot. False if there was none."""
@@ -181,13 +220,20 @@ class Runtime:
             await next(iter(self._active.values())).result()
 
     def _admit(
-        self, workflow: Workflow, inputs: Mapping[str, Any], report: ValidationReport | None
+        self,
+        workflow: Workflow,
+        inputs: Mapping[str, Any],
+        report: ValidationReport | None,
+        is_stop: bool,
+        seen: float | None,
     ) -> None:
         if self._closing:
             raise Stopped("the host is shutting down")
         self._rig.senses.catch_up()
-        if self._rig.arbiter.stopped and not only_stops(workflow, self.profile):
-            raise Stopped(self._rig.arbiter.latched.refusal())
+        if not is_stop:
+            if self._rig.arbiter.stopped:
+                raise Stopped(self._rig.arbiter.latched.refusal())
+            self._rig.arbiter.stamps.check(seen)
         report = report or self.validate(workflow, inputs)
         if not report.valid:
             raise InvalidWorkflow(report)
@@ -203,6 +249,7 @@ class Runtime:
                 mission=mission_of(asked.workflow, self.profile, True, asked.priority),
                 rig=self._rig,
                 journal=self._journals.take_back(left.run_id, left.events),
+                on_cancel=self._tell_of_cancel,
                 on_finish=self._retire,
             )
             run._come_back(left.started_at, arrival, self._activate)
@@ -227,15 +274,59 @@ class Runtime:
         for run in self.active_runs():
             run.cancel(by)
         await self.idle()
+        await self._stop_all.close()
+        await self._status.close()
 
-    def _halt_runs(self, stop: Latched) -> None:
-        # A host that starts latched, or is told to end, must not lose the queue by that.
-        dormant = self._dormant.values() if stop.cause == "person" else ()
-        for run in [*self.active_runs(), *dormant]:
+    def _tell_of_cancel(self, run: Run) -> None:
+        if not self._closing:  # A host's exit says nothing of what a person wants of the run.
+            for watcher in self._cancel_watchers:
+                watcher(run)
+
+    def _carry_out_stop_all(self, stop: Latched) -> None:
+        under_way = [run for run in self._active.values() if not run._waits]
+        for run in under_way:
             run._halt_now(stop.summary, "a stop-all")
+        for run in self._active.values():
+            if run.state is State.QUEUED:
+                run._pause_now(stop.summary, reason="A stop-all came while this run was queued.")
+        self._stop_all.begin([stop], (run.run_id for run in under_way))
+
+    def _make_way_for_stop(self, stop: Owner, resources: Sequence[str], users: set[str]) -> None:
+        """Halt the runs that have a stop capability's resources, and pause those that want them."""
+        if (stopper := self._active.get(stop.run_id)) is None:
+            return  # It is a stop-all's call, and that has dealt with every run.
+        arbiter, by = self._rig.arbiter, verdicts.interruption(stop, "stop_capability")
+        is_stop_workflow = only_stops(stopper.workflow, self.profile)
+        if is_stop_workflow and not stopper._by_rule:
+            arbiter.stamps.note_stop()
+            arbiter.standstill.begin(f"The workflow {stopper.workflow.name!r} stopped the robot")
+        for run in self.active_runs():
+            if run.run_id in users:
+                run._halt_now(by, "a stop capability")
+        if users or is_stop_workflow:
+            freed = {*resources, *(name for run_id in users for name in arbiter.had_by(run_id))}
+            reason = "A stop came while this run wanted the same part of the robot."
+            self._hold_back(freed, {stop.run_id, *users}, by, reason)
+
+    def _hold_back(self, resources: set[str], but_for: set[str], by: str, reason: str) -> None:
+        """Pause the runs that want these resources, and those that wait behind them."""
+        others = [run for run in self._active.values() if run.run_id not in but_for]
+        held = [run for run in others if not run._waits and resources.intersection(run._needs)]
+        queue = [run._place for run in others if run._place and run.state is State.QUEUED]
+        wanted = set(resources)
+        for place in sorted(queue, key=lambda place: (-place.priority, place.arrival)):
+            if wanted.intersection(place.needs):
+                wanted.update(place.resources)
+                held.append(self._active[place.run_id])
+        for run in reversed(held):  # A paused run lets others by, so the last goes first.
+            run._pause_now(by, reason=reason)
 
     def _retire(self, run: Run) -> None:
         del self._active[run.run_id]
+        self._stop_all.note_end(run.run_id)
+        if run._pause.requested:
+            reason = "The run ahead of this one was paused, and ended before it was continued."
+            self._hold_back(set(self._rig.arbiter.had_by(run.run_id)), set(), "a pause", reason)
         self._finished.append(run)
         self._kept_bytes += self._journals[run.run_id].size
         while len(self._finished) > self._config.keep_runs or self._kept_bytes > MAX_KEPT_BYTES:

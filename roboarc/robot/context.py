@@ -20,7 +20,7 @@ class Invocation(Protocol):
         """Wait for the work to end. Raise if that can no longer be known."""
 
     async def request_cancel(self) -> Disposition:
-        """Ask the work to stop."""
+        """Ask the work to stop. A stop-all may ask again, even after `detach`."""
 
     async def detach(self) -> None:
         """Stop watching. This says nothing about the work."""
@@ -34,6 +34,7 @@ class Supervisor(Protocol):
     cancel: StopSignal
     detach: StopSignal
 
+    def is_revoked(self) -> bool: ...
     def starting(self) -> AbstractContextManager[None]: ...
     async def follow(self, work: Invocation, keep_watching: bool) -> CapabilityResult: ...
     def report(self, kind: Literal["capability.progress", "log"], data: dict[str, Any]) -> None: ...
@@ -74,6 +75,14 @@ class Context:
         """The run has given up waiting. Observe and stop, but command no more motion."""
         return self._supervisor.detach.reason is not None
 
+    @property
+    def revoked(self) -> bool:
+        """Whether motion that outlasts this step must end, as when a guard around it has tripped.
+
+        It can become true after the handler has returned.
+        """
+        return self._supervisor.is_revoked()
+
     def move_on_cancel(self) -> AbstractContextManager[trio.CancelScope]:
         """A Trio cancel scope that a cancel request ends."""
         return self._supervisor.cancel.move_on()
@@ -86,10 +95,11 @@ class Context:
         return self._supervisor.starting()
 
     async def follow(self, work: Invocation, *, keep_watching: bool = False) -> CapabilityResult:
-        """Wait for started work to end, and pass a cancel request on to it, once.
+        """Wait for started work to end, and pass a cancel request on to it.
 
         When the run gives up, the work is detached and this raises. With `keep_watching` that is
-        put off while its resources are in quarantine, so that a late result lifts it.
+        put off while its resources are in quarantine, so that a late result lifts it. A stop-all
+        asks detached work to cancel again.
         """
         return await self._supervisor.follow(work, keep_watching)
 

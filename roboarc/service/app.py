@@ -57,7 +57,7 @@ def create_app(
     offered = LibraryRoutes(host, library)
     document = cache(lambda: encode(openapi_document(routes)))
     routes: list[Route] = [
-        *robot_routes(host.runtime),
+        *robot_routes(host),
         *layout_routes(host),
         *sense_routes(host),
         *offered.routes(),

@@ -1,18 +1,45 @@
 """Routes about the robot as a whole: what it can do, who holds what, and the stop-all."""
 
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
 from roboarc.contracts.api import Health, Latch, Released
 from roboarc.contracts.manifest import Manifest, ProfileInfo
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
 from roboarc.contracts.resources import ResourceBoard
+from roboarc.contracts.results import State
+from roboarc.contracts.status import WHOLE_ROBOT, Status
 from roboarc.contracts.text import did_you_mean
 from roboarc.contracts.workflow import Workflow
-from roboarc.execution.runtime import Runtime
+from roboarc.host import Host
 from roboarc.preflight import parse_inputs
 from roboarc.preflight.foresight import is_long_work
 from roboarc.service.routing import Refusal, Route, RouteRequest
 
+ARRIVAL_ERROR_S = 0.02  # The kernel tells a request's arrival only to within some milliseconds.
 
-def robot_routes(runtime: Runtime) -> list[Route]:
+
+class Seen(Struct):
+    seen: Annotated[
+        float,
+        Meta(
+            gt=0,
+            description="The `ts` of the status that the sender had in view. A later stop or pause"
+            " is not lifted.",
+        ),
+    ] = 0
+
+
+def seen_by(request: RouteRequest, host: Host, said: float = 0) -> float:
+    """Return the latest stamp that a request's sender can have seen: it had to arrive after it."""
+    arrived = host.arbiter.stamps.of(request.arrived_at + ARRIVAL_ERROR_S)
+    return min(arrived, said) if said else arrived
+
+
+def robot_routes(host: Host) -> list[Route]:
+    runtime = host.runtime
+
     async def validate(request: RouteRequest) -> ValidationReport:
         inputs = await request.compute(lambda: parse_inputs(request.body, request.inputs))
         return await request.compute(
@@ -22,7 +49,7 @@ def robot_routes(runtime: Runtime) -> list[Route]:
     def release(request: RouteRequest) -> Released:
         name = request.path["name"]
         names = [resource.name for resource in runtime.resources().resources]
-        if name not in names:
+        if name not in (*names, WHOLE_ROBOT, *host.arbiter.quarantines()):
             raise Refusal(404, f"there is no resource {name!r}.{did_you_mean(name, names)}")
         return Released(resource=name, released=runtime.release(name, request.who))
 
@@ -31,15 +58,22 @@ def robot_routes(runtime: Runtime) -> list[Route]:
         return latch()
 
     def resume(request: RouteRequest) -> Latch:
-        runtime.resume(request.who)
+        runtime.resume(request.who, seen=seen_by(request, host, request.query.seen))
         return latch()
 
     def latch() -> Latch:
-        active = [run.run_id for run in runtime.active_runs()]
+        active = [run.run_id for run in runtime.active_runs() if run.state is not State.PAUSED]
         return Latch(stopped=runtime.resources().stopped, active_runs=active)
 
     return [
         Route("GET", "/health", lambda _: Health(), "Whether the host answers", Health),
+        Route(
+            "GET",
+            "/status",
+            lambda _: runtime.status(),
+            "Whether the robot has stopped, and the alarms",
+            Status,
+        ),
         Route("GET", "/profile", lambda _: runtime.profile.info(), "The robot", ProfileInfo),
         Route(
             "GET",
@@ -84,9 +118,17 @@ def robot_routes(runtime: Runtime) -> list[Route]:
             "POST",
             "/stop",
             stop,
-            "Cancel everything, and start nothing until resumed",
+            "Stop the robot, and start nothing until resumed",
             Latch,
             for_operators=True,
         ),
-        Route("POST", "/resume", resume, "Lift the stop-all latch", Latch),
+        Route(
+            "POST",
+            "/resume",
+            resume,
+            "Lift the stop-all latch, and any standstill",
+            Latch,
+            query=Seen,
+            refusals=(409,),
+        ),
     ]

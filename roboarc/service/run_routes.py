@@ -18,6 +18,7 @@ from roboarc.preflight.stops import only_stops
 from roboarc.service.history_routes import found
 from roboarc.service.idempotency import Keys
 from roboarc.service.library import LibraryRoutes
+from roboarc.service.robot_routes import Seen, seen_by
 from roboarc.service.routing import Refusal, Route, RouteRequest
 
 MAX_ACTIVE_RUNS = 100
@@ -33,6 +34,7 @@ class Start(Struct):
 
 class RunRoutes:
     def __init__(self, host: Host, library: LibraryRoutes) -> None:
+        self._host = host
         self._library = library
         self._runtime = host.runtime
         self._history = host.history
@@ -90,6 +92,7 @@ class RunRoutes:
                 self._continue,
                 "Let a paused run go on",
                 RunReply,
+                query=Seen,
                 for_operators=True,
                 refusals=(409,),
             ),
@@ -117,6 +120,7 @@ class RunRoutes:
             lease_ms=request.query.lease_ms or None,
             queue=request.query.queue,
             priority=request.query.priority,
+            seen=seen_by(request, self._host),
         )
 
     async def _wait_for_room(self, request: RouteRequest) -> None:
@@ -154,7 +158,8 @@ class RunRoutes:
         return self._ask(request, lambda run: run.pause(request.who))
 
     def _continue(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
-        return self._ask(request, lambda run: run.continue_(request.who))
+        seen = seen_by(request, self._host, request.query.seen)
+        return self._ask(request, lambda run: run.continue_(request.who, seen=seen))
 
 
 def _limit_reached(unfinished: list[Run]) -> str | None:

@@ -34,6 +34,7 @@ def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
     """Whether the resource was in quarantine, and how things stand now."""
     with _amending(path) as (db, standing):
         if released := bool(standing.quarantines.pop(resource, None)):
+            standing.vouched[resource] = by
             news = Released(time.time(), resource, "operator", by)
             writing.add_announcement(db, news.kind, encode(news))
             writing.put_standing(db, standing)
@@ -44,7 +45,7 @@ def resume(path: Path, by: str) -> Standing:
     with _amending(path) as (db, standing):
         if standing.latches:
             writing.add_announcement(db, Resumed.kind, encode(Resumed(time.time(), by)))
-            writing.put_standing(db, standing := replace(standing, latches=[]))
+        writing.put_standing(db, standing := replace(standing, latches=[], standstill=None))
         return standing
 
 

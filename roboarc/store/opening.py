@@ -24,7 +24,7 @@ from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.queue import Queue, read_queue
 from roboarc.store.recorder import Recorder
 from roboarc.store.records import RunRow, Standing
-from roboarc.store.recovery import recover
+from roboarc.store.recovery import recover, restore
 from roboarc.store.store import Store
 
 
@@ -72,11 +72,7 @@ async def open_store(
             log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
         if queue:
             log.notify(f"runs that were queued have come back paused: {len(queue)}")
-        for resource, causes in standing.quarantines.items():
-            for cause in causes:
-                arbiter.quarantine([resource], cause)
-        for latch in standing.latches:
-            arbiter.latched.set(latch)
+        restore(arbiter, standing)
 
         recorder = Recorder(writer, standing, log, arbiter)
         await stack.enter_async_context(recorder.recording())

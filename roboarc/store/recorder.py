@@ -19,6 +19,7 @@ from roboarc.clock import unix_time
 from roboarc.contracts.announcements import RunEnded, StartRefused
 from roboarc.contracts.events import format_time
 from roboarc.contracts.resources import Owner
+from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.errors import StoreError
 from roboarc.event_log import Entry, EventLog
 from roboarc.store import writing
@@ -116,10 +117,10 @@ class Recorder:
 
     async def write_ahead(self, owner: Owner, resources: Sequence[str]) -> str | None:
         self._note(owner, resources)
-        if resources:
+        if resources and list(resources) != [WHOLE_ROBOT]:
             return await self.flush(owner.run_id)
         written = self._runs[owner.run_id].written
-        if not (written and written.begun) and self._problem is None:
+        if (resources or not (written and written.begun)) and self._problem is None:
             await self.flush(owner.run_id)
         return None
 
@@ -187,6 +188,9 @@ class Recorder:
             latches=[each for each in self._arbiter.latched.causes if each.cause != "process"],
             quarantines=self._arbiter.quarantines(),
             moving=list(self._moving.values()),
+            vouched=dict(self._arbiter.vouched),
+            standstill=self._arbiter.standstill.lasting,
+            waiting_rules=sorted(self._arbiter.standstill.waiting_rules),
         )
         has_changed, at = standing != self._standing, format_time(unix_time())
 

@@ -27,6 +27,9 @@ class Standing(Struct, frozen=True, kw_only=True):
     latches: list[Latched] = []
     quarantines: dict[str, list[Quarantine]] = {}
     moving: list[Moving] = []
+    vouched: dict[str, str] = {}  # Who released each resource that was not seen at rest since.
+    standstill: str | None = None
+    waiting_rules: list[str] = []
     keep_days: int = DEFAULT_KEEP_DAYS
     created: float = 0
 

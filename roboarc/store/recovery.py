@@ -6,11 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from roboarc.arbiter import Arbiter
 from roboarc.contracts.announcements import Announcement, Latched, Quarantined
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, EventType, decode_event, format_time
 from roboarc.contracts.resources import Quarantine
 from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.event_log import Entry
 from roboarc.store import reading, writing
 from roboarc.store.database import read_standing
@@ -31,6 +33,8 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
     if found.in_use and not any(latch.cause == "crash" for latch in found.latches):
         news.append(latch := Latched(now, "the store", "crash", "the last host ended uncleanly"))
         standing.latches.append(latch)
+    if found.in_use:  # Nobody has looked at the robot since this crash.
+        standing.vouched.pop(WHOLE_ROBOT, None)
     for moving in found.moving:
         for resource in moving.resources:
             cause = _quarantine(moving, now)
@@ -47,6 +51,19 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
             writing.put_run(db, row._replace(state=State.PAUSED))
     writing.put_standing(db, standing)
     return standing, interrupted
+
+
+def restore(arbiter: Arbiter, standing: Standing) -> None:
+    """Hand the arbiter all that the last host left in force."""
+    for resource, causes in standing.quarantines.items():
+        for cause in causes:
+            arbiter.quarantine([resource], cause)
+    for latch in standing.latches:
+        arbiter.latched.set(latch)
+    arbiter.vouched.update(standing.vouched)
+    arbiter.standstill.waiting_rules.update(standing.waiting_rules)
+    if standing.standstill:
+        arbiter.standstill.begin(standing.standstill)
 
 
 def fail_run(db: Connection, row: RunRow, error: ErrorInfo, now: float) -> RunRow:
@@ -96,6 +113,6 @@ def _interruption(row: RunRow, moving: list[Moving]) -> ErrorInfo:
     details = {
         "stop_confirmed": False,
         "node_id": own[-1].owner.node_id,
-        "resources": sorted({name for each in own for name in each.resources}),
+        "resources": sorted({name for each in own for name in each.resources} - {WHOLE_ROBOT}),
     }
     return ErrorInfo("interrupted", message, details)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -14,13 +14,23 @@ from roboarc.behavior.engine.reporter import Reporter
 from roboarc.behavior.engine.step import Inputs, Stepper
 from roboarc.behavior.engine.step_motion import StepMotion
 from roboarc.behavior.engine.ticker import Ticker
+from roboarc.behavior.motion.rest import BodyRest
 from roboarc.behavior.motion.targets import Params, Surroundings
+from roboarc.behavior.rules.firing import Runs
 from roboarc.behavior.rules.model import Inhibit, React, Rule
 from roboarc.behavior.rules.warnings import futile_rules
 from roboarc.behavior.sensing.perception import given_fields
 from roboarc.behavior.speech import Speaker
 from roboarc.clock import is_virtual, unix_time
-from roboarc.contracts.behavior import Answer, Command, EngineState, Goto, RulesSummary
+from roboarc.contracts.behavior import (
+    Answer,
+    Command,
+    DeclareGoal,
+    EngineState,
+    Goal,
+    Goto,
+    RulesSummary,
+)
 from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
@@ -35,10 +45,9 @@ LONGEST_SETTLE_S = 4.0
 _Found = TypeVar("_Found")
 
 
-class Workflows(Protocol):
+class Workflows(Runs, Protocol):
     """What rules need of the other half of the host."""
 
-    def running(self) -> Set[str]: ...
     def start(self, rule: React, workflow: Workflow, surroundings: Surroundings) -> None: ...
     def cancel(self, rule: Inhibit) -> None: ...
 
@@ -81,6 +90,7 @@ class Engine:
             self._ticker.period,
             options.rules.rules if options.rules else None,
             options.energy if options.alive else None,
+            arbiter.standstill.waiting_rules,
         )
         self._reporter = Reporter(log, self.stepper, options.rules, self._ticker)
         self.blocks = self._reporter.blocks
@@ -94,6 +104,8 @@ class Engine:
         self._answers: dict[str, Answer] = {}
         self._waiters: list[_Waiter[Any]] = []
         self._stops_seen = arbiter.stops
+        self._rest = BodyRest(body.limits, arbiter.unsettled)
+        self._revocable: tuple[Goal | None, Callable[[], bool]] | None = None
         self._reloading = trio.Lock()
         self._has_stopped = False
         self._is_replay = is_virtual() and (options.max_ticks, options.max_seconds) != (None, None)
@@ -150,6 +162,13 @@ class Engine:
         self._commands.append((command_id, command))
         return await self.until(lambda: self._answers[command_id])
 
+    async def declare(self, goal: DeclareGoal, is_revoked: Callable[[], bool]) -> Answer:
+        """Declare a goal for a workflow step. It is dropped as soon as `is_revoked()` is true."""
+        answer = await self.ask(goal)
+        if answer["ok"]:
+            self._revocable = self.stepper.admissions.standing().goal, is_revoked
+        return answer
+
     async def reload(self) -> RulesSummary:
         """Read the rules file again. A bad one raises, and leaves the last good rules in force."""
         rulebook = self._options.rules
@@ -184,6 +203,9 @@ class Engine:
         self._ticker.start()
         nursery.start_soon(self._keep_ticking, nursery, workflows)
         self._tick(nursery, workflows)
+        self._arbiter.latched.on_stop.append(lambda _: self._rest.begin(self.reading))
+        if self._arbiter.stopped:
+            self._rest.begin(self.reading)
 
     async def wind_down(self) -> None:
         """End every behavior, then ease to neutral unless a stop-all forbids it."""
@@ -218,8 +240,11 @@ class Engine:
         outputs = self.stepper.step(inputs)
         self._body.command(outputs.pose, outputs.driven)
         self._senses.perceive(self.stepper.surroundings.senses)
+        self._rest.note_driven(outputs.driven)
         if inputs.stopped:
             self._speaker.hush()
+            if inputs.reading and self._rest.look(inputs.reading, inputs.now):
+                self._arbiter.note_change()
         for rule in outputs.fired:
             self._act_on(rule, voices, workflows)
         for notice in outputs.notices:
@@ -248,10 +273,18 @@ class Engine:
             },
             quarantined=set(filter(arbiter.is_quarantined, channels)),
             stopped=arbiter.stopped or arbiter.stops != self._stops_seen,
-            running=workflows.running(),
+            standstill=arbiter.standstill.reason,
+            goal_is_revoked=self._goal_is_revoked(),
+            workflows=workflows,
         )
         self._commands, self._stops_seen = [], arbiter.stops
         return inputs
+
+    def _goal_is_revoked(self) -> bool:
+        if self._revocable is None or not self._revocable[1]():
+            return False
+        (goal, _), self._revocable = self._revocable, None
+        return goal is self.stepper.admissions.standing().goal
 
     def _holder_label(self, run_id: str, node_id: str) -> str:
         """How a workflow step is named as the owner of a channel."""

@@ -12,7 +12,7 @@ from roboarc.behavior.library.catalog import LIBRARY
 from roboarc.behavior.motion.active import ActiveBehaviors
 from roboarc.behavior.motion.motors import Motors
 from roboarc.behavior.motion.targets import NEUTRAL, Surroundings, misses
-from roboarc.behavior.rules.firing import RuleFiring
+from roboarc.behavior.rules.firing import NoRuns, RuleFiring, Runs
 from roboarc.behavior.rules.model import Inhibit, Rule, RuleSet
 from roboarc.behavior.sensing.pat import PatSense
 from roboarc.behavior.sensing.perception import Perception
@@ -37,8 +37,10 @@ class Inputs(Struct, kw_only=True, gc=False):
     """The workflow step that holds each channel, where one does."""
     quarantined: Set[Channel] = frozenset()
     stopped: bool = False
-    running: Set[str] = frozenset()
-    """The ids of the workflows that have a run."""
+    standstill: str | None = None
+    """Why only workflow steps may move the robot, if that is so."""
+    goal_is_revoked: bool = False
+    workflows: Runs = field(default_factory=NoRuns)
 
 
 class Outputs(Struct, gc=False):
@@ -59,6 +61,7 @@ class Stepper:
         period: float,
         rules: RuleSet | None = None,
         energy: float | None = None,
+        waiting_rules: set[str] | None = None,
     ) -> None:
         """With neither `rules` nor a base layer's `energy`, it moves nothing until it is told."""
         self.limits = limits
@@ -74,6 +77,7 @@ class Stepper:
         """The channels that a clean exit brings back to neutral."""
         self._lane = GotoLane(self.active, self.notes)
         self._commands = Commands(limits, self.active, self.admissions, self._lane, self.notes)
+        self._waiting_rules = set() if waiting_rules is None else waiting_rules
         self._pats = PatSense()
         self._awake = rules is not None or energy is not None
         self._engaged: set[Channel] = set()
@@ -83,7 +87,9 @@ class Stepper:
 
     def set_rules(self, rules: RuleSet) -> None:
         """Put `rules` in force, with fresh timers and their own mode."""
-        self.firing = RuleFiring(rules, self.active, self.surroundings, self.notes)
+        self.firing = RuleFiring(
+            rules, self.active, self.surroundings, self.notes, self._waiting_rules
+        )
         self.admissions.modes, self.admissions.mode = rules.modes, rules.active_mode
 
     def retire(self) -> None:
@@ -111,6 +117,11 @@ class Stepper:
         self.notes.tick += 1
         if inputs.stopped:
             self._halt()
+        elif inputs.standstill:
+            self._lane.drop_queued()
+            self.active.evict_where(lambda entry: not entry.holder, "inhibited")
+        if inputs.goal_is_revoked:
+            self._revoke_goal()
         self._sense()
         # Composing comes first, so that a behavior which ends now may be admitted again now.
         self._compose()
@@ -118,7 +129,7 @@ class Stepper:
         answers = self._obey() if inputs.commands else {}
         self._lane.advance(self.ownership, self.motors.pose)
         self._export_senses()
-        if not (inputs.stopped or self._retired):
+        if not (inputs.stopped or inputs.standstill or self._retired):
             self.admissions.keep_up()
         return Outputs(self.motors.pose, self.motors.driven, *self.notes.take(), fired, answers)
 
@@ -127,6 +138,13 @@ class Stepper:
         self.active.evict_where(lambda entry: True, "stop-all")
         self.admissions.clear_goal()
         self.displaced.clear()
+
+    def _revoke_goal(self) -> None:
+        """Clear the goal, and leave its channels where they are."""
+        if goal := self.admissions.standing().goal:
+            self._engaged.difference_update(LIBRARY[goal.name].channels)
+            self.displaced.difference_update(LIBRARY[goal.name].channels)
+            self.admissions.clear_goal()
 
     def _sense(self) -> None:
         inputs, motors, reading = self.inputs, self.motors, self.inputs.reading
@@ -148,6 +166,7 @@ class Stepper:
             channel: inputs.held.get(channel)
             for channel in self.limits.channels
             if inputs.reading and not inputs.stopped and channel not in inputs.quarantined
+            if channel in inputs.held or not inputs.standstill
         }
         winners = self.active.compose(holders)
         resting = []
@@ -169,7 +188,9 @@ class Stepper:
 
     def _fire_rules(self) -> list[Rule]:
         inputs, fired = self.inputs, []
-        for rule in self.firing.fire(self.admissions.inhibitions, inputs.running, inputs.stopped):
+        for rule in self.firing.fire(
+            self.admissions.inhibitions, inputs.workflows, inputs.stopped, bool(inputs.standstill)
+        ):
             fired.append(rule)
             if isinstance(rule, Inhibit):
                 self.active.inhibit(frozenset(rule.disable))
@@ -189,8 +210,13 @@ class Stepper:
             **{c: f"the workflow step {holder} holds it" for c, holder in inputs.held.items()},
             **dict.fromkeys(inputs.quarantined, "it is quarantined until an operator releases it"),
         }
-        obstacles = Obstacles(to_all, by_channel)
-        return {key: self._commands.obey(key, each, obstacles) for key, each in inputs.commands}
+        obstacles = Obstacles(to_all, inputs.standstill, by_channel)
+        playing = self.active.playing.copy()
+        answers = {key: self._commands.obey(key, each, obstacles) for key, each in inputs.commands}
+        for entry in playing:
+            if entry.ending == "stopped":  # By a person, so no rule may start it again at once.
+                self.firing.wait_to_clear(entry.name)
+        return answers
 
     def _export_senses(self) -> None:
         senses, touch = self.surroundings.senses, self.surroundings.pat_state

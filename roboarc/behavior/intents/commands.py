@@ -39,6 +39,7 @@ class Obstacles(Struct, frozen=True):
     """What stands in the way of new motion on this tick."""
 
     to_all: str | None
+    to_all_but_a_goal: str | None
     by_channel: Mapping[Channel, str]
 
 
@@ -82,6 +83,8 @@ class Commands:
                 raise RoboArcError(obstacles.to_all)
             case DeclareGoal():
                 return self._admissions.declare_goal(command)
+            case _ if obstacles.to_all_but_a_goal:
+                raise RoboArcError(obstacles.to_all_but_a_goal)
             case Goto():
                 return self._goto(command, obstacles)
             case Play() | RunBehavior():

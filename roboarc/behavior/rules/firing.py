@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Set
-from typing import Literal
+from typing import Literal, Protocol
 
 from roboarc.behavior.motion.active import ActiveBehaviors
 from roboarc.behavior.motion.targets import EPSILON, Surroundings
@@ -10,7 +10,37 @@ from roboarc.behavior.rules.condition import TickTest
 from roboarc.behavior.rules.model import Inhibit, React, Rule, RuleSet
 from roboarc.behavior.tick_notes import TickNotes
 from roboarc.contracts.blocks import RuleBlock, SuppressReason
+from roboarc.contracts.senses import BodySense
+from roboarc.contracts.workflow import Workflow
 from roboarc.sensing.checks import Declared
+
+BODY_SENSE_CLEARS_S = 1.0
+"""A face or a word is absent between two reports, so only a longer absence clears a condition."""
+
+
+class Runs(Protocol):
+    """What rules need to know of the host's runs."""
+
+    def running(self) -> Set[str]:
+        """Return the ids of the workflows that have a run."""
+
+    def cancellable(self) -> Set[str]:
+        """Return the ids of the workflows that have a run which has not been cancelled yet."""
+
+    def only_stops(self, workflow: Workflow) -> bool:
+        """Whether all that the workflow can do is stop the robot."""
+
+
+class NoRuns:
+    """The runs of an engine that is stepped without a host."""
+
+    def running(self) -> Set[str]:
+        return frozenset()
+
+    cancellable = running
+
+    def only_stops(self, workflow: Workflow) -> bool:
+        return False
 
 
 class _Timers:
@@ -19,6 +49,7 @@ class _Timers:
     def __init__(self, rule: Rule, senses: Declared) -> None:
         self._rule = rule
         self._test = TickTest(rule.when.test(), senses[rule.when.field])
+        self._of_body = isinstance(senses[rule.when.field], BodySense)
         self._fired_at: float | None = None
         self._false_since = math.inf
         self._armed = True
@@ -32,10 +63,16 @@ class _Timers:
             self._false_since = math.inf
             return True
         self.reported = None
+        self._false_since = min(self._false_since, surroundings.now)
         if not self._armed:
-            self._false_since = min(self._false_since, surroundings.now)
             self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
         return False
+
+    def has_cleared(self, surroundings: Surroundings) -> bool:
+        """Whether a condition that does not match is known to be false."""
+        if self._of_body:
+            return surroundings.now - self._false_since >= BODY_SENSE_CLEARS_S - EPSILON
+        return surroundings.value(self._rule.when.field) is not None
 
     def holding_off(self, now: float) -> SuppressReason | None:
         if not self._armed:
@@ -50,9 +87,16 @@ class _Timers:
 
 class RuleFiring:
     def __init__(
-        self, rules: RuleSet, active: ActiveBehaviors, surroundings: Surroundings, notes: TickNotes
+        self,
+        rules: RuleSet,
+        active: ActiveBehaviors,
+        surroundings: Surroundings,
+        notes: TickNotes,
+        waiting: set[str],
     ) -> None:
+        """`waiting` has the ids of the rules that wait for their condition to clear."""
         self.rules = rules
+        self._waiting = waiting
         self.disabled: Set[str] = frozenset()
         """The behaviors that an inhibit rule which matches right now lists."""
         self._inhibits = [
@@ -63,10 +107,17 @@ class RuleFiring:
         self._surroundings = surroundings
         self._notes = notes
 
-    def fire(self, inhibited: Set[str], running: Set[str], stopped: bool) -> Iterator[Rule]:
+    def wait_to_clear(self, name: str) -> None:
+        """Keep the rules that start this workflow or behavior from doing so again at once."""
+        starters = (rule for rule, _ in self._reacts if self.rules.started_by(rule) == name)
+        self._waiting.update(rule.id for rule in starters)
+
+    def fire(
+        self, inhibited: Set[str], runs: Runs, stopped: bool, standstill: bool
+    ) -> Iterator[Rule]:
         """Yield each rule that fires. The caller acts on it before the next one is tested.
 
-        `inhibited` has behaviors' names, and `running` the ids of the workflows that have a run.
+        `inhibited` has behaviors' names. In a `standstill`, only a stop workflow is started.
         """
         surroundings = self._surroundings
         disabled: set[str] = set()
@@ -76,22 +127,42 @@ class RuleFiring:
             if timers.matches(surroundings):
                 disabled.update(inhibit.disable)
                 barred_workflows.update(inhibit.cancel)
-                if self._decide(inhibit, timers, timers.holding_off(surroundings.now)):
+                reason = timers.holding_off(surroundings.now)
+                if reason and self._has_work(inhibit, runs):  # No timer holds back a stop.
+                    reason = None
+                if self._decide(inhibit, timers, reason):
                     yield inhibit
 
+        running = runs.running()
         for react, timers in self._reacts:
             if not timers.matches(surroundings):
+                if react.id in self._waiting and timers.has_cleared(surroundings):
+                    self._waiting.remove(react.id)
                 continue
             name = self.rules.started_by(react)
             if react.run:
-                barred = name in disabled or name in inhibited
+                barred = standstill or name in disabled or name in inhibited
                 active = self._active.is_playing(name)
             else:
-                barred, active = name in barred_workflows, name in running
-            reason = "inhibited" if barred or stopped else timers.holding_off(surroundings.now)
+                is_still = standstill and not runs.only_stops(self.rules.workflows[react.id])
+                barred = is_still or name in barred_workflows
+                active = name in running
+            if barred or stopped:
+                reason = "inhibited"
+            elif react.id in self._waiting:
+                reason = "rearming"
+            else:
+                reason = timers.holding_off(surroundings.now)
             if self._decide(react, timers, reason or ("already-active" if active else None)):
                 running = running if react.run else {*running, name}
                 yield react
+
+    def _has_work(self, rule: Inhibit, runs: Runs) -> bool:
+        """Whether something that the rule names is under way."""
+        playing = (entry.name for entry in self._active.playing if not entry.holder)
+        return any(name in rule.disable for name in playing) or bool(
+            rule.cancel and not runs.cancellable().isdisjoint(rule.cancel)
+        )
 
     def _decide(self, rule: Rule, timers: _Timers, reason: SuppressReason | None) -> bool:
         if reason is None:

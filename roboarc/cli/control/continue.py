@@ -16,7 +16,7 @@ def command(run_id: str, url: str | None) -> None:
 
     async def go_on(client: Client) -> bool:
         async with remote.about_run(client, run_id):
-            reply = await client.continue_(run_id)
+            reply = await client.continue_(run_id, seen=await remote.seen_now(client))
         click.echo(reply.state if reply.accepted else f"the run is {reply.state}, and not paused")
         return reply.accepted
 

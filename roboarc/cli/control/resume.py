@@ -16,7 +16,7 @@ RESUMED = "resumed: runs may start"
 @remote.connect_option
 @offline_store_option
 def command(url: str | None, store: Path | None) -> None:
-    """Allow runs again after a stop-all. What was cancelled does not start again."""
+    """Allow runs, rules and behaviors again after a stop. No run goes on by this."""
     refuse_both(url, store)
     if store is None:
         remote.call_host(url, _resume)
@@ -27,6 +27,6 @@ def command(url: str | None, store: Path | None) -> None:
 
 
 async def _resume(client: Client) -> None:
-    await client.resume()
+    await client.resume(seen=await remote.seen_now(client))
     click.echo(RESUMED)
-    remote.report_quarantines(await client.resources())
+    remote.report_alarms(await client.status())

@@ -3,29 +3,43 @@
 import sys
 
 import click
+import trio
 
 from roboarc.cli.hosts import remote
 from roboarc.client import Client
+from roboarc.contracts.status import Status
+from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
 
 
 @click.command("stop")
 @remote.connect_option
 def command(url: str | None) -> None:
-    """Cancel every run and behavior, and start nothing until `roboarc resume`.
+    """Stop the robot, and start nothing until `roboarc resume`.
 
-    Waits to see how each run ends, and exits 1 if any part of the robot may still be moving. This
-    is a software stop, not a safety-rated emergency stop.
+    Runs and behaviors are cancelled, and the queue is paused. Waits for the host's verdict, and
+    exits 1 if any part of the robot may still be moving. This is a software stop, not a
+    safety-rated emergency stop.
     """
+    status = remote.call_host(url, _stop)
+    if status.verdict is None:
+        raise StopNotConfirmed(
+            "the host was resumed or restarted before it gave a verdict\n"
+            + remote.LOOK_AT_THE_ROBOT
+        )
+    click.echo(printable(f"{status.headline}. {status.detail}"))
+    remote.report_alarms(status)
+    sys.exit(1 if status.verdict == "unconfirmed" else 0)
 
-    async def stop(client: Client) -> bool:
-        with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
-            latch = await client.stop()
-        click.echo("stop-all requested: nothing starts until `roboarc resume`")
-        confirmed = await remote.report_ends(client, latch.active_runs)
-        try:
-            return not remote.report_quarantines(await client.resources()) and confirmed
-        except RoboArcError as error:
-            raise StopNotConfirmed(f"{error}\n{remote.LOOK_AT_THE_ROBOT}") from None
 
-    sys.exit(0 if remote.call_host(url, stop) else 1)
+async def _stop(client: Client) -> Status:
+    with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+        latch = await client.stop()
+    click.echo("stop-all requested: nothing starts until `roboarc resume`")
+    await remote.report_ends(client, latch.active_runs)
+    try:
+        while (status := await client.status()).verdict == "requested":  # noqa: ASYNC110
+            await trio.sleep(remote.POLL_S)
+    except RoboArcError as error:
+        raise StopNotConfirmed(f"{error}\n{remote.LOOK_AT_THE_ROBOT}") from None
+    return status

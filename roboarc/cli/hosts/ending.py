@@ -2,7 +2,6 @@
 
 import trio
 
-from roboarc.execution.run import Run
 from roboarc.host import Host
 from roboarc.store.advice import how_to_release
 
@@ -13,11 +12,10 @@ class Ending:
     def __init__(self) -> None:
         self.host: Host | None = None  # None until the robot is open.
         self.begun = trio.Event()
-        self._last_runs: set[Run] = set()
 
     def begin(self) -> None:
         if self.host is not None:
-            self._last_runs.update(self.host.runtime.active_runs())
+            self.host.runtime._closing = True
         self.begun.set()
 
     @property
@@ -27,25 +25,23 @@ class Ending:
     def last_words(self) -> list[str]:
         if self.host is None:
             return []
-        holds = [
-            (resource.name, cause)
-            for resource in self.host.runtime.resources().resources
-            if (cause := resource.quarantine or resource.owner)
-        ]
-        named = {cause.run_id for _, cause in holds}
+        status, store = self.host.runtime.status(), self.host.store
+        # Only an exit that is insisted on leaves runs behind, or a stop-all with no verdict.
         doubts = [
             f"workflow {run.workflow.id!r} ({run.run_id}) was not seen to stop"
-            for run in self._last_runs
-            if run.run_id not in named and not _stop_was_seen(run)
+            for run in self.host.runtime.active_runs()
         ]
-        doubts += [f"{name} may still be moving (node {cause.node_id!r})" for name, cause in holds]
+        doubts += [
+            f"{each.name} may still be moving (node {each.owner.node_id!r})"
+            for each in self.host.runtime.resources().resources
+            if each.owner
+        ]
+        doubts += [alarm.text for alarm in status.alarms]
+        if status.verdict == "requested" and not doubts:
+            doubts.append(status.detail)
         if not doubts:
             return []
         advice = ["a quarantine ends with this process: look at the robot before you start another"]
-        if store := self.host.store:
-            advice = [how_to_release(name, store.path) for name, _ in holds]
+        if store:
+            advice = [how_to_release(it.release, store.path) for it in status.alarms if it.release]
         return [*(f"stop NOT confirmed: {doubt}" for doubt in doubts), *advice]
-
-
-def _stop_was_seen(run: Run) -> bool:
-    return run.outcome is not None and not (run.outcome.error and run.outcome.error.unconfirmed)

@@ -11,8 +11,8 @@ from roboarc.client import Client, Refused
 from roboarc.client.address import DEFAULT_URL
 from roboarc.client.failures import NoReply
 from roboarc.contracts.announcements import RunEnded
-from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import RunResult
+from roboarc.contracts.status import Status
 from roboarc.contracts.text import did_you_mean, printable, quote
 from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.shelter import ungrouped
@@ -20,6 +20,7 @@ from roboarc.shelter import ungrouped
 T = TypeVar("T")
 
 POLL_S = 0.05
+USUAL_REPLY_S = 0.05
 LOOK_AT_THE_ROBOT = "stop NOT confirmed: the robot may still be moving"
 MAY_BE_RUNNING = (
     "the robot may be moving: `roboarc runs` lists the runs, and `roboarc stop` stops them"
@@ -84,13 +85,17 @@ async def report_ends(client: Client, run_ids: Sequence[str]) -> bool:
     return confirmed
 
 
-def report_quarantines(board: ResourceBoard) -> bool:
-    """Print each resource that may still be moving. True if there is any."""
-    causes = {each.name: each.quarantine.cause for each in board.resources if each.quarantine}
-    for name, cause in causes.items():
-        advice = f"Once you have seen it at rest: roboarc release {name}"
-        click.echo(printable(f"{name} is in quarantine ({cause}). {advice}"))
-    return bool(causes)
+def report_alarms(status: Status) -> None:
+    for alarm in status.alarms:
+        advice = f" Once you have seen it at rest: roboarc release {alarm.release}"
+        click.echo(printable(alarm.text + (advice if alarm.release else "")))
+
+
+async def seen_now(client: Client) -> float:
+    """Return the host's time at this call, however long the answer takes, to give as `seen`."""
+    asked_at = trio.current_time()
+    ts = (await client.status()).ts
+    return ts - max(trio.current_time() - asked_at - USUAL_REPLY_S, 0)
 
 
 async def _result(client: Client, run_id: str) -> RunResult:

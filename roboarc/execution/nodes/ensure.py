@@ -1,9 +1,12 @@
 """ensure: runs its cleanup after a started child, however that ended.
 
-The cleanup is shielded from a cancel and a pause, has a deadline of its own, and no other run takes
-its resources first. After a stop-all or an expired lease nobody may be watching the robot, so it is
-cut short and only its stop capabilities run.
+The cleanup is shielded from a cancel, has a deadline of its own, and no other run takes its
+resources first. In a pause its stop capabilities run, and the rest waits. After a halt, such as a
+stop-all, it is cut short and only its stop capabilities run.
 """
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import trio
 from msgspec.structs import replace
@@ -19,6 +22,7 @@ from roboarc.execution.nodes.timeout import fire_after
 from roboarc.execution.outcome import CANCELED, CLEANUP_FAILED, Outcome, decide, failed
 from roboarc.execution.pause import Pause
 from roboarc.preflight.resources import resources_below
+from roboarc.preflight.stops import only_stops_below
 from roboarc.stop_signal import StopSignal
 
 OVERDUE = "cleanup_timeout"
@@ -46,15 +50,14 @@ async def _run(node: EnsureNode, frame: Frame, needs: list[str]) -> Outcome:
         frame.started_stops.pop(step.id, None)  # From a loop's last lap.
 
     deadline = StopSignal()
-    shielded = replace(frame, stop=deadline, cleanup_deadline=deadline, pause=Pause())
+    shielded = replace(frame, stop=deadline, cleanup_deadline=deadline)
+    if only_stops_below(node.cleanup, frame.rig.profile):
+        shielded = replace(shielded, pause=Pause())
     with frame.rig.arbiter.reserving(frame.journal.run_id, needs) as keep_all:
         with frame.stop.listening(lambda _: keep_all()):
             child = await frame.execute(node.child)
         keep_all()
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(fire_after, node.cleanup_timeout_ms, shielded, OVERDUE)
-            cleanups, cut_short = await _clean_up(node, shielded)
-            nursery.cancel_scope.cancel()
+        cleanups, cut_short = await _clean_up(node, shielded)
 
     verdict = CANCELED if child.succeeded and not cleanups[0].succeeded else child
     for cleanup in cleanups:
@@ -71,7 +74,11 @@ async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool
 
     async def run_stop(stop: CapabilityNode, its_frame: Frame) -> None:
         if Step(stop, its_frame).args not in frame.started_stops.get(stop.id, ()):
-            out_of_turn.append(await its_frame.execute(stop))
+            out_of_turn.append(await replace(its_frame, pause=Pause()).execute(stop))
+
+    def start_stops(nursery: trio.Nursery) -> None:
+        for stop, its_frame in stops_in(node.cleanup, frame):
+            nursery.start_soon(run_stop, stop, its_frame)
 
     def cut(reason: str) -> None:
         nonlocal cut_short
@@ -80,15 +87,27 @@ async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool
         frame.journal.log(node.id, "warning", message)
         cleanup.stop.fire("run_cancel")
         # At once, not after the step that is being cut: that step may be the one that hangs.
-        for stop, its_frame in stops_in(node.cleanup, frame):
-            nursery.start_soon(run_stop, stop, its_frame)
+        start_stops(nursery)
 
-    async with trio.open_nursery() as nursery:
+    if frame.pause.requested and frame.halt.reason is None:
+        async with _within_the_deadline(node, frame) as nursery:
+            start_stops(nursery)
+    async with _within_the_deadline(node, frame) as nursery:
         with frame.branch() as cleanup, frame.halt.listening(cut):
             outcome = await cleanup.execute(node.cleanup)
     if isinstance(node.cleanup, CapabilityNode) and out_of_turn:
         return out_of_turn, cut_short  # That stop was the whole cleanup.
     return [outcome, *out_of_turn], cut_short
+
+
+@asynccontextmanager
+async def _within_the_deadline(node: EnsureNode, frame: Frame) -> AsyncIterator[trio.Nursery]:
+    """Fire the frame's stop if the block and the tasks in its nursery take too long."""
+    async with trio.open_nursery() as timer:
+        timer.start_soon(fire_after, node.cleanup_timeout_ms, frame, OVERDUE)
+        async with trio.open_nursery() as nursery:
+            yield nursery
+        timer.cancel_scope.cancel()
 
 
 def _cleanup_failed(node: EnsureNode, child: Outcome, cleanup: Outcome, overdue: bool) -> Outcome:

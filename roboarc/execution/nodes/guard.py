@@ -30,7 +30,7 @@ async def run(node: GuardNode, frame: Frame) -> Outcome:
             guarded.stop.fire("guard_tripped")
 
     with frame.branch() as branch:
-        guarded = replace(branch, halt=StopSignal())
+        guarded = replace(branch, halt=StopSignal(), outer_halts=(*frame.outer_halts, frame.halt))
         with frame.halt.listening(guarded.halt.fire), board.watching(node.condition, check):
             outcome = await guarded.execute(node.child)
     if breach is None:

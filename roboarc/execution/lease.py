@@ -1,0 +1,37 @@
+"""A run's dead man's switch."""
+
+from collections.abc import Callable
+
+import trio
+
+from roboarc.clock import is_virtual, time_with_sleep
+
+LOOK_EVERY_S = 0.1  # A timer does not count the time that the computer sleeps.
+
+
+class Lease:
+    """Calls `on_expiry` once, unless it is renewed every `duration_ms`."""
+
+    def __init__(self, duration_ms: int, on_expiry: Callable[[], None]) -> None:
+        self.duration_ms = duration_ms
+        self._on_expiry = on_expiry
+        self._has_expired = False
+        self._ends_at = time_with_sleep() + duration_ms / 1000
+
+    def renew(self) -> bool:
+        """Extend it. False if it has expired."""
+        self.check()
+        self._ends_at = time_with_sleep() + self.duration_ms / 1000
+        return not self._has_expired
+
+    def check(self) -> None:
+        """Expire now if that is due, without waiting for `watch` to have its turn."""
+        if not self._has_expired and time_with_sleep() >= self._ends_at:
+            self._has_expired = True
+            self._on_expiry()
+
+    async def watch(self) -> None:
+        while not self._has_expired:
+            left = max(self._ends_at - time_with_sleep(), 1e-9)
+            await trio.sleep(left if is_virtual() else min(left, LOOK_EVERY_S))
+            self.check()

@@ -1,0 +1,215 @@
+"""Decides whether the robot has stopped, and what is alarming. Nothing else does."""
+
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import trio
+from msgspec.structs import replace
+
+from roboarc.contracts.announcements import Latched
+from roboarc.contracts.base import encode
+from roboarc.contracts.status import HEADLINES, WHOLE_ROBOT, Alarm, Status, Verdict
+from roboarc.errors import Stopped
+from roboarc.execution.rig import Rig
+from roboarc.execution.stop_all import StopAll
+from roboarc.robot.body import Body
+from roboarc.sensing.interlocks import Interlocks
+
+KEPT_ENTRIES = 16
+ENTRY_INTERVAL_S = 0.02  # However fast a sensor flaps, the log is not flooded.
+SPEECH = "speech"  # The host's own speaker, which is no part of the robot that moves.
+
+_NOT_CONFIRMED = HEADLINES["unconfirmed"]
+
+
+class StatusKeeper:
+    """Make it after the store has restored the latch."""
+
+    def __init__(self, rig: Rig, stop_all: StopAll, interlocks: Interlocks, body: Body | None):
+        self._rig = rig
+        self._arbiter = rig.arbiter
+        self._stop_all = stop_all
+        self._interlocks = interlocks
+        self._changed = trio.Event()
+        self._motion_at_the_end: list[Alarm] | None = None
+        self._caveat = next((each.caveat for each in rig.profile.capabilities if each.caveat), None)
+        channels = set(body.limits.channels if body else ())
+        unmeasured = {
+            name
+            for each in rig.of_the_robot
+            if not each.stops
+            for name in each.all_resources or [WHOLE_ROBOT]
+        } - {SPEECH, *channels, *rig.profile.rest_sensors}
+        stopped = {name for names in stop_all.stops.values() for name in names}
+        self._out_of_sight = sorted(unmeasured - stopped - {WHOLE_ROBOT})
+        self._arbiter.on_change = self._note_change
+        if any(each.cause == "crash" for each in self._arbiter.latched.causes):
+            if WHOLE_ROBOT not in self._arbiter.vouched:
+                self._arbiter.unseen.update(unmeasured)
+            if channels:
+                self._arbiter.unsettled.update(channels)
+                rig.senses.need_engine()  # It is what measures the body.
+
+    def now(self) -> Status:
+        if self._motion_at_the_end is None:
+            self._rig.senses.catch_up()
+        arbiter, verdict, detail = self._arbiter, None, ""
+        alarms = self._quarantine_alarms()
+        if arbiter.stopped:
+            verdict, detail = self._judge(alarms)
+        return Status(
+            ts=arbiter.stamps.now(),
+            stopped=arbiter.stopped,
+            verdict=verdict,
+            headline=HEADLINES[verdict] if verdict else "",
+            detail=detail,
+            causes=self._causes(),
+            resume_refusal=self._resume_refusal(),
+            standstill=None if arbiter.stopped else arbiter.standstill.reason,
+            alarms=alarms,
+        )
+
+    async def settled(self) -> Status:
+        """Wait until the verdict is not `requested`, and return the status."""
+        while (status := self.now()).verdict == "requested":
+            await self._may_have_changed()
+        return status
+
+    async def close(self) -> None:
+        """Wait for the verdict, and keep it from changing when the robot's sensors close."""
+        await self.settled()
+        self._motion_at_the_end = self._motion_alarms()
+
+    @asynccontextmanager
+    async def publishing(self) -> AsyncIterator[None]:
+        """Within the block, add the status to the log whenever it changes."""
+        sensors = self._rig.profile.rest_sensors.values()
+        with (
+            self._rig.senses.listening(set(sensors), self._note_reading),
+            self._interlocks.watching(self._note_reading),
+        ):
+            async with trio.open_nursery() as nursery:
+                await nursery.start(self._publish)
+                yield
+                nursery.cancel_scope.cancel()
+
+    # The verdict
+
+    def _judge(self, alarms: list[Alarm]) -> tuple[Verdict, str]:
+        """Return the verdict and what it rests on. Adds to `alarms` those of the stop-all."""
+        stop_all, motion = self._stop_all, self._motion_alarms()
+        is_patient = trio.current_time() < stop_all.patient_until
+        may_yet_stop = is_patient and bool(motion or (alarms and stop_all.asked_again))
+        if not is_patient:
+            alarms += motion
+        if stop_all.is_at_work or may_yet_stop:
+            return "requested", "The robot has not yet been seen at rest."
+        if unseen := self._arbiter.unseen:
+            parts = _listed(unseen - {WHOLE_ROBOT} or unseen)
+            text = f"The last host crashed, and nothing has seen {parts} at rest since."
+            alarms.append(Alarm("crash", _NOT_CONFIRMED, text, release=WHOLE_ROBOT))
+        if alarms:
+            return "unconfirmed", "The robot may still be moving."
+        if vouched := self._arbiter.vouched:
+            words = (f"{by} released {_listed({name})}" for name, by in vouched.items())
+            return "released", f"Rest was not measured: {'; '.join(words)}."
+        if self._caveat:
+            return "reported", self._caveat
+        if self._out_of_sight:
+            return "confirmed", (
+                "All that RoboArc started was seen to end. It cannot see or stop what anything"
+                f" else does with {_listed(set(self._out_of_sight))}."
+            )
+        return "confirmed", "The robot was seen at rest."
+
+    def _quarantine_alarms(self) -> list[Alarm]:
+        return [
+            Alarm(
+                f"quarantine:{name}",
+                _NOT_CONFIRMED,
+                f"{'The robot' if name == WHOLE_ROBOT else name} may still be moving."
+                f" {causes[0].cause}",
+                release=name,
+            )
+            for name, causes in sorted(self._arbiter.quarantines().items())
+        ]
+
+    def _motion_alarms(self) -> list[Alarm]:
+        if self._motion_at_the_end is not None:
+            return self._motion_at_the_end
+        texts = {name: f"{name} has not been measured at rest." for name in self._arbiter.unsettled}
+        for name, sense in self._rig.profile.rest_sensors.items():
+            if (is_moving := self._rig.senses.value(sense)) is None:
+                texts[name] = f"{name} may be moving: its rest sensor, {sense}, is silent."
+            elif is_moving:
+                texts[name] = f"{name} is measured to be moving."
+        return [Alarm(f"motion:{name}", _NOT_CONFIRMED, texts[name]) for name in sorted(texts)]
+
+    # The latch
+
+    def _causes(self) -> list[str]:
+        if not (causes := self._arbiter.latched.causes):
+            return []
+        failing = {
+            each.id: each.breach.message for each in self._interlocks.states() if each.breach
+        }
+        return list(dict.fromkeys(_describe(cause, failing) for cause in causes))
+
+    def _resume_refusal(self) -> str | None:
+        try:
+            if self._arbiter.stopped:
+                self._arbiter.latched.check_resume()
+        except Stopped as refusal:
+            return str(refusal)
+        return None
+
+    # Telling of changes
+
+    def _note_change(self) -> None:
+        changed, self._changed = self._changed, trio.Event()
+        changed.set()
+
+    def _note_reading(self) -> None:
+        if self._arbiter.stopped:
+            self._note_change()
+
+    async def _may_have_changed(self) -> None:
+        patient_until = self._stop_all.patient_until
+        with trio.move_on_at(patient_until if patient_until > trio.current_time() else math.inf):
+            await self._changed.wait()
+
+    async def _publish(self, task_status: trio.TaskStatus[None]) -> None:
+        entries, last = self._rig.log.stream(limit=KEPT_ENTRIES), None
+        task_status.started()
+        while True:
+            status = self.now()
+            # A further stop or pause changes no word, but screens need a `ts` that follows it.
+            if last and replace(status, ts=last.ts) == last and not self._has_held_since(last):
+                await self._may_have_changed()
+                continue
+            entries.append("status", encode(status))
+            for alarm in status.alarms:  # A quarantine has been announced already.
+                if not alarm.id.startswith("quarantine:") and not (last and alarm in last.alarms):
+                    self._rig.log.notify(f"stop NOT confirmed: {alarm.text}")
+            last = status
+            await trio.sleep(ENTRY_INTERVAL_S)
+
+    def _has_held_since(self, status: Status) -> bool:
+        return self._arbiter.stamps.last_stop_or_pause > status.ts
+
+
+def _describe(cause: Latched, failing: dict[str, str]) -> str:
+    """Word a cause of the latch as it stands now. `failing` says why interlocks do not hold."""
+    if cause.interlock in failing:
+        return f"Interlock {cause.interlock!r} does not hold: {failing[cause.interlock]}."
+    if cause.interlock:
+        return f"Interlock {cause.interlock!r} tripped, and holds again."
+    if cause.cause == "crash":
+        return "The last host ended uncleanly."
+    reason = f": {cause.reason.rstrip('.')}" if cause.reason else ""
+    return f"Stopped by {cause.by}{reason}."
+
+
+def _listed(resources: set[str]) -> str:
+    return ", ".join("the robot" if name == WHOLE_ROBOT else name for name in sorted(resources))

@@ -1,0 +1,148 @@
+"""Carries a stop-all to the robot itself: to its detached work, and its stop capabilities."""
+
+from collections.abc import Iterable, Sequence
+
+import trio
+
+from roboarc.arbiter import Phase
+from roboarc.contracts.announcements import Latched
+from roboarc.contracts.manifest import with_defaults
+from roboarc.contracts.resources import Owner, Quarantine
+from roboarc.contracts.values import Values
+from roboarc.contracts.workflow import CapabilityNode
+from roboarc.event_log import EventLog
+from roboarc.execution.frame import Frame
+from roboarc.execution.interpreter import interpret
+from roboarc.execution.journal import Journals
+from roboarc.execution.pause import Pause
+from roboarc.execution.rig import Rig
+from roboarc.robot.capability import Capability
+from roboarc.stop_signal import StopSignal
+
+RUN_ID = "stop-all"
+"""Stands for the run in a stop-all's own calls, which belong to none."""
+
+
+class StopAll:
+    def __init__(self, rig: Rig, nursery: trio.Nursery) -> None:
+        self.stops = {
+            each: each.resources(with_defaults(each.manifest.inputs, {}))
+            for each in rig.profile.capabilities
+            if each.stops and _needs_no_argument(each)
+        }
+        """The stop capabilities that it calls, each with its resources."""
+        self.patient_until = 0.0
+        """Until this time the robot may be braking, so motion is no cause for alarm."""
+        self.asked_again = False
+        """Whether the latest stop-all found detached work, which may yet be seen to end."""
+        self._rig = rig
+        self._nursery = nursery
+        self._halted: set[str] = set()  # The runs that it has cancelled, and that have yet to end.
+        self._calls: dict[Capability, trio.Event] = {}  # Each is set once the call is over.
+        self._due: set[Capability] = set()
+        self._closing = StopSignal()
+        rig.arbiter.on_quarantine = self._hear_of_quarantine
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether a run or a stop capability has yet to end."""
+        return bool(self._halted or self._calls) or self._rig.arbiter.is_stopping
+
+    def begin(self, causes: Sequence[Latched], halted: Iterable[str]) -> None:
+        """Reach the robot, once the runs with these ids have been cancelled."""
+        self._halted.update(halted)
+        self._forget_what_is_lifted()
+        steps = self._rig.in_adapter | {*self._rig.detached.values()}
+        again = [step for step in steps if step.phase is Phase.DETACHED or step.cancel_failed]
+        for step in sorted(again, key=lambda step: step.owner.node_id):
+            step.ask_again()
+        self.asked_again = bool(again)
+        self._be_patient()
+        if _reach_the_robot(causes):
+            for capability in self.stops:
+                self._call(capability)
+
+    def note_end(self, run_id: str) -> None:
+        if run_id in self._halted:
+            self._halted.remove(run_id)
+            self._rig.arbiter.note_change()
+
+    async def close(self) -> None:
+        """Give the calls under way one cleanup deadline, then cancel them, and make no more."""
+        with trio.move_on_after(self._rig.cleanup_ms / 1000):
+            await self._calls_have_ended()
+        self._closing.fire("run_cancel")
+        await self._calls_have_ended()
+
+    def _hear_of_quarantine(self, resources: Sequence[str], cause: Quarantine) -> None:
+        """Go after work that turns out not to have stopped, for as long as the latch is set."""
+        self._forget_what_is_lifted()
+        causes = self._rig.arbiter.latched.causes
+        if not causes or cause.run_id == RUN_ID:
+            return
+        if step := self._rig.detached.get(cause):
+            step.ask_again()
+        for capability, stopped in self.stops.items():
+            if _reach_the_robot(causes) and not set(stopped).isdisjoint(resources):
+                self._call(capability)
+
+    def _forget_what_is_lifted(self) -> None:
+        standing = {
+            cause for causes in self._rig.arbiter.quarantines().values() for cause in causes
+        }
+        for cause in self._rig.detached.keys() - standing:
+            del self._rig.detached[cause]
+
+    def _call(self, capability: Capability) -> None:
+        """Call it now or, if a call is under way, once more after that one."""
+        if self._closing.reason is not None:
+            return
+        self._due.add(capability)
+        if capability not in self._calls:
+            self._calls[capability] = trio.Event()
+            # In this instant, so that a run which starts after a quick resume waits for the call.
+            owner = Owner(RUN_ID, capability.manifest.id, f"turn of {capability.manifest.ref}")
+            self._rig.arbiter.preempt(owner, self.stops[capability])
+            self._nursery.start_soon(self._keep_calling, capability, owner)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _keep_calling(self, capability: Capability, owner: Owner) -> None:
+        node = CapabilityNode(id=owner.node_id, capability=capability.manifest.ref)
+        while capability in self._due:
+            self._due.remove(capability)
+            if (await self._frame().execute(node)).succeeded:
+                self._be_patient()  # A rest sensor may tell of it a little later.
+        self._calls.pop(capability).set()
+        self._rig.arbiter.leave(owner)
+
+    def _frame(self) -> Frame:
+        return Frame(
+            rig=self._rig,
+            # Its events go nowhere, or readers would take them for a run's.
+            journal=Journals(EventLog()).take_back(RUN_ID, []),
+            interpret=interpret,
+            cancel_run=lambda by: None,
+            catch_up=lambda: None,
+            version=1,
+            values=Values({}),
+            stop=self._closing,
+            halt=StopSignal(),
+            pause=Pause(),
+        )
+
+    def _be_patient(self) -> None:
+        self.patient_until = trio.current_time() + self._rig.cleanup_ms / 1000
+
+    async def _calls_have_ended(self) -> None:
+        while self._calls:
+            await next(iter(self._calls.values())).wait()
+
+
+def _needs_no_argument(capability: Capability) -> bool:
+    specs = capability.manifest.inputs.values()
+    return not any(spec.required and spec.default is None for spec in specs)
+
+
+def _reach_the_robot(causes: Sequence[Latched]) -> bool:
+    """Whether to stop what others command too. A host's own exit stops only what it started."""
+    return any(each.cause != "process" for each in causes)
