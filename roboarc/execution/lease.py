@@ -4,9 +4,7 @@ from collections.abc import Callable
 
 import trio
 
-from roboarc.clock import is_virtual, time_with_sleep
-
-LOOK_EVERY_S = 0.1  # A timer does not count the time that the computer sleeps.
+from roboarc.clock import WAKE_CHECK_S, is_virtual, time_with_sleep
 
 
 class Lease:
@@ -33,5 +31,5 @@ class Lease:
     async def watch(self) -> None:
         while not self._has_expired:
             left = max(self._ends_at - time_with_sleep(), 1e-9)
-            await trio.sleep(left if is_virtual() else min(left, LOOK_EVERY_S))
+            await trio.sleep(left if is_virtual() else min(left, WAKE_CHECK_S))
             self.check()
