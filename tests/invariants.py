@@ -27,6 +27,7 @@ def check(record):
         story.only_cleanups_start_in_a_pause()
         story.a_mission_has_its_resources_to_itself()
         story.only_stops_go_on_under_a_guard_or_an_interlock_that_does_not_hold()
+        story.an_if_takes_only_the_branch_that_its_senses_are_known_to_choose()
         story.the_stop_is_within_the_bound()
         story.each_cleanup_runs_once()
         story.work_that_outlives_its_node_was_asked_to_stop()
@@ -234,6 +235,22 @@ class Story:
                 if motion.ends_at > due and not motion.script.start_raises:
                     asked = [at for call, at in motion.calls if call == "request_cancel"]
                     assert min(asked, default=NEVER) <= due, f"{motion.node_id} outran {condition}"
+
+    def an_if_takes_only_the_branch_that_its_senses_are_known_to_choose(self):
+        sensors, readings = self.record.schedule.sensors, self.record.readings
+        for node in self.nodes:
+            if node.type != "if" or not next(node.condition.tests()).field:
+                continue
+            answers = {node.then.id: True, node.otherwise.id: False}
+            for event in self.of_type("node.started", "node.finished"):
+                if (event.type, event.node_id) == ("node.started", node.id):
+                    had = sensors.verdicts(node.condition, readings, self.time_of(event), SLACK_S)
+                    has_chosen = False
+                elif event.type == "node.started" and event.node_id in answers:
+                    assert answers[event.node_id] in had, f"{node.id} chose, though it was {had}"
+                    has_chosen = True
+                elif event.node_id == node.id and not has_chosen and code_of(event):
+                    assert (code_of(event), None in had) == ("sense_unknown", True)
 
     def the_stop_is_within_the_bound(self):
         if self.cancel:

@@ -41,6 +41,7 @@ ERRORS = (
     "cleanup_failed",
     "cancellation_incomplete",
     "guard_tripped",
+    "sense_unknown",
     "no",
 )
 EXCEPTIONS = (ConnectionError, asyncio.CancelledError, SystemExit, KeyboardInterrupt, StopIteration)
@@ -180,6 +181,9 @@ def draw_schedule(random):
                 return node(name, kind, workflow=called, bind={"n": "inputs.n"})
             case "guard":
                 return guard(name, random.choice(GUARDS), child())
+            case "if" if version == 3 and random.randrange(2):
+                branches = {"then": child(), "else": child()}
+                return node(name, kind, condition=random.choice(GUARDS), **branches)
             case "if":
                 return when(name, "inputs.n", "lt", width, child(), child() if width < 3 else None)
             case "ensure":

@@ -47,6 +47,32 @@ class Sensors:
                     return at
         return holds_until(condition)
 
+    def verdicts(self, condition, readings, time, slack_s):
+        """Each answer that `condition` had within `slack_s` of `time`. None is unknown."""
+        known, answers = {}, set()
+
+        def rank(test, now):  # False, unknown and true, in that order.
+            if test.all or test.any:
+                return (min if test.all else max)(rank(it, now) for it in test.all or test.any)
+            value, expiry = known.get(test.field, (None, 0))
+            if value is None or now > expiry:
+                return 1
+            return 2 * (value is False if test.op == "is_false" else value > test.value)
+
+        def look():
+            answers.update((False, None, True)[rank(condition, time + by)] for by in slack)
+
+        slack = (-slack_s, slack_s)
+        for at, _, values in readings:
+            if at > time + slack_s:
+                break
+            if at >= time - slack_s:
+                look()
+            for name, value in values.items():
+                known[name] = value, at + (self.senses[name].max_age_ms or NEVER) / 1000
+        look()
+        return answers
+
 
 def draw_sensors(random, seconds):
     ages_ms = (None, None, 4000, 2000, 500)
