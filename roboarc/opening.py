@@ -125,7 +125,7 @@ async def open_host(
             profile=profile,
             settings=settings,
             handlers=handlers,
-            of_the_robot=robot.handlers.keys(),
+            of_the_robot=robot.handlers.keys() & profile.capabilities,
             arbiter=arbiter,
             senses=senses,
             log=log,

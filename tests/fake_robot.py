@@ -142,7 +142,7 @@ CAPABILITIES = [
 
 
 class FakeRobot:
-    """Takes a script for each node id. Other nodes behave well."""
+    """Takes a script for each node id, which in a stop-all's call is the capability's. Others behave well."""
 
     def __init__(self, **scripts):
         self.scripts = scripts
@@ -163,7 +163,12 @@ class FakeRobot:
 
     @property
     def started(self):
-        return [motion.node_id for motion in self.motions]
+        """The steps that runs have called."""
+        return [motion.node_id for motion in self.motions if motion.run_id != "stop-all"]
+
+    @property
+    def called_by_stop_alls(self):
+        return sorted(motion.node_id for motion in self.motions if motion.run_id == "stop-all")
 
     def on(self, resource):
         return [motion for motion in self.motions if motion.resource == resource]
@@ -180,6 +185,7 @@ class FakeRobot:
     async def start(self, args, context):
         script, now = self.scripts.get(context.node_id, Script()), trio.current_time()
         verb, _, resource = context._supervisor.manifest.id.partition(".")
+        run = self.runtime and self.runtime.get_run(context.run_id)  # None for a stop-all's call.
         motion = Motion(
             context.run_id,
             context.node_id,
@@ -187,7 +193,7 @@ class FakeRobot:
             is_stop=verb == "stop",
             script=script,
             began_at=now,
-            began_at_seq=self.runtime.get_run(context.run_id).last_seq,
+            began_at_seq=run.last_seq if run else 0,
             ends_at=now + script.start_s + script.work_s,
             reaches=[each for each in self.on(resource) if each.landed],
         )

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 from roboarc import State
 from roboarc.contracts.events import parse_time
-from roboarc.contracts.workflow import EnsureNode, children_of, walk
+from roboarc.contracts.workflow import EnsureNode, capability_nodes, children_of, walk
 from roboarc.rehearsal.stop_bound import longest_stop, total_ms
 from tests.fake_robot import NEVER
 
@@ -24,7 +24,7 @@ def check(record):
         story.no_cancel_hides_a_branch_that_failed()
         story.only_cleanups_start_after_a_cancel()
         story.nothing_moves_while_it_is_queued_or_paused()
-        story.only_cleanups_start_in_a_pause()
+        story.only_stops_start_in_a_pause()
         story.a_mission_has_its_resources_to_itself()
         story.only_stops_go_on_under_a_guard_or_an_interlock_that_does_not_hold()
         story.an_if_takes_only_the_branch_that_its_senses_are_known_to_choose()
@@ -72,7 +72,11 @@ class Story:
         ensures = {node.id for node in self.ensures}
         cutting = {node.id for node in self.guards if ensures & self.below[node.id]}
         trips = [log.seq for log in self.of_type("log") if log.node_id in cutting]
-        self.cut_at_seq = min([self.halted_at_seq, *trips])  # From then on cleanups may be cut.
+        steps = (each for node in self.ensures for each in capability_nodes(node.cleanup))
+        has_stops = any(each.capability.id.startswith("stop.") for each in steps)
+        pauses = [event.seq for event in self.of_type("run.pausing") if has_stops]
+        # From then on cleanups may be cut, and their stops may run out of turn.
+        self.cut_at_seq = min([self.halted_at_seq, *trips, *pauses])
 
     def of_type(self, *types):
         return [event for event in self.events if event.type in types]
@@ -206,12 +210,11 @@ class Story:
                         f"the run is paused, and {motion.node_id} moves"
                     )
 
-    def only_cleanups_start_in_a_pause(self):
-        cleanups = set().union(*(self.below[node.cleanup.id] for node in self.ensures))
+    def only_stops_start_in_a_pause(self):
         for first, last in self.spans_in("pausing"):
             for motion in self.motions:
-                if first.seq <= motion.began_at_seq < last.seq and not motion.is_stop:
-                    assert motion.node_id in cleanups, f"{motion.node_id} began while pausing"
+                if first.seq <= motion.began_at_seq < last.seq:
+                    assert motion.is_stop, f"{motion.node_id} began while pausing"
 
     def a_mission_has_its_resources_to_itself(self):
         admitted = next((first for first, _ in self.spans_in("running")), None)
@@ -272,7 +275,9 @@ class Story:
                 assert motion.called("request_cancel") or motion.ends_at <= (
                     motion.began_at + motion.script.start_s
                 ), f"{motion.node_id} was left moving, and never asked to stop"
-            assert len(motion.called("request_cancel")) <= 1
+            assert (
+                len(motion.called("request_cancel")) <= 1 or self.record.robot.called_by_stop_alls
+            )
 
     def executions_of(self, node):
         """For each, its `node.finished`, and those of its children inside it."""

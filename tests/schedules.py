@@ -214,7 +214,7 @@ def draw_schedule(random):
 
     return Schedule(
         plans=[draw_plan() for _ in range(random.choice([1, 2, 1, 2, 3]))],
-        scripts=scripts,
+        scripts=scripts | {f"stop.{name}": draw_script() for name in RESOURCES},
         answers_s=answers_s,
         cleanup_ms=random.choice([250, 1000, 2000]),
         stop_all_s=rarely(seconds() + seconds(), None, odds=6),
@@ -284,7 +284,7 @@ async def _play(schedule, store):
             with suppress(roboarc.Stopped):
                 run.continue_()
         async for event in run.stream():
-            if event.type == "run.paused" and run.state == "paused":  # By a quarantine.
+            if event.type == "run.paused" and run.state == "paused":  # By a quarantine or a stop.
                 run.cancel()
 
     async def answer_twice(prompt):

@@ -79,8 +79,10 @@ async def test_a_stop_capability_cancels_the_holders_run_and_never_waits_its_tur
         await trio.sleep(1)
         assert (await runtime.run(BRAKE)).state == "succeeded"
         assert driving.state == "canceled"
+        await trio.sleep(1)
+        queued.continue_()
         await queued.result()
-    assert (robot["brake"].began_at, robot["queued"].began_at) == (2, 2.5)
+    assert (robot["brake"].began_at, robot["queued"].began_at) == (2, 3.5)
     assert "on" not in robot.started
 
 

@@ -1,8 +1,11 @@
 """A run is `paused` only once it has been seen to stand still."""
 
+import pytest
 import trio
 
+from roboarc import Stopped
 from tests.fake_robot import NEVER, FakeRobot, Script
+from tests.sensing.robots import DOOR_SHUT, SensingRobot, guard
 from tests.workflows import ensure, events_of, group, node, sequence, step, wait, workflow
 
 DRIVE = step("drive", "move.base")  # Resumable, as the arm's move is not.
@@ -36,17 +39,90 @@ async def test_a_resumable_step_is_stopped_and_called_again(autojump_clock):
     ]
 
 
-async def test_any_other_step_runs_to_its_end_and_so_does_its_cleanup(autojump_clock):
+async def test_any_other_step_runs_to_its_end_and_its_cleanup_waits(autojump_clock):
     robot = FakeRobot(pour=Script(work_s=3))
     root = sequence(ensure("tidy", POUR, DRIVE), step("next", "move.head"))
     async with robot.open() as runtime:
         run = runtime.start(workflow(root))
-        assert await pause_after(1, run) == 3
-        await trio.sleep(5)
-        assert robot.started == ["pour", "drive"]
-        assert not robot["pour"].calls + robot["drive"].calls
+        assert await pause_after(1, run) == 2
+        await trio.sleep(60)  # Far past the cleanup's deadline.
+        assert (robot.started, robot["pour"].calls) == (["pour"], [])
         run.continue_()
         assert (await run.result()).state == "succeeded"
+    assert robot.started == ["pour", "drive", "next"]
+
+
+async def test_a_guard_that_trips_in_a_pause_runs_only_the_cleanups_stops(autojump_clock):
+    robot = SensingRobot(drive=Script(work_s=9))
+    cleanup = group("leave", "sequence", step("dock", "move.base"), step("brake", "stop.base"))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(ensure("tidy", guard("g", DOOR_SHUT, DRIVE), cleanup), 3))
+        await pause_after(1, run)
+        robot.site.sense(door_open=True)
+        await trio.sleep(60)
+        assert (run.state, robot.started) == ("paused", ["drive", "brake"])
+        run.continue_()
+        assert (await run.result()).error.code == "guard_tripped"
+    assert robot.started == ["drive", "brake", "dock", "brake"]
+
+
+async def test_a_pause_stops_a_cleanup_that_is_driving(autojump_clock):
+    robot = FakeRobot(drive=Script(work_s=3))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(ensure("tidy", wait("work", 0), DRIVE)))
+        assert await pause_after(1, run) == 0.1
+        await trio.sleep(60)
+        run.continue_()
+        assert (await run.result()).state == "succeeded"
+    assert robot.started == ["drive", "drive"]
+
+
+async def test_a_pause_that_comes_just_after_a_cancel_cuts_the_cleanup(autojump_clock):
+    robot = FakeRobot(drive=Script(work_s=9))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(ensure("tidy", DRIVE, POUR)))
+        await trio.sleep(1)
+        assert (run.cancel(), run.pause()) == (True, False)
+        assert ((await run.result()).state, robot.started) == ("canceled", ["drive"])
+
+
+async def test_a_cleanup_does_not_keep_an_unconfirmed_run_waiting_as_paused(autojump_clock):
+    robot = FakeRobot(drive=Script(work_s=9, stop_s=NEVER))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(ensure("tidy", DRIVE, POUR)))
+        await pause_after(1, run)
+        assert (run.outcome.error.unconfirmed, robot.started) == (True, ["drive"])
+
+
+@pytest.mark.parametrize("version", [1, 3])
+@pytest.mark.parametrize("cancelled", [False, True], ids=["in its last step", "then cancelled"])
+async def test_what_waits_behind_a_paused_run_is_paused_when_that_ends(
+    version, cancelled, autojump_clock
+):
+    robot = FakeRobot(pour=Script(work_s=3))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(POUR, version))
+        await trio.sleep(0.5)
+        behind = runtime.start(workflow(step("next", "move.arm"), version))
+        await trio.sleep(0.5)
+        run.pause()
+        if cancelled:
+            run.cancel()
+        await trio.sleep(60)
+        assert (run.done, behind.state, robot.started) == (True, "paused", ["pour"])
+        behind.continue_()
+        assert (await behind.result()).state == "succeeded"
+
+
+async def test_a_continue_that_was_sent_before_the_latest_pause_is_refused(autojump_clock):
+    async with FakeRobot(drive=Script(work_s=9)).open() as runtime:
+        run = runtime.start(workflow(DRIVE))
+        await pause_after(1, run)
+        seen = runtime.status().ts
+        run.pause("Grace")
+        with pytest.raises(Stopped, match="before the latest pause"):
+            run.continue_("Ada", seen=seen)
+        assert run.continue_("Ada", seen=runtime.status().ts)
 
 
 async def test_a_stop_that_is_not_confirmed_ends_the_run_and_is_never_paused(autojump_clock):
@@ -75,23 +151,23 @@ async def test_a_timeout_still_bounds_the_step_that_a_pause_waits_for(autojump_c
         assert run.state == "timed_out"
 
 
-async def test_the_pause_waits_for_every_branch_and_for_a_losers_cleanup(autojump_clock):
+async def test_the_pause_waits_for_every_branch_but_not_for_a_losers_cleanup(autojump_clock):
     robot = FakeRobot(drive=Script(work_s=9), pour=Script(work_s=2))
     race = group("race", "race", ensure("tidy", DRIVE, step("nod", "move.head")), POUR)
     async with robot.open() as runtime:
         run = runtime.start(workflow(sequence(race, wait("after", 1))))
-        assert await pause_after(1, run) == 2
-    assert robot.started[-1] == "nod"
+        assert await pause_after(1, run) == 1
+    assert "nod" not in robot.started  # Not at the host's exit either.
 
 
-async def test_a_cancel_and_a_lease_reach_a_paused_run(autojump_clock):
+async def test_a_cancel_and_a_lease_end_a_paused_run_and_move_nothing(autojump_clock):
     robot = FakeRobot(drive=Script(work_s=9))
     tidy = workflow(ensure("tidy", DRIVE, POUR))
     async with robot.open() as runtime:
         run = runtime.start(tidy)
         await pause_after(1, run)
         assert run.cancel()
-        assert ((await run.result()).state, robot.started) == ("canceled", ["drive", "pour"])
+        assert ((await run.result()).state, robot.started) == ("canceled", ["drive"])
         run = runtime.start(tidy, lease_ms=5000)
         await pause_after(1, run)
         assert (await run.result()).state == "canceled"

@@ -129,15 +129,18 @@ async def test_a_stop_cancels_the_mission_that_holds_its_resource(autojump_clock
         assert mission.state == "canceled"
 
 
-async def test_a_stop_all_empties_the_queue_even_if_it_is_resumed_at_once(autojump_clock):
+async def test_a_stop_all_pauses_the_queue_even_if_it_is_resumed_at_once(autojump_clock):
     robot = FakeRobot()
     async with robot.open() as runtime:
         runs = [runtime.start(move(name)) for name in "abc"]
         await trio.sleep(0.5)
         runtime.stop_all()
         runtime.resume()
+        await trio.sleep(60)
+        assert [run.state for run in runs] == ["canceled", "paused", "paused"]
+        assert all(run.continue_() for run in runs[1:])
         await runtime.idle()
-    assert (robot.started, {run.state for run in runs}) == (["a"], {"canceled"})
+    assert robot.started == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -47,7 +47,7 @@ async def test_until_it_holds_only_stops_start_and_resume_is_refused(autojump_cl
         assert (await runtime.run(workflow(step("brake", "stop.base")))).state == "succeeded"
 
 
-async def test_it_cancels_queued_and_paused_missions_before_they_move(autojump_clock):
+async def test_it_cancels_a_paused_mission_and_pauses_the_queue(autojump_clock):
     robot = SensingRobot(interlocks=DOOR, drive=Script(work_s=50))
     async with robot.open() as runtime:
         runs = [runtime.start(workflow(DRIVE, version=3)) for _ in range(3)]
@@ -57,8 +57,10 @@ async def test_it_cancels_queued_and_paused_missions_before_they_move(autojump_c
         await trio.sleep(1)
         assert [run.state for run in runs] == ["paused", "paused", "queued"]
         robot.site.sense(door_open=True)
-        assert not any(run.continue_() for run in runs)
-        assert [(await run.result()).state for run in runs] == ["canceled"] * 3
+        await trio.sleep(1)
+        assert [run.state for run in runs] == ["canceled", "paused", "paused"]
+        with pytest.raises(roboarc.Stopped, match=WHY):
+            runs[2].continue_()
     assert robot.started == ["drive"]
 
 

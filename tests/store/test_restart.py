@@ -24,8 +24,9 @@ async def crash_with_a_queue(store, *places):
 
 async def test_a_crash_in_mid_move_latches_quarantines_and_interrupts(store, autojump_clock):
     crashed, (moving,) = await crash_with_a_queue(store)
-    robot = FakeRobot()
+    robot = FakeRobot(**{"stop.base": Script(ends_as="failure")})
     async with robot.open(store=crashed) as runtime:
+        assert (await runtime.stop_verdict()).verdict == "unconfirmed"
         (base,) = (each for each in runtime.resources().resources if each.quarantine)
         assert (base.name, base.quarantine.code) == ("base", "host_crashed")
         with pytest.raises(roboarc.Stopped, match="ended uncleanly"):
@@ -35,7 +36,7 @@ async def test_a_crash_in_mid_move_latches_quarantines_and_interrupts(store, aut
     summary = stored(crashed, moving)
     assert (summary.state, summary.error.code) == ("failed", "interrupted")
     assert summary.error.unconfirmed
-    assert not robot.motions
+    assert not robot.started
 
 
 async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojump_clock):
@@ -49,13 +50,13 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
         runtime.resume()
         await trio.sleep(3600)
         assert [run.state for run in back] == ["paused"] * 3
-        assert not robot.motions
+        assert not robot.started
 
         ahead, newcomer = (runtime.start(each, queue=True) for each in (LONG_MOVE, MOVE))
         assert all(run.continue_() for run in back)
         await runtime.idle()
     order = [run.run_id for run in (ahead, urgent, first, second, newcomer)]
-    assert [motion.run_id for motion in robot.motions] == order
+    assert [motion.run_id for motion in robot.motions if not motion.is_stop] == order
     events = await events_of(back[1])
     assert [event.seq for event in events] == list(range(1, len(events) + 1))
     kinds = ["run.started", "run.paused", "run.continued", "run.admitted"]
@@ -66,7 +67,7 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
     assert stored(crashed, first).state == "succeeded"
 
 
-async def test_the_queue_waits_through_later_hosts_until_a_person_stops_it(store, autojump_clock):
+async def test_the_queue_waits_through_later_hosts_until_a_person_cancels_it(store, autojump_clock):
     crashed, (_, queued) = await crash_with_a_queue(store, {})
     async with FakeRobot().open(store=crashed) as runtime:
         runtime._rig.arbiter.latch("SIGTERM", "process")
@@ -75,6 +76,7 @@ async def test_the_queue_waits_through_later_hosts_until_a_person_stops_it(store
     assert stored(crashed, queued).state == "paused"
     async with FakeRobot().open(store=crashed) as runtime:
         runtime.stop_all()
+        assert runtime.get_run(queued.run_id).cancel()
         assert (await runtime.get_run(queued.run_id).result()).state == "canceled"
     assert stored(crashed, queued).state == "canceled"
 
@@ -113,10 +115,11 @@ async def test_a_run_that_was_paused_in_mid_move_is_interrupted_and_not_put_back
 
 
 async def test_a_quarantine_and_a_persons_latch_outlive_a_clean_exit(store, autojump_clock):
-    async with FakeRobot(go=Script(work_s=NEVER, stop_s=NEVER)).open(store=store) as runtime:
+    scripts = {"go": Script(work_s=NEVER, stop_s=NEVER), "stop.base": Script(ends_as="failure")}
+    async with FakeRobot(**scripts).open(store=store) as runtime:
         await cancel_after(1, runtime.start(MOVE))
         runtime.stop_all("Ada")
-    async with FakeRobot().open(store=store) as runtime:
+    async with FakeRobot(**scripts).open(store=store) as runtime:
         assert quarantined(runtime) == ["base"]
         with pytest.raises(roboarc.Stopped):
             runtime.start(MOVE)

@@ -92,6 +92,7 @@ async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool
     if frame.pause.requested and frame.halt.reason is None:
         async with _within_the_deadline(node, frame) as nursery:
             start_stops(nursery)
+        await frame.pause.sit_out(frame.halt)  # Its deadline has yet to begin.
     async with _within_the_deadline(node, frame) as nursery:
         with frame.branch() as cleanup, frame.halt.listening(cut):
             outcome = await cleanup.execute(node.cleanup)
