@@ -5,6 +5,7 @@ it where the robot's store is, for the host that comes next.
 """
 
 import errno
+import fcntl
 import os
 import stat
 from collections.abc import Iterator
@@ -83,6 +84,20 @@ def claimed(robot: RobotName, url: str | None) -> Iterator[Claim]:
         if not files:
             raise _unusable(" or ".join(map(str, _folders())), "it is missing or read-only")
         yield Claim(files, url)
+
+
+def live_hosts() -> dict[str, Note]:
+    """The hosts that have claimed a robot on this machine and still run, by robot."""
+    hosts = {}
+    for path in (each for folder in _folders() for each in sorted(folder.glob("roboarc-*.host"))):
+        with suppress(OSError), ExitStack() as stack:
+            fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            stack.callback(os.close, fd)
+            try:
+                fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                hosts[path.stem.removeprefix("roboarc-")] = _read(fd)
+    return hosts
 
 
 def _folders() -> list[Path]:

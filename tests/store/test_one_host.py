@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc import RoboArcError, Robot, extend_profile
+from roboarc.cli.hosts.other_hosts import minding_other_hosts
+from roboarc.errors import StopNotConfirmed
 from roboarc.robot.plugins import load_profile
 from tests.fake_robot import profile_with
 from tests.served import environment, serve_process
@@ -140,6 +142,19 @@ async def test_a_store_that_is_gone_counts_as_a_crash_unless_it_was_left_clear(
         board = runtime.resources()
     assert board.stopped == stopped
     assert any(each.quarantine for each in board.resources) == stopped
+
+
+def test_a_stop_that_names_no_host_says_which_robot_it_missed(robot, monkeypatch):
+    def stop(url=None):
+        with minding_other_hosts(url):
+            pass
+
+    monkeypatch.delenv("ROBOARC_URL", raising=False)
+    with serve_process(command=(*COMMAND, "serve"), env=robot[0]) as host:
+        with pytest.raises(StopNotConfirmed, match=f"fake was NOT stopped: .* {host.url}"):
+            stop()
+        stop(host.url)
+    stop()
 
 
 def mounted(**folders):

@@ -1,4 +1,4 @@
-"""A `roboarc serve` that lives exactly as long as this process does."""
+"""A `roboarc serve` that lives as long as its parent does: the parent's side, then the child's."""
 
 import os
 import signal
@@ -6,15 +6,23 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import IO
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 import click
+import trio
 
+from roboarc.cli.hosts.signals import SUSPENDING, stop_signals
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
 
+if TYPE_CHECKING:
+    from roboarc.cli.hosts.ending import Ending
+    from roboarc.host import Host
+
 LAST_LINES = 20
+WATCH_S = 0.05
 PATIENCE_S = 3.0
 
 
@@ -41,6 +49,9 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
             child.communicate()
             problem = [line.removeprefix("error: ") for line in _lines(stderr, 0)]
             raise RoboArcError("\n".join(problem) or "the host ended before it was ready")
+        # As a SIGTERM, they let the dashboard give the terminal back, and wait for the host.
+        for number in stop_signals() - {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, *SUSPENDING}:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGTERM))
         try:
             yield url
         except BaseException:
@@ -69,3 +80,28 @@ def _end(child: subprocess.Popen[str], stderr: IO[str], ask: Callable[[], None])
 def _lines(file: IO[str], since: int) -> list[str]:
     file.seek(since)
     return file.read().splitlines()[-LAST_LINES:]
+
+
+async def stop_when_parent_ends(host: "Host", ending: "Ending") -> None:
+    """The kernel closes our stdin however the parent dies, even by SIGKILL."""
+    with suppress(OSError):
+        while await trio.to_thread.run_sync(os.read, 0, 4096, abandon_on_cancel=True):
+            pass
+    host.arbiter.latch("the end of the parent process", "process")
+    ending.begin()
+
+
+async def stop_when_parent_is_suspended(host: "Host") -> None:
+    """Watch the parent's state, since Textual keeps the signals that suspend it for itself."""
+    parent, was_suspended = os.getppid(), False
+    while True:
+        if (suspended := _is_suspended(parent)) and not was_suspended:
+            host.arbiter.latch("the suspension of the dashboard", "process")
+        was_suspended = suspended
+        await trio.sleep(WATCH_S)
+
+
+def _is_suspended(pid: int) -> bool:
+    with suppress(OSError):  # It has ended, or this is not Linux.
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
+    return False

@@ -3,27 +3,35 @@
 import gc
 import os
 import signal
-import sys
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Set
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NoReturn
 
 import trio
 
 from roboarc.cli.hosts.ending import Ending
-from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, stop_signals
+from roboarc.cli.hosts.signals import (
+    SUSPENDING,
+    TELLING_S,
+    Demand,
+    Escalation,
+    name_of,
+    receiving,
+    stop_signals,
+)
 from roboarc.cli.hosts.stray_output import relay_stray_output
+from roboarc.cli.hosts.suspending import Suspension, say_last
+from roboarc.clock import is_virtual
 from roboarc.errors import RoboArcError, StopNotConfirmed, Stopped
 from roboarc.event_log import EventLog
+from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.notices import print_notices
-from roboarc.export.outlet import Outlet
 from roboarc.host import Host
 from roboarc.opening import open_host
 from roboarc.robot.profile import Profile
 from roboarc.shelter import sheltered, ungrouped
 
-LAST_WORDS_S = 0.2
 POLL_S = 0.01
 
 
@@ -32,23 +40,36 @@ async def open_process_host(
     profile: Profile,
     *,
     notices: Callable[[EventLog], AbstractAsyncContextManager[None]] = print_notices,
+    config: RuntimeConfig | None = None,
+    suspends: bool = True,
+    spared: Set[int] = frozenset(),
     **host_options: Any,
 ) -> AsyncIterator[tuple[Host, Ending]]:
-    """Leave the block once the ending has begun, as by a signal, and exit with its status."""
+    """Leave the block once the ending has begun, as by a signal, and exit with its status.
+
+    Unless the host `suspends`, Ctrl-Z ends it as SIGTERM does. The signals `spared` are not taken.
+    """
     log, ending, opening = EventLog(), Ending(), trio.CancelScope()
-    with ungrouped(), relay_stray_output(), trio.open_signal_receiver(*stop_signals()) as signals:
+    config, taken = config or RuntimeConfig(), stop_signals() - spared | {signal.SIGCONT}
+    if is_virtual():  # The robot is suspended along with the clock.
+        taken -= set(SUSPENDING)
+    with ungrouped(), relay_stray_output(), receiving(taken) as signals:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(_obey, signals, ending, opening)
+            suspension = Suspension(nursery, config.cleanup_ms)
+            nursery.start_soon(_obey, signals, ending, opening, suspension, suspends)
             async with sheltered(notices(log)):
                 try:
                     with opening:
-                        async with open_host(profile, log=log, **host_options) as host:
+                        async with open_host(
+                            profile, log=log, config=config, **host_options
+                        ) as host:
                             gc.freeze()  # Scanning what start-up made would cost several ticks.
                             ending.host = host
                             try:
                                 yield host, ending
                             finally:
                                 ending.begin()
+                                suspension.call_off()
                 except RoboArcError as error:
                     if ending.last_words() and not isinstance(error, Stopped):
                         raise StopNotConfirmed(str(error)) from None
@@ -61,11 +82,23 @@ async def open_process_host(
         raise RoboArcError("interrupted while the robot was being opened; nothing was started")
 
 
-async def _obey(signals: AsyncIterator[int], ending: Ending, opening: trio.CancelScope) -> None:
+async def _obey(
+    signals: AsyncIterator[int],
+    ending: Ending,
+    opening: trio.CancelScope,
+    suspension: Suspension,
+    suspends: bool,
+) -> None:
     escalation = Escalation()
     async for number in signals:
+        if number in SUSPENDING and suspends and ending.host and not ending.begun.is_set():
+            suspension.begin(ending.host, number)
+            continue
+        suspension.call_off()
+        if number == signal.SIGCONT:
+            continue
         # Not Trio's clock, which in virtual time says nothing of a person's fingers.
-        demand, name = escalation.demand(number, time.monotonic()), signal.Signals(number).name
+        demand, name = escalation.demand(number, time.monotonic()), name_of(number)
         ending.begin()
         if demand is Demand.EXIT:
             await _exit_once_told(ending)
@@ -88,6 +121,5 @@ async def _exit_once_told(ending: Ending) -> NoReturn:
         *(f"node {owner.node_id!r} may NOT have been told to stop" for owner in untold()),
         *ending.last_words(),
     ]
-    with trio.move_on_after(LAST_WORDS_S), suppress(OSError):
-        await Outlet.of(sys.stderr).write("".join(f"roboarc: {x}\n" for x in lines).encode())
+    await say_last(lines)
     os._exit(1)

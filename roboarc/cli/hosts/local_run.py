@@ -168,6 +168,7 @@ async def run_job(
         notices=notices,
         engine=job.engine,
         store=StoreOptions(path=store, takes_queue=False),
+        suspends=False,  # With its one run stopped, it would only keep other hosts from the robot.
     ) as (host, _):
         run = _start(host, job)
         async with trio.open_nursery() as nursery:

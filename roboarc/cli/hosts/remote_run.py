@@ -5,7 +5,7 @@ The terminal view, the event lines and the trace then read that log as they read
 
 import math
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, suppress
 from itertools import count
 from pathlib import Path
@@ -20,7 +20,7 @@ from roboarc.cli.flags.answers import answers_by_node
 from roboarc.cli.flags.inputs import GivenInputs
 from roboarc.cli.hosts import local_run, remote
 from roboarc.cli.hosts.answering import Answering
-from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, stop_signals
+from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, receiving, stop_signals
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachable
 from roboarc.clock import unix_time
 from roboarc.contracts.announcements import RunEnded
@@ -39,6 +39,7 @@ from roboarc.reading import WorkflowFile
 JOIN_S = 5.0
 GIVE_UP_S = 30.0
 RETRY_S = 0.25
+ONLY_THIS_RUN = "cancelling this run alone. Ctrl-C stops waiting; `roboarc stop` stops the robot"
 REMOTE_PARAMETERS = (
     "url",
     "path",
@@ -83,7 +84,7 @@ def run_remotely(
                 stack.callback(os.close, trace_fd := open_trace_file(trace))
             updates = await stack.enter_async_context(client.follow_log(after=None))
             await _first_frame(updates, client.url)  # From here on, we miss nothing of our run.
-            signals = stack.enter_context(trio.open_signal_receiver(*stop_signals()))
+            signals = stack.enter_context(receiving(stop_signals()))
             with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
                 started = await client.start(workflow, inputs, queue=queue, priority=priority)
             remote_run = RemoteRun(client, started.run_id)
@@ -168,6 +169,7 @@ class RemoteRun:
             nursery.cancel_scope.cancel()
         if self._end is None:
             self.log.notify(f"stop NOT confirmed: the end of {self._run_id} was not seen")
+            self.log.notify(remote.MAY_BE_RUNNING)
         return self._end
 
     async def _copy(self, updates: AsyncIterator[LogUpdate]) -> None:
@@ -212,23 +214,23 @@ class RemoteRun:
             await self._client.run(self._run_id)
 
     async def _obey(self, signals: AsyncIterator[int], nursery: trio.Nursery) -> None:
-        """As in a local run, but a closed terminal cancels only our own run on a shared host."""
-        escalation, delivered = Escalation(hangup=Demand.CANCEL), trio.Event()
+        """Cancel our own run at any signal. The host is shared, so no signal is a stop-all."""
+        escalation, delivered = Escalation(stop=Demand.CANCEL), trio.Event()
 
-        async def stop_all() -> None:
-            await self._deliver("stop-all", self._client.stop)
+        async def cancel() -> None:
+            await self._cancel()
             delivered.set()
 
         async for number in signals:
             match escalation.demand(number, trio.current_time()):
                 case Demand.CANCEL:
-                    nursery.start_soon(self._cancel)
-                case Demand.STOP_ALL:
-                    self.log.notify("stop-all: nothing starts on the host until `roboarc resume`")
-                    nursery.start_soon(stop_all)
+                    self.log.notify(ONLY_THIS_RUN)
+                    nursery.start_soon(cancel)
                 case Demand.EXIT:
                     with trio.move_on_after(TELLING_S):
                         await delivered.wait()
+                    if not delivered.is_set():
+                        self.log.notify("the host may NOT have been told to cancel the run")
                     nursery.cancel_scope.cancel()
 
     async def _answer(self, prompt: Prompt, choice: str, _: str) -> None:
@@ -236,14 +238,11 @@ class RemoteRun:
 
     async def _cancel(self, after_s: float = 0) -> None:
         await trio.sleep(after_s)
-        await self._deliver("cancel", lambda: self._client.cancel(self._run_id))
-
-    async def _deliver(self, what: str, send: Callable[[], Awaitable[object]]) -> None:
         for attempt in count():
             try:
-                await send()
+                await self._client.cancel(self._run_id)
                 return
             except RoboArcError as error:
                 if attempt == 0:
-                    self.log.notify(f"the {what} was not delivered; still trying: {error}")
+                    self.log.notify(f"the cancel was not delivered; still trying: {error}")
             await trio.sleep(RETRY_S)

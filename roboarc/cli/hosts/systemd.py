@@ -22,6 +22,11 @@ class Systemd:
         is_ours = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         self._period_s = int(period_us) / 1e6 if period_us.isdecimal() and is_ours else 0
 
+    @property
+    def watches(self) -> bool:
+        """Whether systemd will kill this process if its loop stands still."""
+        return bool(self._period_s)
+
     def tell(self, state: str) -> None:
         if not self._address:
             return

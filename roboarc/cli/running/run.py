@@ -56,8 +56,8 @@ def command(
 ) -> None:
     """Run WORKFLOW on a robot: a live tree on a terminal, one JSON event per line in a pipe.
 
-    Ctrl-C asks the run to stop, and waits to see whether it did. Exits 0 if the run succeeded, 1 if
-    it did not, and 2 if it was refused.
+    Ctrl-C asks the run to stop, and waits to see whether it did. With --connect, no signal stops
+    any other run. Exits 0 if the run succeeded, 1 if it did not, and 2 if it was refused.
     """
     display = local_run.choose_display(as_json, when_piped="events")
     if url is not None:

@@ -1,6 +1,6 @@
 """`roboarc serve`"""
 
-import os
+import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +14,7 @@ from roboarc.cli.flags import options
 from roboarc.cli.flags.engine_options import choose_engine, engine_options
 from roboarc.cli.flags.feed_options import bus_parts, mqtt_root_option
 from roboarc.cli.flags.store_options import keep_days_option, store_option
-from roboarc.cli.hosts.ending import Ending
+from roboarc.cli.hosts.child_host import stop_when_parent_ends, stop_when_parent_is_suspended
 from roboarc.cli.hosts.hosting import open_process_host
 from roboarc.cli.hosts.systemd import Systemd
 from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
@@ -140,15 +140,18 @@ async def _serve(
     profile: Profile, host_options: dict[str, Any], url: str, exit_with_stdin: bool
 ) -> int:
     systemd = Systemd()
+    # The watchdog ends a hung host with SIGABRT, and a hung host would never act on it.
+    spared = {signal.SIGABRT} if systemd.watches else set()
     async with (
         systemd.watchdog(),
-        open_process_host(profile, **host_options) as (host, ending),
+        open_process_host(profile, spared=spared, **host_options) as (host, ending),
         trio.open_nursery() as nursery,
     ):
         systemd.tell("READY=1")
         nursery.start_soon(_announce, url)
         if exit_with_stdin:
-            nursery.start_soon(_stop_when_stdin_ends, host, ending)
+            nursery.start_soon(stop_when_parent_ends, host, ending)
+            nursery.start_soon(stop_when_parent_is_suspended, host)
         await ending.begun.wait()
         systemd.tell("STOPPING=1")
         nursery.cancel_scope.cancel()
@@ -164,12 +167,3 @@ async def _latched(host: Host) -> AsyncIterator[None]:
 async def _announce(url: str) -> None:
     with suppress(OSError):
         await Outlet.of(sys.stdout).write(f"{url}\n".encode())
-
-
-async def _stop_when_stdin_ends(host: Host, ending: Ending) -> None:
-    """The kernel closes the pipe however the parent dies, even by SIGKILL."""
-    with suppress(OSError):
-        while await trio.to_thread.run_sync(os.read, 0, 4096, abandon_on_cancel=True):
-            pass
-    host.arbiter.latch("the end of the parent process", "process")
-    ending.begin()
