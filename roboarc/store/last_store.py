@@ -18,11 +18,11 @@ from roboarc.store.records import Standing
 
 def is_settled(standing: Standing) -> bool:
     """Whether it holds nothing that would keep the next host from moving the robot."""
-    return not (standing.in_use or standing.latches or standing.quarantines)
+    return not (standing.in_use or standing.latches or standing.quarantines or standing.standstill)
 
 
 def check_last_stores(store: Path, default: Path, unsettled: Set[Path]) -> list[Path]:
-    """Raise `StoreError` if another store of this robot holds a crash, a latch or a quarantine.
+    """Raise `StoreError` if another store of this robot is not settled.
 
     `unsettled` are those that may, by the machine's notes. Returns the ones that cannot be read.
     """

@@ -16,9 +16,9 @@ from roboarc.errors import StopNotConfirmed
 from roboarc.robot.plugins import load_profile
 from tests.fake_robot import profile_with
 from tests.served import environment, serve_process
-from tests.support import ROOT, call, require_program, wait_until
+from tests.support import ROOT, call, eventually, require_program, wait_until
 from tests.wired_robot import COMMAND, job, wired_robot
-from tests.workflows import save
+from tests.workflows import save, step, workflow
 
 PLUGIN = roboarc.Profile(
     id="cart", title="Cart", adapter="cart", capabilities=[], open=lambda _: nullcontext(Robot({}))
@@ -142,6 +142,22 @@ async def test_a_store_that_is_gone_counts_as_a_crash_unless_it_was_left_clear(
         board = runtime.resources()
     assert board.stopped == stopped
     assert any(each.quarantine for each in board.resources) == stopped
+
+
+async def test_a_standstill_is_not_left_behind_in_another_store(store):
+    real = replace(load_profile("mock"), simulated=False)
+    async with roboarc.open_runtime(real, store=store) as runtime:
+        run = runtime.start(workflow(step("go", "demo.move", duration_ms=600_000)))
+        await eventually(lambda: any(each.owner for each in runtime.resources().resources))
+        run.pause()
+        await eventually(lambda: runtime.status().standstill)
+        run.cancel()
+        await run.result()
+    with pytest.raises(RoboArcError, match="in another store"):
+        await admits_two_hosts(real)
+    call("resume", "--store", store)
+    async with roboarc.open_runtime(real) as runtime:
+        assert runtime.status().standstill is None
 
 
 def test_a_stop_that_names_no_host_says_which_robot_it_missed(robot, monkeypatch):
