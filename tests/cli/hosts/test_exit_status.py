@@ -97,7 +97,7 @@ async def test_a_remote_run_that_loses_the_reply_to_its_start(server, tmp_path):
     ("request_line", "verb"),
     [
         (b"POST /api/v1/stop", ["stop"]),
-        (b"GET /api/v1/resources", ["stop"]),
+        (b"GET /api/v1/status", ["stop"]),
         (b"POST /api/v1/runs/", ["cancel", "run-1"]),
     ],
 )

@@ -69,8 +69,10 @@ def test_an_unconfirmed_stop_is_the_last_word(tmp_path):
     done = roboarc("run", save(tmp_path, STUCK), "--cancel-after-ms", 300, "--cleanup-ms", 50)
     assert done.returncode == 1
     assert json_lines(done.stdout)[-1]["data"]["error"]["code"] == "cancellation_incomplete"
-    assert "stop NOT confirmed: arm may still be moving (node 'reach')" in done.stderr
-    assert "a quarantine ends with this process" in done.stderr
+    *_, doubt, advice = done.stderr.splitlines()
+    assert doubt.startswith("roboarc: stop NOT confirmed: arm")
+    assert "'reach'" in doubt
+    assert "a quarantine ends with this process" in advice
 
 
 @pytest.mark.parametrize(
