@@ -83,6 +83,7 @@ class _Rehearser:
             has_body=False,
             senses=SENSES,
             interlocks=(),
+            rest_sensors={},
         )
 
     async def try_everything(self, progress: Progress) -> list[Trial]:

@@ -33,6 +33,8 @@ def with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
     if not isinstance(interlocks, list):
         raise ValueError("write each interlock under [[interlocks]], with two pairs of brackets.")
     outside = {name: _read_sense(name, table) for name, table in senses.items()}
+    for name in outside.keys() & profile.rest_sensors.values():
+        raise ValueError(f"the sense {name!r} is the robot's own rest sensor. Rename yours.")
     added = [
         _read(table, Interlock, f"[[interlocks]] number {number}")
         for number, table in enumerate(interlocks, 1)

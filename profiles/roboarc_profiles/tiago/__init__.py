@@ -26,5 +26,9 @@ PROFILE = Profile(
     simulated=True,
     virtual_time=True,
     has_body=True,
-    senses={"battery": Sense(ValueSpec("number", minimum=0, maximum=100), max_age_ms=2000)},
+    senses={
+        "battery": Sense(ValueSpec("number", minimum=0, maximum=100), max_age_ms=2000),
+        "base_moves": Sense(ValueSpec("boolean"), max_age_ms=2000),
+    },
+    rest_sensors={"base_motion": "base_moves"},
 )

@@ -5,6 +5,8 @@ import math
 from datetime import UTC, datetime
 from typing import Any
 
+import trio
+
 from roboarc import CapabilityResult, Context, unix_time
 
 from ..physics.scene import placement
@@ -24,8 +26,10 @@ class Navigation:
         self._simulation = simulation
         self._room = room
         self._known = {name: piece for name, piece in room.furniture.items() if piece.mapped}
+        self._halt = trio.Event()  # Of the latest drive.
 
     async def goto_location(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        self._halt = trio.Event()
         target: str = args["target"]
         place = self._room.places[target]
         start = self._simulation.state.position
@@ -59,6 +63,8 @@ class Navigation:
             return CapabilityResult.success(target=target)
         if context.cancel_requested:
             return CapabilityResult.canceled()
+        if self._halt.is_set():
+            return CapabilityResult.failure("The base was told to stop.", reason="stopped")
         return CapabilityResult.failure(
             f"The robot came to rest {math.dist(state.position, place.point):.2f} m from "
             f"{target!r}, heading {math.degrees(state.heading):.0f}°.",
@@ -66,6 +72,7 @@ class Navigation:
         )
 
     async def stop(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        self._halt.set()  # Or a drive that nobody has cancelled would steer on.
         moving = not self._simulation.state.base_is_still
         context.report_progress(stage="cancel_accepted" if moving else "idle")
         self._simulation.velocity_command = (0.0, 0.0)
@@ -73,12 +80,12 @@ class Navigation:
         return CapabilityResult.success()
 
     async def _follow(self, follower: Follower, target: str, context: Context) -> str | None:
-        """Drive until the path ends or a cancel is requested. Returns what got in the way."""
+        """Drive until the path ends, or a cancel or a stop comes. Returns what got in the way."""
         state = self._simulation.state
         total = follower.remaining(state.position)
         for step in itertools.count():
             command = follower.steer(state.position, state.heading)
-            if command is None or context.cancel_requested:
+            if command is None or context.cancel_requested or self._halt.is_set():
                 break
             if command[0] > 0 and state.bumped_into is not None:
                 return state.bumped_into

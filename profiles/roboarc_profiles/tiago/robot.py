@@ -9,10 +9,10 @@ import trio
 from roboarc import Capability, CapabilityResult, Context, Handler, Robot, Site
 
 from ..physics.scene import MujocoScene
-from .battery import Battery
 from .head import Head
 from .manifests import COMMUNITY_SAY, GOTO_LOCATION, LOOK_AT, SAY, STOP
 from .navigation import Navigation
+from .senses import Senses
 from .simulation import Simulation
 
 FINAL_STATES = {
@@ -37,8 +37,7 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
     }
     labels = {name: (*place.point, 0.0) for name, place in room.places.items()}
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(simulation.run)
-        nursery.start_soon(Battery(simulation, site).run)
+        nursery.start_soon(simulation.run, Senses(site, simulation.state).update)
         yield Robot(
             {each: _with_action_states(each, handler) for each, handler in handlers.items()},
             body=head,

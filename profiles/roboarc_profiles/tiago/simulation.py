@@ -18,6 +18,7 @@ from .room import Point, Room
 
 PERIOD_S = 0.02
 LONGEST_CATCH_UP_S = 0.1
+SETTLING_S = 0.2  # The model starts by rocking onto its casters, which would count as motion.
 
 WHEEL_RADIUS = 0.0985
 WHEEL_SEPARATION = 0.4044
@@ -54,10 +55,12 @@ class Simulation:
         self._speed = self._turn_rate = 0.0
         self._bumper = self.model.geom("bumper").id
         self._stepped = trio.Event()
-        mujoco.mj_forward(self.model, self.data)
+        mujoco.mj_step(self.model, self.data, round(SETTLING_S / self.model.opt.timestep))
+        self.data.time = 0.0
         self.state = self._measure()
 
-    async def run(self) -> None:
+    async def run(self, on_state: Callable[[State], None]) -> None:
+        """Step for ever. `on_state` gets each new state before any task that waits for it."""
         steps = round(PERIOD_S / self.model.opt.timestep)
         due = trio.current_time()
         while True:
@@ -67,6 +70,7 @@ class Simulation:
             self._apply_commands()
             await self.compute(mujoco.mj_step, self.model, self.data, steps)
             self.state = self._measure()
+            on_state(self.state)
             self._stepped.set()
             self._stepped = trio.Event()
 

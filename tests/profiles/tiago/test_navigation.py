@@ -1,12 +1,14 @@
 import math
+from unittest import mock
 
 import pytest
 import trio
 from msgspec.structs import replace
 
-from roboarc import InvalidWorkflow, State, load_workflow
+from roboarc import Context, InvalidWorkflow, State, load_workflow
 from roboarc.contracts.trace import decode_record
 from roboarc.examples import bundled
+from roboarc_profiles.tiago.manifests import STOP
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.profiles.robots import drive, events, open_tiago, outcome, step
 from tests.support import ROOT, require_module, roboarc
@@ -153,3 +155,32 @@ async def test_the_delivery_round_gives_the_rooms_that_it_reached(autojump_clock
         parcels = {"parcels": [{"room": "reception"}]}
         result = await host.runtime.run(load_workflow(bundled()["delivery-round"]), parcels)
     assert (result.state, result.output) == ("succeeded", {"reached": ["reception"]})
+
+
+async def test_the_rest_sensor_shows_any_motion_of_the_base_and_none_of_the_head(autojump_clock):
+    async with open_tiago(CORRIDOR) as (host, data):
+        seen = [host.senses.value("base_moves")]
+        with host.senses.listening(
+            ["base_moves"], lambda: seen.append(host.senses.value("base_moves"))
+        ):
+            await outcome(host, step("head.look_at", x=1, y=1, z=0.5))
+            await trio.sleep(5)
+            assert seen == [False]
+            await outcome(host, drive("end"))
+            assert seen == [False, True, False]
+            data.qfrc_applied[6:8] = 20  # Someone pushes it.
+            await trio.sleep(0.1)
+            assert seen == [False, True, False, True]
+
+
+@pytest.mark.parametrize("after_s", [0.001, 2])
+async def test_stop_ends_a_drive_that_nobody_has_cancelled(autojump_clock, after_s):
+    async with open_tiago(CORRIDOR) as (host, data):
+        run = host.runtime.start(drive("end"))
+        await trio.sleep(after_s)
+        with trio.fail_after(1):
+            stopped = await host.robot.handlers[STOP]({}, mock.Mock(Context))
+        assert (stopped.status, host.senses.value("base_moves")) == ("success", False)
+        assert (await run.result()).error.reason == "stopped"
+        assert abs(data.qvel[6:8]).max() < REST_SPEED
+        assert (await outcome(host, drive("end"))).state is State.SUCCEEDED
