@@ -20,7 +20,13 @@ def _derive(settings: Settings) -> Profile:
 
         return open_robot(plan, site)
 
-    return replace(PROFILE, capabilities=plan.capabilities, senses=plan.senses, open=open_planned)
+    return replace(
+        PROFILE,
+        capabilities=plan.capabilities,
+        senses=plan.senses,
+        rest_sensors=plan.rest_sensors,
+        open=open_planned,
+    )
 
 
 def _robot_name(settings: Settings) -> str:

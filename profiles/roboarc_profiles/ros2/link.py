@@ -88,6 +88,7 @@ class Link:
 
     def _lose_child(self) -> None:
         self._child, self._up = None, trio.Event()
+        self._site.sense(**dict.fromkeys(self._plan.rest_sensors.values()))
         for job in self._jobs.values():
             job.doubt("the process that holds rclpy has ended or hung")
         self._jobs = {key: job for key, job in self._jobs.items() if job.request["op"] == "goal"}
@@ -103,12 +104,13 @@ class Link:
             job.hear(line)
 
     def _sense(self, line: Line) -> None:
-        topic, value = self._plan.settings.topics[line["sense"]], line["value"]
-        if time.monotonic() - line["at"] > topic.max_age_ms / 1000:
+        name, value = line["sense"], line["value"]
+        if time.monotonic() - line["at"] > (self._plan.senses[name].max_age_ms or 0) / 1000:
             return  # It has waited in the socket while this process stood still.
-        if value is not None and topic.scale is not None:
+        topic = self._plan.settings.topics.get(name)
+        if value is not None and topic and topic.scale is not None:
             value *= topic.scale
         try:
-            self._site.sense(**{line["sense"]: value})
+            self._site.sense(**{name: value})
         except RoboArcError:  # A text past the limit of a sense, say.
-            self._site.sense(**{line["sense"]: None})
+            self._site.sense(**{name: None})

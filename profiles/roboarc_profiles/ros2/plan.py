@@ -1,6 +1,7 @@
 """What the settings make of the profile: its capabilities and senses, and the child's orders."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +15,8 @@ from .process import ask
 from .settings import Rest, Server, Settings, Topic
 
 STOP_MARGIN_MS = 3000
+# The child says when a sensor is silent, so this age only covers a child that hangs.
+MOVES = Sense(ValueSpec("boolean"), max_age_ms=1000)
 
 SAY = Capability(
     Manifest(
@@ -39,6 +42,7 @@ class Plan:
         self.operations: dict[str, Operation] = {}  # Each by its table in the settings.
         self.stops: dict[str, Capability] = {}  # By resource.
         self.senses: dict[str, Sense] = {}
+        self.rest_sensors: dict[str, str] = {}  # Each resource's sense.
         if settings.nav2:
             self.rest[nav2.RESOURCE] = nav2.rest_of(settings.nav2, self.rest.get(nav2.RESOURCE))
             self.operations["nav2"] = nav2.Drive(settings.nav2)
@@ -55,6 +59,9 @@ class Plan:
             with _blaming(f"topics.{name}"):
                 spec = _sense_spec(topic, types.get(topic.type))
                 self.senses[name] = Sense(spec, max_age_ms=topic.max_age_ms)
+        for resource in self.rest:
+            name = self.rest_sensors[resource] = _rest_sense_name(resource, taken=self.senses)
+            self.senses[name] = MOVES
         self._check_whole()
 
     @property
@@ -84,6 +91,7 @@ class Plan:
             "types": sorted({each.type for each in endpoints}),
             "connect_ms": self.settings.connect_ms,
             "rest": self.rest,
+            "rest_sensors": self.rest_sensors,
             "topics": self.settings.topics,
             **servers,
         }
@@ -147,6 +155,15 @@ def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
             " `outputs`, and each topic's `sense`, in the settings."
         ) from None
     return types
+
+
+def _rest_sense_name(resource: str, taken: Collection[str]) -> str:
+    """`arm_moves` for `arm`, with a number after it if another sense has that name."""
+    stem = re.sub(r"\W|^(?=\d)", "_", resource.removesuffix("_motion"), flags=re.ASCII)[:50]
+    name, number = f"{stem}_moves", 1
+    while name in taken:
+        name = f"{stem}_moves_{(number := number + 1)}"
+    return name
 
 
 def _sense_spec(topic: Topic, parts: Parts | None) -> ValueSpec:

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from roboarc_profiles.ros2.child.rest import RestSensor
+from roboarc_profiles.ros2.child.topics import MotionSense
 from roboarc_profiles.ros2.settings import Rest
 
 TIMES = [n / 10 for n in range(1, 6)]
@@ -62,3 +63,34 @@ def test_old_rest_is_not_rest():
     for now in TIMES:
         report(sensor, now, a=0.0, b=0.0)
     assert "no new measurement" in sensor.unrest(2.0)
+
+
+def test_motion_is_unknown_then_true_until_rest_and_unknown_again_in_silence():
+    sensor, seen = arm(), []
+    for step, position in enumerate([0, 0, 1, 1, 1, 1, 1]):
+        report(sensor, step / 8, a=position, b=0.0)
+        seen.append(sensor.moves(step / 8))
+    assert seen == [None, None, True, True, True, False, False]
+    assert sensor.moves(2.0) is None
+
+
+def test_neither_a_slow_drift_nor_a_new_wait_for_rest_is_motion():
+    sensor = arm()
+    for step in range(300):
+        report(sensor, step / 10, a=step / 10_000, b=0.0)  # A tenth of the limit.
+        if step == 100:
+            sensor.restart()
+        assert step < 5 or sensor.moves(step / 10) is False
+
+
+def test_a_flickering_sensor_makes_no_flood_and_a_steady_one_is_repeated():
+    def sent(moves):
+        lines = []
+        line = SimpleNamespace(send=lambda **fields: lines.append(fields["value"]))
+        sense = MotionSense("arm_moves", SimpleNamespace(moves=moves), line)
+        for millisecond in range(1000):
+            sense.advance(millisecond / 1000)
+        return lines
+
+    assert sent(lambda now: False) == [False] * 4
+    assert 30 < len(sent(lambda now: round(now * 1000) % 2 == 0)) <= 40

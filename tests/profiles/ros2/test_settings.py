@@ -34,6 +34,23 @@ def test_declared_fields_need_no_ros(verb, tmp_path, state_folder):
     assert not state_folder.exists()  # The robot's store is left alone.
 
 
+def test_a_rest_sensor_gives_way_to_a_topic_of_its_name_and_cannot_be_declared_over(tmp_path):
+    def waiting_for(sense, **test):
+        return step("wait", "sense.wait", field=sense, **test)
+
+    topic = '[topics.base_moves]\nname = "/n"\ntype = "std_msgs/msg/Int32"\nsense = "integer"\n'
+    both = sequence(
+        waiting_for("base_moves", op="gt", value=1),
+        waiting_for("base_moves_2", op="is_false") | {"id": "rest"},
+    )
+    done = check("validate", tmp_path, DECLARED + REST + topic, both)
+    assert (done.exit_code, json.loads(done.stdout)["issues"]) == (0, [])
+
+    outside = '[senses.base_moves]\ntype = "boolean"\nmax_age_ms = 500\n'
+    done = check("validate", tmp_path, DECLARED + REST + outside)
+    assert (done.exit_code, "own rest sensor" in done.output) == (2, True)
+
+
 def test_validation_warns_where_only_the_servers_word_is_had(tmp_path):
     done = check("validate", tmp_path, DECLARED)
     report = json.loads(done.stdout)
@@ -93,4 +110,5 @@ def test_capabilities_lists_what_the_settings_give():
     listed = [
         manifest["id"] for manifest in json.loads(call("capabilities", *flags, "--json").stdout)
     ]
-    assert listed == ["arm.move", "gripper.open", "gripper.grasp", "arm.stop", "gripper.stop"]
+    stops = ["arm.stop", "gripper.stop"]
+    assert listed == ["arm.move", "gripper.open", "gripper.grasp", *stops, "sense.wait"]

@@ -217,3 +217,16 @@ async def test_a_restarted_server_has_lost_the_goal_and_a_stop_then_sees_rest(ow
         assert "no longer knows the goal" in error.message or "left the graph" in error.message
         assert (await host.runtime.run(STOP)).state is State.SUCCEEDED
         assert quarantined(host.runtime) == []
+
+
+async def test_the_rest_sensor_follows_the_odometry(peer):
+    async with open_ros(base(peer.python, {"max_age_ms": 1000})) as host:
+        for behavior, moves in [
+            ({}, False),
+            ({"speed": 0.5}, True),
+            ({"odometry": "silent"}, None),
+            ({"odometry": "live", "reported": 0.0}, True),
+            ({"speed": 0.0}, False),
+        ]:
+            peer.do("set", **behavior)
+            await eventually(lambda moves=moves: host.senses.value("base_moves") is moves)

@@ -58,11 +58,16 @@ class Job:
     def _check_steps(self) -> Iterator[None]:
         robot = self._robot
         servers, sensors = robot.servers.values(), robot.sensors.values()
+
+        def has_first_readings() -> bool:
+            known = all(sensor.moves(monotonic()) is not None for sensor in sensors)
+            return known and all(topic.was_heard for topic in robot.topics)
+
         yield from self._await_presence(servers, sensors)
         problems = self._absences(servers, sensors)
         if not problems:
             yield from _until(lambda: all(t.is_published for t in robot.topics), robot.connect_s)
-            yield from _until(lambda: all(t.was_heard for t in robot.topics), FIRST_READING_S)
+            yield from _until(has_first_readings, FIRST_READING_S)
         warnings = [topic.why_unheard() for topic in robot.topics if not topic.was_heard]
         self._tell("ended", problems=problems, warnings=warnings)
 

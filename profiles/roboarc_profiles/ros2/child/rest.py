@@ -19,6 +19,10 @@ class Track:
 
     def __init__(self, limit: float, window_s: float) -> None:
         self.latest: Sample | None = None
+        self.at_rest = False
+        """Whether rest has been seen since the last motion, and since the last `restart`."""
+        self.moves: bool | None = None
+        """True from a motion until the next rest, whatever restarts. None before either."""
         self._limit = limit
         self._window_s = window_s
         self._first_still: Sample | None = None
@@ -30,26 +34,30 @@ class Track:
             return  # A paused simulator, or a driver that repeats itself, has measured nothing.
         self.latest = sample
         first = self._first_still
-        if not (sample.speed <= self._limit and all(map(math.isfinite, sample.place))):
-            self._first_still = None
-        elif (
-            first is None
-            or (previous is not None and sample.stamp < previous.stamp)
-            or math.dist(first.place, sample.place) > self._limit * self._window_s
-        ):
-            self._first_still, self._count = sample, 1
+        if not all(map(math.isfinite, (sample.speed, *sample.place))):
+            self._begin_window(None, moves=None)
+        elif sample.speed > self._limit:
+            self._begin_window(None, moves=True)
+        elif first is None:
+            self._begin_window(sample, moves=self.moves)
+        elif math.dist(first.place, sample.place) > self._limit * self._window_s:
+            self._begin_window(sample, moves=True)
+        elif previous is not None and sample.stamp < previous.stamp:
+            self._begin_window(sample, moves=None)
         else:
             self._count += 1
+            lasted = min(sample.arrived - first.arrived, sample.stamp - first.stamp)
+            if self._count >= MIN_SAMPLES and lasted >= self._window_s:
+                # A new window, or a drift far below the limit would add up to a motion.
+                self._begin_window(sample, moves=False)
+                self.at_rest = True
 
     def restart(self) -> None:
-        self._first_still = None
+        self._begin_window(None, moves=self.moves)
 
-    @property
-    def at_rest(self) -> bool:
-        first, last = self._first_still, self.latest
-        if first is None or last is None or self._count < MIN_SAMPLES:
-            return False
-        return min(last.arrived - first.arrived, last.stamp - first.stamp) >= self._window_s
+    def _begin_window(self, first_still: Sample | None, *, moves: bool | None) -> None:
+        self._first_still, self._count = first_still, 1
+        self.at_rest, self.moves = False, moves
 
 
 class RestSensor:
@@ -96,12 +104,19 @@ class RestSensor:
 
     def silence(self, now: float) -> str | None:
         for name, track in self._tracks.items():
-            if track.latest is None or now - track.latest.arrived > self._max_age_s:
+            if self._is_silent(track, now):
                 return (
                     f"{self.topic} has had no new measurement of {name}"
                     f" for {self._max_age_s * 1000:.0f} ms"
                 )
         return None
+
+    def moves(self, now: float) -> bool | None:
+        """Whether any of it is measured to move. None if that cannot be told."""
+        states = {
+            None if self._is_silent(track, now) else track.moves for track in self._tracks.values()
+        }
+        return True if True in states else None if None in states else False
 
     def unrest(self, now: float) -> str | None:
         """Why rest has not been seen; None if it has."""
@@ -109,6 +124,9 @@ class RestSensor:
         return self.silence(now) or (
             f"{self.topic} shows no rest of {', '.join(moving)}" if moving else None
         )
+
+    def _is_silent(self, track: Track, now: float) -> bool:
+        return track.latest is None or now - track.latest.arrived > self._max_age_s
 
 
 def _seconds(stamp: Any) -> float:

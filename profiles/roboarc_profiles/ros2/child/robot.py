@@ -16,7 +16,7 @@ from .line import Line
 from .messages import Refusal, load
 from .rest import RestSensor
 from .servers import UNANSWERED_S, Action, Canceller, Service
-from .topics import TopicSense
+from .topics import MotionSense, TopicSense
 
 LONGEST_WAIT_S = 0.025
 ALIVE_EVERY_S = 1.0
@@ -48,6 +48,10 @@ class Robot:
             for resource in entry["resources"]:
                 self.movers[resource].append(self.servers[entry["name"]])
         self.sensors = {name: self._rest_sensor(rest) for name, rest in plan["rest"].items()}
+        self._motion_senses = [
+            MotionSense(sense, self.sensors[resource], line)
+            for resource, sense in plan["rest_sensors"].items()
+        ]
         self.also_cancel = {
             name: [Canceller(node, action) for action in rest["also_cancel"]]
             for name, rest in plan["rest"].items()
@@ -100,7 +104,8 @@ class Robot:
                 elif job := self._jobs.get(request["id"]):
                     job.cancel()
             now = monotonic()
-            for part in [*self._actions.values(), *self.topics]:
+            # Before the jobs, so that the host knows of rest when it hears that a stop has ended.
+            for part in [*self._actions.values(), *self.topics, *self._motion_senses]:
                 part.advance(now)
             self._jobs = {key: job for key, job in self._jobs.items() if job.advance(now)}
             if now >= alive_due:

@@ -1,4 +1,4 @@
-"""A topic's field as a sense."""
+"""The senses that a child reports: a topic's field, and whether a resource moves."""
 
 import math
 from functools import reduce
@@ -7,8 +7,10 @@ from typing import Any
 
 from .line import Line
 from .messages import plain
+from .rest import RestSensor
 
 REPORT_EVERY_S = 0.05
+REPEAT_EVERY_S = 0.25
 
 
 class TopicSense:
@@ -44,3 +46,28 @@ class TopicSense:
             value, at = self._unsent
             self._line.send(event="sensed", sense=self._sense, value=value, at=at)
             self._unsent, self._sent_at = None, monotonic()
+
+
+class MotionSense:
+    """Reports a rest sensor's changes, and repeats its value so that it does not age.
+
+    Motion is reported at once. Any other change may wait, so a flickering sensor makes no flood.
+    """
+
+    def __init__(self, sense: str, sensor: RestSensor, line: Line) -> None:
+        self._sense = sense
+        self._sensor = sensor
+        self._line = line
+        self._value: bool | None = None
+        self._changed_at = self._sent_at = -math.inf
+
+    def advance(self, now: float) -> None:
+        value = self._sensor.moves(now)
+        if value != self._value:
+            if self._value and now - self._changed_at < REPORT_EVERY_S:
+                return
+            self._value, self._changed_at = value, now
+        elif value is None or now - self._sent_at < REPEAT_EVERY_S:
+            return
+        self._line.send(event="sensed", sense=self._sense, value=value, at=now)
+        self._sent_at = now
