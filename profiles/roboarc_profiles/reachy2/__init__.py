@@ -2,11 +2,12 @@
 
 from contextlib import AbstractAsyncContextManager
 
-from roboarc import Profile, Robot, Site
+from roboarc import Profile, Robot, Sense, Site, ValueSpec
 
 from ..physics import require_sim_extra
 from .address import robot_name
-from .manifests import GESTURE, GOTO, POSE_JOINTS, ReachySettings
+from .joints import SIDES
+from .manifests import GESTURE, GOTO, POSE_JOINTS, STOP, ReachySettings
 
 
 def _open(site: Site) -> AbstractAsyncContextManager[Robot]:
@@ -20,7 +21,9 @@ PROFILE = Profile(
     id="reachy2-sim",
     title="Reachy 2 MuJoCo",
     adapter="reachy2-sdk",
-    capabilities=[POSE_JOINTS, GESTURE, GOTO],
+    capabilities=[POSE_JOINTS, GESTURE, GOTO, STOP],
+    senses={f"{side}_arm_moves": Sense(ValueSpec("boolean"), max_age_ms=1000) for side in SIDES},
+    rest_sensors={f"{side}_arm": f"{side}_arm_moves" for side in SIDES},
     open=_open,
     settings=ReachySettings,
     simulated=True,  # Only its own child endpoint is, and `robot_name` names any other.

@@ -66,7 +66,8 @@ class Move:
     async def goto(self, args: Args) -> CapabilityResult:
         target = _target(args)
         duration_s = max(args["duration_ms"], SHORTEST_GOTO_MS) / 1000
-        goto = await self._link.start_goto(self._side, target, duration_s)
+        with self._context.starting():
+            goto = await self._link.start_goto(self._side, target, duration_s)
         if goto is None:
             if not self._link.is_on(self._side):
                 return self._arm_is_off()
@@ -120,12 +121,27 @@ class Move:
     async def _stream(
         self, setpoints: Sequence[Angles], duration_ms: int, **output: str
     ) -> CapabilityResult:
-        """Send the setpoints evenly over the duration. A cancel request does not end this."""
+        with self._context.starting():
+            sent = await self._send(setpoints, duration_ms)
+            stayed_on = self._link.is_on(self._side)
+            if sent:
+                await self._until_landed(setpoints[sent - 1])
+        reading = await self._until_rest(setpoints[sent - 1] if sent else self._start.angles)
+        if not (stayed_on and self._link.is_on(self._side)):
+            return self._arm_is_off()
+        if sent < len(setpoints):
+            return CapabilityResult.canceled()
+        if shortfall := _shortfall(reading.angles, setpoints[-1]):
+            self._context.log("warning", f"Every setpoint was sent, but {shortfall}.")
+        return CapabilityResult.success(side=self._side, completed=True, **output)
+
+    async def _send(self, setpoints: Sequence[Angles], duration_ms: int) -> int:
+        """Send the setpoints evenly over the duration, until a cancel. Returns how many went."""
         total = len(setpoints)
         sent = 0
         due = trio.current_time()
         # The SDK drops a command to an arm that is off, without a word.
-        while sent < total and self._link.is_on(self._side) and not self._context.detached:
+        while sent < total and self._link.is_on(self._side) and not self._context.cancel_requested:
             await self._link.send_goal(self._side, setpoints[sent])
             sent += 1
             self._context.report_progress(
@@ -133,19 +149,9 @@ class Move:
             )
             # After a delay the rest of the motion is late, rather than rushed.
             due = max(due + duration_ms / 1000 / total, trio.current_time())
-            await trio.sleep_until(due)
-
-        stayed_on = self._link.is_on(self._side)
-        if sent:
-            await self._until_landed(setpoints[sent - 1])
-        reading = await self._until_rest(setpoints[sent - 1] if sent else self._start.angles)
-        if not (stayed_on and self._link.is_on(self._side)):
-            return self._arm_is_off()
-        if sent < total:
-            return CapabilityResult.canceled()
-        if shortfall := _shortfall(reading.angles, setpoints[-1]):
-            self._context.log("warning", f"Every setpoint was sent, but {shortfall}.")
-        return CapabilityResult.success(side=self._side, completed=True, **output)
+            with self._context.move_on_cancel():
+                await trio.sleep_until(due)
+        return sent
 
     async def _until_landed(self, setpoint: Angles) -> None:
         """The server acknowledges a setpoint before the arm has it as its goal."""
@@ -169,15 +175,14 @@ class Move:
             await trio.sleep(POLL_INTERVAL_S)
 
     def _may_repeat(self, reading: ArmReading, commanded: Angles) -> bool:
-        """Real sensors flicker, so a repeat is from the server's cache. A simulator's need not be,
-        unless it shows the arm in motion, or nothing at all of a motion that was commanded.
-        """
-        missed_the_motion = (
+        """Whether a repeated reading is believed. Not if it shows nothing of our own motion."""
+        if (
             reading.measurement == self._start.measurement
             and _shortfall(reading.angles, commanded)
             and self._link.is_on(self._side)
-        )
-        return self._link.is_simulator and not (reading.shows_speed or missed_the_motion)
+        ):
+            self._link.frozen_at[self._side] = reading.measurement
+        return self._link.may_repeat(self._side, reading)
 
     def _arm_is_off(self) -> CapabilityResult:
         return CapabilityResult.failure(

@@ -65,6 +65,8 @@ class SdkLink:
     def __init__(self, host: str, port: int, timeout_s: float) -> None:
         self._host, self._port, self._timeout_s = host, port, timeout_s
         self.mode = "NONE"
+        self.frozen_at: dict[str, bytes] = {}
+        """By arm, a measurement that stayed the same through a commanded motion."""
         self._sdk = _Sdk.__new__(_Sdk)  # Made before it connects, so that `close` can interrupt it.
         self._arms: dict[str, Any] = {}
         self._stream_stamp = -1
@@ -78,6 +80,19 @@ class SdkLink:
     def is_simulator(self) -> bool:
         return self.mode in SIMULATORS
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self._arms) and self._loss is None
+
+    def may_repeat(self, side: str, reading: ArmReading) -> bool:
+        """Whether a reading that equals the one before is believed.
+
+        Real sensors flicker, so a repeat is from the server's cache. A simulator's need not be,
+        unless it shows the arm in motion, or has missed a motion.
+        """
+        is_frozen = self.frozen_at.get(side) == reading.measurement
+        return self.is_simulator and not (reading.shows_speed or is_frozen)
+
     async def connect(self) -> None:
         """This only reads from the robot."""
         _keep_loopback_from_proxies()
@@ -90,8 +105,8 @@ class SdkLink:
             if not self._sdk.is_connected():
                 raise ConnectionError
             arms = dict(zip(SIDES, (self._sdk.l_arm, self._sdk.r_arm), strict=True))
-            self._arms = {side: arm for side, arm in arms.items() if arm is not None}
             self.mode = self._sdk.info.mode
+            self._arms = {side: arm for side, arm in arms.items() if arm is not None}
 
         await self._in_thread(connect, self._timeout_s * CONNECT_TIMEOUTS)
         if len(self._arms) < len(SIDES):
@@ -118,9 +133,12 @@ class SdkLink:
         }
 
     async def read(self, side: str) -> ArmReading:
+        return (await self.read_both())[side]
+
+    async def read_both(self) -> dict[str, ArmReading]:
         """Asked for, and not taken from the stream, which may be older than the last command."""
         state = await self._call(lambda: self._sdk._stub.GetReachyState(self._sdk._robot.id))
-        return ArmReading.of(state.l_arm_state if side == "left" else state.r_arm_state)
+        return {"left": ArmReading.of(state.l_arm_state), "right": ArmReading.of(state.r_arm_state)}
 
     async def turn_on(self, side: str) -> None:
         """Keeps the arm's speed limit, which the SDK resets to 100%."""
@@ -157,6 +175,20 @@ class SdkLink:
 
     async def cancel_goto(self, goto: Any) -> None:
         await self._call(lambda: self._sdk.cancel_goto_by_id(goto))
+
+    async def cancel_all_gotos(self) -> None:
+        """Every client's, on every part of the robot."""
+        await self._call(self._sdk.cancel_all_goto)
+
+    async def has_gotos(self) -> bool:
+        """Whether either arm has a goto that waits or plays."""
+
+        def has_gotos() -> bool:
+            # The queue first, or a goto that begins between the two questions would be missed.
+            arms = self._arms.values()
+            return any(arm.get_goto_queue() or arm.get_goto_playing().id != -1 for arm in arms)
+
+        return await self._call(has_gotos)
 
     async def _call(self, function: Callable[[], T]) -> T:
         self._check_alive()

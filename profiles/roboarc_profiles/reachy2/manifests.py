@@ -50,14 +50,15 @@ POSE_JOINTS = Capability(
         id="reachy.arm.pose_joints",
         title="Pose arm joints",
         category="Arm",
-        description="Streams setpoints from the measured pose to the target. Cannot be canceled.",
+        description="Streams setpoints from the measured pose to the target.",
         inputs=_POSE_INPUTS,
         outputs=_OUTPUTS,
-        execution=Execution(timeout_ms=15_000),
+        execution=Execution(timeout_ms=15_000, cancellable=True),
         progress=_ESTIMATED,
         resources=["arm_motion"],
     ),
     claims=_ARM_BY_SIDE,
+    resumable=True,
 )
 
 GESTURE = Capability(
@@ -65,17 +66,19 @@ GESTURE = Capability(
         id="reachy.arm.gesture",
         title="Perform arm gesture",
         category="Reachy actions",
-        description="Plays a named gesture on one arm. Cannot be canceled.",
+        description="Plays a named gesture on one arm.",
         inputs={
             "gesture": _GESTURE,
             "side": _SIDE,
             "duration_ms": ValueSpec(type="duration_ms", default=6000, minimum=100, maximum=10_000),
         },
         outputs={"gesture": _GESTURE, **_OUTPUTS},
+        execution=Execution(cancellable=True),
         progress=_ESTIMATED,
         resources=["arm_motion"],
     ),
     claims=_ARM_BY_SIDE,
+    resumable=True,
 )
 
 GOTO = Capability(
@@ -91,4 +94,16 @@ GOTO = Capability(
     ),
     claims=_ARM_BY_SIDE,
     resumable=True,
+)
+
+STOP = Capability(
+    Manifest(
+        id="reachy.stop",
+        title="Stop the arms",
+        category="Arm",
+        description="Cancels every client's gotos, and succeeds once both arms are at rest.",
+        execution=Execution(timeout_ms=5_000),
+        resources=["left_arm", "right_arm", "arm_motion"],
+    ),
+    stops=True,
 )

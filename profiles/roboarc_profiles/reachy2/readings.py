@@ -45,14 +45,26 @@ class RestWindow:
         self._times: deque[float] = deque()
         self._angles: deque[Angles] = deque()
 
+    @property
+    def began(self) -> float:
+        return self._times[0]
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._times) >= FEWEST_READINGS and self._times[-1] - self.began >= REST_WINDOW_S
+
+    @property
+    def shows_motion(self) -> bool:
+        return not np.all(np.ptp(np.array(self._angles), axis=0) <= self._tolerances)
+
     def at_rest(self, now: float, angles: Angles) -> bool:
+        """Add a reading, and say whether the window then shows rest."""
         self._times.append(now)
         self._angles.append(angles)
         while len(self._times) > FEWEST_READINGS and now - self._times[1] >= REST_WINDOW_S:
             self._times.popleft()
             self._angles.popleft()
-        is_full = len(self._times) >= FEWEST_READINGS and now - self._times[0] >= REST_WINDOW_S
-        return is_full and bool(np.all(np.ptp(np.array(self._angles), axis=0) <= self._tolerances))
+        return self.is_full and not self.shows_motion
 
 
 def _degrees(shoulder: Any, elbow: Any, wrist: Any) -> Angles:

@@ -1,9 +1,10 @@
-"""Opens Reachy 2, finds it again after a lost link, and decides when an arm gets power."""
+"""Opens Reachy 2, finds it again after a lost link, stops it, and decides on its power."""
 
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import NoReturn
 
 import trio
 from msgspec.structs import astuple
@@ -12,12 +13,15 @@ from roboarc import CapabilityResult, Context, Handler, RoboArcError, Robot, Sit
 
 from ..physics.scene import MujocoScene
 from .address import endpoint_address
-from .arms import Args, Move
+from .arms import POLL_INTERVAL_S, Args, Move
 from .joints import JOINTS, SIDES
 from .link import EndpointLost, SdkLink
-from .manifests import GESTURE, GOTO, POSE_JOINTS, ReachySettings
+from .manifests import GESTURE, GOTO, POSE_JOINTS, STOP, ReachySettings
 from .model import load_model
 from .readings import ArmReading
+from .rest_sensor import RestSensor
+
+WATCH_INTERVAL_S = 0.1
 
 
 class RealRobotRefused(RoboArcError):
@@ -36,14 +40,17 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
                     f"{error} Check REACHY_HOST and REACHY_PORT, "
                     "or start one with `roboarc sim reachy2`."
                 ) from None
-            yield Robot(
-                {
-                    POSE_JOINTS: reachy.handler(Move.pose_joints),
-                    GESTURE: reachy.handler(Move.gesture),
-                    GOTO: reachy.handler(Move.goto),
-                },
-                scene=MujocoScene(load_model(), reachy.joint_positions, labels={}),
-            )
+            handlers = {
+                POSE_JOINTS: reachy.handler(Move.pose_joints),
+                GESTURE: reachy.handler(Move.gesture),
+                GOTO: reachy.handler(Move.goto),
+                STOP: reachy.stop,
+            }
+            scene = MujocoScene(load_model(), reachy.joint_positions, labels={})
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(reachy.watch)
+                yield Robot(handlers, scene=scene)
+                nursery.cancel_scope.cancel()
         finally:
             reachy.link.close()
 
@@ -57,6 +64,8 @@ class Reachy:
         self._checking_link = trio.Lock()
         self._last_seen = dict.fromkeys(SIDES, [0.0] * len(JOINTS))
         self._has_been_on: set[str] = set()  # If such an arm is off, someone wants it off.
+        tolerances = astuple(self._settings.rest_tolerance_deg)
+        self._sensors = {side: RestSensor(side, tolerances, site.sense) for side in SIDES}
 
     async def connect(self) -> None:
         link = self.link
@@ -92,6 +101,35 @@ class Reachy:
             return await motion(move, args)
 
         return handle
+
+    async def stop(self, args: Args, context: Context) -> CapabilityResult:
+        """Cancel every goto, and wait for rest with none left. It sends no setpoint."""
+        link, _ = await self._measure(SIDES[0])
+        while True:
+            await link.cancel_all_gotos()
+            cancelled_at = trio.current_time()
+            while not await link.has_gotos():
+                if all(each.rest_seen_from > cancelled_at for each in self._sensors.values()):
+                    return CapabilityResult.success()
+                if context.cancel_requested:
+                    return CapabilityResult.failure("No rest of the arms was measured.")
+                await trio.sleep(POLL_INTERVAL_S)
+            if context.cancel_requested:
+                return CapabilityResult.failure("An arm still has a goto.")
+            await trio.sleep(POLL_INTERVAL_S)
+
+    async def watch(self) -> NoReturn:
+        """Feed the rest sensors. After a lost link they are unknown until a step connects again."""
+        while True:
+            link, asked_at = self.link, trio.current_time()
+            try:
+                if link.is_open:
+                    for side, reading in (await link.read_both()).items():
+                        self._sensors[side].take(link, reading, asked_at)
+            except EndpointLost:
+                for sensor in self._sensors.values():
+                    sensor.lose()
+            await trio.sleep(WATCH_INTERVAL_S)
 
     def joint_positions(self) -> list[float]:
         self._last_seen |= self.link.streamed_angles()
