@@ -1,6 +1,7 @@
 """A lab cell as a RoboArc profile: an arm, a gripper, a balance, and a door that stops them."""
 
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import lab_sdk
 import msgspec
@@ -55,6 +56,11 @@ WEIGH = Capability(
         resources=["balance"],
     )
 )
+STOP = Capability(
+    Manifest(id="cell.stop", title="Stop the cell", category="Arm", resources=["arm", "gripper"]),
+    stops=True,  # It needs no argument, so a stop-all calls it.
+)
+FLAG = Sense(ValueSpec("boolean"), max_age_ms=2000)
 
 
 def moving(axis, target_of):
@@ -67,15 +73,26 @@ def moving(axis, target_of):
     return from_blocking(run=run, stop=lambda args: axis.halt())
 
 
-async def read_door(cell, site):
-    with suppress(OSError):  # With no reading the door soon counts as unknown, and so as open.
-        site.sense(door_open=await trio.to_thread.run_sync(cell.read_door, abandon_on_cancel=True))
+def halt(cell, site, args):
+    """Halts both axes, whoever moves them. A halt can be lost, so it is sent until they rest."""
+    while True:
+        cell.arm.halt()
+        cell.gripper.halt()
+        if not cell.read_motion():
+            site.sense(cell_moves=False)
+            return CapabilityResult.success()
 
 
-async def watch_door(cell, site):
+async def measure(cell, site):
+    for name, read in (("door_open", cell.read_door), ("cell_moves", cell.read_motion)):
+        with suppress(OSError):  # With no reading, a sense soon counts as unknown.
+            site.sense(**{name: await trio.to_thread.run_sync(read, abandon_on_cancel=True)})
+
+
+async def watch(cell, site):
     while True:
         await trio.sleep(0.02)
-        await read_door(cell, site)
+        await measure(cell, site)
 
 
 @asynccontextmanager
@@ -85,10 +102,11 @@ async def open_cell(site):
         MOVE: moving(cell.arm, lambda args: lab_sdk.STATIONS[args["to"]]),
         GRIP: moving(cell.gripper, lambda args: float(args["closed"])),
         WEIGH: from_blocking(run=lambda args: CapabilityResult.success(grams=cell.weigh())),
+        STOP: from_blocking(run=partial(halt, cell, site)),
     }
-    await read_door(cell, site)  # Or the interlock would hold the cell from the start.
+    await measure(cell, site)  # Or the interlock would hold the cell from the start.
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(watch_door, cell, site)
+        nursery.start_soon(watch, cell, site)
         yield Robot(handlers)
         nursery.cancel_scope.cancel()
 
@@ -97,8 +115,9 @@ PROFILE = Profile(
     id="lab-cell",
     title="Weighing cell",
     adapter="lab-sdk",
-    capabilities=[MOVE, GRIP, WEIGH],
-    senses={"door_open": Sense(ValueSpec("boolean"), max_age_ms=2000)},
+    capabilities=[MOVE, GRIP, WEIGH, STOP],
+    senses={"door_open": FLAG, "cell_moves": FLAG},
+    rest_sensors={"arm": "cell_moves", "gripper": "cell_moves"},
     interlocks=[Interlock("door", {"field": "door_open", "op": "is_false"})],
     settings=Settings,
     robot_name=lambda settings: settings.address,  # Each cell has its own store, and one host.

@@ -45,6 +45,11 @@ class Cell:
         time.sleep(LATENCY_S)
         return self.door_is_open
 
+    def read_motion(self):
+        """Whether any axis moves."""
+        time.sleep(LATENCY_S)
+        return self.arm.is_moving or self.gripper.is_moving
+
     def weigh(self):
         """Waits for a steady reading, in grams."""
         time.sleep(0.05)

@@ -1,6 +1,6 @@
 """A complete RoboArc profile around a blocking SDK."""
 
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -8,7 +8,7 @@ import trio
 from turntable_sdk import Turntable
 
 import roboarc
-from roboarc import Capability, CapabilityResult, Execution, Manifest, Progress, ValueSpec
+from roboarc import Capability, CapabilityResult, Execution, Manifest, Progress, Sense, ValueSpec
 
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,6 +37,10 @@ TURN = Capability(
         resources=["table"],
     ),
     check=check_station,
+)
+STOP = Capability(
+    Manifest(id="table.stop", title="Stop the table", category="Table", resources=["table"]),
+    stops=True,  # It needs no argument, so a stop-all calls it.
 )
 
 
@@ -71,8 +75,32 @@ async def open_table(site):
         turn.braked = True
         table.brake()
 
+    async def measure():
+        turning = await trio.to_thread.run_sync(table.is_turning, abandon_on_cancel=True)
+        site.sense(table_moves=turning)
+        return turning
+
+    async def watch():
+        while True:
+            with suppress(OSError):  # With no reading, the sense soon counts as unknown.
+                await measure()
+            await trio.sleep(0.05)
+
+    async def stop_table(args, context):
+        """Brakes the table, whoever set it turning."""
+        while True:
+            await trio.to_thread.run_sync(table.brake, abandon_on_cancel=True)
+            await trio.sleep(0.1)
+            if not await measure():
+                return CapabilityResult.success()
+
+    turn_table = roboarc.from_blocking(start=start, poll=poll, stop=stop)
     try:
-        yield roboarc.Robot({TURN: roboarc.from_blocking(start=start, poll=poll, stop=stop)})
+        await measure()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            yield roboarc.Robot({TURN: turn_table, STOP: stop_table})
+            nursery.cancel_scope.cancel()
     finally:
         with trio.move_on_after(2, shield=True):
             await trio.to_thread.run_sync(table.close, abandon_on_cancel=True)
@@ -82,7 +110,9 @@ PROFILE = roboarc.Profile(
     id="turntable",
     title="Inspection turntable",
     adapter="turntable-sdk",
-    capabilities=[TURN],
+    capabilities=[TURN, STOP],
+    senses={"table_moves": Sense(ValueSpec("boolean"), max_age_ms=1000)},
+    rest_sensors={"table": "table_moves"},
     settings=Settings,
     open=open_table,
 )
