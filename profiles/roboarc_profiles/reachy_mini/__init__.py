@@ -6,11 +6,23 @@ from typing import Annotated
 
 import msgspec
 
-from roboarc import Pose, Profile, Robot, Site
+from roboarc import Capability, Execution, Manifest, Pose, Profile, Robot, Site
 from roboarc_profiles.naming import name_by_address
 from roboarc_profiles.reachy_mini.address import daemon_address
 
 _Noise = Annotated[float, msgspec.Meta(gt=0, le=5)]
+
+STOP = Capability(
+    Manifest(
+        id="reachy.stop",
+        title="Stop the daemon's moves",
+        category="Motion",
+        description="Ends the moves that the daemon plays for any client, and succeeds at rest.",
+        execution=Execution(timeout_ms=5_000),
+        resources=["head", "antennas", "body_yaw"],
+    ),
+    stops=True,
+)
 
 
 class RestTolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,7 +54,7 @@ async def _open(site: Site) -> AsyncIterator[Robot]:
     address = daemon_address(site.settings.base_url)
     noise = Pose(**msgspec.structs.asdict(site.settings.rest_tolerance))
     async with open_body(address, site.settings.timeout_s, site.notify, noise) as body:
-        yield Robot({}, body=body)
+        yield Robot({STOP: body.stop}, body=body)
 
 
 def _robot_name(settings: Settings) -> str:
@@ -53,7 +65,7 @@ PROFILE = Profile(
     id="reachy-mini",
     title="Reachy Mini",
     adapter="reachy-mini-daemon",
-    capabilities=[],
+    capabilities=[STOP],
     open=_open,
     settings=Settings,
     has_body=True,

@@ -2,12 +2,22 @@
 
 import math
 from collections.abc import AsyncIterator, Callable, Set
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import trio
 from msgspec.structs import replace
 
-from roboarc import BodyLimits, Channel, Pose, Reading, RoboArcError, SenseReport
+from roboarc import (
+    BodyLimits,
+    CapabilityResult,
+    Channel,
+    Context,
+    Pose,
+    Reading,
+    RoboArcError,
+    SenseReport,
+)
 from roboarc_profiles.reachy_mini import wire
 from roboarc_profiles.reachy_mini.address import Address
 from roboarc_profiles.reachy_mini.daemon import Daemon, DaemonError, NameRefused
@@ -24,6 +34,8 @@ PROMPT_S = 0.1
 RIVAL_PERIOD_S = 0.2
 STRAY = 3.0
 """Degrees or millimetres from its setpoint, past which another client may have the robot."""
+REST_S = 0.2
+REST_READINGS = 3
 
 LIMITS = BodyLimits(highest=replace(BodyLimits().highest, head_z=8))
 """Any higher, the neck cannot also tilt."""
@@ -81,6 +93,31 @@ class DaemonBody:
             self._setpoints.replace(pose, channels, self._pose)
             if self._setpoints.unsent or self._setpoints.unconfirmed:
                 self._commanded.set()
+
+    async def stop(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        """End every move that the daemon plays, and wait for rest. It sends no setpoint."""
+        try:
+            while not context.cancel_requested:
+                moves = await self._daemon.request(wire.RUNNING_MOVES, list[wire.Move])
+                for move in moves:
+                    with suppress(DaemonError):  # It answers 500 if the move has just ended.
+                        await self._daemon.request(wire.STOP_MOVE, wire.Receipt, move)
+                if await self._stays_still() and not moves:
+                    return CapabilityResult.success()
+        except DaemonError as error:
+            return CapabilityResult.failure(f"The daemon {error}.", reason="unreachable")
+        return CapabilityResult.failure("No rest was measured.")
+
+    async def _stays_still(self) -> bool:
+        """Watch for `REST_S`. It asks for each pose, since a streamed one may be old."""
+        has_landed, poses = not self._setpoints.in_flight, []
+        for number in range(REST_READINGS):
+            await trio.sleep(REST_S / (REST_READINGS - 1) if number else 0)
+            poses.append((await self._daemon.request(wire.STATE, wire.State)).pose().values())
+        axes = zip(self.limits.rest_tolerance.values(), *poses, strict=True)
+        return has_landed and all(
+            abs(value - first) <= noise for noise, first, *later in axes for value in later
+        )
 
     async def keep_link(self) -> None:
         while True:

@@ -11,6 +11,8 @@ from roboarc import Channel, Pose
 STATE = "/api/state/full"
 SOUND = "/api/state/doa"
 SET_TARGET = "/api/move/set_target"
+RUNNING_MOVES = "/api/move/running"
+STOP_MOVE = "/api/move/stop"
 ENABLE_MOTORS = "/api/motors/set_mode/enabled"
 STATE_SOCKET = "/api/state/ws/full"
 TARGET_SOCKET = "/api/move/ws/set_target"
@@ -58,6 +60,12 @@ class Heard(msgspec.Struct, gc=False):
 class Receipt(msgspec.Struct, gc=False):
     status: str = "ok"
     """`ignored`, with HTTP 200, while the daemon plays a move for another client."""
+
+
+class Move(msgspec.Struct, gc=False):
+    """One that the daemon plays by itself, for some client."""
+
+    uuid: str
 
 
 class Refusal(msgspec.Struct, gc=False):

@@ -79,6 +79,7 @@ class Mirror(JsonServer, _Controls):
         self._lock = threading.Lock()
         self._position = [0.0] * 9
         self._target = [0.0] * 9
+        self._glide = None  # Of the move that it plays: since when, from where, and to where.
         self._moved_at = self._busy_until = time.monotonic()
 
     def answer(self, request, body):
@@ -99,6 +100,8 @@ class Mirror(JsonServer, _Controls):
             return 200, self._apply(body)
         with self._lock:
             self._advance()
+            if url.path == "/api/move/stop":
+                return self._stop_move(body)
             reply = self._play(body) if request.command == "POST" else self._view(url.path)
         time.sleep(self.state_delay_s if url.path == "/api/state/full" else 0)
         return 200, reply
@@ -170,11 +173,18 @@ class Mirror(JsonServer, _Controls):
         self._target[8] = body.get("target_body_yaw", self._target[8])
         return {"status": "ok"}
 
+    def _stop_move(self, move):
+        if move != {"uuid": "1"} or self._moved_at >= self._busy_until:
+            return 500, b"Internal Server Error"
+        self._glide, self._busy_until = None, self._moved_at
+        return 200, {"message": "Stopped move with UUID: 1"}
+
     def _play(self, move):
         if move is None:
             self._position, self._target = list(ASLEEP), list(ASLEEP)
         else:
-            self._target[:6] = [move["head_pose"][key] for key in HEAD]
+            goal = [move["head_pose"][key] for key in HEAD]
+            self._glide = self._moved_at, self._position[:6], goal
             self._busy_until = self._moved_at + move["duration"]
         return {"uuid": "1"}
 
@@ -182,6 +192,11 @@ class Mirror(JsonServer, _Controls):
         now = time.monotonic()
         share = 1 - math.exp((self._moved_at - now) / LAG_S)
         self._moved_at = now
+        if self._glide:
+            since, start, goal = self._glide
+            done = min((now - since) / (self._busy_until - since), 1)
+            self._target[:6] = [a + (b - a) * done for a, b in zip(start, goal, strict=True)]
+            self._glide = self._glide if done < 1 else None
         if self.control_mode == "enabled" and not self.jammed:
             # The head's yaw is in the world's frame, and the body turns to stay near it.
             yaw = self._target[5]

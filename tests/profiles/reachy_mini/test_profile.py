@@ -158,6 +158,33 @@ async def test_a_move_fails_while_another_client_has_the_robot_and_no_jerk_follo
         assert "did not arrive" in result.error.message
 
 
+async def test_a_stop_ends_another_clients_move(daemon):
+    async with hosting(daemon) as host:
+        daemon.play_move(20, yaw=-40 * DEGREE)
+        await eventually(lambda: measured(daemon)[5] < -1)
+        result = await host.runtime.run(workflow(step("stop", "reachy.stop")))
+        assert (result.state, daemon.get("/api/move/running")) == ("succeeded", [])
+        stopped_at = measured(daemon)
+        await trio.sleep(0.5)
+        assert measured(daemon) == pytest.approx(stopped_at, abs=0.7)  # What rest allows.
+
+
+@pytest.mark.parametrize("trouble", ["shakes", "keeps its move", "gone"])
+async def test_a_stop_does_not_succeed_without_measured_rest(mirror, trouble):
+    async with hosting(mirror) as host:
+        if trouble == "shakes":
+            mirror.wobble = 500 * DEGREE
+        elif trouble == "gone":
+            mirror.kill()
+        else:
+            mirror.failing["/api/move/stop"] = 500, b""
+            mirror.play_move(600)
+        stop = host.runtime.start(workflow(step("stop", "reachy.stop")))
+        await trio.sleep(0.7)  # Three times as long as it takes to see rest.
+        stop.cancel()
+        assert (await stop.result()).error.unconfirmed
+
+
 @pytest.mark.parametrize(("outage", "remedy"), [("kill", "start"), ("freeze", "thaw")])
 async def test_a_daemon_lost_in_mid_move_quarantines_the_head_and_stops_no_tick(
     daemon, outage, remedy
