@@ -16,6 +16,7 @@ from roboarc.contracts.base import Contract
 from roboarc.contracts.behavior import (
     Answer,
     DeclareGoal,
+    EngineState,
     Intent,
     RunBehavior,
     SetInhibition,
@@ -98,13 +99,30 @@ def intent_tools(client: Client, own: OwnActions, behaviors: Mapping[str, str]) 
         own.add(_origin(intent))
         return await client.request("POST", "/behavior/intents", Answer, intent)
 
+    inhibited_here: set[str] = set()
+
+    async def set_inhibition(intent: SetInhibition) -> Answer:
+        """Replaces the agent's own inhibitions, and keeps those that anyone else has set."""
+        state = await client.request("GET", "/behavior/status", EngineState)
+        others = set(state.intents.inhibitions) - inhibited_here
+        wanted = others.union(intent.behaviors)
+        answer = await submit(msgspec.structs.replace(intent, behaviors=tuple(sorted(wanted))))
+        inhibited_here.clear()
+        inhibited_here.update(wanted - others)
+        return answer
+
     library = "".join(f"\n- {name}: {summary}" for name, summary in behaviors.items())
     tool = partial(Tool, call=submit)
     return [
         tool("run_behavior", f"Move for `duration` seconds. Behaviors:{library}", RunBehavior),
         tool("declare_goal", "Keep one behavior playing. No goal clears it.", DeclareGoal),
         tool("set_mode", "Choose one of the robot's modes, or none.", SetMode),
-        tool("set_inhibition", "Replace the list of behaviors that may not play.", SetInhibition),
+        Tool(
+            "set_inhibition",
+            "Replace your list of behaviors that may not play.",
+            SetInhibition,
+            set_inhibition,
+        ),
     ]
 
 

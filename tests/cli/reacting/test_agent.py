@@ -123,6 +123,19 @@ def test_it_starts_and_cancels_workflows_by_name_and_hears_how_they_ended(engine
         assert words in answer["state" if answer["ok"] else "error"]
 
 
+def test_it_lifts_no_inhibition_but_its_own(engine, model):
+    engine.post("/behavior/intents", {"op": "set_inhibition", "behaviors": ["nod"]})
+    model.script = [
+        reply(call("set_inhibition", behaviors=["shake", "nod"])),
+        reply(call("set_inhibition", behaviors=["antenna-sway"])),
+    ]
+    with attached(engine) as (_, next_turn):
+        engine.post("/behavior/senses", {"face": "Ada"})
+        next_turn()
+    kept = [answer["behaviors"] for answer in model.tool_answers()]
+    assert kept == [["nod", "shake"], ["antenna-sway", "nod"]]
+
+
 def test_two_workflows_of_one_name_are_refused(model, tmp_path):
     for name in ("go.json", "go.yaml"):
         (tmp_path / name).write_text(json.dumps(document(step("go", "demo.move"))))
