@@ -49,6 +49,8 @@ class WorkflowTools:
         earlier = await self._last_run(request.name)
         if earlier and not earlier.done:
             raise RoboArcError(f"{request.name} is still running.")
+        if standstill := (await self._client.status()).standstill:  # A start would lift it.
+            raise RoboArcError(f"only a person may start a task now. {standstill}")
         started = await self._client.start(self._workflows[request.name], request.inputs)
         self._run_ids[request.name] = started.run_id
         self._own.add(started.run_id)

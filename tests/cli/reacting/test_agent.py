@@ -123,6 +123,22 @@ def test_it_starts_and_cancels_workflows_by_name_and_hears_how_they_ended(engine
         assert words in answer["state" if answer["ok"] else "error"]
 
 
+def test_it_does_not_lift_a_standstill(engine, model, tmp_path):
+    (folder := tmp_path / "tasks").mkdir()
+    (folder / "go.json").write_text(json.dumps(document(step("go", "demo.move"))))
+    nap = document({"id": "nap", "type": "wait", "duration_ms": 600_000})
+    run_id = engine.post("/runs?queue=true", nap)["run_id"]
+    engine.post(f"/runs/{run_id}/pause", None)
+    engine.post(f"/runs/{run_id}/cancel", None)
+    model.script = [reply(call("start_workflow", name="go"))]
+    with attached(engine, "--workflows", folder) as (_, next_turn):
+        engine.post("/behavior/senses", {"face": "Ada"})
+        next_turn()
+    [answer] = model.tool_answers()
+    assert "only a person may start" in answer["error"]
+    assert engine.state()["status"]["standstill"]
+
+
 def test_it_lifts_no_inhibition_but_its_own(engine, model):
     engine.post("/behavior/intents", {"op": "set_inhibition", "behaviors": ["nod"]})
     model.script = [
