@@ -1,4 +1,4 @@
-"""The state that both state.json and the bus carry: the engine's, runs, quarantines and senses."""
+"""The state that both state.json and the bus carry: the engine's, and the host's own."""
 
 import msgspec
 
@@ -33,6 +33,8 @@ class StandingState:
             self.has_engines_keys = True
         if view := newest.get("senses"):
             self._read_senses(msgspec.json.decode(view, type=SenseView))
+        if status := newest.get("status"):
+            self._keep({"status": status})
         if batch.missed or "event" in newest or "resources" in newest:
             self._read_runtime()
 

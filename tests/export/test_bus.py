@@ -23,6 +23,7 @@ from roboarc_profiles import mock
 from tests.mosquitto import Broker
 from tests.sensing.robots import DOOR_SHUT
 from tests.support import ROOT, eventually, require_module
+from tests.workflows import step, workflow
 
 require_module("events_cli")
 
@@ -107,6 +108,7 @@ async def test_a_session_from_the_first_block_to_the_goodbye(broker, patient):
             "online",
             "updated",
             "compose_hz",
+            "status",
             "runs",
             "quarantine",
             "readings",
@@ -123,6 +125,22 @@ async def test_readings_and_interlocks_are_retained(broker):
         await retains(broker, {"reachy/state/readings": {"battery": 100, "door_open": True}})
         [door] = await eventually(lambda: broker.retained().get("reachy/state/interlocks"))
     assert (door["id"], door["holds"], door["breach"]["reason"]) == ("door", False, "condition")
+
+
+async def test_the_hosts_verdict_and_alarms_are_retained_as_it_gave_them(broker):
+    def verdict():
+        return broker.retained().get("reachy/state/status", {}).get("verdict")
+
+    async with publishing() as rig:
+        rig.runtime.start(workflow(step("arm", "demo.stuck_action")))
+        await trio.testing.wait_all_tasks_blocked()
+        rig.runtime.stop_all()
+        await eventually(lambda: verdict() == "unconfirmed")
+        retained = broker.retained()["reachy/state/status"]
+        assert retained in rig._entries("status")
+        assert [alarm["release"] for alarm in retained["alarms"]] == ["arm"]
+        rig.runtime.release("arm")
+        await eventually(lambda: verdict() == "released")
 
 
 async def test_one_subscriber_watches_the_runs_and_quarantines_of_a_fleet(broker):
