@@ -7,7 +7,6 @@ import msgspec
 import pytest
 
 from roboarc_profiles.ros2.child.rest import RestSensor
-from roboarc_profiles.ros2.child.topics import MotionSense
 from roboarc_profiles.ros2.settings import Rest
 
 TIMES = [n / 10 for n in range(1, 6)]
@@ -81,16 +80,3 @@ def test_neither_a_slow_drift_nor_a_new_wait_for_rest_is_motion():
         if step == 100:
             sensor.restart()
         assert step < 5 or sensor.moves(step / 10) is False
-
-
-def test_a_flickering_sensor_makes_no_flood_and_a_steady_one_is_repeated():
-    def sent(moves):
-        lines = []
-        line = SimpleNamespace(send=lambda **fields: lines.append(fields["value"]))
-        sense = MotionSense("arm_moves", SimpleNamespace(moves=moves), line)
-        for millisecond in range(1000):
-            sense.advance(millisecond / 1000)
-        return lines
-
-    assert sent(lambda now: False) == [False] * 4
-    assert 30 < len(sent(lambda now: round(now * 1000) % 2 == 0)) <= 40

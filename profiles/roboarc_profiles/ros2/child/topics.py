@@ -14,7 +14,11 @@ REPEAT_EVERY_S = 0.25
 
 
 class TopicSense:
-    """A fast topic is thinned out to its latest number. No change of a text or a flag is lost."""
+    """Reports one field of a topic. No change of a text or a flag is lost.
+
+    A fast topic's numbers are thinned out to the lowest, the highest and the latest, so that a
+    guard still sees a spike.
+    """
 
     def __init__(self, node: Any, sense: str, topic: dict[str, Any], line: Line) -> None:
         self.was_heard = False
@@ -24,6 +28,7 @@ class TopicSense:
         self._path = topic["field"].split(".")
         self._line = line
         self._unsent: tuple[Any, float] | None = None
+        self._skipped: list[Any] = []
         self._sent_at = -math.inf
 
     @property
@@ -39,13 +44,16 @@ class TopicSense:
         value = plain(reduce(getattr, self._path, message))
         if self._unsent and isinstance(value, str | bool) and value != self._unsent[0]:
             self.advance(math.inf)
+        elif self._unsent and self._unsent[0] != value:
+            self._skipped.append(self._unsent[0])
         self._unsent = value, monotonic()
 
     def advance(self, now: float) -> None:
         if self._unsent and now - self._sent_at >= REPORT_EVERY_S:
-            value, at = self._unsent
-            self._line.send(event="sensed", sense=self._sense, value=value, at=at)
-            self._unsent, self._sent_at = None, monotonic()
+            latest, at = self._unsent
+            for value in [*_extremes(self._skipped, latest), latest]:
+                self._line.send(event="sensed", sense=self._sense, value=value, at=at)
+            self._unsent, self._skipped, self._sent_at = None, [], monotonic()
 
 
 class MotionSense:
@@ -71,3 +79,10 @@ class MotionSense:
             return
         self._line.send(event="sensed", sense=self._sense, value=value, at=now)
         self._sent_at = now
+
+
+def _extremes(skipped: list[Any], latest: Any) -> list[Any]:
+    """The lowest and the highest of the skipped numbers, and any unknown one, in their order."""
+    known = [value for value in (*skipped, latest) if value is not None]
+    wanted = {None, min(known, default=None), max(known, default=None)} - {latest}
+    return [value for value in dict.fromkeys(skipped) if value in wanted]
