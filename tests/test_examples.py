@@ -1,5 +1,6 @@
 """The examples that need no robot. Those of a robot are run beside its other tests."""
 
+import importlib
 import runpy
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import roboarc
 from roboarc.clock import run_virtual
 from roboarc.examples import bundled
-from tests.support import ROOT
+from tests.support import ROOT, eventually
 
 ENDINGS = {
     "mock-demo": "succeeded",
@@ -42,3 +43,16 @@ async def test_the_weighing_loop_gives_its_24_weights(autojump_clock):
     async with roboarc.open_runtime("mock") as runtime:
         result = await runtime.run(roboarc.load_workflow(bundled()["weigh-vials"]))
     assert (result.state, len(set(result.output["grams"]))) == ("succeeded", 24)
+
+
+async def test_a_stop_all_brakes_a_turntable_that_another_program_turns(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/turntable")
+    plugin = importlib.import_module("turntable_profile")
+    table = plugin.Turntable(90)
+    monkeypatch.setattr(plugin, "Turntable", lambda speed: table)
+    table.turn_to(100_000)
+    async with roboarc.open_runtime(plugin.PROFILE, cleanup_ms=30_000) as runtime:
+        runtime.stop_all()
+        assert ((await runtime.stop_verdict()).verdict, table.is_turning()) == ("confirmed", False)
+        table.turn_to(100_000)
+        await eventually(lambda: runtime.status().verdict != "confirmed")

@@ -117,7 +117,9 @@ def _stand_in(
         scripted = (each for each in profile.capabilities if each.manifest.ref != WAIT)
         return nullcontext(Robot({each: partial(script.perform, each) for each in scripted}))
 
-    stand_in = replace(profile, open=open_robot, virtual_time=True, has_body=False, senses=ageless)
+    stand_in = replace(
+        profile, open=open_robot, virtual_time=True, has_body=False, senses=ageless, rest_sensors={}
+    )
     return stand_in, timeline
 
 

@@ -103,7 +103,7 @@ def test_a_mistake_in_the_script_is_named(script, error, words):
 def test_the_lab_cell_passes_its_own_tests():
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
     done = subprocess.run(command, cwd=ROOT / "examples/lab_cell", capture_output=True, text=True)
-    assert "4 passed" in done.stdout, done.stdout
+    assert "5 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from tests.profiles.reachy2.arms import (  # noqa: E402
     freeze_joints,
     round_readings,
     turn_off,
+    until_moving,
 )
 
 STOP = step("reachy.stop")
@@ -84,3 +85,16 @@ async def test_the_arms_are_unknown_after_a_lost_link_until_a_stop_finds_them(st
         await trio.to_thread.run_sync(start_sim, port)
         assert (await outcome(host, STOP)).state is State.SUCCEEDED
         assert (host.senses.value("right_arm_moves"), quarantined(host.runtime)) == (False, [])
+
+
+async def test_a_stop_all_ends_our_stream_and_another_clients_goto(endpoint):
+    async with open_reachy(endpoint.port) as host:
+        goto = send_as_another_client(endpoint, "right")
+        run = host.runtime.start(arm_step("pose_joints", "left", FORWARD, 10_000))
+        await until_moving(endpoint, "left")
+        host.runtime.stop_all()
+        assert (await host.runtime.stop_verdict()).verdict == "confirmed"
+        assert (run.state, goto.status.name) == (State.CANCELED, "CANCELED")
+
+        send_as_another_client(endpoint, "right")
+        await until(lambda: host.runtime.status().verdict != "confirmed")

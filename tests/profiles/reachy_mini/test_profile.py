@@ -158,12 +158,13 @@ async def test_a_move_fails_while_another_client_has_the_robot_and_no_jerk_follo
         assert "did not arrive" in result.error.message
 
 
-async def test_a_stop_ends_another_clients_move(daemon):
+async def test_a_stop_all_ends_another_clients_move(daemon):
     async with hosting(daemon) as host:
         daemon.play_move(20, yaw=-40 * DEGREE)
         await eventually(lambda: measured(daemon)[5] < -1)
-        result = await host.runtime.run(workflow(step("stop", "reachy.stop")))
-        assert (result.state, daemon.get("/api/move/running")) == ("succeeded", [])
+        host.runtime.stop_all()
+        verdict = (await host.runtime.stop_verdict()).verdict
+        assert (verdict, daemon.get("/api/move/running")) == ("confirmed", [])
         stopped_at = measured(daemon)
         await trio.sleep(0.5)
         assert measured(daemon) == pytest.approx(stopped_at, abs=0.7)  # What rest allows.
@@ -252,6 +253,13 @@ def test_after_a_stop_all_the_head_stays_where_it_is(mirror, tmp_path, no_broker
         engine.end(signal.SIGTERM)
     heads = [each["target_head_pose"] for each in mirror.targets if "target_head_pose" in each]
     assert heads[-1]["yaw"] / DEGREE == pytest.approx(18)
+
+
+async def test_an_exit_after_a_stop_workflow_leaves_the_head_where_it_is(mirror):
+    async with open_host(PROFILE, settings=Settings(mirror.url, 60)) as host:
+        assert (await host.runtime.run(goto(yaw=15))).state == "succeeded"
+        assert (await host.runtime.run(workflow(step("stop", "reachy.stop")))).state == "succeeded"
+    assert measured(mirror)[5] == pytest.approx(15, abs=2)
 
 
 def test_without_a_daemon_it_says_what_to_do(tmp_path, no_broker, monkeypatch):

@@ -230,3 +230,30 @@ async def test_the_rest_sensor_follows_the_odometry(peer):
         ]:
             peer.do("set", **behavior)
             await eventually(lambda moves=moves: host.senses.value("base_moves") is moves)
+
+
+async def test_a_stop_all_cancels_another_clients_goal_and_is_confirmed_only_at_rest(peer):
+    peer.do("set", obey=True, speed=0.5)
+    async with open_ros(base(peer.python)) as host:
+        peer.do("send_as_another_client", "/drive")
+        await peer.sees("executing")
+        host.runtime.stop_all()
+        await peer.sees("cancel")
+        for _ in range(50):  # The goal has ended, and the base rolls on.
+            assert host.runtime.status().verdict == "requested"
+            await trio.sleep(0.01)
+        peer.do("set", speed=0.0)
+        assert (await host.runtime.stop_verdict()).verdict == "confirmed"
+
+        peer.do("set", speed=0.5)  # As by a joystick.
+        await eventually(lambda: host.senses.value("base_moves"))
+        assert host.runtime.status().verdict != "confirmed"
+
+
+async def test_a_stop_all_is_unconfirmed_while_a_topic_drives_the_base(peer):
+    peer.do("set", speed=0.5)
+    async with open_ros(base(peer.python, {"settle_ms": 500}), cleanup_ms=500) as host:
+        host.runtime.stop_all()
+        status = await host.runtime.stop_verdict()
+        assert status.verdict == "unconfirmed"
+        assert "motion:base" in [alarm.id for alarm in status.alarms]

@@ -184,3 +184,17 @@ async def test_stop_ends_a_drive_that_nobody_has_cancelled(autojump_clock, after
         assert (await run.result()).error.reason == "stopped"
         assert abs(data.qvel[6:8]).max() < REST_SPEED
         assert (await outcome(host, drive("end"))).state is State.SUCCEEDED
+
+
+@pytest.mark.parametrize("after_s", [0, 0.01, 2])
+async def test_a_stop_all_is_confirmed_at_rest_and_only_while_that_lasts(autojump_clock, after_s):
+    async with open_tiago(CORRIDOR) as (host, data):
+        run = host.runtime.start(drive("end"))
+        await trio.sleep(after_s)
+        host.runtime.stop_all()
+        assert (await host.runtime.stop_verdict()).verdict == "confirmed"
+        assert (run.state, abs(data.qvel[6:8]).max() < REST_SPEED) == (State.CANCELED, True)
+        await trio.sleep(5)
+        data.qfrc_applied[6:8] = 20
+        await trio.sleep(0.1)
+        assert host.runtime.status().verdict == "unconfirmed"
