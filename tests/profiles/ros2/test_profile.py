@@ -19,7 +19,7 @@ async def data_of(run, kind):
 
 async def test_the_types_fields_are_arguments_progress_and_outputs(peer):
     async with open_ros(base(peer.python, inputs=None, outputs=None, resumable=True)) as host:
-        drive, stop = host.runtime.profile.capabilities
+        drive, stop, _wait = host.runtime.profile.capabilities
         assert (drive.resumable, stop.manifest.id) == (True, "base.stop")
         assert not host.runtime.validate(workflow(step("a", "base.drive", order=2**40))).valid
 
