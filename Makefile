@@ -50,7 +50,8 @@ build/reachy-mini-cli/bin/reachy-mini-cli:
 	$(BIN)/uv pip install --quiet --python build/reachy-mini-cli reachy-mini-cli==0.54.0
 
 soak: .venv/.all
-	$(BIN)/python -m tests.soak.soak_schedules
+	$(BIN)/python -m tests.soak.soak_schedules runs 1000000
+	$(BIN)/python -m tests.soak.soak_schedules lives 100000
 	$(BIN)/python -m tests.soak.soak_host
 	$(BIN)/python -m tests.soak.soak_kills
 	$(BIN)/python -m tests.soak.soak_week

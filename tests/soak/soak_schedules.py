@@ -1,44 +1,82 @@
-"""`python -m tests.soak.soak_schedules [COUNT [FIRST_SEED]]` checks many seeded schedules."""
+"""Checks many seeded schedules: of the runs on one host, or of a robot's life with several hosts.
 
+`python -m tests.soak.soak_schedules lives 50000 100000` checks the lives from seed 100,000 on.
+"""
+
+import argparse
+import gc
 import sys
+import time
 import traceback
 from collections import Counter
 from multiprocessing import Pool
 from random import Random
 
 from roboarc.clock import run_virtual
-from tests import invariants
+from tests import invariants, schedules
 from tests.bridge.late_setpoints import check_that_nothing_moves_after_the_end
-from tests.schedules import draw_schedule, play
+from tests.lives import census, drawing, playing
+from tests.lives.invariants import violations
 
 BODY_EVERY = 1000  # The engine's ticks make such a schedule twenty times dearer than the others.
+SEEDS_SHOWN = 5
 
 
-def try_seed(seed):
-    """How each of its runs ended, and what went wrong, if anything did."""
-    try:
-        if seed % BODY_EVERY == 0:
-            run_virtual(check_that_nothing_moves_after_the_end, seed, seed=seed)
-        record = play(draw_schedule(Random(seed)))
-        invariants.check(record)
-    except Exception:
-        return [], f"seed {seed}: {traceback.format_exc(limit=-1)}"
+def try_runs(seed):
+    """How each of its runs ended. A violation raises."""
+    if seed % BODY_EVERY == 0:
+        run_virtual(check_that_nothing_moves_after_the_end, seed, seed=seed)
+    record = schedules.play(schedules.draw_schedule(Random(seed)))
+    invariants.check(record)
     results = [run.outcome for run, _ in record.runs]
-    return [result.error.code if result.error else result.state.value for result in results], None
+    return [result.error.code if result.error else result.state.value for result in results], {}
 
 
-def main(count=1_000_000, first_seed=0):
-    endings, violations = Counter(), []
-    with Pool() as pool:
-        for ended, violation in pool.imap(try_seed, range(first_seed, first_seed + count), 100):
-            endings.update(ended)
-            violations += [violation] if violation else []
-    print(*violations[:5], sep="\n")
-    print(f"{count:,} schedules, {endings.total():,} runs, {len(violations)} violations")
-    for ending, times in endings.most_common():
-        print(f"{times:9,} {ending}")
-    return 1 if violations else 0
+def try_life(seed):
+    """What occurred in it, and its violations by invariant."""
+    record = playing.play(drawing.draw_life(seed))
+    return census.census(record), violations(record)
+
+
+KINDS = {"runs": (try_runs, ()), "lives": (try_life, census.EXPECTED)}
+
+
+def try_seed(job):
+    (kind, seed), began = job, time.process_time()
+    try:
+        occurred, broken = KINDS[kind][0](seed)
+    except Exception:
+        occurred, broken = [], {"raised": traceback.format_exc(limit=-1)}
+    return seed, occurred, broken, time.process_time() - began
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("count", type=int)
+    parser.add_argument("first_seed", type=int, nargs="?", default=0)
+    parser.add_argument("--processes", type=int, help="one for each core, unless given")
+    args = parser.parse_args()
+
+    counts, found, bad, cpu_s = Counter(dict.fromkeys(KINDS[args.kind][1], 0)), {}, 0, 0
+    jobs = ((args.kind, args.first_seed + number) for number in range(args.count))
+    gc.freeze()  # Or the collector would go through all that is imported, again and again.
+    with Pool(args.processes) as pool:
+        for seed, occurred, broken, took_s in pool.imap(try_seed, jobs, 100):
+            counts.update(occurred)
+            bad, cpu_s = bad + bool(broken), cpu_s + took_s
+            for name, violation in broken.items():
+                found.setdefault(name, []).append(f"seed {seed}: {violation}")
+    for name, times in sorted(counts.items()):
+        print(f"{times:9,} {name}")
+    for name, each in found.items():
+        print(f"{name}: {len(each):,}", *each[:SEEDS_SHOWN], sep="\n    ")
+    print(
+        f"{args.count:,} schedules of {args.kind} from seed {args.first_seed:,}:"
+        f" {bad:,} with a violation, {1000 * cpu_s / args.count:.1f} ms of CPU each"
+    )
+    return 1 if bad else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main())

@@ -1,0 +1,121 @@
+"""The hosts of one life, which follow each other on a real store."""
+
+import shutil
+from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import trio
+
+import roboarc
+from roboarc.behavior.engine.options import EngineOptions
+from roboarc.behavior.rules.model import Inhibit, React, RuleSet
+from roboarc.behavior.rules.rulebook import Rulebook
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.opening import open_host
+from roboarc.store.options import StoreOptions
+
+
+class Hosts:
+    """`host` is the one that takes requests, if any does. It takes them while it exits, too."""
+
+    def __init__(self, robot, folder, on_open):
+        self.robot, self.record, self.life = robot, robot.record, robot.life
+        self.host = None
+        self.workflow = cache(self._parse)
+        self._on_open = on_open
+        self._store = folder and folder / "0.db"
+        self._leave = trio.CancelScope()
+        self._gone = trio.Event()
+        self._down_s = 0
+        self._last_events = []  # Of (run, the seq of its last event before its host was gone).
+
+    async def keep_one_up(self, nursery):
+        while True:
+            self._gone = trio.Event()
+            nursery.start_soon(self._run_host)
+            await self._gone.wait()
+            if self._down_s is None:
+                return
+            await trio.sleep(self._down_s)
+
+    def exit(self, down_s):
+        """Leave the host's block. The next one starts `down_s` after it has closed."""
+        self._down_s = down_s
+        self._leave.cancel()
+
+    def crash(self, down_s):
+        """The next host gets the file as it is now. With None for `down_s`, there is no next."""
+        if down_s is not None:
+            left, self._store = self._store, self._store.with_stem(str(len(self.record.links)))
+            for suffix in ("", "-wal"):
+                shutil.copyfile(f"{left}{suffix}", f"{self._store}{suffix}")
+        self._let_go()
+        self.robot.link.cut()
+        self._gone.set()
+        self.exit(down_s)
+
+    async def read_events(self):
+        for run, last_seq in self._last_events:
+            events = self.record.events[run.run_id] = []
+            async for event in run.stream():
+                events.append(event)
+                if event.seq == last_seq:
+                    break
+
+    def _let_go(self):
+        self._last_events += [(run, run.last_seq) for run in self.host.runtime.list_runs()]
+        self.host = None
+
+    async def _run_host(self):
+        gone, self._leave = self._gone, (leave := trio.CancelScope())
+        async with open_host(
+            self.robot.profile,
+            config=RuntimeConfig(cleanup_ms=self.life.cleanup_ms),
+            parts=[self._taking_requests],
+            engine=self._engine_options(),
+            store=StoreOptions(path=self._store),
+        ):
+            link = self.robot.link
+            with leave:
+                await trio.sleep_forever()
+        link.cut()
+        gone.set()
+
+    @asynccontextmanager
+    async def _taking_requests(self, host):
+        self.host, self.robot.link.runtime = host, host.runtime
+        host.runtime.on_start(self._note_run)
+        self._on_open(host)
+        yield
+        if self.host is host:
+            self._let_go()
+
+    def _note_run(self, run):
+        self.record.created.setdefault(run.run_id, self.record.now())
+
+    def _parse(self, name):
+        return roboarc.parse_workflow(msgspec.json.encode(self.life.documents[name]).decode())
+
+    def _engine_options(self):
+        engine = self.life.engine
+        if engine is None or engine.hz is None:
+            return None
+        return EngineOptions(hz=engine.hz, alive=engine.alive, rules=self._rulebook())
+
+    def _rulebook(self):
+        if not (drawn := self.life.rules):
+            return None
+        rules = [
+            msgspec.convert(
+                {"id": sense, "when": {"field": sense, "op": "is_true"}, **keys},
+                Inhibit if "cancel" in keys else React,
+            )
+            for sense, keys in drawn.items()
+        ]
+        started = {n: self.workflow(it["workflow"]) for n, it in drawn.items() if "workflow" in it}
+        # Given as data, since reading them from files would take as long as the life.
+        book = Rulebook(Path("rules.toml"), None, self.robot.profile.senses, optional=True)
+        book.rules = RuleSet(tuple(rules), started, senses=self.robot.profile.all_senses)
+        return book

@@ -1,0 +1,73 @@
+"""What really happened in a life: what the robot was told, what people did, and what they saw."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+import trio
+
+from tests.fake_robot import NEVER
+from tests.lives.drawing import Life
+
+
+class Moment(NamedTuple):
+    """Much happens at one instant of virtual time, so moments are numbered too."""
+
+    time: float
+    number: int
+
+
+NOT_YET = Moment(NEVER, 0)
+
+
+@dataclass
+class Deed:
+    """A request that reached a host, or a stop-all that the world gave it cause for."""
+
+    kind: str
+    pressed: Moment
+    arrived: Moment
+    states: dict[str, str]  # By run id, of the runs that had not ended, just before it arrived.
+    seqs: dict[str, int]  # Likewise, of their last events.
+    run_id: str | None = None
+    accepted: bool = True
+
+
+@dataclass
+class Setpoint:
+    """One that moves a channel of the body. With no run and no node, the engine sent it itself."""
+
+    sent: Moment
+    resource: str
+    run_id: str | None
+    node_id: str | None
+    values: tuple
+
+
+@dataclass
+class Look:
+    """The host's status, and the truth, when all that was due at an instant had happened."""
+
+    at: Moment
+    stopped: bool
+    verdict: str | None
+    goals: list  # Of (goal, whether a sensor shows it, when a person vouched for it).
+    body_moves: bool
+
+
+@dataclass
+class Record:
+    life: Life
+    epoch: float  # The Unix time at which it began.
+    goals: list = field(default_factory=list)  # The robot's, stops and outside motion included.
+    setpoints: list[Setpoint] = field(default_factory=list)
+    readings: list = field(default_factory=list)  # Of (moment, sense, value).
+    deeds: list[Deed] = field(default_factory=list)
+    looks: list[Look] = field(default_factory=list)
+    links: list = field(default_factory=list)  # One for each host.
+    created: dict[str, Moment] = field(default_factory=dict)  # By run id.
+    events: dict[str, list] = field(default_factory=dict)  # By run id, until its host died.
+    _numbers: count = field(default_factory=count)
+
+    def now(self):
+        return Moment(trio.current_time(), next(self._numbers))
