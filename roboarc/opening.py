@@ -153,7 +153,8 @@ async def open_host(
             untold=rig.untold,
             engine=bridge.engine if engine else None,
         )
-        layers.push_async_callback(_stop_runs, runtime)  # Should a later layer fail to open.
+        # A later layer may fail to open, and a part takes a stop-all until it has closed.
+        layers.push_async_callback(_stop_runs, runtime, is_last=True)
         for part in parts:
             await layers.enter_async_context(sheltered(part(host)))
         await layers.enter_async_context(sheltered(bridge.ticking(runtime)))
@@ -180,6 +181,6 @@ async def _tasks(config: RuntimeConfig) -> AsyncIterator[trio.Nursery]:
         nursery.cancel_scope.relative_deadline = config.cleanup_ms / 1000
 
 
-async def _stop_runs(runtime: Runtime) -> None:
+async def _stop_runs(runtime: Runtime, *, is_last: bool = False) -> None:
     with trio.CancelScope(shield=True):  # The cancel protocol has deadlines of its own.
-        await runtime._shut_down(by="host shutdown")
+        await runtime._shut_down(by="host shutdown", is_last=is_last)

@@ -132,6 +132,8 @@ class Runtime:
         )
         if not (is_stop or by_rule):
             self._rig.arbiter.standstill.lift()
+        elif not by_rule:  # From now, though its first call comes later.
+            self._rig.arbiter.stamps.note_stop()
         run._begin(started_by)
         self._runs[run.run_id] = run
         self._activate(run)
@@ -267,7 +269,8 @@ class Runtime:
     async def _execute_next(self) -> None:
         await self._unstarted.popleft()._execute()  # Trio starts tasks in any order.
 
-    async def _shut_down(self, by: str) -> None:
+    async def _shut_down(self, by: str, *, is_last: bool) -> None:
+        """End every run and stop. Until the last call, a further stop-all works in full."""
         self._closing = True
         for run in self._dormant.values():
             run._left_for_the_next_host = True
@@ -275,7 +278,11 @@ class Runtime:
             run.cancel(by)
         await self.idle()
         await self._stop_all.close()
-        await self._status.close()
+        if is_last:
+            await self._status.close()
+        else:
+            self._stop_all.reopen()
+            await self._status.settled()
 
     def _tell_of_cancel(self, run: Run) -> None:
         if not self._closing:  # A host's exit says nothing of what a person wants of the run.

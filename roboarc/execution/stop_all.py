@@ -74,6 +74,10 @@ class StopAll:
         self._closing.fire("run_cancel")
         await self._calls_have_ended()
 
+    def reopen(self) -> None:
+        """After `close`, let a later stop-all call the stop capabilities again."""
+        self._closing = StopSignal()
+
     def _hear_of_quarantine(self, resources: Sequence[str], cause: Quarantine) -> None:
         """Go after work that turns out not to have stopped, for as long as the latch is set."""
         self._forget_what_is_lifted()

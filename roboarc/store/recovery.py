@@ -63,6 +63,7 @@ def restore(arbiter: Arbiter, standing: Standing) -> None:
     arbiter.vouched.update(standing.vouched)
     arbiter.standstill.waiting_rules.update(standing.waiting_rules)
     if standing.standstill:
+        arbiter.stamps.note_stop()  # Its time is not kept, so no older request may lift it.
         arbiter.standstill.begin(standing.standstill)
 
 

@@ -1,14 +1,18 @@
 """Rules and behaviors leave alone a robot that a person has stopped, paused or cancelled."""
 
+from contextlib import nullcontext
+
 import pytest
 import trio
 
+from roboarc import Robot, Stopped, from_invocation
 from roboarc.behavior.engine.options import EngineOptions
 from roboarc.contracts.behavior import Goto, HeadTarget, Play, Stop
 from roboarc.opening import open_host
 from roboarc.store.options import StoreOptions
 from roboarc_profiles.mock import body as mock_body
 from tests.bridge.hosts import MOCK, WatchedBody, open_mock, rulebook
+from tests.fake_robot import CAPABILITIES, FakeRobot, profile_with
 from tests.sensing.robots import guard
 from tests.workflows import save, sequence, step, wait, workflow
 
@@ -165,3 +169,56 @@ async def test_a_goal_ends_with_any_guard_that_trips_around_it(trips, autojump_c
         await trio.sleep(1)
         ended = run.outcome.error.code if run.outcome.error else run.state
     assert (ended, bool(body.sent)) == (("guard_tripped", False) if trips else ("succeeded", True))
+
+
+async def test_an_engine_with_rules_leaves_a_revoked_goal_where_it_is(rules, autojump_clock):
+    swaying = sequence(step("goal", "intent.declare", goal="antenna-sway"), wait("w", 9000))
+    async with open_mock(body := WatchedBody(), rules=rules(CHARGE)) as host:
+        await sense(host, door_open=False)
+        host.runtime.start(
+            workflow(guard("g", {"field": "door_open", "op": "is_false"}, swaying), 3)
+        )
+        await trio.sleep(0.75)
+        host.senses.report({"door_open": True})
+        body.sent.clear()
+        await trio.sleep(1)
+        assert not any("antennas" in channels for _, channels in body.sent)
+        await host.engine.ask(Play(name="antenna-sway", duration=0.75))
+        await trio.sleep(3)
+        assert body.read().pose.antenna_left == pytest.approx(0, abs=0.3)
+
+
+async def test_a_resume_that_a_stop_overtook_lifts_nothing_in_the_next_host(
+    tmp_path, autojump_clock
+):
+    store = StoreOptions(path=tmp_path / "robot.db")
+    async with open_host(MOCK, store=store) as host:
+        seen = host.runtime.status().ts
+        host.runtime.start(workflow(DRIVE)).pause("Ada")
+        await trio.sleep(1)
+    async with open_host(MOCK, store=store) as host:
+        with pytest.raises(Stopped, match="before the latest stop"):
+            host.runtime.resume(seen=seen)
+        host.runtime.resume(seen=host.runtime.status().ts)
+        assert host.runtime.status().standstill is None
+
+
+async def test_a_stop_all_reaches_the_robot_while_the_host_eases_to_neutral(autojump_clock):
+    robot, body, verdicts = FakeRobot(), WatchedBody(), []
+    handlers = dict.fromkeys(CAPABILITIES, from_invocation(robot.start))
+    profile = profile_with(
+        handlers, has_body=True, open=lambda _: nullcontext(Robot(handlers, body))
+    )
+
+    async def stop_meanwhile(runtime):
+        await trio.sleep(0.1)
+        runtime.stop_all()
+        verdicts.append(await runtime.stop_verdict())
+
+    async with trio.open_nursery() as nursery, open_host(profile, engine=EngineOptions()) as host:
+        robot.runtime = host.runtime
+        await host.engine.ask(Play(name="gaze-hold"))
+        await trio.sleep(2)
+        nursery.start_soon(stop_meanwhile, host.runtime)
+    assert robot.called_by_stop_alls == ["stop.arm", "stop.base", "stop.head"]
+    assert [status.verdict for status in verdicts] == ["confirmed"]

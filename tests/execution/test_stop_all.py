@@ -289,3 +289,12 @@ async def test_a_missions_own_stop_holds_nobody_back(autojump_clock):
         runtime.start(mission)
         assert (await runtime.run(mission)).state == "succeeded"
         assert runtime.status().standstill is None
+
+
+async def test_a_stop_workflow_overtakes_a_resume_before_it_has_called_the_robot(autojump_clock):
+    async with FakeRobot().open() as runtime:
+        seen = (await stop(runtime)).ts
+        runtime.start(workflow(step("halt", "stop.base")))
+        with pytest.raises(roboarc.Stopped, match="before the latest stop"):
+            runtime.resume(seen=seen)
+        assert runtime.status().stopped

@@ -81,6 +81,7 @@ class Stepper:
         self._pats = PatSense()
         self._awake = rules is not None or energy is not None
         self._engaged: set[Channel] = set()
+        self._parked: set[Channel] = set()  # Not even eased to neutral, until something takes it.
         self._retired = False
         self._last_exported: tuple[Any, ...] | None = None
         self.set_rules(rules or RuleSet())
@@ -142,8 +143,7 @@ class Stepper:
     def _revoke_goal(self) -> None:
         """Clear the goal, and leave its channels where they are."""
         if goal := self.admissions.standing().goal:
-            self._engaged.difference_update(LIBRARY[goal.name].channels)
-            self.displaced.difference_update(LIBRARY[goal.name].channels)
+            self._parked.update(LIBRARY[goal.name].channels)
             self.admissions.clear_goal()
 
     def _sense(self) -> None:
@@ -173,7 +173,9 @@ class Stepper:
         for channel in self.limits.channels:
             holder = inputs.held.get(channel)
             self.ownership[channel] = holder
-            if holder or channel not in holders:
+            if holder or channel in winners:
+                self._parked.discard(channel)
+            if holder or channel not in holders or channel in self._parked:
                 # Whatever stopped it here, it stays there until something asks for it again.
                 self._engaged.discard(channel)
                 self.displaced.discard(channel)
