@@ -40,6 +40,9 @@ class Operator:
         await self.until(lambda: words in self.screen())
         return self.screen()
 
+    async def lose_sight_of(self, words):
+        await self.until(lambda: words not in self.screen())
+
     async def until(self, condition):
         deadline = time.monotonic() + 60
         while not condition():

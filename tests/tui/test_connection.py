@@ -19,3 +19,13 @@ def test_silence_reads_as_stale_within_two_seconds_and_so_does_a_frame_from_a_qu
     assert connection.health is Health.STALE
     connection.heard(heartbeat(10))
     assert connection.health is Health.LIVE
+
+
+def test_a_host_whose_clock_was_set_back_during_an_outage_is_live_again():
+    now = 0.0
+    connection = HostConnection("url", clock=lambda: now)
+    connection.heard(heartbeat(0))
+    connection.trouble = "the host closed the connection"
+    now = 60.0
+    connection.heard(heartbeat(55))
+    assert connection.health is Health.LIVE

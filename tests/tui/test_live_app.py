@@ -14,8 +14,7 @@ LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
 
 
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.delenv("ROBOARC_TOKEN", raising=False)
+def server():
     with serve_process("--cleanup-ms", 2500) as server:
         yield server
 
@@ -74,24 +73,17 @@ async def test_a_list_is_typed_as_json_and_the_output_is_shown(server, tmp_path)
 
 
 @on_asyncio
-async def test_an_unconfirmed_stop_stays_up_until_acknowledged_and_a_release_asks(server):
-    def quarantines():
-        return [
-            r["name"] for r in server.http.get("/resources").json()["resources"] if r["quarantine"]
-        ]
-
-    server.start(document("demo.stuck_action"))
-    async with joined(server.url) as operator:
+async def test_a_job_that_has_not_ended_is_started_again_only_after_a_yes(server, tmp_path):
+    save(tmp_path, step("drive", "demo.move", duration_ms=600_000))
+    async with joined(server.url, tmp_path) as operator:
+        await operator.see("READY")
+        await operator.press("enter")
         await operator.see("RUNNING")
-        await operator.press("c")
-        screen = await operator.see("! stop NOT confirmed: arm may still be moving (node step")
-        assert "CANCELED" not in screen
-        await operator.press("l", "enter", "n")
-        assert quarantines() == ["arm"]
-        await operator.press("l", "y")
-        assert "[a] ack" in await operator.see("arm is released")
-        await operator.press("a")
-        await operator.until(lambda: "[a] ack" not in operator.screen())
+        await operator.press("enter", "enter")
+        await operator.see("has not ended")
+        assert len(runs(server)) == 1
+        await operator.press("y")
+        await operator.until(lambda: len(runs(server)) == 2)
 
 
 @on_asyncio
@@ -103,7 +95,7 @@ async def test_stop_all_works_from_every_screen_and_a_resume_asks(server):
         for keys in (["x"], ["?", "x"], ["/", "x", "ctrl+x", "escape"], ["b", "x"]):
             await operator.see("stop-all off")
             await operator.press(*keys)
-            await operator.see("STOP-ALL LATCHED")
+            assert "STOP-ALL LATCHED" in await operator.see("Stopped: confirmed")
             await operator.press("u")
             await operator.see("Lift the stop-all?")
             assert latched()

@@ -11,16 +11,6 @@ from tests.tui.pilot import joined, on_asyncio, operate
 from tests.workflows import ask, calling, document, group, node, save, sequence, step, wait
 
 DRIVE = step("drive", "demo.move", duration_ms=600_000, stop_ms=0)
-DOOR = """
-[[interlocks]]
-id = "door"
-require = { field = "door_open", op = "is_false" }
-"""
-
-
-@pytest.fixture(autouse=True)
-def _no_token(monkeypatch):
-    monkeypatch.delenv("ROBOARC_TOKEN", raising=False)
 
 
 @pytest.fixture
@@ -62,16 +52,6 @@ async def test_a_prompt_is_answered_and_never_takes_the_cancel_key(server):
     (answered,) = (each["data"] for each in events if each["type"] == "node.answered")
     assert (answered["answer"], answered["answered_by"][:9]) == ("no", "dashboard")
     assert states(server) == ["canceled"]
-
-
-@on_asyncio
-async def test_the_interlock_that_holds_the_robot_is_named_with_its_reason(tmp_path):
-    (settings := tmp_path / "site.toml").write_text(DOOR)
-    with serve_process("--profile-config", settings) as server:
-        async with joined(server.url) as operator:
-            await operator.see("stop-all off")
-            server.http.post("/senses", json={"door_open": True}).raise_for_status()
-            await operator.see("HELD by interlock 'door': door_open is true")
 
 
 @on_asyncio

@@ -12,6 +12,7 @@ import trio
 from roboarc import SenseReport, load_workflow
 from roboarc.clock import run_virtual, unix_time
 from roboarc.contracts.api import LogEntry, LogFrame
+from roboarc.contracts.status import Alarm, Status
 from roboarc.examples import bundled
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
@@ -72,6 +73,7 @@ def test_screen(state, snapshot):
     connection.heard(frame)
     for entry in frame.entries:
         model.apply_entry(entry)
+    model.trust_status()
     model.follow_newest_run(joining=True)
     age = 3 if state == "stale" else 0
 
@@ -84,3 +86,15 @@ def test_screen(state, snapshot):
             assert await at.settled_screen() == snapshot
 
     look()
+
+
+@on_asyncio
+async def test_alarms_that_do_not_fit_are_still_named():
+    model = Model(connection := HostConnection("http://robot:8000", clock=lambda: 0))
+    connection.heard(LogFrame("log", 0, 0, 0.0, 0, []))
+    alarms = [Alarm(f"{n}", "NOT confirmed", f"joint{n} " * 30, f"joint{n}") for n in range(14)]
+    model.apply_status(Status(0.0, False, None, "", "", [], None, None, alarms))
+    async with operate(Dashboard(model, When.LIVE | When.CONTROL, trio.sleep_forever)) as at:
+        screen = await at.settled_screen()
+    assert all(alarm.release in screen for alarm in alarms)
+    assert "…and 3 more" in screen

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import reduce
 from operator import or_
 from typing import ClassVar
@@ -13,8 +13,8 @@ from textual.app import App
 from textual.binding import BindingType
 
 from roboarc.contracts.results import State
-from roboarc_tui.components.answer import AnswerDialog
-from roboarc_tui.components.banners import SHOWN_ALARMS
+from roboarc_tui.components.banners import SHOWN_WARNINGS
+from roboarc_tui.components.choices import ChoiceDialog
 from roboarc_tui.components.dialogs import Help, Question
 from roboarc_tui.components.input_field import Field
 from roboarc_tui.components.panel import Panel
@@ -66,8 +66,11 @@ class Dashboard(App[None], inherit_bindings=False):
         if not self.is_running:  # The timer outlives the screens.
             return
         self.main.paint()
-        if self.screen is not self.main and isinstance(self.focused, Panel):
-            self.focused.paint()
+        if self.screen is not self.main:
+            for box in self.screen.children:  # So that a dialog covers no banner.
+                box.styles.margin = (1 + self.main.banner_rows, 0, 1, 0)
+            if isinstance(self.focused, Panel):
+                self.focused.paint()
 
     def situation(self) -> When:
         model, screen, focused = self.model, self.screen, self.focused
@@ -79,16 +82,16 @@ class Dashboard(App[None], inherit_bindings=False):
             When.WORKFLOWS: isinstance(focused, Workflows),
             When.TRACES: isinstance(focused, Traces),
             When.TREE: isinstance(focused, RunTree),
-            When.CHOICES: isinstance(screen, AnswerDialog),
+            When.CHOICES: isinstance(screen, ChoiceDialog),
             When.QUESTION: isinstance(screen, Question),
             When.FORM | When.TYPING: isinstance(focused, Field),
             When.PICKER: isinstance(focused, Field) and bool(focused.choices),
             When.FILTER | When.TYPING: screen is self.main and self.main.filtering,
             When.BEHAVIOR_VIEW if self.main.shows_behavior else When.RUNS_VIEW: True,
             When.ENGINE: model.behavior.view is not None or self.main.shows_behavior,
-            When.LATCHED: model.board.stopped,
-            When.QUARANTINE: any(resource.quarantine for resource in model.board.resources),
-            When.ALARM: bool(model.alarms),
+            When.RESUMABLE: model.resumable,
+            When.RELEASABLE: bool(model.releasable),
+            When.WARNING: bool(model.warnings or model.undelivered),
             When.PROMPT: bool(model.prompts),
             When.PAUSABLE: state in (State.RUNNING, State.QUEUED),
             When.PAUSED: state in (State.PAUSING, State.PAUSED),
@@ -156,8 +159,15 @@ class Dashboard(App[None], inherit_bindings=False):
             notebook.freeze()
 
     def action_acknowledge(self) -> None:
-        for key in list(self.model.alarms)[:SHOWN_ALARMS]:
-            del self.model.alarms[key]
+        """Dismiss the warnings in view. Only with none is it a stop that is given up."""
+        model = self.model
+        if model.warnings:
+            for key in list(model.warnings)[:SHOWN_WARNINGS]:
+                del model.warnings[key]
+            return
+        for delivery in model.undelivered:
+            del model.deliveries[delivery.stop]
+            model.tell(f"Given up: {delivery.stop.not_delivered}.", Tone.BAD)
 
     async def action_help(self) -> None:
         if isinstance(self.screen, Help):
@@ -191,3 +201,7 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def leave(self) -> None:
         self.exit()
+
+    def last_words(self) -> Iterator[str]:
+        """Yield the lines to print in the terminal that is left behind."""
+        yield from ()

@@ -19,7 +19,7 @@ class When(Flag):
     TRACES = auto()
     TREE = auto()
     QUESTION = auto()
-    CHOICES = auto()  # Those of a prompt are open.
+    CHOICES = auto()  # A list of them is open.
     TYPING = auto()
     FILTER = auto()
     FORM = auto()
@@ -27,9 +27,9 @@ class When(Flag):
     RUNS_VIEW = auto()
     BEHAVIOR_VIEW = auto()
     ENGINE = auto()
-    LATCHED = auto()
-    QUARANTINE = auto()
-    ALARM = auto()
+    RESUMABLE = auto()  # A stop-all or a standstill is.
+    RELEASABLE = auto()  # One of the host's alarms is.
+    WARNING = auto()  # One of the dashboard's own is up.
     PROMPT = auto()
     PAUSABLE = auto()  # The selected run is.
     PAUSED = auto()
@@ -99,9 +99,9 @@ GROUPS = {
         Key("o", "continue", "Let it go on", _COMMAND | _RUNS | When.PAUSED, "continue"),
         Key("r", "start", "Start the workflow", _COMMAND | _RUNS, "run"),
         Key("enter", "start", "The same, in Workflows", _COMMAND | _RUNS | When.WORKFLOWS),
-        Key("a", "acknowledge", "Acknowledge the banners", _ANY | When.ALARM, "ack"),
-        Key("u", "resume", "Resume after a stop-all", _COMMAND | When.LATCHED, "resume"),
-        Key("l", "release", "Release a quarantine", _COMMAND | When.QUARANTINE, "release"),
+        Key("a", "acknowledge", "Dismiss a warning", _ANY | When.WARNING, "ack"),
+        Key("u", "resume", "Lift a stop or standstill", _COMMAND | When.RESUMABLE, "resume"),
+        Key("l", "release", "Release an alarm", _COMMAND | When.RELEASABLE, "release"),
     ),
     DIALOG_GROUP: (
         Key("y", "confirm", "Say yes to a question", When.QUESTION, "yes"),

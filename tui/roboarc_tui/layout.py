@@ -54,6 +54,7 @@ class Layout(Screen[None], inherit_bindings=False):
         ]
         for number, panel in enumerate(self._numbered, 1):
             panel.number = number
+        self._banners = Banners(model)
         self._decisions = Decisions(model)
         self._filter = Input(placeholder="words to look for", compact=True)
         self._drawings: list[Drawing] = []
@@ -64,7 +65,7 @@ class Layout(Screen[None], inherit_bindings=False):
         model = self._model
         workflows, runs, resources, tree, details, log, path, senses = self._numbered
         yield Header(model)
-        yield Banners(model)
+        yield self._banners
         with Horizontal(id="runs-view"):
             yield Vertical(workflows, runs, resources, senses, path, classes="side")
             yield Vertical(Container(tree, details, id="run"), log)
@@ -94,6 +95,10 @@ class Layout(Screen[None], inherit_bindings=False):
     @property
     def panel(self) -> Panel | None:
         return self.focused if isinstance(self.focused, Panel) else None
+
+    @property
+    def banner_rows(self) -> int:
+        return self._banners.size.height
 
     @property
     def filtering(self) -> bool:

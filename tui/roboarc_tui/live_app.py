@@ -1,14 +1,17 @@
 """The dashboard on a running host: the keys that command it, and an honest way out."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from textual import events
+from textual.message import Message
 
-from roboarc.contracts.text import printable
+from roboarc.contracts.status import WHOLE_ROBOT, Alarm, Status
+from roboarc.contracts.text import clip, printable
 from roboarc_tui.app import Dashboard
-from roboarc_tui.components.answer import AnswerDialog
+from roboarc_tui.components.choices import ChoiceDialog
 from roboarc_tui.components.dialogs import Question
 from roboarc_tui.components.input_field import Field
 from roboarc_tui.components.input_form import InputForm
@@ -17,12 +20,15 @@ from roboarc_tui.drawing.wording import look_of
 from roboarc_tui.keys import KEYS, When
 from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.runs import Run
+from roboarc_tui.model.stops import STOP_ALL, Stop
+from roboarc_tui.model.workflows import Offer
 from roboarc_tui.sources.live import Live
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 from roboarc_tui.stop_keys import StopKeys, StopSent, Targets
 
 OUTCOME_SHOWN_S = 1.0
 GIVE_UP_AFTER_S = 5.0
+KEPT_STATUSES = 100
 
 
 class LiveDashboard(Dashboard):
@@ -39,6 +45,8 @@ class LiveDashboard(Dashboard):
         self._last_inputs: dict[Path, dict[str, Any]] = {}
         self._leaving = False
         self._interrupted: list[Run] = []
+        self._shown: deque[tuple[float, Status | None]] = deque(maxlen=KEPT_STATUSES)
+        self._pressed_at = 0.0
 
     def on_load(self) -> None:
         self._stop_line.open()
@@ -47,19 +55,37 @@ class LiveDashboard(Dashboard):
         self._stop_line.close()
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            self._pressed_at = event.time
         await super().on_event(event)
         self._stop_keys.handled(event)
 
     def paint(self) -> None:
         super().paint()
         self._stop_keys.drawn(self._stop_targets() if self.is_running else {})
+        status = self.model.status if self.model.status_is_live else None
+        if not self._shown or self._shown[-1][1] is not status:
+            self._shown.append((Message().time, status))  # By the clock that dates the keys.
+
+    def _status_seen(self, otherwise: str) -> Status | None:
+        """Return the status that was on screen when this key was read, however long it queued.
+
+        If there was none, or the host is silent, say so and return None.
+        """
+        if not self._host_answers(otherwise):
+            return None
+        earlier = (status for since, status in reversed(self._shown) if since <= self._pressed_at)
+        seen = next(earlier, None)
+        if seen is None:
+            self.model.tell(f"{otherwise}: the host's status was not on screen yet.", Tone.BAD)
+        return seen
 
     def _stop_targets(self) -> Targets:
         now, run = self.situation(), self.model.runs.selected
-        by_action: dict[str, Run | None] = {"stop_all": None}
+        by_action: dict[str, Stop] = {"stop_all": STOP_ALL}
         starting = self._commands.starting or isinstance(self.screen, InputForm)
         if run is not None and run.active and not starting:
-            by_action["cancel"] = run
+            by_action["cancel"] = Stop("cancel", run)
         return {
             name: by_action[key.action]
             for key in KEYS
@@ -68,8 +94,8 @@ class LiveDashboard(Dashboard):
         }
 
     def on_stop_sent(self, sent: StopSent) -> None:
-        self._commands.see_stop_through(sent.run, sent.reply)
-        if sent.run is None:
+        self._commands.see_stop_through(sent.request, sent.reply)
+        if sent.request == STOP_ALL:
             self._close_dialogs()
 
     async def action_start(self) -> None:
@@ -81,18 +107,34 @@ class LiveDashboard(Dashboard):
         elif not self._host_answers("Not started"):
             return
         elif not offer.workflow.inputs:
-            self._commands.start(offer.path, {})
+            self._start(offer, {})
         else:
 
             def start(inputs: dict[str, Any] | None) -> None:
                 if inputs is not None:
-                    self._last_inputs[offer.path] = inputs
-                    self._commands.start(offer.path, inputs)
+                    self._start(offer, inputs)
 
             places = list(self.model.layout.floor_plan.places)
             last = self._last_inputs.get(offer.path, {})
             form = InputForm(offer.workflow, places, last, self._commands.validate)
             await self.push_screen(form, start)
+
+    def _start(self, offer: Offer, inputs: dict[str, Any]) -> None:
+        """Ask first if it would repeat a run that has not ended, as a key that bounces would."""
+
+        def start() -> None:
+            if self._host_answers("Not started"):
+                self._last_inputs[offer.path] = inputs
+                self._commands.start(offer.path, inputs)
+
+        assert offer.workflow is not None
+        active = {run.status.started.get("workflow_id") for run in self.model.runs.active.values()}
+        is_active = offer.workflow.id in active or None in active  # Or it has yet to say its name.
+        if is_active and inputs == self._last_inputs.get(offer.path, {}):
+            text = f"A run of “{offer.name}” has not ended. Start another?"
+            self._ask("Start again", text, start)
+        else:
+            start()
 
     def _host_answers(self, otherwise: str) -> bool:
         """A frozen host would move the robot when it thaws, with nobody ready."""
@@ -109,8 +151,8 @@ class LiveDashboard(Dashboard):
             self._commands.pause(run)
 
     def action_continue(self) -> None:
-        if (run := self.model.runs.selected) is not None and self._host_answers("Not continued"):
-            self._commands.continue_(run)
+        if (run := self.model.runs.selected) and (seen := self._status_seen("Not continued")):
+            self._commands.continue_(run, seen.ts)
 
     async def action_answer(self) -> None:
         prompt = self.model.prompts[0]
@@ -119,11 +161,16 @@ class LiveDashboard(Dashboard):
             if choice is not None and self._host_answers("Not answered"):
                 self._commands.answer(prompt, choice)
 
+        def remark() -> str:
+            return "" if prompt in self.model.prompts else "This prompt has closed."
+
         self.main.leave_workflows()
-        await self.push_screen(AnswerDialog(self.model, prompt), answer)
+        title = f"{self.model.runs.name_of(prompt.run_id)} asks"
+        dialog = ChoiceDialog(self.model, title, prompt.text, prompt.choices, remark)
+        await self.push_screen(dialog, answer)
 
     def action_choose(self, number: int | None) -> None:
-        if isinstance(self.screen, AnswerDialog):
+        if isinstance(self.screen, ChoiceDialog):
             self.screen.choose(number)
 
     def action_cancel(self) -> None:
@@ -140,23 +187,58 @@ class LiveDashboard(Dashboard):
         while self.screen is not self.main:  # Whatever was being asked, the answer is now no.
             self.screen.dismiss()
 
-    async def action_resume(self) -> None:
-        text = "Lift the stop-all? Rules, and runs from any client, can then move the robot again."
-        await self._ask("Resume", text, self._commands.resume)
+    def action_resume(self) -> None:
+        if (seen := self._status_seen("Not resumed")) is None:
+            return
+        if seen.resume_refusal:
+            self.model.tell(f"Not resumed: {seen.resume_refusal}", Tone.BAD)
+            return
+
+        def resume() -> None:
+            if self._host_answers("Not resumed"):
+                self._commands.resume(seen.ts)
+
+        doubt = f"{seen.headline}. {seen.detail} " if seen.stopped and seen.alarms else ""
+        if seen.stopped:
+            text = "Lift the stop-all? Rules, and runs from any client, can then move the robot."
+        else:
+            text = "Lift the standstill? Rules and behaviors can then move the robot."
+        self._ask("Resume", doubt + text, resume)
 
     async def action_release(self) -> None:
-        barred = [resource for resource in self.model.resources if resource.quarantine]
-        resource = self.model.resource if self.model.resource in barred else barred[0]
-        assert resource is not None
-        assert resource.quarantine is not None
-        text = (
-            f"Release {resource.name}? Node {resource.quarantine.node_id} never confirmed its "
-            f"stop. Say yes only if you can see that {resource.name} is at rest."
-        )
-        await self._ask("Release", text, lambda: self._commands.release(resource.name))
+        alarms = {
+            str(each.release): self._alarms_of(each.release) for each in self.model.releasable
+        }
 
-    async def _ask(self, title: str, text: str, act: Callable[[], None]) -> None:
-        await self.push_screen(Question(title, text), lambda yes: act() if yes else None)
+        def ask(name: str | None) -> None:
+            if name is not None:
+                self._ask_to_release(name, alarms[name])
+
+        if len(alarms) == 1:
+            ask(*alarms)
+        else:
+            self.main.leave_workflows()
+            text = "Which of these have you seen at rest?"
+            await self.push_screen(ChoiceDialog(self.model, "Release", text, list(alarms)), ask)
+
+    def _alarms_of(self, name: str | None) -> dict[Alarm, float]:
+        """Return the alarms that a release of `name` would end, and when each began."""
+        return {each: at for each, at in self.model.alarms_since.items() if each.release == name}
+
+    def _ask_to_release(self, name: str, alarms: dict[Alarm, float]) -> None:
+        def release() -> None:
+            if self._alarms_of(name) != alarms:
+                self.model.tell(f"Not released: the alarm for {name} has changed.", Tone.BAD)
+            elif self._host_answers("Not released"):
+                self._commands.release(name)
+
+        what = "the whole robot" if name == WHOLE_ROBOT else name
+        why = " ".join(alarm.text for alarm in alarms)
+        text = f"Release {what}? Say yes only if you can see that it is at rest. {clip(why, 300)}"
+        self._ask("Release", text, release)
+
+    def _ask(self, title: str, text: str, act: Callable[[], None]) -> None:
+        self.push_screen(Question(title, text), lambda yes: act() if yes else None)
 
     def action_export(self) -> None:
         if (run := self.model.runs.selected) is not None:
@@ -195,8 +277,15 @@ class LiveDashboard(Dashboard):
         unsure = (run.active or run.lost or run.status.unconfirmed for run in self._interrupted)
         self.exit(return_code=1 if any(unsure) else 0)
 
+    @property
+    def return_code(self) -> int | None:
+        """It is 1 too if a stop was left undelivered, which is known only once the line is shut."""
+        return super().return_code or (1 if any(self._commands.stops.undelivered()) else 0)
+
     def last_words(self) -> Iterator[str]:
-        """How the runs ended that quitting cancelled, for the terminal that is left behind."""
+        """Yield the stops left undelivered, and how the runs ended that quitting cancelled."""
+        for stop in self._commands.stops.undelivered():
+            yield printable(f"! {stop.not_delivered}")
         for run in self._interrupted:
             run.lost = run.lost or run.active
             look = look_of(run.status, run)

@@ -7,11 +7,11 @@ from textual import events
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from roboarc_tui.model.runs import Run
-from roboarc_tui.sources.stop_line import Reply, StopLine
+from roboarc_tui.model.stops import Reply, Stop
+from roboarc_tui.sources.stop_line import StopLine
 
-Targets = Mapping[str, Run | None]
-"""For each key that is a stop just now, the run that it cancels, or None if it stops all."""
+Targets = Mapping[str, Stop]
+"""The keys that are stops just now."""
 
 # What may change the meaning of the next key, by opening a text field or selecting a run.
 _DECIDING = (
@@ -27,7 +27,7 @@ _DECIDING = (
 class StopSent(Message):
     """Takes the place of a key that has been acted on."""
 
-    run: Run | None
+    request: Stop
     reply: Reply
 
 
@@ -55,8 +55,8 @@ class StopKeys:
         """Called in the input thread. Returns what the app is to get."""
         after, targets = self._drawn
         if isinstance(message, events.Key) and message.key in targets and after is self._last_read:
-            run = targets[message.key]
-            return StopSent(run, self._line.send(run.id if run else None))
+            stop = targets[message.key]
+            return StopSent(stop, self._line.send(stop))
         if isinstance(message, _DECIDING):
             self._last_read = message
         return message

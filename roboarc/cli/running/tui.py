@@ -24,6 +24,7 @@ from roboarc.reading import load_workflow
 from roboarc_tui.app import Dashboard
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.replay_app import ReplayDashboard
+from roboarc_tui.sources.busy import is_busy
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 
@@ -77,11 +78,7 @@ def command(
     if host["profile_id"] is None and (profile := _shared_profile(files.paths() if places else [])):
         flags.append(f"--profile={profile}")
     with child_host(flags) as url:
-        dashboard = LiveDashboard(url, files, owns_host=True)
-        status = _show(dashboard)
-        for line in dashboard.last_words():
-            click.echo(line)
-        if status:
+        if status := _show(LiveDashboard(url, files, owns_host=True)):
             sys.exit(status)
 
 
@@ -117,7 +114,11 @@ def _require_terminal() -> None:
 async def _knock(url: str) -> None:
     """A wrong address or token is one clear line, not a screen that waits for ever."""
     async with Client(url, name="dashboard") as client:
-        await client.profile()
+        try:
+            await client.profile()
+        except RoboArcError as error:
+            if not is_busy(error):  # A busy host still takes a stop.
+                raise
 
 
 def _show(dashboard: Dashboard) -> int:
@@ -125,4 +126,6 @@ def _show(dashboard: Dashboard) -> int:
     gc.set_threshold(20_000)  # A frame's garbage then dies young, and full scans become rare.
     sys.setswitchinterval(0.0001)  # The threads that send a stop take turns with a frame.
     dashboard.run()
+    for line in dashboard.last_words():
+        click.echo(line)
     return dashboard.return_code or 0

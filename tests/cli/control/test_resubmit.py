@@ -30,7 +30,7 @@ def test_a_run_that_has_not_ended_is_refused(server):
     assert f"roboarc continue {queued}" in refusal(server, queued)
 
 
-@pytest.mark.parametrize("query", [{"queue": "true"}])
+@pytest.mark.parametrize("query", [{}, {"queue": "true"}])
 def test_a_run_that_had_a_lease_is_refused(server, query):
     run_id = server.start(LONG_MOVE, lease_ms=50, **query)
     server.result(run_id)

@@ -1,40 +1,54 @@
-"""What the operator must not miss: stale data, alarms, what holds the robot, and prompts."""
+"""What the operator must not miss: a bad link, the host's verdict and alarms, and prompts."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.style import Style
 
+from roboarc.contracts.status import Alarm, Status, Verdict
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import Line, fit, span, spread, tinted, wrapped
-from roboarc_tui.drawing.palette import ACCENT, BAD, WARNING, badge
+from roboarc_tui.drawing.palette import ACCENT, BAD, STOPPED, WARNING, badge
 from roboarc_tui.model.connection import HostConnection
 
-SHOWN_ALARMS = 3
-SHOWN_HOLDS = 2
+SHOWN_WARNINGS = 2
+MOST_LINES = 4  # Of one banner.
+
+VERDICT_LOOKS: dict[Verdict | None, tuple[str, Style]] = {
+    "requested": ("◐", WARNING),
+    "confirmed": ("■", STOPPED),
+    "reported": ("■", WARNING),
+    "released": ("■", WARNING),
+}
+
+
+class Banner(NamedTuple):
+    text: str
+    style: Style
+    key: str = ""
+    glyph: str = "!"
+
+    def lines(self, width: int, most: int) -> list[Line]:
+        room = width - len(self.key) - 6
+        rows = list(wrapped(self.text, room))
+        if len(rows) > most:
+            rows[most - 1 :] = [fit([*rows[most - 1], span(" "), *rows[most]], room)]
+        lines = [spread([span(f" {self.glyph} "), *rows[0]], [span(f"{self.key} ")], width)]
+        lines += [fit([span("   "), *row], width) for row in rows[1:]]
+        return [tinted(line, self.style) for line in lines]
 
 
 class Banners(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
-        model, lines = self.model, []
-        if isinstance(model.feed, HostConnection) and model.stale:
-            why = model.feed.trouble or "the host is silent"
-            lines += _banner(f"STALE: {why}. What you see is old. Reconnecting…", WARNING, width)
-        alarms = list(model.alarms.values())
-        for alarm in alarms[:SHOWN_ALARMS]:
-            lines += _banner(f"{alarm.headline}: {alarm.text}", BAD, width, "[a] ack")
-        if more := len(alarms[SHOWN_ALARMS:]):
-            lines += _banner(f"…and {more} more, which come next", BAD, width)
-        holds = model.holds
-        for hold in holds[:SHOWN_HOLDS]:
-            lines += _banner(f"HELD by {hold.by}: {hold.why}", WARNING, width)
-        if others := ", ".join(hold.by for hold in holds[SHOWN_HOLDS:]):
-            lines += _banner(f"…and by {others}", WARNING, width)
-        if prompts := model.prompts:
-            waiting = f" 1 of {len(prompts)}" if len(prompts) > 1 else ""
-            key = waiting if model.read_only else f"[w] answer{waiting}"
-            text = f"{prompts[0].text} ({' / '.join(prompts[0].choices)})"
-            lines += _banner(text, ACCENT, width, key, glyph="?")
-        if model.quitting and model.runs.active:
-            text = "Quitting: waiting for the runs to stop. Press q again for a stop-all."
-            lines += _banner(text, ACCENT, width)
+        """Take up to half of the screen. Texts are shortened before any alarm loses its banner."""
+        room, status = self.app.size.height // 2, self.model.status
+        above = [*self._link(), *self._verdict(status)]
+        below = [*self._latch(status), *self._warnings(), *self._requests()]
+        alarms = self._alarms(status.alarms if status else [], room - len(above) - len(below))
+        for most in range(MOST_LINES, 0, -1):
+            lines = [line for each in (*above, *alarms, *below) for line in each.lines(width, most)]
+            if len(lines) <= room:
+                break
         return lines
 
     def paint(self) -> None:
@@ -43,9 +57,71 @@ class Banners(Drawing):
             self.styles.height = height
         super().paint()
 
+    def _link(self) -> Iterator[Banner]:
+        model, link = self.model, self.model.feed
+        if not isinstance(link, HostConnection):
+            return
+        if model.stale:
+            why = link.trouble or "the host is silent"
+            yield Banner(f"STALE: {why}. What you see is old. Reconnecting…", badge(WARNING))
+        elif why := next(iter(link.failed_requests.values()), ""):
+            yield Banner(f"Requests FAIL, so a key may do nothing: {why}", badge(WARNING))
+        key = "" if model.warnings else "[a] give up"
+        for each in model.undelivered:
+            text = f"{each.stop.not_delivered}: {each.trouble}. Still trying."
+            yield Banner(text, badge(BAD), key)
 
-def _banner(text: str, style: Style, width: int, key: str = "", glyph: str = "!") -> list[Line]:
-    first, *rest = wrapped(text, width - len(key) - 5)
-    lines = [spread([span(f" {glyph} "), *first], [span(f"{key} ")], width)]
-    lines += [fit([span("   "), *line], width) for line in rest[:1]]
-    return [tinted(line, badge(style)) for line in lines]
+    def _verdict(self, status: Status | None) -> Iterator[Banner]:
+        if status is None or not status.headline:
+            return
+        text = f"{status.headline}. {status.detail}"
+        glyph, style = VERDICT_LOOKS.get(status.verdict, ("!", BAD))
+        if self.model.status_is_live:
+            yield Banner(text, badge(style), glyph=glyph)
+        else:
+            yield Banner(f"Last heard: {text}", WARNING, glyph="?")
+
+    def _alarms(self, alarms: Sequence[Alarm], room: int) -> list[Banner]:
+        """A banner for each or, if they do not fit, one last banner that names the rest."""
+        fitting = len(alarms) if len(alarms) <= max(room, 1) else max(room - 1, 1)
+        texts = [(f"{each.headline}: {each.text}", bool(each.release)) for each in alarms[:fitting]]
+        if rest := alarms[fitting:]:
+            names = ", ".join(each.release or each.text for each in rest)
+            texts.append((f"…and {len(rest)} more: {names}", any(each.release for each in rest)))
+        return [
+            Banner(text, badge(BAD), self._key("[l] release") if releasable else "")
+            for text, releasable in texts
+        ]
+
+    def _latch(self, status: Status | None) -> Iterator[Banner]:
+        if status is None or not self.model.status_is_live:
+            return
+        if status.stopped and status.resume_refusal:
+            yield Banner(" ".join(status.causes), WARNING, glyph=" ")
+            yield Banner(f"No resume yet: {status.resume_refusal}", WARNING, glyph=" ")
+        elif status.stopped:
+            text = " ".join([*status.causes, "A resume would work."])
+            yield Banner(text, WARNING, self._key("[u] resume"), " ")
+        if status.standstill:
+            key = self._key("[u] resume") if self.model.resumable else ""
+            yield Banner(f"Standstill: {status.standstill}", STOPPED, key, "‖")
+
+    def _warnings(self) -> Iterator[Banner]:
+        warnings = list(self.model.warnings.values())
+        for text in warnings[:SHOWN_WARNINGS]:
+            yield Banner(text, badge(BAD), "[a] ack")
+        if more := len(warnings[SHOWN_WARNINGS:]):
+            yield Banner(f"…and {more} more, which come next", badge(BAD))
+
+    def _requests(self) -> Iterator[Banner]:
+        model = self.model
+        if prompts := model.prompts:
+            waiting = f" 1 of {len(prompts)}" if len(prompts) > 1 else ""
+            text = f"{prompts[0].text} ({' / '.join(prompts[0].choices)})"
+            yield Banner(text, badge(ACCENT), self._key("[w] answer") + waiting, "?")
+        if model.quitting and model.runs.active:
+            text = "Quitting: waiting for the runs to stop. Press q again for a stop-all."
+            yield Banner(text, badge(ACCENT))
+
+    def _key(self, hint: str) -> str:
+        return "" if self.model.read_only else hint

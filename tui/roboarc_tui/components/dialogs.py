@@ -1,4 +1,4 @@
-"""The question before a resume or a release, and the help."""
+"""The question before a resume, a release or a second start, and the help."""
 
 from collections.abc import Iterator
 from itertools import zip_longest

@@ -1,6 +1,5 @@
-"""The top line: which robot, how fresh the data is, and the stop-all latch."""
+"""The top line: which robot, how fresh the data is, the latch, and how many alarms there are."""
 
-from roboarc.contracts.text import clip
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import Line, joined, span, spread
 from roboarc_tui.drawing.palette import ACCENT, ACTIVE, BAD, GOOD, MUTED, STRONG, WARNING, badge
@@ -23,16 +22,21 @@ class Header(Drawing):
             ]
         )
         if isinstance(feed, HostConnection):
-            state = [*_freshness(feed), span("  "), *self._latch(feed)]
+            state = [*_freshness(feed), span("  "), *self._latch()]
         else:
             state = [span(feed.name[-32:], MUTED), span("  "), span(" REPLAY ", badge(ACTIVE))]
         return [spread([span(" RoboArc ", badge(ACCENT)), span(" "), *robot], state, width)]
 
-    def _latch(self, link: HostConnection) -> Line:
-        if self.model.board.stopped:
-            names = ", ".join(hold.interlock for hold in self.model.holds if hold.interlock)
-            return [span(f" ■ STOP-ALL LATCHED{names and ': '}{clip(names, 20)} ", badge(BAD))]
-        return [span(f"stop-all {'off' if link.health is Health.LIVE else '?'} ", MUTED)]
+    def _latch(self) -> Line:
+        status, live = self.model.status, self.model.status_is_live
+        count = len(status.alarms) if status else 0
+        words = f" ! {count} ALARM{'S' * (count > 1)} "
+        alarms = [span(words, badge(BAD)), span(" ")] if count else []
+        if status is None or not live:
+            return [*alarms, span("stop-all ? ", MUTED)]
+        if status.stopped:
+            return [*alarms, span(" ■ STOP-ALL LATCHED ", badge(BAD))]
+        return [*alarms, span("stop-all off ", MUTED)]
 
 
 def _freshness(link: HostConnection) -> Line:

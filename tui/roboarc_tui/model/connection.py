@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from enum import StrEnum
 
+from roboarc.client.following import HANG_UP_S, NO_ANSWER
 from roboarc.contracts.api import HEARTBEAT_S, LogFrame
 
 STALE_AFTER_S = 3 * HEARTBEAT_S
@@ -18,10 +19,16 @@ class Health(StrEnum):
     STALE = "STALE"
 
 
+def _uptime() -> float:
+    """Counts the time that this computer slept, where it can, since the data ages meanwhile."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
 class HostConnection:
-    def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, url: str, clock: Callable[[], float] = _uptime) -> None:
         self.url = url
         self.trouble = ""  # Why the link is down, if that is known.
+        self.failed_requests: dict[object, str] = {}  # These can fail while the log still comes.
         self._clock = clock
         self._frame: LogFrame | None = None
         self._sent_at = clock()
@@ -30,7 +37,9 @@ class HostConnection:
     def heard(self, frame: LogFrame) -> None:
         """Date a frame by when it left the host, so that one that sat in a queue counts as old."""
         skew, last = self._clock() - frame.now, self._frame
-        if last is not None and frame.now >= last.now:  # Or else the host's clock was set back.
+        # A new socket has no queue, and the host's clock may have been set while we were away.
+        new_socket = self.trouble and (self.trouble != NO_ANSWER or self.age > HANG_UP_S)
+        if last is not None and frame.now >= last.now and not new_socket:
             skew = min(skew, self._skew + (frame.now - last.now) * CLOCK_DRIFT)
         self._frame, self._skew, self._sent_at = frame, skew, frame.now + skew
         self.trouble = ""

@@ -1,14 +1,12 @@
 """The whole model, and the fold of the host's log into it."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import msgspec
 
 from roboarc.contracts import tolerant
-from roboarc.contracts.announcements import Latched
 from roboarc.contracts.api import LogEntry
 from roboarc.contracts.behavior import EngineState, EngineView, Speech
 from roboarc.contracts.blocks import Block
@@ -16,20 +14,22 @@ from roboarc.contracts.events import Notice, decode_event
 from roboarc.contracts.layout import FloorPlan, Layout
 from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.resources import Resource, ResourceBoard
+from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseView
+from roboarc.contracts.status import Alarm, Status
 from roboarc.contracts.trace import TraceRecord, decode_record, record_of
 from roboarc.trace_folder import TraceSummary
 from roboarc_tui.model.behavior import Behavior
 from roboarc_tui.model.connection import Health, HostConnection
-from roboarc_tui.model.holds import Hold, holds_of
 from roboarc_tui.model.notebook import Note, Notebook, Tone, note_of
 from roboarc_tui.model.playback import Playback
 from roboarc_tui.model.runs import Run, Runs
+from roboarc_tui.model.stops import Delivery, Stop
 from roboarc_tui.model.trail import Trail
 from roboarc_tui.model.tree import Tree
 from roboarc_tui.model.workflows import Offers
 
-KEPT_ALARMS = 100
+KEPT_WARNINGS = 100
 
 
 class Subject(Enum):
@@ -40,15 +40,6 @@ class Subject(Enum):
     NODE = auto()
     RESOURCE = auto()
     NOTE = auto()
-
-
-@dataclass(frozen=True)
-class Alarm:
-    """A banner, which stays until it is acknowledged."""
-
-    headline: str
-    text: str
-    resources: Sequence[str] = ()  # Those that went into quarantine.
 
 
 @dataclass(frozen=True)
@@ -75,6 +66,10 @@ class Model:
         self.picked_resource = ""
         self.message: Message | None = None
         self.quitting = False
+        self.status: Status | None = None
+        self.alarms_since: dict[Alarm, float] = {}  # One that ends and comes back reads the same.
+        self.deliveries: dict[Stop, Delivery] = {}
+        self._old_alarms: list[Alarm] = []  # Those of a host that has been replaced.
         self.forget_robot()
         self.forget_history()
 
@@ -82,7 +77,8 @@ class Model:
         self.profile = ""
         self.layout = Layout(FloorPlan(), missing_channels=[])
         self.senses = SenseView(0.0, {}, [])
-        self.latched_by: list[Latched] = []
+        self._status_is_ours = False  # Whether it came from the host that answers now.
+        self._status_is_known = False  # Whether it is that host's latest, and not a replay.
         self.behavior = Behavior()
 
     def forget_history(self) -> None:
@@ -90,7 +86,8 @@ class Model:
         self.board = ResourceBoard(stopped=False, resources=[])
         self.notebook = Notebook()
         self.trail = Trail()
-        self.alarms: dict[object, Alarm] = {}
+        self.warnings: dict[object, str] = {}
+        """What this dashboard failed to see. Each is a banner until it is acknowledged."""
         self.speech: Speech | None = None
         self.events = 0
         self._needless_notice = 0
@@ -125,8 +122,24 @@ class Model:
         return next(picked, resources[0] if resources else None)
 
     @property
-    def holds(self) -> list[Hold]:
-        return holds_of(self.latched_by, self.senses) if self.board.stopped else []
+    def status_is_live(self) -> bool:
+        return self._status_is_known and not self.stale
+
+    @property
+    def resumable(self) -> bool:
+        """Whether a resume has anything to lift. A paused run's standstill awaits a continue."""
+        states = {run.status.state for run in self.runs.under_way}
+        is_paused = not states.isdisjoint((State.PAUSING, State.PAUSED))
+        status = self.status
+        return bool(status and (status.stopped or (status.standstill and not is_paused)))
+
+    @property
+    def releasable(self) -> list[Alarm]:
+        return [alarm for alarm in self.status.alarms if alarm.release] if self.status else []
+
+    @property
+    def undelivered(self) -> list[Delivery]:
+        return [delivery for delivery in self.deliveries.values() if delivery.trouble]
 
     @property
     def prompts(self) -> list[Prompt]:
@@ -145,18 +158,31 @@ class Model:
     def note(self, text: str, tone: Tone) -> None:
         self.notebook.add(Note(self.feed.now(), "notice", "dashboard", text, tone))
 
-    def raise_alarm(self, key: object, alarm: Alarm) -> None:
-        self.alarms[key] = alarm
-        if len(self.alarms) > KEPT_ALARMS:
-            del self.alarms[next(iter(self.alarms))]
+    def warn(self, key: object, text: str) -> None:
+        self.warnings[key] = text
+        if len(self.warnings) > KEPT_WARNINGS:
+            del self.warnings[next(iter(self.warnings))]
 
-    def drop_settled_alarms(self) -> None:
-        """On joining: an unconfirmed stop whose quarantine has been lifted is only history."""
-        causes = (resource.quarantine for resource in self.board.resources)
-        standing = {(cause.run_id, cause.node_id) for cause in causes if cause}
-        for key, alarm in list(self.alarms.items()):
-            if alarm.resources and key not in standing:
-                del self.alarms[key]
+    def apply_status(self, status: Status) -> None:
+        """Keep the newest, since a reply to a request can overtake the log."""
+        if self.status is not None and not self._status_is_ours:
+            self._old_alarms += self.status.alarms
+        elif self.status is not None and status.ts < self.status.ts:
+            return
+        since = self.alarms_since if self._status_is_ours else {}
+        self.alarms_since = {alarm: since.get(alarm, status.ts) for alarm in status.alarms}
+        self.status, self._status_is_ours = status, True
+
+    def trust_status(self) -> None:
+        """Note that the status is the host's latest. Warn of each alarm that a restart has lost."""
+        if self.status is None or not self._status_is_ours:
+            return
+        self._status_is_known = True
+        kept = {alarm.id for alarm in self.status.alarms}
+        for alarm in self._old_alarms:
+            if alarm.id not in kept:
+                self.warn(alarm.id, f"alarm LOST when the host restarted: {alarm.text}")
+        self._old_alarms = []
 
     def watch(self, run: Run) -> None:
         self.runs.selected, self.runs.pinned = run, False
@@ -170,8 +196,7 @@ class Model:
     def lose(self, run: Run, why: str) -> None:
         run.lost = True
         self.runs.retire(run)
-        text = f"{why} before “{run.name}” was seen to end"
-        self.raise_alarm(run.id, Alarm("outcome UNKNOWN", text))
+        self.warn(run.id, f"outcome UNKNOWN: {why} before “{run.name}” was seen to end")
 
     def apply_entry(self, entry: LogEntry) -> None:
         payload, decode = entry.payload, tolerant.decode
@@ -182,8 +207,8 @@ class Model:
                 self.apply_telemetry(decode_record(payload))
             case "resources":
                 self.board = decode(payload, type=ResourceBoard)
-            case "resume":
-                self.latched_by = []
+            case "status":
+                self.apply_status(decode(payload, type=Status))
             case "senses":
                 self.senses = decode(payload, type=SenseView)
             case "run_end":  # Its wording follows, and the run's end has its line already.
@@ -218,22 +243,12 @@ class Model:
         run = self.runs.track(record.run_id)
         if record.kind == "run.started" and not run.active:
             self.runs.revive(run)
-            self.alarms.pop(run.id, None)
+            self.warnings.pop(run.id, None)
         run.apply(record)
         self.events += 1
         self.notebook.add(note_of(record, run.name))
-        if record.kind == "node.finished":
-            self._check_stop(run, record)
-        elif record.kind == "run.finished":
+        if record.kind == "run.finished":
             self.runs.retire(run)
-
-    def _check_stop(self, run: Run, record: TraceRecord) -> None:
-        node = run.tree.view.nodes.get(record.node_id or "") if run.tree else None
-        if node is not None and not node.children and node.status.unconfirmed:
-            held = node.status.started.get("resources", ())
-            moving = ", ".join(held) if held else "the robot"
-            text = f"{moving} may still be moving (node {node.id} of “{run.name}”)"
-            self.raise_alarm((run.id, node.id), Alarm("stop NOT confirmed", text, held))
 
 
 _decode_block = msgspec.json.Decoder(Block).decode

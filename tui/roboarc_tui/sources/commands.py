@@ -3,26 +3,27 @@
 import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import trio
 
 from roboarc.client import Client, Unreachable
+from roboarc.client.failures import NoReply
 from roboarc.contracts.behavior import Answer
 from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
-from roboarc_tui.model.dashboard import Alarm, Model
+from roboarc_tui.model.dashboard import Model
 from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.runs import Run
-from roboarc_tui.sources.stop_line import Reply, StopLine, wait_for
+from roboarc_tui.model.stops import STOP_ALL, Reply, Stop
+from roboarc_tui.sources.stop_line import StopLine
+from roboarc_tui.sources.stops import Stops
 from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
-
-STOP_ANSWER_S = 1.5
-STOP_RETRY_S = 0.25
 
 TEST_SENSES = {
     "pat": SenseReport(pat=("scratch", "level1")),
@@ -41,7 +42,7 @@ class Commands:
     def __init__(self, model: Model, client: Client, line: StopLine, files: WorkflowFiles) -> None:
         self._model = model
         self._client = client
-        self._line = line
+        self.stops = Stops(model, line, partial(self._send, ""))
         self._files = files
         self._submit, self._jobs = trio.open_memory_channel[tuple[str, Job]](math.inf)
         self._cancel_once_started = False
@@ -74,6 +75,10 @@ class Commands:
                 if offer.workflow is None:
                     raise RoboArcError(offer.reasons[0])
                 started = await self._client.start(offer.workflow, inputs)
+            except NoReply:
+                text = "the workflow may be running. `x` stops it"
+                self._model.warn("start", f"start NOT answered: {text}")
+                raise
             finally:
                 self.starting = False
             run = self._model.runs.track(started.run_id)
@@ -101,50 +106,31 @@ class Commands:
             self._model.tell(f"Nothing to cancel: {why}", Tone.WARNING)
 
     def cancel(self, run: Run) -> None:
-        self.see_stop_through(run, self._line.send(run.id))
+        self.stops.send(Stop("cancel", run))
 
     def stop_all(self) -> None:
-        self.see_stop_through(None, self._line.send(None))
+        self._cancel_once_started = True
+        self.stops.send(STOP_ALL)
 
-    def see_stop_through(self, run: Run | None, reply: Reply) -> None:
-        """Take over a cancel of this run, or else a stop-all, that has just been sent."""
-        if run is None:
-            self._cancel_once_started = True
-        else:
-            run.cancel_sent = True
-        self._send("", lambda: self._deliver_stop(run, reply))
+    def see_stop_through(self, stop: Stop, reply: Reply) -> None:
+        """Take over a stop that has just been sent."""
+        self._cancel_once_started |= stop == STOP_ALL
+        self.stops.see_through(stop, reply)
 
     def pause(self, run: Run) -> None:
-        async def pause() -> None:
-            try:
-                reply = await self._client.pause(run.id)
-            except Unreachable:
-                text = f"“{run.name}” may still be moving: the host did not answer."
-                self._model.raise_alarm(("pause", run.id), Alarm("pause NOT delivered", text))
-            else:
-                if not reply.accepted:
-                    self._model.tell(f"Not paused: {run.name} is {reply.state}.", Tone.WARNING)
-
         self._model.tell("Pause sent.")
-        self._send("Not paused", pause)
+        self.stops.send(Stop("pause", run))
 
-    def continue_(self, run: Run) -> None:
-        self._send("Not continued", lambda: self._client.continue_(run.id))
+    def continue_(self, run: Run, seen: float) -> None:
+        self._send("Not continued", lambda: self._client.continue_(run.id, seen=seen))
 
     def answer(self, prompt: Prompt, choice: str) -> None:
         self._send("Not answered", lambda: self._client.answer(prompt.id, choice))
 
-    def resume(self) -> None:
-        stop_alls = self._line.stop_alls
-
+    def resume(self, seen: float) -> None:
         async def resume() -> None:
-            try:
-                await self._client.resume()
-                self._model.tell("Resumed.", Tone.GOOD)
-            finally:
-                if self._line.stop_alls != stop_alls:  # It may have overtaken this request.
-                    self._model.tell("A stop-all came after the resume.", Tone.WARNING)
-                    self.stop_all()
+            await self._client.resume(seen=seen)
+            self._model.tell("The host took the resume.")  # A later stop may be in force already.
 
         self._send("Not resumed", resume)
 
@@ -187,41 +173,3 @@ class Commands:
             self._model.tell(f"No answer: {error}", Tone.BAD)
         except RoboArcError as error:
             self._model.tell(f"{failure}: {error}", Tone.BAD)
-
-    async def _deliver_stop(self, run: Run | None, first: Reply) -> None:
-        """Asking twice does no harm, so this tries for as long as its banner is up."""
-        what, target = ("cancel", f"“{run.name}”") if run else ("stop-all", "the robot")
-        model, key = self._model, (what, target)
-
-        def undelivered(why: str) -> None:
-            text = f"{target} may still be moving: {why}"
-            model.raise_alarm(key, Alarm(f"{what} NOT delivered", text))
-
-        async def warn_if_slow() -> None:
-            await trio.sleep(STOP_ANSWER_S)
-            undelivered("the host does not answer. Still trying.")
-
-        async def attempt(reply: Reply) -> bool:
-            """Whether the host answered."""
-            try:
-                await wait_for(reply)
-            except Unreachable:
-                return False
-            except RoboArcError as refusal:
-                undelivered(str(refusal))
-            else:
-                if model.alarms.pop(key, None):
-                    model.tell(f"The {what} has now reached the host.")
-            return True
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(warn_if_slow)
-            answered = await attempt(first)
-            nursery.cancel_scope.cancel()
-        if not answered:
-            undelivered("the host cannot be reached. Still trying.")
-        while not answered:
-            await trio.sleep(STOP_RETRY_S)
-            answered = key not in model.alarms or await attempt(
-                self._line.send(run.id if run else None)
-            )

@@ -1,31 +1,32 @@
 """Follows a running host's log into the model."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import msgspec
 import trio
 
-from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused, Unreachable
-from roboarc.contracts.announcements import LatchState
+from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused
 from roboarc.contracts.api import LogFrame
 from roboarc.contracts.layout import Layout
 from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.run_view import RunView
 from roboarc.contracts.trace import record_of
 from roboarc.errors import RoboArcError
-from roboarc_tui.model.connection import HostConnection
-from roboarc_tui.model.dashboard import Alarm, Model
+from roboarc_tui.model.connection import Health, HostConnection
+from roboarc_tui.model.dashboard import Model
 from roboarc_tui.model.notebook import Tone
 from roboarc_tui.model.runs import KEPT_RUNS, Run
 from roboarc_tui.model.tree import Tree
+from roboarc_tui.sources.busy import is_busy
 from roboarc_tui.sources.commands import Commands
 from roboarc_tui.sources.stop_line import StopLine
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 POLL_S = 0.4
 RETRY_S = 2.0
+BUSY_S = 1.0
+GONE = (404, 410)
 ENTRIES_PER_TURN = 32  # A key press waits for at most this many.
 
 Item = TypeVar("Item")
@@ -36,6 +37,7 @@ class Live:
         self._client = Client(url, name="dashboard")
         self._files = files
         self._joining = True
+        self._restarts = 0
         self._caught_up = self._missed_entries = self._has_history = False
         self.connection = HostConnection(self._client.url)
         self.model = Model(self.connection, read_only=read_only)
@@ -45,7 +47,10 @@ class Live:
     async def run(self) -> None:
         async with self._client, trio.open_nursery() as nursery:
             nursery.start_soon(self.commands.serve)
-            nursery.start_soon(self._ask_what_the_log_does_not_say)
+            nursery.start_soon(self._repeat, self._check_stop_line)
+            nursery.start_soon(self._repeat, self._ask_status)
+            nursery.start_soon(self._repeat, self._ask_what_the_log_lacks)
+            nursery.start_soon(self._repeat, self._check_workflows)
             nursery.start_soon(self._follow_log)
 
     async def _follow_log(self) -> None:
@@ -81,43 +86,56 @@ class Live:
                 self.model.note(f"cannot read the host's {entry.kind}: {error}", Tone.WARNING)
         self.model.follow_newest_run(joining=self._joining)
         self._caught_up = frame.position >= frame.newest
-        if self._joining and self._caught_up:
+        if self._caught_up:
             self._joining = False
-            self.model.drop_settled_alarms()
+            self.model.trust_status()
 
     def _restart(self) -> None:
         model = self.model
         for run in list(model.runs.active.values()):
             model.lose(run, "the host restarted")
-        if barred := [resource.name for resource in model.board.resources if resource.quarantine]:
-            text = f"the host restarted, and no longer guards {', '.join(barred)}"
-            model.raise_alarm("restart", Alarm("quarantine LOST", text))
         model.forget_robot()
         model.board = ResourceBoard(stopped=False, resources=[])
         self._files.forget()
         self._joining, self._has_history = True, False
+        self._restarts += 1
 
-    async def _ask_what_the_log_does_not_say(self) -> None:
+    async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
+        """Do `job` again and again, and say so for as long as it fails."""
+        failures = self.connection.failed_requests
         while True:
             try:
-                await self._ask()
-            except Unreachable:
-                pass  # The link says so already.
+                await job()
             except RoboArcError as error:
-                self.model.tell(str(error), Tone.BAD)
+                if is_busy(error):
+                    failures.pop(job, None)
+                    await trio.sleep(BUSY_S)
+                else:
+                    failures[job] = str(error)
+            else:
+                failures.pop(job, None)
             await trio.sleep(POLL_S)
 
-    async def _ask(self) -> None:
+    async def _check_stop_line(self) -> None:
+        if failure := self.stop_line.failure:
+            raise RoboArcError(str(failure))
+
+    async def _ask_status(self) -> None:
+        """The log has it too, but perhaps behind a long backlog."""
+        health, restarts = self.connection.health, self._restarts
+        is_unknown = health is Health.LIVE and not self.model.status_is_live
+        if is_unknown or health is Health.CATCHING_UP:
+            status = await self._client.status()
+            if restarts == self._restarts:
+                self.model.apply_status(status)
+                self.model.trust_status()
+
+    async def _ask_what_the_log_lacks(self) -> None:
         model = self.model
         if not model.profile:
             profile = await self._client.profile()
-            with suppress(Refused):  # An older host has no such route.
-                model.layout = await self._client.request("GET", "/layout", Layout)
+            model.layout = await self._client.request("GET", "/layout", Layout)
             model.profile, model.board = profile.id, await self._first_board()
-        if model.board.stopped:
-            with suppress(Refused):
-                model.latched_by = (await self._client.request("GET", "/latch", LatchState)).causes
-        model.offers.replace(await self._files.offers(self._client))
         if (run := model.runs.selected) and run.tree is None:
             await self._fetch_tree(run)
         if self._missed_entries and self._caught_up:
@@ -125,8 +143,14 @@ class Live:
                 await self._check_still_kept(run)
             self._missed_entries = False
         if not (self._joining or self._has_history):
-            model.runs.recall((await self._client.runs(limit=KEPT_RUNS)).runs)
+            history = (await self._client.runs(limit=KEPT_RUNS)).runs
+            model.runs.recall(history)
+            for run_id in (each.run_id for each in history if each.state.terminal):
+                model.warnings.pop(run_id, None)  # Its outcome is known after all.
             self._has_history = True
+
+    async def _check_workflows(self) -> None:
+        self.model.offers.replace(await self._files.offers(self._client))
 
     async def _first_board(self) -> ResourceBoard:
         """The log has a board only after a change, and one from there is the newer."""
@@ -138,7 +162,9 @@ class Live:
         try:
             async for event in _in_turns(await self._client.events(run.id)):
                 tree.apply(record_of(event))
-        except Refused:
+        except Refused as refusal:
+            if refusal.status not in GONE:
+                raise
             self.model.tell(f"The host no longer keeps the events of {run.name}.", Tone.WARNING)
         if not run.active:
             run.restore(tree)
@@ -147,7 +173,9 @@ class Live:
     async def _check_still_kept(self, run: Run) -> None:
         try:
             await self._client.run(run.id)
-        except Refused:
+        except Refused as refusal:
+            if refusal.status not in GONE:
+                raise
             if run.active:
                 self.model.lose(run, "the host dropped its events")
 

@@ -1,18 +1,18 @@
 """Carries stop requests to the host, on a thread and a connection that do nothing else."""
 
 import threading
-from concurrent.futures import Future
 from contextlib import suppress
 
 import trio
 
 from roboarc.client import Client, Unreachable
 from roboarc.errors import RoboArcError
+from roboarc_tui.model.stops import Reply, Stop
+from roboarc_tui.sources.busy import is_busy
 
 KEEP_OPEN_S = 2.0  # Both ends close a connection that has been idle for 5 s.
+RETRY_S = 0.5
 LAST_STOPS_S = 0.5
-
-Reply = Future[None]
 
 
 class StopLine:
@@ -23,7 +23,8 @@ class StopLine:
         self._thread = threading.Thread(target=trio.run, args=[self._serve], daemon=True)
         self._opened = threading.Event()
         self._closing = trio.CancelScope()
-        self.stop_alls = 0
+        self.failure: RoboArcError | None = None
+        """Why the latest check of the connection failed, if it did."""
 
     def open(self) -> None:
         self._thread.start()
@@ -33,12 +34,10 @@ class StopLine:
         self._token.run_sync_soon(self._closing.cancel)
         self._thread.join()
 
-    def send(self, run_id: str | None) -> Reply:
-        """Cancel a run, or with None stop all. The reply raises what the client raised."""
+    def send(self, stop: Stop) -> Reply:
         reply = Reply()
-        self.stop_alls += run_id is None
         try:
-            self._token.run_sync_soon(self._begin, run_id, reply)
+            self._token.run_sync_soon(self._begin, stop, reply)
         except trio.RunFinishedError:
             reply.set_exception(Unreachable("the dashboard is closing"))
         return reply
@@ -54,17 +53,26 @@ class StopLine:
     async def _keep_connection_open(self) -> None:
         """So that a stop waits for no name lookup and no handshake."""
         while True:
-            with suppress(RoboArcError):
+            try:
                 await self._client.health()
-            await trio.sleep(KEEP_OPEN_S)
+            except RoboArcError as error:
+                self.failure = None if is_busy(error) else error
+            else:
+                self.failure = None
+            await trio.sleep(RETRY_S if self.failure else KEEP_OPEN_S)
 
-    def _begin(self, run_id: str | None, reply: Reply) -> None:
+    def _begin(self, stop: Stop, reply: Reply) -> None:
         with suppress(RuntimeError):  # The nursery has just closed.
-            self._requests.start_soon(self._request, run_id, reply)
+            self._requests.start_soon(self._request, stop, reply)
 
-    async def _request(self, run_id: str | None, reply: Reply) -> None:
+    async def _request(self, stop: Stop, reply: Reply) -> None:
         try:
-            await (self._client.stop() if run_id is None else self._client.cancel(run_id))
+            if stop.run is None:
+                await self._client.stop()
+            elif stop.kind == "pause":
+                await self._client.pause(stop.run.id)
+            else:
+                await self._client.cancel(stop.run.id)
         except Exception as error:
             reply.set_exception(error)
         else:

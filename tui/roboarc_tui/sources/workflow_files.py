@@ -18,6 +18,7 @@ from roboarc.files import workflows_in
 from roboarc.reading import WorkflowFile
 from roboarc_tui.model.tree import Tree
 from roboarc_tui.model.workflows import Offer
+from roboarc_tui.sources.busy import is_busy
 
 Stamp = tuple[int, int] | None
 Stamps = dict[Path, Stamp]
@@ -73,6 +74,8 @@ async def _checked(offer: Offer, client: Client) -> Offer:
     try:
         issues = (await client.validate(workflow)).issues
     except Refused as error:
+        if is_busy(error):
+            raise
         reasons = [str(error)]
     else:
         errors = (issue for issue in issues if issue.severity == "error")

@@ -1,11 +1,10 @@
-"""A prompt with its choices. It has no text field, so the stop keys work as ever."""
+"""A question with a list of answers. It has no text field, so the stop keys work as ever."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.screen import ModalScreen
 
-from roboarc.contracts.prompts import Prompt
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing.lines import Line, column, span, wrapped
 from roboarc_tui.drawing.palette import KEY, MUTED, STRONG, WARNING
@@ -16,41 +15,53 @@ MOST_LINES = 10
 
 
 class Choices(ListPanel[str]):
-    def __init__(self, model: Model, prompt: Prompt) -> None:
+    def __init__(
+        self, model: Model, title: str, text: str, choices: Sequence[str], remark: Callable[[], str]
+    ) -> None:
         super().__init__(model)
-        self._prompt = prompt
+        self._title, self._text, self._choices, self._remark = title, text, choices, remark
         self._cursor = 0
-        self.styles.height = len(self.heading(TEXT_WIDTH)) + len(prompt.choices) + 2
+        self.styles.height = len(self.heading(TEXT_WIDTH)) + len(choices) + 2
 
     def captions(self) -> tuple[str, str]:
-        return f"{self.model.runs.name_of(self._prompt.run_id)} asks", self.position
+        return self._title, self.position
 
     def items(self) -> Sequence[str]:
-        return self._prompt.choices
+        return self._choices
 
     def cursor(self) -> int:
         return self._cursor
 
     def select(self, item: str) -> None:
-        self._cursor = self._prompt.choices.index(item)
+        self._cursor = self._choices.index(item)
 
     def heading(self, width: int) -> list[Line]:
-        lines = list(wrapped(self._prompt.text, width, STRONG))
+        lines = list(wrapped(self._text, width, STRONG))
         if len(lines) > MOST_LINES:
             lines[MOST_LINES - 1 :] = [[span("… The rest is in the node's details.", MUTED)]]
-        # It stays up, or the key that was meant for it would act on the screen behind.
-        closed = self._prompt not in self.model.prompts
-        return [*lines, [span("This prompt has closed.", WARNING)] if closed else []]
+        return [*lines, [span(self._remark(), WARNING)]]
 
     def row(self, item: str, width: int) -> Line:
-        number = self._prompt.choices.index(item) + 1
+        number = self._choices.index(item) + 1
         return [column(str(number) if number < 10 else "", 2, KEY), span(item)]
 
 
-class AnswerDialog(ModalScreen[str]):
-    def __init__(self, model: Model, prompt: Prompt) -> None:
+class ChoiceDialog(ModalScreen[str]):
+    """It never closes by itself, or the key that was meant for it would act on the screen behind.
+
+    So `remark` is asked in each frame, and can say that the question has passed.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        title: str,
+        text: str,
+        choices: Sequence[str],
+        remark: Callable[[], str] = str,
+    ) -> None:
         super().__init__()
-        self._choices = Choices(model, prompt)
+        self._choices = Choices(model, title, text, choices, remark)
 
     def compose(self) -> ComposeResult:
         yield self._choices
