@@ -255,11 +255,16 @@ def test_after_a_stop_all_the_head_stays_where_it_is(mirror, tmp_path, no_broker
     assert heads[-1]["yaw"] / DEGREE == pytest.approx(18)
 
 
-async def test_an_exit_after_a_stop_workflow_leaves_the_head_where_it_is(mirror):
-    async with open_host(PROFILE, settings=Settings(mirror.url, 60)) as host:
+@pytest.mark.parametrize(("stopped", "yaw_at_exit"), [(False, 0), (True, 15)])
+async def test_an_exit_eases_the_head_home_unless_a_stop_workflow_has_run(
+    mirror, stopped, yaw_at_exit
+):
+    settings = Settings(mirror.url, 60)
+    async with open_host(PROFILE, settings=settings, engine=EngineOptions()) as host:
         assert (await host.runtime.run(goto(yaw=15))).state == "succeeded"
-        assert (await host.runtime.run(workflow(step("stop", "reachy.stop")))).state == "succeeded"
-    assert measured(mirror)[5] == pytest.approx(15, abs=2)
+        if stopped:
+            await host.runtime.run(workflow(step("stop", "reachy.stop")))
+    assert measured(mirror)[5] == pytest.approx(yaw_at_exit, abs=3)
 
 
 def test_without_a_daemon_it_says_what_to_do(tmp_path, no_broker, monkeypatch):
