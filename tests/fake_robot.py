@@ -142,7 +142,10 @@ CAPABILITIES = [
 
 
 class FakeRobot:
-    """Takes a script for each node id, which in a stop-all's call is the capability's. Others behave well."""
+    """Takes a script for each node id, and other nodes behave well.
+
+    In a stop-all's own call, the node's id is the capability's.
+    """
 
     def __init__(self, **scripts):
         self.scripts = scripts

@@ -21,6 +21,7 @@ from roboarc.stop_signal import StopSignal
 
 RUN_ID = "stop-all"
 """Stands for the run in a stop-all's own calls, which belong to none."""
+LEAST_PATIENCE_S = 1.0  # To measure rest takes time, however short the cleanup deadline is.
 
 
 class StopAll:
@@ -135,7 +136,8 @@ class StopAll:
         )
 
     def _be_patient(self) -> None:
-        self.patient_until = trio.current_time() + self._rig.cleanup_ms / 1000
+        patience_s = max(self._rig.cleanup_ms / 1000, LEAST_PATIENCE_S)
+        self.patient_until = trio.current_time() + patience_s
 
     async def _calls_have_ended(self) -> None:
         while self._calls:

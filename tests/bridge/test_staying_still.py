@@ -112,7 +112,7 @@ async def test_a_rule_goes_on_waiting_in_the_next_host(cancelled, rules, tmp_pat
 async def test_a_rule_starts_again_what_an_inhibit_rule_cancelled(rules, autojump_clock):
     inhibit = f'[[inhibit]]\nid = "door"\n{DOOR}cancel = ["charge"]\n'
     async with open_mock(rules=rules(CHARGE + inhibit)) as host:
-        await sense(host, battery=10)
+        await sense(host, battery=10, door_open=False)
         await sense(host, 1, door_open=True)
         await sense(host, door_open=False)
         assert [run.state for run in host.runtime.list_runs()] == ["canceled", "running"]
@@ -222,3 +222,13 @@ async def test_a_stop_all_reaches_the_robot_while_the_host_eases_to_neutral(auto
         nursery.start_soon(stop_meanwhile, host.runtime)
     assert robot.called_by_stop_alls == ["stop.arm", "stop.base", "stop.head"]
     assert [status.verdict for status in verdicts] == ["confirmed"]
+
+
+async def test_no_rule_moves_the_robot_on_a_sense_that_is_unknown(rules, autojump_clock):
+    inhibit = f'[[inhibit]]\nid = "door"\n{DOOR}cancel = ["charge"]\n'
+    alone = NOD.replace('"is_true"', '"absent_for", value = 1')
+    async with open_mock(rules=rules(CHARGE + inhibit + alone)) as host:
+        await sense(host, battery=10, door_open=False)
+        await sense(host, 5, door_open=None)
+        assert [run.state for run in host.runtime.list_runs()] == ["canceled"]
+        assert not host.engine.stepper.active.playing

@@ -172,7 +172,7 @@ async def test_with_nobody_watching_a_cleanup_runs_only_its_stops(
 
 
 async def test_a_cleanups_stop_does_not_wait_for_a_step_that_hangs(autojump_clock):
-    robot = FakeRobot(arm=STUCK)
+    robot = FakeRobot(arm=STUCK, **{"stop.arm": STUCK})
     async with robot.open() as runtime:
         run = runtime.start(workflow(ensure("tidy", BASE, group("steps", "sequence", ARM, BRAKE))))
         await trio.sleep(1.5)

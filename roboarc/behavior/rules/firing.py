@@ -48,7 +48,9 @@ class _Timers:
 
     def __init__(self, rule: Rule, senses: Declared) -> None:
         self._rule = rule
-        self._test = TickTest(rule.when.test(), senses[rule.when.field])
+        self._test = TickTest(
+            rule.when.test(), senses[rule.when.field], moves=isinstance(rule, React)
+        )
         self._of_body = isinstance(senses[rule.when.field], BodySense)
         self._fired_at: float | None = None
         self._false_since = math.inf
@@ -57,22 +59,21 @@ class _Timers:
 
     def matches(self, surroundings: Surroundings) -> bool:
         name = self._rule.when.field
-        if self._test.holds(
-            surroundings.value(name), surroundings.changes.get(name, ()), surroundings.now
-        ):
+        value = surroundings.value(name)
+        holds = self._test.holds(value, surroundings.changes.get(name, ()), surroundings.now)
+        if holds or (value is None and not self._of_body):
             self._false_since = math.inf
-            return True
+            # Unknown is not false: it inhibits, starts nothing, and clears no condition.
+            return holds or isinstance(self._rule, Inhibit)
         self.reported = None
         self._false_since = min(self._false_since, surroundings.now)
         if not self._armed:
             self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
         return False
 
-    def has_cleared(self, surroundings: Surroundings) -> bool:
-        """Whether a condition that does not match is known to be false."""
-        if self._of_body:
-            return surroundings.now - self._false_since >= BODY_SENSE_CLEARS_S - EPSILON
-        return surroundings.value(self._rule.when.field) is not None
+    def has_cleared(self, now: float) -> bool:
+        """Whether the condition has been known to be false for long enough."""
+        return now - self._false_since >= (BODY_SENSE_CLEARS_S - EPSILON if self._of_body else 0)
 
     def holding_off(self, now: float) -> SuppressReason | None:
         if not self._armed:
@@ -136,7 +137,7 @@ class RuleFiring:
         running = runs.running()
         for react, timers in self._reacts:
             if not timers.matches(surroundings):
-                if react.id in self._waiting and timers.has_cleared(surroundings):
+                if react.id in self._waiting and timers.has_cleared(surroundings.now):
                     self._waiting.remove(react.id)
                 continue
             name = self.rules.started_by(react)
