@@ -11,8 +11,6 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc import RoboArcError, Robot, extend_profile
-from roboarc.cli.hosts.other_hosts import minding_other_hosts
-from roboarc.errors import StopNotConfirmed
 from roboarc.robot.plugins import load_profile
 from tests.fake_robot import profile_with
 from tests.served import environment, serve_process
@@ -161,16 +159,15 @@ async def test_a_standstill_is_not_left_behind_in_another_store(store):
 
 
 def test_a_stop_that_names_no_host_says_which_robot_it_missed(robot, monkeypatch):
-    def stop(url=None):
-        with minding_other_hosts(url):
-            pass
-
     monkeypatch.delenv("ROBOARC_URL", raising=False)
-    with serve_process(command=(*COMMAND, "serve"), env=robot[0]) as host:
-        with pytest.raises(StopNotConfirmed, match=f"fake was NOT stopped: .* {host.url}"):
-            stop()
-        stop(host.url)
-    stop()
+    with serve_process() as mock:
+        monkeypatch.setattr("roboarc.client.address.DEFAULT_URL", mock.url)
+        with serve_process(command=(*COMMAND, "serve"), env=robot[0]) as host:
+            missed = call("stop")
+            assert missed.exit_code == 1
+            assert f"fake was NOT stopped: roboarc stop --connect {host.url}" in missed.stderr
+            assert call("stop", "--connect", host.url).exit_code == 0
+        wait_until(lambda: call("stop").exit_code == 0)
 
 
 def mounted(**folders):

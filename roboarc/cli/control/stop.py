@@ -6,6 +6,7 @@ import click
 import trio
 
 from roboarc.cli.hosts import remote
+from roboarc.cli.hosts.other_hosts import minding_other_hosts
 from roboarc.client import Client
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
@@ -21,7 +22,8 @@ def command(url: str | None) -> None:
     exits 1 if any part of the robot may still be moving. This is a software stop, not a
     safety-rated emergency stop.
     """
-    status = remote.call_host(url, _stop)
+    with minding_other_hosts(url):
+        status = remote.call_host(url, _stop)
     if status.verdict is None:
         raise StopNotConfirmed(
             "the host was resumed or restarted before it gave a verdict\n"

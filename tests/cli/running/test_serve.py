@@ -65,8 +65,7 @@ def test_stderr_has_a_line_for_each_thing_that_an_operator_must_know():
         s.result(run_id)
         s.http.post("/resources/arm/release")
         wait_until(lambda: "released" in s.stderr())
-        # In one millisecond, the body may not be measured at rest either.
-        lines = [line for line in s.stderr().splitlines() if "measured at rest" not in line]
+        lines = s.stderr().splitlines()
     beginnings = [
         "stop-all by --start-stopped",
         "resumed by",
