@@ -62,6 +62,12 @@ async def settle() -> None:
         await trio.lowlevel.checkpoint()
 
 
+async def wait_for_idle(patience_s: float) -> None:
+    """Wait until no other task has work to do, or for `patience_s` if that is sooner."""
+    with trio.move_on_after(patience_s):
+        await wait_all_tasks_blocked()
+
+
 def run_virtual(
     main: Callable[[*Arguments], Awaitable[Result]], *arguments: *Arguments, seed: int = 0
 ) -> Result:

@@ -12,6 +12,7 @@ import trio
 from roboarc.client.address import Address
 from roboarc.client.failures import NoReply, Refused, Unreachable, refusal, root_cause
 from roboarc.client.following import LogUpdates, follow_log
+from roboarc.client.retrying import RetryingClient
 from roboarc.client.starting import checked_key, start_once
 from roboarc.contracts import tolerant
 from roboarc.contracts.api import (
@@ -58,7 +59,7 @@ class Client:
     ) -> None:
         self._address = Address(url, token, name)
         self.url = self._address.url
-        self._http = httpx.AsyncClient(
+        self._http = RetryingClient(
             base_url=self.url + API_ROOT,
             headers=self._address.headers,
             timeout=REPLY_TIMEOUT_S,

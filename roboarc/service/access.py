@@ -1,19 +1,22 @@
 """Who may talk to a port that moves a robot."""
 
 import hmac
+import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from werkzeug.datastructures import Headers
 
 from roboarc.bearer import as_subprotocol
-from roboarc.contracts.api import Role
+from roboarc.contracts.api import CLIENT_HEADER, IDEMPOTENCY_KEY, Role
 from roboarc.errors import RoboArcError
 from roboarc.loopback import is_loopback
 from roboarc.service.routing import Refusal, Route
 
 BEARER_SUBPROTOCOL = "bearer"
 """A web page cannot set a WebSocket's headers, so it offers the subprotocols [bearer, TOKEN]."""
+
+_PROXY_HEADER = re.compile(r"forwarded|^via$|(real|client|connecting)-ip$|^x-original-", re.I)
 
 
 class Access:
@@ -33,24 +36,38 @@ class Access:
     def has_token(self) -> bool:
         return self._token is not None
 
-    def allows_origin(self, origin: str | None) -> bool:
-        return origin in self._allowed_origins
+    def sharing_headers(self, origin: str | None) -> dict[str, str]:
+        """Return the headers that let a page of an allowed origin read a reply. Others get none."""
+        if origin is None or origin not in self._allowed_origins:
+            return {}
+        return {
+            "Access-Control-Allow-Origin": origin,
+            "Access-Control-Allow-Methods": "GET, POST, DELETE",
+            "Access-Control-Allow-Headers": (
+                f"Authorization, Content-Type, {IDEMPOTENCY_KEY}, {CLIENT_HEADER}"
+            ),
+            "Access-Control-Expose-Headers": "Retry-After",
+        }
+
+    def check_direct(self, headers: Headers, http_version: str) -> None:
+        """With no token, refuse a request that shows any sign of coming from another machine."""
+        if not self.has_token and (sign := _sign_of_forwarding(headers, http_version)):
+            raise Refusal(
+                403,
+                f"this request seems to come through a proxy: {sign}. Without a token, this host"
+                " answers only direct requests to localhost or a loopback address. Set"
+                " ROBOARC_TOKEN, on the host and on its clients, to a secret such as the output"
+                " of `openssl rand -hex 32`.",
+            )
 
     def check_page(self, headers: Headers) -> None:
         """Refuse what a browser sends on behalf of a page that the operator did not allow."""
         host = headers.get("Host", "")
-        # A page can point its own name at 127.0.0.1 and so pass as same-origin. With a token
-        # it gains nothing by that, and a robot may then go by any name.
-        if not self.has_token and not is_loopback(_host_name(host)):
-            raise Refusal(
-                403,
-                "without ROBOARC_TOKEN this host answers only to localhost or a loopback address",
-            )
         origin = headers.get("Origin")
         if origin is None:  # Browsers leave it out for images and scripts.
             foreign = headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         else:
-            foreign = not self.allows_origin(origin) and origin.partition("://")[2] != host
+            foreign = origin not in self._allowed_origins and origin.partition("://")[2] != host
         if foreign:
             raise Refusal(403, "pages from this origin are not allowed. See --allow-origin.")
 
@@ -76,6 +93,24 @@ def check_operator(route: Route, *, sends_body: bool) -> None:
         raise Refusal(403, "the operator's token may not do this. It takes ROBOARC_TOKEN.")
     if route.named_body and sends_body:
         raise Refusal(403, "the operator's token may only start workflows of the host's library.")
+
+
+def _sign_of_forwarding(headers: Headers, http_version: str) -> str | None:
+    for name, _ in headers:
+        if _PROXY_HEADER.search(name):
+            return f"it has the header {name}"
+    # This also stops a page that points its own name at 127.0.0.1, to pass as same-origin.
+    if not is_loopback(_host_name(headers.get("Host", ""))):
+        return "its Host is another name"
+    if http_version == "1.0":
+        return "it uses HTTP/1.0, as nginx does, and not HTTP/1.1"
+    if headers.get("Connection", "").lower() == "upgrade" and "Upgrade" not in headers:
+        return "it has `Connection: upgrade` and no Upgrade, as from a proxy for WebSockets"
+    page = headers.get("Origin") or headers.get("Referer")
+    is_to_own_origin = headers.get("Sec-Fetch-Site") == "same-origin"
+    if page and is_to_own_origin and not is_loopback(_host_name(page.partition("://")[2])):
+        return "the browser sent it to another name"
+    return None
 
 
 def _host_name(host_header: str) -> str:

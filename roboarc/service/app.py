@@ -12,13 +12,13 @@ from quart_trio.wrappers import TrioResponse
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.routing import WebsocketMismatch
 
-from roboarc.contracts.api import API_ROOT, CLIENT_HEADER, IDEMPOTENCY_KEY, Caller, Problem
+from roboarc.contracts.api import API_ROOT, CLIENT_HEADER, Caller, Problem
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
 from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped, StoreError
 from roboarc.host import Host
 from roboarc.reading import WorkflowFile
-from roboarc.service import page, routing
+from roboarc.service import pacing, page, routing
 from roboarc.service.access import Access, check_operator
 from roboarc.service.arrival import ARRIVED_AT
 from roboarc.service.effort import Effort
@@ -35,6 +35,7 @@ from roboarc.service.sense_routes import sense_routes
 
 MAX_BODY_BYTES = 2**20
 BODY_TIMEOUT_S = 10
+REPLY_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class AfterPosition(Struct):
@@ -110,28 +111,42 @@ def create_app(
     return app
 
 
+async def refuse_read(
+    access: Access, scope: pacing.Scope, send: Callable[[Any], Awaitable[None]]
+) -> None:
+    """Send the 429 of the limit on rate. Through Quart it would cost as much as the read."""
+    body = encode(Problem(detail=pacing.TOO_MANY_READS))
+    headers = {
+        **REPLY_HEADERS,
+        **access.sharing_headers(dict(scope["headers"]).get(b"origin", b"").decode("latin-1")),
+        "Content-Type": "application/json",
+        "Content-Length": str(len(body)),
+        "Retry-After": str(pacing.RETRY_AFTER_S),
+    }
+    encoded = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": 429, "headers": encoded})
+    await send({"type": "http.response.body", "body": body, "more_body": False})
+
+
 def _guard(app: QuartTrio, access: Access) -> None:
     @app.before_request
     async def check_request() -> None:
         if request.endpoint == page.ENDPOINT:  # It holds no secret, and asks for the token itself.
             return
+        access.check_direct(request.headers, request.http_version)
         access.check_page(request.headers)
         if request.method != "OPTIONS":  # A browser's preflight never carries the token.
             g.role = access.role_of(request.headers)
 
     @app.before_websocket
     async def check_websocket() -> None:
+        access.check_direct(websocket.headers, websocket.http_version)
         access.check_page(websocket.headers)
         access.role_of(websocket.headers)
 
     @app.after_request
     async def share_with_allowed_page(response: Response) -> Response:
-        if access.allows_origin(request.origin):
-            response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
-            response.headers["Access-Control-Allow-Methods"] = "GET, POST, DELETE"
-            response.headers["Access-Control-Allow-Headers"] = (
-                f"Authorization, Content-Type, {IDEMPOTENCY_KEY}, {CLIENT_HEADER}"
-            )
+        response.headers.update(access.sharing_headers(request.origin))
         return response
 
 
@@ -175,8 +190,7 @@ def _who() -> str:
 def _response(
     status: int, content: bytes | AsyncGenerator[bytes, None], media_type: str = "application/json"
 ) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    return TrioResponse(content, status, headers, content_type=media_type)
+    return TrioResponse(content, status, REPLY_HEADERS, content_type=media_type)
 
 
 def _refusal_for(error: Exception) -> Refusal:

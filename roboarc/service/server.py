@@ -26,9 +26,10 @@ from roboarc.loopback import is_loopback
 from roboarc.reading import WorkflowFile
 from roboarc.service.accepting import Acceptor
 from roboarc.service.access import Access
-from roboarc.service.app import create_app
+from roboarc.service.app import create_app, refuse_read
 from roboarc.service.arrival import ARRIVED_AT, TimedStream
 from roboarc.service.connections import Connections
+from roboarc.service.pacing import Pacer, is_command
 from roboarc.service.readers import WRITE_BYTES, Readers
 from roboarc.service.routing import Route
 
@@ -86,7 +87,7 @@ async def open_service(
     readers = Readers(host.log)
     app = create_app(host, listener.access, readers, extra_routes, library)
     connections = Connections()
-    worker = _Worker(app, connections, host.log, listener.tls)
+    worker = _Worker(app, connections, host.log, listener)
     async with trio.open_nursery() as serving:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(Acceptor(listener.socket, connections, worker.serve, serving).run)
@@ -105,10 +106,12 @@ class _Worker:
     """
 
     def __init__(
-        self, app: Any, connections: Connections, log: EventLog, tls: ssl.SSLContext | None
+        self, app: Any, connections: Connections, log: EventLog, listener: Listener
     ) -> None:
         self._app = app
-        self._tls = tls
+        self._tls = listener.tls
+        self._access = listener.access
+        self._pacer = Pacer(connections)
         self._connections = connections
         self._log = log
         self._context = WorkerContext(max_requests=None)
@@ -125,7 +128,7 @@ class _Worker:
         spoken: Any = stream
         if self._tls:
             spoken = trio.SSLStream(stream, self._tls, server_side=True, https_compatible=True)
-        server: TCPServer = TCPServer(app, self._config, self._context, state, spoken)
+        server: TCPServer = _Server(app, self._config, self._context, state, spoken)
         try:
             with connection:
                 async with trio.open_nursery() as nursery:
@@ -146,7 +149,7 @@ class _Worker:
     async def _answer(
         self, stream: TimedStream, connection: trio.CancelScope, scope: Any, receive: Any, send: Any
     ) -> None:
-        """Gives one request to the app, and keeps `Connections` told of how far it has got."""
+        """Gives one request to the app in its turn, and tells `Connections` how far it has got."""
         scope["state"] = {**scope["state"], ARRIVED_AT: stream.take_request()}
 
         async def receive_request() -> Any:
@@ -156,6 +159,8 @@ class _Worker:
             return message
 
         async def send_reply(message: Any) -> None:
+            if message["type"] == "http.response.start" and is_command(scope):
+                await self._pacer.hold_reply(scope)
             if message["type"] == "http.response.body" and not message["more_body"]:
                 self._connections.expect_request(connection)
             # Hypercorn announces a disconnect from within a reply's last send, and Quart-Trio then
@@ -169,8 +174,28 @@ class _Worker:
                 self._connections.forget(connection)
             await send(message)
 
+        if not is_command(scope):
+            self._connections.owe_reply(connection)
+            if not await self._pacer.admit_read(scope):
+                await refuse_read(self._access, scope, send_reply)
+                return
         is_http = scope["type"] == "http"
         await self._app(scope, receive_request, send_reply if is_http else send_on_websocket)
+
+
+class _Server(TCPServer):
+    """Ends once its client has hung up. Hypercorn's own waits until the idle time has run out."""
+
+    _has_hung_up = False
+
+    async def _read_data(self) -> None:
+        await super()._read_data()
+        self._has_hung_up = True
+        await self.idle_task.stop()
+
+    async def _idle_timeout(self) -> None:
+        if not self._has_hung_up:
+            await super()._idle_timeout()
 
 
 async def _close_when_cancelled(stream: TimedStream) -> None:

@@ -6,33 +6,44 @@ import os
 import random
 import resource
 import socket
+import ssl
 import sys
+import tempfile
 import time
 from collections import deque
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from http.client import HTTPConnection
+from functools import partial
+from http.client import HTTPConnection, HTTPSConnection
 from itertools import count
+from pathlib import Path
 
 import trio
 
 from roboarc.cli.hosts.hosting import open_process_host
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.server import listen, open_service
+from roboarc.service.tls import tls_context
 from tests import workflows
+from tests.bench.pollers import poll
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import in_a_process, working_profile
+from tests.certificates import certificate
 from tests.served import document
 
 SAMPLES = 200
 SLOW_SAMPLES = 25  # Where the load takes seconds to build again after each stop.
 CONNECTIONS = 1100
+POLLERS = 200
+TRUSTING = ssl.SSLContext(
+    ssl.PROTOCOL_TLS_CLIENT
+)  # `polled_over_tls` gives it the host's certificate.
 
 
-def host(pipe, stderr_is_full=False):
+def host(pipe, stderr_is_full=False, tls=(None, None)):
     """As `roboarc serve` puts it together, under the usual limit on open files."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     os.dup2(os.pipe()[1] if stderr_is_full else os.open(os.devnull, os.O_WRONLY), 2)
-    listener = listen("127.0.0.1", 0)
+    listener = listen("127.0.0.1", 0, tls=tls_context(*tls))
 
     async def serve():
         parts = [lambda host: open_service(listener, host)]
@@ -47,7 +58,9 @@ def host(pipe, stderr_is_full=False):
 
 
 def ask(url, method, path, body=None):
-    with closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
+    scheme, _, address = url.partition("://")
+    kind = partial(HTTPSConnection, context=TRUSTING) if scheme == "https" else HTTPConnection
+    with closing(kind(address, timeout=60)) as connection:
         connection.request(method, f"/api/v1{path}", body)
         reply = connection.getresponse()
         assert reply.status < 300, reply.read()
@@ -109,9 +122,9 @@ def beside(target, *arguments):
     return load
 
 
-def stop_p99_ms(load=nullcontext, runs=(), stderr_is_full=False):
+def stop_p99_ms(load=nullcontext, runs=(), stderr_is_full=False, tls=(None, None)):
     pauses, times = random.Random(0), []
-    with in_a_process(host, stderr_is_full) as (_, cancels), load(url := cancels.recv()):
+    with in_a_process(host, stderr_is_full, tls) as (_, cancels), load(url := cancels.recv()):
         for _ in range(SLOW_SAMPLES if runs else SAMPLES):
             for body in runs:
                 ask(url, "POST", "/runs", body)
@@ -145,6 +158,11 @@ def seconds_to_refuse_typos():
         return time.monotonic() - sent
 
 
+def polling(reconnect):
+    what = f"{POLLERS} clients poll on {'new' if reconnect else 'open'} connections"
+    return what, beside(poll, POLLERS, reconnect)
+
+
 def loads():
     wide = workflows.group("all", "parallel_all", *(workflows.wait(f"w{n}", 0) for n in range(900)))
     loop = workflows.document(workflows.node("loop", "repeat", count=1000, child=wide))
@@ -155,7 +173,23 @@ def loads():
         "connections": (f"{CONNECTIONS} connections are left open", beside(hold_connections)),
         "stderr": ("nobody reads stderr", nullcontext, (), True),
         "wide": ("ten runs loop over 900 instant waits", nullcontext, [json.dumps(loop)] * 10),
+        "poll-new": polling(reconnect=True),
+        "poll-open": polling(reconnect=False),
     }
+
+
+def compare_with_idle(figure, idle, what):
+    what = f"stop to request_cancel(), p99, while {what}"
+    compare(what, figure, idle, unit="ms", against="idle", at_most=10)
+
+
+def polled_over_tls():
+    with tempfile.TemporaryDirectory() as folder:
+        tls = certificate(Path(folder))
+        TRUSTING.load_verify_locations(tls[0])
+        idle = stop_p99_ms(tls=tls)
+        for what, load in (polling(reconnect=True), polling(reconnect=False)):
+            compare_with_idle(stop_p99_ms(load, tls=tls), idle, f"{what}, all over TLS")
 
 
 def main(*chosen):
@@ -163,8 +197,9 @@ def main(*chosen):
     idle = stop_p99_ms()
     for name, (what, *load) in loads().items():
         if name in chosen or not chosen:
-            figure, what = stop_p99_ms(*load), f"stop to request_cancel(), p99, while {what}"
-            compare(what, figure, idle, unit="ms", against="idle", at_most=10)
+            compare_with_idle(stop_p99_ms(*load), idle, what)
+    if "poll-tls" in chosen or not chosen:
+        polled_over_tls()
     burst = max(seconds_behind_a_burst() for _ in range(3)) * 1000
     note(f"a stop right behind {CONNECTIONS} new connections, worst of 3", f"{burst:.0f} ms")
     note("refusing 999 steps with a typo each", f"{seconds_to_refuse_typos():.2f} s")

@@ -98,6 +98,7 @@ def in_a_process(target, *arguments):
     context = multiprocessing.get_context("spawn")
     process = context.Process(target=target, args=[other_end, *arguments])
     process.start()
+    other_end.close()  # Or a read would wait for ever if the process died.
     try:
         yield process, pipe
     finally:

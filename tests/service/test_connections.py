@@ -7,9 +7,8 @@ from contextlib import AsyncExitStack, ExitStack
 import httpx
 import pytest
 import trio
-from hypercorn.trio.tcp_server import TCPServer
 
-from roboarc.service import connections
+from roboarc.service import connections, server
 from roboarc.service.routing import Route
 from tests.served import document, serve_in_process, serve_process, websocket
 
@@ -26,17 +25,17 @@ def few_files():
 
 
 def test_a_stop_gets_a_socket_when_others_have_asked_for_more_than_there_are():
-    with serve_process(preexec_fn=few_files) as server, ExitStack() as others:
-        run_id = server.start(document("demo.move", duration_ms=600_000, stop_ms=0))
+    with serve_process(preexec_fn=few_files) as host, ExitStack() as others:
+        run_id = host.start(document("demo.move", duration_ms=600_000, stop_ms=0))
         for kind, beginning in BEGINNINGS.items():
             for _ in range(150):
-                address = ("127.0.0.1", httpx.URL(server.url).port)
+                address = ("127.0.0.1", httpx.URL(host.url).port)
                 others.enter_context(socket.create_connection(address)).sendall(beginning)
             # Less than it takes the host to give up on any of the others.
-            reply = httpx.post(f"{server.url}/api/v1/stop", timeout=9, trust_env=False)
+            reply = httpx.post(f"{host.url}/api/v1/stop", timeout=9, trust_env=False)
             assert reply.json()["stopped"], kind
-        assert server.result(run_id)["state"] == "canceled"
-        assert "open files" not in server.stderr()
+        assert host.result(run_id)["state"] == "canceled"
+        assert "open files" not in host.stderr()
 
 
 @pytest.fixture
@@ -90,13 +89,13 @@ async def test_requests_that_hang_do_not_keep_a_stop_out(crowded):
 @pytest.mark.parametrize("ahead", [0, 50, 100])
 async def test_a_stop_in_a_burst_of_connections_is_served_first(crowded, monkeypatch, kind, ahead):
     served, _, _ = crowded
-    peers = []
+    peers, real = [], server._Server
 
     def serve_and_note(*arguments):
         peers.append(arguments[-1].socket.getpeername())
-        return TCPServer(*arguments)
+        return real(*arguments)
 
-    monkeypatch.setattr("roboarc.service.server.TCPServer", serve_and_note)
+    monkeypatch.setattr(server, "_Server", serve_and_note)
     burst = [BEGINNINGS[kind]] * 100
     burst.insert(ahead, b"POST /api/v1/stop HTTP/1.1\r\nHost: localhost\r\n\r\n")
     with ExitStack() as stack:

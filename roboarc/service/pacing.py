@@ -1,0 +1,101 @@
+"""Limits the rate of requests, so that no crowd of clients can keep the host from a stop.
+
+A client that waits for its reply sends nothing meanwhile, so making it wait is what takes the load
+off. A read waits before it is served. A command acts at once, since it may be a stop, and only its
+reply waits.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+from weakref import WeakValueDictionary
+
+import trio
+
+from roboarc.clock import wait_for_idle
+from roboarc.contracts.api import API_ROOT, CLIENT_HEADER
+from roboarc.service.connections import Connections
+
+PER_SECOND = 500  # For each of reads, refusals, and the replies to commands.
+BURST = 20
+IDLE_PATIENCE_S = 0.02
+MAX_WAITING_READS = 100  # As many connections as one `Client` opens, so that alone it is served.
+RETRY_AFTER_S = 1
+TOO_MANY_READS = (
+    f"this host serves at most {PER_SECOND} reads a second, and {MAX_WAITING_READS} are waiting."
+    " Ask less often, or follow a WebSocket."
+)
+
+Scope = Mapping[str, Any]  # ASGI's description of a request.
+
+
+def is_command(scope: Scope) -> bool:
+    return scope["type"] == "http" and scope["method"] not in ("GET", "HEAD")
+
+
+class Pacer:
+    def __init__(self, connections: Connections) -> None:
+        self._reads = _Queue(connections, gives_way=True)
+        self._refusals = _Queue(connections, gives_way=True)
+        self._replies = _Queue(connections, gives_way=False)  # Leases depend on it.
+
+    async def admit_read(self, scope: Scope) -> bool:
+        """Wait until a read may be answered. Return False if the answer must be a 429."""
+        key = _key_of(scope)
+        is_crowding = len(self._reads) >= MAX_WAITING_READS and key in self._reads
+        is_refused = is_crowding and _may_be_refused(scope)
+        await (self._refusals if is_refused else self._reads).wait(key)
+        return not is_refused
+
+    async def hold_reply(self, scope: Scope) -> None:
+        """Wait until the reply to a command may be sent."""
+        await self._replies.wait(_key_of(scope))
+
+
+class _Queue:
+    """Lets its waiters go one at a time. Keys take turns, so that a crowd counts as one.
+
+    A slow computer cannot keep up with the rate. So while the queue is long, one that `gives_way`
+    lets the next go only when the host has nothing else to do.
+    """
+
+    def __init__(self, connections: Connections, *, gives_way: bool) -> None:
+        self._gives_way = gives_way
+        self._connections = connections
+        self._count = 0
+        self._key_locks: WeakValueDictionary[Hashable, trio.Lock] = WeakValueDictionary()
+        self._lock = trio.Lock()
+        self._due = -math.inf
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._key_locks
+
+    async def wait(self, key: Hashable) -> None:
+        if self._connections.is_nearly_full:  # Or a waiter would be closed, with no reply.
+            return
+        self._count += 1
+        try:
+            async with self._key_locks.setdefault(key, trio.Lock()), self._lock:
+                await trio.sleep_until(self._due)
+                if self._gives_way and self._count > BURST:
+                    await wait_for_idle(IDLE_PATIENCE_S)
+                earliest = trio.current_time() - BURST / PER_SECOND
+                self._due = max(self._due, earliest) + 1 / PER_SECOND
+        finally:
+            self._count -= 1
+
+
+def _key_of(scope: Scope) -> Hashable:
+    """Which program on which machine asks, and for what."""
+    headers = dict(scope["headers"])
+    program = headers.get(CLIENT_HEADER.lower().encode()) or headers.get(b"user-agent")
+    return scope["client"][0], program, scope["path"]
+
+
+def _may_be_refused(scope: Scope) -> bool:
+    """Not what it takes to stop the robot and learn the verdict: the page, the log, the status."""
+    path: str = scope["path"]
+    return scope["type"] == "http" and path.startswith(API_ROOT) and path != f"{API_ROOT}/status"
