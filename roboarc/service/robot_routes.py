@@ -17,8 +17,6 @@ from roboarc.preflight import parse_inputs
 from roboarc.preflight.foresight import is_long_work
 from roboarc.service.routing import Refusal, Route, RouteRequest
 
-ARRIVAL_ERROR_S = 0.02  # The kernel tells a request's arrival only to within some milliseconds.
-
 
 class Seen(Struct):
     seen: Annotated[
@@ -32,8 +30,8 @@ class Seen(Struct):
 
 
 def seen_by(request: RouteRequest, host: Host, said: float = 0) -> float:
-    """Return the latest stamp that a request's sender can have seen: it had to arrive after it."""
-    arrived = host.arbiter.stamps.of(request.arrived_at + ARRIVAL_ERROR_S)
+    """Return the latest stamp that a request's sender can have seen. `said` is its own word for it."""
+    arrived = host.arbiter.stamps.of(request.arrived_at)
     return min(arrived, said) if said else arrived
 
 

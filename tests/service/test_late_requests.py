@@ -1,0 +1,71 @@
+"""Requests that pile up at a frozen host are read in any order. The last that was made holds."""
+
+import os
+import signal
+import time
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from json import dumps
+
+import httpx
+import pytest
+
+from tests.served import document, serve_process
+from tests.support import wait_until
+
+DRIVE = document("demo.move", duration_ms=600_000, stop_ms=1)
+ROUNDS = 8
+
+
+@pytest.fixture(scope="module")
+def host():
+    with serve_process() as served:
+        yield served
+
+
+def pile_up(host, *requests):
+    """Send these to the host while it is frozen, each on a connection of its own."""
+    url = httpx.URL(host.url)
+    with ExitStack() as stack:
+        links = [stack.enter_context(closing(HTTPConnection(url.host, url.port))) for _ in requests]
+        for link in links:
+            link.request("GET", "/api/v1/health")
+            link.getresponse().read()
+        host.process.send_signal(signal.SIGSTOP)
+        os.waitpid(host.process.pid, os.WUNTRACED)
+        try:
+            for link, (path, *body) in zip(links, requests, strict=True):
+                link.request("POST", f"/api/v1{path}", *map(dumps, body))
+            time.sleep(0.05)  # The kernel times arrivals only to within 10 ms.
+        finally:
+            host.process.send_signal(signal.SIGCONT)
+        return [link.getresponse().status for link in links]
+
+
+def test_resume_start_and_stop_leave_the_robot_stopped(host):
+    for _ in range(ROUNDS):
+        host.http.post("/stop")
+        pile_up(host, ["/resume"], ["/runs", DRIVE], ["/stop"])
+        wait_until(lambda: host.http.get("/status").json()["verdict"] != "requested")
+        assert host.http.get("/status").json()["verdict"] == "confirmed"
+    assert host.http.post("/resume").status_code == 200
+
+
+def test_continue_and_pause_leave_the_run_paused(host):
+    host.http.post("/resume")
+    path = f"/runs/{host.start(DRIVE)}"
+    for _ in range(ROUNDS):
+        host.http.post(f"{path}/pause")
+        pile_up(host, [f"{path}/continue"], [f"{path}/pause"])
+        assert host.http.get(path).json()["state"] in ("pausing", "paused")
+    assert host.http.post(f"{path}/continue").json()["accepted"]
+    host.http.post(f"{path}/cancel")
+
+
+def test_a_resume_that_the_network_held_up_lifts_only_what_it_had_seen(host):
+    host.http.post("/stop")
+    seen = host.http.get("/status").json()["ts"]
+    host.http.post("/stop")
+    assert host.http.post("/resume", params={"seen": seen}).status_code == 409
+    seen = host.http.get("/status").json()["ts"]
+    assert not host.http.post("/resume", params={"seen": seen}).json()["stopped"]
