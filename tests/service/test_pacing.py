@@ -179,16 +179,18 @@ async def test_on_a_slow_computer_a_stop_waits_for_few_of_the_reads(mock_clock):
     def slow(request):
         mock_clock.jump(2 / pacing.PER_SECOND)
         latched.append(served.host.arbiter.stopped)
-        if len(latched) == 50:
-            stopper.sendall(b"POST /api/v1/stop HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        if len(latched) == 150:
+            crowd.connect().sendall(b"POST /api/v1/stop HTTP/1.1\r\nHost: localhost\r\n\r\n")
         return ""
 
     latched = []
-    routes = [Route("GET", "/slow", slow, "Slow", str)]
-    async with serve_in_process(routes=routes, origins=[PAGE]) as served:
+    routes = [Route("GET", "/slow/<number>", slow, "Slow", str)]
+    async with serve_in_process(routes=routes) as served:
         with ExitStack() as stack:
             crowd = Crowd(served, mock_clock, stack)
-            stopper = crowd.connect()
-            await crowd.ask("GET /api/v1/slow", 100)
+            for number in range(200):
+                request = f"GET /api/v1/slow/{number} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+                crowd.connect().sendall(request.encode())
+            await settle()
         mock_clock.rate = 1
-    assert True in latched[:52]
+    assert True in latched[:152]
