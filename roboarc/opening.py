@@ -97,6 +97,7 @@ async def open_host(
     arbiter = Arbiter(log, (name for each in profile.capabilities for name in each.all_resources))
     speaker = Speaker(log, voice=engine is not None and engine.voice)
     senses = SenseBoard(profile.all_senses)
+    senses.rest_sensors = frozenset(profile.rest_sensors.values())
     interlocks = Interlocks(profile.interlocks, senses, arbiter)
     site = Site(
         settings=settings,

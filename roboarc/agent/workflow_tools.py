@@ -49,9 +49,11 @@ class WorkflowTools:
         earlier = await self._last_run(request.name)
         if earlier and not earlier.done:
             raise RoboArcError(f"{request.name} is still running.")
-        if standstill := (await self._client.status()).standstill:  # A start would lift it.
-            raise RoboArcError(f"only a person may start a task now. {standstill}")
-        started = await self._client.start(self._workflows[request.name], request.inputs)
+        status = await self._client.status()
+        if status.standstill:  # A start would lift it.
+            raise RoboArcError(f"only a person may start a task now. {status.standstill}")
+        workflow = self._workflows[request.name]
+        started = await self._client.start(workflow, request.inputs, seen=status.ts)
         self._run_ids[request.name] = started.run_id
         self._own.add(started.run_id)
         return {"ok": True, "run_id": started.run_id, "state": started.state}

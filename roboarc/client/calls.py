@@ -110,17 +110,18 @@ class Client:
         queue: bool = False,
         priority: int | None = None,
         idempotency_key: str | None = None,
+        seen: float | None = None,
     ) -> RunStarted:
         """Start a workflow, or one of the host's `workflows` by its id.
 
         Each input is a value, or its text as `--set` takes it. `queue` or a `priority` makes it a
-        mission, as a version 3 workflow always is.
+        mission, as a version 3 workflow always is. `seen` is as in `resume`.
 
         If the reply is lost, it asks again for a while, provided that the host would know the
         request and so not run it twice. Give an `idempotency_key` of your own to have the same
         promise between two calls.
         """
-        query = {**_input_query(inputs), "lease_ms": lease_ms, "priority": priority}
+        query = {**_input_query(inputs), "lease_ms": lease_ms, "priority": priority, "seen": seen}
         query["queue"] = "true" if queue else None
         if isinstance(workflow, str):
             query["workflow"] = workflow

@@ -77,9 +77,9 @@ class Context:
 
     @property
     def revoked(self) -> bool:
-        """Whether motion that outlasts this step must end, as when a guard around it has tripped.
+        """Whether nothing of this step may move, as after a stop-all or a guard that has tripped.
 
-        It can become true after the handler has returned.
+        It is for work that a mere cancel does not end, and can become true after the step has.
         """
         return self._supervisor.is_revoked()
 

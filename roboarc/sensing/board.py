@@ -26,6 +26,7 @@ from roboarc.contracts.senses import (
     Senses,
     SenseState,
 )
+from roboarc.errors import RoboArcError
 from roboarc.sensing.backlog import Backlog, Readings
 from roboarc.sensing.refusals import Refusals, sort_out
 from roboarc.sensing.sources import MAX_AGE_S, OF_THE_RECOGNISER, SOURCES, Sources
@@ -60,6 +61,8 @@ class SenseBoard:
         self, senses: Mapping[str, Sense], clock: Callable[[], float] | None = None
     ) -> None:
         self.senses = senses
+        self.rest_sensors: frozenset[str] = frozenset()
+        """Only the profile reports these, since a stop is confirmed by them."""
         self.glimpse: dict[str, Any] = {}
         """A momentary reading, while listeners are told of it ahead of its tick."""
         self.refusals = Refusals()
@@ -94,6 +97,13 @@ class SenseBoard:
 
         A bad one makes its sense unknown, and raises RoboArcError once the others are taken.
         """
+        self._report({name: it for name, it in readings.items() if name not in self.rest_sensors})
+        for name in sorted(self.rest_sensors & readings.keys()):
+            raise RoboArcError(
+                f"{name!r} is the robot's own rest sensor, so only it may report it."
+            )
+
+    def _report(self, readings: Readings) -> None:
         good, bad = sort_out(readings, self.senses, self._backlog.full_kinds())
         self._take(good, {name: why for name, why in bad.items() if name in self.senses})
         self._attend(good)
@@ -102,10 +112,11 @@ class SenseBoard:
 
     def report_for_profile(self, readings: Readings) -> None:
         """`report`, but for the senses that an outside process or a recording has taken over."""
-        self.report({name: it for name, it in readings.items() if name not in self._taken_over})
+        self._report({name: it for name, it in readings.items() if name not in self._taken_over})
 
     def replay(self, readings: Readings) -> None:
         """Take a line of a recording, whose readings have been checked and do not age."""
+        readings = {name: it for name, it in readings.items() if name not in self.rest_sensors}
         self._taken_over.update(name for name in readings if name not in self._of_body)
         self._take(readings, {}, ageless=True)
 

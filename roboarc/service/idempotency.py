@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import trio
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from roboarc.clock import unix_time
 from roboarc.contracts.api import IDEMPOTENCY_KEY, RunStarted
@@ -48,7 +49,8 @@ class Keys:
         if (key := _key_of(request)) is None:
             run = await start()
         else:
-            asked = (request.body, request.inputs, request.query)
+            query = {key: it for key, it in asdict(request.query).items() if key != "seen"}
+            asked = (request.body, request.inputs, query)  # A retry may have seen more.
             digest = await request.compute(lambda: sha256(encode_sorted(asked)).hexdigest())
             async with self._turns.setdefault(key, trio.Lock()):  # A retry may overtake the first.
                 earlier = self._kept.get(key) or (None if is_stop else await self._stored(key))

@@ -30,7 +30,7 @@ class Seen(Struct):
 
 
 def seen_by(request: RouteRequest, host: Host, said: float = 0) -> float:
-    """Return the latest stamp that a request's sender can have seen. `said` is its own word for it."""
+    """Return the latest stamp that a request's sender can have seen, or `said` if earlier."""
     arrived = host.arbiter.stamps.of(request.arrived_at)
     return min(arrived, said) if said else arrived
 

@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from msgspec import Struct
-
 from roboarc.contracts.api import IDEMPOTENCY_KEY, Cleared, RunReply, RunStarted
 from roboarc.contracts.base import Id, Priority, TimeoutMs
 from roboarc.contracts.history import KeyMemory
@@ -25,7 +23,7 @@ MAX_ACTIVE_RUNS = 100
 MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.
 
 
-class Start(Struct):
+class Start(Seen):
     workflow: Id = ""
     lease_ms: TimeoutMs = 0  # Not None, which would let `lease_ms=null` pass for no lease.
     queue: bool = False
@@ -120,7 +118,7 @@ class RunRoutes:
             lease_ms=request.query.lease_ms or None,
             queue=request.query.queue,
             priority=request.query.priority,
-            seen=seen_by(request, self._host),
+            seen=seen_by(request, self._host, request.query.seen),
         )
 
     async def _wait_for_room(self, request: RouteRequest) -> None:

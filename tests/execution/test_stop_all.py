@@ -217,6 +217,14 @@ async def test_it_is_confirmed_only_while_the_rest_sensor_shows_rest(autojump_cl
         assert "is silent" in runtime.status().alarms[0].text
 
 
+async def test_nobody_but_the_robot_reports_its_rest_sensor(autojump_clock):
+    async with open_host(with_rest_sensor(moving=True).profile) as host:
+        host.senses.replay({"base_moving": False})
+        with pytest.raises(roboarc.RoboArcError, match="own rest sensor"):
+            host.senses.report({"base_moving": False})
+        assert (await stop(host.runtime)).verdict == "unconfirmed"
+
+
 async def test_a_drivers_word_alone_is_reported(autojump_clock):
     hearsay = Capability(CAPABILITIES[2].manifest, caveat="Nothing measures it.")
     async with roboarc.open_runtime(profile_with({hearsay: None})) as runtime:

@@ -69,3 +69,6 @@ def test_a_resume_that_the_network_held_up_lifts_only_what_it_had_seen(host):
     assert host.http.post("/resume", params={"seen": seen}).status_code == 409
     seen = host.http.get("/status").json()["ts"]
     assert not host.http.post("/resume", params={"seen": seen}).json()["stopped"]
+    host.http.post("/stop")
+    host.http.post("/resume")
+    assert host.http.post("/runs", json=DRIVE, params={"seen": seen}).status_code == 409

@@ -136,12 +136,17 @@ class Move:
         return CapabilityResult.success(side=self._side, completed=True, **output)
 
     async def _send(self, setpoints: Sequence[Angles], duration_ms: int) -> int:
-        """Send the setpoints evenly over the duration, until a cancel. Returns how many went."""
+        """Send the setpoints evenly over the duration, and return how many went.
+
+        A cancel does not end this, but a stop-all or a tripped guard does.
+        """
         total = len(setpoints)
         sent = 0
         due = trio.current_time()
         # The SDK drops a command to an arm that is off, without a word.
-        while sent < total and self._link.is_on(self._side) and not self._context.cancel_requested:
+        while sent < total and self._link.is_on(self._side):
+            if self._context.detached or self._context.revoked:
+                break
             await self._link.send_goal(self._side, setpoints[sent])
             sent += 1
             self._context.report_progress(
@@ -149,8 +154,7 @@ class Move:
             )
             # After a delay the rest of the motion is late, rather than rushed.
             due = max(due + duration_ms / 1000 / total, trio.current_time())
-            with self._context.move_on_cancel():
-                await trio.sleep_until(due)
+            await trio.sleep_until(due)
         return sent
 
     async def _until_landed(self, setpoint: Angles) -> None:

@@ -50,15 +50,14 @@ POSE_JOINTS = Capability(
         id="reachy.arm.pose_joints",
         title="Pose arm joints",
         category="Arm",
-        description="Streams setpoints from the measured pose to the target.",
+        description="Streams setpoints from the measured pose to the target. Cannot be canceled.",
         inputs=_POSE_INPUTS,
         outputs=_OUTPUTS,
-        execution=Execution(timeout_ms=15_000, cancellable=True),
+        execution=Execution(timeout_ms=15_000),
         progress=_ESTIMATED,
         resources=["arm_motion"],
     ),
     claims=_ARM_BY_SIDE,
-    resumable=True,
 )
 
 GESTURE = Capability(
@@ -66,19 +65,17 @@ GESTURE = Capability(
         id="reachy.arm.gesture",
         title="Perform arm gesture",
         category="Reachy actions",
-        description="Plays a named gesture on one arm.",
+        description="Plays a named gesture on one arm. Cannot be canceled.",
         inputs={
             "gesture": _GESTURE,
             "side": _SIDE,
             "duration_ms": ValueSpec(type="duration_ms", default=6000, minimum=100, maximum=10_000),
         },
         outputs={"gesture": _GESTURE, **_OUTPUTS},
-        execution=Execution(cancellable=True),
         progress=_ESTIMATED,
         resources=["arm_motion"],
     ),
     claims=_ARM_BY_SIDE,
-    resumable=True,
 )
 
 GOTO = Capability(

@@ -49,6 +49,7 @@ async def open_process_host(
 
     Unless the host `suspends`, Ctrl-Z ends it as SIGTERM does. The signals `spared` are not taken.
     """
+    _refuse_beside_another_engine(profile)
     log, ending, opening = EventLog(), Ending(), trio.CancelScope()
     config, taken = config or RuntimeConfig(), stop_signals() - spared | {signal.SIGCONT}
     if is_virtual():  # The robot is suspended along with the clock.
@@ -80,6 +81,15 @@ async def open_process_host(
             nursery.cancel_scope.cancel()
     if ending.host is None:
         raise RoboArcError("interrupted while the robot was being opened; nothing was started")
+
+
+def _refuse_beside_another_engine(profile: Profile) -> None:
+    """reachy-mini-cli takes no lock, and would drive the same head."""
+    if "reachy-mini" in (profile.id, *profile.extends):
+        from roboarc.cli.reacting.behavior.folder import other_engine
+
+        if problem := other_engine():
+            raise RoboArcError(problem)
 
 
 async def _obey(

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import time
 
 import pytest
@@ -74,6 +75,14 @@ def test_a_live_engine_of_reachy_mini_clis_is_seen_and_a_dead_one_is_not(tmp_pat
         pass
     write_its_state(age_s=0)
     assert "reachy-mini-cli behavior engine stop" in ask("stop", "all")["message"]
+    write_its_state(age_s=0)
+    with socket.create_server(("127.0.0.1", 0)) as daemon:
+        (config := tmp_path / "mini.toml").write_text(
+            f'base_url = "http://127.0.0.1:{daemon.getsockname()[1]}"'
+        )
+        nod = save(tmp_path, step("nod", "behavior.play", name="nod", duration_ms=100))
+        refused = call("run", nod, "--profile", "reachy-mini", "--profile-config", config)
+    assert (refused.exit_code, "reachy-mini-cli's engine" in refused.stderr) == (2, True)
     write_its_state(age_s=600)  # Its clock starts again at each boot.
     with claim_folder():
         assert "no engine is running" in ask("stop", "all")["message"]

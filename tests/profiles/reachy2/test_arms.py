@@ -107,6 +107,30 @@ async def test_a_goto_that_another_client_cancels_has_failed(endpoint):
     assert result.error.message.startswith("Another client canceled the goto")
 
 
+async def test_no_setpoint_follows_the_end_of_a_pose_that_could_not_be_canceled(endpoint):
+    def goal():
+        with endpoint.world.present():
+            return endpoint.world.arms["left"].goal.tolist()
+
+    async with open_reachy(endpoint.port, cleanup_ms=100) as host:
+        run = host.runtime.start(arm_step("pose_joints", "left", FORWARD, 10_000))
+        await until_moving(endpoint, "left")
+        run.cancel()
+        error = (await run.result()).error
+        assert (error.code, error.details["disposition"]) == (
+            "cancellation_incomplete",
+            "unsupported",
+        )
+        assert host.arbiter.is_quarantined("left_arm")
+        assert host.arbiter.is_quarantined("arm_motion")
+
+        await until(lambda: not host.arbiter.is_quarantined("left_arm"))  # Rest has been seen.
+        last = goal()
+        await trio.sleep(0.3)  # Three more setpoints would have been due.
+        assert goal() == last
+        assert angles(endpoint, "left")[0] > -80
+
+
 @pytest.mark.parametrize(
     "streamed",
     [
@@ -115,7 +139,7 @@ async def test_a_goto_that_another_client_cancels_has_failed(endpoint):
     ],
     ids=["pose", "gesture"],
 )
-async def test_a_cancel_ends_a_stream_of_setpoints(endpoint, streamed):
+async def test_a_stop_all_ends_a_stream_of_setpoints(endpoint, streamed):
     def goal():
         with endpoint.world.present():
             return endpoint.world.arms["left"].goal.tolist()
@@ -123,7 +147,7 @@ async def test_a_cancel_ends_a_stream_of_setpoints(endpoint, streamed):
     async with open_reachy(endpoint.port) as host:
         run = host.runtime.start(streamed)
         await until_moving(endpoint, "left")
-        run.cancel()
+        host.runtime.stop_all()
         assert (await run.result()).state is State.CANCELED
         last = goal()
         await trio.sleep(0.3)  # Three more setpoints would have been due.
