@@ -1,5 +1,6 @@
 """Debian's Chromium, driven by Playwright."""
 
+import time
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -47,6 +48,64 @@ def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
 
+def press(target):
+    """Click as a person does: again, if the page ignored it because the button had just moved."""
+    watch = """button => {
+        window.isTaken = false;
+        const note = event => (isTaken = button.contains(event.target) && !event.defaultPrevented);
+        addEventListener("click", note, {capture: true, once: true});
+    }"""
+    for _ in range(10):
+        target.evaluate(watch)
+        target.click()
+        if target.page.evaluate("isTaken"):
+            return
+    raise AssertionError(f"the page keeps ignoring {target}")
+
+
+class Glass:
+    """Fingers on the screen. Each touch says when it was made, however late the test sends it."""
+
+    def __init__(self, page):
+        self._send = page.context.new_cdp_session(page).send
+
+    def touch(self, phase, *points, at=None):
+        fingers = [{"id": n, "x": x, "y": y} for n, (x, y) in enumerate(points) if x is not None]
+        event = {"type": phase, "touchPoints": fingers, "timestamp": at or time.time()}
+        self._send("Input.dispatchTouchEvent", event)
+
+    def tap(self, point, at=None):
+        at = at or time.time()
+        self.touch("touchStart", point, at=at)
+        self.touch("touchEnd", at=at + 0.05)
+        return at
+
+
+def middle(target):
+    box = target.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def posts(page):
+    """A list that grows by the path and query of each POST that the page sends."""
+    sent = []
+    page.on("request", lambda it: it.method == "POST" and sent.append(it.url.split("/api/v1")[1]))
+    return sent
+
+
+def record(page, selector):
+    """Returns a function that gives each text that the element has had since this call."""
+    said = page.locator(selector).evaluate_handle(
+        """it => {
+            const said = [it.textContent];
+            const all = {subtree: true, childList: true, characterData: true};
+            new MutationObserver(() => said.push(it.textContent)).observe(it, all);
+            return said;
+        }"""
+    )
+    return lambda: " ".join(said.json_value())
+
+
 def open_form(page, name):
     page.locator("#library summary").filter(has_text=name).click()
     return page.locator("#library details[open]")
@@ -54,5 +113,5 @@ def open_form(page, name):
 
 def start(page, name):
     form = open_form(page, name)
-    button(form, "Start").click()
+    press(button(form, "Start"))
     expect(form).to_have_count(0)

@@ -1,60 +1,77 @@
-// What nobody may miss: the state of the link, of a stop, and of what may still be moving.
+// What nobody may miss. The page judges its own link, and repeats all else from the host's status.
 
 import { h } from "./dom.js";
 
-export function heading(model, link) {
-  const health = link.locked ? "not signed in" : link.health;
+const TONES = { confirmed: "held", unconfirmed: "alarm" };
+
+export function heading(title, health) {
   const [glyph, tone] = { live: ["●", "good"], STALE: ["!", "bad"] }[health] ?? ["○", "quiet"];
   return [
-    h("h1", {}, model.profile?.title ?? "RoboArc"),
+    h("h1", {}, title),
     h(`p.health.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), health),
   ];
 }
 
+/** The gravest first, since a small screen may not have room for all. */
 export function banners(model, link, commands) {
-  const alarms = [...model.alarms].map(([key, { headline, text, button = "Acknowledge" }]) => {
-    const acknowledge = h("button", { "data-action": "acknowledge", "data-alarm": key }, button);
-    return banner(key, "alarm", headline, text, acknowledge);
-  });
-  if (link.locked) return alarms;
-  const why = link.trouble || "the host is silent";
-  const moving = model.quarantined.map((resource) => resource.name).join(", ");
+  const halts = [...commands.halts].map(([path, halt]) => undelivered(path, halt));
+  if (link.locked) return halts;
+  const { health, trouble, status } = model;
+  const stale = health === "STALE" && banner("stale", "warning", "STALE", [`What you see is old: ${trouble}. Trying again…`]);
+  if (!link.caller) return [...halts, stale];
+  const isLive = health === "live";
+  const isSupervisor = link.caller.role === "full";
   return [
-    alarms,
-    link.health === "STALE" &&
-      banner("stale", "warning", "STALE", `What you see is old: ${why}. Reconnecting…`),
-    moving !== "" &&
-      banner("moving", "alarm", "Stop NOT confirmed", `${moving} may still be moving.`),
-    link.health !== "STALE" && stopAll(model, link, commands),
+    ...halts,
+    ...[...model.losses].map(([key, each]) => loss(key, each)),
+    ...(status?.alarms ?? []).map((each) => alarm(each, isSupervisor, isLive)),
+    stale,
+    status?.stopped && (isLive ? verdict(status, isSupervisor) : oldVerdict()),
+    isLive && status.standstill !== null && standstill(model, isSupervisor),
   ];
 }
 
-function stopAll(model, link, commands) {
-  if (!model.board.stopped) {
-    const isSent = commands.sending.has("/stop") && !model.alarms.has("/stop");
-    return isSent && banner("stop", "warning", "Stop sent", "The host has not taken it up yet.");
-  }
-  const causes = model.latch.map(({ by, reason }) => (reason ? `${by} (${reason})` : by));
-  const why = `By ${[...new Set(causes)].join(", and ")}.`;
-  const mayResume = link.caller?.role === "full";
-  const until = `Nothing starts until ${mayResume ? "it is resumed" : "a supervisor resumes it"}.`;
-  const resume = mayResume && h("button", { "data-action": "resume" }, "Resume");
-  const atWork = model.unfinished.some((run) => run.begun || run.behind);
-  if (atWork || !model.upToDate) {
-    return banner("stop", "warning", "Stop requested", `It is not confirmed yet. ${why}`);
-  }
-  if (model.inDoubt) {
-    const text = `The robot may still be moving. ${why} ${until}`;
-    return banner("stop", "alarm", "Stop NOT confirmed", text, resume);
-  }
-  const say = (tone, headline, news = "") => banner("stop", tone, headline, `${news} ${why} ${until}`, resume);
-  if (model.board.resources.some(({ owner }) => owner)) return say("warning", "Stop requested");
-  if (model.quarantined.length) return say("warning", "Stop-all in force");
-  if (model.caveats.length) return say("warning", "Stopped: reported", model.caveats[0]);
-  return say("held", "Stopped: confirmed", "All that RoboArc started is at rest.");
+function undelivered(path, { what, runName, problem }) {
+  if (!problem) return what === "Stop" && banner(path, "warning", "Stop sent", ["The host has not taken it up yet."]);
+  const text = `${runName ? `“${runName}”` : "The robot"} may still be moving: ${problem}. Still trying.`;
+  const giveUp = h("button", { "data-action": "giveUp", "data-path": path }, "Give up");
+  return banner(path, "alarm", `${what} NOT delivered`, [text], giveUp);
 }
 
-function banner(key, tone, headline, text, button) {
-  const words = h("p", {}, h("strong", {}, headline), " ", h("span", {}, text));
-  return h(`div.banner.${tone}`, { "data-key": key }, words, button);
+function loss(key, { headline, text }) {
+  const acknowledge = h("button", { "data-action": "acknowledge", "data-loss": key }, "Acknowledge");
+  return banner(`lost ${key}`, "alarm", headline, [text], acknowledge);
+}
+
+function verdict(status, mayResume) {
+  const { headline, detail, causes, resume_refusal: refusal } = status;
+  const outlook = refusal ?? (mayResume ? "Resume would work now." : "A supervisor can resume now.");
+  const tone = TONES[status.verdict] ?? "warning";
+  return banner("stop", tone, headline, [detail, ...causes, outlook], mayResume && resume(status));
+}
+
+/** While a run is paused, Resume would do nothing. That run's Continue is the button to press. */
+function standstill({ status, unfinished }, mayResume) {
+  const isPaused = unfinished.some((run) => run.begun && ["pausing", "paused"].includes(run.status.state));
+  return banner("standstill", "held", "Standstill", [status.standstill], mayResume && !isPaused && resume(status));
+}
+
+function resume({ ts, resume_refusal: refusal }) {
+  return h("button", { "data-action": "resume", "data-seen": ts, disabled: refusal !== null }, "Resume");
+}
+
+function oldVerdict() {
+  return banner("stop", "warning", "Stop not known", ["A stop-all was in force. This page cannot tell how it stands now."]);
+}
+
+function alarm({ id, headline, text, release }, mayRelease, isLive) {
+  const attributes = { "data-action": "release", "data-name": release, "aria-label": `Release ${release}` };
+  const button = release !== null && mayRelease && h("button", { ...attributes, disabled: !isLive }, "Release");
+  const advice = mayRelease ? "Release it only once you have seen it at rest." : "Keep clear, and ask a supervisor to release it.";
+  return banner(`alarm ${id}`, "alarm", headline, [text, release !== null && advice], button);
+}
+
+function banner(key, tone, headline, sentences, button) {
+  const lines = sentences.filter(Boolean).flatMap((sentence) => [" ", h("span", {}, sentence)]);
+  return h(`div.banner.${tone}`, { "data-key": key }, h("p", {}, h("strong", {}, headline), lines), button);
 }

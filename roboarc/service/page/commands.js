@@ -1,6 +1,6 @@
 // What the person asks of the host, and what became of it.
 
-import { Refused, sleep } from "./link.js";
+import { Refused, describe, sleep } from "./link.js";
 
 const STOP_ANSWER_MS = 1500;
 const STOP_RETRY_MS = 250;
@@ -8,11 +8,10 @@ const NOTE_MS = 6000;
 
 export class Commands {
   note = null; // The last word on a request, for a few seconds.
-  sending = new Set(); // The stops that the host has not taken yet.
+  halts = new Map(); // By path: each stop, cancel and pause that the host has not taken yet.
   #link;
   #model;
   #noteTimer;
-  #retrying = new Set();
 
   constructor(link, model) {
     this.#link = link;
@@ -21,20 +20,29 @@ export class Commands {
 
   /** By the `data-action` of a button. Each takes that button's other data. */
   actions = {
-    stop: () => this.#deliver("Stop", "The robot", "/stop"),
-    cancel: ({ run, name }) => this.#deliver("Cancel", `“${name}”`, `/runs/${run}/cancel`),
-    pause: ({ run }) => this.#send("Pause", `/runs/${run}/pause`),
-    continue: ({ run }) => this.#send("Continue", `/runs/${run}/continue`),
-    resume: () => this.#send("Resume", "/resume"),
+    stop: () => this.#deliver("Stop", "/stop"),
+    cancel: ({ run, name }) => this.#deliver("Cancel", `/runs/${run}/cancel`, name),
+    pause: ({ run, name }) => this.#deliver("Pause", `/runs/${run}/pause`, name),
+    giveUp: ({ path }) => {
+      this.halts.delete(path);
+      this.tell("Given up. What was already sent may still arrive.");
+    },
+    continue: ({ run, seen }) => this.#send("Continue", `/runs/${run}/continue?seen=${seen}`),
+    resume: ({ seen }) => this.#send("Resume", `/resume?seen=${seen}`),
     release: ({ name }) => this.#send("Release", `/resources/${encodeURIComponent(name)}/release`),
     answer: async ({ prompt, choice }) => {
-      if (await this.#send("Answer", `/prompts/${prompt}/answer`, { answer: choice })) {
-        this.tell(`Answered “${choice}”.`);
-      }
+      const isTaken = await this.#send("Answer", `/prompts/${prompt}/answer`, { answer: choice });
+      if (isTaken && this.#link.caller) this.tell(`Answered “${choice}”.`);
     },
-    acknowledge: ({ alarm }) => this.#model.alarms.delete(alarm),
+    acknowledge: ({ loss }) => this.#model.losses.delete(loss),
     signOut: () => this.#link.signIn(""),
   };
+
+  /** Drop all that tells of the host. What should halt the robot is still sent. */
+  forget() {
+    this.note = null;
+    for (const halt of this.halts.values()) Object.assign(halt, { runName: null, problem: "" });
+  }
 
   /** As a mission, so that it waits for its turn. The same `key` never starts a second run. */
   async start(workflow, inputs, key) {
@@ -44,7 +52,7 @@ export class Commands {
     }
     const headers = { "Idempotency-Key": key };
     const { state } = await this.#link.call("POST", `/runs?${query}`, { headers });
-    this.tell(`${state === "queued" ? "Queued" : "Started"} “${workflow.name}”.`);
+    if (this.#link.caller) this.tell(`${state === "queued" ? "Queued" : "Started"} “${workflow.name}”.`);
   }
 
   tell(text, isBad = false) {
@@ -58,44 +66,30 @@ export class Commands {
       return await this.#link.call("POST", path, { body });
     } catch (error) {
       const silence = `${what}: no answer. The host may or may not have acted on it.`;
-      this.tell(error instanceof Refused ? `${what} refused: ${error.message}` : silence, true);
+      const text = error instanceof Refused ? `${what} refused: ${error.message}` : silence;
+      if (this.#link.caller) this.tell(text, true);
     }
   }
 
-  /** Asking twice does no harm, so this tries for as long as its banner is up. */
-  async #deliver(what, target, path) {
-    const { alarms } = this.#model;
-    const undelivered = (why, button) => {
-      const text = `${target} may still be moving: ${why}`;
-      alarms.set(path, { headline: `${what} NOT delivered`, text, button });
-    };
-    const attempt = async () => {
+  /** Send until the host takes it or the person gives up. Asking twice does no harm. */
+  async #deliver(what, path, runName) {
+    // Each press is sent at once, and takes over from the one before.
+    const halt = { what, runName, problem: this.halts.get(path)?.problem ?? "" };
+    const isWanted = () => this.halts.get(path) === halt;
+    this.halts.set(path, halt);
+    setTimeout(() => (halt.problem ||= describe(null)), STOP_ANSWER_MS);
+    while (isWanted()) {
       try {
         await this.#link.call("POST", path);
-        if (alarms.delete(path)) this.tell(`The ${what.toLowerCase()} has now reached the host.`);
-        this.#model.refresh("board");
       } catch (error) {
-        if (!(error instanceof Refused)) return false;
-        undelivered(error.status === 401 ? "this page is not signed in." : error.message);
+        halt.problem = describe(error);
+        await sleep(STOP_RETRY_MS);
+        continue;
       }
-      return true;
-    };
-
-    this.sending.add(path);
-    const silence = () => undelivered("the host does not answer. Still trying.", "Give up");
-    const slow = setTimeout(silence, STOP_ANSWER_MS);
-    let answered = await attempt();
-    clearTimeout(slow);
-    this.sending.delete(path);
-    if (answered) return;
-
-    silence();
-    if (this.#retrying.has(path)) return;
-    this.#retrying.add(path);
-    while (!answered) {
-      await sleep(STOP_RETRY_MS);
-      answered = !alarms.has(path) || (await attempt());
+      // Else the host's own status is about to say so.
+      const isNews = halt.problem || this.#model.health !== "live";
+      if (isNews) this.tell(`The ${what.toLowerCase()} has reached the host.`);
+      if (isWanted()) this.halts.delete(path);
     }
-    this.#retrying.delete(path);
   }
 }

@@ -1,5 +1,7 @@
 // Builds elements from text, never from markup, and patches the page in place.
 
+const NOT_DRAWN = ["open", "aria-disabled"]; // The user folds, and presses.js dims.
+
 /** An element. `name` may have classes, as in "p.muted". What is null or false is left out. */
 export function h(name, attributes, ...children) {
   const [tag, ...classes] = name.split(".");
@@ -35,7 +37,7 @@ function update(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue; // Folding is the user's.
+    if (NOT_DRAWN.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }

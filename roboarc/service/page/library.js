@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { Refused } from "./link.js";
+import { scrollToTop } from "./presses.js";
 
 const NO_ANSWER =
   "No answer: it may or may not have started. Pressing Start again does not start it twice.";
@@ -38,7 +39,7 @@ function entry(workflow, places, commands) {
       unanswered = null;
       details.open = false;
       summary.focus({ preventScroll: true });
-      document.querySelector("main").scrollTo(0, 0);
+      scrollToTop();
     } catch (error) {
       problem.textContent = error instanceof Refused ? `Not started: ${error.message}` : NO_ANSWER;
     }

@@ -4,33 +4,56 @@ const API = new URL("api/v1", document.baseURI).href;
 const TOKEN_KEY = "roboarc-token";
 const REPLY_MS = 5000;
 const RETRY_MS = 500;
-const STALE_AFTER_S = 1.5; // Three of the host's heartbeats.
+export const STALE_AFTER_S = 1.5; // Three of the host's heartbeats.
 const GIVE_UP_AFTER_S = 5; // On a socket that is silent, as after a change of network.
 const BACKLOG_ENTRIES = 1000;
 const CLOCK_DRIFT = 1e-3;
+const CLOCK_STEP_MS = 100;
 
 /** The host answered with an error. After any other error, it may or may not have acted. */
 export class Refused extends Error {
-  constructor(status, detail) {
+  constructor({ status, headers }, detail) {
     const problems = detail.issues?.filter((issue) => issue.severity === "error") ?? detail;
     super(Array.isArray(problems) ? problems.map((it) => it.message ?? it.msg).join(" ") : detail);
     this.status = status;
+    this.retryAfterMs = 1000 * Number(headers.get("Retry-After"));
   }
 }
 
 export class Link {
-  token = localStorage.getItem(TOKEN_KEY) ?? "";
-  caller = null; // What the host says of our token, once it has taken it.
-  locked = false; // The host wants a token, or another one.
+  token = storedToken();
+  caller = null; // What the host says of our token. Until it has taken it, nothing may be shown.
+  locked = false; // Someone has to sign in.
+  isRefused = false; // The host does not take this token.
   trouble = "";
   #frame = null;
   #skew = 0; // Our clock minus the host's, as the quickest frame has shown it.
   #hangUp = () => {};
+  #onSignOut;
 
+  constructor(onSignOut) {
+    this.#onSignOut = onSignOut;
+  }
+
+  /** For every tab. An empty token signs out. */
   signIn(token) {
-    localStorage.setItem(TOKEN_KEY, (this.token = token));
-    this.locked = false;
+    if (token) localStorage.setItem(TOKEN_KEY, token);
+    else localStorage.removeItem(TOKEN_KEY);
+    this.isRefused = false;
+    this.adoptToken();
+  }
+
+  /** Take up the token that the tabs share, if it has changed. This needs no word from the host. */
+  adoptToken() {
+    if (storedToken() === this.token) return;
+    this.token = storedToken();
+    this.caller = this.#frame = null;
+    this.isRefused = false;
+    this.trouble = "";
     this.#hangUp();
+    if (this.token) return;
+    this.locked = true;
+    this.#onSignOut();
   }
 
   get health() {
@@ -49,6 +72,7 @@ export class Link {
   }
 
   async call(method, path, { body, headers } = {}) {
+    this.adoptToken();
     const bearer = this.token && { Authorization: `Bearer ${encoded(this.token)}` };
     const reply = await fetch(API + path, {
       method,
@@ -57,26 +81,41 @@ export class Link {
       signal: AbortSignal.timeout(REPLY_MS),
     });
     const content = await reply.json();
-    if (!reply.ok) throw new Refused(reply.status, content.detail);
+    if (!reply.ok) throw new Refused(reply, content.detail);
     return content;
+  }
+
+  /** A GET whose reply is dropped if the token has changed meanwhile. */
+  async get(path) {
+    const { token } = this;
+    const isStillOurs = () => {
+      if (token !== this.token) throw new Error("the token has changed");
+    };
+    return this.call("GET", path).finally(isStillOurs);
   }
 
   /** Follow the log from now on, for ever. `onFrame` is told which frame opens a connection. */
   async follow(onFrame) {
     for (;;) {
-      const token = this.token;
+      const { token } = this;
+      let failure = null;
       try {
         // A browser does not say why a WebSocket was refused, so a plain request goes first.
-        if (!this.locked) {
-          this.caller = await this.call("GET", "/access");
+        if (!this.isRefused) {
+          this.caller = await this.get("/access");
+          this.locked = false;
           await this.#read(onFrame);
-          this.trouble = "the connection was lost";
+          if (token === this.token) this.trouble = "the connection was lost";
         }
       } catch (error) {
-        this.locked = error.status === 401 && token === this.token;
-        this.trouble = error instanceof Refused ? error.message : "the host cannot be reached";
+        failure = error;
+        if (token === this.token) this.trouble = describe(error);
+        if (error.status === 401) {
+          this.locked = this.isRefused = true;
+          this.caller = null;
+        }
       }
-      await sleep(RETRY_MS);
+      await beforeRetry(failure);
     }
   }
 
@@ -101,6 +140,8 @@ export class Link {
         this.#heard(frame, isFirst);
         onFrame(frame, isFirst);
         isFirst = false;
+        // It sat in a queue, or a clock has stepped. A new connection mends either.
+        if (this.#age > STALE_AFTER_S) hangUp();
       };
     });
   }
@@ -117,8 +158,28 @@ export class Link {
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-// Not `performance.now()`, which stands still while a tablet sleeps.
-const clock = () => Date.now() / 1000;
+/** Wait before asking again, and for as long as a busy host has asked. */
+export const beforeRetry = (error) => sleep(Math.max(RETRY_MS, error?.retryAfterMs || 0));
+
+/** Why a request failed, as part of a sentence. */
+export function describe(error) {
+  if (!(error instanceof Refused)) return "the host does not answer";
+  if (error.status === 401) return "this page is not signed in";
+  return error.status === 429 ? "the host is busy" : error.message.replace(/\.$/, "");
+}
+
+let wallLead = Date.now() - performance.now();
+let sleptMs = 0;
+
+/** Seconds that never go back, and that count a tablet's sleep, which only its wall clock shows. */
+export function clock() {
+  const lead = Date.now() - performance.now();
+  if (lead - wallLead > CLOCK_STEP_MS) sleptMs += lead - wallLead;
+  wallLead = lead;
+  return (performance.now() + sleptMs) / 1000;
+}
+
+const storedToken = () => localStorage.getItem(TOKEN_KEY) ?? "";
 
 /** In the one form that is safe in a header and in a subprotocol, whatever was typed. */
 function encoded(token) {

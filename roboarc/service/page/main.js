@@ -6,49 +6,74 @@ import { h, patch } from "./dom.js";
 import { library } from "./library.js";
 import { Link } from "./link.js";
 import { Model } from "./model.js";
+import { isTyping, listen, scrollToTop, watchButtons } from "./presses.js";
 import { prompts, queue, runs } from "./runs_view.js";
 import { recentRuns, status } from "./status_view.js";
 
 const FRAME_MS = 100;
 const WRONG_TOKEN = "The host does not accept this token.";
+const IGNORED = "Nothing was done: that button had just moved or changed. Look, and press again.";
 
-const link = new Link();
+const link = new Link(() => [model, commands].forEach((each) => each.forget()));
 const model = new Model(link);
 const commands = new Commands(link, model);
 const byId = (id) => document.getElementById(id);
-let drawnLibrary = { workflows: null, json: null };
+let drawnLibrary = {};
+let drawnRuns = "";
 
 function draw() {
-  const isLive = link.health === "live";
+  link.adoptToken();
   const { note } = commands;
-  patch(byId("heading"), heading(model, link));
+  const isShown = Boolean(link.caller && model.profile);
+  const title = isShown ? model.profile.title : "RoboArc";
+  document.title = isShown && model.prompts.length ? `(?) ${title}` : title;
+  patch(byId("heading"), heading(title, link.locked ? "not signed in" : model.health));
   patch(byId("banners"), banners(model, link, commands));
   patch(byId("note"), [note && h(note.isBad ? "p.bad" : "p", {}, note.text)]);
-  patch(byId("sign-in-problem"), [link.locked && link.token !== "" && new Text(WRONG_TOKEN)]);
+  const problem = link.isRefused ? WRONG_TOKEN : link.trouble && `Not signed in yet: ${link.trouble}.`;
+  patch(byId("sign-in-problem"), [link.locked && link.token !== "" && problem !== "" && new Text(problem)]);
   byId("sign-in").hidden = !link.locked;
-  byId("robot").hidden = link.locked || !model.profile;
+  byId("robot").hidden = !isShown;
+  if (isShown) drawRobot(model.health === "live");
+  else eraseRobot();
+  watchButtons();
+}
+
+function drawRobot(isLive) {
   byId("robot").classList.toggle("stale", !isLive);
-  patch(byId("runs"), [runs(model, link.now, isLive)]);
+  drawRuns(isLive);
   patch(byId("queue"), [queue(model, isLive)]);
   patch(byId("recent"), [recentRuns(model)]);
   patch(byId("status"), status(model, link));
-  drawPrompts(isLive);
   drawLibrary();
+  const hadNoPrompt = !byId("prompts").firstChild;
+  patch(byId("prompts"), prompts(model, isLive));
+  if (hadNoPrompt && model.prompts.length && !isTyping()) scrollToTop();
 }
 
-function drawPrompts(isLive) {
-  const hadNone = !byId("prompts").firstChild;
-  patch(byId("prompts"), prompts(model, isLive));
-  document.title = `${model.prompts.length ? "(?) " : ""}${model.profile?.title ?? "RoboArc"}`;
-  if (hadNone && model.prompts.length && !isTyping()) document.querySelector("main").scrollTo(0, 0);
+function eraseRobot() {
+  for (const part of byId("robot").querySelectorAll("[id]")) part.replaceChildren();
+  drawnLibrary = {};
+}
+
+/** A tree grows and folds with each step. Its room only grows, so the buttons below it can settle. */
+function drawRuns(isLive) {
+  const room = byId("runs");
+  patch(room, [runs(model, link.now, isLive)]);
+  const underWay = [...room.querySelectorAll(".run:has(.controls)")];
+  const cards = underWay.map((card) => [card.dataset.key, card.lastChild.open]);
+  const drawn = JSON.stringify([cards, room.offsetWidth]);
+  room.style.minHeight = cards.length && drawn === drawnRuns ? `${room.offsetHeight}px` : "";
+  drawnRuns = drawn;
 }
 
 /** Only when it has changed, for its forms hold what someone has typed. */
 function drawLibrary() {
-  if (model.library === drawnLibrary.workflows) return;
-  const json = JSON.stringify([model.library, model.places]);
+  const { library: workflows, places } = model;
+  if (!workflows || (workflows === drawnLibrary.workflows && places === drawnLibrary.places)) return;
+  const json = JSON.stringify([workflows, places]);
   if (json !== drawnLibrary.json) byId("library").replaceChildren(...library(model, commands));
-  drawnLibrary = { workflows: model.library, json };
+  drawnLibrary = { workflows, places, json };
 }
 
 /** A link may bring the token after `#token=`, which a browser sends to no server. */
@@ -59,16 +84,7 @@ function takeTokenFromLink() {
   link.signIn(new URLSearchParams(`token=${token.replaceAll("+", "%2B")}`).get("token"));
 }
 
-const isTyping = () => document.activeElement.matches("input:not([type=checkbox]), select");
-
-document.addEventListener("click", ({ target, detail: taps }) => {
-  const data = target.closest("[data-action]")?.dataset;
-  // The second half of a double tap on Pause would land on Continue.
-  if (data && (taps < 2 || data.action === "stop")) commands.actions[data.action](data);
-});
-document.addEventListener("keydown", ({ key, ctrlKey, metaKey, repeat }) => {
-  if (key?.toLowerCase() === "x" && !(ctrlKey || metaKey || repeat || isTyping())) commands.actions.stop();
-});
+listen(commands.actions, () => commands.tell(IGNORED, true));
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   link.signIn(byId("token").value.trim());
@@ -80,4 +96,7 @@ takeTokenFromLink();
 link.follow((frame, isFirst) => model.hear(frame, isFirst));
 model.keepUp();
 setInterval(draw, FRAME_MS);
+// A tab that is out of sight has slow timers.
+addEventListener("storage", draw);
+document.addEventListener("visibilitychange", draw);
 draw();

@@ -15,6 +15,7 @@ export class Run {
   seq = 0; // Of the last event applied.
   behind = true; // The host may have events that we lack.
   begun = false; // It has left the queue.
+  ifLost = null; // If its host has restarted: what it means if the new one does not know it.
   #newest = 0;
   #nodes = new Map();
 

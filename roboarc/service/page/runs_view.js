@@ -5,25 +5,14 @@ import { isOver } from "./run.js";
 import { tree } from "./tree_view.js";
 import { duration, look, pairs, summary, verdict } from "./words.js";
 
-const ARMING_MS = 500; // So that a second tap cannot answer the question that comes next.
 const SHOWN_PROMPTS = 10;
 const SHOWN_RUNS = 10;
 const SHOWN_QUEUED = 20;
 
-const shownSince = new Map();
-
 export function prompts(model, isLive) {
-  const open = model.prompts.slice(0, SHOWN_PROMPTS);
-  const ids = open.map((prompt) => prompt.id);
-  if (ids.join() !== [...shownSince.keys()].join()) {
-    // All of them, since the others move up when one goes.
-    shownSince.clear();
-    ids.forEach((id) => shownSince.set(id, performance.now()));
-  }
-  return open.map(({ id, run_id, text, choices }) => {
-    const disabled = !isLive || performance.now() - shownSince.get(id) < ARMING_MS;
+  return model.prompts.slice(0, SHOWN_PROMPTS).map(({ id, run_id, text, choices }) => {
     const button = (choice) =>
-      h("button", { "data-action": "answer", "data-prompt": id, "data-choice": choice, disabled }, choice);
+      h("button", { "data-action": "answer", "data-prompt": id, "data-choice": choice, disabled: !isLive }, choice);
     return h(
       "section.card.prompt",
       { "data-key": id },
@@ -40,13 +29,13 @@ export function runs(model, now, isLive) {
   const underWay = begun.filter((run) => !isOver(run.status));
   const last = () => begun.sort((a, b) => a.status.finishedAt - b.status.finishedAt).slice(-1);
   const shown = underWay.length ? underWay.slice(0, SHOWN_RUNS) : last();
-  const isKnown = model.upToDate && !model.unfinished.some((run) => run.behind);
+  const isKnown = isLive && model.knowsEveryRun && !model.unfinished.some((run) => run.behind);
   const nothing = h("div.card.empty", {}, isKnown ? "Nothing is running." : "Not known yet.");
   return h(
     "section",
     {},
     h("h2", {}, shown.length && !underWay.length ? "Last run" : "Now"),
-    shown.length ? shown.map((run) => card(run, model.titles, now, isLive)) : nothing,
+    shown.length ? shown.map((run) => card(run, model, now, isLive)) : nothing,
     more(underWay.length - SHOWN_RUNS),
   );
 }
@@ -56,7 +45,8 @@ export function badge(status) {
   return h(`span.badge.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), word);
 }
 
-function card(run, titles, now, isLive) {
+function card(run, model, now, isLive) {
+  const { titles } = model;
   const { status } = run;
   const since = run.root.status.startedAt ?? status.startedAt;
   const took = duration((status.finishedAt ?? now) - since);
@@ -70,24 +60,25 @@ function card(run, titles, now, isLive) {
     { "data-key": run.id },
     h("div.title", {}, h("h3", {}, run.name), badge(status)),
     h("p.muted", {}, `${took} · by ${status.started.started_by}`),
-    controls(run, isLive),
+    controls(run, model, isLive),
     sentence !== "" && h("p.verdict", { "data-key": "verdict" }, sentence),
     status.state === "running" && h("p.doing", { "data-key": "doing" }, doing.join(" · ") || "…"),
     h("details", { open: true }, h("summary", {}, "Steps"), tree(run, titles, now)),
   );
 }
 
-function controls({ id, name, status }, isLive) {
-  const button = (action, label, disabled = false) => {
+function controls({ id, name, status }, model, isLive) {
+  const button = (action, label, attributes) => {
     const data = { "data-action": action, "data-run": id, "data-name": name };
-    return h("button", { ...data, disabled, "aria-label": `${label} ${name}` }, label);
+    return h("button", { ...data, ...attributes, "aria-label": `${label} ${name}` }, label);
   };
   if (isOver(status)) return null;
   const isEnding = status.state === "canceling";
   const toggle = ["pausing", "paused"].includes(status.state)
-    ? button("continue", "Continue", !isLive)
-    : button("pause", "Pause", isEnding);
-  return h("div.controls", { "data-key": "controls" }, toggle, button("cancel", "Cancel", isEnding));
+    ? button("continue", "Continue", { disabled: !isLive, "data-seen": model.status?.ts })
+    : button("pause", "Pause", { disabled: isEnding });
+  const cancel = button("cancel", "Cancel", { disabled: isEnding });
+  return h("div.controls", { "data-key": "controls" }, toggle, cancel);
 }
 
 export function queue(model, isLive) {
@@ -103,7 +94,7 @@ export function queue(model, isLive) {
       { "data-key": run.id },
       h("div.title", {}, h("h3", {}, `${at + 1}. ${run.name}`), badge(run.status)),
       h("p.muted", {}, details.filter(Boolean).join(" · ")),
-      controls(run, isLive),
+      controls(run, model, isLive),
     );
   };
   return h(

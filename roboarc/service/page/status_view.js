@@ -1,4 +1,4 @@
-// How the robot is: quarantines, interlocks and senses, and its recent runs.
+// How the robot is: its interlocks and senses, and its recent runs.
 
 import { h } from "./dom.js";
 import { seconds } from "./run.js";
@@ -7,13 +7,11 @@ import { clock, pairs, shown, verdict } from "./words.js";
 
 export function status(model, link) {
   const { senses, interlocks } = model.senses;
-  const mayRelease = link.caller?.role === "full";
   const signOut = h("button.plain", { "data-action": "signOut" }, "Sign out");
   return [
-    section("Quarantines", model.quarantined.map((each) => quarantine(each, mayRelease))),
     section("Interlocks", interlocks.map(interlock)),
     section("Senses", readings(Object.entries(senses))),
-    link.token !== "" && h("p.muted.who", {}, `Signed in: ${link.caller?.who ?? "…"}`, signOut),
+    link.token !== "" && h("p.muted.who", {}, `Signed in: ${link.caller.who}`, signOut),
   ];
 }
 
@@ -28,19 +26,6 @@ function section(title, rows) {
 
 function row(key, name, value, ...below) {
   return h("li", { "data-key": key }, h("div.title", {}, h("h3", {}, name), value), below);
-}
-
-function quarantine({ name, quarantine: { cause } }, mayRelease) {
-  const release = h("button", { "data-action": "release", "data-name": name }, "I have seen it at rest: release");
-  return row(
-    name,
-    name,
-    h("span.badge.bad", {}, "! May be moving"),
-    h("p.muted", {}, cause),
-    mayRelease
-      ? h("details", {}, h("summary", {}, "Release…"), release)
-      : h("p", {}, "Keep clear, and ask a supervisor to release it."),
-  );
 }
 
 function interlock({ id, holds, breach }) {

@@ -1,4 +1,4 @@
-// States, times and values in words. "Stopped" is said only of a stop that the host has seen.
+// States, times and values in words. Whether the robot has stopped is for the host to say.
 
 import { isUnconfirmed } from "./run.js";
 
@@ -11,7 +11,7 @@ const LOOKS = {
   canceling: ["◐", "Stop requested", "warning"],
   succeeded: ["✓", "Succeeded", "good"],
   failed: ["✗", "Failed", "bad"],
-  canceled: ["■", "Stopped", "held"],
+  canceled: ["■", "Cancelled", "held"],
   timed_out: ["◷", "Timed out", "bad"],
   unseen: ["?", "End not seen", "bad"],
 };
@@ -34,16 +34,15 @@ export function look(status) {
 export function verdict(status) {
   const { state, error, cancelAt, finishedAt, caveat = "" } = status;
   if (isUnconfirmed(status)) {
-    return `${error.details.resources?.join(", ") || "The robot"} may still be moving.`;
+    return `It ended before ${error.details.resources?.join(", ") || "the robot"} was seen at rest.`;
   }
   if (error) return error.message;
-  if (state === "canceling") return "The robot has not confirmed it yet.";
+  if (state === "canceling") return "The run has not ended yet.";
   if (state === "pausing") return "The run has not been seen to stand still yet.";
   if (state === "paused") return status.pauseReason ?? caveat;
   if (state === "canceled") {
     if (!cancelAt) return caveat; // The robot ended it, or we have only its summary.
-    const when = `${duration(finishedAt - cancelAt)} after the request.`;
-    return caveat ? `Reported ${when} ${caveat}` : `Confirmed ${when}`;
+    return `Ended ${duration(finishedAt - cancelAt)} after the request. ${caveat}`.trim();
   }
   return state === "succeeded" && cancelAt ? "The work was done before the stop took effect." : "";
 }

@@ -1,0 +1,87 @@
+"""The host that the page's tests visit: its tokens, its interlock and its library."""
+
+import signal
+from contextlib import contextmanager
+from urllib.parse import quote
+
+from tests.workflows import ask, document, for_each, node, step
+
+FULL, OPERATOR = "the/full=secret", "the+operators/secret="
+TOKENS = {"ROBOARC_TOKEN": FULL, "ROBOARC_OPERATOR_TOKEN": OPERATOR}
+MARKUP = '<img src=x onerror="document.title=1"><b>&amp;</b>'
+INTERLOCK = """
+[[interlocks]]
+id = "door"
+require = {field = "door_open", op = "is_false"}
+"""
+FORM = {
+    "who": {"type": "string"},
+    "laps": {"type": "integer", "minimum": 1, "default": 2},
+    "loud": {"type": "boolean", "default": False},
+    "speed": {"type": "number", "enum": [0.5, 1.5]},
+    "stops": {
+        "type": "list",
+        "items": {"type": "object", "fields": {"room": {"type": "string", "default": "hall"}}},
+        "default": [{"room": "a"}, {"room": "b"}],
+    },
+}
+ASKED = node("q", "ask", choices=["yes", "no"], bind={"text": {"template": "Room {room}?"}})
+FAR = {"duration_ms": 600_000, "stop_ms": 300}
+WORKFLOWS = {
+    "Drive": document(step("go", "demo.move", **FAR), 3),
+    "Jam": document(step("reach", "demo.stuck_action"), 2),
+    "Survey": document(
+        for_each("all", "inputs.rooms", "room", ASKED, "q.answer"),
+        3,
+        inputs={"rooms": {"type": "list", "items": {"type": "string"}, "default": ["a", "b"]}},
+        outputs={"said": "all.collected"},
+    ),
+    "Form": document(node("w", "wait", duration_ms=0), 3, inputs=FORM),
+    MARKUP: document(
+        ask("q", MARKUP + "W" * 80, [MARKUP], description=MARKUP),
+        3,
+        description=MARKUP,
+        inputs={"x": {"type": "string", "title": MARKUP, "default": MARKUP}},
+        outputs={"said": "q.answer"},
+    ),
+    "Ask first": document(
+        node(
+            "both",
+            "sequence",
+            children=[ask("q", "Ready?", ["yes", "no"]), step("go", "demo.move", **FAR)],
+        ),
+        3,
+    ),
+}
+
+
+def link(host, token=OPERATOR):
+    return f"{host.url}/#token={quote(token)}"
+
+
+def newest_events(host):
+    run_id = host.http.get("/runs").json()["runs"][0]["run_id"]
+    return host.http.get(f"/runs/{run_id}/events").json()
+
+
+def begin(host, name):
+    """Start a workflow of the library from elsewhere than the page, and return its run's id."""
+    query = {"workflow": f"w{list(WORKFLOWS).index(name)}", "queue": True}
+    return host.http.post("/runs", params=query).raise_for_status().json()["run_id"]
+
+
+def state(host, run_id):
+    return host.http.get(f"/runs/{run_id}").json()["state"]
+
+
+def is_stopped(host):
+    return host.http.get("/latch").json()["stopped"]
+
+
+@contextmanager
+def frozen(host):
+    host.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        host.process.send_signal(signal.SIGCONT)
