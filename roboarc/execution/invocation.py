@@ -251,7 +251,8 @@ class StepInvocation:
 
     @contextmanager
     def starting(self) -> Iterator[None]:
-        self.disposition = None
+        if self.manifest.execution.cancellable:
+            self.disposition = None
         if self._is_open:
             self.phase = Phase.STARTING
         self._arbiter.goal_sent(self.owner, self._at_stake)

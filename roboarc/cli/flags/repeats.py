@@ -6,10 +6,6 @@ from collections.abc import Sequence
 import click
 
 
-class RepeatedFlag(click.UsageError):
-    """A flag that takes one value was given twice, or together with its opposite."""
-
-
 class CheckedGroup(click.Group):
     """Checks the flags of every verb below it, at any depth, before that verb reads any of them."""
 
@@ -32,7 +28,7 @@ def _refuse_repeats(
         return  # The verb's own parse refuses it, in that verb's way.
     for option, times in Counter(given).items():
         if times > 1 and isinstance(option, click.Option) and (message := _objection(option)):
-            raise RepeatedFlag(message, context)
+            raise click.UsageError(message, context)
     if isinstance(command, CheckedGroup):
         return  # It checks its own verbs, and so can word the refusal.
     if (

@@ -27,7 +27,7 @@ def test_every_verb_refuses_each_of_its_single_flags_twice(monkeypatch):
         names = [*option.opts, *option.secondary_opts]
         value = [] if option.is_flag else ["1"] * option.nargs
         done = call(*path, names[0], *value, names[-1], *value)
-        assert done.exit_code == 2, (path, names)
+        assert done.exit_code == (1 if path[0] == "behavior" else 2), (path, names)
         assert all(words in done.stderr for words in (*names, "only once")), done.stderr
         tried.add(" ".join([*path, names[-1]]))
     assert tried >= {
@@ -49,7 +49,7 @@ def test_a_stop_for_two_hosts_is_refused_whole():
 def test_a_program_that_asked_for_json_gets_the_refusal_as_json():
     done = call("behavior", "run", "nod", "--loop", "--once", "--json")
     problem = json.loads(done.stderr)
-    assert (done.exit_code, problem["code"]) == (2, 2)
+    assert (done.exit_code, problem["code"]) == (1, 1)
     assert problem["message"] == "Give --loop or --once, and only once."
     assert problem["remediation"].startswith("Mend the command")
 

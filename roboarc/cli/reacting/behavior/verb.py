@@ -8,7 +8,7 @@ import click
 import msgspec
 import trio
 
-from roboarc.cli.flags.repeats import CheckedGroup, RepeatedFlag
+from roboarc.cli.flags.repeats import CheckedGroup
 from roboarc.cli.hosts.remote import call_host
 from roboarc.cli.reacting.behavior.folder import engine_url, other_engine, state_folder
 from roboarc.client import Client, Refused, Unreachable
@@ -48,21 +48,17 @@ connect_option = click.option(
 
 
 class Verbs(CheckedGroup):
-    """Exits 1 for a user's mistake and 2 for the environment's fault, as reachy-mini-cli does.
-
-    A repeated flag exits 2, as it does in every other verb.
-    """
+    """Exits 1 for a user's mistake and 2 for the environment's fault, as reachy-mini-cli does."""
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.meta["json"] = "--json" in ctx.args  # For a refusal that comes before the flag is read.
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            code = 2 if isinstance(error, RepeatedFlag) else 1
             if wants_json():
-                _fail(ctx, code, error.format_message(), MEND_THE_COMMAND)
+                _fail(ctx, 1, error.format_message(), MEND_THE_COMMAND)
             error.show()
-            ctx.exit(code)
+            ctx.exit(1)
         except RoboArcError as error:
             refused_us = isinstance(error, Refused) and error.status != 422
             if refused_us or isinstance(error, Unavailable | Unreachable):
