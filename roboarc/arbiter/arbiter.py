@@ -31,6 +31,8 @@ class Arbiter:
         self.standstill = Standstill(log, self.note_change)
         self.vouched: dict[str, str] = {}
         """Who released each resource that has not been seen at rest since."""
+        self.quarantined_at: dict[str, float] = {}
+        """The stamp of each resource's latest quarantine."""
         self.unseen: set[str] = set()
         """The resources that have not been seen at rest since the last host crashed."""
         self.unsettled: set[str] = set()
@@ -152,6 +154,7 @@ class Arbiter:
         owner = Owner(cause.run_id, cause.node_id, cause.invocation_id)
         for name in resources:
             self._quarantines.add(name, cause)
+            self.quarantined_at[name] = self.stamps.now()
         self._turns.refuse_missions(self._quarantines.first_cause)
         self.leave(owner)
         self._interrupt_holders(resources, owner, "resource_quarantined")

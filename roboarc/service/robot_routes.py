@@ -49,6 +49,9 @@ def robot_routes(host: Host) -> list[Route]:
         names = [resource.name for resource in runtime.resources().resources]
         if name not in (*names, WHOLE_ROBOT, *host.arbiter.quarantines()):
             raise Refusal(404, f"there is no resource {name!r}.{did_you_mean(name, names)}")
+        if seen_by(request, host) < host.arbiter.quarantined_at.get(name, 0):
+            late = f"this release was sent before {name}'s latest quarantine. Look at it again."
+            raise Refusal(409, late)
         return Released(resource=name, released=runtime.release(name, request.who))
 
     def stop(request: RouteRequest) -> Latch:
@@ -110,7 +113,7 @@ def robot_routes(host: Host) -> list[Route]:
             release,
             "Lift a quarantine, having seen that the robot is at rest",
             Released,
-            refusals=(404,),
+            refusals=(404, 409),
         ),
         Route(
             "POST",

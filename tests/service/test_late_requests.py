@@ -4,14 +4,21 @@ import os
 import signal
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from json import dumps
 
 import httpx
 import pytest
+import trio
 
-from tests.served import document, serve_process
+from roboarc.opening import open_host
+from roboarc.robot.plugins import load_profile
+from roboarc.service.robot_routes import robot_routes
+from roboarc.service.routing import Refusal, RouteRequest
+from tests.served import document, serve_process, workflow
 from tests.support import wait_until
+from tests.workflows import cancel_after
 
 DRIVE = document("demo.move", duration_ms=600_000, stop_ms=1)
 ROUNDS = 8
@@ -72,3 +79,14 @@ def test_a_resume_that_the_network_held_up_lifts_only_what_it_had_seen(host):
     host.http.post("/stop")
     host.http.post("/resume")
     assert host.http.post("/runs", json=DRIVE, params={"seen": seen}).status_code == 409
+
+
+async def test_a_release_does_not_lift_a_quarantine_that_came_after_it(autojump_clock):
+    async with open_host(load_profile("mock")) as host:
+        (route,) = (each for each in robot_routes(host) if each.path.endswith("/release"))
+        late = RouteRequest("Ada", {"name": "arm"}, None, None, {}, None, {}, trio.current_time())
+        await cancel_after(1, host.runtime.start(workflow("demo.stuck_action")))
+        with pytest.raises(Refusal, match="409"):
+            route.handler(late)
+        await trio.sleep(1)
+        assert route.handler(replace(late, arrived_at=trio.current_time())).released
