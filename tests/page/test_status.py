@@ -132,21 +132,22 @@ def test_a_press_that_is_overtaken_by_another_stop_lifts_nothing(browser, host, 
         wait_until(lambda: not is_stopped(host) and state(host, run_id) != "paused")
 
 
-def test_a_stop_that_comes_while_resume_is_held_down_is_not_lifted(browser, host):
-    host.http.post("/stop")
-    with visit(browser, link(host, FULL), **PHONE) as page:
-        sent, resume = posts(page), button(page, "Resume")
-        expect_the_hosts_words(page, host, "confirmed")
-        seen = resume.get_attribute("data-seen")
-        resume.hover()
+def test_a_pause_that_comes_while_continue_is_held_down_is_not_lifted(browser, host):
+    run_id = begin(host, "Drive")
+    host.http.post(f"/runs/{run_id}/pause")
+    wait_until(lambda: state(host, run_id) == "paused")
+    with visit(browser, link(host), **PHONE) as page:
+        sent, go_on = posts(page), button(page, "Continue Drive")
+        expect(go_on).to_be_enabled()
+        seen = go_on.get_attribute("data-seen")
+        go_on.hover()
         page.mouse.down()
-        host.http.post("/stop")
-        expect(resume).not_to_have_attribute("data-seen", seen)
-        expect(resume).to_be_enabled()
-        resume.hover()
+        host.http.post(f"/runs/{run_id}/pause")  # Nothing on the screen moves for it.
+        expect(go_on).not_to_have_attribute("data-seen", seen)
+        expect(go_on).to_be_enabled()
         page.mouse.up()
         expect(page.locator("#note")).to_contain_text("Nothing was done", timeout=20_000)
-        assert (sent, is_stopped(host)) == ([], True)
+        assert (sent, state(host, run_id)) == ([], "paused")
 
 
 @pytest.mark.parametrize("has_store", [False, True])
