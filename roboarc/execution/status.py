@@ -208,7 +208,7 @@ def _describe(cause: Latched, failing: dict[str, str]) -> str:
     if cause.cause == "crash":
         return "The last host ended uncleanly."
     reason = f": {cause.reason.rstrip('.')}" if cause.reason else ""
-    return f"Stopped by {cause.by}{reason}."
+    return f"Asked for by {cause.by}{reason}."
 
 
 def _listed(resources: set[str]) -> str:

@@ -45,7 +45,7 @@ async def test_it_is_requested_until_the_runs_and_the_stop_capabilities_end(auto
         assert runtime.status().verdict == "requested"
         status = await runtime.stop_verdict()
         assert (status.verdict, trio.current_time()) == ("confirmed", 4)
-        assert (status.causes, status.alarms) == (["Stopped by Ada."], [])
+        assert (status.causes, status.alarms) == (["Asked for by Ada."], [])
         assert len(runtime.list_runs()) == 1
     assert robot.called_by_stop_alls == STOPS
 
