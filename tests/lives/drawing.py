@@ -123,7 +123,7 @@ def _draw_engine(dice, parts):
         "called": {"workflow": "chore", "queue": dice.one_in(2)},
         "loud": {"cancel": ["chore"]},
     }
-    if parts["base"].has_stop and dice.one_in(3):
+    if parts["base"].has_stop and dice.one_in(2):
         rules["bumped"] = {"workflow": "stop-base"}
     if body_lag_s is not None:
         rules["waved_at"] = {"run": "nod", "duration_s": 2}
@@ -269,8 +269,9 @@ def _draw_happenings(dice, life):
     now = 0
     for _ in range(dice.choice([0, 1, 1, 2, 2, 3])):
         yield start(now)
-    if "called" in life.rules and dice.one_in(2):
-        yield happening(now, "switch", ("called", True))
+    for sense, odds in (("called", 2), ("waved_at", 3), ("bumped", 5)):
+        if sense in life.rules and dice.one_in(odds):
+            yield happening(dice.rarely(later(), now, 2), "switch", (sense, True))
     for _ in range(dice.randint(3, 6)):
         now += dice.gap()
         match story := dice.choice(stories):

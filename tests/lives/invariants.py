@@ -5,6 +5,7 @@ for what moved. Each check yields a sentence for each violation.
 """
 
 from tests.fake_robot import NEVER
+from tests.lives.drawing import RESTARTS
 from tests.lives.playing import PERSON
 from tests.lives.record import NOT_YET, Setpoint
 from tests.lives.robot import STOP_MS
@@ -269,18 +270,16 @@ def nothing_that_began_inside_a_tripped_guard_moves(story):
 
 
 def _swaying_on(story, run, inside, approach):
-    """A goal that was declared inside the guard, and that no other has replaced."""
-    declared = [(at, it is run and node in inside) for at, it, node in story.declarations()]
-    if story.life.engine is None or story.life.engine.alive:  # That moves the antennas too.
+    """A goal that was declared inside the guard, and that nothing else has replaced or ended."""
+    declared = list(story.declarations())
+    ours = [at for at, it, node in declared if it is run and node in inside and run.did(node)]
+    if not ours or story.life.engine.alive:  # That moves the antennas too.
         return
-    before = [is_ours for at, is_ours in declared if at <= approach.arrived.time]
-    if before and before[-1]:
-        since = max(at for at, is_ours in declared if is_ours)
-        until = min((at for at, is_ours in declared if at >= since and not is_ours), default=NEVER)
-        until = min(until, story.link_at(approach.arrived).cut_at.time)  # The next host wakes it.
-        for setpoint in story.record.setpoints:
-            if (
-                setpoint.resource == "antennas"
-                and approach.arrived.time < setpoint.sent.time < until
-            ):
-                yield f"{story.name(setpoint)}, after {story.name(approach)}"
+    replaced = [at for at, it, node in declared if it is not run or node not in inside]
+    # After a stop-all or a restart, the engine may bring the antennas back to neutral.
+    ended = [each.arrived.time for each in (*story.stop_alls, *story.deeds(*RESTARTS))]
+    until = min((at for at in (*replaced, *ended) if at >= max(ours)), default=NEVER)
+    since = max(approach.arrived.time, max(ours) + 1 / (story.life.engine.hz or 50))
+    for setpoint in story.record.setpoints:
+        if setpoint.resource == "antennas" and since < setpoint.sent.time < until:
+            yield f"{story.name(setpoint)}, after {story.name(approach)}"

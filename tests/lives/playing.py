@@ -31,16 +31,30 @@ def play(life):
 
 
 async def _play(life, folder):
-    with trio.fail_after(10 * PATIENCE_S):  # A host that hangs must fail the test, not hang it.
-        async with trio.open_nursery() as lasting:
-            async with trio.open_nursery() as nursery:
-                world = World(life, folder, nursery)
-                lasting.start_soon(world.hosts.keep_one_up, lasting)
-                await world.go_on()
-                nursery.cancel_scope.cancel()
-            world.hosts.crash(down_s=None)
-        await world.hosts.read_events()
+    _fail_if_it_hangs()
+    async with trio.open_nursery() as lasting:
+        async with trio.open_nursery() as nursery:
+            world = World(life, folder, nursery)
+            lasting.start_soon(world.hosts.keep_one_up, lasting)
+            await world.go_on()
+            nursery.cancel_scope.cancel()
+        world.hosts.crash(down_s=None)
+    await world.hosts.read_events()
     return world.record
+
+
+def _fail_if_it_hangs():
+    """No cancel scope ends a host that hangs behind a shield, so this breaks off Trio's loop."""
+
+    async def keep_time_passing():
+        while True:
+            await trio.sleep(5 * PATIENCE_S)
+
+    def check():
+        assert trio.current_time() < 5 * PATIENCE_S, "a host hangs"
+
+    trio.lowlevel.spawn_system_task(keep_time_passing)
+    before_time_passes(check)
 
 
 class World:

@@ -39,6 +39,9 @@ class RunStory:
     def had_begun(self, node_id, deed):
         return node_id in self.starts and self.starts[node_id].seq <= deed.seqs[self.id]
 
+    def did(self, node_id):
+        return node_id in self.ends and self.ends[node_id].data["state"] == "succeeded"
+
     def was_admitted(self, deed):
         """Whether it had left the queue, if it was ever in it."""
         earlier = self.events[: deed.seqs[self.id]]
@@ -105,22 +108,32 @@ class Story:
         return run.holds | set(under_way) - {None}
 
     def declarations(self):
-        """Of (time, run, node id), for each `intent.declare` that began, in order."""
-        found = [
-            (parse_time(start.occurred_at) - self.record.epoch, run, node_id)
-            for run in self.runs.values()
-            for node_id, start in run.starts.items()
-            if run.capability_of(node_id) == "intent.declare"
-        ]
-        return sorted(found, key=lambda each: each[0])
+        """Of (time, run, node id), for each `intent.declare` that began."""
+        for run in self.runs.values():
+            for node_id, start in run.starts.items():
+                if run.capability_of(node_id) == "intent.declare":
+                    yield parse_time(start.occurred_at) - self.record.epoch, run, node_id
 
     # What lifts what
 
     def overtakers(self, request):
-        """The stops and pauses that came while a resume or a continue was on its way."""
-        stops = self.deeds(*STOP_ALLS, "stop workflow")
+        """The stops and pauses that came while a resume or a continue was on its way.
+
+        For a resume, one that somebody has lifted meanwhile leaves nothing to lift.
+        """
         pauses = self.deeds("pause", run_id=request.run_id) if request.run_id else []
-        return [it for it in (*stops, *pauses) if request.pressed < it.arrived < request.arrived]
+        holds = (*self.deeds(*STOP_ALLS, "stop workflow"), *pauses)
+        found = [each for each in holds if request.pressed < each.arrived < request.arrived]
+        if request.kind == "continue":
+            return found
+        return [stop for stop in found if not self._is_lifted(stop, request.arrived)]
+
+    def _is_lifted(self, stop, moment):
+        kinds = ("resume", "start", "continue") if stop.kind == "stop workflow" else ("resume",)
+        words = (each for each in self.deeds(*kinds) if each.arrived < moment)
+        return any(
+            stop.arrived < (it.arrived if it.kind == "start" else it.pressed) for it in words
+        )
 
     @cached_property
     def _timely(self):

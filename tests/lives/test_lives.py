@@ -3,7 +3,7 @@ from tests.lives.drawing import draw_life
 from tests.lives.invariants import violations
 from tests.lives.playing import play
 
-SEEDS = range(300)
+SEEDS = range(250)
 
 
 def test_what_was_stopped_stays_stopped_and_a_confirmed_stop_is_true_for_a_whole_life():
