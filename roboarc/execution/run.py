@@ -180,6 +180,7 @@ class Run:
         """In place of `_begin`. It has no task until it is continued or cancelled, and so woken."""
         assert self._place is not None
         self.state, self.started_at, self._wake = State.PAUSED, started_at, wake
+        self._paused_at = self._rig.arbiter.stamps.now()  # No older request may continue it.
         self._place.arrival = arrival
         self._place.on_change = self._hear_from_the_queue
 

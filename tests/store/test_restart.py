@@ -140,3 +140,17 @@ async def test_a_clean_exit_leaves_the_next_host_free(store, autojump_clock):
     async with FakeRobot().open(store=store) as runtime:
         assert (await runtime.run(workflow(step("go", "move.base")))).state == "succeeded"
     assert [stored(store, run).state for run in runs] == ["canceled"] * 2
+
+
+async def test_a_continue_that_was_pressed_at_an_earlier_host_starts_nothing(store, autojump_clock):
+    crashed, (_, queued) = await crash_with_a_queue(store, {})
+    async with FakeRobot().open(store=crashed) as runtime:
+        await runtime.stop_verdict()
+        runtime.resume()
+        seen = runtime.status().ts
+        runtime.get_run(queued.run_id).pause()
+        await trio.sleep(1)
+    async with FakeRobot().open(store=crashed) as runtime:
+        with pytest.raises(roboarc.Stopped, match="before the latest pause"):
+            runtime.get_run(queued.run_id).continue_(seen=seen)
+        assert runtime.get_run(queued.run_id).continue_(seen=runtime.status().ts)
