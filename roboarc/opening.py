@@ -55,8 +55,8 @@ async def open_runtime(
     """Open a robot, and run workflows on it. However the block is left, active runs are stopped.
 
     `settings` is the profile's own type, or a dict with what a `--profile-config` file would hold.
-    `store` is a file that keeps the history, quarantines and the latch; a profile that names its
-    robot has one by default. Raises `RoboArcError` if another host has it, or it cannot be used.
+    `store` is a file that keeps the history, quarantines and the latch; a real robot has one by
+    default. Raises `RoboArcError` if another host has it, or it cannot be used.
     """
     chosen = load_profile(profile) if isinstance(profile, str) else profile
     config = RuntimeConfig(cleanup_ms=cleanup_ms)
@@ -137,8 +137,9 @@ async def open_host(
         )
         runs = await layers.enter_async_context(sheltered(_tasks(config)))
         journals = Journals(log)
-        stop_all = StopAll(rig, runs)
-        status = StatusKeeper(rig, stop_all, interlocks, robot.body)
+        channels = robot.body.limits.channels if robot.body else ()
+        stop_all = StopAll(rig, runs, channels)
+        status = StatusKeeper(rig, stop_all, interlocks, channels)
         runtime = Runtime(rig, journals, config, runs, stop_all, status)
         await layers.enter_async_context(sheltered(status.publishing()))
         host = Host(

@@ -26,9 +26,9 @@ KEPT_BOARDS = 256
 
 class Arbiter:
     def __init__(self, log: EventLog, resources: Iterable[str]) -> None:
-        self.stamps = Stamps()
+        self.stamps = Stamps(self.note_change)
         self.latched = Latch(log, self.stamps, self._latch_has_changed)
-        self.standstill = Standstill(log, self.note_change)
+        self.standstill = Standstill(log, self._standstill_has_changed)
         self.vouched: dict[str, str] = {}
         """Who released each resource that has not been seen at rest since."""
         self.quarantined_at: dict[str, float] = {}
@@ -154,7 +154,7 @@ class Arbiter:
         owner = Owner(cause.run_id, cause.node_id, cause.invocation_id)
         for name in resources:
             self._quarantines.add(name, cause)
-            self.quarantined_at[name] = self.stamps.now()
+            self.quarantined_at[name] = self.stamps.mark()
         self._turns.refuse_missions(self._quarantines.first_cause)
         self.leave(owner)
         self._interrupt_holders(resources, owner, "resource_quarantined")
@@ -201,6 +201,11 @@ class Arbiter:
             self._quarantines.lift(
                 name, lambda c: c.invocation_id not in too_late, "stop_capability", stop.node_id
             )
+        if not resources:  # Nobody knows what it stops, so it answers only for its own failures.
+            own = (stop.run_id, stop.node_id)
+            self._quarantines.lift(
+                WHOLE_ROBOT, lambda c: (c.run_id, c.node_id) == own, "stop_capability", stop.node_id
+            )
         self.unseen.difference_update(resources)
         self.outdate_vouching(resources)
 
@@ -244,6 +249,10 @@ class Arbiter:
         self._publish()
         self.note_change()
 
+    def _standstill_has_changed(self) -> None:
+        self._serve_waiters()
+        self.note_change()
+
     def _interrupt_holders(self, resources: Sequence[str], by: Owner, reason: str) -> None:
         for claim in dict.fromkeys(self._turns.holders.get(name) for name in resources):
             if claim is not None:
@@ -256,7 +265,8 @@ class Arbiter:
     def _serve_queue(self) -> None:
         self._turns.refuse_steps(self._quarantines.first_cause)
         stopping = (name for names, _ in self._stopping.values() for name in names)
-        self._turns.serve(stopping, admit_missions=not self.stopped)
+        is_still = self.standstill.reason is not None
+        self._turns.serve(stopping, admit_missions=not self.stopped, admit_rules=not is_still)
         self._publish()
 
     def _publish(self) -> None:

@@ -52,6 +52,8 @@ class Place:
     needs: Sequence[str]
     """All that it could use. It is not admitted while one of them is in quarantine."""
     priority: int
+    by_rule: bool
+    """Whether a rule started it, so that it waits out a standstill."""
     on_change: Callable[[], None] = lambda: None
     """Called when it is admitted, or leaves the queue with a `refusal`."""
     admitted: bool = False

@@ -17,9 +17,10 @@ class Stamps:
     A stamp is close to Unix time, but never repeats, and does not jump with the wall clock.
     """
 
-    def __init__(self) -> None:
-        self.last_stop = -math.inf
-        self.last_stop_or_pause = -math.inf
+    def __init__(self, on_mark: Callable[[], None]) -> None:
+        self.last_mark = -math.inf
+        self._last_stop = -math.inf
+        self._on_mark = on_mark
         self._offset = unix_time() - trio.current_time()
         self._latest = -math.inf
 
@@ -31,19 +32,21 @@ class Stamps:
         self._latest = max(self.of(trio.current_time()), self._latest + 1e-6)
         return self._latest
 
-    def note_pause(self) -> float:
-        self.last_stop_or_pause = self.now()
-        return self.last_stop_or_pause
+    def mark(self) -> float:
+        """Stamp something that no older request may undo. Screens are sent a newer stamp."""
+        self.last_mark = self.now()
+        self._on_mark()
+        return self.last_mark
 
     def note_stop(self) -> None:
-        self.last_stop = self.note_pause()
+        """Mark a stop or a pause of the robot, which outdates every request to move."""
+        self._last_stop = self.mark()
 
     def check(self, seen: float | None, paused_at: float = -math.inf) -> None:
         """Raise `Stopped` if a stop, or the pause at `paused_at`, came after the stamp `seen`."""
-        if seen is not None and seen < max(self.last_stop, paused_at):
-            what = "stop" if seen < self.last_stop else "pause"
+        if seen is not None and seen < max(self._last_stop, paused_at):
             raise Stopped(
-                f"this request was made before the latest {what}, so it was not carried out."
+                "this request was made before the latest stop or pause, so it was not carried out."
                 " Look at the robot, and then ask again."
             )
 
@@ -129,10 +132,13 @@ class Standstill:
     def pause(self, run_id: str, cause: str) -> None:
         self._paused.setdefault(run_id, cause)
 
-    def end_pause(self, run_id: str) -> str:
-        """Forget that a run is paused, and return the cause that `pause` was given."""
-        self._on_change()
-        return self._paused.pop(run_id)
+    def end_pause(self, run_id: str, *, continued: bool) -> None:
+        """Forget that a run is paused. If it has ended instead, the standstill lasts."""
+        cause = self._paused.pop(run_id)
+        if continued:
+            self._on_change()
+        else:
+            self.begin(f"{cause} before it ended")
 
     def begin(self, cause: str) -> None:
         """Begin a standstill that lasts until `lift`."""

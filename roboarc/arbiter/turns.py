@@ -81,7 +81,7 @@ class Turns:
             if left := [each for each in self._keepers.pop(name, ()) if each is not keeper]:
                 self._keepers[name] = left
 
-    def serve(self, stopping: Iterable[str], admit_missions: bool) -> None:
+    def serve(self, stopping: Iterable[str], admit_missions: bool, admit_rules: bool) -> None:
         """Nothing overtakes a request that is ahead of it and wants the same resource.
 
         Runs that keep something are ahead of all others, which may be waiting for them to end.
@@ -101,7 +101,8 @@ class Turns:
             if isinstance(request, Claim):
                 may_go = is_free or self._may_go_on(request, busy, spoken_for)
             else:
-                may_go = is_free and not self._would_deadlock(request)
+                is_allowed = admit_rules or not request.by_rule
+                may_go = is_free and is_allowed and not self._would_deadlock(request)
             if may_go:
                 self._grant(request)
                 busy.update(request.resources)

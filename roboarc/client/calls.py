@@ -201,9 +201,10 @@ class Client:
         """Each resource with its owner or its quarantine, and whether a stop-all is latched."""
         return await self.request("GET", "/resources", ResourceBoard)
 
-    async def release(self, resource: str) -> Released:
-        """Lift a quarantine, after someone has looked at the robot."""
-        return await self.request("POST", f"/resources/{quote(resource, '')}/release", Released)
+    async def release(self, resource: str, *, seen: float | None = None) -> Released:
+        """Lift a quarantine, after someone has looked at the robot. `seen` is as in `resume`."""
+        path = f"/resources/{quote(resource, '')}/release"
+        return await self.request("POST", path, Released, query={"seen": seen})
 
     async def stop(self) -> Latch:
         """Stop the robot, and start nothing until `resume`. `status` says whether it did stop."""

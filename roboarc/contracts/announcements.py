@@ -62,6 +62,11 @@ class Latched(Struct, frozen=True):
         return f"{STOP_ALL_BY} {self.by}" + (f" ({self.reason})" if self.reason else "")
 
     @property
+    def reaches_the_robot(self) -> bool:
+        """Whether it stops what others command too, and not only what this host started."""
+        return self.cause != "process"
+
+    @property
     def awaits_a_reading(self) -> bool:
         """Whether it is an interlock's, which lifts by itself if the first reading is good."""
         return self.interlock is not None and self.cause == "process"

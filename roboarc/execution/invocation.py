@@ -67,6 +67,7 @@ class StepInvocation:
         self._doubt: Quarantine | None = None
         self._work: Invocation | None = None
         self._is_asking_again = False
+        self._stops_before = self._arbiter.stops
         # What an unconfirmed end or a crash would put in quarantine.
         self._at_stake = resources or (
             [WHOLE_ROBOT] if capability in frame.rig.of_the_robot else []
@@ -120,7 +121,7 @@ class StepInvocation:
 
     async def _supervise(self, args: dict[str, Any]) -> Outcome:
         deadline = trio.current_time() + self.timeout_ms / 1000
-        if self.resources and (refusal := await self._take_turn(deadline)):
+        if (self.resources or self.stops) and (refusal := await self._take_turn(deadline)):
             return refusal
         if self._ledger and (refusal := await self._write_ahead(self._ledger, deadline)):
             return refusal
@@ -196,7 +197,7 @@ class StepInvocation:
 
     def _end(self) -> None:
         was_called, self.phase = self.phase is not Phase.QUEUED, Phase.ENDED
-        if self.resources:
+        if self.resources or self.stops:
             if self.stops and was_called:
                 self._arbiter.saw_rest(self.owner)
             elif was_called:
@@ -277,7 +278,8 @@ class StepInvocation:
             self._arbiter.saw_end(self._at_stake, self._doubt)
 
     def is_revoked(self) -> bool:
-        return any(halt.reason for halt in (self._frame.halt, *self._frame.outer_halts))
+        halts = (self._frame.halt, *self._frame.outer_halts)
+        return self._arbiter.stops != self._stops_before or any(halt.reason for halt in halts)
 
     async def quarantine_lifted(self) -> None:
         await self.detach.wait()

@@ -71,7 +71,9 @@ class Run:
         self._turn = trio.Event()
         self._place: Place | None = None
         if mission:
-            self._place = Place(self.run_id, mission.holds, mission.needs, mission.priority)
+            self._place = Place(
+                self.run_id, mission.holds, mission.needs, mission.priority, by_rule
+            )
         self._wake: Callable[[Run], None] | None = None
         self._left_for_the_next_host = False
 
@@ -124,7 +126,7 @@ class Run:
         else:
             self._become(State.RUNNING, "run.continued", requested_by=by)
             self._pause.lift()
-            self._end_the_pause()
+            self._end_the_pause(continued=True)
         arbiter.standstill.lift()
         return True
 
@@ -206,8 +208,9 @@ class Run:
         if self.done:
             return False
         arbiter, accepted = self._rig.arbiter, self.state in (State.QUEUED, State.RUNNING)
-        self._paused_at = arbiter.stamps.note_pause()
-        arbiter.note_change()
+        if not self._waits:
+            arbiter.stamps.note_stop()
+        self._paused_at = arbiter.stamps.mark()
         if self._place and not self._place.admitted:
             if accepted:
                 self._become(State.PAUSED, "run.paused", requested_by=by, **why)
@@ -223,9 +226,9 @@ class Run:
             self._pause.request()
         return accepted
 
-    def _end_the_pause(self) -> str:
+    def _end_the_pause(self, *, continued: bool) -> None:
+        self._rig.arbiter.standstill.end_pause(self.run_id, continued=continued)
         self._kept_in_the_pause.close()
-        return self._rig.arbiter.standstill.end_pause(self.run_id)
 
     def _tell_of_the_pause(self) -> None:
         if self.state is State.PAUSING and self._pause.reached:
@@ -297,10 +300,8 @@ class Run:
         self._values.given.clear()  # A finished run is kept for long.
         self._journal.close()
         self._on_finish(self)  # While it still has its resources.
-        if self._pause.requested:  # Nobody has said that the robot may move again.
-            stamps = self._rig.arbiter.stamps
-            stamps.last_stop = max(stamps.last_stop, self._paused_at)
-            self._rig.arbiter.standstill.begin(f"{self._end_the_pause()} before it ended")
+        if self._pause.requested:
+            self._end_the_pause(continued=False)
         if self._place:
             self._rig.arbiter.dequeue(self._place)
         self._finished.set()

@@ -277,12 +277,8 @@ class Runtime:
         for run in self.active_runs():
             run.cancel(by)
         await self.idle()
-        await self._stop_all.close()
-        if is_last:
-            await self._status.close()
-        else:
-            self._stop_all.reopen()
-            await self._status.settled()
+        await self._stop_all.wind_up(for_good=is_last)
+        await (self._status.close() if is_last else self._status.settled())
 
     def _tell_of_cancel(self, run: Run) -> None:
         if not self._closing:  # A host's exit says nothing of what a person wants of the run.
@@ -304,6 +300,9 @@ class Runtime:
             return  # It is a stop-all's call, and that has dealt with every run.
         arbiter, by = self._rig.arbiter, verdicts.interruption(stop, "stop_capability")
         is_stop_workflow = only_stops(stopper.workflow, self.profile)
+        if is_stop_workflow and not resources:  # It does not say what it stops, so it may be all.
+            resources = [name for each in self.profile.capabilities for name in each.all_resources]
+            users = {run.run_id for run in self._active.values() if run._needs and not run._waits}
         if is_stop_workflow and not stopper._by_rule:
             arbiter.stamps.note_stop()
             arbiter.standstill.begin(f"The workflow {stopper.workflow.name!r} stopped the robot")

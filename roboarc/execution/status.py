@@ -1,7 +1,7 @@
 """Decides whether the robot has stopped, and what is alarming. Nothing else does."""
 
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import trio
@@ -13,7 +13,6 @@ from roboarc.contracts.status import HEADLINES, WHOLE_ROBOT, Alarm, Status, Verd
 from roboarc.errors import Stopped
 from roboarc.execution.rig import Rig
 from roboarc.execution.stop_all import StopAll
-from roboarc.robot.body import Body
 from roboarc.sensing.interlocks import Interlocks
 
 KEPT_ENTRIES = 16
@@ -26,7 +25,9 @@ _NOT_CONFIRMED = HEADLINES["unconfirmed"]
 class StatusKeeper:
     """Make it after the store has restored the latch."""
 
-    def __init__(self, rig: Rig, stop_all: StopAll, interlocks: Interlocks, body: Body | None):
+    def __init__(
+        self, rig: Rig, stop_all: StopAll, interlocks: Interlocks, channels: Sequence[str]
+    ) -> None:
         self._rig = rig
         self._arbiter = rig.arbiter
         self._stop_all = stop_all
@@ -34,7 +35,6 @@ class StatusKeeper:
         self._changed = trio.Event()
         self._motion_at_the_end: list[Alarm] | None = None
         self._caveat = next((each.caveat for each in rig.profile.capabilities if each.caveat), None)
-        channels = set(body.limits.channels if body else ())
         unmeasured = {
             name
             for each in rig.of_the_robot
@@ -44,12 +44,10 @@ class StatusKeeper:
         stopped = {name for names in stop_all.stops.values() for name in names}
         self._out_of_sight = sorted(unmeasured - stopped - {WHOLE_ROBOT})
         self._arbiter.on_change = self._note_change
-        if any(each.cause == "crash" for each in self._arbiter.latched.causes):
-            if WHOLE_ROBOT not in self._arbiter.vouched:
-                self._arbiter.unseen.update(unmeasured)
-            if channels:
-                self._arbiter.unsettled.update(channels)
-                rig.senses.need_engine()  # It is what measures the body.
+        rig.senses.on_rest_reading = self._note_reading
+        has_crashed = any(each.cause == "crash" for each in self._arbiter.latched.causes)
+        if has_crashed and WHOLE_ROBOT not in self._arbiter.vouched:
+            self._arbiter.unseen.update(unmeasured)
 
     def now(self) -> Status:
         if self._motion_at_the_end is None:
@@ -57,7 +55,7 @@ class StatusKeeper:
         arbiter, verdict, detail = self._arbiter, None, ""
         alarms = self._quarantine_alarms()
         if arbiter.stopped:
-            verdict, detail = self._judge(alarms)
+            verdict, detail, alarms = self._judge(alarms)
         return Status(
             ts=arbiter.stamps.now(),
             stopped=arbiter.stopped,
@@ -96,32 +94,43 @@ class StatusKeeper:
 
     # The verdict
 
-    def _judge(self, alarms: list[Alarm]) -> tuple[Verdict, str]:
-        """Return the verdict and what it rests on. Adds to `alarms` those of the stop-all."""
+    def _judge(self, quarantined: list[Alarm]) -> tuple[Verdict, str, list[Alarm]]:
+        """Return the verdict of the stop-all, what it rests on, and all the alarms."""
         stop_all, motion = self._stop_all, self._motion_alarms()
         is_patient = trio.current_time() < stop_all.patient_until
-        may_yet_stop = is_patient and bool(motion or (alarms and stop_all.asked_again))
-        if not is_patient:
-            alarms += motion
-        if stop_all.is_at_work or may_yet_stop:
-            return "requested", "The robot has not yet been seen at rest."
-        if unseen := self._arbiter.unseen:
-            parts = _listed(unseen - {WHOLE_ROBOT} or unseen)
-            text = f"The last host crashed, and nothing has seen {parts} at rest since."
-            alarms.append(Alarm("crash", _NOT_CONFIRMED, text, release=WHOLE_ROBOT))
-        if alarms:
-            return "unconfirmed", "The robot may still be moving."
+        may_yet_stop = is_patient and bool(motion or (quarantined and stop_all.asked_again))
+        alarms = quarantined if is_patient else quarantined + motion
+        if stop_all.is_at_work or may_yet_stop or (not alarms and self._awaits_a_reading()):
+            return "requested", "The robot has not yet been seen at rest.", alarms
+        if alarms := alarms + self._crash_alarms():
+            return "unconfirmed", "The robot may still be moving.", alarms
         if vouched := self._arbiter.vouched:
             words = (f"{by} released {_listed({name})}" for name, by in vouched.items())
-            return "released", f"Rest was not measured: {'; '.join(words)}."
+            return "released", f"Rest was not measured: {'; '.join(words)}.", []
         if self._caveat:
-            return "reported", self._caveat
-        if self._out_of_sight:
-            return "confirmed", (
-                "All that RoboArc started was seen to end. It cannot see or stop what anything"
-                f" else does with {_listed(set(self._out_of_sight))}."
-            )
-        return "confirmed", "The robot was seen at rest."
+            return "reported", self._caveat, []
+        return "confirmed", self._what_was_seen(), []
+
+    def _awaits_a_reading(self) -> bool:
+        """Whether a rest sensor has yet to report since the stop. It soon does, or falls silent."""
+        senses, began_at = self._rig.senses, self._stop_all.began_at
+        is_fresh = all(senses.reported_since(name, began_at) for name in senses.rest_sensors)
+        return not is_fresh and self._motion_at_the_end is None
+
+    def _what_was_seen(self) -> str:
+        own = "All that RoboArc started was seen to end."
+        if not self._stop_all.reaches_the_robot:
+            return f"{own} Nothing else was asked to stop."
+        if parts := _listed(set(self._out_of_sight)):
+            return f"{own} It cannot see or stop what anything else does with {parts}."
+        return "The robot was seen at rest."
+
+    def _crash_alarms(self) -> list[Alarm]:
+        if not (unseen := self._arbiter.unseen):
+            return []
+        parts = _listed(unseen - {WHOLE_ROBOT} or unseen)
+        text = f"The last host crashed, and nothing has seen {parts} at rest since."
+        return [Alarm("crash", _NOT_CONFIRMED, text, release=WHOLE_ROBOT)]
 
     def _quarantine_alarms(self) -> list[Alarm]:
         return [
@@ -129,7 +138,7 @@ class StatusKeeper:
                 f"quarantine:{name}",
                 _NOT_CONFIRMED,
                 f"{'The robot' if name == WHOLE_ROBOT else name} may still be moving."
-                f" {causes[0].cause}",
+                f" {causes[0].cause.rstrip('.')}.",
                 release=name,
             )
             for name, causes in sorted(self._arbiter.quarantines().items())
@@ -184,19 +193,17 @@ class StatusKeeper:
         task_status.started()
         while True:
             status = self.now()
+            is_same = last is not None and replace(status, ts=last.ts) == last
             # A further stop or pause changes no word, but screens need a `ts` that follows it.
-            if last and replace(status, ts=last.ts) == last and not self._has_held_since(last):
+            if last and is_same and self._arbiter.stamps.last_mark < last.ts:
                 await self._may_have_changed()
                 continue
             entries.append("status", encode(status))
             for alarm in status.alarms:  # A quarantine has been announced already.
                 if not alarm.id.startswith("quarantine:") and not (last and alarm in last.alarms):
-                    self._rig.log.notify(f"stop NOT confirmed: {alarm.text}")
+                    self._rig.log.notify(f"alarm: {alarm.text}")
             last = status
             await trio.sleep(ENTRY_INTERVAL_S)
-
-    def _has_held_since(self, status: Status) -> bool:
-        return self._arbiter.stamps.last_stop_or_pause > status.ts
 
 
 def _describe(cause: Latched, failing: dict[str, str]) -> str:

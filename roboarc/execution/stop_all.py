@@ -21,27 +21,32 @@ from roboarc.stop_signal import StopSignal
 
 RUN_ID = "stop-all"
 """Stands for the run in a stop-all's own calls, which belong to none."""
+TELLING_S = 0.05  # Starting the engine takes a moment, so the adapters are told first.
 LEAST_PATIENCE_S = 1.0  # To measure rest takes time, however short the cleanup deadline is.
 
 
 class StopAll:
-    def __init__(self, rig: Rig, nursery: trio.Nursery) -> None:
+    def __init__(self, rig: Rig, nursery: trio.Nursery, channels: Sequence[str]) -> None:
+        """`channels` are those of the robot's body."""
         self.stops = {
             each: each.resources(with_defaults(each.manifest.inputs, {}))
             for each in rig.profile.capabilities
             if each.stops and _needs_no_argument(each)
         }
         """The stop capabilities that it calls, each with its resources."""
+        self.began_at = 0.0
         self.patient_until = 0.0
         """Until this time the robot may be braking, so motion is no cause for alarm."""
         self.asked_again = False
         """Whether the latest stop-all found detached work, which may yet be seen to end."""
         self._rig = rig
         self._nursery = nursery
+        self._channels = channels
         self._halted: set[str] = set()  # The runs that it has cancelled, and that have yet to end.
         self._calls: dict[Capability, trio.Event] = {}  # Each is set once the call is over.
         self._due: set[Capability] = set()
         self._closing = StopSignal()
+        self._is_over = False  # The host is closing, and soon has no nursery to do anything in.
         rig.arbiter.on_quarantine = self._hear_of_quarantine
 
     @property
@@ -49,8 +54,16 @@ class StopAll:
         """Whether a run or a stop capability has yet to end."""
         return bool(self._halted or self._calls) or self._rig.arbiter.is_stopping
 
+    @property
+    def reaches_the_robot(self) -> bool:
+        """Whether the latch stands for a stop of what others command too."""
+        return any(each.reaches_the_robot for each in self._rig.arbiter.latched.causes)
+
     def begin(self, causes: Sequence[Latched], halted: Iterable[str]) -> None:
         """Reach the robot, once the runs with these ids have been cancelled."""
+        if self._is_over:
+            return
+        self.began_at = trio.current_time()
         self._halted.update(halted)
         self._forget_what_is_lifted()
         steps = self._rig.in_adapter | {*self._rig.detached.values()}
@@ -59,36 +72,38 @@ class StopAll:
             step.ask_again()
         self.asked_again = bool(again)
         self._be_patient()
-        if _reach_the_robot(causes):
+        if any(each.reaches_the_robot for each in causes):
             for capability in self.stops:
                 self._call(capability)
+            if self._channels:
+                self._rig.arbiter.unsettled.update(self._channels)
+                self._nursery.start_soon(self._have_the_body_measured)
 
     def note_end(self, run_id: str) -> None:
         if run_id in self._halted:
             self._halted.remove(run_id)
             self._rig.arbiter.note_change()
 
-    async def close(self) -> None:
-        """Give the calls under way one cleanup deadline, then cancel them, and make no more."""
+    async def wind_up(self, *, for_good: bool) -> None:
+        """Give the calls under way one cleanup deadline, and then cancel them.
+
+        Unless that is `for_good`, a later stop-all works in full.
+        """
         with trio.move_on_after(self._rig.cleanup_ms / 1000):
             await self._calls_have_ended()
         self._closing.fire("run_cancel")
         await self._calls_have_ended()
-
-    def reopen(self) -> None:
-        """After `close`, let a later stop-all call the stop capabilities again."""
-        self._closing = StopSignal()
+        self._closing, self._is_over = StopSignal(), for_good
 
     def _hear_of_quarantine(self, resources: Sequence[str], cause: Quarantine) -> None:
         """Go after work that turns out not to have stopped, for as long as the latch is set."""
         self._forget_what_is_lifted()
-        causes = self._rig.arbiter.latched.causes
-        if not causes or cause.run_id == RUN_ID:
+        if self._is_over or not self._rig.arbiter.stopped or cause.run_id == RUN_ID:
             return
         if step := self._rig.detached.get(cause):
             step.ask_again()
         for capability, stopped in self.stops.items():
-            if _reach_the_robot(causes) and not set(stopped).isdisjoint(resources):
+            if self.reaches_the_robot and not set(stopped).isdisjoint(resources):
                 self._call(capability)
 
     def _forget_what_is_lifted(self) -> None:
@@ -120,6 +135,10 @@ class StopAll:
         self._calls.pop(capability).set()
         self._rig.arbiter.leave(owner)
 
+    async def _have_the_body_measured(self) -> None:
+        await trio.sleep(TELLING_S)
+        self._rig.senses.need_engine()
+
     def _frame(self) -> Frame:
         return Frame(
             rig=self._rig,
@@ -147,8 +166,3 @@ class StopAll:
 def _needs_no_argument(capability: Capability) -> bool:
     specs = capability.manifest.inputs.values()
     return not any(spec.required and spec.default is None for spec in specs)
-
-
-def _reach_the_robot(causes: Sequence[Latched]) -> bool:
-    """Whether to stop what others command too. A host's own exit stops only what it started."""
-    return any(each.cause != "process" for each in causes)

@@ -68,7 +68,7 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     interlocks: Sequence[Interlock] = ()
     rest_sensors: Mapping[str, str] = {}
     """By resource, a boolean sense that is true while that part is measured to move, whoever
-    commands it. A stop-all is not confirmed while such a sense is true or unknown."""
+    commands it. A stop-all is confirmed only by a false reading that comes after it."""
     robot_name: Callable[[Any], str | None] | None = None
     """Given the settings, names the robot that they reach, as by its address. Each name has its
     own store, and one host on a machine. Without a name, the profile's id names the robot."""
@@ -92,6 +92,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
         for resource, name in self.rest_sensors.items():
             if name not in self.senses or self.senses[name].spec.type != "boolean":
                 raise ValueError(f"the rest sensor of {resource!r} must be a boolean sense")
+            if self.senses[name].max_age_ms is None:  # Or a dead one would show rest for ever.
+                raise ValueError(f"the rest sensor of {resource!r} must have a `max_age_ms`")
 
     @cached_property
     def all_senses(self) -> Mapping[str, Sense]:

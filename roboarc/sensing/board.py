@@ -63,6 +63,8 @@ class SenseBoard:
         self.senses = senses
         self.rest_sensors: frozenset[str] = frozenset()
         """Only the profile reports these, since a stop is confirmed by them."""
+        self.on_rest_reading: Listener = lambda: None
+        """Called after each reading of a rest sensor, even one that is the same as the last."""
         self.glimpse: dict[str, Any] = {}
         """A momentary reading, while listeners are told of it ahead of its tick."""
         self.refusals = Refusals()
@@ -113,6 +115,8 @@ class SenseBoard:
     def report_for_profile(self, readings: Readings) -> None:
         """`report`, but for the senses that an outside process or a recording has taken over."""
         self._report({name: it for name, it in readings.items() if name not in self._taken_over})
+        if not self.rest_sensors.isdisjoint(readings):
+            self.on_rest_reading()
 
     def replay(self, readings: Readings) -> None:
         """Take a line of a recording, whose readings have been checked and do not age."""
@@ -130,6 +134,10 @@ class SenseBoard:
             if name in layer:
                 return as_scalar(layer[name])
         return None
+
+    def reported_since(self, name: str, time: float) -> bool:
+        """Whether the sense has had a reading at or after this time."""
+        return self._reported_at.get(name, -math.inf) >= time
 
     def tested_value(self, name: str) -> Scalar | None:
         """`value`, as a condition sees it: there a face lasts from one frame to the next."""

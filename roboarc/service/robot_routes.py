@@ -1,5 +1,6 @@
 """Routes about the robot as a whole: what it can do, who holds what, and the stop-all."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -29,10 +30,9 @@ class Seen(Struct):
     ] = 0
 
 
-def seen_by(request: RouteRequest, host: Host, said: float = 0) -> float:
-    """Return the latest stamp that a request's sender can have seen, or `said` if earlier."""
-    arrived = host.arbiter.stamps.of(request.arrived_at)
-    return min(arrived, said) if said else arrived
+def seen_by(request: RouteRequest, host: Host) -> float:
+    """Return the latest stamp that the sender of a request with a `Seen` query can have seen."""
+    return min(host.arbiter.stamps.of(request.arrived_at), float(request.query.seen or math.inf))
 
 
 def robot_routes(host: Host) -> list[Route]:
@@ -59,7 +59,7 @@ def robot_routes(host: Host) -> list[Route]:
         return latch()
 
     def resume(request: RouteRequest) -> Latch:
-        runtime.resume(request.who, seen=seen_by(request, host, request.query.seen))
+        runtime.resume(request.who, seen=seen_by(request, host))
         return latch()
 
     def latch() -> Latch:
@@ -113,6 +113,7 @@ def robot_routes(host: Host) -> list[Route]:
             release,
             "Lift a quarantine, having seen that the robot is at rest",
             Released,
+            query=Seen,
             refusals=(404, 409),
         ),
         Route(

@@ -118,7 +118,7 @@ class RunRoutes:
             lease_ms=request.query.lease_ms or None,
             queue=request.query.queue,
             priority=request.query.priority,
-            seen=seen_by(request, self._host, request.query.seen),
+            seen=seen_by(request, self._host),
         )
 
     async def _wait_for_room(self, request: RouteRequest) -> None:
@@ -156,7 +156,7 @@ class RunRoutes:
         return self._ask(request, lambda run: run.pause(request.who))
 
     def _continue(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
-        seen = seen_by(request, self._host, request.query.seen)
+        seen = seen_by(request, self._host)
         return self._ask(request, lambda run: run.continue_(request.who, seen=seen))
 
 

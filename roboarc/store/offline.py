@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from roboarc.contracts.announcements import Released, Resumed
 from roboarc.contracts.base import encode
+from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.store import writing
 from roboarc.store.database import explained, open_to_read, open_to_write, read_standing
 from roboarc.store.lock import is_locked, locked
@@ -33,7 +34,14 @@ def was_abandoned(path: Path) -> bool:
 def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
     """Whether the resource was in quarantine, and how things stand now."""
     with _amending(path) as (db, standing):
-        if released := bool(standing.quarantines.pop(resource, None)):
+        has_crashed = any(each.cause == "crash" for each in standing.latches)
+        is_unseen = has_crashed and WHOLE_ROBOT not in standing.vouched
+        was_quarantined = bool(standing.quarantines.pop(resource, None))
+        if released := was_quarantined or (is_unseen and resource == WHOLE_ROBOT):
+            if (
+                is_unseen
+            ):  # As on a host, any release shows that someone has looked since the crash.
+                standing.vouched[WHOLE_ROBOT] = by
             standing.vouched[resource] = by
             news = Released(time.time(), resource, "operator", by)
             writing.add_announcement(db, news.kind, encode(news))
@@ -45,6 +53,7 @@ def resume(path: Path, by: str) -> Standing:
     with _amending(path) as (db, standing):
         if standing.latches:
             writing.add_announcement(db, Resumed.kind, encode(Resumed(time.time(), by)))
+        standing.vouched.pop(WHOLE_ROBOT, None)
         writing.put_standing(db, standing := replace(standing, latches=[], standstill=None))
         return standing
 

@@ -4,13 +4,15 @@ from contextlib import nullcontext
 
 import pytest
 import trio
+from msgspec.structs import replace
 
-from roboarc import Robot, Stopped, from_invocation
+from roboarc import Robot, Stopped, from_invocation, open_runtime
 from roboarc.behavior.engine.options import EngineOptions
 from roboarc.contracts.behavior import Goto, HeadTarget, Play, Stop
 from roboarc.opening import open_host
 from roboarc.store.options import StoreOptions
 from roboarc_profiles.mock import body as mock_body
+from roboarc_profiles.mock.demos import HANDLERS
 from tests.bridge.hosts import MOCK, WatchedBody, open_mock, rulebook
 from tests.fake_robot import CAPABILITIES, FakeRobot, profile_with
 from tests.sensing.robots import guard
@@ -54,16 +56,58 @@ async def test_a_stop_all_waits_for_a_lagging_body(monkeypatch, autojump_clock):
         assert [alarm.id for alarm in host.runtime.status().alarms] == ["motion:head"]
 
 
-@pytest.mark.parametrize(("was_driven", "verdict"), [(True, "unconfirmed"), (False, "confirmed")])
-async def test_a_lost_link_leaves_a_driven_channel_in_doubt(was_driven, verdict, autojump_clock):
+@pytest.mark.parametrize(
+    ("cause", "was_driven", "verdict"),
+    [
+        ("person", False, "unconfirmed"),
+        ("process", True, "unconfirmed"),
+        ("process", False, "confirmed"),
+    ],
+)
+async def test_a_lost_link_leaves_the_body_in_doubt(cause, was_driven, verdict, autojump_clock):
     async with open_mock(body := WatchedBody()) as host:
         if was_driven:
             await host.engine.ask(TURN)
         await trio.sleep(0.2)
         body.link_up = False
         await trio.sleep(0.1)
-        host.runtime.stop_all()
+        host.arbiter.latch("Ada", cause)
         assert (await host.runtime.stop_verdict()).verdict == verdict
+
+
+async def test_the_body_is_measured_with_no_engine_and_until_the_resume(autojump_clock):
+    robot = Robot(HANDLERS, body=(body := WatchedBody()))
+    async with open_runtime(replace(MOCK, open=lambda site: nullcontext(robot))) as runtime:
+        runtime.stop_all()
+        assert (await runtime.stop_verdict()).verdict == "confirmed"
+        body.link_up = False
+        await trio.sleep(3)
+        assert runtime.status().verdict == "unconfirmed"
+
+
+async def test_a_rule_on_an_absence_waits_for_a_presence(rules, autojump_clock):
+    alone = CHARGE.replace(LOW, DOOR.replace('"is_true"', '"absent_for", value = 1'))
+    async with open_mock(rules=rules(alone)) as host:
+        await sense(host, 2, door_open=False)
+        host.runtime.active_runs()[0].cancel()
+        await host.engine.reload()
+        await trio.sleep(3)
+        assert not host.runtime.active_runs()
+        await sense(host, door_open=True)
+        await sense(host, 2, door_open=False)
+        assert host.runtime.active_runs()
+
+
+async def test_a_rules_queued_mission_waits_out_a_standstill(rules, autojump_clock):
+    async with open_mock(rules=rules(CHARGE + "queue = true\n")) as host:
+        host.runtime.start(workflow(step("first", "demo.move", duration_ms=1000), 3))
+        await sense(host, battery=10)
+        (paused := host.runtime.start(workflow(wait("think", 60_000)))).pause()
+        await trio.sleep(3)
+        charge = host.runtime.list_runs()[1]
+        assert charge.state == "queued"
+        paused.continue_()
+        assert charge.state == "running"
 
 
 @pytest.mark.parametrize("timer", ["cooldown_s = 60", "hysteresis = 60"])

@@ -120,7 +120,7 @@ async def test_a_continue_that_was_sent_before_the_latest_pause_is_refused(autoj
         await pause_after(1, run)
         seen = runtime.status().ts
         run.pause("Grace")
-        with pytest.raises(Stopped, match="before the latest pause"):
+        with pytest.raises(Stopped, match="before the latest stop or pause"):
             run.continue_("Ada", seen=seen)
         assert run.continue_("Ada", seen=runtime.status().ts)
 

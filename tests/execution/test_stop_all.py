@@ -1,5 +1,7 @@
 """A stop-all reaches the robot itself, and has one verdict."""
 
+from contextlib import asynccontextmanager
+
 import pytest
 import trio
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from tests.bridge.hosts import entries
 from tests.fake_robot import CAPABILITIES, NEVER, FakeRobot, Script, capability, profile_with
 from tests.sensing.robots import DOOR_SHUT, SensingRobot
 from tests.store.crashing import as_if_killed
+from tests.support import call
 from tests.workflows import cancel_after, ensure, quarantined, sequence, step, wait, workflow
 
 DRIVE = workflow(step("drive", "move.base"))
@@ -215,6 +218,84 @@ async def test_it_is_confirmed_only_while_the_rest_sensor_shows_rest(autojump_cl
         await trio.sleep(11)
         assert verdicts == ["confirmed", "unconfirmed", "confirmed"]
         assert "is silent" in runtime.status().alarms[0].text
+
+
+async def test_a_reading_from_before_the_stop_does_not_confirm_it(autojump_clock):
+    robot = without_stops(with_rest_sensor())
+    async with robot.open() as runtime:
+        await trio.sleep(1)
+        runtime.stop_all()
+        await trio.sleep(5)
+        assert runtime.status().verdict == "requested"
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(runtime.stop_verdict)
+            await trio.sleep(1)
+            robot.site.sense(base_moving=False)
+        assert (runtime.status().verdict, trio.current_time()) == ("confirmed", 7)
+
+
+def test_a_rest_sensor_must_age():
+    ageless = {"base_moving": Sense(ValueSpec("boolean"), max_age_ms=None)}
+    with pytest.raises(ValueError, match="max_age_ms"):
+        replace(with_rest_sensor().profile, senses=ageless)
+
+
+async def test_a_signals_stop_does_not_speak_for_what_others_command(autojump_clock):
+    async with open_host(FakeRobot().profile) as host:
+        host.arbiter.latch("SIGTSTP", "process")
+        assert "Nothing else was asked" in (await host.runtime.stop_verdict()).detail
+
+
+async def test_a_stop_all_while_the_robot_closes_does_no_harm(autojump_clock):
+    @asynccontextmanager
+    async def open_robot(site):
+        async with plain.open(site) as opened:
+            yield opened
+            site.stop_all("the power is going")
+
+    robot = FakeRobot(drive=STUCK)
+    plain = robot.profile
+    robot.profile = replace(plain, open=open_robot)
+    async with robot.open() as runtime:
+        await cancel_after(1, runtime.start(DRIVE))
+    assert runtime.status().verdict == "unconfirmed"
+
+
+async def test_a_stop_all_revokes_a_step_whose_run_has_ended(autojump_clock):
+    contexts = []
+
+    async def begin(args, context):
+        contexts.append(context)
+        return CapabilityResult.success()
+
+    async with roboarc.open_runtime(profile_with({CAPABILITIES[2]: begin})) as runtime:
+        await runtime.run(DRIVE)
+        assert not contexts[0].revoked
+        runtime.stop_all()
+        assert contexts[0].revoked
+
+
+async def test_a_stop_capability_with_no_resource_stops_every_run(autojump_clock):
+    robot = FakeRobot(drive=Script(work_s=9), halt=Script(ends_as="failure"))
+    capabilities = [*CAPABILITIES[:4], capability("stop", [], stops=True)]
+    robot.profile = profile_with(dict.fromkeys(capabilities, roboarc.from_invocation(robot.start)))
+    async with robot.open() as runtime:
+        runs = [runtime.start(DRIVE, queue=True) for _ in range(2)]
+        await trio.sleep(1)
+        await runtime.run(workflow(step("all", "stop")))
+        assert [run.state for run in runs] == ["canceled", "paused"]
+        robot.scripts["stop"] = robot.scripts["halt"]
+        assert (await stop(runtime)).verdict == "unconfirmed"
+        del robot.scripts["stop"]
+        assert (await stop(runtime)).verdict == "confirmed"
+
+
+async def test_with_no_host_a_release_vouches_for_the_robot_after_a_crash(tmp_path, autojump_clock):
+    async with FakeRobot().open(store=tmp_path / "robot.db"):
+        crashed = await as_if_killed(tmp_path / "robot.db")
+    assert call("release", "robot", "--store", crashed).stdout.startswith("released robot")
+    async with FakeRobot().open(store=crashed) as runtime:
+        assert (await runtime.stop_verdict()).verdict == "released"
 
 
 async def test_nobody_but_the_robot_reports_its_rest_sensor(autojump_clock):

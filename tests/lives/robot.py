@@ -134,9 +134,7 @@ class Robot:
             *(capability("move", name, caveat) for name in life.parts),
             *(capability("stop", name) for name, part in life.parts.items() if part.has_stop),
         ]
-        sensors = {
-            f"{n}_moves": AGING if s == "ages" else LASTING for n, s in self._sensors.items()
-        }
+        sensors = {f"{name}_moves": AGING for name in self._sensors}
         self.profile = profile_with(
             self._capabilities,
             open=self._open,
@@ -234,10 +232,9 @@ class Robot:
                 continue
             ends = [each.ends_at for each in self.moving() if each.resource == part and each.landed]
             value = None if dead else bool(ends)
-            beat_s = HEARTBEAT_S if sensor == "ages" else NEVER
             last, at = self._last_reports.get(part, (None, now))
-            if value != last or now >= at + beat_s:
+            if value != last or now >= at + HEARTBEAT_S:
                 self._last_reports[part] = value, (at := now)
                 self.link.site.sense(**{f"{part}_moves": value})
-            due = min(due, at + beat_s, *ends)
+            due = min(due, at + HEARTBEAT_S, *ends)
         return due

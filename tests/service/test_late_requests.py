@@ -14,7 +14,7 @@ import trio
 
 from roboarc.opening import open_host
 from roboarc.robot.plugins import load_profile
-from roboarc.service.robot_routes import robot_routes
+from roboarc.service.robot_routes import Seen, robot_routes
 from roboarc.service.routing import Refusal, RouteRequest
 from tests.served import document, serve_process, workflow
 from tests.support import wait_until
@@ -84,9 +84,18 @@ def test_a_resume_that_the_network_held_up_lifts_only_what_it_had_seen(host):
 async def test_a_release_does_not_lift_a_quarantine_that_came_after_it(autojump_clock):
     async with open_host(load_profile("mock")) as host:
         (route,) = (each for each in robot_routes(host) if each.path.endswith("/release"))
-        late = RouteRequest("Ada", {"name": "arm"}, None, None, {}, None, {}, trio.current_time())
+        late = RouteRequest("Ada", {"name": "arm"}, Seen(), None, {}, None, {}, trio.current_time())
         await cancel_after(1, host.runtime.start(workflow("demo.stuck_action")))
         with pytest.raises(Refusal, match="409"):
             route.handler(late)
         await trio.sleep(1)
         assert route.handler(replace(late, arrived_at=trio.current_time())).released
+
+
+def test_a_start_that_was_sent_before_a_pause_is_refused(host):
+    host.http.post("/resume")
+    path = f"/runs/{host.start(DRIVE)}"
+    seen = host.http.get("/status").json()["ts"]
+    host.http.post(f"{path}/pause")
+    assert host.http.post("/runs", json=document(), params={"seen": seen}).status_code == 409
+    host.http.post(f"{path}/cancel")

@@ -151,6 +151,6 @@ async def test_a_continue_that_was_pressed_at_an_earlier_host_starts_nothing(sto
         runtime.get_run(queued.run_id).pause()
         await trio.sleep(1)
     async with FakeRobot().open(store=crashed) as runtime:
-        with pytest.raises(roboarc.Stopped, match="before the latest pause"):
+        with pytest.raises(roboarc.Stopped, match="before the latest stop or pause"):
             runtime.get_run(queued.run_id).continue_(seen=seen)
         assert runtime.get_run(queued.run_id).continue_(seen=runtime.status().ts)

@@ -55,7 +55,7 @@ class LiveDashboard(Dashboard):
         self._stop_line.close()
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
+        if isinstance(event, events.Key | events.MouseDown):
             self._pressed_at = event.time
         await super().on_event(event)
         self._stop_keys.handled(event)
@@ -123,9 +123,9 @@ class LiveDashboard(Dashboard):
         """Ask first if it would repeat a run that has not ended, as a key that bounces would."""
 
         def start() -> None:
-            if self._host_answers("Not started"):
+            if seen := self._status_seen("Not started"):
                 self._last_inputs[offer.path] = inputs
-                self._commands.start(offer.path, inputs)
+                self._commands.start(offer.path, inputs, seen.ts)
 
         assert offer.workflow is not None
         active = {run.status.started.get("workflow_id") for run in self.model.runs.active.values()}
@@ -229,8 +229,8 @@ class LiveDashboard(Dashboard):
         def release() -> None:
             if self._alarms_of(name) != alarms:
                 self.model.tell(f"Not released: the alarm for {name} has changed.", Tone.BAD)
-            elif self._host_answers("Not released"):
-                self._commands.release(name)
+            elif seen := self._status_seen("Not released"):
+                self._commands.release(name, seen.ts)
 
         what = "the whole robot" if name == WHOLE_ROBOT else name
         why = " ".join(alarm.text for alarm in alarms)

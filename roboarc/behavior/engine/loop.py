@@ -243,7 +243,7 @@ class Engine:
         self._rest.note_driven(outputs.driven)
         if inputs.stopped:
             self._speaker.hush()
-            if inputs.reading and self._rest.look(inputs.reading, inputs.now):
+            if self._rest.look(inputs.reading, inputs.now):
                 self._arbiter.note_change()
         for rule in outputs.fired:
             self._act_on(rule, voices, workflows)

@@ -8,6 +8,7 @@ from roboarc.robot.body import BodyLimits, Reading
 
 REST_S = 0.2
 _REST_READINGS = 3
+SILENT_S = 1.0  # Rest that was seen longer ago than this is no longer known.
 
 
 class RestWatch:
@@ -53,25 +54,28 @@ class BodyRest:
         self._unsettled = unsettled
         self._driven: set[Channel] = set()  # Since each was last seen at rest.
         self._watches: dict[Channel, RestWatch] = {}
+        self._seen_at: dict[Channel, float] = {}
 
     def note_driven(self, channels: Set[Channel]) -> None:
         self._driven |= channels
 
     def begin(self, last: Reading | None) -> None:
-        """Start to watch. With the link down, only a channel that was driven is in doubt."""
-        self._unsettled.update(self._limits.channels if last else self._driven)
+        """Start to watch, with each channel that was driven in doubt."""
+        self._unsettled.update(self._driven)
         self._watches = {channel: self._watch(channel, last) for channel in self._limits.channels}
+        self._seen_at = {}
 
-    def look(self, reading: Reading, now: float) -> bool:
-        """Take a tick's reading. Returns whether `unsettled` has changed."""
+    def look(self, reading: Reading | None, now: float) -> bool:
+        """Take a tick's reading, if it has one. Returns whether `unsettled` has changed."""
         before = set(self._unsettled)
         for channel, watch in self._watches.items():
-            if watch.is_seen(reading, now):
+            if reading and watch.is_seen(reading, now):
                 self._unsettled.discard(channel)
                 self._driven.discard(channel)
+                self._seen_at[channel] = now
                 self._watches[channel] = watch = self._watch(channel, None)
                 watch.is_seen(reading, now)  # So that the very next reading can show motion.
-            elif watch.saw_motion:
+            elif watch.saw_motion or now - self._seen_at.get(channel, now) > SILENT_S:
                 self._unsettled.add(channel)
         return self._unsettled != before
 

@@ -46,15 +46,18 @@ class TickTest:
         self._test = test
         self._sense = sense
         self._present_at: float | None = None
+        self.saw_presence = False
+        """For `absent_for`: whether the sense was present in the latest tick."""
 
     def holds(self, value: Scalar | None, passed_through: Sequence[Any], now: float) -> bool:
         """`passed_through` has the values that the sense took since the last tick."""
         test, sense = self._test, self._sense
         if test.op != "absent_for":
             return passes(test, sense, value) or any(passes(test, sense, x) for x in passed_through)
+        self.saw_presence = any(is_present(sense, x) for x in (value, *passed_through))
         if self._needs_reading and value is None:
             self._present_at = None
             return False
-        if self._present_at is None or any(is_present(sense, x) for x in (value, *passed_through)):
+        if self._present_at is None or self.saw_presence:
             self._present_at = now
         return passes(test, sense, value, now - self._present_at)

@@ -73,6 +73,8 @@ class _Timers:
 
     def has_cleared(self, now: float) -> bool:
         """Whether the condition has been known to be false for long enough."""
+        if self._rule.when.op == "absent_for":  # A new timer that has yet to run out shows nothing.
+            return self._test.saw_presence
         return now - self._false_since >= (BODY_SENSE_CLEARS_S - EPSILON if self._of_body else 0)
 
     def holding_off(self, now: float) -> SuppressReason | None:

@@ -6,6 +6,7 @@ import click
 
 from roboarc.cli.flags.store_options import offline_store_option, refuse_both
 from roboarc.cli.hosts import remote, stored
+from roboarc.client import Client
 from roboarc.contracts.text import printable
 from roboarc.store import offline
 
@@ -17,8 +18,12 @@ from roboarc.store import offline
 def command(resource: str, url: str | None, store: Path | None) -> None:
     """Lift RESOURCE's quarantine. Look first: its last stop was never confirmed."""
     refuse_both(url, store)
+
+    async def release(client: Client) -> bool:
+        return (await client.release(resource, seen=await remote.seen_now(client))).released
+
     if store is None:
-        _say(resource, remote.call_host(url, lambda client: client.release(resource)).released)
+        _say(resource, remote.call_host(url, release))
     else:
         released, standing = offline.release(store, resource, stored.operator())
         _say(resource, released)

@@ -22,13 +22,16 @@ def command(run_id: str, url: str | None) -> None:
     """
 
     async def resubmit(client: Client) -> RunStarted:
+        seen = await remote.seen_now(client)
         async with remote.about_run(client, run_id):
             run = await client.run(run_id)
             first, *_ = await client.events(run_id, limit=1)
         asked = Submission.of(first)
         _check(run, asked)
         with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
-            return await client.start(asked.workflow, asked.inputs, priority=asked.priority)
+            return await client.start(
+                asked.workflow, asked.inputs, priority=asked.priority, seen=seen
+            )
 
     started = remote.call_host(url, resubmit)
     click.echo(printable(started.run_id))

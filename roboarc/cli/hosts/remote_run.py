@@ -78,7 +78,9 @@ def run_remotely(
         local_run.refuse_overwriting(trace, [*file.paths, *given.paths])
 
     async def run(client: Client) -> State | None:
-        await client.health()  # It has the clearest words for a wrong address or token.
+        seen = await remote.seen_now(
+            client
+        )  # It also has clear words for a wrong address or token.
         async with AsyncExitStack() as stack:
             if trace is not None:
                 stack.callback(os.close, trace_fd := open_trace_file(trace))
@@ -86,7 +88,9 @@ def run_remotely(
             await _first_frame(updates, client.url)  # From here on, we miss nothing of our run.
             signals = stack.enter_context(receiving(stop_signals()))
             with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
-                started = await client.start(workflow, inputs, queue=queue, priority=priority)
+                started = await client.start(
+                    workflow, inputs, queue=queue, priority=priority, seen=seen
+                )
             remote_run = RemoteRun(client, started.run_id)
 
             log, answering = remote_run.log, local_run.choose_answering(answers, display)

@@ -29,7 +29,9 @@ export class Commands {
     },
     continue: ({ run, seen }) => this.#send("Continue", `/runs/${run}/continue?seen=${seen}`),
     resume: ({ seen }) => this.#send("Resume", `/resume?seen=${seen}`),
-    release: ({ name }) => this.#send("Release", `/resources/${encodeURIComponent(name)}/release`),
+    release: ({ name }) => {
+      return this.#send("Release", `/resources/${encodeURIComponent(name)}/release?seen=${this.#model.status.ts}`);
+    },
     answer: async ({ prompt, choice }) => {
       const isTaken = await this.#send("Answer", `/prompts/${prompt}/answer`, { answer: choice });
       if (isTaken && this.#link.caller) this.tell(`Answered “${choice}”.`);
@@ -47,6 +49,7 @@ export class Commands {
   /** As a mission, so that it waits for its turn. The same `key` never starts a second run. */
   async start(workflow, inputs, key) {
     const query = new URLSearchParams({ workflow: workflow.id, queue: true });
+    if (this.#model.status) query.set("seen", this.#model.status.ts);
     for (const [name, value] of Object.entries(inputs)) {
       query.set(`input.${name}`, typeof value === "string" ? value : JSON.stringify(value));
     }

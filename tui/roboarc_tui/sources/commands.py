@@ -68,13 +68,13 @@ class Commands:
 
         self._send("", validate)
 
-    def start(self, path: Path, inputs: Mapping[str, Any]) -> None:
+    def start(self, path: Path, inputs: Mapping[str, Any], seen: float) -> None:
         async def start() -> None:
             try:
                 offer = await self._files.current(path, self._client)
                 if offer.workflow is None:
                     raise RoboArcError(offer.reasons[0])
-                started = await self._client.start(offer.workflow, inputs)
+                started = await self._client.start(offer.workflow, inputs, seen=seen)
             except NoReply:
                 text = "the workflow may be running. `x` stops it"
                 self._model.warn("start", f"start NOT answered: {text}")
@@ -134,9 +134,9 @@ class Commands:
 
         self._send("Not resumed", resume)
 
-    def release(self, resource: str) -> None:
+    def release(self, resource: str, seen: float) -> None:
         async def release() -> None:
-            released = (await self._client.release(resource)).released
+            released = (await self._client.release(resource, seen=seen)).released
             self._model.tell(f"{resource} {'is released' if released else 'was free already'}.")
 
         self._send("Not released", release)
