@@ -100,7 +100,7 @@ async def serve_nav2_tiago(peer):
     peer.do("serve", ACTION, nav2.TYPE)
     navigator = Navigator(peer)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(navigator.simulation.run)
+        nursery.start_soon(navigator.simulation.run, lambda state: None)
         nursery.start_soon(navigator.run)
         yield settings, navigator.simulation.data
         nursery.cancel_scope.cancel()
