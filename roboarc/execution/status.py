@@ -41,8 +41,7 @@ class StatusKeeper:
             if not each.stops
             for name in each.all_resources or [WHOLE_ROBOT]
         } - {SPEECH, *channels, *rig.profile.rest_sensors}
-        stopped = {name for names in stop_all.stops.values() for name in names}
-        self._out_of_sight = sorted(unmeasured - stopped - {WHOLE_ROBOT})
+        self._unmeasured = unmeasured - {WHOLE_ROBOT}
         self._arbiter.on_change = self._note_change
         rig.senses.on_rest_reading = self._note_reading
         has_crashed = any(each.cause == "crash" for each in self._arbiter.latched.causes)
@@ -109,7 +108,10 @@ class StatusKeeper:
             return "released", f"Rest was not measured: {'; '.join(words)}.", []
         if self._caveat:
             return "reported", self._caveat, []
-        return "confirmed", self._what_was_seen(), []
+        if parts := self._out_of_sight():
+            blind = f"But nothing here has seen whether anything else moves {_listed(parts)}."
+            return "reported", f"The driver says that RoboArc's own work has ended. {blind}", []
+        return "confirmed", "The robot was seen at rest.", []
 
     def _awaits_a_reading(self) -> bool:
         """Whether a rest sensor has yet to report since the stop. It soon does, or falls silent."""
@@ -117,13 +119,12 @@ class StatusKeeper:
         is_fresh = all(senses.reported_since(name, began_at) for name in senses.rest_sensors)
         return not is_fresh and self._motion_at_the_end is None
 
-    def _what_was_seen(self) -> str:
-        own = "All that RoboArc started was seen to end."
-        if not self._stop_all.reaches_the_robot:
-            return f"{own} Nothing else was asked to stop."
-        if parts := _listed(set(self._out_of_sight)):
-            return f"{own} It cannot see or stop what anything else does with {parts}."
-        return "The robot was seen at rest."
+    def _out_of_sight(self) -> set[str]:
+        """Return the parts that something else could be moving, unknown to this stop-all."""
+        if self._rig.profile.simulated:
+            return set()
+        called = self._stop_all.stops.values() if self._stop_all.reaches_the_robot else ()
+        return self._unmeasured.difference(*called)
 
     def _crash_alarms(self) -> list[Alarm]:
         if not (unseen := self._arbiter.unseen):

@@ -1,6 +1,7 @@
 """Carries a stop-all to the robot itself: to its detached work, and its stop capabilities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import trio
 
@@ -21,8 +22,17 @@ from roboarc.stop_signal import StopSignal
 
 RUN_ID = "stop-all"
 """Stands for the run in a stop-all's own calls, which belong to none."""
+CALL_AGAIN_S = 0.25  # How long a call waits for the one before it, so a held key is no flood.
+MAX_CALLS = 16  # Of one stop capability at a time.
 TELLING_S = 0.05  # Starting the engine takes a moment, so the adapters are told first.
 LEAST_PATIENCE_S = 1.0  # To measure rest takes time, however short the cleanup deadline is.
+
+
+@dataclass(eq=False)
+class _Call:
+    capability: Capability
+    has_begun: bool = False
+    over: trio.Event = field(default_factory=trio.Event)
 
 
 class StopAll:
@@ -43,8 +53,7 @@ class StopAll:
         self._nursery = nursery
         self._channels = channels
         self._halted: set[str] = set()  # The runs that it has cancelled, and that have yet to end.
-        self._calls: dict[Capability, trio.Event] = {}  # Each is set once the call is over.
-        self._due: set[Capability] = set()
+        self._calls: list[_Call] = []  # Oldest first, until each is over.
         self._closing = StopSignal()
         self._is_over = False  # The host is closing, and soon has no nursery to do anything in.
         rig.arbiter.on_quarantine = self._hear_of_quarantine
@@ -78,6 +87,8 @@ class StopAll:
             if self._channels:
                 self._rig.arbiter.unsettled.update(self._channels)
                 self._nursery.start_soon(self._have_the_body_measured)
+        elif not any(each.awaits_a_reading for each in causes):
+            self._stop_what_is_in_doubt(self._rig.arbiter.quarantines())
 
     def note_end(self, run_id: str) -> None:
         if run_id in self._halted:
@@ -102,9 +113,7 @@ class StopAll:
             return
         if step := self._rig.detached.get(cause):
             step.ask_again()
-        for capability, stopped in self.stops.items():
-            if self.reaches_the_robot and not set(stopped).isdisjoint(resources):
-                self._call(capability)
+        self._stop_what_is_in_doubt(resources)
 
     def _forget_what_is_lifted(self) -> None:
         standing = {
@@ -113,26 +122,34 @@ class StopAll:
         for cause in self._rig.detached.keys() - standing:
             del self._rig.detached[cause]
 
+    def _stop_what_is_in_doubt(self, resources: Collection[str]) -> None:
+        for capability, stopped in self.stops.items():
+            if not set(stopped).isdisjoint(resources):
+                self._call(capability)
+
     def _call(self, capability: Capability) -> None:
-        """Call it now or, if a call is under way, once more after that one."""
-        if self._closing.reason is not None:
-            return
-        self._due.add(capability)
-        if capability not in self._calls:
-            self._calls[capability] = trio.Event()
+        """Call it, even if an earlier call is under way: the robot may have missed that one."""
+        earlier = [each for each in self._calls if each.capability is capability]
+        if self._closing.reason is None and all(each.has_begun for each in earlier):
+            self._calls.append(call := _Call(capability))
             # In this instant, so that a run which starts after a quick resume waits for the call.
-            owner = Owner(RUN_ID, capability.manifest.id, f"turn of {capability.manifest.ref}")
+            owner = Owner(RUN_ID, capability.manifest.id, f"call-{id(call)}")
             self._rig.arbiter.preempt(owner, self.stops[capability])
-            self._nursery.start_soon(self._keep_calling, capability, owner)
+            self._nursery.start_soon(self._make_call, call, owner, earlier)
 
     @trio.lowlevel.enable_ki_protection
-    async def _keep_calling(self, capability: Capability, owner: Owner) -> None:
-        node = CapabilityNode(id=owner.node_id, capability=capability.manifest.ref)
-        while capability in self._due:
-            self._due.remove(capability)
-            if (await self._frame().execute(node)).succeeded:
-                self._be_patient()  # A rest sensor may tell of it a little later.
-        self._calls.pop(capability).set()
+    async def _make_call(self, call: _Call, owner: Owner, earlier: list[_Call]) -> None:
+        if earlier:
+            with trio.move_on_after(CALL_AGAIN_S):
+                await earlier[-1].over.wait()
+        if len(earlier) >= MAX_CALLS:
+            await earlier[0].over.wait()
+        call.has_begun = True
+        node = CapabilityNode(id=owner.node_id, capability=call.capability.manifest.ref)
+        if (await self._frame().execute(node)).succeeded:
+            self._be_patient()  # A rest sensor may tell of it a little later.
+        self._calls.remove(call)
+        call.over.set()
         self._rig.arbiter.leave(owner)
 
     async def _have_the_body_measured(self) -> None:
@@ -160,7 +177,7 @@ class StopAll:
 
     async def _calls_have_ended(self) -> None:
         while self._calls:
-            await next(iter(self._calls.values())).wait()
+            await self._calls[0].over.wait()
 
 
 def _needs_no_argument(capability: Capability) -> bool:

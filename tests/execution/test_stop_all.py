@@ -240,10 +240,36 @@ def test_a_rest_sensor_must_age():
         replace(with_rest_sensor().profile, senses=ageless)
 
 
-async def test_a_signals_stop_does_not_speak_for_what_others_command(autojump_clock):
-    async with open_host(FakeRobot().profile) as host:
-        host.arbiter.latch("SIGTSTP", "process")
-        assert "Nothing else was asked" in (await host.runtime.stop_verdict()).detail
+@pytest.mark.parametrize(
+    ("can_stop", "cause", "verdict"),
+    [(True, "person", "confirmed"), (False, "person", "reported"), (True, "process", "reported")],
+)
+async def test_a_real_part_that_nothing_stopped_or_measured_is_only_reported(
+    can_stop, cause, verdict, autojump_clock
+):
+    robot = FakeRobot() if can_stop else without_stops(FakeRobot())
+    async with open_host(replace(robot.profile, simulated=False)) as host:
+        host.arbiter.latch("Ada", cause)
+        assert (await host.runtime.stop_verdict()).verdict == verdict
+
+
+async def test_a_signal_calls_the_stop_capability_for_its_own_runaway(autojump_clock):
+    robot = FakeRobot(drive=STUCK)
+    async with open_host(robot.profile) as host:
+        host.runtime.start(DRIVE)
+        await trio.sleep(1)
+        host.arbiter.latch("SIGTERM", "process")
+    assert (robot.called_by_stop_alls, robot["drive"].may_be_moving) == (["stop.base"], False)
+
+
+async def test_a_second_stop_does_not_wait_for_the_first_and_a_held_key_is_no_flood(autojump_clock):
+    robot = FakeRobot(**{"stop.base": STUCK})
+    async with robot.open() as runtime:
+        for _ in range(1000):
+            runtime.stop_all()
+            await trio.sleep(0.01)
+        calls = [motion.began_at for motion in robot.on("base")]
+    assert (calls[1], len(calls)) == (pytest.approx(0.26), 16)
 
 
 async def test_a_stop_all_while_the_robot_closes_does_no_harm(autojump_clock):

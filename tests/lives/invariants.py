@@ -4,6 +4,7 @@ A run's events only say which run is which, and how far it had got. No check tak
 for what moved. Each check yields a sentence for each violation.
 """
 
+from roboarc.execution.stop_all import CALL_AGAIN_S
 from tests.fake_robot import NEVER
 from tests.lives.drawing import RESTARTS
 from tests.lives.playing import PERSON
@@ -42,7 +43,8 @@ def confirmed_means_at_rest(story):
             is_reached = part and part.has_stop and stops and motion.landed_at < stops[-1].arrived
             # A person's word stands in for rest, but a stop that needed it is only `released`.
             is_known = motion.link and vouched > (stops[0].arrived if stops else look.at)
-            if is_shown or is_known or is_reached:
+            is_blind = part and not (part.has_stop or part.sensor)  # Then it is only `reported`.
+            if is_shown or is_known or is_reached or is_blind:
                 yield f"at {look.at.time}, {story.name(motion)} goes on"
 
 
@@ -91,7 +93,7 @@ def a_stop_all_asks_detached_work_again(story):
 
 @invariant
 def a_stop_all_calls_each_stop_capability(story):
-    """At once, or as soon as an earlier stop-all's call of it has had its time.
+    """At once, or a moment later if an earlier call of it is still under way.
 
     A host that exits gives up on calls that hang, and then makes none until they have ended.
     """
@@ -104,7 +106,7 @@ def a_stop_all_calls_each_stop_capability(story):
         if one_hangs and any(link.opened < it.arrived < link.cut_at for it in story.exits):
             continue
         for name in (name for name, part in story.life.parts.items() if part.has_stop):
-            due = max([time, *(it.sent.time + longest_s for it in earlier if it.resource == name)])
+            due = time + (CALL_AGAIN_S if any(it.resource == name for it in earlier) else 0)
             later = (it for it in calls if it.resource == name and it.sent > stop.arrived)
             if link.cut_at.time > due and not any(it.sent.time <= due for it in later):
                 yield f"{story.name(stop)} did not call stop.{name}"

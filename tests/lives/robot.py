@@ -139,6 +139,7 @@ class Robot:
             self._capabilities,
             open=self._open,
             has_body=life.has_body,
+            simulated=False,
             senses=dict.fromkeys(SWITCHES, LASTING) | sensors,
             rest_sensors={name: f"{name}_moves" for name in self._sensors},
             interlocks=[Interlock("door", DOOR_SHUT)] if life.has_interlock else [],

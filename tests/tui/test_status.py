@@ -156,7 +156,7 @@ async def test_a_continue_that_queued_behind_a_new_pause_does_not_lift_it(server
     server.http.post(f"/runs/{run_id}/pause")
     async with joined(server.url) as operator:
         await operator.see("PAUSED")
-        assert "resume" not in await operator.see("Standstill")
+        assert "resume" not in await operator.see("Rules are held")
         await operator.settled_screen()
         pressed, before = Key("o", "o"), operator.app.model.status.ts
         server.http.post(f"/runs/{run_id}/pause")
@@ -179,7 +179,7 @@ async def test_a_standstill_is_shown_and_lifted(server):
         await operator.see("CANCELED")
         await operator.see(status(server)["standstill"])
         await operator.press("u", "y")
-        await operator.lose_sight_of("Standstill")
+        await operator.lose_sight_of("Rules are held")
     assert status(server)["standstill"] is None
 
 

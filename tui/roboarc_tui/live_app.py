@@ -74,11 +74,13 @@ class LiveDashboard(Dashboard):
         """
         if not self._host_answers(otherwise):
             return None
-        earlier = (status for since, status in reversed(self._shown) if since <= self._pressed_at)
-        seen = next(earlier, None)
-        if seen is None:
+        if (seen := self._status_at_the_press()) is None:
             self.model.tell(f"{otherwise}: the host's status was not on screen yet.", Tone.BAD)
         return seen
+
+    def _status_at_the_press(self) -> Status | None:
+        earlier = (status for since, status in reversed(self._shown) if since <= self._pressed_at)
+        return next(earlier, None)
 
     def _stop_targets(self) -> Targets:
         now, run = self.situation(), self.model.runs.selected
@@ -123,9 +125,10 @@ class LiveDashboard(Dashboard):
         """Ask first if it would repeat a run that has not ended, as a key that bounces would."""
 
         def start() -> None:
-            if seen := self._status_seen("Not started"):
+            if self._host_answers("Not started"):
+                seen = self._status_at_the_press()  # None just after the dashboard has opened.
                 self._last_inputs[offer.path] = inputs
-                self._commands.start(offer.path, inputs, seen.ts)
+                self._commands.start(offer.path, inputs, seen.ts if seen else None)
 
         assert offer.workflow is not None
         active = {run.status.started.get("workflow_id") for run in self.model.runs.active.values()}

@@ -7,10 +7,12 @@ import trio
 
 from roboarc.cli.hosts import remote
 from roboarc.cli.hosts.other_hosts import minding_other_hosts
-from roboarc.client import Client
+from roboarc.client import Client, Unreachable
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
+
+NO_HOST = "nothing was stopped. If a host has died, its robot may be moving: a new host stops it."
 
 
 @click.command("stop")
@@ -35,12 +37,19 @@ def command(url: str | None) -> None:
 
 
 async def _stop(client: Client) -> Status:
-    with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
-        latch = await client.stop()
+    try:
+        with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+            latch = await client.stop()
+    except Unreachable as error:
+        raise Unreachable(f"{error}\n{NO_HOST}") from None
     click.echo("stop-all requested: nothing starts until `roboarc resume`")
     await remote.report_ends(client, latch.active_runs)
+    told: set[str] = set()
     try:
-        while (status := await client.status()).verdict == "requested":  # noqa: ASYNC110
+        while (status := await client.status()).verdict == "requested":
+            for alarm in (each for each in status.alarms if each.id not in told):
+                told.add(alarm.id)
+                click.echo(printable(f"still stopping: {alarm.text}"))
             await trio.sleep(remote.POLL_S)
     except RoboArcError as error:
         raise StopNotConfirmed(f"{error}\n{remote.LOOK_AT_THE_ROBOT}") from None

@@ -53,7 +53,7 @@ function verdict(status, mayResume) {
 /** While a run is paused, Resume would do nothing. That run's Continue is the button to press. */
 function standstill({ status, unfinished }, mayResume) {
   const isPaused = unfinished.some((run) => run.begun && ["pausing", "paused"].includes(run.status.state));
-  return banner("standstill", "held", "Standstill", [status.standstill], mayResume && !isPaused && resume(status));
+  return banner("standstill", "held", "Rules are held", [status.standstill], mayResume && !isPaused && resume(status));
 }
 
 function resume({ ts, resume_refusal: refusal }) {

@@ -104,7 +104,7 @@ class Banners(Drawing):
             yield Banner(text, WARNING, self._key("[u] resume"), " ")
         if status.standstill:
             key = self._key("[u] resume") if self.model.resumable else ""
-            yield Banner(f"Standstill: {status.standstill}", STOPPED, key, "‖")
+            yield Banner(f"Rules are held: {status.standstill}", STOPPED, key, "‖")
 
     def _warnings(self) -> Iterator[Banner]:
         warnings = list(self.model.warnings.values())

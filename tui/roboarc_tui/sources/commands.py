@@ -68,7 +68,7 @@ class Commands:
 
         self._send("", validate)
 
-    def start(self, path: Path, inputs: Mapping[str, Any], seen: float) -> None:
+    def start(self, path: Path, inputs: Mapping[str, Any], seen: float | None) -> None:
         async def start() -> None:
             try:
                 offer = await self._files.current(path, self._client)
