@@ -38,9 +38,9 @@ class Stamps:
         self._on_mark()
         return self.last_mark
 
-    def note_stop(self) -> None:
-        """Mark a stop or a pause of the robot, which outdates every request to move."""
-        self._last_stop = self.mark()
+    def note_stop(self, at: float | None = None) -> None:
+        """Outdate each request to move that was made before now, or before the stamp `at`."""
+        self._last_stop = max(self._last_stop, at or self.mark())
 
     def check(self, seen: float | None, paused_at: float = -math.inf) -> None:
         """Raise `Stopped` if a stop, or the pause at `paused_at`, came after the stamp `seen`."""

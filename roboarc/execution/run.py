@@ -208,8 +208,6 @@ class Run:
         if self.done:
             return False
         arbiter, accepted = self._rig.arbiter, self.state in (State.QUEUED, State.RUNNING)
-        if not self._waits:
-            arbiter.stamps.note_stop()
         self._paused_at = arbiter.stamps.mark()
         if self._place and not self._place.admitted:
             if accepted:
@@ -301,6 +299,7 @@ class Run:
         self._journal.close()
         self._on_finish(self)  # While it still has its resources.
         if self._pause.requested:
+            self._rig.arbiter.stamps.note_stop(self._paused_at)  # Now a start could undo it.
             self._end_the_pause(continued=False)
         if self._place:
             self._rig.arbiter.dequeue(self._place)

@@ -92,10 +92,13 @@ async def test_a_release_does_not_lift_a_quarantine_that_came_after_it(autojump_
         assert route.handler(replace(late, arrived_at=trio.current_time())).released
 
 
-def test_a_start_that_was_sent_before_a_pause_is_refused(host):
+def test_a_start_that_was_sent_before_a_pause_is_refused_only_if_it_would_undo_it(host):
     host.http.post("/resume")
-    path = f"/runs/{host.start(DRIVE)}"
-    seen = host.http.get("/status").json()["ts"]
-    host.http.post(f"{path}/pause")
-    assert host.http.post("/runs", json=document(), params={"seen": seen}).status_code == 409
-    host.http.post(f"{path}/cancel")
+    run_id = host.start(DRIVE)
+    late = {"seen": host.http.get("/status").json()["ts"]}
+    host.http.post(f"/runs/{run_id}/pause")
+    assert host.http.post("/runs", json=document(), params=late).status_code == 201
+    host.http.post(f"/runs/{run_id}/cancel")
+    host.result(run_id)
+    assert host.http.post("/runs", json=document(), params=late).status_code == 409
+    assert host.http.get("/status").json()["standstill"]
