@@ -62,7 +62,8 @@ class Traffic:
             await client.request("POST", "/behavior/senses", Answer, sound)
             door = {"door_open": self._random.random() < 0.03}
             await client.request("POST", "/senses", dict, door)
-            await client.release("arm")
+            with suppress(Refused):  # It has just been quarantined again.
+                await client.release("arm")
             for prompt in await client.prompts():
                 with suppress(Refused):  # It has just timed out.
                     await client.answer(prompt.id, "yes")
