@@ -137,6 +137,17 @@ class Arbiter:
             self._turns.let_go(reservation)
             self._serve_waiters()
 
+    @contextmanager
+    def keeping_what_it_has(self, run_id: str) -> Iterator[None]:
+        """In the block, no other run is given a resource that this one holds or keeps now."""
+        self._turns.reserve(reservation := Reservation(run_id, self.had_by(run_id)))
+        self._turns.keep_first(reservation)
+        try:
+            yield
+        finally:
+            self._turns.let_go(reservation)
+            self._serve_waiters()
+
     # Goals in flight, which a stop does not reach
 
     def goal_sent(self, owner: Owner, resources: Sequence[str]) -> None:

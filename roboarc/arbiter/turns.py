@@ -70,6 +70,11 @@ class Turns:
             if keeper not in (keepers := self._keepers.setdefault(name, [])):
                 keepers.append(keeper)
 
+    def keep_first(self, keeper: Reservation) -> None:
+        """Keep its resources ahead of the runs that have reserved them already."""
+        for name in keeper.resources:
+            self._keepers.setdefault(name, []).insert(0, keeper)
+
     def let_go(self, keeper: Place | Reservation) -> None:
         if isinstance(keeper, Place):
             self.places.discard(keeper)

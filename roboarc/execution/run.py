@@ -215,8 +215,7 @@ class Run:
                 arbiter.dequeue(self._place)
         elif not self._pause.requested:
             arbiter.standstill.pause(self.run_id, f"{self.workflow.name!r} was paused by {by}")
-            keeping = arbiter.reserving(self.run_id, arbiter.had_by(self.run_id))
-            self._kept_in_the_pause.enter_context(keeping)()
+            self._kept_in_the_pause.enter_context(arbiter.keeping_what_it_has(self.run_id))
             if accepted:
                 self._become(State.PAUSING, "run.pausing", requested_by=by, **why)
             else:

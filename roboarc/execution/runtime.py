@@ -133,7 +133,7 @@ class Runtime:
         if not (is_stop or by_rule):
             self._rig.arbiter.standstill.lift()
         elif not by_rule:  # From now, though its first call comes later.
-            self._rig.arbiter.stamps.note_stop()
+            self._stand_still_for(workflow)
         run._begin(started_by)
         self._runs[run.run_id] = run
         self._activate(run)
@@ -304,8 +304,7 @@ class Runtime:
             resources = [name for each in self.profile.capabilities for name in each.all_resources]
             users = {run.run_id for run in self._active.values() if run._needs and not run._waits}
         if is_stop_workflow and not stopper._by_rule:
-            arbiter.stamps.note_stop()
-            arbiter.standstill.begin(f"The workflow {stopper.workflow.name!r} stopped the robot")
+            self._stand_still_for(stopper.workflow)  # Again, for a start may have come since.
         for run in self.active_runs():
             if run.run_id in users:
                 run._halt_now(by, "a stop capability")
@@ -313,6 +312,12 @@ class Runtime:
             freed = {*resources, *(name for run_id in users for name in arbiter.had_by(run_id))}
             reason = "A stop came while this run wanted the same part of the robot."
             self._hold_back(freed, {stop.run_id, *users}, by, reason)
+
+    def _stand_still_for(self, stop_workflow: Workflow) -> None:
+        arbiter, cause = self._rig.arbiter, f"The workflow {stop_workflow.name!r} stopped the robot"
+        arbiter.stamps.note_stop()
+        if arbiter.standstill.lasting != cause:
+            arbiter.standstill.begin(cause)
 
     def _hold_back(self, resources: set[str], but_for: set[str], by: str, reason: str) -> None:
         """Pause the runs that want these resources, and those that wait behind them."""

@@ -195,3 +195,14 @@ async def test_a_step_that_still_waits_for_its_resource_is_not_called(autojump_c
         assert robot.started == ["first"]
         run.continue_()
         assert (await run.result()).state == "succeeded"
+
+
+async def test_another_runs_cleanup_does_not_take_what_a_paused_run_held(autojump_clock):
+    robot = FakeRobot(pour=Script(work_s=3))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(POUR))
+        await trio.sleep(0.5)
+        other = runtime.start(workflow(ensure("tidy", wait("work", 0), step("stow", "move.arm"))))
+        await pause_after(0.5, run)
+        await trio.sleep(60)
+        assert (other.state, robot.started) == ("paused", ["pour"])

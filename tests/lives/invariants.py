@@ -245,7 +245,9 @@ def an_inhibit_rule_cancels_within_a_tick(story):
             quiet_again = story.next_reading("loud", False, at)
             for motion in story.moves:
                 run = story.runs[motion.run_id]
-                due = max(at.time, run.created.time) + 1 / story.life.engine.hz
+                # A run from an earlier host's queue is as good as new when it is continued.
+                began = motion.sent if run.created < motion.link.opened else run.created
+                due = max(at.time, began.time) + 1 / story.life.engine.hz
                 if run.workflow_id != "chore" or run.is_cleanup(motion.node_id):
                     continue
                 if max(due, motion.sent.time) < quiet_again.time and story.outran(motion, due):
