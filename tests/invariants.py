@@ -245,15 +245,22 @@ class Story:
             if node.type != "if" or not next(node.condition.tests()).field:
                 continue
             answers = {node.then.id: True, node.otherwise.id: False}
+            had = None  # What the condition could have been, while the `if` is under way.
             for event in self.of_type("node.started", "node.finished"):
+                is_branch = event.type == "node.started" and event.node_id in answers
                 if (event.type, event.node_id) == ("node.started", node.id):
                     had = sensors.verdicts(node.condition, readings, self.time_of(event), SLACK_S)
                     has_chosen = False
-                elif event.type == "node.started" and event.node_id in answers:
+                elif is_branch and had is None:  # A cleanup that may not run still calls its stops.
+                    branch = node.then if answers[event.node_id] else node.otherwise
+                    assert branch.capability.id.startswith("stop."), f"{branch.id} was not chosen"
+                elif is_branch:
                     assert answers[event.node_id] in had, f"{node.id} chose, though it was {had}"
                     has_chosen = True
-                elif event.node_id == node.id and not has_chosen and code_of(event):
-                    assert (code_of(event), None in had) == ("sense_unknown", True)
+                elif event.node_id == node.id:
+                    if not has_chosen and code_of(event):
+                        assert (code_of(event), None in had) == ("sense_unknown", True)
+                    had = None
 
     def the_stop_is_within_the_bound(self):
         if self.cancel:
