@@ -1,5 +1,7 @@
 """The dashboard on a host whose log still comes, while its requests fail or are turned away."""
 
+import re
+
 import pytest
 
 from tests.served import document, serve_process
@@ -11,6 +13,7 @@ from tests.workflows import save, step
 LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
 ALL_BUT_THE_LOG = r"(?!GET /events)"
 ALL_BUT_THE_LOG_AND_STOPS = r"(?!GET /events|POST /stop)"
+TOO_BUSY = re.compile(r"\b429\b")  # Not within a port or a run's id.
 
 
 @pytest.fixture
@@ -99,7 +102,7 @@ async def test_a_busy_host_spoils_no_workflow(relay, tmp_path):
     relay.refuse("POST /workflows", 429)
     async with joined(relay.url, tmp_path) as operator:
         await operator.until(lambda: len(relay.refused) > 1)
-        assert "429" not in operator.screen()
+        assert not TOO_BUSY.search(operator.screen())
         relay.mend()
         await operator.see("▸ Test")
 
@@ -110,7 +113,7 @@ def test_it_opens_on_a_host_that_is_too_busy_for_all_but_a_stop(server, relay):
         tui.wait_for("RUNNING")
         tui.press("x")
         tui.wait_for("Stopped: confirmed")
-        assert "429" not in tui.screen()
+        assert not TOO_BUSY.search(tui.screen())
 
 
 def test_quitting_tells_of_a_stop_that_never_arrived(server, relay):
