@@ -118,6 +118,7 @@ PROFILE = Profile(
     capabilities=[MOVE, GRIP, WEIGH, STOP],
     senses={"door_open": FLAG, "cell_moves": FLAG},
     rest_sensors={"arm": "cell_moves", "gripper": "cell_moves"},
+    motionless=["balance"],
     interlocks=[Interlock("door", {"field": "door_open", "op": "is_false"})],
     settings=Settings,
     robot_name=lambda settings: settings.address,  # Each cell has its own store, and one host.

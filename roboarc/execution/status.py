@@ -40,7 +40,7 @@ class StatusKeeper:
             for each in rig.of_the_robot
             if not each.stops
             for name in each.all_resources or [WHOLE_ROBOT]
-        } - {SPEECH, *channels, *rig.profile.rest_sensors}
+        } - {SPEECH, *channels, *rig.profile.rest_sensors, *rig.profile.motionless}
         self._unmeasured = unmeasured - {WHOLE_ROBOT}
         self._arbiter.on_change = self._note_change
         rig.senses.on_rest_reading = self._note_reading

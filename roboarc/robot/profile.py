@@ -69,6 +69,9 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     rest_sensors: Mapping[str, str] = {}
     """By resource, a boolean sense that is true while that part is measured to move, whoever
     commands it. A stop-all is confirmed only by a false reading that comes after it."""
+    motionless: Sequence[str] = ()
+    """The resources that have no moving part, such as a balance or a lamp. A stop-all need not
+    see them at rest."""
     robot_name: Callable[[Any], str | None] | None = None
     """Given the settings, names the robot that they reach, as by its address. Each name has its
     own store, and one host on a machine. Without a name, the profile's id names the robot."""

@@ -1,6 +1,6 @@
 """A stop-all reaches the robot itself, and has one verdict."""
 
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 import trio
@@ -251,6 +251,30 @@ async def test_a_real_part_that_nothing_stopped_or_measured_is_only_reported(
     async with open_host(replace(robot.profile, simulated=False)) as host:
         host.arbiter.latch("Ada", cause)
         assert (await host.runtime.stop_verdict()).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("motionless", "verdicts"),
+    [((), ("reported", "unconfirmed")), (["scale"], ("confirmed", "confirmed"))],
+)
+async def test_a_motionless_part_need_not_be_seen_at_rest(
+    motionless, verdicts, tmp_path, autojump_clock
+):
+    weigh = capability("weigh", ["scale"])
+    profile = roboarc.extend_profile(
+        replace(FakeRobot().profile, capabilities=CAPABILITIES[1:]),  # Each has a resource.
+        id="weighing",
+        title="With a scale",
+        capabilities=[weigh],
+        open=lambda site: nullcontext(roboarc.Robot({weigh: None})),
+        motionless=motionless,
+        virtual_time=True,
+    )
+    async with roboarc.open_runtime(profile, store=tmp_path / "robot.db") as runtime:
+        crashed = await as_if_killed(tmp_path / "robot.db")
+        stopped = await stop(runtime)
+    async with roboarc.open_runtime(profile, store=crashed) as runtime:
+        assert (stopped.verdict, (await runtime.stop_verdict()).verdict) == verdicts
 
 
 async def test_a_signal_calls_the_stop_capability_for_its_own_runaway(autojump_clock):

@@ -131,6 +131,7 @@ class Robot:
         caveat = "Only the driver's word says that it has stopped." if life.has_caveat else None
         self._capabilities = [
             capability("winch"),
+            capability("weigh", "scale"),
             *(capability("move", name, caveat) for name in life.parts),
             *(capability("stop", name) for name, part in life.parts.items() if part.has_stop),
         ]
@@ -142,6 +143,7 @@ class Robot:
             simulated=False,
             senses=dict.fromkeys(SWITCHES, LASTING) | sensors,
             rest_sensors={name: f"{name}_moves" for name in self._sensors},
+            motionless=["scale"],
             interlocks=[Interlock("door", DOOR_SHUT)] if life.has_interlock else [],
         )
 
