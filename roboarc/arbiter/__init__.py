@@ -2,5 +2,6 @@
 
 from roboarc.arbiter.arbiter import Arbiter
 from roboarc.arbiter.claims import Claim, Phase, Place
+from roboarc.arbiter.lines import queue_order
 
-__all__ = ["Arbiter", "Claim", "Phase", "Place"]
+__all__ = ["Arbiter", "Claim", "Phase", "Place", "queue_order"]

@@ -9,8 +9,13 @@ from roboarc.arbiter.claims import Claim, Place
 Waiting = TypeVar("Waiting", Claim, Place)
 
 
+def queue_order(request: Claim | Place) -> tuple[int, int]:
+    """Sorts requests by priority, and then by arrival."""
+    return -request.priority, request.arrival
+
+
 class Lines(Generic[Waiting]):
-    """Requests for the same resources stand in one line, by priority and then by arrival."""
+    """Requests for the same resources stand in one line, in `queue_order`."""
 
     def __init__(self) -> None:
         self._lines: dict[tuple[str, ...], list[Waiting]] = {}
@@ -21,7 +26,7 @@ class Lines(Generic[Waiting]):
 
     def add(self, request: Waiting) -> None:
         line = self._lines.setdefault(tuple(request.resources), [])
-        insort(line, request, key=lambda each: (-each.priority, each.arrival))
+        insort(line, request, key=queue_order)
         self._by_run.setdefault(request.run_id, []).append(request)
 
     def discard(self, request: Waiting) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from roboarc.arbiter.claims import Claim, Place, Reservation
-from roboarc.arbiter.lines import Lines
+from roboarc.arbiter.lines import Lines, queue_order
 from roboarc.contracts.resources import Owner, Quarantine
 
 Request = Claim | Place
@@ -98,7 +98,7 @@ class Turns:
         runs = keeping | {claim.run_id for claim in self.claims.foremost()}
         steps = [claim for run_id in runs for claim in self.claims.of_run(run_id)]
         requests: list[Request] = [*steps, *(self.places.foremost() if admit_missions else ())]
-        requests.sort(key=lambda each: (each.run_id not in keeping, -each.priority, each.arrival))
+        requests.sort(key=lambda each: (each.run_id not in keeping, queue_order(each)))
         busy = {*self.holders, *stopping}
         spoken_for = busy | self._keepers.keys()
         for request in requests:

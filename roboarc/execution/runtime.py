@@ -8,6 +8,7 @@ import trio
 from msgspec import Struct
 
 from roboarc import preflight
+from roboarc.arbiter import queue_order
 from roboarc.contracts.announcements import Latched
 from roboarc.contracts.prompts import Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
@@ -325,7 +326,7 @@ class Runtime:
         held = [run for run in others if not run._waits and resources.intersection(run._needs)]
         queue = [run._place for run in others if run._place and run.state is State.QUEUED]
         wanted = set(resources)
-        for place in sorted(queue, key=lambda place: (-place.priority, place.arrival)):
+        for place in sorted(queue, key=queue_order):
             if wanted.intersection(place.needs):
                 wanted.update(place.resources)
                 held.append(self._active[place.run_id])
