@@ -38,12 +38,17 @@ def unix_time() -> float:
     return epoch + round(trio.current_time(), 6)
 
 
+def uptime() -> float:
+    """Seconds that never go back, and that run on while the computer sleeps. It needs no Trio."""
+    return time.clock_gettime(_CLOCK_WITH_SLEEP)
+
+
 def time_slept() -> float:
     """How long the computer has slept, in seconds. Only the difference of two calls means anything.
 
     It reads two clocks, so a call that is interrupted between them gives a little too little.
     """
-    return time.clock_gettime(_CLOCK_WITH_SLEEP) - time.monotonic()
+    return uptime() - time.monotonic()
 
 
 def time_with_sleep() -> float:

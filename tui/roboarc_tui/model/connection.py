@@ -1,10 +1,10 @@
 """How fresh the data is, and what time it is on the host."""
 
-import time
 from collections.abc import Callable
 from enum import StrEnum
 
 from roboarc.client.following import HANG_UP_S, NO_ANSWER
+from roboarc.clock import uptime
 from roboarc.contracts.api import HEARTBEAT_S, LogFrame
 
 STALE_AFTER_S = 3 * HEARTBEAT_S
@@ -19,13 +19,8 @@ class Health(StrEnum):
     STALE = "STALE"
 
 
-def _uptime() -> float:
-    """Counts the time that this computer slept, where it can, since the data ages meanwhile."""
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
-
-
 class HostConnection:
-    def __init__(self, url: str, clock: Callable[[], float] = _uptime) -> None:
+    def __init__(self, url: str, clock: Callable[[], float] = uptime) -> None:
         self.url = url
         self.trouble = ""  # Why the link is down, if that is known.
         self.failed_requests: dict[object, str] = {}  # These can fail while the log still comes.
