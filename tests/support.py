@@ -4,9 +4,11 @@ import ctypes.util
 import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -73,3 +75,14 @@ def _missing(name):
     if os.environ.get("CI"):
         pytest.fail(f"{name} is not installed, and CI may not skip")
     pytest.skip(f"{name} is not installed", allow_module_level=True)
+
+
+@contextmanager
+def frozen(process):
+    """Keep a child process suspended for the whole block."""
+    os.kill(process.pid, signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        os.kill(process.pid, signal.SIGCONT)

@@ -1,7 +1,5 @@
 """The host that the page's tests visit: its tokens, its interlock and its library."""
 
-import signal
-from contextlib import contextmanager
 from urllib.parse import quote
 
 from tests.workflows import ask, document, for_each, node, step
@@ -76,12 +74,3 @@ def state(host, run_id):
 
 def is_stopped(host):
     return host.http.get("/latch").json()["stopped"]
-
-
-@contextmanager
-def frozen(host):
-    host.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        host.process.send_signal(signal.SIGCONT)

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.page.browser import PHONE, button, press, record, visit
-from tests.page.hosts import FULL, OPERATOR, begin, frozen, is_stopped, link, state
-from tests.support import wait_until
+from tests.page.hosts import FULL, OPERATOR, begin, is_stopped, link, state
+from tests.support import frozen, wait_until
 
 API = "**/api/v1/**"
 # A clock that a test can set, as a time server or a person does. Timers do not follow it.
@@ -72,7 +72,7 @@ def test_a_frozen_host_is_stale_and_gets_the_stop_once_it_wakes(browser, host):
     with visit(browser, link(host), **PHONE) as page:
         banners = page.locator("#banners")
         expect(page.locator("#library")).to_be_visible()
-        with frozen(host):
+        with frozen(host.process):
             button(page, "Stop").tap()
             expect(banners).to_contain_text("STALE")
             expect(banners).to_contain_text("Stop NOT delivered")
@@ -101,7 +101,7 @@ def test_a_sign_out_clears_every_tab_and_needs_no_host(browser, host):
         other.goto(host.url)
         for tab in (page, other):
             expect(tab.locator("#library")).to_contain_text("Survey")
-        with frozen(host):
+        with frozen(host.process):
             expect(page.locator("#banners")).to_contain_text("STALE")
             press(button(page, "Sign out"))
             for tab in (page, other):
@@ -166,7 +166,7 @@ def test_a_clock_that_steps_back_hides_no_silence(browser, host):
         expect(page.locator("#library")).to_be_visible()
         expect(page.locator(".health")).to_contain_text("live")
         said = record(page, "#banners")
-        with frozen(host):
+        with frozen(host.process):
             page.evaluate("stepMs = -3_600_000")
             expect(page.locator("#banners")).to_contain_text("STALE")
         assert "the host is silent" in said()  # Before the socket was given up.

@@ -7,9 +7,9 @@ from playwright.sync_api import expect
 from tests import hearsay_robot
 from tests.certificates import certificate
 from tests.page.browser import PHONE, button, posts, press, record, start, visit
-from tests.page.hosts import FULL, TOKENS, begin, frozen, is_stopped, link, state
+from tests.page.hosts import FULL, TOKENS, begin, is_stopped, link, state
 from tests.served import serve_process
-from tests.support import wait_until
+from tests.support import frozen, wait_until
 
 
 def status(host):
@@ -87,7 +87,7 @@ def test_no_verdict_is_shown_while_the_host_is_silent(browser, host):
     host.http.post("/stop")
     with visit(browser, link(host, FULL), **PHONE) as page:
         expect_the_hosts_words(page, host, "confirmed")
-        with frozen(host):
+        with frozen(host.process):
             expect(page.locator("#banners")).to_contain_text("Stop not known", timeout=20_000)
             assert "confirmed" not in page.locator("body").inner_text()
             expect(button(page, "Resume")).to_have_count(0)

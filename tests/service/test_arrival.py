@@ -1,8 +1,6 @@
 """A request counts from when it reached the machine, however much later the host reads it."""
 
 import json
-import os
-import signal
 import socket
 import ssl
 import time
@@ -21,6 +19,7 @@ from roboarc.service.server import listen, open_service
 from roboarc.service.tls import tls_context
 from tests.bench.working_host import in_a_process
 from tests.certificates import certificate
+from tests.support import frozen
 
 FROZEN_S = 0.2
 TICKS_S = 0.05
@@ -77,23 +76,19 @@ def hosted(request, tmp_path_factory):
     files = certificate(tmp_path_factory.mktemp("tls")) if is_tls else (None, None)
     with in_a_process(host, files) as (process, pipe):
         url = httpx.URL(pipe.recv())
-        yield process.pid, lambda: Caller(url, files[0])
+        yield process, lambda: Caller(url, files[0])
 
 
 @contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    os.waitpid(pid, os.WUNTRACED)
-    try:
+def long_frozen(process):
+    with frozen(process):
         yield
         time.sleep(FROZEN_S)
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_request_on_a_new_connection_to_a_frozen_host(hosted):
-    pid, connect = hosted
-    with frozen(pid):
+    process, connect = hosted
+    with long_frozen(process):
         caller = connect()
         before = time.monotonic()
         caller.send()
@@ -103,11 +98,11 @@ def test_a_request_on_a_new_connection_to_a_frozen_host(hosted):
 
 
 def test_a_request_on_an_open_connection_to_a_frozen_host(hosted):
-    pid, connect = hosted
+    process, connect = hosted
     with closing(connect()) as caller:
         caller.send()
         caller.arrival()
-        with frozen(pid):
+        with long_frozen(process):
             time.sleep(FROZEN_S)
             before = time.monotonic()
             caller.send()

@@ -7,6 +7,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import httpx
 
+from tests.profiles.robots import free_port
 from tests.served import document, serve_process, stalled_reader
 from tests.support import require_program, wait_until
 
@@ -30,8 +31,7 @@ HANDSHAKE = {
 @contextmanager
 def nginx(folder, host_url):
     """Yields a client of an nginx that forwards /NAME/ to the API, with each of SETTINGS."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = probe.getsockname()
+    address = ("127.0.0.1", free_port())
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     temporary = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
     locations = "".join(

@@ -1,7 +1,5 @@
 """Requests that pile up at a frozen host are read in any order. The last that was made holds."""
 
-import os
-import signal
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -17,7 +15,7 @@ from roboarc.robot.plugins import load_profile
 from roboarc.service.robot_routes import Seen, robot_routes
 from roboarc.service.routing import Refusal, RouteRequest
 from tests.served import document, serve_process, workflow
-from tests.support import wait_until
+from tests.support import frozen, wait_until
 from tests.workflows import cancel_after
 
 DRIVE = document("demo.move", duration_ms=600_000, stop_ms=1)
@@ -38,14 +36,10 @@ def pile_up(host, *requests):
         for link in links:
             link.request("GET", "/api/v1/health")
             link.getresponse().read()
-        host.process.send_signal(signal.SIGSTOP)
-        os.waitpid(host.process.pid, os.WUNTRACED)
-        try:
+        with frozen(host.process):
             for link, (path, *body) in zip(links, requests, strict=True):
                 link.request("POST", f"/api/v1{path}", *map(dumps, body))
             time.sleep(0.05)  # The kernel times arrivals only to within 10 ms.
-        finally:
-            host.process.send_signal(signal.SIGCONT)
         return [link.getresponse().status for link in links]
 
 
