@@ -38,9 +38,8 @@ def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
         is_unseen = has_crashed and WHOLE_ROBOT not in standing.vouched
         was_quarantined = bool(standing.quarantines.pop(resource, None))
         if released := was_quarantined or (is_unseen and resource == WHOLE_ROBOT):
-            if (
-                is_unseen
-            ):  # As on a host, any release shows that someone has looked since the crash.
+            # As on a host, any release shows that someone has looked since the crash.
+            if is_unseen:
                 standing.vouched[WHOLE_ROBOT] = by
             standing.vouched[resource] = by
             news = Released(time.time(), resource, "operator", by)

@@ -34,9 +34,8 @@ SAMPLES = 200
 SLOW_SAMPLES = 25  # Where the load takes seconds to build again after each stop.
 CONNECTIONS = 1100
 POLLERS = 200
-TRUSTING = ssl.SSLContext(
-    ssl.PROTOCOL_TLS_CLIENT
-)  # `polled_over_tls` gives it the host's certificate.
+# `polled_over_tls` gives it the host's certificate.
+TRUSTING = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def host(pipe, stderr_is_full=False, tls=(None, None)):

@@ -78,9 +78,8 @@ def run_remotely(
         local_run.refuse_overwriting(trace, [*file.paths, *given.paths])
 
     async def run(client: Client) -> State | None:
-        seen = await remote.seen_now(
-            client
-        )  # It also has clear words for a wrong address or token.
+        # This call also has clear words for a wrong address or token.
+        seen = await remote.seen_now(client)
         async with AsyncExitStack() as stack:
             if trace is not None:
                 stack.callback(os.close, trace_fd := open_trace_file(trace))

@@ -45,9 +45,8 @@ class Suspension:
                 host.arbiter.latch(name_of(number), "process")
             if not scope.cancel_called:
                 handler = signal.signal(number, signal.SIG_DFL)
-                signal.raise_signal(
-                    number
-                )  # It returns at `fg`, or at once if no shell could `fg`.
+                # It returns at `fg`, or at once if no shell could `fg`.
+                signal.raise_signal(number)
                 signal.signal(number, handler)
                 await trio.sleep(ECHO_S)  # Repeats of the signal may still be waiting for us.
                 self.call_off()
