@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from roboarc import Profile, Robot, Sense, Site, ValueSpec
 
 from ..physics import require_sim_extra
-from .manifests import COMMUNITY_SAY, GOTO_LOCATION, LOOK_AT, SAY, STOP
+from .manifests import COMMUNITY_SAY, GOTO_LOCATION, GOTO_POSE, LOOK_AT, SAY, STOP
 from .room import TiagoSettings
 
 
@@ -20,7 +20,7 @@ PROFILE = Profile(
     id="tiago-sim",
     title="TIAGo MuJoCo",
     adapter="tiago-mujoco",
-    capabilities=[GOTO_LOCATION, STOP, LOOK_AT, SAY, COMMUNITY_SAY],
+    capabilities=[GOTO_LOCATION, GOTO_POSE, STOP, LOOK_AT, SAY, COMMUNITY_SAY],
     open=_open,
     settings=TiagoSettings,
     simulated=True,

@@ -1,11 +1,11 @@
 """What TIAGo can do. This half needs neither a robot nor MuJoCo."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 from roboarc import Capability, Execution, Manifest, Progress, ValueSpec
 
+from ..places import POSE_INPUTS, check_heading, check_name
 from .room import TiagoSettings
 
 # The frames that move with the base, each with the height of its origin above the floor.
@@ -16,21 +16,18 @@ STAGES = Progress(mode="stage")
 
 
 def _check_place(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, str]:
-    return _check_name(args, "target", "place", list(settings.room.places))
+    return check_name(args, "target", "place", list(settings.room.places))
 
 
 def _check_frame(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, str]:
-    return _check_name(args, "frame", "frame", [*ROBOT_FRAMES, *ROOM_FRAMES])
+    return check_name(args, "frame", "frame", [*ROBOT_FRAMES, *ROOM_FRAMES])
 
 
-def _check_name(
-    args: Mapping[str, Any], argument: str, noun: str, known: list[str]
-) -> dict[str, str]:
-    name = args[argument]
-    if name in known:
-        return {}
-    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name[:80], known, n=1))
-    return {argument: f"There is no {noun} {name[:80]!r}.{hint} There are: {', '.join(known)}."}
+def _check_pose(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, str]:
+    if problems := check_heading(args):
+        return problems
+    crowding = settings.room.crowding((args["x"], args["y"]))
+    return {"x": f"The pose is {crowding}."} if crowding else {}
 
 
 GOTO_LOCATION = Capability(
@@ -46,6 +43,21 @@ GOTO_LOCATION = Capability(
         resources=["base_motion"],
     ),
     check=_check_place,
+    resumable=True,
+)
+
+GOTO_POSE = Capability(
+    Manifest(
+        id="navigation.goto_pose",
+        title="Go to pose",
+        category="Navigation",
+        description="Drives to a point of the map, in metres, and turns to a heading there.",
+        inputs=POSE_INPUTS,
+        execution=Execution(timeout_ms=120_000, cancellable=True),
+        progress=STAGES,
+        resources=["base_motion"],
+    ),
+    check=_check_pose,
     resumable=True,
 )
 

@@ -1,4 +1,4 @@
-"""Driving to a named place, and stopping."""
+"""Driving to a place or a pose, and stopping."""
 
 import itertools
 import math
@@ -10,6 +10,7 @@ import trio
 from roboarc import CapabilityResult, Context, unix_time
 
 from ..physics.scene import placement
+from ..places import heading_deg_of
 from .follower import CRUISE_SPEED, Follower, angle_between, path_length
 from .planner import plan
 from .room import Place, Point, Room
@@ -29,9 +30,26 @@ class Navigation:
         self._halt = trio.Event()  # Of the latest drive.
 
     async def goto_location(self, args: dict[str, Any], context: Context) -> CapabilityResult:
-        self._halt = trio.Event()
         target: str = args["target"]
-        place = self._room.places[target]
+        failure = await self._drive(self._room.places[target], target, context)
+        return failure or CapabilityResult.success(target=target)
+
+    async def goto_pose(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        place = Place(args["x"], args["y"], heading_deg_of(args))
+        failure = await self._drive(place, f"{place.x:g}, {place.y:g}", context)
+        return failure or CapabilityResult.success()
+
+    async def stop(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        self._halt.set()  # Or a drive that nobody has cancelled would steer on.
+        moving = not self._simulation.state.base_is_still
+        context.report_progress(stage="cancel_accepted" if moving else "idle")
+        self._simulation.velocity_command = (0.0, 0.0)
+        await self._simulation.until_rest(lambda state: state.base_is_still)
+        return CapabilityResult.success()
+
+    async def _drive(self, place: Place, target: str, context: Context) -> CapabilityResult | None:
+        """None if it has arrived."""
+        self._halt = trio.Event()
         start = self._simulation.state.position
         obstacles = list(self._known.values())
         path = await self._simulation.compute(plan, self._room, obstacles, start, place.point)
@@ -60,7 +78,7 @@ class Navigation:
             )
         if _has_arrived(state, place):
             context.report_progress(stage="navigating", percent=100.0)
-            return CapabilityResult.success(target=target)
+            return None
         if context.cancel_requested:
             return CapabilityResult.canceled()
         if self._halt.is_set():
@@ -70,14 +88,6 @@ class Navigation:
             f"{target!r}, heading {math.degrees(state.heading):.0f}°.",
             reason="off_target",
         )
-
-    async def stop(self, args: dict[str, Any], context: Context) -> CapabilityResult:
-        self._halt.set()  # Or a drive that nobody has cancelled would steer on.
-        moving = not self._simulation.state.base_is_still
-        context.report_progress(stage="cancel_accepted" if moving else "idle")
-        self._simulation.velocity_command = (0.0, 0.0)
-        await self._simulation.until_rest(lambda state: state.base_is_still)
-        return CapabilityResult.success()
 
     async def _follow(self, follower: Follower, target: str, context: Context) -> str | None:
         """Drive until the path ends, or a cancel or a stop comes. Returns what got in the way."""

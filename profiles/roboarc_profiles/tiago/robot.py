@@ -10,7 +10,7 @@ from roboarc import Capability, CapabilityResult, Context, Handler, Robot, Site
 
 from ..physics.scene import MujocoScene
 from .head import Head
-from .manifests import COMMUNITY_SAY, GOTO_LOCATION, LOOK_AT, SAY, STOP
+from .manifests import COMMUNITY_SAY, GOTO_LOCATION, GOTO_POSE, LOOK_AT, SAY, STOP
 from .navigation import Navigation
 from .senses import Senses
 from .simulation import Simulation
@@ -30,6 +30,7 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
     navigation, head = Navigation(simulation, room), Head(simulation)
     handlers: dict[Capability, Handler] = {
         GOTO_LOCATION: navigation.goto_location,
+        GOTO_POSE: navigation.goto_pose,
         STOP: navigation.stop,
         LOOK_AT: head.look_at,
         SAY: site.say,

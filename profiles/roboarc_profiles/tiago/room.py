@@ -1,10 +1,13 @@
 """The room that TIAGo drives in, as `--profile-config` describes it. Lengths are in metres."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from roboarc import FloorPlan
+
+from ..places import Listed, as_places
 
 ROBOT_RADIUS = 0.27
 CLEARANCE = ROBOT_RADIUS + 0.1  # What a place or a planned path keeps free around its centre.
@@ -57,20 +60,27 @@ class Place(Struct, frozen=True, forbid_unknown_fields=True):
         return self.x, self.y
 
 
+if TYPE_CHECKING:
+    AnyPlace = Place  # Once the room is made.
+else:
+    AnyPlace = Place | Listed
+
+
 class Room(Area, frozen=True):
-    places: Annotated[dict[Name, Place], Meta(min_length=1, max_length=200)]
+    places: Annotated[dict[Name, AnyPlace], Meta(min_length=1, max_length=200)]
     furniture: Annotated[dict[Name, Furniture], Meta(max_length=100)] = {}
     start: str = "home"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        force_setattr(self, "places", as_places(self.places, Place))
         if self.start not in self.places:
             raise ValueError(
                 f"the robot starts at {self.start!r}, which is not a place. Add that place, "
                 f"or set start to one of {', '.join(map(repr, self.places))}"
             )
         for name, place in self.places.items():
-            if crowding := self._crowding(place.point, is_start=name == self.start):
+            if crowding := self.crowding(place.point, is_start=name == self.start):
                 raise ValueError(
                     f"the place {name!r} is {crowding}. The robot needs {CLEARANCE:g} m around it"
                 )
@@ -82,7 +92,8 @@ class Room(Area, frozen=True):
         places = {name: place.point for name, place in self.places.items()}
         return FloorPlan(places, [area.outline for area in (self, *mapped)])
 
-    def _crowding(self, point: Point, *, is_start: bool) -> str | None:
+    def crowding(self, point: Point, *, is_start: bool = False) -> str | None:
+        """Why the robot cannot stand there, if it cannot."""
         if not self.contains(point, -CLEARANCE):
             return "outside the room or too near a wall"
         for name, piece in self.furniture.items():

@@ -1,6 +1,7 @@
 import math
 from unittest import mock
 
+import msgspec
 import pytest
 import trio
 from msgspec.structs import replace
@@ -198,3 +199,25 @@ async def test_a_stop_all_is_confirmed_at_rest_and_only_while_that_lasts(autojum
         data.qfrc_applied[6:8] = 20
         await trio.sleep(0.1)
         assert host.runtime.status().verdict == "unconfirmed"
+
+
+async def test_it_drives_to_a_pose_and_refuses_one_where_it_cannot_stand(autojump_clock):
+    async with open_tiago() as (host, data):
+        go = step("navigation.goto_pose", x=3, y=-0.2, yaw=math.pi / 2)
+        assert (await outcome(host, go)).state is State.SUCCEEDED
+        assert math.dist(data.qpos[:2], (3, -0.2)) < 0.05
+        assert heading_deg(data) == pytest.approx(90, abs=3)
+        for pose, said in [
+            ({"x": 1.8, "y": 0, "heading_deg": 0}, "too near the furniture 'desk'"),
+            ({"x": 9, "y": 0, "heading_deg": 0}, "outside the room"),
+            ({"x": 0, "y": 0}, "Give one of `heading_deg`, and `yaw`"),
+            ({"x": 0, "y": 0, "yaw": 90}, "must be at most 6.29"),
+        ]:
+            with pytest.raises(InvalidWorkflow, match=said):
+                host.runtime.start(step("navigation.goto_pose", **pose))
+
+
+def test_a_place_may_be_a_list_with_a_yaw_in_radians():
+    places = {"home": [0, 0], "end": [4, 1, -math.pi / 2]}
+    room = msgspec.convert({"x": [-1, 5], "y": [-2, 2], "places": places}, Room)
+    assert room.places == {"home": Place(0, 0), "end": Place(4, 1, -90)}
