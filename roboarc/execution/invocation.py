@@ -54,6 +54,7 @@ class StepInvocation:
         self.cancel_delivered = False
         self.cancel_failed = False
         self.only_paused = False  # A pause asked it to stop, and nothing else has.
+        self._sees_rest = capability.stops and not capability.caveat
         self._resumable = capability.resumable and cancellable
         self._node = node
         self._frame = frame
@@ -198,9 +199,9 @@ class StepInvocation:
     def _end(self) -> None:
         was_called, self.phase = self.phase is not Phase.QUEUED, Phase.ENDED
         if self.resources or self.stops:
-            if self.stops and was_called:
+            if self._sees_rest and was_called:
                 self._arbiter.saw_rest(self.owner)
-            elif was_called:
+            elif was_called and not self.stops:
                 self._arbiter.outdate_vouching(self.resources)
             self._arbiter.leave(self.owner)
         self._settle()

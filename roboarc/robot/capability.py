@@ -23,7 +23,7 @@ class Capability:
     literal arguments. `stops` marks a capability that stops its resources instead of owning them.
     `resumable` marks one that a pause may stop and call again: driving to a place, not dispensing.
     `caveat` says what is not known of its stops. Validation gives it as a warning, and screens
-    then call a stop "reported", not "confirmed".
+    then call a stop "reported", not "confirmed". A stop that has one lifts no quarantine.
     """
 
     def __init__(

@@ -437,3 +437,15 @@ async def test_a_stop_workflow_overtakes_a_resume_before_it_has_called_the_robot
         with pytest.raises(roboarc.Stopped, match="before the latest stop"):
             runtime.resume(seen=seen)
         assert runtime.status().stopped
+
+
+async def test_a_stop_that_has_only_the_drivers_word_lifts_no_quarantine(autojump_clock):
+    robot = FakeRobot(drive=Script(work_s=NEVER, result_raises_after_s=1))
+    unsure = Capability(capability("stop.base", ["base"]).manifest, stops=True, caveat="Unseen.")
+    both = [capability("move.base", ["base"]), unsure]
+    robot.profile = profile_with(dict.fromkeys(both, roboarc.from_invocation(robot.start)))
+    async with robot.open() as runtime:
+        assert (await runtime.run(DRIVE)).error.unconfirmed
+        assert (await runtime.run(workflow(step("stop", "stop.base")))).error is None
+        assert quarantined(runtime) == ["base"]
+        assert (await stop(runtime)).verdict == "unconfirmed"
