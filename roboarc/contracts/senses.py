@@ -22,10 +22,12 @@ Pat = tuple[TouchType, PatLevel]
 class Sense(Contract):
     """Something that a robot measures. Past `max_age_ms`, or before its first reading, it is
     unknown. With None a reading never ages, which suits only a source that cannot fall silent.
+    `refusal` says why it cannot be used yet: whatever tests it is refused with these words.
     """
 
     spec: ValueSpec
     max_age_ms: TimeoutMs | None
+    refusal: str | None = None
 
     def __post_init__(self) -> None:
         if self.spec.type not in {"boolean", *NUMERIC_TYPES, *TEXT_TYPES}:

@@ -81,6 +81,10 @@ def no_such_sense(name: str, senses: Declared) -> str:
     return f"There is no sense {quote(name)}.{did_you_mean(name, senses) or known + advice}"
 
 
+def why_unusable(name: str, senses: Declared) -> str | None:
+    return senses[name].refusal if name in senses else no_such_sense(name, senses)
+
+
 def parse_readings(content: bytes) -> dict[str, Any]:
     """A posted JSON object. It may hold NaN, as Python writes it, which spoils only that reading.
 
@@ -124,8 +128,8 @@ def checked_reading(name: str, value: Any, senses: Declared) -> Any:
 def faults_of(test: Condition, senses: Declared) -> dict[str, str]:
     """Why a test of a sense has no meaning, by key."""
     value: Any = test.value
-    if test.field not in senses:
-        return {"field": no_such_sense(str(test.field), senses)}
+    if why := why_unusable(str(test.field), senses):
+        return {"field": why}
     if test.op in NUMERIC_OPS and not (kind_of(value) is float and abs(value) < math.inf):
         return {"value": f"{test.op} needs a number, not {shown(value)}."}
     if test.op == "absent_for" and value < 0:

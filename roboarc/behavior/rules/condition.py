@@ -9,7 +9,7 @@ from roboarc.contracts.base import Scalar
 from roboarc.contracts.conditions import OPS, Condition, Op
 from roboarc.contracts.senses import BodySense, Sense
 from roboarc.contracts.text import did_you_mean
-from roboarc.sensing.checks import Declared, faults_of, no_such_sense
+from roboarc.sensing.checks import Declared, faults_of, why_unusable
 from roboarc.sensing.verdicts import is_present, passes
 
 
@@ -22,8 +22,8 @@ class When(msgspec.Struct, frozen=True):
 
     def problems(self, senses: Declared) -> dict[str, str]:
         """What is wrong with it, by key."""
-        if self.field not in senses:
-            return {"field": no_such_sense(self.field, senses)}
+        if why := why_unusable(self.field, senses):
+            return {"field": why}
         if self.op not in OPS:
             hint = did_you_mean(self.op, OPS) or f" Use one of: {', '.join(OPS)}."
             return {"op": f"There is no op {self.op!r}.{hint}"}

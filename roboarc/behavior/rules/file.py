@@ -18,7 +18,7 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.files import read_toml
-from roboarc.sensing.checks import Declared, no_such_sense
+from roboarc.sensing.checks import Declared, why_unusable
 
 DEFAULT_RULES = Path(__file__).with_name("default_rules.toml")
 MAX_RULES_BYTES = 2**20
@@ -139,8 +139,8 @@ def _check_react(rule: React, senses: Declared) -> None:
     if rule.say is not None and not rule.say.strip():
         raise _BadKey("say", "It is blank. Give it words, or leave it out.")
     for name, field in rule.inputs.items():
-        if field not in senses:
-            raise _BadKey(f"inputs.{name}", no_such_sense(field, senses))
+        if why := why_unusable(field, senses):
+            raise _BadKey(f"inputs.{name}", why)
     if behavior:
         with _key("params"):
             behavior.check_params(rule.params)
