@@ -13,7 +13,7 @@ from .settings import Settings
 def _derive(settings: Settings) -> Profile:
     from .plan import Plan
 
-    plan = Plan(settings)
+    plan = Plan(settings, _robot_name(settings))
 
     def open_planned(site: Site) -> AbstractAsyncContextManager[Robot]:
         from .robot import open_robot

@@ -1,106 +1,193 @@
-"""Writes a starting settings file from what the live graph has."""
+"""Writes a starting settings file from the live graph, with "?" for what that cannot tell."""
 
 import re
+import textwrap
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from roboarc import RoboArcError, ValueSpec
 
 from . import fields, nav2
+from .fields import Specs
+from .operation import HOW_TO_READ, HOW_TO_SHARE, has_success_flag
+from .plan import free_name
 from .process import START_S, Line, ask
+from .senses import BATTERY, HOW_TO_SCALE
+from .settings import UNSETTLED, Nav2
 
-ADVICE = "Keep what you need, and give all that moves one part the same resource."
+ADVICE = (
+    f'Delete what you do not need. A table with a "{UNSETTLED}" cannot be used until you have'
+    " replaced that."
+)
 
 # Every node has these, for its parameters, its log and its lifecycle.
 HOUSEKEEPING = ("rcl_interfaces/", "type_description_interfaces/", "lifecycle_msgs/")
+PLAINLY_PERCENT = 2  # A charge above this is no fraction.
+
+
+class Noted(NamedTuple):
+    """A value with a comment above it. With None for a value, there is only the comment."""
+
+    value: Any
+    note: str
 
 
 def discover(python: str, seconds: float) -> str:
     graph = ask(python, patience_s=START_S + seconds, op="survey", seconds=seconds)
-    tables = [*_servers(graph, "actions"), *_servers(graph, "services"), *_topics(graph)]
-    if not tables:
+    navigators = [name for name, each in graph["actions"].items() if each == nav2.TYPE]
+    # With several, which of them is this robot's is the user's to say.
+    is_plain = len(navigators) == 1 and nav2.TYPE in graph["types"]
+    preset = Nav2(name=navigators[0]) if is_plain else None
+    tables = [_table("nav2", _nav2(graph, preset))] if preset else []
+    tables += [*_servers(graph, preset), *_topics(graph)]
+    if not tables and not navigators:
         raise RoboArcError(
             f"no action, service or plain topic was found in {seconds:g} s. Check that the robot"
             " is running and that ROS_DOMAIN_ID is its own, or give more --seconds."
         )
-    head = f"# {ADVICE}\npython = {_toml(python)}"
-    return "\n\n".join([head, *tables, *_rest(graph), *_nav2(graph)]) + "\n"
+    for name in navigators if preset is None else ():
+        table = _table("nav2", _nav2(graph, Nav2(name=name)))
+        tables.append(_commented("Use this, if it is your robot's navigator.", table))
+    head = f"{_comment(ADVICE)}\npython = {_toml(python)}"
+    return "\n\n".join([head, *tables, *_rest(graph, preset)]) + "\n"
 
 
-def _servers(graph: Line, kind: str) -> Iterator[str]:
-    parts = ("goal", "result") if kind == "actions" else ("request", "response")
-    for name, type_name in graph[kind].items():
-        if type_name.startswith(HOUSEKEEPING):
-            continue
-        if type_name not in graph["types"]:
-            yield f"# {name} is left out: its type, {type_name}, is not installed here."
-            continue
-        table = f"{kind}.{_toml(name.strip('/').replace('/', '.'))}"
-        sent, answer = (fields.from_ros(graph["types"][type_name][part]) for part in parts)
-        keys: dict[str, Any] = {"name": name, "type": type_name}
-        if kind == "actions":
-            keys["resources"] = [_slug(name.split("/")[1])]
-        if "success" in answer and answer["success"].type == "boolean":
-            keys["success"] = {"field": "success"}
-        elif "error_code" in answer and answer["error_code"].type == "integer":
-            keys |= {"success": {"field": "error_code", "equals": 0}, "reason": "error_code"}
-        for key, specs in (("inputs", sent), ("outputs", answer)):
-            keys |= {f"{key}.{each}": _spec(spec) for each, spec in specs.items()} or {key: {}}
-        yield _table(table, keys)
+def _nav2(graph: Line, preset: Nav2) -> dict[str, Any]:
+    keys: dict[str, Any] = {"name": preset.name}
+    if (odometry := preset.beside("odom")) in _odometries(graph):
+        keys["odometry"] = odometry
+    else:
+        others = ", ".join(_odometries(graph)) or "none"
+        note = (
+            f"Nothing publishes {odometry}, so give this robot's `odometry`. There are: {others}."
+        )
+        keys["odometry"] = Noted(None, note)
+    keys["places"] = Noted(
+        {}, "Each is NAME = [x, y, yaw], in metres and radians, in the frame map."
+    )
+    if dock_type := graph["actions"].get(preset.beside("dock_robot")):
+        note = "For navigation.dock and navigation.undock, list the docks of the docking server."
+        keys["docks"] = Noted([], note)
+        keys["docking_package"] = dock_type.partition("/")[0]
+    return keys
+
+
+def _servers(graph: Line, preset: Nav2 | None) -> Iterator[str]:
+    ids: list[str] = []
+    for kind in ("actions", "services"):
+        for name, type_name in graph[kind].items():
+            if type_name.startswith(HOUSEKEEPING) or type_name == nav2.TYPE:
+                continue
+            if type_name not in graph["types"]:
+                yield f"# {name} is left out: its type, {type_name}, is not installed here."
+                continue
+            is_mover = preset is not None and nav2.moves_the_base(preset, name)
+            resources = [nav2.RESOURCE] if is_mover else Noted(UNSETTLED, HOW_TO_SHARE)
+            keys = {"name": name, "type": type_name, "resources": resources}
+            keys |= _meaning_and_fields(graph["types"][type_name])
+            ids.append(free_name(name.strip("/_").replace("/", ".")[:120], ids))
+            yield _table(f"{kind}.{_toml(ids[-1])}", keys)
+
+
+def _meaning_and_fields(described: Line) -> dict[str, Any]:
+    parts = ("goal", "result") if "goal" in described else ("request", "response")
+    sent, answer = (fields.from_ros(described[part]) for part in parts)
+    keys: dict[str, Any] = {}
+    if has_success_flag(answer):
+        keys["success"] = {"field": "success"}
+    elif telling := _may_tell_of_failure(answer):
+        named = ", ".join(f"{name} = {value}" for name, value in described["constants"].items())
+        note = f"The result has {', '.join(telling)}. {HOW_TO_READ}"
+        keys["success"] = Noted(UNSETTLED, f"{note} Its type names {named}." if named else note)
+    if "error_code" in answer and answer["error_code"].type == "integer":
+        keys["reason"] = "error_code"
+    for key, specs in (("inputs", sent), ("outputs", answer)):
+        keys |= {f"{key}.{name}": _spec(spec) for name, spec in specs.items()} or {key: {}}
+    return keys
+
+
+def _may_tell_of_failure(answer: Specs) -> list[str]:
+    """All but measurements and times, since a name is no safe guide to a meaning."""
+    return [
+        path
+        for path, spec in fields.leaves(answer)
+        if (spec.items or spec).type != "number"
+        and not re.search(r"\.(sec|nanosec|frame_id)$", path)
+    ]
 
 
 def _topics(graph: Line) -> Iterator[str]:
+    senses: list[str] = []
     for name, type_name in graph["topics"].items():
         keys: dict[str, Any] = {"name": name, "type": type_name}
         message = graph["types"].get(type_name, {}).get("message", {})
-        if type_name == "sensor_msgs/msg/BatteryState":
-            keys |= {"field": "percentage", "scale": 100, "sense": "number"}
+        if type_name == BATTERY:
+            keys |= {"field": "percentage", "scale": _scale(graph["charges"].get(name))}
+            keys |= {"minimum": 0, "maximum": 100, "sense": "number"}
         elif list(message) == ["data"] and message["data"]["type"] not in ("list", "object"):
             keys["sense"] = message["data"]["type"]
         else:
             continue
-        yield _table(f"topics.{_slug(name)}", keys)
+        senses.append(free_name(re.sub(r"\W", "_", name).strip("_").lower()[-60:], senses))
+        yield _table(f"topics.{senses[-1]}", keys)
 
 
-def _rest(graph: Line) -> Iterator[str]:
+def _scale(charge: float | None) -> Noted:
+    """A reading of 0.6 is 60% from one robot, and next to nothing from another."""
+    if charge is not None and PLAINLY_PERCENT < charge <= 100:
+        return Noted(1, f"It read {charge:.3g}, so it is in percent.")
+    seen = "It gave no reading" if charge is None else f"It read {charge:.3g}"
+    return Noted(UNSETTLED, f"{seen}. {HOW_TO_SCALE}")
+
+
+def _rest(graph: Line, preset: Nav2 | None) -> Iterator[str]:
     """As comments: a wrong guess would measure one part, and say that another had stopped."""
-    found: list[dict[str, Any]] = [
-        {"odometry": name}
-        for name, type_name in graph["topics"].items()
-        if type_name == "nav_msgs/msg/Odometry"
-    ]
+    in_use = preset and preset.beside("odom")
+    found: list[dict[str, Any]] = [{"odometry": n} for n in _odometries(graph) if n != in_use]
+    for name, type_name in graph["topics"].items():
+        message = graph["types"].get(type_name, {}).get("message", {})
+        if message.keys() & {"pose", "theta"} and not _odometries(graph):
+            found.append({"pose": name})
     found += [{"joint_states": name, "joints": each} for name, each in graph["joints"].items()]
     for keys in found:
         yield _commented("Name the resource that this measures.", _table("rest.RESOURCE", keys))
 
 
-def _nav2(graph: Line) -> Iterator[str]:
-    for name, type_name in graph["actions"].items():
-        if type_name == nav2.TYPE:
-            keys = {"name": name, "places.home": {"x": 0.0, "y": 0.0, "heading_deg": 0}}
-            yield _commented(f"For named places, in place of {name} above.", _table("nav2", keys))
+def _odometries(graph: Line) -> list[str]:
+    return [name for name, each in graph["topics"].items() if each == "nav_msgs/msg/Odometry"]
 
 
 def _spec(spec: ValueSpec) -> Any:
+    table = _long_spec(spec)
+    return table["type"] if len(table) == 1 else table
+
+
+def _long_spec(spec: ValueSpec) -> dict[str, Any]:
+    table: dict[str, Any] = {"type": spec.type}
+    if spec.required:
+        table["required"] = True
+    if spec.default is not None:
+        table["default"] = spec.default
     if spec.items:
-        return {"type": "list", "items": _long_spec(spec.items)}
+        table["items"] = _long_spec(spec.items)
     if spec.fields:
-        return {"type": "object", "fields": {n: _long_spec(s) for n, s in spec.fields.items()}}
-    return spec.type
-
-
-def _long_spec(spec: ValueSpec) -> Any:
-    return _spec(spec) if spec.items or spec.fields else {"type": spec.type}
-
-
-def _slug(name: str) -> str:
-    return re.sub(r"\W", "_", name).strip("_").lower()
+        table["fields"] = {name: _long_spec(each) for name, each in spec.fields.items()}
+    return table
 
 
 def _table(name: str, keys: dict[str, Any]) -> str:
-    return "\n".join([f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())])
+    lines = [f"[{name}]"]
+    for key, entry in keys.items():
+        value, note = entry if isinstance(entry, Noted) else (entry, None)
+        lines += [_comment(note)] if note else []
+        lines += [f"{key} = {_toml(value)}"] if value is not None else []
+    return "\n".join(lines)
+
+
+def _comment(text: str) -> str:
+    return "\n".join(f"# {line}" for line in textwrap.wrap(text, 98))
 
 
 def _commented(advice: str, table: str) -> str:

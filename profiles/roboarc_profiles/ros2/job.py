@@ -12,8 +12,10 @@ from .process import Line
 class Job:
     """Keeps the child's latest line of each kind. child/jobs.py has the kinds."""
 
-    def __init__(self, listener: Callable[[Line], None] | None = None, **request: Any) -> None:
-        self.id = os.urandom(16).hex()  # For a goal, its UUID too.
+    def __init__(
+        self, listener: Callable[[Line], None] | None = None, mark: str = "", **request: Any
+    ) -> None:
+        self.id = (mark + os.urandom(16).hex())[:32]  # For a goal, its UUID too.
         self.request = {"id": self.id, **request}
         self.heard: dict[str, Line] = {}
         self._listener = listener

@@ -17,11 +17,12 @@ LONGEST_PAUSE_S = 10.0
 
 class Link:
     def __init__(self, plan: Plan, site: Site) -> None:
-        self._plan = plan
+        self.plan = plan
         self._site = site
         self._child: Child | None = None
         self._up = trio.Event()
         self._jobs: dict[str, Job] = {}
+        self._misread: set[str] = set()  # The senses whose bad reading has been told of.
 
     @property
     def is_up(self) -> bool:
@@ -29,7 +30,7 @@ class Link:
 
     async def wait_until_up(self) -> None:
         """For at most `connect_ms`."""
-        with trio.move_on_after(self._plan.settings.connect_ms / 1000):
+        with trio.move_on_after(self.plan.settings.connect_ms / 1000):
             while not self.is_up:
                 await self._up.wait()
 
@@ -62,13 +63,13 @@ class Link:
         self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> RoboArcError | None:
         """Until it dies. Returns why, if it could not be opened."""
-        python, refusal = self._plan.settings.python, None
+        python, refusal = self.plan.settings.python, None
         try:
             async with open_child(python, self._site.notify) as child:
-                child.send(**self._plan.orders())
+                child.send(**self.plan.orders())
                 if (opened := await child.receive(START_S)) is None:
                     child.process.kill()
-                self._plan.check_against(accepted(opened, python)["types"])
+                self.plan.check_against(accepted(opened, python)["types"])
                 self._put_to_work(child)
                 task_status.started()
                 while line := await child.receive(SILENT_S):
@@ -88,7 +89,7 @@ class Link:
 
     def _lose_child(self) -> None:
         self._child, self._up = None, trio.Event()
-        self._site.sense(**dict.fromkeys(self._plan.rest_sensors.values()))
+        self._site.sense(**dict.fromkeys(self.plan.rest_sensors.values()))
         for job in self._jobs.values():
             job.doubt("the process that holds rclpy has ended or hung")
         self._jobs = {key: job for key, job in self._jobs.items() if job.request["op"] == "goal"}
@@ -96,6 +97,8 @@ class Link:
     def _hear(self, line: Line) -> None:
         if line["event"] == "sensed":
             self._sense(line)
+        elif line["event"] == "notice":
+            self._site.notify(f"ros2: {line['message']}")
         elif job := self._jobs.get(line.get("id", "")):
             if line["event"] in ("ended", "abandoned"):
                 del self._jobs[job.id]
@@ -105,12 +108,15 @@ class Link:
 
     def _sense(self, line: Line) -> None:
         name, value = line["sense"], line["value"]
-        if time.monotonic() - line["at"] > (self._plan.senses[name].max_age_ms or 0) / 1000:
+        if time.monotonic() - line["at"] > (self.plan.senses[name].max_age_ms or 0) / 1000:
             return  # It has waited in the socket while this process stood still.
-        topic = self._plan.settings.topics.get(name)
-        if value is not None and topic and topic.scale is not None:
+        topic = self.plan.settings.topics.get(name)
+        if value is not None and topic and isinstance(topic.scale, int | float):
             value *= topic.scale
         try:
             self._site.sense(**{name: value})
-        except RoboArcError:  # A text past the limit of a sense, say.
-            self._site.sense(**{name: None})
+        except RoboArcError as error:  # Such a reading has made the sense unknown.
+            if name not in self._misread:
+                self._misread.add(name)
+                advice = f"Check `scale`, `minimum` and `maximum` in [topics.{name}]."
+                self._site.notify(f"ros2: {error} So it is unknown. {advice}")

@@ -1,36 +1,65 @@
-"""The Nav2 preset: NavigateToPose as a drive to a named place, as `tiago-sim` has it."""
+"""The Nav2 preset: drives as `tiago-sim` has them, docking, and all that a stop must cancel."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from roboarc import Capability, CapabilityResult, Context, Execution, Manifest, Progress, ValueSpec
 
+from ..places import POSE_INPUTS, check_heading, check_name, heading_deg_of
 from . import fields
 from .operation import Message, Operation, Parts
-from .settings import Action, Nav2, Rest
+from .process import Line
+from .settings import Action, Nav2, Place, Rest, Server, Success
 
-GOTO_LOCATION = "navigation.goto_location"
 STOP = "navigation.stop"
 RESOURCE = "base_motion"
 TYPE = "nav2_msgs/action/NavigateToPose"
+NAVIGATOR_TYPES = (TYPE, "nav2_msgs/action/NavigateThroughPoses")
 COMPATIBLE_PROFILES = ("tiago-sim",)
 
-# The navigator hands its work to these, and can say CANCELED without having cancelled them.
+# All that moves the base. The first give goals to the navigators, which give goals to the last.
+CLIENTS = ("follow_waypoints", "follow_gps_waypoints", "dock_robot", "undock_robot")
+NAVIGATORS = ("navigate_to_pose", "navigate_through_poses")
 DELEGATES = ("follow_path", "spin", "backup", "drive_on_heading")
+TELEOP = "assisted_teleop"
+
+# Nav2's stock goal checker allows 0.25 m and 0.25 rad, and its planner 0.5 m more.
+GOAL_CHECKER_M = GOAL_CHECKER_RAD = 0.25
+ARRIVAL_M = 0.8
 
 REASONS = {
+    "1": "goal_rejected",
+    "2": "goal_not_sent",
+    "100": "controller_failed",
+    "101": "no_such_controller",
+    "102": "transform_failed",
+    "103": "invalid_path",
     "104": "blocked",  # The controller's patience ran out,
     "105": "blocked",  # it made no progress,
     "106": "blocked",  # or it found no valid control.
+    "107": "controller_timeout",
+    "108": "follow_path_timeout",
+    "200": "planner_failed",
+    "201": "no_such_planner",
+    "202": "transform_failed",
     "203": "start_off_map",
     "204": "goal_off_map",
     "205": "start_occupied",
     "206": "goal_occupied",
     "207": "planner_timeout",
     "208": "no_path",
+    "700": "spin_failed",
+    "701": "spin_timeout",
+    "702": "transform_failed",
+    "703": "collision_ahead",
+    "710": "backup_failed",
+    "711": "backup_timeout",
+    "712": "transform_failed",
+    "713": "backup_invalid",
+    "714": "collision_ahead",
     "9000": "unknown",
     "9001": "tree_not_loaded",
     "9002": "transform_failed",
@@ -38,18 +67,65 @@ REASONS = {
 }
 
 
+def operations(nav2: Nav2) -> list[Operation]:
+    found: list[Operation] = [GotoLocation(nav2)] if nav2.places else []
+    found.append(GotoPose(nav2))
+    if nav2.docks:
+        dock = {"type": "string", "required": True, "enum": list(nav2.docks), "field": "dock_id"}
+        if len(nav2.docks) == 1:
+            dock["default"] = nav2.docks[0]
+        found.append(Docking(nav2, "dock", {"dock": dock}))
+        found.append(Docking(nav2, "undock", {"dock_type": "string"}))
+    return found
+
+
+def ranks(navigators: Collection[str], others: Iterable[str] = ()) -> list[list[str]]:
+    """The actions that move the base, outermost first. `others` may be clients of any of them."""
+    clients, middle, last = (
+        [Nav2(name=navigator).beside(name) for navigator in navigators for name in rank]
+        for rank in (CLIENTS, NAVIGATORS, (*DELEGATES, TELEOP))
+    )
+    own = [clients, [*navigators, *middle], last]
+    first = [name for name in others if not any(name in rank for rank in own)]
+    return [list(dict.fromkeys(rank)) for rank in (first, *own)]
+
+
+def moves_the_base(nav2: Nav2, action: str) -> bool:
+    return any(action in rank for rank in ranks([nav2.name]))
+
+
 def rest_of(nav2: Nav2, given: Rest | None) -> Rest:
     """`[rest.base_motion]`, if the settings have it, with what the preset adds."""
-    rest = given or Rest(odometry=nav2.odometry)
-    namespace = nav2.name.rpartition("/")[0]
-    delegates = tuple(f"{namespace}/{name}" for name in DELEGATES)
-    return replace(rest, stop=rest.stop or STOP, also_cancel=rest.also_cancel or delegates)
+    rest = given or Rest()
+    if rest.topic is None:
+        rest = replace(rest, odometry=nav2.odometry or nav2.beside("odom"))
+    return replace(rest, stop=rest.stop or STOP)
 
 
-class Drive(Operation):
-    """Reads each field only if it is there, since they differ by distribution."""
+class Navigator(Operation):
+    """An action of Nav2's navigator. It says SUCCEEDED in mid-route if its controller is cancelled.
 
-    def __init__(self, nav2: Nav2) -> None:
+    Each field is read only if it is there, since they differ by distribution.
+    """
+
+    @property
+    def delegates(self) -> list[str]:
+        return _delegates(self.server)
+
+    def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
+        left_m = end["feedback"].get("distance_remaining", math.inf)
+        if end["status"] == "succeeded" and self._was_cut_short(end) and left_m > GOAL_CHECKER_M:
+            return _not_arrived("short of the goal", was_cut_short=True)
+        return super().conclude(end, args, context)
+
+    def _was_cut_short(self, end: Line) -> bool:
+        return Nav2(name=self.server.name).beside("follow_path") in end["cut_short"]
+
+
+class Drive(Navigator):
+    """The preset's drive, which knows its goal and so can tell whether it has arrived."""
+
+    def __init__(self, nav2: Nav2, capability_id: str) -> None:
         self._nav2 = nav2
         server = Action(
             name=nav2.name,
@@ -65,57 +141,160 @@ class Drive(Operation):
             reasons=REASONS,
             message="error_msg",
         )
-        super().__init__(GOTO_LOCATION, server, [RESOURCE], None)
+        super().__init__("nav2", capability_id, server, [RESOURCE])
 
     def check_against(self, parts: Parts) -> None:
         pass
 
     def message_for(self, args: Message) -> Message:
-        place = self._nav2.places[args["target"]]
+        place = self._place(args)
         half_turn = math.radians(place.heading_deg) / 2
         pose = {
             "position": {"x": place.x, "y": place.y},
             "orientation": {"z": math.sin(half_turn), "w": math.cos(half_turn)},
         }
-        return super().message_for({"pose": {"pose": pose}})
+        return fields.merged(self.server.fixed, {"pose": {"pose": pose}})
 
     def on_feedback(self, feedback: Message, context: Context) -> None:
-        position, orientation = (
-            [fields.read(feedback, f"current_pose.pose.{part}.{axis}") for axis in axes]
-            for part, axes in (("position", "xyz"), ("orientation", "xyzw"))
-        )
-        if None not in (*position, *orientation):
-            frame = fields.read(feedback, "current_pose.header.frame_id") or self._nav2.frame
-            pose = {"frame_id": frame, "position": position, "orientation": orientation}
-            context.record("robot.pose", pose)
+        if pose := _pose_in(feedback):
+            context.record("robot.pose", pose | {"frame_id": pose["frame_id"] or self._nav2.frame})
         left = feedback.get("distance_remaining")
         message = None if left is None else f"{left:.1f} m to go"
         context.report_progress(stage="navigating", message=message)
 
-    def _means_success(self, result: Message) -> bool:
-        return not result.get("error_code")
+    def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
+        if end["status"] == "aborted":
+            return self._failure("aborted", end["result"])
+        if code := end["result"].get("error_code"):  # Of a recovery, which need not be the end.
+            reason = REASONS.get(str(code), str(code))
+            context.log("info", f"Nav2 met an error on the way: {reason} ({code})", error_code=code)
+        was_cut_short = self._was_cut_short(end)
+        off_m, off_rad = self._distance_left(end["feedback"], self._place(args))
+        if off_m is None:
+            where, has_arrived = "at a place that it did not tell", not was_cut_short
+        elif was_cut_short:
+            where = f"{off_m:.2f} m and {math.degrees(off_rad):.0f}° from the goal"
+            near = off_m <= (self._nav2.arrival_m or GOAL_CHECKER_M)
+            has_arrived = near and off_rad <= GOAL_CHECKER_RAD
+        else:
+            where = f"{off_m:.2f} m from the goal"
+            has_arrived = off_m <= (self._nav2.arrival_m or ARRIVAL_M)
+        if not has_arrived:
+            return _not_arrived(where, was_cut_short=was_cut_short, distance_m=off_m)
+        if off_m is None:
+            context.log("warning", "Nav2 sent no feedback, so only its word says that it arrived.")
+        outputs = self.capability.manifest.outputs
+        return CapabilityResult.success(**{name: args[name] for name in outputs})
 
-    def _success(self, result: Message, args: Message) -> CapabilityResult:
-        return CapabilityResult.success(target=args["target"])
+    def _distance_left(self, feedback: Message, place: Place) -> tuple[float | None, float]:
+        """In metres and radians. In another frame than the goal's, only the path's rest is had."""
+        pose = _pose_in(feedback)
+        if pose is None or pose["frame_id"].lstrip("/") != self._nav2.frame.lstrip("/"):
+            return feedback.get("distance_remaining"), 0.0
+        x, y, z, w = pose["orientation"]
+        heading = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        turn = math.remainder(heading - math.radians(place.heading_deg), math.tau)
+        return math.dist(pose["position"][:2], (place.x, place.y)), abs(turn)
 
-    def _capability(self, capability_id: str, parts: Parts) -> Capability:
-        target = {"target": ValueSpec("map_location", required=True)}
-        manifest = Manifest(
+    def _place(self, args: Message) -> Place:
+        raise NotImplementedError
+
+    def _manifest(self, capability_id: str, **particulars: Any) -> Manifest:
+        return Manifest(
             id=capability_id,
-            title="Go to location",
             category="Navigation",
-            description="Has Nav2 drive to a named place, and sees the base come to rest.",
-            inputs=target,
-            outputs=target,
             execution=Execution(timeout_ms=self._nav2.timeout_ms, cancellable=True),
             progress=Progress("stage"),
             resources=[RESOURCE],
             compatible_profiles=COMPATIBLE_PROFILES,
+            **particulars,
+        )
+
+
+class GotoLocation(Drive):
+    def __init__(self, nav2: Nav2) -> None:
+        super().__init__(nav2, "navigation.goto_location")
+
+    def _place(self, args: Message) -> Place:
+        return self._nav2.places[args["target"]]
+
+    def _capability(self, capability_id: str) -> Capability:
+        target = {"target": ValueSpec("map_location", required=True)}
+        manifest = self._manifest(
+            capability_id,
+            title="Go to location",
+            description="Has Nav2 drive to a named place, and sees the base come to rest there.",
+            inputs=target,
+            outputs=target,
         )
         return Capability(manifest, check=self._check_place, resumable=True)
 
     def _check_place(self, args: Mapping[str, Any], _settings: object) -> dict[str, str]:
-        name, places = args["target"], self._nav2.places
-        if name in places:
-            return {}
-        return {"target": f"There is no place {name[:80]!r}.{fields.choices(name, places)}"}
+        return check_name(args, "target", "place", list(self._nav2.places))
+
+
+class GotoPose(Drive):
+    def __init__(self, nav2: Nav2) -> None:
+        super().__init__(nav2, "navigation.goto_pose")
+
+    def _place(self, args: Message) -> Place:
+        return Place(args["x"], args["y"], heading_deg_of(args))
+
+    def _capability(self, capability_id: str) -> Capability:
+        manifest = self._manifest(
+            capability_id,
+            title="Go to pose",
+            description="Has Nav2 drive to a point and a heading, and sees the base rest there.",
+            inputs=POSE_INPUTS,
+        )
+        return Capability(manifest, check=check_heading, resumable=True)
+
+
+class Docking(Operation):
+    """`verb` is `dock` or `undock`. The codes get their names from the type's own constants."""
+
+    def __init__(self, nav2: Nav2, verb: str, inputs: dict[str, Any]) -> None:
+        server = Action(
+            name=nav2.beside(f"{verb}_robot"),
+            type=f"{nav2.docking_package}/action/{verb.title()}Robot",
+            title=verb.title(),
+            resources=(RESOURCE,),
+            timeout_ms=nav2.timeout_ms,
+            inputs=inputs,
+            outputs={},
+            fixed={"use_dock_id": True, "navigate_to_staging_pose": True} if verb == "dock" else {},
+            success=Success("success"),
+            reason="error_code",
+            message="error_msg",
+        )
+        super().__init__("nav2", f"navigation.{verb}", server, [RESOURCE])
+
+    @property
+    def delegates(self) -> list[str]:
+        return _delegates(self.server)
+
+    def check_against(self, parts: Parts) -> None:
+        reasons = {str(code): name.lower() for name, code in parts["constants"].items()}
+        self.server = replace(self.server, reasons=reasons)
+
+
+def _delegates(server: Server) -> list[str]:
+    """They are watched for a resource's sake, so an action that holds none has none."""
+    return [Nav2(name=server.name).beside(name) for name in DELEGATES] if server.moves else []
+
+
+def _not_arrived(where: str, *, was_cut_short: bool, **details: Any) -> CapabilityResult:
+    why = " Its controller's goal was cancelled." if was_cut_short else ""
+    message = f"Nav2 said succeeded, but the robot stands {where}.{why}"
+    return CapabilityResult.failure(message, reason="not_arrived", **details)
+
+
+def _pose_in(feedback: Message) -> Message | None:
+    position, orientation = (
+        [fields.read(feedback, f"current_pose.pose.{part}.{axis}") for axis in axes]
+        for part, axes in (("position", "xyz"), ("orientation", "xyzw"))
+    )
+    if None in (*position, *orientation):
+        return None
+    frame = fields.read(feedback, "current_pose.header.frame_id") or ""
+    return {"frame_id": frame, "position": position, "orientation": orientation}

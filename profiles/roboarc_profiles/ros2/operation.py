@@ -1,5 +1,6 @@
 """An action or a service as a capability: what is sent, and what its answers mean."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -8,36 +9,85 @@ import msgspec
 from roboarc import Capability, CapabilityResult, Context, Execution, Manifest, Progress
 
 from . import fields
-from .settings import Action, Server
+from .fields import Specs
+from .ports import Ports, left_by
+from .process import Line
+from .settings import UNSETTLED, Action, Server, Success
 
 Message = dict[str, Any]
 Parts = Mapping[str, Mapping[str, Any]]  # A type's goal, result and so on, as the child has them.
+
+HOW_TO_READ = (
+    'Write success = { field = "NAME", equals = VALUE }, or success = "status" to go by the'
+    " server's status alone."
+)
+HOW_TO_SHARE = (
+    'Write the parts that it moves, as in resources = ["arm"], with the same name for all that'
+    " moves the same part. If it moves nothing, write resources = []."
+)
+
+_TELLS_OF_FAILURE = re.compile(
+    r"(?<![a-z])(succe[a-z]+|ok|status|err|errors?|fail[a-z]*|result|outcome|code|reached|stalled"
+    r"|missed|accepted|completed?|done)(?![a-z])"
+)
 
 
 class Operation:
     """`parts` is needed unless the settings declare both inputs and outputs."""
 
     def __init__(
-        self, capability_id: str, server: Server, measured: Collection[str], parts: Parts | None
+        self,
+        table: str,
+        capability_id: str,
+        server: Server,
+        measured: Collection[str],
+        parts: Parts | None = None,
     ) -> None:
+        self.table = table  # Of the settings.
         self.server = server
         self.is_action = isinstance(server, Action)
         self._sent, self._answer = ("goal", "result") if self.is_action else ("request", "response")
-        self._unmeasured = [name for name in server.resources if name not in measured]
+        self._unmeasured = [name for name in server.moves if name not in measured]
+        self._success_field = server.success if isinstance(server.success, Success) else None
+        self._doubts: list[str] = []  # What the real type leaves open.
+        sent, answer = (
+            fields.from_ros((parts or {}).get(p, {})) for p in (self._sent, self._answer)
+        )
+        self._inputs = _ports(server.inputs, "inputs", left_by(server.fixed, sent)).demanding(
+            server
+        )
+        self._outputs = _ports(server.outputs, "outputs", answer)
         if parts is not None:
             self.check_against(parts)
-        self.capability = self._capability(capability_id, parts or {})
+        self.capability = self._capability(capability_id)
+
+    @property
+    def delegates(self) -> list[str]:
+        """The actions to which its server hands the work on."""
+        return []
+
+    @property
+    def refusal(self) -> str | None:
+        """What the settings must yet say before it may be used."""
+        open_points = list(self._doubts)
+        if self.server.resources == UNSETTLED:
+            open_points.append(f"It is not settled what it moves. {HOW_TO_SHARE}")
+        if self.server.success == UNSETTLED:
+            open_points.append(f"It is not settled what its result means. {HOW_TO_READ}")
+        if not open_points:
+            return None
+        return f"[{self.table}] of the settings cannot be used yet. {' '.join(open_points)}"
 
     def check_against(self, parts: Parts) -> None:
         """Raises ValueError where the settings name what the type does not have."""
         server = self.server
         sent, answer = (fields.from_ros(parts[part]) for part in (self._sent, self._answer))
         in_sent, in_answer = f"{server.type}'s {self._sent}", f"{server.type}'s {self._answer}"
-        fields.check_declared(fields.from_file(server.inputs or {}), sent, in_sent, sent=True)
-        fields.check_declared(fields.from_file(server.outputs or {}), answer, in_answer, sent=False)
+        self._inputs.check_against(sent, in_sent, sent=True)
+        self._outputs.check_against(answer, in_answer, sent=False)
         for path in filter(None, (server.reason, server.message)):
             fields.find(answer, path, in_answer)
-        if success := server.success:
+        if isinstance(success := server.success, Success):
             spec = fields.find(answer, success.field, in_answer)
             if problem := spec.problem(success.equals):
                 raise ValueError(f"`success.equals` {problem}")
@@ -46,9 +96,10 @@ class Operation:
             spec = fields.find(fields.from_ros(parts["feedback"]), server.percent, where)
             if spec.type not in ("integer", "number"):
                 raise ValueError(f"`percent` must name a number, not a {spec.type}.")
+        self._doubts = [*filter(None, (self._doubt_of_goal(sent), self._doubt_of_result(answer)))]
 
     def message_for(self, args: Message) -> Message:
-        return fields.merged(self.server.fixed, args)
+        return fields.merged(self.server.fixed, self._inputs.message(args))
 
     def on_feedback(self, feedback: Message, context: Context) -> None:
         assert isinstance(self.server, Action)
@@ -60,28 +111,15 @@ class Operation:
             message=text if len(text) <= 200 else text[:199] + "…",
         )
 
-    def conclude(self, status: str, result: Message, args: Message) -> CapabilityResult:
-        """For work that its server has `succeeded` or `aborted`."""
-        server = self.server
-        if status == "succeeded" and self._means_success(result):
-            return self._success(result, args)
-        code = fields.read(result, server.reason)
-        # A server that crashes or is pre-empted aborts with a result of zeros, which say nothing.
-        reason = str(code) if code else "aborted" if status == "aborted" else "unsuccessful"
-        reason = server.reasons.get(reason, reason)
-        what = "aborted the goal" if status == "aborted" else "reported a failure"
-        why = fields.read(result, server.message) or reason
-        return CapabilityResult.failure(
-            f"{server.name} {what}: {why}", reason=reason, status=status, result=result
-        )
-
-    def _means_success(self, result: Message) -> bool:
-        success = self.server.success
-        return success is None or bool(fields.read(result, success.field) == success.equals)
-
-    def _success(self, result: Message, args: Message) -> CapabilityResult:
+    def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
+        """For work that its server has `succeeded` or `aborted`. `end` is the child's line."""
+        result, success = end["result"], self._success_field
+        if end["status"] == "aborted" or (
+            success and fields.read(result, success.field) != success.equals
+        ):
+            return self._failure(end["status"], result)
         try:
-            return CapabilityResult.success(**fields.pick(self.capability.manifest.outputs, result))
+            return CapabilityResult.success(**self._outputs.pick(result))
         except KeyError as missing:
             return CapabilityResult.failure(
                 f"{self.server.name} succeeded, but its {missing} is not a finite number, or is too"
@@ -90,33 +128,60 @@ class Operation:
                 result=result,
             )
 
-    def _capability(self, capability_id: str, parts: Parts) -> Capability:
+    def _failure(self, status: str, result: Message) -> CapabilityResult:
+        code = fields.read(result, self.server.reason)
+        # A server that crashes or is pre-empted aborts with a result of zeros, which say nothing.
+        reason = str(code) if code else "aborted" if status == "aborted" else "unsuccessful"
+        reason = self.server.reasons.get(reason, reason)
+        what = "aborted the goal" if status == "aborted" else "reported a failure"
+        why = fields.read(result, self.server.message) or reason
+        return CapabilityResult.failure(
+            f"{self.server.name} {what}: {why}", reason=reason, status=status, result=result
+        )
+
+    def _doubt_of_goal(self, sent: Specs) -> str | None:
+        if not (names := self._inputs.ungiven(sent, self.server)):
+            return None
+        return (
+            f"Nothing gives {_some(names)}, which would be sent as zero. Give each in `fixed` or"
+            " as a required input, or list it in `optional` if zero is right."
+        )
+
+    def _doubt_of_result(self, answer: Specs) -> str | None:
+        """A server may say SUCCEEDED, and tell of a failure only in its result."""
+        if self.server.success is not None:
+            return None
+        if has_success_flag(answer):
+            self._success_field = Success("success")
+            return None
+        names = [
+            path
+            for path, spec in fields.leaves(answer)
+            if spec.type != "number" and _TELLS_OF_FAILURE.search(path)
+        ]
+        return f"Its {_some(names)} may tell of a failure. {HOW_TO_READ}" if names else None
+
+    def _capability(self, capability_id: str) -> Capability:
         server = self.server
-        inputs = (
-            fields.without(fields.from_ros(parts[self._sent]), server.fixed)
-            if server.inputs is None
-            else fields.from_file(server.inputs)
-        )
-        outputs = (
-            fields.from_ros(parts[self._answer])
-            if server.outputs is None
-            else fields.from_file(server.outputs)
-        )
         has_percent = isinstance(server, Action) and server.percent
         manifest = Manifest(
             id=capability_id,
             title=server.title or capability_id[:120],
             category="ROS 2",
-            description=f"{server.name} ({server.type})",
-            inputs=inputs,
-            outputs={name: fields.always_given(spec) for name, spec in outputs.items()},
+            description=(self.refusal or f"{server.name} ({server.type})")[:2000],
+            inputs=self._inputs.specs,
+            outputs=self._outputs.always_given(),
             execution=Execution(timeout_ms=server.timeout_ms, cancellable=self.is_action),
             progress=Progress("percent", "native") if has_percent else Progress("stage"),
-            resources=server.resources,
+            resources=server.moves,
             compatible_profiles=server.compatible_profiles,
         )
-        resumable = isinstance(server, Action) and server.resumable
-        return Capability(manifest, resumable=resumable, caveat=self._caveat())
+        return Capability(
+            manifest,
+            check=lambda _args, _settings: {"*": self.refusal} if self.refusal else {},
+            resumable=isinstance(server, Action) and server.resumable,
+            caveat=self._caveat(),
+        )
 
     def _caveat(self) -> str | None:
         if self._unmeasured:
@@ -125,7 +190,25 @@ class Operation:
             mend = "`resources`, each with its `rest`,"
         else:
             return None
-        return (
-            f"Only the server's word is had that {self.server.name} has stopped: no rest is"
-            f" measured. Add {mend} to the profile's settings."
-        )
+        return caveat_of(self.server.name, mend)
+
+
+def caveat_of(what: str, mend: str) -> str:
+    return (
+        f"Only the server's word is had that {what} has stopped: no rest is measured."
+        f" Add {mend} to the profile's settings."
+    )
+
+
+def has_success_flag(answer: Specs) -> bool:
+    """ROS's one firm convention for a result."""
+    return "success" in answer and answer["success"].type == "boolean"
+
+
+def _ports(table: dict[str, Any] | None, key: str, of_the_type: Specs) -> Ports:
+    return Ports(of_the_type) if table is None else Ports.declared(table, key)
+
+
+def _some(names: list[str]) -> str:
+    listed = ", ".join(f"`{name}`" for name in names[:8])
+    return f"{listed} and {len(names) - 8} more" if names[8:] else listed

@@ -1,20 +1,23 @@
 """What the settings make of the profile: its capabilities and senses, and the child's orders."""
 
+import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from roboarc import Capability, Execution, Manifest, Progress, RoboArcError, Sense, ValueSpec
 
 from . import fields, nav2
-from .operation import Operation, Parts
+from .operation import Operation, Parts, caveat_of
 from .process import ask
-from .settings import Rest, Server, Settings, Topic
+from .senses import sense_of
+from .settings import ONE_REST_TOPIC, Action, Rest, Server, Settings
 
 STOP_MARGIN_MS = 3000
+STOP_REPLY_MS = 500  # The child gives up this long before a stop's deadline, and so can say why.
 # The child says when a sensor is silent, so this age only covers a child that hangs.
 MOVES = Sense(ValueSpec("boolean"), max_age_ms=1000)
 
@@ -36,87 +39,123 @@ SAY = Capability(
 class Plan:
     """Making one starts ROS's Python only if the settings leave some type's fields out."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, robot_name: str) -> None:
         self.settings = settings
+        self.mark = hashlib.sha256(robot_name.encode()).hexdigest()[:8]
+        """Each goal's id begins with it, so that the next host knows what this one has left."""
         self.rest = dict(settings.rest)
-        self.operations: dict[str, Operation] = {}  # Each by its table in the settings.
+        self.operations: list[Operation] = []
         self.stops: dict[str, Capability] = {}  # By resource.
         self.senses: dict[str, Sense] = {}
         self.rest_sensors: dict[str, str] = {}  # Each resource's sense.
         if settings.nav2:
             self.rest[nav2.RESOURCE] = nav2.rest_of(settings.nav2, self.rest.get(nav2.RESOURCE))
-            self.operations["nav2"] = nav2.Drive(settings.nav2)
+            with _blaming("nav2"):
+                self.operations += nav2.operations(settings.nav2)
 
         types = _describe_undeclared(settings)
         for table, capability_id, server in _servers(settings):
             with _blaming(table):
+                kind = nav2.Navigator if server.type in nav2.NAVIGATOR_TYPES else Operation
                 parts = types.get(server.type)
-                self.operations[table] = Operation(capability_id, server, self.rest, parts)
+                self.operations.append(kind(table, capability_id, server, self.rest, parts))
         for resource, rest in self.rest.items():
             with _blaming(f"rest.{resource}"):
-                self.stops[resource] = self._stop(resource, rest)
+                self.stops[resource] = self._measured_stop(resource, rest)
+        for operation in self.operations:
+            for resource in operation.server.moves if operation.is_action else ():
+                self.stops[resource] = self.stops.get(resource) or self._unmeasured_stop(resource)
         for name, topic in settings.topics.items():
             with _blaming(f"topics.{name}"):
-                spec = _sense_spec(topic, types.get(topic.type))
-                self.senses[name] = Sense(spec, max_age_ms=topic.max_age_ms)
+                self.senses[name] = sense_of(name, topic, types.get(topic.type))
         for resource in self.rest:
-            name = self.rest_sensors[resource] = _rest_sense_name(resource, taken=self.senses)
+            stem = re.sub(r"\W|^(?=\d)", "_", resource.removesuffix("_motion"), flags=re.ASCII)
+            name = self.rest_sensors[resource] = free_name(f"{stem[:50]}_moves", self.senses)
             self.senses[name] = MOVES
         self._check_whole()
 
     @property
     def capabilities(self) -> list[Capability]:
-        operations = (each.capability for each in self.operations.values())
+        operations = (each.capability for each in self.operations)
         return [*operations, *self.stops.values(), *([SAY] if self.settings.speech else [])]
 
     def check_against(self, types: Mapping[str, Parts]) -> None:
         """What the file declares, against what the robot's ROS really has."""
-        for table, operation in self.operations.items():
-            with _blaming(table):
+        for operation in self.operations:
+            with _blaming(operation.table):
                 operation.check_against(types[operation.server.type])
         for name, topic in self.settings.topics.items():
             with _blaming(f"topics.{name}"):
-                _sense_spec(topic, types[topic.type])
+                sense_of(name, topic, types[topic.type])
+
+    def refusals(self) -> list[str]:
+        """Why some of it cannot be used yet. After `check_against` that is all of it."""
+        parts: list[Operation | Sense] = [*self.operations, *self.senses.values()]
+        return [each.refusal for each in parts if each.refusal]
 
     def orders(self) -> dict[str, Any]:
         """The first line for a child that is to open the robot."""
-        servers: dict[str, dict[str, Any]] = {"actions": {}, "services": {}}
-        for table, each in self.operations.items():
-            keys = "name", "type", "resources", "fixed"
-            entry = {key: getattr(each.server, key) for key in keys}
-            servers["actions" if each.is_action else "services"][table] = entry
-        endpoints = *(each.server for each in self.operations.values()), *self._topics
+        servers: dict[str, list[Any]] = {"actions": [], "services": []}
+        for each in self.operations:
+            entry = {key: getattr(each.server, key) for key in ("name", "type", "fixed")}
+            entry |= {"table": each.table, "resources": each.server.moves}
+            servers["actions" if each.is_action else "services"].append(entry)
+        topics = self.settings.topics
         return {
             "op": "open",
-            "types": sorted({each.type for each in endpoints}),
+            "types": sorted({type_name for _, type_name in self._typed_names()}),
             "connect_ms": self.settings.connect_ms,
+            "mark": self.mark,
+            "ranks": {resource: self._ranks(resource) for resource in self.stops},
+            "feeds": {rest.topic: None for rest in self.rest.values()} | dict(self._typed_topics()),
             "rest": self.rest,
             "rest_sensors": self.rest_sensors,
-            "topics": self.settings.topics,
+            "topics": {name: topics[name] for name in topics if not self.senses[name].refusal},
             **servers,
         }
 
-    @property
-    def _topics(self) -> list[Topic]:
-        return list(self.settings.topics.values())
+    def _ranks(self, resource: str) -> list[list[str]]:
+        """The actions that its stop cancels, in the order in which it does so."""
+        others = list(self.rest[resource].also_cancel) if resource in self.rest else []
+        own = [each for each in self.operations if each.is_action and resource in each.server.moves]
+        names = list(dict.fromkeys(each.server.name for each in own))
+        if navigators := [each.server.name for each in own if isinstance(each, nav2.Navigator)]:
+            return nav2.ranks(navigators, [*others, *names])
+        return [others, names]
 
-    def _stop(self, resource: str, rest: Rest) -> Capability:
-        held = {name for each in self.operations.values() for name in each.server.resources}
+    def _measured_stop(self, resource: str, rest: Rest) -> Capability:
+        if rest.topic is None:
+            raise ValueError(ONE_REST_TOPIC)
+        held = {name for each in self.operations for name in each.server.moves}
         if resource not in held:
             raise ValueError(
                 f"no action or service has the resource {resource!r}."
                 f"{fields.choices(resource, sorted(held))}"
             )
-        manifest = Manifest(
-            id=rest.stop or f"{resource}.stop",
-            title=f"Stop {resource}"[:120],
-            category="ROS 2",
-            description="Cancels every client's goals that move it, and succeeds on measured rest.",
-            execution=Execution(timeout_ms=rest.settle_ms + STOP_MARGIN_MS),
-            resources=[resource],
+        manifest = replace(
+            _stop_manifest(rest.stop or f"{resource}.stop", resource, rest, "measured rest"),
             compatible_profiles=nav2.COMPATIBLE_PROFILES if rest.stop == nav2.STOP else (),
         )
         return Capability(manifest, stops=True)
+
+    def _unmeasured_stop(self, resource: str) -> Capability:
+        taken = [each.manifest.id for each in self.capabilities]
+        capability_id = free_name(f"{resource[:120]}.stop", taken)
+        manifest = _stop_manifest(capability_id, resource, Rest(), "their ends")
+        return Capability(manifest, stops=True, caveat=caveat_of(resource, f"[rest.{resource}]"))
+
+    def _typed_topics(self) -> Iterator[tuple[str, str]]:
+        for rest in self.rest.values():
+            if rest.odometry:
+                yield rest.odometry, "nav_msgs/msg/Odometry"
+            if rest.joint_states:
+                yield rest.joint_states, "sensor_msgs/msg/JointState"
+        for topic in self.settings.topics.values():
+            yield topic.name, topic.type
+
+    def _typed_names(self) -> list[tuple[str, str]]:
+        servers = ((each.server.name, each.server.type) for each in self.operations)
+        return [*servers, *self._typed_topics()]
 
     def _check_whole(self) -> None:
         ids = [each.manifest.id for each in self.capabilities]
@@ -131,15 +170,44 @@ class Plan:
                 " `rest` names a stop capability."
             )
         types: dict[str, str] = {}
-        for each in (*(each.server for each in self.operations.values()), *self._topics):
-            if (other := types.setdefault(each.name, each.type)) != each.type:
-                raise RoboArcError(f"{each.name} is given two types, {other} and {each.type}.")
+        for name, type_name in self._typed_names():
+            if (other := types.setdefault(name, type_name)) != type_name:
+                is_odometry = any(rest.odometry == name for rest in self.rest.values())
+                advice = " For rest by a pose, write `pose` for `odometry`." if is_odometry else ""
+                raise RoboArcError(f"{name} is given two types, {other} and {type_name}.{advice}")
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The name, with a number after it if it is taken."""
+    free, number = name, 1
+    while free in taken:
+        free = f"{name}_{(number := number + 1)}"
+    return free
+
+
+def _stop_manifest(capability_id: str, resource: str, rest: Rest, proof: str) -> Manifest:
+    return Manifest(
+        id=capability_id,
+        title=f"Stop {resource}"[:120],
+        category="ROS 2",
+        description=f"Cancels every client's goals that move it, and succeeds on {proof}.",
+        execution=Execution(timeout_ms=rest.settle_ms + STOP_MARGIN_MS),
+        resources=[resource],
+    )
 
 
 def _servers(settings: Settings) -> Iterator[tuple[str, str, Server]]:
-    for kind, servers in (("actions", settings.actions), ("services", settings.services)):
-        for capability_id, server in servers.items():
-            yield f'{kind}."{capability_id}"', capability_id, server
+    for capability_id, action in settings.actions.items():
+        yield f'actions."{capability_id}"', capability_id, _with_the_base(action, settings)
+    for capability_id, service in settings.services.items():
+        yield f'services."{capability_id}"', capability_id, service
+
+
+def _with_the_base(action: Action, settings: Settings) -> Action:
+    """Whatever a file calls Nav2's movers, they are one part."""
+    if settings.nav2 and nav2.moves_the_base(settings.nav2, action.name):
+        return replace(action, resources=tuple(dict.fromkeys([*action.moves, nav2.RESOURCE])))
+    return action
 
 
 def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
@@ -155,28 +223,6 @@ def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
             " `outputs`, and each topic's `sense`, in the settings."
         ) from None
     return types
-
-
-def _rest_sense_name(resource: str, taken: Collection[str]) -> str:
-    """`arm_moves` for `arm`, with a number after it if another sense has that name."""
-    stem = re.sub(r"\W|^(?=\d)", "_", resource.removesuffix("_motion"), flags=re.ASCII)[:50]
-    name, number = f"{stem}_moves", 1
-    while name in taken:
-        name = f"{stem}_moves_{(number := number + 1)}"
-    return name
-
-
-def _sense_spec(topic: Topic, parts: Parts | None) -> ValueSpec:
-    actual = parts and fields.find(fields.from_ros(parts["message"]), topic.field, topic.type)
-    kind = topic.sense or ("number" if topic.scale is not None else actual and actual.type)
-    if kind not in ("number", "integer", "boolean", "string"):
-        raise ValueError(f"a sense is a number, an integer, a boolean or a string, not: {kind}.")
-    if topic.scale is not None and kind != "number":
-        raise ValueError("with `scale`, a sense is a number.")
-    spec = msgspec.convert({"type": kind}, ValueSpec)
-    if actual:
-        fields.check_type(spec, actual, f"{topic.type}.{topic.field}", sent=False)
-    return spec
 
 
 @contextmanager

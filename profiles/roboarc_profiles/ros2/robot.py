@@ -21,7 +21,7 @@ from roboarc import (
 from .job import Job
 from .link import Link
 from .operation import Message, Operation
-from .plan import SAY, Plan
+from .plan import SAY, STOP_REPLY_MS, Plan
 from .process import Line
 
 
@@ -33,10 +33,10 @@ class NoEndSeen(RoboArcError):
 async def open_robot(plan: Plan, site: Site) -> AsyncIterator[Robot]:
     link = Link(plan, site)
     handlers: dict[Capability, Handler] = {SAY: site.say} if plan.settings.speech else {}
-    for operation in plan.operations.values():
+    for operation in plan.operations:
         handlers[operation.capability] = partial(_perform, link, operation)
     for resource, capability in plan.stops.items():
-        handlers[capability] = partial(_stop, link, resource)
+        handlers[capability] = partial(_stop, link, resource, capability)
     async with trio.open_nursery() as nursery:
         refusal = await nursery.start(link.run) or await _find_everything(link, site)
         if not refusal:
@@ -61,7 +61,7 @@ async def _find_everything(link: Link, site: Site) -> RoboArcError | None:
     await job.until()
     if "ended" not in job.heard:
         return RoboArcError(job.heard["doubt"]["message"])
-    for warning in job.heard["ended"]["warnings"]:
+    for warning in (*job.heard["ended"]["warnings"], *link.plan.refusals()):
         site.notify(f"ros2: {warning}")
     problems = job.heard["ended"]["problems"]
     return RoboArcError("\n".join(problems)) if problems else None
@@ -91,11 +91,18 @@ async def _perform(
     return await context.follow(work)
 
 
-async def _stop(link: Link, resource: str, args: Message, context: Context) -> CapabilityResult:
+async def _stop(
+    link: Link, resource: str, capability: Capability, args: Message, context: Context
+) -> CapabilityResult:
+    def hear(line: Line) -> None:
+        if line["event"] == "ended":  # Even after a doubt.
+            context.confirm_stopped()
+
     await link.wait_until_up()
     if not link.is_up:
         raise NoEndSeen("the process that holds rclpy could not be started again")
-    link.start(job := Job(op="stop", resource=resource))
+    patience_ms = capability.manifest.execution.timeout_ms - STOP_REPLY_MS
+    link.start(job := Job(hear, op="stop", resource=resource, patience_ms=patience_ms))
     await job.until()
     if "ended" not in job.heard:
         raise NoEndSeen(job.heard["doubt"]["message"])
@@ -109,9 +116,11 @@ class _Work:
         self._link, self._operation, self._args, self._context = link, operation, args, context
         self.job = Job(
             self._hear,
+            link.plan.mark,
             op="goal" if operation.is_action else "call",
             name=operation.server.name,
-            resources=operation.server.resources,
+            resources=operation.server.moves,
+            delegates=operation.delegates,
             fields=operation.message_for(args),
         )
 
@@ -123,7 +132,7 @@ class _Work:
         if "result" not in end:  # The server never took it.
             return CapabilityResult.failure(end["message"], reason=end["status"])
         if end["status"] != "canceled":
-            return self._operation.conclude(end["status"], end["result"], self._args)
+            return self._operation.conclude(end, self._args, self._context)
         if self._context.cancel_requested:
             return CapabilityResult.canceled()
         if doubt:
@@ -153,6 +162,8 @@ class _Work:
                 self._operation.on_feedback(line["fields"], context)
             case "terminal":
                 self._record(line["status"])
+                for warning in line["warnings"]:
+                    context.log("warning", warning)
                 context.report_progress(stage="settling", message=f"The server: {line['status']}")
             case "ended":
                 context.confirm_stopped()

@@ -1,16 +1,22 @@
 """A ROS 2 robot, as `--profile-config` describes it."""
 
 import re
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
-from roboarc import ValueSpec
+from ..places import FARTHEST, Listed, as_places
+from .child import paths
+
+UNSETTLED = "?"  # What `discover` writes for a value that it cannot know.
+ONE_REST_TOPIC = "rest is measured by `odometry`, by `pose` or by `joint_states`: give one"
 
 Milliseconds = Annotated[int, Meta(ge=1, le=86_400_000)]
 Limit = Annotated[float, Meta(gt=0, le=10)]
-Coordinate = Annotated[float, Meta(ge=-1e7, le=1e7)]
-Fields = dict[str, str | ValueSpec]  # Text stands for `{type = TEXT}`.
+Coordinate = Annotated[float, Meta(ge=-FARTHEST, le=FARTHEST)]
+Bound = Annotated[float, Meta(ge=-1e300, le=1e300)]
+Fields = dict[str, Any]  # As ports.py reads them.
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -30,21 +36,36 @@ class Endpoint(Table, frozen=True, kw_only=True):
 
 class Success(Table, frozen=True):
     field: str
-    equals: bool | int | str = True
+    equals: bool | int | str | list[Any] = True
 
 
 class Server(Endpoint, frozen=True, kw_only=True):
     title: str | None = None
-    resources: tuple[str, ...] = ()
+    resources: tuple[str, ...] | str = ()
     timeout_ms: Milliseconds = 60_000
     inputs: Fields | None = None  # Without these two, ROS is asked for the type's fields.
     outputs: Fields | None = None
     fixed: dict[str, Any] = {}
-    success: Success | None = None
+    optional: tuple[str, ...] = ()
+    success: Success | str | None = None
     reason: str | None = None
     reasons: dict[str, str] = {}
     message: str | None = None
     compatible_profiles: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.resources, str) and self.resources != UNSETTLED:
+            raise ValueError(f"`resources` is a list, such as [{self.resources[:80]!r}]")
+        if isinstance(self.success, str) and self.success not in ("status", UNSETTLED):
+            raise ValueError(
+                '`success` is a table, { field = "NAME", equals = VALUE }, or "status"'
+            )
+
+    @property
+    def moves(self) -> tuple[str, ...]:
+        """Its resources, as far as they are settled."""
+        return () if isinstance(self.resources, str) else self.resources
 
 
 class Action(Server, frozen=True, kw_only=True):
@@ -61,12 +82,21 @@ class Topic(Endpoint, frozen=True, kw_only=True):
     kind = "msg"
     field: str = "data"
     sense: str | None = None  # The sense's type. Without it, ROS is asked for the field's.
-    scale: Annotated[float, Meta(ge=-1e12, le=1e12)] | None = None
+    scale: Annotated[float, Meta(ge=-1e12, le=1e12)] | str | None = None
+    minimum: Bound | None = None
+    maximum: Bound | None = None
     max_age_ms: Milliseconds = 2000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        paths.steps(self.field)
+        if isinstance(self.scale, str) and self.scale != UNSETTLED:
+            raise ValueError("`scale` is a number, with no quotes")
 
 
 class Rest(Table, frozen=True):
     odometry: str | None = None
+    pose: str | None = None
     joint_states: str | None = None
     joints: tuple[str, ...] = ()
     max_speed: Limit = 0.01  # In m/s, or for a turning joint in rad/s.
@@ -78,15 +108,22 @@ class Rest(Table, frozen=True):
     also_cancel: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        topics = [topic for topic in (self.odometry, self.joint_states) if topic is not None]
-        if len(topics) != 1:
-            raise ValueError("rest is measured by `odometry` or by `joint_states`: give one")
+        topics = [
+            each for each in (self.odometry, self.pose, self.joint_states) if each is not None
+        ]
+        if len(topics) > 1:
+            raise ValueError(ONE_REST_TOPIC)
         if bool(self.joint_states) != bool(self.joints):
             raise ValueError("`joint_states` and `joints` go together")
         if self.settle_ms <= self.window_ms:
             raise ValueError("settle_ms must be longer than window_ms, or no rest can be seen")
         for name in (*topics, *self.also_cancel):
             _check_name(name)
+
+    @property
+    def topic(self) -> str | None:
+        """None leaves it to the Nav2 preset."""
+        return self.odometry or self.pose or self.joint_states
 
 
 class Place(Table, frozen=True):
@@ -95,17 +132,31 @@ class Place(Table, frozen=True):
     heading_deg: Annotated[float, Meta(ge=-360, le=360)] = 0.0
 
 
+if TYPE_CHECKING:
+    AnyPlace = Place  # Once the table is made.
+else:
+    AnyPlace = Place | Listed
+
+
 class Nav2(Table, frozen=True):
-    places: Annotated[dict[str, Place], Meta(min_length=1)]
+    places: dict[str, AnyPlace] = {}
     name: str = "/navigate_to_pose"
-    odometry: str = "/odom"
+    odometry: str | None = None
     frame: str = "map"
     behavior_tree: str = ""
     timeout_ms: Milliseconds = 600_000
+    arrival_m: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    docks: tuple[str, ...] = ()
+    docking_package: str = "nav2_msgs"
 
     def __post_init__(self) -> None:
-        _check_name(self.name)
-        _check_name(self.odometry)
+        force_setattr(self, "places", as_places(self.places, Place))
+        for name in filter(None, (self.name, self.odometry)):
+            _check_name(name)
+
+    def beside(self, name: str) -> str:
+        """That name in the navigator's namespace."""
+        return f"{self.name.rpartition('/')[0]}/{name}"
 
 
 class Settings(Table, frozen=True):

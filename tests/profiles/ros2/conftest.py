@@ -27,3 +27,29 @@ def own_peer(tmp_path):
         peer = Peer(python)
         yield peer
         peer.kill()
+
+
+@pytest.fixture(scope="module")
+def shared_stack(tmp_path_factory):
+    with private_network(tmp_path_factory.mktemp("nav2")) as python:
+        stack = Peer(python, "nav2_stack.py")
+        stack.do("bring_up")
+        yield stack
+        stack.kill()
+
+
+@pytest.fixture
+def stack(shared_stack):
+    """Servers like Nav2's, over a base that stands at the origin."""
+    shared_stack.do("reset")
+    shared_stack.events.clear()
+    return shared_stack
+
+
+@pytest.fixture
+def own_stack(tmp_path):
+    """One that is yet to be brought up."""
+    with private_network(tmp_path) as python:
+        stack = Peer(python, "nav2_stack.py")
+        yield stack
+        stack.kill()

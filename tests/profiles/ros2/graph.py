@@ -41,17 +41,18 @@ def private_network(folder):
 
 
 class Peer:
-    """The test's end of puppet.py. `peer.do("finish", …)` calls that method there."""
+    """The test's end of a puppet. `peer.do("finish", …)` calls that method there."""
 
-    def __init__(self, python):
+    def __init__(self, python, script="puppet.py"):
         self.python = python
+        self._script = script
         self.events = []
         self._numbers = itertools.count(1)
         self._done = 0
         self.start()
 
     def start(self):
-        command = [self.python, Path(__file__).with_name("puppet.py")]
+        command = [self.python, Path(__file__).with_name(self._script)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         threading.Thread(target=self._read, args=[self.process.stdout], daemon=True).start()
 
@@ -116,3 +117,30 @@ def rclpy_child(parent_pid=None):
     children = psutil.Process(parent_pid).children()
     (child,) = [each for each in children if str(CHILD) in each.cmdline()]
     return child
+
+
+def nav2_robot(python, rest=(), **nav2):
+    """Settings for nav2_stack.py."""
+    places = {"near": {"x": 0.7, "y": 0}, "far": {"x": 5, "y": 0}}
+    patient = {"odometry": "/odom", "max_age_ms": PATIENT_MS, "settle_ms": PATIENT_MS}
+    return {
+        "python": python,
+        "connect_ms": PATIENT_MS,
+        "nav2": {"places": places, **nav2},
+        "rest": {"base_motion": patient | dict(rest)},
+    }
+
+
+def state_of(stack):
+    stack.do("tell_state")
+    return stack.seen("state")[-1]
+
+
+def is_driving(stack):
+    return state_of(stack)["velocity"][0] > 0.1
+
+
+def has_stopped(stack):
+    """No server has a goal, and the base is at rest."""
+    state = state_of(stack)
+    return (state["work"], state["velocity"]) == ([], [0, 0])

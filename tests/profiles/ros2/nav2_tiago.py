@@ -1,122 +1,138 @@
-"""A server with the shape of Nav2's action, over the MuJoCo TIAGo. It is not Nav2.
+"""nav2_stack.py over the MuJoCo TIAGo, and seeded stops of it.
 
-Like Nav2, it ends a goal first, and only then brakes. The physics runs in this process, where a
-test can read it, and the puppet carries it to ROS.
+The physics runs in this process, where a test can read it, and the stack carries it to ROS.
 """
 
 import math
 import random
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
+import numpy as np
 import trio
 
-from roboarc_profiles.ros2 import nav2
-from roboarc_profiles.tiago.follower import Follower
-from roboarc_profiles.tiago.planner import plan
-from roboarc_profiles.tiago.room import LOBBY
+from roboarc import State
+from roboarc_profiles.tiago.room import Place, Room
 from roboarc_profiles.tiago.simulation import Simulation
-from tests.profiles.cancel_trials import cancel_and_watch, read_wheels
-from tests.profiles.robots import drive, until
+from tests.profiles.cancel_trials import REST_DRIFT, REST_SPEED, cancel_and_watch, read_wheels
+from tests.profiles.robots import drive, step, until
 from tests.profiles.ros2.graph import PATIENT_MS, open_ros
 
-ACTION = "/navigate_to_pose"
+PLACES = {"home": (0, 0, 0), "reception": (1, 0, 0), "east": (9, 0, 0), "west": (-9, 0, 0)}
+HALL = Room((-50, 50), (-50, 50), places={"home": Place(0, 0)})
+STAND_S = 1.2  # Longer than it takes to see rest, so a stop that overlooks a goal is found out.
+OTHERS = ("navigate_to_pose", "follow_waypoints", "follow_path", "dock_robot", "assisted_teleop")
 
 
-class Navigator:
-    def __init__(self, peer):
-        self.simulation = Simulation(LOBBY, virtual_time=True)  # So it steps with no thread.
-        self._peer = peer
-        self._follower = None
-        self._read = len(peer.events)
-
-    async def run(self):
-        while True:
-            state = await self.simulation.next_state()
-            self._publish_odometry(state)
-            news = self._peer.events[self._read :]
-            self._read += len(news)
-            for event in news:
-                self._hear(event, state)
-            if self._follower:
-                self._drive(state)
-
-    def _hear(self, event, state):
-        if event["event"] == "goal":
-            self._goal = event["fields"]["pose"]["pose"]
-        elif event["event"] == "executing":
-            position, turn = self._goal["position"], self._goal["orientation"]
-            furniture = list(LOBBY.furniture.values())
-            if path := plan(LOBBY, furniture, state.position, (position["x"], position["y"])):
-                self._follower = Follower(path, 2 * math.atan2(turn["z"], turn["w"]))
-            else:
-                self._end("abort", error_code=208, error_msg="no valid path")
-        elif event["event"] == "cancel" and self._follower:
-            self._end("canceled")
-
-    def _drive(self, state):
-        if (command := self._follower.steer(state.position, state.heading)) is None:
-            self._end("succeed")
-            return
-        self.simulation.velocity_command = command
-        here = {"header": {"frame_id": "map"}, "pose": _pose(state)}
-        left = float(self._follower.remaining(state.position))
-        self._peer.post("feedback", ACTION, {"current_pose": here, "distance_remaining": left})
-
-    def _end(self, how, **result):
-        self._peer.post("finish", ACTION, how, result)
-        self._follower, self.simulation.velocity_command = None, (0.0, 0.0)
-
-    def _publish_odometry(self, state):
-        vx, vy, _, _, _, turn_rate = self.simulation.data.qvel[:6].tolist()
-        seconds, nanoseconds = divmod(round(state.time * 1e9), 10**9)
-        odometry = {
-            "header": {"stamp": {"sec": seconds, "nanosec": nanoseconds}},
-            "pose": {"pose": _pose(state)},
-            "twist": {"twist": {"linear": {"x": math.hypot(vx, vy)}, "angular": {"z": turn_rate}}},
-        }
-        self._peer.post("publish", "/odom", "nav_msgs/msg/Odometry", odometry)
-
-
-def _pose(state):
-    x, y = state.position
-    turn = {"z": math.sin(state.heading / 2), "w": math.cos(state.heading / 2)}
-    return {"position": {"x": x, "y": y}, "orientation": turn}
+async def carry(simulation, peer):
+    read = len(peer.events)
+    while True:
+        await simulation.next_state()
+        state = await simulation.next_state()
+        vx, vy, _, _, _, turn_rate = simulation.data.qvel[:6].tolist()
+        place = (*state.position, state.heading)
+        peer.post("measured", state.time, place, (math.hypot(vx, vy), turn_rate))
+        news = peer.events[read:]
+        read += len(news)
+        for event in news:
+            if event["event"] == "velocity":
+                simulation.velocity_command = tuple(event["command"])
 
 
 @asynccontextmanager
-async def serve_nav2_tiago(peer):
+async def serve_nav2_tiago(peer, patient=True):
     """The settings that reach it, and the simulation's MjData."""
-    places = {
-        name: {"x": place.x, "y": place.y, "heading_deg": place.heading_deg}
-        for name, place in LOBBY.places.items()
-    }
-    settings = {
-        "python": peer.python,
-        "connect_ms": PATIENT_MS,
-        "nav2": {"places": {**places, "on_the_desk": {"x": 1.85, "y": 0}}},
-        "rest": {"base_motion": {"odometry": "/odom", "max_age_ms": PATIENT_MS}},
-    }
-    settings["rest"]["base_motion"]["settle_ms"] = PATIENT_MS
-    peer.do("serve", ACTION, nav2.TYPE)
-    navigator = Navigator(peer)
+    settings = {"python": peer.python, "connect_ms": PATIENT_MS, "nav2": {"places": PLACES}}
+    if patient:
+        settings["rest"] = {"base_motion": {"max_age_ms": PATIENT_MS, "settle_ms": PATIENT_MS}}
+    peer.do("bring_up", physics=True)
+    simulation = Simulation(HALL, virtual_time=True)  # So it steps with no thread.
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(navigator.simulation.run, lambda state: None)
-        nursery.start_soon(navigator.run)
-        yield settings, navigator.simulation.data
+        nursery.start_soon(simulation.run, lambda state: None)
+        nursery.start_soon(carry, simulation, peer)
+        yield settings, simulation.data
         nursery.cancel_scope.cancel()
 
 
 @asynccontextmanager
-async def open_nav2_tiago(peer):
-    async with serve_nav2_tiago(peer) as (settings, data), open_ros(settings) as host:
+async def open_nav2_tiago(peer, patient=True):
+    """Unless it is `patient`, every setting has its default."""
+    options = {} if patient else {"cleanup_ms": 2000}
+    async with (
+        serve_nav2_tiago(peer, patient) as (settings, data),
+        open_ros(settings, **options) as host,
+    ):
         yield host, data
 
 
-async def cancel_drive(seed, host, data):
-    """Towards the farthest place, and by the physics' clock, so that the drive is never over."""
-    rng = random.Random(seed)
-    target = max(LOBBY.places, key=lambda name: math.dist(LOBBY.places[name].point, data.qpos[:2]))
-    run = host.runtime.start(drive(target))
-    due = data.time + rng.uniform(0, 1.5)
+def far_place(data):
+    return "west" if data.qpos[0] > 5 else "east"
+
+
+async def for_a_while(data, seconds):
+    """By the physics' clock, which a busy machine holds back."""
+    due = data.time + seconds
     await until(lambda: data.time >= due)
+
+
+async def cancel_drive(seed, host, data):
+    run = host.runtime.start(drive(far_place(data)))
+    await for_a_while(data, random.Random(seed).uniform(0, 1.5))
     return await cancel_and_watch(run, lambda: read_wheels(data), 0.2)
+
+
+class Stop(NamedTuple):
+    driver: str  # "us", or the action that another client used.
+    how: str
+    was_moving: bool
+    confirmed: bool
+    stop_s: float
+    at_rest: bool  # From the verdict on, for longer than any server stands still.
+
+
+async def seeded_stop(seed, peer, host, data, deaf_one_in=None):
+    """With an odd seed another client drives. A `deaf` server refuses every cancel."""
+    rng, runtime = random.Random(seed), host.runtime
+    driver = OTHERS[seed // 2 % len(OTHERS)] if seed % 2 else "us"
+    how = rng.choice(["stop-all", "navigation.stop", *(["cancel"] if driver == "us" else [])])
+    is_deaf = deaf_one_in and rng.randrange(deaf_one_in) == 0
+    deaf = [driver, "follow_path"] if is_deaf else []
+    peer.do("set", stand_s=STAND_S, answer_s=rng.choice((0, 60)), deaf=deaf)
+    begun, far = len(peer.seen("executing")), PLACES[far_place(data)]
+    if driver == "us":
+        run = runtime.start(drive(far_place(data)))
+    elif driver == "follow_waypoints":
+        here = (*data.qpos[:2].tolist(), 0 if far[0] > 0 else math.pi)
+        peer.do("send_as_another_client", driver, here, far, far)
+    else:
+        peer.do("send_as_another_client", driver, *([] if driver == "dock_robot" else [far]))
+    await peer.sees("executing", begun + 1)
+    await for_a_while(data, rng.uniform(0, 2))
+
+    was_moving, asked = np.abs(read_wheels(data)[1]).max() > REST_SPEED, trio.current_time()
+    if how == "stop-all":
+        runtime.stop_all()
+        confirmed = (await runtime.stop_verdict()).verdict == "confirmed"
+    elif how == "cancel":
+        run.cancel()
+        confirmed = (await run.result()).state is State.CANCELED
+    else:
+        confirmed = (await runtime.run(step("navigation.stop"))).state is State.SUCCEEDED
+    stop_s = trio.current_time() - asked
+    at_rest = await stays_at_rest(data, STAND_S + 0.3)
+
+    peer.do("set", deaf=[])
+    runtime.stop_all()
+    assert (await runtime.stop_verdict()).verdict == "confirmed"
+    runtime.resume()
+    return Stop(driver, how, bool(was_moving), confirmed, stop_s, at_rest)
+
+
+async def stays_at_rest(data, seconds):
+    angles, due = read_wheels(data)[0], data.time + seconds
+    while data.time < due:
+        now, speeds, _ = read_wheels(data)
+        if np.abs(speeds).max() >= REST_SPEED or np.abs(now - angles).max() >= REST_DRIFT:
+            return False
+        await trio.sleep(0.02)
+    return True

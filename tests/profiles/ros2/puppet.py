@@ -17,7 +17,7 @@ from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient, ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.task import Future
 from std_srvs.srv import SetBool
 
@@ -59,6 +59,7 @@ class Puppet:
 
     def reset(self):
         self.set(accept=True, agree=True, obey=False, speed=0.0, odometry="live", reported=None)
+        self.set(pace=1.0, odometry_topic="/odom")
         self.release()
         for name in self.goals:
             while self.goals[name]:
@@ -129,6 +130,19 @@ class Puppet:
     def publish(self, topic, type_name, fields):
         self.publisher(topic, load(type_name)).publish(fill(load(type_name)(), fields))
 
+    def offer(self, topic, type_name, latched=False, depth=1):
+        """A reliable publisher, in place of the topic's last one."""
+        durability = DurabilityPolicy["TRANSIENT_LOCAL" if latched else "VOLATILE"]
+        qos = QoSProfile(depth=depth, durability=durability)
+        self.publishers[topic] = self.node.create_publisher(load(type_name), topic, qos)
+
+    def withdraw(self, topic):
+        self.node.destroy_publisher(self.publishers.pop(topic))
+
+    def tell_subscribers(self, topic):
+        found = self.node.get_subscriptions_info_by_topic(topic)
+        tell("subscribers", reliability=[each.qos_profile.reliability.name for each in found])
+
     def publisher(self, topic, kind):
         if topic not in self.publishers:  # Best effort, which a reliable subscriber cannot hear.
             self.publishers[topic] = self.node.create_publisher(
@@ -142,8 +156,8 @@ class Puppet:
     def publish_odometry(self, period_s):
         """Its clock starts at zero, as a simulator's does. It may be "paused" or "silent"."""
         if self.odometry == "live":
-            self.stamp += period_s
-            self.x += self.speed * period_s
+            self.stamp += period_s * self.pace
+            self.x += self.speed * period_s * self.pace
         message = Odometry()
         message.header.stamp.sec, message.header.stamp.nanosec = divmod(
             round(self.stamp * 1e9), 10**9
@@ -151,14 +165,14 @@ class Puppet:
         message.pose.pose.position.x = self.x
         message.twist.twist.linear.x = self.speed if self.reported is None else self.reported
         if self.odometry != "silent":
-            self.publisher("/odom", Odometry).publish(message)
+            self.publisher(self.odometry_topic, Odometry).publish(message)
 
 
-def main():
+def main(kind):
     rclpy.init()
     node, executor = rclpy.create_node(f"puppet_{os.getpid()}"), SingleThreadedExecutor()
     executor.add_node(node)
-    puppet, orders = Puppet(node, executor), queue.SimpleQueue()
+    puppet, orders = kind(node, executor), queue.SimpleQueue()
 
     def obey():
         while not orders.empty():
@@ -179,4 +193,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(Puppet)

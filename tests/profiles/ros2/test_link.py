@@ -4,6 +4,7 @@ import ast
 import os
 import signal
 import sys
+import time
 
 import psutil
 import pytest
@@ -17,20 +18,25 @@ from tests.served import document, serve_process
 from tests.support import eventually, wait_until
 from tests.workflows import quarantined
 
+REST = '[rest.base]\nodometry = "/odom"\nmax_age_ms = 30000\nsettle_ms = 30000\n'
 
-def kill_a_host_in_mid_goal(peer, folder):
+
+def kill_a_host_in_mid_goal(peer, folder, rest=REST, child_too=False):
     """Returns its flags, and its child."""
     config = folder / "robot.toml"
     config.write_text(
         f'python = "{peer.python}"\nconnect_ms = 30000\n[actions."base.drive"]\nname = "/drive"\n'
         f'type = "{FIBONACCI}"\nresources = ["base"]\ninputs = {{}}\noutputs = {{}}\n'
-        '[rest.base]\nodometry = "/odom"\nmax_age_ms = 30000\nsettle_ms = 30000\n'
+        f"fixed.order = 3\n{rest}"
     )
     flags = "--profile", "ros2", "--profile-config", config
     with serve_process(*flags, start_new_session=True) as server:
         server.start(document("base.drive"))
         wait_until(lambda: peer.seen("goal"))
         child = rclpy_child(server.process.pid)
+        if child_too:
+            server.process.send_signal(signal.SIGSTOP)  # Or it would start another.
+            child.kill()
         os.killpg(server.process.pid, signal.SIGKILL)
     return flags, child
 
@@ -58,6 +64,28 @@ def test_a_goal_that_is_accepted_after_its_host_was_killed_is_cancelled(peer, tm
     peer.do("release")
     wait_until(lambda: peer.seen("cancel"))
     wait_until(lambda: has_ended(child))
+
+
+def test_the_next_host_cancels_only_what_the_last_one_left_even_with_no_store(peer, tmp_path):
+    peer.do("set", obey=True)
+    flags, _ = kill_a_host_in_mid_goal(peer, tmp_path, rest="", child_too=True)
+    peer.do("send_as_another_client", "/drive")
+    wait_until(lambda: len(peer.seen("executing")) == 2)
+    elsewhere = {"XDG_STATE_HOME": str(tmp_path), "ROBOARC_MACHINE_DIR": str(tmp_path)}
+    with serve_process(*flags, env=elsewhere) as server:
+        wait_until(lambda: "a goal of ours that was left on /drive" in server.stderr(), 20)
+        wait_until(lambda: peer.seen("cancel"))
+        time.sleep(0.5)
+        assert len(peer.seen("cancel")) == 1
+
+
+def test_with_no_rest_sensor_a_stop_does_not_lift_a_crashs_quarantine(peer, tmp_path):
+    peer.do("set", obey=True)
+    flags, _ = kill_a_host_in_mid_goal(peer, tmp_path, rest="")
+    with serve_process(*flags) as server:
+        assert server.result(server.start(document("base.stop")))["state"] == "succeeded"
+        alarms = server.http.get("/status").json()["alarms"]
+        assert "quarantine:base" in [alarm["id"] for alarm in alarms]
 
 
 def test_a_store_goes_with_the_domain_and_the_robots_name(monkeypatch):

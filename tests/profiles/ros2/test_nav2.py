@@ -1,4 +1,4 @@
-"""The Nav2 preset, against a server of our own with an action of the same shape."""
+"""The Nav2 preset, against servers of our own that behave as Nav2's source says."""
 
 import math
 
@@ -6,120 +6,186 @@ import pytest
 import trio
 
 from roboarc import State
-from roboarc.contracts.trace import decode_record
-from roboarc.testing import check_profile
-from roboarc_profiles.ros2 import nav2
-from tests.profiles.robots import drive
-from tests.profiles.ros2.graph import FIBONACCI, PATIENT_MS, open_ros
-from tests.profiles.ros2.test_stopping import goes_on
-from tests.support import eventually, require_module
-from tests.workflows import sequence, step, workflow
-
-require_module("mujoco")
-
-from tests.profiles.ros2.nav2_tiago import (  # noqa: E402
-    ACTION,
-    cancel_drive,
-    open_nav2_tiago,
-    serve_nav2_tiago,
+from tests.profiles.robots import drive, events, step
+from tests.profiles.ros2.graph import (
+    PATIENT_MS,
+    has_stopped,
+    is_driving,
+    nav2_robot,
+    open_ros,
+    state_of,
 )
+from tests.support import eventually
+
+FAR = (5, 0)
 
 
-async def test_a_workflow_for_tiagos_base_runs_and_its_cancels_are_true_to_physics(own_peer):
-    go = step("go", "navigation.goto_location", target="reception")
-    errand = workflow(sequence(go, step("stop", "navigation.stop")), profile_id="tiago-sim")
-    async with open_nav2_tiago(own_peer) as (host, data):
-        run = host.runtime.start(errand)
+def goals_of(stack, name):
+    return [each["fields"] for each in stack.seen("executing") if each["name"] == name]
+
+
+async def test_a_drive_that_is_cut_short_has_not_arrived(stack):
+    async with open_ros(nav2_robot(stack.python)) as host:
+        for target, tells in (("far", True), ("near", True), ("far", False)):
+            stack.do("reset")
+            stack.do("set", tells=tells)
+            run = host.runtime.start(drive(target))
+            await eventually(lambda: is_driving(stack))
+            stack.do("cancel_as_another_client", "follow_path")
+            error = (await run.result()).error
+            assert stack.seen("ended")[-1]["how"] == "succeed"
+            assert (error.details["reason"], error.unconfirmed) == ("not_arrived", False)
+            if tells:
+                left = {"far": 5, "near": 0.7}[target] - state_of(stack)["place"][0]
+                assert error.details["distance_m"] == pytest.approx(left, abs=0.1)
+
+
+async def test_a_navigator_that_is_named_by_hand_has_not_arrived_either(stack):
+    settings = nav2_robot(stack.python)
+    del settings["nav2"]
+    go = {"name": "/navigate_to_pose", "type": "nav2_msgs/action/NavigateToPose"}
+    go |= {"inputs": {"x": {"field": "pose.pose.position.x", "type": "number"}}, "outputs": {}}
+    go |= {"resources": ["base_motion"], "optional": ["pose"], "success": "status"}
+    async with open_ros(settings | {"actions": {"go": go}}) as host:
+        run = host.runtime.start(step("go", x=5))
+        await eventually(lambda: is_driving(stack))
+        stack.do("cancel_as_another_client", "follow_path")
+        assert (await run.result()).error.details["reason"] == "not_arrived"
+
+
+@pytest.mark.parametrize(("arrival_m", "state"), [(None, State.SUCCEEDED), (0.3, State.FAILED)])
+async def test_a_drive_may_end_as_far_off_as_nav2s_stock_tolerances_allow(stack, arrival_m, state):
+    stack.do("set", short_m=0.55)
+    async with open_ros(nav2_robot(stack.python, arrival_m=arrival_m)) as host:
+        assert (await host.runtime.run(drive("near"))).state is state
+        stack.do("set", short_m=4.5)
+        assert (await host.runtime.run(drive("far"))).error.details["reason"] == "not_arrived"
+
+
+async def test_a_drive_that_arrives_after_a_failed_recovery_succeeds_and_logs_the_code(stack):
+    stack.do("set", code=703)
+    async with open_ros(nav2_robot(stack.python)) as host:
+        run = host.runtime.start(drive("near"))
         assert (await run.result()).state is State.SUCCEEDED
-        assert math.dist(data.qpos[:2], (1, 0)) < 0.05
-        poses = [each.data for each in await telemetry(host, run) if each.kind == "robot.pose"]
-        assert poses[-1]["frame_id"] == "map"
-        assert poses[0]["position"][0] < 0.5 < poses[-1]["position"][0]
-
-        error = (await host.runtime.run(drive("on_the_desk"))).error
-        assert (error.details["reason"], error.unconfirmed) == ("no_path", False)
-        assert "no valid path" in error.message
-
-        trials = [await cancel_drive(seed, host, data) for seed in range(5)]
-    assert all(trial.truthful for trial in trials), trials
-    assert max(trial.speed_at_cancel for trial in trials) > 1
+        (log,) = await events(run, "log")
+    assert "collision_ahead (703)" in log["message"]
 
 
-async def test_the_preset_passes_the_conformance_check(own_peer):
-    drives = [
-        {"do": "navigation.goto_location", "args": {"target": to}} for to in ("reception", "home")
-    ]
-    patient = {"max_stop_ms": PATIENT_MS, "cleanup_ms": PATIENT_MS}
-    async with serve_nav2_tiago(own_peer) as (settings, data):
-
-        def is_moving():
-            return abs(data.qvel[:6]).max() > 0.05
-
-        report = await trio.to_thread.run_sync(
-            lambda: check_profile(
-                "ros2", drives, is_moving, settings=settings, moments=2, **patient
-            )
-        )
-    assert (report.findings, report.cancels > 0) == ([], True)
+async def test_codes_become_reasons(stack):
+    reasons = {1: "goal_rejected", 105: "blocked", 107: "controller_timeout", 701: "spin_timeout"}
+    places = {"moon": {"x": 99, "y": 0}}
+    async with open_ros(nav2_robot(stack.python, {"window_ms": 50}, places=places)) as host:
+        for code, reason in (reasons | {555: "555"}).items():
+            stack.do("set", code=code)
+            error = (await host.runtime.run(drive("moon"))).error
+            assert (error.details["reason"], "off the map" in error.message) == (reason, True)
 
 
-async def telemetry(host, run):
-    batches = host.journals[run.run_id].cursor()
-    entries = [entry async for batch in batches for entry in batch.entries]
-    return [decode_record(each.payload) for each in entries if each.kind == "telemetry"]
+async def test_a_place_may_be_a_list_and_a_pose_may_be_given(stack):
+    stack.do("set", code=204)  # Each is off the map, and so ends at once.
+    settings = nav2_robot(stack.python, {"window_ms": 50}, places={"door": [30, -1, math.pi / 2]})
+    async with open_ros(settings) as host:
+        await host.runtime.run(drive("door"))
+        await host.runtime.run(step("navigation.goto_pose", x=30, y=-1, heading_deg=90))
+        await host.runtime.run(step("navigation.goto_pose", x=30, y=-1, yaw=math.pi / 2))
+        assert not host.runtime.validate(step("navigation.goto_pose", x=30, y=-1)).valid
+        assert not host.runtime.validate(step("navigation.goto_pose", x=30, yaw=0)).valid
+    first, *others = (goal["pose"] for goal in goals_of(stack, "navigate_to_pose"))
+    assert others == [first, first]
+    assert first["header"]["frame_id"] == "map"
+    assert first["pose"]["position"] == {"x": 30, "y": -1, "z": 0}
+    half = math.sqrt(0.5)
+    assert first["pose"]["orientation"] == pytest.approx({"x": 0, "y": 0, "z": half, "w": half})
 
 
-@pytest.fixture(scope="module")
-def nav2_servers(shared_peer):
-    shared_peer.do("serve", ACTION, nav2.TYPE)
-    shared_peer.do("serve", "/follow_path", FIBONACCI)
+async def test_it_docks_and_undocks(stack):
+    stack.do("set", stand_s=0.2)
+    async with open_ros(nav2_robot(stack.python, docks=["charger", "lost"])) as host:
+        for work in (step("navigation.dock", dock="charger"), step("navigation.undock")):
+            assert (await host.runtime.run(work)).state is State.SUCCEEDED
+            assert has_stopped(stack)
+        error = (await host.runtime.run(step("navigation.dock", dock="lost"))).error
+        assert error.details["reason"] == "dock_not_in_db"
+        assert not host.runtime.validate(step("navigation.dock", dock="chargr")).valid
+    assert goals_of(stack, "dock_robot")[0]["dock_id"] == "charger"
+    assert len(goals_of(stack, "undock_robot")) == 1
 
 
-@pytest.fixture
-def navigator(nav2_servers, peer):
-    places = {"dock": {"x": 2, "y": -1, "heading_deg": 180}}
-    rest = {"odometry": "/odom", "max_age_ms": PATIENT_MS, "settle_ms": PATIENT_MS}
-    settings = {"python": peer.python, "connect_ms": PATIENT_MS, "nav2": {"places": places}}
-    return settings | {"rest": {"base_motion": rest}}
+async def test_a_stop_takes_each_goal_that_stands_still_for_a_moment(stack):
+    stack.do("set", stand_s=600)
+    movers = ["navigate_through_poses", "follow_gps_waypoints", "dock_robot", "undock_robot"]
+    movers += ["assisted_teleop", "patrol"]
+    async with open_ros(nav2_robot(stack.python, {"also_cancel": ["/patrol"]})) as host:
+        stack.do("send_as_another_client", "follow_waypoints", (0, 0), FAR)
+        for name in movers:
+            stack.do("send_as_another_client", name)
+        await stack.sees("standing", len(movers) + 1)
+        assert (await host.runtime.run(step("navigation.stop"))).state is State.SUCCEEDED
+        assert has_stopped(stack)
 
 
-async def test_codes_become_reasons_and_a_stop_reaches_the_controller_too(peer, navigator):
-    async with open_ros(navigator) as host:
-        for count, (code, reason) in enumerate([(105, "blocked"), (107, "107"), (0, "aborted")], 1):
-            run = host.runtime.start(drive("dock"))
-            await peer.sees("executing", count)
-            peer.do("finish", ACTION, "abort", {"error_code": code})
-            assert (await run.result()).error.details["reason"] == reason
-        goal = peer.seen("goal")[0]["fields"]["pose"]
-        assert goal["header"]["frame_id"] == "map"
-        assert goal["pose"]["position"] == {"x": 2, "y": -1, "z": 0}
-        assert goal["pose"]["orientation"] == pytest.approx({"x": 0, "y": 0, "z": 1, "w": 0})
-
-        # The navigator has no goal, and its controller drives on.
-        peer.do("set", speed=0.5, obey=True)
-        peer.do("send_as_another_client", "/follow_path")
-        await peer.sees("executing", 4)
-        stop = host.runtime.start(workflow(step("stop", "navigation.stop")))
-        assert (await peer.sees("cancel"))["name"] == "/follow_path"
-        peer.do("set", speed=0.0)
-        assert (await stop.result()).state is State.SUCCEEDED
+async def test_a_stop_all_takes_another_clients_route_from_the_outside_in(stack):
+    stack.do("set", answer_s=600)  # So no cancel is passed down to the controller.
+    async with open_ros(nav2_robot(stack.python)) as host:
+        stack.do("send_as_another_client", "follow_waypoints", FAR, FAR, FAR)
+        await eventually(lambda: is_driving(stack))
+        host.runtime.stop_all()
+        assert (await host.runtime.stop_verdict()).verdict == "confirmed"
+        assert has_stopped(stack)
+    ends = [(each["name"], each["how"]) for each in stack.seen("ended")]
+    order = ["follow_waypoints", "navigate_to_pose", "follow_path"]
+    assert ends == [(name, "canceled") for name in order]
 
 
-async def test_a_pause_waits_for_rest_and_the_drive_is_then_sent_again(peer, navigator):
-    async with open_ros(navigator) as host:
-        run = host.runtime.start(drive("dock"))
-        await peer.sees("executing")
-        peer.do("set", speed=0.5, obey=True)
+async def test_a_stop_is_unconfirmed_while_a_standing_goal_will_not_end(stack):
+    stack.do("set", stand_s=600, deaf=["dock_robot"])
+    async with open_ros(nav2_robot(stack.python, {"settle_ms": 800})) as host:
+        stack.do("send_as_another_client", "dock_robot")
+        await stack.sees("standing")
+        error = (await host.runtime.run(step("navigation.stop"))).error
+        assert error.unconfirmed
+        assert "/dock_robot has work that goes on" in error.message
+
+
+async def test_a_cancel_that_the_navigator_does_not_pass_down_reaches_the_controller(stack):
+    stack.do("set", answer_s=600)
+    async with open_ros(nav2_robot(stack.python), cleanup_ms=10_000) as host:
+        run = host.runtime.start(drive("far"))
+        await eventually(lambda: is_driving(stack))
+        run.cancel()
+        assert (await run.result()).state is State.CANCELED
+        assert has_stopped(stack)
+        assert state_of(stack)["place"][0] < 3
+
+
+async def test_the_controller_is_left_alone_when_it_drives_for_the_client_that_preempted_us(stack):
+    async with open_ros(nav2_robot(stack.python, {"settle_ms": 1000})) as host:
+        run = host.runtime.start(drive("far"))
+        await eventually(lambda: is_driving(stack))
+        stack.do("send_as_another_client", "navigate_to_pose", (15, 0))
+        assert (await run.result()).error.unconfirmed
+        assert not stack.seen("cancel")
+
+
+async def test_rest_is_measured_in_the_navigators_namespace(own_stack):
+    stack = own_stack
+    stack.do("stream_odometry", 50)  # Another robot's, which stands idle.
+    stack.do("bring_up", "/robot1")
+    nav2 = {"name": "/robot1/navigate_to_pose", "places": {"far": {"x": 5, "y": 0}}}
+    async with open_ros({"python": stack.python, "connect_ms": PATIENT_MS, "nav2": nav2}) as host:
+        host.runtime.start(drive("far"))
+        await eventually(lambda: host.senses.value("base_moves"), 10)
+
+
+async def test_a_pause_waits_for_rest_and_the_drive_is_then_sent_again(stack):
+    async with open_ros(nav2_robot(stack.python, places={"near": {"x": 1.5, "y": 0}})) as host:
+        run = host.runtime.start(drive("near"))
+        await eventually(lambda: is_driving(stack))
         run.pause()
-        await peer.sees("cancel")
-        assert await goes_on(run)
-        assert run.state is State.PAUSING
-        peer.do("set", speed=0.0)
         await eventually(lambda: run.state is State.PAUSED)
-
+        assert has_stopped(stack)
+        await trio.sleep(0.2)
         run.continue_()
-        await peer.sees("executing", 2)
-        peer.do("finish", ACTION, "succeed")
         assert (await run.result()).state is State.SUCCEEDED
-    first, second = (goal["fields"] for goal in peer.seen("goal"))
+    first, second = goals_of(stack, "navigate_to_pose")
     assert first == second

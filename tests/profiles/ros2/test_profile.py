@@ -1,16 +1,19 @@
-"""Fields, services, topics and bad input, against real rclpy."""
+"""Fields, services and bad input, against real rclpy."""
 
+import re
 import tomllib
+from pathlib import Path
 
 import pytest
 import trio
 
 from roboarc import RoboArcError, State
-from tests.profiles.ros2.graph import FIBONACCI, PATIENT_MS, base, open_ros
-from tests.support import ROOT, call, eventually
+from tests.profiles.ros2.graph import PATIENT_MS, base, open_ros
+from tests.support import ROOT, roboarc
 from tests.workflows import events_of, save, step, workflow
 
-BATTERY = "sensor_msgs/msg/BatteryState"
+FETCH = {"name": "/fetch", "type": "errand_msgs/action/Fetch", "resources": ["base"]}
+READ_RIGHTLY = {"field": "execution_result.status", "equals": 0}
 
 
 async def data_of(run, kind):
@@ -53,28 +56,6 @@ async def test_a_service_is_a_capability_and_a_field_says_whether_it_worked(peer
         error = (await host.runtime.run(workflow(step("off", "lamp.set", data=False)))).error
         assert error.message == "/lamp reported a failure: stuck on"
         assert error.details["reason"] == "unsuccessful"
-
-
-async def test_a_topic_is_a_sense_that_is_unknown_when_it_is_nan_or_old(peer):
-    topic = {"name": "/battery", "type": BATTERY, "field": "percentage", "scale": 100}
-    settings = base(peer.python) | {"topics": {"battery": {**topic, "max_age_ms": 1500}}}
-    charge = 0.5
-
-    async def publish():
-        while charge is not None:
-            peer.post("publish", "/battery", BATTERY, {"percentage": charge})
-            await trio.sleep(0.05)
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(publish)
-        async with open_ros(settings) as host:
-            assert host.senses.value("battery") == 50
-            charge = float("nan")
-            await eventually(lambda: host.senses.value("battery") is None)
-            charge = 0.25
-            await eventually(lambda: host.senses.value("battery") == 25)
-            charge = None
-            await eventually(lambda: host.senses.value("battery") is None)
 
 
 @pytest.mark.parametrize(
@@ -129,36 +110,112 @@ async def test_the_arm_example_moves_and_grasps(own_peer):
         ended = await run.result()
         return ended.error.details["reason"] if ended.error else ended.state
 
-    point = {"positions": [1, 0.5], "time_from_start": {"sec": 2}}
+    def fingers(position, **flags):
+        return {"state": {"position": [position]}, **flags}
+
+    point = {"positions": [1, 0.5], "time_from_start": {"sec": 2, "nanosec": 500_000_000}}
     move = step("move", "arm.move", trajectory={"points": [point]})
     grasp = step("grasp", "gripper.grasp")
     async with trio.open_nursery() as nursery:
         nursery.start_soon(publish)
         async with open_ros(settings) as host:
             assert await outcome(move, arm, "succeed", {}) is State.SUCCEEDED
-            assert await outcome(move, arm, "abort", {"error_code": -4}) == "off_path"
-            assert await outcome(grasp, gripper, "succeed", {"stalled": True}) is State.SUCCEEDED
-            assert await outcome(grasp, gripper, "succeed", {}) == "nothing_grasped"
-            nan = {"stalled": True, "position": float("nan")}
-            assert await outcome(grasp, gripper, "succeed", nan) == "unusable_result"
+            assert await outcome(move, arm, "abort", {"error_code": -5}) == "off_target"
+            assert await outcome(move, arm, "abort", {"error_code": -1}) == "preempted"
+            for result, expected in [
+                (fingers(0.01, stalled=True), State.SUCCEEDED),
+                (fingers(0.0, reached_goal=True), "nothing_grasped"),
+                (fingers(float("nan"), stalled=True), "unusable_result"),
+            ]:
+                assert await outcome(grasp, gripper, "succeed", result) == expected
+            peer.do("set", accept=False)
+            assert (await host.runtime.run(workflow(move))).error.details["reason"] == "rejected"
+            timeless = step("move", "arm.move", trajectory={"points": [{"positions": [1, 1]}]})
+            assert not host.runtime.validate(workflow(timeless)).valid
         nursery.cancel_scope.cancel()
-    sent = peer.seen("goal")[0]["fields"]["trajectory"]
+    goal = peer.seen("goal")[0]["fields"]
+    # The controller lets a blocked arm succeed without the first, and waits for ever without these.
+    tolerances = {each["name"]: each["position"] for each in goal["goal_tolerance"]}
+    assert tolerances == {"shoulder": 0.02, "elbow": 0.02}
+    assert goal["goal_time_tolerance"]["sec"] > 0
+    sent = goal["trajectory"]
     assert sent["joint_names"] == ["shoulder", "elbow"]
     assert sent["points"][0]["positions"] == [1, 0.5]
 
 
-def test_discover_prints_settings_that_validate_with_no_ros(peer, tmp_path):
-    peer.do("serve", "/navigate_to_pose", "nav2_msgs/action/NavigateToPose")
-    peer.do("publish", "/door/open", "std_msgs/msg/Bool", {"data": True})
-    text = call("ros2", "discover", "--python", peer.python, "--seconds", 4).stdout
-    found = tomllib.loads(text)
-    assert found["actions"]["drive"]["type"] == FIBONACCI
-    assert list(found["services"]) == ["lamp"]
-    assert found["topics"]["door_open"]["sense"] == "boolean"
-    assert '# [rest.RESOURCE]\n# odometry = "/odom"' in text
-    assert "# [nav2]" in text
-    assert not peer.seen("goal")
+@pytest.fixture(scope="module")
+def fetching(shared_peer):
+    shared_peer.do("serve", FETCH["name"], FETCH["type"])
 
-    (config := tmp_path / "robot.toml").write_text(text.replace(peer.python, "/no/such/python"))
-    path = save(tmp_path, step("go", "drive", order=1))
-    assert call("validate", path, "--profile", "ros2", "--profile-config", config).exit_code == 0
+
+def problem_of(host, capability, **args):
+    report = host.runtime.validate(workflow(step("it", capability, **args)))
+    return " ".join(issue.message for issue in report.issues)
+
+
+async def test_nested_fields_can_be_named_and_a_nested_status_is_read(peer, fetching):
+    inputs = {"x": {"field": "target.position.x", "type": "number"}, "target.position.y": "number"}
+    fetch = FETCH | {"inputs": inputs, "fixed": {"reach": [1, 2]}, "success": READ_RIGHTLY}
+    fetch |= {"optional": ["target.position.z", "target.orientation"]}
+    fetch |= {"outputs": {"note": {"field": "execution_result.message", "type": "string"}}}
+    go = workflow(step("go", "fetch", x=1, target={"position": {"y": 2}}))
+    async with open_ros(base(peer.python) | {"actions": {"fetch": fetch}}) as host:
+        for count, (status, state) in enumerate([(0, State.SUCCEEDED), (2, State.FAILED)], 1):
+            run = host.runtime.start(go)
+            await peer.sees("executing", count)
+            result = {"execution_result": {"status": status, "message": "there"}}
+            peer.do("finish", "/fetch", "succeed", result)
+            assert (await run.result()).state is state
+            if status == 0:
+                assert (await data_of(run, "node.finished"))[0]["output"] == {"note": "there"}
+    goal = peer.seen("goal")[0]["fields"]
+    assert (goal["target"]["position"], goal["speed"]) == ({"x": 1, "y": 2, "z": 0}, 0.5)
+
+
+async def test_what_only_the_real_type_shows_to_be_open_is_refused_and_the_rest_works(
+    peer, fetching
+):
+    declared = FETCH | {"inputs": {"target.position.x": "number"}, "outputs": {}}
+    settings = base(peer.python)
+    settings["actions"] |= {
+        "zeros": declared | {"success": "status"},
+        "unread": declared | {"optional": ["target", "reach"]},
+        "derived": FETCH | {"success": READ_RIGHTLY},
+    }
+    settings["services"] = {"lamp": {"name": "/lamp", "type": "std_srvs/srv/SetBool"}}
+    target = {"position": {"x": 1}}
+    async with open_ros(settings) as host:
+        zeros = "`target.position.y`, `target.position.z`, `target.orientation`, `reach`, which"
+        assert zeros in problem_of(host, "zeros", target=target)
+        unread = "`execution_result.status`, `execution_result.message` may tell of a failure"
+        assert unread in problem_of(host, "unread", target=target)
+        assert "needs the field 'y'" in problem_of(host, "derived", target=target, reach=[1, 1])
+        assert problem_of(host, "base.drive", order=1) == ""
+        off = await host.runtime.run(workflow(step("off", "lamp", data=False)))
+        assert off.error.details["reason"] == "unsuccessful"  # By its field `success`.
+
+
+def test_a_command_sends_nothing_that_only_the_real_type_shows_to_be_open(peer, fetching, tmp_path):
+    (config := tmp_path / "robot.toml").write_text(
+        f'python = "{peer.python}"\nconnect_ms = {PATIENT_MS}\n[actions.fetch]\nname = "/fetch"\n'
+        'type = "errand_msgs/action/Fetch"\ninputs = {}\noutputs = {}\n'
+    )
+    path = save(tmp_path, step("go", "fetch"))
+    done = roboarc("run", path, "--profile", "ros2", "--profile-config", config)
+    assert (done.returncode, peer.seen("goal")) == (2, [])
+    assert '[actions."fetch"] of the settings cannot be used yet' in done.stderr
+
+
+async def test_a_topic_of_another_type_than_odometry_is_named_as_the_cause(peer):
+    peer.do("publish", "/where", "geometry_msgs/msg/PoseStamped", {})
+    with pytest.raises(RoboArcError, match="has the type geometry_msgs/msg/PoseStamped, not"):
+        async with open_ros(base(peer.python, {"odometry": "/where"}) | {"connect_ms": 3000}):
+            pass
+
+
+async def test_it_opens_for_a_user_with_no_home(peer, tmp_path):
+    homeless = re.sub(r"ROS_HOME=\S+", "-u ROS_HOME HOME=/proc/none", Path(peer.python).read_text())
+    (python := tmp_path / "python").write_text(homeless)
+    python.chmod(0o755)
+    async with open_ros(base(str(python))) as host:
+        assert (await host.runtime.run(workflow(step("stop", "base.stop")))).error is None

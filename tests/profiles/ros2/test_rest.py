@@ -22,7 +22,7 @@ def report(sensor, now, stamp=None, velocity=(), **positions):
     message = SimpleNamespace(
         header=header, name=names, position=list(positions.values()), velocity=velocity
     )
-    sensor.on_joint_states(message, now)
+    sensor.on_message(message, now)
 
 
 @pytest.mark.parametrize("velocity", [(), (math.nan,), (0.005,)])
@@ -80,3 +80,27 @@ def test_neither_a_slow_drift_nor_a_new_wait_for_rest_is_motion():
         if step == 100:
             sensor.restart()
         assert step < 5 or sensor.moves(step / 10) is False
+
+
+def test_joints_that_two_nodes_publish_rest_though_one_is_late():
+    sensor = arm()
+    for step in range(10, 40):
+        report(sensor, step / 50, a=1.0, b=2.0)
+        report(sensor, step / 50, stamp=step / 50 - 0.1, a=1.0, b=2.0)
+    assert sensor.unrest(0.8) is None
+
+
+def test_the_late_one_of_two_nodes_can_still_show_motion():
+    sensor = arm()
+    for step in range(10, 40):
+        report(sensor, step / 50, a=0.0, b=0.0)
+        report(sensor, step / 50, stamp=step / 50 - 0.1, a=step / 50, b=0.0)
+        assert sensor.unrest(step / 50)
+
+
+def test_rest_is_seen_again_after_the_clock_is_set_back():
+    sensor = arm()
+    report(sensor, 0.0, stamp=500.0, a=0.0, b=0.0)
+    for step in range(1, 40):
+        report(sensor, step / 50, a=0.0, b=0.0)
+    assert sensor.unrest(0.8) is None

@@ -17,6 +17,7 @@ resources = ["base"]
 """
 DECLARED = DRIVE + 'inputs = { order = "integer" }\noutputs = {}\n'
 REST = '[rest.base]\nodometry = "/odom"\n'
+TOPIC = '[topics.a]\nname = "/a"\ntype = "b/msg/C"\nsense = "number"\n'
 
 
 def check(verb, tmp_path, settings, node=None):
@@ -69,19 +70,35 @@ def test_validation_warns_where_only_the_servers_word_is_had(tmp_path):
         (f'python = "true"\n{DRIVE}', "without an answer"),
         (DECLARED.replace('"/drive"', '"drive"'), "'drive' is not a full ROS name"),
         (DECLARED.replace("/action/", "/"), "package/action/Name"),
-        (DECLARED.replace('"integer"', '"int"'), '[actions."base.drive"]: Invalid enum value'),
+        (DECLARED.replace('"integer"', '"int"'), 'drive"]: in inputs.order: Invalid enum value'),
         (DECLARED.replace('["base"]', '["Base!"]'), '[actions."base.drive"]'),
         (DECLARED.replace('"base.drive"', "base.drive"), "drive"),
         (DECLARED + REST.replace("base", "bsae"), "Did you mean 'base'?"),
-        (DECLARED + "[rest.base]\n", "`odometry` or by `joint_states`"),
+        (DECLARED + "[rest.base]\n", "by `pose` or by `joint_states`"),
         (DECLARED + '[rest.base]\njoint_states = "/j"\n', "go together"),
         (DECLARED + REST + '[rest.arm]\nodometry = "/a"\nmax_sped = 1', "`$.rest['arm']`"),
-        (DECLARED.replace('"integer"', '{type = "int"}'), "['base.drive'].inputs['order'].type"),
+        (DECLARED.replace('"integer"', '{type = "int"}'), "in inputs.order: Invalid enum value"),
+        (DECLARED.replace("order", '"a[0]"'), 'name it, as in NAME = { field = "data[0]"'),
+        (DECLARED.replace("order =", '"a.b" = "number", a ='), "'a' is declared twice"),
+        (DECLARED.replace('["base"]', '"base"'), "`resources` is a list, such as ['base']"),
+        (DECLARED + 'success = "ok"\n', "`success` is a table"),
+        (
+            "[nav2.places]\ndoor = [1, 2, 90]",
+            "For degrees write { x = 1, y = 2, heading_deg = 90 }",
+        ),
+        ("[nav2.places]\ndoor = [1, 2, 0, 1]", "length <= 3 - at `$.nav2.places['door']`"),
+        ("[nav2.places]\ndoor = [nan, 2, 0]", "the place 'door'"),
+        (DECLARED + REST + TOPIC.replace("/a", "/odom"), "write `pose` for `odometry`"),
+        (TOPIC + 'field = "data[0"', "is not a field"),
+        (TOPIC + "minimum = 2\nmaximum = 1", "the minimum is above the maximum"),
         ('[nav2.places]\na = {x = 0, y = 0}\nb = {x = 0, y = "1"}', "`$.nav2.places['b'].y`"),
         (DECLARED + REST + "window_ms = 5000\n", "longer than window_ms"),
         (DECLARED + REST + 'stop = "base.drive"\n', "two capabilities are called 'base.drive'"),
         (DECLARED + DECLARED.replace("base.drive", "b").replace("Fib", "Gib"), "two types"),
-        ('[topics.a]\nname = "/a"\ntype = "b/msg/C"\nsense = "list"', "[topics.a]: a sense is"),
+        (
+            '[topics.a]\nname = "/a"\ntype = "b/msg/C"\nsense = "list"',
+            "Name an item, as in `data[0]`",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, settings, said):
@@ -112,3 +129,34 @@ def test_capabilities_lists_what_the_settings_give():
     ]
     stops = ["arm.stop", "gripper.stop"]
     assert listed == ["arm.move", "gripper.open", "gripper.grasp", *stops, "sense.wait"]
+
+
+def test_nav2s_movers_share_the_base_whatever_the_file_calls_them(tmp_path):
+    (config := tmp_path / "robot.toml").write_text("[nav2]\n" + DECLARED.replace("/drive", "/spin"))
+    flags = "--profile", "ros2", "--profile-config", config, "--json"
+    listed = {each["id"]: each for each in json.loads(call("capabilities", *flags).stdout)}
+    assert listed["base.drive"]["resources"] == ["base", "base_motion"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "args", "said"),
+    [
+        (
+            'inputs = { "to.x" = "number", "to.y" = "number" }',
+            {"to": {"x": 1}},
+            "needs the field 'y'",
+        ),
+        ('inputs.to.x = "number"\ninputs.to.y = "number"', {}, "'to' (object) is required"),
+        ('inputs.x = { field = "to.x", type = "number" }', {}, "'x' (number) is required"),
+        ('inputs.on = "boolean"', {}, "'on' (boolean) is required"),
+        ('inputs.to.x = "number"\noptional = ["to"]', {}, None),
+        ('inputs.to.x = "number"\nfixed.to.x = 2', {}, None),
+        ('inputs."to.x" = { type = "number", default = 2 }', {}, None),
+        ('inputs.text = "string"', {}, None),
+    ],
+)
+def test_an_input_that_would_be_sent_as_zero_is_required(tmp_path, settings, args, said):
+    node = step("drive", "base.drive", **args)
+    done = check("validate", tmp_path, f"{DRIVE}outputs = {{}}\n{settings}\n", node)
+    assert done.exit_code == (2 if said else 0)
+    assert (said or "") in done.stderr

@@ -1,5 +1,7 @@
 """What a real rclpy server does to a goal, and what the run then says."""
 
+import re
+
 import pytest
 import trio
 
@@ -248,6 +250,7 @@ async def test_a_stop_all_cancels_another_clients_goal_and_is_confirmed_only_at_
         peer.do("set", speed=0.5)  # As by a joystick.
         await eventually(lambda: host.senses.value("base_moves"))
         assert host.runtime.status().verdict != "confirmed"
+        peer.do("set", speed=0.0)  # Or the host would wait for rest as it closes.
 
 
 async def test_a_stop_all_is_unconfirmed_while_a_topic_drives_the_base(peer):
@@ -257,3 +260,75 @@ async def test_a_stop_all_is_unconfirmed_while_a_topic_drives_the_base(peer):
         status = await host.runtime.stop_verdict()
         assert status.verdict == "unconfirmed"
         assert "motion:base" in [alarm.id for alarm in status.alarms]
+
+
+async def test_without_rest_a_stop_all_takes_another_clients_goal_and_is_reported(peer):
+    async with open_ros(base(peer.python, rest=None), cleanup_ms=300) as host:
+        peer.do("set", obey=True)
+        peer.do("send_as_another_client", "/drive")
+        await peer.sees("executing")
+        host.runtime.stop_all()
+        assert (await host.runtime.stop_verdict()).verdict == "reported"
+        assert len(peer.seen("cancel")) == 1
+
+
+async def test_a_stop_that_saw_no_rest_lifts_its_own_quarantine_when_rest_comes(peer):
+    peer.do("set", speed=0.5)
+    async with open_ros(base(peer.python, {"settle_ms": 300})) as host:
+        assert (await host.runtime.run(STOP)).error.unconfirmed
+        assert quarantined(host.runtime) == ["base"]
+        peer.do("set", speed=0.0)
+        await eventually(lambda: not quarantined(host.runtime), 10)
+
+
+async def test_a_stop_forgets_another_clients_goal_that_a_restarted_server_has_lost(own_peer):
+    own_peer.serve_a_base()
+    async with open_ros(base(own_peer.python)) as host:
+        own_peer.do("send_as_another_client", "/drive")
+        await own_peer.sees("executing")
+        await trio.sleep(0.3)  # For its status to leave.
+        own_peer.kill()
+        own_peer.start()
+        own_peer.serve_a_base()
+        assert (await host.runtime.run(STOP)).state is State.SUCCEEDED
+
+
+async def test_rest_is_seen_by_a_slow_simulators_clock_and_the_slowness_is_named(peer):
+    peer.do("set", pace=0.12)
+    async with open_ros(base(peer.python, {"window_ms": 150, "settle_ms": 600})) as host:
+        run = host.runtime.start(DRIVE)
+        await peer.sees("executing")
+        peer.do("finish", "/drive", "succeed")
+        assert (await run.result()).state is State.SUCCEEDED
+        (log,) = [event.data for event in await events_of(run) if event.type == "log"]
+        assert re.search(r"the clock of /odom runs at 0\.\d+ times real time", log["message"])
+        assert (await host.runtime.run(STOP)).state is State.SUCCEEDED
+
+
+@pytest.mark.parametrize(
+    ("type_name", "at"),
+    [
+        ("PoseStamped", lambda x: {"pose": {"position": {"x": x}}}),
+        ("PoseWithCovarianceStamped", lambda x: {"pose": {"pose": {"orientation": {"z": x % 1}}}}),
+        ("Pose2D", lambda x: {"theta": x}),
+    ],
+)
+async def test_rest_can_be_measured_by_a_pose_of_any_type(peer, type_name, at):
+    topic, stride = f"/{type_name}", 0.0
+
+    async def publish():
+        x = 0.0
+        while True:
+            peer.post("publish", topic, f"geometry_msgs/msg/{type_name}", at(x := x + stride))
+            await trio.sleep(0.02)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(publish)
+        async with open_ros(base(peer.python, {"odometry": None, "pose": topic})) as host:
+            stride = 0.01
+            await eventually(lambda: host.senses.value("base_moves"))
+            stop = host.runtime.start(STOP)
+            assert await goes_on(stop)
+            stride = 0.0
+            assert (await stop.result()).state is State.SUCCEEDED
+        nursery.cancel_scope.cancel()

@@ -1,16 +1,18 @@
 """What the live graph has."""
 
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any
 
 from rclpy.action.graph import get_action_server_names_and_types_by_node
 from rclpy.qos import qos_profile_sensor_data
 
-from .messages import Refusal, describe, did_you_mean, load
+from .messages import Refusal, describe, did_you_mean, load, plain
 from .servers import Action, Service
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
+BATTERY_STATE = "sensor_msgs/msg/BatteryState"
 
 
 def why_absent(node: Any, server: Action | Service) -> str:
@@ -27,34 +29,33 @@ def why_absent(node: Any, server: Action | Service) -> str:
 
 
 def survey(node: Any, executor: Any, seconds: float) -> dict[str, Any]:
+    """What is served and published, with each topic's joints and each battery's reading."""
     joints: dict[str, dict[str, None]] = {}
+    charges: dict[str, float | None] = {}
+    heard: set[str] = set()
 
-    def listen_for_joints(topic: str) -> None:
-        names = joints[topic] = {}
-        node.create_subscription(
-            load(JOINT_STATE),
-            topic,
-            lambda message: names.update(dict.fromkeys(message.name)),
-            qos_profile_sensor_data,
-        )
+    def sample(topic: str, message: Any) -> None:
+        if hasattr(message, "percentage"):
+            charges[topic] = plain(message.percentage)
+        else:
+            joints.setdefault(topic, {}).update(dict.fromkeys(message.name))
 
     deadline = monotonic() + seconds
     while monotonic() < deadline:
         executor.spin_once(0.05)
         for topic, type_name in _published(node).items():
-            if type_name == JOINT_STATE and topic not in joints:
-                listen_for_joints(topic)
+            if type_name in (JOINT_STATE, BATTERY_STATE) and topic not in heard:
+                heard.add(topic)
+                qos = qos_profile_sensor_data
+                node.create_subscription(load(type_name), topic, partial(sample, topic), qos)
 
     found = {**_served(node), "topics": _published(node)}
     types = {}
     for type_name in {each for named in found.values() for each in named.values()}:
         with suppress(Refusal, ValueError):  # Its package is on the robot, and not here.
             types[type_name] = describe(type_name)
-    return {
-        **found,
-        "types": types,
-        "joints": {topic: list(each) for topic, each in joints.items()},
-    }
+    names = {topic: list(each) for topic, each in joints.items()}
+    return {**found, "types": types, "joints": names, "charges": charges}
 
 
 def _served(node: Any) -> dict[str, dict[str, str]]:

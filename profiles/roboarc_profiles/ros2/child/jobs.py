@@ -13,14 +13,14 @@ which says that nothing of it moves, or `abandoned`.
 """
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from .graph import why_absent
 from .messages import Refusal, plain
 from .rest import RestSensor
-from .servers import Action, Goal, Service
+from .servers import Action, Goal, Service, Watch
 
 if TYPE_CHECKING:
     from .robot import Robot
@@ -28,6 +28,11 @@ if TYPE_CHECKING:
 FEEDBACK_EVERY_S = 0.1
 FIRST_READING_S = 2.0
 LATE_WATCH_S = 600.0
+LATE_STOP_S = 30.0
+RANK_S = 0.2  # How long a stop waits for the goals of one rank to end, before it takes the next.
+DISCOVERY_S = 2.0  # A younger child may not have found every server.
+HANDOVER_S = 0.2  # A goal's end, and that of the work which it handed on, are heard in any order.
+ORPHANS_S = 5.0  # A delegate's goal that is seen later than this is no work of ours.
 
 
 class Job:
@@ -39,6 +44,7 @@ class Job:
         self._goal: Goal | None = None
         self._told: dict[str, Any] = {}
         self._feedback_due = 0.0
+        self._relayed: Any = None
         self._give_up_at = math.inf
         self._steps: Iterator[None] = getattr(self, f"_{request['op']}_steps")()
 
@@ -58,18 +64,29 @@ class Job:
     def _check_steps(self) -> Iterator[None]:
         robot = self._robot
         servers, sensors = robot.servers.values(), robot.sensors.values()
+        feeds = robot.feeds.values()
 
         def has_first_readings() -> bool:
             known = all(sensor.moves(monotonic()) is not None for sensor in sensors)
-            return known and all(topic.was_heard for topic in robot.topics)
+            return known and all(sense.was_heard for feed in feeds for sense in feed.senses)
 
         yield from self._await_presence(servers, sensors)
         problems = self._absences(servers, sensors)
         if not problems:
-            yield from _until(lambda: all(t.is_published for t in robot.topics), robot.connect_s)
-            yield from _until(has_first_readings, FIRST_READING_S)
-        warnings = [topic.why_unheard() for topic in robot.topics if not topic.was_heard]
-        self._tell("ended", problems=problems, warnings=warnings)
+            yield from _until(lambda: all(feed.publishers for feed in feeds), robot.connect_s)
+            began = monotonic()
+            while not has_first_readings() and monotonic() - began < max(
+                (sensor.patience(FIRST_READING_S) for sensor in sensors), default=FIRST_READING_S
+            ):
+                yield
+        warnings = [
+            f"{feed.name} {feed.why_unheard() or 'has sent no reading yet'}, so the sense"
+            f" {sense.sense!r} is unknown."
+            for feed in feeds
+            for sense in feed.senses
+            if not sense.was_heard
+        ]
+        self._tell("ended", problems=problems, warnings=warnings + _slowness(sensors))
 
     def _goal_steps(self) -> Iterator[None]:
         action, sensors = self._robot.action(self._request), self._robot.sensors_of(self._request)
@@ -89,42 +106,48 @@ class Job:
         service, sensors = self._robot.service(self._request), self._robot.sensors_of(self._request)
         if (message := (yield from self._prepare(service, sensors))) is None:
             return
-        call = service.start(message)
-        while not call.response.done():
+        response = service.start(message)
+        while not response.done():
             if self._cancelled:
                 self._tell("cancel_answer", answer="refused")
                 self._give_up_at = min(self._give_up_at, monotonic() + LATE_WATCH_S)
             if not service.present:
                 self._doubt(f"{service.name} has left the graph without answering")
             yield
-        yield from self._end_at_rest(service, sensors, "succeeded", call.response.result())
+        yield from self._await_rest(service, sensors, "succeeded")
+        self._tell("ended", status="succeeded", result=plain(response.result()))
 
     def _stop_steps(self) -> Iterator[None]:
         robot, resource = self._robot, self._request["resource"]
-        sensor, servers = robot.sensors[resource], robot.movers[resource]
-        actions = [server for server in servers if isinstance(server, Action)]
-        work = [each for server in servers for each in server.work]
-        for goal in work:
-            if isinstance(goal, Goal):
-                goal.cancel()
-        for canceller in [action.canceller for action in actions] + robot.also_cancel[resource]:
-            canceller.cancel_all()
+        sensor, servers = robot.sensors.get(resource), robot.movers[resource]
+        ranks = robot.ranks[resource]
+        movers = dict.fromkeys([*(watch for rank in ranks for watch in rank), *servers])
+        began, longest_s = monotonic(), self._request["patience_ms"] / 1000
 
         def unrest() -> str | None:
-            work.extend(goal for action in actions for goal in action.adopt_strangers())
             # A server that a new child has yet to find may have a goal.
-            finding = robot.is_new and not all(server.present for server in servers)
-            if finding or any(each.live for each in work):
-                sensor.restart()
-                return f"{' or '.join(server.name for server in servers)} has work that goes on"
-            return sensor.unrest(monotonic())
+            finding = [each.name for each in servers if robot.is_new and not each.present]
+            if busy := finding or [each.name for each in movers if each.is_busy]:
+                if sensor:
+                    sensor.restart()
+                return f"{' and '.join(busy)} has work that goes on"
+            return self._unrest(sensor) if sensor else None
 
-        sensor.restart()
-        yield from _until(lambda: not unrest(), sensor.settle_s)
-        if why := unrest():
-            self._doubt(f"{sensor.settle_s:g} s after the stop, {why}")
-        else:
-            self._tell("ended", status="succeeded")
+        for rank in ranks:
+            yield from _cancel_rank(rank)
+        if sensor:
+            sensor.restart()
+        found_at = robot.began + DISCOVERY_S if len(movers) > len(set(servers)) else began
+        while (why := unrest()) or monotonic() < found_at:
+            patience_s = min(sensor.patience(sensor.settle_s), longest_s) if sensor else longest_s
+            if why and monotonic() > max(began + patience_s, found_at):
+                self._doubt(f"{patience_s:.2g} s after the stop, {why}", LATE_STOP_S)
+            # After a doubt the host goes on, and a later goal is not this stop's to take.
+            for rank in ranks if "doubt" not in self._told else ():
+                for watch in rank:
+                    watch.keep_cancelling()
+            yield
+        self._tell("ended", status="succeeded")
 
     def _prepare(
         self, server: Action | Service, sensors: list[RestSensor]
@@ -159,34 +182,75 @@ class Job:
         if goal.end == "lost":
             self._doubt(f"{action.name} no longer knows the goal: it may have been restarted")
         elif goal.end == "rejected":
-            message = f"{action.name} rejected the goal. Is its node active?"
+            message = f"{action.name} rejected the goal. Is the goal valid, and its node active?"
             self._tell("ended", status="rejected", message=message)
         else:
             self._relay(goal, math.inf)
-            yield from self._end_at_rest(action, sensors, goal.end, goal.result)
+            delegates = [self._robot.watches[name] for name in self._request["delegates"]]
+            yield from self._await_rest(action, sensors, goal.end, delegates)
+            self._tell(
+                "ended",
+                status=goal.end,
+                result=plain(goal.result),
+                feedback=plain(goal.feedback) if goal.feedback else {},
+                cut_short=[each.name for each in delegates if each.cut_short_at > goal.sent_at],
+            )
 
     def _relay(self, goal: Goal, now: float) -> None:
         if goal.accepted:
             self._tell("accepted")
         if goal.cancel_answer:
             self._tell("cancel_answer", answer=goal.cancel_answer)
-        if goal.feedback is not None and now >= self._feedback_due:
+        if goal.feedback is not self._relayed and now >= self._feedback_due:
             self._robot.line.send(id=self._id, event="feedback", fields=plain(goal.feedback))
-            goal.feedback, self._feedback_due = None, now + FEEDBACK_EVERY_S
+            self._relayed, self._feedback_due = goal.feedback, now + FEEDBACK_EVERY_S
 
-    def _end_at_rest(
-        self, server: Action | Service, sensors: list[RestSensor], status: str, result: Any
+    def _await_rest(
+        self,
+        server: Action | Service,
+        sensors: list[RestSensor],
+        status: str,
+        delegates: Sequence[Watch] = (),
     ) -> Iterator[None]:
-        self._tell("terminal", status=status)
+        """`delegates` are the actions to which the server hands its work on."""
+        self._tell("terminal", status=status, warnings=_slowness(sensors))
         ended_at = monotonic()
         for sensor in sensors:
             sensor.restart()
-        while unrest := {each: why for each in sensors if (why := each.unrest(monotonic()))}:
+        while True:
+            waited_s = monotonic() - ended_at
+            if HANDOVER_S < waited_s < ORPHANS_S:
+                for watch in self._orphans(delegates):
+                    watch.keep_cancelling()
+            unrest = {}
+            for sensor in sensors:
+                if busy := [each.name for each in delegates if each.is_busy]:
+                    sensor.restart()
+                    unrest[sensor] = f"{' and '.join(busy)} has work that goes on"
+                elif why := self._unrest(sensor):
+                    unrest[sensor] = why
+            if not unrest:
+                return
             for sensor, why in unrest.items():
-                if monotonic() - ended_at > sensor.settle_s:
-                    self._doubt(f"{server.name} said {status}, but {sensor.settle_s:g} s on, {why}")
+                if waited_s > sensor.patience(sensor.settle_s):
+                    self._doubt(f"{server.name} said {status}, but {waited_s:.2g} s on, {why}")
             yield
-        self._tell("ended", status=status, result=plain(result))
+
+    def _orphans(self, delegates: Sequence[Watch]) -> Sequence[Watch]:
+        """Nav2 can end a goal and leave its controller driving, for nobody."""
+        for resource in self._request["resources"] if delegates else ():
+            for rank in self._robot.ranks[resource]:
+                if any(watch.is_busy for watch in rank if watch not in delegates):
+                    return ()  # They may be at work for that goal.
+        return delegates
+
+    def _unrest(self, sensor: RestSensor) -> str | None:
+        """Why it has not seen rest, with what else than motion may be the cause."""
+        if (why := sensor.unrest(monotonic())) is None:
+            return None
+        if (count := len(self._robot.feeds[sensor.topic].publishers)) > 1:
+            why += f" ({count} nodes publish it, and they may disagree)"
+        return f"{why}: {slow}" if (slow := sensor.slowness()) else why
 
     def _await_presence(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
@@ -200,16 +264,20 @@ class Job:
     def _absences(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> list[str]:
-        return [why_absent(self._robot.node, each) for each in servers if not each.present] + [
-            f"{silence}, so a stop could not be seen. Start its publisher, or mend `rest`."
-            " Its stamps must advance."
-            for sensor in sensors
-            if (silence := sensor.silence(monotonic()))
-        ]
+        problems = [why_absent(self._robot.node, each) for each in servers if not each.present]
+        for sensor in sensors:
+            if silence := sensor.silence(monotonic()):
+                cause = self._robot.feeds[sensor.topic].why_unheard() or sensor.misfit
+                advice = f"It {cause}." if cause else "Its stamps must advance."
+                problems.append(
+                    f"{silence}, so a stop could not be seen. {advice}"
+                    " Start its publisher, or mend `rest`."
+                )
+        return problems
 
-    def _doubt(self, message: str) -> None:
+    def _doubt(self, message: str, watch_s: float = LATE_WATCH_S) -> None:
         if "doubt" not in self._told:
-            self._give_up_at = monotonic() + LATE_WATCH_S
+            self._give_up_at = monotonic() + watch_s
             self.cancel()
             self._tell("doubt", message=message)
 
@@ -218,6 +286,18 @@ class Job:
         if self._told.get(event) != fields:
             self._told[event] = fields
             self._robot.line.send(id=self._id, event=event, **fields)
+
+
+def _cancel_rank(rank: list[Watch]) -> Iterator[None]:
+    """A server whose delegate is cancelled first takes that for a success, or tries the next."""
+    for watch in rank:
+        watch.cancel_all()
+    return _until(lambda: not any(watch.is_busy for watch in rank), RANK_S)
+
+
+def _slowness(sensors: Iterable[RestSensor]) -> list[str]:
+    advice = "A cancel is unconfirmed until then, unless --cleanup-ms allows for it."
+    return [f"{slow}. {advice}" for sensor in sensors if (slow := sensor.slowness())]
 
 
 def _until(condition: Callable[[], bool], patience_s: float) -> Iterator[None]:

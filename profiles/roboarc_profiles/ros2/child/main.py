@@ -12,8 +12,9 @@ from .messages import Refusal, describe_all
 
 
 def main() -> None:
-    # A signal to the whole service must not take away the host's only means to stop the robot.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    # A signal to the whole service must not take away the only means to stop the robot.
+    # systemd's watchdog sends SIGABRT.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT):
         signal.signal(number, signal.SIG_IGN)
     line = Line()
     if (request := line.receive()) is None:
@@ -54,13 +55,20 @@ def _node() -> Iterator[tuple[Any, Any]]:
     from rclpy.signals import SignalHandlerOptions
 
     context = rclpy.Context()
-    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node(
-        f"roboarc_{os.getpid()}",
-        context=context,
-        enable_rosout=False,
-        start_parameter_services=False,
-    )
+    # With no log file it needs no home, which a service's user may lack.
+    arguments = ["--ros-args", "--disable-external-lib-logs"]
+    try:
+        rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
+        node = rclpy.create_node(
+            f"roboarc_{os.getpid()}",
+            context=context,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+    except RuntimeError as error:
+        raise Refusal(
+            f"ROS could not start: {error}. Check ROS_DOMAIN_ID, ROS_HOME and RMW_IMPLEMENTATION."
+        ) from None
     executor = SingleThreadedExecutor(context=context)
     executor.add_node(node)
     try:

@@ -58,7 +58,8 @@ def describe(type_name: str) -> dict[str, Any]:
     parts = _PARTS.get(type_name.split("/")[1])
     if parts is None:
         return {"message": _field_specs(loaded)}
-    return {part.lower(): _field_specs(getattr(loaded, part)) for part in parts}
+    described = {part.lower(): _field_specs(getattr(loaded, part)) for part in parts}
+    return {**described, "constants": _constants(getattr(loaded, parts[1]))}
 
 
 def fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
@@ -84,20 +85,44 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, bytes):
         return value[0]
+    if not hasattr(value, "__len__"):  # An item of one of NumPy's arrays.
+        return plain(value.item())
     if len(value) > MAX_LIST_ITEMS:
         return None
     items = [plain(each) for each in (value.tolist() if hasattr(value, "tolist") else value)]
     return None if None in items else items
 
 
+def stamp_of(message: Any) -> float:
+    """In seconds of the robot's clock; 0 if it has none."""
+    stamp = getattr(getattr(message, "header", message), "stamp", None)
+    return float(stamp.sec + stamp.nanosec / 1e9) if stamp and hasattr(stamp, "sec") else 0.0
+
+
 def _field_specs(message_class: Any) -> dict[str, Any]:
-    types = message_class.get_fields_and_field_types()
-    return {name: _spec(field_type) for name, field_type in types.items()}
+    """With the type's own defaults, where they are not zero."""
+    blank, specs = message_class(), {}
+    for name, field_type in message_class.get_fields_and_field_types().items():
+        specs[name] = _spec(field_type)
+        if isinstance(default := getattr(blank, name), int | float) and plain(default):
+            specs[name]["default"] = default
+    return specs
+
+
+def _constants(message_class: Any, path: str = "") -> dict[str, int]:
+    """The whole numbers that the type names, and the types inside it, such as `result.SUCCESS`."""
+    named = {name: getattr(message_class, name) for name in dir(message_class) if name.isupper()}
+    found = {path + name: value for name, value in named.items() if type(value) is int}
+    for name, field_type in message_class.get_fields_and_field_types().items():
+        if "/" in field_type and not _as_list(field_type):
+            found |= _constants(_nested(field_type), f"{path}{name}.")
+    return {name: value for name, value in found.items() if not name.endswith("__DEFAULT")}
 
 
 def _spec(field_type: str) -> dict[str, Any]:
     if listed := _as_list(field_type):
-        return {"type": "list", "items": _spec(listed.item)}
+        # One of a fixed length is all zeros unless it is given.
+        return {"type": "list", "items": _spec(listed.item), "required": listed.shortest > 0}
     if "/" in field_type:
         return {"type": "object", "fields": _field_specs(_nested(field_type))}
     if "string" in field_type:

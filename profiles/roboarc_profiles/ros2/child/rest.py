@@ -1,10 +1,15 @@
-"""Tells from odometry or joint states whether a resource is at rest."""
+"""Tells from odometry, a pose or joint states whether a resource is at rest."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .messages import stamp_of
+
 MIN_SAMPLES = 3
+PACE_OVER_S = 0.5
+SLOW_PACE = 0.8
+SLOWEST_PACE = 0.05  # A clock that is slower yet earns no more patience.
 
 
 class Sample(NamedTuple):
@@ -23,28 +28,31 @@ class Track:
         """Whether rest has been seen since the last motion, and since the last `restart`."""
         self.moves: bool | None = None
         """True from a motion until the next rest, whatever restarts. None before either."""
+        self.pace = 1.0
+        """How many seconds the robot's clock has lately gone in one of ours."""
         self._limit = limit
         self._window_s = window_s
         self._first_still: Sample | None = None
         self._count = 0
+        self._behind = 0  # Samples since the latest, with older stamps.
+        self._paced_from: Sample | None = None
 
     def add(self, sample: Sample) -> None:
-        previous = self.latest
-        if previous is not None and sample.stamp == previous.stamp:
-            return  # A paused simulator, or a driver that repeats itself, has measured nothing.
-        self.latest = sample
+        """A sample that is not the newest can show motion, but never rest.
+
+        It is from a paused simulator, a driver that repeats itself, or a second publisher.
+        """
+        is_new = self._advances(sample)
         first = self._first_still
         if not all(map(math.isfinite, (sample.speed, *sample.place))):
             self._begin_window(None, moves=None)
         elif sample.speed > self._limit:
             self._begin_window(None, moves=True)
-        elif first is None:
+        elif first and math.dist(first.place, sample.place) > self._limit * self._window_s:
+            self._begin_window(sample if is_new else None, moves=True)
+        elif is_new and first is None:
             self._begin_window(sample, moves=self.moves)
-        elif math.dist(first.place, sample.place) > self._limit * self._window_s:
-            self._begin_window(sample, moves=True)
-        elif previous is not None and sample.stamp < previous.stamp:
-            self._begin_window(sample, moves=None)
-        else:
+        elif is_new and first:
             self._count += 1
             lasted = min(sample.arrived - first.arrived, sample.stamp - first.stamp)
             if self._count >= MIN_SAMPLES and lasted >= self._window_s:
@@ -55,6 +63,21 @@ class Track:
     def restart(self) -> None:
         self._begin_window(None, moves=self.moves)
 
+    def _advances(self, sample: Sample) -> bool:
+        """Take it for the latest, if it is that."""
+        latest = self.latest
+        if latest and sample.stamp <= latest.stamp:
+            self._behind += sample.stamp < latest.stamp
+            if self._behind < MIN_SAMPLES or sample.arrived - latest.arrived < self._window_s:
+                return False
+            self._begin_window(None, moves=None)  # The clock was set back.
+            self._paced_from = None
+        self.latest, self._behind = sample, 0
+        start = self._paced_from = self._paced_from or sample
+        if (ours := sample.arrived - start.arrived) >= PACE_OVER_S:
+            self.pace, self._paced_from = (sample.stamp - start.stamp) / ours, sample
+        return True
+
     def _begin_window(self, first_still: Sample | None, *, moves: bool | None) -> None:
         self._first_still, self._count = first_still, 1
         self.at_rest, self.moves = False, moves
@@ -64,32 +87,41 @@ class RestSensor:
     """`settings` is one table of `rest`."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.topic: str = settings["odometry"] or settings["joint_states"]
+        self.topic: str = settings["odometry"] or settings["pose"] or settings["joint_states"]
         self.settle_s: float = settings["settle_ms"] / 1000
+        self.misfit: str | None = None
+        """What is wrong with the topic's messages, as the end of a sentence."""
+        self._settings = settings
         self._max_age_s: float = settings["max_age_ms"] / 1000
-        if settings["odometry"]:
-            limits = {"position": settings["max_speed"], "heading": settings["max_turn_rate"]}
+        self._window_s: float = settings["window_ms"] / 1000
+        limits = dict.fromkeys(settings["joints"], settings["max_speed"]) or {
+            "position": settings["max_speed"],
+            "heading": settings["max_turn_rate"],
+        }
+        self._tracks = {name: Track(limit, self._window_s) for name, limit in limits.items()}
+
+    def on_message(self, message: Any, now: float) -> None:
+        if self._settings["joint_states"]:
+            self._on_joint_states(message, now)
+        elif self._settings["odometry"]:
+            twist = message.twist.twist
+            speeds = math.hypot(*_xyz(twist.linear)), math.hypot(*_xyz(twist.angular))
+            self._on_pose(message, now, stamp_of(message), *speeds)
+        else:  # Many a pose has no stamp.
+            self._on_pose(message, now, stamp_of(message) or now, 0.0, 0.0)
+
+    def _on_pose(
+        self, message: Any, now: float, stamp: float, speed: float, turn_rate: float
+    ) -> None:
+        if pose := _pose_in(message):
+            self._tracks["position"].add(Sample(now, stamp, pose[0], speed))
+            self._tracks["heading"].add(Sample(now, stamp, pose[1], turn_rate))
         else:
-            limits = dict.fromkeys(settings["joints"], settings["max_speed"])
-        window_s = settings["window_ms"] / 1000
-        self._tracks = {name: Track(limit, window_s) for name, limit in limits.items()}
+            self.misfit = "has no `position` and `orientation`, nor `x`, `y` and `theta`"
 
-    def on_odometry(self, message: Any, now: float) -> None:
-        pose, twist, stamp = message.pose.pose, message.twist.twist, _seconds(message.header.stamp)
-        q = pose.orientation
-        # The direction ahead: for a small turn it moves by the angle, and it never wraps round.
-        ahead = (
-            1 - 2 * (q.y * q.y + q.z * q.z),
-            2 * (q.x * q.y + q.w * q.z),
-            2 * (q.x * q.z - q.w * q.y),
-        )
-        speed, turn_rate = math.hypot(*_xyz(twist.linear)), math.hypot(*_xyz(twist.angular))
-        self._tracks["position"].add(Sample(now, stamp, _xyz(pose.position), speed))
-        self._tracks["heading"].add(Sample(now, stamp, ahead, turn_rate))
-
-    def on_joint_states(self, message: Any, now: float) -> None:
+    def _on_joint_states(self, message: Any, now: float) -> None:
         """Several nodes may share the topic, each with its own joints, and with no velocities."""
-        stamp = _seconds(message.header.stamp)
+        stamp = stamp_of(message)
         velocities = dict(zip(message.name, message.velocity, strict=False))
         for name, position in zip(message.name, message.position, strict=False):
             if name in self._tracks:
@@ -101,6 +133,18 @@ class RestSensor:
         """From now on, only later samples count towards rest."""
         for track in self._tracks.values():
             track.restart()
+
+    def patience(self, seconds: float) -> float:
+        """As long as that is by the robot's clock, if it is a simulator's that runs slow."""
+        return seconds / max(self._pace, SLOWEST_PACE) if self._pace < SLOW_PACE else seconds
+
+    def slowness(self) -> str | None:
+        if self._pace >= SLOW_PACE:
+            return None
+        return (
+            f"the clock of {self.topic} runs at {self._pace:.2g} times real time, so it takes"
+            f" {self._window_s / self._pace:.1f} s to see rest"
+        )
 
     def silence(self, now: float) -> str | None:
         for name, track in self._tracks.items():
@@ -125,12 +169,29 @@ class RestSensor:
             f"{self.topic} shows no rest of {', '.join(moving)}" if moving else None
         )
 
+    @property
+    def _pace(self) -> float:
+        return min(track.pace for track in self._tracks.values())
+
     def _is_silent(self, track: Track, now: float) -> bool:
         return track.latest is None or now - track.latest.arrived > self._max_age_s
 
 
-def _seconds(stamp: Any) -> float:
-    return float(stamp.sec + stamp.nanosec / 1e9)
+def _pose_in(message: Any) -> tuple[Sequence[float], Sequence[float]] | None:
+    """Its position, and the direction ahead, which a small turn moves by the angle."""
+    while hasattr(message, "pose"):
+        message = message.pose
+    if all(hasattr(message, name) for name in ("x", "y", "theta")):
+        turn = message.theta if math.isfinite(message.theta) else math.nan
+        return (message.x, message.y), (math.cos(turn), math.sin(turn))
+    if not (hasattr(message, "position") and hasattr(message, "orientation")):
+        return None
+    q = message.orientation
+    return _xyz(message.position), (
+        1 - 2 * (q.y * q.y + q.z * q.z),
+        2 * (q.x * q.y + q.w * q.z),
+        2 * (q.x * q.z - q.w * q.y),
+    )
 
 
 def _xyz(vector: Any) -> tuple[float, float, float]:

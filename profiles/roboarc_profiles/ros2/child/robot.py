@@ -5,21 +5,20 @@ Calls from any other thread lose a reply now and then, and a lost reply can be a
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from rclpy.qos import qos_profile_sensor_data
-
+from .feed import Feed
 from .jobs import Job
 from .line import Line
-from .messages import Refusal, load
+from .messages import Refusal
 from .rest import RestSensor
-from .servers import UNANSWERED_S, Action, Canceller, Service
+from .servers import UNANSWERED_S, Action, Service, Watch
 from .topics import MotionSense, TopicSense
 
 LONGEST_WAIT_S = 0.025
 ALIVE_EVERY_S = 1.0
+LAST_JOBS_S = 1.5  # With the host gone and every cancel agreed, how long its jobs may go on.
 
 
 class Robot:
@@ -29,45 +28,57 @@ class Robot:
         self.node = node
         self.line = line
         self.connect_s: float = plan["connect_ms"] / 1000
-        self._plan = plan
-        self._began = monotonic()
+        self.began = monotonic()
+        self._mark = bytes.fromhex(plan["mark"])
         self._requests: deque[dict[str, Any] | None] = deque()
         self._wake = node.create_guard_condition(lambda: None)
         self._jobs: dict[str, Job] = {}
-        self.topics: list[TopicSense] = []
+        self._early_ids: set[str] = set()  # Of the goals and jobs that it has had while it is new.
 
-        self._actions = _by_name(Action, node, plan["actions"])
-        self._services = _by_name(Service, node, plan["services"])
+        self._actions: dict[str, Action] = _by_name(Action, node, plan["actions"])
+        self._services: dict[str, Service] = _by_name(Service, node, plan["services"])
         self.servers: dict[str, Action | Service] = {**self._actions, **self._services}
         self.movers: dict[str, list[Action | Service]] = defaultdict(list)
-        for table, entry in {**plan["actions"], **plan["services"]}.items():
+        for entry in (*plan["actions"], *plan["services"]):
             try:
                 self.servers[entry["name"]].prepare(entry["fixed"])
             except Refusal as refusal:
-                raise Refusal(f"[{table}]: in `fixed`, {refusal}") from None
+                raise Refusal(f"[{entry['table']}]: in `fixed`, {refusal}") from None
             for resource in entry["resources"]:
                 self.movers[resource].append(self.servers[entry["name"]])
-        self.sensors = {name: self._rest_sensor(rest) for name, rest in plan["rest"].items()}
-        self._motion_senses = [
+
+        self.watches: dict[str, Watch] = dict(self._actions)
+        self.ranks = {
+            resource: [[self._watch(name) for name in rank] for rank in ranks]
+            for resource, ranks in plan["ranks"].items()
+        }
+        """For each resource, the actions that move it. Those of a rank give goals to later ones."""
+
+        self.feeds = {
+            name: Feed(node, name, type_name) for name, type_name in plan["feeds"].items()
+        }
+        self.sensors = {resource: RestSensor(rest) for resource, rest in plan["rest"].items()}
+        for sensor in self.sensors.values():
+            self.feeds[sensor.topic].sensors.append(sensor)
+        topics = [TopicSense(sense, topic, line) for sense, topic in plan["topics"].items()]
+        for each in topics:
+            self.feeds[plan["topics"][each.sense]["name"]].senses.append(each)
+        motions = [
             MotionSense(sense, self.sensors[resource], line)
             for resource, sense in plan["rest_sensors"].items()
         ]
-        self.also_cancel = {
-            name: [Canceller(node, action) for action in rest["also_cancel"]]
-            for name, rest in plan["rest"].items()
-        }
+        self._parts: list[Watch | Feed | TopicSense | MotionSense]
+        self._parts = [*self.watches.values(), *self.feeds.values(), *topics, *motions]
 
     @property
     def is_new(self) -> bool:
-        return monotonic() - self._began < self.connect_s
+        return monotonic() - self.began < self.connect_s
 
     def action(self, request: dict[str, Any]) -> Action:
-        action: Action = self._actions[request["name"]]
-        return action
+        return self._actions[request["name"]]
 
     def service(self, request: dict[str, Any]) -> Service:
-        service: Service = self._services[request["name"]]
-        return service
+        return self._services[request["name"]]
 
     def sensors_of(self, request: dict[str, Any]) -> list[RestSensor]:
         return [self.sensors[name] for name in request["resources"] if name in self.sensors]
@@ -76,14 +87,11 @@ class Robot:
         self.line.send(event="opened", types=types)
         if self.line.receive() is None:  # The host first checks the settings against the types.
             return
-        for sense, topic in self._plan["topics"].items():
-            self.topics.append(reader := TopicSense(self.node, sense, topic, self.line))
-            self._subscribe(topic["type"], topic["name"], reader.on_message)
         threading.Thread(target=self._listen, daemon=True).start()
         try:
             self._serve_host(executor)
         finally:
-            self._cancel_goals(executor)
+            self._wind_up(executor)
 
     def _listen(self) -> None:
         while True:
@@ -103,43 +111,57 @@ class Robot:
                     self._jobs[request["id"]] = Job(self, request)
                 elif job := self._jobs.get(request["id"]):
                     job.cancel()
+            if self.is_new:
+                self._cancel_leftovers()
             now = monotonic()
             # Before the jobs, so that the host knows of rest when it hears that a stop has ended.
-            for part in [*self._actions.values(), *self.topics, *self._motion_senses]:
+            for part in self._parts:
                 part.advance(now)
-            self._jobs = {key: job for key, job in self._jobs.items() if job.advance(now)}
+            self._advance_jobs(now)
             if now >= alive_due:
                 self.line.send(event="alive")
                 alive_due = now + ALIVE_EVERY_S
 
-    def _cancel_goals(self, executor: Any) -> None:
-        """Nobody is left to watch them, whether the host closed or was killed."""
-        goals = [goal for action in self._actions.values() for goal in action.work]
+    def _advance_jobs(self, now: float) -> None:
+        self._jobs = {key: job for key, job in self._jobs.items() if job.advance(now)}
+
+    def _cancel_leftovers(self) -> None:
+        """The goals of an earlier host of this robot, which was killed together with its child."""
+        self._early_ids.update(self._jobs)
+        for action in self._actions.values():
+            for goal_id in action.active:
+                if goal_id.startswith(self._mark) and goal_id.hex() not in self._early_ids:
+                    self._early_ids.add(goal_id.hex())
+                    action.adopt(goal_id, accepted=True)
+                    message = f"cancelling a goal of ours that was left on {action.name}"
+                    self.line.send(event="notice", message=message)
+
+    def _wind_up(self, executor: Any) -> None:
+        """Nobody is left to watch the goals, whether the host closed or was killed."""
+        goals = [goal for action in self._actions.values() for goal in action.goals.values()]
         for goal in goals:
             goal.cancel()
-        deadline = monotonic() + UNANSWERED_S
-        while monotonic() < deadline and any(
-            goal.live and goal.cancel_answer != "accepted" for goal in goals
-        ):
+        for job in self._jobs.values():
+            job.cancel()
+        began = disputed_at = now = monotonic()
+        while now - began < UNANSWERED_S:
+            if any(goal.live and goal.cancel_answer != "accepted" for goal in goals):
+                disputed_at = now
+            elif not self._jobs or now - disputed_at > LAST_JOBS_S:
+                return
             executor.spin_once(LONGEST_WAIT_S)
-            for action in self._actions.values():
-                action.advance(monotonic())
+            now = monotonic()
+            for watch in self.watches.values():
+                watch.advance(now)
+            self._advance_jobs(now)
 
-    def _rest_sensor(self, settings: dict[str, Any]) -> RestSensor:
-        sensor = RestSensor(settings)
-        if settings["odometry"]:
-            type_name, read = "nav_msgs/msg/Odometry", sensor.on_odometry
-        else:
-            type_name, read = "sensor_msgs/msg/JointState", sensor.on_joint_states
-        self._subscribe(type_name, sensor.topic, lambda message: read(message, monotonic()))
-        return sensor
-
-    def _subscribe(self, type_name: str, topic: str, callback: Callable[[Any], None]) -> None:
-        # Best effort: a reliable subscriber hears nothing from a best-effort publisher.
-        self.node.create_subscription(load(type_name), topic, callback, qos_profile_sensor_data)
+    def _watch(self, name: str) -> Watch:
+        if name not in self.watches:
+            self.watches[name] = Watch(self.node, name)
+        return self.watches[name]
 
 
-def _by_name(kind: Any, node: Any, entries: dict[str, Any]) -> dict[str, Any]:
+def _by_name(kind: Any, node: Any, entries: list[dict[str, Any]]) -> dict[str, Any]:
     """Two capabilities may share a server."""
-    types = {entry["name"]: entry["type"] for entry in entries.values()}
+    types = {entry["name"]: entry["type"] for entry in entries}
     return {name: kind(node, name, type_name) for name, type_name in types.items()}

@@ -5,15 +5,15 @@ cancelled with no handle: before its acceptance, or after the process that sent 
 """
 
 import math
-from collections.abc import Callable
 from time import monotonic
 from typing import Any
+from weakref import WeakValueDictionary
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from rclpy.qos import qos_profile_action_status_default
 
-from .messages import fill, load
+from .messages import fill, load, stamp_of
 
 CANCEL_AGAIN_S = 0.25
 ASK_AGAIN_S = 1.0
@@ -26,46 +26,88 @@ ENDS = {
 }
 
 
-class Canceller:
-    """Needs no type, since all actions are cancelled alike."""
+class Watch:
+    """Every client's goals on one action. It needs no type, since all actions are alike in this."""
 
-    def __init__(self, node: Any, action_name: str) -> None:
-        self.client = node.create_client(CancelGoal, f"{action_name}/_action/cancel_goal")
+    def __init__(self, node: Any, name: str) -> None:
+        self.name = name
+        self.statuses: dict[bytes, int] = {}  # As last published.
+        self.cut_short_at = -math.inf
+        """When a goal ended as canceled, if it is the last that has ended."""
+        self.canceller = node.create_client(CancelGoal, f"{name}/_action/cancel_goal")
+        self._cancel_due = 0.0
+        self._cancels: dict[bytes, Any] = {}
+        status_qos = qos_profile_action_status_default
+        node.create_subscription(
+            GoalStatusArray, f"{name}/_action/status", self._on_status, status_qos
+        )
+
+    @property
+    def active(self) -> list[bytes]:
+        return [each for each, status in self.statuses.items() if status not in ENDS]
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a goal of it may yet move the robot. A killed server's do, for some 20 s."""
+        return bool(self.active) and self.canceller.service_is_ready()
 
     def cancel(self, goal_id: bytes) -> Any:
         request = CancelGoal.Request()
         request.goal_info.goal_id.uuid = list(goal_id)
-        return self.client.call_async(request)
+        return self.canceller.call_async(request)
 
     def cancel_all(self) -> None:
-        """Other clients' goals too. The answer would prove nothing, so it is not waited for."""
-        self.client.remove_pending_request(self.cancel(bytes(16)))
+        """Only the statuses tell what comes of it."""
+        self._cancel_due = monotonic() + CANCEL_AGAIN_S
+        if self.canceller.service_is_ready():
+            self.canceller.remove_pending_request(self.cancel(bytes(16)))
+            # By name too: a server that has restarted publishes nothing, but says "unknown".
+            _forget(self.canceller, list(self._cancels.values()))
+            self._cancels = {each: self.cancel(each) for each in self.active}
+
+    def keep_cancelling(self) -> None:
+        if self.is_busy and monotonic() >= self._cancel_due:
+            self.cancel_all()
+
+    def advance(self, now: float) -> None:
+        for goal_id in [each for each, answer in self._cancels.items() if answer.done()]:
+            answer = self._cancels.pop(goal_id).result()
+            if answer.return_code == answer.ERROR_UNKNOWN_GOAL_ID:
+                self.statuses.pop(goal_id, None)
+
+    def _on_status(self, message: Any) -> None:
+        before = self.statuses
+        self.statuses = {_id(each.goal_info): each.status for each in message.status_list}
+        for each in sorted(message.status_list, key=lambda each: stamp_of(each.goal_info)):
+            if each.status in ENDS and before.get(_id(each.goal_info)) not in ENDS:
+                was_cancelled = each.status == GoalStatus.STATUS_CANCELED
+                self.cut_short_at = monotonic() if was_cancelled else -math.inf
 
 
-class Action:
+class Action(Watch):
+    """An action to which we send goals of our own."""
+
     def __init__(self, node: Any, name: str, type_name: str) -> None:
-        self.name, self.type_name = name, type_name
+        super().__init__(node, name)
+        self.type_name = type_name
         self.goals: dict[bytes, Goal] = {}
-        self.statuses: dict[bytes, int] = {}  # Of every client's goals, as last published.
+        # The last feedback can come after the result, and is heard for as long as a job cares.
+        self._listeners: WeakValueDictionary[bytes, Goal] = WeakValueDictionary()
         self._type = load(type_name)
         wire, root = self._type.Impl, f"{name}/_action"
-        self.canceller = Canceller(node, name)
         self.sender = node.create_client(wire.SendGoalService, f"{root}/send_goal")
         self.results = node.create_client(wire.GetResultService, f"{root}/get_result")
-        node.create_subscription(wire.FeedbackMessage, f"{root}/feedback", self._on_feedback, 1)
-        node.create_subscription(
-            GoalStatusArray, f"{root}/status", self._on_status, qos_profile_action_status_default
-        )
+        node.create_subscription(wire.FeedbackMessage, f"{root}/feedback", self._on_feedback, 10)
 
     @property
     def present(self) -> bool:
         """A killed server stays so for some 20 s."""
-        clients = self.sender, self.results, self.canceller.client
+        clients = self.sender, self.results, self.canceller
         return all(client.service_is_ready() for client in clients)
 
     @property
-    def work(self) -> list["Goal"]:
-        return list(self.goals.values())
+    def is_busy(self) -> bool:
+        return super().is_busy or any(goal.live for goal in self.goals.values())
 
     def prepare(self, fields: dict[str, Any]) -> Any:
         return fill(self._type.Goal(), fields)
@@ -73,7 +115,8 @@ class Action:
     def start(self, goal_id: bytes, message: Any) -> "Goal":
         request = self.sender.srv_type.Request(goal=message)
         request.goal_id.uuid = list(goal_id)
-        goal = self.goals[goal_id] = Goal(self, goal_id, self.sender.call_async(request))
+        goal = Goal(self, goal_id, self.sender.call_async(request))
+        self.goals[goal_id] = self._listeners[goal_id] = goal
         return goal
 
     def adopt(self, goal_id: bytes, *, accepted: bool) -> "Goal":
@@ -83,22 +126,21 @@ class Action:
         goal.cancel()
         return goal
 
-    def adopt_strangers(self) -> list["Goal"]:
-        active = [each for each, status in self.statuses.items() if status not in ENDS]
-        return [self.adopt(each, accepted=True) for each in active if each not in self.goals]
+    def cancel_all(self) -> None:
+        super().cancel_all()
+        for goal in self.goals.values():
+            goal.cancel()
 
     def advance(self, now: float) -> None:
+        super().advance(now)
         for goal_id, goal in list(self.goals.items()):
             goal.advance(now)
             if goal.end:
                 del self.goals[goal_id]
                 self.statuses.pop(goal_id, None)  # A server that has died cannot update it.
 
-    def _on_status(self, message: Any) -> None:
-        self.statuses = {_id(each.goal_info): each.status for each in message.status_list}
-
     def _on_feedback(self, message: Any) -> None:
-        if goal := self.goals.get(_id(message)):
+        if goal := self._listeners.get(_id(message)):
             goal.feedback, goal.heard_at = message.feedback, monotonic()
 
 
@@ -144,7 +186,7 @@ class Goal:
             self.end, self.result = ENDS.get(answer.status, "lost"), answer.result
         if self.end:
             _forget(self._action.sender, [self._acceptance] if self._acceptance else [])
-            _forget(self._action.canceller.client, self._cancels)
+            _forget(self._action.canceller, self._cancels)
             _forget(self._action.results, self._questions)
 
     def _read_acceptance(self) -> None:
@@ -161,8 +203,8 @@ class Goal:
     def _send_cancel(self, now: float) -> None:
         self._cancel_due = now + CANCEL_AGAIN_S
         if self.live:
-            _forget(self._action.canceller.client, self._cancels[:-8])
-            self._cancels = [*self._cancels[-8:], self._action.canceller.cancel(self._id)]
+            _forget(self._action.canceller, self._cancels[:-8])
+            self._cancels = [*self._cancels[-8:], self._action.cancel(self._id)]
 
     def _read_cancel(self, answer: Any) -> None:
         # rclpy refuses with the code for "no error", and says "terminated" of a goal that is
@@ -188,30 +230,25 @@ class Goal:
 class Service:
     def __init__(self, node: Any, name: str, type_name: str) -> None:
         self.name, self.type_name = name, type_name
-        self.work: list[Call] = []
         self._client = node.create_client(load(type_name), name)
+        self._responses: list[Any] = []
 
     @property
     def present(self) -> bool:
         return bool(self._client.service_is_ready())
 
+    @property
+    def is_busy(self) -> bool:
+        return not all(each.done() for each in self._responses) and self.present
+
     def prepare(self, fields: dict[str, Any]) -> Any:
         return fill(self._client.srv_type.Request(), fields)
 
-    def start(self, request: Any) -> "Call":
-        call = Call(self._client.call_async(request), lambda: self.present)
-        self.work = [*(each for each in self.work if each.live), call]
-        return call
-
-
-class Call:
-    def __init__(self, response: Any, is_present: Callable[[], bool]) -> None:
-        self.response = response
-        self._is_present = is_present
-
-    @property
-    def live(self) -> bool:
-        return not self.response.done() and self._is_present()
+    def start(self, request: Any) -> Any:
+        """The future of its response."""
+        response = self._client.call_async(request)
+        self._responses = [*(each for each in self._responses if not each.done()), response]
+        return response
 
 
 def _id(holder: Any) -> bytes:

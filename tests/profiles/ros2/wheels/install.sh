@@ -14,7 +14,7 @@ print(sysconfig.get_paths()["include"], numpy.get_include(), sep=";")')
 sed -i "s#\"/opt/python/[^\"]*/numpy/[^\"]*\"#\"$includes\"#" "$venv"/share/*/cmake/*_pyExport.cmake
 
 export AMENT_PREFIX_PATH=$venv PATH=$venv/bin:$PATH
-for package in nav2_msgs control_msgs; do
+for package in nav2_msgs control_msgs errand_msgs; do
     source=$venv/src/$package
     mkdir -p "$source"
     cp -r "$here/$package"/* "$here/CMakeLists.txt" "$source"

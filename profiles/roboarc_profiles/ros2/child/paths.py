@@ -1,0 +1,42 @@
+"""A field inside a message, such as `pose.position.x`, `data[2]` or `position[elbow]`.
+
+The host uses this too, on messages that have become plain data.
+"""
+
+import re
+from typing import Any
+
+_STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
+_PATH = re.compile(r"\w+(\.\w+|\[[^\]]+\])*", re.ASCII)
+
+
+class NotNamed(LookupError):
+    """The message has no item of that name. Another publisher's may."""
+
+
+def steps(path: str) -> list[str | int]:
+    """Raises ValueError."""
+    if not _PATH.fullmatch(path):
+        raise ValueError(f"{path[:80]!r} is not a field, such as `pose.position.x` or `data[0]`.")
+    parts = [item or name for item, name in _STEP.findall(path)]
+    return [int(part) if re.fullmatch(r"-?\d+", part, re.ASCII) else part for part in parts]
+
+
+def follow(message: Any, path: list[str | int]) -> Any:
+    """Raises LookupError. An item's name is looked up in the list `name` beside its own."""
+    holder, value = None, message
+    for step in path:
+        if isinstance(step, int):
+            inner = value[step]
+        elif isinstance(value, dict) or not hasattr(value, "__len__"):
+            inner = _field(value, step)
+        elif step in (names := list(_field(holder, "name"))):
+            inner = value[names.index(step)]
+        else:
+            raise NotNamed(step)
+        holder, value = value, inner
+    return value
+
+
+def _field(message: Any, name: str) -> Any:
+    return message[name] if isinstance(message, dict) else getattr(message, name)

@@ -1,0 +1,216 @@
+"""A capability's inputs and outputs, and where each of them lies in a ROS message.
+
+ROS fills a number that nobody gives with zero, and a robot goes there. So each number of a goal is
+a required input, unless the settings give it, or list it as `optional`.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from roboarc import ValueSpec
+
+from . import fields
+from .child import paths
+from .fields import Specs
+from .settings import Fields, Server
+
+_NUMBERS = ("number", "integer", "duration_ms")
+_TIME = {"sec", "nanosec"}
+_TIMES_THAT_MAY_BE_ZERO = re.compile("stamp|tolerance|timeout|allowance")  # Now, or the default.
+
+
+class Ports:
+    """`specs` are what a workflow sees. Each is the field of its name, unless `places` has it."""
+
+    def __init__(self, specs: Specs, places: Mapping[str, str] | None = None) -> None:
+        self.specs = specs
+        self._places = {name: (places or {}).get(name, name) for name in specs}
+
+    @classmethod
+    def declared(cls, table: Fields, key: str) -> "Ports":
+        """From `inputs` or `outputs` of the settings. Raises ValueError."""
+        specs: Specs = {}
+        places: dict[str, str] = {}
+        for path, entry in _entries(table):
+            try:
+                if "field" in entry:
+                    paths.steps(places.setdefault(path, str(entry.pop("field"))))
+                    if "." in path:
+                        raise ValueError("with `field`, give it a name with no dot")
+                elif "[" in path:
+                    raise ValueError('name it, as in NAME = { field = "data[0]", type = "number" }')
+                specs = _joined(specs, _nested(path, msgspec.convert(entry, ValueSpec)))
+            except (ValueError, msgspec.ValidationError) as error:
+                raise ValueError(f"in {key}.{path[:200]}: {error}") from None
+        return cls(specs, places)
+
+    def check_against(self, actual: Specs, where: str, *, sent: bool) -> None:
+        """Raises ValueError unless each is part of what ROS has."""
+        for name, place in self._places.items():
+            field = fields.find(actual, place, where)
+            fields.check_type(self.specs[name], field, f"{where}.{place}", sent=sent)
+
+    # As inputs
+
+    def demanding(self, server: Server) -> "Ports":
+        """With each made required that would otherwise be sent as zero. Raises ValueError."""
+        for place in self._places.values():
+            if not all(isinstance(step, str) for step in paths.steps(place)) or "[" in place:
+                raise ValueError(f"an input cannot be one item, as {place} is: declare the list.")
+        self._as_fields()  # To see that no two are the same field.
+        specs = {
+            name: _demanding(self.specs[name], place, server)
+            for name, place in self._places.items()
+        }
+        return Ports(specs, self._places)
+
+    def ungiven(self, actual: Specs, server: Server) -> list[str]:
+        """The numbers of the message that no argument need give, and that the settings do not."""
+        return list(_ungiven(actual, self._as_fields(), "", server))
+
+    def message(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        message: dict[str, Any] = {}
+        for name, value in args.items():
+            for step in reversed(self._places[name].split(".")):
+                value = {step: value}
+            message = fields.merged(message, value)
+        return message
+
+    def _as_fields(self) -> Specs:
+        specs: Specs = {}
+        for name, place in self._places.items():
+            specs = _joined(specs, _nested(place, self.specs[name]))
+        return specs
+
+    # As outputs
+
+    def always_given(self) -> Specs:
+        """A ROS message has all of its fields, so a later step may rely on each."""
+        return {name: _always_given(spec) for name, spec in self.specs.items()}
+
+    def pick(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        """The declared part of a message. Raises KeyError for a field that it lacks."""
+        picked = {}
+        for name, place in self._places.items():
+            if (value := fields.read(message, place)) is None:
+                raise KeyError(place)
+            picked[name] = _pick(self.specs[name], value)
+        return picked
+
+
+def left_by(fixed: Mapping[str, Any], specs: Specs) -> Specs:
+    """The fields that are left for a workflow to give."""
+    left = {}
+    for name, spec in specs.items():
+        if name not in fixed:
+            left[name] = spec
+        elif isinstance(fixed[name], dict) and (rest := left_by(fixed[name], spec.fields or {})):
+            left[name] = replace(spec, fields=rest)
+    return left
+
+
+def _entries(table: Fields, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each dotted name with its spec. TOML makes tables of dots that have no quotes around them."""
+    for name, entry in table.items():
+        if isinstance(entry, ValueSpec):
+            yield path + name, msgspec.to_builtins(entry)
+        elif not isinstance(entry, dict):
+            yield path + name, {"type": entry}
+        elif not entry or isinstance(entry.get("type", entry.get("field")), str):
+            yield path + name, dict(entry)
+        else:
+            yield from _entries(entry, f"{path}{name}.")
+
+
+def _nested(path: str, spec: ValueSpec) -> Specs:
+    name, _, below = path.partition(".")
+    if not below:
+        return {name: spec}
+    inner = _nested(below, spec)
+    return {name: ValueSpec("object", required=spec.required, fields=inner)}
+
+
+def _joined(these: Specs, those: Specs) -> Specs:
+    both = these | those
+    for name in these.keys() & those.keys():
+        this, that = these[name], those[name]
+        if not (this.fields and that.fields):
+            raise ValueError(f"the field {name!r} is declared twice.")
+        inner = _joined(this.fields, that.fields)
+        both[name] = replace(this, required=this.required or that.required, fields=inner)
+    return both
+
+
+def _is_one_value(spec: ValueSpec) -> bool:
+    """A time or a quaternion: whoever gives a part of it means the rest to be zero."""
+    names = set(spec.fields or ())
+    return bool(names) and (names <= _TIME or ("w" in names and names <= set("xyzw")))
+
+
+def _is_waived(path: str, server: Server) -> bool:
+    return any(f"{path}.".startswith(f"{each}.") for each in server.optional)
+
+
+def _has_a_value(spec: ValueSpec, path: str, server: Server) -> bool:
+    """Whether it is sent as somebody meant it, even if no argument gives it."""
+    if spec.default is not None or fields.read(server.fixed, path) is not None:
+        return True
+    is_time = set(spec.fields or "-") <= _TIME
+    return is_time and bool(_TIMES_THAT_MAY_BE_ZERO.search(path.rpartition(".")[2]))
+
+
+def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = False) -> ValueSpec:
+    if _is_waived(path, server):
+        return spec
+    if spec.items:
+        # An argument replaces the whole of a fixed list, so that gives nothing to its items.
+        items = _demanding(spec.items, path, replace(server, fixed={}), in_list=True)
+        return replace(spec, items=items)
+    if spec.fields and not _is_one_value(spec):
+        inner = {name: _demanding(s, f"{path}.{name}", server) for name, s in spec.fields.items()}
+        if any(each.required and each.default is None for each in inner.values()):
+            return replace(spec, fields=inner, required=not in_list)
+        # The defaults inside an object count only if the object is there.
+        has_defaults = any(each.default is not None for each in inner.values())
+        default = {} if has_defaults and spec.default is None else spec.default
+        return replace(spec, fields=inner, default=default)
+    matters = spec.type in (*_NUMBERS, "boolean", "object") and not in_list
+    return (
+        replace(spec, required=True) if matters and not _has_a_value(spec, path, server) else spec
+    )
+
+
+def _ungiven(actual: Specs, declared: Specs, path: str, server: Server) -> Iterator[str]:
+    for name, spec in actual.items():
+        here, given = path + name, declared.get(name)
+        if _is_waived(here, server):
+            continue
+        if spec.items and spec.items.fields and given and given.items:
+            inner = given.items.fields or {}
+            yield from _ungiven(spec.items.fields, inner, f"{here}.", replace(server, fixed={}))
+        if spec.fields and not _is_one_value(spec):
+            yield from _ungiven(spec.fields, (given and given.fields) or {}, f"{here}.", server)
+        elif not (given and (given.required or given.default is not None)):
+            is_zero = spec.required or spec.type in (*_NUMBERS, "object")
+            if is_zero and not _has_a_value(spec, here, server):
+                yield here
+
+
+def _always_given(spec: ValueSpec) -> ValueSpec:
+    if spec.items:
+        spec = replace(spec, items=_always_given(spec.items))
+    if spec.fields:
+        spec = replace(spec, fields={name: _always_given(s) for name, s in spec.fields.items()})
+    return replace(spec, required=True, default=None)
+
+
+def _pick(spec: ValueSpec, value: Any) -> Any:
+    if spec.items:
+        return [_pick(spec.items, each) for each in value]
+    if spec.fields:
+        return {name: _pick(field, value[name]) for name, field in spec.fields.items()}
+    return value

@@ -1,2 +1,0 @@
-float64 position
-float64 max_effort
