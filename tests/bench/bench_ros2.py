@@ -1,6 +1,7 @@
 """The ros2 profile: how soon a cancel arrives, what a cancel really does, and the tick."""
 
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -12,9 +13,9 @@ import trio
 
 from tests.bench import lateness
 from tests.bench.bench_robots import SEEDS, report_stops
-from tests.bench.report import compare, percentile
+from tests.bench.report import compare, note, percentile
 from tests.profiles.ros2.graph import Peer, base, open_ros, private_network
-from tests.profiles.ros2.nav2_tiago import cancel_drive, open_nav2_tiago
+from tests.profiles.ros2.nav2_tiago import cancel_drive, open_nav2_tiago, seeded_stop
 from tests.workflows import step, workflow
 
 CANCELS = 300
@@ -49,11 +50,11 @@ for _ in sys.stdin:
 
 
 @contextmanager
-def a_peer():
+def a_peer(script="puppet.py"):
     with tempfile.TemporaryDirectory() as folder, private_network(Path(folder)) as python:
         # Or a real robot's store and claim would be used.
         os.environ.update(XDG_STATE_HOME=folder, ROBOARC_MACHINE_DIR=folder)
-        peer = Peer(python)
+        peer = Peer(python, script)
         try:
             yield peer
         finally:
@@ -110,10 +111,30 @@ async def cancel_drives(peer):
         return [await cancel_drive(seed, host, data) for seed in SEEDS]
 
 
+async def stop_drives(peer):
+    """With default settings. In one stop of eight, the servers refuse every cancel."""
+    async with open_nav2_tiago(peer, patient=False) as (host, data):
+        stops = [await seeded_stop(seed, peer, host, data, deaf_one_in=8) for seed in SEEDS]
+    for driver, ours in (("our own", True), ("another client's", False)):
+        some = [stop for stop in stops if (stop.driver == "us") is ours]
+        times = [stop.stop_s for stop in some if stop.confirmed]
+        false = [stop for stop in some if stop.confirmed and not stop.at_rest]
+        note(
+            f"stops of {driver} drive",
+            f"{len(some)}, of which {sum(stop.was_moving for stop in some)} in motion;"
+            f" {len(times)} confirmed, in a median of {statistics.median(times):.2f} s and at most"
+            f" {max(times):.2f} s; {sum(not stop.confirmed for stop in some)} unconfirmed, of which"
+            f" {sum(stop.was_refused and not stop.confirmed for stop in some)} were refused;"
+            f" {len(false)} confirmed and not at rest {f'MISSED {false}' if false else 'met'}",
+        )
+
+
 def main():
     with a_peer() as peer:
         trio.run(cancel_latency, peer)
     with a_peer() as peer:
         lateness.judge("200 Hz odometry", partial(trio.run, ticks_beside_odometry, peer), SECONDS)
-    with a_peer() as peer:
+    with a_peer("nav2_stack.py") as peer:
         report_stops("Nav2 preset over TIAGo", trio.run(cancel_drives, peer), "m")
+    with a_peer("nav2_stack.py") as peer:
+        trio.run(stop_drives, peer)

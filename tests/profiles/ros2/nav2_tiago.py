@@ -85,6 +85,7 @@ class Stop(NamedTuple):
     driver: str  # "us", or the action that another client used.
     how: str
     was_moving: bool
+    was_refused: bool
     confirmed: bool
     stop_s: float
     at_rest: bool  # From the verdict on, for longer than any server stands still.
@@ -125,7 +126,7 @@ async def seeded_stop(seed, peer, host, data, deaf_one_in=None):
     runtime.stop_all()
     assert (await runtime.stop_verdict()).verdict == "confirmed"
     runtime.resume()
-    return Stop(driver, how, bool(was_moving), confirmed, stop_s, at_rest)
+    return Stop(driver, how, bool(was_moving), bool(is_deaf), confirmed, stop_s, at_rest)
 
 
 async def stays_at_rest(data, seconds):

@@ -2,19 +2,19 @@
 
 import math
 from contextlib import suppress
-from time import monotonic
 from typing import Any, NamedTuple
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from .messages import Refusal, load
+from .node import Inbox, Node
 from .rest import RestSensor
 from .topics import TopicSense
 
 LOOK_EVERY_S = 0.1
 OVERLAP_S = 1.0  # A subscription outlives its use, while the one after it is being matched.
 REPLAY_S = 0.1  # A latched publisher sends all that it has kept in one burst.
-DEPTH = 10
+DEPTH = 50
 
 
 class Qos(NamedTuple):
@@ -31,14 +31,14 @@ class Feed:
     Senses get what is latched, and reliably where they can. Rest needs only new measurements.
     """
 
-    def __init__(self, node: Any, name: str, type_name: str | None) -> None:
+    def __init__(self, node: Node, name: str, type_name: str | None) -> None:
         self.name = name
         self.senses: list[TopicSense] = []
         self.sensors: list[RestSensor] = []
         self.publishers: list[Any] = []
         self._node = node
         self._type_name = type_name
-        self._subscriptions: dict[Qos, Any] = {}
+        self._inboxes: dict[Qos, Inbox] = {}
         self._wanted_at: dict[Qos, float] = {}
         self._latchers: set[bytes] = set()
         self._replay: list[Any] | None = []  # None once it is over.
@@ -57,6 +57,9 @@ class Feed:
         return None
 
     def advance(self, now: float) -> None:
+        for qos, inbox in self._inboxes.items():
+            for message in inbox.take():
+                self._hear(message, qos.latched, now)
         if self._replay and now >= self._replay_ends:
             for sense in self.senses:
                 sense.on_replay(self._replay, len(self._latchers), now)
@@ -66,7 +69,7 @@ class Feed:
             self._follow_publishers(now)
 
     def _follow_publishers(self, now: float) -> None:
-        self.publishers = self._node.get_publishers_info_by_topic(self.name)
+        self.publishers = self._node.ros.get_publishers_info_by_topic(self.name)
         if self._type_name is None and self.publishers:
             with suppress(Refusal, ValueError):
                 load(type_name := self.publishers[0].topic_type)
@@ -85,15 +88,15 @@ class Feed:
 
         for qos in _wanted(set(offers.values())):
             self._wanted_at[qos] = now
-            if qos not in self._subscriptions:
+            if qos not in self._inboxes:
                 self._subscribe(self._type_name, qos)
-        for qos in [qos for qos in self._subscriptions if now - self._wanted_at[qos] > OVERLAP_S]:
-            self._node.destroy_subscription(self._subscriptions.pop(qos))
+        for qos in [qos for qos in self._inboxes if now - self._wanted_at[qos] > OVERLAP_S]:
+            self._inboxes.pop(qos).close()
 
     def _forget_what_was_latched(self, now: float) -> None:
         """A publisher has left. Those that remain repeat their word to a new subscription."""
-        for qos in [qos for qos in self._subscriptions if qos.latched]:
-            self._node.destroy_subscription(self._subscriptions.pop(qos))
+        for qos in [qos for qos in self._inboxes if qos.latched]:
+            self._inboxes.pop(qos).close()
         self._replay = None
         for sense in self.senses:
             sense.let_go(now)
@@ -106,12 +109,9 @@ class Feed:
         )
         if qos.latched:
             self._replay = []
-        self._subscriptions[qos] = self._node.create_subscription(
-            load(type_name), self.name, lambda message: self._hear(message, qos.latched), profile
-        )
+        self._inboxes[qos] = self._node.subscribe(load(type_name), self.name, profile)
 
-    def _hear(self, message: Any, latched: bool) -> None:
-        now = monotonic()
+    def _hear(self, message: Any, latched: bool, now: float) -> None:
         if latched and self._replay is not None:
             if not self._replay:
                 self._replay_ends = now + REPLAY_S

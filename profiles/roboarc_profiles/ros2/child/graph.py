@@ -1,7 +1,6 @@
 """What the live graph has."""
 
 from contextlib import suppress
-from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -9,6 +8,7 @@ from rclpy.action.graph import get_action_server_names_and_types_by_node
 from rclpy.qos import qos_profile_sensor_data
 
 from .messages import Refusal, describe, did_you_mean, load, plain
+from .node import Inbox, Node
 from .servers import Action, Service
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -28,28 +28,26 @@ def why_absent(node: Any, server: Action | Service) -> str:
     )
 
 
-def survey(node: Any, executor: Any, seconds: float) -> dict[str, Any]:
+def survey(node: Node, seconds: float) -> dict[str, Any]:
     """What is served and published, with each topic's joints and each battery's reading."""
     joints: dict[str, dict[str, None]] = {}
     charges: dict[str, float | None] = {}
-    heard: set[str] = set()
-
-    def sample(topic: str, message: Any) -> None:
-        if hasattr(message, "percentage"):
-            charges[topic] = plain(message.percentage)
-        else:
-            joints.setdefault(topic, {}).update(dict.fromkeys(message.name))
-
+    inboxes: dict[str, Inbox] = {}
     deadline = monotonic() + seconds
     while monotonic() < deadline:
-        executor.spin_once(0.05)
-        for topic, type_name in _published(node).items():
-            if type_name in (JOINT_STATE, BATTERY_STATE) and topic not in heard:
-                heard.add(topic)
-                qos = qos_profile_sensor_data
-                node.create_subscription(load(type_name), topic, partial(sample, topic), qos)
+        node.spin(0.05)
+        for topic, type_name in _published(node.ros).items():
+            if type_name not in (JOINT_STATE, BATTERY_STATE):
+                continue
+            if topic not in inboxes:
+                inboxes[topic] = node.subscribe(load(type_name), topic, qos_profile_sensor_data)
+            for message in inboxes[topic].take():
+                if hasattr(message, "percentage"):
+                    charges[topic] = plain(message.percentage)
+                else:
+                    joints.setdefault(topic, {}).update(dict.fromkeys(message.name))
 
-    found = {**_served(node), "topics": _published(node)}
+    found = {**_served(node.ros), "topics": _published(node.ros)}
     types = {}
     for type_name in {each for named in found.values() for each in named.values()}:
         with suppress(Refusal, ValueError):  # Its package is on the robot, and not here.

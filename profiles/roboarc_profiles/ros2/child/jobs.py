@@ -264,7 +264,7 @@ class Job:
     def _absences(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> list[str]:
-        problems = [why_absent(self._robot.node, each) for each in servers if not each.present]
+        problems = [why_absent(self._robot.node.ros, each) for each in servers if not each.present]
         for sensor in sensors:
             if silence := sensor.silence(monotonic()):
                 cause = self._robot.feeds[sensor.topic].why_unheard() or sensor.misfit

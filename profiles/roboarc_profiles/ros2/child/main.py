@@ -1,11 +1,7 @@
 """Does what the host's first line asks."""
 
-import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
 from .line import Line
 from .messages import Refusal, describe_all
@@ -25,15 +21,17 @@ def main() -> None:
         if request["op"] == "describe":
             line.send(event="described", types=types)
             return
-        with _node() as (node, executor):
+        from .node import joined
+
+        with joined() as node:
             if request["op"] == "survey":
                 from .graph import survey
 
-                line.send(event="surveyed", **survey(node, executor, request["seconds"]))
+                line.send(event="surveyed", **survey(node, request["seconds"]))
             else:
                 from .robot import Robot
 
-                Robot(node, request, line).serve(executor, types)
+                Robot(node, request, line).serve(types)
     except Refusal as refusal:
         line.send(event="refused", message=str(refusal))
 
@@ -46,33 +44,3 @@ def _require_rclpy() -> None:
             f"{sys.executable} cannot import rclpy ({error}). Source your ROS installation's"
             " setup.bash first, and set `python` to the Python that it was built for."
         ) from None
-
-
-@contextmanager
-def _node() -> Iterator[tuple[Any, Any]]:
-    import rclpy
-    from rclpy.executors import SingleThreadedExecutor
-    from rclpy.signals import SignalHandlerOptions
-
-    context = rclpy.Context()
-    # With no log file it needs no home, which a service's user may lack.
-    arguments = ["--ros-args", "--disable-external-lib-logs"]
-    try:
-        rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
-        node = rclpy.create_node(
-            f"roboarc_{os.getpid()}",
-            context=context,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
-    except RuntimeError as error:
-        raise Refusal(
-            f"ROS could not start: {error}. Check ROS_DOMAIN_ID, ROS_HOME and RMW_IMPLEMENTATION."
-        ) from None
-    executor = SingleThreadedExecutor(context=context)
-    executor.add_node(node)
-    try:
-        yield node, executor
-    finally:
-        node.destroy_node()
-        context.shutdown()

@@ -12,11 +12,12 @@ from .feed import Feed
 from .jobs import Job
 from .line import Line
 from .messages import Refusal
+from .node import Node
 from .rest import RestSensor
 from .servers import UNANSWERED_S, Action, Service, Watch
 from .topics import MotionSense, TopicSense
 
-LONGEST_WAIT_S = 0.025
+LONGEST_WAIT_S = 0.01  # For which a topic's message may lie unread.
 ALIVE_EVERY_S = 1.0
 LAST_JOBS_S = 1.5  # With the host gone and every cancel agreed, how long its jobs may go on.
 
@@ -24,14 +25,14 @@ LAST_JOBS_S = 1.5  # With the host gone and every cancel agreed, how long its jo
 class Robot:
     """`plan` is the host's first line."""
 
-    def __init__(self, node: Any, plan: dict[str, Any], line: Line) -> None:
+    def __init__(self, node: Node, plan: dict[str, Any], line: Line) -> None:
         self.node = node
         self.line = line
         self.connect_s: float = plan["connect_ms"] / 1000
         self.began = monotonic()
         self._mark = bytes.fromhex(plan["mark"])
         self._requests: deque[dict[str, Any] | None] = deque()
-        self._wake = node.create_guard_condition(lambda: None)
+        self._wake = node.ros.create_guard_condition(lambda: None)
         self._jobs: dict[str, Job] = {}
         self._early_ids: set[str] = set()  # Of the goals and jobs that it has had while it is new.
 
@@ -83,15 +84,15 @@ class Robot:
     def sensors_of(self, request: dict[str, Any]) -> list[RestSensor]:
         return [self.sensors[name] for name in request["resources"] if name in self.sensors]
 
-    def serve(self, executor: Any, types: dict[str, Any]) -> None:
+    def serve(self, types: dict[str, Any]) -> None:
         self.line.send(event="opened", types=types)
         if self.line.receive() is None:  # The host first checks the settings against the types.
             return
         threading.Thread(target=self._listen, daemon=True).start()
         try:
-            self._serve_host(executor)
+            self._serve_host()
         finally:
-            self._wind_up(executor)
+            self._wind_up()
 
     def _listen(self) -> None:
         while True:
@@ -100,10 +101,10 @@ class Robot:
                 return
             self._wake.trigger()
 
-    def _serve_host(self, executor: Any) -> None:
+    def _serve_host(self) -> None:
         alive_due = 0.0
         while True:
-            executor.spin_once(LONGEST_WAIT_S)
+            self.node.spin(LONGEST_WAIT_S)
             while self._requests:
                 if (request := self._requests.popleft()) is None:
                     return
@@ -113,16 +114,15 @@ class Robot:
                     job.cancel()
             if self.is_new:
                 self._cancel_leftovers()
-            now = monotonic()
-            # Before the jobs, so that the host knows of rest when it hears that a stop has ended.
-            for part in self._parts:
-                part.advance(now)
-            self._advance_jobs(now)
+            self._advance(now := monotonic())
             if now >= alive_due:
                 self.line.send(event="alive")
                 alive_due = now + ALIVE_EVERY_S
 
-    def _advance_jobs(self, now: float) -> None:
+    def _advance(self, now: float) -> None:
+        # Before the jobs, so that the host knows of rest when it hears that a stop has ended.
+        for part in self._parts:
+            part.advance(now)
         self._jobs = {key: job for key, job in self._jobs.items() if job.advance(now)}
 
     def _cancel_leftovers(self) -> None:
@@ -136,7 +136,7 @@ class Robot:
                     message = f"cancelling a goal of ours that was left on {action.name}"
                     self.line.send(event="notice", message=message)
 
-    def _wind_up(self, executor: Any) -> None:
+    def _wind_up(self) -> None:
         """Nobody is left to watch the goals, whether the host closed or was killed."""
         goals = [goal for action in self._actions.values() for goal in action.goals.values()]
         for goal in goals:
@@ -149,11 +149,8 @@ class Robot:
                 disputed_at = now
             elif not self._jobs or now - disputed_at > LAST_JOBS_S:
                 return
-            executor.spin_once(LONGEST_WAIT_S)
-            now = monotonic()
-            for watch in self.watches.values():
-                watch.advance(now)
-            self._advance_jobs(now)
+            self.node.spin(LONGEST_WAIT_S)
+            self._advance(now := monotonic())
 
     def _watch(self, name: str) -> Watch:
         if name not in self.watches:
@@ -161,7 +158,7 @@ class Robot:
         return self.watches[name]
 
 
-def _by_name(kind: Any, node: Any, entries: list[dict[str, Any]]) -> dict[str, Any]:
+def _by_name(kind: Any, node: Node, entries: list[dict[str, Any]]) -> dict[str, Any]:
     """Two capabilities may share a server."""
     types = {entry["name"]: entry["type"] for entry in entries}
     return {name: kind(node, name, type_name) for name, type_name in types.items()}

@@ -11,9 +11,10 @@ from weakref import WeakValueDictionary
 
 from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
-from rclpy.qos import qos_profile_action_status_default
+from rclpy.qos import QoSProfile, qos_profile_action_status_default
 
 from .messages import fill, load, stamp_of
+from .node import Node
 
 CANCEL_AGAIN_S = 0.25
 ASK_AGAIN_S = 1.0
@@ -29,18 +30,16 @@ ENDS = {
 class Watch:
     """Every client's goals on one action. It needs no type, since all actions are alike in this."""
 
-    def __init__(self, node: Any, name: str) -> None:
+    def __init__(self, node: Node, name: str) -> None:
         self.name = name
         self.statuses: dict[bytes, int] = {}  # As last published.
         self.cut_short_at = -math.inf
         """When a goal ended as canceled, if it is the last that has ended."""
-        self.canceller = node.create_client(CancelGoal, f"{name}/_action/cancel_goal")
+        self.canceller = node.ros.create_client(CancelGoal, f"{name}/_action/cancel_goal")
         self._cancel_due = 0.0
         self._cancels: dict[bytes, Any] = {}
         status_qos = qos_profile_action_status_default
-        node.create_subscription(
-            GoalStatusArray, f"{name}/_action/status", self._on_status, status_qos
-        )
+        self._status_inbox = node.subscribe(GoalStatusArray, f"{name}/_action/status", status_qos)
 
     @property
     def active(self) -> list[bytes]:
@@ -70,6 +69,8 @@ class Watch:
             self.cancel_all()
 
     def advance(self, now: float) -> None:
+        for message in self._status_inbox.take():
+            self._on_status(message)
         for goal_id in [each for each, answer in self._cancels.items() if answer.done()]:
             answer = self._cancels.pop(goal_id).result()
             if answer.return_code == answer.ERROR_UNKNOWN_GOAL_ID:
@@ -87,7 +88,7 @@ class Watch:
 class Action(Watch):
     """An action to which we send goals of our own."""
 
-    def __init__(self, node: Any, name: str, type_name: str) -> None:
+    def __init__(self, node: Node, name: str, type_name: str) -> None:
         super().__init__(node, name)
         self.type_name = type_name
         self.goals: dict[bytes, Goal] = {}
@@ -95,9 +96,11 @@ class Action(Watch):
         self._listeners: WeakValueDictionary[bytes, Goal] = WeakValueDictionary()
         self._type = load(type_name)
         wire, root = self._type.Impl, f"{name}/_action"
-        self.sender = node.create_client(wire.SendGoalService, f"{root}/send_goal")
-        self.results = node.create_client(wire.GetResultService, f"{root}/get_result")
-        node.create_subscription(wire.FeedbackMessage, f"{root}/feedback", self._on_feedback, 10)
+        self.sender = node.ros.create_client(wire.SendGoalService, f"{root}/send_goal")
+        self.results = node.ros.create_client(wire.GetResultService, f"{root}/get_result")
+        self._feedback = node.subscribe(
+            wire.FeedbackMessage, f"{root}/feedback", QoSProfile(depth=10)
+        )
 
     @property
     def present(self) -> bool:
@@ -133,15 +136,14 @@ class Action(Watch):
 
     def advance(self, now: float) -> None:
         super().advance(now)
+        for message in self._feedback.take():
+            if listener := self._listeners.get(_id(message)):
+                listener.feedback, listener.heard_at = message.feedback, now
         for goal_id, goal in list(self.goals.items()):
             goal.advance(now)
             if goal.end:
                 del self.goals[goal_id]
                 self.statuses.pop(goal_id, None)  # A server that has died cannot update it.
-
-    def _on_feedback(self, message: Any) -> None:
-        if goal := self._listeners.get(_id(message)):
-            goal.feedback, goal.heard_at = message.feedback, monotonic()
 
 
 class Goal:
@@ -228,9 +230,9 @@ class Goal:
 
 
 class Service:
-    def __init__(self, node: Any, name: str, type_name: str) -> None:
+    def __init__(self, node: Node, name: str, type_name: str) -> None:
         self.name, self.type_name = name, type_name
-        self._client = node.create_client(load(type_name), name)
+        self._client = node.ros.create_client(load(type_name), name)
         self._responses: list[Any] = []
 
     @property
