@@ -12,6 +12,7 @@ import roboarc
 from roboarc.behavior.engine.options import EngineOptions
 from roboarc.behavior.rules.model import Inhibit, React, RuleSet
 from roboarc.behavior.rules.rulebook import Rulebook
+from roboarc.contracts.announcements import Released
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.opening import open_host
 from roboarc.store.options import StoreOptions
@@ -66,6 +67,11 @@ class Hosts:
 
     def _let_go(self):
         self._last_events += [(run, run.last_seq) for run in self.host.runtime.list_runs()]
+        self.record.releases += [
+            msgspec.json.decode(entry.payload, type=Released)
+            for entry in self.host.log.announcements._entries
+            if entry.kind == Released.kind
+        ]
         self.host = None
 
     async def _run_host(self):

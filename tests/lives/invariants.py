@@ -49,6 +49,13 @@ def confirmed_means_at_rest(story):
 
 
 @invariant
+def a_stop_with_a_caveat_lifts_nothing(story):
+    for release in story.record.releases if story.life.has_caveat else ():
+        if release.how == "stop_capability":
+            yield f"{release.by} lifted the quarantine of {release.resource}"
+
+
+@invariant
 def a_verdict_is_reached(story):
     if story.record.looks[-1].verdict == "requested":
         yield "it is still `requested` at the end"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import trio
 
+from roboarc.contracts.announcements import Released
 from tests.fake_robot import NEVER
 from tests.lives.drawing import Life
 
@@ -65,6 +66,7 @@ class Record:
     deeds: list[Deed] = field(default_factory=list)
     looks: list[Look] = field(default_factory=list)
     links: list = field(default_factory=list)  # One for each host.
+    releases: list[Released] = field(default_factory=list)  # As the hosts announced them.
     created: dict[str, Moment] = field(default_factory=dict)  # By run id.
     events: dict[str, list] = field(default_factory=dict)  # By run id, until its host died.
     _numbers: count = field(default_factory=count)

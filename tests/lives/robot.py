@@ -133,7 +133,11 @@ class Robot:
             capability("winch"),
             capability("weigh", "scale"),
             *(capability("move", name, caveat) for name in life.parts),
-            *(capability("stop", name, caveat) for name, part in life.parts.items() if part.has_stop),
+            *(
+                capability("stop", name, caveat)
+                for name, part in life.parts.items()
+                if part.has_stop
+            ),
         ]
         sensors = {f"{name}_moves": AGING for name in self._sensors}
         self.profile = profile_with(
