@@ -11,7 +11,7 @@ from roboarc import RoboArcError, ValueSpec
 
 from . import fields, nav2
 from .fields import Specs
-from .operation import HOW_TO_READ, HOW_TO_SHARE, has_success_flag
+from .operation import HOW_TO_READ, HOW_TO_SHARE, HOW_TO_TOLERATE, TRAJECTORY, has_success_flag
 from .plan import free_name
 from .process import START_S, Line, ask
 from .senses import BATTERY, HOW_TO_SCALE
@@ -22,8 +22,11 @@ ADVICE = (
     " replaced that."
 )
 
+PLACES = "[nav2.places]\n# Each is NAME = [x, y, yaw], in metres and radians, in the frame `map`."
+
 # Every node has these, for its parameters, its log and its lifecycle.
 HOUSEKEEPING = ("rcl_interfaces/", "type_description_interfaces/", "lifecycle_msgs/")
+PRESET_VERBS = ("goto_location", "goto_pose", "dock", "undock", "stop")
 PLAINLY_PERCENT = 2  # A charge above this is no fraction.
 
 
@@ -40,7 +43,7 @@ def discover(python: str, seconds: float) -> str:
     # With several, which of them is this robot's is the user's to say.
     is_plain = len(navigators) == 1 and nav2.TYPE in graph["types"]
     preset = Nav2(name=navigators[0]) if is_plain else None
-    tables = [_table("nav2", _nav2(graph, preset))] if preset else []
+    tables = [_table("nav2", _nav2(graph, preset)), PLACES] if preset else []
     tables += [*_servers(graph, preset), *_topics(graph)]
     if not tables and not navigators:
         raise RoboArcError(
@@ -64,9 +67,6 @@ def _nav2(graph: Line, preset: Nav2) -> dict[str, Any]:
             f"Nothing publishes {odometry}, so give this robot's `odometry`. There are: {others}."
         )
         keys["odometry"] = Noted(None, note)
-    keys["places"] = Noted(
-        {}, "Each is NAME = [x, y, yaw], in metres and radians, in the frame map."
-    )
     if dock_type := graph["actions"].get(preset.beside("dock_robot")):
         note = "For navigation.dock and navigation.undock, list the docks of the docking server."
         keys["docks"] = Noted([], note)
@@ -75,7 +75,7 @@ def _nav2(graph: Line, preset: Nav2) -> dict[str, Any]:
 
 
 def _servers(graph: Line, preset: Nav2 | None) -> Iterator[str]:
-    ids: list[str] = []
+    ids = [f"navigation.{verb}" for verb in PRESET_VERBS] if preset else []
     for kind in ("actions", "services"):
         for name, type_name in graph[kind].items():
             if type_name.startswith(HOUSEKEEPING) or type_name == nav2.TYPE:
@@ -87,6 +87,8 @@ def _servers(graph: Line, preset: Nav2 | None) -> Iterator[str]:
             resources = [nav2.RESOURCE] if is_mover else Noted(UNSETTLED, HOW_TO_SHARE)
             keys = {"name": name, "type": type_name, "resources": resources}
             keys |= _meaning_and_fields(graph["types"][type_name])
+            if type_name == TRAJECTORY:
+                keys["fixed"] = Noted(None, HOW_TO_TOLERATE)
             ids.append(free_name(name.strip("/_").replace("/", ".")[:120], ids))
             yield _table(f"{kind}.{_toml(ids[-1])}", keys)
 
@@ -123,6 +125,8 @@ def _topics(graph: Line) -> Iterator[str]:
     for name, type_name in graph["topics"].items():
         keys: dict[str, Any] = {"name": name, "type": type_name}
         message = graph["types"].get(type_name, {}).get("message", {})
+        if name.endswith("/robot_description"):  # A whole URDF.
+            continue
         if type_name == BATTERY:
             keys |= {"field": "percentage", "scale": _scale(graph["charges"].get(name))}
             keys |= {"minimum": 0, "maximum": 100, "sense": "number"}
@@ -130,7 +134,7 @@ def _topics(graph: Line) -> Iterator[str]:
             keys["sense"] = message["data"]["type"]
         else:
             continue
-        senses.append(free_name(re.sub(r"\W", "_", name).strip("_").lower()[-60:], senses))
+        senses.append(free_name(re.sub(r"\W", "_", name).strip("_").lower()[:60], senses))
         yield _table(f"topics.{senses[-1]}", keys)
 
 

@@ -49,6 +49,8 @@ def leaves(specs: Specs, path: str = "") -> Iterator[tuple[str, ValueSpec]]:
     for name, spec in specs.items():
         if spec.fields:
             yield from leaves(spec.fields, f"{path}{name}.")
+        elif spec.items and spec.items.fields:
+            yield from leaves(spec.items.fields, f"{path}{name}[0].")
         else:
             yield path + name, spec
 

@@ -1,6 +1,7 @@
 """Keeps a child running, and carries jobs to it."""
 
 import time
+from contextlib import suppress
 
 import trio
 
@@ -22,7 +23,9 @@ class Link:
         self._child: Child | None = None
         self._up = trio.Event()
         self._jobs: dict[str, Job] = {}
-        self._misread: set[str] = set()  # The senses whose bad reading has been told of.
+        self._streams: set[str] = (
+            set()
+        )  # A new child could not tell one that has hung from a latch.
 
     @property
     def is_up(self) -> bool:
@@ -66,7 +69,7 @@ class Link:
         python, refusal = self.plan.settings.python, None
         try:
             async with open_child(python, self._site.notify) as child:
-                child.send(**self.plan.orders())
+                child.send(**self.plan.orders(self._streams))
                 if (opened := await child.receive(START_S)) is None:
                     child.process.kill()
                 self.plan.check_against(accepted(opened, python)["types"])
@@ -97,6 +100,8 @@ class Link:
     def _hear(self, line: Line) -> None:
         if line["event"] == "sensed":
             self._sense(line)
+        elif line["event"] == "stream":
+            self._streams.add(line["sense"])
         elif line["event"] == "notice":
             self._site.notify(f"ros2: {line['message']}")
         elif job := self._jobs.get(line.get("id", "")):
@@ -113,10 +118,6 @@ class Link:
         topic = self.plan.settings.topics.get(name)
         if value is not None and topic and isinstance(topic.scale, int | float):
             value *= topic.scale
-        try:
+        # The host says what is wrong with a bad reading, and makes the sense unknown.
+        with suppress(RoboArcError):
             self._site.sense(**{name: value})
-        except RoboArcError as error:  # Such a reading has made the sense unknown.
-            if name not in self._misread:
-                self._misread.add(name)
-                advice = f"Check `scale`, `minimum` and `maximum` in [topics.{name}]."
-                self._site.notify(f"ros2: {error} So it is unknown. {advice}")

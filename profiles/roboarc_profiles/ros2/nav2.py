@@ -23,8 +23,8 @@ COMPATIBLE_PROFILES = ("tiago-sim",)
 # All that moves the base. The first give goals to the navigators, which give goals to the last.
 CLIENTS = ("follow_waypoints", "follow_gps_waypoints", "dock_robot", "undock_robot")
 NAVIGATORS = ("navigate_to_pose", "navigate_through_poses")
-DELEGATES = ("follow_path", "spin", "backup", "drive_on_heading")
-TELEOP = "assisted_teleop"
+CONTROLLERS = ("follow_path", "spin", "backup", "drive_on_heading")
+RANKS = ((*CLIENTS, "assisted_teleop"), NAVIGATORS, CONTROLLERS)  # No server gives teleop a goal.
 
 # Nav2's stock goal checker allows 0.25 m and 0.25 rad, and its planner 0.5 m more.
 GOAL_CHECKER_M = GOAL_CHECKER_RAD = 0.25
@@ -68,8 +68,7 @@ REASONS = {
 
 
 def operations(nav2: Nav2) -> list[Operation]:
-    found: list[Operation] = [GotoLocation(nav2)] if nav2.places else []
-    found.append(GotoPose(nav2))
+    found: list[Operation] = [GotoLocation(nav2), GotoPose(nav2)]
     if nav2.docks:
         dock = {"type": "string", "required": True, "enum": list(nav2.docks), "field": "dock_id"}
         if len(nav2.docks) == 1:
@@ -83,11 +82,20 @@ def ranks(navigators: Collection[str], others: Iterable[str] = ()) -> list[list[
     """The actions that move the base, outermost first. `others` may be clients of any of them."""
     clients, middle, last = (
         [Nav2(name=navigator).beside(name) for navigator in navigators for name in rank]
-        for rank in (CLIENTS, NAVIGATORS, (*DELEGATES, TELEOP))
+        for rank in RANKS
     )
     own = [clients, [*navigators, *middle], last]
     first = [name for name in others if not any(name in rank for rank in own)]
     return [list(dict.fromkeys(rank)) for rank in (first, *own)]
+
+
+def navigator_of(server: Server) -> str | None:
+    """The navigator that an action is, or works with, if it is one of Nav2's movers."""
+    if server.type in NAVIGATOR_TYPES:
+        return server.name
+    is_mover = any(server.name.rpartition("/")[2] in rank for rank in RANKS)
+    is_nav2s = is_mover and server.type.startswith("nav2_msgs/")
+    return Nav2(name=server.name).beside(NAVIGATORS[0]) if is_nav2s else None
 
 
 def moves_the_base(nav2: Nav2, action: str) -> bool:
@@ -107,10 +115,6 @@ class Navigator(Operation):
 
     Each field is read only if it is there, since they differ by distribution.
     """
-
-    @property
-    def delegates(self) -> list[str]:
-        return _delegates(self.server)
 
     def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
         left_m = end["feedback"].get("distance_remaining", math.inf)
@@ -230,6 +234,8 @@ class GotoLocation(Drive):
         return Capability(manifest, check=self._check_place, resumable=True)
 
     def _check_place(self, args: Mapping[str, Any], _settings: object) -> dict[str, str]:
+        if not self._nav2.places:
+            return {"target": "There are no places. Add them to [nav2.places] in the settings."}
         return check_name(args, "target", "place", list(self._nav2.places))
 
 
@@ -269,18 +275,9 @@ class Docking(Operation):
         )
         super().__init__("nav2", f"navigation.{verb}", server, [RESOURCE])
 
-    @property
-    def delegates(self) -> list[str]:
-        return _delegates(self.server)
-
     def check_against(self, parts: Parts) -> None:
         reasons = {str(code): name.lower() for name, code in parts["constants"].items()}
         self.server = replace(self.server, reasons=reasons)
-
-
-def _delegates(server: Server) -> list[str]:
-    """They are watched for a resource's sake, so an action that holds none has none."""
-    return [Nav2(name=server.name).beside(name) for name in DELEGATES] if server.moves else []
 
 
 def _not_arrived(where: str, *, was_cut_short: bool, **details: Any) -> CapabilityResult:

@@ -26,8 +26,16 @@ HOW_TO_SHARE = (
     " moves the same part. If it moves nothing, write resources = []."
 )
 
+TRAJECTORY = "control_msgs/action/FollowJointTrajectory"
+HOW_TO_TOLERATE = (
+    "The controller checks no goal tolerance by default, so a blocked arm would succeed. Write"
+    ' fixed.goal_tolerance = [{ name = "JOINT", position = 0.02 }] with each joint, and'
+    " fixed.goal_time_tolerance.sec = 1. If its own `constraints` have them, write"
+    ' optional = ["goal_tolerance"].'
+)
+
 _TELLS_OF_FAILURE = re.compile(
-    r"(?<![a-z])(succe[a-z]+|ok|status|err|errors?|fail[a-z]*|result|outcome|code|reached|stalled"
+    r"(?<![a-z])(succe[a-z]+|ok|status|err|errors?|fail[a-z]*|results?|outcome|code|reached|stalled"
     r"|missed|accepted|completed?|done)(?![a-z])"
 )
 
@@ -62,11 +70,6 @@ class Operation:
         self.capability = self._capability(capability_id)
 
     @property
-    def delegates(self) -> list[str]:
-        """The actions to which its server hands the work on."""
-        return []
-
-    @property
     def refusal(self) -> str | None:
         """What the settings must yet say before it may be used."""
         open_points = list(self._doubts)
@@ -74,6 +77,10 @@ class Operation:
             open_points.append(f"It is not settled what it moves. {HOW_TO_SHARE}")
         if self.server.success == UNSETTLED:
             open_points.append(f"It is not settled what its result means. {HOW_TO_READ}")
+        if self.server.type == TRAJECTORY and not self._inputs.settles(
+            "goal_tolerance", self.server
+        ):
+            open_points.append(HOW_TO_TOLERATE)
         if not open_points:
             return None
         return f"[{self.table}] of the settings cannot be used yet. {' '.join(open_points)}"
@@ -90,13 +97,15 @@ class Operation:
         if isinstance(success := server.success, Success):
             spec = fields.find(answer, success.field, in_answer)
             if problem := spec.problem(success.equals):
-                raise ValueError(f"`success.equals` {problem}")
+                advice = "Give the value that means success, as in equals = 0."
+                raise ValueError(f"`success.equals` {problem} {advice}")
         if isinstance(server, Action) and server.percent:
             where = f"{server.type}'s feedback"
             spec = fields.find(fields.from_ros(parts["feedback"]), server.percent, where)
             if spec.type not in ("integer", "number"):
                 raise ValueError(f"`percent` must name a number, not a {spec.type}.")
-        self._doubts = [*filter(None, (self._doubt_of_goal(sent), self._doubt_of_result(answer)))]
+        doubts = self._doubt_of_goal(sent, parts[self._sent]), self._doubt_of_result(answer)
+        self._doubts = [*filter(None, doubts)]
 
     def message_for(self, args: Message) -> Message:
         return fields.merged(self.server.fixed, self._inputs.message(args))
@@ -135,12 +144,18 @@ class Operation:
         reason = self.server.reasons.get(reason, reason)
         what = "aborted the goal" if status == "aborted" else "reported a failure"
         why = fields.read(result, self.server.message) or reason
-        return CapabilityResult.failure(
-            f"{self.server.name} {what}: {why}", reason=reason, status=status, result=result
-        )
+        message = f"{self.server.name} {what}{'.' if why == 'aborted' else f': {why}'}"
+        return CapabilityResult.failure(message, reason=reason, status=status, result=result)
 
-    def _doubt_of_goal(self, sent: Specs) -> str | None:
-        if not (names := self._inputs.ungiven(sent, self.server)):
+    def _doubt_of_goal(self, sent: Specs, described: Mapping[str, Any]) -> str | None:
+        too_deep = [
+            name
+            for name, spec in described.items()
+            if name not in sent
+            and spec.get("fields")
+            and not self._inputs.settles(name, self.server)
+        ]
+        if not (names := self._inputs.ungiven(sent, self.server) + too_deep):
             return None
         return (
             f"Nothing gives {_some(names)}, which would be sent as zero. Give each in `fixed` or"

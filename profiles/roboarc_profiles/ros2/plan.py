@@ -51,7 +51,11 @@ class Plan:
         if settings.nav2:
             self.rest[nav2.RESOURCE] = nav2.rest_of(settings.nav2, self.rest.get(nav2.RESOURCE))
             with _blaming("nav2"):
-                self.operations += nav2.operations(settings.nav2)
+                preset = nav2.operations(settings.nav2)
+            # The file's own table wins over the preset's capability of that name.
+            self.operations += [
+                o for o in preset if o.capability.manifest.id not in settings.actions
+            ]
 
         types = _describe_undeclared(settings)
         for table, capability_id, server in _servers(settings):
@@ -93,14 +97,18 @@ class Plan:
         parts: list[Operation | Sense] = [*self.operations, *self.senses.values()]
         return [each.refusal for each in parts if each.refusal]
 
-    def orders(self) -> dict[str, Any]:
-        """The first line for a child that is to open the robot."""
+    def orders(self, streams: Collection[str]) -> dict[str, Any]:
+        """The first line for a child that is to open the robot. `streams` are senses that age."""
         servers: dict[str, list[Any]] = {"actions": [], "services": []}
         for each in self.operations:
             entry = {key: getattr(each.server, key) for key in ("name", "type", "fixed")}
             entry |= {"table": each.table, "resources": each.server.moves}
             servers["actions" if each.is_action else "services"].append(entry)
-        topics = self.settings.topics
+        topics = {
+            name: replace(topic, holds=False) if name in streams else topic
+            for name, topic in self.settings.topics.items()
+            if not self.senses[name].refusal
+        }
         return {
             "op": "open",
             "types": sorted({type_name for _, type_name in self._typed_names()}),
@@ -110,7 +118,7 @@ class Plan:
             "feeds": {rest.topic: None for rest in self.rest.values()} | dict(self._typed_topics()),
             "rest": self.rest,
             "rest_sensors": self.rest_sensors,
-            "topics": {name: topics[name] for name in topics if not self.senses[name].refusal},
+            "topics": topics,
             **servers,
         }
 
@@ -119,9 +127,9 @@ class Plan:
         others = list(self.rest[resource].also_cancel) if resource in self.rest else []
         own = [each for each in self.operations if each.is_action and resource in each.server.moves]
         names = list(dict.fromkeys(each.server.name for each in own))
-        if navigators := [each.server.name for each in own if isinstance(each, nav2.Navigator)]:
+        if navigators := [*filter(None, (nav2.navigator_of(each.server) for each in own))]:
             return nav2.ranks(navigators, [*others, *names])
-        return [others, names]
+        return [[name for name in others if name not in names], names]
 
     def _measured_stop(self, resource: str, rest: Rest) -> Capability:
         if rest.topic is None:

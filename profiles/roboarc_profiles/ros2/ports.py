@@ -18,7 +18,7 @@ from .child import paths
 from .fields import Specs
 from .settings import Fields, Server
 
-_NUMBERS = ("number", "integer", "duration_ms")
+_ZERO_UNLESS_GIVEN = ("number", "integer", "duration_ms", "boolean", "object")
 _TIME = {"sec", "nanosec"}
 _TIMES_THAT_MAY_BE_ZERO = re.compile("stamp|tolerance|timeout|allowance")  # Now, or the default.
 
@@ -69,8 +69,14 @@ class Ports:
         return Ports(specs, self._places)
 
     def ungiven(self, actual: Specs, server: Server) -> list[str]:
-        """The numbers of the message that no argument need give, and that the settings do not."""
+        """The numbers and flags that neither an argument must give, nor the settings do."""
         return list(_ungiven(actual, self._as_fields(), "", server))
+
+    def settles(self, field: str, server: Server) -> bool:
+        """Whether a field at the top of the message is always given, or is waived."""
+        spec = self._as_fields().get(field)
+        is_given = spec is not None and (spec.required or bool(spec.default))
+        return is_given or field in server.fixed or _is_waived(field, server)
 
     def message(self, args: Mapping[str, Any]) -> dict[str, Any]:
         message: dict[str, Any] = {}
@@ -178,7 +184,7 @@ def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = Fa
         has_defaults = any(each.default is not None for each in inner.values())
         default = {} if has_defaults and spec.default is None else spec.default
         return replace(spec, fields=inner, default=default)
-    matters = spec.type in (*_NUMBERS, "boolean", "object") and not in_list
+    matters = spec.type in _ZERO_UNLESS_GIVEN and not in_list
     return (
         replace(spec, required=True) if matters and not _has_a_value(spec, path, server) else spec
     )
@@ -195,7 +201,7 @@ def _ungiven(actual: Specs, declared: Specs, path: str, server: Server) -> Itera
         if spec.fields and not _is_one_value(spec):
             yield from _ungiven(spec.fields, (given and given.fields) or {}, f"{here}.", server)
         elif not (given and (given.required or given.default is not None)):
-            is_zero = spec.required or spec.type in (*_NUMBERS, "object")
+            is_zero = spec.required or spec.type in _ZERO_UNLESS_GIVEN
             if is_zero and not _has_a_value(spec, here, server):
                 yield here
 

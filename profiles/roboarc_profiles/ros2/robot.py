@@ -120,7 +120,6 @@ class _Work:
             op="goal" if operation.is_action else "call",
             name=operation.server.name,
             resources=operation.server.moves,
-            delegates=operation.delegates,
             fields=operation.message_for(args),
         )
 

@@ -57,6 +57,9 @@ class Server(Endpoint, frozen=True, kw_only=True):
         super().__post_init__()
         if isinstance(self.resources, str) and self.resources != UNSETTLED:
             raise ValueError(f"`resources` is a list, such as [{self.resources[:80]!r}]")
+        for name in self.moves:
+            if not re.fullmatch(r"[a-z][a-z0-9_.-]*", name):
+                raise ValueError(f"{name[:80]!r} cannot name a resource: use lower-case letters")
         if isinstance(self.success, str) and self.success not in ("status", UNSETTLED):
             raise ValueError(
                 '`success` is a table, { field = "NAME", equals = VALUE }, or "status"'
@@ -85,6 +88,7 @@ class Topic(Endpoint, frozen=True, kw_only=True):
     scale: Annotated[float, Meta(ge=-1e12, le=1e12)] | str | None = None
     minimum: Bound | None = None
     maximum: Bound | None = None
+    holds: bool = True  # Whether a reading that is latched lasts.
     max_age_ms: Milliseconds = 2000
 
     def __post_init__(self) -> None:

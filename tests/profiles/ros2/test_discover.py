@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from tests.profiles.ros2.graph import Peer, private_network
+from tests.profiles.ros2.graph import FIBONACCI, Peer, private_network
 from tests.support import call
 from tests.workflows import save, step
 
@@ -23,6 +23,7 @@ def written(tmp_path_factory):
         stack, over = Peer(python, "nav2_stack.py"), threading.Event()
         stack.do("bring_up", "/robot1")
         stack.do("serve", "/fetch", "errand_msgs/action/Fetch")
+        stack.do("serve", "/navigation/stop", FIBONACCI)
         stack.do("stream_odometry", 10)
         for topic in ("/door/open", "/door_open"):
             stack.do("publish", topic, "std_msgs/msg/Bool", {"data": True})
@@ -55,7 +56,7 @@ def test_nav2_becomes_the_preset_and_its_movers_share_the_base(written, tmp_path
     assert found["nav2"]["name"] == "/robot1/navigate_to_pose"
     assert (found["nav2"]["odometry"], found["nav2"]["places"]) == ("/robot1/odom", {})
     shared = {name for name, each in found["actions"].items() if each["resources"] != "?"}
-    assert shared == set(found["actions"]) - {"fetch", "robot1.patrol"}
+    assert shared == set(found["actions"]) - {"fetch", "robot1.patrol", "navigation.stop_2"}
     assert {found["actions"][name]["resources"][0] for name in shared} == {"base_motion"}
     assert '# [rest.RESOURCE]\n# odometry = "/odom"' in written
     go = step("go", "navigation.goto_pose", x=1, y=2, yaw=0)

@@ -163,7 +163,9 @@ async def test_the_controller_is_left_alone_when_it_drives_for_the_client_that_p
         run = host.runtime.start(drive("far"))
         await eventually(lambda: is_driving(stack))
         stack.do("send_as_another_client", "navigate_to_pose", (15, 0))
-        assert (await run.result()).error.unconfirmed
+        error = (await run.result()).error
+        assert error.unconfirmed
+        assert "another client has a goal on /navigate_to_pose" in error.message
         assert not stack.seen("cancel")
 
 
@@ -189,3 +191,26 @@ async def test_a_pause_waits_for_rest_and_the_drive_is_then_sent_again(stack):
         assert (await run.result()).state is State.SUCCEEDED
     first, second = goals_of(stack, "navigate_to_pose")
     assert first == second
+
+
+async def test_a_cancel_of_our_own_waypoints_reaches_the_controller_too(stack):
+    stack.do("set", answer_s=600)
+    route = {"name": "/follow_waypoints", "type": "nav2_msgs/action/FollowWaypoints"}
+    route |= {"resources": ["base_motion"], "success": "status", "inputs": {}, "outputs": {}}
+    route["fixed"] = {"poses": [{"pose": {"position": {"x": 5}}}]}
+    settings = nav2_robot(stack.python) | {"nav2": None, "actions": {"route": route}}
+    async with open_ros(settings, cleanup_ms=8000) as host:
+        run = host.runtime.start(step("route"))
+        await eventually(lambda: is_driving(stack))
+        run.cancel()
+        assert (await run.result()).state is State.CANCELED
+        assert has_stopped(stack)
+
+
+async def test_a_controllers_goal_from_before_our_step_is_left_alone(stack):
+    settings = nav2_robot(stack.python, {"settle_ms": 1000}, places={"moon": [99, 0]})
+    async with open_ros(settings) as host:
+        stack.do("send_as_another_client", "follow_path", (15, 0))
+        await eventually(lambda: is_driving(stack))
+        assert (await host.runtime.run(drive("moon"))).error.unconfirmed
+        assert not stack.seen("cancel")

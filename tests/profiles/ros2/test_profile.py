@@ -130,6 +130,11 @@ async def test_the_arm_example_moves_and_grasps(own_peer):
                 assert await outcome(grasp, gripper, "succeed", result) == expected
             peer.do("set", accept=False)
             assert (await host.runtime.run(workflow(move))).error.details["reason"] == "rejected"
+            at_once = step(
+                "move", "arm.move", trajectory={"points": [point | {"time_from_start": {}}]}
+            )
+            error = (await host.runtime.run(workflow(at_once))).error
+            assert error.details["reason"] == "invalid_goal"
             timeless = step("move", "arm.move", trajectory={"points": [{"positions": [1, 1]}]})
             assert not host.runtime.validate(workflow(timeless)).valid
         nursery.cancel_scope.cancel()
@@ -183,6 +188,7 @@ async def test_what_only_the_real_type_shows_to_be_open_is_refused_and_the_rest_
         "derived": FETCH | {"success": READ_RIGHTLY},
     }
     settings["services"] = {"lamp": {"name": "/lamp", "type": "std_srvs/srv/SetBool"}}
+    settings["services"]["blank"] = settings["services"]["lamp"] | {"inputs": {}}
     target = {"position": {"x": 1}}
     async with open_ros(settings) as host:
         zeros = "`target.position.y`, `target.position.z`, `target.orientation`, `reach`, which"
@@ -190,6 +196,7 @@ async def test_what_only_the_real_type_shows_to_be_open_is_refused_and_the_rest_
         unread = "`execution_result.status`, `execution_result.message` may tell of a failure"
         assert unread in problem_of(host, "unread", target=target)
         assert "needs the field 'y'" in problem_of(host, "derived", target=target, reach=[1, 1])
+        assert "Nothing gives `data`" in problem_of(host, "blank")
         assert problem_of(host, "base.drive", order=1) == ""
         off = await host.runtime.run(workflow(step("off", "lamp", data=False)))
         assert off.error.details["reason"] == "unsuccessful"  # By its field `success`.
@@ -219,3 +226,22 @@ async def test_it_opens_for_a_user_with_no_home(peer, tmp_path):
     python.chmod(0o755)
     async with open_ros(base(str(python))) as host:
         assert (await host.runtime.run(workflow(step("stop", "base.stop")))).error is None
+
+
+async def test_a_quaternion_is_sent_as_it_was_given_or_not_at_all(peer, fetching):
+    fetch = FETCH | {
+        "fixed": {"reach": [1, 2]},
+        "success": "status",
+        "optional": ["target.position"],
+    }
+    async with open_ros(base(peer.python) | {"actions": {"fetch": fetch}}) as host:
+
+        def turn(**orientation):
+            return workflow(step("go", "fetch", target={"orientation": orientation}))
+
+        for bad in (turn(), turn(w=0), turn(z=0.5)):
+            assert (await host.runtime.run(bad)).error.details["reason"] == "invalid_goal"
+        peer.do("set", accept=False)
+        await host.runtime.run(turn(z=1))
+    (goal,) = peer.seen("goal")
+    assert goal["fields"]["target"]["orientation"] == {"x": 0, "y": 0, "z": 1, "w": 0}

@@ -104,3 +104,9 @@ def test_rest_is_seen_again_after_the_clock_is_set_back():
     for step in range(1, 40):
         report(sensor, step / 50, a=0.0, b=0.0)
     assert sensor.unrest(0.8) is None
+
+
+def test_a_misspelt_joint_is_named():
+    sensor = RestSensor(msgspec.to_builtins(Rest(joint_states="/joints", joints=("elbo",))))
+    report(sensor, 0.1, elbow=0.0)
+    assert sensor.misfit() == "It has no joint 'elbo'. Did you mean 'elbow'?"

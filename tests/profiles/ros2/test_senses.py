@@ -4,8 +4,9 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from tests.profiles.ros2.graph import PATIENT_MS, open_ros
+from tests.profiles.ros2.graph import PATIENT_MS, open_ros, rclpy_child
 from tests.support import eventually
+from tests.workflows import step, workflow
 
 BATTERY = "sensor_msgs/msg/BatteryState"
 FLAG = "std_msgs/msg/Bool"
@@ -112,3 +113,33 @@ async def test_the_subscription_follows_a_publisher_that_is_replaced(peer):
         peer.do("withdraw", "/bumper")  # The next is best-effort.
         message["data"] = True
         await becomes(host, "bumper", True)
+
+
+async def test_a_latched_heartbeat_that_hangs_stays_unknown_for_the_next_child_too(peer):
+    for name in ("/alive", "/witness"):
+        peer.do("offer", name, FLAG, latched=True)
+    topic = {"name": "/alive", "type": FLAG, "sense": "boolean", "max_age_ms": 1000}
+    async with (
+        streaming(peer, "/alive", FLAG, {"data": True}) as message,
+        open_topics(peer, alive=topic, witness=topic | {"name": "/witness"}) as host,
+    ):
+        await becomes(host, "alive", True)
+        await trio.sleep(2)
+        message.clear()
+        await becomes(host, "alive", None)
+        rclpy_child().kill()
+        peer.do("publish", "/witness", FLAG, {"data": True})
+        await becomes(host, "witness", True)
+        await trio.sleep(0.5)
+        assert host.senses.value("alive") is None
+
+
+async def test_a_latched_publishers_first_short_pulse_is_reported(peer):
+    peer.do("offer", "/bump", FLAG, latched=True)
+    async with open_topics(peer, bump={"name": "/bump", "type": FLAG, "sense": "boolean"}) as host:
+        run = host.runtime.start(workflow(step("wait", "sense.wait", field="bump")))
+        await trio.sleep(0.1)
+        for pressed in (True, False):
+            peer.do("publish", "/bump", FLAG, {"data": pressed})
+            await trio.sleep(0.04)
+        await eventually(lambda: run.done, 10)

@@ -1,10 +1,13 @@
 """What a settings file gives, and what is said of a bad one, with no ROS."""
 
 import json
+import re
 import sys
 
 import pytest
 
+from roboarc_profiles.ros2.operation import Operation
+from roboarc_profiles.ros2.settings import Service
 from tests.support import ROOT, call
 from tests.workflows import save, sequence, step
 
@@ -71,7 +74,7 @@ def test_validation_warns_where_only_the_servers_word_is_had(tmp_path):
         (DECLARED.replace('"/drive"', '"drive"'), "'drive' is not a full ROS name"),
         (DECLARED.replace("/action/", "/"), "package/action/Name"),
         (DECLARED.replace('"integer"', '"int"'), 'drive"]: in inputs.order: Invalid enum value'),
-        (DECLARED.replace('["base"]', '["Base!"]'), '[actions."base.drive"]'),
+        (DECLARED.replace('["base"]', '["Base!"]'), "'Base!' cannot name a resource"),
         (DECLARED.replace('"base.drive"', "base.drive"), "drive"),
         (DECLARED + REST.replace("base", "bsae"), "Did you mean 'base'?"),
         (DECLARED + "[rest.base]\n", "by `pose` or by `joint_states`"),
@@ -160,3 +163,25 @@ def test_an_input_that_would_be_sent_as_zero_is_required(tmp_path, settings, arg
     done = check("validate", tmp_path, f"{DRIVE}outputs = {{}}\n{settings}\n", node)
     assert done.exit_code == (2 if said else 0)
     assert (said or "") in done.stderr
+
+
+def test_a_trajectory_with_no_goal_tolerance_is_refused_until_that_is_settled(tmp_path):
+    arm = (EXAMPLES / "ros2-arm.toml").read_text()
+    move = step("move", "arm.move", trajectory={"points": []})
+    lax = re.sub("(?m)^fixed.goal_tolerance.*", "#", arm)
+    assert "a blocked arm would succeed" in check("validate", tmp_path, lax, move).stderr
+    waived = lax.replace("outputs = {}", 'outputs = {}\noptional = ["goal_tolerance"]', 1)
+    assert check("validate", tmp_path, waived, move).exit_code == 0
+
+
+def test_a_files_own_capability_wins_over_the_presets(tmp_path):
+    settings = "[nav2]\n" + DECLARED.replace("base.drive", "navigation.goto_pose")
+    go = step("go", "navigation.goto_pose", order=3)
+    assert check("validate", tmp_path, settings, go).exit_code == 0
+
+
+def test_a_result_that_is_a_list_of_outcomes_is_not_trusted():
+    outcome = {"type": "object", "fields": {"success": {"type": "boolean"}}}
+    parts = {"request": {}, "response": {"each": {"type": "list", "items": outcome}}}
+    operation = Operation("it", "it", Service(name="/it", type="a/srv/B"), [], parts)
+    assert "`each[0].success` may tell of a failure" in operation.refusal

@@ -10,6 +10,6 @@ JSON object a line in both directions. The host's first line is one of:
 | `open` | `opened`, with the fields of the plan's types. After one more line, it serves jobs. |
 
 `refused`, with a `message`, is the answer when one of them cannot be done. An open child sends
-`sensed`, `notice` and `alive` unasked. Each later line starts the job `id` (see jobs.py), or
-cancels it.
+`sensed`, `stream`, `notice` and `alive` unasked. Each later line starts the job `id` (see jobs.py),
+or cancels it.
 """

@@ -1,6 +1,5 @@
 """Subscribes to a topic in the way that its publishers offer it."""
 
-import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,7 +12,8 @@ from .topics import TopicSense
 
 LOOK_EVERY_S = 0.1
 OVERLAP_S = 1.0  # A subscription outlives its use, while the one after it is being matched.
-REPLAY_S = 0.1  # A latched publisher sends all that it has kept in one burst.
+REPLAY_S = 0.1  # A latched publisher sends all that it has kept in one burst,
+REPLAYS_S = 1.0  # but several are not matched at the same moment.
 DEPTH = 50
 
 
@@ -22,13 +22,11 @@ class Qos(NamedTuple):
     latched: bool
 
 
-ANY = Qos(reliable=False, latched=False)  # It hears what any publisher sends from now on.
-
-
 class Feed:
     """One topic, for all that read it. With no `type_name`, the publisher's is taken.
 
-    Senses get what is latched, and reliably where they can. Rest needs only new measurements.
+    One subscription hears what is published from now on, reliably if a sense reads it and every
+    publisher allows. If some latch, another hears what those have kept.
     """
 
     def __init__(self, node: Node, name: str, type_name: str | None) -> None:
@@ -41,8 +39,6 @@ class Feed:
         self._inboxes: dict[Qos, Inbox] = {}
         self._wanted_at: dict[Qos, float] = {}
         self._latchers: set[bytes] = set()
-        self._replay: list[Any] | None = []  # None once it is over.
-        self._replay_ends = math.inf
         self._look_due = 0.0
 
     def why_unheard(self) -> str | None:
@@ -57,13 +53,16 @@ class Feed:
         return None
 
     def advance(self, now: float) -> None:
+        replayed_by = now + (REPLAYS_S if len(self._latchers) > 1 else REPLAY_S)
         for qos, inbox in self._inboxes.items():
-            for message in inbox.take():
-                self._hear(message, qos.latched, now)
-        if self._replay and now >= self._replay_ends:
-            for sense in self.senses:
-                sense.on_replay(self._replay, len(self._latchers), now)
-            self._replay = None
+            for message, sent_at in inbox.take():
+                for sense in self.senses:
+                    if qos.latched:
+                        sense.on_kept(message, sent_at, replayed_by)
+                    else:
+                        sense.on_message(message, sent_at, now)
+                for sensor in () if qos.latched else self.sensors:
+                    sensor.on_message(message, now)
         if now >= self._look_due:
             self._look_due = now + LOOK_EVERY_S
             self._follow_publishers(now)
@@ -83,7 +82,7 @@ class Feed:
         }
         latchers = {gid for gid, offer in offers.items() if offer.latched}
         if self._latchers - latchers:
-            self._forget_what_was_latched(now)
+            self._ask_who_keeps_what(now, is_anyone_left=bool(self._latchers & latchers))
         self._latchers = latchers
 
         for qos in _wanted(set(offers.values())):
@@ -93,13 +92,12 @@ class Feed:
         for qos in [qos for qos in self._inboxes if now - self._wanted_at[qos] > OVERLAP_S]:
             self._inboxes.pop(qos).close()
 
-    def _forget_what_was_latched(self, now: float) -> None:
+    def _ask_who_keeps_what(self, now: float, *, is_anyone_left: bool) -> None:
         """A publisher has left. Those that remain repeat their word to a new subscription."""
         for qos in [qos for qos in self._inboxes if qos.latched]:
             self._inboxes.pop(qos).close()
-        self._replay = None
         for sense in self.senses:
-            sense.let_go(now)
+            sense.let_go(now, for_good=not is_anyone_left)
 
     def _subscribe(self, type_name: str, qos: Qos) -> None:
         profile = QoSProfile(
@@ -107,20 +105,7 @@ class Feed:
             reliability=ReliabilityPolicy["RELIABLE" if qos.reliable else "BEST_EFFORT"],
             durability=DurabilityPolicy["TRANSIENT_LOCAL" if qos.latched else "VOLATILE"],
         )
-        if qos.latched:
-            self._replay = []
         self._inboxes[qos] = self._node.subscribe(load(type_name), self.name, profile)
-
-    def _hear(self, message: Any, latched: bool, now: float) -> None:
-        if latched and self._replay is not None:
-            if not self._replay:
-                self._replay_ends = now + REPLAY_S
-            self._replay.append(message)
-            return
-        for sense in self.senses:
-            sense.on_message(message, now, latched=latched)
-        for sensor in self.sensors:
-            sensor.on_message(message, now)
 
 
 def _offer(profile: Any) -> Qos:
@@ -131,10 +116,8 @@ def _offer(profile: Any) -> Qos:
 
 
 def _wanted(offers: set[Qos]) -> set[Qos]:
-    """For those that latch, and for those that do not, the most that all of them offer."""
-    return {
-        Qos(
-            all(other.reliable for other in offers if other.latched == offer.latched), offer.latched
-        )
-        for offer in offers
-    } or {ANY}
+    """The most that all publishers offer, and the most that all who latch do."""
+    wanted = {Qos(bool(offers) and all(each.reliable for each in offers), latched=False)}
+    if latching := [each for each in offers if each.latched]:
+        wanted.add(Qos(all(each.reliable for each in latching), latched=True))
+    return wanted

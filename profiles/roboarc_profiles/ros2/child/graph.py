@@ -41,7 +41,7 @@ def survey(node: Node, seconds: float) -> dict[str, Any]:
                 continue
             if topic not in inboxes:
                 inboxes[topic] = node.subscribe(load(type_name), topic, qos_profile_sensor_data)
-            for message in inboxes[topic].take():
+            for message, _ in inboxes[topic].take():
                 if hasattr(message, "percentage"):
                     charges[topic] = plain(message.percentage)
                 else:

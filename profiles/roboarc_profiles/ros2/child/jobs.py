@@ -13,12 +13,13 @@ which says that nothing of it moves, or `abandoned`.
 """
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from .graph import why_absent
 from .messages import Refusal, plain
+from .orphans import Orphans
 from .rest import RestSensor
 from .servers import Action, Goal, Service, Watch
 
@@ -29,10 +30,9 @@ FEEDBACK_EVERY_S = 0.1
 FIRST_READING_S = 2.0
 LATE_WATCH_S = 600.0
 LATE_STOP_S = 30.0
+UNMEASURED_S = 2.0  # With no sensor, how long the work that a goal has left may take to end.
 RANK_S = 0.2  # How long a stop waits for the goals of one rank to end, before it takes the next.
 DISCOVERY_S = 2.0  # A younger child may not have found every server.
-HANDOVER_S = 0.2  # A goal's end, and that of the work which it handed on, are heard in any order.
-ORPHANS_S = 5.0  # A delegate's goal that is seen later than this is no work of ours.
 
 
 class Job:
@@ -125,12 +125,17 @@ class Job:
         began, longest_s = monotonic(), self._request["patience_ms"] / 1000
 
         def unrest() -> str | None:
-            # A server that a new child has yet to find may have a goal.
-            finding = [each.name for each in servers if robot.is_new and not each.present]
-            if busy := finding or [each.name for each in movers if each.is_busy]:
+            # A server that a new child has yet to find may have a goal. With no sensor, any may.
+            unheard = [
+                f"{each.name} cannot be reached"
+                for each in servers
+                if (robot.is_new or (sensor is None and isinstance(each, Action)))
+                and not each.present
+            ]
+            if why := _first([*unheard, *(_work_of(each) for each in movers if each.is_busy)]):
                 if sensor:
                     sensor.restart()
-                return f"{' and '.join(busy)} has work that goes on"
+                return why
             return self._unrest(sensor) if sensor else None
 
         for rank in ranks:
@@ -145,7 +150,7 @@ class Job:
             # After a doubt the host goes on, and a later goal is not this stop's to take.
             for rank in ranks if "doubt" not in self._told else ():
                 for watch in rank:
-                    watch.keep_cancelling()
+                    watch.condemn(watch.active)
             yield
         self._tell("ended", status="succeeded")
 
@@ -186,14 +191,16 @@ class Job:
             self._tell("ended", status="rejected", message=message)
         else:
             self._relay(goal, math.inf)
-            delegates = [self._robot.watches[name] for name in self._request["delegates"]]
-            yield from self._await_rest(action, sensors, goal.end, delegates)
+            ranks = [self._robot.ranks[name] for name in self._request["resources"]]
+            began = -math.inf if self._request["op"] == "adopt" else goal.sent_at
+            orphans = Orphans(action, ranks, began, goal.end)
+            yield from self._await_rest(action, sensors, goal.end, orphans)
             self._tell(
                 "ended",
                 status=goal.end,
                 result=plain(goal.result),
                 feedback=plain(goal.feedback) if goal.feedback else {},
-                cut_short=[each.name for each in delegates if each.cut_short_at > goal.sent_at],
+                cut_short=[each.name for each in orphans.delegates if each.cut_short_at > began],
             )
 
     def _relay(self, goal: Goal, now: float) -> None:
@@ -210,39 +217,27 @@ class Job:
         server: Action | Service,
         sensors: list[RestSensor],
         status: str,
-        delegates: Sequence[Watch] = (),
+        orphans: Orphans | None = None,
     ) -> Iterator[None]:
-        """`delegates` are the actions to which the server hands its work on."""
         self._tell("terminal", status=status, warnings=_slowness(sensors))
         ended_at = monotonic()
         for sensor in sensors:
             sensor.restart()
         while True:
             waited_s = monotonic() - ended_at
-            if HANDOVER_S < waited_s < ORPHANS_S:
-                for watch in self._orphans(delegates):
-                    watch.keep_cancelling()
-            unrest = {}
-            for sensor in sensors:
-                if busy := [each.name for each in delegates if each.is_busy]:
+            if holders := orphans.pursue() if orphans else []:
+                for sensor in sensors:
                     sensor.restart()
-                    unrest[sensor] = f"{' and '.join(busy)} has work that goes on"
-                elif why := self._unrest(sensor):
-                    unrest[sensor] = why
-            if not unrest:
+            unrest = {each: why for each in sensors if (why := self._unrest(each))}
+            if not (unrest or holders):
                 return
-            for sensor, why in unrest.items():
-                if waited_s > sensor.patience(sensor.settle_s):
-                    self._doubt(f"{server.name} said {status}, but {waited_s:.2g} s on, {why}")
+            is_late = [each for each in unrest if waited_s > each.patience(each.settle_s)]
+            if is_late or (not sensors and waited_s > UNMEASURED_S):
+                why = _work_of(holders[0]) if holders else unrest[is_late[0]]
+                if orphans and (rival := orphans.rival()):
+                    why = f"another client has a goal on {rival.name}, and {why}"
+                self._doubt(f"{server.name} said {status}, but {waited_s:.2g} s on, {why}")
             yield
-
-    def _orphans(self, delegates: Sequence[Watch]) -> Sequence[Watch]:
-        """Nav2 can end a goal and leave its controller driving, for nobody."""
-        for resource in self._request["resources"] if delegates else ():
-            for rank in self._robot.ranks[resource]:
-                if any(watch.is_busy for watch in rank if watch not in delegates):
-                    return ()  # They may be at work for that goal.
-        return delegates
 
     def _unrest(self, sensor: RestSensor) -> str | None:
         """Why it has not seen rest, with what else than motion may be the cause."""
@@ -267,8 +262,8 @@ class Job:
         problems = [why_absent(self._robot.node.ros, each) for each in servers if not each.present]
         for sensor in sensors:
             if silence := sensor.silence(monotonic()):
-                cause = self._robot.feeds[sensor.topic].why_unheard() or sensor.misfit
-                advice = f"It {cause}." if cause else "Its stamps must advance."
+                cause = self._robot.feeds[sensor.topic].why_unheard()
+                advice = f"It {cause}." if cause else sensor.misfit() or "Its stamps must advance."
                 problems.append(
                     f"{silence}, so a stop could not be seen. {advice}"
                     " Start its publisher, or mend `rest`."
@@ -293,6 +288,12 @@ def _cancel_rank(rank: list[Watch]) -> Iterator[None]:
     for watch in rank:
         watch.cancel_all()
     return _until(lambda: not any(watch.is_busy for watch in rank), RANK_S)
+
+
+def _work_of(server: Watch | Service) -> str:
+    if isinstance(server, Watch) and not server.canceller.service_is_ready():
+        return f"{server.name} has left the graph with a goal unfinished"
+    return f"{server.name} has work that goes on"
 
 
 def _slowness(sensors: Iterable[RestSensor]) -> list[str]:

@@ -62,7 +62,29 @@ def describe(type_name: str) -> dict[str, Any]:
     return {**described, "constants": _constants(getattr(loaded, parts[1]))}
 
 
-def fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
+def build(message_class: Any, values: Mapping[str, Any], *, whole: bool) -> Any:
+    """Raises `Refusal`. Unless `values` are the `whole`, an argument may yet complete them."""
+    message = _fill(message_class(), values)
+    if whole:
+        _check_whole(message, values, "")
+    return message
+
+
+def _check_whole(value: Any, given: Any, path: str) -> None:
+    kind = type(value).__name__
+    if kind == "Quaternion" and abs(math.hypot(value.x, value.y, value.z, value.w) - 1) > 0.05:
+        raise Refusal(f"the field {path!r} is {given}, which is no quaternion of length 1.")
+    if kind == "Duration" and not given:
+        raise Refusal(f"the field {path!r} is empty. Give its `sec`.")
+    if isinstance(given, dict):
+        for name, each in given.items():
+            _check_whole(getattr(value, name), each, f"{path}.{name}".lstrip("."))
+    elif isinstance(given, list) and given and isinstance(given[0], dict):
+        for number, each in enumerate(given):
+            _check_whole(value[number], each, f"{path}[{number}]")
+
+
+def _fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
     """Checks each value itself: rclpy leaves that to C code, where a mistake ends the process."""
     types = message.get_fields_and_field_types()
     for name, value in values.items():
@@ -101,12 +123,17 @@ def stamp_of(message: Any) -> float:
 
 def _field_specs(message_class: Any) -> dict[str, Any]:
     """With the type's own defaults, where they are not zero."""
-    blank, specs = message_class(), {}
+    blank, specs = _blank(message_class), {}
     for name, field_type in message_class.get_fields_and_field_types().items():
         specs[name] = _spec(field_type)
         if isinstance(default := getattr(blank, name), int | float) and plain(default):
             specs[name]["default"] = default
     return specs
+
+
+def _blank(message_class: Any) -> Any:
+    """A quaternion's own `w` of 1 would be mixed into whatever is given of it."""
+    return message_class(w=0.0) if message_class.__name__ == "Quaternion" else message_class()
 
 
 def _constants(message_class: Any, path: str = "") -> dict[str, int]:
@@ -142,7 +169,7 @@ def _to_ros(value: Any, field_type: str, path: str) -> Any:
             return [_to_ros(each, listed.item, f"{path}[{n}]") for n, each in enumerate(value)]
     elif "/" in field_type:
         if type(value) is dict:
-            return fill(_nested(field_type)(), value, f"{path}.")
+            return _fill(_blank(_nested(field_type)), value, f"{path}.")
     elif "string" in field_type:
         bound = re.search(r"\d+", field_type)
         if type(value) is str and not (bound and len(value.encode()) > int(bound[0])):

@@ -45,15 +45,13 @@ class Inbox:
     def __init__(self, reader: Any, subscription: Any, depth: int) -> None:
         self._reader, self._subscription, self._depth = reader, subscription, depth
 
-    def take(self) -> list[Any]:
-        """What has come since the last call, oldest first."""
-        messages: list[Any] = []
-        handle, message_class = self._subscription.handle, self._subscription.msg_type
+    def take(self) -> list[tuple[Any, float]]:
+        """The messages since the last call, each with when it was sent, by its sender's clock."""
+        messages: list[tuple[Any, float]] = []
+        handle, kind = self._subscription.handle, self._subscription.msg_type
         with handle:  # As the executor does it. A flood must not keep us here.
-            while len(messages) < self._depth and (
-                got := handle.take_message(message_class, False)
-            ):
-                messages.append(got[0])
+            while len(messages) < self._depth and (got := handle.take_message(kind, False)):
+                messages.append((got[0], got[1]["source_timestamp"] / 1e9))
         return messages
 
     def close(self) -> None:

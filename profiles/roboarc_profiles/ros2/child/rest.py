@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .messages import stamp_of
+from .messages import did_you_mean, stamp_of
 
 MIN_SAMPLES = 3
+MANY_JOINTS = 1000
 PACE_OVER_S = 0.5
 SLOW_PACE = 0.8
 SLOWEST_PACE = 0.05  # A clock that is slower yet earns no more patience.
@@ -89,8 +90,8 @@ class RestSensor:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.topic: str = settings["odometry"] or settings["pose"] or settings["joint_states"]
         self.settle_s: float = settings["settle_ms"] / 1000
-        self.misfit: str | None = None
-        """What is wrong with the topic's messages, as the end of a sentence."""
+        self._is_no_pose = False
+        self._joints_heard: set[str] = set()
         self._settings = settings
         self._max_age_s: float = settings["max_age_ms"] / 1000
         self._window_s: float = settings["window_ms"] / 1000
@@ -117,11 +118,13 @@ class RestSensor:
             self._tracks["position"].add(Sample(now, stamp, pose[0], speed))
             self._tracks["heading"].add(Sample(now, stamp, pose[1], turn_rate))
         else:
-            self.misfit = "has no `position` and `orientation`, nor `x`, `y` and `theta`"
+            self._is_no_pose = True
 
     def _on_joint_states(self, message: Any, now: float) -> None:
         """Several nodes may share the topic, each with its own joints, and with no velocities."""
         stamp = stamp_of(message)
+        if len(self._joints_heard) < MANY_JOINTS:
+            self._joints_heard.update(message.name)
         velocities = dict(zip(message.name, message.velocity, strict=False))
         for name, position in zip(message.name, message.position, strict=False):
             if name in self._tracks:
@@ -145,6 +148,14 @@ class RestSensor:
             f"the clock of {self.topic} runs at {self._pace:.2g} times real time, so it takes"
             f" {self._window_s / self._pace:.1f} s to see rest"
         )
+
+    def misfit(self) -> str | None:
+        """What is wrong with the topic's messages, as a sentence."""
+        if self._is_no_pose:
+            return "It has no `position` and `orientation`, nor `x`, `y` and `theta`."
+        for name in self._tracks.keys() - self._joints_heard if self._joints_heard else ():
+            return f"It has no joint {name!r}.{did_you_mean(name, self._joints_heard)}"
+        return None
 
     def silence(self, now: float) -> str | None:
         for name, track in self._tracks.items():
@@ -184,9 +195,10 @@ def _pose_in(message: Any) -> tuple[Sequence[float], Sequence[float]] | None:
     if all(hasattr(message, name) for name in ("x", "y", "theta")):
         turn = message.theta if math.isfinite(message.theta) else math.nan
         return (message.x, message.y), (math.cos(turn), math.sin(turn))
-    if not (hasattr(message, "position") and hasattr(message, "orientation")):
+    if not (hasattr(getattr(message, "position", None), "z") and hasattr(message, "orientation")):
         return None
-    q = message.orientation
+    if not hasattr(q := message.orientation, "w"):
+        return None
     return _xyz(message.position), (
         1 - 2 * (q.y * q.y + q.z * q.z),
         2 * (q.x * q.y + q.w * q.z),

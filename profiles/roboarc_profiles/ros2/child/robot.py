@@ -34,7 +34,7 @@ class Robot:
         self._requests: deque[dict[str, Any] | None] = deque()
         self._wake = node.ros.create_guard_condition(lambda: None)
         self._jobs: dict[str, Job] = {}
-        self._early_ids: set[str] = set()  # Of the goals and jobs that it has had while it is new.
+        self._early_ids: set[str] = set()  # Of the jobs that it has had while it is new.
 
         self._actions: dict[str, Action] = _by_name(Action, node, plan["actions"])
         self._services: dict[str, Service] = _by_name(Service, node, plan["services"])
@@ -42,7 +42,7 @@ class Robot:
         self.movers: dict[str, list[Action | Service]] = defaultdict(list)
         for entry in (*plan["actions"], *plan["services"]):
             try:
-                self.servers[entry["name"]].prepare(entry["fixed"])
+                self.servers[entry["name"]].prepare(entry["fixed"], whole=False)
             except Refusal as refusal:
                 raise Refusal(f"[{entry['table']}]: in `fixed`, {refusal}") from None
             for resource in entry["resources"]:
@@ -128,12 +128,13 @@ class Robot:
     def _cancel_leftovers(self) -> None:
         """The goals of an earlier host of this robot, which was killed together with its child."""
         self._early_ids.update(self._jobs)
-        for action in self._actions.values():
-            for goal_id in action.active:
-                if goal_id.startswith(self._mark) and goal_id.hex() not in self._early_ids:
-                    self._early_ids.add(goal_id.hex())
-                    action.adopt(goal_id, accepted=True)
-                    message = f"cancelling a goal of ours that was left on {action.name}"
+        for name, action in self._actions.items():
+            for job_id in (each.hex() for each in action.active if each.startswith(self._mark)):
+                if job_id not in self._early_ids:
+                    resources = [each for each, movers in self.movers.items() if action in movers]
+                    request = {"op": "adopt", "id": job_id, "name": name, "resources": resources}
+                    self._jobs[job_id] = Job(self, request | {"accepted": True})
+                    message = f"cancelling a goal of ours that was left on {name}"
                     self.line.send(event="notice", message=message)
 
     def _wind_up(self) -> None:

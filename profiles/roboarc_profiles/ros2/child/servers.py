@@ -13,7 +13,7 @@ from action_msgs.msg import GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from rclpy.qos import QoSProfile, qos_profile_action_status_default
 
-from .messages import fill, load, stamp_of
+from .messages import build, load, stamp_of
 from .node import Node
 
 CANCEL_AGAIN_S = 0.25
@@ -33,22 +33,23 @@ class Watch:
     def __init__(self, node: Node, name: str) -> None:
         self.name = name
         self.statuses: dict[bytes, int] = {}  # As last published.
+        self.first_seen: dict[bytes, float] = {}
         self.cut_short_at = -math.inf
         """When a goal ended as canceled, if it is the last that has ended."""
         self.canceller = node.ros.create_client(CancelGoal, f"{name}/_action/cancel_goal")
+        self._condemned: dict[bytes, Any] = {}  # Each with the future of its last cancel.
         self._cancel_due = 0.0
-        self._cancels: dict[bytes, Any] = {}
         status_qos = qos_profile_action_status_default
         self._status_inbox = node.subscribe(GoalStatusArray, f"{name}/_action/status", status_qos)
 
     @property
     def active(self) -> list[bytes]:
+        """The goals that were not seen to end. A server that has vanished may only be frozen."""
         return [each for each, status in self.statuses.items() if status not in ENDS]
 
     @property
     def is_busy(self) -> bool:
-        """Whether a goal of it may yet move the robot. A killed server's do, for some 20 s."""
-        return bool(self.active) and self.canceller.service_is_ready()
+        return bool(self.active)
 
     def cancel(self, goal_id: bytes) -> Any:
         request = CancelGoal.Request()
@@ -56,29 +57,43 @@ class Watch:
         return self.canceller.call_async(request)
 
     def cancel_all(self) -> None:
-        """Only the statuses tell what comes of it."""
-        self._cancel_due = monotonic() + CANCEL_AGAIN_S
+        """Even those whose status has yet to come. Only the statuses tell what comes of it."""
         if self.canceller.service_is_ready():
             self.canceller.remove_pending_request(self.cancel(bytes(16)))
-            # By name too: a server that has restarted publishes nothing, but says "unknown".
-            _forget(self.canceller, list(self._cancels.values()))
-            self._cancels = {each: self.cancel(each) for each in self.active}
+        self.condemn(self.active)
 
-    def keep_cancelling(self) -> None:
-        if self.is_busy and monotonic() >= self._cancel_due:
-            self.cancel_all()
+    def condemn(self, goal_ids: list[bytes]) -> None:
+        """Cancel these until they have ended, whenever their server can be reached."""
+        for goal_id in set(goal_ids) - self._condemned.keys():
+            self._condemned[goal_id], self._cancel_due = None, 0.0
 
     def advance(self, now: float) -> None:
-        for message in self._status_inbox.take():
+        for message, _ in self._status_inbox.take():
             self._on_status(message)
-        for goal_id in [each for each, answer in self._cancels.items() if answer.done()]:
-            answer = self._cancels.pop(goal_id).result()
-            if answer.return_code == answer.ERROR_UNKNOWN_GOAL_ID:
+        if self._condemned:
+            self._pursue_the_condemned(now)
+
+    def _pursue_the_condemned(self, now: float) -> None:
+        is_due = now >= self._cancel_due and self.canceller.service_is_ready()
+        if is_due:
+            self._cancel_due = now + CANCEL_AGAIN_S
+        for goal_id, asked in list(self._condemned.items()):
+            answer = asked.result() if asked and asked.done() else None
+            # A server that has restarted publishes nothing, and can only be asked.
+            if answer and answer.return_code == answer.ERROR_UNKNOWN_GOAL_ID:
                 self.statuses.pop(goal_id, None)
+            is_over = goal_id not in self.active
+            if asked and (is_over or is_due):
+                self.canceller.remove_pending_request(asked)
+            if is_over:
+                del self._condemned[goal_id]
+            elif is_due:
+                self._condemned[goal_id] = self.cancel(goal_id)
 
     def _on_status(self, message: Any) -> None:
         before = self.statuses
         self.statuses = {_id(each.goal_info): each.status for each in message.status_list}
+        self.first_seen = {each: self.first_seen.get(each, monotonic()) for each in self.statuses}
         for each in sorted(message.status_list, key=lambda each: stamp_of(each.goal_info)):
             if each.status in ENDS and before.get(_id(each.goal_info)) not in ENDS:
                 was_cancelled = each.status == GoalStatus.STATUS_CANCELED
@@ -112,8 +127,8 @@ class Action(Watch):
     def is_busy(self) -> bool:
         return super().is_busy or any(goal.live for goal in self.goals.values())
 
-    def prepare(self, fields: dict[str, Any]) -> Any:
-        return fill(self._type.Goal(), fields)
+    def prepare(self, fields: dict[str, Any], *, whole: bool = True) -> Any:
+        return build(self._type.Goal, fields, whole=whole)
 
     def start(self, goal_id: bytes, message: Any) -> "Goal":
         request = self.sender.srv_type.Request(goal=message)
@@ -136,7 +151,7 @@ class Action(Watch):
 
     def advance(self, now: float) -> None:
         super().advance(now)
-        for message in self._feedback.take():
+        for message, _ in self._feedback.take():
             if listener := self._listeners.get(_id(message)):
                 listener.feedback, listener.heard_at = message.feedback, now
         for goal_id, goal in list(self.goals.items()):
@@ -243,8 +258,8 @@ class Service:
     def is_busy(self) -> bool:
         return not all(each.done() for each in self._responses) and self.present
 
-    def prepare(self, fields: dict[str, Any]) -> Any:
-        return fill(self._client.srv_type.Request(), fields)
+    def prepare(self, fields: dict[str, Any], *, whole: bool = True) -> Any:
+        return build(self._client.srv_type.Request, fields, whole=whole)
 
     def start(self, request: Any) -> Any:
         """The future of its response."""

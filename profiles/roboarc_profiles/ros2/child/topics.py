@@ -1,7 +1,8 @@
 """The senses that a child reports: a topic's field, and whether a resource moves."""
 
 import math
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from . import paths
 from .line import Line
@@ -12,9 +13,19 @@ REPORT_EVERY_S = 0.05
 REPEAT_EVERY_S = 0.25
 STREAM_S = 1.0
 STREAM_REPEATS = 3
+STREAM_NUMBERS = 10  # Noise hides a number's repeats.
+LONGEST_TEXT = 2001  # Enough for the host to see that it is too long.
 
 # The fields in which a message says what it can measure.
 _OWN_RANGES = {"range": ("min_range", "max_range"), "ranges": ("range_min", "range_max")}
+
+
+class Reading(NamedTuple):
+    value: Any
+    sent_at: float  # By its publisher's clock, which is never compared with ours.
+
+
+NO_READING = Reading(None, -math.inf)
 
 
 class TopicSense:
@@ -30,48 +41,55 @@ class TopicSense:
         self._path = paths.steps(topic["field"])
         self._max_age_s: float = topic["max_age_ms"] / 1000
         self._line = line
-        self._latch = Latch(self._max_age_s)
-        self._value: Any = None
+        self._stream_watch = StreamWatch(self._max_age_s) if topic["holds"] else None
+        self._latest = NO_READING
+        self._newest_at = -math.inf  # What was kept from before this is out of date.
         self._stamp = 0.0
+        self._kept = NO_READING  # The newest that a publisher has latched.
+        self._kept_due = math.inf
         self._unsent_since: float | None = None
         self._skipped: list[Any] = []
-        self._sent_at = -math.inf
+        self._reported_at = -math.inf
 
-    def on_message(self, message: Any, now: float, *, latched: bool = False) -> None:
-        try:
-            value, stamp = self._read(message), stamp_of(message)
-        except paths.NotNamed:
+    def on_message(self, message: Any, sent_at: float, now: float) -> None:
+        """One that was published while we listened."""
+        with suppress(paths.NotNamed):
+            reading, stamp = Reading(self._read(message), sent_at), stamp_of(message)
+            if stamp and (stamp, reading.value) == (self._stamp, self._latest.value):
+                # A driver that repeats its stamp has measured nothing new.
+                self._latest, self._newest_at = reading, max(self._newest_at, sent_at)
+            else:
+                self._stamp = stamp
+                self._take(reading, now)
+
+    def on_kept(self, message: Any, sent_at: float, replayed_by: float) -> None:
+        """One that its publisher has latched, just now or long ago."""
+        if self._stream_watch is None:
             return
-        if latched:
-            self._latch.hear(None if _is_measurement(value, stamp) else value, now)
-        # A driver that repeats its stamp has measured nothing new.
-        if not stamp or (stamp, value) != (self._stamp, self._value):
-            self._stamp = stamp
-            self._take(value, now)
+        with suppress(paths.NotNamed):
+            reading = Reading(self._read(message), sent_at)
+            # A stamped number is true of a moment, where a state lasts until it is changed.
+            is_state = not (isinstance(reading.value, float) and stamp_of(message))
+            if self._stream_watch.finds_a_stream(reading):
+                self._stream_watch, self._kept = None, NO_READING
+                self._line.send(event="stream", sense=self.sense)
+            elif is_state and sent_at >= self._kept.sent_at:
+                self._kept, self._kept_due = reading, replayed_by
 
-    def on_replay(self, messages: list[Any], publishers: int, now: float) -> None:
-        """What was published before we listened. Only the last of it can still be true."""
-        values = []
-        for message in messages:
-            try:
-                value = self._read(message)
-            except paths.NotNamed:
-                continue
-            if not _is_measurement(value, stamp_of(message)):  # Or its age cannot be told.
-                values.append(value)
-        if values:
-            in_dispute = publishers > 1 and len(set(values)) > 1
-            self._latch.hear(None if in_dispute else values[-1], now)
-            self._take(self._latch.value, now)
-
-    def let_go(self, now: float) -> None:
-        """A publisher that latched has left."""
-        if self._is_held:
-            self._take(None, now)
-        self._latch = Latch(self._max_age_s)
+    def let_go(self, now: float, *, for_good: bool) -> None:
+        """A publisher that latched has left. Unless another has kept the reading, it ages."""
+        if for_good:
+            if self._is_held:
+                self._take(NO_READING, now)
+            self._newest_at = -math.inf
+        self._kept = NO_READING
 
     def advance(self, now: float) -> None:
-        quiet_s = now - self._sent_at
+        if now >= self._kept_due:
+            self._kept_due = math.inf
+            if self._kept.sent_at > self._newest_at:
+                self._take(self._kept, now)
+        quiet_s = now - self._reported_at
         if self._unsent_since is not None:
             if quiet_s >= REPORT_EVERY_S:
                 self._report(self._unsent_since, now)
@@ -80,7 +98,7 @@ class TopicSense:
 
     @property
     def _is_held(self) -> bool:
-        return self._latch.holds and self._latch.value == self._value
+        return self._kept == self._latest and self._latest.value is not None
 
     def _read(self, message: Any) -> Any:
         """None for what the message itself says is no reading."""
@@ -93,47 +111,44 @@ class TopicSense:
             low, high = (getattr(message, name) for name in limits)
             if low < high and not low <= value <= high:
                 return None
-        return value
+        return value[:LONGEST_TEXT] if isinstance(value, str) else value
 
-    def _take(self, value: Any, now: float) -> None:
-        self.was_heard = True
-        if self._unsent_since is not None and value != self._value:
-            if isinstance(value, str | bool):
+    def _take(self, reading: Reading, now: float) -> None:
+        self.was_heard, self._newest_at = True, max(self._newest_at, reading.sent_at)
+        if self._unsent_since is not None and reading.value != self._latest.value:
+            if isinstance(reading.value, str | bool):
                 self._report(self._unsent_since, now)
             else:
-                self._skipped.append(self._value)
-        self._value, self._unsent_since = value, now
+                self._skipped.append(self._latest.value)
+        self._latest, self._unsent_since = reading, now
 
     def _report(self, heard_at: float, now: float) -> None:
-        for value in [*_extremes(self._skipped, self._value), self._value]:
+        for value in [*_extremes(self._skipped, self._latest.value), self._latest.value]:
             self._line.send(event="sensed", sense=self.sense, value=value, at=heard_at)
-        self._unsent_since, self._skipped, self._sent_at = None, [], now
+        self._unsent_since, self._skipped, self._reported_at = None, [], now
 
 
-class Latch:
-    """The last value of a transient-local topic. It holds, unless the topic shows itself a stream.
-
-    Streams are often transient-local too, and one that falls silent has hung.
-    """
+class StreamWatch:
+    """Streams and heartbeats are often transient-local too, and one that falls silent has hung."""
 
     def __init__(self, max_age_s: float) -> None:
-        self.value: Any = None
         self._max_age_s = max_age_s
-        self._is_stream = False
-        self._repeats = 0
-        self._since = self._heard_at = -math.inf
+        self._last = NO_READING
+        self._since = -math.inf
+        self._repeats = self._numbers = 0
 
-    @property
-    def holds(self) -> bool:
-        return self.value is not None and not self._is_stream
-
-    def hear(self, value: Any, now: float) -> None:
-        if now - self._heard_at > self._max_age_s:
-            self._repeats, self._since = 0, now
-        elif value == self.value or isinstance(value, float):  # Noise hides a number's repeats.
-            self._repeats += 1
-        self._is_stream |= self._repeats >= STREAM_REPEATS and now - self._since >= STREAM_S
-        self.value, self._heard_at = value, now
+    def finds_a_stream(self, reading: Reading) -> bool:
+        last = self._last
+        if reading.sent_at <= last.sent_at:  # It is told again, to a new subscription.
+            return False
+        self._last = reading
+        if reading.sent_at - last.sent_at > self._max_age_s:
+            self._since, self._repeats, self._numbers = reading.sent_at, 0, 0
+            return False
+        self._repeats += reading.value == last.value
+        self._numbers += isinstance(reading.value, float)
+        is_steady = self._repeats >= STREAM_REPEATS or self._numbers >= STREAM_NUMBERS
+        return is_steady and reading.sent_at - self._since >= STREAM_S
 
 
 class MotionSense:
@@ -159,11 +174,6 @@ class MotionSense:
             return
         self._line.send(event="sensed", sense=self._sense, value=value, at=now)
         self._sent_at = now
-
-
-def _is_measurement(value: Any, stamp: float) -> bool:
-    """A number that is true of a moment, as against a state that lasts until it is changed."""
-    return isinstance(value, float) and bool(stamp)
 
 
 def _extremes(skipped: list[Any], latest: Any) -> list[Any]:
