@@ -113,10 +113,14 @@ async def open_ros(settings, cleanup_ms=PATIENT_MS):
 
 
 def rclpy_child(parent_pid=None):
-    """The process that this one, or that one, has started to hold rclpy."""
+    """The process that this one, or that one, has last started to hold rclpy."""
     children = psutil.Process(parent_pid).children()
-    (child,) = [each for each in children if str(CHILD) in each.cmdline()]
-    return child
+    holders = [
+        each
+        for each in children
+        if each.status() != psutil.STATUS_ZOMBIE and str(CHILD) in each.cmdline()
+    ]
+    return max(holders, key=psutil.Process.create_time)
 
 
 def nav2_robot(python, rest=(), **nav2):

@@ -96,15 +96,24 @@ class Puppet:
     def on_cancel(self, name, handle):
         tell("cancel", name=name)
         if self.agree and self.obey:
-            self.executor.create_task(self.finish, name, "canceled")
+            self.executor.create_task(self.end_the_cancelled, name)
         return CancelResponse.ACCEPT if self.agree else CancelResponse.REJECT
 
     async def execute(self, name, handle):
         self.goals[name].append((handle, ended := Future(executor=self.executor)))
         tell("executing", name=name)
+        if self.obey:  # A cancel can come before this.
+            self.executor.create_task(self.end_the_cancelled, name)
         if (result := await ended) is None:
             raise RuntimeError("the execute callback fails, as it was told to")
         return result
+
+    def end_the_cancelled(self, name):
+        for handle, ended in list(self.goals[name]):
+            if handle.is_cancel_requested:
+                self.goals[name].remove((handle, ended))
+                handle.canceled()
+                ended.set_result(self.types[name].Result())
 
     def finish(self, name, how, result=None):
         """Ends the oldest goal. `how` is a method of its handle, or "raise"."""
