@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -59,14 +58,3 @@ def heading_deg_of(args: Mapping[str, Any]) -> float:
     if "heading_deg" in args:
         return float(args["heading_deg"])
     return math.degrees(args["yaw"])
-
-
-def check_name(
-    args: Mapping[str, Any], argument: str, noun: str, known: list[str]
-) -> dict[str, str]:
-    """The problem, if the argument is not one of the known names."""
-    name = args[argument]
-    if name in known:
-        return {}
-    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name[:80], known, n=1))
-    return {argument: f"There is no {noun} {name[:80]!r}.{hint} There are: {', '.join(known)}."}

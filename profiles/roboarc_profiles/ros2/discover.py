@@ -15,7 +15,7 @@ from .operation import HOW_TO_READ, HOW_TO_SHARE, HOW_TO_TOLERATE, TRAJECTORY, h
 from .plan import free_name
 from .process import START_S, Line, ask
 from .senses import BATTERY, HOW_TO_SCALE
-from .settings import UNSETTLED, Nav2
+from .settings import UNSETTLED
 
 ADVICE = (
     f'Delete what you do not need. A table with a "{UNSETTLED}" cannot be used until you have'
@@ -42,24 +42,24 @@ def discover(python: str, seconds: float) -> str:
     navigators = [name for name, each in graph["actions"].items() if each == nav2.TYPE]
     # With several, which of them is this robot's is the user's to say.
     is_plain = len(navigators) == 1 and nav2.TYPE in graph["types"]
-    preset = Nav2(name=navigators[0]) if is_plain else None
-    tables = [_table("nav2", _nav2(graph, preset)), PLACES] if preset else []
-    tables += [*_servers(graph, preset), *_topics(graph)]
+    navigator = navigators[0] if is_plain else None
+    tables = [_table("nav2", _nav2(graph, navigator)), PLACES] if navigator else []
+    tables += [*_servers(graph, navigator), *_topics(graph)]
     if not tables and not navigators:
         raise RoboArcError(
             f"no action, service or plain topic was found in {seconds:g} s. Check that the robot"
             " is running and that ROS_DOMAIN_ID is its own, or give more --seconds."
         )
-    for name in navigators if preset is None else ():
-        table = _table("nav2", _nav2(graph, Nav2(name=name)))
+    for name in navigators if navigator is None else ():
+        table = _table("nav2", _nav2(graph, name))
         tables.append(_commented("Use this, if it is your robot's navigator.", table))
     head = f"{_comment(ADVICE)}\npython = {_toml(python)}"
-    return "\n\n".join([head, *tables, *_rest(graph, preset)]) + "\n"
+    return "\n\n".join([head, *tables, *_rest(graph, navigator)]) + "\n"
 
 
-def _nav2(graph: Line, preset: Nav2) -> dict[str, Any]:
-    keys: dict[str, Any] = {"name": preset.name}
-    if (odometry := preset.beside("odom")) in _odometries(graph):
+def _nav2(graph: Line, navigator: str) -> dict[str, Any]:
+    keys: dict[str, Any] = {"name": navigator}
+    if (odometry := nav2.beside(navigator, "odom")) in _odometries(graph):
         keys["odometry"] = odometry
     else:
         others = ", ".join(_odometries(graph)) or "none"
@@ -67,15 +67,15 @@ def _nav2(graph: Line, preset: Nav2) -> dict[str, Any]:
             f"Nothing publishes {odometry}, so give this robot's `odometry`. There are: {others}."
         )
         keys["odometry"] = Noted(None, note)
-    if dock_type := graph["actions"].get(preset.beside("dock_robot")):
+    if dock_type := graph["actions"].get(nav2.beside(navigator, "dock_robot")):
         note = "For navigation.dock and navigation.undock, list the docks of the docking server."
         keys["docks"] = Noted([], note)
         keys["docking_package"] = dock_type.partition("/")[0]
     return keys
 
 
-def _servers(graph: Line, preset: Nav2 | None) -> Iterator[str]:
-    ids = [f"navigation.{verb}" for verb in PRESET_VERBS] if preset else []
+def _servers(graph: Line, navigator: str | None) -> Iterator[str]:
+    ids = [f"navigation.{verb}" for verb in PRESET_VERBS] if navigator else []
     for kind in ("actions", "services"):
         for name, type_name in graph[kind].items():
             if type_name.startswith(HOUSEKEEPING) or type_name == nav2.TYPE:
@@ -83,7 +83,7 @@ def _servers(graph: Line, preset: Nav2 | None) -> Iterator[str]:
             if type_name not in graph["types"]:
                 yield f"# {name} is left out: its type, {type_name}, is not installed here."
                 continue
-            is_mover = preset is not None and nav2.moves_the_base(preset, name)
+            is_mover = navigator is not None and nav2.moves_the_base(navigator, name)
             resources = [nav2.RESOURCE] if is_mover else Noted(UNSETTLED, HOW_TO_SHARE)
             keys = {"name": name, "type": type_name, "resources": resources}
             keys |= _meaning_and_fields(graph["types"][type_name])
@@ -146,13 +146,14 @@ def _scale(charge: float | None) -> Noted:
     return Noted(UNSETTLED, f"{seen}. {HOW_TO_SCALE}")
 
 
-def _rest(graph: Line, preset: Nav2 | None) -> Iterator[str]:
+def _rest(graph: Line, navigator: str | None) -> Iterator[str]:
     """As comments: a wrong guess would measure one part, and say that another had stopped."""
-    in_use = preset and preset.beside("odom")
-    found: list[dict[str, Any]] = [{"odometry": n} for n in _odometries(graph) if n != in_use]
+    in_use = navigator and nav2.beside(navigator, "odom")
+    odometries = _odometries(graph)
+    found: list[dict[str, Any]] = [{"odometry": name} for name in odometries if name != in_use]
     for name, type_name in graph["topics"].items():
         message = graph["types"].get(type_name, {}).get("message", {})
-        if message.keys() & {"pose", "theta"} and not _odometries(graph):
+        if message.keys() & {"pose", "theta"} and not odometries:
             found.append({"pose": name})
     found += [{"joint_states": name, "joints": each} for name, each in graph["joints"].items()]
     for keys in found:

@@ -1,14 +1,14 @@
 """The fields of ROS messages, as a manifest's values."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import Any
 
 import msgspec
 
 from roboarc import ValueSpec
 
+from ..names import choices
 from .child import paths
 
 Specs = dict[str, ValueSpec]
@@ -79,9 +79,3 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(under[name], dict) and isinstance(over[name], dict):
             both[name] = merged(under[name], over[name])
     return both
-
-
-def choices(name: str, known: Iterable[str]) -> str:
-    names = list(known)
-    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name[:80], names, 1))
-    return f"{hint} There are: {', '.join(names) or 'none'}."

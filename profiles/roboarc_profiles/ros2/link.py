@@ -23,9 +23,8 @@ class Link:
         self._child: Child | None = None
         self._up = trio.Event()
         self._jobs: dict[str, Job] = {}
-        self._streams: set[str] = (
-            set()
-        )  # A new child could not tell one that has hung from a latch.
+        # The senses found to be streams. A new child could not tell a hung one from a latch.
+        self._streams: set[str] = set()
 
     @property
     def is_up(self) -> bool:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from roboarc import Capability, CapabilityResult, Context, Execution, Manifest, Progress, ValueSpec
 
-from ..places import POSE_INPUTS, check_heading, check_name, heading_deg_of
+from ..names import check_name
+from ..places import POSE_INPUTS, check_heading, heading_deg_of
 from . import fields
 from .operation import Message, Operation, Parts
 from .process import Line
@@ -78,11 +79,15 @@ def operations(nav2: Nav2) -> list[Operation]:
     return found
 
 
+def beside(action: str, name: str) -> str:
+    """That name in the action's namespace."""
+    return f"{action.rpartition('/')[0]}/{name}"
+
+
 def ranks(navigators: Collection[str], others: Iterable[str] = ()) -> list[list[str]]:
     """The actions that move the base, outermost first. `others` may be clients of any of them."""
     clients, middle, last = (
-        [Nav2(name=navigator).beside(name) for navigator in navigators for name in rank]
-        for rank in RANKS
+        [beside(navigator, name) for navigator in navigators for name in rank] for rank in RANKS
     )
     own = [clients, [*navigators, *middle], last]
     first = [name for name in others if not any(name in rank for rank in own)]
@@ -95,18 +100,18 @@ def navigator_of(server: Server) -> str | None:
         return server.name
     is_mover = any(server.name.rpartition("/")[2] in rank for rank in RANKS)
     is_nav2s = is_mover and server.type.startswith("nav2_msgs/")
-    return Nav2(name=server.name).beside(NAVIGATORS[0]) if is_nav2s else None
+    return beside(server.name, NAVIGATORS[0]) if is_nav2s else None
 
 
-def moves_the_base(nav2: Nav2, action: str) -> bool:
-    return any(action in rank for rank in ranks([nav2.name]))
+def moves_the_base(navigator: str, action: str) -> bool:
+    return any(action in rank for rank in ranks([navigator]))
 
 
 def rest_of(nav2: Nav2, given: Rest | None) -> Rest:
     """`[rest.base_motion]`, if the settings have it, with what the preset adds."""
     rest = given or Rest()
     if rest.topic is None:
-        rest = replace(rest, odometry=nav2.odometry or nav2.beside("odom"))
+        rest = replace(rest, odometry=nav2.odometry or beside(nav2.name, "odom"))
     return replace(rest, stop=rest.stop or STOP)
 
 
@@ -123,7 +128,7 @@ class Navigator(Operation):
         return super().conclude(end, args, context)
 
     def _was_cut_short(self, end: Line) -> bool:
-        return Nav2(name=self.server.name).beside("follow_path") in end["cut_short"]
+        return beside(self.server.name, "follow_path") in end["cut_short"]
 
 
 class Drive(Navigator):
@@ -261,7 +266,7 @@ class Docking(Operation):
 
     def __init__(self, nav2: Nav2, verb: str, inputs: dict[str, Any]) -> None:
         server = Action(
-            name=nav2.beside(f"{verb}_robot"),
+            name=beside(nav2.name, f"{verb}_robot"),
             type=f"{nav2.docking_package}/action/{verb.title()}Robot",
             title=verb.title(),
             resources=(RESOURCE,),

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from roboarc import Capability, Execution, Manifest, Progress, RoboArcError, Sense, ValueSpec
 
-from . import fields, nav2
+from ..names import choices
+from . import nav2
 from .operation import Operation, Parts, caveat_of
 from .process import ask
 from .senses import sense_of
@@ -138,7 +139,7 @@ class Plan:
         if resource not in held:
             raise ValueError(
                 f"no action or service has the resource {resource!r}."
-                f"{fields.choices(resource, sorted(held))}"
+                f"{choices(resource, sorted(held))}"
             )
         manifest = replace(
             _stop_manifest(rest.stop or f"{resource}.stop", resource, rest, "measured rest"),
@@ -213,7 +214,7 @@ def _servers(settings: Settings) -> Iterator[tuple[str, str, Server]]:
 
 def _with_the_base(action: Action, settings: Settings) -> Action:
     """Whatever a file calls Nav2's movers, they are one part."""
-    if settings.nav2 and nav2.moves_the_base(settings.nav2, action.name):
+    if settings.nav2 and nav2.moves_the_base(settings.nav2.name, action.name):
         return replace(action, resources=tuple(dict.fromkeys([*action.moves, nav2.RESOURCE])))
     return action
 

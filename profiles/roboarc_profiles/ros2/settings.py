@@ -158,10 +158,6 @@ class Nav2(Table, frozen=True):
         for name in filter(None, (self.name, self.odometry)):
             _check_name(name)
 
-    def beside(self, name: str) -> str:
-        """That name in the navigator's namespace."""
-        return f"{self.name.rpartition('/')[0]}/{name}"
-
 
 class Settings(Table, frozen=True):
     python: Annotated[str, Meta(pattern=r"^[^\x00]+$")] = "python3"

@@ -5,7 +5,8 @@ from typing import Any
 
 from roboarc import Capability, Execution, Manifest, Progress, ValueSpec
 
-from ..places import POSE_INPUTS, check_heading, check_name
+from ..names import check_name
+from ..places import POSE_INPUTS, check_heading
 from .room import TiagoSettings
 
 # The frames that move with the base, each with the height of its origin above the floor.

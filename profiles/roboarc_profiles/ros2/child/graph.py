@@ -42,7 +42,7 @@ def survey(node: Node, seconds: float) -> dict[str, Any]:
             if topic not in inboxes:
                 inboxes[topic] = node.subscribe(load(type_name), topic, qos_profile_sensor_data)
             for message, _ in inboxes[topic].take():
-                if hasattr(message, "percentage"):
+                if type_name == BATTERY_STATE:
                     charges[topic] = plain(message.percentage)
                 else:
                     joints.setdefault(topic, {}).update(dict.fromkeys(message.name))

@@ -1,0 +1,21 @@
+"""What a profile says of a name that it does not know."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+
+def choices(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name[:80], names, 1))
+    return f"{hint} There are: {', '.join(names) or 'none'}."
+
+
+def check_name(
+    args: Mapping[str, Any], argument: str, noun: str, known: list[str]
+) -> dict[str, str]:
+    """The problem, if the argument is not one of the known names."""
+    name = args[argument]
+    if name in known:
+        return {}
+    return {argument: f"There is no {noun} {name[:80]!r}.{choices(name, known)}"}
