@@ -14,7 +14,7 @@ import trio
 from tests.bench import lateness
 from tests.bench.bench_robots import SEEDS, report_stops
 from tests.bench.report import compare, note, percentile
-from tests.profiles.ros2.graph import Peer, base, open_ros, private_network
+from tests.profiles.ros2.graph import base, open_ros, running_peer
 from tests.profiles.ros2.nav2_tiago import cancel_drive, open_nav2_tiago, seeded_stop
 from tests.workflows import step, workflow
 
@@ -51,14 +51,10 @@ for _ in sys.stdin:
 
 @contextmanager
 def a_peer(script="puppet.py"):
-    with tempfile.TemporaryDirectory() as folder, private_network(Path(folder)) as python:
+    with tempfile.TemporaryDirectory() as folder, running_peer(Path(folder), script) as peer:
         # Or a real robot's store and claim would be used.
         os.environ.update(XDG_STATE_HOME=folder, ROBOARC_MACHINE_DIR=folder)
-        peer = Peer(python, script)
-        try:
-            yield peer
-        finally:
-            peer.kill()
+        yield peer
 
 
 async def cancel_latency(peer):

@@ -80,6 +80,11 @@ class Peer:
         wait_until(lambda: self._done >= number or self.process.poll() is not None)
         assert self.process.poll() is None, "the puppet has crashed"
 
+    def reset(self):
+        """As it was before any test, with nothing seen."""
+        self.do("reset")
+        self.events.clear()
+
     def seen(self, kind):
         return [event for event in self.events if event["event"] == kind]
 
@@ -91,6 +96,17 @@ class Peer:
     def serve_a_base(self, hz=50):
         self.do("serve", "/drive", FIBONACCI)
         self.do("stream_odometry", hz)
+
+
+@contextmanager
+def running_peer(folder, script="puppet.py"):
+    """A peer in a network of its own."""
+    with private_network(folder) as python:
+        peer = Peer(python, script)
+        try:
+            yield peer
+        finally:
+            peer.kill()
 
 
 def base(python, rest=(), **action):

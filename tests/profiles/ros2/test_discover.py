@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from tests.profiles.ros2.graph import FIBONACCI, Peer, private_network
+from tests.profiles.ros2.graph import FIBONACCI, running_peer
 from tests.support import call
 from tests.workflows import save, step
 
@@ -19,8 +19,8 @@ CHARGED = step("wait", "sense.wait", field="battery", op="gt", value=20)
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     """The file for a Nav2 robot and some more, with a `python` that shows if ROS is asked again."""
-    with private_network(tmp_path_factory.mktemp("discover")) as python:
-        stack, over = Peer(python, "nav2_stack.py"), threading.Event()
+    with running_peer(tmp_path_factory.mktemp("discover"), "nav2_stack.py") as stack:
+        python, over = stack.python, threading.Event()
         stack.do("bring_up", "/robot1")
         stack.do("serve", "/fetch", "errand_msgs/action/Fetch")
         stack.do("serve", "/navigation/stop", FIBONACCI)
@@ -41,7 +41,6 @@ def written(tmp_path_factory):
         finally:
             over.set()
             publisher.join()
-            stack.kill()
     assert not stack.seen("goal") + stack.seen("executing")
     return text.replace(python, "/no/such/python")
 
