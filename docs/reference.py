@@ -12,7 +12,7 @@ import click
 import roboarc
 import roboarc.client
 import roboarc.testing
-from roboarc.cli import HEADINGS, VERBS, main
+from roboarc.cli import VERBS, main
 
 GENERATED = "`make reference` writes this page from the code."
 HANDED_OUT = (roboarc.Context, roboarc.Run, roboarc.Runtime)  # Users do not make these.
@@ -30,7 +30,7 @@ def command_page():
     yield f"These are all the verbs and flags of `roboarc`, as `--help` gives them. {GENERATED}"
     root = click.Context(main, info_name="roboarc")
     for group, verbs in VERBS.items():
-        yield f"## {HEADINGS[group]}"
+        yield f"## {group}"
         for verb in verbs:
             yield from command_sections(root, verb)
 

@@ -3,28 +3,23 @@
 The names here are the public API. Every other module may change.
 """
 
-from roboarc.clock import unix_time
-from roboarc.contracts.events import Event
-from roboarc.contracts.layout import FloorPlan
+from roboarc.assembly import open_runtime
+from roboarc.contracts.api import FloorPlan
+from roboarc.contracts.behavior import Channel, Pose
+from roboarc.contracts.events import Event, Prompt
 from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
-from roboarc.contracts.pose import Channel, Pose
-from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, RunResult, State
 from roboarc.contracts.senses import Interlock, Sense, SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import InvalidWorkflow, MalformedWorkflow, RoboArcError, Stopped
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime
-from roboarc.opening import open_runtime
-from roboarc.reading import load_workflow, parse_workflow
 from roboarc.robot.blocking import from_blocking
-from roboarc.robot.body import Body, BodyLimits, Reading
-from roboarc.robot.capability import Capability
-from roboarc.robot.context import Context, Invocation
-from roboarc.robot.extending import extend_profile
-from roboarc.robot.handlers import Handler, from_invocation
-from roboarc.robot.profile import Profile, Robot, Site
-from roboarc.robot.scene import Scene
+from roboarc.robot.handlers import Context, Handler, Invocation, from_invocation
+from roboarc.robot.plugins import extend_profile
+from roboarc.robot.profile import Body, BodyLimits, Capability, Profile, Reading, Robot, Scene, Site
+from roboarc.support.clock import unix_time
+from roboarc.workflow.files import load_workflow, parse_workflow
 
 __all__ = [
     "Body",

@@ -1,5 +1,8 @@
 """Errors that are the user's to mend, and so are shown without a traceback."""
 
+from importlib.util import find_spec
+from typing import Literal
+
 from roboarc.contracts.reports import ValidationReport
 
 
@@ -45,3 +48,16 @@ class StoreError(RoboArcError):
 
 class StoreInUse(StoreError):
     """Another host has this store, or this robot."""
+
+
+# Names the install command for a feature whose extra is missing.
+
+MODULES = {"sim": ("mujoco", "PIL", "reachy2_sdk"), "rerun": ("rerun",)}
+
+
+def require_extra(extra: Literal["sim", "rerun"], *, needed_by: str) -> None:
+    if not all(map(find_spec, MODULES[extra])):
+        raise RoboArcError(
+            f"{needed_by} needs the {extra} extra. "
+            f"In a clone of RoboArc, run: pip install '.[{extra}]'"
+        )

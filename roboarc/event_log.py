@@ -8,11 +8,11 @@ from typing import Self
 import trio
 from msgspec import Struct
 
-from roboarc.clock import unix_time
 from roboarc.contracts.announcements import Announcement, StartRefused
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Notice
 from roboarc.contracts.text import clip, printable
+from roboarc.support.clock import unix_time
 
 BATCH_ENTRIES = 256  # A consumer yields to the tick after this many.
 KEPT_NOTICES = 1000

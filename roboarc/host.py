@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 
 from roboarc.arbiter import Arbiter
-from roboarc.contracts.resources import Owner
+from roboarc.contracts.status import Owner
 from roboarc.event_log import EventLog
 from roboarc.execution.journal import Journals
 from roboarc.execution.runtime import Runtime
 from roboarc.robot.profile import Robot
-from roboarc.sensing.board import SenseBoard
-from roboarc.sensing.interlocks import Interlocks
+from roboarc.senses.board import SenseBoard
+from roboarc.senses.interlocks import Interlocks
 from roboarc.store.history import History
 
 if TYPE_CHECKING:
-    from roboarc.behavior.engine.loop import Engine
+    from roboarc.engine.loop import Engine
     from roboarc.store.store import Store
 
 

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 from roboarc import State
 from roboarc.contracts.events import parse_time
 from roboarc.contracts.workflow import EnsureNode, capability_nodes, children_of, walk
-from roboarc.rehearsal.stop_bound import longest_stop, total_ms
+from roboarc.rehearsal.report import longest_stop, total_ms
 from tests.fake_robot import NEVER
 
 SLACK_S = 1e-5  # Stamps are rounded to the microsecond.

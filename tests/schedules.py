@@ -12,9 +12,9 @@ import trio
 
 import roboarc
 from roboarc import Disposition
-from roboarc.clock import run_virtual
 from roboarc.store import offline
-from roboarc.store.database import read_standing
+from roboarc.store.schema import read_standing
+from roboarc.support.clock import run_virtual
 from tests.fake_robot import NEVER, RESOURCES, FakeRobot, Script
 from tests.sensing.robots import SensingRobot, guard
 from tests.sensing.sensors import GUARDS, Sensors, draw_sensors

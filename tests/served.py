@@ -15,10 +15,10 @@ from trio_websocket import ConnectionClosed, open_websocket_url
 from wsproto import ConnectionType, WSConnection
 from wsproto.events import Request
 
+from roboarc.assembly import open_host
 from roboarc.client import Client
 from roboarc.contracts.workflow import Workflow
 from roboarc.host import Host
-from roboarc.opening import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.behavior_routes import behavior_routes
 from roboarc.service.server import listen, open_service

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import roboarc
+from roboarc.assembly import open_host
 from roboarc.event_log import EventLog
 from roboarc.execution import journal
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.opening import open_host
 from roboarc_profiles import mock
 from tests.workflows import events_of, step, wait, workflow
 

@@ -6,8 +6,8 @@ import runpy
 import pytest
 
 import roboarc
-from roboarc.clock import run_virtual
-from roboarc.examples import bundled
+from roboarc.support.clock import run_virtual
+from roboarc.workflow.files import bundled
 from tests.support import ROOT, eventually
 
 ENDINGS = {

@@ -7,7 +7,7 @@ import trio
 from msgspec.structs import replace
 
 import roboarc
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
 from tests.fake_robot import NEVER, FakeRobot, Script
 from tests.workflows import ensure, step, workflow
 

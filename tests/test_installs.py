@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.support import ROOT, roboarc
 from tests.workflows import json_lines, save, step
 

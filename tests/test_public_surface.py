@@ -12,7 +12,7 @@ import roboarc
 import roboarc.client
 import roboarc.testing
 from roboarc.cli import main
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.served import serve_in_process
 from tests.support import ROOT
 

@@ -9,7 +9,7 @@ import pytest
 import trio
 
 import roboarc
-from roboarc.opening import offered
+from roboarc.assembly import offered
 from roboarc.robot.plugins import load_config, load_profile, profile_ids
 from tests.profiles.robots import free_port
 from tests.support import ROOT, require_reachy2_sdk

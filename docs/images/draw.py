@@ -10,7 +10,7 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from roboarc.cli.hosts.child_host import child_host
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 

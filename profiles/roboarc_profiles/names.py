@@ -1,8 +1,10 @@
-"""What a profile says of a name that it does not know."""
+"""Names of robots, and what a profile says of a name that it does not know."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
+
+# What a profile says of a name that it does not know.
 
 
 def choices(name: str, known: Iterable[str]) -> str:
@@ -19,3 +21,13 @@ def check_name(
     if name in known:
         return {}
     return {argument: f"There is no {noun} {name[:80]!r}.{choices(name, known)}"}
+
+
+# Names a robot by its address, so that the usual ways to spell one lead to the same store.
+
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
+def name_by_address(host: str, port: int) -> str:
+    host = host.lower().strip("[]").removesuffix(".")
+    return f"{'localhost' if host in THIS_MACHINE else host}_{port}"

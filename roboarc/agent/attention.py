@@ -5,8 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable
 
 import trio
 
-from roboarc.agent.blocks import Block
-from roboarc.agent.cues import Cue, CueReader
+from roboarc.agent.cues import Block, Cue, CueReader
 
 MAX_CUES = 32
 MAX_CHAINED_TURNS = 3

@@ -13,7 +13,7 @@ import msgspec
 import trio
 
 from roboarc.errors import RoboArcError
-from roboarc.loopback import is_loopback
+from roboarc.support.network import is_loopback
 
 COMPLETIONS = "/chat/completions"
 TIMEOUT_S = 60.0

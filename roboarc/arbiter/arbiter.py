@@ -3,23 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from roboarc.arbiter.claims import Claim, Place, Reservation
-from roboarc.arbiter.latch import Latch, Stamps, Standstill
-from roboarc.arbiter.quarantines import Quarantines
-from roboarc.arbiter.turns import Turns
-from roboarc.clock import unix_time
+from roboarc.arbiter.queue import Claim, QueueEntry, Reservation, ResourceQueue
+from roboarc.arbiter.safety import Latch, Quarantines, Stamps, Standstill
 from roboarc.contracts.announcements import LatchCause, Latched, Released
 from roboarc.contracts.base import encode
-from roboarc.contracts.resources import (
+from roboarc.contracts.status import (
+    WHOLE_ROBOT,
     Owner,
     Quarantine,
     Resource,
     ResourceBoard,
     quarantine_message,
 )
-from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.errors import InQuarantine, Stopped
 from roboarc.event_log import EventLog
+from roboarc.support.clock import unix_time
 
 KEPT_BOARDS = 256
 
@@ -46,7 +44,7 @@ class Arbiter:
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._names = sorted(set(resources))
-        self._turns = Turns()
+        self._turns = ResourceQueue()
         self._quarantines = Quarantines(log)
         # The resources of each invocation whose goal has not landed.
         self._in_flight: dict[str, Sequence[str]] = {}
@@ -113,7 +111,7 @@ class Arbiter:
         if refusal := self._quarantines.first_cause(needs):
             raise InQuarantine(quarantine_message(*refusal))
 
-    def enqueue(self, place: Place) -> None:
+    def enqueue(self, place: QueueEntry) -> None:
         place.refusal = None
         if place.needs:
             self._turns.join(place)
@@ -122,7 +120,7 @@ class Arbiter:
             place.admitted = True
             place.on_change()
 
-    def dequeue(self, place: Place) -> None:
+    def dequeue(self, place: QueueEntry) -> None:
         """Whether it was admitted or not."""
         self._turns.let_go(place)
         self._serve_waiters()

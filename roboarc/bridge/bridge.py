@@ -1,6 +1,6 @@
 """The engine's place in a host. It is made, and even imported, only once something needs it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from contextlib import asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -8,25 +8,21 @@ from typing import TYPE_CHECKING
 import trio
 
 from roboarc.arbiter import Arbiter
-from roboarc.behavior.speech import Speaker
 from roboarc.bridge.manifests import CAPABILITIES, SAY
-from roboarc.bridge.no_body import NoBody
-from roboarc.bridge.say import say
 from roboarc.bridge.sense_wait import WAIT, wait
+from roboarc.contracts.behavior import Channel, Pose
 from roboarc.contracts.results import CapabilityResult
 from roboarc.contracts.senses import BodySense
+from roboarc.engine.speech import Speaker, VoiceFailed
 from roboarc.event_log import EventLog
 from roboarc.execution.runtime import Runtime
-from roboarc.robot.body import Body
-from roboarc.robot.capability import Capability
-from roboarc.robot.context import Context
-from roboarc.robot.handlers import Args, Handler
-from roboarc.robot.profile import Profile
-from roboarc.sensing.board import SenseBoard
+from roboarc.robot.handlers import Args, Context, Handler
+from roboarc.robot.profile import Body, BodyLimits, Capability, Profile
+from roboarc.senses.board import SenseBoard
 
 if TYPE_CHECKING:
-    from roboarc.behavior.engine.loop import Engine
-    from roboarc.behavior.engine.options import EngineOptions
+    from roboarc.engine.loop import Engine
+    from roboarc.engine.options import EngineOptions
 
 
 class Bridge:
@@ -60,8 +56,8 @@ class Bridge:
 
     @cached_property
     def engine(self) -> "Engine":
-        from roboarc.behavior.engine.loop import Engine
-        from roboarc.behavior.engine.options import EngineOptions
+        from roboarc.engine.loop import Engine
+        from roboarc.engine.options import EngineOptions
 
         options = self._options or EngineOptions(takes_posts=False)
         body = self._body or NoBody()
@@ -99,3 +95,31 @@ class Bridge:
             self._senses.need_engine()
             self.engine.warn_if_never_sensed(args["field"], context.node_id)
         return await wait(self._senses, args, context)
+
+
+# What the engine ticks on a robot that has no body, for its rules and its recordings.
+
+
+class NoBody:
+    limits = BodyLimits(channels=(), feels_pats=False)
+
+    def read(self) -> None:
+        return None
+
+    def command(self, pose: Pose, channels: Set[Channel]) -> None:
+        pass
+
+
+# `speech.say`, which needs neither a body nor the engine.
+
+
+async def say(speaker: Speaker, args: Args, context: Context) -> CapabilityResult:
+    speaker.write(args["text"], f"{context.run_id}/{context.node_id}")
+    context.report_progress(stage="published", message=args["text"])
+    with context.move_on_cancel():
+        try:
+            await speaker.pronounce(args["text"])
+        except VoiceFailed as error:
+            return CapabilityResult.failure(str(error))
+        return CapabilityResult.success()
+    return CapabilityResult.canceled()

@@ -1,16 +1,19 @@
 """The engine's capabilities, as handlers."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from roboarc.behavior.engine.loop import Engine
 from roboarc.bridge.manifests import ARGUMENT_OF_AXIS, DECLARE, GOTO, PLAY
-from roboarc.bridge.move import Move
-from roboarc.contracts.behavior import DeclareGoal, Goto, HeadTarget
+from roboarc.contracts.behavior import DeclareGoal, Goto, HeadTarget, Pose, unit_of
 from roboarc.contracts.results import CapabilityResult
+from roboarc.engine.loop import Engine
+from roboarc.engine.rest import RestWatch
+from roboarc.engine.step import StepMotion
+from roboarc.engine.targets import Targets, by_axis, by_channel, misses
 from roboarc.errors import RoboArcError
-from roboarc.robot.context import Context
-from roboarc.robot.handlers import Args
+from roboarc.robot.handlers import Args, Context
+from roboarc.robot.profile import Reading
 
 
 async def play(engine: Engine, args: Args, context: Context) -> CapabilityResult:
@@ -58,3 +61,125 @@ def _goto_of(args: Args) -> Goto:
         duration=args["duration_ms"] / 1000,
         interpolation=args["interpolation"],
     )
+
+
+# A workflow step's motion. It ends only on what was measured, never on what was sent.
+
+ARRIVAL_PATIENCE_S = 3.0
+_FOLLOWED_SHARE = 0.2
+
+
+class BodyLinkLost(Exception):
+    """Raised rather than returned: nobody knows whether the robot has stopped."""
+
+
+class _Span:
+    """The lowest and highest value that each of some axes has had."""
+
+    def __init__(self, axes: list[str]) -> None:
+        self._ranges = dict.fromkeys(axes, (math.inf, -math.inf))
+
+    def add(self, targets: Targets) -> None:
+        values = by_axis(targets)
+        for axis, (low, high) in self._ranges.items():
+            self._ranges[axis] = min(low, values[axis]), max(high, values[axis])
+
+    def widths(self) -> dict[str, float]:
+        return {axis: high - low for axis, (low, high) in self._ranges.items()}
+
+
+class Move:
+    """Sees `motion` through to its end, or to a cancel, and then sees the robot at rest."""
+
+    def __init__(self, engine: Engine, context: Context, motion: StepMotion) -> None:
+        self._engine = engine
+        self._context = context
+        self._motion = motion
+        axes = list(by_axis(motion.end))
+        self._sent, self._measured = _Span(axes), _Span(axes)
+        self._ignored = False
+        self.pose = Pose()
+        """As last measured."""
+
+    async def perform(self) -> CapabilityResult | None:
+        """Why it did not succeed, or None if it did. Either way, the robot is at rest."""
+        motion, finished = self._motion, False
+        try:
+            with self._context.move_on_cancel():
+                finished = await self._play_through()
+        finally:
+            # In this same instant, so that no setpoint can follow the step's end.
+            motion.release(finished=finished)
+        # Nothing is being sent any more, but a setpoint or the robot may still be on its way.
+        rest = RestWatch(motion.end, self._engine.limits.rest_tolerance, self._engine.reading)
+        await self._until(lambda reading: rest.is_seen(reading, self._engine.now))
+        if finished:
+            return self._judge()
+        if self._context.cancel_requested:
+            return CapabilityResult.canceled()
+        why = "failed" if motion.ending == "error" else "was stopped from outside the workflow"
+        return CapabilityResult.failure(f"{motion.name} {why}.", ending=motion.ending)
+
+    async def _play_through(self) -> bool:
+        """False if something else ended it early."""
+        motion = self._motion
+        self._context.report_progress(stage="moving")
+        await self._until(lambda _: motion.played_out or motion.ending is not None)
+        if motion.ending is None:
+            self._context.report_progress(stage="settling")
+            await self._until_arrived()
+        return motion.ending is None
+
+    async def _until_arrived(self) -> None:
+        motion = self._motion
+        patient_until = self._engine.now + ARRIVAL_PATIENCE_S
+        sent = motion.setpoints
+
+        def is_over(reading: Reading) -> bool:
+            nonlocal sent
+            # A tick reads before it sends, so its reading knows only of earlier setpoints.
+            is_steady, sent = motion.setpoints == sent, motion.setpoints
+            if motion.ending:
+                return True
+            if self._engine.now >= patient_until:
+                return is_steady or not reading.obeys
+            return is_steady and reading.in_flight.isdisjoint(motion.end) and not self._misses()
+
+        await self._until(is_over)
+
+    async def _until(self, test: Callable[[Reading], bool]) -> None:
+        def look() -> str | None:
+            reading = self._engine.reading
+            if reading is None:
+                return "lost"
+            self.pose = reading.pose
+            self._ignored = self._ignored or not reading.obeys
+            self._sent.add(self._motion.setpoints)
+            self._measured.add(by_channel(reading.pose))
+            return "passed" if test(reading) else None
+
+        if await self._engine.until(look) == "lost":
+            raise BodyLinkLost("the link to the robot was lost in the middle of a move")
+
+    def _judge(self) -> CapabilityResult | None:
+        advice = "Check that its motors are on, and that nothing else is driving or blocking it."
+        if missed := self._misses():
+            gaps = "; ".join(
+                f"{axis} is at {getattr(self.pose, axis):.1f} {unit_of(axis)}, not {target:g}"
+                for axis, target in missed.items()
+            )
+            return CapabilityResult.failure(f"The robot did not arrive: {gaps}. {advice}")
+        if not self._followed():
+            return CapabilityResult.failure(f"The robot did not follow the motion. {advice}")
+        self._motion.return_at_exit()
+        return None
+
+    def _misses(self) -> dict[str, float]:
+        return misses(self.pose, self._motion.end, self._engine.limits.tolerance)
+
+    def _followed(self) -> bool:
+        """A gesture ends where it began, so being there does not show that it was made."""
+        tolerance, measured = self._engine.limits.tolerance, self._measured.widths()
+        large = {a: w for a, w in self._sent.widths().items() if w > 2 * getattr(tolerance, a)}
+        moved = any(measured[axis] >= _FOLLOWED_SHARE * width for axis, width in large.items())
+        return moved or not (large or self._ignored)

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roboarc.behavior.intents.goto import LONGEST_S, REACH
-from roboarc.behavior.library.catalog import LIBRARY
-from roboarc.behavior.motion.curves import CURVES
+from roboarc.contracts.behavior import AXES, CHANNEL_AXES, unit_of
 from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
-from roboarc.contracts.pose import AXES, CHANNEL_AXES, unit_of
-from roboarc.robot.capability import Capability
+from roboarc.engine.catalog import LIBRARY
+from roboarc.engine.goto import LONGEST_S, REACH
+from roboarc.engine.targets import CURVES
+from roboarc.robot.profile import Capability
 
 Args = Mapping[str, Any]
 

@@ -4,22 +4,23 @@ from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
-from roboarc.behavior.engine.loop import Engine
-from roboarc.behavior.motion.targets import Surroundings
-from roboarc.behavior.rules.model import Inhibit, React
 from roboarc.contracts.manifest import TEXT_TYPES
 from roboarc.contracts.results import State
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
+from roboarc.engine.loop import Engine
+from roboarc.engine.rules import Inhibit, React
+from roboarc.engine.targets import Surroundings
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime
-from roboarc.preflight import validate
-from roboarc.preflight.stops import only_stops
-from roboarc.reading import WorkflowFile, listing
 from roboarc.robot.profile import Profile
-from roboarc.sensing.checks import plain_type
+from roboarc.senses.checks import plain_type
+from roboarc.workflow.files import WorkflowFile
+from roboarc.workflow.resources import only_stops
+from roboarc.workflow.source import listing
+from roboarc.workflow.validate import validate
 
 
 def load_rule_workflow(

@@ -6,17 +6,17 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
-from roboarc.behavior.rules.condition import When
 from roboarc.contracts.base import DAY_MS
 from roboarc.contracts.conditions import OPS, Condition
 from roboarc.contracts.manifest import CapabilityRef, Execution, Manifest, ValueSpec
 from roboarc.contracts.results import CapabilityResult, ErrorInfo
 from roboarc.contracts.senses import SENSE_UNKNOWN, AnyBodySense, is_momentary
-from roboarc.robot.capability import Capability
-from roboarc.robot.context import Context
-from roboarc.sensing.board import SenseBoard
-from roboarc.sensing.breaches import explain
-from roboarc.sensing.checks import NUMERIC_OPS, Declared, futility_of, plain_type
+from roboarc.engine.rules import When
+from roboarc.robot.handlers import Context
+from roboarc.robot.profile import Capability
+from roboarc.senses.board import SenseBoard
+from roboarc.senses.checks import NUMERIC_OPS, Declared, futility_of, plain_type
+from roboarc.senses.interlocks import explain
 
 Args = Mapping[str, Any]
 

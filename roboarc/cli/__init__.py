@@ -1,4 +1,4 @@
-"""The `roboarc` command. Each verb is a module, imported only when it is called."""
+"""The `roboarc` command. A verb's module is imported only when the verb is called."""
 
 import sys
 from importlib import import_module
@@ -10,48 +10,42 @@ from roboarc.cli.flags.repeats import CheckedGroup
 from roboarc.contracts.text import did_you_mean, printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
 
-# Each group of the help is a package, with one module for each of its verbs.
-HEADINGS = {
-    "authoring": "Write and check a workflow",
-    "running": "Run it",
-    "control": "Control a running host",
-    "reacting": "React to senses",
-}
+# The groups of the help. Each verb has the module that defines `VERB_command`, and its summary.
 VERBS = {
-    "authoring": {
-        "example": "List the bundled examples, or print one.",
-        "profiles": "List the robots that are installed.",
-        "capabilities": "List what a robot can do.",
-        "schema": "Print the JSON Schema of a workflow, for editors.",
-        "bundle": "Print a workflow, with all that it calls, as one JSON document.",
-        "validate": "Check a workflow against a robot, without moving it.",
-        "rehearse": "Show what happens if each step goes wrong.",
-        "ros2": "Write a ROS 2 robot's settings, from its live graph.",
+    "Write and check a workflow": {
+        "example": ("authoring", "List the bundled examples, or print one."),
+        "profiles": ("authoring", "List the robots that are installed."),
+        "capabilities": ("authoring", "List what a robot can do."),
+        "schema": ("authoring", "Print the JSON Schema of a workflow, for editors."),
+        "bundle": ("authoring", "Print a workflow, with all that it calls, as one JSON document."),
+        "validate": ("authoring", "Check a workflow against a robot, without moving it."),
+        "rehearse": ("rehearse", "Show what happens if each step goes wrong."),
+        "ros2": ("authoring", "Write a ROS 2 robot's settings, from its live graph."),
     },
-    "running": {
-        "run": "Run a workflow.",
-        "simulate": "Run a workflow in virtual time.",
-        "tui": "Open the live dashboard.",
-        "serve": "Serve the runtime over HTTP and WebSocket.",
-        "view": "Open a recording or a trace in the Rerun viewer.",
-        "sim": "Serve a simulated robot to its own SDK.",
+    "Run it": {
+        "run": ("run", "Run a workflow."),
+        "simulate": ("run", "Run a workflow in virtual time."),
+        "tui": ("tui", "Open the live dashboard."),
+        "serve": ("serve", "Serve the runtime over HTTP and WebSocket."),
+        "view": ("viewers", "Open a recording or a trace in the Rerun viewer."),
+        "sim": ("viewers", "Serve a simulated robot to its own SDK."),
     },
-    "control": {
-        "runs": "List runs.",
-        "report": "Count outcomes and failures in the history.",
-        "resubmit": "Start a run's workflow again, with the same inputs.",
-        "answer": "Answer what a run asks, or list the open prompts.",
-        "pause": "Pause a run.",
-        "continue": "Let a paused run go on.",
-        "cancel": "Cancel a run.",
-        "stop": "Stop everything, and start nothing until resumed.",
-        "resume": "Allow runs again after a stop.",
-        "release": "Lift a resource's quarantine.",
+    "Control a running host": {
+        "runs": ("history", "List runs."),
+        "report": ("history", "Count outcomes and failures in the history."),
+        "resubmit": ("history", "Start a run's workflow again, with the same inputs."),
+        "answer": ("control", "Answer what a run asks, or list the open prompts."),
+        "pause": ("control", "Pause a run."),
+        "continue": ("control", "Let a paused run go on."),
+        "cancel": ("control", "Cancel a run."),
+        "stop": ("control", "Stop everything, and start nothing until resumed."),
+        "resume": ("control", "Allow runs again after a stop."),
+        "release": ("control", "Lift a resource's quarantine."),
     },
-    "reacting": {
-        "sense": "Report readings, or list the senses and interlocks.",
-        "behavior": "Run and steer the behavior engine.",
-        "agent": "Attach a language model to a running host.",
+    "React to senses": {
+        "sense": ("sense", "Report readings, or list the senses and interlocks."),
+        "behavior": ("behavior", "Run and steer the behavior engine."),
+        "agent": ("agent", "Attach a language model to a running host."),
     },
 }
 
@@ -61,9 +55,10 @@ class Verbs(CheckedGroup):
         return [verb for group in VERBS.values() for verb in group]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for package, group in VERBS.items():
+        for group in VERBS.values():
             if cmd_name in group:
-                command: click.Command = import_module(f"{__name__}.{package}.{cmd_name}").command
+                module = import_module(f"{__name__}.{group[cmd_name][0]}")
+                command: click.Command = getattr(module, f"{cmd_name}_command")
                 return command
         if not ctx.resilient_parsing:
             hint = did_you_mean(cmd_name, self.list_commands(ctx))
@@ -71,9 +66,9 @@ class Verbs(CheckedGroup):
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for package, group in VERBS.items():
-            with formatter.section(HEADINGS[package]):
-                formatter.write_dl([(verb.ljust(12), summary) for verb, summary in group.items()])
+        for heading, group in VERBS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(verb.ljust(12), text) for verb, (_, text) in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

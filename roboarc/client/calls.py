@@ -9,11 +9,18 @@ import httpx
 import msgspec
 import trio
 
-from roboarc.client.address import Address
-from roboarc.client.failures import NoReply, Refused, Unreachable, refusal, root_cause
+from roboarc.client.connection import (
+    Address,
+    NoReply,
+    Refused,
+    RetryingClient,
+    Unreachable,
+    checked_key,
+    refusal,
+    root_cause,
+    start_once,
+)
 from roboarc.client.following import LogUpdates, follow_log
-from roboarc.client.retrying import RetryingClient
-from roboarc.client.starting import checked_key, start_once
 from roboarc.contracts import tolerant
 from roboarc.contracts.api import (
     API_ROOT,
@@ -22,22 +29,21 @@ from roboarc.contracts.api import (
     MAX_INPUTS_BYTES,
     Cleared,
     Health,
+    KeyMemory,
     Latch,
     Library,
     Released,
+    Report,
     RunPage,
     RunReply,
     RunSnapshot,
     RunStarted,
 )
 from roboarc.contracts.base import encode
-from roboarc.contracts.events import Event
-from roboarc.contracts.history import KeyMemory, Report
+from roboarc.contracts.events import Answer, Answered, Event, Prompt
 from roboarc.contracts.manifest import Manifest, ProfileInfo
-from roboarc.contracts.prompts import Answer, Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
-from roboarc.contracts.resources import ResourceBoard
-from roboarc.contracts.status import Status
+from roboarc.contracts.status import ResourceBoard, Status
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 

@@ -17,12 +17,11 @@ from trio_websocket import (
     wrap_client_stream,
 )
 
-from roboarc.client.address import Address
-from roboarc.client.failures import refusal, root_cause
+from roboarc.client.connection import Address, refusal, root_cause
 from roboarc.contracts import tolerant
 from roboarc.contracts.api import API_ROOT, HEARTBEAT_S, LogFrame
 from roboarc.errors import RoboArcError
-from roboarc.shelter import ungrouped
+from roboarc.support.tasks import ungrouped
 
 SILENCE_S = 3 * HEARTBEAT_S
 HANG_UP_S = 5.0  # Longer, so that a large frame still gets through a slow link.

@@ -8,8 +8,8 @@ from typing import ClassVar, Literal, Self
 from msgspec import Struct
 
 from roboarc.contracts.events import parse_time
-from roboarc.contracts.resources import Quarantine
 from roboarc.contracts.results import ErrorInfo, RunResult, State
+from roboarc.contracts.status import Quarantine
 from roboarc.contracts.text import printable
 
 ReleaseWay = Literal["operator", "late_end", "stop_capability"]

@@ -1,17 +1,20 @@
-"""What a `bind` holds: a reference, `{template}`, `{value}`, or a list or an object of these.
+"""What a `bind` holds, and the values that its references read."""
 
-Templates are plain substitution: `{reference}` is a value, and `{{` and `}}` are braces.
-"""
-
+import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from roboarc.contracts.base import encode
+from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import MAX_VALUE_DEPTH
 from roboarc.contracts.text import quote
+
+# What a `bind` holds: a reference, `{template}`, `{value}`, or a list or an object of these.
+#
+# Templates are plain substitution: `{reference}` is a value, and `{{` and `}}` are braces.
 
 MAX_TEMPLATE_CHARS = 10_000
 MAX_BUILT_BYTES = 2**20
@@ -136,3 +139,59 @@ def sketch(binding: Binding) -> Any:
             return [sketch(item) for item in form]
         case dict():
             return {name: sketch(field) for name, field in form.items()}
+
+
+# The values that references read, in one execution of one document.
+
+INPUTS = "inputs"
+
+
+def readings(reference: str) -> Iterator[tuple[str, list[str]]]:
+    """Each way to read a reference as a source and the fields below it, longest source first.
+
+    There is more than one, because an id may have dots in it.
+    """
+    words = reference.split(".")
+    for cut in range(len(words) - 1 or 1, 0, -1):
+        yield ".".join(words[:cut]), words[cut:]
+
+
+class Values(Struct, frozen=True):
+    given: dict[str, Mapping[str, Any]]  # The inputs, and each node's outputs so far, by its id.
+    items: Mapping[str, Any] = field(default_factory=dict)  # Of the enclosing loops, by name.
+
+    def with_item(self, name: str, item: Any) -> "Values":
+        """The same `given`, so that what a lap gives is seen outside it."""
+        return Values(self.given, {**self.items, name: item})
+
+    def read(self, reference: str) -> Any:
+        """Raises `LookupError` if nothing has given it."""
+        for source, fields in readings(reference):
+            if source in self.items:
+                value = self.items[source]
+            elif fields and fields[0] in self.given.get(source, ()):
+                value = self.given[source]
+            else:
+                continue
+            for name in fields:
+                value = value.get(name) if isinstance(value, Mapping) else None
+            return value
+        raise LookupError(f"Nothing has given {reference!r}.")
+
+    def get(self, reference: str) -> Any:
+        try:
+            return self.read(reference)
+        except LookupError:
+            return None
+
+    def gather(self, references: Mapping[str, str]) -> dict[str, Any]:
+        return {name: self.get(reference) for name, reference in references.items()}
+
+    def passes(self, test: Condition) -> bool:
+        """For a test of a `ref`."""
+        return compare(self.get(test.ref or ""), test)
+
+
+def compare(value: Any, test: Condition) -> bool:
+    """Null passes no test."""
+    return value is not None and bool(getattr(operator, test.op or "")(value, test.value))

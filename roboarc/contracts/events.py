@@ -1,4 +1,4 @@
-"""The events of a run, and the host's notices."""
+"""The events of a run, the records of a trace, and the host's notices."""
 
 import time
 from datetime import datetime
@@ -8,7 +8,9 @@ from typing import Any, Literal
 import msgspec
 
 from roboarc.contracts import tolerant
-from roboarc.contracts.base import Contract
+from roboarc.contracts.base import Contract, encode_sorted
+
+# The events of a run, and the host's notices.
 
 EventType = Literal[
     "run.started",
@@ -70,3 +72,71 @@ def parse_time(stamp: str) -> float:
 @lru_cache(maxsize=1)
 def _format_second(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+# A trace is one JSON record per line: a run's events and its robot's telemetry.
+
+
+class TraceRecord(Contract):
+    data: dict[str, Any]
+    invocation_id: str | None
+    kind: str
+    node_id: str | None
+    run_id: str
+    timestamp: str
+
+
+def decode_record(line: bytes | str | msgspec.Raw) -> TraceRecord:
+    return tolerant.decode(line, TraceRecord)
+
+
+def trace_time(event_time: str) -> str:
+    return event_time.removesuffix("Z") + "+00:00"
+
+
+def record_of(event: Event) -> TraceRecord:
+    return TraceRecord(
+        data=event.data,
+        invocation_id=event.data.get("invocation_id"),
+        kind=event.type,
+        node_id=event.node_id,
+        run_id=event.run_id,
+        timestamp=trace_time(event.occurred_at),
+    )
+
+
+def trace_line(kind: str, payload: bytes) -> bytes:
+    """The line, with its newline, for a log entry of the kind `event` or `telemetry`."""
+    line = payload if kind == "telemetry" else encode_sorted(record_of(decode_event(payload)))
+    return line + b"\n"
+
+
+# A question that an `ask` node puts to a person, and its answer.
+
+
+class Prompt(Contract):
+    """`id` fits this one question: no other run has it, and no other lap of a loop."""
+
+    id: str
+    run_id: str
+    node_id: str
+    text: str
+    choices: list[str]
+
+
+class Answer(Contract):
+    answer: str
+
+
+class Answered(Contract):
+    prompt_id: str
+    answer: str
+    answered_by: str
+
+
+def prompt_opened_by(event: Event) -> Prompt | None:
+    """None unless the event is the start of an `ask`."""
+    data = event.data
+    if event.type == "node.started" and event.node_id and "prompt_id" in data:
+        return Prompt(data["prompt_id"], event.run_id, event.node_id, data["text"], data["choices"])
+    return None

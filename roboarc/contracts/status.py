@@ -1,8 +1,47 @@
-"""Whether the robot has stopped, and the alarms. The host decides; clients only repeat it."""
+"""Who holds each resource, whether the robot has stopped, and the alarms."""
 
 from typing import Literal
 
 from msgspec import Struct
+
+from roboarc.contracts.base import Contract
+
+# Who holds which part of the robot, and which parts may still be moving.
+
+
+class Owner(Contract):
+    run_id: str
+    node_id: str
+    invocation_id: str
+
+
+class Quarantine(Contract):
+    """The invocation that ended unconfirmed, and how."""
+
+    run_id: str
+    node_id: str
+    invocation_id: str
+    code: str
+    cause: str
+    since: str
+
+
+class Resource(Contract):
+    name: str
+    owner: Owner | None
+    quarantine: Quarantine | None
+
+
+class ResourceBoard(Contract):
+    stopped: bool
+    resources: list[Resource]
+
+
+def quarantine_message(resource: str, cause: Quarantine) -> str:
+    return f"{resource!r} is quarantined: {cause.cause} Look at the robot, then release it."
+
+
+# Whether the robot has stopped, and the alarms. The host decides; clients only repeat it.
 
 Verdict = Literal["requested", "confirmed", "reported", "released", "unconfirmed"]
 

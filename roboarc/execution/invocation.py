@@ -5,25 +5,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
+import msgspec
 import trio
 from msgspec.structs import asdict
 
 from roboarc.arbiter import Claim, Phase
-from roboarc.clock import settle, unix_time
+from roboarc.contracts.base import encode
 from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import Manifest
-from roboarc.contracts.resources import Owner, Quarantine
 from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, State
-from roboarc.contracts.status import WHOLE_ROBOT
+from roboarc.contracts.status import WHOLE_ROBOT, Owner, Quarantine, quarantine_message
+from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import CapabilityNode
-from roboarc.execution import faults, verdicts
-from roboarc.execution.following import LetGo, follow, pass_on_cancel
+from roboarc.execution import faults
 from roboarc.execution.frame import Frame
-from roboarc.execution.ledger import Ledger, not_written
-from roboarc.execution.outcome import CANCELED, Outcome
-from roboarc.robot.capability import Capability
-from roboarc.robot.context import Context, Invocation
-from roboarc.stop_signal import StopSignal
+from roboarc.execution.outcome import CANCELED, Outcome, failed
+from roboarc.execution.services import WriteAhead, not_written
+from roboarc.robot.handlers import Context, Invocation
+from roboarc.robot.profile import Capability
+from roboarc.support.clock import settle, unix_time
+from roboarc.support.stop_signal import StopSignal
+from roboarc.support.tasks import ungrouped
+from roboarc.workflow.values import check_values
 
 
 class StepInvocation:
@@ -81,7 +84,7 @@ class StepInvocation:
             outcome = await self._supervise(args)
         except BaseException as error:  # The run's own task is dying; the robot is still told.
             self.request_cancel("run_cancel")
-            self._give_up(verdicts.raised(self, error))
+            self._give_up(raised(self, error))
             raise
         if outcome.error is not None and outcome.unconfirmed:
             self._give_up(outcome.error)
@@ -159,10 +162,10 @@ class StepInvocation:
                 await claim.decided.wait()
             if waiting.cancelled_caught:
                 await self._time_out_unless_answered()
-                return verdicts.never_started(self)
-        return verdicts.quarantined(*claim.refusal) if claim.refusal else None
+                return never_started(self)
+        return quarantined(*claim.refusal) if claim.refusal else None
 
-    async def _write_ahead(self, ledger: Ledger, deadline: float) -> Outcome | None:
+    async def _write_ahead(self, ledger: WriteAhead, deadline: float) -> Outcome | None:
         """None once a crash would no longer hide that it was called."""
         if self.stops or self._frame.cleanup_deadline is not None:
             ledger.may_move(self.owner, self._at_stake)  # Its `ensure` has waited for a cleanup.
@@ -171,12 +174,12 @@ class StepInvocation:
             problem = await ledger.write_ahead(self.owner, self._at_stake)
             return not_written(self._node.id, problem) if problem else None
         await self._time_out_unless_answered()
-        return verdicts.never_started(self)
+        return never_started(self)
 
     def _interrupt(self, by: Owner, reason: str) -> None:
         self.only_paused = False
         if by.run_id != self.owner.run_id:  # Or this run would go on to its next step.
-            self._frame.cancel_run(verdicts.interruption(by, reason))
+            self._frame.cancel_run(interruption(by, reason))
         self.request_cancel(reason)
 
     async def _time_out_unless_answered(self) -> None:
@@ -186,12 +189,12 @@ class StepInvocation:
 
     def _verdict(self) -> Outcome:
         if self.phase is Phase.QUEUED:
-            return verdicts.never_started(self) if self.cancel.reason == "timeout" else CANCELED
+            return never_started(self) if self.cancel.reason == "timeout" else CANCELED
         if self._answer is None:
-            return verdicts.incomplete(self)
+            return incomplete(self)
         if isinstance(self._answer, CapabilityResult):
-            return verdicts.observed(self, self._answer)
-        error = verdicts.raised(self, self._answer)
+            return observed(self, self._answer)
+        error = raised(self, self._answer)
         details = {**error.details, "traceback": faults.traceback_of(self._answer)}
         self._frame.emit("error", self._node, asdict(error) | {"details": details})
         return Outcome(State.FAILED, error=error)
@@ -241,14 +244,14 @@ class StepInvocation:
             self.phase = Phase.ACTIVE
             self._frame.rig.in_adapter.add(self)
             try:
-                self._answer = verdicts.checked(await self._handler(args, Context(self)))
+                self._answer = checked(await self._handler(args, Context(self)))
             except BaseException as error:  # Even SystemExit ends only this step.
                 self._answer = error
                 if not isinstance(faults.first_of(error), LetGo | trio.Cancelled):
                     self.report_fault("the adapter", error)
             self._frame.rig.in_adapter.remove(self)
         self._answered.set()
-        if isinstance(self._answer, CapabilityResult) and verdicts.shows_rest(self, self._answer):
+        if isinstance(self._answer, CapabilityResult) and shows_rest(self, self._answer):
             self.confirm_stopped()
 
     @contextmanager
@@ -298,3 +301,178 @@ class StepInvocation:
 
     def report_fault(self, who: str, error: BaseException) -> None:
         faults.tell(self._frame.rig.log, f"{who} raised, in node {self.owner.node_id!r}", error)
+
+
+# Follows native work that has been started: waits for its end, and passes a cancel on to it.
+
+
+class LetGo(Exception):
+    """The work is watched no longer, and gave no result."""
+
+
+async def follow(step: "StepInvocation", work: Invocation, keep_watching: bool) -> CapabilityResult:
+    must_stop = StopSignal()
+    with step.cancel.listening(must_stop.fire):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(_relay_cancel, step, work, must_stop)
+            try:
+                result = await _result(step, work, keep_watching)
+            except BaseException as error:
+                fault = error
+                must_stop.fire("fault")  # Nobody is watching the work now, so try to end it.
+            else:
+                nursery.cancel_scope.cancel()
+                return result
+    raise fault
+
+
+@trio.lowlevel.enable_ki_protection
+async def _relay_cancel(step: "StepInvocation", work: Invocation, must_stop: StopSignal) -> None:
+    await must_stop.wait()
+    await pass_on_cancel(step, work)
+
+
+async def pass_on_cancel(step: "StepInvocation", work: Invocation) -> None:
+    """Ask the work to stop, and wait for its answer for one cleanup deadline at most."""
+    step.cancel_failed = False
+    with trio.move_on_after(step.cleanup_s):
+        try:
+            step.disposition = Disposition(await work.request_cancel())
+            step.cancel_delivered = True
+        except trio.Cancelled:
+            raise
+        except BaseException as error:  # The result may yet arrive, and would be the truth.
+            step.cancel_failed = True
+            message = f"the cancel request raised {type(error).__name__}: {faults.text_of(error)}"
+            fields = {"traceback": faults.traceback_of(error)}
+            step.report("log", {"level": "error", "message": message, "fields": fields})
+            step.report_fault("the cancel request", error)
+
+
+async def _result(
+    step: "StepInvocation", work: Invocation, keep_watching: bool
+) -> CapabilityResult:
+    if keep_watching:
+        if result := await _result_while_it_matters(step, work):
+            return result
+    else:
+        # Work that appears only after the run gave up still gets the time to be cancelled.
+        is_late = step.detach.reason is not None
+        with trio.move_on_after(step.cleanup_s) if is_late else step.detach.move_on():
+            return await work.result()
+    with trio.move_on_after(step.cleanup_s):
+        await work.detach()
+    raise LetGo
+
+
+async def _result_while_it_matters(
+    step: "StepInvocation", work: Invocation
+) -> CapabilityResult | None:
+    """After a detach, a late result is worth waiting for only while it could lift a quarantine."""
+
+    async def end_with_the_quarantine() -> None:
+        await step.quarantine_lifted()
+        watching.cancel_scope.cancel()
+
+    with ungrouped():
+        async with trio.open_nursery() as watching:
+            watching.start_soon(end_with_the_quarantine)
+            result = await work.result()
+            watching.cancel_scope.cancel()
+            return result
+    return None
+
+
+# The outcome of an invocation, from what was and was not observed.
+
+_STATES = {
+    "success": State.SUCCEEDED,
+    "failure": State.FAILED,
+    "canceled": State.CANCELED,
+    "timeout": State.TIMED_OUT,
+}
+_decode_result = msgspec.json.Decoder(CapabilityResult).decode
+
+
+def checked(result: object) -> CapabilityResult:
+    """A handler's answer as plain JSON data of our own. Raises if it is no terminal result."""
+    if not isinstance(result, CapabilityResult):
+        raise TypeError(f"the handler returned {quote(result)}, not a CapabilityResult")
+    if result.error is not None and result.error.unconfirmed:
+        raise RuntimeError(result.error.message)
+    return _decode_result(encode(result))
+
+
+def shows_rest(step: "StepInvocation", result: CapabilityResult) -> bool:
+    """Any result ends a motion. But a stop that did not succeed has not seen the robot at rest."""
+    return not step.stops or result.status == "success"
+
+
+def observed(step: "StepInvocation", result: CapabilityResult) -> Outcome:
+    if not shows_rest(step, result):
+        return _stop_failed(step, result)
+    if step.cancel.reason == "timeout":
+        return _timed_out(step, disposition=step.disposition, terminal_status=result.status)
+    if result.status == "success" and (
+        issues := check_values(step.manifest.outputs, result.output, "output", step.owner.node_id)
+    ):
+        message = f"{step.manifest.ref} broke its manifest. {issues[0].message}"
+        return failed("adapter_contract_violation", message, issues=issues)
+    return Outcome(_STATES[result.status], result.output, result.error)
+
+
+def never_started(step: "StepInvocation") -> Outcome:
+    """It was still waiting for its resources."""
+    if step.cancel.reason == "timeout":
+        return _timed_out(step, disposition=None, terminal_status=None, waiting_for=step.resources)
+    return CANCELED
+
+
+def quarantined(resource: str, cause: Quarantine) -> Outcome:
+    message = quarantine_message(resource, cause)
+    return failed("resource_quarantined", message, resource=resource, cause=cause)
+
+
+def incomplete(step: "StepInvocation") -> Outcome:
+    timed_out = step.cancel.reason == "timeout"
+    message = (
+        f"Node {step.owner.node_id!r} was asked to stop{' at its deadline' if timed_out else ''},"
+        f" and no end was seen within {step.cleanup_s * 1000:.0f} ms."
+    )
+    details = {"disposition": step.disposition, **_unconfirmed(step)}
+    if timed_out:
+        details["timeout_ms"] = step.timeout_ms
+    return failed("cancellation_incomplete", message, **details)
+
+
+def raised(step: "StepInvocation", error: BaseException) -> ErrorInfo:
+    error = faults.first_of(error)
+    name, text = type(error).__name__, faults.text_of(error)
+    message = f"The adapter raised {name} in node {step.owner.node_id!r}: {text.rstrip('.')}."
+    details = {"exception_type": name, "message": text, **_unconfirmed(step)}
+    return ErrorInfo("internal_error", message, details)
+
+
+def interruption(by: Owner, reason: str) -> str:
+    """Who cancelled a run, when it was another run's step."""
+    what = "stop capability" if reason == "stop_capability" else "the unconfirmed step"
+    return f"{what} {by.node_id!r} of {by.run_id}"
+
+
+def _stop_failed(step: "StepInvocation", result: CapabilityResult) -> Outcome:
+    error = result.error or ErrorInfo("cancellation_incomplete", "it was cancelled first.")
+    message = f"The stop {step.owner.node_id!r} did not see the robot at rest: {error.message}"
+    return failed(error.code, message, **error.details | _unconfirmed(step))
+
+
+def _unconfirmed(step: "StepInvocation") -> dict[str, Any]:
+    return {
+        "stop_confirmed": False,
+        "node_id": step.owner.node_id,
+        "resources": list(step.resources),
+    }
+
+
+def _timed_out(step: "StepInvocation", **details: Any) -> Outcome:
+    message = f"Node {step.owner.node_id!r} passed its deadline of {step.timeout_ms} ms."
+    return Outcome(State.TIMED_OUT, error=ErrorInfo("capability_timeout", message, details))

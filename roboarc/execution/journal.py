@@ -7,12 +7,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from roboarc.clock import unix_time
 from roboarc.contracts.base import encode, encode_sorted
-from roboarc.contracts.events import Event, EventType, format_time
+from roboarc.contracts.events import Event, EventType, TraceRecord, format_time, trace_time
 from roboarc.contracts.text import clip
-from roboarc.contracts.trace import TraceRecord, trace_time
 from roboarc.event_log import Batch, Cursor, Entry, EventLog
+from roboarc.support.clock import unix_time
 
 MAX_DETAIL_BYTES = 16 * 2**20  # Of progress, logs and telemetry, which can be done without.
 MAX_RUN_BYTES = 64 * 2**20  # Of everything. Past this, no loop comes round again.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import trio
 
-from roboarc.clock import is_virtual
+from roboarc.support.clock import is_virtual
 
 TURNS_PER_PASS = 16
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import trio
 
-from roboarc.stop_signal import StopSignal
+from roboarc.support.stop_signal import StopSignal
 
 PAUSE = "pause"  # The reason that a step's cancel request gives.
 

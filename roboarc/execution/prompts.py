@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from roboarc.contracts.prompts import Answered, Prompt
+from roboarc.contracts.events import Answered, Prompt
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import PromptClosed, RoboArcError, UnknownPrompt
 

@@ -7,25 +7,86 @@ from functools import cached_property
 from typing import Any
 
 import trio
+from msgspec import Struct
 
-from roboarc.arbiter import Place
+from roboarc.arbiter import QueueEntry
+from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.events import Event, EventType, decode_event
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.resources import quarantine_message
 from roboarc.contracts.results import RunResult, State
-from roboarc.contracts.values import INPUTS, Values
+from roboarc.contracts.status import quarantine_message
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution import faults
 from roboarc.execution.frame import Frame
-from roboarc.execution.interpreter import interpret
 from roboarc.execution.journal import RunJournal
-from roboarc.execution.lease import Lease
-from roboarc.execution.mission import Mission
+from roboarc.execution.nodes import interpret
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
-from roboarc.execution.rig import Rig
-from roboarc.preflight.resources import resources_below
-from roboarc.stop_signal import StopSignal
+from roboarc.execution.services import RunServices
+from roboarc.robot.profile import Profile
+from roboarc.support.clock import WAKE_CHECK_S, is_virtual, time_with_sleep
+from roboarc.support.stop_signal import StopSignal
+from roboarc.workflow.files import Submission
+from roboarc.workflow.resources import resources_below
+
+# What a run asks of the queue, if it is a mission.
+
+
+class Mission(Struct, frozen=True):
+    needs: Sequence[str]  # All that some step could use, and all that it holds.
+    holds: Sequence[str]  # What it keeps from its start to its end.
+    priority: int
+
+
+class LeftWaiting(Struct, frozen=True):
+    """A mission that an earlier host never began. The last of its `events` leaves it paused."""
+
+    run_id: str
+    started_at: str
+    asked: Submission
+    events: list[bytes]
+
+
+def mission_of(
+    workflow: Workflow, profile: Profile, queue: bool, priority: int | None
+) -> Mission | None:
+    if workflow.workflow_schema_version < 3 and not queue and priority is None:
+        return None
+    needs = resources_below(workflow.workflow, profile)
+    holds = sorted(set(workflow.holds)) if needs and workflow.holds is not None else needs
+    return Mission(sorted({*needs, *holds}), holds, priority or 0)
+
+
+# A run's dead man's switch.
+
+
+class Lease:
+    """Calls `on_expiry` once, unless it is renewed every `duration_ms`."""
+
+    def __init__(self, duration_ms: int, on_expiry: Callable[[], None]) -> None:
+        self.duration_ms = duration_ms
+        self._on_expiry = on_expiry
+        self._has_expired = False
+        self._ends_at = time_with_sleep() + duration_ms / 1000
+
+    def renew(self) -> bool:
+        """Extend it. False if it has expired."""
+        self.check()
+        self._ends_at = time_with_sleep() + self.duration_ms / 1000
+        return not self._has_expired
+
+    def check(self) -> None:
+        """Expire now if that is due, without waiting for `watch` to have its turn."""
+        if not self._has_expired and time_with_sleep() >= self._ends_at:
+            self._has_expired = True
+            self._on_expiry()
+
+    async def watch(self) -> None:
+        while not self._has_expired:
+            left = max(self._ends_at - time_with_sleep(), 1e-9)
+            await trio.sleep(left if is_virtual() else min(left, WAKE_CHECK_S))
+            self.check()
+
 
 CANCEL_IN_A_PAUSE = "a cancel in a pause"
 
@@ -43,7 +104,7 @@ class Run:
         *,
         lease_ms: int | None,
         mission: Mission | None,
-        rig: Rig,
+        rig: RunServices,
         journal: RunJournal,
         on_cancel: Callable[["Run"], None],
         on_finish: Callable[["Run"], None],
@@ -69,9 +130,9 @@ class Run:
         self._paused_at = -math.inf  # The stamp of the latest request to pause.
         self._kept_in_the_pause = ExitStack()
         self._turn = trio.Event()
-        self._place: Place | None = None
+        self._place: QueueEntry | None = None
         if mission:
-            self._place = Place(
+            self._place = QueueEntry(
                 self.run_id, mission.holds, mission.needs, mission.priority, by_rule
             )
         self._wake: Callable[[Run], None] | None = None

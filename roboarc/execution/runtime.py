@@ -7,24 +7,22 @@ from typing import Any
 import trio
 from msgspec import Struct
 
-from roboarc import preflight
 from roboarc.arbiter import queue_order
 from roboarc.contracts.announcements import Latched
-from roboarc.contracts.prompts import Answered, Prompt
+from roboarc.contracts.events import Answered, Prompt
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
-from roboarc.contracts.resources import Owner, ResourceBoard
 from roboarc.contracts.results import RunResult, State
-from roboarc.contracts.status import Status
+from roboarc.contracts.status import Owner, ResourceBoard, Status
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import InQuarantine, InvalidWorkflow, RoboArcError, Stopped
-from roboarc.execution import verdicts
+from roboarc.execution.invocation import interruption
 from roboarc.execution.journal import Journals
-from roboarc.execution.mission import LeftWaiting, mission_of
-from roboarc.execution.rig import Rig
-from roboarc.execution.run import Run
+from roboarc.execution.run import LeftWaiting, Run, mission_of
+from roboarc.execution.services import RunServices
 from roboarc.execution.status import StatusKeeper
 from roboarc.execution.stop_all import StopAll
-from roboarc.preflight.stops import only_stops
+from roboarc.workflow.resources import only_stops
+from roboarc.workflow.validate import check_compatibility, validate
 
 DEFAULT_CLEANUP_MS = 2000
 MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
@@ -43,7 +41,7 @@ class Runtime:
 
     def __init__(
         self,
-        rig: Rig,
+        rig: RunServices,
         journals: Journals,
         config: RuntimeConfig,
         nursery: trio.Nursery,
@@ -75,11 +73,11 @@ class Runtime:
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
     ) -> ValidationReport:
         """All that `start` would refuse it for, and any warnings. Nothing moves."""
-        return preflight.validate(workflow, self.profile, self._rig.settings, inputs)
+        return validate(workflow, self.profile, self._rig.settings, inputs)
 
     def compatibility(self, workflow: Workflow) -> CompatibilityReport:
         """Whether the robot has each capability that it names, whatever the arguments."""
-        return preflight.check_compatibility(workflow, self.profile)
+        return check_compatibility(workflow, self.profile)
 
     def start(
         self,
@@ -299,7 +297,7 @@ class Runtime:
         """Halt the runs that have a stop capability's resources, and pause those that want them."""
         if (stopper := self._active.get(stop.run_id)) is None:
             return  # It is a stop-all's call, and that has dealt with every run.
-        arbiter, by = self._rig.arbiter, verdicts.interruption(stop, "stop_capability")
+        arbiter, by = self._rig.arbiter, interruption(stop, "stop_capability")
         is_stop_workflow = only_stops(stopper.workflow, self.profile)
         if is_stop_workflow and not resources:  # It does not say what it stops, so it may be all.
             resources = [name for each in self.profile.capabilities for name in each.all_resources]

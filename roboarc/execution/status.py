@@ -11,9 +11,9 @@ from roboarc.contracts.announcements import Latched
 from roboarc.contracts.base import encode
 from roboarc.contracts.status import HEADLINES, WHOLE_ROBOT, Alarm, Status, Verdict
 from roboarc.errors import Stopped
-from roboarc.execution.rig import Rig
+from roboarc.execution.services import RunServices
 from roboarc.execution.stop_all import StopAll
-from roboarc.sensing.interlocks import Interlocks
+from roboarc.senses.interlocks import Interlocks
 
 KEPT_ENTRIES = 16
 ENTRY_INTERVAL_S = 0.02  # However fast a sensor flaps, the log is not flooded.
@@ -26,7 +26,7 @@ class StatusKeeper:
     """Make it after the store has restored the latch."""
 
     def __init__(
-        self, rig: Rig, stop_all: StopAll, interlocks: Interlocks, channels: Sequence[str]
+        self, rig: RunServices, stop_all: StopAll, interlocks: Interlocks, channels: Sequence[str]
     ) -> None:
         self._rig = rig
         self._arbiter = rig.arbiter

@@ -7,18 +7,18 @@ import trio
 
 from roboarc.arbiter import Phase
 from roboarc.contracts.announcements import Latched
+from roboarc.contracts.bindings import Values
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.resources import Owner, Quarantine
-from roboarc.contracts.values import Values
+from roboarc.contracts.status import Owner, Quarantine
 from roboarc.contracts.workflow import CapabilityNode
 from roboarc.event_log import EventLog
 from roboarc.execution.frame import Frame
-from roboarc.execution.interpreter import interpret
 from roboarc.execution.journal import Journals
+from roboarc.execution.nodes import interpret
 from roboarc.execution.pause import Pause
-from roboarc.execution.rig import Rig
-from roboarc.robot.capability import Capability
-from roboarc.stop_signal import StopSignal
+from roboarc.execution.services import RunServices
+from roboarc.robot.profile import Capability
+from roboarc.support.stop_signal import StopSignal
 
 RUN_ID = "stop-all"
 """Stands for the run in a stop-all's own calls, which belong to none."""
@@ -36,7 +36,7 @@ class _Call:
 
 
 class StopAll:
-    def __init__(self, rig: Rig, nursery: trio.Nursery, channels: Sequence[str]) -> None:
+    def __init__(self, rig: RunServices, nursery: trio.Nursery, channels: Sequence[str]) -> None:
         """`channels` are those of the robot's body."""
         self.stops = {
             each: each.resources(with_defaults(each.manifest.inputs, {}))

@@ -8,7 +8,7 @@ from typing import Self, TextIO
 
 import trio
 
-from roboarc.clock import is_virtual
+from roboarc.support.clock import is_virtual
 
 
 class Outlet:

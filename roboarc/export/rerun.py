@@ -10,7 +10,7 @@ import rerun.blueprint as rrb
 from rerun.blueprint.encodings import TextLogColumn, TimelineColumn
 
 from roboarc.contracts.base import encode_sorted
-from roboarc.contracts.trace import TraceRecord
+from roboarc.contracts.events import TraceRecord
 from roboarc.export.scene import PATH_COLOR, Bodies, Placement, Scene, Shape, Trajectory
 
 Logged = tuple[list[str], rr.AsComponents]

@@ -8,7 +8,7 @@ import trio
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.host import Host
-from roboarc.robot.scene import Scene
+from roboarc.robot.profile import Scene
 
 INTERVAL_S = 0.1
 

@@ -14,7 +14,7 @@ from roboarc.contracts.workflow import (
     walk,
 )
 from roboarc.rehearsal.report import Caution, Trial
-from roboarc.rehearsal.staged_senses import tests_a_sense
+from roboarc.rehearsal.steering import tests_a_sense
 from roboarc.robot.profile import Profile
 
 

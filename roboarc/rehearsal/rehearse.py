@@ -8,23 +8,36 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
-from roboarc.clock import run_virtual
+from roboarc.assembly import open_runtime
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.events import Prompt
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import AskNode, CapabilityNode, Workflow, capability_nodes, walk
 from roboarc.errors import InvalidWorkflow
 from roboarc.execution.run import Run
-from roboarc.opening import open_runtime
 from roboarc.rehearsal.cautions import cautions
-from roboarc.rehearsal.report import Cleanup, Fault, Rehearsal, Strike, Trial
+from roboarc.rehearsal.report import (
+    Cleanup,
+    Fault,
+    Rehearsal,
+    Strike,
+    Trial,
+    longest_stop,
+    total_ms,
+)
 from roboarc.rehearsal.shortcuts import Shortcuts, against_the_clock, one_lap
-from roboarc.rehearsal.staged_senses import FIRST_READINGS, SENSES, staged, tests_a_sense
 from roboarc.rehearsal.stand_ins import ASSUMPTIONS, StandIns, duration_ms
-from roboarc.rehearsal.steering import Navigator, Route
-from roboarc.rehearsal.stop_bound import longest_stop, total_ms
+from roboarc.rehearsal.steering import (
+    FIRST_READINGS,
+    SENSES,
+    Navigator,
+    Route,
+    staged,
+    tests_a_sense,
+)
 from roboarc.robot.profile import NoSettings, Profile, Robot, Site
+from roboarc.support.clock import run_virtual
 
 Progress = Callable[[int, int], None]  # Is told how many steps are done, and of how many.
 _Step = CapabilityNode | AskNode

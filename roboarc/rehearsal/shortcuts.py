@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.values import readings
+from roboarc.contracts.bindings import readings
 from roboarc.contracts.workflow import (
     Node,
     capability_nodes,
@@ -16,7 +16,7 @@ from roboarc.contracts.workflow import (
     walk,
     with_children,
 )
-from roboarc.rehearsal.origins import Origins
+from roboarc.rehearsal.choosing import Origins
 
 
 def one_lap(node: Node) -> Node:

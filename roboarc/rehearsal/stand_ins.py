@@ -5,14 +5,13 @@ from typing import Any
 
 import trio
 
+from roboarc.contracts.events import Prompt
 from roboarc.contracts.manifest import Manifest, ValueSpec
-from roboarc.contracts.prompts import Prompt
 from roboarc.contracts.results import CapabilityResult
 from roboarc.execution.run import Run
 from roboarc.rehearsal.report import Strike
-from roboarc.rehearsal.staged_senses import TRIP
-from roboarc.rehearsal.steering import Route
-from roboarc.robot.context import Context
+from roboarc.rehearsal.steering import TRIP, Route
+from roboarc.robot.handlers import Context
 from roboarc.robot.profile import Site
 
 STEP_MS = 100

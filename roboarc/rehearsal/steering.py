@@ -9,16 +9,61 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.bindings import INPUTS
+from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import Manifest, ValueSpec, with_defaults
 from roboarc.contracts.results import ErrorInfo
-from roboarc.contracts.senses import SENSE_UNKNOWN
-from roboarc.contracts.values import INPUTS
-from roboarc.contracts.workflow import Node, Workflow, always_fails, children_of, local, walk
-from roboarc.preflight.asks import unbounded_asks
-from roboarc.preflight.parameters import parameters
-from roboarc.rehearsal.choosing import Chooser, Test
-from roboarc.rehearsal.origins import Origin, Origins
-from roboarc.rehearsal.staged_senses import tests_a_sense
+from roboarc.contracts.senses import SENSE_UNKNOWN, Sense
+from roboarc.contracts.workflow import (
+    Node,
+    Workflow,
+    always_fails,
+    children_of,
+    local,
+    walk,
+    with_children,
+)
+from roboarc.rehearsal.choosing import Chooser, Origin, Origins, Test
+from roboarc.workflow.resources import unbounded_asks
+from roboarc.workflow.values import parameters
+
+# Stands in for the senses: each test of one is swapped for a test that a trial controls.
+
+FIRST_READINGS = {"passing": True, "failing": False, "untripped": True}
+TRIP = {"untripped": False}
+SENSES = dict.fromkeys([*FIRST_READINGS, "unknown"], Sense(ValueSpec("boolean"), max_age_ms=None))
+
+
+def tests_a_sense(node: Node) -> bool:
+    return any(test.field for condition in node.conditions().values() for test in condition.tests())
+
+
+def staged(node: Node, holding: Mapping[str, bool | None], tripping: str | None) -> Node:
+    """A node's tests pass unless `holding` says not, or None for a sense that is unknown.
+
+    The guard `tripping` holds until `TRIP`.
+    """
+    node = with_children(node, lambda child: staged(child, holding, tripping))
+    sense = "passing" if holding.get(node.id, True) else "failing"
+    match node:
+        case nodes.GuardNode() if node.id == tripping:
+            return replace(node, condition=Condition(field="untripped", op="is_true"))
+        case nodes.GuardNode() | nodes.IfNode() if holding.get(node.id, True) is None:
+            return replace(node, condition=Condition(field="unknown", op="is_true"))
+        case nodes.GuardNode() | nodes.IfNode():
+            return replace(node, condition=_testing(sense, node.condition))
+        case nodes.RepeatNode(until=Condition() as until):
+            return replace(node, until=_testing(sense, until))
+    return node
+
+
+def _testing(sense: str, condition: Condition) -> Condition:
+    if condition.all:
+        return Condition(all=[_testing(sense, part) for part in condition.all])
+    if condition.any:
+        return Condition(any=[_testing(sense, part) for part in condition.any])
+    return Condition(field=sense, op="is_true") if condition.field else condition
+
 
 _AMPLE_TIMEOUT = replace(nodes.TIMEOUT, default=60_000)
 _Tester = nodes.IfNode | nodes.GuardNode

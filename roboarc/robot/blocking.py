@@ -9,11 +9,10 @@ from typing import Any, TypeVar, overload
 
 import trio
 
-from roboarc.clock import is_virtual
 from roboarc.contracts.results import CapabilityResult, Disposition
-from roboarc.robot.context import Context
-from roboarc.robot.handlers import Args, Handler
-from roboarc.shelter import ungrouped
+from roboarc.robot.handlers import Args, Context, Handler
+from roboarc.support.clock import is_virtual
+from roboarc.support.tasks import ungrouped
 
 Goal = TypeVar("Goal")
 Answer = TypeVar("Answer")

@@ -1,16 +1,114 @@
 """Finds profiles among the installed packages, and reads their settings."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from copy import deepcopy
+from functools import partial
 from importlib.metadata import entry_points
 from os import PathLike
-from typing import Any
+from typing import Any, Literal, TypeVar
 
-from roboarc.contracts.text import did_you_mean
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from roboarc.contracts.base import Contract, Scalar, TimeoutMs
+from roboarc.contracts.manifest import ValueSpec
+from roboarc.contracts.senses import Interlock, OutsideSense, Sense
+from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import RoboArcError
-from roboarc.files import read_toml
-from roboarc.robot.profile import NoSettings, Profile, derived
-from roboarc.robot.sensing_config import with_sensing
-from roboarc.robot.tables import convert_tables
+from roboarc.robot.profile import Capability, NoSettings, Profile, Robot, Site, derived
+from roboarc.support.files import read_toml
+
+# Converts a file's tables, with errors that say which table is at fault.
+
+T = TypeVar("T")
+
+_STEP = re.compile(r"\.(?P<name>[\w-]+)|\[(?P<index>\d+)\]|\[\.\.\.\]")
+
+
+def convert_tables(table: dict[str, Any], kind: type[T]) -> T:
+    """msgspec writes a key of the user's own as `[...]`. Raises ValueError, with the key there."""
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        message = str(error)
+
+    def fails_alike() -> bool:
+        try:
+            msgspec.convert(table, kind)
+        except msgspec.ValidationError as again:
+            return str(again) == message
+        return False
+
+    cause, marker, path = message.rpartition(" - at `$")
+    table = deepcopy(table)
+    part: Any = table
+    for step in _STEP.finditer(path if marker and "[...]" in path else ""):
+        key = step["name"] or (step["index"] and int(step["index"]))
+        if key is None:  # It is the first entry that gives this error when it is left alone.
+            for key, entry in list(part.items()):
+                part.clear()
+                part[key] = entry
+                if fails_alike():
+                    break
+            path = path.replace("[...]", f"[{key!r}]", 1)
+        try:
+            part = part[key]
+        except LookupError:  # A field that was renamed to something with a dot or a space.
+            break
+    raise ValueError(cause + marker + path)
+
+
+# Reads what a settings file adds to any profile: `[senses.NAME]` and `[[interlocks]]`.
+
+_Shape = TypeVar("_Shape")
+
+
+class _SenseTable(Contract):
+    type: Literal["number", "integer", "boolean", "string", "map_location", "duration_ms"]
+    max_age_ms: TimeoutMs
+    description: str | None = None
+    enum: list[Scalar] | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+def with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
+    """Raises ValueError, which names the table."""
+    if not tables:
+        return profile
+    senses, interlocks = tables.get("senses", {}), tables.get("interlocks", [])
+    if not isinstance(senses, dict):
+        raise ValueError("write each sense under [senses.NAME], with one pair of brackets.")
+    if not isinstance(interlocks, list):
+        raise ValueError("write each interlock under [[interlocks]], with two pairs of brackets.")
+    outside = {name: _read_sense(name, table) for name, table in senses.items()}
+    for name in outside.keys() & profile.rest_sensors.values():
+        raise ValueError(f"the sense {name!r} is the robot's own rest sensor. Rename yours.")
+    added = [
+        _read(table, Interlock, f"[[interlocks]] number {number}")
+        for number, table in enumerate(interlocks, 1)
+    ]
+    return replace(
+        profile, senses={**profile.senses, **outside}, interlocks=[*profile.interlocks, *added]
+    )
+
+
+def _read_sense(name: str, table: Any) -> OutsideSense:
+    place = f"the sense {quote(name)}"
+    spec = msgspec.structs.asdict(_read(table, _SenseTable, place))
+    max_age_ms = spec.pop("max_age_ms")
+    return OutsideSense(_read(spec, ValueSpec, place), max_age_ms)
+
+
+def _read(table: Any, shape: type[_Shape], place: str) -> _Shape:
+    try:
+        return msgspec.convert(table, shape)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{place}: {error}") from None
+
 
 GROUP = "roboarc.profiles"
 _HOST_KEYS = ("senses", "interlocks")
@@ -68,3 +166,61 @@ def _configured(profile: Profile, table: dict[str, Any], place: object) -> tuple
         return with_sensing(derived(profile, settings), ours), settings
     except (ValueError, RoboArcError) as error:
         raise RoboArcError(f"{place}: {error}") from None
+
+
+# A robot with something bolted on: an existing profile, with more capabilities or senses.
+
+Opener = Callable[[Site], AbstractAsyncContextManager[Robot]]
+
+
+def extend_profile(
+    base: Profile | str,
+    *,
+    id: str,
+    title: str,
+    open: Opener,
+    capabilities: Sequence[Capability] = (),
+    senses: Mapping[str, Sense] | None = None,
+    interlocks: Sequence[Interlock] = (),
+    motionless: Sequence[str] = (),
+    settings: type[Struct] | None = None,
+    virtual_time: bool = False,
+    simulated: bool = False,
+) -> Profile:
+    """A profile with all of `base`, and these too. It runs the workflows written for `base`.
+
+    `open` opens only what is added, after `base`, and yields a `Robot` with the new handlers.
+    `settings` is a subclass of the base's. `virtual_time` and `simulated` speak of what is added,
+    and count only if the base has them too. Raises `ValueError` for a capability or a sense that
+    the base has already.
+    """
+    original = load_profile(base) if isinstance(base, str) else base
+    if settings and not issubclass(settings, original.settings):
+        raise ValueError(f"the settings of {id!r} must be a subclass of those of {original.id!r}")
+
+    def extended(profile: Profile) -> Profile:
+        for name in profile.senses.keys() & (senses or {}):
+            raise ValueError(f"profile {profile.id!r} has the sense {name!r} already")
+        return replace(
+            profile,
+            id=id,
+            title=title,
+            extends=(*profile.extends, profile.id),
+            open=partial(_open_both, profile.open, open),
+            capabilities=[*profile.capabilities, *capabilities],
+            senses={**profile.senses, **(senses or {})},
+            interlocks=[*profile.interlocks, *interlocks],
+            motionless=[*profile.motionless, *motionless],
+            settings=settings or profile.settings,
+            virtual_time=profile.virtual_time and virtual_time,
+            simulated=profile.simulated and simulated,
+            derive=(lambda given: extended(derived(profile, given))) if profile.derive else None,
+        )
+
+    return extended(original)
+
+
+@asynccontextmanager
+async def _open_both(open_base: Opener, open_added: Opener, site: Site) -> AsyncIterator[Robot]:
+    async with open_base(site) as base, open_added(site) as added:
+        yield replace(base, handlers={**base.handlers, **added.handlers})

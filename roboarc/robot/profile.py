@@ -1,22 +1,167 @@
 """A profile has two halves: capabilities, which need no robot, and a context that opens one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
-from roboarc.contracts.layout import FloorPlan
+from roboarc.contracts.api import FloorPlan
+from roboarc.contracts.behavior import CHANNELS, Channel, Pose
 from roboarc.contracts.manifest import CapabilityRef, Manifest, ProfileInfo
-from roboarc.contracts.senses import BODY_SENSES, Interlock, Sense
-from roboarc.robot.body import Body
-from roboarc.robot.capability import Capability
+from roboarc.contracts.senses import BODY_SENSES, Interlock, Sense, SenseReport
 from roboarc.robot.handlers import Handler
-from roboarc.robot.scene import Scene
-from roboarc.sensing.checks import check_declarations, check_interlocks
+from roboarc.senses.checks import check_declarations, check_interlocks
+
+# A capability: its manifest, and what about it a manifest cannot say.
+
+Claims = Mapping[str, Sequence[str] | Mapping[Any, Sequence[str]]]
+Check = Callable[[Mapping[str, Any], Any], Mapping[str, str]]
+
+
+class Capability:
+    """One thing that a robot can do: its manifest, and what a manifest cannot say.
+
+    `claims` adds resources by argument: `{"yaw": ["head"]}` when that argument is given, or
+    `{"side": {"left": ["left_arm"], "right": ["right_arm"]}}` by its value. It is data, not a
+    function, so that validation can tell all that a bound argument could claim.
+
+    `check(args, settings)` returns a problem for each argument that does not suit the profile's
+    settings. `refine(args)` returns the manifest with the inputs and outputs that go with these
+    literal arguments. `stops` marks a capability that stops its resources instead of owning them.
+    `resumable` marks one that a pause may stop and call again: driving to a place, not dispensing.
+    `caveat` says what is not known of its stops. Validation gives it as a warning, and screens
+    then call a stop "reported", not "confirmed". A stop that has one lifts no quarantine.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        *,
+        claims: Claims | None = None,
+        check: Check | None = None,
+        refine: Callable[[Mapping[str, Any]], Manifest] | None = None,
+        stops: bool = False,
+        resumable: bool = False,
+        caveat: str | None = None,
+    ) -> None:
+        # Constraints are checked only on decoding, so a manifest made in Python takes that trip.
+        self.manifest = msgspec.convert(msgspec.to_builtins(manifest), Manifest)
+        self.claims = claims or {}
+        self.check = check
+        self.stops = stops
+        self.resumable = resumable
+        self.caveat = caveat
+        self._refine = refine
+        if unknown := self.claims.keys() - manifest.inputs.keys():
+            raise ValueError(f"{manifest.ref} has claims for unknown inputs: {sorted(unknown)}")
+
+    def __repr__(self) -> str:
+        return f"<Capability {self.manifest.ref}>"
+
+    def manifest_for(self, args: Mapping[str, Any]) -> Manifest:
+        """The manifest, as `refine` makes it for these literal arguments."""
+        return self.manifest if self._refine is None else self._refine(args)
+
+    def resources(self, args: Mapping[str, Any], unknown: Collection[str] = ()) -> Sequence[str]:
+        """What an invocation needs; for an argument in `unknown`, all that it could need."""
+        if not self.claims:
+            return self.manifest.resources
+        names = list(self.manifest.resources)
+        for argument, claimed in self.claims.items():
+            if argument not in args and argument not in unknown:
+                continue
+            if not isinstance(claimed, Mapping):
+                names += claimed
+            elif argument in unknown:
+                names += [name for group in claimed.values() for name in group]
+            else:
+                names += claimed.get(args[argument], ())
+        return list(dict.fromkeys(names))
+
+    @property
+    def all_resources(self) -> Sequence[str]:
+        """All that it could hold, whatever its arguments."""
+        return self.resources({}, unknown=self.claims)
+
+
+# The body that a profile may offer to the behavior engine: poses in, measurements out.
+
+
+class BodyLimits(msgspec.Struct, frozen=True, kw_only=True):
+    """What a body can do. The defaults suit a small desk robot with all nine axes.
+
+    An axis that the body lacks has 0 as both its lowest and its highest value.
+    """
+
+    channels: tuple[Channel, ...] = CHANNELS
+    lowest: Pose = Pose(-15, -15, -20, -25, -25, -45, -90, -90, -60)
+    highest: Pose = Pose(15, 15, 20, 25, 25, 45, 90, 90, 60)
+    speed: Pose = Pose(100, 100, 100, 180, 180, 180, 360, 360, 120)
+    """The most that a setpoint changes in one second."""
+    tolerance: Pose = Pose(2, 2, 2, 2, 2, 2, 3, 3, 2)
+    """How near its target a move must be measured to succeed."""
+    feels_pats: bool = True
+    """Whether a hand can deflect the head, so that a gap from its setpoint means a touch."""
+    rest_tolerance: Pose = Pose(0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25)
+    """How far each axis may be measured to move in 0.2 s and still be at rest: its noise."""
+
+
+class Reading(msgspec.Struct, frozen=True, gc=False):
+    """A body's latest measurement."""
+
+    pose: Pose
+    serial: int
+    """Changes with each new measurement of the pose. A repeated reading is no proof of rest."""
+    senses: SenseReport = SenseReport()
+    """The fields that the body senses by itself. They hold for as long as they are returned."""
+    obeys: bool = True
+    """False while the robot is known to ignore setpoints, as when its motors are off."""
+    in_flight: frozenset[Channel] = frozenset()
+    """The channels with a setpoint that had not landed when `pose` was measured, or was given
+    since. They may yet move, so no rest is seen on them. A setpoint that repeats the one which
+    has landed may be left out. A body whose `command` takes effect at once leaves this empty."""
+
+
+class Body(Protocol):
+    """The parts of a robot that the behavior engine poses.
+
+    The engine calls both methods on every tick, from the Trio thread. Neither may block.
+    """
+
+    @property
+    def limits(self) -> BodyLimits:
+        """What the engine may ask of it, and how still it must be to count as at rest."""
+
+    def read(self) -> Reading | None:
+        """The latest measurement, or None while the link is down.
+
+        The profile opens only once it has a first reading, and itself tells the user when the
+        link is lost and when it returns.
+        """
+
+    def command(self, pose: Pose, channels: Set[Channel]) -> None:
+        """Replace any setpoint not yet sent with `pose`, on `channels` alone.
+
+        The other channels must be sent nothing, and stay where they last were sent. `channels` is
+        often empty: after a stop, for one, or while a capability of the profile has the head.
+        """
+
+
+# The scene that a profile may offer, so that recordings can show its robot in 3D.
+
+
+class Scene(Protocol):
+    """Read from the Trio thread, and only while a run is being recorded. Neither may block."""
+
+    def describe(self) -> Mapping[str, Any]:
+        """The shapes of each body, as the data of a `robot.scene` record."""
+
+    def locate(self) -> Mapping[str, Any]:
+        """Where each body is now, as the data of a `robot.bodies` record."""
 
 
 class NoSettings(Struct, forbid_unknown_fields=True):

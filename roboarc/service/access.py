@@ -7,11 +7,10 @@ from urllib.parse import urlsplit
 
 from werkzeug.datastructures import Headers
 
-from roboarc.bearer import as_subprotocol
 from roboarc.contracts.api import CLIENT_HEADER, IDEMPOTENCY_KEY, Role
 from roboarc.errors import RoboArcError
-from roboarc.loopback import is_loopback
 from roboarc.service.routing import Refusal, Route
+from roboarc.support.network import as_subprotocol, is_loopback
 
 BEARER_SUBPROTOCOL = "bearer"
 """A web page cannot set a WebSocket's headers, so it offers the subprotocols [bearer, TOKEN]."""

@@ -17,7 +17,6 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
 from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped, StoreError
 from roboarc.host import Host
-from roboarc.reading import WorkflowFile
 from roboarc.service import pacing, page, routing
 from roboarc.service.access import Access, check_operator
 from roboarc.service.arrival import ARRIVED_AT
@@ -32,6 +31,7 @@ from roboarc.service.robot_routes import robot_routes
 from roboarc.service.routing import Refusal, Route, RouteRequest
 from roboarc.service.run_routes import RunRoutes
 from roboarc.service.sense_routes import sense_routes
+from roboarc.workflow.files import WorkflowFile
 
 MAX_BODY_BYTES = 2**20
 BODY_TIMEOUT_S = 10

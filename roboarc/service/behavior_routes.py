@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from roboarc.behavior.engine.loop import Engine
 from roboarc.contracts.behavior import Answer, EngineState, Goto, Intent, Play, Stop
 from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.text import did_you_mean, quote
+from roboarc.engine.loop import Engine
 from roboarc.service.routing import Refusal, Route, RouteRequest
 
 

@@ -6,14 +6,12 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
-from roboarc.clock import unix_time
-from roboarc.contracts.api import RunPage, RunSnapshot
-from roboarc.contracts.events import Event
-from roboarc.contracts.history import Report, RunFilter, parse_since, parse_states
-from roboarc.contracts.trace import TraceRecord, trace_line
+from roboarc.contracts.api import Report, RunFilter, RunPage, RunSnapshot, parse_since, parse_states
+from roboarc.contracts.events import Event, TraceRecord, trace_line
 from roboarc.host import Host
 from roboarc.service.routing import Refusal, Route, RouteRequest, bad_input
 from roboarc.store.history import Payloads
+from roboarc.support.clock import unix_time
 
 T = TypeVar("T")
 

@@ -9,14 +9,13 @@ import trio
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from roboarc.clock import unix_time
-from roboarc.contracts.api import IDEMPOTENCY_KEY, RunStarted
+from roboarc.contracts.api import IDEMPOTENCY_KEY, KeyMemory, RunStarted
 from roboarc.contracts.base import encode_sorted
-from roboarc.contracts.history import KeyMemory
 from roboarc.contracts.text import quote
 from roboarc.execution.run import Run
 from roboarc.host import Host
 from roboarc.service.routing import Refusal, RouteRequest, bad_input
+from roboarc.support.clock import unix_time
 
 MAX_KEY_CHARS = 255
 KEPT_KEYS = 10_000

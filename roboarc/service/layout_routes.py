@@ -1,7 +1,7 @@
 """The route from which screens learn the robot's places, walls, missing parts and caveats."""
 
-from roboarc.contracts.layout import FloorPlan, Layout
-from roboarc.contracts.pose import CHANNELS
+from roboarc.contracts.api import FloorPlan, Layout
+from roboarc.contracts.behavior import CHANNELS
 from roboarc.host import Host
 from roboarc.service.routing import Route, RouteRequest
 

@@ -6,8 +6,8 @@ from roboarc.contracts.api import Library, LibraryEntry
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.host import Host
-from roboarc.reading import WorkflowFile
 from roboarc.service.routing import Refusal, Route
+from roboarc.workflow.files import WorkflowFile
 
 
 class LibraryRoutes:

@@ -1,6 +1,6 @@
 """Routes that list what runs ask of a person, and take the answers."""
 
-from roboarc.contracts.prompts import Answer, Answered, Prompt
+from roboarc.contracts.events import Answer, Answered, Prompt
 from roboarc.errors import PromptClosed, UnknownPrompt
 from roboarc.execution.runtime import Runtime
 from roboarc.service.routing import Refusal, Route, RouteRequest

@@ -10,7 +10,6 @@ import trio
 from quart import websocket
 from wsproto.frame_protocol import FrameProtocol
 
-from roboarc.clock import unix_time
 from roboarc.contracts.api import HEARTBEAT_S, LogEntry, LogFrame
 from roboarc.contracts.base import encode
 from roboarc.event_log import Batch, Cursor, Entry, EventLog
@@ -20,6 +19,7 @@ from roboarc.service.access import BEARER_SUBPROTOCOL
 from roboarc.service.connections import share_of_files
 from roboarc.service.routing import Refusal
 from roboarc.store.history import Payloads
+from roboarc.support.clock import unix_time
 
 MAX_READERS = 500
 FRAME_BYTES = 2**18

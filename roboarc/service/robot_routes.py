@@ -8,15 +8,14 @@ from msgspec import Meta, Struct
 from roboarc.contracts.api import Health, Latch, Released
 from roboarc.contracts.manifest import Manifest, ProfileInfo
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
-from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import State
-from roboarc.contracts.status import WHOLE_ROBOT, Status
+from roboarc.contracts.status import WHOLE_ROBOT, ResourceBoard, Status
 from roboarc.contracts.text import did_you_mean
 from roboarc.contracts.workflow import Workflow
 from roboarc.host import Host
-from roboarc.preflight import parse_inputs
-from roboarc.preflight.foresight import is_long_work
 from roboarc.service.routing import Refusal, Route, RouteRequest
+from roboarc.workflow.static_values import is_long_work
+from roboarc.workflow.values import parse_inputs
 
 
 class Seen(Struct):

@@ -16,9 +16,9 @@ from roboarc.contracts.senses import PostedReadings, SenseReport
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import MalformedWorkflow
-from roboarc.reading import parse_workflow
-from roboarc.sensing.checks import parse_readings
+from roboarc.senses.checks import parse_readings
 from roboarc.service.effort import Compute
+from roboarc.workflow.files import parse_workflow
 
 
 class Refusal(Exception):

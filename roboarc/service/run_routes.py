@@ -3,21 +3,20 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from roboarc.contracts.api import IDEMPOTENCY_KEY, Cleared, RunReply, RunStarted
+from roboarc.contracts.api import IDEMPOTENCY_KEY, Cleared, KeyMemory, RunReply, RunStarted
 from roboarc.contracts.base import Id, Priority, TimeoutMs
-from roboarc.contracts.history import KeyMemory
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.run import Run
 from roboarc.host import Host
-from roboarc.preflight import parse_inputs
-from roboarc.preflight.foresight import is_long_work
-from roboarc.preflight.stops import only_stops
 from roboarc.service.history_routes import found
 from roboarc.service.idempotency import Keys
 from roboarc.service.library import LibraryRoutes
 from roboarc.service.robot_routes import Seen, seen_by
 from roboarc.service.routing import Refusal, Route, RouteRequest
+from roboarc.workflow.resources import only_stops
+from roboarc.workflow.static_values import is_long_work
+from roboarc.workflow.values import parse_inputs
 
 MAX_ACTIVE_RUNS = 100
 MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.

@@ -18,12 +18,9 @@ from hypercorn.events import RawData
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
-from roboarc.bearer import token_from_environment
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
 from roboarc.host import Host
-from roboarc.loopback import is_loopback
-from roboarc.reading import WorkflowFile
 from roboarc.service.accepting import Acceptor
 from roboarc.service.access import Access
 from roboarc.service.app import create_app, refuse_read
@@ -32,6 +29,8 @@ from roboarc.service.connections import Connections
 from roboarc.service.pacing import Pacer, is_command
 from roboarc.service.readers import WRITE_BYTES, Readers
 from roboarc.service.routing import Route
+from roboarc.support.network import is_loopback, token_from_environment
+from roboarc.workflow.files import WorkflowFile
 
 DRAIN_S = 2.0
 IDLE_CONNECTION_S = 15.0  # Longer than clients keep one (5 s), so that they hang up first.

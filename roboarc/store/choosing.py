@@ -4,11 +4,11 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from roboarc.arbiter import Arbiter
-from roboarc.clock import is_virtual
 from roboarc.event_log import EventLog
 from roboarc.robot.profile import Profile
-from roboarc.shelter import sheltered
 from roboarc.store.options import RobotName, StoreOptions
+from roboarc.support.clock import is_virtual
+from roboarc.support.tasks import sheltered
 
 if TYPE_CHECKING:
     from roboarc.store.store import Store
@@ -20,7 +20,7 @@ def store_for(
     robot = _robot_of(profile, settings)
     if (path := options.path or (robot.default_store if robot else None)) is None:
         return nullcontext()
-    from roboarc.store.opening import open_store  # Only a store pays for importing SQLite.
+    from roboarc.store.store import open_store  # Only a store pays for importing SQLite.
 
     return sheltered(open_store(path, robot, options, log, arbiter, profile, settings))
 

@@ -5,8 +5,7 @@ from itertools import count, islice
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from roboarc.contracts.api import RunPage, RunSnapshot, RunSummary
-from roboarc.contracts.history import RunFilter
+from roboarc.contracts.api import RunFilter, RunPage, RunSnapshot, RunSummary
 from roboarc.execution.journal import JournalCursor, Journals
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime

@@ -9,11 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from roboarc.contracts.events import format_time
-from roboarc.contracts.resources import Quarantine
+from roboarc.contracts.status import Quarantine
 from roboarc.errors import StoreError
 from roboarc.store import offline
-from roboarc.store.database import read_standing
-from roboarc.store.records import Standing
+from roboarc.store.schema import Standing, read_standing
 
 
 def is_settled(standing: Standing) -> bool:

@@ -1,17 +1,25 @@
-"""One host to a store. The kernel ends the lock with the process, however that dies.
+"""One host to a store, and one host to a robot on this machine."""
 
-It is on a file of its own: closing any descriptor of the database would drop SQLite's locks on it.
-"""
-
+import errno
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
 from roboarc.contracts.text import printable
 from roboarc.errors import StoreError, StoreInUse
+from roboarc.store.options import RobotName
+
+# One host to a store. The kernel ends the lock with the process, however that dies.
+#
+# It has its own file: closing any descriptor of the database would drop SQLite's locks on it.
 
 PATIENCE_S = 0.2  # For a reader's glance to end, or a rival to say who it is.
 
@@ -80,3 +88,131 @@ def take_lock(fd: int) -> bool:
             return True
         time.sleep(0.02)
     return False
+
+
+# One host to a robot on this machine, whatever its user, home or state folder.
+#
+# A robot has a claim file in folders that all users share. Its host locks that file, and writes in
+# it where the robot's store is, for the host that comes next.
+
+# The first outlives a reboot. The second is also seen by a service that has `PrivateTmp`.
+SHARED_FOLDERS = ("/var/tmp", "/dev/shm")
+FOLDER_VARIABLE = "ROBOARC_MACHINE_DIR"
+MAX_BYTES = 2**16
+MODE = 0o666 | stat.S_ISVTX  # systemd-tmpfiles never deletes a sticky file for its age.
+UNNAMED = (
+    "If these are two robots, give the profile a `robot_name`. If it is a simulator, say"
+    " `simulated=True`."
+)
+
+
+class Note(Struct, frozen=True, kw_only=True):
+    """What a claim file says of the robot's latest host. Every release on a machine reads it."""
+
+    pid: int = 0
+    url: str | None = None
+    store: bytes = b""  # A path, which need not be UTF-8.
+    settled: bool = True  # Whether that host ended, and left nothing for the next to answer for.
+
+
+class Claim:
+    """A robot's claim files, locked by this process."""
+
+    def __init__(self, files: dict[Path, int], url: str | None) -> None:
+        self._files = files
+        self._own = Note(pid=os.getpid(), url=url)
+        found = {path: _read(fd) for path, fd in files.items()}
+        self.unsettled_stores = {
+            Path(os.fsdecode(note.store)) for note in found.values() if not note.settled
+        }
+        for path, note in found.items():
+            self._write(path, replace(note, pid=self._own.pid, url=url))
+
+    def note(self, store: Path, *, settled: bool) -> None:
+        """Tell the next host which store this one has. Raises `StoreError` if it cannot."""
+        for path in self._files:
+            self._write(path, replace(self._own, store=bytes(store.resolve()), settled=settled))
+
+    def _write(self, path: Path, note: Note) -> None:
+        fd, text = self._files[path], msgspec.json.encode(note)
+        try:
+            os.pwrite(fd, text, 0)
+            os.ftruncate(fd, len(text))
+            os.fsync(fd)
+        except OSError as error:
+            raise _unusable(path, error.strerror) from None
+
+
+@contextmanager
+def claimed(robot: RobotName, url: str | None) -> Iterator[Claim]:
+    """Be the robot's only host on this machine. Raises `StoreInUse`, saying where the other is."""
+    with ExitStack() as stack:
+        files = {}
+        for folder in _folders():
+            if (fd := _open(path := folder / f"roboarc-{robot.stem}.host")) is None:
+                continue
+            stack.callback(os.close, fd)
+            if not take_lock(fd):
+                raise StoreInUse(_refusal(robot, _read(fd)))
+            files[path] = fd
+        if not files:
+            raise _unusable(" or ".join(map(str, _folders())), "it is missing or read-only")
+        yield Claim(files, url)
+
+
+def live_hosts() -> dict[str, Note]:
+    """The hosts that have claimed a robot on this machine and still run, by robot."""
+    hosts = {}
+    for path in (each for folder in _folders() for each in sorted(folder.glob("roboarc-*.host"))):
+        with suppress(OSError), ExitStack() as stack:
+            fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            stack.callback(os.close, fd)
+            try:
+                fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                hosts[path.stem.removeprefix("roboarc-")] = _read(fd)
+    return hosts
+
+
+def _folders() -> list[Path]:
+    own = os.environ.get(FOLDER_VARIABLE)
+    return [Path(own)] if own else [Path(each) for each in SHARED_FOLDERS]
+
+
+def _open(path: Path) -> int | None:
+    """Open a claim file, or make one for all users. None if its folder is missing or read-only."""
+    try:
+        try:
+            fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(fd, MODE)
+        except FileExistsError:  # With O_CREAT, Linux may refuse another user's file here.
+            fd = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.EROFS):
+            return None
+        raise _unusable(path, error.strerror) from None
+    found = os.fstat(fd)
+    if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1:  # Anyone may have put it there.
+        os.close(fd)
+        raise _unusable(path, "it is not a plain file")
+    return fd
+
+
+def _read(fd: int) -> Note:
+    """A note that cannot be read counts as an unsettled one, of a store that cannot be found."""
+    with suppress(OSError, msgspec.DecodeError, UnicodeError):
+        return msgspec.json.decode(os.pread(fd, MAX_BYTES, 0) or b"{}", type=Note)
+    return Note(settled=False)
+
+
+def _refusal(robot: RobotName, first: Note) -> str:
+    holder = describe_host(first.pid, first.url) if first.pid else "another process."
+    refusal = printable(f"the robot {robot.stem} is in use by {holder}")
+    return refusal if robot.name else f"{refusal}\n{UNNAMED}"
+
+
+def _unusable(where: object, cause: str | None) -> StoreError:
+    return StoreError(
+        f"{where}: cannot claim the robot there, to keep a second host from it: {cause}. Mend that,"
+        f" or set {FOLDER_VARIABLE} to one folder for every host on this machine."
+    )

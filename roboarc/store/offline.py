@@ -12,11 +12,10 @@ from msgspec.structs import replace
 from roboarc.contracts.announcements import Released, Resumed
 from roboarc.contracts.base import encode
 from roboarc.contracts.status import WHOLE_ROBOT
-from roboarc.store import writing
-from roboarc.store.database import explained, open_to_read, open_to_write, read_standing
+from roboarc.store import queries
 from roboarc.store.lock import is_locked, locked
-from roboarc.store.records import Standing
 from roboarc.store.recovery import recover
+from roboarc.store.schema import Standing, explained, open_to_read, open_to_write, read_standing
 
 
 @contextmanager
@@ -43,17 +42,17 @@ def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
                 standing.vouched[WHOLE_ROBOT] = by
             standing.vouched[resource] = by
             news = Released(time.time(), resource, "operator", by)
-            writing.add_announcement(db, news.kind, encode(news))
-            writing.put_standing(db, standing)
+            queries.add_announcement(db, news.kind, encode(news))
+            queries.put_standing(db, standing)
         return released, standing
 
 
 def resume(path: Path, by: str) -> Standing:
     with _amending(path) as (db, standing):
         if standing.latches:
-            writing.add_announcement(db, Resumed.kind, encode(Resumed(time.time(), by)))
+            queries.add_announcement(db, Resumed.kind, encode(Resumed(time.time(), by)))
         standing.vouched.pop(WHOLE_ROBOT, None)
-        writing.put_standing(db, standing := replace(standing, latches=[], standstill=None))
+        queries.put_standing(db, standing := replace(standing, latches=[], standstill=None))
         return standing
 
 

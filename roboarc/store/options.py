@@ -1,6 +1,7 @@
 """What a host is told of its store, and where a robot's default store is."""
 
 import os
+import shlex
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
@@ -37,3 +38,18 @@ class RobotName(Struct, frozen=True):
         if not state.is_absolute():
             state = Path.home() / ".local/state"
         return state / "roboarc" / "stores" / f"{self.stem}.db"
+
+
+# The commands that lift what a store keeps, for when no host is running.
+
+
+def how_to_release(resource: str, store: Path) -> str:
+    return f"once you have seen it at rest: roboarc release {resource} {_flag(store)}"
+
+
+def how_to_resume(store: Path) -> str:
+    return f"to lift the stop-all: roboarc resume {_flag(store)}"
+
+
+def _flag(store: Path) -> str:
+    return f"--store {shlex.quote(str(store.absolute()))}"

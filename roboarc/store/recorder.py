@@ -12,20 +12,110 @@ from dataclasses import dataclass, field
 from sqlite3 import Connection
 
 import trio
+from msgspec import Struct
 from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
-from roboarc.clock import unix_time
 from roboarc.contracts.announcements import RunEnded, StartRefused
+from roboarc.contracts.base import encode
 from roboarc.contracts.events import format_time
-from roboarc.contracts.resources import Owner
-from roboarc.contracts.status import WHOLE_ROBOT
+from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.status import WHOLE_ROBOT, Owner
 from roboarc.errors import StoreError
 from roboarc.event_log import Entry, EventLog
-from roboarc.store import writing
-from roboarc.store.disk import Disk
-from roboarc.store.followed_run import FollowedRun, RunNews
-from roboarc.store.records import Moving, Standing
+from roboarc.execution.journal import RunJournal
+from roboarc.execution.run import Run
+from roboarc.store import queries
+from roboarc.store.queries import FailureFinder
+from roboarc.store.schema import Disk, Moving, RunRow, Standing
+from roboarc.support.clock import unix_time
+
+# A run on its way from the log to the file.
+
+
+class Stretch(Struct):
+    """The entries of a run that follow its first `position`, up to the event `last_seq`."""
+
+    position: int
+    last_seq: int
+    entries: list[Entry]
+
+
+class FollowedRun:
+    """Nothing counts as written until its commit has succeeded, so a failed one is just retried."""
+
+    def __init__(self, run: Run, journal: RunJournal, row: RunRow) -> None:
+        self.run = run
+        self.journal = journal
+        self.row = row
+        self.written: RunRow | None = None
+        self.position = 0
+        self.last_seq = 0
+        self.failures = FailureFinder()
+
+    @property
+    def is_behind(self) -> bool:
+        return (
+            self.position < self.journal.stream.position
+            or self.row is not self.written
+            or self.row.state != self.run.state
+        )
+
+    def take_as_written(self) -> None:
+        self.written = self.row
+        self.position, self.last_seq = self.journal.stream.position, self.journal.last_seq
+
+    def news(self, about_entries: int) -> "RunNews":
+        cursor, last_seq = self.journal.stream.cursor(self.position), self.last_seq
+        stretches: list[Stretch] = []
+        while cursor.behind and cursor.position - self.position < about_entries:
+            position, entries = cursor.position, cursor.read_nowait().entries
+            last_seq += sum(entry.kind == "event" for entry in entries)
+            stretches.append(Stretch(position, last_seq, entries))
+        result, error = self.run.outcome, None
+        if result is None:
+            if self.row.state != self.run.state:
+                self.row = self.row._replace(state=self.run.state)
+            row = self.row
+        elif cursor.behind:  # Its end is written with its last event, and no sooner.
+            row = self.row
+        else:
+            error = result.error
+            row = self.row._replace(
+                state=result.state,
+                finished_at=result.finished_at,
+                error=encode(error) if error else None,
+            )
+        return RunNews(self, row, row is not self.written, error, stretches, cursor.position)
+
+
+class RunNews(Struct):
+    """What one commit adds to one run."""
+
+    followed: FollowedRun
+    row: RunRow
+    row_has_changed: bool
+    error: ErrorInfo | None
+    stretches: list[Stretch]
+    position: int
+
+    def write(self, db: Connection, at: str) -> None:
+        """In the store's thread."""
+        if self.row_has_changed:
+            queries.put_run(db, self.row)
+        for each in self.stretches:
+            queries.add_entries(db, self.row.number, each.position, each.last_seq, at, each.entries)
+            queries.add_failures(db, self.row, self.followed.failures.find(each.entries))
+        if self.error:
+            queries.blame(db, self.row, self.error)
+
+    def confirm(self) -> None:
+        followed = self.followed
+        followed.written, followed.position = self.row, self.position
+        if self.stretches:
+            followed.last_seq = self.stretches[-1].last_seq
+            followed.journal.let_go(self.position)
+
 
 GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
 RETRY_S = 1.0
@@ -196,11 +286,11 @@ class Recorder:
 
         def write(db: Connection) -> None:
             if has_changed:
-                writing.put_standing(db, standing)
+                queries.put_standing(db, standing)
             for each in news:
                 each.write(db, at)
             for entry in announcements:
-                writing.add_announcement(db, entry.kind, entry.payload)
+                queries.add_announcement(db, entry.kind, entry.payload)
 
         try:
             if has_changed or news or announcements:
@@ -258,7 +348,7 @@ class Recorder:
             return False
         cutoff = format_time(max(unix_time() - self._standing.keep_days * 86_400, 0))
         try:
-            if await self._disk.call(lambda db: writing.prune(db, cutoff)):
+            if await self._disk.call(lambda db: queries.prune(db, cutoff)):
                 return True
         except StoreError as error:
             self._log.notify(f"old runs were not deleted: {error}")

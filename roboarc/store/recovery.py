@@ -10,13 +10,16 @@ from roboarc.arbiter import Arbiter
 from roboarc.contracts.announcements import Announcement, Latched, Quarantined
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, EventType, decode_event, format_time
-from roboarc.contracts.resources import Quarantine
 from roboarc.contracts.results import ErrorInfo, State
-from roboarc.contracts.status import WHOLE_ROBOT
+from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
+from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.event_log import Entry
-from roboarc.store import reading, writing
-from roboarc.store.database import read_standing
-from roboarc.store.records import Moving, RunRow, Standing
+from roboarc.execution.run import LeftWaiting
+from roboarc.robot.profile import Profile
+from roboarc.store import queries
+from roboarc.store.schema import Moving, RunRow, Standing, read_standing
+from roboarc.workflow.files import Submission
+from roboarc.workflow.validate import validate
 
 PAUSED_BY_THE_RESTART = {
     "state": State.PAUSED,
@@ -41,15 +44,15 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
             standing.quarantines.setdefault(resource, []).append(cause)
             news.append(Quarantined(now, resource, cause))
     for each in news:
-        writing.add_announcement(db, each.kind, encode(each))
+        queries.add_announcement(db, each.kind, encode(each))
     interrupted = []
-    for row in reading.unfinished_runs(db):
+    for row in queries.unfinished_runs(db):
         if not _can_wait_on(db, row):
             interrupted.append(fail_run(db, row, _interruption(row, found.moving), now))
         elif row.state == State.QUEUED:
             _add_event(db, row, "run.paused", PAUSED_BY_THE_RESTART, format_time(now))
-            writing.put_run(db, row._replace(state=State.PAUSED))
-    writing.put_standing(db, standing)
+            queries.put_run(db, row._replace(state=State.PAUSED))
+    queries.put_standing(db, standing)
     return standing, interrupted
 
 
@@ -72,22 +75,22 @@ def fail_run(db: Connection, row: RunRow, error: ErrorInfo, now: float) -> RunRo
     at = format_time(now)
     _add_event(db, row, "run.finished", {"state": State.FAILED, "error": error}, at)
     row = row._replace(state=State.FAILED, finished_at=at, error=encode(error))
-    writing.put_run(db, row)
-    writing.blame(db, row, error)
+    queries.put_run(db, row)
+    queries.blame(db, row, error)
     return row
 
 
 def _add_event(db: Connection, row: RunRow, kind: EventType, data: dict[str, Any], at: str) -> None:
-    position, seq = reading.end_of_entries(db, row.number)
+    position, seq = queries.end_of_entries(db, row.number)
     event = Event(1, str(uuid.uuid4()), seq + 1, row.run_id, None, kind, at, data)
-    writing.add_entries(db, row.number, position, seq + 1, at, [Entry(0, "event", encode(event))])
+    queries.add_entries(db, row.number, position, seq + 1, at, [Entry(0, "event", encode(event))])
 
 
 def _can_wait_on(db: Connection, row: RunRow) -> bool:
     """Whether it has never had its turn. One with a lease has lost whoever watched over it."""
     if row.begun or row.state not in (State.QUEUED, State.PAUSED):
         return False
-    entries = reading.all_entries(db, row.number)
+    entries = queries.all_entries(db, row.number)
     if not entries or any(kind != "event" for kind, _ in entries):
         return False
     started, *later = (decode_event(payload) for _, payload in entries)
@@ -117,3 +120,27 @@ def _interruption(row: RunRow, moving: list[Moving]) -> ErrorInfo:
         "resources": sorted({name for each in own for name in each.resources} - {WHOLE_ROBOT}),
     }
     return ErrorInfo("interrupted", message, details)
+
+
+# Reads back the missions that were waiting for their turn when an earlier host ended.
+
+Queue = list[tuple[RunRow, LeftWaiting]]
+
+
+def read_queue(db: Connection, profile: Profile, settings: Any, now: float) -> Queue:
+    """From a store that has been recovered. It fails those that this robot cannot run."""
+    queue = []
+    for row in queries.unfinished_runs(db):
+        events = [bytes(payload) for _, payload in queries.all_entries(db, row.number)]
+        try:
+            if row.profile_id != profile.id:
+                raise RoboArcError(f"it was started on profile {row.profile_id!r}")
+            asked = Submission.of(decode_event(events[0]))
+            if not (report := validate(asked.workflow, profile, settings, asked.inputs)).valid:
+                raise InvalidWorkflow(report)
+        except RoboArcError as error:
+            message = f"The host ended while this run waited, and the next cannot run it: {error}"
+            fail_run(db, row, ErrorInfo("interrupted", message), now)
+        else:
+            queue.append((row, LeftWaiting(row.run_id, row.started_at, asked, events)))
+    return queue

@@ -1,27 +1,41 @@
 """An open store, as the parts of a host use it."""
 
 from collections.abc import AsyncIterator, Callable, Set
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from sqlite3 import Connection
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import trio
+from msgspec.structs import replace
 
-from roboarc.contracts.api import RunSnapshot, RunSummary
-from roboarc.contracts.history import Report, RunFilter
+from roboarc.arbiter import Arbiter
+from roboarc.contracts.api import Report, RunFilter, RunSnapshot, RunSummary
 from roboarc.contracts.results import RunResult
 from roboarc.errors import StoreError
-from roboarc.event_log import Entry
+from roboarc.event_log import Entry, EventLog
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
-from roboarc.store import reading
-from roboarc.store.disk import Disk
-from roboarc.store.followed_run import FollowedRun
+from roboarc.robot.profile import Profile
+from roboarc.store import queries
 from roboarc.store.history import Payloads
-from roboarc.store.queue import Queue
-from roboarc.store.recorder import Recorder
-from roboarc.store.records import RunRow
+from roboarc.store.last_store import assume_the_worst, check_last_stores, is_settled, link_as_last
+from roboarc.store.lock import Claim, claimed, locked_for_host
+from roboarc.store.options import RobotName, StoreOptions
+from roboarc.store.recorder import FollowedRun, Recorder
+from roboarc.store.recovery import Queue, read_queue, recover, restore
+from roboarc.store.schema import (
+    CLOSE_S,
+    Disk,
+    RunRow,
+    Standing,
+    open_to_read,
+    open_to_write,
+    read_standing,
+)
+from roboarc.support.clock import unix_time
 
 T = TypeVar("T")
 
@@ -62,7 +76,7 @@ class Store:
         """The newest runs that fit, by their numbers."""
 
         def read(db: Connection) -> dict[int, RunSummary]:
-            rows = (row for row in reading.list_runs(db, which) if row.number not in but_for)
+            rows = (row for row in queries.list_runs(db, which) if row.number not in but_for)
             return {row.number: row.summary() for row in islice(rows, limit)}
 
         await self.recorder.flush()
@@ -71,7 +85,7 @@ class Store:
     async def snapshot(self, run_id: str) -> RunSnapshot | None:
         if (row := await self._row(run_id)) is None:
             return None
-        last = await self._read(partial(reading.last_event, run=row.number))
+        last = await self._read(partial(queries.last_event, run=row.number))
         run, result = row.summary(), None
         if run.finished_at:
             result = RunResult(
@@ -91,16 +105,16 @@ class Store:
         return None if row is None else self._batches(row.number, after_seq)
 
     async def run_with_key(self, key: str) -> RunRow | None:
-        return await self._read(partial(reading.run_by_key, key=key))
+        return await self._read(partial(queries.run_by_key, key=key))
 
     async def report(self, since: str) -> Report:
         await self.recorder.flush()
-        return await self._read(partial(reading.report, since=since))
+        return await self._read(partial(queries.report, since=since))
 
     async def _row(self, run_id: str) -> RunRow | None:
         if self.recorder.has_yet_to_finish(run_id):
             await self.recorder.flush(run_id)
-        return await self._read(partial(reading.run_by_id, run_id=run_id))
+        return await self._read(partial(queries.run_by_id, run_id=run_id))
 
     def _follow(self, followed: FollowedRun) -> None:
         followed.journal.archive = partial(self._next_entries, followed.row.number)
@@ -119,7 +133,7 @@ class Store:
         self, run: int, position: int, after_seq: int
     ) -> tuple[list[Entry], int]:
         entries, reached = await self._read(
-            lambda db: reading.next_entries(db, run, position, after_seq)
+            lambda db: queries.next_entries(db, run, position, after_seq)
         )
         return [Entry(0, kind, bytes(payload)) for kind, payload in entries], reached
 
@@ -127,3 +141,64 @@ class Store:
         with trio.move_on_after(READ_S):
             return await self._reader.call(question)
         raise StoreError(f"{self.path}: the disk has not answered for {READ_S:g} s")
+
+
+# Opens a store for a host: takes the lock, recovers, and hands the standing to the arbiter.
+
+
+@asynccontextmanager
+async def open_store(
+    path: Path,
+    robot: RobotName | None,
+    options: StoreOptions,
+    log: EventLog,
+    arbiter: Arbiter,
+    profile: Profile,
+    settings: Any,
+) -> AsyncIterator[Store]:
+    """`robot` is None for one that ends with the process, which needs no claim."""
+    now = unix_time()
+    lost: list[Path] = []
+
+    def take_over(db: Connection) -> tuple[Standing, list[RunRow], int, Queue]:
+        if lost:
+            resources = (name for each in profile.capabilities for name in each.all_resources)
+            queries.put_standing(db, assume_the_worst(read_standing(db), resources, now))
+        standing, interrupted = recover(db, now)
+        standing = replace(standing, in_use=True, keep_days=options.keep_days or standing.keep_days)
+        queries.put_standing(db, standing)
+        queue = read_queue(db, profile, settings, now) if options.takes_queue else []
+        return standing, interrupted, queries.last_number(db), queue
+
+    async with AsyncExitStack() as stack:
+        claim = stack.enter_context(claimed(robot, options.url)) if robot else None
+        default = robot.default_store if robot else None
+        stack.enter_context(locked_for_host(path, default, options.url))
+        if claim and default:
+            lost += check_last_stores(path, default, claim.unsettled_stores)
+            link_as_last(path, default)
+        writer = await stack.enter_async_context(Disk(path, open_to_write))
+        reader = await stack.enter_async_context(Disk(path, open_to_read))
+        standing, interrupted, last_number, queue = await writer.call(take_over)
+        if claim:
+            claim.note(path, settled=False)
+            stack.push_async_callback(_note_if_settled, claim, writer)
+
+        for each in lost:
+            log.notify(f"the robot's last store cannot be read, so this counts as a crash: {each}")
+        for row in interrupted:
+            log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
+        if queue:
+            log.notify(f"runs that were queued have come back paused: {len(queue)}")
+        restore(arbiter, standing)
+
+        recorder = Recorder(writer, standing, log, arbiter)
+        await stack.enter_async_context(recorder.recording())
+        yield Store(recorder, reader, standing.created, last_number, queue)
+
+
+async def _note_if_settled(claim: Claim, disk: Disk) -> None:
+    """Spare the next host a look into this store, which another user may be unable to read."""
+    with trio.move_on_after(CLOSE_S), suppress(StoreError):
+        if is_settled(await disk.call(read_standing)):
+            claim.note(disk.path, settled=True)

@@ -7,14 +7,14 @@ from typing import Any, Literal
 import trio
 from msgspec import Struct
 
-from roboarc.clock import run_virtual
+from roboarc.assembly import open_runtime
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS, Runtime
-from roboarc.opening import open_runtime
-from roboarc.reading import parse_workflow
 from roboarc.robot.profile import Profile
+from roboarc.support.clock import run_virtual
+from roboarc.workflow.files import parse_workflow
 
 PROBE_EVERY_S = 0.01
 FIRST_MOMENT_S = 0.001  # The goal is probably still on its way.

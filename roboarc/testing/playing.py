@@ -1,8 +1,10 @@
 """Plays a workflow in virtual time, against scripted stand-ins, senses and answers."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import repeat
 from os import PathLike
 from typing import Any
 
@@ -10,23 +12,113 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from roboarc.assembly import offered, open_host
 from roboarc.bridge.sense_wait import WAIT
-from roboarc.clock import run_virtual
-from roboarc.contracts.events import Event
-from roboarc.contracts.prompts import Prompt
-from roboarc.contracts.results import RunResult
+from roboarc.contracts.events import Event, Prompt
+from roboarc.contracts.results import CapabilityResult, RunResult
 from roboarc.contracts.senses import BodySense, HeldBodySense, Sense
-from roboarc.contracts.workflow import Workflow
+from roboarc.contracts.text import did_you_mean
+from roboarc.contracts.workflow import AskNode, Workflow, capability_nodes, local, walk
 from roboarc.errors import RoboArcError
 from roboarc.host import Host
-from roboarc.opening import offered, open_host
-from roboarc.reading import load_workflow
+from roboarc.rehearsal.choosing import Chooser
+from roboarc.rehearsal.stand_ins import STOP_MS, duration_ms
+from roboarc.robot.handlers import Context
 from roboarc.robot.plugins import load_profile, with_settings
-from roboarc.robot.profile import Profile, Robot, Site
-from roboarc.sensing.checks import checked_reading
-from roboarc.shelter import ungrouped
-from roboarc.testing.answers import Answers, answers_by_node
-from roboarc.testing.script import Lines, Script
+from roboarc.robot.profile import Capability, Profile, Robot, Site
+from roboarc.senses.checks import checked_reading
+from roboarc.support.clock import run_virtual
+from roboarc.support.tasks import ungrouped
+from roboarc.workflow.files import load_workflow
+
+# Stand-ins for a robot's capabilities, which act as a test's script says.
+
+
+class Act(Struct, frozen=True):
+    """What one call of a step does.
+
+    It takes `takes_ms`, or else its `duration_ms` argument, or else 100 ms, and then gives
+    `result`, or else succeeds. A success's missing outputs are made up. If it is cancelled and can
+    be, it stops in `stop_ms`. Either time may be `math.inf`: it never ends, or it never stops.
+    """
+
+    result: CapabilityResult | None = None
+    takes_ms: float | None = None
+    stop_ms: float = STOP_MS
+
+
+Line = Act | CapabilityResult
+Lines = Mapping[str, Line | Sequence[Line]]
+
+
+class Script:
+    def __init__(self, lines: Lines, workflow: Workflow) -> None:
+        """Raises `RoboArcError` for a name that would never be called."""
+        steps = list(capability_nodes(workflow.workflow))
+        names = [*(step.id for step in steps), *(step.capability.id for step in steps)]
+        for name in lines.keys() - names:
+            hint = did_you_mean(name, names)
+            raise RoboArcError(f"the workflow has no step or capability {name!r}.{hint}")
+        self.calls: list[tuple[str, dict[str, Any]]] = []
+        self._lines = lines
+        self._counts: Counter[str] = Counter()
+
+    async def perform(
+        self, capability: Capability, args: dict[str, Any], context: Context
+    ) -> CapabilityResult:
+        manifest = capability.manifest_for(args)
+        self.calls.append((manifest.id, args))
+        act = self._next_act(context.node_id if context.node_id in self._lines else manifest.id)
+        takes_ms = duration_ms(args) if act.takes_ms is None else act.takes_ms
+        end = trio.current_time() + takes_ms / 1000
+        with context.move_on_cancel():
+            await trio.sleep_until(end)
+        if context.cancel_requested and manifest.execution.cancellable:
+            await trio.sleep(act.stop_ms / 1000)
+            return CapabilityResult.canceled()
+        await trio.sleep_until(end)
+        result = act.result or CapabilityResult.success()
+        if result.status != "success":
+            return result
+        made_up = {
+            name: Chooser({}, {}).make_up((name,), s) for name, s in manifest.outputs.items()
+        }
+        return CapabilityResult("success", made_up | result.output)
+
+    def _next_act(self, name: str) -> Act:
+        line = self._lines.get(name, Act())
+        if isinstance(line, Sequence):
+            number = self._counts[name]
+            self._counts[name] += 1
+            line = line[number] if number < len(line) else Act()
+        return line if isinstance(line, Act) else Act(line)
+
+
+# A person who answers a workflow's prompts as a test's script says.
+
+Answers = Mapping[str, str | Sequence[str | None] | None]
+
+
+def answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[str | None]]:
+    """Raises `RoboArcError` for a name that is no `ask`, or an answer that is not a choice."""
+    asks = [node for node in walk(workflow.workflow) if isinstance(node, AskNode)]
+    by_node = {}
+    for name, answers in given.items():
+        named = [ask for ask in asks if name in (ask.id, local(ask.id))]
+        if not named:
+            hint = did_you_mean(name, (ask.id for ask in asks))
+            raise RoboArcError(f"the workflow has no ask {name!r}.{hint}")
+        in_turn: Iterator[str | None]
+        if isinstance(answers, str) or not isinstance(answers, Sequence):
+            listed, in_turn = [answers], repeat(answers)
+        else:
+            listed, in_turn = list(answers), iter(answers)
+        for ask in named:
+            for answer in set(listed) - {None, *ask.choices}:
+                raise RoboArcError(f"{answer!r} is not a choice of {ask.id!r}: {ask.choices}")
+            by_node[ask.id] = in_turn
+    return by_node
+
 
 LONGEST_DAYS = 30
 

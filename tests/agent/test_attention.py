@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import trio
 
 from roboarc.agent.attention import MAX_CHAINED_TURNS, MAX_CUES, OwnActions, live_turns
-from roboarc.agent.blocks import Block
+from roboarc.agent.cues import Block
 
 
 class Scene:

@@ -1,6 +1,6 @@
 import pytest
 
-from roboarc.agent.blocks import MAX_LINE_BYTES, blocks_of_file
+from roboarc.agent.cues import MAX_LINE_BYTES, blocks_of_file
 from roboarc.errors import RoboArcError
 
 ADA, BOB = b'{"t":"sense","face":"Ada"}', b'{"t":"sense","face":"Bob"}'

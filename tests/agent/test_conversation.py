@@ -14,8 +14,7 @@ from roboarc.agent.conversation import (
     Conversation,
 )
 from roboarc.agent.endpoint import Endpoint
-from roboarc.agent.expressions import EXPRESSIONS
-from roboarc.agent.tools import Toolbox, expression_tools
+from roboarc.agent.tools import EXPRESSIONS, Toolbox, expression_tools
 from roboarc.errors import RoboArcError
 from roboarc.export.outlet import Outlet
 from tests.agent.scripted import KEY, call, raw_call, reply

@@ -3,8 +3,7 @@ import random
 import msgspec
 import pytest
 
-from roboarc.agent.blocks import Block, blocks_of_file
-from roboarc.agent.cues import CueReader
+from roboarc.agent.cues import Block, CueReader, blocks_of_file
 
 
 def texts(reader, **fields):

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from roboarc.behavior.engine.step import Inputs, Stepper
-from roboarc.behavior.rules.file import load_rules
-from roboarc.contracts.pose import Pose
-from roboarc.robot.body import BodyLimits, Reading
-from roboarc.sensing.board import SenseBoard
+from roboarc.contracts.behavior import Pose
+from roboarc.engine.rule_files import load_rules
+from roboarc.engine.step import Inputs, Stepper
+from roboarc.robot.profile import BodyLimits, Reading
+from roboarc.senses.board import SenseBoard
 
 PERIOD = 0.02
 EPOCH = 1_700_000_000

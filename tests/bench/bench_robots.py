@@ -10,11 +10,11 @@ import mujoco
 import trio
 
 from roboarc import load_workflow, open_runtime
-from roboarc.clock import run_virtual
-from roboarc.examples import bundled
+from roboarc.support.clock import run_virtual
+from roboarc.workflow.files import bundled
 from roboarc_profiles.reachy2.endpoint.server import open_endpoint
-from roboarc_profiles.tiago.model import load_model
 from roboarc_profiles.tiago.room import LOBBY
+from roboarc_profiles.tiago.simulation import load_model
 from tests.bench import lateness
 from tests.bench.report import compare, note
 from tests.profiles.cancel_trials import HEAD_TRIALS, cancel_arm, cancel_drive

@@ -9,7 +9,7 @@ import psutil
 import trio
 
 import roboarc
-from roboarc.behavior.rules.file import load_rules
+from roboarc.engine.rule_files import load_rules
 from tests.behavior.rig import Rig
 from tests.bench.readers import follow
 from tests.bench.report import compare

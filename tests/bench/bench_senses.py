@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc import Interlock, Sense, ValueSpec
-from roboarc.behavior.engine.options import EngineOptions
+from roboarc.engine.options import EngineOptions
 from roboarc_profiles import mock
 from tests.bench import lateness
 from tests.bench.bench_runtime import Goal

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import trio
 
-from roboarc.cli.hosts.hosting import open_process_host
+from roboarc.cli.hosts.process import open_process_host
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.server import listen, open_service
 from roboarc.service.tls import tls_context

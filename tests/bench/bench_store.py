@@ -13,7 +13,8 @@ import trio
 
 import roboarc
 from roboarc import CapabilityResult
-from roboarc.store import offline, reading
+from roboarc.store import offline
+from roboarc.store.queries import report
 from tests.bench import lateness
 from tests.bench.bench_runtime import Goal, medians
 from tests.bench.report import compare, note
@@ -147,7 +148,7 @@ def a_long_history(folder):
     ours, empty = medians(lambda: seconds_to_start(full), lambda: seconds_to_start(folder / "0.db"))
     compare(f"start-up, {what}", ours, empty, unit="s", against="an empty store", at_most=1.2)
     ours, scan = medians(
-        lambda: seconds_to_ask(full, partial(reading.report, since="2000")) * 1e3,
+        lambda: seconds_to_ask(full, partial(report, since="2000")) * 1e3,
         lambda: seconds_to_ask(full, lambda db: db.execute("SELECT * FROM runs").fetchall()) * 1e3,
     )
     compare(f"report, {what}", ours, scan, unit="ms", against="reading each run's row", at_most=2)

@@ -3,10 +3,10 @@
 import msgspec
 import trio
 
-from roboarc.behavior.engine.ticker import Ticker
 from roboarc.client import Client
 from roboarc.contracts.api import LogFrame
 from roboarc.contracts.behavior import EngineView
+from roboarc.engine.ticker import Ticker
 from tests.bench.report import compare, percentile
 from tests.bench.working_host import in_a_process
 

@@ -5,11 +5,11 @@ from contextlib import nullcontext
 import msgspec
 
 from roboarc import Robot
-from roboarc.behavior.engine.options import EngineOptions
-from roboarc.cli.flags.engine_options import open_rulebook
-from roboarc.opening import offered, open_host
+from roboarc.assembly import offered, open_host
+from roboarc.cli.flags.engine import open_rulebook
+from roboarc.engine.options import EngineOptions
 from roboarc.robot.plugins import load_profile
-from roboarc_profiles.mock.body import MockBody
+from roboarc_profiles.mock import MockBody
 from roboarc_profiles.mock.demos import HANDLERS
 
 MOCK = offered(load_profile("mock"))

@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from roboarc import Reading
-from roboarc_profiles.mock.body import MockBody
+from roboarc_profiles.mock import MockBody
 from tests.bridge.hosts import open_mock
 from tests.workflows import step, workflow
 

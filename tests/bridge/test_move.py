@@ -3,7 +3,7 @@
 import pytest
 
 from roboarc import BodyLimits, Pose, Reading
-from roboarc_profiles.mock.body import MockBody
+from roboarc_profiles.mock import MockBody
 from tests.bridge.hosts import open_mock
 from tests.bridge.late_setpoints import GOTO, NOD, LateBody, check_that_nothing_moves_after_the_end
 from tests.workflows import cancel_after, quarantined, step, workflow

@@ -7,11 +7,11 @@ import trio
 from msgspec.structs import replace
 
 from roboarc import Robot, Stopped, from_invocation, open_runtime
-from roboarc.behavior.engine.options import EngineOptions
+from roboarc.assembly import open_host
 from roboarc.contracts.behavior import Goto, HeadTarget, Play, Stop
-from roboarc.opening import open_host
+from roboarc.engine.options import EngineOptions
 from roboarc.store.options import StoreOptions
-from roboarc_profiles.mock import body as mock_body
+from roboarc_profiles import mock as mock_body
 from roboarc_profiles.mock.demos import HANDLERS
 from tests.bridge.hosts import MOCK, WatchedBody, open_mock, rulebook
 from tests.fake_robot import CAPABILITIES, FakeRobot, profile_with

@@ -8,10 +8,10 @@ import pytest
 from roboarc import InvalidWorkflow, MalformedWorkflow, Manifest, parse_workflow
 from roboarc.contracts import tolerant
 from roboarc.contracts.api import LogFrame
-from roboarc.contracts.run_view import RunView
 from roboarc.service import app
-from roboarc.trace_folder import list_traces
-from roboarc_tui.sources.drawable import read_drawable_trace
+from roboarc.view.run import RunView
+from roboarc.view.traces import list_traces
+from roboarc_tui.sources.replay import read_drawable_trace
 from tests.served import document, serve_in_process, workflow
 
 MAPPINGS = ("inputs", "outputs", "nodes", "args", "bind", "details", "data")

@@ -1,8 +1,8 @@
 import trio
 
 import roboarc
-from roboarc.contracts.run_view import RunView
-from roboarc.contracts.trace import record_of
+from roboarc.contracts.events import record_of
+from roboarc.view.run import RunView
 from tests.workflows import events_of, group, node, sequence, step, wait, workflow
 
 

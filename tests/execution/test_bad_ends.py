@@ -6,7 +6,7 @@ import pytest
 import trio
 
 import roboarc
-from roboarc.clock import run_virtual
+from roboarc.support.clock import run_virtual
 from tests.fake_robot import NEVER, FakeRobot, Script, capability, profile_with
 from tests.workflows import (
     cancel_after,

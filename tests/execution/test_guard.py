@@ -2,7 +2,7 @@ import pytest
 import trio
 
 import roboarc
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
 from roboarc_profiles import mock
 from tests.fake_robot import NEVER, Script
 from tests.sensing.robots import CHARGED, DOOR_SHUT, SensingRobot, guard

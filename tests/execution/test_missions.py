@@ -2,8 +2,8 @@
 
 import pytest
 
-from roboarc.contracts.run_view import RunView
-from roboarc.contracts.trace import record_of
+from roboarc.contracts.events import record_of
+from roboarc.view.run import RunView
 from tests.lab import XY, Lab
 from tests.workflows import (
     calling,

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 import roboarc
-from roboarc.clock import run_virtual
+from roboarc.support.clock import run_virtual
 from tests.fake_robot import NEVER, FakeRobot, Script
 from tests.workflows import cancel_after, ensure, events_of, sequence, step, wait, workflow
 

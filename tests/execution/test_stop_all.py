@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc import Capability, CapabilityResult, Interlock, Sense, ValueSpec, from_blocking
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
 from tests.bridge.hosts import entries
 from tests.fake_robot import CAPABILITIES, NEVER, FakeRobot, Script, capability, profile_with
 from tests.sensing.robots import DOOR_SHUT, SensingRobot

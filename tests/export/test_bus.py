@@ -11,6 +11,7 @@ import trio.testing
 from msgspec.structs import replace
 
 from roboarc import Interlock, load_workflow
+from roboarc.assembly import open_host
 from roboarc.contracts.base import encode
 from roboarc.contracts.blocks import SenseBlock
 from roboarc.execution.runtime import RuntimeConfig
@@ -18,7 +19,6 @@ from roboarc.export import broker as broker_module
 from roboarc.export import bus as bus_module
 from roboarc.export.broker import Address
 from roboarc.export.bus import open_bus
-from roboarc.opening import open_host
 from roboarc_profiles import mock
 from tests.mosquitto import Broker
 from tests.sensing.robots import DOOR_SHUT

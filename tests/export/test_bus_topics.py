@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from roboarc.export.bus_topics import Topics
+from roboarc.export.bus import Topics
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import trio
 from roboarc.contracts.base import encode
 from roboarc.contracts.blocks import BLOCK_TYPES, MotionBlock, SenseBlock
 from roboarc.event_log import EventLog
-from roboarc.export.feed import open_feed
+from roboarc.export.lines import open_feed
 from roboarc.export.outlet import Outlet
 from tests.support import eventually
 

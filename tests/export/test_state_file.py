@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 import trio
 
 from roboarc import load_workflow
+from roboarc.assembly import open_host
 from roboarc.contracts.base import encode
-from roboarc.export.state_file import open_state_file
-from roboarc.opening import open_host
+from roboarc.export.state import open_state_file
 from roboarc_profiles import mock
 from tests.support import ROOT, eventually
 

@@ -3,9 +3,9 @@ import time
 
 import trio
 
-from roboarc.export import trace_dir
-from roboarc.export.trace_dir import write_traces
-from roboarc.trace_folder import list_traces
+from roboarc.export import traces as trace_dir
+from roboarc.export.traces import write_traces
+from roboarc.view.traces import list_traces
 from tests.served import serve_in_process, workflow
 
 

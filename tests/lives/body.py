@@ -5,7 +5,7 @@ from collections import deque
 import trio
 
 from roboarc import BodyLimits, Pose, Reading
-from roboarc.contracts.pose import CHANNEL_AXES
+from roboarc.contracts.behavior import CHANNEL_AXES
 from tests.lives.record import Setpoint
 
 LIMITS = BodyLimits(channels=("head", "antennas"), feels_pats=False)

@@ -9,12 +9,12 @@ import msgspec
 import trio
 
 import roboarc
-from roboarc.behavior.engine.options import EngineOptions
-from roboarc.behavior.rules.model import Inhibit, React, RuleSet
-from roboarc.behavior.rules.rulebook import Rulebook
+from roboarc.assembly import open_host
 from roboarc.contracts.announcements import Released
+from roboarc.engine.options import EngineOptions
+from roboarc.engine.rule_files import Rulebook
+from roboarc.engine.rules import Inhibit, React, RuleSet
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.opening import open_host
 from roboarc.store.options import StoreOptions
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import trio
 
 import roboarc
-from roboarc.clock import run_virtual
 from roboarc.contracts.behavior import Goto, HeadTarget, Play
 from roboarc.contracts.status import WHOLE_ROBOT
+from roboarc.support.clock import run_virtual
 from tests.lives.drawing import RESTARTS
 from tests.lives.hosts import Hosts
 from tests.lives.record import NOT_YET, Deed, Look, Record

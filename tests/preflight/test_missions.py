@@ -6,8 +6,9 @@ import pytest
 import roboarc
 from roboarc import ValueSpec
 from roboarc.contracts.workflow import CallNode
-from roboarc.preflight import parse_inputs, validate
-from roboarc.preflight.resources import resources_below
+from roboarc.workflow.resources import resources_below
+from roboarc.workflow.validate import validate
+from roboarc.workflow.values import parse_inputs
 from tests.lab import XY, Lab
 from tests.workflows import (
     calling,

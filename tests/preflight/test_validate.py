@@ -2,7 +2,8 @@ import msgspec
 import pytest
 
 from roboarc import Capability, Manifest, ValueSpec
-from roboarc.preflight import check_compatibility, parse_inputs, validate
+from roboarc.workflow.validate import check_compatibility, validate
+from roboarc.workflow.values import parse_inputs
 from tests.fake_robot import profile_with
 from tests.workflows import ensure, group, node, sequence, step, wait, when, workflow
 

@@ -10,11 +10,10 @@ import msgspec
 import trio
 
 from roboarc import parse_workflow
+from roboarc.assembly import open_host
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.opening import open_host
 from roboarc_profiles import reachy2, tiago
-from roboarc_profiles.reachy2.joints import JOINTS
-from roboarc_profiles.reachy2.manifests import ReachySettings
+from roboarc_profiles.reachy2.manifests import JOINTS, ReachySettings
 from roboarc_profiles.tiago.room import LOBBY, TiagoSettings
 
 PATIENT_MS = 30_000  # For deadlines that a busy machine must not trip.

@@ -5,8 +5,8 @@ import pytest
 
 import roboarc
 from roboarc.contracts.workflow import walk
-from roboarc.examples import bundled
-from roboarc.reading.source import read_source
+from roboarc.workflow.files import bundled
+from roboarc.workflow.source import read_source
 from tests.support import call
 from tests.workflows import document, group, node, step, wait, workflow
 

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import roboarc
-from roboarc.examples import bundled
-from roboarc.opening import offered
-from roboarc.preflight import validate
+from roboarc.assembly import offered
 from roboarc.robot.plugins import load_profile
+from roboarc.workflow.files import bundled
+from roboarc.workflow.validate import validate
 from tests.workflows import document, group, node, sequence, step, wait, when
 
 PAUSE = wait("pause", 1)

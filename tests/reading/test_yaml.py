@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import roboarc
-from roboarc.reading.yaml_text import read_yaml
+from roboarc.workflow.yaml_text import read_yaml
 from tests.workflows import document, save, step, wait
 
 HEAD = "id: test\nname: Test\n"

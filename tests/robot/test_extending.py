@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc import CapabilityResult, RoboArcError, Robot, Sense, ValueSpec, extend_profile
-from roboarc.examples import bundled
 from roboarc.robot.plugins import load_profile
+from roboarc.workflow.files import bundled
 from tests.fake_robot import capability, profile_with
 from tests.workflows import node, sequence, step, workflow
 

@@ -5,7 +5,7 @@ import trio
 
 import roboarc
 from roboarc import Interlock
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
 from tests.fake_robot import Script
 from tests.sensing.robots import CHARGED, DOOR_SHUT, SensingRobot
 from tests.workflows import ensure, events_of, group, step, workflow

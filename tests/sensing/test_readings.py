@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc import Sense, ValueSpec
-from roboarc.behavior.engine.options import EngineOptions
-from roboarc.cli.flags.engine_options import choose_engine
-from roboarc.opening import open_host
-from roboarc.sensing.backlog import MAX_WAITING
-from roboarc.sensing.words import says
+from roboarc.assembly import open_host
+from roboarc.cli.flags.engine import choose_engine
+from roboarc.engine.options import EngineOptions
+from roboarc.senses.intake import MAX_WAITING
+from roboarc.senses.verdicts import says
 from roboarc_profiles import mock
 from tests.fake_robot import Script
 from tests.sensing.robots import CHARGED, SensingRobot, guard

@@ -9,8 +9,8 @@ import pytest
 import trio
 
 from roboarc import Interlock, Sense, ValueSpec
-from roboarc.clock import time_with_sleep
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
+from roboarc.support.clock import time_with_sleep
 from roboarc_profiles import mock
 from tests.fake_robot import Script
 from tests.sensing.robots import DOOR_SHUT, SensingRobot, guard

@@ -8,11 +8,11 @@ import trio
 from msgspec.structs import replace
 
 from roboarc import Interlock, RoboArcError, Robot, SenseReport, Stopped
-from roboarc.behavior.engine.options import EngineOptions
-from roboarc.behavior.sensing.recording import Recording
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
+from roboarc.engine.options import EngineOptions
+from roboarc.engine.recording import Recording
 from roboarc_profiles import mock
-from roboarc_profiles.mock.body import MockBody
+from roboarc_profiles.mock import MockBody
 from roboarc_profiles.mock.demos import HANDLERS
 from tests.sensing.robots import guard
 from tests.workflows import node, step, wait, workflow

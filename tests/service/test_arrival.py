@@ -11,7 +11,7 @@ import httpx
 import pytest
 import trio
 
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service import arrival
 from roboarc.service.routing import Route

@@ -10,7 +10,7 @@ import httpx
 import pytest
 import trio
 
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.robot_routes import Seen, robot_routes
 from roboarc.service.routing import Refusal, RouteRequest

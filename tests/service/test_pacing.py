@@ -12,7 +12,8 @@ import pytest
 import trio
 import trio.testing
 
-from roboarc.client import Refused, retrying
+from roboarc.client import Refused
+from roboarc.client import connection as retrying
 from roboarc.service import pacing
 from roboarc.service.connections import MAX_CONNECTIONS
 from roboarc.service.routing import Route

@@ -8,7 +8,7 @@ from roboarc.client import Refused
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import InvalidWorkflow
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.export.trace import open_trace_file, write_trace
+from roboarc.export.traces import open_trace_file, write_trace
 from roboarc.robot.plugins import load_profile
 from roboarc.service.run_routes import MAX_ACTIVE_RUNS
 from tests import workflows

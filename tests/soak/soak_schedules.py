@@ -12,7 +12,7 @@ from collections import Counter
 from multiprocessing import Pool
 from random import Random
 
-from roboarc.clock import run_virtual
+from roboarc.support.clock import run_virtual
 from tests import invariants, schedules
 from tests.bridge.late_setpoints import check_that_nothing_moves_after_the_end
 from tests.lives import census, drawing, playing

@@ -9,7 +9,7 @@ import trio
 from roboarc import load_workflow
 from roboarc.client import Refused
 from roboarc.contracts.behavior import Answer
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.sensing.robots import DOOR_SHUT, guard
 from tests.soak.witness import STOP_MS
 from tests.workflows import ask, node, sequence, step, workflow

@@ -10,7 +10,7 @@ import trio
 
 import roboarc
 from roboarc.errors import StoreError
-from roboarc.store import writing
+from roboarc.store import queries as writing
 from tests.fake_robot import FakeRobot, Script
 from tests.served import serve_process
 from tests.soak.soak_kills import SERVE

@@ -161,7 +161,7 @@ async def test_a_standstill_is_not_left_behind_in_another_store(store):
 def test_a_stop_that_names_no_host_says_which_robot_it_missed(robot, monkeypatch):
     monkeypatch.delenv("ROBOARC_URL", raising=False)
     with serve_process() as mock:
-        monkeypatch.setattr("roboarc.client.address.DEFAULT_URL", mock.url)
+        monkeypatch.setattr("roboarc.client.connection.DEFAULT_URL", mock.url)
         with serve_process(command=(*COMMAND, "serve"), env=robot[0]) as host:
             missed = call("stop")
             assert missed.exit_code == 1

@@ -3,7 +3,8 @@ import trio
 from msgspec.structs import replace
 
 import roboarc
-from roboarc.store import offline, reading
+from roboarc.store import offline
+from roboarc.store.queries import all_entries, run_by_id
 from tests.fake_robot import NEVER, FakeRobot, Script
 from tests.store.crashing import LONG_MOVE, MOVE, as_if_killed, slow_robot
 from tests.support import call
@@ -12,7 +13,7 @@ from tests.workflows import cancel_after, events_of, quarantined, step, workflow
 
 def stored(store, run):
     with offline.reader(store) as db:
-        return reading.run_by_id(db, run.run_id).summary()
+        return run_by_id(db, run.run_id).summary()
 
 
 async def crash_with_a_queue(store, *places):
@@ -62,8 +63,8 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
     kinds = ["run.started", "run.paused", "run.continued", "run.admitted"]
     assert [event.type for event in events[:4]] == kinds
     with offline.reader(crashed) as db:
-        number = reading.run_by_id(db, first.run_id).number
-        assert len(reading.all_entries(db, number)) == len(events)
+        number = run_by_id(db, first.run_id).number
+        assert len(all_entries(db, number)) == len(events)
     assert stored(crashed, first).state == "succeeded"
 
 

@@ -8,12 +8,11 @@ import msgspec
 import pytest
 
 import roboarc
-from roboarc.behavior.rules.condition import When
-from roboarc.behavior.rules.model import Inhibit, React
-from roboarc.contracts.run_view import RunView
+from roboarc.engine.rules import Inhibit, React, When
 from roboarc.store.options import StoreOptions
-from roboarc.trace_folder import list_traces
-from roboarc_tui.sources.drawable import read_drawable_trace
+from roboarc.view.run import RunView
+from roboarc.view.traces import list_traces
+from roboarc_tui.sources.replay import read_drawable_trace
 from tests.bridge.hosts import rulebook
 from tests.served import serve_in_process
 from tests.workflows import endings

@@ -18,7 +18,7 @@ from roboarc import (
 )
 from roboarc.robot.plugins import load_profile
 from roboarc.testing import check_profile
-from roboarc_profiles.reachy2.joints import JOINTS
+from roboarc_profiles.reachy2.manifests import JOINTS
 from tests.fake_robot import profile_with
 from tests.profiles.reachy_mini.daemons import Mirror
 from tests.profiles.robots import PATIENT_MS, reachy_at

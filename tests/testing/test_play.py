@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from roboarc import CapabilityResult, InvalidWorkflow, RoboArcError
-from roboarc.examples import bundled
 from roboarc.testing import Act, play
+from roboarc.workflow.files import bundled
 from tests.support import ROOT
 from tests.workflows import node, step, workflow
 

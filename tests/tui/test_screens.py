@@ -10,10 +10,10 @@ import pytest
 import trio
 
 from roboarc import SenseReport, load_workflow
-from roboarc.clock import run_virtual, unix_time
 from roboarc.contracts.api import LogEntry, LogFrame
 from roboarc.contracts.status import Alarm, Status
-from roboarc.examples import bundled
+from roboarc.support.clock import run_virtual, unix_time
+from roboarc.workflow.files import bundled
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
 from roboarc_tui.model.connection import HostConnection

@@ -14,19 +14,17 @@ from textual.binding import BindingType
 
 from roboarc.contracts.results import State
 from roboarc_tui.components.banners import SHOWN_WARNINGS
-from roboarc_tui.components.choices import ChoiceDialog
-from roboarc_tui.components.dialogs import Help, Question
-from roboarc_tui.components.input_field import Field
+from roboarc_tui.components.dialogs import ChoiceDialog, Help, Question
+from roboarc_tui.components.input_form import Field
+from roboarc_tui.components.lists import Traces, Workflows
 from roboarc_tui.components.panel import Panel
 from roboarc_tui.components.run_tree import RunTree
-from roboarc_tui.components.traces import Traces
-from roboarc_tui.components.workflows import Workflows
-from roboarc_tui.drawing.palette import THEME
+from roboarc_tui.drawing.lines import THEME
 from roboarc_tui.keys import KEYS, When, bindings
 from roboarc_tui.layout import Layout
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.notebook import Tone
-from roboarc_tui.sources.guest import run_trio
+from roboarc_tui.model.log import Tone
+from roboarc_tui.sources.live import run_trio
 
 FRAME_S = 0.1
 

@@ -8,24 +8,14 @@ from textual.screen import Screen
 from textual.widgets import Input, Label
 
 from roboarc_tui.components.banners import Banners
-from roboarc_tui.components.behavior.channels import Channels
-from roboarc_tui.components.behavior.decisions import Decisions
-from roboarc_tui.components.behavior.pose import PoseSketch
-from roboarc_tui.components.behavior.senses import SenseList
-from roboarc_tui.components.behavior.tick import Tick
+from roboarc_tui.components.bars import Footer, Header, StatusLine
+from roboarc_tui.components.behavior import Channels, Decisions, PoseSketch, SenseList, Tick
 from roboarc_tui.components.details import Details
 from roboarc_tui.components.event_log import EventLog
-from roboarc_tui.components.footer import Footer
-from roboarc_tui.components.header import Header
+from roboarc_tui.components.lists import RunList, Traces, Workflows
 from roboarc_tui.components.panel import Drawing, Panel
-from roboarc_tui.components.path import PathMap
-from roboarc_tui.components.resources import Resources
+from roboarc_tui.components.robot import PathMap, Resources, SensePanel
 from roboarc_tui.components.run_tree import RunTree
-from roboarc_tui.components.runs import RunList
-from roboarc_tui.components.senses import SensePanel
-from roboarc_tui.components.status_line import StatusLine
-from roboarc_tui.components.traces import Traces
-from roboarc_tui.components.workflows import Workflows
 from roboarc_tui.keys import When
 from roboarc_tui.model.dashboard import Model
 

@@ -11,16 +11,13 @@ from textual.message import Message
 from roboarc.contracts.status import WHOLE_ROBOT, Alarm, Status
 from roboarc.contracts.text import clip, printable
 from roboarc_tui.app import Dashboard
-from roboarc_tui.components.choices import ChoiceDialog
-from roboarc_tui.components.dialogs import Question
-from roboarc_tui.components.input_field import Field
-from roboarc_tui.components.input_form import InputForm
-from roboarc_tui.drawing.verdict import verdict
-from roboarc_tui.drawing.wording import look_of
+from roboarc_tui.components.dialogs import ChoiceDialog, Question
+from roboarc_tui.components.input_form import Field, InputForm
+from roboarc_tui.drawing.wording import look_of, verdict
 from roboarc_tui.keys import KEYS, When
-from roboarc_tui.model.notebook import Tone
+from roboarc_tui.model.connection import STOP_ALL, Stop
+from roboarc_tui.model.log import Tone
 from roboarc_tui.model.runs import Run
-from roboarc_tui.model.stops import STOP_ALL, Stop
 from roboarc_tui.model.workflows import Offer
 from roboarc_tui.sources.live import Live
 from roboarc_tui.sources.workflow_files import WorkflowFiles

@@ -4,12 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from roboarc.errors import RoboArcError
-from roboarc.trace_folder import list_traces
+from roboarc.view.traces import list_traces
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
-from roboarc_tui.model.notebook import Tone
-from roboarc_tui.sources.drawable import read_drawable_trace
-from roboarc_tui.sources.replay import Replay
+from roboarc_tui.model.log import Tone
+from roboarc_tui.sources.replay import Replay, read_drawable_trace
 
 
 class ReplayDashboard(Dashboard):

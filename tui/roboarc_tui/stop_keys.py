@@ -7,8 +7,8 @@ from textual import events
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from roboarc_tui.model.stops import Reply, Stop
-from roboarc_tui.sources.stop_line import StopLine
+from roboarc_tui.model.connection import Reply, Stop
+from roboarc_tui.sources.stops import StopLine
 
 Targets = Mapping[str, Stop]
 """The keys that are stops just now."""

@@ -6,8 +6,7 @@ from roboarc import Profile, Robot, Sense, Site, ValueSpec
 
 from ..physics import require_sim_extra
 from .address import robot_name
-from .joints import SIDES
-from .manifests import GESTURE, GOTO, POSE_JOINTS, STOP, ReachySettings
+from .manifests import GESTURE, GOTO, POSE_JOINTS, SIDES, STOP, ReachySettings
 
 
 def _open(site: Site) -> AbstractAsyncContextManager[Robot]:

@@ -11,7 +11,7 @@ import trio
 
 from roboarc import RoboArcError
 
-from ..naming import name_by_address
+from ..names import name_by_address
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 50051

@@ -13,9 +13,8 @@ import trio
 from roboarc import CapabilityResult, Context
 
 from ..physics.motion import blend, minimum_jerk
-from .gestures import gesture_targets
-from .joints import JOINTS
 from .link import SdkLink
+from .manifests import JOINTS, gesture_targets
 from .readings import Angles, ArmReading, RestWindow
 
 TOLERANCE_DEG = 2.0

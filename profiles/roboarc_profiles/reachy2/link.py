@@ -15,7 +15,7 @@ import grpc
 import trio
 from reachy2_sdk_api.goto_pb2 import GoalStatus
 
-from .joints import JOINTS, SIDES
+from .manifests import JOINTS, SIDES
 from .readings import ArmReading
 
 with redirect_stdout(sys.stderr):  # The SDK prints about versions, and stdout carries our events.

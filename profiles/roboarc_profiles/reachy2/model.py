@@ -4,7 +4,7 @@ from pathlib import Path
 
 import mujoco
 
-from .joints import JOINTS, SIDES
+from .manifests import JOINTS, SIDES
 
 # The URDF stops the roll at 0°, but the SDK's own default posture lies 10° beyond that.
 SHOULDER_ROLL_DEG = {"left": (-15, 180), "right": (-180, 15)}

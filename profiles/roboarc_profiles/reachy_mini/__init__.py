@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from roboarc import Capability, Execution, Manifest, Pose, Profile, Robot, Site
-from roboarc_profiles.naming import name_by_address
+from roboarc_profiles.names import name_by_address
 from roboarc_profiles.reachy_mini.address import daemon_address
 
 _Noise = Annotated[float, msgspec.Meta(gt=0, le=5)]

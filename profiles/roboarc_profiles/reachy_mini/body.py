@@ -18,11 +18,87 @@ from roboarc import (
     RoboArcError,
     SenseReport,
 )
-from roboarc_profiles.reachy_mini import wire
 from roboarc_profiles.reachy_mini.address import Address
-from roboarc_profiles.reachy_mini.daemon import Daemon, DaemonError, NameRefused
+from roboarc_profiles.reachy_mini.daemon import (
+    ENABLE_MOTORS,
+    RUNNING_MOVES,
+    SET_TARGET,
+    STATE,
+    STOP_MOVE,
+    Daemon,
+    DaemonError,
+    Move,
+    NameRefused,
+    Receipt,
+    State,
+    target,
+)
 from roboarc_profiles.reachy_mini.links import DaemonLink, open_link
-from roboarc_profiles.reachy_mini.setpoints import Setpoints, Values, by_channel
+
+# Follows each channel's setpoint from the engine to the first measurement after it has landed.
+
+MAX_TWIST_DEG = 64.0
+"""At 65° between the head and the body, the daemon turns the body of its own accord."""
+
+Values = dict[Channel, tuple[float, ...]]
+
+
+class Setpoints:
+    """Only the newest is kept, and one that repeats what was sent is left out."""
+
+    def __init__(self) -> None:
+        self.unsent: Values = {}
+        self.driven: Values = {}
+        """What was last sent, on the channels that have been driven ever since."""
+        self.unconfirmed: set[Channel] = set()
+        self._unmeasured: set[Channel] = set()
+        self._last_sent: Values = {}
+
+    @property
+    def in_flight(self) -> frozenset[Channel]:
+        return frozenset((*self.unsent, *self.unconfirmed, *self._unmeasured))
+
+    def replace(self, pose: Pose, channels: Set[Channel], measured: Pose) -> None:
+        wanted = {c: values for c, values in by_channel(pose).items() if c in channels}
+        self._untwist(wanted, by_channel(measured))
+        self.driven = {c: values for c, values in self.driven.items() if c in channels}
+        self.unsent = {c: values for c, values in wanted.items() if values != self.driven.get(c)}
+
+    def take(self) -> Values:
+        """What to send now."""
+        taken, self.unsent = self.unsent, {}
+        self.driven |= taken
+        self._last_sent |= taken
+        self.unconfirmed.update(taken)
+        return taken
+
+    def note_landed(self) -> None:
+        self._unmeasured |= self.unconfirmed
+        self.unconfirmed = set()
+
+    def note_measured(self) -> None:
+        self._unmeasured.clear()
+
+    def _untwist(self, wanted: Values, measured: Values) -> None:
+        """The body gives way to the head if it is being driven. If not, it must not be moved."""
+        if "body_yaw" in wanted:
+            head = wanted.get("head") or self._last_sent.get("head") or measured["head"]
+            wanted["body_yaw"] = (_near(head[-1], wanted["body_yaw"][0]),)
+        elif "head" in wanted:
+            *others, yaw = wanted["head"]
+            for body in (measured | self._last_sent, measured):  # Where it is going, and is.
+                yaw = _near(body["body_yaw"][0], yaw)
+            wanted["head"] = (*others, yaw)
+
+
+def by_channel(pose: Pose) -> Values:
+    values = pose.values()
+    return {"head": values[:6], "antennas": values[6:8], "body_yaw": values[8:]}
+
+
+def _near(other_yaw: float, yaw: float) -> float:
+    return min(max(yaw, other_yaw - MAX_TWIST_DEG), other_yaw + MAX_TWIST_DEG)
+
 
 FIRST_ANSWER_S = 10.0
 RETRY_DELAY_S = 0.25
@@ -54,7 +130,7 @@ async def open_body(
     body = DaemonBody(daemon, replace(LIMITS, rest_tolerance=rest_tolerance), notify)
     async with daemon.http:
         try:
-            body.take_state(await daemon.request(wire.STATE, wire.State, patience_s=FIRST_ANSWER_S))
+            body.take_state(await daemon.request(STATE, State, patience_s=FIRST_ANSWER_S))
         except DaemonError as error:
             advice = "Give" if isinstance(error, NameRefused) else "Start it, or give"
             raise RoboArcError(
@@ -98,10 +174,10 @@ class DaemonBody:
         """End every move that the daemon plays, and wait for rest. It sends no setpoint."""
         try:
             while not context.cancel_requested:
-                moves = await self._daemon.request(wire.RUNNING_MOVES, list[wire.Move])
+                moves = await self._daemon.request(RUNNING_MOVES, list[Move])
                 for move in moves:
                     with suppress(DaemonError):  # It answers 500 if the move has just ended.
-                        await self._daemon.request(wire.STOP_MOVE, wire.Receipt, move)
+                        await self._daemon.request(STOP_MOVE, Receipt, move)
                 if await self._stays_still() and not moves:
                     return CapabilityResult.success()
         except DaemonError as error:
@@ -113,7 +189,7 @@ class DaemonBody:
         has_landed, poses = not self._setpoints.in_flight, []
         for number in range(REST_READINGS):
             await trio.sleep(REST_S / (REST_READINGS - 1) if number else 0)
-            poses.append((await self._daemon.request(wire.STATE, wire.State)).pose().values())
+            poses.append((await self._daemon.request(STATE, State)).pose().values())
         axes = zip(self.limits.rest_tolerance.values(), *poses, strict=True)
         return has_landed and all(
             abs(value - first) <= noise for noise, first, *later in axes for value in later
@@ -130,7 +206,7 @@ class DaemonBody:
             self._back_at = math.inf
             await trio.sleep(RETRY_DELAY_S)
 
-    def take_state(self, state: wire.State) -> None:
+    def take_state(self, state: State) -> None:
         self._pose = state.pose()
         self._serial += 1
         self._setpoints.note_measured()
@@ -139,7 +215,7 @@ class DaemonBody:
 
     async def _use_link(self) -> None:
         # A daemon that is away is not to be taken for one that refuses its WebSockets.
-        await self._daemon.request(wire.STATE, wire.State)
+        await self._daemon.request(STATE, State)
         async with open_link(self._daemon) as link, trio.open_nursery() as nursery:
             nursery.start_soon(self._send_setpoints, link)
             nursery.start_soon(self._follow_sound, link)
@@ -154,7 +230,7 @@ class DaemonBody:
             await self._commanded.wait()
             self._commanded = trio.Event()
             if changes := setpoints.take():
-                await link.send(wire.target(changes))
+                await link.send(target(changes))
                 credit -= 1
             # Only a channel whose setpoint has stopped changing can be waiting to be seen at rest.
             has_settled = not setpoints.unconfirmed.issubset(changes)
@@ -182,7 +258,7 @@ class DaemonBody:
             earlier = dict(self._setpoints.driven)
             await trio.sleep(RIVAL_PERIOD_S)
             if self._playing_another_move or self._has_strayed(earlier):
-                receipt = await self._daemon.request(wire.SET_TARGET, wire.Receipt, {})
+                receipt = await self._daemon.request(SET_TARGET, Receipt, {})
                 self._playing_another_move = receipt.status == "ignored"
 
     def _has_strayed(self, earlier: Values) -> bool:
@@ -207,7 +283,7 @@ class DaemonBody:
         if control_mode not in ("enabled", None):
             refusal = (
                 f"its motors are in the mode {control_mode!r}. "
-                f"Switch them on with: curl -X POST {self._daemon.address}{wire.ENABLE_MOTORS}"
+                f"Switch them on with: curl -X POST {self._daemon.address}{ENABLE_MOTORS}"
             )
         elif self._playing_another_move:
             refusal = "it is playing another client's move"

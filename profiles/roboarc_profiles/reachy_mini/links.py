@@ -8,11 +8,24 @@ import msgspec
 import trio
 from trio_websocket import HandshakeError, WebSocketConnection, wrap_client_stream
 
-from roboarc_profiles.reachy_mini import wire
 from roboarc_profiles.reachy_mini.daemon import (
     MAX_REPLY_BYTES,
+    ONLY_SOUND,
+    RECEIPT_MARK,
+    SET_TARGET,
+    SOUND,
+    STATE,
+    STATE_SOCKET,
+    TARGET_SOCKET,
     Daemon,
     DaemonError,
+    Heard,
+    Receipt,
+    Refusal,
+    Sound,
+    SoundOrNone,
+    State,
+    Target,
     decode,
     excerpt,
 )
@@ -24,7 +37,7 @@ SOUND_HZ = 5
 class DaemonLink(Protocol):
     """Each method fails with a DaemonError."""
 
-    async def send(self, target: wire.Target) -> None: ...
+    async def send(self, target: Target) -> None: ...
 
     async def until_applied(self) -> None:
         """Returns once the daemon has dealt with every target that was sent."""
@@ -32,9 +45,9 @@ class DaemonLink(Protocol):
     async def until_states_are_new(self) -> None:
         """Once it returns, `next_state` gives only what was measured after this call."""
 
-    async def next_state(self) -> wire.State: ...
+    async def next_state(self) -> State: ...
 
-    async def next_sound(self) -> wire.Sound | None: ...
+    async def next_sound(self) -> Sound | None: ...
 
 
 class RequestLink:
@@ -43,8 +56,8 @@ class RequestLink:
         self._measuring = trio.Lock()
         self._state_due = self._sound_due = trio.current_time()
 
-    async def send(self, target: wire.Target) -> None:
-        await self._daemon.request(wire.SET_TARGET, wire.Receipt, target)
+    async def send(self, target: Target) -> None:
+        await self._daemon.request(SET_TARGET, Receipt, target)
 
     async def until_applied(self) -> None:
         pass  # Each was answered.
@@ -53,16 +66,16 @@ class RequestLink:
         async with self._measuring:
             pass
 
-    async def next_state(self) -> wire.State:
+    async def next_state(self) -> State:
         await trio.sleep_until(self._state_due)
         self._state_due = trio.current_time() + 1 / STATE_HZ
         async with self._measuring:
-            return await self._daemon.request(wire.STATE, wire.State)
+            return await self._daemon.request(STATE, State)
 
-    async def next_sound(self) -> wire.Sound | None:
+    async def next_sound(self) -> Sound | None:
         await trio.sleep_until(self._sound_due)
         self._sound_due = trio.current_time() + 1 / SOUND_HZ
-        sound: wire.Sound | None = await self._daemon.request(wire.SOUND, wire.SoundOrNone)
+        sound: Sound | None = await self._daemon.request(SOUND, SoundOrNone)
         return sound
 
 
@@ -81,7 +94,7 @@ class SocketLink:
         self._states = states
         self._sounds = sounds
 
-    async def send(self, target: wire.Target) -> None:
+    async def send(self, target: Target) -> None:
         with self._daemon.answering():
             await self._targets.send_message(msgspec.json.encode(target).decode())
 
@@ -89,25 +102,25 @@ class SocketLink:
         # It takes messages in order, and answers only those that it refuses. So the refusal of a
         # message that is no target is a receipt for all before it. A pong would overtake them.
         with self._daemon.answering():
-            await self._targets.send_message(f'"{wire.RECEIPT_MARK}"')
+            await self._targets.send_message(f'"{RECEIPT_MARK}"')
             answer = await self._targets.get_message()
-        detail = decode(wire.TARGET_SOCKET, answer, wire.Refusal).detail
-        if wire.RECEIPT_MARK not in detail:
+        detail = decode(TARGET_SOCKET, answer, Refusal).detail
+        if RECEIPT_MARK not in detail:
             raise DaemonError(f"refuses a target: {excerpt(detail)}")
 
     async def until_states_are_new(self) -> None:
         with self._daemon.answering():
             await self._states.ping()  # The pong comes behind every state that is on its way.
 
-    async def next_state(self) -> wire.State:
+    async def next_state(self) -> State:
         with self._daemon.answering():
-            return decode(wire.STATE_SOCKET, await self._states.get_message(), wire.State)
+            return decode(STATE_SOCKET, await self._states.get_message(), State)
 
-    async def next_sound(self) -> wire.Sound | None:
+    async def next_sound(self) -> Sound | None:
         if self._sounds.closed:
             await trio.sleep(1 / SOUND_HZ)  # Or a caller that tries again would spin.
         with self._daemon.answering():
-            return decode(wire.STATE_SOCKET, await self._sounds.get_message(), wire.Heard).doa
+            return decode(STATE_SOCKET, await self._sounds.get_message(), Heard).doa
 
 
 @asynccontextmanager
@@ -143,9 +156,9 @@ async def _open_sockets(daemon: Daemon) -> AsyncIterator[SocketLink]:
     async with AsyncExitStack() as streams, trio.open_nursery() as readers:
         link = SocketLink(
             daemon,
-            targets=await connect(wire.TARGET_SOCKET),
-            states=await connect(f"{wire.STATE_SOCKET}?frequency={STATE_HZ}"),
-            sounds=await connect(f"{wire.STATE_SOCKET}?frequency={SOUND_HZ}&{wire.ONLY_SOUND}"),
+            targets=await connect(TARGET_SOCKET),
+            states=await connect(f"{STATE_SOCKET}?frequency={STATE_HZ}"),
+            sounds=await connect(f"{STATE_SOCKET}?frequency={SOUND_HZ}&{ONLY_SOUND}"),
         )
         await link.until_applied()
         yield link

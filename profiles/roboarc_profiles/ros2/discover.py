@@ -9,12 +9,11 @@ import msgspec
 
 from roboarc import RoboArcError, ValueSpec
 
-from . import fields, nav2
-from .fields import Specs
+from . import nav2
 from .operation import HOW_TO_READ, HOW_TO_SHARE, HOW_TO_TOLERATE, TRAJECTORY, has_success_flag
-from .plan import free_name
+from .plan import BATTERY, HOW_TO_SCALE, free_name
+from .ports import Specs, from_ros, leaves
 from .process import START_S, Line, ask
-from .senses import BATTERY, HOW_TO_SCALE
 from .settings import UNSETTLED
 
 ADVICE = (
@@ -95,7 +94,7 @@ def _servers(graph: Line, navigator: str | None) -> Iterator[str]:
 
 def _meaning_and_fields(described: Line) -> dict[str, Any]:
     parts = ("goal", "result") if "goal" in described else ("request", "response")
-    sent, answer = (fields.from_ros(described[part]) for part in parts)
+    sent, answer = (from_ros(described[part]) for part in parts)
     keys: dict[str, Any] = {}
     if has_success_flag(answer):
         keys["success"] = {"field": "success"}
@@ -114,7 +113,7 @@ def _may_tell_of_failure(answer: Specs) -> list[str]:
     """All but measurements and times, since a name is no safe guide to a meaning."""
     return [
         path
-        for path, spec in fields.leaves(answer)
+        for path, spec in leaves(answer)
         if (spec.items or spec).type != "number"
         and not re.search(r"\.(sec|nanosec|frame_id)$", path)
     ]

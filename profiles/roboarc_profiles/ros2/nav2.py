@@ -10,8 +10,8 @@ from roboarc import Capability, CapabilityResult, Context, Execution, Manifest, 
 
 from ..names import check_name
 from ..places import POSE_INPUTS, check_heading, heading_deg_of
-from . import fields
 from .operation import Message, Operation, Parts
+from .ports import merged, read
 from .process import Line
 from .settings import Action, Nav2, Place, Rest, Server, Success
 
@@ -162,7 +162,7 @@ class Drive(Navigator):
             "position": {"x": place.x, "y": place.y},
             "orientation": {"z": math.sin(half_turn), "w": math.cos(half_turn)},
         }
-        return fields.merged(self.server.fixed, {"pose": {"pose": pose}})
+        return merged(self.server.fixed, {"pose": {"pose": pose}})
 
     def on_feedback(self, feedback: Message, context: Context) -> None:
         if pose := _pose_in(feedback):
@@ -293,10 +293,10 @@ def _not_arrived(where: str, *, was_cut_short: bool, **details: Any) -> Capabili
 
 def _pose_in(feedback: Message) -> Message | None:
     position, orientation = (
-        [fields.read(feedback, f"current_pose.pose.{part}.{axis}") for axis in axes]
+        [read(feedback, f"current_pose.pose.{part}.{axis}") for axis in axes]
         for part, axes in (("position", "xyz"), ("orientation", "xyzw"))
     )
     if None in (*position, *orientation):
         return None
-    frame = fields.read(feedback, "current_pose.header.frame_id") or ""
+    frame = read(feedback, "current_pose.header.frame_id") or ""
     return {"frame_id": frame, "position": position, "orientation": orientation}

@@ -8,9 +8,7 @@ import msgspec
 
 from roboarc import Capability, CapabilityResult, Context, Execution, Manifest, Progress
 
-from . import fields
-from .fields import Specs
-from .ports import Ports, left_by
+from .ports import Ports, Specs, find, from_ros, leaves, left_by, merged, read
 from .process import Line
 from .settings import UNSETTLED, Action, Server, Success
 
@@ -58,9 +56,7 @@ class Operation:
         self._unmeasured = [name for name in server.moves if name not in measured]
         self._success_field = server.success if isinstance(server.success, Success) else None
         self._doubts: list[str] = []  # What the real type leaves open.
-        sent, answer = (
-            fields.from_ros((parts or {}).get(p, {})) for p in (self._sent, self._answer)
-        )
+        sent, answer = (from_ros((parts or {}).get(p, {})) for p in (self._sent, self._answer))
         self._inputs = _ports(server.inputs, "inputs", left_by(server.fixed, sent)).demanding(
             server
         )
@@ -88,27 +84,27 @@ class Operation:
     def check_against(self, parts: Parts) -> None:
         """Raises ValueError where the settings name what the type does not have."""
         server = self.server
-        sent, answer = (fields.from_ros(parts[part]) for part in (self._sent, self._answer))
+        sent, answer = (from_ros(parts[part]) for part in (self._sent, self._answer))
         in_sent, in_answer = f"{server.type}'s {self._sent}", f"{server.type}'s {self._answer}"
         self._inputs.check_against(sent, in_sent, sent=True)
         self._outputs.check_against(answer, in_answer, sent=False)
         for path in filter(None, (server.reason, server.message)):
-            fields.find(answer, path, in_answer)
+            find(answer, path, in_answer)
         if isinstance(success := server.success, Success):
-            spec = fields.find(answer, success.field, in_answer)
+            spec = find(answer, success.field, in_answer)
             if problem := spec.problem(success.equals):
                 advice = "Give the value that means success, as in equals = 0."
                 raise ValueError(f"`success.equals` {problem} {advice}")
         if isinstance(server, Action) and server.percent:
             where = f"{server.type}'s feedback"
-            spec = fields.find(fields.from_ros(parts["feedback"]), server.percent, where)
+            spec = find(from_ros(parts["feedback"]), server.percent, where)
             if spec.type not in ("integer", "number"):
                 raise ValueError(f"`percent` must name a number, not a {spec.type}.")
         doubts = self._doubt_of_goal(sent, parts[self._sent]), self._doubt_of_result(answer)
         self._doubts = [*filter(None, doubts)]
 
     def message_for(self, args: Message) -> Message:
-        return fields.merged(self.server.fixed, self._inputs.message(args))
+        return merged(self.server.fixed, self._inputs.message(args))
 
     def on_feedback(self, feedback: Message, context: Context) -> None:
         assert isinstance(self.server, Action)
@@ -116,7 +112,7 @@ class Operation:
         text = msgspec.json.encode(feedback).decode()
         context.report_progress(
             stage="executing",
-            percent=fields.read(feedback, self.server.percent),
+            percent=read(feedback, self.server.percent),
             message=text if len(text) <= 200 else text[:199] + "…",
         )
 
@@ -124,7 +120,7 @@ class Operation:
         """For work that its server has `succeeded` or `aborted`. `end` is the child's line."""
         result, success = end["result"], self._success_field
         if end["status"] == "aborted" or (
-            success and fields.read(result, success.field) != success.equals
+            success and read(result, success.field) != success.equals
         ):
             return self._failure(end["status"], result)
         try:
@@ -138,12 +134,12 @@ class Operation:
             )
 
     def _failure(self, status: str, result: Message) -> CapabilityResult:
-        code = fields.read(result, self.server.reason)
+        code = read(result, self.server.reason)
         # A server that crashes or is pre-empted aborts with a result of zeros, which say nothing.
         reason = str(code) if code else "aborted" if status == "aborted" else "unsuccessful"
         reason = self.server.reasons.get(reason, reason)
         what = "aborted the goal" if status == "aborted" else "reported a failure"
-        why = fields.read(result, self.server.message) or reason
+        why = read(result, self.server.message) or reason
         message = f"{self.server.name} {what}{'.' if why == 'aborted' else f': {why}'}"
         return CapabilityResult.failure(message, reason=reason, status=status, result=result)
 
@@ -171,7 +167,7 @@ class Operation:
             return None
         names = [
             path
-            for path, spec in fields.leaves(answer)
+            for path, spec in leaves(answer)
             if spec.type != "number" and _TELLS_OF_FAILURE.search(path)
         ]
         return f"Its {_some(names)} may tell of a failure. {HOW_TO_READ}" if names else None

@@ -6,6 +6,7 @@ a required input, unless the settings give it, or list it as `optional`.
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,10 +14,81 @@ from msgspec.structs import replace
 
 from roboarc import ValueSpec
 
-from . import fields
+from ..names import choices
 from .child import paths
-from .fields import Specs
 from .settings import Fields, Server
+
+# The fields of ROS messages, as a manifest's values.
+
+Specs = dict[str, ValueSpec]
+
+# What else a field of ROS may be declared as.
+_ALSO = {"integer": {"duration_ms"}, "number": {"integer"}, "string": {"map_location"}}
+
+
+def from_ros(described: Mapping[str, Any]) -> Specs:
+    """Without the fields that no manifest can hold: empty messages, and those nested too deeply."""
+    specs = {}
+    for name, spec in described.items():
+        with suppress(msgspec.ValidationError):
+            specs[name] = msgspec.convert(spec, ValueSpec)
+    return specs
+
+
+def find(specs: Specs, path: str, where: str) -> ValueSpec:
+    """The field at a path. Raises ValueError if `where` has none."""
+    holder: Specs = {}
+    spec = None
+    for step in paths.steps(path):
+        if spec and spec.items and (isinstance(step, int) or "name" in holder):
+            spec, where = spec.items, f"{where}[{step}]"
+            continue
+        if spec and spec.items:
+            raise ValueError(f"{where} is a list: name an item, as in `{where.split('.')[-1]}[0]`.")
+        holder = specs if spec is None else spec.fields or {}
+        if step not in holder:
+            raise ValueError(f"{where} has no field {step!r}.{choices(str(step), holder)}")
+        spec, where = holder[str(step)], f"{where}.{step}"
+    assert spec is not None
+    return spec
+
+
+def leaves(specs: Specs, path: str = "") -> Iterator[tuple[str, ValueSpec]]:
+    """Each field that is no object, with its path."""
+    for name, spec in specs.items():
+        if spec.fields:
+            yield from leaves(spec.fields, f"{path}{name}.")
+        elif spec.items and spec.items.fields:
+            yield from leaves(spec.items.fields, f"{path}{name}[0].")
+        else:
+            yield path + name, spec
+
+
+def check_type(spec: ValueSpec, actual: ValueSpec, where: str, *, sent: bool) -> None:
+    """Raises ValueError unless what the file declares is part of what ROS has."""
+    wide, narrow = (actual.type, spec.type) if sent else (spec.type, actual.type)
+    if spec.type != actual.type and narrow not in _ALSO.get(wide, ()):
+        raise ValueError(f"{where} has the type {actual.type}, not {spec.type}.")
+    if spec.items and actual.items:
+        check_type(spec.items, actual.items, f"{where}[]", sent=sent)
+    for name, field in (spec.fields or {}).items():
+        check_type(field, find(actual.fields or {}, name, where), f"{where}.{name}", sent=sent)
+
+
+def read(message: Any, path: str | None) -> Any:
+    """The value at a path, or None."""
+    with suppress(LookupError, TypeError, AttributeError):
+        return path and paths.follow(message, paths.steps(path))
+    return None
+
+
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    both = {**under, **over}
+    for name in under.keys() & over.keys():
+        if isinstance(under[name], dict) and isinstance(over[name], dict):
+            both[name] = merged(under[name], over[name])
+    return both
+
 
 _ZERO_UNLESS_GIVEN = ("number", "integer", "duration_ms", "boolean", "object")
 _TIME = {"sec", "nanosec"}
@@ -51,8 +123,8 @@ class Ports:
     def check_against(self, actual: Specs, where: str, *, sent: bool) -> None:
         """Raises ValueError unless each is part of what ROS has."""
         for name, place in self._places.items():
-            field = fields.find(actual, place, where)
-            fields.check_type(self.specs[name], field, f"{where}.{place}", sent=sent)
+            field = find(actual, place, where)
+            check_type(self.specs[name], field, f"{where}.{place}", sent=sent)
 
     # As inputs
 
@@ -83,7 +155,7 @@ class Ports:
         for name, value in args.items():
             for step in reversed(self._places[name].split(".")):
                 value = {step: value}
-            message = fields.merged(message, value)
+            message = merged(message, value)
         return message
 
     def _as_fields(self) -> Specs:
@@ -102,7 +174,7 @@ class Ports:
         """The declared part of a message. Raises KeyError for a field that it lacks."""
         picked = {}
         for name, place in self._places.items():
-            if (value := fields.read(message, place)) is None:
+            if (value := read(message, place)) is None:
                 raise KeyError(place)
             picked[name] = _pick(self.specs[name], value)
         return picked
@@ -163,7 +235,7 @@ def _is_waived(path: str, server: Server) -> bool:
 
 def _has_a_value(spec: ValueSpec, path: str, server: Server) -> bool:
     """Whether it is sent as somebody meant it, even if no argument gives it."""
-    if spec.default is not None or fields.read(server.fixed, path) is not None:
+    if spec.default is not None or read(server.fixed, path) is not None:
         return True
     is_time = set(spec.fields or "-") <= _TIME
     return is_time and bool(_TIMES_THAT_MAY_BE_ZERO.search(path.rpartition(".")[2]))

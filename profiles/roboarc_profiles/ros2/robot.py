@@ -18,8 +18,7 @@ from roboarc import (
     Site,
 )
 
-from .job import Job
-from .link import Link
+from .link import Job, Link
 from .operation import Message, Operation
 from .plan import SAY, STOP_REPLY_MS, Plan
 from .process import Line

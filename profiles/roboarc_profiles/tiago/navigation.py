@@ -11,8 +11,7 @@ from roboarc import CapabilityResult, Context, unix_time
 
 from ..physics.scene import placement
 from ..places import heading_deg_of
-from .follower import CRUISE_SPEED, Follower, angle_between, path_length
-from .planner import plan
+from .planner import CRUISE_SPEED, Follower, angle_between, path_length, plan
 from .room import Place, Point, Room
 from .simulation import Simulation, State
 

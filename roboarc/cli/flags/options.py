@@ -1,19 +1,26 @@
 """The flags that several verbs share."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from roboarc.assembly import offered
+from roboarc.contracts.api import parse_since
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.text import quote
+from roboarc.contracts.text import printable, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS
-from roboarc.opening import offered
-from roboarc.preflight import check_compatibility
 from roboarc.robot.plugins import load_config, load_profile
 from roboarc.robot.profile import Profile
+from roboarc.store.options import DEFAULT_KEEP_DAYS
+from roboarc.workflow.files import InputsFile
+from roboarc.workflow.validate import check_compatibility
+from roboarc.workflow.values import parse_inputs
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -76,3 +83,101 @@ def choose_profile(
         profile = next(suits, first)
     profile, settings = load_config(profile, profile_config)
     return offered(profile), settings
+
+
+# The flags of the store and the history.
+
+store_option = click.option(
+    "--store",
+    type=FILE,
+    metavar="FILE",
+    help="Keep the history here, and what may be moving. A real robot has a store by default.",
+)
+
+keep_days_option = click.option(
+    "--keep-days",
+    type=click.IntRange(1, 36_500),
+    metavar="N",
+    help=f"Delete older runs from the store (at first: {DEFAULT_KEEP_DAYS}), and from --trace-dir.",
+)
+
+offline_store_option = click.option(
+    "--store", type=FILE, metavar="FILE", help="Use this store in place of a running host."
+)
+
+
+def since_option(command: Command) -> Command:
+    """Adds `since`, as typed: a host counts an age by its own clock."""
+
+    def check(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+        try:
+            stamp_of(text)
+        except ValueError as error:
+            raise click.BadParameter(f"{error}.") from None
+        return text
+
+    help_text = "Only from then on: an age such as 7d or 12h, or a date or time (UTC)."
+    return click.option("--since", metavar="WHEN", callback=check, help=help_text)(command)
+
+
+def stamp_of(since: str | None) -> str:
+    return "" if since is None else parse_since(since, time.time())
+
+
+def refuse_both(url: str | None, store: Path | None) -> None:
+    if url is not None and store:
+        raise click.UsageError("Give --connect or --store, not both.")
+
+
+# `--set` and `--inputs`: the values that a workflow is given.
+
+
+@dataclass(frozen=True)
+class GivenInputs:
+    texts: dict[str, str]
+    file: InputsFile | None
+
+    def __bool__(self) -> bool:
+        return bool(self.texts or self.file)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.file.path] if self.file else []
+
+    def values_for(self, workflow: Workflow) -> dict[str, Any]:
+        return (self.file.values if self.file else {}) | parse_inputs(workflow, self.texts)
+
+
+def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `given`."""
+
+    @click.option(
+        "--set",
+        "input_texts",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=split_assignments,
+        help="Give one of the workflow's inputs; a list or an object as JSON. May be repeated.",
+    )
+    @click.option(
+        "--inputs",
+        "inputs_path",
+        type=FILE,
+        metavar="FILE",
+        help="Give its inputs in a JSON or YAML file. --set overrides them.",
+    )
+    @wraps(command)
+    def with_inputs(input_texts: dict[str, str], inputs_path: Path | None, **others: Any) -> Any:
+        file = InputsFile(inputs_path) if inputs_path else None
+        return command(given=GivenInputs(input_texts, file), **others)
+
+    return with_inputs
+
+
+# Plain columns, for a terminal and a pipe alike.
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

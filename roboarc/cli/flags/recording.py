@@ -9,11 +9,10 @@ import trio
 
 from roboarc.cli.flags import options
 from roboarc.cli.hosts.local_run import refuse_overwriting, trace_parts
-from roboarc.contracts.trace import TraceRecord, decode_record, trace_line
-from roboarc.errors import RoboArcError
+from roboarc.contracts.events import TraceRecord, decode_record, trace_line
+from roboarc.errors import RoboArcError, require_extra
 from roboarc.execution.journal import RunJournal
 from roboarc.export.scene_sampler import sample_scene
-from roboarc.extras import require_extra
 from roboarc.host import Host, Part
 
 Writer = Callable[[Sequence[TraceRecord], Path], None]

@@ -1,16 +1,103 @@
 """Answers the prompts of the run that a command follows: from `--answer`, or from the keyboard."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import codecs
+import os
+import sys
+import termios
+import tty
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+import click
 import trio
 
-from roboarc.cli.hosts.keyboard import Keyboard
-from roboarc.contracts.events import Event, decode_event
-from roboarc.contracts.prompts import Prompt, prompt_opened_by
-from roboarc.contracts.text import printable, quote
+from roboarc.cli.flags.options import split_assignments
+from roboarc.contracts.events import Event, Prompt, decode_event, prompt_opened_by
+from roboarc.contracts.text import did_you_mean, printable, quote
+from roboarc.contracts.workflow import Workflow, asks_in, local
 from roboarc.errors import RoboArcError
 from roboarc.event_log import Cursor
+from roboarc.execution.prompts import check_choice
+
+# `--answer`: what to answer to a workflow's `ask` nodes, given beforehand.
+
+answer_option = click.option(
+    "--answer",
+    "answers",
+    metavar="NODE=CHOICE",
+    multiple=True,
+    callback=split_assignments,
+    help="Answer this `ask` node, each time that it asks. May be repeated.",
+)
+
+
+def answers_by_node(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str]:
+    """NODE is a whole id such as `visit/handover`, or else its last part, in any call."""
+    asks = list(asks_in(workflow.workflow))
+    names = {name for node in asks for name in (node.id, local(node.id))}
+    for name in given.keys() - names:
+        listed = f" It has {', '.join(quote(node.id) for node in asks)}." if asks else ""
+        hint = did_you_mean(name, sorted(names)) or listed
+        raise RoboArcError(f"--answer: the workflow has no `ask` node {quote(name)}.{hint}")
+    answers = {}
+    for node in asks:
+        if (choice := given.get(node.id, given.get(local(node.id)))) is not None:
+            try:
+                check_choice(choice, node.choices)
+            except RoboArcError as error:
+                raise RoboArcError(f"--answer {node.id}: {error}") from None
+            answers[node.id] = choice
+    return answers
+
+
+# Reads what is typed on this process's terminal, without ever blocking the host.
+
+BACKGROUND_POLL_S = 0.2
+STDIN = 0
+
+
+def has_keyboard() -> bool:
+    return sys.stdin is not None and os.isatty(STDIN)
+
+
+class Keyboard:
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @contextmanager
+    def listening(self, *, echo: bool) -> Iterator[None]:
+        """Drops what was typed before. Without `echo`, keys come one by one, and are not shown."""
+        before = None
+        with suppress(termios.error):
+            if _in_foreground():
+                termios.tcflush(STDIN, termios.TCIFLUSH)
+                if not echo:
+                    before = termios.tcgetattr(STDIN)
+                    tty.setcbreak(STDIN, termios.TCSANOW)
+        try:
+            yield
+        finally:
+            if before and _in_foreground():
+                with suppress(termios.error):
+                    termios.tcsetattr(STDIN, termios.TCSANOW, before)
+
+    async def read(self) -> str:
+        while True:
+            await trio.lowlevel.wait_readable(STDIN)
+            with suppress(OSError):
+                if _in_foreground() and (typed := os.read(STDIN, 1024)):
+                    return self._decoder.decode(typed)
+            await trio.sleep(BACKGROUND_POLL_S)
+
+
+def _in_foreground() -> bool:
+    """A background job that touches its terminal is suspended, with the robot still moving."""
+    try:
+        return os.tcgetpgrp(STDIN) == os.getpgrp()
+    except OSError:
+        return True  # The terminal does not control this process, so it cannot suspend it.
+
 
 Send = Callable[[Prompt, str, str], Awaitable[object]]  # Takes the choice, and who made it.
 

@@ -18,7 +18,7 @@ from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
 
 if TYPE_CHECKING:
-    from roboarc.cli.hosts.ending import Ending
+    from roboarc.cli.hosts.process import Ending
     from roboarc.host import Host
 
 LAST_LINES = 20

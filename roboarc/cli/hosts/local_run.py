@@ -12,35 +12,31 @@ import click
 import trio
 from msgspec import Struct
 
-from roboarc.cli.authoring import checking
+from roboarc.cli import checking
 from roboarc.cli.flags import options
-from roboarc.cli.flags.answers import answer_option, answers_by_node
-from roboarc.cli.flags.engine_options import choose_engine_for_run, senses_option
-from roboarc.cli.flags.inputs import GivenInputs, input_options
-from roboarc.cli.hosts.answering import Answering
-from roboarc.cli.hosts.hosting import open_process_host
-from roboarc.cli.hosts.keyboard import has_keyboard
-from roboarc.clock import is_virtual
+from roboarc.cli.flags.engine import choose_engine_for_run, senses_option
+from roboarc.cli.flags.options import GivenInputs, input_options
+from roboarc.cli.hosts.answering import Answering, answer_option, answers_by_node, has_keyboard
+from roboarc.cli.hosts.process import open_process_host
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.prompts import Prompt
+from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.workflow import Workflow, asks_in
 from roboarc.errors import RoboArcError, Stopped
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.export.lines import copy_lines
-from roboarc.export.notices import print_notices
+from roboarc.export.lines import copy_lines, print_notices
 from roboarc.export.outlet import Outlet
-from roboarc.export.trace import open_trace_file, write_trace
+from roboarc.export.traces import open_trace_file, write_trace
 from roboarc.host import Host, Part
-from roboarc.preflight.asks import unbounded_asks
 from roboarc.robot.profile import Profile
-from roboarc.store.advice import how_to_resume
-from roboarc.store.options import StoreOptions
+from roboarc.store.options import StoreOptions, how_to_resume
+from roboarc.support.clock import is_virtual
+from roboarc.workflow.resources import unbounded_asks
 
 if TYPE_CHECKING:
-    from roboarc.behavior.engine.options import EngineOptions
+    from roboarc.engine.options import EngineOptions
 
 Display = Literal["events", "tree", "nothing"]
 
@@ -155,9 +151,7 @@ async def run_job(
     if display == "events":
         parts = [*parts, lambda host: print_events(host.log)]
     elif display == "tree":
-        from roboarc.cli.display.live_tree import (
-            show_run,  # It imports Rich, which a pipe does not need.
-        )
+        from roboarc.cli.display import show_run
 
         notices = partial(show_run, question=answering.lines)
     async with open_process_host(

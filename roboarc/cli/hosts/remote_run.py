@@ -14,27 +14,25 @@ import click
 import msgspec
 import trio
 
-from roboarc.cli.authoring import checking
-from roboarc.cli.display.live_tree import show_run
-from roboarc.cli.flags.answers import answers_by_node
-from roboarc.cli.flags.inputs import GivenInputs
+from roboarc.cli import checking
+from roboarc.cli.display import show_run
+from roboarc.cli.flags.options import GivenInputs
 from roboarc.cli.hosts import local_run, remote
-from roboarc.cli.hosts.answering import Answering
+from roboarc.cli.hosts.answering import Answering, answers_by_node
 from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, receiving, stop_signals
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachable
-from roboarc.clock import unix_time
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.api import LogFrame
-from roboarc.contracts.events import decode_event
-from roboarc.contracts.prompts import Prompt
+from roboarc.contracts.events import Prompt, decode_event
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import State
 from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.event_log import EventLog
-from roboarc.export.notices import print_notices
-from roboarc.export.trace import open_trace_file, write_trace
-from roboarc.preflight.inputs import check_inputs
-from roboarc.reading import WorkflowFile
+from roboarc.export.lines import print_notices
+from roboarc.export.traces import open_trace_file, write_trace
+from roboarc.support.clock import unix_time
+from roboarc.workflow.files import WorkflowFile
+from roboarc.workflow.values import check_inputs
 
 JOIN_S = 5.0
 GIVE_UP_S = 30.0

@@ -1,17 +1,141 @@
 """Puts the frames together, with captions that say what the run is doing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import mujoco
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from roboarc.contracts.events import TraceRecord
 from roboarc.contracts.text import clip
-from roboarc.contracts.trace import TraceRecord
-from roboarc.export.video.stage import HEIGHT, WIDTH, Stage
+from roboarc.export.scene import PATH_COLOR, Scene, Shape, Vector
 from roboarc.export.video.timeline import Moment, Timeline
+
+# Draws a recorded scene with MuJoCo's renderer, from one camera that keeps the motion in view.
+
+WIDTH, HEIGHT = 720, 450
+FIELD_OF_VIEW_DEG = 30
+# A motion on the spot is watched from the front, and a wide one from the side and above.
+SPANS_M = (1.5, 3.0)
+AZIMUTHS_DEG = (152, 105)
+ELEVATIONS_DEG = (-14, -30)
+MARGIN_M = 0.3
+
+Array = NDArray[np.float64]
+
+_SET = f"""
+<mujoco>
+  <visual>
+    <global offwidth="{WIDTH}" offheight="{HEIGHT}" fovy="{FIELD_OF_VIEW_DEG}"/>
+    <headlight ambient="0.52 0.52 0.52" diffuse="0.34 0.34 0.34" specular="0 0 0"/>
+    <quality shadowsize="4096"/>
+  </visual>
+  <asset>
+    <texture type="skybox" builtin="flat" rgb1="0.2 0.23 0.29" rgb2="0.2 0.23 0.29" width="8"/>
+  </asset>
+  <worldbody>
+    <light name="sun" type="directional" dir="-0.35 0.2 -1" diffuse="0.26 0.26 0.26"
+           specular="0.1 0.1 0.1"/>
+  </worldbody>
+</mujoco>
+"""
+
+
+class Stage:
+    def __init__(self, scene: Scene, tracks: Mapping[str, Array]) -> None:
+        spec = mujoco.MjSpec.from_string(_SET)
+        self._mocap_ids: dict[str, int] = {}
+        for number, (name, shapes) in enumerate(scene.bodies.items()):
+            self._mocap_ids[name] = number
+            body = spec.worldbody.add_body(mocap=True)
+            for shape in shapes:
+                _add_shape(body, shape)
+
+        visited = np.vstack([track[:, :3] for track in tracks.values()])
+        self._camera = _framing(visited)
+        spec.light("sun").pos = self._camera.lookat + np.array([1.4, -0.8, 4])
+        spec.stat.extent = self._camera.distance * 0.7  # How far the shadow map is spread.
+        self._model = spec.compile()
+        self._data = mujoco.MjData(self._model)
+        self._renderer = mujoco.Renderer(self._model, HEIGHT, WIDTH)
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def render(
+        self, placements: Mapping[str, Array], paths: Iterable[Sequence[Vector]]
+    ) -> NDArray[np.uint8]:
+        for name, (*position, x, y, z, w) in placements.items():
+            if name in self._mocap_ids:
+                self._data.mocap_pos[self._mocap_ids[name]] = position
+                self._data.mocap_quat[self._mocap_ids[name]] = (w, x, y, z)
+        mujoco.mj_forward(self._model, self._data)
+        self._renderer.update_scene(self._data, self._camera)
+        for path in paths:
+            for start, end in pairwise(path):
+                self._draw_line(start, end)
+        pixels: NDArray[np.uint8] = self._renderer.render()
+        return pixels
+
+    def project(self, point: Vector) -> tuple[float, float] | None:
+        """The pixel at which a point appears, or None if it is behind the camera."""
+        across, up, depth = _view_axes(self._camera) @ (point - self._camera.lookat)
+        depth += self._camera.distance
+        if depth <= 0:
+            return None
+        scale = HEIGHT / 2 / math.tan(math.radians(FIELD_OF_VIEW_DEG / 2)) / depth
+        return WIDTH / 2 + across * scale, HEIGHT / 2 - up * scale
+
+    def _draw_line(self, start: Vector, end: Vector) -> None:
+        scene, capsule = self._renderer.scene, mujoco.mjtGeom.mjGEOM_CAPSULE
+        line = scene.geoms[scene.ngeom]
+        color = np.array([*PATH_COLOR, 1], np.float32)
+        mujoco.mjv_initGeom(line, capsule, np.zeros(3), np.zeros(3), np.zeros(9), color)
+        mujoco.mjv_connector(line, capsule, 0.018, np.array(start), np.array(end))
+        scene.ngeom += 1
+
+
+def _add_shape(body: mujoco.MjsBody, shape: Shape) -> None:
+    x, y, z, w = shape.orientation
+    radius, _, half_length = shape.half_size
+    body.add_geom(
+        type=getattr(mujoco.mjtGeom, f"mjGEOM_{shape.kind.upper()}"),
+        size=(radius, half_length, 0) if shape.kind in ("cylinder", "capsule") else shape.half_size,
+        pos=shape.position,
+        quat=(w, x, y, z),
+        rgba=(*shape.color, 1),
+        contype=0,
+        conaffinity=0,
+    )
+
+
+def _framing(points: Array) -> mujoco.MjvCamera:
+    """The nearest camera that sees every point, with a margin."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    camera = mujoco.MjvCamera()
+    camera.lookat = (low + high) / 2
+    span = math.dist(low[:2], high[:2])
+    camera.azimuth = np.interp(span, SPANS_M, AZIMUTHS_DEG)
+    camera.elevation = np.interp(span, SPANS_M, ELEVATIONS_DEG)
+    across, up, depth = _view_axes(camera) @ (points - camera.lookat).T
+    half_height = np.maximum((abs(across) + MARGIN_M) * HEIGHT / WIDTH, abs(up) + MARGIN_M)
+    camera.distance = (half_height / math.tan(math.radians(FIELD_OF_VIEW_DEG / 2)) - depth).max()
+    return camera
+
+
+def _view_axes(camera: mujoco.MjvCamera) -> Array:
+    """The camera's right, up and forward directions."""
+    azimuth, elevation = math.radians(camera.azimuth), math.radians(camera.elevation)
+    right = (math.sin(azimuth), -math.cos(azimuth), 0)
+    level = math.cos(elevation)
+    forward = (level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation))
+    return np.array([right, np.cross(right, forward), forward])
+
 
 FRAME_MS = 100
 LAST_FRAME_MS = 2000

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from roboarc.contracts.events import TraceRecord
 from roboarc.contracts.text import printable
-from roboarc.contracts.trace import TraceRecord
 from roboarc.export.scene import Bodies, Scene, Trajectory, Vector
 
 

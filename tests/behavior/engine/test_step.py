@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from roboarc.behavior.library.catalog import LIBRARY
-from roboarc.behavior.rules.file import load_rules
-from roboarc.contracts.behavior import DeclareGoal, Goto, HeadTarget, Play, Stop
-from roboarc.contracts.pose import CHANNELS, Pose
+from roboarc.contracts.behavior import CHANNELS, DeclareGoal, Goto, HeadTarget, Play, Pose, Stop
+from roboarc.engine.catalog import LIBRARY
+from roboarc.engine.rule_files import load_rules
 from tests.behavior.rig import LIMITS, PERIOD, Rig
 
 ASLEEP = Pose(head_x=-20, head_z=-43, head_pitch=29, antenna_right=-175, antenna_left=175)

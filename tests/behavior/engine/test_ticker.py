@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from roboarc.behavior.engine.ticker import Ticker
+from roboarc.engine.ticker import Ticker
 
 
 async def test_beats_keep_to_absolute_deadlines_however_long_each_takes(autojump_clock):

@@ -1,6 +1,5 @@
 import pytest
 
-from roboarc.behavior.intents.admissions import MAX_PLAYING
 from roboarc.contracts.behavior import (
     BaseLayer,
     DeclareGoal,
@@ -10,6 +9,7 @@ from roboarc.contracts.behavior import (
     SetMode,
     Stop,
 )
+from roboarc.engine.admissions import MAX_PLAYING
 from tests.behavior.rig import Rig
 
 

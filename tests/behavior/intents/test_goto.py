@@ -2,10 +2,9 @@ import math
 
 import pytest
 
-from roboarc.behavior.intents.goto import MAX_QUEUED, REACH
-from roboarc.contracts.behavior import Goto, HeadTarget, Play, Stop
-from roboarc.contracts.pose import Pose
-from roboarc.robot.body import BodyLimits
+from roboarc.contracts.behavior import Goto, HeadTarget, Play, Pose, Stop
+from roboarc.engine.goto import MAX_QUEUED, REACH
+from roboarc.robot.profile import BodyLimits
 from tests.behavior.rig import Rig
 
 LEFT = HeadTarget(yaw=20)

@@ -2,9 +2,8 @@ import math
 
 import pytest
 
-from roboarc.behavior.library.catalog import LIBRARY
-from roboarc.contracts.behavior import Play, RunBehavior
-from roboarc.contracts.pose import Pose
+from roboarc.contracts.behavior import Play, Pose, RunBehavior
+from roboarc.engine.catalog import LIBRARY
 from tests.behavior.rig import Rig
 
 LEFT, RIGHT = math.radians(20), math.radians(160)

@@ -1,9 +1,9 @@
 import pytest
 
 from roboarc import Sense, ValueSpec
-from roboarc.behavior.rules.condition import TickTest, When
 from roboarc.contracts.senses import BODY_SENSES, Senses
-from roboarc.sensing.verdicts import as_scalar
+from roboarc.engine.rules import TickTest, When
+from roboarc.senses.verdicts import as_scalar
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from roboarc.behavior.rules.file import MAX_RULES, load_rules
-from roboarc.behavior.rules.model import Inhibit
+from roboarc.engine.rule_files import MAX_RULES, load_rules
+from roboarc.engine.rules import Inhibit
 from roboarc.errors import RoboArcError
 from tests.behavior.rig import rules_from
 

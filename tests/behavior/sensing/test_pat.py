@@ -2,10 +2,10 @@ import itertools
 
 import pytest
 
-from roboarc.behavior.rules.file import load_rules
-from roboarc.behavior.rules.model import RuleSet
-from roboarc.behavior.sensing.pat import WARM_UP_S
 from roboarc.contracts.behavior import Play
+from roboarc.engine.pat import WARM_UP_S
+from roboarc.engine.rule_files import load_rules
+from roboarc.engine.rules import RuleSet
 from tests.behavior.rig import EPOCH, Rig
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from roboarc.behavior.motion.targets import Surroundings
-from roboarc.behavior.sensing.perception import Perception
 from roboarc.contracts.behavior import Play
 from roboarc.contracts.senses import SenseReport, Senses
-from roboarc.sensing.board import Sensed
+from roboarc.engine.perception import Perception
+from roboarc.engine.targets import Surroundings
+from roboarc.senses.board import Sensed
 from tests.behavior.rig import Rig, rules_from
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from roboarc.behavior.rules.file import load_rules
-from roboarc.behavior.rules.model import RuleSet
-from roboarc.behavior.sensing.recording import Recording
+from roboarc.engine.recording import Recording
+from roboarc.engine.rule_files import load_rules
+from roboarc.engine.rules import RuleSet
 from roboarc.errors import RoboArcError
 
 

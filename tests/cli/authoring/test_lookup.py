@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.support import call
 from tests.workflows import document, node, save, step
 

@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from roboarc.examples import bundled
 from roboarc.rehearsal.rehearse import rehearse
 from roboarc.rehearsal.shortcuts import Shortcuts
+from roboarc.workflow.files import bundled
 from tests.lab import XY, Lab
 from tests.schedules import draw_schedule
 from tests.sensing.robots import CHARGED, DOOR_SHUT, SensingRobot, guard
@@ -222,7 +222,7 @@ def test_the_stop_bound_goes_through_calls():
 
 def test_long_work_shows_progress_beside_the_findings(tmp_path, monkeypatch):
     path = save(tmp_path, sequence(move("a"), move("b")))
-    monkeypatch.setattr("roboarc.cli.authoring.rehearse.QUIET_S", 0)
+    monkeypatch.setattr("roboarc.cli.rehearse.QUIET_S", 0)
     done = call("rehearse", path, "--json")
     assert done.stderr.startswith("Rehearsed 0 of 2 steps\n")
     assert len(json.loads(done.stdout)["trials"]) == 8

@@ -10,7 +10,7 @@ import httpx
 import psutil
 import pytest
 
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.support import ROBOARC, ROOT, call, require_library, require_module, roboarc, wait_until
 from tests.workflows import json_lines, save, step
 

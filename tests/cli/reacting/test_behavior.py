@@ -9,7 +9,7 @@ import time
 import pytest
 
 from roboarc import RoboArcError
-from roboarc.cli.reacting.behavior.folder import claim_folder
+from roboarc.cli.behavior.folder import claim_folder
 from tests.engine_process import engine_process
 from tests.support import ROOT, call, roboarc, wait_until
 from tests.workflows import json_lines, save, step

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from roboarc.cli.display.live_tree import LiveTree
-from roboarc.cli.display.run_drawing import draw_verdict
+from roboarc.cli.display import LiveTree, draw_verdict
 from roboarc.contracts.events import decode_event
 from tests.served import document, serve_process
 from tests.support import call, roboarc

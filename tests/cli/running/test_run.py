@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from roboarc.cli.hosts.signals import TOGETHER_S
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.support import ROBOARC, roboarc, wait_until
 from tests.workflows import ensure, json_lines, node, save, sequence, step
 

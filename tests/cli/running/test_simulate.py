@@ -1,7 +1,7 @@
 import re
 from datetime import datetime
 
-from roboarc.examples import bundled
+from roboarc.workflow.files import bundled
 from tests.support import roboarc
 from tests.workflows import json_lines, save, sequence, step, wait
 

@@ -9,7 +9,7 @@ from tests.support import ROOT, require_reachy2_sdk
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import arm as simulated_arm  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import world as simulated_arm  # noqa: E402
 from tests.profiles.cancel_trials import cancel_arm  # noqa: E402
 from tests.profiles.reachy2.arms import FORWARD, angles, turn_off, until_moving  # noqa: E402
 

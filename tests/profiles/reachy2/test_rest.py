@@ -7,7 +7,7 @@ from tests.support import require_reachy2_sdk
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import services  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import server as services  # noqa: E402
 from tests.profiles.reachy2.arms import (  # noqa: E402
     FORWARD,
     NUDGE,

@@ -9,7 +9,7 @@ from tests.workflows import quarantined
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import services  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import server as services  # noqa: E402
 from tests.profiles.reachy2.arms import (  # noqa: E402
     FORWARD,
     add_noise,

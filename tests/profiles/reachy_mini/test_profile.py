@@ -10,10 +10,10 @@ import pytest
 import trio
 
 from roboarc import Pose
-from roboarc.behavior.engine.options import EngineOptions
-from roboarc.behavior.sensing import pat
+from roboarc.assembly import open_host
+from roboarc.engine import pat
+from roboarc.engine.options import EngineOptions
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.opening import open_host
 from roboarc_profiles.reachy_mini import PROFILE, Settings
 from tests.engine_process import engine_process
 from tests.profiles.reachy_mini.daemons import ASLEEP

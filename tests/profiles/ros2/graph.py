@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from roboarc.assembly import open_host
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.opening import open_host
 from roboarc_profiles import ros2
 from roboarc_profiles.ros2.process import CHILD
 from tests.support import ROOT, eventually, require_program, wait_until

@@ -5,7 +5,7 @@ import math
 import trio
 
 from roboarc import State
-from roboarc.contracts.trace import decode_record
+from roboarc.contracts.events import decode_record
 from roboarc.testing import check_profile
 from tests.profiles.ros2.graph import PATIENT_MS
 from tests.support import require_module

@@ -2,8 +2,8 @@ import pytest
 import trio
 
 from roboarc import load_workflow
-from roboarc.examples import bundled
-from roboarc.opening import open_host
+from roboarc.assembly import open_host
+from roboarc.workflow.files import bundled
 from roboarc_profiles import tiago
 from roboarc_profiles.tiago.room import TiagoSettings
 from tests.profiles.robots import drive, outcome

@@ -4,9 +4,9 @@ import pytest
 import trio
 
 from roboarc import Pose, SenseReport, State, load_workflow
-from roboarc.behavior.engine.options import EngineOptions
 from roboarc.contracts.behavior import RunBehavior
-from roboarc.examples import bundled
+from roboarc.engine.options import EngineOptions
+from roboarc.workflow.files import bundled
 from tests.bridge.hosts import entries
 from tests.profiles.robots import drive, open_tiago, outcome, step
 from tests.support import require_module

@@ -7,8 +7,8 @@ import trio
 from msgspec.structs import replace
 
 from roboarc import Context, InvalidWorkflow, State, load_workflow
-from roboarc.contracts.trace import decode_record
-from roboarc.examples import bundled
+from roboarc.contracts.events import decode_record
+from roboarc.workflow.files import bundled
 from roboarc_profiles.tiago.manifests import STOP
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.profiles.robots import drive, events, open_tiago, outcome, step

@@ -4,8 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from roboarc_profiles.tiago.follower import path_length
-from roboarc_profiles.tiago.planner import plan
+from roboarc_profiles.tiago.planner import path_length, plan
 from roboarc_profiles.tiago.room import Area
 
 ROOM = Area((-5, 5), (-3, 3))

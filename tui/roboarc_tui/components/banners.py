@@ -7,8 +7,19 @@ from rich.style import Style
 
 from roboarc.contracts.status import Alarm, Status, Verdict
 from roboarc_tui.components.panel import Drawing
-from roboarc_tui.drawing.lines import Line, fit, span, spread, tinted, wrapped
-from roboarc_tui.drawing.palette import ACCENT, BAD, STOPPED, WARNING, badge
+from roboarc_tui.drawing.lines import (
+    ACCENT,
+    BAD,
+    STOPPED,
+    WARNING,
+    Line,
+    badge,
+    fit,
+    span,
+    spread,
+    tinted,
+    wrapped,
+)
 from roboarc_tui.model.connection import HostConnection
 
 SHOWN_WARNINGS = 2

@@ -7,17 +7,16 @@ from typing import NamedTuple
 from rich.style import Style
 
 from roboarc.contracts.events import parse_time
-from roboarc.contracts.resources import Resource
 from roboarc.contracts.results import ErrorInfo, State
-from roboarc.contracts.run_view import NodeView, Status
+from roboarc.contracts.status import Resource
 from roboarc.contracts.text import clip
+from roboarc.view.run import NodeView, Status
 from roboarc_tui.components.panel import TextPanel
-from roboarc_tui.drawing.lines import Line, labelled
+from roboarc_tui.drawing.lines import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING, Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
-from roboarc_tui.drawing.palette import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING
 from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
 from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.notebook import Note, pairs
+from roboarc_tui.model.log import Note, pairs
 from roboarc_tui.model.runs import Run
 from roboarc_tui.model.workflows import Offer
 

@@ -1,6 +1,6 @@
 """The question before a resume, a release or a second start, and the help."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 
 from textual.app import ComposeResult
@@ -8,9 +8,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from roboarc.contracts.text import printable
-from roboarc_tui.components.panel import TextPanel
-from roboarc_tui.drawing.lines import Line, column, fit, span
-from roboarc_tui.drawing.palette import KEY, STRONG
+from roboarc_tui.components.panel import ListPanel, TextPanel
+from roboarc_tui.drawing.lines import KEY, MUTED, STRONG, WARNING, Line, column, fit, span, wrapped
 from roboarc_tui.keys import DIALOG_GROUP, GROUPS, When
 from roboarc_tui.model.dashboard import Model
 
@@ -62,3 +61,69 @@ class Help(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield self._keys
+
+
+# A question with a list of answers. It has no text field, so the stop keys work as ever.
+
+TEXT_WIDTH = 66
+MOST_LINES = 10
+
+
+class Choices(ListPanel[str]):
+    def __init__(
+        self, model: Model, title: str, text: str, choices: Sequence[str], remark: Callable[[], str]
+    ) -> None:
+        super().__init__(model)
+        self._title, self._text, self._choices, self._remark = title, text, choices, remark
+        self._cursor = 0
+        self.styles.height = len(self.heading(TEXT_WIDTH)) + len(choices) + 2
+
+    def captions(self) -> tuple[str, str]:
+        return self._title, self.position
+
+    def items(self) -> Sequence[str]:
+        return self._choices
+
+    def cursor(self) -> int:
+        return self._cursor
+
+    def select(self, item: str) -> None:
+        self._cursor = self._choices.index(item)
+
+    def heading(self, width: int) -> list[Line]:
+        lines = list(wrapped(self._text, width, STRONG))
+        if len(lines) > MOST_LINES:
+            lines[MOST_LINES - 1 :] = [[span("… The rest is in the node's details.", MUTED)]]
+        return [*lines, [span(self._remark(), WARNING)]]
+
+    def row(self, item: str, width: int) -> Line:
+        number = self._choices.index(item) + 1
+        return [column(str(number) if number < 10 else "", 2, KEY), span(item)]
+
+
+class ChoiceDialog(ModalScreen[str]):
+    """It never closes by itself, or the key that was meant for it would act on the screen behind.
+
+    So `remark` is asked in each frame, and can say that the question has passed.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        title: str,
+        text: str,
+        choices: Sequence[str],
+        remark: Callable[[], str] = str,
+    ) -> None:
+        super().__init__()
+        self._choices = Choices(model, title, text, choices, remark)
+
+    def compose(self) -> ComposeResult:
+        yield self._choices
+
+    def choose(self, number: int | None) -> None:
+        """The choice with this number, or else the cursor's."""
+        choices = self._choices.items()
+        index = self._choices.cursor() if number is None else number - 1
+        if index < len(choices):
+            self.dismiss(choices[index])

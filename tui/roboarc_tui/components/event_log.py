@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from roboarc_tui.components.panel import ListPanel
-from roboarc_tui.drawing.lines import Line, column, span
-from roboarc_tui.drawing.palette import MUTED
+from roboarc_tui.drawing.lines import MUTED, Line, column, span
 from roboarc_tui.drawing.wording import TONES, clock
 from roboarc_tui.model.dashboard import Subject
-from roboarc_tui.model.notebook import Note, Notebook
+from roboarc_tui.model.log import LogModel, Note
 
 ROOMY = 90
 
@@ -17,7 +16,7 @@ class EventLog(ListPanel[Note]):
     CURSOR_OUTLASTS_FOCUS = False
 
     @property
-    def notebook(self) -> Notebook:
+    def notebook(self) -> LogModel:
         return self.model.notebook
 
     def captions(self) -> tuple[str, str]:

@@ -3,16 +3,133 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import msgspec
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
+from textual.suggester import SuggestFromList
 from textual.widget import Widget
-from textual.widgets import Label
+from textual.widgets import Input, Label
 
+from roboarc.contracts.manifest import TEXT_TYPES, ValueSpec, type_name
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
-from roboarc_tui.components.input_field import Field
+
+# One input of a workflow: a line of text, with a picker if its values can be listed.
+
+SHOWN_CHOICES = 7
+
+
+class Field(Input):
+    """A list of choices has commas between its items, and the picker changes the last."""
+
+    def __init__(self, name: str, spec: ValueSpec, places: Sequence[str], last: Any) -> None:
+        self.input_name, self.spec = name, spec
+        self.choices = [_text(choice) for choice in _choices(spec.items or spec, places)]
+        if spec.items and any("," in choice or choice[:1] == "[" for choice in self.choices):
+            self.choices = []  # Only JSON can tell such items apart.
+        self._has_commas = bool(spec.items and self.choices)
+        self.picker = Label(markup=False, classes="picker")
+        self.picker.display = bool(self.choices)
+        self.complaint = Label(markup=False, classes="complaint")
+        self.complaint.display = False
+        super().__init__(
+            self._spell(last),
+            placeholder=self._spell(spec.default),
+            suggester=SuggestFromList(self.choices),
+            compact=True,
+        )
+
+    def caption(self) -> Text:
+        spec = self.spec
+        hints = [type_name(spec)]
+        if spec.items or spec.fields:
+            hints.append("with commas" if self._has_commas else "as JSON")
+        if spec.minimum is not None:
+            hints.append(f"≥ {spec.minimum:g}")
+        if spec.maximum is not None:
+            hints.append(f"≤ {spec.maximum:g}")
+        if spec.default is None:
+            hints.append("required")
+        about = f"\n{printable(spec.description)}" if spec.description else ""
+        title = printable(spec.title or self.input_name)
+        return Text.assemble((title, "bold"), (f"  {', '.join(hints)}{about}", "dim"))
+
+    def pick(self, direction: int) -> None:
+        before, at = self._position()
+        at = min(direction, 0) if at is None else at + direction
+        self.value = before + self.choices[at % len(self.choices)]
+        self.cursor_position = len(self.value)
+
+    def on_mount(self) -> None:
+        self.watch(self, "value", self._draw_picker)
+
+    def _draw_picker(self) -> None:
+        _, at = self._position()
+        first = max(min((at or 0) - SHOWN_CHOICES // 2, len(self.choices) - SHOWN_CHOICES), 0)
+        shown = [
+            Text(f"[{choice}]", "bold") if index == at else Text(choice, "dim")
+            for index, choice in enumerate(self.choices[first : first + SHOWN_CHOICES], first)
+        ]
+        if more := len(self.choices) - len(shown):
+            shown.append(Text(f"and {more} more", "dim italic"))
+        self.picker.update(Text("  ").join([Text("↑↓"), *shown]))
+
+    def _position(self) -> tuple[str, int | None]:
+        """The text before the item that the picker changes, and which choice that item is."""
+        if self._has_commas:
+            before, comma, item = self.value.rpartition(",")
+            before, item = f"{before}, " if comma else "", item.strip()
+        else:
+            before, item = "", self.value or self.placeholder
+        return before, self.choices.index(item) if item in self.choices else None
+
+    def read(self) -> Any:
+        """The typed value, or None for a blank."""
+        if not (text := self.value.strip()):
+            return None
+        if self.spec.items and self._has_commas and not text.startswith("["):
+            items = filter(None, map(str.strip, text.split(",")))
+            return [_parse(item, self.spec.items) for item in items]
+        return _parse(self.value, self.spec)
+
+    def check(self) -> bool:
+        if (value := self.read()) is not None:
+            problem = self.spec.problem(value)
+        else:
+            problem = "is required." if self.spec.default is None else None
+        self.complaint.update(printable(f"✗ {self.input_name} {problem}"))
+        self.complaint.display = problem is not None
+        return problem is None
+
+    def _spell(self, value: Any) -> str:
+        if self._has_commas and isinstance(value, list) and value:
+            return ", ".join(map(_text, value))
+        return "" if value is None else _text(value)
+
+
+def _choices(spec: ValueSpec, places: Sequence[str]) -> Sequence[object]:
+    if spec.enum:
+        return spec.enum
+    return places if spec.type == "map_location" else [True, False] * (spec.type == "boolean")
+
+
+def _parse(text: str, spec: ValueSpec) -> Any:
+    """What is not JSON stays text, to be refused."""
+    if spec.type in TEXT_TYPES:
+        return text
+    try:
+        if spec.items or spec.fields:
+            return msgspec.json.decode(text)
+        return msgspec.json.decode(text.lower(), type=bool | int | float)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
+def _text(value: object) -> str:
+    return printable(value) if isinstance(value, str) else msgspec.json.encode(value).decode()
+
 
 Inputs = dict[str, Any]
 Validate = Callable[[Workflow, Inputs, Callable[[list[str]], object]], None]

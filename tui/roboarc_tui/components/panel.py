@@ -13,8 +13,17 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from roboarc.contracts.text import printable
-from roboarc_tui.drawing.lines import Line, fit, span, tinted, wrapped
-from roboarc_tui.drawing.palette import ACCENT, MUTED, PLAIN, SELECTED
+from roboarc_tui.drawing.lines import (
+    ACCENT,
+    MUTED,
+    PLAIN,
+    SELECTED,
+    Line,
+    fit,
+    span,
+    tinted,
+    wrapped,
+)
 from roboarc_tui.model.dashboard import Model
 
 Item = TypeVar("Item")

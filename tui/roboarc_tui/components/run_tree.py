@@ -6,13 +6,24 @@ from typing import NamedTuple
 from roboarc.contracts.results import State
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing import node_cells as cells
-from roboarc_tui.drawing.lines import Line, aligned_right, cell, column, fit, span, spread, width_of
-from roboarc_tui.drawing.palette import BAD, GOOD, MUTED, STRONG, badge
-from roboarc_tui.drawing.verdict import verdict
-from roboarc_tui.drawing.wording import LOOKS, Look, elapsed, look_of
+from roboarc_tui.drawing.lines import (
+    BAD,
+    GOOD,
+    MUTED,
+    STRONG,
+    Line,
+    aligned_right,
+    badge,
+    cell,
+    column,
+    fit,
+    span,
+    spread,
+    width_of,
+)
+from roboarc_tui.drawing.wording import LOOKS, Look, elapsed, look_of, verdict
 from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.runs import Run
-from roboarc_tui.model.tree import Row
+from roboarc_tui.model.runs import Row, Run
 from roboarc_tui.model.workflows import Offer
 
 WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 26, 26

@@ -8,8 +8,7 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from roboarc.contracts.text import printable
-from roboarc_tui.drawing.lines import Line, span
-from roboarc_tui.drawing.palette import PLAIN
+from roboarc_tui.drawing.lines import PLAIN, Line, span
 
 Point = tuple[float, float]
 

@@ -5,11 +5,10 @@ from typing import Any
 
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.bindings import sketch
-from roboarc.contracts.resources import ResourceBoard
 from roboarc.contracts.results import State
-from roboarc.contracts.run_view import NodeView
-from roboarc_tui.drawing.lines import Line, bar, joined, span
-from roboarc_tui.drawing.palette import ACCENT, FAINT, MUTED, PLAIN, WARNING
+from roboarc.contracts.status import ResourceBoard
+from roboarc.view.run import NodeView
+from roboarc_tui.drawing.lines import ACCENT, FAINT, MUTED, PLAIN, WARNING, Line, bar, joined, span
 from roboarc_tui.drawing.wording import (
     ASKING,
     SKIPPED,
@@ -20,9 +19,8 @@ from roboarc_tui.drawing.wording import (
     limit,
     look_of,
 )
-from roboarc_tui.model.notebook import pairs
-from roboarc_tui.model.runs import Run
-from roboarc_tui.model.tree import Row
+from roboarc_tui.model.log import pairs
+from roboarc_tui.model.runs import Row, Run
 
 BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
 

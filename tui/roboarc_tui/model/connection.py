@@ -1,11 +1,15 @@
 """How fresh the data is, and what time it is on the host."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from roboarc.client.following import HANG_UP_S, NO_ANSWER
-from roboarc.clock import uptime
 from roboarc.contracts.api import HEARTBEAT_S, LogFrame
+from roboarc.support.clock import uptime
+from roboarc_tui.model.runs import Run
 
 STALE_AFTER_S = 3 * HEARTBEAT_S
 BACKLOG_ENTRIES = 1000  # Further behind than this, the screen is showing the past.
@@ -57,3 +61,29 @@ class HostConnection:
         if self._frame is None:
             return 0.0
         return self._frame.now + (0.0 if self.health is Health.STALE else self.age)
+
+
+# The stops that the operator has asked for, until the host has them.
+
+Reply = Future[None]
+"""Raises what the client raised."""
+
+
+class Stop(NamedTuple):
+    kind: Literal["stop-all", "cancel", "pause"]
+    run: Run | None = None
+
+    @property
+    def not_delivered(self) -> str:
+        target = f"“{self.run.name}”" if self.run else "the robot"
+        return f"{self.kind} NOT delivered: {target} may still be moving"
+
+
+STOP_ALL = Stop("stop-all")
+
+
+@dataclass
+class Delivery:
+    stop: Stop
+    reply: Reply  # To the latest attempt.
+    trouble: str = ""  # Empty until an attempt has failed, or has taken too long.

@@ -1,33 +1,97 @@
 """The whole model, and the fold of the host's log into it."""
 
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import msgspec
 
 from roboarc.contracts import tolerant
-from roboarc.contracts.api import LogEntry
+from roboarc.contracts.api import FloorPlan, Layout, LogEntry
 from roboarc.contracts.behavior import EngineState, EngineView, Speech
-from roboarc.contracts.blocks import Block
-from roboarc.contracts.events import Notice, decode_event
-from roboarc.contracts.layout import FloorPlan, Layout
-from roboarc.contracts.prompts import Prompt
-from roboarc.contracts.resources import Resource, ResourceBoard
+from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock, RuleBlock
+from roboarc.contracts.events import (
+    Notice,
+    Prompt,
+    TraceRecord,
+    decode_event,
+    decode_record,
+    record_of,
+)
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseView
-from roboarc.contracts.status import Alarm, Status
-from roboarc.contracts.trace import TraceRecord, decode_record, record_of
-from roboarc.trace_folder import TraceSummary
-from roboarc_tui.model.behavior import Behavior
-from roboarc_tui.model.connection import Health, HostConnection
-from roboarc_tui.model.notebook import Note, Notebook, Tone, note_of
-from roboarc_tui.model.playback import Playback
-from roboarc_tui.model.runs import Run, Runs
-from roboarc_tui.model.stops import Delivery, Stop
+from roboarc.contracts.status import Alarm, Resource, ResourceBoard, Status
+from roboarc.view.traces import TraceSummary
+from roboarc_tui.model.connection import Delivery, Health, HostConnection, Stop
+from roboarc_tui.model.log import LogModel, Note, Tone, note_of, pairs
+from roboarc_tui.model.runs import Run, Runs, Tree
 from roboarc_tui.model.trail import Trail
-from roboarc_tui.model.tree import Tree
 from roboarc_tui.model.workflows import Offers
+
+# What the behavior engine has told about itself.
+
+KEPT_LATENESS = 200
+BRIEF_SENSES = ("pat", "face", "transcript", "name_mentioned")
+
+
+class Behavior:
+    def __init__(self) -> None:
+        self.view: EngineView | None = None
+        self.state: EngineState | None = None
+        self.bus = "off"
+        self.decisions = LogModel()
+        self.lateness_ms: deque[float] = deque(maxlen=KEPT_LATENESS)  # Each view's worst tick.
+        self.last_sensed: dict[str, tuple[float, object]] = {}
+
+    def add_view(self, view: EngineView) -> None:
+        self.view = view
+        if view.lateness_ms:
+            self.lateness_ms.append(max(view.lateness_ms))
+        for name in BRIEF_SENSES:  # These last one tick, which no eye would catch.
+            if value := getattr(view.senses, name):
+                self.last_sensed[name] = (view.ts, value)
+
+    def add_block(self, block: Block) -> None:
+        match block:
+            case RuleBlock(action="fire"):
+                effect = block.behavior or f"inhibit {', '.join(block.disable)}"
+                note = Note(block.ts, "rule", block.rule, f"fired → {effect}", Tone.GOOD)
+            case RuleBlock():
+                note = Note(block.ts, "rule", block.rule, f"held off: {block.reason}", Tone.QUIET)
+            case IntentBlock():
+                tone = Tone.WARNING if block.action == "blocked" else Tone.PLAIN
+                text = f"{block.action} {pairs(block.payload)}"
+                note = Note(block.ts, "intent", block.name, text, tone)
+            case MotionBlock():
+                text = f"{block.detail.get('phase', block.action)} {', '.join(block.channels)}"
+                note = Note(block.ts, "motion", block.behavior or "", text)
+            case _:
+                return
+        self.decisions.add(note)
+
+
+# Where a replay stands.
+
+
+@dataclass
+class Playback:
+    name: str
+    start: float
+    end: float
+    length: int
+    time: float = 0.0
+    position: int = 0  # How many records have been played.
+    playing: bool = False
+    speed: float = 1.0
+
+    @property
+    def at_end(self) -> bool:
+        return self.position == self.length
+
+    def now(self) -> float:
+        return self.time
+
 
 KEPT_WARNINGS = 100
 
@@ -84,7 +148,7 @@ class Model:
     def forget_history(self) -> None:
         self.runs = Runs()
         self.board = ResourceBoard(stopped=False, resources=[])
-        self.notebook = Notebook()
+        self.notebook = LogModel()
         self.trail = Trail()
         self.warnings: dict[object, str] = {}
         """What this dashboard failed to see. Each is a banner until it is acknowledged."""

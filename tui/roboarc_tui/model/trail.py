@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from roboarc.contracts.trace import TraceRecord
+from roboarc.contracts.events import TraceRecord
 
 KEPT_LEGS = 32
 KEPT_POINTS = 400

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from roboarc.contracts.workflow import Workflow
-from roboarc_tui.model.tree import Tree
+from roboarc_tui.model.runs import Tree
 
 
 @dataclass

@@ -10,19 +10,18 @@ from typing import Any
 import trio
 
 from roboarc.client import Client, Unreachable
-from roboarc.client.failures import NoReply
+from roboarc.client.connection import NoReply
 from roboarc.contracts.behavior import Answer
-from roboarc.contracts.prompts import Prompt
+from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
+from roboarc_tui.model.connection import STOP_ALL, Reply, Stop
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.notebook import Tone
+from roboarc_tui.model.log import Tone
 from roboarc_tui.model.runs import Run
-from roboarc_tui.model.stops import STOP_ALL, Reply, Stop
-from roboarc_tui.sources.stop_line import StopLine
-from roboarc_tui.sources.stops import Stops
+from roboarc_tui.sources.stops import StopLine, Stops
 from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
 
 TEST_SENSES = {

@@ -1,27 +1,57 @@
 """Follows a running host's log into the model."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
 import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused
-from roboarc.contracts.api import LogFrame
-from roboarc.contracts.layout import Layout
-from roboarc.contracts.resources import ResourceBoard
-from roboarc.contracts.run_view import RunView
-from roboarc.contracts.trace import record_of
+from roboarc.contracts.api import Layout, LogFrame
+from roboarc.contracts.events import record_of
+from roboarc.contracts.status import ResourceBoard
 from roboarc.errors import RoboArcError
+from roboarc.view.run import RunView
 from roboarc_tui.model.connection import Health, HostConnection
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.notebook import Tone
-from roboarc_tui.model.runs import KEPT_RUNS, Run
-from roboarc_tui.model.tree import Tree
-from roboarc_tui.sources.busy import is_busy
+from roboarc_tui.model.log import Tone
+from roboarc_tui.model.runs import KEPT_RUNS, Run, Tree
 from roboarc_tui.sources.commands import Commands
-from roboarc_tui.sources.stop_line import StopLine
+from roboarc_tui.sources.stops import StopLine, is_busy
 from roboarc_tui.sources.workflow_files import WorkflowFiles
+
+# Runs Trio code on Textual's asyncio loop. One thread touches the model, so nothing is locked.
+
+
+async def run_trio(main: Callable[[], Awaitable[None]]) -> None:
+    """Run `main` as a Trio guest. Cancelling this call cancels it, and waits for it to unwind."""
+    loop = asyncio.get_running_loop()
+    finished: asyncio.Future[Callable[[], None]] = loop.create_future()
+    scope = trio.CancelScope()
+
+    async def cancellable() -> None:
+        with scope:
+            await main()
+
+    trio.lowlevel.start_guest_run(
+        cancellable,
+        run_sync_soon_threadsafe=loop.call_soon_threadsafe,
+        run_sync_soon_not_threadsafe=loop.call_soon,
+        done_callback=lambda outcome: finished.set_result(outcome.unwrap),
+        host_uses_signal_set_wakeup_fd=True,
+    )
+    try:
+        await asyncio.shield(finished)
+    finally:
+        scope.cancel()
+        while not finished.done():  # At exit, Textual and then asyncio each cancel this task.
+            with suppress(asyncio.CancelledError):
+                await asyncio.shield(finished)
+        unwrap = finished.result()
+        unwrap()
+
 
 POLL_S = 0.4
 RETRY_S = 2.0

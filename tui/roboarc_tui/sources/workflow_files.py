@@ -9,16 +9,16 @@ import msgspec
 import trio
 
 from roboarc.client import Client, Refused
+from roboarc.contracts.events import TraceRecord
 from roboarc.contracts.reports import Issue
-from roboarc.contracts.run_view import RunView
-from roboarc.contracts.trace import TraceRecord
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
-from roboarc.files import workflows_in
-from roboarc.reading import WorkflowFile
-from roboarc_tui.model.tree import Tree
+from roboarc.support.files import workflows_in
+from roboarc.view.run import RunView
+from roboarc.workflow.files import WorkflowFile
+from roboarc_tui.model.runs import Tree
 from roboarc_tui.model.workflows import Offer
-from roboarc_tui.sources.busy import is_busy
+from roboarc_tui.sources.stops import is_busy
 
 Stamp = tuple[int, int] | None
 Stamps = dict[Path, Stamp]

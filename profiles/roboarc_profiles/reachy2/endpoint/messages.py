@@ -10,7 +10,7 @@ from typing import Any
 import reachy2_sdk_api
 from reachy2_sdk_api import arm_pb2, orbita2d_pb2, reachy_pb2
 
-from .arm import Arm, Report
+from .world import Arm, Report
 
 Fields = dict[str, Any]
 

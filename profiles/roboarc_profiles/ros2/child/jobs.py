@@ -19,9 +19,8 @@ from typing import TYPE_CHECKING, Any
 
 from .graph import why_absent
 from .messages import Refusal, plain
-from .orphans import Orphans
 from .rest import RestSensor
-from .servers import Action, Goal, Service, Watch
+from .servers import Action, Goal, Orphans, Service, Watch
 
 if TYPE_CHECKING:
     from .robot import Robot

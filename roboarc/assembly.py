@@ -1,0 +1,185 @@
+"""Puts a host together. Every command is this host, with different parts switched on."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import trio
+from msgspec.structs import replace
+
+from roboarc.arbiter import Arbiter
+from roboarc.bridge.bridge import Bridge, say
+from roboarc.bridge.manifests import CAPABILITIES
+from roboarc.bridge.sense_wait import WAIT, wait_capability
+from roboarc.contracts.text import clip
+from roboarc.engine.speech import Speaker
+from roboarc.errors import RoboArcError
+from roboarc.event_log import EventLog
+from roboarc.execution.journal import Journals
+from roboarc.execution.pacer import Pacer
+from roboarc.execution.runtime import DEFAULT_CLEANUP_MS, Runtime, RuntimeConfig
+from roboarc.execution.services import RunServices
+from roboarc.execution.status import StatusKeeper
+from roboarc.execution.stop_all import StopAll
+from roboarc.host import Host, Part
+from roboarc.robot.plugins import load_profile, with_settings
+from roboarc.robot.profile import Profile, Robot, Site
+from roboarc.senses.board import SenseBoard
+from roboarc.senses.interlocks import Interlocks, sensing
+from roboarc.store.choosing import store_for
+from roboarc.store.history import History
+from roboarc.store.options import StoreOptions
+from roboarc.support.clock import is_virtual
+from roboarc.support.tasks import from_any_thread, sheltered
+
+if TYPE_CHECKING:
+    from roboarc.engine.options import EngineOptions
+
+ROBOT_CLOSE_S = 5.0
+
+
+@asynccontextmanager
+async def open_runtime(
+    profile: Profile | str = "mock",
+    *,
+    settings: Any = None,
+    cleanup_ms: int = DEFAULT_CLEANUP_MS,
+    store: str | PathLike[str] | None = None,
+) -> AsyncIterator[Runtime]:
+    """Open a robot, and run workflows on it. However the block is left, active runs are stopped.
+
+    `settings` is the profile's own type, or a dict with what a `--profile-config` file would hold.
+    `store` is a file that keeps the history, quarantines and the latch; a real robot has one by
+    default. Raises `RoboArcError` if another host has it, or it cannot be used.
+    """
+    chosen = load_profile(profile) if isinstance(profile, str) else profile
+    config = RuntimeConfig(cleanup_ms=cleanup_ms)
+    options = StoreOptions(path=None if store is None else Path(store))
+    async with open_host(chosen, settings=settings, config=config, store=options) as host:
+        yield host.runtime
+
+
+def offered(profile: Profile) -> Profile:
+    """The profile as workflows see it, with the capabilities that a body and senses bring."""
+    added = [
+        each for each in CAPABILITIES if profile.has_body and not profile.find(each.manifest.ref)
+    ]
+    if profile.all_senses and not profile.find(WAIT):
+        added.append(wait_capability(profile.all_senses))
+    return replace(profile, capabilities=[*profile.capabilities, *added]) if added else profile
+
+
+@asynccontextmanager
+async def open_host(
+    profile: Profile,
+    *,
+    settings: Any = None,
+    config: RuntimeConfig | None = None,
+    parts: Sequence[Part] = (),
+    log: EventLog | None = None,
+    engine: "EngineOptions | None" = None,
+    store: StoreOptions | None = None,
+) -> AsyncIterator[Host]:
+    """The layers close in the reverse of the order in which they open here."""
+    profile, settings = with_settings(profile, settings)
+    profile, config, log = offered(profile), config or RuntimeConfig(), log or EventLog()
+    if is_virtual() and not profile.virtual_time:
+        raise RoboArcError(
+            f"profile {profile.id!r} needs a connection, so it cannot run in virtual time."
+            " Use `roboarc run`, or `roboarc rehearse`, which connects to nothing."
+        )
+    arbiter = Arbiter(log, (name for each in profile.capabilities for name in each.all_resources))
+    speaker = Speaker(log, voice=engine is not None and engine.voice)
+    senses = SenseBoard(profile.all_senses)
+    senses.rest_sensors = frozenset(profile.rest_sensors.values())
+    interlocks = Interlocks(profile.interlocks, senses, arbiter)
+    site = Site(
+        settings=settings,
+        virtual_time=is_virtual(),
+        notify=log.notify,
+        say=partial(say, speaker),
+        sense=from_any_thread(lambda **readings: senses.report_for_profile(readings)),
+        stop_all=from_any_thread(
+            lambda reason: arbiter.latch(f"profile {profile.id!r}", "interlock", clip(str(reason)))
+        ),
+    )
+
+    async with AsyncExitStack() as layers:
+        # First, so that a second host is refused before it touches the robot.
+        opened = await layers.enter_async_context(
+            store_for(profile, settings, store or StoreOptions(), log, arbiter)
+        )
+        robot = await layers.enter_async_context(_open_robot(profile, site, config))
+        await layers.enter_async_context(sheltered(sensing(senses, interlocks, log)))
+        bridge = Bridge(robot.body, senses, log, arbiter, speaker, engine)
+        handlers = {**bridge.handlers_for(profile), **robot.handlers}
+        if unhandled := [each for each in profile.capabilities if each not in handlers]:
+            raise RoboArcError(f"profile {profile.id!r} has no handler for {unhandled}")
+        adapters = await layers.enter_async_context(sheltered(_tasks(config)))
+        rig = RunServices(
+            profile=profile,
+            settings=settings,
+            handlers=handlers,
+            of_the_robot=robot.handlers.keys() & profile.capabilities,
+            arbiter=arbiter,
+            senses=senses,
+            log=log,
+            pacer=Pacer(adapters),
+            ledger=opened.recorder if opened else None,
+            cleanup_ms=config.cleanup_ms,
+            nursery=adapters,
+        )
+        runs = await layers.enter_async_context(sheltered(_tasks(config)))
+        journals = Journals(log)
+        channels = robot.body.limits.channels if robot.body else ()
+        stop_all = StopAll(rig, runs, channels)
+        status = StatusKeeper(rig, stop_all, interlocks, channels)
+        runtime = Runtime(rig, journals, config, runs, stop_all, status)
+        await layers.enter_async_context(sheltered(status.publishing()))
+        host = Host(
+            runtime=runtime,
+            log=log,
+            journals=journals,
+            history=History(runtime, journals, opened),
+            store=opened,
+            arbiter=arbiter,
+            senses=senses,
+            interlocks=interlocks,
+            robot=robot,
+            untold=rig.untold,
+            engine=bridge.engine if engine else None,
+        )
+        # A later layer may fail to open, and a part takes a stop-all until it has closed.
+        layers.push_async_callback(_stop_runs, runtime, is_last=True)
+        for part in parts:
+            await layers.enter_async_context(sheltered(part(host)))
+        await layers.enter_async_context(sheltered(bridge.ticking(runtime)))
+        layers.push_async_callback(_stop_runs, runtime)
+        yield host
+        if host.engine:  # Only a clean exit gets here, and eases the robot to neutral.
+            await _stop_runs(runtime)
+            await host.engine.wind_down()
+
+
+def _open_robot(
+    profile: Profile, site: Site, config: RuntimeConfig
+) -> AbstractAsyncContextManager[Robot]:
+    close_s = max(ROBOT_CLOSE_S, config.cleanup_ms / 1000)
+    overdue = f"profile {profile.id!r} did not close within {close_s:g} s, and was cancelled"
+    return sheltered(profile.open(site), close_s=close_s, on_overdue=lambda: site.notify(overdue))
+
+
+@asynccontextmanager
+async def _tasks(config: RuntimeConfig) -> AsyncIterator[trio.Nursery]:
+    """A nursery whose remaining tasks get one cleanup deadline at its end."""
+    async with trio.open_nursery() as nursery:
+        yield nursery
+        nursery.cancel_scope.relative_deadline = config.cleanup_ms / 1000
+
+
+async def _stop_runs(runtime: Runtime, *, is_last: bool = False) -> None:
+    with trio.CancelScope(shield=True):  # The cancel protocol has deadlines of its own.
+        await runtime._shut_down(by="host shutdown", is_last=is_last)

@@ -1,1 +1,0 @@
-"""What operators and agents ask of the engine."""

@@ -1,1 +1,0 @@
-"""The behaviors that can be played, by name."""

@@ -1,1 +1,0 @@
-"""From the behaviors that are playing to the setpoints of each channel."""

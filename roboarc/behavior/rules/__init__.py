@@ -1,1 +1,0 @@
-"""Rules: their file, their conditions, and when they fire."""

@@ -1,1 +1,0 @@
-"""What the engine senses, and where it comes from."""

@@ -1,0 +1,139 @@
+"""Validation as the command line gives it: with files and lines, and other profiles in mind."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from roboarc.assembly import offered
+from roboarc.cli.flags.options import GivenInputs, choose_profile
+from roboarc.contracts.base import encode
+from roboarc.contracts.manifest import CapabilityRef
+from roboarc.contracts.reports import Issue, ValidationReport
+from roboarc.contracts.workflow import Workflow, capability_nodes
+from roboarc.errors import RoboArcError
+from roboarc.robot.plugins import load_profile, profile_ids
+from roboarc.robot.profile import Profile
+from roboarc.workflow.files import WorkflowFile
+from roboarc.workflow.source import Mistake, in_order, listing
+from roboarc.workflow.validate import validate
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A validation report, and the files in which to look for what it says."""
+
+    report: ValidationReport
+    file: WorkflowFile
+    given: GivenInputs
+
+    def locate(self, issue: Issue) -> Mistake:
+        name = (issue.path or "").removeprefix("inputs.")
+        values = self.given.file
+        if values and not issue.node_id and name in values.values.keys() - self.given.texts.keys():
+            return values.locate(name, issue)
+        return self.file.locate(issue)
+
+    def tell(self) -> None:
+        """Prints the warnings, and raises the errors."""
+        mistakes = [self.locate(issue) for issue in self.report.issues]
+        for warning in in_order(each for each in mistakes if each.severity == "warning"):
+            click.echo(f"warning: {warning}", err=True)
+        if errors := [each for each in mistakes if each.severity == "error"]:
+            raise RoboArcError(listing([*self.file.mistakes, *errors]))
+
+    def tell_before_a_run(self) -> None:
+        """The same, but a program that is refused gets the report."""
+        if self.report.valid or sys.stderr.isatty():
+            self.tell()
+            return
+        issues = [
+            replace(issue, message=f"{self.locate(issue).position}: {issue.message}")
+            for issue in self.report.issues
+        ]
+        echo_json(ValidationReport(False, issues), err=True)
+        sys.exit(2)
+
+    def without(self, unwanted: Callable[[Issue], bool]) -> "Findings":
+        issues = [issue for issue in self.report.issues if not unwanted(issue)]
+        valid = all(issue.severity != "error" for issue in issues)
+        return Findings(ValidationReport(valid, issues), self.file, self.given)
+
+
+@dataclass(frozen=True)
+class Checked:
+    workflow: Workflow
+    profile: Profile
+    settings: Any
+    inputs: dict[str, Any]
+    findings: Findings
+
+
+def check_file(
+    path: Path,
+    profile_id: str | None,
+    profile_config: Path | None,
+    given: GivenInputs,
+    *,
+    needs_inputs: bool = True,
+    default_profiles: Sequence[str] = ("mock",),
+) -> Checked:
+    """Raises `RoboArcError` if the file is malformed, with all else that is wrong with it too."""
+    file = WorkflowFile(path)
+    workflow = file.rough or file.workflow
+    try:
+        profile, settings = choose_profile(profile_id, profile_config, workflow, default_profiles)
+    except RoboArcError as error:
+        if workflow.profile_id and not profile_id and workflow.profile_id not in profile_ids():
+            unknown = file.mistake_at("profile_id", str(error))
+            raise RoboArcError(listing([*file.mistakes, unknown])) from None
+        raise
+    inputs = given.values_for(workflow)
+    known = (needs_inputs or given) and not file.mistakes
+    findings = Findings(check(workflow, profile, settings, inputs if known else None), file, given)
+    if file.mistakes:  # Raises here if there are more, and else on the next line.
+        findings.without(file.knock_on()).tell()
+    return Checked(file.workflow, profile, settings, inputs, findings)
+
+
+def check(
+    workflow: Workflow, profile: Profile, settings: Any, inputs: Mapping[str, Any] | None
+) -> ValidationReport:
+    report = validate(workflow, profile, settings, inputs)
+    if report.valid:
+        return report
+    refs = {node.id: node.capability for node in capability_nodes(workflow.workflow)}
+    installed = _installed_profiles()
+    issues = [
+        _with_hint(issue, refs[issue.node_id], installed)
+        if issue.node_id and issue.code in ("capability_missing", "capability_version_mismatch")
+        else issue
+        for issue in report.issues
+    ]
+    return ValidationReport(False, issues)
+
+
+def echo_json(value: object, *, err: bool = False) -> None:
+    click.echo(msgspec.json.format(encode(value), indent=2), err=err)
+
+
+def _installed_profiles() -> list[Profile]:
+    profiles = []
+    for profile_id in profile_ids():
+        with suppress(RoboArcError):  # A broken plugin is no reason to hide the report.
+            profiles.append(offered(load_profile(profile_id)))
+    return profiles
+
+
+def _with_hint(issue: Issue, ref: CapabilityRef, installed: list[Profile]) -> Issue:
+    flags = [f"--profile {profile.id}" for profile in installed if profile.find(ref)]
+    if not flags:
+        return issue
+    sentence = issue.message.partition(" Did you mean")[0]
+    return replace(issue, message=f"{sentence} It is there with {' or '.join(flags)}.")

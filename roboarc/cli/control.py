@@ -1,0 +1,206 @@
+"""The verbs that control a running host."""
+
+import sys
+from pathlib import Path
+
+import click
+import trio
+
+from roboarc.cli.flags.options import offline_store_option, refuse_both
+from roboarc.cli.hosts import remote
+from roboarc.cli.hosts.remote import minding_other_hosts, operator, report_standing
+from roboarc.client import Client, Unreachable
+from roboarc.contracts.results import State
+from roboarc.contracts.status import Status
+from roboarc.contracts.text import printable
+from roboarc.errors import RoboArcError, StopNotConfirmed
+from roboarc.store import offline
+
+# `roboarc stop`
+
+NO_HOST = "nothing was stopped. If a host has died, its robot may be moving: a new host stops it."
+
+
+@click.command("stop")
+@remote.connect_option
+def stop_command(url: str | None) -> None:
+    """Stop the robot, and start nothing until `roboarc resume`.
+
+    Runs and behaviors are cancelled, and the queue is paused. Waits for the host's verdict, and
+    exits 1 if any part of the robot may still be moving. This is a software stop, not a
+    safety-rated emergency stop.
+    """
+    with minding_other_hosts(url):
+        status = remote.call_host(url, _stop)
+    if status.verdict is None:
+        raise StopNotConfirmed(
+            "the host was resumed or restarted before it gave a verdict\n"
+            + remote.LOOK_AT_THE_ROBOT
+        )
+    click.echo(printable(f"{status.headline}. {status.detail}"))
+    remote.report_alarms(status)
+    sys.exit(1 if status.verdict == "unconfirmed" else 0)
+
+
+async def _stop(client: Client) -> Status:
+    try:
+        with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+            latch = await client.stop()
+    except Unreachable as error:
+        raise Unreachable(f"{error}\n{NO_HOST}") from None
+    click.echo("stop-all requested: nothing starts until `roboarc resume`")
+    await remote.report_ends(client, latch.active_runs)
+    told: set[str] = set()
+    try:
+        while (status := await client.status()).verdict == "requested":
+            for alarm in (each for each in status.alarms if each.id not in told):
+                told.add(alarm.id)
+                click.echo(printable(f"still stopping: {alarm.text}"))
+            await trio.sleep(remote.POLL_S)
+    except RoboArcError as error:
+        raise StopNotConfirmed(f"{error}\n{remote.LOOK_AT_THE_ROBOT}") from None
+    return status
+
+
+# `roboarc resume`
+
+RESUMED = "resumed: runs may start"
+
+
+@click.command("resume")
+@remote.connect_option
+@offline_store_option
+def resume_command(url: str | None, store: Path | None) -> None:
+    """Allow runs, rules and behaviors again after a stop. No run goes on by this."""
+    refuse_both(url, store)
+    if store is None:
+        remote.call_host(url, _resume)
+    else:
+        standing = offline.resume(store, operator())
+        click.echo(RESUMED)
+        report_standing(store, standing)
+
+
+async def _resume(client: Client) -> None:
+    await client.resume(seen=await remote.seen_now(client))
+    click.echo(RESUMED)
+    remote.report_alarms(await client.status())
+
+
+# `roboarc release`
+
+
+@click.command("release")
+@click.argument("resource")
+@remote.connect_option
+@offline_store_option
+def release_command(resource: str, url: str | None, store: Path | None) -> None:
+    """Lift RESOURCE's quarantine. Look first: its last stop was never confirmed."""
+    refuse_both(url, store)
+
+    async def release(client: Client) -> bool:
+        return (await client.release(resource, seen=await remote.seen_now(client))).released
+
+    if store is None:
+        _say(resource, remote.call_host(url, release))
+    else:
+        released, standing = offline.release(store, resource, operator())
+        _say(resource, released)
+        report_standing(store, standing)
+
+
+def _say(resource: str, released: bool) -> None:
+    name = printable(resource)
+    click.echo(f"released {name}" if released else f"{name} was not in quarantine")
+
+
+# `roboarc cancel`
+
+
+@click.command("cancel")
+@click.argument("run_id", metavar="RUN")
+@remote.connect_option
+def cancel_command(run_id: str, url: str | None) -> None:
+    """Ask RUN to stop, and wait to see whether it did. Exits 1 if the stop is not confirmed."""
+
+    async def cancel(client: Client) -> bool:
+        async with remote.about_run(client, run_id):
+            with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+                reply = await client.cancel(run_id)
+        click.echo("the run had already ended" if reply.state.terminal else "stop requested")
+        return await remote.report_ends(client, [reply.run_id])
+
+    sys.exit(0 if remote.call_host(url, cancel) else 1)
+
+
+# `roboarc pause`
+
+POLL_S = 0.1
+
+
+@click.command("pause")
+@click.argument("run_id", metavar="RUN")
+@remote.connect_option
+def pause_command(run_id: str, url: str | None) -> None:
+    """Ask RUN to pause, and wait until it is seen to stand still. Exits 1 if it ends instead.
+
+    A step that can be taken up again is stopped. Any other runs to its end first.
+    """
+
+    async def pause(client: Client) -> bool:
+        async with remote.about_run(client, run_id):
+            state = (await client.pause(run_id)).state
+        if state is State.PAUSING:
+            click.echo("pause requested")
+        with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+            while state is State.PAUSING:
+                await trio.sleep(POLL_S)
+                state = (await client.run(run_id)).state
+        if state.terminal or state is State.CANCELING:
+            click.echo("not paused: the run ends instead")
+            await remote.report_ends(client, [run_id])
+        else:
+            click.echo("paused" if state is State.PAUSED else "not paused: it has been continued")
+        return state is State.PAUSED
+
+    sys.exit(0 if remote.call_host(url, pause) else 1)
+
+
+# `roboarc continue`
+
+
+@click.command("continue")
+@click.argument("run_id", metavar="RUN")
+@remote.connect_option
+def continue_command(run_id: str, url: str | None) -> None:
+    """Let a paused RUN go on, or back to its place in the queue. Exits 1 if it was not paused."""
+
+    async def go_on(client: Client) -> bool:
+        async with remote.about_run(client, run_id):
+            reply = await client.continue_(run_id, seen=await remote.seen_now(client))
+        click.echo(reply.state if reply.accepted else f"the run is {reply.state}, and not paused")
+        return reply.accepted
+
+    sys.exit(0 if remote.call_host(url, go_on) else 1)
+
+
+# `roboarc answer`
+
+
+@click.command("answer")
+@click.argument("prompt_id", metavar="[PROMPT", required=False)
+@click.argument("choice", metavar="CHOICE]", required=False)
+@remote.connect_option
+def answer_command(prompt_id: str | None, choice: str | None, url: str | None) -> None:
+    """Answer PROMPT with CHOICE. With neither, list the prompts that are open."""
+    if prompt_id is None:
+        prompts = remote.call_host(url, Client.prompts)
+        for prompt in prompts:
+            click.echo(printable(f"{prompt.id}  {prompt.text}  [{' | '.join(prompt.choices)}]"))
+        if not prompts:
+            click.echo("no prompt is open", err=True)
+    elif choice is None:
+        raise click.UsageError("Give the prompt's id and a choice. `roboarc answer` lists them.")
+    else:
+        remote.call_host(url, lambda client: client.answer(prompt_id, choice))
+        click.echo(printable(f"answered {choice}"))

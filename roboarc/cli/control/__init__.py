@@ -1,1 +1,0 @@
-"""The verbs that control a running host."""

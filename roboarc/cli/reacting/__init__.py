@@ -1,1 +1,0 @@
-"""The verbs that have a robot react to its senses."""

@@ -1,0 +1,142 @@
+"""`roboarc rehearse`"""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from roboarc.cli import checking
+from roboarc.cli.display import state_word
+from roboarc.cli.flags import options
+from roboarc.cli.flags.options import GivenInputs, input_options
+from roboarc.contracts.results import State
+from roboarc.contracts.text import printable
+from roboarc.rehearsal.rehearse import Progress, rehearse
+from roboarc.rehearsal.report import Cleanup, Rehearsal, Trial
+
+PIPE_COLUMNS = 1000  # So that no row is folded.
+QUIET_S = 1.0  # Work that is done by then shows no progress.
+REDRAW_S, NEW_LINE_S = 0.1, 3.0
+
+
+@click.command("rehearse")
+@options.workflow_argument
+@options.profile_options
+@input_options
+@options.cleanup_option
+@click.option(
+    "--max-stop-ms",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Exit 1 if any stop can take longer than this.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+def rehearse_command(
+    path: Path,
+    profile_id: str | None,
+    profile_config: Path | None,
+    given: GivenInputs,
+    cleanup_ms: int,
+    max_stop_ms: int | None,
+    as_json: bool,
+) -> None:
+    """Try a cancel, a failure, a timeout and an unconfirmed stop at each step of WORKFLOW.
+
+    Each guard is also tripped at each step inside it, and each `ask` gets each answer, and none.
+
+    It runs in virtual time against stand-ins made from the robot's manifests, and connects to
+    nothing. Inputs that are not set are chosen so as to reach every branch.
+    """
+    checked = checking.check_file(path, profile_id, profile_config, given)
+    checked.findings.without(
+        lambda issue: issue.code == "missing_input" and not issue.node_id
+    ).tell()
+
+    with _progress() as progress:
+        rehearsal = rehearse(
+            checked.workflow, checked.profile, checked.inputs, cleanup_ms, progress
+        )
+    if as_json:
+        checking.echo_json(rehearsal)
+    else:
+        _print(rehearsal)
+    if max_stop_ms is not None and rehearsal.longest_stop_ms > max_stop_ms:
+        longest = rehearsal.longest_stop_ms
+        sys.exit(f"A stop can take {longest} ms, which is over the limit of {max_stop_ms} ms.")
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """On stderr: one line that is redrawn on a terminal, and a new one now and then in a log."""
+    in_place = sys.stderr.isatty()
+    due = time.monotonic() + QUIET_S
+    erase = ""
+
+    def show(done: int, total: int) -> None:
+        nonlocal due, erase
+        if time.monotonic() >= due:
+            due = time.monotonic() + (REDRAW_S if in_place else NEW_LINE_S)
+            click.echo(f"{erase}Rehearsed {done} of {total} steps", err=True, nl=not in_place)
+            erase = "\r\x1b[K" if in_place else ""
+
+    try:
+        yield show
+    finally:
+        click.echo(erase, err=True, nl=False)
+
+
+def _print(rehearsal: Rehearsal) -> None:
+    width = None if sys.stdout.isatty() else PIPE_COLUMNS
+    console = Console(markup=False, highlight=False, emoji=False, width=width)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for heading in ("step", "fault", "outcome", "cleanups", "quarantined", "stop (ms)"):
+        table.add_column(heading, overflow="fold", justify="right" if "ms" in heading else "left")
+    for trial in rehearsal.trials:
+        table.add_row(*_row(trial))
+    console.print(table)
+
+    console.print(
+        f"\nThe longest that any stop can take: {rehearsal.longest_stop_ms} ms", style="bold"
+    )
+    for delay in rehearsal.longest_stop:
+        console.print(f"{delay.ms:8} ms for {delay.node_id} {delay.waits_for}")
+    if rehearsal.warnings:
+        console.print("\nWarnings", style="bold yellow")
+    for warning in rehearsal.warnings:
+        console.print(f"- {warning.message}")
+    console.print("\nThe stand-ins assume", style="bold")
+    for assumption in rehearsal.assumptions:
+        console.print(f"- {assumption}", style="dim")
+
+
+def _row(trial: Trial) -> list[str | Text]:
+    outcome = state_word(trial.state, unconfirmed=not trial.stop_confirmed)
+    if trial.error == "cleanup_failed":
+        outcome.append(" in cleanup")
+    elif not trial.state.terminal:
+        outcome = Text("waits for ever", "yellow")
+    return [
+        trial.node_id if trial.fault == "cancel" else "",
+        _fault(trial),
+        outcome,
+        ", ".join(map(_cleanup, trial.cleanups)) or "-",
+        ", ".join(trial.quarantined) or "-",
+        "-" if trial.stop_ms is None else str(trial.stop_ms),
+    ]
+
+
+def _fault(trial: Trial) -> str:
+    if trial.answer:
+        return f"answer {printable(trial.answer)}"
+    return f"{trial.guard} trips" if trial.guard else trial.fault.replace("_", " ")
+
+
+def _cleanup(cleanup: Cleanup) -> str:
+    return f"{cleanup.node_id} {'✓' if cleanup.state is State.SUCCEEDED else '✗'}"

@@ -1,1 +1,0 @@
-"""The verbs that run a workflow, or show it."""

@@ -1,0 +1,167 @@
+"""`roboarc serve`"""
+
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from roboarc.cli.flags import options
+from roboarc.cli.flags.engine import choose_engine, engine_options
+from roboarc.cli.flags.feeds import bus_parts, mqtt_root_option
+from roboarc.cli.flags.options import keep_days_option, store_option
+from roboarc.cli.hosts.child_host import stop_when_parent_ends, stop_when_parent_is_suspended
+from roboarc.cli.hosts.process import Systemd, open_process_host
+from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.export.lines import report_run_ends
+from roboarc.export.outlet import Outlet
+from roboarc.export.traces import delete_old_traces, prepare_trace_dir, write_traces
+from roboarc.host import Host, Part
+from roboarc.robot.profile import Profile
+from roboarc.service.behavior_routes import behavior_routes
+from roboarc.service.server import listen, open_service
+from roboarc.service.tls import tls_context
+from roboarc.store.options import StoreOptions
+from roboarc.workflow.files import read_folder
+
+
+@click.command("serve", context_settings={"show_default": True})
+@options.profile_options
+@click.option(
+    "--host",
+    "address",
+    default=DEFAULT_HOST,
+    metavar="ADDRESS",
+    help="Where to listen. Any address but loopback needs ROBOARC_TOKEN.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    metavar="N",
+    help="0 picks a free port.",
+)
+@click.option(
+    "--allow-origin",
+    "origins",
+    multiple=True,
+    metavar="URL",
+    help="Let web pages from this origin use the robot. May be repeated.",
+)
+@click.option(
+    "--tls-cert",
+    type=options.FILE,
+    metavar="FILE",
+    help="Speak HTTPS and WSS, with this PEM certificate and its chain.",
+)
+@click.option("--tls-key", type=options.FILE, metavar="FILE", help="That certificate's PEM key.")
+@options.cleanup_option
+@click.option(
+    "--keep-runs",
+    type=click.IntRange(min=1),
+    default=RuntimeConfig().keep_runs,
+    metavar="N",
+    help="How many finished runs stay in memory.",
+)
+@click.option(
+    "--workflows",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Offer these workflows, to be started by id. They are read once, at the start.",
+)
+@click.option("--trace-dir", type=options.FILE, metavar="DIR", help="Write a trace of each run.")
+@store_option
+@keep_days_option
+@click.option("--start-stopped", is_flag=True, help="Move nothing until `roboarc resume`.")
+@engine_options
+@mqtt_root_option
+@click.option("--exit-with-stdin", is_flag=True, hidden=True)  # For a dashboard's child host.
+def serve_command(
+    profile_id: str | None,
+    profile_config: Path | None,
+    address: str,
+    port: int,
+    origins: tuple[str, ...],
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    cleanup_ms: int,
+    keep_runs: int,
+    folder: Path | None,
+    trace_dir: Path | None,
+    store: Path | None,
+    keep_days: int | None,
+    start_stopped: bool,
+    rules: Path | None,
+    alive: bool,
+    voice: bool,
+    mqtt_root: str,
+    exit_with_stdin: bool,
+) -> None:
+    """Serve the runtime over HTTP and WebSocket, and print its URL once it is ready.
+
+    The operator's page is at that URL. With ROBOARC_OPERATOR_TOKEN, someone may start the
+    library's workflows, answer, pause and stop, but neither resume nor release.
+
+    Ctrl-C cancels every run, and exits once it has seen how they end: with 1 if any part of the
+    robot may still be moving.
+    """
+    profile, settings = options.choose_profile(profile_id, profile_config)
+    engine = choose_engine(profile, settings, rules, alive, voice)
+    library = read_folder(folder) if folder else []
+    listener = listen(address, port, origins, tls_context(tls_cert, tls_key))
+    parts: list[Part] = [_latched] if start_stopped else []
+    parts.append(report_run_ends)
+    if trace_dir is not None:
+        prepare_trace_dir(trace_dir)
+        parts.append(lambda host: write_traces(host, trace_dir))
+        if keep_days:
+            parts.append(lambda host: delete_old_traces(host, trace_dir, keep_days))
+    parts += bus_parts(mqtt_root)
+    parts.append(lambda host: open_service(listener, host, behavior_routes(host.engine), library))
+    host_options = {
+        "settings": settings,
+        "config": RuntimeConfig(cleanup_ms=cleanup_ms, keep_runs=keep_runs),
+        "parts": parts,
+        "engine": engine,
+        "store": StoreOptions(path=store, keep_days=keep_days, url=listener.url),
+    }
+    sys.exit(trio.run(_serve, profile, host_options, listener.url, exit_with_stdin))
+
+
+async def _serve(
+    profile: Profile, host_options: dict[str, Any], url: str, exit_with_stdin: bool
+) -> int:
+    systemd = Systemd()
+    # The watchdog ends a hung host with SIGABRT, and a hung host would never act on it.
+    spared = {signal.SIGABRT} if systemd.watches else set()
+    async with (
+        systemd.watchdog(),
+        open_process_host(profile, spared=spared, **host_options) as (host, ending),
+        trio.open_nursery() as nursery,
+    ):
+        systemd.tell("READY=1")
+        nursery.start_soon(_announce, url)
+        if exit_with_stdin:
+            nursery.start_soon(stop_when_parent_ends, host, ending)
+            nursery.start_soon(stop_when_parent_is_suspended, host)
+        await ending.begun.wait()
+        systemd.tell("STOPPING=1")
+        nursery.cancel_scope.cancel()
+    return ending.exit_status
+
+
+@asynccontextmanager
+async def _latched(host: Host) -> AsyncIterator[None]:
+    host.arbiter.latch("--start-stopped", "process")
+    yield
+
+
+async def _announce(url: str) -> None:
+    with suppress(OSError):
+        await Outlet.of(sys.stdout).write(f"{url}\n".encode())

@@ -1,0 +1,130 @@
+"""`roboarc tui`"""
+
+import gc
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+from click.core import ParameterSource
+
+from roboarc.cli.flags import options
+from roboarc.cli.flags.engine import engine_options
+from roboarc.cli.flags.feeds import mqtt_root_option
+from roboarc.cli.flags.options import store_option
+from roboarc.cli.hosts.child_host import child_host
+from roboarc.client import Client
+from roboarc.errors import RoboArcError
+from roboarc.workflow.files import bundled, load_workflow
+from roboarc_tui.app import Dashboard
+from roboarc_tui.live_app import LiveDashboard
+from roboarc_tui.replay_app import ReplayDashboard
+from roboarc_tui.sources.stops import is_busy
+from roboarc_tui.sources.workflow_files import WorkflowFiles
+
+
+@click.command("tui")
+@click.argument("places", metavar="[WORKFLOW or FOLDER]...", nargs=-1, type=options.FILE)
+@click.option("--connect", "url", metavar="URL", help="Join a running host, and leave it running.")
+@click.option("--read-only", is_flag=True, help="With --connect: watch, and command nothing.")
+@click.option(
+    "--replay",
+    "trace",
+    type=options.FILE,
+    metavar="TRACE",
+    help="Open a trace, or a folder of them.",
+)
+@options.profile_options
+@options.cleanup_option
+@store_option
+@engine_options
+@mqtt_root_option
+def tui_command(
+    places: tuple[Path, ...], url: str | None, read_only: bool, trace: Path | None, **host: Any
+) -> None:
+    """Open the live dashboard, on a host of its own unless told otherwise.
+
+    It offers the given workflows, or else the bundled examples that the robot can run. Nothing
+    moves until you start a run. Press ? for the keys.
+    """
+    flags = list(_given_flags(host))
+    if trace is not None and (places or url or read_only or flags):
+        raise click.UsageError("--replay takes no workflows and no other option.")
+    if url is not None and flags:
+        flag = flags[0].partition("=")[0]
+        raise click.UsageError(f"{flag} is for a host of its own, so it cannot go with --connect.")
+    if read_only and url is None:
+        raise click.UsageError("--read-only needs --connect.")
+    for place in places:
+        if not place.exists():
+            raise RoboArcError(f"{place}: there is no such file or folder")
+
+    if trace is not None:
+        replay = ReplayDashboard(trace)
+        _require_terminal()
+        sys.exit(_show(replay))
+
+    _require_terminal()
+    files = WorkflowFiles(places or list(bundled().values()), not places)
+    if url is not None:
+        trio.run(_knock, url)
+        sys.exit(_show(LiveDashboard(url, files, read_only=read_only)))
+
+    if host["profile_id"] is None and (profile := _shared_profile(files.paths() if places else [])):
+        flags.append(f"--profile={profile}")
+    with child_host(flags) as url:
+        if status := _show(LiveDashboard(url, files, owns_host=True)):
+            sys.exit(status)
+
+
+def _given_flags(values: dict[str, Any]) -> Iterator[str]:
+    """These options as they were typed, for the child host."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        if name in values and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            if isinstance(option, click.Option) and option.is_flag:
+                yield option.opts[0]
+            else:
+                yield f"{option.opts[0]}={values[name]}"
+
+
+def _shared_profile(paths: Sequence[Path]) -> str | None:
+    named = set()
+    for path in paths:
+        with suppress(RoboArcError):  # The dashboard will say what is wrong with it.
+            named.add(load_workflow(path).profile_id)
+    return named.pop() if len(named) == 1 else None
+
+
+def _require_terminal() -> None:
+    # Textual draws on stderr.
+    if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
+        raise RoboArcError(
+            "the dashboard needs a terminal. In a script, use `roboarc run` or `roboarc serve`; "
+            "over SSH, use `ssh -t`."
+        )
+
+
+async def _knock(url: str) -> None:
+    """A wrong address or token is one clear line, not a screen that waits for ever."""
+    async with Client(url, name="dashboard") as client:
+        try:
+            await client.profile()
+        except RoboArcError as error:
+            if not is_busy(error):  # A busy host still takes a stop.
+                raise
+
+
+def _show(dashboard: Dashboard) -> int:
+    gc.freeze()  # Scanning what start-up made would delay a key press.
+    gc.set_threshold(20_000)  # A frame's garbage then dies young, and full scans become rare.
+    sys.setswitchinterval(0.0001)  # The threads that send a stop take turns with a frame.
+    dashboard.run()
+    for line in dashboard.last_words():
+        click.echo(line)
+    return dashboard.return_code or 0

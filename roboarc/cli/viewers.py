@@ -1,0 +1,101 @@
+"""`roboarc view` and `roboarc sim`, which serve other makers' programs."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from roboarc.cli.flags import options
+from roboarc.errors import RoboArcError, require_extra
+from roboarc.view.traces import read_trace
+
+# `roboarc view`
+
+RRD_MAGIC = b"RRF"
+
+
+@click.command("view")
+@click.argument("path", metavar="FILE", type=options.FILE)
+@click.option("--web", is_flag=True, help="Open the viewer in a browser, served on 127.0.0.1.")
+def view_command(path: Path, web: bool) -> None:
+    """Open FILE, a Rerun recording or a JSONL trace, in the Rerun viewer."""
+    require_extra("rerun", needed_by="roboarc view")
+    with TemporaryDirectory(prefix="roboarc-") as folder:
+        recording = Path(folder, "run.rrd")
+        if _is_recording(path):
+            recording.symlink_to(path.resolve())  # The viewer goes by the name's ending.
+        else:
+            _convert(path, recording)
+        sys.exit(_run_viewer(recording, web))
+
+
+def _is_recording(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(RRD_MAGIC)) == RRD_MAGIC
+    except OSError as error:
+        raise RoboArcError(f"{path}: cannot read it: {error.strerror}") from None
+
+
+def _convert(trace: Path, recording: Path) -> None:
+    records = read_trace(trace).records
+    from roboarc.export.rerun import write_rerun  # It takes a second, which a bad file need not.
+
+    try:
+        write_rerun(records, recording)
+    except ValueError as error:
+        raise RoboArcError(f"{trace}: {error}") from None
+
+
+def _run_viewer(recording: Path, web: bool) -> int:
+    arguments = [str(recording), "--bind", "127.0.0.1", "--port", "auto"]
+    if web:
+        arguments += ["--web-viewer", "--web-viewer-port", "0"]
+    # Rerun's launcher passes no signal on to the viewer, so the two get a group that can be ended.
+    viewer = subprocess.Popen(
+        [sys.executable, "-P", "-m", "rerun_cli", *arguments], process_group=0
+    )
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return viewer.wait()
+    except KeyboardInterrupt:
+        with suppress(ProcessLookupError):
+            os.killpg(viewer.pid, signal.SIGTERM)
+        viewer.wait()
+        return 0
+
+
+# `roboarc sim`: a simulated robot that a vendor's SDK can connect to.
+
+
+@click.group("sim")
+def sim_command() -> None:
+    """Run a simulated robot for its vendor's SDK."""
+
+
+@sim_command.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=50051,
+    show_default=True,
+    help="The port on 127.0.0.1. 0 takes a free one.",
+)
+def reachy2(port: int) -> None:
+    """Serve a MuJoCo Reachy 2 to reachy2-sdk, until Ctrl-C."""
+    require_extra("sim", needed_by="roboarc sim reachy2")
+    # By name, since the runtime itself depends on no robot.
+    server = import_module("roboarc_profiles.reachy2.endpoint.server")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), server.open_endpoint(port) as endpoint:
+        click.echo(f"A simulated Reachy 2 listens at 127.0.0.1:{endpoint.port}")
+        while True:
+            time.sleep(1)

@@ -1,0 +1,171 @@
+"""How a client reaches a host: its address, the ways a call fails, and asking again."""
+
+import os
+import ssl
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import httpx
+import msgspec
+import trio
+
+from roboarc.contracts import tolerant
+from roboarc.contracts.api import (
+    API_ROOT,
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    KeyMemory,
+    Problem,
+    RunStarted,
+)
+from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.text import quote
+from roboarc.errors import InvalidWorkflow, RoboArcError
+from roboarc.support.network import token_from_environment
+
+# Where a host is, and how we introduce ourselves to it.
+
+DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+
+
+class Address:
+    def __init__(self, url: str | None, token: str | None, name: str) -> None:
+        self.url = _host_url(url or os.environ.get("ROBOARC_URL", "").strip() or DEFAULT_URL)
+        self.tls = ssl.create_default_context() if self.url.startswith("https:") else None
+        self.headers = {"User-Agent": name}
+        if token := token or token_from_environment():
+            self.headers["Authorization"] = f"Bearer {token}"
+
+
+def _host_url(text: str) -> str:
+    """Accept an address as people type it: `robot:8000`, or with a trailing slash or /api/v1."""
+    text = text.strip()
+    if "@" in text or "?" in text:  # Not echoed: either may hold a secret.
+        raise RoboArcError("a host's URL takes no password or query. Set ROBOARC_TOKEN instead.")
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        well_formed = (
+            url.scheme in ("http", "https")
+            and url.host.encode("idna")
+            and not url.host.isdigit()  # A port alone, which would be taken for an IP address.
+            and "%" not in url.host
+            and 0 < (80 if url.port is None else url.port) < 2**16
+            and not url.fragment
+        )
+    except (httpx.InvalidURL, UnicodeError):
+        well_formed = False
+    if not well_formed:
+        raise RoboArcError(f"{quote(text)} is not a host's URL. It should look like {DEFAULT_URL}")
+    return str(url).rstrip("/").removesuffix(API_ROOT)
+
+
+# The ways in which a call fails, and the words for them.
+
+
+class Unreachable(RoboArcError):
+    """The host gave no answer, so it may or may not have acted on the request."""
+
+
+class NoReply(Unreachable):
+    """The request was sent. With any other `Unreachable`, there was not even a connection."""
+
+
+class Refused(RoboArcError):
+    """The host answered with an error; `status` is the HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def refusal(url: str, status: int, body: bytes) -> RoboArcError:
+    try:
+        detail = tolerant.decode(body, Problem).detail
+    except msgspec.DecodeError:
+        if status >= 500:  # From a proxy, which cannot say whether the host got the request.
+            return NoReply(f"the host behind {url} did not answer (HTTP {status})")
+        return Refused(status, f"{url} does not answer as a RoboArc host: HTTP {status}")
+    if isinstance(detail, ValidationReport):
+        return InvalidWorkflow(detail)
+    if isinstance(detail, list):
+        return Refused(status, "; ".join(problem.msg for problem in detail))
+    return Refused(status, detail)
+
+
+def root_cause(error: BaseException) -> str:
+    if isinstance(error, httpx.TimeoutException):
+        return "timed out"
+    while cause := error.__cause__ or error.__context__:
+        error = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
+    return getattr(error, "strerror", None) or str(error) or "connection lost"
+
+
+# Asks again when the host says that it is too busy for now.
+
+BUSY_PATIENCE_S = 30.0
+
+
+class RetryingClient(httpx.AsyncClient):
+    """Waits, and repeats a read that got a 429 with a Retry-After.
+
+    Once the next try would be more than PATIENCE_S after the first, the 429 is the reply.
+    """
+
+    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        deadline = trio.current_time() + BUSY_PATIENCE_S
+        while True:
+            response = await super().send(request, **options)
+            wait = response.headers.get("Retry-After", "")
+            is_busy = response.status_code == 429 and request.method == "GET" and wait.isdecimal()
+            if not is_busy or trio.current_time() + float(wait) > deadline:
+                return response
+            await trio.sleep(float(wait))
+
+
+# Asks for a start again when its reply was lost, but only of a host that would know it.
+
+START_PATIENCE_S = 10.0  # Long enough for a host to be restarted.
+PAUSE_S = 0.25
+
+
+def checked_key(key: str | None) -> str:
+    if key is None:
+        return str(uuid.uuid4())
+    if not (key and key.isascii() and key.isprintable() and key == key.strip()):
+        raise RoboArcError(f"an idempotency key is printable ASCII text, and {key!r} is not")
+    return key
+
+
+async def start_once(
+    post: Callable[[], Awaitable[RunStarted]], memory: Callable[[], Awaitable[KeyMemory]]
+) -> RunStarted:
+    """`post` sends the same key each time. Raises `NoReply` if the outcome stays unknown."""
+    first_sent = trio.current_time()
+    try:
+        return await post()
+    except NoReply as error:
+        lost = error
+    with trio.move_on_after(START_PATIENCE_S):
+        while True:
+            with suppress(Unreachable):
+                # An older host takes no notice of keys, and a restart with no store forgets them.
+                if await _seconds(memory) < trio.current_time() - first_sent:
+                    break
+                try:
+                    return await post()
+                except Refused as refusal:
+                    if refusal.status != 503:  # Or its store could not be asked about the key.
+                        raise
+            await trio.sleep(PAUSE_S)
+    raise lost
+
+
+async def _seconds(memory: Callable[[], Awaitable[KeyMemory]]) -> float:
+    try:
+        return (await memory()).seconds
+    except Refused:
+        return 0

@@ -1,0 +1,192 @@
+"""Decides, tick by tick, which rules fire and why the others that match do not."""
+
+import math
+from collections.abc import Iterator, Set
+from typing import Literal, Protocol
+
+from roboarc.contracts.blocks import RuleBlock, SuppressReason
+from roboarc.contracts.senses import BodySense
+from roboarc.contracts.workflow import Workflow
+from roboarc.engine.notes import TickNotes
+from roboarc.engine.playing import ActiveBehaviors
+from roboarc.engine.rules import Inhibit, React, Rule, RuleSet, TickTest
+from roboarc.engine.targets import EPSILON, Surroundings
+from roboarc.senses.checks import Declared
+
+BODY_SENSE_CLEARS_S = 1.0
+"""A face or a word is absent between two reports, so only a longer absence clears a condition."""
+
+
+class Runs(Protocol):
+    """What rules need to know of the host's runs."""
+
+    def running(self) -> Set[str]:
+        """Return the ids of the workflows that have a run."""
+
+    def cancellable(self) -> Set[str]:
+        """Return the ids of the workflows that have a run which has not been cancelled yet."""
+
+    def only_stops(self, workflow: Workflow) -> bool:
+        """Whether all that the workflow can do is stop the robot."""
+
+
+class NoRuns:
+    """The runs of an engine that is stepped without a host."""
+
+    def running(self) -> Set[str]:
+        return frozenset()
+
+    cancellable = running
+
+    def only_stops(self, workflow: Workflow) -> bool:
+        return False
+
+
+class _Timers:
+    """What one rule remembers."""
+
+    def __init__(self, rule: Rule, senses: Declared) -> None:
+        self._rule = rule
+        self._test = TickTest(
+            rule.when.test(), senses[rule.when.field], moves=isinstance(rule, React)
+        )
+        self._of_body = isinstance(senses[rule.when.field], BodySense)
+        self._fired_at: float | None = None
+        self._false_since = math.inf
+        self._armed = True
+        self.reported: SuppressReason | None = None
+
+    def matches(self, surroundings: Surroundings) -> bool:
+        name = self._rule.when.field
+        value = surroundings.value(name)
+        holds = self._test.holds(value, surroundings.changes.get(name, ()), surroundings.now)
+        if holds or (value is None and not self._of_body):
+            self._false_since = math.inf
+            # Unknown is not false: it inhibits, starts nothing, and clears no condition.
+            return holds or isinstance(self._rule, Inhibit)
+        self.reported = None
+        self._false_since = min(self._false_since, surroundings.now)
+        if not self._armed:
+            self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
+        return False
+
+    def has_cleared(self, now: float) -> bool:
+        """Whether the condition has been known to be false for long enough."""
+        if self._rule.when.op == "absent_for":  # A new timer that has yet to run out shows nothing.
+            return self._test.saw_presence
+        return now - self._false_since >= (BODY_SENSE_CLEARS_S - EPSILON if self._of_body else 0)
+
+    def holding_off(self, now: float) -> SuppressReason | None:
+        if not self._armed:
+            return "rearming"
+        if self._fired_at is not None and now - self._fired_at < self._rule.cooldown_s - EPSILON:
+            return "cooldown"
+        return None
+
+    def fire(self, now: float) -> None:
+        self._fired_at, self._armed, self.reported = now, not self._rule.hysteresis, None
+
+
+class RuleFiring:
+    def __init__(
+        self,
+        rules: RuleSet,
+        active: ActiveBehaviors,
+        surroundings: Surroundings,
+        notes: TickNotes,
+        waiting: set[str],
+    ) -> None:
+        """`waiting` has the ids of the rules that wait for their condition to clear."""
+        self.rules = rules
+        self._waiting = waiting
+        self.disabled: Set[str] = frozenset()
+        """The behaviors that an inhibit rule which matches right now lists."""
+        self._inhibits = [
+            (r, _Timers(r, rules.senses)) for r in rules.rules if isinstance(r, Inhibit)
+        ]
+        self._reacts = [(r, _Timers(r, rules.senses)) for r in rules.rules if isinstance(r, React)]
+        self._active = active
+        self._surroundings = surroundings
+        self._notes = notes
+
+    def wait_to_clear(self, name: str) -> None:
+        """Keep the rules that start this workflow or behavior from doing so again at once."""
+        starters = (rule for rule, _ in self._reacts if self.rules.started_by(rule) == name)
+        self._waiting.update(rule.id for rule in starters)
+
+    def fire(
+        self, inhibited: Set[str], runs: Runs, stopped: bool, standstill: bool
+    ) -> Iterator[Rule]:
+        """Yield each rule that fires. The caller acts on it before the next one is tested.
+
+        `inhibited` has behaviors' names. In a `standstill`, only a stop workflow is started.
+        """
+        surroundings = self._surroundings
+        disabled: set[str] = set()
+        barred_workflows: set[str] = set()
+        self.disabled = disabled
+        for inhibit, timers in self._inhibits:
+            if timers.matches(surroundings):
+                disabled.update(inhibit.disable)
+                barred_workflows.update(inhibit.cancel)
+                reason = timers.holding_off(surroundings.now)
+                if reason and self._has_work(inhibit, runs):  # No timer holds back a stop.
+                    reason = None
+                if self._decide(inhibit, timers, reason):
+                    yield inhibit
+
+        running = runs.running()
+        for react, timers in self._reacts:
+            if not timers.matches(surroundings):
+                if react.id in self._waiting and timers.has_cleared(surroundings.now):
+                    self._waiting.remove(react.id)
+                continue
+            name = self.rules.started_by(react)
+            if react.run:
+                barred = standstill or name in disabled or name in inhibited
+                active = self._active.is_playing(name)
+            else:
+                is_still = standstill and not runs.only_stops(self.rules.workflows[react.id])
+                barred = is_still or name in barred_workflows
+                active = name in running
+            if barred or stopped:
+                reason = "inhibited"
+            elif react.id in self._waiting:
+                reason = "rearming"
+            else:
+                reason = timers.holding_off(surroundings.now)
+            if self._decide(react, timers, reason or ("already-active" if active else None)):
+                running = running if react.run else {*running, name}
+                yield react
+
+    def _has_work(self, rule: Inhibit, runs: Runs) -> bool:
+        """Whether something that the rule names is under way."""
+        playing = (entry.name for entry in self._active.playing if not entry.holder)
+        return any(name in rule.disable for name in playing) or bool(
+            rule.cancel and not runs.cancellable().isdisjoint(rule.cancel)
+        )
+
+    def _decide(self, rule: Rule, timers: _Timers, reason: SuppressReason | None) -> bool:
+        if reason is None:
+            timers.fire(self._surroundings.now)
+            self._report(rule, "fire", "fired")
+        elif reason != timers.reported:
+            timers.reported = reason
+            self._report(rule, "suppress", reason)
+        return reason is None
+
+    def _report(self, rule: Rule, action: Literal["fire", "suppress"], reason: str) -> None:
+        notes, fired = self._notes, action == "fire"
+        block = RuleBlock(
+            notes.ts,
+            notes.tick,
+            action,
+            rule.id,
+            "react" if isinstance(rule, React) else "inhibit",
+            rule.when.field,
+            rule.when.op,
+            reason,
+            self.rules.started_by(rule) if fired and isinstance(rule, React) else None,
+            tuple(sorted(set(rule.disable))) if fired and isinstance(rule, Inhibit) else (),
+        )
+        notes.blocks.append(block)

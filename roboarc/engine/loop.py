@@ -1,0 +1,330 @@
+"""The task that ticks the stepper: it gathers each step's inputs and carries out its outputs."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+import trio
+
+from roboarc.arbiter import Arbiter
+from roboarc.contracts.behavior import (
+    Answer,
+    Command,
+    DeclareGoal,
+    EngineState,
+    Goal,
+    Goto,
+    RulesSummary,
+)
+from roboarc.contracts.senses import SenseReport
+from roboarc.contracts.workflow import Workflow
+from roboarc.engine.firing import Runs
+from roboarc.engine.options import EngineOptions
+from roboarc.engine.perception import given_fields
+from roboarc.engine.reporter import Reporter
+from roboarc.engine.rest import BodyRest
+from roboarc.engine.rule_files import futile_rules
+from roboarc.engine.rules import Inhibit, React, Rule
+from roboarc.engine.speech import Speaker
+from roboarc.engine.step import Inputs, StepMotion, Stepper
+from roboarc.engine.targets import Params, Surroundings
+from roboarc.engine.ticker import Ticker
+from roboarc.errors import RoboArcError
+from roboarc.event_log import EventLog
+from roboarc.robot.profile import Body, BodyLimits, Reading
+from roboarc.senses.board import SenseBoard
+from roboarc.support.clock import is_virtual, unix_time
+
+MAX_WAITING = 256
+"""How many commands one tick takes. More are refused."""
+LONGEST_SETTLE_S = 4.0
+
+_Found = TypeVar("_Found")
+
+
+class Workflows(Runs, Protocol):
+    """What rules need of the other half of the host."""
+
+    def start(self, rule: React, workflow: Workflow, surroundings: Surroundings) -> None: ...
+    def cancel(self, rule: Inhibit) -> None: ...
+
+
+@dataclass(eq=False)
+class _Waiter(Generic[_Found]):
+    test: Callable[[], _Found | None]
+    woken: trio.Event = field(default_factory=trio.Event)
+    found: _Found | None = None
+
+    def check(self) -> None:
+        if not self.found:
+            self.found = self.test()
+        if self.found:
+            self.woken.set()
+
+
+class Engine:
+    """Use it from the Trio thread only."""
+
+    def __init__(
+        self,
+        body: Body,
+        senses: SenseBoard,
+        log: EventLog,
+        arbiter: Arbiter,
+        speaker: Speaker,
+        options: EngineOptions,
+    ) -> None:
+        self._body = body
+        self._senses = senses
+        self._log = log
+        self._arbiter = arbiter
+        self._speaker = speaker
+        self._options = options
+        self._recording = options.senses
+        self._ticker = Ticker(options.hz)
+        self.stepper = Stepper(
+            body.limits,
+            self._ticker.period,
+            options.rules.rules if options.rules else None,
+            options.energy if options.alive else None,
+            arbiter.standstill.waiting_rules,
+        )
+        self._reporter = Reporter(log, self.stepper, options.rules, self._ticker)
+        self.blocks = self._reporter.blocks
+        self.utterances = speaker.utterances
+        self.finished = trio.Event()
+        """Set at `max_ticks` or `max_seconds`."""
+        self.ticks = 0
+        """How many there were before it finished."""
+        self._commands: list[tuple[str, Command]] = []
+        self._command_numbers = itertools.count(1)
+        self._answers: dict[str, Answer] = {}
+        self._waiters: list[_Waiter[Any]] = []
+        self._stops_seen = arbiter.stops
+        self._rest = BodyRest(body.limits, arbiter.unsettled)
+        self._revocable: tuple[Goal | None, Callable[[], bool]] | None = None
+        self._reloading = trio.Lock()
+        self._has_stopped = False
+        self._is_replay = is_virtual() and (options.max_ticks, options.max_seconds) != (None, None)
+        self._warn_of_rules()
+
+    def state(self) -> EngineState:
+        return self._reporter.state()
+
+    def report(self, senses: SenseReport) -> None:
+        """Take readings of the body's senses from outside."""
+        self._senses.report(given_fields(senses))
+
+    @property
+    def limits(self) -> BodyLimits:
+        return self.stepper.limits
+
+    @property
+    def now(self) -> float:
+        """The time of the latest tick, in seconds since the first."""
+        return self._ticker.now
+
+    @property
+    def reading(self) -> Reading | None:
+        """What the body measured for the latest tick, or None if its link was down."""
+        return self.stepper.inputs.reading
+
+    def play(
+        self, run_id: str, node_id: str, name: str, params: Params, duration: float | None
+    ) -> StepMotion:
+        """Play a behavior for a workflow step, and end at neutral. A refusal raises."""
+        holder = self._holder_label(run_id, node_id)
+        return StepMotion.of_behavior(self.stepper, holder, node_id, name, params, duration)
+
+    def goto(self, run_id: str, node_id: str, goto: Goto) -> StepMotion:
+        """Move to a pose for a workflow step. A refusal raises."""
+        return StepMotion.of_goto(self.stepper, self._holder_label(run_id, node_id), node_id, goto)
+
+    def warn_if_never_sensed(self, field: str, node_id: str) -> None:
+        sources = self.stepper.perception.sources(link_up=True)
+        recorded = self._recording and self._recording.has(field)
+        if not (self._options.takes_posts or recorded or sources[field].available):
+            self._log.notify(
+                f"warning: step {node_id!r} waits on {field!r}, which nothing here reports. Replay "
+                "it with --senses FILE, or run on `roboarc serve` and post it."
+            )
+
+    async def ask(self, command: Command) -> Answer:
+        """Have the next tick carry out `command`, even if the caller does not wait for it."""
+        if len(self._commands) >= MAX_WAITING:
+            raise RoboArcError(
+                f"The engine takes at most {MAX_WAITING} of these a tick. Slow down."
+            )
+        command_id = f"cmd-{next(self._command_numbers)}"
+        self._commands.append((command_id, command))
+        return await self.until(lambda: self._answers[command_id])
+
+    async def declare(self, goal: DeclareGoal, is_revoked: Callable[[], bool]) -> Answer:
+        """Declare a goal for a workflow step. It is dropped as soon as `is_revoked()` is true."""
+        answer = await self.ask(goal)
+        if answer["ok"]:
+            self._revocable = self.stepper.admissions.standing().goal, is_revoked
+        return answer
+
+    async def reload(self) -> RulesSummary:
+        """Read the rules file again. A bad one raises, and leaves the last good rules in force."""
+        rulebook = self._options.rules
+        if rulebook is None:
+            raise RoboArcError("This host was started without --rules, so it has none to reload.")
+        with trio.CancelScope(shield=True):  # Or a client that hangs up could leave it half done.
+            async with self._reloading:
+                try:
+                    await trio.to_thread.run_sync(rulebook.load)
+                except RoboArcError as error:
+                    self._log.notify(f"the last good rules stay in force: {error}")
+                    raise
+                self.stepper.set_rules(rulebook.rules)
+        self._warn_of_rules()
+        return rulebook.summary()
+
+    async def until(self, test: Callable[[], _Found | None]) -> _Found:
+        """The first true result of `test`, which is called as each tick ends and misses none."""
+        waiter = _Waiter(test)
+        if not self._has_stopped:
+            self._waiters.append(waiter)
+            try:
+                await waiter.woken.wait()
+            finally:
+                self._waiters.remove(waiter)
+        if not waiter.found:
+            raise RoboArcError("The behavior engine has stopped.")
+        return waiter.found
+
+    def start(self, nursery: trio.Nursery, workflows: Workflows) -> None:
+        """Do the first tick now, and the others until `nursery` is cancelled."""
+        self._ticker.start()
+        nursery.start_soon(self._keep_ticking, nursery, workflows)
+        self._tick(nursery, workflows)
+        self._arbiter.latched.on_stop.append(lambda _: self._rest.begin(self.reading))
+        if self._arbiter.stopped:
+            self._rest.begin(self.reading)
+
+    async def wind_down(self) -> None:
+        """End every behavior, then ease to neutral unless a stop-all forbids it."""
+        if not self.finished.is_set():
+            await self.until(lambda: True)  # So that a stop-all is carried out, and reported.
+            self._finish()
+        if self._options.settle:
+            self.stepper.go_home()
+            with trio.move_on_after(LONGEST_SETTLE_S):
+                await self.until(self.stepper.is_home)
+
+    async def _keep_ticking(self, voices: trio.Nursery, workflows: Workflows) -> None:
+        try:
+            while True:
+                await (self._ticker.leap() if self._may_leap(workflows) else self._ticker.wait())
+                self._tick(voices, workflows)
+        finally:
+            self._has_stopped = True
+            for waiter in self._waiters:
+                waiter.woken.set()
+            self._body.command(self.stepper.motors.pose, frozenset())
+
+    def _may_leap(self, workflows: Workflows) -> bool:
+        return self._is_replay and not (
+            self._waiters or self.finished.is_set() or workflows.running()
+        )
+
+    def _tick(self, voices: trio.Nursery, workflows: Workflows) -> None:
+        for readings in self._recording.due(self._tick_ends()) if self._recording else ():
+            self._senses.replay(readings)
+        inputs = self._gather(workflows)
+        outputs = self.stepper.step(inputs)
+        self._body.command(outputs.pose, outputs.driven)
+        self._senses.perceive(self.stepper.surroundings.senses)
+        self._rest.note_driven(outputs.driven)
+        if inputs.stopped:
+            self._speaker.hush()
+            if self._rest.look(inputs.reading, inputs.now):
+                self._arbiter.note_change()
+        for rule in outputs.fired:
+            self._act_on(rule, voices, workflows)
+        for notice in outputs.notices:
+            self._log.notify(notice)
+        if not self.finished.is_set():
+            self.ticks += 1
+            self._reporter.report_tick(outputs.blocks)
+            if self._is_last_tick():
+                self._finish()
+        self._answers = outputs.answers
+        for waiter in self._waiters:
+            waiter.check()
+
+    def _gather(self, workflows: Workflows) -> Inputs:
+        ticker, arbiter, channels = self._ticker, self._arbiter, self.stepper.limits.channels
+        inputs = Inputs(
+            now=ticker.now,
+            ts=round(self._stamp(), 6),
+            reading=_if_usable(self._body.read()),
+            sensed=self._senses.take_for_tick(),
+            commands=self._commands,
+            held={
+                channel: self._holder_label(owner.run_id, owner.node_id)
+                for channel in channels
+                if (owner := arbiter.holder(channel))
+            },
+            quarantined=set(filter(arbiter.is_quarantined, channels)),
+            stopped=arbiter.stopped or arbiter.stops != self._stops_seen,
+            standstill=arbiter.standstill.reason,
+            goal_is_revoked=self._goal_is_revoked(),
+            workflows=workflows,
+        )
+        self._commands, self._stops_seen = [], arbiter.stops
+        return inputs
+
+    def _goal_is_revoked(self) -> bool:
+        if self._revocable is None or not self._revocable[1]():
+            return False
+        (goal, _), self._revocable = self._revocable, None
+        return goal is self.stepper.admissions.standing().goal
+
+    def _holder_label(self, run_id: str, node_id: str) -> str:
+        """How a workflow step is named as the owner of a channel."""
+        # A run's id is random, and a replay must be the same each time.
+        return f"{'replay' if self._is_replay else run_id}/{node_id}"
+
+    def _stamp(self) -> float:
+        if self._is_replay and self._recording:  # So that two replays can be compared with diff.
+            return self._recording.began_at + self._ticker.now
+        return unix_time() - self._ticker.since_beat()
+
+    def _act_on(self, rule: Rule, voices: trio.Nursery, workflows: Workflows) -> None:
+        if isinstance(rule, Inhibit):
+            workflows.cancel(rule)
+            return
+        if rule.say:
+            self._speaker.remark(rule.say, f"rule:{rule.id}", voices)
+        if workflow := self.stepper.firing.rules.workflows.get(rule.id):
+            workflows.start(rule, workflow, self.stepper.surroundings)
+
+    def _tick_ends(self) -> float:
+        """A recorded line belongs to the tick that is nearest to it."""
+        return self._ticker.now + self._ticker.period / 2
+
+    def _is_last_tick(self) -> bool:
+        ticks, seconds = self._options.max_ticks, self._options.max_seconds
+        return self.ticks == ticks or (seconds is not None and seconds < self._tick_ends())
+
+    def _finish(self) -> None:
+        # Ticks go on, unreported, for as long as workflows have moves to stop.
+        self._reporter.report_state()
+        self.stepper.retire()
+        self.finished.set()
+
+    def _warn_of_rules(self) -> None:
+        rules = self.stepper.firing.rules
+        unrecorded = self._recording.warnings(rules) if self._recording else ()
+        for warning in (*futile_rules(rules), *unrecorded):
+            self._log.notify(warning)
+
+
+def _if_usable(reading: Reading | None) -> Reading | None:
+    """Setpoints start from the measured pose, so one that is not a number counts as no link."""
+    return reading if reading and math.isfinite(sum(reading.pose.values())) else None

@@ -1,0 +1,66 @@
+"""A steady beat on absolute deadlines of Trio's clock."""
+
+from typing import Any
+
+import trio
+
+from roboarc.support.clock import settle
+
+_LONGEST_LEAPING_S = 1.0
+"""After this much virtual time, the other tasks and the signals get a turn."""
+
+
+class Ticker:
+    """Beats that were missed are counted and skipped. There is never a burst to catch up."""
+
+    def __init__(self, hz: float) -> None:
+        self.hz = hz
+        self.period = 1 / hz
+        self.now = 0.0
+        """The time of the current beat, in seconds since the first."""
+        self.lateness = 0.0
+        """How long after its deadline the wait ended."""
+        self.missed = 0
+        self._beat = 0
+        self._origin = 0.0
+        self._alone_until = 0.0
+
+    def start(self) -> None:
+        self._origin = trio.current_time()
+
+    def since_beat(self) -> float:
+        return trio.current_time() - self._origin - self.now
+
+    async def wait(self) -> None:
+        self._alone_until = 0.0
+        deadline = self._next_deadline()
+        await trio.sleep_until(deadline)
+        self.lateness = trio.current_time() - deadline
+        skipped = int(self.lateness / self.period)
+        self.missed += skipped
+        self._advance(1 + skipped)
+
+    async def leap(self) -> None:
+        """`wait`, in virtual time, without a turn of Trio's loop where no other task is due.
+
+        That turn costs as much as a tick. A task that a tick wakes is served late, so leap only
+        while nothing waits on the engine.
+        """
+        deadline = self._next_deadline()
+        if deadline >= self._alone_until:
+            await settle()
+            quiet_s = trio.lowlevel.current_statistics().seconds_to_next_deadline
+            self._alone_until = trio.current_time() + min(quiet_s, _LONGEST_LEAPING_S)
+        if deadline >= self._alone_until:
+            await self.wait()
+            return
+        clock: Any = trio.lowlevel.current_clock()
+        clock.jump(deadline - clock.current_time())
+        self._advance(1)
+
+    def _next_deadline(self) -> float:
+        return self._origin + (self._beat + 1) * self.period
+
+    def _advance(self, beats: int) -> None:
+        self._beat += beats
+        self.now = self._beat * self.period

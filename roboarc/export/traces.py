@@ -1,0 +1,202 @@
+"""Writes traces: one file, or a folder with one for each run."""
+
+import fcntl
+import os
+import re
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import trio
+
+from roboarc.contracts.events import trace_line
+from roboarc.errors import RoboArcError, StoreError
+from roboarc.event_log import Cursor, Entry
+from roboarc.execution.run import Run
+from roboarc.export.lines import copy_lines
+from roboarc.export.outlet import Outlet
+from roboarc.host import Host
+from roboarc.view.traces import is_being_written
+
+# Writes a JSONL trace as the run goes.
+
+
+def open_trace_file(path: Path) -> int:
+    """Refuses a path that cannot be written. What the file holds is kept until writing begins."""
+    try:
+        # Non-blocking, or opening a named pipe with no reader would wait for ever.
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o666)
+    except OSError as error:
+        raise RoboArcError(f"{path}: cannot write the trace there: {error.strerror}") from None
+
+
+@asynccontextmanager
+async def write_trace(
+    cursor: Cursor, fd: int, *, name: str, notify: Callable[[str], None]
+) -> AsyncIterator[None]:
+    with suppress(OSError):  # A pipe or a device has nothing to truncate.
+        os.ftruncate(fd, 0)
+    async with copy_lines(cursor, Outlet(fd), _line, name=f"the trace {name}", notify=notify):
+        yield
+
+
+def _line(entry: Entry) -> bytes:
+    return trace_line(entry.kind, entry.payload) if entry.kind in ("event", "telemetry") else b""
+
+
+# Writes a folder with one trace per run.
+
+T = TypeVar("T")
+
+STALL_S = 2.0
+EASY_BACKLOG = 16  # Past this, starts wait for the disk.
+MAX_BACKLOG = 200  # A disk that hangs must not keep every run in memory.
+
+
+def prepare_trace_dir(folder: Path) -> None:
+    """Refuse a folder that cannot take traces, before the robot is opened."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise RoboArcError(f"{folder}: cannot write traces there: {cause}") from None
+
+
+@asynccontextmanager
+async def write_traces(host: Host, folder: Path) -> AsyncIterator[None]:
+    async with trio.open_nursery() as nursery:
+        writer = _TraceWriter(folder, nursery, host.log.notify)
+        host.runtime.on_start(lambda run: writer.begin(run, host.journals[run.run_id].cursor()))
+        host.before_start.append(lambda: writer.catch_up(to=EASY_BACKLOG))
+        yield
+        await writer.catch_up(to=0)
+        if writer.backlog:
+            host.log.notify(f"the last traces in {folder} are incomplete: the disk has stalled")
+        nursery.cancel_scope.cancel()
+
+
+class _TraceWriter:
+    def __init__(self, folder: Path, nursery: trio.Nursery, notify: Callable[[str], None]) -> None:
+        self._folder = folder
+        self._nursery = nursery
+        self._notify = notify
+        self._disk = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
+        self._unwritten: set[Run] = set()
+        self._progress = trio.lowlevel.ParkingLot()
+        self._line = trio.Lock()
+        self._stalled = False
+        self._lost = 0
+
+    @property
+    def backlog(self) -> int:
+        """How many runs have ended, and are not yet on disk."""
+        return sum(run.done for run in self._unwritten)
+
+    def begin(self, run: Run, cursor: Cursor) -> None:
+        if self.backlog < MAX_BACKLOG:
+            self._unwritten.add(run)
+            self._nursery.start_soon(self._write, run, cursor)
+        else:
+            self._lose(run, "the disk is not keeping up")
+
+    async def catch_up(self, to: int) -> None:
+        """Waits for a slow disk, but not for one that has stalled: the robot's work goes on."""
+        if self.backlog <= to and not self._line.locked():
+            return
+        async with self._line:
+            while self.backlog > to and not self._stalled:
+                with trio.move_on_after(STALL_S) as waiting:
+                    await self._progress.park()
+                self._stalled = waiting.cancelled_caught
+
+    async def _write(self, run: Run, cursor: Cursor) -> None:
+        try:
+            fd = await self._on_disk(lambda: _create(self._folder / _file_name(run)))
+            try:
+                outlet = Outlet(fd)
+                async for batch in cursor:
+                    lines = (trace_line(entry.kind, entry.payload) for entry in batch.entries)
+                    await outlet.write(b"".join(lines))
+                    self._note_progress()
+            finally:
+                await self._on_disk(lambda: os.close(fd))
+        except OSError as error:
+            self._lose(run, error.strerror or str(error))
+        except StoreError as error:
+            self._lose(run, str(error))
+        else:
+            if self._lost:
+                self._notify(f"traces are written again; {self._lost} are incomplete or missing")
+                self._lost = 0
+        finally:
+            self._unwritten.remove(run)
+            self._note_progress()
+
+    def _note_progress(self) -> None:
+        self._stalled = False
+        self._progress.unpark_all()
+
+    def _lose(self, run: Run, cause: str) -> None:
+        if not self._lost:
+            self._notify(f"cannot write traces in {self._folder}, from {run.run_id} on: {cause}")
+        self._lost += 1
+
+    async def _on_disk(self, action: Callable[[], T]) -> T:
+        done = await trio.to_thread.run_sync(action, abandon_on_cancel=True, limiter=self._disk)
+        self._note_progress()
+        return done
+
+
+def _file_name(run: Run) -> str:
+    """Sorts by start time, and has no colon, which some file systems refuse."""
+    stamp = run.started_at.replace("-", "").replace(":", "")
+    return f"{stamp}-{run.workflow.id}-{run.run_id.removeprefix('run-')[:8]}.jsonl"
+
+
+def _create(path: Path) -> int:
+    path.parent.mkdir(parents=True, exist_ok=True)  # Someone may have cleared the folder away.
+    path.unlink(missing_ok=True)  # It is there if this run has waited through a crash.
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    with suppress(OSError):  # The lock ends with the process, which tells running from interrupted.
+        fcntl.flock(fd, fcntl.LOCK_EX)
+    return fd
+
+
+# Deletes from a trace folder the traces that have been kept for long enough.
+
+SWEEP_EVERY_S = 3600
+# Only what a host has named is deleted: the folder may hold other files, or a renamed keepsake.
+TRACE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-[0-9a-f]{8}\.jsonl")
+
+
+@asynccontextmanager
+async def delete_old_traces(host: Host, folder: Path, keep_days: int) -> AsyncIterator[None]:
+    async def sweep_hourly() -> None:
+        turn = trio.CapacityLimiter(1)
+        while True:
+            try:
+                cutoff = time.time() - keep_days * 86_400
+                await trio.to_thread.run_sync(
+                    _sweep, folder, cutoff, abandon_on_cancel=True, limiter=turn
+                )
+            except OSError as error:
+                host.log.notify(f"old traces in {folder} were not deleted: {error.strerror}")
+            await trio.sleep(SWEEP_EVERY_S)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(sweep_hourly)
+        yield
+        nursery.cancel_scope.cancel()
+
+
+def _sweep(folder: Path, cutoff: float) -> None:
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if TRACE_NAME.fullmatch(path.name) and path.is_file() and path.stat().st_mtime < cutoff:
+                with path.open("rb") as file:
+                    if not is_being_written(file):
+                        path.unlink()

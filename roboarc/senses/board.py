@@ -1,0 +1,427 @@
+"""The one place where a host keeps what is sensed.
+
+A change is told to its listeners on the spot, inside the call that reported it. So a reading that
+lasts one moment counts, and what it cancels waits for no tick.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NoReturn, TypeVar
+
+import trio
+from msgspec import Struct, field
+
+from roboarc.contracts.base import Scalar
+from roboarc.contracts.conditions import Condition
+from roboarc.contracts.senses import (
+    FACE_AIM,
+    MOMENTARY,
+    AnyBodySense,
+    BodySense,
+    OutsideSense,
+    Sense,
+    Senses,
+    SenseState,
+)
+from roboarc.errors import RoboArcError
+from roboarc.senses.intake import (
+    MAX_AGE_S,
+    OF_THE_RECOGNISER,
+    SOURCES,
+    Backlog,
+    Readings,
+    Refusals,
+    Sources,
+    sort_out,
+)
+from roboarc.senses.verdicts import INSTANT_S, as_scalar, is_present, passes
+from roboarc.support.clock import WAKE_CHECK_S, is_virtual, time_slept
+
+_SHORTEST_SLEEP_S = 0.001  # Less is the noise of reading two clocks.
+
+Listener = Callable[[], None]
+Key = TypeVar("Key")
+
+
+class Sensed(Struct, gc=False):
+    """What the board hands to one tick of the engine."""
+
+    of_body: Readings = field(default_factory=dict)
+    """The reported readings of a body's senses, with at most one moment of each kind."""
+    readings: Readings = field(default_factory=dict)
+    changes: Mapping[str, list[Any]] = field(default_factory=dict)
+    """Each value that a lasting sense has taken since the last tick."""
+    live: set[str] = field(default_factory=set)
+    """For the tick to fill in: the senses of the body for which it had a source."""
+
+
+class SenseBoard:
+    """Use it from the Trio thread only, with `keep_time` running.
+
+    Its times are those of `clock`. When the computer has slept, each reading is made that much
+    older. An absence gets no longer, since nothing was looking.
+    """
+
+    def __init__(
+        self, senses: Mapping[str, Sense], clock: Callable[[], float] | None = None
+    ) -> None:
+        self.senses = senses
+        self.rest_sensors: frozenset[str] = frozenset()
+        """Only the profile reports these, since a stop is confirmed by them."""
+        self.on_rest_reading: Listener = lambda: None
+        """Called after each reading of a rest sensor, even one that is the same as the last."""
+        self.glimpse: dict[str, Any] = {}
+        """A momentary reading, while listeners are told of it ahead of its tick."""
+        self.refusals = Refusals()
+        self._clock = clock or trio.current_time
+        self._can_sleep = clock is None and not is_virtual()
+        self._slept = time_slept()
+        self._reported: dict[str, Any] = {}  # Neither withdrawn nor too old.
+        self._perceived: dict[str, Any] = {}  # What the latest tick had, and nobody reported.
+        self._refused: dict[str, str] = {}  # What was wrong with a sense's latest report.
+        self._sources = Sources(self.value)
+        self._tick = Sensed()
+        self._backlog = Backlog()
+        self._of_body = [name for name, sense in senses.items() if isinstance(sense, BodySense)]
+        self._momentary = MOMENTARY & {*self._of_body, *FACE_AIM}
+        self._with_source = [n for n in SOURCES if isinstance(senses.get(n), AnyBodySense)]
+        self._taken_over = {name for name, it in senses.items() if isinstance(it, OutsideSense)}
+        self._reported_at: dict[str, float] = {}
+        self._expires_at: dict[str, float] = {}
+        self._presence: dict[str, bool | None] = dict.fromkeys(senses)  # None is unknown.
+        self._presence_since = dict.fromkeys(senses, self._clock())
+        self._listeners: dict[str, dict[Listener, None]] = defaultdict(dict)
+        self._alarms: dict[Listener, float] = {}
+        self._next_due = math.inf
+        self._timer = trio.CancelScope()
+        self._needs_engine = False
+        self._start_engine: Listener = lambda: None
+
+    # Reporting
+
+    def report(self, readings: Readings) -> None:
+        """Take each good reading. None withdraws one.
+
+        A bad one makes its sense unknown, and raises RoboArcError once the others are taken.
+        """
+        self._report({name: it for name, it in readings.items() if name not in self.rest_sensors})
+        for name in sorted(self.rest_sensors & readings.keys()):
+            raise RoboArcError(
+                f"{name!r} is the robot's own rest sensor, so only it may report it."
+            )
+
+    def _report(self, readings: Readings) -> None:
+        good, bad = sort_out(readings, self.senses, self._backlog.full_kinds())
+        self._take(good, {name: why for name, why in bad.items() if name in self.senses})
+        self._attend(good)
+        if bad:
+            raise self.refusals.error(bad, self.senses, self._clock())
+
+    def report_for_profile(self, readings: Readings) -> None:
+        """`report`, but for the senses that an outside process or a recording has taken over."""
+        self._report({name: it for name, it in readings.items() if name not in self._taken_over})
+        if not self.rest_sensors.isdisjoint(readings):
+            self.on_rest_reading()
+
+    def replay(self, readings: Readings) -> None:
+        """Take a line of a recording, whose readings have been checked and do not age."""
+        readings = {name: it for name, it in readings.items() if name not in self.rest_sensors}
+        self._taken_over.update(name for name in readings if name not in self._of_body)
+        self._take(readings, {}, ageless=True)
+
+    # Reading
+
+    def value(self, name: str) -> Scalar | None:
+        """None while the sense is unknown or absent."""
+        if name in self._refused and name not in self._momentary:
+            return None
+        for layer in (self.glimpse, self._reported, self._perceived):
+            if name in layer:
+                return as_scalar(layer[name])
+        return None
+
+    def reported_since(self, name: str, time: float) -> bool:
+        """Whether the sense has had a reading at or after this time."""
+        return self._reported_at.get(name, -math.inf) >= time
+
+    def tested_value(self, name: str) -> Scalar | None:
+        """`value`, as a condition sees it: there a face lasts from one frame to the next."""
+        value = self.value(name)
+        if value is None and name == "face" and name not in self._refused:
+            return self._sources.face_in_view
+        return value
+
+    def is_known(self, name: str) -> bool:
+        return self._presence[name] is not None
+
+    def why_unknown(self, name: str) -> str:
+        if name in self._refused:
+            return f"its last reading was refused. {self._refused[name].removesuffix('.')}"
+        if name in self._with_source:
+            return SOURCES[name]
+        if name in self._reported_at:
+            return "its last reading is too old, or was withdrawn"
+        return "nothing reports it" if name in self._of_body else "it has never been reported"
+
+    def state(self, name: str) -> SenseState:
+        sense, at, value = self.senses[name], self._reported_at.get(name), self.tested_value(name)
+        age_ms = None if at is None else round((self._clock() - at) * 1000)
+        absent = value is None and self.is_known(name)
+        return SenseState(sense.spec.type, value, age_ms, sense.max_age_ms, absent)
+
+    def readings_of(self, condition: Condition) -> dict[str, Scalar | None]:
+        return {
+            test.field: self.tested_value(test.field) for test in condition.tests() if test.field
+        }
+
+    def verdict(self, test: Condition, since: float = -math.inf) -> bool | None:
+        """Whether a test of a sense passes now, or None if the sense is unknown.
+
+        An absence counts only while the sense is known, and from `since` at the earliest.
+        """
+        passed = self.passes_as_rule(test, since)
+        return passed if self.is_known(str(test.field)) else None
+
+    def passes_as_rule(self, test: Condition, since: float = -math.inf) -> bool:
+        """The same, but a sense that is unknown counts as absent. Let nothing move on this."""
+        name = str(test.field)
+        self._attend((name,))
+        unchanged_s = self.catch_up() - max(self._presence_since[name], since)
+        return passes(test, self.senses[name], self.tested_value(name), unchanged_s)
+
+    # Listening
+
+    @contextmanager
+    def watching(
+        self, condition: Condition, listener: Listener, since: float = -math.inf
+    ) -> Iterator[None]:
+        """Within the block, call `listener` whenever `condition` may have changed."""
+        absences = [test for test in condition.tests() if test.op == "absent_for"]
+
+        def set_alarm() -> None:
+            if absences:
+                self._alarms[tell] = min(self._long_enough_at(test, since) for test in absences)
+                self._wake_by(self._alarms[tell])
+
+        def tell() -> None:
+            set_alarm()
+            listener()
+
+        names = self.readings_of(condition)
+        self._attend(names)
+        set_alarm()
+        try:
+            with self.listening(names, tell):
+                yield
+        finally:
+            self._alarms.pop(tell, None)
+
+    @contextmanager
+    def listening(self, names: Iterable[str], listener: Listener) -> Iterator[None]:
+        """Within the block, call `listener` whenever one of these senses changes."""
+        tables = [self._listeners[name] for name in names]
+        for listeners in tables:
+            listeners[listener] = None
+        try:
+            yield
+        finally:
+            for listeners in tables:
+                del listeners[listener]
+
+    # The engine's side. Only its ticks work out a body's senses.
+
+    @contextmanager
+    def starting_engine(self, start: Listener) -> Iterator[None]:
+        """Within the block, call `start` once: as soon as the engine is needed, or if it was."""
+        if self._needs_engine:
+            start()
+        self._start_engine = start
+        try:
+            yield
+        finally:
+            self._start_engine = lambda: None
+
+    def need_engine(self) -> None:
+        if not self._needs_engine:
+            self._needs_engine = True
+            self._start_engine()
+
+    def take_for_tick(self) -> Sensed:
+        self.catch_up()
+        lasting = {name: self._reported[name] for name in self._of_body if name in self._reported}
+        moments = self._backlog.take_moments()
+        self._tick = Sensed(lasting | moments, self._reported, self._backlog.take_changes())
+        return self._tick
+
+    def perceive(self, senses: Senses) -> None:
+        """Take what the tick has made of the body's senses."""
+        live, changed = self._tick.live, []
+        for name in self._of_body:
+            value = getattr(senses, name) if name in live and name not in self._reported else None
+            if value != self._perceived.get(name) or (value and name in self._momentary):
+                _put(self._perceived, name, value)
+                changed.append(name)
+        if changed or live != self._sources.ticked:
+            self._sources.ticked = live
+            self._tell(changed, self._clock())
+
+    # Time
+
+    def catch_up(self) -> float:
+        """Do what has come due, should the timer's task not have had its turn. Returns the time."""
+        now = self._clock()
+        if self._can_sleep and (slept := time_slept()) > self._slept + _SHORTEST_SLEEP_S:
+            seconds, self._slept = slept - self._slept, slept
+            self._expire(now, self._age_by(seconds))
+        elif now >= self._next_due:
+            self._expire(now, [])
+        return now
+
+    async def keep_time(self) -> NoReturn:
+        while True:
+            with trio.CancelScope(deadline=self._deadline()) as self._timer:
+                await trio.sleep_forever()
+            self.catch_up()
+
+    def _deadline(self) -> float:
+        if self._can_sleep and self._next_due < math.inf:
+            return min(self._next_due, self._clock() + WAKE_CHECK_S)
+        return self._next_due
+
+    def _wake_by(self, time: float) -> None:
+        if time < self._next_due:
+            self._next_due = time
+            self._timer.deadline = self._deadline()
+
+    def _age_by(self, seconds: float) -> list[str]:
+        """Make each reading older. Returns the senses whose values from the last tick are gone."""
+        for times in (self._reported_at, self._expires_at, self._sources.heard_until):
+            for name in times:
+                times[name] -= seconds
+        if seconds <= MAX_AGE_S:
+            return []
+        gone, self._perceived, self._sources.ticked = list(self._perceived), {}, frozenset()
+        return gone
+
+    def _expire(self, now: float, changed: list[str]) -> None:
+        for name in _pop_due(self._expires_at, now):
+            self._reported.pop(name, None)
+            if name in self._of_body:  # Whoever sent a bad reading has gone, and the body may know.
+                self._refused.pop(name, None)
+            changed.append(name)
+        _pop_due(self._sources.heard_until, now)
+        ringing = _pop_due(self._alarms, now)
+        tables = self._expires_at, self._sources.heard_until, self._alarms
+        self._next_due = min((at for times in tables for at in times.values()), default=math.inf)
+        self._timer.deadline = self._deadline()
+        self._tell(changed, now)
+        for listener in ringing:
+            listener()
+
+    def _long_enough_at(self, test: Condition, since: float) -> float:
+        """When an `absent_for` comes to pass, if nothing is reported until then."""
+        name = str(test.field)
+        if self.passes_as_rule(test, since) or self._presence[name]:
+            return math.inf
+        return max(self._presence_since[name], since) + float(test.value or 0)
+
+    # Changing
+
+    def _take(self, readings: Readings, bad: Mapping[str, str], *, ageless: bool = False) -> None:
+        """Listeners are told once all of it is in place, so they never see half of a report."""
+        now = self.catch_up()
+        changed, moments = [], {}
+        for name, value in readings.items():
+            if value is not None:
+                self._reported_at[name] = now
+            if self._refused.pop(name, None) is not None:
+                changed.append(name)
+            if name in self._momentary:
+                if value is not None:
+                    moments[name] = value
+                continue
+            max_age_ms = self.senses[name].max_age_ms
+            if value is None or ageless or max_age_ms is None:
+                self._expires_at.pop(name, None)
+            else:
+                self._expires_at[name] = self._due(now + max_age_ms / 1000)
+            if self._set(name, value):
+                changed.append(name)
+        for name, why in bad.items():
+            self._refused[name] = why
+            self._set(name, None)
+            if name in self._of_body:
+                self._expires_at[name] = self._due(now + MAX_AGE_S)
+            changed.append(name)
+        until = now + MAX_AGE_S + INSTANT_S
+        if self._of_body and self._sources.hear(readings, until, ageless=ageless):
+            self._wake_by(until)
+        self.glimpse.update(moments)
+        self._tell([*changed, *moments], now)
+        if moments:
+            self._backlog.add_moments(moments)
+            for name in moments:
+                self.glimpse.pop(name, None)
+            self._tell(list(moments), now)
+
+    def _due(self, time: float) -> float:
+        """The instant after `time`, at which the timer will wake."""
+        self._wake_by(time + INSTANT_S)
+        return time + INSTANT_S
+
+    def _set(self, name: str, value: Any) -> bool:
+        """Make `value` the reported one. Returns whether that is a change."""
+        if value == self._reported.get(name):
+            return False
+        _put(self._reported, name, value)
+        self._backlog.add_change(name, value)
+        return True
+
+    def _tell(self, names: list[str], now: float) -> None:
+        """Tell the listeners of these senses, and of any whose source has come or gone."""
+        for name in names:
+            if name in self.senses:
+                self._note_presence(name, now)
+        names = names + [name for name in self._with_source if self._note_presence(name, now)]
+        for listener in {each: None for name in names for each in self._listeners[name]}:
+            listener()
+
+    def _note_presence(self, name: str, now: float) -> bool:
+        """Work out whether a sense is present, absent or unknown. Returns whether that is new."""
+        value = self.tested_value(name)
+        presence: bool | None = is_present(self.senses[name], value)
+        if not presence and name in self._with_source:
+            is_live = value is not None or self._sources.is_live(name)
+            if not is_live or not self._refused.keys().isdisjoint(_told_with(name)):
+                presence = None
+        elif value is None:
+            presence = None
+        if presence is self._presence[name]:
+            return False
+        self._presence[name], self._presence_since[name] = presence, now
+        return True
+
+    def _attend(self, names: Iterable[str]) -> None:
+        if not self._needs_engine and any(name in self._of_body for name in names):
+            self.need_engine()
+
+
+def _told_with(name: str) -> tuple[str, ...]:
+    """A bad reading of any of these leaves `name` unknown."""
+    return OF_THE_RECOGNISER if name in OF_THE_RECOGNISER else (name,)
+
+
+def _put(layer: dict[str, Any], name: str, value: Any) -> None:
+    if value is None:
+        layer.pop(name, None)
+    else:
+        layer[name] = value
+
+
+def _pop_due(times: dict[Key, float], now: float) -> list[Key]:
+    due = [key for key, at in times.items() if at <= now]
+    for key in due:
+        del times[key]
+    return due

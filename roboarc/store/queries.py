@@ -1,0 +1,290 @@
+"""Each question that is put to the file, and each change to it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from roboarc.contracts.announcements import Latched, Quarantined, Released, Resumed, StartRefused
+from roboarc.contracts.api import (
+    FailureCount,
+    Intervention,
+    RefusalCount,
+    Report,
+    RunFilter,
+    WorkflowCount,
+)
+from roboarc.contracts.base import encode
+from roboarc.contracts.events import Event, decode_event, format_time
+from roboarc.contracts.results import ErrorInfo
+from roboarc.event_log import Entry
+from roboarc.store.schema import Entries, RunRow, Standing, decode_entries
+
+# Finds the node at which each failure began. Its parents only pass the same error on.
+
+CHILDLESS = ("capability", "fail", "ask")
+REMEMBERED_ERRORS = 256
+
+
+class Failure(NamedTuple):
+    at: str
+    node_id: str
+    code: str
+    reason: str
+    message: str
+
+    @classmethod
+    def of(cls, at: str, node_id: str, error: ErrorInfo) -> "Failure":
+        return cls(at, node_id, error.code, str(error.details.get("reason") or ""), error.message)
+
+
+class _Ending(msgspec.Struct):
+    node_type: str
+    error: ErrorInfo | None
+
+
+class _NodeFinished(msgspec.Struct):
+    type: str
+    node_id: str | None
+    occurred_at: str
+    data: msgspec.Raw
+
+
+class FailureFinder:
+    """Reads one run's entries, in order."""
+
+    def __init__(self) -> None:
+        self._origins: dict[tuple[str, str], str] = {}
+
+    def find(self, entries: list[Entry]) -> Iterator[Failure]:
+        for entry in entries:
+            if entry.kind != "event" or b'"error":{' not in entry.payload:
+                continue
+            event = msgspec.json.decode(entry.payload, type=_NodeFinished)
+            if event.type != "node.finished" or event.node_id is None:
+                continue
+            ending = msgspec.json.decode(event.data, type=_Ending)
+            if ending.error and self._began_at(event.node_id, ending.node_type, ending.error):
+                yield Failure.of(event.occurred_at, event.node_id, ending.error)
+
+    def _began_at(self, node_id: str, node_type: str, error: ErrorInfo) -> bool:
+        origin = self._origins.pop((error.code, error.message), node_id)
+        if node_type in CHILDLESS:
+            origin = node_id
+        self._origins[error.code, error.message] = origin
+        if len(self._origins) > REMEMBERED_ERRORS:
+            del self._origins[next(iter(self._origins))]
+        return origin == node_id
+
+
+# Each question that is put to the file.
+
+MAX_NUMBER = 2**63 - 1  # SQLite takes none larger.
+LISTED_INTERVENTIONS = 100
+INTERVENTIONS: dict[str, type[Latched | Resumed | Quarantined | Released]] = {
+    each.kind: each for each in (Latched, Resumed, Quarantined, Released)
+}
+
+
+def run_by_id(db: Connection, run_id: str) -> RunRow | None:
+    return next(_runs(db, "run_id = ?", run_id), None)
+
+
+def run_by_key(db: Connection, key: str) -> RunRow | None:
+    return next(_runs(db, "key = ?", key), None)
+
+
+def unfinished_runs(db: Connection) -> list[RunRow]:
+    return sorted(_runs(db, "finished_at IS NULL"))
+
+
+def list_runs(db: Connection, which: RunFilter) -> Iterator[RunRow]:
+    """Newest first, read as they are needed."""
+    where = "number < ? AND started_at >= ?"
+    if which.states:
+        where += f" AND state IN ({', '.join('?' * len(which.states))})"
+    values = (min(which.before or MAX_NUMBER, MAX_NUMBER), which.since, *which.states)
+    return _runs(db, f"{where} ORDER BY number DESC", *values)
+
+
+def last_number(db: Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0])
+
+
+def end_of_entries(db: Connection, run: int) -> tuple[int, int]:
+    """How many entries the run has had, and how many of those were events."""
+    newest = "SELECT position, last_seq, batch FROM entries WHERE run = ? ORDER BY position DESC"
+    for position, last_seq, batch in db.execute(f"{newest} LIMIT 1", [run]).fetchall():
+        return position + len(decode_entries(batch)), last_seq
+    return 0, 0
+
+
+def last_event(db: Connection, run: int) -> Event:
+    batches = db.execute("SELECT batch FROM entries WHERE run = ? ORDER BY position DESC", [run])
+    entries = (entry for (batch,) in batches for entry in reversed(decode_entries(batch)))
+    return decode_event(next((payload for kind, payload in entries if kind == "event"), b""))
+
+
+def next_entries(db: Connection, run: int, position: int, after_seq: int) -> tuple[Entries, int]:
+    """A batch from `position` on that reaches past `after_seq`, and the position after it.
+
+    It starts after the event `after_seq`. With nothing left, the position stays as it was.
+    """
+    found = db.execute(
+        "SELECT position, last_seq, batch FROM entries WHERE run = :run AND last_seq >= :seq"
+        " AND position >= (SELECT coalesce(max(position), 0) FROM entries"
+        " WHERE run = :run AND position <= :position) ORDER BY position LIMIT 2",
+        {"run": run, "position": position, "seq": min(after_seq, MAX_NUMBER)},
+    ).fetchall()
+    for start, last_seq, batch in found:
+        entries = decode_entries(batch)
+        if start + len(entries) > position:
+            events = [index for index, (kind, _) in enumerate(entries) if kind == "event"]
+            seen = len(events) - (last_seq - after_seq)
+            first = max(events[seen - 1] + 1 if seen > 0 else 0, position - start)
+            return entries[first:], start + len(entries)
+    return [], position
+
+
+def all_entries(db: Connection, run: int) -> Entries:
+    batches = db.execute("SELECT batch FROM entries WHERE run = ? ORDER BY position", [run])
+    return [entry for (batch,) in batches for entry in decode_entries(batch)]
+
+
+def report(db: Connection, since: str) -> Report:
+    with db:
+        db.execute("BEGIN")  # So that its parts agree, beside a host that writes.
+        return Report(
+            since=since or None,
+            workflows=_outcomes(db, since),
+            failures=_failures(db, since),
+            refused=_refusals(db, since),
+            interventions=_interventions(db, since),
+        )
+
+
+def _runs(db: Connection, where: str, *values: object) -> Iterator[RunRow]:
+    return map(RunRow._make, db.execute(f"SELECT * FROM runs WHERE {where}", values))
+
+
+def _outcomes(db: Connection, since: str) -> list[WorkflowCount]:
+    rows = db.execute(
+        "SELECT workflow_id, state, count(*) FROM runs WHERE started_at >= ?"
+        " GROUP BY 1, 2 ORDER BY 1, 2",
+        [since],
+    )
+    return [
+        WorkflowCount(workflow_id, {state: count for _, state, count in counts})
+        for workflow_id, counts in groupby(rows, key=lambda row: row[0])
+    ]
+
+
+# Beside max(), SQLite takes a bare column from the row that has the maximum.
+
+
+def _failures(db: Connection, since: str) -> list[FailureCount]:
+    rows = db.execute(
+        "SELECT workflow_id, node_id, code, reason, count(*), sum(handled), max(at), message"
+        " FROM failures WHERE at >= ? GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2, 3, 4",
+        [since],
+    )
+    return [FailureCount(*row) for row in rows]
+
+
+def _refusals(db: Connection, since: str) -> list[RefusalCount]:
+    rows = db.execute(
+        "SELECT json_extract(json, '$.workflow_id'), json_extract(json, '$.code'), count(*),"
+        " max(at), json_extract(json, '$.message') FROM"
+        " (SELECT at, CAST(value AS TEXT) AS json FROM announcements WHERE at >= ? AND kind = ?)"
+        " GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+        (since, StartRefused.kind),
+    )
+    return [RefusalCount(*row) for row in rows]
+
+
+def _interventions(db: Connection, since: str) -> list[Intervention]:
+    rows = db.execute(
+        "SELECT kind, value FROM announcements WHERE at >= ? AND kind IN (?, ?, ?, ?)"
+        " ORDER BY at DESC, rowid DESC LIMIT ?",
+        (since, *INTERVENTIONS, LISTED_INTERVENTIONS),
+    )
+    newest_first = [msgspec.json.decode(value, type=INTERVENTIONS[kind]) for kind, value in rows]
+    return [
+        Intervention(format_time(each.ts), each.kind, getattr(each, "by", ""), str(each))
+        for each in reversed(newest_first)
+    ]
+
+
+# Each change to the file. The caller makes one transaction of them.
+
+PRUNED_ROWS = 100  # In one transaction, for which a step may have to wait.
+
+
+class _Stamped(msgspec.Struct):
+    ts: float
+
+
+def put_standing(db: Connection, standing: Standing) -> None:
+    db.execute("UPDATE standing SET value = ?", [encode(standing)])
+
+
+def put_run(db: Connection, row: RunRow) -> None:
+    db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def add_entries(
+    db: Connection, run: int, position: int, last_seq: int, at: str, entries: list[Entry]
+) -> None:
+    """`position` counts the run's entries before these."""
+    batch = encode([(entry.kind, msgspec.Raw(entry.payload)) for entry in entries])
+    db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", (run, position, last_seq, at, batch))
+
+
+def add_failures(db: Connection, row: RunRow, failures: Iterable[Failure]) -> None:
+    """Each counts as handled, until it turns out to have ended the run."""
+    for at, *rest in failures:
+        values = (row.number, at, row.workflow_id, *rest)
+        db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, TRUE)", values)
+
+
+def blame(db: Connection, row: RunRow, error: ErrorInfo) -> None:
+    """Mark the failure that ended this run, and add it if no node reported it."""
+    marking = """
+        UPDATE failures SET handled = FALSE WHERE rowid =
+            (SELECT max(rowid) FROM failures WHERE run = ? AND code = ? AND message = ?)
+    """
+    which = (row.number, error.code, error.message)
+    if not db.execute(marking, which).rowcount:
+        node_id = str(error.details.get("node_id") or "")
+        add_failures(db, row, [Failure.of(row.finished_at or "", node_id, error)])
+        db.execute(marking, which)
+
+
+def add_announcement(db: Connection, kind: str, payload: bytes) -> None:
+    at = format_time(msgspec.json.decode(payload, type=_Stamped).ts)
+    db.execute("INSERT INTO announcements VALUES (?, ?, ?)", (at, kind, payload))
+
+
+def prune(db: Connection, cutoff: str) -> bool:
+    """Delete some of what is older than `cutoff`. True if there may be more."""
+    budget = PRUNED_ROWS
+
+    def delete(table: str, where: str, *values: object) -> None:
+        nonlocal budget
+        rows = f"SELECT rowid FROM {table} WHERE {where} LIMIT {budget}"
+        budget -= db.execute(f"DELETE FROM {table} WHERE rowid IN ({rows})", values).rowcount
+
+    ended = db.execute("SELECT number FROM runs WHERE finished_at < ? LIMIT ?", (cutoff, budget))
+    for (number,) in ended.fetchall():
+        delete("entries", "run = ?", number)
+        delete("failures", "run = ?", number)
+        delete("runs", "number = ?", number)  # Only if the budget has lasted until here.
+    # A run that goes on for months loses its oldest events, but never its `run.started`.
+    active = "SELECT number FROM runs WHERE finished_at IS NULL AND begun AND started_at < ?"
+    for (number,) in db.execute(active, [cutoff]).fetchall():
+        delete("entries", "run = ? AND position > 0 AND at < ?", number, cutoff)
+        delete("failures", "run = ? AND at < ?", number, cutoff)
+    delete("announcements", "at < ?", cutoff)
+    return budget == 0

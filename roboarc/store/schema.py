@@ -1,0 +1,255 @@
+"""What a store holds. These types are part of its format."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple, TypeVar
+
+import msgspec
+import trio
+from msgspec import Struct
+
+from roboarc.contracts import tolerant
+from roboarc.contracts.announcements import Latched
+from roboarc.contracts.api import RunSummary
+from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.status import Owner, Quarantine
+from roboarc.errors import StoreError
+from roboarc.store.options import DEFAULT_KEEP_DAYS
+from roboarc.support.clock import is_virtual
+
+
+class Moving(Struct, frozen=True):
+    """A node that may move these resources without asking the disk again."""
+
+    owner: Owner
+    resources: tuple[str, ...]
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """What the next host must know. It is replaced whole, so it is never half true."""
+
+    in_use: bool = False  # Still true after an unclean end.
+    latches: list[Latched] = []
+    quarantines: dict[str, list[Quarantine]] = {}
+    moving: list[Moving] = []
+    vouched: dict[str, str] = {}  # Who released each resource that was not seen at rest since.
+    standstill: str | None = None
+    waiting_rules: list[str] = []
+    keep_days: int = DEFAULT_KEEP_DAYS
+    created: float = 0
+
+
+class RunRow(NamedTuple):
+    """A row of the table `runs`."""
+
+    number: int
+    run_id: str
+    workflow_id: str
+    profile_id: str
+    state: str
+    begun: bool  # Whether any step of it may have been called.
+    started_at: str
+    finished_at: str | None = None
+    error: bytes | None = None
+    key: str | None = None
+    request: str | None = None  # A digest of the request that came with the key.
+
+    def summary(self) -> RunSummary:
+        error = tolerant.decode(self.error, ErrorInfo) if self.error else None
+        state = State(self.state)
+        return RunSummary(
+            self.run_id, self.workflow_id, state, self.started_at, self.finished_at, error
+        )
+
+
+Entries = list[tuple[str, msgspec.Raw]]
+"""A stretch of a run's log: the kind and the payload of each entry."""
+
+decode_entries = msgspec.json.Decoder(Entries).decode
+
+# The file's format, and the checks that a file must pass before anything is written to it.
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"RArc")
+CHECKED_WHOLE_BYTES = 8 * 2**20  # Reading all of a larger store would hold up the start.
+
+# Times are stamps as in events, which sort as text. `error`, `value` and `batch` are JSON.
+SCHEMA = """
+CREATE TABLE standing (value BLOB NOT NULL);
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY,
+    run_id TEXT NOT NULL UNIQUE,
+    workflow_id TEXT NOT NULL,
+    profile_id TEXT NOT NULL,
+    state TEXT NOT NULL,
+    begun INTEGER NOT NULL,
+    started_at TEXT NOT NULL,
+    finished_at TEXT,
+    error BLOB,
+    key TEXT,
+    request TEXT
+);
+CREATE INDEX runs_by_end ON runs (finished_at);
+CREATE INDEX runs_by_workflow ON runs (workflow_id, state, started_at);
+CREATE INDEX runs_by_key ON runs (key) WHERE key IS NOT NULL;
+CREATE TABLE entries (
+    run INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL,
+    at TEXT NOT NULL,
+    batch BLOB NOT NULL,
+    PRIMARY KEY (run, position)
+);
+CREATE TABLE failures (
+    run INTEGER NOT NULL,
+    at TEXT NOT NULL,
+    workflow_id TEXT NOT NULL,
+    node_id TEXT NOT NULL,
+    code TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    message TEXT NOT NULL,
+    handled INTEGER NOT NULL
+);
+CREATE INDEX failures_by_run ON failures (run, at);
+CREATE TABLE announcements (at TEXT NOT NULL, kind TEXT NOT NULL, value BLOB NOT NULL);
+CREATE INDEX announcements_by_time ON announcements (at)
+"""
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns what SQLite raises into an error that names the file."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:  # A table or a column is missing.
+            raise _damaged(path, error) from None
+        raise StoreError(f"{path}: cannot use the store: {error}") from None
+    except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeError) as error:
+        raise _damaged(path, error) from None
+
+
+def open_to_read(path: Path) -> sqlite3.Connection:
+    """Changes nothing in the file, and works beside a running host."""
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises without permission.
+        raise StoreError(f"{path}: there is no such store")
+    db = _connect(path, "ro")
+    try:
+        _check_format(db, path)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def open_to_write(path: Path) -> sqlite3.Connection:
+    """For whoever holds the lock. A file that is refused has only been read."""
+    if os.path.lexists(path) and not path.is_file():
+        raise StoreError(f"{path}: cannot keep a store there: it is not a file")
+    is_new = not path.exists() or _check(path)
+    db = _connect(path, "rwc")
+    try:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")  # A commit outlives a power cut.
+        db.execute("PRAGMA fullfsync = ON")  # On macOS too.
+        if is_new:
+            db.executescript(
+                f"BEGIN; {SCHEMA}; INSERT INTO standing VALUES (CAST('{{}}' AS BLOB));"
+                f" PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT"
+            )
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def read_standing(db: sqlite3.Connection) -> Standing:
+    row = db.execute("SELECT value FROM standing").fetchone()
+    return msgspec.json.decode(row[0] if row else b"", type=Standing)
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    # Trio's threads take turns with a connection.
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, check_same_thread=False)
+
+
+def _check(path: Path) -> bool:
+    """True if the file is empty, as it is when a host was killed while making it."""
+    with closing(_connect(path, "ro")) as db:
+        has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
+        if not has_tables and not _pragma(db, "application_id") and path.stat().st_size != 1:
+            return True  # SQLite takes any file of one byte for an empty one.
+        _check_format(db, path)
+        read_standing(db)
+        if path.stat().st_size <= CHECKED_WHOLE_BYTES:
+            (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+            if finding != "ok":
+                raise _damaged(path, finding.splitlines()[-1])
+    return False
+
+
+def _check_format(db: sqlite3.Connection, path: Path) -> None:
+    if _pragma(db, "application_id") != APPLICATION_ID:
+        raise StoreError(f"{path} is not a RoboArc store. Name another file.")
+    if (version := _pragma(db, "user_version")) > FORMAT:
+        raise StoreError(
+            f"{path} was written by a newer RoboArc: its format is {version}, and this one reads"
+            f" up to {FORMAT}. Upgrade RoboArc, or name another file."
+        )
+
+
+def _pragma(db: sqlite3.Connection, name: str) -> int:
+    return int(db.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _damaged(path: Path, cause: object) -> StoreError:
+    return StoreError(
+        f"{path} is damaged, or is not a store ({cause}). It cannot say what may be moving:"
+        " look at the robot, then move the file away or restore a copy."
+    )
+
+
+# One connection to a store, used off the Trio thread by one caller at a time.
+
+T = TypeVar("T")
+
+CLOSE_S = 2.0
+
+
+class Disk(trio.abc.AsyncResource):
+    def __init__(self, path: Path, connect: Callable[[Path], Connection]) -> None:
+        self.path = path
+        self._connect = connect
+        self._db: Connection | None = None
+        self._closed = False
+        self._turn = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
+
+    async def call(self, action: Callable[[Connection], T]) -> T:
+        """As one transaction. Raises `StoreError`. Cancelling abandons a disk that has stalled."""
+
+        def transact() -> T:
+            with explained(self.path):
+                if self._closed:  # A long run's events can be read after its host has closed.
+                    with closing(self._connect(self.path)) as db:
+                        return action(db)
+                self._db = self._db or self._connect(self.path)
+                with self._db:
+                    return action(self._db)
+
+        return await self._in_turn(transact)
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._db:
+            with trio.move_on_after(CLOSE_S, shield=True):
+                await self._in_turn(self._db.close)
+
+    async def _in_turn(self, action: Callable[[], T]) -> T:
+        if is_virtual():  # The clock would jump past a thread.
+            return action()
+        return await trio.to_thread.run_sync(action, abandon_on_cancel=True, limiter=self._turn)

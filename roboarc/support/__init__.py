@@ -1,0 +1,1 @@
+"""What all layers share: time, tasks, files and the network."""

@@ -1,0 +1,112 @@
+"""Reads a JSONL trace, and lists a folder of them."""
+
+import codecs
+import fcntl
+import mmap
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from roboarc.contracts import tolerant
+from roboarc.contracts.events import TraceRecord, decode_record
+from roboarc.contracts.results import ErrorInfo
+from roboarc.errors import RoboArcError
+from roboarc.support.files import read_text
+
+# Reads a JSONL trace.
+
+MAX_TRACE_BYTES = 256 * 2**20  # More than the largest run can write.
+
+
+class Trace(NamedTuple):
+    name: str
+    records: list[TraceRecord]
+    cut_short: bool  # A power cut has left half a line at the end.
+
+
+def read_trace(path: Path, check: Callable[[TraceRecord], None] = lambda _: None) -> Trace:
+    """`check` may refuse a record with a ValueError."""
+    lines = read_text(path, MAX_TRACE_BYTES).split("\n")
+    records: list[TraceRecord] = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            check(record := decode_record(line))
+        except (ValueError, RecursionError) as error:
+            if records and number == len(lines) and not isinstance(error, msgspec.ValidationError):
+                return Trace(path.name, records, cut_short=True)
+            raise RoboArcError(
+                f"{path}: line {number} is not a trace record: {error}. "
+                "`roboarc run WORKFLOW --trace FILE` writes a trace."
+            ) from None
+        records.append(record)
+    if not records:
+        raise RoboArcError(f"{path}: the trace is empty")
+    return Trace(path.name, records, cut_short=False)
+
+
+# Lists a folder of traces.
+
+
+class TraceSummary(Struct, kw_only=True):
+    """`state` is the run's, or `interrupted` if the trace has no end, or `unreadable`."""
+
+    path: Path
+    state: str
+    started_at: str = ""
+    workflow_id: str = ""
+    error: ErrorInfo | None = None
+
+
+def list_traces(folder: Path) -> list[TraceSummary]:
+    """Newest first. Reads only the first and the last line of each."""
+    try:
+        paths = [path for path in folder.iterdir() if path.suffix == ".jsonl" and path.is_file()]
+    except OSError as error:
+        raise RoboArcError(f"{folder}: cannot list its traces: {error.strerror}") from None
+    summaries = [_summarize(path) for path in paths]
+    return sorted(summaries, key=lambda summary: (summary.started_at, summary.path), reverse=True)
+
+
+def _summarize(path: Path) -> TraceSummary:
+    try:
+        with path.open("rb") as file:
+            unfinished = "running" if is_being_written(file) else "interrupted"
+            first_line = file.readline()
+            if not first_line:
+                return TraceSummary(path=path, state=unfinished)
+            first = decode_record(first_line.removeprefix(codecs.BOM_UTF8))
+            summary = TraceSummary(
+                path=path,
+                state=unfinished,
+                started_at=first.timestamp,
+                workflow_id=str(first.data["workflow_id"]),
+            )
+            last_line = _last_line(file)
+    except (OSError, ValueError, KeyError, RecursionError):
+        return TraceSummary(path=path, state="unreadable")
+    with suppress(ValueError, KeyError, RecursionError):  # A power cut can tear the last line.
+        last = decode_record(last_line)
+        if last.kind == "run.finished":
+            summary.error = tolerant.convert(last.data["error"], ErrorInfo | None)
+            summary.state = str(last.data["state"])
+    return summary
+
+
+def is_being_written(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _last_line(file: BinaryIO) -> bytes:
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        end = content.rfind(b"}") + 1
+        return content[content.rfind(b"\n", 0, end) + 1 : end]

@@ -1,0 +1,1 @@
+"""Reads a workflow from JSON or YAML, and checks it against a robot before anything moves."""

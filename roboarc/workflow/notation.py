@@ -1,0 +1,122 @@
+"""What JSON and YAML have in common, and the reader of JSON."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+# What the readers of JSON and of YAML have in common.
+
+Keys = tuple[str | int, ...]
+"""The way from the top of a file to one value."""
+
+
+class Unreadable(Exception):
+    """A fault in the text itself, past which nothing can be read."""
+
+    def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
+        self.column = column
+
+
+class Refused:
+    """Left in the data in place of a value that cannot be had, so that reading can go on."""
+
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+
+
+GIVEN_TWICE = Refused("this key is given twice.")
+
+
+@dataclass(slots=True)
+class Spot:
+    """The line of a value, or of its key if it has one, and the spots of the values inside it."""
+
+    line: int
+    inside: dict[str | int, "Spot"] = field(default_factory=dict)
+
+
+def refused_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    if isinstance(value, Refused):
+        yield keys, value.cause
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(inner, Refused | dict | list):
+                yield from refused_in(inner, (*keys, key))
+
+
+def finite(literal: str) -> float | Refused:
+    number = float(literal)
+    return number if math.isfinite(number) else not_finite(literal)
+
+
+def not_finite(literal: str) -> Refused:
+    return Refused(f"{literal[:40]} is not a finite number.")
+
+
+# Reads JSON, and finds its lines only when there is something to say about one.
+
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}\n]|[^\s\[\]{},:"]+')
+
+
+def read_json(text: str | bytes) -> Any:
+    """By the standard parser, for it says where a fault is and lets us see a repeated key."""
+    try:
+        return json.loads(
+            text, object_pairs_hook=_as_object, parse_float=finite, parse_constant=finite
+        )
+    except json.JSONDecodeError as error:
+        raise _explain(error) from None
+    except ValueError as error:
+        raise Unreadable(f"not valid JSON: {error}") from None
+
+
+def spots_in_json(text: str) -> Spot:
+    """`text` is known to be valid."""
+    line = 1
+    top = Spot(line)
+    around = [(top, "[")]
+    named: Spot | None = None  # The spot of a key whose value is yet to come.
+    for token in _TOKEN.findall(text):
+        outer, bracket = around[-1]
+        if token == "\n":
+            line += 1
+        elif token in ("]", "}"):
+            around.pop()
+        elif bracket == "{" and named is None:
+            named = outer.inside[json.loads(token)] = Spot(line)
+        else:
+            spot, named = named or outer.inside.setdefault(len(outer.inside), Spot(line)), None
+            if token in ("[", "{"):
+                around.append((spot, token))
+    return top.inside[0]
+
+
+def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        table[key] = GIVEN_TWICE if key in table else value
+    return table
+
+
+def _explain(error: json.JSONDecodeError) -> Unreadable:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    cause = error.msg
+    if not error.doc.strip():
+        cause = "there is nothing in it"
+    elif not before and not rest.startswith(("/", "#")):
+        cause = "a document starts with '{'. YAML is read only from a file named .yaml or .yml"
+    elif rest.startswith(("//", "/*", "#")):
+        cause = "a comment is not allowed. Remove it, or write the file in YAML"
+    elif "trailing comma" in cause or (before.endswith(",") and rest.startswith(("]", "}"))):
+        cause = "remove this trailing comma"
+        # Python points at the comma from 3.13 on, and at the bracket before that.
+        error = json.JSONDecodeError(cause, error.doc, error.doc.rindex(",", 0, error.pos + 1))
+    elif rest.startswith(("'", "“", "”", "‘")):
+        cause = 'text goes between straight double quotes (")'
+    cause = cause.removesuffix(" at").removesuffix(" starting")
+    return Unreadable(f"not valid JSON: {cause}.", error.lineno, error.colno)

@@ -1,0 +1,150 @@
+"""A document's nodes in their long form, as plain data that is not yet known to be right."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain, count
+from typing import Any, Literal, get_args, get_origin
+
+from roboarc.contracts.workflow import MAX_DEPTH, MAX_NODES, Node, Workflow
+from roboarc.workflow.notation import Keys, Refused
+from roboarc.workflow.shapes import arms_of, describe, fields_of, offer
+from roboarc.workflow.source import Position
+
+Holds = Literal["node", "nodes", "document"]
+
+SHORT_FORMS_SINCE = 3
+NODE_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Node)}
+DO = re.compile(r"([A-Za-z][A-Za-z0-9._-]{0,127})(?:@([1-9][0-9]{0,8}))?")
+DO_FORM = "'do'"
+TOO_DEEP = f"nested too deeply: a workflow is at most {MAX_DEPTH} nodes deep."
+
+
+@dataclass(slots=True)
+class Draft:
+    place: Position
+    depth: int
+    keys: dict[str, Any] = field(default_factory=dict)
+    """With a `Draft` wherever a node was written."""
+    kind: Any = None
+    short_form: str | None = None
+    children: list["Draft"] = field(default_factory=list)
+    complaints: list[tuple[Keys, str]] = field(default_factory=list)
+    id: str = ""
+    """The written one, if that is text, or else one made from the node's place."""
+
+    def complain(self, keys: Keys, value: Any, cause: str) -> None:
+        self.complaints.append((keys, value.cause if isinstance(value, Refused) else cause))
+
+
+class PastALimit(Exception):
+    def __init__(self, draft: Draft, cause: str) -> None:
+        super().__init__(cause)
+        self.draft = draft
+
+
+def outline(root: Any, place: Position, depth: int) -> list[Draft]:
+    """Every node of one document, in the order in which they are written. Raises `PastALimit`."""
+    drafts: list[Draft] = []
+
+    def add(written: Any, place: Position, depth: int) -> Draft:
+        drafts.append(draft := Draft(place, depth))
+        _expand(written, draft)
+        if depth > MAX_DEPTH:
+            raise PastALimit(draft, TOO_DEEP)
+        if len(drafts) > MAX_NODES:
+            raise PastALimit(draft, f"a workflow has at most {MAX_NODES} nodes.")
+        for key, holds in holders_of(draft.kind).items():
+            value = draft.keys.get(key)
+            if holds == "node" and value is not None:
+                draft.keys[key] = add(value, place.inside(key), depth + 1)
+                draft.children.append(draft.keys[key])
+            elif holds == "nodes" and isinstance(value, list):
+                at = place if value is written else place.inside(key)
+                draft.keys[key] = [add(v, at.inside(i), depth + 1) for i, v in enumerate(value)]
+                draft.children += draft.keys[key]
+        return draft
+
+    add(root, place, depth)
+    _name_the_rest(drafts)
+    return drafts
+
+
+@cache
+def holders_of(kind: Any) -> dict[str, Holds]:
+    """The keys under which a node type has other nodes. One of no known type may have any."""
+    if kind is None:
+        return {key: holds for each in NODE_TYPES.values() for key, holds in _holders(each)}
+    return dict(_holders(kind))
+
+
+def _holders(kind: Any) -> Iterator[tuple[str, Holds]]:
+    for key, declared in fields_of(kind).items():
+        arm = next(arms_of(declared.type))
+        if Workflow in arms_of(declared.type):
+            yield key, "document"
+        elif arm in NODE_TYPES.values():
+            yield key, "node"
+        elif get_origin(arm) is list and next(arms_of(get_args(arm)[0])) in NODE_TYPES.values():
+            yield key, "nodes"
+
+
+def _expand(written: Any, draft: Draft) -> None:
+    if isinstance(written, list):
+        draft.keys = {"type": "sequence", "children": written}
+        draft.short_form = "a list in place of a sequence"
+    elif isinstance(written, dict):
+        draft.keys = dict(written)  # An alias may put the same one in several places.
+        if "do" in written:
+            _expand_do(draft)
+    else:
+        is_step = isinstance(written, str) and DO.fullmatch(written)
+        hint = f" For a step, write `do: {written}`." if is_step else ""
+        draft.complain((), written, f"a node belongs here, not {describe(written)}.{hint}")
+        return
+    if isinstance(draft.keys.get("id"), str):
+        draft.id = draft.keys["id"]
+    name = draft.keys.get("type")
+    if isinstance(name, str) and name in NODE_TYPES:
+        draft.kind = NODE_TYPES[name]
+    elif "type" in draft.keys:
+        hint = offer(str(name), list(NODE_TYPES))
+        draft.complain(("type",), name, f"unknown node type {describe(name)}.{hint}")
+    else:
+        draft.complaints.append(((), "a node needs the key 'type', or 'do' for a capability."))
+
+
+def _expand_do(draft: Draft) -> None:
+    do = draft.keys.pop("do")
+    found = DO.fullmatch(do) if isinstance(do, str) else None
+    if found is None:
+        cause = f"must be a capability, as in speech.say or speech.say@2, not {describe(do)}."
+        draft.complain(("do",), do, cause)
+    elif "type" in draft.keys or "capability" in draft.keys:
+        draft.complaints.append(
+            (("do",), "it stands for 'type' and 'capability'. Give it, or them.")
+        )
+    name, version = found.groups("1") if found else ("step", "1")
+    draft.keys = {"type": "capability", **draft.keys}
+    if draft.keys["type"] == "capability":
+        draft.keys["capability"] = {"id": name, "version": int(version)}
+    draft.short_form = DO_FORM
+
+
+def _name_the_rest(drafts: list[Draft]) -> None:
+    """The third node is `retry-3`, or `say-3` if it is `speech.say`; `say-3-2` if that is taken."""
+    taken = {draft.id for draft in drafts}
+    for number, draft in enumerate(drafts, 1):
+        if not draft.id:
+            first = f"{_word_for(draft)}-{number}"
+            names = chain([first], (f"{first}-{again}" for again in count(2)))
+            draft.id = next(name for name in names if name not in taken)
+
+
+def _word_for(draft: Draft) -> str:
+    capability = draft.keys.get("capability")
+    name = capability.get("id") if isinstance(capability, dict) else None
+    if isinstance(name, str) and (found := re.search(r"[A-Za-z]\w{0,40}\Z", name[-128:], re.ASCII)):
+        return found[0]
+    return str(draft.kind.__struct_config__.tag) if draft.kind else "node"

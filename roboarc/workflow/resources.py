@@ -1,0 +1,104 @@
+"""What a workflow can do to a robot: the resources it needs, and whether it only stops."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from roboarc.contracts.manifest import with_defaults
+from roboarc.contracts.reports import Issue
+from roboarc.contracts.text import did_you_mean
+from roboarc.contracts.workflow import (
+    AskNode,
+    EnsureNode,
+    Node,
+    RaceNode,
+    TimeoutNode,
+    Workflow,
+    capability_nodes,
+    children_of,
+)
+from roboarc.robot.profile import Profile
+
+# The resources that a workflow could use.
+
+
+def resources_below(root: Node, profile: Profile) -> list[str]:
+    """All that some step under a valid node could hold, through calls too.
+
+    A bound argument counts for all that it could claim. A stop capability holds nothing.
+    """
+    names: set[str] = set()
+    for node in capability_nodes(root):
+        capability = profile.capability(node.capability)
+        if not capability.stops:
+            args = with_defaults(capability.manifest_for(node.args).inputs, node.args)
+            names.update(capability.resources(args, unknown=node.bind))
+    return sorted(names)
+
+
+def check_holds(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
+    for index, name in enumerate(workflow.holds or ()):
+        offered = sorted({name for each in profile.capabilities for name in each.all_resources})
+        if name not in offered:
+            hint = did_you_mean(name, offered) or f" It has: {', '.join(offered) or 'none'}."
+            message = f"Profile {profile.id!r} has no resource {name!r}.{hint}"
+            yield Issue("unknown_resource", message, path=f"holds[{index}]")
+
+
+# Tells a workflow that can only stop the robot. No latch and no limit refuses one.
+
+
+def only_stops(workflow: Workflow, profile: Profile) -> bool:
+    return only_stops_below(workflow.workflow, profile)
+
+
+def only_stops_below(root: Node, profile: Profile) -> bool:
+    """Whether there are steps under a node, and each of them is a stop capability."""
+    has_one = False
+    for node in capability_nodes(root):
+        capability = profile.find(node.capability)
+        if not (capability and capability.stops):
+            return False
+        has_one = True
+    return has_one
+
+
+# Finds branches that run together and could want the same resource.
+
+
+def check_conflicts(root: Node, claims: Mapping[str, Sequence[str]]) -> list[Issue]:
+    """`claims` gives all that each capability node could hold."""
+    issues: list[Issue] = []
+
+    def holders_below(node: Node) -> dict[str, str]:
+        holders = dict.fromkeys(claims.get(node.id, ()), node.id)
+        for child in children_of(node):
+            for resource, holder in holders_below(child).items():
+                first = holders.setdefault(resource, holder)
+                if first != holder and node.together:
+                    issues.append(_conflict(node, first, holder, resource))
+        return holders
+
+    holders_below(root)
+    return issues
+
+
+def _conflict(parent: Node, first: str, second: str, resource: str) -> Issue:
+    message = (
+        f"Nodes {first!r} and {second!r} could both hold {resource!r}, and {parent.type}"
+        f" {parent.id!r} runs them together. Put them in a sequence."
+    )
+    return Issue("resource_conflict", message, node_id=second, path=f"node:{parent.id}.children")
+
+
+# Which of a workflow's questions could wait for ever.
+
+
+def unbounded_asks(node: Node) -> set[str]:
+    """The ids of the `ask` nodes that no deadline, and no rival in a race, would end."""
+    match node:
+        case AskNode():
+            return set() if node.timeout_ms or "timeout_ms" in node.bind else {node.id}
+        case TimeoutNode() | RaceNode():
+            return set()
+        case EnsureNode():
+            return unbounded_asks(node.child)
+    return set().union(*map(unbounded_asks, children_of(node)))

@@ -1,0 +1,129 @@
+"""One file's data, the way from a value back to its line, and the mistakes found there."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike, fspath
+from typing import Any, NamedTuple
+
+import msgspec
+
+from roboarc.contracts.text import clip, printable, quote
+from roboarc.support.files import is_yaml, read_text
+from roboarc.workflow.notation import Keys, Refused, Spot, Unreadable, read_json, spots_in_json
+
+# One file's data, whatever its notation, and the way from any value back to its line.
+
+
+@dataclass(eq=False)
+class Source:
+    name: str | None
+    """The file, as the user would name it. A request's body has none, and no lines either."""
+    data: Any
+    size: int
+    """Its bytes as compact JSON, with aliases expanded."""
+    has_refused: bool
+    _find_spots: Callable[[], Spot]
+
+    def line_of(self, keys: Keys) -> int | None:
+        """The line of the value at `keys` or, if there is none, of the nearest one around it."""
+        if self.name is None:
+            return None
+        spot = self._spots
+        for key in keys:
+            if key not in spot.inside:
+                break
+            spot = spot.inside[key]
+        return spot.line
+
+    @cached_property
+    def _spots(self) -> Spot:
+        return self._find_spots()
+
+
+def read_source(path: str | PathLike[str]) -> Source:
+    """Raises `RoboArcError` if the file cannot be opened, and `Unreadable` for its syntax."""
+    if not is_yaml(path):
+        return json_source(read_text(path), fspath(path))
+    from roboarc.workflow import yaml_text  # A JSON run starts faster without it.
+
+    data, spots = yaml_text.read_yaml(read_text(path, yaml_text.MAX_YAML_BYTES))
+    return _source(fspath(path), data, lambda: spots)
+
+
+def json_source(text: str | bytes, name: str | None = None) -> Source:
+    return _source(name, read_json(text), lambda: spots_in_json(str(text)))
+
+
+def _source(name: str | None, data: Any, find_spots: Callable[[], Spot]) -> Source:
+    refused: list[Refused] = []
+    try:
+        size = len(msgspec.json.encode(data, enc_hook=refused.append))
+    except UnicodeEncodeError as error:
+        raise Unreadable(f"{quote(error.object)} has an unpaired \\u escape") from None
+    return Source(name, data, size, bool(refused), find_spots)
+
+
+# A mistake as a compiler gives it: `file:line: node, keys: what is wrong and what to do`.
+
+
+@dataclass(frozen=True)
+class Mistake:
+    file: str | None
+    line: int | None
+    about: str
+    message: str
+    column: int | None = None
+    severity: str = "error"
+    keys: Keys = ()
+    # A file that is called twice has its mistakes once.
+    node_id: str | None = field(default=None, compare=False)
+
+    @classmethod
+    def in_text(cls, file: str | None, fault: Unreadable) -> "Mistake":
+        return cls(file, fault.line, "", str(fault), fault.column)
+
+    @property
+    def position(self) -> str:
+        if self.file is not None:
+            return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        return f"line {self.line}, column {self.column}" if self.line else ""
+
+    def __str__(self) -> str:
+        node = "" if self.node_id is None else f"node {quote(self.node_id)}"
+        subject = ", ".join(filter(None, [node, self.about]))
+        return printable(": ".join(filter(None, [self.position, subject, self.message])))
+
+
+class Position(NamedTuple):
+    """Where a node or a document is written."""
+
+    source: Source
+    keys: Keys
+
+    def inside(self, *keys: str | int) -> "Position":
+        return Position(self.source, self.keys + keys)
+
+    def mistake(
+        self, node_id: str | None, keys: Keys, message: str, severity: str = "error"
+    ) -> Mistake:
+        """A mistake at `keys` inside this place."""
+        line = self.source.line_of(self.keys + keys)
+        about = _spell(keys if node_id is not None else self.keys + keys)
+        return Mistake(
+            self.source.name, line, about, message, None, severity, self.keys + keys, node_id
+        )
+
+
+def in_order(mistakes: Iterable[Mistake]) -> list[Mistake]:
+    """Each once, file by file, from the top down."""
+    return sorted(dict.fromkeys(mistakes), key=lambda each: (each.file or "", each.line or 0))
+
+
+def listing(mistakes: Iterable[Mistake]) -> str:
+    return "\n".join(map(str, in_order(mistakes)))
+
+
+def _spell(keys: Keys) -> str:
+    spelt = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+    return clip(spelt.removeprefix("."), 120)

@@ -1,0 +1,87 @@
+"""Follows the values that are known before a run, into each lap and through each call."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from roboarc.contracts.bindings import INPUTS, Values, evaluate
+from roboarc.contracts.conditions import Condition
+from roboarc.contracts.workflow import (
+    CallNode,
+    ForEachNode,
+    IfNode,
+    Node,
+    Workflow,
+    children_of,
+    walk,
+)
+from roboarc.workflow.values import sound_inputs
+
+MAX_FORESEEN = 20_000  # Nodes in later laps. Any beyond are checked only as they start.
+
+Foreseen = Iterator[tuple[Node, dict[str, Any]]]
+
+
+def foresee(workflow: Workflow, inputs: Mapping[str, Any]) -> Foreseen:
+    """Each node, with those of its bindings that are known: once, and again for each later lap."""
+    values = Values({INPUTS: sound_inputs(workflow, inputs)})
+    return _Foresight(heeds_conditions=True).visit(workflow.workflow, values)
+
+
+def foresee_all_branches(node: Node, values: Values) -> Foreseen:
+    """The same from the middle of a run, and as if each `if` took both of its branches."""
+    return _Foresight(heeds_conditions=False).visit(node, values)
+
+
+def is_long_work(workflow: Workflow) -> bool:
+    """Whether it may take long to foresee, however short its text."""
+    return any(isinstance(node, ForEachNode) for node in walk(workflow.workflow))
+
+
+class _Foresight:
+    def __init__(self, *, heeds_conditions: bool) -> None:
+        self._heeds_conditions = heeds_conditions
+        self._visits = 0
+
+    def visit(self, node: Node, values: Values) -> Foreseen:
+        self._visits += 1
+        known = {}
+        for name, binding in node.bind.items():
+            with suppress(LookupError, ValueError):
+                known[name] = evaluate(binding, values.read)
+        yield node, known
+        if children_of(node):
+            for child, its_values in self._below(node, values, known):
+                yield from self.visit(child, its_values)
+
+    def _below(
+        self, node: Node, values: Values, known: dict[str, Any]
+    ) -> Iterator[tuple[Node, Values]]:
+        match node:
+            case ForEachNode() if (items := values.get(node.over)) and isinstance(items, list):
+                for item in items:
+                    yield node.child, values.with_item(node.item, item)
+                    if self._visits > MAX_FORESEEN:
+                        break
+            case CallNode(workflow=Workflow() as called) if node.body:
+                inputs = sound_inputs(called, node.args | known)
+                for name in node.bind.keys() - known.keys():
+                    inputs.pop(name, None)  # Its default will not be used.
+                yield node.body, Values({INPUTS: inputs})
+            case IfNode() if (
+                self._heeds_conditions and (holds := _holds(node.condition, values)) is not None
+            ):
+                for branch in children_of(node):
+                    yield branch, values if (branch is node.then) == holds else Values({})
+            case _:
+                yield from ((child, values) for child in children_of(node))
+
+
+def _holds(condition: Condition, values: Values) -> bool | None:
+    """None if only the run can tell."""
+    if any(values.get(test.ref or "") is None for test in condition.tests()):
+        return None
+    try:
+        return not condition.failing(values.passes)
+    except TypeError:  # The check of references reports it.
+        return None

@@ -1,0 +1,249 @@
+"""Everything that would stop a well-formed workflow from running on a profile."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any
+
+from roboarc.contracts.conditions import Condition
+from roboarc.contracts.manifest import CapabilityRef, Manifest, with_defaults
+from roboarc.contracts.reports import (
+    CompatibilityReport,
+    Issue,
+    NodeCompatibility,
+    ValidationReport,
+)
+from roboarc.contracts.senses import is_momentary
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.contracts.workflow import (
+    CallNode,
+    CapabilityNode,
+    GuardNode,
+    Node,
+    Workflow,
+    capability_nodes,
+    documents,
+    scope,
+)
+from roboarc.robot.profile import Profile
+from roboarc.senses.checks import Declared, futility_of_wait, problems_of
+from roboarc.workflow.references import check_references
+from roboarc.workflow.resources import check_conflicts, check_holds
+from roboarc.workflow.static_values import foresee
+from roboarc.workflow.values import (
+    check_arguments,
+    check_fields,
+    check_inputs,
+    check_values,
+    input_specs,
+    own_fields,
+)
+
+_INPUT_REFERENCE = re.compile(r"\Ainputs\.(\w+)(?:\.\w+)*\Z|\{inputs\.(\w+)(?:\.\w+)*\}")
+
+
+def validate(
+    workflow: Workflow, profile: Profile, settings: Any, inputs: Mapping[str, Any] | None = None
+) -> ValidationReport:
+    """With no `inputs`, the workflow is judged with its defaults, and whatever else it is given."""
+    checker = _NodeChecker(workflow, profile, settings)
+    of_values: dict[Issue, None] = {}  # Each lap may find the same.
+    for node, known in foresee(workflow, inputs or {}):
+        for issue in checker(node, known):
+            of_values[issue] = None
+    of_the_tree = []
+    if workflow.workflow_schema_version > 1:
+        of_the_tree += check_references(workflow, checker.manifests)
+        of_the_tree += check_conflicts(workflow.workflow, checker.claims)
+        of_the_tree += check_holds(workflow, profile)
+    # A binding that is wrong in itself gives a wrong value too: that is one mistake, not two.
+    wrong = {issue.path.replace(".bind.", ".args.") for issue in of_the_tree if issue.path}
+    issues = [
+        *check_inputs(workflow, inputs),
+        *(
+            issue
+            for issue in of_values
+            if issue.code != "invalid_input"
+            or str(issue.path).replace(".bind.", ".args.") not in wrong
+        ),
+        *of_the_tree,
+    ]
+    return ValidationReport(all(issue.severity == "warning" for issue in issues), issues)
+
+
+class _NodeChecker:
+    def __init__(self, workflow: Workflow, profile: Profile, settings: Any) -> None:
+        self.manifests: dict[str, Manifest] = {}
+        self.claims: dict[str, Sequence[str]] = {}
+        self._documents = documents(workflow)
+        self._profile = profile
+        self._senses = profile.all_senses
+        self._settings = settings
+        self._seen: set[str] = set()
+
+    def __call__(self, node: Node, known: dict[str, Any]) -> Iterator[Issue]:
+        """`known` has the bindings that can be refused now, before anything moves."""
+        is_first_lap = node.id not in self._seen
+        self._seen.add(node.id)
+        if not (is_first_lap or known):
+            return
+        if isinstance(node, CapabilityNode):
+            yield from self._check_capability(node, known)
+        elif isinstance(node, CallNode):
+            yield from _check_call(node, known)
+        elif node.bind:
+            yield from check_fields(node.bindable, known, node.id, node.bind)
+        if is_first_lap:
+            yield from check_sense_tests(node, self._senses)
+        if is_first_lap and isinstance(node, (CapabilityNode, CallNode)) and node.args:
+            yield from _references_in_args(node)
+
+    def _check_capability(self, node: CapabilityNode, known: dict[str, Any]) -> Iterator[Issue]:
+        meant_for = written_for(node, self._documents)
+        entry = judge(node.capability, meant_for, self._profile)
+        if entry.status != "compatible":
+            message = explain(entry, meant_for, self._profile)
+            yield Issue(entry.reason, message, node_id=node.id, path=f"node:{node.id}.capability")
+            return
+        capability = self._profile.capability(node.capability)
+        if capability.caveat:
+            path = f"node:{node.id}.capability"
+            yield Issue("capability_caveat", capability.caveat, "warning", node.id, path)
+        manifest = self.manifests[node.id] = capability.manifest_for(node.args)
+        unknown: Set[str] = set()
+        if node.bind:
+            is_version_3 = self._documents[scope(node.id)].workflow_schema_version >= 3
+            if fields := own_fields(node, manifest) if is_version_3 else {}:
+                yield from _check_own_timeout(node)
+                own = {name: known[name] for name in fields if name in known}
+                yield from check_fields(fields, own, node.id)
+            known = {name: value for name, value in known.items() if name not in fields}
+            unknown = node.bind.keys() - known.keys() - fields.keys()
+        args = with_defaults(manifest.inputs, node.args | known)
+        for name in unknown:
+            args.pop(name, None)
+        faults = check_arguments(capability, manifest, args, self._settings, node.id, unknown)
+        yield from faults
+        if not faults and not capability.stops:
+            self.claims[node.id] = capability.resources(args, unknown=node.bind)
+
+
+def _check_own_timeout(node: CapabilityNode) -> Iterator[Issue]:
+    if node.timeout_ms:
+        message = "'timeout_ms' is in both the node and bind; keep one."
+        path = f"node:{node.id}.bind.timeout_ms"
+        yield Issue("invalid_binding", message, node_id=node.id, path=path)
+
+
+def _check_call(node: CallNode, known: dict[str, Any]) -> list[Issue]:
+    if isinstance(node.workflow, str):
+        message = (
+            f"{quote(node.workflow)} is a path, and only a workflow that is read from a file can"
+            " call one. `roboarc bundle FILE` prints the workflow with its calls inside it."
+        )
+        return [Issue("unresolved_call", message, node_id=node.id, path=f"node:{node.id}.workflow")]
+    args = with_defaults(node.workflow.inputs, node.args | known)
+    unknown = node.bind.keys() - known.keys()
+    return check_values(input_specs(node.workflow), args, "input", node.id, unknown)
+
+
+def _references_in_args(node: CapabilityNode | CallNode) -> Iterator[Issue]:
+    for name, value in node.args.items():
+        if text := next(filter(_INPUT_REFERENCE.search, _texts_in(value)), None):
+            binding = f"{{template: {quote(text)}}}" if "{" in text else text
+            message = (
+                f"{quote(text)} is passed as it is written, for 'args' holds only literals."
+                f" To use the input, move {quote(name)} to 'bind', with {binding}."
+            )
+            yield Issue(
+                "reference_in_args", message, "warning", node.id, f"node:{node.id}.args.{name}"
+            )
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        match value := pending.pop():
+            case str():
+                yield value
+            case list():
+                pending += value
+            case dict():
+                pending += value.values()
+
+
+# Whether a profile has the capabilities that a workflow names. Arguments play no part.
+
+
+def check_compatibility(workflow: Workflow, profile: Profile) -> CompatibilityReport:
+    by_scope = documents(workflow)
+    nodes = {
+        node.id: judge(node.capability, written_for(node, by_scope), profile)
+        for node in capability_nodes(workflow.workflow)
+    }
+    compatible = all(entry.status == "compatible" for entry in nodes.values())
+    return CompatibilityReport(profile.id, workflow.profile_id, compatible, nodes)
+
+
+def written_for(node: Node, by_scope: Mapping[str, Workflow]) -> str | None:
+    """The profile that the node's own document names."""
+    return by_scope[scope(node.id)].profile_id
+
+
+def judge(ref: CapabilityRef, written_for: str | None, profile: Profile) -> NodeCompatibility:
+    capability = profile.find(ref)
+    if capability is None:
+        if any(manifest.id == ref.id for manifest in profile.manifests):
+            return NodeCompatibility("incompatible", ref, "capability_version_mismatch")
+        return NodeCompatibility("missing", ref, "capability_missing")
+    if written_for in (None, profile.id):
+        return NodeCompatibility("compatible", ref, "exact_capability_match")
+    if any(
+        written_for in ids for ids in (profile.extends, capability.manifest.compatible_profiles)
+    ):
+        return NodeCompatibility("compatible", ref, "declared_profile_compatibility")
+    return NodeCompatibility("unknown", ref, "profile_compatibility_unknown")
+
+
+def explain(entry: NodeCompatibility, written_for: str | None, profile: Profile) -> str:
+    ref = entry.capability
+    if entry.status == "missing":
+        hint = did_you_mean(ref.id, (manifest.id for manifest in profile.manifests))
+        return f"Profile {profile.id!r} has no capability {ref.id!r}.{hint}"
+    if entry.status == "incompatible":
+        offered = ", ".join(str(each.ref) for each in profile.manifests if each.id == ref.id)
+        return f"Profile {profile.id!r} has {offered}, not {ref}."
+    return (
+        f"The workflow is written for profile {written_for!r}, and {ref} of {profile.id!r} is not"
+        " declared compatible with it. Choose that profile, or change the workflow's profile_id."
+    )
+
+
+# Checks each test of a sense, in a condition or a `sense.wait`, against the robot's senses.
+
+
+def check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
+    for key, condition in node.conditions().items():
+        path = f"node:{node.id}.{key}"
+        for test in (test for test in condition.tests() if test.field):
+            problems = problems_of(test, senses)
+            for part, message in problems.items():
+                code = "unknown_sense" if part == "field" else "invalid_sense_test"
+                yield Issue(code, message, node_id=node.id, path=path)
+            if not problems and isinstance(node, GuardNode) and _needs_a_moment(test, senses):
+                message = (
+                    f"{test.field} lasts one tick, and while there is none this test fails. So the"
+                    " guard trips at once. To react to it, wait for it with sense.wait."
+                )
+                yield Issue("momentary_guard", message, "warning", node.id, path)
+    if isinstance(node, CapabilityNode) and (futility := futility_of_wait(node, senses)):
+        yield Issue("futile_wait", futility, "warning", node.id, f"node:{node.id}.args")
+
+
+def _needs_a_moment(test: Condition, senses: Declared) -> bool:
+    name = str(test.field)
+    return (
+        is_momentary(name, senses[name])
+        and name != "face"  # In a condition it lasts until the next frame.
+        and test.op not in ("is_false", "absent_for")
+        and test.value is not False
+    )

@@ -1,0 +1,162 @@
+"""Checks arguments, outputs and workflow inputs against their specs."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from roboarc.contracts.manifest import TEXT_TYPES, Manifest, ValueSpec, with_defaults
+from roboarc.contracts.reports import Issue
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.contracts.workflow import CallNode, CapabilityNode, Node, Workflow
+from roboarc.robot.profile import Capability
+
+Specs = Mapping[str, ValueSpec]
+
+
+def check_values(
+    specs: Specs,
+    values: Mapping[str, Any],
+    noun: Literal["input", "output"],
+    node_id: str | None,
+    bound: Collection[str] = (),
+) -> list[Issue]:
+    """Unknown names come first, sorted, and then the rest in the order of the specs."""
+    problems = []
+    if bound or not values.keys() <= specs.keys():
+        for name in sorted({*values, *bound} - specs.keys()):
+            hint = did_you_mean(name, specs) or f" There are: {', '.join(specs) or 'none'}."
+            problems.append(("unknown", name, f"There is no {noun} {quote(name)}.{hint}"))
+    for name, spec in specs.items():
+        if name in values:
+            if problem := spec.problem(values[name]):
+                problems.append(("invalid", name, f"The {noun} {name!r} {problem}"))
+        elif spec.required and name not in bound:
+            problems.append(("missing", name, f"The {noun} {name!r} ({spec.type}) is required."))
+    return [_issue(fault, noun, node_id, name, message) for fault, name, message in problems]
+
+
+def check_fields(
+    specs: Specs, values: Mapping[str, Any], node_id: str, bound: Collection[str] = ()
+) -> list[Issue]:
+    """Checks what `bind` gives to a node's own fields, such as `count`."""
+    problems = []
+    for name in bound:
+        if name not in specs:
+            hint = did_you_mean(name, specs) or f" It can bind: {', '.join(specs) or 'nothing'}."
+            problems.append(
+                ("invalid_binding", name, f"This node cannot bind {quote(name)}.{hint}")
+            )
+    for name, spec in specs.items():
+        if name in values and (problem := spec.problem(values[name])):
+            problems.append(("invalid_input", name, f"{name!r} {problem}"))
+    return [
+        Issue(code, message, node_id=node_id, path=f"node:{node_id}.bind.{name}")
+        for code, name, message in problems
+    ]
+
+
+def check_arguments(
+    capability: Capability,
+    manifest: Manifest,
+    args: Mapping[str, Any],
+    settings: Any,
+    node_id: str,
+    bound: Collection[str] = (),
+) -> list[Issue]:
+    """`args` has its defaults filled in. The arguments in `bound` are not known yet."""
+    issues = check_values(manifest.inputs, args, "input", node_id, bound)
+    if issues or capability.check is None:
+        return issues
+    try:
+        problems = capability.check(_KnownArguments(args, bound), settings)
+    except _NotKnownYet:
+        return []  # It is checked again before the robot is called.
+    except Exception as error:  # A profile's fault must refuse the node, not crash the host.
+        problems = {"*": f"The profile's check of these arguments raised {error!r}."}
+    return [_issue("invalid", "input", node_id, name, text) for name, text in problems.items()]
+
+
+def _issue(fault: str, noun: str, node_id: str | None, name: str, message: str) -> Issue:
+    section = "args" if noun == "input" else "output"
+    path = f"inputs.{name}" if node_id is None else f"node:{node_id}.{section}.{name}"
+    return Issue(f"{fault}_{noun}", message, node_id=node_id, path=path)
+
+
+class _NotKnownYet(Exception):
+    pass
+
+
+class _KnownArguments(Mapping[str, Any]):
+    """Lets a profile's check run for as long as it reads no bound argument."""
+
+    def __init__(self, args: Mapping[str, Any], bound: Collection[str]) -> None:
+        self._args = {**args, **dict.fromkeys(bound, _NotKnownYet)}
+
+    def __getitem__(self, name: str) -> Any:
+        if self._args[name] is _NotKnownYet:
+            raise _NotKnownYet
+        return self._args[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._args)
+
+    def __len__(self) -> int:
+        return len(self._args)
+
+
+# A workflow's own inputs.
+
+
+def parse_inputs(workflow: Workflow, texts: Mapping[str, str]) -> dict[str, Any]:
+    """Typed values from what someone typed. Text that fits no type stays text, for validation."""
+    values: dict[str, Any] = dict(texts)
+    for name, spec in workflow.inputs.items():
+        if name in texts and spec.type not in TEXT_TYPES:
+            with suppress(ValueError):
+                values[name] = msgspec.json.decode(texts[name])
+    return values
+
+
+def input_specs(workflow: Workflow) -> Specs:
+    """For values that have their defaults. Each input and field is there, so references hold."""
+    return {name: _required(spec) for name, spec in workflow.inputs.items()}
+
+
+def check_inputs(workflow: Workflow, given: Mapping[str, Any] | None) -> list[Issue]:
+    """With nothing `given`, it checks the defaults."""
+    values = with_defaults(workflow.inputs, given or {})
+    to_come = workflow.inputs if given is None else ()
+    return check_values(input_specs(workflow), values, "input", None, to_come)
+
+
+def sound_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the given values and the defaults that fit their specs."""
+    values, specs = with_defaults(workflow.inputs, given), input_specs(workflow)
+    return {n: values[n] for n, spec in specs.items() if not spec.problem(values.get(n))}
+
+
+def _required(spec: ValueSpec) -> ValueSpec:
+    items = spec.items and _required(spec.items)
+    fields = spec.fields and {name: _required(field) for name, field in spec.fields.items()}
+    return replace(spec, required=True, default=None, items=items, fields=fields)
+
+
+# What a node's `bind` can give: its own bindable fields, and its arguments.
+
+
+def parameters(node: Node, manifest: Manifest | None) -> Specs | None:
+    """None if they are not known, for want of the manifest or of the called workflow."""
+    if isinstance(node, CapabilityNode):
+        return {**node.bindable, **manifest.inputs} if manifest else None
+    if isinstance(node, CallNode):
+        return input_specs(node.workflow) if isinstance(node.workflow, Workflow) else None
+    return node.bindable
+
+
+def own_fields(node: Node, manifest: Manifest | None = None) -> Specs:
+    """Those of its own fields that it binds. An argument of the same name comes first."""
+    arguments = manifest.inputs if manifest else {}
+    return {n: spec for n, spec in node.bindable.items() if n in node.bind and n not in arguments}

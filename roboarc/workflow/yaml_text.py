@@ -1,0 +1,177 @@
+"""Reads YAML 1.2 as the JSON document that it stands for.
+
+The library parses. Values are made here from its events, since its own loader goes beyond the core
+schema (dates, `1_000`, merge keys) and cannot count what aliases expand to.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from roboarc.contracts.text import clip, quote
+from roboarc.support.files import MAX_FILE_BYTES
+from roboarc.workflow.notation import GIVEN_TWICE, Refused, Spot, Unreadable, finite, not_finite
+
+MAX_YAML_BYTES = 2**18
+MAX_YAML_VALUES = 100_000
+
+_WORDS = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
+}
+_NUMBER = re.compile(
+    r"""(?P<decimal>    [-+]?[0-9]{1,400})
+      | (?P<prefixed>   0o[0-7]{1,400} | 0x[0-9a-fA-F]{1,400})
+      | (?P<float>      [-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)
+      | (?P<not_finite> [-+]?\.(inf|Inf|INF) | \.(nan|NaN|NAN))""",
+    re.VERBOSE,
+)
+# Text that is copied from a web page has these.
+_NO_BREAK = re.compile(r"(^[ -]*|:)\xa0", re.MULTILINE)
+
+
+def read_yaml(text: str) -> tuple[Any, Spot]:
+    try:
+        return _Builder(YAML(typ="base", pure=True).parse(text)).document()
+    except MarkedYAMLError as error:
+        raise _explain(error) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        cause = f"not valid YAML: it cannot hold the character U+{error.character:04X}."
+        raise Unreadable(cause, line) from None
+    except (AssertionError, OverflowError, ValueError) as error:  # An odd version or escape.
+        raise Unreadable(f"not valid YAML 1.2: {clip(str(error), 200)}") from None
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    spot: Spot
+    values: int
+    characters: int
+
+
+class _Builder:
+    def __init__(self, parsed: Iterator[Any]) -> None:
+        self._events = parsed
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = self._characters = 0
+
+    def document(self) -> tuple[Any, Spot]:
+        starts = (event for event in self._events if isinstance(event, events.DocumentStartEvent))
+        start = next(starts, None)
+        if start is None:
+            raise Unreadable("there is nothing in this file.", 1)
+        if start.version not in (None, (1, 2)):
+            raise _at(start, "this is read as YAML 1.2. Remove the %YAML line.")
+        document = self._value(next(self._events))
+        for another in starts:
+            if self._value(next(self._events))[0] is not None:
+                raise _at(another, "a second document starts here. A file holds one.")
+        return document
+
+    def _value(self, event: Any) -> tuple[Any, Spot]:
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event)
+        values, characters = self._values, self._characters
+        self._anchors.pop(event.anchor, None)
+        spot = Spot(event.start_mark.line + 1)
+        value: Any
+        if isinstance(event, events.MappingStartEvent):
+            value = self._mapping(spot)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = self._sequence(spot)
+        else:
+            value = _scalar(event)
+            self._characters += len(event.value)
+        self._values += 1
+        if event.tag is not None:
+            value = Refused("YAML tags are not read. If this is text, put it in quotes.")
+        if event.anchor is not None:
+            grown = self._values - values, self._characters - characters
+            self._anchors[event.anchor] = _Anchored(value, spot, *grown)
+        return value, spot
+
+    def _alias(self, event: Any) -> tuple[Any, Spot]:
+        anchored = self._anchors.get(event.anchor)
+        if anchored is None:
+            raise _at(event, f"no anchor {quote(event.anchor)} ends before this alias.")
+        self._values += anchored.values
+        self._characters += anchored.characters
+        if self._values > MAX_YAML_VALUES or self._characters > MAX_FILE_BYTES:
+            limit = f"{MAX_YAML_VALUES:,} values or {MAX_FILE_BYTES:,} characters"
+            raise _at(event, f"with its aliases expanded, the file is past the limit of {limit}.")
+        return anchored.value, Spot(event.start_mark.line + 1, anchored.spot.inside)
+
+    def _sequence(self, spot: Spot) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self._events), events.SequenceEndEvent):
+            item, spot.inside[len(items)] = self._value(event)
+            items.append(item)
+        return items
+
+    def _mapping(self, spot: Spot) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent) or event.tag is not None:
+                raise _at(event, "a key is plain text. Put text that starts with { or [ in quotes.")
+            if event.value == "<<" and not event.style:
+                raise _at(event, "YAML 1.2 has no merge keys (<<). Use an alias for a whole value.")
+            self._value(event)
+            key = _text(event)  # As in JSON, even `1` and `null` are text here.
+            value, inner = self._value(next(self._events))
+            table[key] = GIVEN_TWICE if key in table else value
+            spot.inside[key] = Spot(event.start_mark.line + 1, inner.inside)
+        return table
+
+
+def _scalar(event: Any) -> Any:
+    text = _text(event)
+    if event.style:
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    number = _NUMBER.fullmatch(text)
+    match number and number.lastgroup:
+        case "decimal":
+            return int(text)
+        case "prefixed":
+            return int(text, 0)
+        case "float":
+            return finite(text)
+        case "not_finite":
+            return not_finite(text)
+    return text
+
+
+def _text(event: Any) -> str:
+    """With the two escaped halves of a character joined, as in JSON."""
+    text: str = event.value
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _at(event: Any, cause: str) -> Unreadable:
+    return Unreadable(cause, event.start_mark.line + 1, event.start_mark.column + 1)
+
+
+def _explain(error: Any) -> Unreadable:
+    mark, began = error.problem_mark, error.context_mark
+    cause = error.problem
+    if mark.buffer[mark.pointer] == "\t":
+        cause = "write spaces here, not a tab"
+    elif odd := _NO_BREAK.search(mark.buffer, 0, mark.pointer + 1):
+        line = mark.buffer.count("\n", 0, odd.end()) + 1
+        cause = f"line {line} has a no-break space where a plain one belongs"
+    elif "mapping values are not allowed" in cause:
+        cause = "check this line's indentation, and put text that has ': ' in quotes"
+    elif "expected <block end>, but found '<block" in cause:
+        cause = "this line is not indented like the ones that it belongs with"
+    elif began is not None and began.line != mark.line:
+        cause = f"{cause}, {error.context} that starts on line {began.line + 1}"
+    if mark.buffer[mark.pointer] in "{@`%":
+        cause = f"{cause}. If this is text, put all of it in quotes"
+    return Unreadable(f"not valid YAML: {clip(cause, 200)}.", mark.line + 1, mark.column + 1)

@@ -1,0 +1,151 @@
+"""The lists to choose from: workflows, runs and traces."""
+
+import re
+from collections.abc import Sequence
+
+from roboarc.contracts.results import State
+from roboarc.view.traces import TraceSummary
+from roboarc_tui.components.panel import ListPanel
+from roboarc_tui.drawing.lines import BAD, GOOD, MUTED, Line, column, span, spread, width_of
+from roboarc_tui.drawing.wording import (
+    LOOKS,
+    UNCONFIRMED,
+    UNKNOWN,
+    Look,
+    day_or_time,
+    elapsed,
+    look_of,
+)
+from roboarc_tui.model.connection import HostConnection
+from roboarc_tui.model.dashboard import Model, Subject
+from roboarc_tui.model.runs import Run
+from roboarc_tui.model.workflows import Offer
+from roboarc_tui.sources.replay import drawable_time
+
+# The workflows on offer, each marked as runnable here or not.
+
+
+class Workflows(ListPanel[Offer]):
+    TITLE = "Workflows"
+
+    def wanted(self) -> bool:
+        return isinstance(self.model.feed, HostConnection) and not self.model.read_only
+
+    def paint(self) -> None:
+        self.shrink_to(len(self.items()))
+        super().paint()
+
+    def items(self) -> Sequence[Offer]:
+        return self.model.offers.listed
+
+    def cursor(self) -> int:
+        return self.model.offers.cursor
+
+    def select(self, item: Offer) -> None:
+        self.model.offers.picked = item.path
+        self.model.subject = Subject.WORKFLOW
+
+    def placeholder(self) -> str:
+        if not self.model.offers.looked:
+            return "Asking the host…"
+        return "None. Name some with `roboarc tui FILE` or `roboarc tui FOLDER`."
+
+    def row(self, item: Offer, width: int) -> Line:
+        if item.reasons:
+            name, note = [span("✗ ", BAD), span(item.name, MUTED)], [span("can't run", BAD)]
+        else:
+            asks = item.workflow is not None and item.workflow.inputs
+            name, note = (
+                [span("▸ ", GOOD), span(item.name)],
+                [span("inputs", MUTED)] if asks else [],
+            )
+        return spread(name, note, width) if width > 30 or width_of(name + note) < width else name
+
+
+# The runs: those under way, then the queue in its order, then the history.
+
+
+class RunList(ListPanel[Run]):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._turns: dict[Run, int] = {}
+
+    def captions(self) -> tuple[str, str]:
+        return f"Runs: {len(self._turns)} queued" if self._turns else "Runs", self.position
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        queued = (run for run in self.model.runs.queue if run.status.state is State.QUEUED)
+        self._turns = {run: turn for turn, run in enumerate(queued, 1)}
+        return super().draw(width, height)
+
+    def wanted(self) -> bool:
+        return not self.model.traces
+
+    def items(self) -> Sequence[Run]:
+        return self.model.runs.listed()
+
+    def cursor(self) -> int:
+        selected = self.model.runs.selected
+        return self.items().index(selected) if selected else 0
+
+    def select(self, item: Run) -> None:
+        runs = self.model.runs
+        runs.selected, runs.pinned = item, item is not runs.newest
+        self.model.subject = Subject.RUN
+
+    def on_focus(self) -> None:
+        if self.model.runs.selected is None:  # The history selects nothing by itself.
+            self.move(0)
+        self.model.subject = Subject.RUN
+
+    def placeholder(self) -> str:
+        return "None yet."
+
+    def row(self, item: Run, width: int) -> Line:
+        look, took = look_of(item.status, item), elapsed(item.status, item, self.model.feed.now())
+        if item.awaits_turn:
+            took = f"#{self._turns[item]}" if item in self._turns else ""
+        if width > 30:
+            if not item.active and item.status.started_at:
+                took = day_or_time(item.status.started_at)
+            name, facts = item.name, [column(look.word, 9, look.style), span(f"{took:>7}", MUTED)]
+        else:
+            name = str(item.status.started.get("workflow_id", item.name))
+            facts = [span(look.word, look.style), span(f" {_largest_unit(took):>3}", MUTED)]
+        return spread([span(f"{look.glyph} ", look.style), span(name)], facts, width)
+
+
+def _largest_unit(duration: str) -> str:
+    return re.sub(r"\.\d|(?<=[mh]).*", "", duration)
+
+
+# The traces of a folder, newest first.
+
+
+class Traces(ListPanel[TraceSummary]):
+    TITLE = "Traces"
+
+    def items(self) -> Sequence[TraceSummary]:
+        return self.model.traces
+
+    def cursor(self) -> int:
+        return self.model.picked_trace
+
+    def select(self, item: TraceSummary) -> None:
+        self.model.picked_trace = self.model.traces.index(item)
+
+    def row(self, item: TraceSummary, width: int) -> Line:
+        look = _look(item)
+        name = [span(f"{look.glyph} ", look.style), span(item.workflow_id or item.path.name)]
+        try:
+            when = day_or_time(drawable_time(item.started_at))
+        except ValueError:
+            when = ""
+        word = [column(look.word, 9, look.style)] if width > 30 else []
+        return spread(name, [*word, span(f"{when:>7}", MUTED)], width)
+
+
+def _look(trace: TraceSummary) -> Look:
+    if trace.error is not None and trace.error.unconfirmed:
+        return UNCONFIRMED
+    return LOOKS[State(trace.state)] if trace.state in list(State) else UNKNOWN
