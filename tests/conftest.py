@@ -2,9 +2,9 @@ import uuid
 
 import pytest
 
-from tests.mosquitto import broker, no_broker  # noqa: F401 - fixtures for every test
-from tests.proxy import proxy  # noqa: F401
-from tests.support import ROOT
+from tests.helpers.mosquitto import broker, no_broker  # noqa: F401 - fixtures for every test
+from tests.helpers.proxy import proxy  # noqa: F401
+from tests.helpers.support import ROOT
 
 
 @pytest.fixture

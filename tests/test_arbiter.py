@@ -4,8 +4,8 @@ import pytest
 import trio
 
 import roboarc
-from tests.fake_robot import NEVER, FakeRobot, Script
-from tests.workflows import cancel_after, events_of, quarantined, sequence, step, workflow
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.workflows import cancel_after, events_of, quarantined, sequence, step, workflow
 
 STUCK = Script(work_s=NEVER, stop_s=NEVER)
 

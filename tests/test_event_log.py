@@ -11,7 +11,7 @@ from roboarc.event_log import EventLog
 from roboarc.execution import journal
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc_profiles import mock
-from tests.workflows import events_of, step, wait, workflow
+from tests.helpers.workflows import events_of, step, wait, workflow
 
 MOVE = workflow(step("move", "demo.move"))
 

@@ -8,7 +8,7 @@ import pytest
 import roboarc
 from roboarc.support.clock import run_virtual
 from roboarc.workflow.files import bundled
-from tests.support import ROOT, eventually
+from tests.helpers.support import ROOT, eventually
 
 ENDINGS = {
     "mock-demo": "succeeded",

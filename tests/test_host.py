@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 import roboarc
 from roboarc.assembly import open_host
-from tests.fake_robot import NEVER, FakeRobot, Script
-from tests.workflows import ensure, step, workflow
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.workflows import ensure, step, workflow
 
 DRIVE = workflow(ensure("tidy", step("drive", "move.base"), step("stow", "move.arm")))
 

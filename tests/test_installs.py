@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from roboarc.workflow.files import bundled
-from tests.support import ROOT, roboarc
-from tests.workflows import json_lines, save, step
+from tests.helpers.support import ROOT, roboarc
+from tests.helpers.workflows import json_lines, save, step
 
 PLUGIN = ROOT / "examples/turntable"
 

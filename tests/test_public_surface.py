@@ -13,8 +13,8 @@ import roboarc.client
 import roboarc.testing
 from roboarc.cli import main
 from roboarc.workflow.files import bundled
-from tests.served import serve_in_process
-from tests.support import ROOT
+from tests.helpers.served import serve_in_process
+from tests.helpers.support import ROOT
 
 MODULES = (roboarc, roboarc.client, roboarc.testing)
 NOT_MADE_BY_USERS = ("Context", "Disposition", "Run", "Runtime", "State")

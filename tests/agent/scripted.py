@@ -2,7 +2,7 @@
 
 import json
 
-from tests.json_server import JsonServer
+from tests.helpers.json_server import JsonServer
 
 KEY = "sk-test/0123456789abcdef"
 

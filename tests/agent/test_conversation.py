@@ -18,7 +18,7 @@ from roboarc.agent.tools import EXPRESSIONS, Toolbox, expression_tools
 from roboarc.errors import RoboArcError
 from roboarc.export.outlet import Outlet
 from tests.agent.scripted import KEY, call, raw_call, reply
-from tests.support import eventually
+from tests.helpers.support import eventually
 
 
 class Agent:

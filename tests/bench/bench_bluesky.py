@@ -10,9 +10,9 @@ import trio
 import roboarc
 from tests.bench.bench_runtime import LEAVES, Goal, cpu_of_runs, medians
 from tests.bench.report import compare, percentile
-from tests.fake_robot import capability, profile_with
-from tests.support import ROOT
-from tests.workflows import step, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.support import ROOT
+from tests.helpers.workflows import step, workflow
 
 PEER = [ROOT / "build/bluesky/bin/python", Path(__file__).with_name("bluesky_peer.py")]
 ABORTS = 500

@@ -12,9 +12,9 @@ import psutil
 
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import host, in_a_process
-from tests.support import wait_until
-from tests.terminal import terminal as open_terminal
-from tests.workflows import document, group, sequence, step
+from tests.helpers.support import wait_until
+from tests.helpers.terminal import terminal as open_terminal
+from tests.helpers.workflows import document, group, sequence, step
 
 PRESSES = 100
 EVENTS_PER_S = 2000

@@ -20,10 +20,10 @@ import trio
 from tests.bench import lateness
 from tests.bench.report import compare, note
 from tests.bench.working_host import in_a_process
-from tests.engine_process import engine_process
-from tests.mosquitto import Broker
+from tests.helpers.engine_process import engine_process
+from tests.helpers.mosquitto import Broker
+from tests.helpers.support import ROBOARC, ROOT
 from tests.profiles.reachy_mini.daemons import Mirror
-from tests.support import ROBOARC, ROOT
 
 PEER = ROOT / "build/reachy-mini-cli/bin/reachy-mini-cli"  # `make bench` installs it.
 RULES = """

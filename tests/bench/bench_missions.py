@@ -9,7 +9,7 @@ import trio
 import roboarc
 from tests.bench.bench_runtime import LEAVES, cpu_of_runs, medians
 from tests.bench.report import compare, note
-from tests.workflows import calling, for_each, list_of, sequence, step, workflow
+from tests.helpers.workflows import calling, for_each, list_of, sequence, step, workflow
 
 ECHO = "demo.instant_success"
 

@@ -17,9 +17,9 @@ from roboarc_profiles.tiago.room import LOBBY
 from roboarc_profiles.tiago.simulation import load_model
 from tests.bench import lateness
 from tests.bench.report import compare, note
+from tests.helpers.served import document, serve_process
 from tests.profiles.cancel_trials import HEAD_TRIALS, cancel_arm, cancel_drive
 from tests.profiles.robots import free_port, open_reachy, open_tiago
-from tests.served import document, serve_process
 
 SEEDS = range(50)
 SECONDS = 40

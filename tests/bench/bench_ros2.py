@@ -14,9 +14,9 @@ import trio
 from tests.bench import lateness
 from tests.bench.bench_robots import SEEDS, report_stops
 from tests.bench.report import compare, note, percentile
+from tests.helpers.workflows import step, workflow
 from tests.profiles.ros2.graph import base, open_ros, running_peer
 from tests.profiles.ros2.nav2_tiago import cancel_drive, open_nav2_tiago, seeded_stop
-from tests.workflows import step, workflow
 
 CANCELS = 300
 SECONDS = 30

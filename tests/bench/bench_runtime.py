@@ -17,9 +17,9 @@ import trio
 import roboarc
 from roboarc import CapabilityResult, Disposition
 from tests.bench.report import compare, note, percentile
-from tests.fake_robot import capability, profile_with
-from tests.support import ROBOARC
-from tests.workflows import ensure, group, save, sequence, step, wait, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.support import ROBOARC
+from tests.helpers.workflows import ensure, group, save, sequence, step, wait, workflow
 
 LEAVES = 999
 ROUNDS = 21

@@ -10,12 +10,12 @@ import trio
 
 import roboarc
 from roboarc.engine.rule_files import load_rules
-from tests.behavior.rig import Rig
 from tests.bench.readers import follow
 from tests.bench.report import compare
-from tests.served import chatter, document, serve_process
-from tests.served import workflow as one_step
-from tests.workflows import node, step, workflow
+from tests.engine.helpers import Rig
+from tests.helpers.served import chatter, document, serve_process
+from tests.helpers.served import workflow as one_step
+from tests.helpers.workflows import node, step, workflow
 
 
 def cpu_of(work):

@@ -17,10 +17,10 @@ from tests.bench import lateness
 from tests.bench.bench_runtime import Goal
 from tests.bench.report import compare, percentile
 from tests.bench.working_host import in_a_process
-from tests.fake_robot import capability, profile_with
-from tests.sensing.robots import DOOR_SHUT, SENSES, guard
-from tests.served import serve_in_process
-from tests.workflows import step, wait, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.served import serve_in_process
+from tests.helpers.workflows import step, wait, workflow
+from tests.senses.robots import DOOR_SHUT, SENSES, guard
 
 NAMES = [f"s{number}" for number in range(100)]
 PERIOD_S = 0.01

@@ -17,7 +17,7 @@ from roboarc.service import readers as service_readers
 from tests.bench.readers import follow
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import host, in_a_process
-from tests.served import document, serve_process, stalled_reader
+from tests.helpers.served import document, serve_process, stalled_reader
 
 SAMPLES = 1000
 READERS = 100

@@ -23,12 +23,12 @@ from roboarc.cli.hosts.process import open_process_host
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.server import listen, open_service
 from roboarc.service.tls import tls_context
-from tests import workflows
 from tests.bench.pollers import poll
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import in_a_process, working_profile
-from tests.certificates import certificate
-from tests.served import document
+from tests.helpers import workflows
+from tests.helpers.certificates import certificate
+from tests.helpers.served import document
 
 SAMPLES = 200
 SLOW_SAMPLES = 25  # Where the load takes seconds to build again after each stop.

@@ -18,10 +18,10 @@ from roboarc.store.queries import report
 from tests.bench import lateness
 from tests.bench.bench_runtime import Goal, medians
 from tests.bench.report import compare, note
-from tests.fake_robot import capability, profile_with
-from tests.served import document, serve_process
-from tests.support import ROBOARC
-from tests.workflows import node, step, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.served import document, serve_process
+from tests.helpers.support import ROBOARC
+from tests.helpers.workflows import node, step, workflow
 
 STEPS = 100
 STORED_RUNS = 100_000

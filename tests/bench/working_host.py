@@ -18,7 +18,7 @@ from roboarc import (
     ValueSpec,
     from_invocation,
 )
-from tests.served import serve_in_process
+from tests.helpers.served import serve_in_process
 
 
 class Work:

@@ -9,7 +9,7 @@ import trio
 from roboarc import Reading
 from roboarc_profiles.mock import MockBody
 from tests.bridge.hosts import open_mock
-from tests.workflows import step, workflow
+from tests.helpers.workflows import step, workflow
 
 GOTO = workflow(step("look", "motion.goto", yaw=20, duration_ms=1000, interpolation="linear"))
 NOD = workflow(step("nod", "behavior.play", name="nod", duration_ms=1600))

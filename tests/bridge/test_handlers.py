@@ -6,7 +6,15 @@ import trio
 from roboarc import InvalidWorkflow, SenseReport
 from roboarc.contracts.behavior import Play
 from tests.bridge.hosts import entries, open_mock
-from tests.workflows import cancel_after, events_of, node, quarantined, sequence, step, workflow
+from tests.helpers.workflows import (
+    cancel_after,
+    events_of,
+    node,
+    quarantined,
+    sequence,
+    step,
+    workflow,
+)
 
 LOOK_LEFT = workflow(step("look", "motion.goto", yaw=20, duration_ms=2000))
 NOD = workflow(step("nod", "behavior.play", name="nod", duration_ms=2000, amp=10))

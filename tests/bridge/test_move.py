@@ -6,7 +6,7 @@ from roboarc import BodyLimits, Pose, Reading
 from roboarc_profiles.mock import MockBody
 from tests.bridge.hosts import open_mock
 from tests.bridge.late_setpoints import GOTO, NOD, LateBody, check_that_nothing_moves_after_the_end
-from tests.workflows import cancel_after, quarantined, step, workflow
+from tests.helpers.workflows import cancel_after, quarantined, step, workflow
 
 
 class ShakyBody(MockBody):

@@ -3,8 +3,8 @@ import trio
 
 from roboarc import RoboArcError, SenseReport
 from tests.bridge.hosts import entries, open_mock, rulebook
-from tests.support import ROOT
-from tests.workflows import events_of, save, step, workflow
+from tests.helpers.support import ROOT
+from tests.helpers.workflows import events_of, save, step, workflow
 
 FRONT_DESK = ROOT / "examples/rules/front-desk.toml"
 

@@ -14,9 +14,9 @@ from roboarc.store.options import StoreOptions
 from roboarc_profiles import mock as mock_body
 from roboarc_profiles.mock.demos import HANDLERS
 from tests.bridge.hosts import MOCK, WatchedBody, open_mock, rulebook
-from tests.fake_robot import CAPABILITIES, FakeRobot, profile_with
-from tests.sensing.robots import guard
-from tests.workflows import save, sequence, step, wait, workflow
+from tests.helpers.fake_robot import CAPABILITIES, FakeRobot, profile_with
+from tests.helpers.workflows import save, sequence, step, wait, workflow
+from tests.senses.robots import guard
 
 DRIVE = step("drive", "demo.move", duration_ms=60_000)
 LOW = 'when = { field = "battery", op = "lt", value = 20 }\n'

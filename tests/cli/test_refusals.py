@@ -5,8 +5,8 @@ import json
 import pytest
 
 from roboarc.cli.hosts import local_run
-from tests.support import call
-from tests.workflows import document, save, sequence, step, wait
+from tests.helpers.support import call
+from tests.helpers.workflows import document, save, sequence, step, wait
 
 GOOD = json.dumps(document(step("go", "demo.move")))
 

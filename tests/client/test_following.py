@@ -9,7 +9,7 @@ import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost
 from roboarc.contracts.api import LogFrame
-from tests.served import document, serve_in_process, serve_process, workflow
+from tests.helpers.served import document, serve_in_process, serve_process, workflow
 
 CUTS = 200
 

@@ -12,7 +12,7 @@ from roboarc.service import app
 from roboarc.view.run import RunView
 from roboarc.view.traces import list_traces
 from roboarc_tui.sources.replay import read_drawable_trace
-from tests.served import document, serve_in_process, workflow
+from tests.helpers.served import document, serve_in_process, workflow
 
 MAPPINGS = ("inputs", "outputs", "nodes", "args", "bind", "details", "data")
 

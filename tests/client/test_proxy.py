@@ -1,5 +1,5 @@
 from roboarc.client import Client
-from tests.served import serve_in_process
+from tests.helpers.served import serve_in_process
 
 
 async def test_neither_a_call_nor_the_event_stream_goes_through_a_proxy(proxy, monkeypatch):

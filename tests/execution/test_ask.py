@@ -5,8 +5,18 @@ import trio
 
 import roboarc
 from roboarc.errors import PromptClosed
-from tests.fake_robot import FakeRobot
-from tests.workflows import ask, ensure, events_of, for_each, group, node, step, when, workflow
+from tests.helpers.fake_robot import FakeRobot
+from tests.helpers.workflows import (
+    ask,
+    ensure,
+    events_of,
+    for_each,
+    group,
+    node,
+    step,
+    when,
+    workflow,
+)
 
 
 def mission(root, **top):

@@ -7,8 +7,8 @@ import trio
 
 import roboarc
 from roboarc.support.clock import run_virtual
-from tests.fake_robot import NEVER, FakeRobot, Script, capability, profile_with
-from tests.workflows import (
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script, capability, profile_with
+from tests.helpers.workflows import (
     cancel_after,
     ensure,
     events_of,

@@ -8,8 +8,8 @@ import trio
 import roboarc
 from roboarc import CapabilityResult
 from roboarc.execution import journal
-from tests.fake_robot import FakeRobot, Script, capability, profile_with
-from tests.workflows import cancel_after, ensure, group, node, step, wait, workflow
+from tests.helpers.fake_robot import FakeRobot, Script, capability, profile_with
+from tests.helpers.workflows import cancel_after, ensure, group, node, step, wait, workflow
 
 
 def loop(child, count=1000):

@@ -4,8 +4,8 @@ import pytest
 
 import roboarc
 from roboarc_profiles.mock.demos import HANDLERS
-from tests.fake_robot import profile_with
-from tests.workflows import endings, events_of, sequence, step, wait, when, workflow
+from tests.helpers.fake_robot import profile_with
+from tests.helpers.workflows import endings, events_of, sequence, step, wait, when, workflow
 
 ECHO = "demo.instant_success"
 INPUTS = {"who": {"type": "string"}, "n": {"type": "integer", "default": 3}}

@@ -4,9 +4,9 @@ import trio
 import roboarc
 from roboarc.assembly import open_host
 from roboarc_profiles import mock
-from tests.fake_robot import NEVER, Script
-from tests.sensing.robots import CHARGED, DOOR_SHUT, SensingRobot, guard
-from tests.workflows import ensure, events_of, group, node, step, wait, workflow
+from tests.helpers.fake_robot import NEVER, Script
+from tests.helpers.workflows import ensure, events_of, group, node, step, wait, workflow
+from tests.senses.robots import CHARGED, DOOR_SHUT, SensingRobot, guard
 
 DRIVE = step("drive", "move.base", timeout_ms=60_000)
 LONG = Script(work_s=50)

@@ -4,8 +4,8 @@ import pytest
 
 from roboarc.contracts.events import record_of
 from roboarc.view.run import RunView
-from tests.lab import XY, Lab
-from tests.workflows import (
+from tests.helpers.lab import XY, Lab
+from tests.helpers.workflows import (
     calling,
     endings,
     ensure,

@@ -5,8 +5,8 @@ import trio
 
 import roboarc
 from roboarc.execution import journal
-from tests.fake_robot import NEVER, FakeRobot, Script
-from tests.workflows import (
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.workflows import (
     cancel_after,
     endings,
     ensure,

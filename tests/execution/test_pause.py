@@ -4,9 +4,9 @@ import pytest
 import trio
 
 from roboarc import Stopped
-from tests.fake_robot import NEVER, FakeRobot, Script
-from tests.sensing.robots import DOOR_SHUT, SensingRobot, guard
-from tests.workflows import ensure, events_of, group, node, sequence, step, wait, workflow
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.workflows import ensure, events_of, group, node, sequence, step, wait, workflow
+from tests.senses.robots import DOOR_SHUT, SensingRobot, guard
 
 DRIVE = step("drive", "move.base")  # Resumable, as the arm's move is not.
 POUR = step("pour", "move.arm")

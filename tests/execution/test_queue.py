@@ -5,8 +5,8 @@ import trio
 
 import roboarc
 from roboarc.support.clock import run_virtual
-from tests.fake_robot import NEVER, FakeRobot, Script
-from tests.workflows import cancel_after, ensure, events_of, sequence, step, wait, workflow
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.workflows import cancel_after, ensure, events_of, sequence, step, wait, workflow
 
 
 def delivery(name, version=3, resource="base", **top):

@@ -10,11 +10,26 @@ import roboarc
 from roboarc import Capability, CapabilityResult, Interlock, Sense, ValueSpec, from_blocking
 from roboarc.assembly import open_host
 from tests.bridge.hosts import entries
-from tests.fake_robot import CAPABILITIES, NEVER, FakeRobot, Script, capability, profile_with
-from tests.sensing.robots import DOOR_SHUT, SensingRobot
+from tests.helpers.fake_robot import (
+    CAPABILITIES,
+    NEVER,
+    FakeRobot,
+    Script,
+    capability,
+    profile_with,
+)
+from tests.helpers.support import call
+from tests.helpers.workflows import (
+    cancel_after,
+    ensure,
+    quarantined,
+    sequence,
+    step,
+    wait,
+    workflow,
+)
+from tests.senses.robots import DOOR_SHUT, SensingRobot
 from tests.store.crashing import as_if_killed
-from tests.support import call
-from tests.workflows import cancel_after, ensure, quarantined, sequence, step, wait, workflow
 
 DRIVE = workflow(step("drive", "move.base"))
 STUCK = Script(work_s=NEVER, stop_s=NEVER)

@@ -7,8 +7,8 @@ import trio
 
 import roboarc
 from roboarc import Disposition
-from tests.fake_robot import NEVER, FakeRobot, Script
-from tests.workflows import (
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.workflows import (
     cancel_after,
     endings,
     events_of,

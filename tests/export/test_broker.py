@@ -5,7 +5,7 @@ import pytest
 
 from roboarc.errors import RoboArcError
 from roboarc.export.broker import Address
-from tests.support import ROOT
+from tests.helpers.support import ROOT
 
 
 @pytest.mark.parametrize(

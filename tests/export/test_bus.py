@@ -20,10 +20,10 @@ from roboarc.export import bus as bus_module
 from roboarc.export.broker import Address
 from roboarc.export.bus import open_bus
 from roboarc_profiles import mock
-from tests.mosquitto import Broker
-from tests.sensing.robots import DOOR_SHUT
-from tests.support import ROOT, eventually, require_module
-from tests.workflows import step, workflow
+from tests.helpers.mosquitto import Broker
+from tests.helpers.support import ROOT, eventually, require_module
+from tests.helpers.workflows import step, workflow
+from tests.senses.robots import DOOR_SHUT
 
 require_module("events_cli")
 

@@ -10,7 +10,7 @@ from roboarc.contracts.blocks import BLOCK_TYPES, MotionBlock, SenseBlock
 from roboarc.event_log import EventLog
 from roboarc.export.lines import open_feed
 from roboarc.export.outlet import Outlet
-from tests.support import eventually
+from tests.helpers.support import eventually
 
 WINDOW = 100
 FLOOD = 3000  # Many times what a pipe holds.

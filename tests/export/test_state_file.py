@@ -9,7 +9,7 @@ from roboarc.assembly import open_host
 from roboarc.contracts.base import encode
 from roboarc.export.state import open_state_file
 from roboarc_profiles import mock
-from tests.support import ROOT, eventually
+from tests.helpers.support import ROOT, eventually
 
 
 @asynccontextmanager

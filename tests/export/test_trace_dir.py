@@ -6,7 +6,7 @@ import trio
 from roboarc.export import traces as trace_dir
 from roboarc.export.traces import write_traces
 from roboarc.view.traces import list_traces
-from tests.served import serve_in_process, workflow
+from tests.helpers.served import serve_in_process, workflow
 
 
 async def start_many(served, clients, each):

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 
-from tests.fake_robot import Script
+from tests.helpers.fake_robot import Script
 from tests.lives.drawing import Quirks, draw_life
 from tests.lives.invariants import violations
 from tests.lives.playing import play

@@ -1,6 +1,6 @@
 """Names what really occurred in a life, so that a schedule which never draws a thing is noticed."""
 
-from tests.fake_robot import NEVER
+from tests.helpers.fake_robot import NEVER
 from tests.lives.story import Story
 
 REQUESTS = ("start", "stop workflow", "pause", "continue", "cancel", "stop", "resume", "release")

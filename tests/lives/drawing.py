@@ -5,9 +5,9 @@ from itertools import count
 from random import Random
 
 from roboarc import Disposition
-from tests.fake_robot import NEVER, Script
-from tests.sensing.robots import guard
-from tests.workflows import ask, document, ensure, group, step, wait
+from tests.helpers.fake_robot import NEVER, Script
+from tests.helpers.workflows import ask, document, ensure, group, step, wait
+from tests.senses.robots import guard
 
 PARTS = ("base", "arm")  # A pause may stop a step of the base, but not one of the arm.
 RESTARTS = ("crash", "exit", "sigterm")

@@ -5,7 +5,7 @@ for what moved. Each check yields a sentence for each violation.
 """
 
 from roboarc.execution.stop_all import CALL_AGAIN_S
-from tests.fake_robot import NEVER
+from tests.helpers.fake_robot import NEVER
 from tests.lives.drawing import RESTARTS
 from tests.lives.playing import PERSON
 from tests.lives.record import NOT_YET, Setpoint

@@ -15,7 +15,7 @@ from tests.lives.drawing import RESTARTS
 from tests.lives.hosts import Hosts
 from tests.lives.record import NOT_YET, Deed, Look, Record
 from tests.lives.robot import Robot
-from tests.schedules import before_time_passes
+from tests.schedules.drawing import before_time_passes
 
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Each commit waits for a sync.
 AFTERMATH_S = 1.5

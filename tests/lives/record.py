@@ -7,7 +7,7 @@ from typing import NamedTuple
 import trio
 
 from roboarc.contracts.announcements import Released
-from tests.fake_robot import NEVER
+from tests.helpers.fake_robot import NEVER
 from tests.lives.drawing import Life
 
 

@@ -9,12 +9,12 @@ import trio
 
 import roboarc
 from roboarc import Capability, Execution, Interlock, Manifest, Sense, ValueSpec
-from tests import fake_robot
-from tests.fake_robot import NEVER, Script, profile_with
+from tests.helpers import fake_robot
+from tests.helpers.fake_robot import NEVER, Script, profile_with
 from tests.lives.body import LIMITS, LaggingBody
 from tests.lives.drawing import Quirks
 from tests.lives.record import NOT_YET, Moment
-from tests.sensing.robots import DOOR_SHUT
+from tests.senses.robots import DOOR_SHUT
 
 SWITCHES = ("near", "door_open", "called", "loud", "bumped", "waved_at")
 LASTING = Sense(ValueSpec("boolean"), max_age_ms=None)

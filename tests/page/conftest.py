@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from tests.helpers.served import serve_process
+from tests.helpers.support import wait_until
 from tests.page.browser import chromium
 from tests.page.hosts import INTERLOCK, TOKENS, WORKFLOWS
-from tests.served import serve_process
-from tests.support import wait_until
 
 
 @pytest.fixture(scope="module")

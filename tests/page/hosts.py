@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from tests.workflows import ask, document, for_each, node, step
+from tests.helpers.workflows import ask, document, for_each, node, step
 
 FULL, OPERATOR = "the/full=secret", "the+operators/secret="
 TOKENS = {"ROBOARC_TOKEN": FULL, "ROBOARC_OPERATOR_TOKEN": OPERATOR}

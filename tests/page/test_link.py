@@ -5,9 +5,9 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from tests.helpers.support import frozen, wait_until
 from tests.page.browser import PHONE, button, press, record, visit
 from tests.page.hosts import FULL, OPERATOR, begin, is_stopped, link, state
-from tests.support import frozen, wait_until
 
 API = "**/api/v1/**"
 # A clock that a test can set, as a time server or a person does. Timers do not follow it.

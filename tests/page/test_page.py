@@ -3,10 +3,10 @@
 import httpx
 from playwright.sync_api import expect
 
+from tests.helpers.served import serve_process
+from tests.helpers.support import ROOT, require_module
 from tests.page.browser import PHONE, button, open_form, press, start, visit
 from tests.page.hosts import MARKUP, TOKENS, link, newest_events
-from tests.served import serve_process
-from tests.support import ROOT, require_module
 
 
 def test_the_page_needs_no_token_and_cannot_be_framed(host):

@@ -5,9 +5,9 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from tests.helpers.support import wait_until
 from tests.page.browser import PHONE, Glass, button, middle, open_form, posts, press, visit
 from tests.page.hosts import begin, is_stopped, link, state
-from tests.support import wait_until
 
 THUMB = (8, 600)
 LIFTED = (None, None)

@@ -4,12 +4,12 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests import hearsay_robot
-from tests.certificates import certificate
+from tests.helpers import hearsay_robot
+from tests.helpers.certificates import certificate
+from tests.helpers.served import serve_process
+from tests.helpers.support import frozen, wait_until
 from tests.page.browser import PHONE, button, posts, press, record, start, visit
 from tests.page.hosts import FULL, TOKENS, begin, is_stopped, link, state
-from tests.served import serve_process
-from tests.support import frozen, wait_until
 
 
 def status(host):

@@ -2,7 +2,7 @@ import pytest
 import trio
 
 import roboarc
-from tests.workflows import cancel_after, events_of, step, workflow
+from tests.helpers.workflows import cancel_after, events_of, step, workflow
 
 
 def demo(name, **args):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 import roboarc
 from roboarc import Capability, CapabilityResult, Manifest, Profile, RoboArcError, Robot, Sense
 from roboarc.robot.plugins import load_config
-from tests.workflows import step, workflow
+from tests.helpers.workflows import step, workflow
 
 
 class Lamps(Struct):

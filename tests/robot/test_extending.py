@@ -7,8 +7,8 @@ import roboarc
 from roboarc import CapabilityResult, RoboArcError, Robot, Sense, ValueSpec, extend_profile
 from roboarc.robot.plugins import load_profile
 from roboarc.workflow.files import bundled
-from tests.fake_robot import capability, profile_with
-from tests.workflows import node, sequence, step, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.workflows import node, sequence, step, workflow
 
 TRAY = capability("tray.open", ["tray"])
 LOADED = {"loaded": Sense(ValueSpec("boolean"), None)}

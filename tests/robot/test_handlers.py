@@ -7,8 +7,8 @@ import trio
 
 import roboarc
 from roboarc import CapabilityResult, from_blocking
-from tests.fake_robot import capability, profile_with
-from tests.workflows import cancel_after, events_of, quarantined, step, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.workflows import cancel_after, events_of, quarantined, step, workflow
 
 MOVE = workflow(step("move", "move"))
 

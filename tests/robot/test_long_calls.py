@@ -7,9 +7,9 @@ import trio
 
 import roboarc
 from roboarc import CapabilityResult, from_blocking
-from tests.fake_robot import capability, profile_with
-from tests.support import eventually
-from tests.workflows import quarantined, step, workflow
+from tests.helpers.fake_robot import capability, profile_with
+from tests.helpers.support import eventually
+from tests.helpers.workflows import quarantined, step, workflow
 
 MOVE = workflow(step("move", "move"))
 

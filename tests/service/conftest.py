@@ -1,6 +1,6 @@
 import pytest
 
-from tests.served import serve_in_process
+from tests.helpers.served import serve_in_process
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import trio
 from roboarc.service import server
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.routing import Route
-from tests.served import PATIENCE_S, document, serve_in_process
+from tests.helpers.served import PATIENCE_S, document, serve_in_process
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from roboarc.service.routing import Route
 from roboarc.service.server import listen, open_service
 from roboarc.service.tls import tls_context
 from tests.bench.working_host import in_a_process
-from tests.certificates import certificate
-from tests.support import frozen
+from tests.helpers.certificates import certificate
+from tests.helpers.support import frozen
 
 FROZEN_S = 0.2
 TICKS_S = 0.05

@@ -10,7 +10,7 @@ import trio
 
 from roboarc.service import connections, server
 from roboarc.service.routing import Route
-from tests.served import document, serve_in_process, serve_process, websocket
+from tests.helpers.served import document, serve_in_process, serve_process, websocket
 
 BEGINNINGS = {
     "idle": b"",

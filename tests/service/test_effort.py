@@ -7,8 +7,8 @@ import trio
 
 from roboarc import Runtime
 from roboarc.service import routing
-from tests.support import eventually
-from tests.workflows import document, for_each, list_of, sequence, step
+from tests.helpers.support import eventually
+from tests.helpers.workflows import document, for_each, list_of, sequence, step
 
 LARGE = document(sequence(*(step(f"s{n}", "demo.instant_success") for n in range(300))))
 LOOP = document(

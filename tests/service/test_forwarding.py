@@ -7,9 +7,9 @@ from urllib.request import ProxyHandler, build_opener
 
 import httpx
 
+from tests.helpers.served import document, serve_process, stalled_reader
+from tests.helpers.support import require_program, wait_until
 from tests.profiles.robots import free_port
-from tests.served import document, serve_process, stalled_reader
-from tests.support import require_program, wait_until
 
 UPGRADE = "proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade;"
 SETTINGS = {

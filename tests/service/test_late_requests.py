@@ -14,9 +14,9 @@ from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.robot_routes import Seen, robot_routes
 from roboarc.service.routing import Refusal, RouteRequest
-from tests.served import document, serve_process, workflow
-from tests.support import frozen, wait_until
-from tests.workflows import cancel_after
+from tests.helpers.served import document, serve_process, workflow
+from tests.helpers.support import frozen, wait_until
+from tests.helpers.workflows import cancel_after
 
 DRIVE = document("demo.move", duration_ms=600_000, stop_ms=1)
 ROUNDS = 8

@@ -1,7 +1,7 @@
 """`GET /layout`"""
 
-from tests.served import serve_process
-from tests.support import require_module
+from tests.helpers.served import serve_process
+from tests.helpers.support import require_module
 
 
 def test_a_robot_with_a_whole_body_and_no_map_has_nothing_to_draw():

@@ -1,8 +1,8 @@
 import pytest
 
 from roboarc.client import Client, Refused
-from tests.served import document, serve_process
-from tests.support import call
+from tests.helpers.served import document, serve_process
+from tests.helpers.support import call
 
 GREET = """\
 workflow_schema_version: 2

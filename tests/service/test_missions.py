@@ -2,8 +2,8 @@ import pytest
 
 from roboarc.client import Refused
 from roboarc.service import run_routes
-from tests.served import workflow
-from tests.support import eventually
+from tests.helpers.served import workflow
+from tests.helpers.support import eventually
 
 LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
 

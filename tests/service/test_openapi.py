@@ -9,8 +9,8 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from tests.served import document as job
-from tests.served import serve_process
+from tests.helpers.served import document as job
+from tests.helpers.served import serve_process
 
 EXAMPLES = 10
 CHECKS = [

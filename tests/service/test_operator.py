@@ -7,9 +7,9 @@ import pytest
 from roboarc.client import Client
 from roboarc.errors import RoboArcError
 from roboarc.service.server import listen
-from tests.served import document, serve_process
-from tests.support import wait_until
-from tests.workflows import ask, save
+from tests.helpers.served import document, serve_process
+from tests.helpers.support import wait_until
+from tests.helpers.workflows import ask, save
 
 FULL, OPERATOR = "the/full=token", "the/operators=token"
 AS_OPERATOR = {"Authorization": f"Bearer {OPERATOR}"}

@@ -17,8 +17,8 @@ from roboarc.client import connection as retrying
 from roboarc.service import pacing
 from roboarc.service.connections import MAX_CONNECTIONS
 from roboarc.service.routing import Route
-from tests.served import document, serve_in_process, workflow
-from tests.support import eventually
+from tests.helpers.served import document, serve_in_process, workflow
+from tests.helpers.support import eventually
 
 PAGE = "http://localhost:5173"
 CROWD = 200

@@ -7,14 +7,8 @@ from trio_websocket import ConnectionRejected
 
 from roboarc.contracts.workflow import Workflow
 from roboarc.service import readers
-from tests.served import (
-    chatter,
-    read_to_the_end,
-    serve_in_process,
-    websocket,
-    workflow,
-)
-from tests.support import eventually
+from tests.helpers.served import chatter, read_to_the_end, serve_in_process, websocket, workflow
+from tests.helpers.support import eventually
 
 LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
 

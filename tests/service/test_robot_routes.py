@@ -5,8 +5,8 @@ import pytest
 
 from roboarc.client import Refused
 from roboarc.execution.runtime import RuntimeConfig
-from tests.served import document, serve_in_process, workflow
-from tests.support import eventually
+from tests.helpers.served import document, serve_in_process, workflow
+from tests.helpers.support import eventually
 
 
 async def test_health_has_the_body_that_existing_clients_expect(served):

@@ -11,10 +11,10 @@ from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.traces import open_trace_file, write_trace
 from roboarc.robot.plugins import load_profile
 from roboarc.service.run_routes import MAX_ACTIVE_RUNS
-from tests import workflows
-from tests.fake_robot import FakeRobot, Script
-from tests.served import chatter, document, serve_in_process, workflow
-from tests.support import eventually
+from tests.helpers import workflows
+from tests.helpers.fake_robot import FakeRobot, Script
+from tests.helpers.served import chatter, document, serve_in_process, workflow
+from tests.helpers.support import eventually
 
 LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
 GREETING = {

@@ -4,10 +4,10 @@ import socket
 import httpx
 import pytest
 
-from tests.certificates import certificate
-from tests.served import environment, serve_process
-from tests.support import call, roboarc
-from tests.workflows import json_lines, save, wait
+from tests.helpers.certificates import certificate
+from tests.helpers.served import environment, serve_process
+from tests.helpers.support import call, roboarc
+from tests.helpers.workflows import json_lines, save, wait
 
 
 def test_a_run_is_started_over_https_and_followed_over_wss(tmp_path):

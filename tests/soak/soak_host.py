@@ -25,13 +25,13 @@ from roboarc.client import Client
 from tests.bench import lateness
 from tests.bench.report import compare, note
 from tests.bench.working_host import in_a_process
-from tests.mosquitto import Broker
+from tests.helpers.mosquitto import Broker
+from tests.helpers.served import document, serve_process, stalled_reader
+from tests.helpers.support import ROOT
+from tests.helpers.terminal import terminal
 from tests.page.browser import button, chromium, visit
-from tests.served import document, serve_process, stalled_reader
 from tests.soak.traffic import MISSION, Traffic
 from tests.soak.witness import READERS, read_the_log
-from tests.support import ROOT
-from tests.terminal import terminal
 
 LONGEST_EXIT_S = 10
 

@@ -15,8 +15,8 @@ from itertools import count
 
 import httpx
 
-from tests.served import environment, serve_process
-from tests.wired_robot import COMMAND, RESOURCES, job, wired_robot
+from tests.helpers.served import environment, serve_process
+from tests.helpers.wired_robot import COMMAND, RESOURCES, job, wired_robot
 
 SERVE = (*COMMAND, "serve")
 LONGEST_LIFE_S = 0.6

@@ -13,10 +13,11 @@ from multiprocessing import Pool
 from random import Random
 
 from roboarc.support.clock import run_virtual
-from tests import invariants, schedules
 from tests.bridge.late_setpoints import check_that_nothing_moves_after_the_end
 from tests.lives import census, drawing, playing
 from tests.lives.invariants import violations
+from tests.schedules import invariants
+from tests.schedules.drawing import draw_schedule, play
 
 BODY_EVERY = 1000  # The engine's ticks make such a schedule twenty times dearer than the others.
 SEEDS_SHOWN = 5
@@ -26,7 +27,7 @@ def try_runs(seed):
     """How each of its runs ended. A violation raises."""
     if seed % BODY_EVERY == 0:
         run_virtual(check_that_nothing_moves_after_the_end, seed, seed=seed)
-    record = schedules.play(schedules.draw_schedule(Random(seed)))
+    record = play(draw_schedule(Random(seed)))
     invariants.check(record)
     results = [run.outcome for run, _ in record.runs]
     return [result.error.code if result.error else result.state.value for result in results], {}

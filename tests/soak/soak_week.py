@@ -10,7 +10,7 @@ import trio.testing
 import roboarc
 from roboarc.execution.journal import MAX_RUN_BYTES
 from tests.bench.report import compare, note
-from tests.workflows import group, node, step, wait, workflow
+from tests.helpers.workflows import group, node, step, wait, workflow
 
 DAY_S = 86_400
 LAP_S = 300

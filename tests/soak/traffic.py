@@ -10,9 +10,9 @@ from roboarc import load_workflow
 from roboarc.client import Refused
 from roboarc.contracts.behavior import Answer
 from roboarc.workflow.files import bundled
-from tests.sensing.robots import DOOR_SHUT, guard
+from tests.helpers.workflows import ask, node, sequence, step, workflow
+from tests.senses.robots import DOOR_SHUT, guard
 from tests.soak.witness import STOP_MS
-from tests.workflows import ask, node, sequence, step, workflow
 
 DRIVE = step("drive", "demo.move", duration_ms=400, stop_ms=STOP_MS)
 _LAP = sequence(DRIVE, ask("taken", timeout_ms=600))

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import trio
 
-from tests.fake_robot import FakeRobot, Script
-from tests.workflows import step, workflow
+from tests.helpers.fake_robot import FakeRobot, Script
+from tests.helpers.workflows import step, workflow
 
 MOVE = workflow(step("go", "move.base"))
 LONG_MOVE = workflow(step("far", "move.base"))

@@ -11,13 +11,13 @@ import trio
 import roboarc
 from roboarc.errors import StoreError
 from roboarc.store import queries as writing
-from tests.fake_robot import FakeRobot, Script
-from tests.served import serve_process
+from tests.helpers.fake_robot import FakeRobot, Script
+from tests.helpers.served import serve_process
+from tests.helpers.support import ROBOARC, call, eventually, require_program, wait_until
+from tests.helpers.wired_robot import job, wired_robot
+from tests.helpers.workflows import ensure, quarantined, step, wait, workflow
 from tests.soak.soak_kills import SERVE
 from tests.store.crashing import MOVE, as_if_killed
-from tests.support import ROBOARC, call, eventually, require_program, wait_until
-from tests.wired_robot import job, wired_robot
-from tests.workflows import ensure, quarantined, step, wait, workflow
 
 
 def test_on_a_full_disk_nothing_moves_until_there_is_room_again(store):

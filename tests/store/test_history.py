@@ -7,11 +7,11 @@ import trio
 from roboarc.client import Client, Refused
 from roboarc.store import recorder
 from roboarc.store.options import StoreOptions
-from tests.fake_robot import FakeRobot, Script
-from tests.served import serve_in_process
+from tests.helpers.fake_robot import FakeRobot, Script
+from tests.helpers.served import serve_in_process
+from tests.helpers.support import call, eventually
+from tests.helpers.workflows import group, node, step, workflow
 from tests.store.crashing import MOVE
-from tests.support import call, eventually
-from tests.workflows import group, node, step, workflow
 
 ECHO = workflow(
     step("echo", "demo.instant_success", bind={"value": "inputs.text"}),

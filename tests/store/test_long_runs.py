@@ -7,9 +7,9 @@ import pytest
 import roboarc
 from roboarc.execution import journal
 from roboarc.store.options import StoreOptions
-from tests.served import read_to_the_end, serve_in_process, websocket
-from tests.support import eventually
-from tests.workflows import events_of, group, node, sequence, step, wait, workflow
+from tests.helpers.served import read_to_the_end, serve_in_process, websocket
+from tests.helpers.support import eventually
+from tests.helpers.workflows import events_of, group, node, sequence, step, wait, workflow
 
 LAP = group("lap", "sequence", step("echo", "demo.instant_success"), wait("rest", 3_600_000))
 WEEK = workflow(node("loop", "repeat", count=7 * 24, child=LAP))

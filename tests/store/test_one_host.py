@@ -12,11 +12,11 @@ from msgspec.structs import replace
 import roboarc
 from roboarc import RoboArcError, Robot, extend_profile
 from roboarc.robot.plugins import load_profile
-from tests.fake_robot import profile_with
-from tests.served import environment, serve_process
-from tests.support import ROOT, call, eventually, require_program, wait_until
-from tests.wired_robot import COMMAND, job, wired_robot
-from tests.workflows import save, step, workflow
+from tests.helpers.fake_robot import profile_with
+from tests.helpers.served import environment, serve_process
+from tests.helpers.support import ROOT, call, eventually, require_program, wait_until
+from tests.helpers.wired_robot import COMMAND, job, wired_robot
+from tests.helpers.workflows import save, step, workflow
 
 PLUGIN = roboarc.Profile(
     id="cart", title="Cart", adapter="cart", capabilities=[], open=lambda _: nullcontext(Robot({}))

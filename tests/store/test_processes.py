@@ -8,11 +8,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.served import environment, serve_process
+from tests.helpers.served import environment, serve_process
+from tests.helpers.support import call, wait_until
+from tests.helpers.wired_robot import COMMAND, job, wired_robot
+from tests.helpers.workflows import save
 from tests.soak.soak_kills import SERVE, soak
-from tests.support import call, wait_until
-from tests.wired_robot import COMMAND, job, wired_robot
-from tests.workflows import save
 
 # SIGUSR1 blocks its Trio thread, and no other, for two seconds.
 BLOCKABLE = (

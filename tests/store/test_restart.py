@@ -5,10 +5,10 @@ from msgspec.structs import replace
 import roboarc
 from roboarc.store import offline
 from roboarc.store.queries import all_entries, run_by_id
-from tests.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.fake_robot import NEVER, FakeRobot, Script
+from tests.helpers.support import call
+from tests.helpers.workflows import cancel_after, events_of, quarantined, step, workflow
 from tests.store.crashing import LONG_MOVE, MOVE, as_if_killed, slow_robot
-from tests.support import call
-from tests.workflows import cancel_after, events_of, quarantined, step, workflow
 
 
 def stored(store, run):

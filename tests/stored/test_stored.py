@@ -14,8 +14,8 @@ from roboarc.view.run import RunView
 from roboarc.view.traces import list_traces
 from roboarc_tui.sources.replay import read_drawable_trace
 from tests.bridge.hosts import rulebook
-from tests.served import serve_in_process
-from tests.workflows import endings
+from tests.helpers.served import serve_in_process
+from tests.helpers.workflows import endings
 
 HERE = Path(__file__).parent
 ENDS = {"v1": "succeeded", "v2": "failed", "v3": "failed"}

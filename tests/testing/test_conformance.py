@@ -19,10 +19,10 @@ from roboarc import (
 from roboarc.robot.plugins import load_profile
 from roboarc.testing import check_profile
 from roboarc_profiles.reachy2.manifests import JOINTS
-from tests.fake_robot import profile_with
+from tests.helpers.fake_robot import profile_with
+from tests.helpers.support import require_module, require_reachy2_sdk
 from tests.profiles.reachy_mini.daemons import Mirror
 from tests.profiles.robots import PATIENT_MS, reachy_at
-from tests.support import require_module, require_reachy2_sdk
 
 PATIENT = {"max_stop_ms": PATIENT_MS, "cleanup_ms": PATIENT_MS}  # For a busy machine.
 

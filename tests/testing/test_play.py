@@ -7,8 +7,8 @@ import pytest
 from roboarc import CapabilityResult, InvalidWorkflow, RoboArcError
 from roboarc.testing import Act, play
 from roboarc.workflow.files import bundled
-from tests.support import ROOT
-from tests.workflows import node, step, workflow
+from tests.helpers.support import ROOT
+from tests.helpers.workflows import node, step, workflow
 
 BLOCKED = CapabilityResult.failure("A cart is in the way.", reason="blocked")
 MOVE = step("move", "demo.move", duration_ms=5000)

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from tests.served import document, serve_process
-from tests.terminal import terminal
+from tests.helpers.served import document, serve_process
+from tests.helpers.terminal import terminal
+from tests.helpers.workflows import save, step
 from tests.tui.pilot import joined, on_asyncio
 from tests.tui.relay import HANG_UP, relayed
-from tests.workflows import save, step
 
 LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
 ALL_BUT_THE_LOG = r"(?!GET /events)"

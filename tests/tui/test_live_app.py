@@ -5,10 +5,10 @@ import signal
 import pytest
 from textual import events
 
-from tests import hearsay_robot
-from tests.served import document, serve_process
+from tests.helpers import hearsay_robot
+from tests.helpers.served import document, serve_process
+from tests.helpers.workflows import for_each, json_lines, list_of, save, step
 from tests.tui.pilot import joined, on_asyncio
-from tests.workflows import for_each, json_lines, list_of, save, step
 
 LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
 

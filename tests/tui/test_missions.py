@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from roboarc_tui.replay_app import ReplayDashboard
-from tests.served import serve_process
-from tests.support import ROOT, roboarc
+from tests.helpers.served import serve_process
+from tests.helpers.support import ROOT, roboarc
+from tests.helpers.workflows import ask, calling, document, group, node, save, sequence, step, wait
 from tests.tui.pilot import joined, on_asyncio, operate
-from tests.workflows import ask, calling, document, group, node, save, sequence, step, wait
 
 DRIVE = step("drive", "demo.move", duration_ms=600_000, stop_ms=0)
 

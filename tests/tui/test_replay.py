@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from roboarc_tui.replay_app import ReplayDashboard
-from tests.support import ROOT, call
+from tests.helpers.support import ROOT, call
 from tests.tui.pilot import on_asyncio, operate
 
 TRACE = ROOT / "tests/stored/v2/trace.jsonl"

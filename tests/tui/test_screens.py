@@ -19,7 +19,7 @@ from roboarc_tui.keys import When
 from roboarc_tui.model.connection import HostConnection
 from roboarc_tui.model.dashboard import Model
 from tests.bridge.hosts import open_mock, rulebook
-from tests.support import ROOT
+from tests.helpers.support import ROOT
 from tests.tui.pilot import on_asyncio, operate
 
 SMALL, LARGE = (80, 24), (200, 50)

@@ -5,8 +5,8 @@ import signal
 import pytest
 from textual.events import Key
 
-from tests import hearsay_robot
-from tests.served import document, serve_process
+from tests.helpers import hearsay_robot
+from tests.helpers.served import document, serve_process
 from tests.tui.pilot import joined, on_asyncio
 
 LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)

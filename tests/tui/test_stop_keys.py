@@ -3,8 +3,8 @@
 import pytest
 from textual.events import Key
 
-from tests.served import document, serve_process
-from tests.support import wait_until
+from tests.helpers.served import document, serve_process
+from tests.helpers.support import wait_until
 from tests.tui.pilot import joined, on_asyncio
 
 

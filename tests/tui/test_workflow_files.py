@@ -1,5 +1,5 @@
 from roboarc_tui.sources.workflow_files import WorkflowFiles
-from tests.served import serve_in_process
+from tests.helpers.served import serve_in_process
 
 HEAD = "workflow_schema_version: 3\nid: test\nname: Test\nworkflow: "
 

@@ -10,10 +10,10 @@ import sys
 
 import pytest
 
-from tests.engine_process import engine_process
-from tests.feed_readers import reader_script
-from tests.served import serve_process
-from tests.support import require_module, roboarc, wait_until
+from tests.helpers.engine_process import engine_process
+from tests.helpers.feed_readers import reader_script
+from tests.helpers.served import serve_process
+from tests.helpers.support import require_module, roboarc, wait_until
 
 
 def make_every_type_of_block(engine):

@@ -11,8 +11,16 @@ import psutil
 import pytest
 
 from roboarc.workflow.files import bundled
-from tests.support import ROBOARC, ROOT, call, require_library, require_module, roboarc, wait_until
-from tests.workflows import json_lines, save, step
+from tests.helpers.support import (
+    ROBOARC,
+    ROOT,
+    call,
+    require_library,
+    require_module,
+    roboarc,
+    wait_until,
+)
+from tests.helpers.workflows import json_lines, save, step
 
 require_module("rerun")
 require_module("mujoco")

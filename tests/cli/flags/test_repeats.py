@@ -6,8 +6,8 @@ import click
 import pytest
 
 from roboarc.cli import main
-from tests.served import serve_process
-from tests.support import call
+from tests.helpers.served import serve_process
+from tests.helpers.support import call
 
 
 def every_option(command=main, path=()):

@@ -10,11 +10,11 @@ import trio
 
 from roboarc.cli.hosts.child_host import child_host
 from roboarc.client import Client
-from tests.blocking_robot import COMMAND
-from tests.engine_process import engine_process
-from tests.served import document, environment, serve_process, workflow
-from tests.support import ROBOARC, ROOT, wait_until
-from tests.workflows import save, step
+from tests.helpers.blocking_robot import COMMAND
+from tests.helpers.engine_process import engine_process
+from tests.helpers.served import document, environment, serve_process, workflow
+from tests.helpers.support import ROBOARC, ROOT, wait_until
+from tests.helpers.workflows import save, step
 
 
 @pytest.mark.parametrize("capability", ["runaway", "hum"])  # With a resource, and without.

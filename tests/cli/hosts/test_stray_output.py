@@ -3,10 +3,10 @@
 import signal
 import subprocess
 
-from tests.blocking_robot import COMMAND
-from tests.served import document, serve_process
-from tests.support import ROOT
-from tests.workflows import save, step
+from tests.helpers.blocking_robot import COMMAND
+from tests.helpers.served import document, serve_process
+from tests.helpers.support import ROOT
+from tests.helpers.workflows import save, step
 
 
 def test_a_host_whose_output_nobody_reads_still_stops_and_exits(tmp_path):

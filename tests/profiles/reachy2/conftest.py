@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support import ROBOARC, require_reachy2_sdk
+from tests.helpers.support import ROBOARC, require_reachy2_sdk
 
 
 @pytest.fixture

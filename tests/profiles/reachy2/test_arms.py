@@ -4,8 +4,8 @@ import pytest
 import trio
 
 from roboarc import State, load_workflow
+from tests.helpers.support import ROOT, require_reachy2_sdk
 from tests.profiles.robots import arm_step, events, open_reachy, outcome, step, until
-from tests.support import ROOT, require_reachy2_sdk
 
 require_reachy2_sdk()
 

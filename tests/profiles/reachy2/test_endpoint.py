@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from tests.support import require_reachy2_sdk, roboarc
+from tests.helpers.support import require_reachy2_sdk, roboarc
 
 require_reachy2_sdk()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import require_module
+from tests.helpers.support import require_module
 
 require_module("mujoco")
 

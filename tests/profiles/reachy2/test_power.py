@@ -4,8 +4,8 @@ import pytest
 import trio
 
 from roboarc import RoboArcError, State
+from tests.helpers.support import require_reachy2_sdk
 from tests.profiles.robots import arm_step, open_reachy, outcome, until
-from tests.support import require_reachy2_sdk
 
 require_reachy2_sdk()
 

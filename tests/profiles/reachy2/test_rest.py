@@ -2,8 +2,8 @@ import pytest
 import trio
 
 from roboarc import State
+from tests.helpers.support import require_reachy2_sdk
 from tests.profiles.robots import arm_step, open_reachy, outcome, until
-from tests.support import require_reachy2_sdk
 
 require_reachy2_sdk()
 

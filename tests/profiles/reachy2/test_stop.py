@@ -3,9 +3,9 @@ import pytest
 import trio
 
 from roboarc import State
+from tests.helpers.support import require_reachy2_sdk
+from tests.helpers.workflows import quarantined
 from tests.profiles.robots import arm_step, open_reachy, outcome, step, until
-from tests.support import require_reachy2_sdk
-from tests.workflows import quarantined
 
 require_reachy2_sdk()
 

@@ -15,9 +15,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
-from tests.json_server import JsonServer
+from tests.helpers.json_server import JsonServer
+from tests.helpers.support import wait_until
 from tests.profiles.reachy_mini.server_socket import ServerSocket
-from tests.support import wait_until
 
 HEAD = ("x", "y", "z", "roll", "pitch", "yaw")
 ASLEEP = [-0.0197, 0.0006, -0.0433, -0.028, 0.505, 0.026, -3.05, 3.05, 0.0]

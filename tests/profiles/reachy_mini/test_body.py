@@ -10,7 +10,7 @@ from roboarc_profiles.reachy_mini.address import daemon_address
 from roboarc_profiles.reachy_mini.body import open_body
 from roboarc_profiles.reachy_mini.daemon import Daemon
 from roboarc_profiles.reachy_mini.links import SocketLink, open_link
-from tests.support import eventually
+from tests.helpers.support import eventually
 
 ALL = {"head", "antennas", "body_yaw"}
 

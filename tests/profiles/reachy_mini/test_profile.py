@@ -15,10 +15,10 @@ from roboarc.engine import pat
 from roboarc.engine.options import EngineOptions
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc_profiles.reachy_mini import PROFILE, Settings
-from tests.engine_process import engine_process
+from tests.helpers.engine_process import engine_process
+from tests.helpers.support import eventually, roboarc, wait_until
+from tests.helpers.workflows import quarantined, step, workflow
 from tests.profiles.reachy_mini.daemons import ASLEEP
-from tests.support import eventually, roboarc, wait_until
-from tests.workflows import quarantined, step, workflow
 
 MM, DEGREE = 0.001, math.radians(1)
 UNITS = [MM] * 3 + [DEGREE] * 6

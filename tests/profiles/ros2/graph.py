@@ -16,7 +16,7 @@ from roboarc.assembly import open_host
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc_profiles import ros2
 from roboarc_profiles.ros2.process import CHILD
-from tests.support import ROOT, eventually, require_program, wait_until
+from tests.helpers.support import ROOT, eventually, require_program, wait_until
 
 ROS_PYTHON = Path(os.environ.get("ROS_PYTHON", ROOT / "build/ros/bin/python"))
 FIBONACCI = "test_msgs/action/Fibonacci"

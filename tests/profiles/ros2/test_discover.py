@@ -6,9 +6,9 @@ import tomllib
 
 import pytest
 
+from tests.helpers.support import call
+from tests.helpers.workflows import save, step
 from tests.profiles.ros2.graph import FIBONACCI, running_peer
-from tests.support import call
-from tests.workflows import save, step
 
 CHARGES = {"/turtle/battery": 55.0, "/battery": 0.5}
 POSE = {"position": {"x": 1, "y": 2, "z": 0}, "orientation": {"w": 1}}

@@ -12,11 +12,11 @@ import pytest
 from roboarc import State
 from roboarc_profiles.ros2 import PROFILE, link
 from roboarc_profiles.ros2.process import CHILD
+from tests.helpers.served import document, serve_process
+from tests.helpers.support import eventually, wait_until
+from tests.helpers.workflows import quarantined
 from tests.profiles.ros2.graph import FIBONACCI, base, open_ros, rclpy_child
 from tests.profiles.ros2.test_stopping import DRIVE, driving
-from tests.served import document, serve_process
-from tests.support import eventually, wait_until
-from tests.workflows import quarantined
 
 REST = '[rest.base]\nodometry = "/odom"\nmax_age_ms = 30000\nsettle_ms = 30000\n'
 

@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from roboarc import State
+from tests.helpers.support import eventually
 from tests.profiles.robots import drive, events, step
 from tests.profiles.ros2.graph import (
     PATIENT_MS,
@@ -15,7 +16,6 @@ from tests.profiles.ros2.graph import (
     open_ros,
     state_of,
 )
-from tests.support import eventually
 
 FAR = (5, 0)
 

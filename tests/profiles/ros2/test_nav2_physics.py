@@ -7,9 +7,9 @@ import trio
 from roboarc import State
 from roboarc.contracts.events import decode_record
 from roboarc.testing import check_profile
+from tests.helpers.support import require_module
+from tests.helpers.workflows import sequence, step, workflow
 from tests.profiles.ros2.graph import PATIENT_MS
-from tests.support import require_module
-from tests.workflows import sequence, step, workflow
 
 require_module("mujoco")
 

@@ -8,9 +8,9 @@ import pytest
 import trio
 
 from roboarc import RoboArcError, State
+from tests.helpers.support import ROOT, roboarc
+from tests.helpers.workflows import events_of, save, step, workflow
 from tests.profiles.ros2.graph import PATIENT_MS, base, open_ros
-from tests.support import ROOT, roboarc
-from tests.workflows import events_of, save, step, workflow
 
 FETCH = {"name": "/fetch", "type": "errand_msgs/action/Fetch", "resources": ["base"]}
 READ_RIGHTLY = {"field": "execution_result.status", "equals": 0}

@@ -4,9 +4,9 @@ from contextlib import asynccontextmanager
 
 import trio
 
+from tests.helpers.support import eventually
+from tests.helpers.workflows import step, workflow
 from tests.profiles.ros2.graph import PATIENT_MS, open_ros, rclpy_child
-from tests.support import eventually
-from tests.workflows import step, workflow
 
 BATTERY = "sensor_msgs/msg/BatteryState"
 FLAG = "std_msgs/msg/Bool"

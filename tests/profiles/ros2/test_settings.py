@@ -8,8 +8,8 @@ import pytest
 
 from roboarc_profiles.ros2.operation import Operation
 from roboarc_profiles.ros2.settings import Service
-from tests.support import ROOT, call
-from tests.workflows import save, sequence, step
+from tests.helpers.support import ROOT, call
+from tests.helpers.workflows import save, sequence, step
 
 EXAMPLES = ROOT / "examples/profiles"
 DRIVE = """

@@ -6,9 +6,9 @@ import pytest
 import trio
 
 from roboarc import State
+from tests.helpers.support import eventually, frozen
+from tests.helpers.workflows import events_of, quarantined, step, workflow
 from tests.profiles.ros2.graph import FIBONACCI, Peer, base, open_ros
-from tests.support import eventually, frozen
-from tests.workflows import events_of, quarantined, step, workflow
 
 DRIVE = workflow(step("drive", "base.drive", order=3))
 STOP = workflow(step("stop", "base.stop"))

@@ -13,10 +13,10 @@ import httpx
 import psutil
 import pytest
 
+from tests.helpers.served import document, environment
+from tests.helpers.support import ROBOARC, ROOT, require_program, wait_until
 from tests.profiles.robots import free_port
 from tests.profiles.ros2.graph import has_stopped, is_driving
-from tests.served import document, environment
-from tests.support import ROBOARC, ROOT, require_program, wait_until
 
 UNITS = ["roboarc-ros2.service", "roboarc.service"]
 START_MANAGER = """

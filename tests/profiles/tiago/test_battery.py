@@ -6,8 +6,8 @@ from roboarc.assembly import open_host
 from roboarc.workflow.files import bundled
 from roboarc_profiles import tiago
 from roboarc_profiles.tiago.room import TiagoSettings
+from tests.helpers.support import require_module
 from tests.profiles.robots import drive, outcome
-from tests.support import require_module
 
 require_module("mujoco")
 

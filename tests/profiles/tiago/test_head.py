@@ -8,8 +8,8 @@ from roboarc.contracts.behavior import RunBehavior
 from roboarc.engine.options import EngineOptions
 from roboarc.workflow.files import bundled
 from tests.bridge.hosts import entries
+from tests.helpers.support import require_module
 from tests.profiles.robots import drive, open_tiago, outcome, step
-from tests.support import require_module
 
 require_module("mujoco")
 

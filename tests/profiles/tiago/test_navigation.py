@@ -11,8 +11,8 @@ from roboarc.contracts.events import decode_record
 from roboarc.workflow.files import bundled
 from roboarc_profiles.tiago.manifests import STOP
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
+from tests.helpers.support import ROOT, require_module, roboarc
 from tests.profiles.robots import drive, events, open_tiago, outcome, step
-from tests.support import ROOT, require_module, roboarc
 
 require_module("mujoco")
 

@@ -1,0 +1,16 @@
+"""A self-signed certificate for loopback, made as the manual says."""
+
+import subprocess
+
+from tests.helpers.support import require_program
+
+
+def certificate(folder, name="host", passphrase=None):
+    """The paths of the certificate and of its key."""
+    paths = folder / f"{name}.pem", folder / f"{name}.key"
+    command = [require_program("openssl"), "req", "-x509", "-subj", "/CN=robot"]
+    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", paths[0], "-keyout", paths[1]]
+    command += ["-passout", f"pass:{passphrase}"] if passphrase else ["-nodes"]
+    subprocess.run(command, check=True, capture_output=True)
+    return paths

@@ -1,0 +1,88 @@
+"""What tests of every part need: the installed command, and optional programs."""
+
+import ctypes.util
+import importlib.util
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import trio
+from click.testing import CliRunner
+
+from roboarc.cli import main
+
+ROOT = Path(__file__).parents[2]
+ROBOARC = str(Path(sys.executable).with_name("roboarc"))
+
+
+def roboarc(*arguments, **options):
+    """Run the installed command to its end."""
+    command = [ROBOARC, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def call(*arguments):
+    """The same in this process, which is quicker, for a verb that starts no host."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def wait_until(condition, patience_s=60):
+    """Poll `condition`, and return its first true value."""
+    deadline = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {condition}"
+        time.sleep(0.01)
+    return value
+
+
+async def eventually(condition, patience_s=60):
+    """The same, from a Trio task."""
+    with trio.fail_after(patience_s):
+        while not (value := condition()):
+            await trio.sleep(0.01)
+    return value
+
+
+def require_program(name):
+    path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
+    if path is None:
+        _missing(name)
+    return path
+
+
+def require_module(name):
+    if importlib.util.find_spec(name) is None:
+        _missing(name)
+
+
+def require_library(name):
+    if ctypes.util.find_library(name) is None:
+        _missing(f"lib{name}")
+
+
+def require_reachy2_sdk():
+    require_module("reachy2_sdk")
+    require_library("GL")  # For the OpenCV that it imports.
+
+
+def _missing(name):
+    if os.environ.get("CI"):
+        pytest.fail(f"{name} is not installed, and CI may not skip")
+    pytest.skip(f"{name} is not installed", allow_module_level=True)
+
+
+@contextmanager
+def frozen(process):
+    """Keep a child process suspended for the whole block."""
+    os.kill(process.pid, signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        os.kill(process.pid, signal.SIGCONT)
