@@ -132,11 +132,3 @@ class Answered(Contract):
     prompt_id: str
     answer: str
     answered_by: str
-
-
-def prompt_opened_by(event: Event) -> Prompt | None:
-    """None unless the event is the start of an `ask`."""
-    data = event.data
-    if event.type == "node.started" and event.node_id and "prompt_id" in data:
-        return Prompt(data["prompt_id"], event.run_id, event.node_id, data["text"], data["choices"])
-    return None

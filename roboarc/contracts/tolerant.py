@@ -26,7 +26,10 @@ def decode(content: bytes | str | msgspec.Raw, type: type[T]) -> T:
 
 def convert(data: Any, type: Any) -> Any:
     """As `msgspec.convert`."""
-    return msgspec.convert(_known(data, _type_info(type)), type)
+    try:
+        return msgspec.convert(data, type)
+    except msgspec.ValidationError:
+        return msgspec.convert(_known(data, _type_info(type)), type)
 
 
 def _known(data: Any, shape: inspect.Type) -> Any:

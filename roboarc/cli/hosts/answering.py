@@ -13,7 +13,8 @@ import click
 import trio
 
 from roboarc.cli.flags.options import split_assignments
-from roboarc.contracts.events import Event, Prompt, decode_event, prompt_opened_by
+from roboarc.contracts.events import Event, Prompt, decode_event
+from roboarc.contracts.payloads import prompt_opened_by
 from roboarc.contracts.text import did_you_mean, printable, quote
 from roboarc.contracts.workflow import Workflow, asks_in, local
 from roboarc.errors import RoboArcError
