@@ -5,7 +5,6 @@ import time
 import pytest
 import trio
 
-import roboarc
 from roboarc import Disposition
 from tests.helpers.fake_robot import NEVER, FakeRobot, Script
 from tests.helpers.workflows import (
@@ -229,8 +228,6 @@ async def test_a_cancelled_workflow_runs_again_from_clean(autojump_clock):
 @pytest.mark.parametrize("jump_s", [-86_400, 86_400])
 async def test_a_wall_clock_jump_moves_no_deadline(monkeypatch, jump_s, autojump_clock):
     monkeypatch.setattr("roboarc.support.clock.is_virtual", lambda: False)  # Stamp by wall time.
-        roboarc.support.clock, "is_virtual", lambda: False
-    )  # Stamp by the wall clock.
     async with FakeRobot(move=Script(work_s=NEVER, stop_s=NEVER)).open() as runtime:
         run = runtime.start(MOVE)
         await trio.sleep(1)
