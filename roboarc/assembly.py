@@ -19,6 +19,7 @@ from roboarc.engine.speech import Speaker
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
 from roboarc.execution.journal import Journals
+from roboarc.execution.manager import RunManager
 from roboarc.execution.pacer import Pacer
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS, Runtime, RuntimeConfig
 from roboarc.execution.services import RunServices
@@ -63,7 +64,7 @@ async def open_runtime(
 
 
 def offered(profile: Profile) -> Profile:
-    """The profile as workflows see it, with the capabilities that a body and senses bring."""
+    """Return the profile as workflows see it, with the capabilities that a body and senses add."""
     added = [
         each for each in CAPABILITIES if profile.has_body and not profile.find(each.manifest.ref)
     ]
@@ -83,7 +84,11 @@ async def open_host(
     engine: "EngineOptions | None" = None,
     store: StoreOptions | None = None,
 ) -> AsyncIterator[Host]:
-    """The layers close in the reverse of the order in which they open here."""
+    """Open a host, layer by layer. The layers close in the reverse order.
+
+    Each is sheltered from an outer cancellation, which would otherwise end the robot's tasks just
+    when a stop needs them.
+    """
     profile, settings = with_settings(profile, settings)
     profile, config, log = offered(profile), config or RuntimeConfig(), log or EventLog()
     if is_virtual() and not profile.virtual_time:
@@ -108,7 +113,8 @@ async def open_host(
     )
 
     async with AsyncExitStack() as layers:
-        # First, so that a second host is refused before it touches the robot.
+        # The store comes first, so that a second host is refused before it touches the robot. It
+        # hands the arbiter what the last host left in force, and then follows the log.
         opened = await layers.enter_async_context(
             store_for(profile, settings, store or StoreOptions(), log, arbiter)
         )
@@ -118,55 +124,82 @@ async def open_host(
         handlers = {**bridge.handlers_for(profile), **robot.handlers}
         if unhandled := [each for each in profile.capabilities if each not in handlers]:
             raise RoboArcError(f"profile {profile.id!r} has no handler for {unhandled}")
-        adapters = await layers.enter_async_context(sheltered(_tasks(config)))
-        rig = RunServices(
+
+        handler_tasks = await layers.enter_async_context(sheltered(_tasks(config)))
+        services = RunServices(
             profile=profile,
             settings=settings,
             handlers=handlers,
-            of_the_robot=robot.handlers.keys() & profile.capabilities,
+            robot_capabilities=robot.handlers.keys() & profile.capabilities,
             arbiter=arbiter,
             senses=senses,
             log=log,
-            pacer=Pacer(adapters),
-            ledger=opened.recorder if opened else None,
+            pacer=Pacer(handler_tasks),
+            store=opened.recorder if opened else None,  # Each step is written before it moves.
             cleanup_ms=config.cleanup_ms,
-            nursery=adapters,
+            nursery=handler_tasks,
         )
-        runs = await layers.enter_async_context(sheltered(_tasks(config)))
+        run_tasks = await layers.enter_async_context(sheltered(_tasks(config)))
         journals = Journals(log)
         channels = robot.body.limits.channels if robot.body else ()
-        stop_all = StopAll(rig, runs, channels)
-        status = StatusKeeper(rig, stop_all, interlocks, channels)
-        runtime = Runtime(rig, journals, config, runs, stop_all, status)
+        stop_all = StopAll(services, run_tasks, channels)
+        status = StatusKeeper(services, stop_all, interlocks, channels)
+        runs = RunManager(services, journals, stop_all, run_tasks, config.keep_runs)
+        _wire_stops(services, runs, stop_all, status)
         await layers.enter_async_context(sheltered(status.publishing()))
+
+        # The history numbers each run, and has the store record it.
+        history = History(runs, journals, opened, profile.id)
+        for row, waiting in opened.take_queue() if opened else ():
+            history.add_restored(runs.restore(waiting), row)
+        runs.on_start.append(history.add)
+
         host = Host(
-            runtime=runtime,
+            runtime=Runtime(services, runs, status),
+            runs=runs,
             log=log,
             journals=journals,
-            history=History(runtime, journals, opened),
+            history=history,
             store=opened,
             arbiter=arbiter,
             senses=senses,
             interlocks=interlocks,
             robot=robot,
-            untold=rig.untold,
+            untold=services.untold,
             engine=bridge.engine if engine else None,
         )
-        # A later layer may fail to open, and a part takes a stop-all until it has closed.
-        layers.push_async_callback(_stop_runs, runtime, is_last=True)
+        # The runs are stopped twice: before the parts close, and again after. A part takes a
+        # stop-all until it has closed, and a part may also fail to open.
+        stop_runs = partial(_stop_runs, runs, stop_all, status)
+        layers.push_async_callback(stop_runs, for_good=True)
         for part in parts:
             await layers.enter_async_context(sheltered(part(host)))
-        await layers.enter_async_context(sheltered(bridge.ticking(runtime)))
-        layers.push_async_callback(_stop_runs, runtime)
+        await layers.enter_async_context(sheltered(bridge.ticking(runs, profile)))
+        layers.push_async_callback(stop_runs)
         yield host
         if host.engine:  # Only a clean exit gets here, and eases the robot to neutral.
-            await _stop_runs(runtime)
+            await stop_runs()
             await host.engine.wind_down()
+
+
+def _wire_stops(
+    services: RunServices, runs: RunManager, stop_all: StopAll, status: StatusKeeper
+) -> None:
+    """Have the arbiter call those who act on a stop. They are called on the spot, in no task."""
+    arbiter = services.arbiter
+    arbiter.latched.on_stop.append(runs.carry_out_stop_all)
+    arbiter.on_preempt = runs.make_way_for_stop
+    arbiter.on_quarantine = stop_all.pursue_quarantine
+    arbiter.on_change = status.note_change
+    services.senses.on_rest_reading = status.note_reading
+    if arbiter.stopped:  # The store restored the latch, or the robot set it as it opened.
+        stop_all.begin(arbiter.latched.causes, ())
 
 
 def _open_robot(
     profile: Profile, site: Site, config: RuntimeConfig
 ) -> AbstractAsyncContextManager[Robot]:
+    """Return the context that opens the robot, and gives it a bounded time to close."""
     close_s = max(ROBOT_CLOSE_S, config.cleanup_ms / 1000)
     overdue = f"profile {profile.id!r} did not close within {close_s:g} s, and was cancelled"
     return sheltered(profile.open(site), close_s=close_s, on_overdue=lambda: site.notify(overdue))
@@ -174,12 +207,17 @@ def _open_robot(
 
 @asynccontextmanager
 async def _tasks(config: RuntimeConfig) -> AsyncIterator[trio.Nursery]:
-    """A nursery whose remaining tasks get one cleanup deadline at its end."""
+    """Open a nursery whose remaining tasks get one cleanup deadline at its end."""
     async with trio.open_nursery() as nursery:
         yield nursery
         nursery.cancel_scope.relative_deadline = config.cleanup_ms / 1000
 
 
-async def _stop_runs(runtime: Runtime, *, is_last: bool = False) -> None:
+async def _stop_runs(
+    runs: RunManager, stop_all: StopAll, status: StatusKeeper, *, for_good: bool = False
+) -> None:
+    """End every run and stop, and wait for the verdict. Unless `for_good`, stop-alls still work."""
     with trio.CancelScope(shield=True):  # The cancel protocol has deadlines of its own.
-        await runtime._shut_down(by="host shutdown", is_last=is_last)
+        await runs.close(by="host shutdown")
+        await stop_all.wind_up(for_good=for_good)
+        await (status.close() if for_good else status.settled())

@@ -50,12 +50,11 @@ class StoreInUse(StoreError):
     """Another host has this store, or this robot."""
 
 
-# Names the install command for a feature whose extra is missing.
-
 MODULES = {"sim": ("mujoco", "PIL", "reachy2_sdk"), "rerun": ("rerun",)}
 
 
 def require_extra(extra: Literal["sim", "rerun"], *, needed_by: str) -> None:
+    """Raise an error that names the install command, if an extra is not installed."""
     if not all(map(find_spec, MODULES[extra])):
         raise RoboArcError(
             f"{needed_by} needs the {extra} extra. "

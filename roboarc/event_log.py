@@ -21,11 +21,18 @@ _position = attrgetter("position")
 
 
 class Entry(Struct, gc=False):
-    """Untracked by the garbage collector, whose pauses would show as late ticks."""
+    """One thing in the log. `kind` says which type the JSON of `payload` has.
+
+    The garbage collector does not track it, since its pauses would show as late ticks.
+    """
 
     position: int
     kind: str
     payload: bytes
+
+
+RawEntries = list[tuple[str, bytes]]
+"""Entries without their positions: the kind and the payload of each."""
 
 
 class Batch(Struct):
@@ -34,14 +41,14 @@ class Batch(Struct):
 
 
 class Cursor:
-    """A reader's place. Replay and live reading are the same loop, so there is no seam."""
+    """A reader's position. Replay and live reading are one loop, so nothing is lost between."""
 
     def __init__(self, source: "EventLog | Stream", after: int) -> None:
         self._source = source
         self.position = after  # Counts the source's entries: for the whole log, their position.
 
     def read_nowait(self) -> Batch:
-        """The next entries, or an empty batch if the cursor has caught up."""
+        """Return the next entries, or an empty batch if the cursor has caught up."""
         entries, reached = self._source._read(self.position)
         missed = reached - self.position - len(entries)
         self.position = reached
@@ -56,7 +63,7 @@ class Cursor:
         return self._source.closed
 
     async def wait(self) -> None:
-        """Until there is something to read, or nothing more will come."""
+        """Wait until there is something to read, or nothing more will come."""
         if self.behind or self.closed:
             await trio.lowlevel.checkpoint()
         while not (self.behind or self.closed):
@@ -73,14 +80,14 @@ class Cursor:
 
 
 class Stream:
-    """One producer's entries, which it owns: kept until dropped, or the newest `limit` of them."""
+    """One producer's entries in the log. They stay until dropped, or only the newest `limit` do."""
 
     def __init__(self, log: "EventLog", limit: int | None) -> None:
         self.position = 0  # How many entries it has ever had.
         self.closed = False
         self._log = log
         self._limit = limit
-        self._first: list[Entry] = []  # Once it has been evicted.
+        self._first: list[Entry] = []  # Its first entry, once that has been evicted.
         self._entries: list[Entry] = []
         self._readers = trio.lowlevel.ParkingLot()
 
@@ -96,7 +103,7 @@ class Stream:
         return Cursor(self, after)
 
     def close(self) -> None:
-        """Nothing more will come, so cursors end once they have caught up."""
+        """Say that nothing more will come, so that cursors end once they have caught up."""
         self.closed = True
         self._readers.unpark_all()
 
@@ -106,7 +113,7 @@ class Stream:
         return self.position - len(self._entries)
 
     def evict(self, size: int, up_to: int) -> list[Entry]:
-        """Let go of about `size` bytes of the oldest entries, but of none after the `up_to`th.
+        """Drop about `size` bytes of the oldest entries, but none after the `up_to`th. Return them.
 
         The very first stays in the log, where it tells a reader who joins late what this is.
         """
@@ -122,7 +129,7 @@ class Stream:
         return evicted
 
     def drop(self) -> None:
-        """Take these entries out of the log. A cursor that is on this stream still finishes it."""
+        """Take these entries out of the log. A cursor on this stream can still finish it."""
         self._log._forget(self._first + self._entries)
 
     def _read(self, after: int) -> tuple[list[Entry], int]:
@@ -133,6 +140,8 @@ class Stream:
 
 
 class EventLog:
+    """All streams' entries in one order. Each entry has a position, which only grows."""
+
     closed = False
 
     def __init__(self) -> None:
@@ -151,13 +160,16 @@ class EventLog:
         return Cursor(self, after)
 
     def notify(self, text: str) -> None:
+        """Append a line of text for the operator."""
         self.notices.append("notice", encode(Notice(unix_time(), printable(text))))
 
     def announce(self, what: Announcement) -> None:
+        """Append a typed entry about the host, and then a notice with its words."""
         self.announcements.append(what.kind, encode(what))
         self.notify(str(what))
 
     def note_refusal(self, workflow_id: str, by: str, code: str, message: str) -> None:
+        """Append a refused start, for the history. Whoever asked has been told why."""
         refusal = StartRefused(unix_time(), workflow_id, by, code, clip(message))
         self.announcements.append(refusal.kind, encode(refusal))
 

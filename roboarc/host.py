@@ -10,6 +10,7 @@ from roboarc.arbiter import Arbiter
 from roboarc.contracts.status import Owner
 from roboarc.event_log import EventLog
 from roboarc.execution.journal import Journals
+from roboarc.execution.manager import RunManager
 from roboarc.execution.runtime import Runtime
 from roboarc.robot.profile import Robot
 from roboarc.senses.board import SenseBoard
@@ -22,7 +23,11 @@ if TYPE_CHECKING:
 
 
 class Host(Struct, frozen=True, kw_only=True):
+    """An open robot, and all that runs on it. `assembly.open_host` builds it."""
+
     runtime: Runtime
+    """The public API. A part uses `runs` for what that lacks."""
+    runs: RunManager
     log: EventLog
     journals: Journals
     history: History
@@ -31,10 +36,13 @@ class Host(Struct, frozen=True, kw_only=True):
     senses: SenseBoard
     interlocks: Interlocks
     robot: Robot
-    untold: Callable[[], list[Owner]]  # The steps at work that have not been told to stop.
-    engine: "Engine | None"  # If it ticks from the start, and not just for a workflow.
-    # A part that can fall behind adds a wait here, and so slows the starts that come over HTTP.
+    untold: Callable[[], list[Owner]]
+    """Returns the steps at work that have not been told to stop."""
+    engine: "Engine | None"
+    """Set if the engine ticks from the start, and not only once a workflow needs it."""
     before_start: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    """A part that can fall behind adds a wait here, and so slows the starts over HTTP."""
 
 
 Part = Callable[[Host], AbstractAsyncContextManager[object]]
+"""Something that a command switches on, such as the service, a trace or the bus."""

@@ -84,7 +84,7 @@ async def test_the_attributes_of_what_the_runtime_hands_out():
     async with roboarc.open_runtime() as runtime:
         run = runtime.start(roboarc.load_workflow(bundled()["mock-demo"]))
     public = [{name for name in vars(each) if not name.startswith("_")} for each in (runtime, run)]
-    assert public == [{"profile"}, {"run_id", "workflow", "state", "outcome", "started_at"}]
+    assert public == [{"profile"}, {"run_id", "workflow", "outcome", "started_at"}]
 
 
 def test_the_commands_and_flags(snapshot):

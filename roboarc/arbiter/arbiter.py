@@ -23,6 +23,8 @@ KEPT_BOARDS = 256
 
 
 class Arbiter:
+    """Decides who may move each resource. It never waits, and calls no adapter."""
+
     def __init__(self, log: EventLog, resources: Iterable[str]) -> None:
         self.stamps = Stamps(self.note_change)
         self.latched = Latch(log, self.stamps, self._latch_has_changed)
@@ -38,13 +40,15 @@ class Arbiter:
         self.on_change: Callable[[], None] = lambda: None
         """Called when the host's status may have changed."""
         self.on_quarantine: Callable[[Sequence[str], Quarantine], None] = lambda *_: None
+        """Called with the resources that have just gone into quarantine, and the cause."""
         self.on_preempt: Callable[[Owner, Sequence[str], set[str]], None] = lambda *_: None
         """Called as a stop capability starts, with its resources and the runs that have them."""
-        self.stops = 0  # So that whoever polls sees a stop-all even if it has been resumed since.
+        self.stops = 0
+        """Counts stop-alls, so that whoever polls sees one even if it has been resumed since."""
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._names = sorted(set(resources))
-        self._turns = ResourceQueue()
+        self._queue = ResourceQueue()
         self._quarantines = Quarantines(log)
         # The resources of each invocation whose goal has not landed.
         self._in_flight: dict[str, Sequence[str]] = {}
@@ -52,14 +56,15 @@ class Arbiter:
         self._stopping: dict[Owner, tuple[Sequence[str], set[str]]] = {}
 
     def holder(self, resource: str) -> Owner | None:
-        claim = self._turns.holders.get(resource)
+        """Return the invocation that holds a resource, if one does."""
+        claim = self._queue.holders.get(resource)
         return claim.owner if claim else None
 
     def is_quarantined(self, resource: str) -> bool:
         return resource in self._quarantines
 
     def has_quarantine(self, test: Callable[[Quarantine], bool]) -> bool:
-        """Whether any resource is in quarantine for a cause that passes `test`."""
+        """Return whether any resource is in quarantine for a cause that passes `test`."""
         return self._quarantines.has(test)
 
     @property
@@ -67,37 +72,39 @@ class Arbiter:
         """Whether a stop capability is at work."""
         return bool(self._stopping)
 
-    def had_by(self, run_id: str) -> list[str]:
+    def resources_of(self, run_id: str) -> list[str]:
         """Return the resources that a run holds or keeps."""
-        return self._turns.had_by(run_id)
+        return self._queue.resources_of(run_id)
 
     def note_change(self) -> None:
         self.on_change()
 
     def board(self) -> ResourceBoard:
+        """Return each resource with its holder and its quarantine."""
         resources = [
             Resource(name, self.holder(name), next(iter(self._quarantines.causes(name)), None))
             for name in self._names
         ]
         return ResourceBoard(self.stopped, resources)
 
-    # Owning
+    # Holding, during a step
 
     def request(self, claim: Claim) -> None:
-        """Join the queue. `claim.decided` is set once it is granted or refused."""
-        self._turns.join(claim)
+        """Add a claim to the queue. `claim.decided` is set once it is granted or refused."""
+        self._queue.join(claim)
         self._serve_queue()
 
     def preempt(self, stop: Owner, resources: Sequence[str]) -> None:
         """Start a stop capability: cancel the holders, and grant nothing until it leaves."""
         self._stopping[stop] = resources, set(self._in_flight)
-        users = (find(name) for name in resources for find in (self.holder, self._turns.mission_on))
+        users = (find(name) for name in resources for find in (self.holder, self._queue.mission_on))
         self.on_preempt(stop, resources, {user.run_id for user in users if user} - {stop.run_id})
         self._interrupt_holders(resources, stop, "stop_capability")
         self.note_change()
 
     def leave(self, owner: Owner) -> None:
-        self._turns.leave(owner)
+        """Free what an invocation holds, or withdraw its claim."""
+        self._queue.leave(owner)
         if self._stopping.pop(owner, None):
             self.note_change()
         self._serve_queue()
@@ -105,50 +112,59 @@ class Arbiter:
     # Keeping, between steps
 
     def check_start(self, needs: Sequence[str]) -> None:
-        """Raises `Stopped` if a mission with these needs may not join the queue."""
+        """Raise `Stopped` if a mission with these needs may not join the queue."""
         if self.stopped:
             raise Stopped(self.latched.refusal())
         if refusal := self._quarantines.first_cause(needs):
             raise InQuarantine(quarantine_message(*refusal))
 
-    def enqueue(self, place: QueueEntry) -> None:
-        place.refusal = None
-        if place.needs:
-            self._turns.join(place)
+    def enqueue(self, entry: QueueEntry) -> None:
+        """Add a run's entry to the queue. It may be admitted within this call."""
+        entry.refusal = None
+        if entry.waits:
+            self._queue.join(entry)
             self._serve_queue()
-        else:  # With nothing to move, as in a workflow of stops, there is nothing to wait for.
-            place.admitted = True
-            place.on_change()
+        else:
+            entry.admitted = True
+            entry.on_change()
 
-    def dequeue(self, place: QueueEntry) -> None:
-        """Whether it was admitted or not."""
-        self._turns.let_go(place)
+    def give_position(self, entry: QueueEntry) -> None:
+        """Number an entry now, so that it is ahead of later arrivals whenever it joins."""
+        self._queue.give_position(entry)
+
+    def dequeue(self, entry: QueueEntry) -> None:
+        """Remove a run's entry, admitted or not, and free what it keeps."""
+        self._queue.free(entry)
         self._serve_waiters()
 
     @contextmanager
     def reserving(self, run_id: str, resources: Sequence[str]) -> Iterator[Callable[[], None]]:
-        """In the block, the run keeps each of these once it has held it, or all on a call."""
-        self._turns.reserve(reservation := Reservation(run_id, resources))
+        """Let a run keep each of these resources, from when it first holds it to the block's end.
+
+        It yields a function that makes the run keep all of them at once.
+        """
+        self._queue.reserve(reservation := Reservation(run_id, resources))
         try:
-            yield lambda: self._turns.keep(reservation, resources)
+            yield lambda: self._queue.keep(reservation, resources)
         finally:
-            self._turns.let_go(reservation)
+            self._queue.free(reservation)
             self._serve_waiters()
 
     @contextmanager
-    def keeping_what_it_has(self, run_id: str) -> Iterator[None]:
-        """In the block, no other run is given a resource that this one holds or keeps now."""
-        self._turns.reserve(reservation := Reservation(run_id, self.had_by(run_id)))
-        self._turns.keep_first(reservation)
+    def keeping_resources(self, run_id: str) -> Iterator[None]:
+        """Within the block, give no other run a resource that this one holds or keeps now."""
+        self._queue.reserve(reservation := Reservation(run_id, self.resources_of(run_id)))
+        self._queue.keep_first(reservation)
         try:
             yield
         finally:
-            self._turns.let_go(reservation)
+            self._queue.free(reservation)
             self._serve_waiters()
 
     # Goals in flight, which a stop does not reach
 
     def goal_sent(self, owner: Owner, resources: Sequence[str]) -> None:
+        """Note a goal on its way to the robot. A stop that is at work may miss it."""
         self._in_flight[owner.invocation_id] = resources
         for _, too_late in self._stopping.values():
             too_late.add(owner.invocation_id)
@@ -159,28 +175,29 @@ class Arbiter:
     # Quarantine
 
     def quarantine(self, resources: Sequence[str], cause: Quarantine) -> None:
-        """Its owner gives the resources up, and whoever has one of them since must stop."""
+        """Pass resources from their owner into quarantine, and stop whoever else holds one."""
         owner = Owner(cause.run_id, cause.node_id, cause.invocation_id)
         for name in resources:
             self._quarantines.add(name, cause)
             self.quarantined_at[name] = self.stamps.mark()
-        self._turns.refuse_missions(self._quarantines.first_cause)
+        self._queue.refuse_missions(self._quarantines.first_cause)
         self.leave(owner)
         self._interrupt_holders(resources, owner, "resource_quarantined")
         self.on_quarantine(resources, cause)
         self.note_change()
 
     def quarantines(self) -> dict[str, list[Quarantine]]:
-        """A copy of every cause, by resource."""
+        """Return a copy of every cause, by resource."""
         return self._quarantines.all()
 
     async def lifted(self, cause: Quarantine) -> None:
+        """Wait until no resource is in quarantine for this cause."""
         await self._quarantines.lifted(cause)
 
     def release(self, resource: str, by: str) -> bool:
-        """Take an operator's word that a resource is at rest. False if that was not in doubt.
+        """Take an operator's word that a resource is at rest. Return False if none doubted it.
 
-        After a crash, whoever has looked at one part of the robot has looked at the robot.
+        After a crash, a release of one resource also vouches for the robot as a whole.
         """
         if resource in self._quarantines:
             self._quarantines.lift(resource, lambda _: True, "operator", by)
@@ -197,14 +214,17 @@ class Arbiter:
         return True
 
     def saw_end(self, resources: Sequence[str], cause: Quarantine) -> None:
-        """Lift the quarantines of this one cause."""
+        """Lift the quarantines of one cause, because its work has been seen to end."""
         for name in resources:
             self._quarantines.lift(name, lambda each: each == cause, "late_end", cause.node_id)
         self._publish()
         self.note_change()
 
     def saw_rest(self, stop: Owner) -> None:
-        """A stop capability has succeeded. That ends all that had landed when it began."""
+        """Lift the quarantines that a stop capability has cleared by succeeding.
+
+        Those of goals that had not landed when the stop began stay.
+        """
         resources, too_late = self._stopping[stop]
         for name in resources:
             self._quarantines.lift(
@@ -219,7 +239,7 @@ class Arbiter:
         self.outdate_vouching(resources)
 
     def outdate_vouching(self, resources: Sequence[str]) -> None:
-        """Forget who vouched for these resources, but for any that a goal may yet move."""
+        """Forget who vouched for these resources, except those that a goal may yet move."""
         if self.vouched:
             awaited = {name for names in self._in_flight.values() for name in names}
             for name in set(resources) - awaited:
@@ -238,7 +258,7 @@ class Arbiter:
         reason: str | None = None,
         interlock: str | None = None,
     ) -> None:
-        """Do a stop-all."""
+        """Do a stop-all: set the latch, which tells all that listen for a stop."""
         self.stops += 1
         self.latched.set(Latched(unix_time(), by, cause, reason, interlock))
 
@@ -263,20 +283,22 @@ class Arbiter:
         self.note_change()
 
     def _interrupt_holders(self, resources: Sequence[str], by: Owner, reason: str) -> None:
-        for claim in dict.fromkeys(self._turns.holders.get(name) for name in resources):
+        for claim in dict.fromkeys(self._queue.holders.get(name) for name in resources):
             if claim is not None:
                 claim.interrupt(by, reason)
 
     def _serve_waiters(self) -> None:
-        if self._turns.claims or (self._turns.places and not self.stopped):
+        """Serve the queue, if anything waits that could be served."""
+        if self._queue.claims or (self._queue.entries and not self.stopped):
             self._serve_queue()
 
     def _serve_queue(self) -> None:
-        self._turns.refuse_steps(self._quarantines.first_cause)
+        self._queue.refuse_steps(self._quarantines.first_cause)
         stopping = (name for names, _ in self._stopping.values() for name in names)
         is_still = self.standstill.reason is not None
-        self._turns.serve(stopping, admit_missions=not self.stopped, admit_rules=not is_still)
+        self._queue.serve(stopping, admit_missions=not self.stopped, admit_rules=not is_still)
         self._publish()
 
     def _publish(self) -> None:
+        """Append the board to the log."""
         self._boards.append("resources", encode(self.board()))

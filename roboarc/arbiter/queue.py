@@ -1,9 +1,12 @@
-"""The queue: who waits for each resource, who holds it, and who is served next."""
+"""The queue: who waits for each resource, who has it, and who is served next.
+
+A step *holds* a resource while it moves it. A run may also *keep* one between its steps, and then
+no other run's step is given it.
+"""
 
 from bisect import insort
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from itertools import count
 from operator import attrgetter
 from typing import Generic, TypeVar
@@ -12,36 +15,17 @@ import trio
 
 from roboarc.contracts.status import Owner, Quarantine
 
-# What invocations, missions and cleanups ask of the arbiter.
-
-
-class Phase(Enum):
-    """Where an invocation is. From STARTING to DETACHED, its resources may be moving."""
-
-    QUEUED = auto()
-    """The adapter has not been called."""
-    STARTING = auto()
-    """A goal is on its way to the robot. A cancel waits for it to land."""
-    ACTIVE = auto()
-    STOPPING = auto()
-    """It has been asked to stop, and its cleanup deadline is running."""
-    DETACHED = auto()
-    """Its node has ended with no end observed, so its resources are in quarantine."""
-    ENDED = auto()
-    """It was seen to end, or was never called."""
-
 
 @dataclass(eq=False, slots=True)
 class Claim:
-    """One invocation's call on its resources: all of them, or none."""
+    """One invocation's request for its resources. It is given all of them, or none."""
 
     owner: Owner
     resources: Sequence[str]
     interrupt: Callable[[Owner, str], None]
-    """Asks it to stop, with who needs that and the reason."""
+    """Asks the invocation to stop. It is given who needs that, and the reason."""
     decided: trio.Event = field(default_factory=trio.Event)
     refusal: tuple[str, Quarantine] | None = None
-    priority: int = 0
     arrival: int = 0
 
     @property
@@ -51,20 +35,27 @@ class Claim:
 
 @dataclass(eq=False, slots=True)
 class QueueEntry:
-    """A mission's place in the queue. Once admitted, it keeps `resources` until it ends."""
+    """A run's entry in the queue. Once admitted, the run keeps `resources` until it ends."""
 
     run_id: str
     resources: Sequence[str]
     needs: Sequence[str]
     """All that it could use. It is not admitted while one of them is in quarantine."""
-    priority: int
-    by_rule: bool
+    priority: int = 0
+    is_mission: bool = True
+    """If not, the run is admitted at once, and its steps wait for their resources one by one."""
+    by_rule: bool = False
     """Whether a rule started it, so that it waits out a standstill."""
     on_change: Callable[[], None] = lambda: None
     """Called when it is admitted, or leaves the queue with a `refusal`."""
     admitted: bool = False
     refusal: tuple[str, Quarantine] | None = None
     arrival: int = 0
+
+    @property
+    def waits(self) -> bool:
+        """Whether it must be served. A mission that can move nothing has nothing to wait for."""
+        return self.is_mission and bool(self.needs)
 
 
 @dataclass(eq=False, slots=True)
@@ -75,18 +66,19 @@ class Reservation:
     resources: Sequence[str]
 
 
-# The requests that wait, kept so that a long queue costs no more to serve than a short one.
-
 Waiting = TypeVar("Waiting", Claim, QueueEntry)
 
 
 def queue_order(request: Claim | QueueEntry) -> tuple[int, int]:
-    """Sorts requests by priority, and then by arrival."""
-    return -request.priority, request.arrival
+    """Return the key that sorts requests by priority, and then by arrival."""
+    return -request.priority if isinstance(request, QueueEntry) else 0, request.arrival
 
 
 class Lines(Generic[Waiting]):
-    """Requests for the same resources stand in one line, in `queue_order`."""
+    """The requests that wait, in one line for each set of resources, in `queue_order`.
+
+    Only the first of each line can be served, so a long queue costs no more than a short one.
+    """
 
     def __init__(self) -> None:
         self._lines: dict[tuple[str, ...], list[Waiting]] = {}
@@ -111,8 +103,8 @@ class Lines(Generic[Waiting]):
         if not self._by_run[request.run_id]:
             del self._by_run[request.run_id]
 
-    def foremost(self) -> list[Waiting]:
-        """All that no other in their line stands in the way of."""
+    def first_in_line(self) -> list[Waiting]:
+        """Return the first request of each line, and all those that ask for no resource."""
         lines = (line[:1] if resources else line for resources, line in self._lines.items())
         return [request for line in lines for request in line]
 
@@ -127,20 +119,17 @@ class Lines(Generic[Waiting]):
         return sorted(requests, key=attrgetter("arrival"))
 
 
-# Whose turn it is on each resource.
-#
-# A step *holds* a resource while it moves it. A run may also *keep* one between its steps, and then
-# no other run's step is given it.
-
 Request = Claim | QueueEntry
 RefusalOf = Callable[[Iterable[str]], tuple[str, Quarantine] | None]
 
 
 class ResourceQueue:
+    """The holders and the keepers of each resource, and the requests that wait for them."""
+
     def __init__(self) -> None:
         self.holders: dict[str, Claim] = {}
-        self.claims: Lines[Claim] = Lines()  # Those that wait, as do the `places`.
-        self.places: Lines[QueueEntry] = Lines()
+        self.claims: Lines[Claim] = Lines()  # Those that wait, as with `entries`.
+        self.entries: Lines[QueueEntry] = Lines()
         self._keepers: dict[
             str, list[QueueEntry | Reservation]
         ] = {}  # The first of each is in force.
@@ -148,20 +137,27 @@ class ResourceQueue:
         self._arrivals = count(1)
 
     def join(self, request: Request) -> None:
-        request.arrival = request.arrival or next(self._arrivals)
+        """Add a request to the line for its resources."""
+        self.give_position(request)
         if isinstance(request, Claim):
             self.claims.add(request)
         else:
-            self.places.add(request)
+            self.entries.add(request)
+
+    def give_position(self, request: Request) -> None:
+        """Number a request by its arrival. One that joins again keeps its number."""
+        request.arrival = request.arrival or next(self._arrivals)
 
     def leave(self, owner: Owner) -> None:
+        """Take an invocation out of its line, and free what it holds."""
         for claim in self.claims.of_run(owner.run_id):
             if claim.owner == owner:
                 self.claims.discard(claim)
         self.holders = {name: held for name, held in self.holders.items() if held.owner != owner}
 
     def refuse_steps(self, refusal_of: RefusalOf) -> None:
-        for first in self.claims.foremost():
+        """Refuse each waiting claim that has a resource in quarantine."""
+        for first in self.claims.first_in_line():
             if refusal := refusal_of(first.resources):
                 for claim in self.claims.line_of(first):
                     self.claims.discard(claim)
@@ -169,38 +165,43 @@ class ResourceQueue:
                     claim.decided.set()
 
     def refuse_missions(self, refusal_of: RefusalOf) -> None:
-        for place in self.places.by_arrival():
-            if refusal := refusal_of(place.needs):
-                self.places.discard(place)
-                place.refusal = refusal
-                place.on_change()
+        """Put each waiting entry that needs a resource in quarantine out of the queue."""
+        for entry in self.entries.by_arrival():
+            if refusal := refusal_of(entry.needs):
+                self.entries.discard(entry)
+                entry.refusal = refusal
+                entry.on_change()
 
     def mission_on(self, resource: str) -> QueueEntry | None:
+        """Return the entry of the mission that keeps a resource, if one does."""
         keepers = self._keepers.get(resource, ())
         return next((each for each in keepers if isinstance(each, QueueEntry)), None)
 
-    def had_by(self, run_id: str) -> list[str]:
+    def resources_of(self, run_id: str) -> list[str]:
         """Return the resources that a run holds or keeps."""
         held = {name for name, claim in self.holders.items() if claim.run_id == run_id}
         kept = {name for name, keepers in self._keepers.items() if keepers[0].run_id == run_id}
         return sorted(held | kept)
 
     def reserve(self, reservation: Reservation) -> None:
+        """Have a run keep each of the reservation's resources, from when it first holds it."""
         self._reservations.setdefault(reservation.run_id, []).append(reservation)
 
     def keep(self, keeper: QueueEntry | Reservation, resources: Iterable[str]) -> None:
+        """Keep resources now, behind whoever keeps them already."""
         for name in resources:
             if keeper not in (keepers := self._keepers.setdefault(name, [])):
                 keepers.append(keeper)
 
     def keep_first(self, keeper: Reservation) -> None:
-        """Keep its resources ahead of the runs that have reserved them already."""
+        """Keep a reservation's resources now, ahead of whoever keeps them already."""
         for name in keeper.resources:
             self._keepers.setdefault(name, []).insert(0, keeper)
 
-    def let_go(self, keeper: QueueEntry | Reservation) -> None:
+    def free(self, keeper: QueueEntry | Reservation) -> None:
+        """Remove an entry or a reservation, and free what it keeps."""
         if isinstance(keeper, QueueEntry):
-            self.places.discard(keeper)
+            self.entries.discard(keeper)
         else:
             self._reservations[keeper.run_id].remove(keeper)
             if not self._reservations[keeper.run_id]:
@@ -210,45 +211,49 @@ class ResourceQueue:
                 self._keepers[name] = left
 
     def serve(self, stopping: Iterable[str], admit_missions: bool, admit_rules: bool) -> None:
-        """Nothing overtakes a request that is ahead of it and wants the same resource.
+        """Grant each request that can have all of its resources.
 
-        Runs that keep something are ahead of all others, which may be waiting for them to end.
+        No request overtakes an earlier one that wants the same resource. But runs that keep
+        something come first, since the others may be waiting for them to end.
         """
-        if not (self.claims or self.places):
+        if not (self.claims or self.entries):
             return
         keeping = {keepers[0].run_id for keepers in self._keepers.values()}
         # No other run can be served: it keeps nothing, and stands behind one of these.
-        runs = keeping | {claim.run_id for claim in self.claims.foremost()}
+        runs = keeping | {claim.run_id for claim in self.claims.first_in_line()}
         steps = [claim for run_id in runs for claim in self.claims.of_run(run_id)]
-        requests: list[Request] = [*steps, *(self.places.foremost() if admit_missions else ())]
+        requests: list[Request] = [
+            *steps,
+            *(self.entries.first_in_line() if admit_missions else ()),
+        ]
         requests.sort(key=lambda each: (each.run_id not in keeping, queue_order(each)))
         busy = {*self.holders, *stopping}
-        spoken_for = busy | self._keepers.keys()
+        taken = busy | self._keepers.keys()
         for request in requests:
-            is_free = spoken_for.isdisjoint(request.resources)
+            is_free = taken.isdisjoint(request.resources)
             if isinstance(request, Claim):
-                may_go = is_free or self._may_go_on(request, busy, spoken_for)
+                may_go = is_free or self._may_go_on(request, busy, taken)
             else:
                 is_allowed = admit_rules or not request.by_rule
                 may_go = is_free and is_allowed and not self._would_deadlock(request)
             if may_go:
                 self._grant(request)
                 busy.update(request.resources)
-            spoken_for.update(request.resources)
+            taken.update(request.resources)
 
-    def _would_deadlock(self, place: QueueEntry) -> bool:
-        """Whether it could wait for a mission that, itself or through others, waits for it."""
+    def _would_deadlock(self, entry: QueueEntry) -> bool:
+        """Return whether the entry could wait for a mission that, in the end, waits for it."""
         awaited: set[QueueEntry] = set()
-        wanted = list(place.needs)
+        wanted = list(entry.needs)
         while wanted:
             if (mission := self.mission_on(wanted.pop())) and mission not in awaited:
                 awaited.add(mission)
                 wanted += mission.needs
-        return any(name in place.resources for mission in awaited for name in mission.needs)
+        return any(name in entry.resources for mission in awaited for name in mission.needs)
 
-    def _may_go_on(self, claim: Claim, busy: set[str], spoken_for: set[str]) -> bool:
-        """Whether all that stands in its way is what its own run keeps."""
-        for name in spoken_for.intersection(claim.resources):
+    def _may_go_on(self, claim: Claim, busy: set[str], taken: set[str]) -> bool:
+        """Return whether all that stands in a claim's way is what its own run keeps."""
+        for name in taken.intersection(claim.resources):
             if name in busy or name not in self._keepers:
                 return False
             keeper = self._keepers[name][0]
@@ -257,7 +262,10 @@ class ResourceQueue:
         return True
 
     def _gives_way(self, keeper: QueueEntry | Reservation, run_id: str) -> bool:
-        """Two cleanups that each waited for what the other keeps would both miss their deadline."""
+        """Return whether a cleanup that keeps a resource is itself waiting for this run.
+
+        Two cleanups that waited for each other would both miss their deadline.
+        """
         return isinstance(keeper, Reservation) and any(
             self._keepers[name][0].run_id == run_id
             for claim in self.claims.of_run(keeper.run_id)
@@ -266,7 +274,7 @@ class ResourceQueue:
 
     def _grant(self, request: Request) -> None:
         if isinstance(request, QueueEntry):
-            self.places.discard(request)
+            self.entries.discard(request)
             self.keep(request, request.resources)
             request.admitted = True
             request.on_change()

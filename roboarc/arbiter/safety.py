@@ -12,13 +12,11 @@ from roboarc.errors import Stopped
 from roboarc.event_log import EventLog
 from roboarc.support.clock import unix_time
 
-# The resources that may still be moving, and why.
-
 MAX_CAUSES = 100  # Of one resource. Stops that keep failing would add them without end.
 
 
 class Quarantines:
-    """A resource may have several causes, and is free once the last has been lifted."""
+    """The resources that may still be moving, and why. One is free once it has no cause."""
 
     def __init__(self, log: EventLog) -> None:
         self._log = log
@@ -35,23 +33,25 @@ class Quarantines:
         return {resource: list(causes) for resource, causes in self._causes.items()}
 
     def has(self, test: Callable[[Quarantine], bool]) -> bool:
-        """Whether any resource has a cause that passes `test`."""
+        """Return whether any resource has a cause that passes `test`."""
         return any(test(cause) for causes in self._causes.values() for cause in causes)
 
     def first_cause(self, resources: Iterable[str]) -> tuple[str, Quarantine] | None:
+        """Return the first of these resources that is in quarantine, with its oldest cause."""
         return next(((name, self._causes[name][0]) for name in resources if name in self), None)
 
     def add(self, resource: str, cause: Quarantine) -> None:
         if cause not in self.causes(resource):
             causes = self._causes.setdefault(resource, [])
             causes.append(cause)
-            if len(causes) > MAX_CAUSES:  # One stands for both, and no late end lifts it.
+            if len(causes) > MAX_CAUSES:  # Merge the two oldest. No late end lifts the result.
                 causes[:2] = [replace(causes[0], invocation_id="")]
             self._log.announce(Quarantined(unix_time(), resource, cause))
 
     def lift(
         self, resource: str, is_over: Callable[[Quarantine], bool], how: ReleaseWay, by: str
     ) -> None:
+        """Drop each of a resource's causes that passes `is_over`."""
         if left := [cause for cause in self.causes(resource) if not is_over(cause)]:
             self._causes[resource] = left
         elif self._causes.pop(resource, None):
@@ -64,11 +64,8 @@ class Quarantines:
             await self._watchers.park()
 
 
-# What keeps a stopped robot still: the stop-all latch, and the standstill after a pause.
-
-
 class Stamps:
-    """Puts stops, pauses and reports of the status in order, so a late request undoes no stop.
+    """Puts stops, pauses and statuses in one order, so that a late request undoes no stop.
 
     A stamp is close to Unix time, but never repeats, and does not jump with the wall clock.
     """
@@ -85,11 +82,12 @@ class Stamps:
         return trio_time + self._offset
 
     def now(self) -> float:
+        """Return a stamp that is later than every earlier one."""
         self._latest = max(self.of(trio.current_time()), self._latest + 1e-6)
         return self._latest
 
     def mark(self) -> float:
-        """Stamp something that no older request may undo. Screens are sent a newer stamp."""
+        """Return a stamp for something that no older request may undo, and tell the screens."""
         self.last_mark = self.now()
         self._on_mark()
         return self.last_mark
@@ -108,7 +106,10 @@ class Stamps:
 
 
 class Latch:
-    """It is set while it has a cause. No cause replaces another; of two alike, the first stands."""
+    """Keeps everything but stops from starting, from a stop-all until a resume.
+
+    It is set while it has a cause. No cause replaces another; of two alike, the first stands.
+    """
 
     def __init__(self, log: EventLog, stamps: Stamps, on_change: Callable[[], None]) -> None:
         self.causes: list[Latched] = []
@@ -121,6 +122,7 @@ class Latch:
         self._on_change = on_change
 
     def set(self, new: Latched) -> None:
+        """Add a cause, and tell each listener to stop."""
         if not new.awaits_a_reading:
             self._stamps.note_stop()
         if not any(_alike(new, old) for old in self.causes):
@@ -140,10 +142,11 @@ class Latch:
         self._keep([], by)
 
     def withdraw(self, interlock: str, by: str) -> None:
-        """Drop the cause that an interlock set for want of its first reading."""
+        """Drop the cause that an interlock set while it waited for its first reading."""
         self._keep([c for c in self.causes if (c.cause, c.interlock) != ("process", interlock)], by)
 
     def refusal(self) -> str:
+        """Return the message with which a start is refused."""
         reasons = "".join(f"; {each.by}: {each.reason}" for each in self.causes if each.reason)
         return f"a stop-all is latched: nothing but a stop starts until it is resumed{reasons}"
 
@@ -186,6 +189,7 @@ class Standstill:
         return f"{cause}, so rules and behaviors move nothing until {end}."
 
     def pause(self, run_id: str, cause: str) -> None:
+        """Begin a standstill that lasts while this run is paused."""
         self._paused.setdefault(run_id, cause)
 
     def end_pause(self, run_id: str, *, continued: bool) -> None:
@@ -203,6 +207,7 @@ class Standstill:
         self._on_change()
 
     def lift(self) -> None:
+        """End a lasting standstill. That of a run which is still paused stays."""
         if self.lasting:
             self.lasting = None
             self._on_change()

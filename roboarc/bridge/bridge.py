@@ -1,4 +1,4 @@
-"""The engine's place in a host. It is made, and even imported, only once something needs it."""
+"""Joins the engine to a host. The engine is made, and even imported, only once it is needed."""
 
 from collections.abc import AsyncIterator, Set
 from contextlib import asynccontextmanager
@@ -15,7 +15,7 @@ from roboarc.contracts.results import CapabilityResult
 from roboarc.contracts.senses import BodySense
 from roboarc.engine.speech import Speaker, VoiceFailed
 from roboarc.event_log import EventLog
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.manager import RunManager
 from roboarc.robot.handlers import Args, Context, Handler
 from roboarc.robot.profile import Body, BodyLimits, Capability, Profile
 from roboarc.senses.board import SenseBoard
@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 
 class Bridge:
-    """With `options` the engine ticks from the start. Without, from the first step that uses it."""
+    """Owns a host's engine, and handles the capabilities that the host adds to a robot.
+
+    With `options` the engine ticks from the start. Without, from the first step that uses it.
+    """
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class Bridge:
         self._started = trio.Event()
 
     def handlers_for(self, profile: Profile) -> dict[Capability, Handler]:
+        """Return the handlers of the capabilities that `assembly.offered` adds."""
         handlers: dict[Capability, Handler] = {}
         if self._body:
             handlers = {each: partial(self._handle, each) for each in CAPABILITIES}
@@ -64,13 +68,13 @@ class Bridge:
         return Engine(body, self._senses, self._log, self._arbiter, self._speaker, options)
 
     @asynccontextmanager
-    async def ticking(self, runtime: Runtime) -> AsyncIterator[None]:
-        """`runtime` is where rules start and cancel their runs."""
+    async def ticking(self, runs: RunManager, profile: Profile) -> AsyncIterator[None]:
+        """Within the block, start the engine when it is needed. Its rules use `runs`."""
 
         def start() -> None:
             from roboarc.bridge.rule_runs import RuleRuns
 
-            self.engine.start(nursery, RuleRuns(runtime, self._log, self.engine))
+            self.engine.start(nursery, RuleRuns(runs, profile, self._log, self.engine))
             self._started.set()
 
         if self._options is not None:
@@ -97,10 +101,9 @@ class Bridge:
         return await wait(self._senses, args, context)
 
 
-# What the engine ticks on a robot that has no body, for its rules and its recordings.
-
-
 class NoBody:
+    """What the engine ticks on a robot that has no body, for its rules and its recordings."""
+
     limits = BodyLimits(channels=(), feels_pats=False)
 
     def read(self) -> None:
@@ -110,10 +113,8 @@ class NoBody:
         pass
 
 
-# `speech.say`, which needs neither a body nor the engine.
-
-
 async def say(speaker: Speaker, args: Args, context: Context) -> CapabilityResult:
+    """Handle `speech.say`, which does not need the engine to tick."""
     speaker.write(args["text"], f"{context.run_id}/{context.node_id}")
     context.report_progress(stage="published", message=args["text"])
     with context.move_on_cancel():

@@ -13,8 +13,9 @@ from roboarc.engine.rules import Inhibit, React
 from roboarc.engine.targets import Surroundings
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
+from roboarc.execution.manager import RunManager
 from roboarc.execution.run import Run
-from roboarc.execution.runtime import Runtime
+from roboarc.execution.submission import Submission
 from roboarc.robot.profile import Profile
 from roboarc.senses.checks import plain_type
 from roboarc.workflow.files import WorkflowFile
@@ -26,7 +27,7 @@ from roboarc.workflow.validate import validate
 def load_rule_workflow(
     profile: Profile, settings: Any, path: Path, inputs: Mapping[str, str]
 ) -> Workflow:
-    """A workflow that `profile` can run with the sense fields that `inputs` names."""
+    """Load a rule's workflow. Raises unless `profile` can run it with the senses in `inputs`."""
     file = WorkflowFile(path)
     workflow = file.workflow
     report = validate(workflow, profile, settings)
@@ -51,22 +52,25 @@ def load_rule_workflow(
 
 
 class RuleRuns:
-    def __init__(self, runtime: Runtime, log: EventLog, engine: Engine) -> None:
+    """Starts and cancels runs for the engine, which knows them only by their workflow's id."""
+
+    def __init__(self, runs: RunManager, profile: Profile, log: EventLog, engine: Engine) -> None:
         self._log = log
-        self._runtime = runtime
+        self._runs = runs
+        self._profile = profile
         self._engine = engine
         self._is_inhibiting = False
-        runtime._cancel_watchers.append(self._hear_of_cancel)
+        runs.on_cancel.append(self._hear_of_cancel)
 
     def running(self) -> Set[str]:
-        return {run.workflow.id for run in self._runtime.active_runs()}
+        return {run.workflow.id for run in self._runs.active.values()}
 
     def cancellable(self) -> Set[str]:
-        runs = self._runtime.active_runs()
+        runs = self._runs.active.values()
         return {run.workflow.id for run in runs if run.state is not State.CANCELING}
 
     def only_stops(self, workflow: Workflow) -> bool:
-        return only_stops(workflow, self._runtime.profile)
+        return only_stops(workflow, self._profile)
 
     def start(self, rule: React, workflow: Workflow, surroundings: Surroundings) -> None:
         # An absent sense is left out, so that the input's default stands in for it.
@@ -75,28 +79,30 @@ class RuleRuns:
             for name, field in rule.inputs.items()
             if (value := surroundings.value(field)) is not None
         }
+        submission = Submission(
+            workflow=workflow,
+            inputs=inputs,
+            started_by=f"rule:{rule.id}",
+            queue=rule.queue,
+            priority=rule.priority,
+            by_rule=True,
+        )
         try:
-            self._runtime._start(
-                workflow,
-                inputs,
-                report=None,
-                started_by=f"rule:{rule.id}",
-                lease_ms=None,
-                queue=rule.queue,
-                priority=rule.priority,
-                by_rule=True,
-            )
+            self._runs.start(submission)
         except RoboArcError as error:
             self._log.notify(f"rule {rule.id!r} could not start {workflow.id!r}: {error}")
 
     def cancel(self, rule: Inhibit) -> None:
         self._is_inhibiting = True
-        for run in self._runtime.active_runs():
+        for run in list(self._runs.active.values()):
             if run.workflow.id in rule.cancel:
                 run.cancel(f"rule:{rule.id}")
         self._is_inhibiting = False
 
     def _hear_of_cancel(self, run: Run) -> None:
-        """A rule may start again what an inhibit rule has cancelled, but nothing else."""
+        """Keep rules from starting a cancelled workflow again until their condition has cleared.
+
+        That does not apply if an inhibit rule cancelled it, or if it only stops the robot.
+        """
         if not (self._is_inhibiting or self.only_stops(run.workflow)):
             self._engine.stepper.firing.wait_to_clear(run.workflow.id)

@@ -23,9 +23,9 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip, printable
 from roboarc.errors import RoboArcError
+from roboarc.execution.submission import Submission
 from roboarc.store import queries
 from roboarc.view.traces import TraceSummary, list_traces
-from roboarc.workflow.files import Submission
 
 # `roboarc runs`
 

@@ -84,7 +84,11 @@ class RunFinished(Payload):
 
 
 class Execution(NamedTuple):
-    """The key of one execution of a node. No run has two with the same key."""
+    """The key of one execution of a node.
+
+    A run starts each key once. Only a cleanup's stop capability, which a pause or a halt calls
+    early, can start again with the same key.
+    """
 
     node_id: str
     laps: tuple[tuple[str, int], ...]
@@ -110,7 +114,7 @@ class NodeStarted(NodePayload):
     type = "node.started"
     node_type: str
     state: State
-    bound: dict[str, Number | str] | None = None
+    bound: dict[str, Number | str | None] | None = None
     """The values that `bind` gave to the node's own fields."""
     args: dict[str, Any] | None = None
     """Of a capability or a call."""

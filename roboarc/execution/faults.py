@@ -1,4 +1,4 @@
-"""Exceptions that nobody expected, as whoever has to mend them needs to see them."""
+"""Words and reports the exceptions that nobody expected, such as a bug in an adapter."""
 
 import traceback
 
@@ -10,24 +10,25 @@ MAX_TRACEBACK_LINES = 40
 
 
 def first_of(error: BaseException) -> BaseException:
+    """Return the first exception inside any exception groups."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
 
 
 def text_of(error: BaseException) -> str:
-    """What `str` gives, even if the exception's own `__str__` is broken."""
+    """Return an exception's message, even if its own `__str__` is broken."""
     return clip(printable(str(traceback.TracebackException(type(error), error, None))))
 
 
 def traceback_of(error: BaseException) -> str:
-    """Its end, which says most."""
+    """Return the last lines of an exception's traceback."""
     lines = "".join(traceback.format_exception(first_of(error))).splitlines()
     return "\n".join(clip(printable(line), 300) for line in lines[-MAX_TRACEBACK_LINES:])
 
 
-def tell(log: EventLog, headline: str, error: BaseException) -> None:
-    """As notices, which reach stderr without the Trio thread waiting for it."""
+def report(log: EventLog, headline: str, error: BaseException) -> None:
+    """Write an exception to the log as notices. They reach stderr without blocking the host."""
     if isinstance(first_of(error), RoboArcError):  # It says all, and is no fault in the code.
         log.notify(f"{headline}: {text_of(first_of(error))}")
         return

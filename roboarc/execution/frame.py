@@ -1,8 +1,7 @@
-"""What an interpreter is given: its run, and its place in the tree of stop signals."""
+"""What a node is given as it executes: its run, its values, its laps and its stop signals."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
@@ -10,12 +9,13 @@ from msgspec.structs import replace
 
 from roboarc.contracts.bindings import Values, evaluate
 from roboarc.contracts.conditions import Condition
-from roboarc.contracts.events import EventType
 from roboarc.contracts.manifest import with_defaults
+from roboarc.contracts.payloads import NodePayload, NodeStarted
 from roboarc.contracts.reports import Issue
+from roboarc.contracts.results import State
 from roboarc.contracts.senses import SENSE_UNKNOWN, Breach
 from roboarc.contracts.text import clip
-from roboarc.contracts.workflow import Node, local
+from roboarc.contracts.workflow import Node, RetryNode, local
 from roboarc.execution import journal
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.outcome import Outcome, failed
@@ -25,123 +25,149 @@ from roboarc.senses.interlocks import breach_of, explain
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.values import Specs, check_fields
 
+Bound = tuple[dict[str, Any], list[Issue]]
+"""The values that a node's `bind` gave, and what is wrong with them."""
+
 
 class Frame(Struct, frozen=True, kw_only=True):
-    rig: RunServices
+    """A parent passes its own frame to a child, or a copy in which it has changed something."""
+
+    services: RunServices
     journal: RunJournal
     interpret: Callable[[Node, "Frame"], Awaitable[Outcome]]
     cancel_run: Callable[[str], object]
-    catch_up: Callable[[], object]  # Acts on the readings and the lease that have expired.
-    version: int  # Of the run's workflow.
+    catch_up: Callable[[], object]
+    """Acts on the readings and the lease that have expired."""
     values: Values
+    laps: NodePayload | None = None
+    """What each event says of the loops around this node. With its id, that is the node's key."""
     stop: StopSignal
-    halt: StopSignal  # Nothing more may move here, not even a cleanup, as after a stop-all.
-    outer_halts: tuple[StopSignal, ...] = ()  # That of the run, and of each guard further out.
+    """Asks this branch to stop, as a cancel does. Cleanups still run."""
+    halt: StopSignal
+    """Nothing more may move here, not even a cleanup, as after a stop-all."""
+    outer_halts: tuple[StopSignal, ...] = ()
+    """That of the run, and of each guard further out."""
     pause: Pause
-    # The arguments with which each stop capability of a cleanup has been called, by node id.
-    started_stops: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     cleanup_deadline: StopSignal | None = None
-    laps: dict[str, Any] = field(default_factory=dict)  # What each event says of the loops.
+    """Set only inside a cleanup."""
+    started_stops: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """The arguments with which each stop capability of a cleanup has been called, by node id."""
+
+    def execute(self, node: Node) -> Awaitable[Outcome]:
+        """Execute a node in this frame."""
+        return self.interpret(node, self)
 
     @property
     def stopping(self) -> bool:
         return self.stop.reason is not None
 
     async def sit_out_pause(self) -> None:
+        """Wait until the run is not paused, or this branch is told to stop."""
         await self.pause.sit_out(self.stop)
-
-    def execute(self, node: Node) -> Awaitable[Outcome]:
-        return self.interpret(node, self)
-
-    def emit(self, kind: EventType, node: Node, data: dict[str, Any]) -> None:
-        self.journal.emit(kind, node.id, data | self.laps if self.laps else data)
-
-    def announce(self, node: Node, said: Mapping[str, Any] = {}) -> None:
-        self.emit("node.started", node, {"node_type": node.type, "state": "running", **said})
-
-    def publish(self, node: Node, output: Mapping[str, Any]) -> None:
-        self.values.given[local(node.id)] = output
 
     @contextmanager
     def branch(self) -> Iterator["Frame"]:
-        """A frame that stops with this one, and can also be stopped by itself."""
+        """Yield a frame that stops with this one, and can also be stopped by itself."""
         inner = replace(self, stop=StopSignal())
         with self.stop.listening(inner.stop.fire):
             yield inner
 
+    def lap(self, loop: Node, number: int, values: Values | None = None) -> "Frame":
+        """Return the frame for one lap of a loop. Laps count from 1."""
+        outer = self.laps or NodePayload()
+        laps = replace(outer, laps={**(outer.laps or {}), loop.id: number})
+        if isinstance(loop, RetryNode):
+            laps.attempt = number
+        else:
+            laps.iteration = number
+        return replace(self, laps=laps, values=values or self.values)
 
-# Gives a node's bindings their values, as it starts.
+    # Events
 
-Bound = tuple[dict[str, Any], list[Issue]]
+    def emit(self, node: Node, payload: NodePayload) -> None:
+        self.journal.emit(node.id, self.with_laps(payload) if self.laps else payload)
 
+    def announce(self, node: Node, **fields: Any) -> None:
+        """Emit `node.started`, with any further fields of `NodeStarted`."""
+        self.emit(node, NodeStarted(node.type, State.RUNNING, **fields))
 
-def bind_values(node: Node, names: Iterable[str], frame: Frame) -> Bound:
-    bound: dict[str, Any] = {}
-    for name in names:
-        try:
-            bound[name] = evaluate(node.bind[name], frame.values.read)
-        except (LookupError, ValueError) as error:
-            message, path = f"{name!r} cannot be bound: {error}", f"node:{node.id}.bind.{name}"
-            return bound, [Issue("invalid_binding", message, node_id=node.id, path=path)]
-    return bound, []
+    def with_laps(self, payload: NodePayload) -> NodePayload:
+        """Fill in the laps of a payload, and return it."""
+        if own := self.laps:
+            payload.attempt, payload.iteration, payload.laps = own.attempt, own.iteration, own.laps
+        return payload
 
+    # Values
 
-def bind_own_fields(node: Node, specs: Specs, frame: Frame) -> Bound:
-    """For the node's own fields, such as `count`, with their ranges checked."""
-    bound, issues = bind_values(node, (name for name in specs if name in node.bind), frame)
-    return with_defaults(specs, bound), issues or check_fields(specs, bound, node.id)
+    def publish(self, node: Node, output: Mapping[str, Any]) -> None:
+        """Make a node's output readable by the references of later nodes."""
+        self.values.given[local(node.id)] = output
 
+    def bind(self, node: Node, names: Iterable[str]) -> Bound:
+        """Evaluate these entries of a node's `bind`."""
+        bound: dict[str, Any] = {}
+        for name in names:
+            try:
+                bound[name] = evaluate(node.bind[name], self.values.read)
+            except (LookupError, ValueError) as error:
+                message, path = f"{name!r} cannot be bound: {error}", f"node:{node.id}.bind.{name}"
+                return bound, [Issue("invalid_binding", message, node_id=node.id, path=path)]
+        return bound, []
 
-def binding_failed(issues: list[Issue]) -> Outcome:
-    return failed("validation_error", issues[0].message, issues=issues)
+    def bind_own_fields(self, node: Node, specs: Specs) -> Bound:
+        """Evaluate the entries that give the node's own fields, such as `count`, and check them."""
+        bound, issues = self.bind(node, (name for name in specs if name in node.bind))
+        return with_defaults(specs, bound), issues or check_fields(specs, bound, node.id)
 
+    # Conditions
 
-# Judges a node's condition, on the run's data and on what is sensed.
+    def breach(self, condition: Condition) -> Breach | None:
+        """Return why a condition does not hold now, or None if it does."""
+        return breach_of(condition, self.services.senses, self._judge)
 
+    def holds(self, condition: Condition) -> bool | None:
+        """Return whether a condition holds, or None if that depends on an unknown sense."""
+        return condition.verdict(self._judge)
 
-def find_breach(condition: Condition, frame: Frame) -> Breach | None:
-    """Why it does not hold now; None if it does."""
-    return breach_of(condition, frame.rig.senses, partial(_judge, frame))
+    def log_decision(self, node: Node, condition: Condition, holds: bool) -> None:
+        """Log the readings on which a node decided, if its condition tests any sense."""
+        if readings := self.services.senses.readings_of(condition):
+            message = f"{clip(str(condition), 200)}: {'holds' if holds else 'does not hold'}"
+            self.journal.log(node.id, "info", message, readings=readings)
 
-
-def holds(node: Node, condition: Condition, frame: Frame) -> bool | Outcome:
-    """Whether it holds, or the node's failure if that depends on a sense that is unknown.
-
-    The node acts on the answer, so the trace is given the readings behind it.
-    """
-    board, answer = frame.rig.senses, condition.verdict(partial(_judge, frame))
-    readings = board.readings_of(condition)
-    if answer is None:
+    def undecided(self, node: Node, condition: Condition) -> Outcome:
+        """Return the failure of a node whose condition depends on an unknown sense."""
+        board = self.services.senses
         unknown = [t for t in condition.tests() if t.field and not board.is_known(t.field)]
         message = f"Node {node.id!r} cannot decide, because {explain(unknown, board)}."
         names = list(dict.fromkeys(test.field for test in unknown))
-        return failed(SENSE_UNKNOWN, message, senses=names, readings=readings)
-    if readings:
-        message = f"{clip(str(condition), 200)}: {'holds' if answer else 'does not hold'}"
-        frame.journal.log(node.id, "info", message, readings=readings)
-    return answer
+        return failed(SENSE_UNKNOWN, message, senses=names, readings=board.readings_of(condition))
+
+    def _judge(self, test: Condition) -> bool | None:
+        return self.services.senses.verdict(test) if test.field else self.values.passes(test)
+
+    # Limits, so that no run's events use up the memory that every run needs in order to stop
+
+    def check_room_for_a_lap(self, node: Node) -> Outcome | None:
+        """Return the loop's failure if the run's events, or the host's, are at their limit."""
+        if not self.journal.is_full(self._reserve):
+            return self.check_room_on_the_host(node)
+        message = f"Node {node.id!r} cannot loop again: the run's events have reached their limit."
+        return failed("event_limit_reached", message, limit_bytes=journal.MAX_RUN_BYTES)
+
+    def check_room_on_the_host(self, node: Node) -> Outcome | None:
+        """Return the node's failure if this run is large, and the host's events are at limit."""
+        if not self.journal.crowds_the_host(self._reserve):
+            return None
+        cause = "the active runs' events have reached their limit"
+        message = f"Node {node.id!r} cannot go on: {cause}."
+        return failed("event_limit_reached", message, limit_bytes=journal.MAX_ACTIVE_BYTES)
+
+    @property
+    def _reserve(self) -> int:
+        return 0 if self.cleanup_deadline is None else journal.CLEANUP_RESERVE_BYTES
 
 
-def _judge(frame: Frame, test: Condition) -> bool | None:
-    return frame.rig.senses.verdict(test) if test.field else frame.values.passes(test)
-
-
-# Ends a run whose events would use up the memory that every run needs in order to stop.
-
-
-def no_room_for_a_lap(node: Node, frame: Frame) -> Outcome | None:
-    if not frame.journal.is_full(_reserve(frame)):
-        return no_room_on_the_host(node, frame)
-    message = f"Node {node.id!r} cannot loop again: the run's events have reached their limit."
-    return failed("event_limit_reached", message, limit_bytes=journal.MAX_RUN_BYTES)
-
-
-def no_room_on_the_host(node: Node, frame: Frame) -> Outcome | None:
-    if not frame.journal.crowds_the_host(_reserve(frame)):
-        return None
-    message = f"Node {node.id!r} cannot go on: the active runs' events have reached their limit."
-    return failed("event_limit_reached", message, limit_bytes=journal.MAX_ACTIVE_BYTES)
-
-
-def _reserve(frame: Frame) -> int:
-    return 0 if frame.cleanup_deadline is None else journal.CLEANUP_RESERVE_BYTES
+def binding_failed(issues: list[Issue]) -> Outcome:
+    """Return the failure of a node whose `bind` gave bad values."""
+    return failed("validation_error", issues[0].message, issues=issues)

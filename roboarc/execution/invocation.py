@@ -1,18 +1,29 @@
-"""One call of a capability, from its claim to an end that was observed, or is said not to be."""
+"""One call of a capability, and the protocol by which it is stopped.
+
+It claims its resources, is written to the store, and calls the handler. A cancel is passed on to
+the handler, and then one cleanup deadline runs. If no end is seen by then, the invocation is
+detached: its resources go into quarantine, and the node ends as unconfirmed.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from enum import Enum, auto
+from typing import Any
 
 import msgspec
 import trio
-from msgspec.structs import asdict
 
-from roboarc.arbiter import Claim, Phase
+from roboarc.arbiter import Claim
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import Manifest
+from roboarc.contracts.payloads import (
+    AdapterRaised,
+    CapabilityProgress,
+    LogLine,
+    NodeCancelRequested,
+)
 from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, State
 from roboarc.contracts.status import WHOLE_ROBOT, Owner, Quarantine, quarantine_message
 from roboarc.contracts.text import quote
@@ -29,8 +40,28 @@ from roboarc.support.tasks import ungrouped
 from roboarc.workflow.values import check_values
 
 
+class Phase(Enum):
+    """Where an invocation is. From STARTING to DETACHED, its resources may be moving."""
+
+    QUEUED = auto()
+    """The adapter has not been called."""
+    STARTING = auto()
+    """A goal is on its way to the robot. A cancel waits for it to land."""
+    ACTIVE = auto()
+    STOPPING = auto()
+    """It has been asked to stop, and its cleanup deadline is running."""
+    DETACHED = auto()
+    """Its node has ended with no end observed, so its resources are in quarantine."""
+    ENDED = auto()
+    """It was seen to end, or was never called."""
+
+
 class StepInvocation:
-    """The node's task runs `run`. The handler has a task of its own, which is never interrupted."""
+    """Supervises one call of a capability.
+
+    The node's task runs `run`. The handler has a task of its own, which Trio never cancels, so
+    that it can see the robot stop even after the node has given up.
+    """
 
     def __init__(
         self,
@@ -47,7 +78,7 @@ class StepInvocation:
         self.stops = capability.stops
         self.resources = resources
         self.timeout_ms = timeout_ms
-        self.cleanup_s = frame.rig.cleanup_ms / 1000
+        self.cleanup_s = frame.services.cleanup_ms / 1000
         self.cancel = StopSignal()  # Tells the handler of STOPPING, as `detach` does of DETACHED.
         self.detach = StopSignal()
         cancellable = manifest.execution.cancellable
@@ -61,30 +92,31 @@ class StepInvocation:
         self._resumable = capability.resumable and cancellable
         self._node = node
         self._frame = frame
-        self._arbiter = frame.rig.arbiter
-        self._ledger = frame.rig.ledger
-        self._handler = frame.rig.handlers[capability]
+        self._arbiter = frame.services.arbiter
+        self._store = frame.services.store
+        self._handler = frame.services.handlers[capability]
         self._cleanup_deadline = 0.0
-        self._patience: trio.CancelScope | None = None
+        self._waiting: trio.CancelScope | None = None
         self._answered = trio.Event()
         self._answer: CapabilityResult | BaseException | None = None
-        self._doubt: Quarantine | None = None
+        self._quarantine_cause: Quarantine | None = None
         self._work: Invocation | None = None
         self._is_asking_again = False
         self._stops_before = self._arbiter.stops
         # What an unconfirmed end or a crash would put in quarantine.
         self._at_stake = resources or (
-            [WHOLE_ROBOT] if capability in frame.rig.of_the_robot else []
+            [WHOLE_ROBOT] if capability in frame.services.robot_capabilities else []
         )
 
     # The node's side
 
     async def run(self, args: dict[str, Any]) -> Outcome:
+        """Call the capability, and return the outcome once it has ended or been given up."""
         try:
             outcome = await self._supervise(args)
-        except BaseException as error:  # The run's own task is dying; the robot is still told.
+        except BaseException as error:  # The run's own task is dying, but the robot is still told.
             self.request_cancel("run_cancel")
-            self._give_up(raised(self, error))
+            self._give_up(_raised(self, error))
             raise
         if outcome.error is not None and outcome.unconfirmed:
             self._give_up(outcome.error)
@@ -94,43 +126,48 @@ class StepInvocation:
         return outcome
 
     def request_cancel(self, reason: str) -> None:
-        """Starts the one cleanup deadline that covers all that follows."""
+        """Ask the handler to stop, and start the cleanup deadline that covers all that follows."""
         if self.cancel.reason is None and self._is_open and not self._answered.is_set():
             if self.phase is Phase.ACTIVE:
                 self.phase = Phase.STOPPING
             self._cleanup_deadline = trio.current_time() + self.cleanup_s
-            if self._patience:  # Waking the node's task would only delay the adapter's.
-                self._patience.deadline = self._cleanup_deadline
-            data = {"state": "canceling", "reason": reason}
-            self._frame.emit("node.cancel_requested", self._node, data)
+            if self._waiting:  # Waking the node's task would only delay the adapter's.
+                self._waiting.deadline = self._cleanup_deadline
+            self._frame.emit(self._node, NodeCancelRequested(State.CANCELING, reason))
             self.cancel.fire(reason)
 
     def request_pause(self, reason: str) -> None:
-        """Work that cannot be taken up again runs to its end, once it has been called."""
+        """Ask the work to stop for a pause, if it is resumable or has yet to be called."""
         may_stop = self._resumable or self.phase is Phase.QUEUED
         if may_stop and not self.stops and self.cancel.reason is None:
             self.request_cancel(reason)
             self.only_paused = self.cancel.reason is not None
 
-    def ask_again(self) -> None:
-        """Ask work that has not stopped to do so once more, if there is a handle to ask."""
+    @property
+    def ignored_a_cancel(self) -> bool:
+        """Whether it is detached, or its cancel request raised."""
+        return self.phase is Phase.DETACHED or self.cancel_failed
+
+    def cancel_again(self) -> None:
+        """Ask work that has not stopped to do so once more, if the handler has given a handle."""
         if self._work is not None and not self.stops and not self._is_asking_again:
             self._is_asking_again = True
-            self._frame.rig.nursery.start_soon(self._ask_again, self._work)
+            self._frame.services.nursery.start_soon(self._cancel_again, self._work)
 
     @trio.lowlevel.enable_ki_protection
-    async def _ask_again(self, work: Invocation) -> None:
-        await pass_on_cancel(self, work)
+    async def _cancel_again(self, work: Invocation) -> None:
+        await _pass_on_cancel(self, work)
         self._is_asking_again = False
 
     async def _supervise(self, args: dict[str, Any]) -> Outcome:
+        """Claim the resources, write ahead, start the handler, and wait for its answer."""
         deadline = trio.current_time() + self.timeout_ms / 1000
-        if (self.resources or self.stops) and (refusal := await self._take_turn(deadline)):
+        if (self.resources or self.stops) and (refusal := await self._claim_resources(deadline)):
             return refusal
-        if self._ledger and (refusal := await self._write_ahead(self._ledger, deadline)):
+        if self._store and (refusal := await self._write_ahead(self._store, deadline)):
             return refusal
-        self._frame.rig.nursery.start_soon(self._call_handler, args)
-        # Two passes at most. An instant step is over by then, and is a fifth cheaper for it.
+        self._frame.services.nursery.start_soon(self._call_handler, args)
+        # This takes two passes at most. An instant step has ended by then, and never waits below.
         while self.phase is Phase.QUEUED and not self._answered.is_set():
             await trio.lowlevel.cancel_shielded_checkpoint()
         if not self._answered.is_set():
@@ -138,8 +175,9 @@ class StepInvocation:
         return self._verdict()
 
     async def _await_answer(self, deadline: float) -> None:
+        """Wait for the handler until the deadline or a cancel, then for one cleanup deadline."""
         if self.cancel.reason is None:
-            with trio.move_on_at(deadline) as self._patience:
+            with trio.move_on_at(deadline) as self._waiting:
                 await self._answered.wait()
             await self._time_out_unless_answered()
         if not self._answered.is_set():
@@ -148,8 +186,8 @@ class StepInvocation:
         if not self._answered.is_set():
             await settle()  # An answer at the deadline itself is in time.
 
-    async def _take_turn(self, deadline: float) -> Outcome | None:
-        """None once it has its resources."""
+    async def _claim_resources(self, deadline: float) -> Outcome | None:
+        """Wait for the resources. Return the node's outcome if it does not get them."""
         if self.stops:
             self._arbiter.preempt(self.owner, self.resources)
             return None
@@ -157,29 +195,31 @@ class StepInvocation:
         if not claim.decided.is_set():
             holders = {name: self._arbiter.holder(name) for name in self.resources}
             message = f"Waiting for {', '.join(self.resources)}"
-            self.report("log", {"level": "info", "message": message, "fields": holders})
+            self.log("info", message, holders)
             with self.cancel.move_on(deadline) as waiting:
                 await claim.decided.wait()
             if waiting.cancelled_caught:
                 await self._time_out_unless_answered()
-                return never_started(self)
-        return quarantined(*claim.refusal) if claim.refusal else None
+                return _never_started(self)
+        return _quarantined(*claim.refusal) if claim.refusal else None
 
-    async def _write_ahead(self, ledger: WriteAhead, deadline: float) -> Outcome | None:
-        """None once a crash would no longer hide that it was called."""
+    async def _write_ahead(self, store: WriteAhead, deadline: float) -> Outcome | None:
+        """Record the call on disk before it is made. Return the node's outcome if that fails."""
         if self.stops or self._frame.cleanup_deadline is not None:
-            ledger.may_move(self.owner, self._at_stake)  # Its `ensure` has waited for a cleanup.
+            # Neither waits for the disk. A cleanup's `ensure` has done that for it.
+            store.may_move(self.owner, self._at_stake)
             return None
         with self.cancel.move_on(deadline):
-            problem = await ledger.write_ahead(self.owner, self._at_stake)
+            problem = await store.write_ahead(self.owner, self._at_stake)
             return not_written(self._node.id, problem) if problem else None
         await self._time_out_unless_answered()
-        return never_started(self)
+        return _never_started(self)
 
     def _interrupt(self, by: Owner, reason: str) -> None:
+        """Stop, because a stop capability or a quarantine needs one of the resources."""
         self.only_paused = False
-        if by.run_id != self.owner.run_id:  # Or this run would go on to its next step.
-            self._frame.cancel_run(interruption(by, reason))
+        if by.run_id != self.owner.run_id:  # Otherwise this run would go on to its next step.
+            self._frame.cancel_run(describe_interrupter(by, reason))
         self.request_cancel(reason)
 
     async def _time_out_unless_answered(self) -> None:
@@ -188,18 +228,20 @@ class StepInvocation:
             self.request_cancel("timeout")
 
     def _verdict(self) -> Outcome:
+        """Return the outcome, from the handler's answer or from the lack of one."""
         if self.phase is Phase.QUEUED:
-            return never_started(self) if self.cancel.reason == "timeout" else CANCELED
+            return _never_started(self) if self.cancel.reason == "timeout" else CANCELED
         if self._answer is None:
-            return incomplete(self)
+            return _incomplete(self)
         if isinstance(self._answer, CapabilityResult):
-            return observed(self, self._answer)
-        error = raised(self, self._answer)
+            return _observed(self, self._answer)
+        error = _raised(self, self._answer)
         details = {**error.details, "traceback": faults.traceback_of(self._answer)}
-        self._frame.emit("error", self._node, asdict(error) | {"details": details})
+        self._frame.emit(self._node, AdapterRaised(error.code, error.message, details))
         return Outcome(State.FAILED, error=error)
 
     def _end(self) -> None:
+        """Free the resources, after an end that was seen or a call that was never made."""
         was_called, self.phase = self.phase is not Phase.QUEUED, Phase.ENDED
         if self.resources or self.stops:
             if self._sees_rest and was_called:
@@ -210,52 +252,55 @@ class StepInvocation:
         self._settle()
 
     def _give_up(self, error: ErrorInfo) -> None:
+        """Detach the work, and pass its resources into quarantine."""
         if self.phase is Phase.QUEUED:
             self._end()
             return
         goal_in_flight, self.phase = self.phase is Phase.STARTING, Phase.DETACHED
         owner, now = self.owner, format_time(unix_time())
-        self._doubt = Quarantine(
+        self._quarantine_cause = Quarantine(
             owner.run_id, owner.node_id, owner.invocation_id, error.code, error.message, now
         )
-        self._quarantine(self._doubt)
-        if not goal_in_flight:  # Or a release might come before that goal moves the robot.
+        self._quarantine(self._quarantine_cause)
+        if not goal_in_flight:  # Otherwise a release could come before that goal moves the robot.
             self._settle()
         self.detach.fire(error.code)
 
-    def _quarantine(self, doubt: Quarantine) -> None:
-        self._frame.rig.detached[doubt] = self
-        self._arbiter.quarantine(self._at_stake, doubt)
+    def _quarantine(self, cause: Quarantine) -> None:
+        self._frame.services.detached[cause] = self
+        self._arbiter.quarantine(self._at_stake, cause)
 
     def _settle(self) -> None:
-        if self._ledger:
-            self._ledger.settled(self.owner)
+        """Tell the store that a crash need no longer put the resources in quarantine."""
+        if self._store:
+            self._store.settled(self.owner)
 
     @property
     def _is_open(self) -> bool:
         return self.phase not in (Phase.DETACHED, Phase.ENDED)
 
-    # The handler's side, reached through its context. What it says after its node's end is dropped.
+    # The handler's side, reached through its `Context`. What it says after its node ends is lost.
 
     @trio.lowlevel.enable_ki_protection
     async def _call_handler(self, args: dict[str, Any]) -> None:
-        self._frame.catch_up()  # A reading or a lease may have grown too old in this very turn.
-        if self.cancel.reason is None:  # Or it was cancelled before the start, and is never called.
+        self._frame.catch_up()  # A reading or a lease may have expired in this very instant.
+        if self.cancel.reason is None:  # One that was cancelled before its start is never called.
             self.phase = Phase.ACTIVE
-            self._frame.rig.in_adapter.add(self)
+            self._frame.services.in_adapter.add(self)
             try:
-                self._answer = checked(await self._handler(args, Context(self)))
+                self._answer = _checked(await self._handler(args, Context(self)))
             except BaseException as error:  # Even SystemExit ends only this step.
                 self._answer = error
                 if not isinstance(faults.first_of(error), LetGo | trio.Cancelled):
                     self.report_fault("the adapter", error)
-            self._frame.rig.in_adapter.remove(self)
+            self._frame.services.in_adapter.remove(self)
         self._answered.set()
-        if isinstance(self._answer, CapabilityResult) and shows_rest(self, self._answer):
+        if isinstance(self._answer, CapabilityResult) and _shows_rest(self, self._answer):
             self.confirm_stopped()
 
     @contextmanager
     def starting(self) -> Iterator[None]:
+        """Mark the time in which a goal is on its way to the robot, where no stop can reach it."""
         if self.manifest.execution.cancellable:
             self.disposition = None
         if self._is_open:
@@ -265,52 +310,63 @@ class StepInvocation:
             yield
         finally:
             self._arbiter.goal_landed(self.owner)
-            if self._doubt is not None:  # Whatever lifted its quarantine knew nothing of this goal.
+            if (
+                self._quarantine_cause is not None
+            ):  # Whatever lifted its quarantine knew nothing of this goal.
                 self.phase = Phase.DETACHED
-                self._quarantine(self._doubt)
+                self._quarantine(self._quarantine_cause)
                 self._settle()
             elif self._is_open:
                 self.phase = Phase.ACTIVE if self.cancel.reason is None else Phase.STOPPING
 
     async def follow(self, work: Invocation, keep_watching: bool) -> CapabilityResult:
         self._work = work
-        return await follow(self, work, keep_watching)
+        return await _follow(self, work, keep_watching)
 
     def confirm_stopped(self) -> None:
-        if self._doubt is not None:
+        """Lift the quarantine that this invocation caused, now that its end has been seen."""
+        if self._quarantine_cause is not None:
             self.phase = Phase.ENDED
-            self._arbiter.saw_end(self._at_stake, self._doubt)
+            self._arbiter.saw_end(self._at_stake, self._quarantine_cause)
 
     def is_revoked(self) -> bool:
+        """Return whether a stop-all or a halt has come since this invocation was made."""
         halts = (self._frame.halt, *self._frame.outer_halts)
         return self._arbiter.stops != self._stops_before or any(halt.reason for halt in halts)
 
     async def quarantine_lifted(self) -> None:
+        """Wait until the invocation has been detached, and its quarantine has been lifted."""
         await self.detach.wait()
-        assert self._doubt is not None
-        await self._arbiter.lifted(self._doubt)
+        assert self._quarantine_cause is not None
+        await self._arbiter.lifted(self._quarantine_cause)
 
-    def report(self, kind: Literal["capability.progress", "log"], data: dict[str, Any]) -> None:
+    def report(self, payload: CapabilityProgress | LogLine) -> None:
+        """Emit an event that the run can do without, and that is dropped past its limits."""
         if self._is_open:
-            data = {"invocation_id": self.owner.invocation_id, **data, **self._frame.laps}
-            self._frame.journal.emit_detail(kind, self.owner.node_id, data)
+            self._frame.journal.emit_detail(self.owner.node_id, self._frame.with_laps(payload))
+
+    def log(self, level: str, message: str, fields: dict[str, Any]) -> None:
+        self.report(LogLine(self.owner.invocation_id, level, message, fields))
 
     def record(self, kind: str, data: Mapping[str, Any]) -> None:
         if self._is_open:
             self._frame.journal.record(kind, self.owner.node_id, self.owner.invocation_id, data)
 
     def report_fault(self, who: str, error: BaseException) -> None:
-        faults.tell(self._frame.rig.log, f"{who} raised, in node {self.owner.node_id!r}", error)
+        faults.report(
+            self._frame.services.log, f"{who} raised, in node {self.owner.node_id!r}", error
+        )
 
 
-# Follows native work that has been started: waits for its end, and passes a cancel on to it.
+# Following work that the handler has started
 
 
 class LetGo(Exception):
-    """The work is watched no longer, and gave no result."""
+    """Raised in the handler when its work is detached without a result."""
 
 
-async def follow(step: "StepInvocation", work: Invocation, keep_watching: bool) -> CapabilityResult:
+async def _follow(step: StepInvocation, work: Invocation, keep_watching: bool) -> CapabilityResult:
+    """Wait for started work to end, and pass any cancel on to it."""
     must_stop = StopSignal()
     with step.cancel.listening(must_stop.fire):
         async with trio.open_nursery() as nursery:
@@ -327,12 +383,12 @@ async def follow(step: "StepInvocation", work: Invocation, keep_watching: bool) 
 
 
 @trio.lowlevel.enable_ki_protection
-async def _relay_cancel(step: "StepInvocation", work: Invocation, must_stop: StopSignal) -> None:
+async def _relay_cancel(step: StepInvocation, work: Invocation, must_stop: StopSignal) -> None:
     await must_stop.wait()
-    await pass_on_cancel(step, work)
+    await _pass_on_cancel(step, work)
 
 
-async def pass_on_cancel(step: "StepInvocation", work: Invocation) -> None:
+async def _pass_on_cancel(step: StepInvocation, work: Invocation) -> None:
     """Ask the work to stop, and wait for its answer for one cleanup deadline at most."""
     step.cancel_failed = False
     with trio.move_on_after(step.cleanup_s):
@@ -345,13 +401,12 @@ async def pass_on_cancel(step: "StepInvocation", work: Invocation) -> None:
             step.cancel_failed = True
             message = f"the cancel request raised {type(error).__name__}: {faults.text_of(error)}"
             fields = {"traceback": faults.traceback_of(error)}
-            step.report("log", {"level": "error", "message": message, "fields": fields})
+            step.log("error", message, fields)
             step.report_fault("the cancel request", error)
 
 
-async def _result(
-    step: "StepInvocation", work: Invocation, keep_watching: bool
-) -> CapabilityResult:
+async def _result(step: StepInvocation, work: Invocation, keep_watching: bool) -> CapabilityResult:
+    """Return the work's result. Detach it, and raise `LetGo`, if the node gives up first."""
     if keep_watching:
         if result := await _result_while_it_matters(step, work):
             return result
@@ -366,9 +421,9 @@ async def _result(
 
 
 async def _result_while_it_matters(
-    step: "StepInvocation", work: Invocation
+    step: StepInvocation, work: Invocation
 ) -> CapabilityResult | None:
-    """After a detach, a late result is worth waiting for only while it could lift a quarantine."""
+    """Wait for the result, even after a detach, for as long as it could lift a quarantine."""
 
     async def end_with_the_quarantine() -> None:
         await step.quarantine_lifted()
@@ -383,7 +438,7 @@ async def _result_while_it_matters(
     return None
 
 
-# The outcome of an invocation, from what was and was not observed.
+# The outcome, from what was and was not observed
 
 _STATES = {
     "success": State.SUCCEEDED,
@@ -394,8 +449,8 @@ _STATES = {
 _decode_result = msgspec.json.Decoder(CapabilityResult).decode
 
 
-def checked(result: object) -> CapabilityResult:
-    """A handler's answer as plain JSON data of our own. Raises if it is no terminal result."""
+def _checked(result: object) -> CapabilityResult:
+    """Return a copy of a handler's answer as JSON data. Raises if it is no terminal result."""
     if not isinstance(result, CapabilityResult):
         raise TypeError(f"the handler returned {quote(result)}, not a CapabilityResult")
     if result.error is not None and result.error.unconfirmed:
@@ -403,13 +458,14 @@ def checked(result: object) -> CapabilityResult:
     return _decode_result(encode(result))
 
 
-def shows_rest(step: "StepInvocation", result: CapabilityResult) -> bool:
-    """Any result ends a motion. But a stop that did not succeed has not seen the robot at rest."""
+def _shows_rest(step: StepInvocation, result: CapabilityResult) -> bool:
+    """Return whether a result shows that the motion is over. A failed stop does not show that."""
     return not step.stops or result.status == "success"
 
 
-def observed(step: "StepInvocation", result: CapabilityResult) -> Outcome:
-    if not shows_rest(step, result):
+def _observed(step: StepInvocation, result: CapabilityResult) -> Outcome:
+    """Return the outcome for a result that the handler gave."""
+    if not _shows_rest(step, result):
         return _stop_failed(step, result)
     if step.cancel.reason == "timeout":
         return _timed_out(step, disposition=step.disposition, terminal_status=result.status)
@@ -421,19 +477,20 @@ def observed(step: "StepInvocation", result: CapabilityResult) -> Outcome:
     return Outcome(_STATES[result.status], result.output, result.error)
 
 
-def never_started(step: "StepInvocation") -> Outcome:
-    """It was still waiting for its resources."""
+def _never_started(step: StepInvocation) -> Outcome:
+    """Return the outcome of an invocation that was stopped before its handler was called."""
     if step.cancel.reason == "timeout":
         return _timed_out(step, disposition=None, terminal_status=None, waiting_for=step.resources)
     return CANCELED
 
 
-def quarantined(resource: str, cause: Quarantine) -> Outcome:
+def _quarantined(resource: str, cause: Quarantine) -> Outcome:
     message = quarantine_message(resource, cause)
     return failed("resource_quarantined", message, resource=resource, cause=cause)
 
 
-def incomplete(step: "StepInvocation") -> Outcome:
+def _incomplete(step: StepInvocation) -> Outcome:
+    """Return the outcome of an invocation that gave no answer within its cleanup deadline."""
     timed_out = step.cancel.reason == "timeout"
     message = (
         f"Node {step.owner.node_id!r} was asked to stop{' at its deadline' if timed_out else ''},"
@@ -445,7 +502,7 @@ def incomplete(step: "StepInvocation") -> Outcome:
     return failed("cancellation_incomplete", message, **details)
 
 
-def raised(step: "StepInvocation", error: BaseException) -> ErrorInfo:
+def _raised(step: StepInvocation, error: BaseException) -> ErrorInfo:
     error = faults.first_of(error)
     name, text = type(error).__name__, faults.text_of(error)
     message = f"The adapter raised {name} in node {step.owner.node_id!r}: {text.rstrip('.')}."
@@ -453,19 +510,19 @@ def raised(step: "StepInvocation", error: BaseException) -> ErrorInfo:
     return ErrorInfo("internal_error", message, details)
 
 
-def interruption(by: Owner, reason: str) -> str:
-    """Who cancelled a run, when it was another run's step."""
+def describe_interrupter(by: Owner, reason: str) -> str:
+    """Say who cancelled a run, when that was another run's step."""
     what = "stop capability" if reason == "stop_capability" else "the unconfirmed step"
     return f"{what} {by.node_id!r} of {by.run_id}"
 
 
-def _stop_failed(step: "StepInvocation", result: CapabilityResult) -> Outcome:
+def _stop_failed(step: StepInvocation, result: CapabilityResult) -> Outcome:
     error = result.error or ErrorInfo("cancellation_incomplete", "it was cancelled first.")
     message = f"The stop {step.owner.node_id!r} did not see the robot at rest: {error.message}"
     return failed(error.code, message, **error.details | _unconfirmed(step))
 
 
-def _unconfirmed(step: "StepInvocation") -> dict[str, Any]:
+def _unconfirmed(step: StepInvocation) -> dict[str, Any]:
     return {
         "stop_confirmed": False,
         "node_id": step.owner.node_id,
@@ -473,6 +530,6 @@ def _unconfirmed(step: "StepInvocation") -> dict[str, Any]:
     }
 
 
-def _timed_out(step: "StepInvocation", **details: Any) -> Outcome:
+def _timed_out(step: StepInvocation, **details: Any) -> Outcome:
     message = f"Node {step.owner.node_id!r} passed its deadline of {step.timeout_ms} ms."
     return Outcome(State.TIMED_OUT, error=ErrorInfo("capability_timeout", message, details))

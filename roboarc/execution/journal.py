@@ -1,14 +1,14 @@
 """One run's events and telemetry, numbered and kept within bounds."""
 
-import os
 import uuid
 from array import array
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from roboarc.contracts.base import encode, encode_sorted
-from roboarc.contracts.events import Event, EventType, TraceRecord, format_time, trace_time
+from roboarc.contracts.base import encode_sorted
+from roboarc.contracts.events import TraceRecord, format_time, trace_time
+from roboarc.contracts.payloads import LogLine, Payload, encode_event
 from roboarc.contracts.text import clip
 from roboarc.event_log import Batch, Cursor, Entry, EventLog
 from roboarc.support.clock import unix_time
@@ -21,7 +21,10 @@ CLEANUP_RESERVE_BYTES = 64 * 2**20  # Beyond both limits, so that neither ever h
 ARCHIVED_RUN_BYTES = 4 * 2**20  # What stays in memory of a run that a store has too.
 
 Archive = Callable[[int, int], Awaitable[tuple[list[Entry], int]]]
-"""Gives some entries that follow both a position and an event, and the position after them."""
+"""Reads a run's entries from the store, after both a position and the event with a `seq`.
+
+It returns one batch, and the position after that batch.
+"""
 
 _NOT_JSON = (TypeError, ValueError, RecursionError)
 
@@ -32,6 +35,8 @@ class _Total:
 
 
 class RunJournal:
+    """Appends one run's entries to the log, and counts their size."""
+
     def __init__(self, log: EventLog, run_id: str, of_active_runs: _Total) -> None:
         self.run_id = run_id
         self.size = 0  # Of what is in memory.
@@ -41,61 +46,65 @@ class RunJournal:
         self._of_active_runs = of_active_runs
         self._detail_bytes = 0
         self._drops_detail = False
-        self._event_places = array("L")  # Where in the stream, among telemetry, each event is.
+        self._event_positions = array("L")  # Where in the stream, among telemetry, each event is.
         # One random UUID per run, with the seq as its last group: uuid4() costs more than an event.
         self._id_prefix = str(uuid.uuid4())[:24]
 
     def is_full(self, reserve: int = 0) -> bool:
+        """Return whether the run's entries have passed their limit."""
         return self.size > MAX_RUN_BYTES + reserve
 
     def crowds_the_host(self, reserve: int = 0) -> bool:
+        """Return whether this run is large, and all active runs together are past their limit."""
         return (
             self._of_active_runs.size > MAX_ACTIVE_BYTES + reserve and self.size > LARGE_RUN_BYTES
         )
 
     def close(self) -> None:
+        """Mark the end of the run's entries."""
         self.stream.close()
         self._of_active_runs.size -= self.size
 
-    def let_go(self, archived: int) -> None:
-        """The `archive` has this many entries, so a long run's oldest can leave the memory."""
+    def evict(self, archived: int) -> None:
+        """Drop a long run's oldest entries from memory. The store has the first `archived` ones."""
         is_crowded = self._of_active_runs.size > MAX_ACTIVE_BYTES / 2
         excess = self.size - (LARGE_RUN_BYTES // 2 if is_crowded else ARCHIVED_RUN_BYTES)
         if excess > 0 and not self.stream.closed:
             evicted = self.stream.evict(excess, archived)
-            del self._event_places[: sum(entry.kind == "event" for entry in evicted)]
+            del self._event_positions[: sum(entry.kind == "event" for entry in evicted)]
             self._grow(-sum(len(entry.payload) for entry in evicted))
 
     def cursor(self, after_seq: int = 0) -> "JournalCursor":
-        """Events and telemetry, as log entries. An `after_seq` still to come counts as now."""
+        """Return a cursor on the entries after an event. An `after_seq` still to come means now."""
         seen = min(after_seq, self.last_seq)
-        kept = seen - (self.last_seq - len(self._event_places))
-        return JournalCursor(self, self._event_places[kept - 1] if kept > 0 else 0, seen)
+        kept = seen - (self.last_seq - len(self._event_positions))
+        return JournalCursor(self, self._event_positions[kept - 1] if kept > 0 else 0, seen)
 
-    def emit(self, kind: EventType, node_id: str | None, data: dict[str, Any]) -> str:
-        """Returns the time with which the event was stamped."""
+    def emit(self, node_id: str | None, payload: Payload) -> str:
+        """Append an event, and return the time with which it was stamped."""
         seq, now = self.last_seq + 1, format_time(unix_time())
-        event = Event(1, f"{self._id_prefix}{seq:012x}", seq, self.run_id, node_id, kind, now, data)
-        self._append_event(encode(event))
+        event_id = f"{self._id_prefix}{seq:012x}"
+        self._append_event(encode_event(event_id, seq, self.run_id, node_id, now, payload))
         return now
 
     def log(self, node_id: str | None, level: str, message: str, **fields: Any) -> None:
-        """A word from the runtime itself, which is never dropped."""
-        data = {"invocation_id": None, "level": level, "message": message, "fields": fields}
-        self.emit("log", node_id, data)
+        """Append a `log` event of the runtime's own. It is never dropped."""
+        self.emit(node_id, LogLine(None, level, message, fields))
 
-    def emit_detail(self, kind: EventType, node_id: str, data: dict[str, Any]) -> None:
+    def emit_detail(self, node_id: str, payload: Payload) -> None:
+        """Append an adapter's progress or log line, unless the run has had too much of those."""
         if not self._drops_detail:
             before = self.size
             try:
-                self.emit(kind, node_id, data)
+                self.emit(node_id, payload)
             except _NOT_JSON:
-                self._log_not_json(kind, node_id, data)
+                self._log_not_json(payload.type, node_id, payload)
             self._count_detail(self.size - before)
 
     def record(
         self, kind: str, node_id: str | None, invocation_id: str | None, data: Mapping[str, Any]
     ) -> None:
+        """Append telemetry, under the same limit as `emit_detail`."""
         if not self._drops_detail and not self.stream.closed:
             now = trace_time(format_time(unix_time()))
             record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
@@ -106,8 +115,8 @@ class RunJournal:
                 self._log_not_json(kind, node_id, data)
             self._count_detail(self.size - before)
 
-    def _log_not_json(self, kind: str, node_id: str | None, data: Mapping[str, Any]) -> None:
-        """A slip in what a robot reports must not end the motion that it reports on."""
+    def _log_not_json(self, kind: str, node_id: str | None, data: object) -> None:
+        """Log that a report was not JSON. Raising would end the motion that it reports on."""
         self.log(node_id, "warning", clip(f"A {kind!a} could not be encoded: {data!a}"))
 
     def _append(self, kind: str, payload: bytes) -> None:
@@ -116,7 +125,7 @@ class RunJournal:
 
     def _append_event(self, payload: bytes) -> None:
         self._append("event", payload)
-        self._event_places.append(self.stream.position)
+        self._event_positions.append(self.stream.position)
         self.last_seq += 1
 
     def _grow(self, size: int) -> None:
@@ -132,7 +141,10 @@ class RunJournal:
 
 
 class JournalCursor(Cursor):
-    """Misses nothing if it is iterated, or used with `read`. Both may raise `StoreError`."""
+    """A cursor that fetches from the store what has left the memory, so that it misses nothing.
+
+    Iterate it, or call `read`. Both may raise `StoreError`.
+    """
 
     def __init__(self, journal: RunJournal, position: int, after_seq: int) -> None:
         super().__init__(journal.stream, position)
@@ -140,7 +152,7 @@ class JournalCursor(Cursor):
         self._after_seq = after_seq
 
     async def read(self) -> Batch:
-        """As `read_nowait`, but it fetches from the archive what has left the memory."""
+        """Return the next entries, or an empty batch if the cursor has caught up."""
         while self.position < (evicted := self._journal.stream.evicted):
             assert self._journal.archive is not None
             entries, reached = await self._journal.archive(self.position, self._after_seq)
@@ -167,16 +179,13 @@ class Journals:
     def __getitem__(self, run_id: str) -> RunJournal:
         return self._kept[run_id]
 
-    def begin(self) -> RunJournal:
-        return self.take_back("run-" + os.urandom(16).hex(), [])
-
-    def take_back(self, run_id: str, events: list[bytes]) -> RunJournal:
-        """Goes on from the events that an earlier host wrote."""
+    def open(self, run_id: str, events: Iterable[bytes] = ()) -> RunJournal:
+        """Return a new journal, which begins with any `events` that an earlier host wrote."""
         journal = self._kept[run_id] = RunJournal(self._log, run_id, self._of_active_runs)
         for event in events:
             journal._append_event(event)
         return journal
 
     def drop(self, run_id: str) -> None:
-        """Whoever has the journal in hand can still read it to its end."""
+        """Take a run's entries out of the log. An open cursor can still read to their end."""
         self._kept.pop(run_id).stream.drop()

@@ -11,6 +11,8 @@ CLEANUP_FAILED = "cleanup_failed"
 
 
 class Outcome(Struct, frozen=True):
+    """How one execution of a node ended."""
+
     state: State
     output: dict[str, Any] = field(default_factory=dict)
     error: ErrorInfo | None = None
@@ -33,12 +35,13 @@ class Outcome(Struct, frozen=True):
         return self.state in (State.FAILED, State.TIMED_OUT) and not self.unconfirmed
 
     def recoverable_from(self, errors: list[str] | None) -> bool:
-        """The same, for a node that may list the codes and reasons that it recovers from."""
+        """Return whether it is `recoverable`, and its code or reason is among any `errors`."""
         if errors is None or self.error is None:
             return self.recoverable
         return self.recoverable and (self.error.code in errors or self.error.reason in errors)
 
     def summary(self) -> dict[str, Any]:
+        """Return the state and the error, as a parent's error gives them in its details."""
         return {"state": self.state, "error": self.error}
 
 
@@ -51,10 +54,10 @@ def failed(code: str, message: str, /, **details: Any) -> Outcome:
 
 
 def decide(own: Outcome, children: Iterable[Outcome]) -> Outcome:
-    """A parent's outcome: its `own` verdict, unless that would hide a child's worse end.
+    """Return a parent's outcome: its `own`, unless that would hide a child's worse end.
 
-    An unconfirmed stop outranks all. Then comes a failed cleanup, and then, only if the verdict is
-    `canceled`, any failure. Among equals the verdict stands, or else the first child.
+    An unconfirmed stop outranks all. Then comes a failed cleanup, and then, only if `own` is
+    `canceled`, any failure. Among equals `own` stands, or else the first child.
     """
 
     def rank(outcome: Outcome) -> tuple[bool, bool, bool]:

@@ -12,7 +12,10 @@ PAUSE = "pause"  # The reason that a step's cancel request gives.
 
 
 class Pause:
-    """`on_change` is called when `reached` changes while the pause is asked for."""
+    """Counts a run's branches that stand still, and stops the run's timers once all do.
+
+    `on_change` is called when `reached` changes while the pause is requested.
+    """
 
     def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
         self.signal = StopSignal()  # Replaced when the run continues.
@@ -28,34 +31,36 @@ class Pause:
         return self.signal.reason is not None
 
     def request(self) -> None:
+        """Ask every branch to stand still."""
         self._lifted = StopSignal()
         self.signal.fire(PAUSE)
         self._review()
 
     def lift(self) -> None:
+        """Let the branches go on."""
         self.signal = StopSignal()
         self._set_reached(False)
         self._lifted.fire("continue")
 
     def add_branches(self, count: int) -> None:
-        """Negative as they end."""
+        """Count branches that begin to run in parallel. `count` is negative as they end."""
         self._branches += count
         self._review()
 
     async def sit_out(self, stop: StopSignal) -> None:
-        """Return once the run continues, or once this branch is told to stop."""
+        """Wait until the pause is lifted, or until `stop` fires."""
         while self.requested and stop.reason is None:
             with self.idle(stop), stop.move_on():
                 await self._lifted.wait()
 
-    async def over(self) -> None:
-        """Return once the run continues. For a branch that is `idle` already."""
+    async def until_lifted(self) -> None:
+        """Wait until the pause is lifted. Use it in a block that is `idle` already."""
         while self.requested:
             await self._lifted.wait()
 
     @contextmanager
     def idle(self, stop: StopSignal) -> Iterator[None]:
-        """In this block the branch only waits, for time or for a person, and so delays no pause."""
+        """Count this branch as standing still, in a block that only waits for time or a person."""
         self._idle.append(stop)
         self._review()
         try:
@@ -66,7 +71,7 @@ class Pause:
 
     @contextmanager
     def timer(self, duration_ms: float) -> Iterator[trio.CancelScope]:
-        """A cancel scope on the run's clock, which stands still while the pause is reached."""
+        """Yield a cancel scope on the run's clock, which stops while the pause is reached."""
         scope = trio.CancelScope(deadline=trio.current_time() + duration_ms / 1000)
         self._timers[scope] = duration_ms / 1000
         if self.reached:
@@ -84,7 +89,7 @@ class Pause:
                 self._on_change()
 
     def _set_reached(self, reached: bool) -> bool:
-        """Whether that is a change."""
+        """Stop or restart the timers. Return whether `reached` has changed."""
         if reached == self.reached:
             return False
         self.reached, now = reached, trio.current_time()

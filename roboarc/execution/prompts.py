@@ -10,6 +10,8 @@ CLOSED_KEPT = 1000  # So that a late answer can be told what became of its promp
 
 
 class Prompts:
+    """The open prompts of all runs, and what became of the latest closed ones."""
+
     def __init__(self) -> None:
         self.on_open: list[Callable[[Prompt], None]] = []
         self._open: dict[str, tuple[Prompt, Callable[[Answered], None]]] = {}
@@ -19,17 +21,20 @@ class Prompts:
         return [prompt for prompt, _ in self._open.values()]
 
     def open(self, prompt: Prompt, take: Callable[[Answered], None]) -> None:
+        """Open a prompt. `take` is called with its answer."""
         self._open[prompt.id] = prompt, take
         for watcher in self.on_open:
             watcher(prompt)
 
     def close(self, prompt_id: str, why: str) -> None:
+        """Close a prompt, if it is open. A late answer is told `why`."""
         if self._open.pop(prompt_id, None):
             self._closed[prompt_id] = why
             if len(self._closed) > CLOSED_KEPT:
                 del self._closed[next(iter(self._closed))]
 
     def answer(self, prompt_id: str, choice: str, by: str) -> Answered:
+        """Answer a prompt. Raises `RoboArcError` if it is not open, or has no such choice."""
         if prompt_id in self._closed:
             raise PromptClosed(f"that prompt is closed: {self._closed[prompt_id]}")
         if prompt_id not in self._open:
@@ -42,6 +47,7 @@ class Prompts:
 
 
 def check_choice(choice: str, choices: list[str]) -> None:
+    """Raise `RoboArcError` unless `choice` is one of the choices."""
     if choice not in choices:
         listed = ", ".join(map(quote, choices))
         raise RoboArcError(

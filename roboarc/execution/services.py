@@ -1,7 +1,7 @@
-"""What a run tells the store before it acts, so that a crash cannot hide a motion."""
+"""What all runs of a host share: the open robot, the arbiter, the senses and the store."""
 
 from collections.abc import Mapping, Sequence, Set
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import trio
 from msgspec import Struct, field
@@ -16,49 +16,70 @@ from roboarc.robot.handlers import Handler
 from roboarc.robot.profile import Capability, Profile
 from roboarc.senses.board import SenseBoard
 
-if TYPE_CHECKING:
-    from roboarc.execution.invocation import StepInvocation
-
 
 class WriteAhead(Protocol):
-    def may_move(self, owner: Owner, resources: Sequence[str]) -> None:
-        """Until `settled`, a crash puts these in quarantine. It reaches the disk soon."""
+    """What a run tells the store before it acts, so that a crash cannot hide a motion."""
 
-    def settled(self, owner: Owner) -> None:
-        """Its resources are at rest, or the arbiter has them in quarantine."""
+    def may_move(self, owner: Owner, resources: Sequence[str]) -> None:
+        """Record that these resources may be moving, without waiting for the disk.
+
+        If the host crashes before `settled`, the next host puts them in quarantine.
+        """
 
     async def write_ahead(self, owner: Owner, resources: Sequence[str]) -> str | None:
-        """As `may_move`, but waits for the disk. Returns why they must not move, if so.
+        """Record the same, and wait for the disk. Return why that failed, if it did.
 
-        With no resources it waits only once in a run, so that no later host takes the run for
-        one that has not begun. `WHOLE_ROBOT` alone is waited for, but never refused.
+        With no resources it waits only once in a run, so that a later host knows that the run had
+        begun. A failure to record no resources, or `WHOLE_ROBOT` alone, is not returned.
         """
+
+    def settled(self, owner: Owner) -> None:
+        """Record that the owner's resources are at rest, or in the arbiter's quarantine."""
 
 
 def not_written(node_id: str, cause: str) -> Outcome:
+    """Return the failure of a node whose write-ahead failed."""
     message = f"Node {node_id!r} was not started, because the store cannot record it: {cause}."
     return failed("store_unavailable", message)
 
 
-# The open robot, as all runs share it.
+class CalledStep(Protocol):
+    """An invocation whose adapter has been called, as a stop-all needs to know it."""
+
+    owner: Owner
+    cancel_delivered: bool
+    """Whether the adapter has answered a cancel request."""
+
+    @property
+    def ignored_a_cancel(self) -> bool:
+        """Whether it is detached, or its cancel request raised."""
+
+    def cancel_again(self) -> None:
+        """Ask its work to stop once more."""
 
 
 class RunServices(Struct, frozen=True, kw_only=True):
+    """Made once for a host, and given to each node through its frame."""
+
     profile: Profile
     settings: Any
     handlers: Mapping[Capability, Handler]
-    of_the_robot: Set[Capability]  # The others are the host's own, and end with it.
+    robot_capabilities: Set[Capability]
+    """Those that the robot handles. The host handles the others, so they end when it does."""
     arbiter: Arbiter
     senses: SenseBoard
     log: EventLog
     pacer: Pacer
-    ledger: WriteAhead | None  # If the host has a store.
+    store: WriteAhead | None
     cleanup_ms: int
-    nursery: trio.Nursery  # Outlives the runs, as work does that has been detached.
+    nursery: trio.Nursery
+    """For the handlers' tasks. It outlives the runs, as detached work does."""
     prompts: Prompts = field(default_factory=Prompts)
-    in_adapter: set["StepInvocation"] = field(default_factory=set)  # Their handlers are running.
-    detached: dict[Quarantine, "StepInvocation"] = field(default_factory=dict)  # By their causes.
+    in_adapter: set[CalledStep] = field(default_factory=set)
+    """The invocations whose handlers are running."""
+    detached: dict[Quarantine, CalledStep] = field(default_factory=dict)
+    """The invocations that ended unconfirmed, by the quarantine that each caused."""
 
     def untold(self) -> list[Owner]:
-        """The steps at work whose adapter is not known to have passed a stop on to the robot."""
+        """Return the steps at work whose adapter is not known to have passed a stop on."""
         return [each.owner for each in self.in_adapter if not each.cancel_delivered]

@@ -17,40 +17,48 @@ from roboarc.senses.interlocks import Interlocks
 
 KEPT_ENTRIES = 16
 ENTRY_INTERVAL_S = 0.02  # However fast a sensor flaps, the log is not flooded.
-SPEECH = "speech"  # The host's own speaker, which is no part of the robot that moves.
+SPEECH = "speech"  # The host's own speaker. It is a resource, but it moves nothing.
 
 _NOT_CONFIRMED = HEADLINES["unconfirmed"]
 
 
 class StatusKeeper:
-    """Make it after the store has restored the latch."""
+    """Works out the host's `Status` from the arbiter's state, whenever it is asked.
+
+    Make it after the store has restored the latch, since it looks there for a crash.
+    """
 
     def __init__(
-        self, rig: RunServices, stop_all: StopAll, interlocks: Interlocks, channels: Sequence[str]
+        self,
+        services: RunServices,
+        stop_all: StopAll,
+        interlocks: Interlocks,
+        channels: Sequence[str],
     ) -> None:
-        self._rig = rig
-        self._arbiter = rig.arbiter
+        self._services = services
+        self._arbiter = services.arbiter
         self._stop_all = stop_all
         self._interlocks = interlocks
         self._changed = trio.Event()
         self._motion_at_the_end: list[Alarm] | None = None
-        self._caveat = next((each.caveat for each in rig.profile.capabilities if each.caveat), None)
+        self._caveat = next(
+            (each.caveat for each in services.profile.capabilities if each.caveat), None
+        )
         unmeasured = {
             name
-            for each in rig.of_the_robot
+            for each in services.robot_capabilities
             if not each.stops
             for name in each.all_resources or [WHOLE_ROBOT]
-        } - {SPEECH, *channels, *rig.profile.rest_sensors, *rig.profile.motionless}
+        } - {SPEECH, *channels, *services.profile.rest_sensors, *services.profile.motionless}
         self._unmeasured = unmeasured - {WHOLE_ROBOT}
-        self._arbiter.on_change = self._note_change
-        rig.senses.on_rest_reading = self._note_reading
         has_crashed = any(each.cause == "crash" for each in self._arbiter.latched.causes)
         if has_crashed and WHOLE_ROBOT not in self._arbiter.vouched:
             self._arbiter.unseen.update(unmeasured)
 
     def now(self) -> Status:
+        """Return the status at this instant."""
         if self._motion_at_the_end is None:
-            self._rig.senses.catch_up()
+            self._services.senses.catch_up()
         arbiter, verdict, detail = self._arbiter, None, ""
         alarms = self._quarantine_alarms()
         if arbiter.stopped:
@@ -81,10 +89,10 @@ class StatusKeeper:
     @asynccontextmanager
     async def publishing(self) -> AsyncIterator[None]:
         """Within the block, add the status to the log whenever it changes."""
-        sensors = self._rig.profile.rest_sensors.values()
+        sensors = self._services.profile.rest_sensors.values()
         with (
-            self._rig.senses.listening(set(sensors), self._note_reading),
-            self._interlocks.watching(self._note_reading),
+            self._services.senses.listening(set(sensors), self.note_reading),
+            self._interlocks.watching(self.note_reading),
         ):
             async with trio.open_nursery() as nursery:
                 await nursery.start(self._publish)
@@ -96,9 +104,9 @@ class StatusKeeper:
     def _judge(self, quarantined: list[Alarm]) -> tuple[Verdict, str, list[Alarm]]:
         """Return the verdict of the stop-all, what it rests on, and all the alarms."""
         stop_all, motion = self._stop_all, self._motion_alarms()
-        is_patient = trio.current_time() < stop_all.patient_until
-        may_yet_stop = is_patient and bool(motion or (quarantined and stop_all.asked_again))
-        alarms = quarantined if is_patient else quarantined + motion
+        may_be_braking = trio.current_time() < stop_all.braking_until
+        may_yet_stop = may_be_braking and bool(motion or (quarantined and stop_all.asked_again))
+        alarms = quarantined if may_be_braking else quarantined + motion
         if stop_all.is_at_work or may_yet_stop or (not alarms and self._awaits_a_reading()):
             return "requested", "The robot has not yet been seen at rest.", alarms
         if alarms := alarms + self._crash_alarms():
@@ -114,14 +122,14 @@ class StatusKeeper:
         return "confirmed", "The robot was seen at rest.", []
 
     def _awaits_a_reading(self) -> bool:
-        """Whether a rest sensor has yet to report since the stop. It soon does, or falls silent."""
-        senses, began_at = self._rig.senses, self._stop_all.began_at
+        """Return whether a rest sensor has yet to report since the stop, or to fall silent."""
+        senses, began_at = self._services.senses, self._stop_all.began_at
         is_fresh = all(senses.reported_since(name, began_at) for name in senses.rest_sensors)
         return not is_fresh and self._motion_at_the_end is None
 
     def _out_of_sight(self) -> set[str]:
         """Return the parts that something else could be moving, unknown to this stop-all."""
-        if self._rig.profile.simulated:
+        if self._services.profile.simulated:
             return set()
         called = self._stop_all.stops.values() if self._stop_all.reaches_the_robot else ()
         return self._unmeasured.difference(*called)
@@ -149,8 +157,8 @@ class StatusKeeper:
         if self._motion_at_the_end is not None:
             return self._motion_at_the_end
         texts = {name: f"{name} has not been measured at rest." for name in self._arbiter.unsettled}
-        for name, sense in self._rig.profile.rest_sensors.items():
-            if (is_moving := self._rig.senses.value(sense)) is None:
+        for name, sense in self._services.profile.rest_sensors.items():
+            if (is_moving := self._services.senses.value(sense)) is None:
                 texts[name] = f"{name} may be moving: its rest sensor, {sense}, is silent."
             elif is_moving:
                 texts[name] = f"{name} is measured to be moving."
@@ -176,21 +184,24 @@ class StatusKeeper:
 
     # Telling of changes
 
-    def _note_change(self) -> None:
+    def note_change(self) -> None:
+        """Wake whoever waits for the status to change."""
         changed, self._changed = self._changed, trio.Event()
         changed.set()
 
-    def _note_reading(self) -> None:
+    def note_reading(self) -> None:
+        """Note a new reading. Readings change the status only while the latch is set."""
         if self._arbiter.stopped:
-            self._note_change()
+            self.note_change()
 
     async def _may_have_changed(self) -> None:
-        patient_until = self._stop_all.patient_until
-        with trio.move_on_at(patient_until if patient_until > trio.current_time() else math.inf):
+        braking_until = self._stop_all.braking_until
+        with trio.move_on_at(braking_until if braking_until > trio.current_time() else math.inf):
             await self._changed.wait()
 
     async def _publish(self, task_status: trio.TaskStatus[None]) -> None:
-        entries, last = self._rig.log.stream(limit=KEPT_ENTRIES), None
+        """Append the status to the log at each change, and a notice for each new alarm."""
+        entries, last = self._services.log.stream(limit=KEPT_ENTRIES), None
         task_status.started()
         while True:
             status = self.now()
@@ -202,7 +213,7 @@ class StatusKeeper:
             entries.append("status", encode(status))
             for alarm in status.alarms:  # A quarantine has been announced already.
                 if not alarm.id.startswith("quarantine:") and not (last and alarm in last.alarms):
-                    self._rig.log.notify(f"alarm: {alarm.text}")
+                    self._services.log.notify(f"alarm: {alarm.text}")
             last = status
             await trio.sleep(ENTRY_INTERVAL_S)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 import trio
 
 from roboarc.contracts.manifest import Manifest
+from roboarc.contracts.payloads import CapabilityProgress, LogLine
 from roboarc.contracts.results import CapabilityResult, Disposition
 from roboarc.contracts.status import Owner
 from roboarc.support.stop_signal import StopSignal
@@ -39,7 +40,7 @@ class Supervisor(Protocol):
     def is_revoked(self) -> bool: ...
     def starting(self) -> AbstractContextManager[None]: ...
     async def follow(self, work: Invocation, keep_watching: bool) -> CapabilityResult: ...
-    def report(self, kind: Literal["capability.progress", "log"], data: dict[str, Any]) -> None: ...
+    def report(self, payload: CapabilityProgress | LogLine) -> None: ...
     def record(self, kind: str, data: Mapping[str, Any]) -> None: ...
     def confirm_stopped(self) -> None: ...
 
@@ -122,21 +123,12 @@ class Context:
         else:
             percent = min(max(float(percent), 0.0), 100.0)
             source = source or self._supervisor.manifest.progress.source or "estimated"
-        data = {
-            "stage": stage,
-            "percent": percent,
-            "source": source,
-            "message": message,
-            "current": current,
-            "total": total,
-            "unit": unit,
-        }
-        given = {key: value for key, value in data.items() if value is not None}
-        self._supervisor.report("capability.progress", given)
+        progress = stage, percent, source, message, current, total, unit
+        self._supervisor.report(CapabilityProgress(self.invocation_id, *progress))
 
     def log(self, level: str, message: str, /, **fields: Any) -> None:
         """Add a `log` event to the run. `fields` must be JSON data."""
-        self._supervisor.report("log", {"level": level, "message": message, "fields": fields})
+        self._supervisor.report(LogLine(self.invocation_id, level, message, fields))
 
     def record(self, kind: str, data: Mapping[str, Any]) -> None:
         """Add telemetry, such as `robot.pose`. It goes into traces, and is not an event."""

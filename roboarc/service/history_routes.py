@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 
 from roboarc.contracts.api import Report, RunFilter, RunPage, RunSnapshot, parse_since, parse_states
 from roboarc.contracts.events import Event, TraceRecord, trace_line
+from roboarc.event_log import RawEntries
 from roboarc.host import Host
 from roboarc.service.routing import Refusal, Route, RouteRequest, bad_input
-from roboarc.store.history import Payloads
 from roboarc.support.clock import unix_time
 
 T = TypeVar("T")
@@ -110,7 +110,9 @@ def _parsed(name: str, text: str, parse: Callable[[str], T]) -> T:
 # A run can have many megabytes of events, so both of these go out a batch at a time.
 
 
-async def _event_array(batches: AsyncIterator[Payloads], limit: int) -> AsyncGenerator[bytes, None]:
+async def _event_array(
+    batches: AsyncIterator[RawEntries], limit: int
+) -> AsyncGenerator[bytes, None]:
     separator = b"["
     async for batch in batches:
         if events := [payload for kind, payload in batch if kind == "event"][:limit]:
@@ -121,6 +123,6 @@ async def _event_array(batches: AsyncIterator[Payloads], limit: int) -> AsyncGen
     yield b"[]" if separator == b"[" else b"]"
 
 
-async def _trace_lines(batches: AsyncIterator[Payloads]) -> AsyncGenerator[bytes, None]:
+async def _trace_lines(batches: AsyncIterator[RawEntries]) -> AsyncGenerator[bytes, None]:
     async for batch in batches:
         yield b"".join(trace_line(kind, payload) for kind, payload in batch)

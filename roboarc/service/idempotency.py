@@ -82,7 +82,7 @@ class Keys:
                 " request. Give each request a key of its own."
             )
             raise bad_input("value_error", ["header", IDEMPOTENCY_KEY], message, key)
-        if self._store and self._store.recorder.has_yet_to_finish(earlier.run_id):
+        if self._store and self._store.recorder.is_recording(earlier.run_id):
             await self._store.recorder.flush(earlier.run_id)
         if run := await self._history.snapshot(earlier.run_id):
             return RunStarted(run.run_id, run.profile_id, run.state)

@@ -12,13 +12,12 @@ from wsproto.frame_protocol import FrameProtocol
 
 from roboarc.contracts.api import HEARTBEAT_S, LogEntry, LogFrame
 from roboarc.contracts.base import encode
-from roboarc.event_log import Batch, Cursor, Entry, EventLog
+from roboarc.event_log import Batch, Cursor, Entry, EventLog, RawEntries
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.service.access import BEARER_SUBPROTOCOL
 from roboarc.service.connections import share_of_files
 from roboarc.service.routing import Refusal
-from roboarc.store.history import Payloads
 from roboarc.support.clock import unix_time
 
 MAX_READERS = 500
@@ -58,7 +57,7 @@ class Readers:
                 seq += len(events)
             await websocket.close(NORMAL_CLOSURE if run.done else GOING_AWAY)
 
-    async def replay(self, batches: AsyncIterator[Payloads]) -> None:
+    async def replay(self, batches: AsyncIterator[RawEntries]) -> None:
         """A run that only the store has."""
         async with self._admitted():
             async for batch in batches:

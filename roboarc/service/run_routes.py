@@ -8,6 +8,7 @@ from roboarc.contracts.base import Id, Priority, TimeoutMs
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.run import Run
+from roboarc.execution.submission import Submission
 from roboarc.host import Host
 from roboarc.service.history_routes import found
 from roboarc.service.idempotency import Keys
@@ -109,16 +110,15 @@ class RunRoutes:
         )
         if not is_stop:
             await self._wait_for_room(request)
-        return runtime._start(
-            workflow,
-            inputs,
-            report,
+        submission = Submission(
+            workflow=workflow,
+            inputs=inputs,
             started_by=request.who,
             lease_ms=request.query.lease_ms or None,
             queue=request.query.queue,
             priority=request.query.priority,
-            seen=seen_by(request, self._host),
         )
+        return self._host.runs.start(submission, report=report, seen=seen_by(request, self._host))
 
     async def _wait_for_room(self, request: RouteRequest) -> None:
         for wait in self._before_start:

@@ -6,43 +6,48 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from roboarc.contracts.api import RunFilter, RunPage, RunSnapshot, RunSummary
+from roboarc.event_log import RawEntries
 from roboarc.execution.journal import JournalCursor, Journals
+from roboarc.execution.manager import RunManager
 from roboarc.execution.run import Run
-from roboarc.execution.runtime import Runtime
 
 if TYPE_CHECKING:
+    from roboarc.store.schema import RunRow
     from roboarc.store.store import Store
-
-Payloads = list[tuple[str, bytes]]
-"""The kind and the payload of each of some entries."""
 
 
 class History:
-    def __init__(self, runtime: Runtime, journals: Journals, store: "Store | None") -> None:
-        self._runtime = runtime
+    """Answers questions about runs, and has the store record each one, if there is a store."""
+
+    def __init__(
+        self, runs: RunManager, journals: Journals, store: "Store | None", profile_id: str
+    ) -> None:
+        self._runs = runs.all
         self._journals = journals
         self._store = store
-        # Pages are cut by these numbers, which hold while runs start and are dropped.
+        self._profile_id = profile_id
+        # Pages are cut by these numbers, which do not change as runs start and are dropped.
         self._numbers: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
         self._count = count(store.last_number + 1 if store else 1)
-        if store:
-            queue = store.take_queue()
-            runtime._take_back([left for _, left in queue])
-            for run, (row, _) in zip(runtime.list_runs(), queue, strict=True):
-                self._numbers[run] = row.number
-                store.follow_again(run, journals[run.run_id], row)
-        runtime.on_start(self._follow)
 
-    def _follow(self, run: Run) -> None:
-        if run in self._numbers:
+    def add(self, run: Run) -> None:
+        """Give a new run its number, and have the store record it."""
+        if run in self._numbers:  # It was restored, and has now woken.
             return
         number = self._numbers[run] = next(self._count)
         if self._store:
-            self._store.follow(run, self._journals[run.run_id], number, self._runtime.profile.id)
+            self._store.follow(run, self._journals[run.run_id], number, self._profile_id)
+
+    def add_restored(self, run: Run, row: "RunRow") -> None:
+        """Have the store go on recording a run that an earlier host left in the queue."""
+        assert self._store
+        self._numbers[run] = row.number
+        self._store.follow_again(run, self._journals[run.run_id], row)
 
     async def page(self, which: RunFilter, limit: int) -> RunPage:
+        """Return the newest runs that fit a filter, at most `limit` of them."""
         # Memory is read first, so a run that leaves it meanwhile is not missed.
-        kept = {self._numbers[run]: run for run in reversed(self._runtime.list_runs())}
+        kept = {self._numbers[run]: run for run in reversed(self._runs.values())}
         fitting = (n for n, run in kept.items() if which.admits(n, run.state, run.started_at))
         found = {number: _summary(kept[number]) for number in islice(fitting, limit + 1)}
         if self._store:
@@ -52,19 +57,20 @@ class History:
         return RunPage([found[number] for number in numbers[:limit]], following)
 
     async def snapshot(self, run_id: str) -> RunSnapshot | None:
-        if run := self._runtime.get_run(run_id):
-            profile_id = self._runtime.profile.id
+        """Return how a run stands, or None if it is not known."""
+        if run := self._runs.get(run_id):
+            profile_id = self._profile_id
             return RunSnapshot(run_id, profile_id, run.state, run.done, run.last_seq, run.outcome)
         return await self._store.snapshot(run_id) if self._store else None
 
-    async def entries(self, run_id: str, after_seq: int = 0) -> AsyncIterator[Payloads] | None:
-        """The run's events and telemetry so far, a batch at a time. None if it is not known."""
-        if self._runtime.get_run(run_id):
+    async def entries(self, run_id: str, after_seq: int = 0) -> AsyncIterator[RawEntries] | None:
+        """Return a run's events and telemetry so far, in batches, or None if it is not known."""
+        if self._runs.get(run_id):
             return _kept_entries(self._journals[run_id].cursor(after_seq))
         return await self._store.entries(run_id, after_seq) if self._store else None
 
 
-async def _kept_entries(cursor: JournalCursor) -> AsyncIterator[Payloads]:
+async def _kept_entries(cursor: JournalCursor) -> AsyncIterator[RawEntries]:
     while entries := (await cursor.read()).entries:
         yield [(entry.kind, entry.payload) for entry in entries]
 

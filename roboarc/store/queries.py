@@ -18,74 +18,19 @@ from roboarc.contracts.api import (
 )
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, decode_event, format_time
+from roboarc.contracts.payloads import NodeFinished, payload_of
 from roboarc.contracts.results import ErrorInfo
 from roboarc.event_log import Entry
 from roboarc.store.schema import Entries, RunRow, Standing, decode_entries
-
-# Finds the node at which each failure began. Its parents only pass the same error on.
-
-CHILDLESS = ("capability", "fail", "ask")
-REMEMBERED_ERRORS = 256
-
-
-class Failure(NamedTuple):
-    at: str
-    node_id: str
-    code: str
-    reason: str
-    message: str
-
-    @classmethod
-    def of(cls, at: str, node_id: str, error: ErrorInfo) -> "Failure":
-        return cls(at, node_id, error.code, str(error.details.get("reason") or ""), error.message)
-
-
-class _Ending(msgspec.Struct):
-    node_type: str
-    error: ErrorInfo | None
-
-
-class _NodeFinished(msgspec.Struct):
-    type: str
-    node_id: str | None
-    occurred_at: str
-    data: msgspec.Raw
-
-
-class FailureFinder:
-    """Reads one run's entries, in order."""
-
-    def __init__(self) -> None:
-        self._origins: dict[tuple[str, str], str] = {}
-
-    def find(self, entries: list[Entry]) -> Iterator[Failure]:
-        for entry in entries:
-            if entry.kind != "event" or b'"error":{' not in entry.payload:
-                continue
-            event = msgspec.json.decode(entry.payload, type=_NodeFinished)
-            if event.type != "node.finished" or event.node_id is None:
-                continue
-            ending = msgspec.json.decode(event.data, type=_Ending)
-            if ending.error and self._began_at(event.node_id, ending.node_type, ending.error):
-                yield Failure.of(event.occurred_at, event.node_id, ending.error)
-
-    def _began_at(self, node_id: str, node_type: str, error: ErrorInfo) -> bool:
-        origin = self._origins.pop((error.code, error.message), node_id)
-        if node_type in CHILDLESS:
-            origin = node_id
-        self._origins[error.code, error.message] = origin
-        if len(self._origins) > REMEMBERED_ERRORS:
-            del self._origins[next(iter(self._origins))]
-        return origin == node_id
-
-
-# Each question that is put to the file.
 
 MAX_NUMBER = 2**63 - 1  # SQLite takes none larger.
 LISTED_INTERVENTIONS = 100
 INTERVENTIONS: dict[str, type[Latched | Resumed | Quarantined | Released]] = {
     each.kind: each for each in (Latched, Resumed, Quarantined, Released)
 }
+
+
+# Questions
 
 
 def run_by_id(db: Connection, run_id: str) -> RunRow | None:
@@ -101,7 +46,7 @@ def unfinished_runs(db: Connection) -> list[RunRow]:
 
 
 def list_runs(db: Connection, which: RunFilter) -> Iterator[RunRow]:
-    """Newest first, read as they are needed."""
+    """Yield the runs that fit, newest first, reading each only when it is needed."""
     where = "number < ? AND started_at >= ?"
     if which.states:
         where += f" AND state IN ({', '.join('?' * len(which.states))})"
@@ -114,7 +59,7 @@ def last_number(db: Connection) -> int:
 
 
 def end_of_entries(db: Connection, run: int) -> tuple[int, int]:
-    """How many entries the run has had, and how many of those were events."""
+    """Return how many entries a run has had, and how many of those were events."""
     newest = "SELECT position, last_seq, batch FROM entries WHERE run = ? ORDER BY position DESC"
     for position, last_seq, batch in db.execute(f"{newest} LIMIT 1", [run]).fetchall():
         return position + len(decode_entries(batch)), last_seq
@@ -128,9 +73,9 @@ def last_event(db: Connection, run: int) -> Event:
 
 
 def next_entries(db: Connection, run: int, position: int, after_seq: int) -> tuple[Entries, int]:
-    """A batch from `position` on that reaches past `after_seq`, and the position after it.
+    """Return a run's next batch after `position` and the event `after_seq`, and the new position.
 
-    It starts after the event `after_seq`. With nothing left, the position stays as it was.
+    If nothing is left, the position stays as it was.
     """
     found = db.execute(
         "SELECT position, last_seq, batch FROM entries WHERE run = :run AND last_seq >= :seq"
@@ -154,6 +99,7 @@ def all_entries(db: Connection, run: int) -> Entries:
 
 
 def report(db: Connection, since: str) -> Report:
+    """Count the outcomes, failures and refusals since a time, and list the interventions."""
     with db:
         db.execute("BEGIN")  # So that its parts agree, beside a host that writes.
         return Report(
@@ -217,7 +163,53 @@ def _interventions(db: Connection, since: str) -> list[Intervention]:
     ]
 
 
-# Each change to the file. The caller makes one transaction of them.
+# Failures, for the report
+
+CHILDLESS = ("capability", "fail", "ask")
+REMEMBERED_ERRORS = 256
+
+
+class Failure(NamedTuple):
+    at: str
+    node_id: str
+    code: str
+    reason: str
+    message: str
+
+    @classmethod
+    def of(cls, at: str, node_id: str, error: ErrorInfo) -> "Failure":
+        return cls(at, node_id, error.code, str(error.details.get("reason") or ""), error.message)
+
+
+class FailureFinder:
+    """Finds the node at which each failure of one run began. Parents only pass an error on."""
+
+    def __init__(self) -> None:
+        self._origins: dict[tuple[str, str], str] = {}
+
+    def find(self, entries: list[Entry]) -> Iterator[Failure]:
+        """Yield the failures that begin in the run's next entries."""
+        for entry in entries:
+            if entry.kind != "event" or b'"error":{' not in entry.payload:
+                continue
+            event = decode_event(entry.payload)
+            ended, node_id = payload_of(event), event.node_id
+            if not (node_id and isinstance(ended, NodeFinished) and ended.error):
+                continue
+            if self._began_at(node_id, ended.node_type, ended.error):
+                yield Failure.of(event.occurred_at, node_id, ended.error)
+
+    def _began_at(self, node_id: str, node_type: str, error: ErrorInfo) -> bool:
+        origin = self._origins.pop((error.code, error.message), node_id)
+        if node_type in CHILDLESS:
+            origin = node_id
+        self._origins[error.code, error.message] = origin
+        if len(self._origins) > REMEMBERED_ERRORS:
+            del self._origins[next(iter(self._origins))]
+        return origin == node_id
+
+
+# Changes. The caller makes one transaction of them.
 
 PRUNED_ROWS = 100  # In one transaction, for which a step may have to wait.
 
@@ -237,13 +229,13 @@ def put_run(db: Connection, row: RunRow) -> None:
 def add_entries(
     db: Connection, run: int, position: int, last_seq: int, at: str, entries: list[Entry]
 ) -> None:
-    """`position` counts the run's entries before these."""
+    """Add a batch of a run's entries. `position` counts those before it."""
     batch = encode([(entry.kind, msgspec.Raw(entry.payload)) for entry in entries])
     db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", (run, position, last_seq, at, batch))
 
 
 def add_failures(db: Connection, row: RunRow, failures: Iterable[Failure]) -> None:
-    """Each counts as handled, until it turns out to have ended the run."""
+    """Add failures. Each counts as handled until `blame` says that it ended the run."""
     for at, *rest in failures:
         values = (row.number, at, row.workflow_id, *rest)
         db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, TRUE)", values)
@@ -268,7 +260,7 @@ def add_announcement(db: Connection, kind: str, payload: bytes) -> None:
 
 
 def prune(db: Connection, cutoff: str) -> bool:
-    """Delete some of what is older than `cutoff`. True if there may be more."""
+    """Delete some of what is older than `cutoff`. Return True if there may be more."""
     budget = PRUNED_ROWS
 
     def delete(table: str, where: str, *values: object) -> None:

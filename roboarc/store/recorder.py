@@ -1,4 +1,4 @@
-"""Folds the log into the file, and is the ledger that a step writes ahead to.
+"""Writes the log to the file, and records each step there before the step moves.
 
 Each commit holds the standing as it was at one instant, so a resource that passes from its step
 into quarantine is never on disk as free.
@@ -30,10 +30,18 @@ from roboarc.store.queries import FailureFinder
 from roboarc.store.schema import Disk, Moving, RunRow, Standing
 from roboarc.support.clock import unix_time
 
-# A run on its way from the log to the file.
+GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
+RETRY_S = 1.0
+STALL_S = 5.0
+PRUNE_EVERY_S = 3600
+COMMIT_ENTRIES = 2048
+COMMIT_RUNS = 64
+# While the disk fails, no more than this waits for it.
+BACKLOG_ANNOUNCEMENTS = 10_000
+BACKLOG_BYTES = 64 * 2**20
 
 
-class Stretch(Struct):
+class Chunk(Struct):
     """The entries of a run that follow its first `position`, up to the event `last_seq`."""
 
     position: int
@@ -42,7 +50,10 @@ class Stretch(Struct):
 
 
 class FollowedRun:
-    """Nothing counts as written until its commit has succeeded, so a failed one is just retried."""
+    """A run on its way from the log to the file.
+
+    Nothing counts as written until its commit has succeeded, so a failed one is just retried.
+    """
 
     def __init__(self, run: Run, journal: RunJournal, row: RunRow) -> None:
         self.run = run
@@ -61,17 +72,18 @@ class FollowedRun:
             or self.row.state != self.run.state
         )
 
-    def take_as_written(self) -> None:
+    def mark_as_written(self) -> None:
         self.written = self.row
         self.position, self.last_seq = self.journal.stream.position, self.journal.last_seq
 
-    def news(self, about_entries: int) -> "RunNews":
+    def update(self, about_entries: int) -> "RunUpdate":
+        """Return what the next commit should add, with about this many entries at most."""
         cursor, last_seq = self.journal.stream.cursor(self.position), self.last_seq
-        stretches: list[Stretch] = []
+        chunks: list[Chunk] = []
         while cursor.behind and cursor.position - self.position < about_entries:
             position, entries = cursor.position, cursor.read_nowait().entries
             last_seq += sum(entry.kind == "event" for entry in entries)
-            stretches.append(Stretch(position, last_seq, entries))
+            chunks.append(Chunk(position, last_seq, entries))
         result, error = self.run.outcome, None
         if result is None:
             if self.row.state != self.run.state:
@@ -86,46 +98,36 @@ class FollowedRun:
                 finished_at=result.finished_at,
                 error=encode(error) if error else None,
             )
-        return RunNews(self, row, row is not self.written, error, stretches, cursor.position)
+        return RunUpdate(self, row, row is not self.written, error, chunks, cursor.position)
 
 
-class RunNews(Struct):
+class RunUpdate(Struct):
     """What one commit adds to one run."""
 
     followed: FollowedRun
     row: RunRow
     row_has_changed: bool
     error: ErrorInfo | None
-    stretches: list[Stretch]
+    chunks: list[Chunk]
     position: int
 
     def write(self, db: Connection, at: str) -> None:
-        """In the store's thread."""
+        """Write the update. This runs in the store's thread."""
         if self.row_has_changed:
             queries.put_run(db, self.row)
-        for each in self.stretches:
+        for each in self.chunks:
             queries.add_entries(db, self.row.number, each.position, each.last_seq, at, each.entries)
             queries.add_failures(db, self.row, self.followed.failures.find(each.entries))
         if self.error:
             queries.blame(db, self.row, self.error)
 
     def confirm(self) -> None:
+        """Note that the update has been committed, so its entries may leave the memory."""
         followed = self.followed
         followed.written, followed.position = self.row, self.position
-        if self.stretches:
-            followed.last_seq = self.stretches[-1].last_seq
-            followed.journal.let_go(self.position)
-
-
-GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
-RETRY_S = 1.0
-STALL_S = 5.0
-PRUNE_EVERY_S = 3600
-COMMIT_ENTRIES = 2048
-COMMIT_RUNS = 64
-# While the disk fails, no more than this waits for it.
-BACKLOG_ANNOUNCEMENTS = 10_000
-BACKLOG_BYTES = 64 * 2**20
+        if self.chunks:
+            followed.last_seq = self.chunks[-1].last_seq
+            followed.journal.evict(self.position)
 
 
 @dataclass
@@ -138,6 +140,8 @@ class _Commit:
 
 
 class Recorder:
+    """The one task that writes to the store. It is also the runs' `WriteAhead`."""
+
     def __init__(self, disk: Disk, standing: Standing, log: EventLog, arbiter: Arbiter) -> None:
         self._disk = disk
         self._log = log
@@ -149,14 +153,14 @@ class Recorder:
         self._announcements: deque[Entry] = deque(maxlen=BACKLOG_ANNOUNCEMENTS)
         self._next = _Commit()
         self._hurried = False
-        self._pause = trio.CancelScope()
+        self._waiting = trio.CancelScope()
         self._problem: str | None = None
         self._prune_at = -math.inf
         self._closing = False
 
     @asynccontextmanager
     async def recording(self) -> AsyncIterator[None]:
-        """Unless its last commit succeeds, the next host takes this one for crashed."""
+        """Record within the block. If the last commit fails, the next host sees a crash."""
         finished = trio.Event()
         async with trio.open_nursery() as self._nursery:
             self._nursery.start_soon(self._write_until_closed, finished)
@@ -175,18 +179,20 @@ class Recorder:
     # Runs
 
     def follow(self, followed: FollowedRun) -> None:
+        """Record a run until its end is on disk."""
         self._runs[followed.row.run_id] = followed
         self._nursery.start_soon(self._hurry_the_end, followed)
 
     def attach_key(self, run_id: str, key: str, request: str) -> None:
+        """Store the idempotency key with which a run was started."""
         followed = self._runs[run_id]
         followed.row = followed.row._replace(key=key, request=request)
 
-    def has_yet_to_finish(self, run_id: str) -> bool:
+    def is_recording(self, run_id: str) -> bool:
         return run_id in self._runs
 
     async def flush(self, *run_ids: str) -> str | None:
-        """Wait for a commit that has these runs in it. Returns why it failed, if it did."""
+        """Wait for a commit that has these runs in it. Return why it failed, if it did."""
         commit = self._next
         commit.run_ids.update(run_ids)
         self._hurry()
@@ -195,7 +201,7 @@ class Recorder:
             return commit.problem
         return f"{self._disk.path}: the disk has not answered for {STALL_S:g} s"
 
-    # The ledger
+    # The write-ahead
 
     def may_move(self, owner: Owner, resources: Sequence[str]) -> None:
         self._note(owner, resources)
@@ -223,8 +229,9 @@ class Recorder:
     # When to write
 
     def _hurry(self) -> None:
+        """Commit as soon as possible, without waiting for more to gather."""
         self._hurried = True
-        self._pause.cancel()
+        self._waiting.cancel()
 
     async def _hurry_the_end(self, followed: FollowedRun) -> None:
         await followed.run.result()
@@ -254,10 +261,10 @@ class Recorder:
                 return
             if has_more or self._hurried or await self._prune():
                 continue
-            with trio.CancelScope() as self._pause:
+            with trio.CancelScope() as self._waiting:
                 if self._hurried:
                     continue
-                # While the robot moves it polls, or a cancel would wake it ahead of the adapter.
+                # While the robot moves, poll. A cancel would otherwise wake us before the adapter.
                 if self._problem is None and not self._moving:
                     with trio.move_on_at(self._prune_at):
                         await log.wait()
@@ -266,9 +273,9 @@ class Recorder:
     # What to write
 
     async def _commit(self) -> bool:
-        """True if it succeeded, and has left something for the next."""
+        """Make one commit. Return True if it succeeded, and left something for the next."""
         commit, self._next = self._next, _Commit()
-        news, has_more = self._news(commit.run_ids)
+        updates, has_more = self._updates(commit.run_ids)
         self._take_announcements()
         announcements = list(self._announcements)
         self._announcements.clear()
@@ -287,24 +294,24 @@ class Recorder:
         def write(db: Connection) -> None:
             if has_changed:
                 queries.put_standing(db, standing)
-            for each in news:
+            for each in updates:
                 each.write(db, at)
             for entry in announcements:
                 queries.add_announcement(db, entry.kind, entry.payload)
 
         try:
-            if has_changed or news or announcements:
+            if has_changed or updates or announcements:
                 await self._disk.call(write)
-                self._report(None)
+                self._note_problem(None)
         except StoreError as error:
             commit.problem = str(error)
-            self._report(commit.problem)
+            self._note_problem(commit.problem)
             self._announcements.extendleft(reversed(announcements))
             self._shed_backlog()
             return False
         else:
             self._standing = standing
-            for each in news:
+            for each in updates:
                 each.confirm()
                 if each.row.finished_at:
                     del self._runs[each.row.run_id]
@@ -312,22 +319,26 @@ class Recorder:
         finally:
             commit.done.set()
 
-    def _news(self, awaited: set[str]) -> tuple[list[RunNews], bool]:
-        """Of each run that is waited for, and of as many others as keep the commit short."""
-        news: list[RunNews] = []
+    def _updates(self, awaited: set[str]) -> tuple[list[RunUpdate], bool]:
+        """Return the updates for the next commit, and whether more are left.
+
+        Each run that is waited for is in it, and as many others as keep the commit short.
+        """
+        updates: list[RunUpdate] = []
         room, has_more = COMMIT_ENTRIES, False
         for run_id, followed in self._runs.items():
             if not followed.is_behind:
                 continue
-            if run_id in awaited or (room > 0 and len(news) < COMMIT_RUNS):
-                news.append(each := followed.news(max(room, 1)))
+            if run_id in awaited or (room > 0 and len(updates) < COMMIT_RUNS):
+                updates.append(each := followed.update(max(room, 1)))
                 room -= each.position - followed.position
                 has_more |= each.position < followed.journal.stream.position
             else:
                 has_more = True
-        return news, has_more
+        return updates, has_more
 
-    def _report(self, problem: str | None) -> None:
+    def _note_problem(self, problem: str | None) -> None:
+        """Tell the operator when the disk begins to fail, and when it works again."""
         if problem and not self._problem:
             self._log.notify(f"{problem}. No step that holds a resource starts until it is mended")
         elif self._problem and not problem:
@@ -343,7 +354,7 @@ class Recorder:
                 size -= self._runs.pop(each.row.run_id).journal.size
 
     async def _prune(self) -> bool:
-        """True if there may be more to delete."""
+        """Delete some old runs, if that is due. Return True if there may be more to delete."""
         if trio.current_time() < self._prune_at or self._problem:
             return False
         cutoff = format_time(max(unix_time() - self._standing.keep_days * 86_400, 0))

@@ -1,4 +1,4 @@
-"""Makes a store true again after its host has ended without closing it."""
+"""Takes a store over from the last host: its crash, its quarantines, and its queue."""
 
 import uuid
 from sqlite3 import Connection
@@ -9,27 +9,36 @@ from msgspec.structs import replace
 from roboarc.arbiter import Arbiter
 from roboarc.contracts.announcements import Announcement, Latched, Quarantined
 from roboarc.contracts.base import encode
-from roboarc.contracts.events import Event, EventType, decode_event, format_time
+from roboarc.contracts.events import decode_event, format_time
+from roboarc.contracts.payloads import (
+    Payload,
+    RunContinued,
+    RunFinished,
+    RunPaused,
+    RunStarted,
+    encode_event,
+    payload_of,
+)
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
 from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.event_log import Entry
-from roboarc.execution.run import LeftWaiting
+from roboarc.execution.submission import Submission, WaitingRun
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
 from roboarc.store.schema import Moving, RunRow, Standing, read_standing
-from roboarc.workflow.files import Submission
 from roboarc.workflow.validate import validate
 
-PAUSED_BY_THE_RESTART = {
-    "state": State.PAUSED,
-    "requested_by": "restart",
-    "reason": "The host ended while this run was queued.",
-}
+PAUSED_BY_THE_RESTART = RunPaused(
+    State.PAUSED, "restart", "The host ended while this run was queued."
+)
 
 
 def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
-    """Returns the standing, and the runs that it found interrupted. The caller commits."""
+    """Write what the last host could not: a crash's latch and quarantines, and its runs' ends.
+
+    Return the standing, and the runs that were interrupted. The caller commits.
+    """
     found = read_standing(db)
     standing = replace(found, in_use=False, moving=[], created=found.created or now)
     news: list[Announcement] = []
@@ -47,10 +56,10 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
         queries.add_announcement(db, each.kind, encode(each))
     interrupted = []
     for row in queries.unfinished_runs(db):
-        if not _can_wait_on(db, row):
+        if not _can_stay_queued(db, row):
             interrupted.append(fail_run(db, row, _interruption(row, found.moving), now))
         elif row.state == State.QUEUED:
-            _add_event(db, row, "run.paused", PAUSED_BY_THE_RESTART, format_time(now))
+            _add_event(db, row, PAUSED_BY_THE_RESTART, format_time(now))
             queries.put_run(db, row._replace(state=State.PAUSED))
     queries.put_standing(db, standing)
     return standing, interrupted
@@ -73,31 +82,32 @@ def restore(arbiter: Arbiter, standing: Standing) -> None:
 def fail_run(db: Connection, row: RunRow, error: ErrorInfo, now: float) -> RunRow:
     """Give a stored run the end that its host never wrote."""
     at = format_time(now)
-    _add_event(db, row, "run.finished", {"state": State.FAILED, "error": error}, at)
+    _add_event(db, row, RunFinished(State.FAILED, error), at)
     row = row._replace(state=State.FAILED, finished_at=at, error=encode(error))
     queries.put_run(db, row)
     queries.blame(db, row, error)
     return row
 
 
-def _add_event(db: Connection, row: RunRow, kind: EventType, data: dict[str, Any], at: str) -> None:
+def _add_event(db: Connection, row: RunRow, payload: Payload, at: str) -> None:
     position, seq = queries.end_of_entries(db, row.number)
-    event = Event(1, str(uuid.uuid4()), seq + 1, row.run_id, None, kind, at, data)
-    queries.add_entries(db, row.number, position, seq + 1, at, [Entry(0, "event", encode(event))])
+    event = encode_event(str(uuid.uuid4()), seq + 1, row.run_id, None, at, payload)
+    queries.add_entries(db, row.number, position, seq + 1, at, [Entry(0, "event", event)])
 
 
-def _can_wait_on(db: Connection, row: RunRow) -> bool:
-    """Whether it has never had its turn. One with a lease has lost whoever watched over it."""
+def _can_stay_queued(db: Connection, row: RunRow) -> bool:
+    """Return whether a run was never admitted, and has no lease, whose holder would be gone."""
     if row.begun or row.state not in (State.QUEUED, State.PAUSED):
         return False
     entries = queries.all_entries(db, row.number)
     if not entries or any(kind != "event" for kind, _ in entries):
         return False
-    started, *later = (decode_event(payload) for _, payload in entries)
+    started, *later = (payload_of(decode_event(payload)) for _, payload in entries)
     return (
-        started.data["state"] == State.QUEUED
-        and "lease_ms" not in started.data
-        and all(event.type in ("run.paused", "run.continued") for event in later)
+        isinstance(started, RunStarted)
+        and started.state is State.QUEUED
+        and started.lease_ms is None
+        and all(isinstance(each, RunPaused | RunContinued) for each in later)
     )
 
 
@@ -110,6 +120,7 @@ def _quarantine(moving: Moving, now: float) -> Quarantine:
 
 
 def _interruption(row: RunRow, moving: list[Moving]) -> ErrorInfo:
+    """Return the error of a run that its host's end broke off."""
     message = "The host ended before this run did."
     own = [each for each in moving if each.owner.run_id == row.run_id]
     if not own:
@@ -122,13 +133,11 @@ def _interruption(row: RunRow, moving: list[Moving]) -> ErrorInfo:
     return ErrorInfo("interrupted", message, details)
 
 
-# Reads back the missions that were waiting for their turn when an earlier host ended.
-
-Queue = list[tuple[RunRow, LeftWaiting]]
+Queue = list[tuple[RunRow, WaitingRun]]
 
 
 def read_queue(db: Connection, profile: Profile, settings: Any, now: float) -> Queue:
-    """From a store that has been recovered. It fails those that this robot cannot run."""
+    """Return the waiting missions of a recovered store. Fail those that this robot cannot run."""
     queue = []
     for row in queries.unfinished_runs(db):
         events = [bytes(payload) for _, payload in queries.all_entries(db, row.number)]
@@ -142,5 +151,5 @@ def read_queue(db: Connection, profile: Profile, settings: Any, now: float) -> Q
             message = f"The host ended while this run waited, and the next cannot run it: {error}"
             fail_run(db, row, ErrorInfo("interrupted", message), now)
         else:
-            queue.append((row, LeftWaiting(row.run_id, row.started_at, asked, events)))
+            queue.append((row, WaitingRun(row.run_id, row.started_at, asked, events)))
     return queue

@@ -1,4 +1,4 @@
-"""An open store, as the parts of a host use it."""
+"""Opens a store for a host, and answers its questions about stored runs."""
 
 from collections.abc import AsyncIterator, Callable, Set
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -13,14 +13,14 @@ from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
 from roboarc.contracts.api import Report, RunFilter, RunSnapshot, RunSummary
+from roboarc.contracts.payloads import RunFinished, payload_of
 from roboarc.contracts.results import RunResult
 from roboarc.errors import StoreError
-from roboarc.event_log import Entry, EventLog
+from roboarc.event_log import Entry, EventLog, RawEntries
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
-from roboarc.store.history import Payloads
 from roboarc.store.last_store import assume_the_worst, check_last_stores, is_settled, link_as_last
 from roboarc.store.lock import Claim, claimed, locked_for_host
 from roboarc.store.options import RobotName, StoreOptions
@@ -43,7 +43,7 @@ READ_S = 8.0  # Within a client's patience.
 
 
 class Store:
-    """Each question raises `StoreError` if the file cannot be read."""
+    """An open store. Each question raises `StoreError` if the file cannot be read."""
 
     def __init__(
         self, recorder: Recorder, reader: Disk, created: float, last_number: int, queue: Queue
@@ -56,24 +56,26 @@ class Store:
         self._reader = reader  # A connection of its own, so that no question holds up a step.
 
     def follow(self, run: Run, journal: RunJournal, number: int, profile_id: str) -> None:
+        """Record a new run, from its first entry on."""
         row = RunRow(
             number, run.run_id, run.workflow.id, profile_id, run.state, False, run.started_at
         )
         self._follow(FollowedRun(run, journal, row))
 
     def take_queue(self) -> Queue:
-        """The missions that an earlier host left waiting, oldest first."""
+        """Return the missions that an earlier host left waiting, oldest first, and forget them."""
         queue, self._queue = self._queue, []
         return queue
 
     def follow_again(self, run: Run, journal: RunJournal, row: RunRow) -> None:
+        """Record a restored run, from its next entry on."""
         self._follow(followed := FollowedRun(run, journal, row))
-        followed.take_as_written()
+        followed.mark_as_written()
 
     async def summaries(
         self, which: RunFilter, limit: int, but_for: Set[int]
     ) -> dict[int, RunSummary]:
-        """The newest runs that fit, by their numbers."""
+        """Return the newest runs that fit, by their numbers, leaving out those in `but_for`."""
 
         def read(db: Connection) -> dict[int, RunSummary]:
             rows = (row for row in queries.list_runs(db, which) if row.number not in but_for)
@@ -88,6 +90,7 @@ class Store:
         last = await self._read(partial(queries.last_event, run=row.number))
         run, result = row.summary(), None
         if run.finished_at:
+            finished = payload_of(last)
             result = RunResult(
                 run_id=run_id,
                 workflow_id=run.workflow_id,
@@ -96,15 +99,16 @@ class Store:
                 error=run.error,
                 started_at=run.started_at,
                 finished_at=run.finished_at,
-                output=last.data.get("output", {}),
+                output=(finished.output if isinstance(finished, RunFinished) else None) or {},
             )
         return RunSnapshot(run_id, row.profile_id, run.state, bool(result), last.seq, result)
 
-    async def entries(self, run_id: str, after_seq: int) -> AsyncIterator[Payloads] | None:
+    async def entries(self, run_id: str, after_seq: int) -> AsyncIterator[RawEntries] | None:
         row = await self._row(run_id)
         return None if row is None else self._batches(row.number, after_seq)
 
     async def run_with_key(self, key: str) -> RunRow | None:
+        """Return the run that was started with this idempotency key, if any."""
         return await self._read(partial(queries.run_by_key, key=key))
 
     async def report(self, since: str) -> Report:
@@ -112,7 +116,7 @@ class Store:
         return await self._read(partial(queries.report, since=since))
 
     async def _row(self, run_id: str) -> RunRow | None:
-        if self.recorder.has_yet_to_finish(run_id):
+        if self.recorder.is_recording(run_id):
             await self.recorder.flush(run_id)
         return await self._read(partial(queries.run_by_id, run_id=run_id))
 
@@ -120,7 +124,7 @@ class Store:
         followed.journal.archive = partial(self._next_entries, followed.row.number)
         self.recorder.follow(followed)
 
-    async def _batches(self, run: int, after_seq: int) -> AsyncIterator[Payloads]:
+    async def _batches(self, run: int, after_seq: int) -> AsyncIterator[RawEntries]:
         position = 0
         while True:
             entries, reached = await self._next_entries(run, position, after_seq)
@@ -143,9 +147,6 @@ class Store:
         raise StoreError(f"{self.path}: the disk has not answered for {READ_S:g} s")
 
 
-# Opens a store for a host: takes the lock, recovers, and hands the standing to the arbiter.
-
-
 @asynccontextmanager
 async def open_store(
     path: Path,
@@ -156,7 +157,10 @@ async def open_store(
     profile: Profile,
     settings: Any,
 ) -> AsyncIterator[Store]:
-    """`robot` is None for one that ends with the process, which needs no claim."""
+    """Lock a store, recover it, hand its standing to the arbiter, and begin to record.
+
+    `robot` is None for a robot that ends with the process, which no other host could drive.
+    """
     now = unix_time()
     lost: list[Path] = []
 
@@ -198,7 +202,10 @@ async def open_store(
 
 
 async def _note_if_settled(claim: Claim, disk: Disk) -> None:
-    """Spare the next host a look into this store, which another user may be unable to read."""
+    """Note that this store holds no doubt, so that the next host need not read it.
+
+    That host may belong to another user, who cannot.
+    """
     with trio.move_on_after(CLOSE_S), suppress(StoreError):
         if is_settled(await disk.call(read_standing)):
             claim.note(disk.path, settled=True)

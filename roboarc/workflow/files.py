@@ -4,13 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Set
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from msgspec import Struct
-
-from roboarc.contracts.base import encode
 from roboarc.contracts.bindings import readings
-from roboarc.contracts.events import Event
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Workflow, documents, scope, walk
 from roboarc.errors import MalformedWorkflow, RoboArcError
@@ -187,29 +183,6 @@ class InputsFile:
 
     def locate(self, name: str, issue: Issue) -> Mistake:
         return self._top.mistake(None, (name,), issue.message, issue.severity)
-
-
-# What a run was asked to do, read back from its first event.
-
-
-class Submission(Struct, frozen=True):
-    workflow: Workflow
-    inputs: dict[str, Any]  # Without those that only repeat a default, which may be long.
-    priority: int | None  # None if it was no mission.
-    lease_ms: int | None = None
-
-    @classmethod
-    def of(cls, started: Event) -> Self:
-        """Raises `MalformedWorkflow`."""
-        data = started.data
-        workflow = parse_workflow(encode(data["workflow"]))
-        defaults = {name: encode(spec.default) for name, spec in workflow.inputs.items()}
-        inputs = {
-            name: value
-            for name, value in data["inputs"].items()
-            if encode(value) != defaults.get(name)
-        }
-        return cls(workflow, inputs, data.get("priority"), data.get("lease_ms"))
 
 
 # The example workflows that come with the package.

@@ -72,6 +72,13 @@ async def test_if_takes_one_branch(op, holds_for, autojump_clock):
         assert await endings(await start(root, n=n)) == {taken: "succeeded", "if": "succeeded"}
 
 
+@pytest.mark.parametrize(("n", "branch"), [(3, "then"), (4, "else")])
+async def test_if_records_its_decision_even_with_no_else(n, branch, autojump_clock):
+    run = await start(when("if", "inputs.n", "eq", 3, wait("then", 0)), n=n)
+    _, started, *_ = await events_of(run)
+    assert started.data == {"node_type": "if", "state": "running", "branch": branch}
+
+
 async def test_a_nodes_own_deadline_replaces_the_manifests(autojump_clock):
     run = await start(step("long", "demo.cancellable_action", duration_ms=9000, timeout_ms=10_000))
     assert run.state == "succeeded"

@@ -123,7 +123,7 @@ async def test_a_call_that_outlasts_its_host_is_no_fault_of_the_adapter():
     vendor = Vendor()
     async with vendor.open(cleanup_ms=50) as runtime:
         assert (await (await vendor.cancelled(runtime)).result()).error.unconfirmed
-        cursor = runtime._rig.log.cursor()
+        cursor = runtime._services.log.cursor()
     vendor.halted.set()
     said = b" ".join(entry.payload for entry in cursor.read_nowait().entries)
     assert (b"no end was seen" in said, b"raised" in said) == (True, False)

@@ -1,10 +1,13 @@
 """What must hold of every schedule, judged against the fake robot's own record."""
 
+import json
 from collections import Counter
 from itertools import combinations, pairwise
 
 from roboarc import State
+from roboarc.contracts.base import encode
 from roboarc.contracts.events import parse_time
+from roboarc.contracts.payloads import payload_of
 from roboarc.contracts.workflow import EnsureNode, capability_nodes, children_of, walk
 from roboarc.rehearsal.report import longest_stop, total_ms
 from tests.helpers.fake_robot import NEVER
@@ -32,6 +35,9 @@ def check(record):
         story.each_cleanup_runs_once()
         story.work_that_outlives_its_node_was_asked_to_stop()
         story.each_start_names_the_lap_of_every_loop_around_it()
+        story.each_execution_has_a_key_of_its_own()
+        story.an_if_runs_only_the_branch_that_it_recorded()
+        story.each_payload_fits_its_type()
         story.a_loop_collects_from_the_laps_that_succeeded()
         story.outputs_are_what_was_last_given()
         story.only_a_listed_error_is_recovered_from()
@@ -54,6 +60,10 @@ def is_unconfirmed(event):
     return error is not None and error["details"].get("stop_confirmed") is False
 
 
+def is_stop(step):
+    return step.capability.id.startswith("stop.")
+
+
 def code_of(event):
     return (event.data["error"] or {}).get("code")
 
@@ -73,7 +83,7 @@ class Story:
         cutting = {node.id for node in self.guards if ensures & self.below[node.id]}
         trips = [log.seq for log in self.of_type("log") if log.node_id in cutting]
         steps = (each for node in self.ensures for each in capability_nodes(node.cleanup))
-        has_stops = any(each.capability.id.startswith("stop.") for each in steps)
+        has_stops = any(map(is_stop, steps))
         pauses = [event.seq for event in self.of_type("run.pausing") if has_stops]
         # From then on cleanups may be cut, and their stops may run out of turn.
         self.cut_at_seq = min([self.halted_at_seq, *trips, *pauses])
@@ -297,8 +307,6 @@ class Story:
                 ended = []
 
     def each_start_names_the_lap_of_every_loop_around_it(self):
-        if self.run.workflow.workflow_schema_version < 3:
-            return
         loops = [node for node in self.nodes if node.type in ("for_each", "repeat", "retry")]
         laps = Counter()
         for start in self.of_type("node.started"):
@@ -307,6 +315,35 @@ class Story:
             around = [loop.id for loop in loops if start.node_id in self.below[loop.child.id]]
             if start.seq <= self.cut_at_seq:  # After that, a cleanup's stops run out of turn.
                 assert start.data.get("laps", {}) == {loop: laps[loop] for loop in around}
+
+    def each_execution_has_a_key_of_its_own(self):
+        stops = {n.id for n in capability_nodes(self.run.workflow.workflow) if is_stop(n)}
+        started, running = set(), {}
+        for event in self.events:
+            if event.node_id is None or event.type == "log":
+                continue
+            key = payload_of(event).execution(event.node_id)
+            if event.type == "node.started":
+                is_early_stop = event.node_id in stops and event.seq > self.cut_at_seq
+                assert key not in started or is_early_stop, f"{key} started twice"
+                started.add(key)
+                running[event.node_id] = key
+            assert running[event.node_id] == key
+
+    def an_if_runs_only_the_branch_that_it_recorded(self):
+        for node in (each for each in self.nodes if each.type == "if"):
+            branches = {node.then.id: "then"}
+            branches |= {node.otherwise.id: "else"} if node.otherwise else {}
+            recorded = None
+            for start in self.of_type("node.started"):
+                if start.node_id == node.id:
+                    recorded = payload_of(start).branch
+                elif start.node_id in branches and start.seq <= self.cut_at_seq:
+                    assert branches[start.node_id] == recorded
+
+    def each_payload_fits_its_type(self):
+        for event in self.events:
+            assert json.loads(encode(payload_of(event))) == event.data
 
     def a_loop_collects_from_the_laps_that_succeeded(self):
         for node in self.nodes:

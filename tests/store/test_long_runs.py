@@ -27,9 +27,9 @@ async def test_a_week_of_laps_outlasts_the_event_limit_only_with_a_store(store, 
     async with roboarc.open_runtime(store=store) as runtime:
         run = runtime.start(WEEK)
         assert (await run.result()).state == "succeeded"
-        assert len(runtime._rig.log._entries) < 100
-        assert len(run._journal._event_places) < 100
-        oldest = runtime._rig.log.cursor().read_nowait().entries
+        assert len(runtime._services.log._entries) < 100
+        assert len(run._journal._event_positions) < 100
+        oldest = runtime._services.log.cursor().read_nowait().entries
         assert any(b"run.started" in entry.payload for entry in oldest)
     assert [event.seq for event in await events_of(run)] == list(range(1, run.last_seq + 1))
 

@@ -71,7 +71,7 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
 async def test_the_queue_waits_through_later_hosts_until_a_person_cancels_it(store, autojump_clock):
     crashed, (_, queued) = await crash_with_a_queue(store, {})
     async with FakeRobot().open(store=crashed) as runtime:
-        runtime._rig.arbiter.latch("SIGTERM", "process")
+        runtime._services.arbiter.latch("SIGTERM", "process")
         left = runtime.get_run(queued.run_id)
     assert not left.cancel()
     assert stored(crashed, queued).state == "paused"

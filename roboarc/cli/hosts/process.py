@@ -43,7 +43,7 @@ class Ending:
 
     def begin(self) -> None:
         if self.host is not None:
-            self.host.runtime._closing = True
+            self.host.runs.refuse_starts()
         self.begun.set()
 
     @property

@@ -1,93 +1,78 @@
-"""Executes one node: announces it, hands it to its type's interpreter, and reports its end."""
+"""Executes one node: announces it, hands it to the function for its type, and reports its end."""
 
 from collections.abc import Awaitable
-from typing import assert_never
+from typing import Any, assert_never
 
 from msgspec.structs import replace
 
-from roboarc.contracts import workflow as nodes
+from roboarc.contracts import workflow as types
+from roboarc.contracts.payloads import NodeFinished
 from roboarc.contracts.workflow import Node
-from roboarc.execution.frame import Frame, bind_own_fields, binding_failed
-from roboarc.execution.nodes.composites import (
-    run_call,
-    run_fallback,
-    run_if,
-    run_parallel_all,
-    run_race,
-    run_sequence,
-)
-from roboarc.execution.nodes.guards import run_ensure, run_guard, run_timeout
-from roboarc.execution.nodes.leaves import Step, run_ask, run_fail, run_wait
-from roboarc.execution.nodes.loops import run_for_each, run_repeat, run_retry
+from roboarc.execution.frame import Frame, binding_failed
+from roboarc.execution.nodes import composites, guards, leaves, loops
 from roboarc.execution.outcome import CANCELED, Outcome
 
 
 async def interpret(node: Node, frame: Frame) -> Outcome:
+    """Execute a node to its end. After a cancel no node starts, and it leaves no event."""
     if frame.pause.requested:
         await frame.sit_out_pause()
-    if frame.stopping:  # The one gate: nothing starts after a cancel, and it leaves no event.
+    if frame.stopping:
         return CANCELED
-    if node.bindable and node.bind and not isinstance(node, nodes.CapabilityNode):
+    if node.bind and node.bindable and not isinstance(node, types.CapabilityNode):
         outcome = await _bind_and_run(node, frame)
     else:
-        outcome = await _run(node, frame)
-    if not (outcome.unconfirmed or frame.rig.pacer.take_turn_nowait()):
-        await frame.rig.pacer.take_turn()
-    finished = {
-        "node_type": node.type,
-        "state": outcome.state,
-        "output": outcome.output,
-        "error": outcome.error,
-    }
-    frame.emit("node.finished", node, finished)
+        outcome = await _run(node, frame, None)
+    pacer = frame.services.pacer
+    if not (outcome.unconfirmed or pacer.take_slot_nowait()):
+        await pacer.take_slot()
+    frame.emit(node, NodeFinished(node.type, outcome.state, outcome.output, outcome.error))
     return outcome
 
 
 async def _bind_and_run(node: Node, frame: Frame) -> Outcome:
-    bound, issues = bind_own_fields(node, node.bindable, frame)
+    bound, issues = frame.bind_own_fields(node, node.bindable)
     if issues:
         frame.announce(node)
         return binding_failed(issues)
-    return await _run(replace(node, **bound), frame, bound=bound)
+    return await _run(replace(node, **bound), frame, bound)
 
 
-def _run(node: Node, frame: Frame, **said: object) -> Awaitable[Outcome]:
-    match node:  # These say more as they start.
-        case nodes.CapabilityNode():
-            step = Step(node, frame)
-            frame.announce(node, step.describe())
-            return step.run()
-        case nodes.CallNode():
-            return run_call(node, frame)
-        case nodes.ForEachNode():
-            return run_for_each(node, frame)
-        case nodes.GuardNode():
-            return run_guard(node, frame)
-        case nodes.AskNode():
-            return run_ask(node, frame, said)
-    frame.announce(node, said)
+def _run(node: Node, frame: Frame, bound: dict[str, Any] | None) -> Awaitable[Outcome]:
+    match node:  # These announce themselves, since they have more to say as they start.
+        case types.CapabilityNode():
+            return leaves.Step(node, frame).run()
+        case types.AskNode():
+            return leaves.run_ask(node, frame, bound)
+        case types.IfNode():
+            return composites.run_if(node, frame)
+        case types.CallNode():
+            return composites.run_call(node, frame)
+        case types.ForEachNode():
+            return loops.run_for_each(node, frame)
+        case types.GuardNode():
+            return guards.run_guard(node, frame)
+    frame.announce(node, bound=bound)
     match node:
-        case nodes.WaitNode():
-            return run_wait(node, frame)
-        case nodes.SequenceNode():
-            return run_sequence(node, frame)
-        case nodes.ParallelAllNode():
-            return run_parallel_all(node, frame)
-        case nodes.RaceNode():
-            return run_race(node, frame)
-        case nodes.FallbackNode():
-            return run_fallback(node, frame)
-        case nodes.TimeoutNode():
-            return run_timeout(node, frame)
-        case nodes.RetryNode():
-            return run_retry(node, frame)
-        case nodes.RepeatNode():
-            return run_repeat(node, frame)
-        case nodes.IfNode():
-            return run_if(node, frame)
-        case nodes.EnsureNode():
-            return run_ensure(node, frame)
-        case nodes.FailNode():
-            return run_fail(node)
+        case types.WaitNode():
+            return leaves.run_wait(node, frame)
+        case types.FailNode():
+            return leaves.run_fail(node)
+        case types.SequenceNode():
+            return composites.run_sequence(node, frame)
+        case types.FallbackNode():
+            return composites.run_fallback(node, frame)
+        case types.ParallelAllNode():
+            return composites.run_parallel_all(node, frame)
+        case types.RaceNode():
+            return composites.run_race(node, frame)
+        case types.RepeatNode():
+            return loops.run_repeat(node, frame)
+        case types.RetryNode():
+            return loops.run_retry(node, frame)
+        case types.TimeoutNode():
+            return guards.run_timeout(node, frame)
+        case types.EnsureNode():
+            return guards.run_ensure(node, frame)
         case _:
             assert_never(node)

@@ -20,16 +20,15 @@ from roboarc.contracts.workflow import (
     Workflow,
     local,
 )
-from roboarc.execution.frame import Frame, bind_values, binding_failed, holds, no_room_on_the_host
+from roboarc.execution.frame import Frame, binding_failed
 from roboarc.execution.outcome import SUCCEEDED, Outcome, decide
-from roboarc.execution.pacer import TURNS_PER_PASS
+from roboarc.execution.pacer import SLOTS_PER_PASS
 from roboarc.support.clock import settle
 from roboarc.workflow.values import check_values, input_specs
 
-# sequence: in order, until a child does not succeed. Its outcome is its last child's.
-
 
 async def run_sequence(node: SequenceNode, frame: Frame) -> Outcome:
+    """Run the children in order, until one does not succeed. The outcome is the last child's."""
     for child in node.children:
         outcome = await frame.execute(child)
         if not outcome.succeeded:
@@ -37,13 +36,11 @@ async def run_sequence(node: SequenceNode, frame: Frame) -> Outcome:
     return outcome
 
 
-# fallback: in order, for as long as each child fails or times out with its end observed.
-
-
 async def run_fallback(node: FallbackNode, frame: Frame) -> Outcome:
+    """Run the children in order, for as long as each fails or times out with its end observed."""
     given = frame.values.given
     for child in node.children:
-        if "error" in (earlier := given.get(local(child.id), {})):  # From a loop's last lap.
+        if "error" in (earlier := given.get(local(child.id), {})):  # Left by an earlier lap.
             frame.publish(child, {**earlier, "error": None})
     for child in node.children:
         outcome = await frame.execute(child)
@@ -58,32 +55,31 @@ async def run_fallback(node: FallbackNode, frame: Frame) -> Outcome:
     return outcome
 
 
-# if: the chosen branch's outcome; a success if there is no `else` to choose.
-#
-# It fails, and takes neither branch, if the choice depends on a sense that is unknown.
-
-
 async def run_if(node: IfNode, frame: Frame) -> Outcome:
-    answer = holds(node, node.condition, frame)
-    if isinstance(answer, Outcome):
-        return answer
-    chosen = node.then if answer else node.otherwise
+    """Run the branch that the condition chooses, and record which. A missing `else` succeeds.
+
+    If the choice depends on an unknown sense, it fails and takes neither branch.
+    """
+    if (holds := frame.holds(node.condition)) is None:
+        frame.announce(node)
+        return frame.undecided(node, node.condition)
+    frame.announce(node, branch="then" if holds else "else")
+    frame.log_decision(node, node.condition, holds)
+    chosen = node.then if holds else node.otherwise
     return SUCCEEDED if chosen is None else await frame.execute(chosen)
 
 
-# call: runs another workflow on values of its own. However it ends, it gives its outputs.
-
-
 async def run_call(node: CallNode, frame: Frame) -> Outcome:
+    """Run another workflow on values of its own. It gives its outputs however it ends."""
     called = node.workflow
     assert isinstance(called, Workflow), "validation refuses a path"
     assert node.body
-    bound, issues = bind_values(node, node.bind, frame)
+    bound, issues = frame.bind(node, node.bind)
     inputs = with_defaults(called.inputs, node.args | bound)
-    if refusal := no_room_on_the_host(node, frame):
+    if refusal := frame.check_room_on_the_host(node):
         frame.announce(node)
         return refusal
-    frame.announce(node, {"args": inputs})
+    frame.announce(node, args=inputs)
     if bound and not issues:
         issues = check_values(input_specs(called), inputs, "input", node.id)
     if issues:
@@ -96,12 +92,12 @@ async def run_call(node: CallNode, frame: Frame) -> Outcome:
     return Outcome(outcome.state, output, outcome.error)
 
 
-# parallel_all and race: all children start, one decides, and the rest are cancelled together.
-
 Ended = dict[int, Outcome]  # By the child's index, in the order in which they ended.
 
 
 async def run_parallel_all(node: ParallelAllNode, frame: Frame) -> Outcome:
+    """Run all children at once. The first that does not succeed cancels the others."""
+
     async def first_fault(index: int, ended: Ended) -> int | None:
         return None if ended[index].succeeded else index
 
@@ -110,6 +106,8 @@ async def run_parallel_all(node: ParallelAllNode, frame: Frame) -> Outcome:
 
 
 async def run_race(node: RaceNode, frame: Frame) -> Outcome:
+    """Run all children at once. The first to end wins, and cancels the others."""
+
     async def earliest(index: int, ended: Ended) -> int:
         if not ended[index].unconfirmed:
             await settle()  # Those that end at this same instant tie with it.
@@ -128,7 +126,10 @@ async def run_race(node: RaceNode, frame: Frame) -> Outcome:
 async def _run_together(
     children: Sequence[Node], frame: Frame, choose: Callable[[int, Ended], Awaitable[int | None]]
 ) -> tuple[int | None, Ended]:
-    """Returns once every child has ended, with the first decision that was made."""
+    """Run children at once, and cancel the rest as soon as `choose` names one that decides.
+
+    Return that child's index and all the outcomes, once every child has ended.
+    """
     ended: Ended = {}
     decider = None
     unstarted = enumerate(children)
@@ -150,7 +151,7 @@ async def _run_together(
     with frame.branch() as branches:
         async with trio.open_nursery() as nursery:
             for index in range(len(children)):
-                if index >= TURNS_PER_PASS:  # A few start in one pass, whatever else is going on.
-                    await frame.rig.pacer.take_turn()
+                if index >= SLOTS_PER_PASS:  # A few start in one pass, whatever else is going on.
+                    await frame.services.pacer.take_slot()
                 nursery.start_soon(run_next_child)
     return decider, ended

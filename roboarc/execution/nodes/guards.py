@@ -20,7 +20,7 @@ from roboarc.contracts.workflow import (
     capability_nodes,
     scope,
 )
-from roboarc.execution.frame import Frame, find_breach
+from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import Step
 from roboarc.execution.outcome import CANCELED, CLEANUP_FAILED, Outcome, decide, failed
 from roboarc.execution.pause import Pause
@@ -30,14 +30,13 @@ from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.resources import only_stops_below, resources_below
 from roboarc.workflow.static_values import foresee_all_branches
 
-# timeout: cancels its child at the deadline, and is `timed_out` once that end is observed.
-
 
 async def run_timeout(node: TimeoutNode, frame: Frame) -> Outcome:
+    """Cancel the child at the deadline, and end as `timed_out` once its end is observed."""
     reason = f"deadline of {node.id}"
     with frame.branch() as limited:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(fire_after, node.timeout_ms, limited, reason)
+            nursery.start_soon(_fire_after, node.timeout_ms, limited, reason)
             outcome = await limited.execute(node.child)
             nursery.cancel_scope.cancel()
     if limited.stop.reason != reason:
@@ -48,28 +47,28 @@ async def run_timeout(node: TimeoutNode, frame: Frame) -> Outcome:
     return decide(overdue, [outcome])
 
 
-async def fire_after(duration_ms: int, frame: Frame, reason: str) -> None:
+async def _fire_after(duration_ms: int, frame: Frame, reason: str) -> None:
+    """Fire the frame's stop after a time on the run's clock."""
     with frame.pause.timer(duration_ms):
         await trio.sleep_forever()
     await settle()  # Work that ends at the deadline itself is in time.
     frame.stop.fire(reason)
 
 
-# guard: its child runs only while a condition holds.
-#
-# Once it has tripped, nothing inside it moves again: cleanups there are cut, as after a stop-all.
-
-
 async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
-    board = frame.rig.senses
-    breach = find_breach(node.condition, frame)
-    frame.announce(node, {"readings": board.readings_of(node.condition)})
+    """Run the child only while a condition holds.
+
+    Once the guard has tripped, nothing inside it moves again: cleanups there are cut short.
+    """
+    board = frame.services.senses
+    breach = frame.breach(node.condition)
+    frame.announce(node, readings=board.readings_of(node.condition))
     if breach:
         return _tripped(node, breach)
 
     def check() -> None:
         nonlocal breach
-        if guarded.halt.reason is None and (found := find_breach(node.condition, frame)):
+        if guarded.halt.reason is None and (found := frame.breach(node.condition)):
             breach = found
             frame.journal.log(node.id, "warning", _message(node, found), readings=found.readings)
             # The halt comes first, so that a cleanup's stop capabilities know they are spared.
@@ -96,41 +95,45 @@ def _message(node: GuardNode, breach: Breach) -> str:
     return f"Guard {node.id!r} tripped: {breach.message}."
 
 
-# ensure: runs its cleanup after a started child, however that ended.
-#
-# The cleanup is shielded from a cancel, has a deadline of its own, and no other run takes its
-# resources first. In a pause its stop capabilities run, and the rest waits. After a halt, such as a
-# stop-all, it is cut short and only its stop capabilities run.
-
 OVERDUE = "cleanup_timeout"
 
 
 async def run_ensure(node: EnsureNode, frame: Frame) -> Outcome:
-    needs, ledger = resources_below(node.cleanup, frame.rig.profile), frame.rig.ledger
-    if not (ledger and needs) or frame.cleanup_deadline is not None:
-        return await _run(node, frame, needs)
+    """Run the cleanup after the child, however that ended.
+
+    The cleanup is shielded from a cancel, has a deadline of its own, and no other run takes its
+    resources first. In a pause its stop capabilities run, and the rest waits. After a halt, such as
+    a stop-all, it is cut short and only its stop capabilities run.
+    """
+    needs, store = resources_below(node.cleanup, frame.services.profile), frame.services.store
+    if not (store and needs) or frame.cleanup_deadline is not None:
+        return await _run_then_clean_up(node, frame, needs)
     # A cleanup never waits for the disk, so what it may move is written down before the child.
     owner = Owner(frame.journal.run_id, node.id, "cleanup")
     try:
         with frame.stop.move_on():
-            problem = await ledger.write_ahead(owner, needs)
+            problem = await store.write_ahead(owner, needs)
         await frame.sit_out_pause()
         if frame.stopping:
             return CANCELED
-        return not_written(node.id, problem) if problem else await _run(node, frame, needs)
+        return (
+            not_written(node.id, problem)
+            if problem
+            else await _run_then_clean_up(node, frame, needs)
+        )
     finally:
-        ledger.settled(owner)
+        store.settled(owner)
 
 
-async def _run(node: EnsureNode, frame: Frame, needs: list[str]) -> Outcome:
+async def _run_then_clean_up(node: EnsureNode, frame: Frame, needs: list[str]) -> Outcome:
     for step in capability_nodes(node.cleanup):
-        frame.started_stops.pop(step.id, None)  # From a loop's last lap.
+        frame.started_stops.pop(step.id, None)  # Left by an earlier lap.
 
     deadline = StopSignal()
     shielded = replace(frame, stop=deadline, cleanup_deadline=deadline)
-    if only_stops_below(node.cleanup, frame.rig.profile):
+    if only_stops_below(node.cleanup, frame.services.profile):
         shielded = replace(shielded, pause=Pause())
-    with frame.rig.arbiter.reserving(frame.journal.run_id, needs) as keep_all:
+    with frame.services.arbiter.reserving(frame.journal.run_id, needs) as keep_all:
         with frame.stop.listening(lambda _: keep_all()):
             child = await frame.execute(node.child)
         keep_all()
@@ -145,16 +148,19 @@ async def _run(node: EnsureNode, frame: Frame, needs: list[str]) -> Outcome:
 
 
 async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool]:
-    """The cleanup's outcome, then those of stops that ran out of turn; and whether it was cut."""
-    out_of_turn: list[Outcome] = []
+    """Run the cleanup. A pause or a halt calls its stop capabilities early.
+
+    Return its outcome followed by those of the early stops, and whether it was cut short.
+    """
+    early_stops: list[Outcome] = []
     cut_short = False
 
     async def run_stop(stop: CapabilityNode, its_frame: Frame) -> None:
         if Step(stop, its_frame).args not in frame.started_stops.get(stop.id, ()):
-            out_of_turn.append(await replace(its_frame, pause=Pause()).execute(stop))
+            early_stops.append(await replace(its_frame, pause=Pause()).execute(stop))
 
     def start_stops(nursery: trio.Nursery) -> None:
-        for stop, its_frame in stops_in(node.cleanup, frame):
+        for stop, its_frame in _stops_in(node.cleanup, frame):
             nursery.start_soon(run_stop, stop, its_frame)
 
     def cut(reason: str) -> None:
@@ -173,16 +179,16 @@ async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool
     async with _within_the_deadline(node, frame) as nursery:
         with frame.branch() as cleanup, frame.halt.listening(cut):
             outcome = await cleanup.execute(node.cleanup)
-    if isinstance(node.cleanup, CapabilityNode) and out_of_turn:
-        return out_of_turn, cut_short  # That stop was the whole cleanup.
-    return [outcome, *out_of_turn], cut_short
+    if isinstance(node.cleanup, CapabilityNode) and early_stops:
+        return early_stops, cut_short  # That stop was the whole cleanup.
+    return [outcome, *early_stops], cut_short
 
 
 @asynccontextmanager
 async def _within_the_deadline(node: EnsureNode, frame: Frame) -> AsyncIterator[trio.Nursery]:
     """Fire the frame's stop if the block and the tasks in its nursery take too long."""
     async with trio.open_nursery() as timer:
-        timer.start_soon(fire_after, node.cleanup_timeout_ms, frame, OVERDUE)
+        timer.start_soon(_fire_after, node.cleanup_timeout_ms, frame, OVERDUE)
         async with trio.open_nursery() as nursery:
             yield nursery
         timer.cancel_scope.cancel()
@@ -197,18 +203,19 @@ def _cleanup_failed(node: EnsureNode, child: Outcome, cleanup: Outcome, overdue:
     return failed(CLEANUP_FAILED, message, child=child.summary(), cleanup=cleanup.summary())
 
 
-# The stop capabilities of a cleanup that is cut short, made ready to run out of turn.
+def _stops_in(cleanup: Node, frame: Frame) -> list[tuple[CapabilityNode, Frame]]:
+    """Return the stop capabilities of a cleanup, each ready to be called by itself.
 
-
-def stops_in(cleanup: Node, frame: Frame) -> list[tuple[CapabilityNode, Frame]]:
-    """The calls and loops around a stop are not run, so its bindings are worked out here.
-
-    A stop in a loop comes once for each set of arguments that the laps would give it.
+    The calls and loops around a stop are not run, so its bindings are worked out here. A stop in a
+    loop comes once for each set of arguments that the laps would give it.
     """
     stops: dict[tuple[str, bytes], tuple[CapabilityNode, Frame]] = {}
     elsewhere = replace(frame, values=Values({}))  # A called workflow never reads its caller's.
     for node, known in foresee_all_branches(cleanup, frame.values):
-        if isinstance(node, CapabilityNode) and frame.rig.profile.capability(node.capability).stops:
+        if (
+            isinstance(node, CapabilityNode)
+            and frame.services.profile.capability(node.capability).stops
+        ):
             bind = node.bind | {name: {"value": value} for name, value in known.items()}
             its_frame = frame if scope(node.id) == scope(cleanup.id) else elsewhere
             stops[node.id, encode(known)] = replace(node, bind=bind), its_frame

@@ -3,61 +3,60 @@
 from typing import Any
 
 import trio
-from msgspec.structs import replace
 
 from roboarc.contracts.base import encode
-from roboarc.contracts.bindings import MAX_BUILT_BYTES, Values, readings
+from roboarc.contracts.bindings import MAX_BUILT_BYTES, readings
 from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode, local, own_nodes
-from roboarc.execution.frame import Frame, holds, no_room_for_a_lap
+from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import sleep
 from roboarc.execution.outcome import SUCCEEDED, Outcome, failed
 
-# repeat: `count` times, unless the child does not succeed or `until` holds after a lap.
-#
-# It fails, and begins no further lap, if `until` depends on a sense that is unknown.
-
 
 async def run_repeat(node: RepeatNode, frame: Frame) -> Outcome:
-    outcome = await run_lap(node, frame, "iteration", 1)
+    """Run the child `count` times, unless it does not succeed or `until` holds after a lap.
+
+    If `until` depends on an unknown sense, it fails and begins no further lap.
+    """
+    outcome = await frame.lap(node, 1).execute(node.child)
     for iteration in range(2, node.count + 1):
         if not outcome.succeeded:
             break
-        if node.until and (answer := holds(node, node.until, frame)):
-            return answer if isinstance(answer, Outcome) else outcome
-        if refusal := no_room_for_a_lap(node, frame):
+        if node.until:
+            if (holds := frame.holds(node.until)) is None:
+                return frame.undecided(node, node.until)
+            frame.log_decision(node, node.until, holds)
+            if holds:
+                break
+        if refusal := frame.check_room_for_a_lap(node):
             return refusal
         await trio.lowlevel.checkpoint()  # The child may never have waited.
-        outcome = await run_lap(node, frame, "iteration", iteration)
+        outcome = await frame.lap(node, iteration).execute(node.child)
     return outcome
 
 
-# retry: again after a failure or a timeout whose end was observed, up to `attempts` in all.
-
-
 async def run_retry(node: RetryNode, frame: Frame) -> Outcome:
-    outcome = await run_lap(node, frame, "attempt", 1)
+    """Run the child again after a failure or a timeout whose end was observed, up to `attempts`."""
+    outcome = await frame.lap(node, 1).execute(node.child)
     for attempt in range(2, node.attempts + 1):
         if not outcome.recoverable_from(node.errors) or frame.stopping:
             break
-        if refusal := no_room_for_a_lap(node, frame):
+        if refusal := frame.check_room_for_a_lap(node):
             return refusal
         await sleep(node.delay_ms, frame)
         await frame.sit_out_pause()
         if frame.stopping and outcome.cleanup_failed:  # No attempt will make up for it now.
             break
-        outcome = await run_lap(node, frame, "attempt", attempt)
+        outcome = await frame.lap(node, attempt).execute(node.child)
     return outcome
 
 
-# for_each: a lap for each item, until one does not succeed. It collects from those that did.
-
-
 async def run_for_each(node: ForEachNode, frame: Frame) -> Outcome:
+    """Run a lap for each item, until one does not succeed. Collect from those that did."""
     items = frame.values.get(node.over)
     if not isinstance(items, list):  # An item of what another loop collected may be null.
         frame.announce(node)
         return failed("validation_error", f"{node.over!r} is null, and so has no items.")
-    frame.announce(node, {"count": len(items)})
+    frame.announce(node, count=len(items))
     collected: list[Any] = []
     outcome = await _run_laps(node, frame, items, collected)
     output = {"collected": collected} if node.collect else {}
@@ -71,13 +70,13 @@ async def _run_laps(
     sources, size = _sources_inside(node), 0
     for number, item in enumerate(items, 1):
         if number > 1:
-            if refusal := no_room_for_a_lap(node, frame):
+            if refusal := frame.check_room_for_a_lap(node):
                 return refusal
             await trio.lowlevel.checkpoint()  # The child may never have waited.
         for source in sources:
             frame.values.given.pop(source, None)
         values = frame.values.with_item(node.item, item)
-        outcome = await lap_frame(node, frame, "iteration", number, values).execute(node.child)
+        outcome = await frame.lap(node, number, values).execute(node.child)
         if not outcome.succeeded:
             return outcome
         if node.collect:
@@ -90,24 +89,8 @@ async def _run_laps(
 
 
 def _sources_inside(node: ForEachNode) -> set[str]:
-    """What `collect` reads in the loop. No lap may collect what an earlier one left there."""
+    """Return the nodes in the loop that `collect` reads. Each lap clears their output."""
     if not node.collect:
         return set()
     inside = {local(below.id) for below in own_nodes(node.child)}
     return inside & {source for source, _ in readings(node.collect)}
-
-
-# What the loops share: numbered laps.
-
-
-def lap_frame(
-    node: RetryNode | RepeatNode | ForEachNode, frame: Frame, name: str, lap: int, values: Values
-) -> Frame:
-    said = {**frame.laps, name: lap}
-    if frame.version >= 3:
-        said["laps"] = {**said.get("laps", {}), node.id: lap}
-    return replace(frame, laps=said, values=values)
-
-
-async def run_lap(node: RetryNode | RepeatNode, frame: Frame, name: str, lap: int) -> Outcome:
-    return await lap_frame(node, frame, name, lap, frame.values).execute(node.child)

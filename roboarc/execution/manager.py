@@ -1,0 +1,242 @@
+"""Starts the host's runs, keeps them for replay, and stops them when the robot must stop."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import trio
+
+from roboarc.arbiter import queue_order
+from roboarc.contracts.announcements import Latched
+from roboarc.contracts.reports import ValidationReport
+from roboarc.contracts.results import State
+from roboarc.contracts.status import Owner
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import InQuarantine, InvalidWorkflow, RoboArcError, Stopped
+from roboarc.execution.invocation import describe_interrupter
+from roboarc.execution.journal import Journals
+from roboarc.execution.run import Run, RunHooks
+from roboarc.execution.services import RunServices
+from roboarc.execution.states import Trigger
+from roboarc.execution.stop_all import StopAll
+from roboarc.execution.submission import Submission, WaitingRun
+from roboarc.workflow.resources import only_stops
+from roboarc.workflow.validate import validate
+
+MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
+
+
+class RunManager:
+    """Owns every run in the host's memory. Users see a part of it, through `Runtime`."""
+
+    def __init__(
+        self,
+        services: RunServices,
+        journals: Journals,
+        stop_all: StopAll,
+        nursery: trio.Nursery,
+        keep_runs: int,
+    ) -> None:
+        self.all: dict[str, Run] = {}
+        """By id, oldest first."""
+        self.active: dict[str, Run] = {}
+        """Those that have a task: not the finished ones, and not those that are only restored."""
+        self.on_start: list[Callable[[Run], None]] = []
+        """Each is called with a run as it becomes active, before it has moved."""
+        self.on_cancel: list[Callable[[Run], None]] = []
+        """Each is called with a run that has been cancelled, unless by the host's exit."""
+        self._services = services
+        self._arbiter = services.arbiter
+        self._journals = journals
+        self._stop_all = stop_all
+        self._nursery = nursery
+        self._keep_runs = keep_runs
+        self._hooks = RunHooks(self._activate, self._tell_of_cancel, self._retire)
+        self._unstarted: deque[Run] = deque()
+        self._finished: deque[Run] = deque()
+        self._kept_bytes = 0
+        self._is_closing = False
+
+    # Starting
+
+    def start(
+        self,
+        submission: Submission,
+        *,
+        report: ValidationReport | None = None,
+        seen: float | None = None,
+    ) -> Run:
+        """Start a run. Raises `InvalidWorkflow` or `Stopped`, and then nothing has been invoked.
+
+        Pass the `report` if the workflow has been validated already, as in a thread. `seen` is the
+        stamp of the status that the sender had in view.
+        """
+        workflow, profile = submission.workflow, self._services.profile
+        is_stop = only_stops(workflow, profile)
+        try:
+            self._check_may_start(is_stop, seen)
+            self._check_valid(submission, report)
+            entry = submission.queue_entry("run-" + os.urandom(16).hex(), profile)
+            if entry.waits:
+                self._arbiter.check_start(entry.needs)
+        except RoboArcError as error:
+            code = _refusal_code(error)
+            self._services.log.note_refusal(workflow.id, submission.started_by, code, str(error))
+            raise
+        run = Run(submission, entry, self._journals.open(entry.run_id), self._services, self._hooks)
+        if not (is_stop or submission.by_rule):
+            self._arbiter.standstill.lift()
+        elif not submission.by_rule:  # From now, though its first call comes later.
+            self._begin_standstill(workflow)
+        run._begin(submission.started_by)
+        self.all[run.run_id] = run
+        self._activate(run)
+        return run
+
+    def restore(self, waiting: WaitingRun) -> Run:
+        """Put an earlier host's run back in the queue, paused. Do it before any run starts."""
+        entry = waiting.submission.queue_entry(waiting.run_id, self._services.profile)
+        journal = self._journals.open(waiting.run_id, waiting.events)
+        run = Run(waiting.submission, entry, journal, self._services, self._hooks)
+        run._restore(waiting.started_at)
+        self.all[run.run_id] = run
+        return run
+
+    def _check_may_start(self, is_stop: bool, seen: float | None) -> None:
+        if self._is_closing:
+            raise Stopped("the host is shutting down")
+        self._services.senses.catch_up()
+        if not is_stop:
+            if self._arbiter.stopped:
+                raise Stopped(self._arbiter.latched.refusal())
+            self._arbiter.stamps.check(seen)
+
+    def _check_valid(self, submission: Submission, report: ValidationReport | None) -> None:
+        profile, settings = self._services.profile, self._services.settings
+        report = report or validate(submission.workflow, profile, settings, submission.inputs)
+        if not report.valid:
+            raise InvalidWorkflow(report)
+
+    def _activate(self, run: Run) -> None:
+        """Give a run its task."""
+        self.active[run.run_id] = run
+        self._unstarted.append(run)
+        self._nursery.start_soon(self._execute_next)
+        for watcher in self.on_start:
+            watcher(run)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _execute_next(self) -> None:
+        # Trio starts tasks in any order, and runs must start in theirs.
+        await self._unstarted.popleft()._execute()
+
+    # Stopping
+
+    def carry_out_stop_all(self, stop: Latched) -> None:
+        """Halt the runs that are under way, pause the queued ones, and then reach the robot."""
+        under_way = [run for run in self.active.values() if run._is_under_way]
+        for run in under_way:
+            run._cancel_and_halt(stop.summary, "a stop-all")
+        for run in self.active.values():
+            if run.state is State.QUEUED:
+                run._request_pause(stop.summary, "A stop-all came while this run was queued.")
+        self._stop_all.begin([stop], (run.run_id for run in under_way))
+
+    def make_way_for_stop(self, stop: Owner, resources: Sequence[str], users: set[str]) -> None:
+        """Halt the runs that have a stop capability's resources, and pause those that want them."""
+        if (stopper := self.active.get(stop.run_id)) is None:
+            return  # It is a stop-all's call, and that has dealt with every run.
+        profile, by = self._services.profile, describe_interrupter(stop, "stop_capability")
+        is_stop_workflow = only_stops(stopper.workflow, profile)
+        if is_stop_workflow and not resources:  # It does not say what it stops, so it may be all.
+            resources = [name for each in profile.capabilities for name in each.all_resources]
+            may_move = (run for run in self.active.values() if run._entry.needs)
+            users = {run.run_id for run in may_move if run._is_under_way}
+        if is_stop_workflow and not stopper._entry.by_rule:
+            self._begin_standstill(stopper.workflow)  # Again, since a start may have lifted it.
+        for run in list(self.active.values()):
+            if run.run_id in users:
+                run._cancel_and_halt(by, "a stop capability")
+        if users or is_stop_workflow:
+            had = (name for run_id in users for name in self._arbiter.resources_of(run_id))
+            reason = "A stop came while this run wanted the same part of the robot."
+            self._pause_those_that_want({*resources, *had}, {stop.run_id, *users}, by, reason)
+
+    def _begin_standstill(self, stop_workflow: Workflow) -> None:
+        cause = f"The workflow {stop_workflow.name!r} stopped the robot"
+        self._arbiter.stamps.note_stop()
+        if self._arbiter.standstill.lasting != cause:
+            self._arbiter.standstill.begin(cause)
+
+    def _pause_those_that_want(
+        self, resources: set[str], but_for: set[str], by: str, reason: str
+    ) -> None:
+        """Pause the runs that want these resources, and those that wait behind them."""
+        others = [run for run in self.active.values() if run.run_id not in but_for]
+        under_way = (run for run in others if run._is_under_way)
+        to_pause = [run for run in under_way if resources.intersection(run._entry.needs)]
+        queued = [run._entry for run in others if run.state is State.QUEUED]
+        wanted = set(resources)
+        for entry in sorted(queued, key=queue_order):
+            if wanted.intersection(entry.needs):
+                wanted.update(entry.resources)
+                to_pause.append(self.active[entry.run_id])
+        for run in reversed(to_pause):  # A paused run lets others by, so the last goes first.
+            run._request_pause(by, reason)
+
+    def _tell_of_cancel(self, run: Run) -> None:
+        if not self._is_closing:  # A host's exit says nothing of what a person wants of the run.
+            for watcher in self.on_cancel:
+                watcher(run)
+
+    # Ending
+
+    async def idle(self) -> None:
+        """Wait until no run is active."""
+        while self.active:
+            await next(iter(self.active.values())).result()
+
+    def refuse_starts(self) -> None:
+        """Start no more runs, because the host is about to close."""
+        self._is_closing = True
+
+    async def close(self, by: str) -> None:
+        """Cancel every active run, and wait for their ends. Restored runs stay in the store."""
+        self.refuse_starts()
+        for run in self.all.values():
+            run._advance(Trigger.CLOSE)
+        for run in list(self.active.values()):
+            run.cancel(by)
+        await self.idle()
+
+    def clear_finished(self) -> int:
+        """Drop the finished runs and their events from memory. Return how many there were."""
+        count = len(self._finished)
+        while self._finished:
+            self._drop_oldest()
+        return count
+
+    def _retire(self, run: Run, was_paused: bool) -> None:
+        """Move a run from the active ones to the finished ones, of which only so many are kept."""
+        del self.active[run.run_id]
+        self._stop_all.note_end(run.run_id)
+        if was_paused:
+            freed = set(self._arbiter.resources_of(run.run_id))
+            reason = "The run ahead of this one was paused, and ended before it was continued."
+            self._pause_those_that_want(freed, set(), "a pause", reason)
+        self._finished.append(run)
+        self._kept_bytes += run._journal.size
+        while len(self._finished) > self._keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        run = self._finished.popleft()
+        self._kept_bytes -= run._journal.size
+        self._journals.drop(run.run_id)
+        del self.all[run.run_id]
+
+
+def _refusal_code(refusal: RoboArcError) -> str:
+    if isinstance(refusal, InvalidWorkflow):
+        return next(issue.code for issue in refusal.report.issues if issue.severity == "error")
+    return "resource_quarantined" if isinstance(refusal, InQuarantine) else "stopped"
