@@ -86,7 +86,7 @@ def check_file(
 ) -> Checked:
     """Raises `RoboArcError` if the file is malformed, with all else that is wrong with it too."""
     file = WorkflowFile(path)
-    workflow = file.rough or file.workflow
+    workflow = file.partial or file.workflow
     try:
         profile, settings = choose_profile(profile_id, profile_config, workflow, default_profiles)
     except RoboArcError as error:
@@ -98,7 +98,7 @@ def check_file(
     known = (needs_inputs or given) and not file.mistakes
     findings = Findings(check(workflow, profile, settings, inputs if known else None), file, given)
     if file.mistakes:  # Raises here if there are more, and else on the next line.
-        findings.without(file.knock_on()).tell()
+        findings.without(file.follows_from_mistakes).tell()
     return Checked(file.workflow, profile, settings, inputs, findings)
 
 

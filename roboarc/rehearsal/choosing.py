@@ -142,8 +142,8 @@ class Chooser:
         origin = (node_id, "error")
         words = [
             *(recovered or ()),
-            *self._marks((*origin, "code")),
-            *self._marks((*origin, "reason")),
+            *self._compared_with((*origin, "code")),
+            *self._compared_with((*origin, "reason")),
         ]
 
         def fitness(pair: tuple[Any, Any]) -> tuple[bool, list[bool]]:
@@ -154,19 +154,19 @@ class Chooser:
         message = "failed so that the rehearsal reaches a later step"
         return ErrorInfo(str(code), message, {"reason": reason} if reason else {})
 
-    def _marks(self, origin: Origin) -> list[Any]:
+    def _compared_with(self, origin: Origin) -> list[Any]:
         return [test.value for test, _ in self._tests.get(origin, ())]
 
     def _candidates(self, origin: Origin, specs: Sequence[ValueSpec]) -> list[Any]:
-        marks = [
+        notable = [
             *(spec.default for spec in specs),
             *(member for spec in specs for member in spec.enum or ()),
-            *self._marks(origin),
+            *self._compared_with(origin),
         ]
-        candidates = [*marks, "rehearsal", "another", True, False, 0]
+        candidates = [*notable, "rehearsal", "another", True, False, 0]
         if specs[0].type in NUMERIC_TYPES:
-            marks += [limit for spec in specs for limit in (spec.minimum, spec.maximum)]
-            numbers = sorted(mark for mark in marks if isinstance(mark, int | float))
+            notable += [limit for spec in specs for limit in (spec.minimum, spec.maximum)]
+            numbers = sorted(mark for mark in notable if isinstance(mark, int | float))
             candidates += [int(number) + step for number in numbers for step in (0, 1, -1)]
             candidates += [*numbers, *((low + high) / 2 for low, high in pairwise(numbers))]
         return candidates

@@ -20,21 +20,21 @@ from roboarc.rehearsal.cautions import cautions
 from roboarc.rehearsal.report import (
     Cleanup,
     Fault,
+    Injection,
     Rehearsal,
-    Strike,
     Trial,
     longest_stop,
     total_ms,
 )
-from roboarc.rehearsal.shortcuts import Shortcuts, against_the_clock, one_lap
+from roboarc.rehearsal.shortcuts import Shortcuts, one_lap, timed_steps
 from roboarc.rehearsal.stand_ins import ASSUMPTIONS, StandIns, duration_ms
 from roboarc.rehearsal.steering import (
     FIRST_READINGS,
     SENSES,
-    Navigator,
     Route,
-    staged,
+    RoutePlanner,
     tests_a_sense,
+    with_staged_senses,
 )
 from roboarc.robot.profile import NoSettings, Profile, Robot, Site
 from roboarc.support.clock import run_virtual
@@ -80,11 +80,11 @@ class _Rehearser:
         self._manifests = {
             step.id: profile.capability(step.capability).manifest_for(step.args) for step in calls
         }
-        self._navigator = Navigator(self._workflow, self._manifests, inputs)
+        self._planner = RoutePlanner(self._workflow, self._manifests, inputs)
         self._shortcuts = Shortcuts(root)
         self._tests_senses = any(map(tests_a_sense, walk(root)))
         self._cleanups = {n.cleanup.id for n in walk(root) if isinstance(n, nodes.EnsureNode)}
-        self._timed = against_the_clock(root) | {s.id for s in calls if self._may_overrun(s)}
+        self._timed = timed_steps(root) | {s.id for s in calls if self._may_overrun(s)}
         capabilities = [copy(capability) for capability in profile.capabilities]
         for capability in capabilities:
             capability.check = None  # It would refuse the values that stand-ins make up.
@@ -103,33 +103,34 @@ class _Rehearser:
         trials = []
         for done, step in enumerate(self._steps):
             progress(done, len(self._steps))
-            route = self._navigator.route_to(step)
+            route = self._planner.route_to(step)
             workflow = replace(self._workflow, workflow=self._shortcuts.tree_for(step))
-            for strike in self._strikes_at(step):
-                if (trial := await self._try(workflow, step, strike, route)) is None:
+            for injection in self._injections_at(step):
+                if (trial := await self._try(workflow, step, injection, route)) is None:
                     break
                 trials.append(trial)
             else:
                 self._shortcuts.note_reached(step)
         return trials
 
-    def _strikes_at(self, step: _Step) -> list[Strike]:
+    def _injections_at(self, step: _Step) -> list[Injection]:
         if isinstance(step, AskNode):
-            answers = (Strike("answer", answer=choice) for choice in step.choices)
-            own = [Strike("cancel"), *answers, Strike("no_answer")]
+            answers = (Injection("answer", answer=choice) for choice in step.choices)
+            own = [Injection("cancel"), *answers, Injection("no_answer")]
         else:
-            own = [Strike(fault) for fault in CAPABILITY_FAULTS]
-        return own + [Strike("guard_trip", guard) for guard in self._navigator.guards_around(step)]
+            own = [Injection(fault) for fault in CAPABILITY_FAULTS]
+        return own + [Injection("guard_trip", guard) for guard in self._planner.guards_around(step)]
 
     async def _try(
-        self, workflow: Workflow, step: _Step, strike: Strike, route: Route
+        self, workflow: Workflow, step: _Step, injection: Injection, route: Route
     ) -> Trial | None:
         """None if the run never got to the step."""
-        stand_ins = StandIns(self._manifests, self._timed, route, step.id, strike)
+        stand_ins = StandIns(self._manifests, self._timed, route, step.id, injection)
         robot = Robot(dict.fromkeys(self._profile.capabilities, stand_ins.perform))
         if self._tests_senses:
             workflow = replace(
-                workflow, workflow=staged(workflow.workflow, route.holding, strike.guard)
+                workflow,
+                workflow=with_staged_senses(workflow.workflow, route.holding, injection.guard),
             )
 
         def open_robot(site: Site) -> nullcontext[Robot]:
@@ -152,20 +153,20 @@ class _Rehearser:
             with trio.move_on_after(FOR_EVER_S):
                 await run.result()
             error = run.outcome.error if run.outcome else None
-            if stand_ins.struck_at is None:
+            if stand_ins.injected_at is None:
                 return None
-            took_ms = round((trio.current_time() - stand_ins.struck_at) * 1000)
+            took_ms = round((trio.current_time() - stand_ins.injected_at) * 1000)
             return Trial(
                 node_id=step.id,
-                fault=strike.fault,
+                fault=injection.fault,
                 state=run.state,
                 error=error.code if error else None,
                 stop_confirmed=not (error and error.unconfirmed),
                 quarantined=[r.name for r in runtime.resources().resources if r.quarantine],
-                cleanups=await self._cleanups_of(run, stand_ins.struck_after_seq),
-                stop_ms=took_ms if strike.fault in ("cancel", "unconfirmed_stop") else None,
-                guard=strike.guard,
-                answer=strike.answer,
+                cleanups=await self._cleanups_of(run, stand_ins.injected_after_seq),
+                stop_ms=took_ms if injection.fault in ("cancel", "unconfirmed_stop") else None,
+                guard=injection.guard,
+                answer=injection.answer,
             )
 
     async def _cleanups_of(self, run: Run, after_seq: int) -> list[Cleanup]:

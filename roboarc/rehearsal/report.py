@@ -39,7 +39,7 @@ Fault = Literal[
 ]
 
 
-class Strike(NamedTuple):
+class Injection(NamedTuple):
     """What one trial does at its step."""
 
     fault: Fault

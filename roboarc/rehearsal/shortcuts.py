@@ -27,7 +27,7 @@ def one_lap(node: Node) -> Node:
     return replace(node, bind=bind, **laps)
 
 
-def against_the_clock(root: Node) -> set[str]:
+def timed_steps(root: Node) -> set[str]:
     """The ids of the capabilities that are timed by some node above them."""
     timed = (child for node in walk(root) for child in _timed_children(node))
     return {step.id for child in timed for step in capability_nodes(child)}

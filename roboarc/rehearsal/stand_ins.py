@@ -9,7 +9,7 @@ from roboarc.contracts.events import Prompt
 from roboarc.contracts.manifest import Manifest, ValueSpec
 from roboarc.contracts.results import CapabilityResult
 from roboarc.execution.run import Run
-from roboarc.rehearsal.report import Strike
+from roboarc.rehearsal.report import Injection
 from roboarc.rehearsal.steering import TRIP, Route
 from roboarc.robot.handlers import Context
 from roboarc.robot.profile import Site
@@ -35,23 +35,23 @@ class StandIns:
         timed: set[str],
         route: Route,
         target: str,
-        strike: Strike,
+        injection: Injection,
     ) -> None:
         """`timed` has the steps whose duration can matter. The others skip it, to be quick."""
-        self.struck_at: float | None = None
-        self.struck_after_seq = 0
+        self.injected_at: float | None = None
+        self.injected_after_seq = 0
         self.run: Run
         self.site: Site
         self._manifests = manifests
         self._timed = timed
         self._route = route
         self._target = target
-        self._fault, self._answer = strike.fault, strike.answer
+        self._fault, self._answer = injection.fault, injection.answer
 
     async def perform(self, args: dict[str, Any], context: Context) -> CapabilityResult:
         node_id = context.node_id
         if node_id == self._target:
-            self._strike()
+            self._inject()
             if self._fault not in ("cancel", "guard_trip"):
                 return await self._go_wrong(context)
         elif node_id in self._route.failing:
@@ -62,16 +62,16 @@ class StandIns:
 
     def answer_to(self, prompt: Prompt) -> str | None:
         if prompt.node_id == self._target:
-            self._strike()
+            self._inject()
             return self._answer
         if prompt.node_id in self._route.unanswered:
             return None
         choices = ValueSpec("string", enum=[*prompt.choices])
         return str(self._route.chooser.make_up((prompt.node_id, "answer"), choices))
 
-    def _strike(self) -> None:
-        if self.struck_at is None:  # A list that the workflow itself gives may have more laps.
-            self.struck_at, self.struck_after_seq = trio.current_time(), self.run.last_seq
+    def _inject(self) -> None:
+        if self.injected_at is None:  # A list that the workflow itself gives may have more laps.
+            self.injected_at, self.injected_after_seq = trio.current_time(), self.run.last_seq
         if self._fault in ("cancel", "unconfirmed_stop"):
             self.run.cancel()
         elif self._fault == "guard_trip":

@@ -38,12 +38,14 @@ def tests_a_sense(node: Node) -> bool:
     return any(test.field for condition in node.conditions().values() for test in condition.tests())
 
 
-def staged(node: Node, holding: Mapping[str, bool | None], tripping: str | None) -> Node:
+def with_staged_senses(
+    node: Node, holding: Mapping[str, bool | None], tripping: str | None
+) -> Node:
     """A node's tests pass unless `holding` says not, or None for a sense that is unknown.
 
     The guard `tripping` holds until `TRIP`.
     """
-    node = with_children(node, lambda child: staged(child, holding, tripping))
+    node = with_children(node, lambda child: with_staged_senses(child, holding, tripping))
     sense = "passing" if holding.get(node.id, True) else "failing"
     match node:
         case nodes.GuardNode() if node.id == tripping:
@@ -86,7 +88,7 @@ class _Demands(Struct):
     winners: dict[str, Node] = field(default_factory=dict)
 
 
-class Navigator:
+class RoutePlanner:
     def __init__(
         self, workflow: Workflow, manifests: Mapping[str, Manifest], inputs: Mapping[str, Any]
     ) -> None:
@@ -95,14 +97,16 @@ class Navigator:
         self._origins = Origins(workflow.workflow)
         tree = self._origins.nodes.values()
         self._races = [node for node in tree if isinstance(node, nodes.RaceNode)]
-        self._away_from_fails: list[tuple[_Tester, bool]] = [
+        self._branches_avoiding_failure: list[tuple[_Tester, bool]] = [
             (node, branch is not node.then)
             for node in tree
             if isinstance(node, nodes.IfNode)
             for branch in children_of(node)
             if always_fails(branch)
         ]
-        self._away_from_fails += [(n, True) for n in tree if isinstance(n, nodes.GuardNode)]
+        self._branches_avoiding_failure += [
+            (n, True) for n in tree if isinstance(n, nodes.GuardNode)
+        ]
         self._uses: dict[Origin, list[ValueSpec]] = defaultdict(list)
         for node in tree:
             specs = parameters(node, manifests.get(node.id)) if node.bind else None
@@ -115,15 +119,15 @@ class Navigator:
         demands, unanswered, unknown = _Demands(), set[str](), set[str]()
         self._demand(target, None, demands)
         for fallback, child in demands.failures:  # It grows, by the fallbacks inside these.
-            if culprit := _culprit(child, fallback.errors):
-                self._demand(culprit, child, demands)
-                if _fails_if_unknown(culprit, fallback.errors):
-                    unknown.add(culprit.id)
-                elif isinstance(culprit, nodes.GuardNode):
-                    demands.branches.append((culprit, False))
-                elif isinstance(culprit, nodes.AskNode):
-                    unanswered.add(culprit.id)
-        branches = demands.branches + self._away_from_fails
+            if cause := _cause_of_failure(child, fallback.errors):
+                self._demand(cause, child, demands)
+                if _fails_if_unknown(cause, fallback.errors):
+                    unknown.add(cause.id)
+                elif isinstance(cause, nodes.GuardNode):
+                    demands.branches.append((cause, False))
+                elif isinstance(cause, nodes.AskNode):
+                    unanswered.add(cause.id)
+        branches = demands.branches + self._branches_avoiding_failure
         chooser = Chooser(self._uses, self._tests(branches))
 
         failing: dict[str, ErrorInfo] = {}
@@ -176,7 +180,7 @@ class Navigator:
         return tests
 
 
-def _culprit(node: Node, errors: list[str] | None) -> Node | None:
+def _cause_of_failure(node: Node, errors: list[str] | None) -> Node | None:
     """Something below `node` that can make it fail with one of these errors."""
     fails = (
         below

@@ -14,7 +14,7 @@ from roboarc.contracts.text import did_you_mean
 from roboarc.contracts.workflow import Workflow
 from roboarc.host import Host
 from roboarc.service.routing import Refusal, Route, RouteRequest
-from roboarc.workflow.static_values import is_long_work
+from roboarc.workflow.static_values import is_slow_to_validate
 from roboarc.workflow.values import parse_inputs
 
 
@@ -40,7 +40,8 @@ def robot_routes(host: Host) -> list[Route]:
     async def validate(request: RouteRequest) -> ValidationReport:
         inputs = await request.compute(lambda: parse_inputs(request.body, request.inputs))
         return await request.compute(
-            lambda: runtime.validate(request.body, inputs or None), long=is_long_work(request.body)
+            lambda: runtime.validate(request.body, inputs or None),
+            long=is_slow_to_validate(request.body),
         )
 
     def release(request: RouteRequest) -> Released:

@@ -16,7 +16,7 @@ from roboarc.service.library import LibraryRoutes
 from roboarc.service.robot_routes import Seen, seen_by
 from roboarc.service.routing import Refusal, Route, RouteRequest
 from roboarc.workflow.resources import only_stops
-from roboarc.workflow.static_values import is_long_work
+from roboarc.workflow.static_values import is_slow_to_validate
 from roboarc.workflow.values import parse_inputs
 
 MAX_ACTIVE_RUNS = 100
@@ -106,7 +106,7 @@ class RunRoutes:
         runtime, workflow = self._runtime, request.body
         inputs = await request.compute(lambda: parse_inputs(workflow, request.inputs))
         report = await request.compute(
-            lambda: runtime.validate(workflow, inputs), long=is_long_work(workflow)
+            lambda: runtime.validate(workflow, inputs), long=is_slow_to_validate(workflow)
         )
         if not is_stop:
             await self._wait_for_room(request)

@@ -47,12 +47,12 @@ class Act(Struct, frozen=True):
     stop_ms: float = STOP_MS
 
 
-Line = Act | CapabilityResult
-Lines = Mapping[str, Line | Sequence[Line]]
+Scripted = Act | CapabilityResult
+Steps = Mapping[str, Scripted | Sequence[Scripted]]
 
 
-class Script:
-    def __init__(self, lines: Lines, workflow: Workflow) -> None:
+class _Script:
+    def __init__(self, lines: Steps, workflow: Workflow) -> None:
         """Raises `RoboArcError` for a name that would never be called."""
         steps = list(capability_nodes(workflow.workflow))
         names = [*(step.id for step in steps), *(step.capability.id for step in steps)]
@@ -60,7 +60,7 @@ class Script:
             hint = did_you_mean(name, names)
             raise RoboArcError(f"the workflow has no step or capability {name!r}.{hint}")
         self.calls: list[tuple[str, dict[str, Any]]] = []
-        self._lines = lines
+        self._steps = lines
         self._counts: Counter[str] = Counter()
 
     async def perform(
@@ -68,7 +68,7 @@ class Script:
     ) -> CapabilityResult:
         manifest = capability.manifest_for(args)
         self.calls.append((manifest.id, args))
-        act = self._next_act(context.node_id if context.node_id in self._lines else manifest.id)
+        act = self._next_act(context.node_id if context.node_id in self._steps else manifest.id)
         takes_ms = duration_ms(args) if act.takes_ms is None else act.takes_ms
         end = trio.current_time() + takes_ms / 1000
         with context.move_on_cancel():
@@ -86,12 +86,12 @@ class Script:
         return CapabilityResult("success", made_up | result.output)
 
     def _next_act(self, name: str) -> Act:
-        line = self._lines.get(name, Act())
-        if isinstance(line, Sequence):
+        scripted = self._steps.get(name, Act())
+        if isinstance(scripted, Sequence):
             number = self._counts[name]
             self._counts[name] += 1
-            line = line[number] if number < len(line) else Act()
-        return line if isinstance(line, Act) else Act(line)
+            scripted = scripted[number] if number < len(scripted) else Act()
+        return scripted if isinstance(scripted, Act) else Act(scripted)
 
 
 # A person who answers a workflow's prompts as a test's script says.
@@ -99,7 +99,7 @@ class Script:
 Answers = Mapping[str, str | Sequence[str | None] | None]
 
 
-def answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[str | None]]:
+def _answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[str | None]]:
     """Raises `RoboArcError` for a name that is no `ask`, or an answer that is not a choice."""
     asks = [node for node in walk(workflow.workflow) if isinstance(node, AskNode)]
     by_node = {}
@@ -140,7 +140,7 @@ def play(
     *,
     inputs: Mapping[str, Any] | None = None,
     settings: Any = None,
-    steps: Lines | None = None,
+    steps: Steps | None = None,
     senses: Mapping[str, Any] | None = None,
     answers: Answers | None = None,
     cancel_at_ms: float | None = None,
@@ -162,10 +162,10 @@ def play(
     robot, settings = with_settings(
         load_profile(profile) if isinstance(profile, str) else profile, settings
     )
-    script = Script(steps or {}, chosen)
+    script = _Script(steps or {}, chosen)
     stand_in, timeline = _stand_in(offered(robot), script, senses or {})
 
-    to_give = answers_by_node(answers or {}, chosen)
+    to_give = _answers_by_node(answers or {}, chosen)
 
     async def perform() -> Played:
         async with open_host(stand_in, settings=settings) as host:
@@ -190,7 +190,7 @@ def play(
 
 
 def _stand_in(
-    profile: Profile, script: Script, senses: Mapping[str, Any]
+    profile: Profile, script: _Script, senses: Mapping[str, Any]
 ) -> tuple[Profile, _Timeline]:
     """A profile with no body, whose readings never age; and those that come after the first."""
     ageless = {

@@ -19,12 +19,12 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.errors import RoboArcError
 from roboarc.support.files import MAX_FILE_BYTES, workflows_in
-from roboarc.workflow.notation import Keys, Refused, Unreadable, refused_in
+from roboarc.workflow.notation import BadValue, Keys, Unreadable, bad_values_in
 from roboarc.workflow.outline import (
     DO_FORM,
     SHORT_FORMS_SINCE,
     Draft,
-    PastALimit,
+    LimitExceeded,
     holders_of,
     outline,
 )
@@ -34,19 +34,19 @@ from roboarc.workflow.source import Mistake, Position, Source, read_source
 MAX_MISTAKES = 100
 
 _VERSION = "workflow_schema_version"
-_STAND_IN = WaitNode(id="stand-in", duration_ms=0)
+_PLACEHOLDER = WaitNode(id="stand-in", duration_ms=0)
 
 
 class _GivenUp(Exception):
     """There is no point in reading on."""
 
 
-class Build:
+class Builder:
     """One workflow with all that it calls."""
 
     def __init__(self, source: Source) -> None:
         self.mistakes: dict[Mistake, None] = {}
-        self.places: dict[str, Position] = {}
+        self.positions: dict[str, Position] = {}
         """Where each node is written, by its id in events, and each document, by its scope."""
         self.do_steps: set[str] = set()
         self.lost: set[str] = set()
@@ -97,45 +97,45 @@ class Build:
 class _Part:
     """A node, or a document's top level, with what is wrong with its own keys."""
 
-    def __init__(self, build: Build, place: Position, node_id: str | None) -> None:
-        self._build = build
-        self._place = place
+    def __init__(self, builder: Builder, position: Position, node_id: str | None) -> None:
+        self._builder = builder
+        self._position = position
         self._node_id = node_id
         self.faulty: set[Keys] = set()
 
     def mistake(self, keys: Keys, cause: str) -> Mistake:
-        return self._place.mistake(self._node_id, keys, cause)
+        return self._position.mistake(self._node_id, keys, cause)
 
     def complain(self, keys: Keys, cause: str) -> None:
         if keys not in self.faulty:
             self.faulty.add(keys)
-            self._build.note(self.mistake(keys, cause))
+            self._builder.note(self.mistake(keys, cause))
 
-    def complain_of_refused(self, keys: dict[str, Any]) -> None:
-        if self._place.source.has_refused:
-            for at, cause in refused_in(keys):
+    def complain_of_bad_values(self, keys: dict[str, Any]) -> None:
+        if self._position.source.has_bad_values:
+            for at, cause in bad_values_in(keys):
                 self.complain(at, cause)
 
     def fit(self, keys: dict[str, Any], kind: Any) -> Any:
-        fitted = self._build.fitter.fit(keys, kind, self.complain)
+        fitted = self._builder.fitter.fit(keys, kind, self.complain)
         return MISFIT if self.faulty else fitted
 
 
 class _Document:
     def __init__(
-        self, build: Build, place: Position, caller: "_Document | None", prefix: str
+        self, builder: Builder, position: Position, caller: "_Document | None", prefix: str
     ) -> None:
-        self._build = build
-        self._place = place
+        self._builder = builder
+        self._position = position
         self._callers: list[_Document] = [*caller._callers, caller] if caller else []
         self._prefix = prefix
-        build.places[prefix] = place
+        builder.positions[prefix] = position
         self._needs: tuple[int, str, _Part | None] = (1, "", None)
         self._parts: dict[str, _Part] = {}
         self._unnamed: list[_Part] = []
 
     def build(self, written: Any, depth: int) -> Workflow | None:
-        top = _Part(self._build, self._place, None)
+        top = _Part(self._builder, self._position, None)
         if not isinstance(written, dict):
             top.complain((), f"a workflow is an object with keys, not {describe(written)}.")
             return None
@@ -143,18 +143,18 @@ class _Document:
             top.complain((), "this is an editor project: use the document under its 'workflow'.")
             return None
         version = written.get(_VERSION, 1)
-        if self._build.fitter.fit(version, fields_of(Workflow)[_VERSION].type, _ignore) is MISFIT:
+        if self._builder.fitter.fit(version, fields_of(Workflow)[_VERSION].type, _ignore) is MISFIT:
             cause = (
                 f"this RoboArc reads versions 1 to {SHORT_FORMS_SINCE}, not {describe(version)}."
             )
             if isinstance(version, str):
                 cause = f"must be a whole number, not the text {describe(version)}."
-            top.complain((_VERSION,), version.cause if isinstance(version, Refused) else cause)
+            top.complain((_VERSION,), version.cause if isinstance(version, BadValue) else cause)
             return None
         keys = dict(written)
         if keys.get("workflow") is not None:
             keys["workflow"] = self._tree(keys["workflow"], depth)
-        top.complain_of_refused(keys)
+        top.complain_of_bad_values(keys)
         workflow: Workflow = top.fit(keys, Workflow)
         if workflow is not MISFIT:
             self._need(*needs(workflow), top)
@@ -167,12 +167,12 @@ class _Document:
 
     def _tree(self, root: Any, depth: int) -> Node:
         try:
-            drafts = outline(root, self._place.inside("workflow"), depth)
-        except PastALimit as limit:
-            mistake = limit.draft.place.mistake(limit.draft.id or "…", (), str(limit))
-            raise self._build.give_up(mistake) from None
-        if cause := self._build.past_a_limit(nodes=len(drafts)):
-            raise self._build.give_up(self._outermost().mistake(None, (), cause))
+            drafts = outline(root, self._position.inside("workflow"), depth)
+        except LimitExceeded as limit:
+            mistake = limit.draft.position.mistake(limit.draft.id or "…", (), str(limit))
+            raise self._builder.give_up(mistake) from None
+        if cause := self._builder.past_a_limit(nodes=len(drafts)):
+            raise self._builder.give_up(self._outermost().mistake(None, (), cause))
         return self._node(drafts[0])
 
     def _node(self, draft: Draft) -> Node:
@@ -188,7 +188,7 @@ class _Document:
                 keys[key] = [next(built) for _ in value]
             elif holds == "document" and draft.kind and value is not None:
                 keys[key] = self._call(draft, key, part)
-        part.complain_of_refused(keys)
+        part.complain_of_bad_values(keys)
         for at, cause in draft.complaints:
             part.complain(at, cause)
         node: Node = part.fit(keys, draft.kind) if draft.kind else MISFIT
@@ -196,21 +196,21 @@ class _Document:
             # Any of its texts may have been meant as its id, or as the name of a loop's item.
             texts = [value for value in draft.keys.values() if isinstance(value, str)]
             names = [draft.id, *(child.id for child in children), *texts]
-            self._build.lost.update(self._prefix + name for name in names)
-            return SequenceNode(id=draft.id, children=children or [_STAND_IN])
+            self._builder.lost.update(self._prefix + name for name in names)
+            return SequenceNode(id=draft.id, children=children or [_PLACEHOLDER])
         self._need(*needs(node), part)
         return node
 
     def _enter(self, draft: Draft) -> _Part:
-        part = _Part(self._build, draft.place, draft.id)
+        part = _Part(self._builder, draft.position, draft.id)
         if draft.id in self._parts:
             first = self._parts[draft.id].mistake(("id",), "").line
             other = f" The other is on line {first}." if first else ""
             part.complain(("id",), f"two nodes have this id; rename one.{other}")
         self._parts.setdefault(draft.id, part)
-        self._build.places[self._prefix + draft.id] = draft.place
+        self._builder.positions[self._prefix + draft.id] = draft.position
         if draft.short_form == DO_FORM:
-            self._build.do_steps.add(self._prefix + draft.id)
+            self._builder.do_steps.add(self._prefix + draft.id)
         if draft.short_form:
             self._need(SHORT_FORMS_SINCE, draft.short_form, part)
         elif draft.keys and "id" not in draft.keys:
@@ -218,46 +218,46 @@ class _Document:
         return part
 
     def _call(self, draft: Draft, key: str, part: _Part) -> Workflow:
-        written, place = draft.keys[key], draft.place.inside(key)
+        written, position = draft.keys[key], draft.position.inside(key)
         if len(self._callers) == MAX_CALL_DEPTH:
             cause = f"calls are nested more than {MAX_CALL_DEPTH} deep."
-            raise self._build.give_up(part.mistake((key,), cause))
+            raise self._builder.give_up(part.mistake((key,), cause))
         if isinstance(written, str):
             source = self._open(written, key, part)
             if source is None:
                 return _no_workflow(part, key)
-            written, place = source.data, Position(source, ())
-        called = _Document(self._build, place, self, f"{self._prefix}{draft.id}/")
+            written, position = source.data, Position(source, ())
+        called = _Document(self._builder, position, self, f"{self._prefix}{draft.id}/")
         return called.build(written, draft.depth + 1) or _no_workflow(part, key)
 
     def _open(self, relative: str, key: str, part: _Part) -> Source | None:
-        caller = self._place.source.name
+        caller = self._position.source.name
         if caller is None:
             cause = "a path is followed only in a file. Give the output of `roboarc bundle FILE`."
             part.complain((key,), cause)
             return None
         path = str(Path(caller).parent / relative)
         if not os.path.isfile(path):  # noqa: PTH113  It takes any name, and a pipe is no file.
-            self._build.called[path] = None  # For whoever watches the files.
+            self._builder.called[path] = None  # For whoever watches the files.
             part.complain((key,), f"there is no file {quote(path)}.{_nearest_file(path)}")
             return None
         if cycle := self._cycle_through(path):
             part.complain((key,), f"a workflow cannot call itself: {' -> '.join(cycle)}.")
             return None
-        source = self._build.open(path)
-        if source and (limit := self._build.past_a_limit(size=source.size)):
-            raise self._build.give_up(self._outermost().mistake(None, (), limit))
+        source = self._builder.open(path)
+        if source and (limit := self._builder.past_a_limit(size=source.size)):
+            raise self._builder.give_up(self._outermost().mistake(None, (), limit))
         return source
 
     def _cycle_through(self, path: str) -> list[str]:
-        files = [*dict.fromkeys(str(each._place.source.name) for each in [*self._callers, self])]
+        files = [*dict.fromkeys(str(each._position.source.name) for each in [*self._callers, self])]
         for start, file in enumerate(files):
             if os.path.realpath(file) == os.path.realpath(path):
                 return [*files[start:], path]
         return []
 
     def _outermost(self) -> Position:
-        return [*self._callers, self][0]._place
+        return [*self._callers, self][0]._position
 
     def _need(self, version: int, what: str, part: _Part) -> None:
         if version > self._needs[0]:
@@ -268,7 +268,7 @@ class _Document:
         needed, what, part = self._needs
         if part and needed > declared:
             cause = f'{what} needs version {needed}: set "{_VERSION}": {needed}'
-            self._build.note(part.mistake((), cause))
+            self._builder.note(part.mistake((), cause))
         if max(needed, declared) < SHORT_FORMS_SINCE:
             cause = f"this key is missing. From version {SHORT_FORMS_SINCE} on, it may be left out."
             for unnamed in self._unnamed:
@@ -280,16 +280,16 @@ class _Document:
         if self._callers or _may_mean("profile_id", wrong):
             return None
         if _may_mean("inputs", wrong):
-            self._build.lost.add("inputs")
+            self._builder.lost.add("inputs")
         sound = {key: value for key, value in keys.items() if key not in wrong}
-        rough = self._build.fitter.fit(sound | {"id": "rough", "name": "?"}, Workflow, _ignore)
+        rough = self._builder.fitter.fit(sound | {"id": "rough", "name": "?"}, Workflow, _ignore)
         return None if rough is MISFIT else rough
 
 
 def _no_workflow(part: _Part, key: str) -> Workflow:
     """What takes the place of a document whose mistakes have been noted."""
     part.faulty.add((key,))
-    return Workflow(id="stand-in", name="?", workflow=_STAND_IN)
+    return Workflow(id="stand-in", name="?", workflow=_PLACEHOLDER)
 
 
 def _nearest_file(path: str) -> str:

@@ -1,23 +1,25 @@
 """Loads a workflow, a folder of them or a file of inputs, or says where each mistake is."""
 
 import re
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Iterable
+from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from roboarc.contracts.bindings import readings
 from roboarc.contracts.reports import Issue
-from roboarc.contracts.workflow import Workflow, documents, scope, walk
+from roboarc.contracts.workflow import Node, Workflow, documents, scope, walk
 from roboarc.errors import MalformedWorkflow, RoboArcError
 from roboarc.support.files import MAX_FILE_BYTES, workflows_in
-from roboarc.workflow.building import Build
-from roboarc.workflow.notation import Keys, Unreadable, refused_in
+from roboarc.workflow.building import Builder
+from roboarc.workflow.notation import Keys, Unreadable, bad_values_in
 from roboarc.workflow.outline import TOO_DEEP
 from roboarc.workflow.shapes import describe
 from roboarc.workflow.source import Mistake, Position, json_source, listing, read_source
 
-# Turns a file or a request's body into a workflow, or says everywhere and why it is not one.
+# The codes of the issues that no other node can have caused.
+_OF_THE_NODE_ALONE = ("capability_", "unknown_input", "missing_input")
 
 
 def load_workflow(path: str | PathLike[str]) -> Workflow:
@@ -36,7 +38,7 @@ def parse_workflow(text: str | bytes) -> Workflow:
     if len(text) > MAX_FILE_BYTES:
         raise MalformedWorkflow(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
     try:
-        return _sound(Build(json_source(text)))
+        return _sound(Builder(json_source(text)))
     except (Unreadable, RecursionError) as fault:
         raise _unreadable(None, fault) from None
 
@@ -48,26 +50,22 @@ class WorkflowFile:
         """Raises `RoboArcError` only if the text itself cannot be read."""
         try:
             self._top = Position(read_source(path), ())
-            self._build = Build(self._top.source)
+            self._builder = Builder(self._top.source)
         except (Unreadable, RecursionError) as fault:
             raise _unreadable(fspath(path), fault) from None
-        self.paths = [Path(each) for each in (path, *self._build.called)]
+        self.paths = [Path(each) for each in (path, *self._builder.called)]
         """Its own, and each that it calls, whether or not that exists."""
-        self.mistakes = list(self._build.mistakes)
+        self.mistakes = list(self._builder.mistakes)
 
     @property
     def workflow(self) -> Workflow:
         """Raises `MalformedWorkflow` if there are `mistakes`."""
-        return _sound(self._build)
+        return _sound(self._builder)
 
     @property
-    def rough(self) -> Workflow | None:
+    def partial(self) -> Workflow | None:
         """What is left of a workflow with `mistakes`: never to be run, only to find more."""
-        return self._build.workflow
-
-    def knock_on(self) -> Callable[[Issue], bool]:
-        """Says of an issue of `rough` whether it may only follow from `mistakes`."""
-        return KnockOn(self.rough or self.workflow, self._build.lost).may_explain
+        return self._builder.workflow
 
     def mistake_at(self, key: str, message: str) -> Mistake:
         """At a key of the top level."""
@@ -75,50 +73,26 @@ class WorkflowFile:
 
     def locate(self, issue: Issue) -> Mistake:
         """A validation issue, at the file and line that its `path` leads to."""
-        path, places, node_id = issue.path or "", self._build.places, issue.node_id
-        if node_id is None or node_id not in places:
+        path, positions, node_id = issue.path or "", self._builder.positions, issue.node_id
+        if node_id is None or node_id not in positions:
             return self._top.mistake(None, _keys_in(path), issue.message, issue.severity)
         # A conflict's path is that of the parent, which is no part of the node.
         _, _, inside = path.partition(f"node:{node_id}.")
-        place, keys = places[node_id], _keys_in(inside)
-        if keys == ("capability",) and node_id in self._build.do_steps:
+        position, keys = positions[node_id], _keys_in(inside)
+        if keys == ("capability",) and node_id in self._builder.do_steps:
             keys = ("do",)
         elif keys[:2] == ("workflow", "outputs"):
-            place, keys, node_id = places[f"{node_id}/"], keys[1:], None
-        return place.mistake(node_id, keys, issue.message, issue.severity)
+            position, keys, node_id = positions[f"{node_id}/"], keys[1:], None
+        return position.mistake(node_id, keys, issue.message, issue.severity)
 
+    def follows_from_mistakes(self, issue: Issue) -> bool:
+        """Say whether a validation issue of `partial` may be caused by a placeholder in it.
 
-def _sound(build: Build) -> Workflow:
-    if build.mistakes or build.workflow is None:
-        raise MalformedWorkflow(listing(build.mistakes))
-    return build.workflow
-
-
-def _unreadable(file: str | None, fault: Unreadable | RecursionError) -> MalformedWorkflow:
-    cause = fault if isinstance(fault, Unreadable) else Unreadable(TOO_DEEP)
-    return MalformedWorkflow(str(Mistake.in_text(file, cause)))
-
-
-def _keys_in(path: str) -> Keys:
-    return tuple(key or int(index) for key, index in re.findall(r"([^.\[\]]+)|\[(\d{1,9})\]", path))
-
-
-# Tells a mistake of the author's from an issue that only a stand-in has caused.
-
-_OF_THE_NODE_ALONE = ("capability_", "unknown_input", "missing_input")
-
-
-class KnockOn:
-    def __init__(self, rough: Workflow, lost: Set[str]) -> None:
-        """`lost` has the names that went with what was replaced, each with its call's scope."""
-        self._lost = lost
-        self._nodes = {node.id: node for node in walk(rough.workflow)}
-        self._documents = documents(rough)
-
-    def may_explain(self, issue: Issue) -> bool:
-        if not self._lost or issue.code.startswith(_OF_THE_NODE_ALONE):
+        Such an issue is not shown, since it may go away when the `mistakes` are mended.
+        """
+        if not self._builder.lost or issue.code.startswith(_OF_THE_NODE_ALONE):
             return False
-        if issue.code == "unavailable_reference":  # A stand-in makes nothing sure.
+        if issue.code == "unavailable_reference":  # A placeholder makes no output sure.
             return True
         path = issue.path or ""
         called = f"{issue.node_id}/" if issue.node_id else ""
@@ -130,12 +104,35 @@ class KnockOn:
             return not path.startswith("inputs.")
         try:
             return self._reads_lost(scope(issue.node_id), self._nodes[issue.node_id].reads())
-        except ValueError:  # A binding that is wrong in itself.
+        except ValueError:  # The binding is malformed, with or without a placeholder.
             return False
 
     def _reads_lost(self, within: str, references: Iterable[str]) -> bool:
         sources = (source for reference in references for source, _ in readings(reference))
-        return any(within + source in self._lost for source in sources)
+        return any(within + source in self._builder.lost for source in sources)
+
+    @cached_property
+    def _nodes(self) -> dict[str, Node]:
+        return {node.id: node for node in walk((self.partial or self.workflow).workflow)}
+
+    @cached_property
+    def _documents(self) -> dict[str, Workflow]:
+        return documents(self.partial or self.workflow)
+
+
+def _sound(builder: Builder) -> Workflow:
+    if builder.mistakes or builder.workflow is None:
+        raise MalformedWorkflow(listing(builder.mistakes))
+    return builder.workflow
+
+
+def _unreadable(file: str | None, fault: Unreadable | RecursionError) -> MalformedWorkflow:
+    cause = fault if isinstance(fault, Unreadable) else Unreadable(TOO_DEEP)
+    return MalformedWorkflow(str(Mistake.in_text(file, cause)))
+
+
+def _keys_in(path: str) -> Keys:
+    return tuple(key or int(index) for key, index in re.findall(r"([^.\[\]]+)|\[(\d{1,9})\]", path))
 
 
 # A folder of workflows, each of which is known by its id.
@@ -170,7 +167,7 @@ class InputsFile:
         self.path = path
         try:
             self._top = Position(read_source(path), ())
-            faults = list(refused_in(data := self._top.source.data))
+            faults = list(bad_values_in(data := self._top.source.data))
         except Unreadable as fault:
             raise RoboArcError(str(Mistake.in_text(str(path), fault))) from None
         except RecursionError:

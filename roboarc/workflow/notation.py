@@ -22,40 +22,40 @@ class Unreadable(Exception):
         self.column = column
 
 
-class Refused:
+class BadValue:
     """Left in the data in place of a value that cannot be had, so that reading can go on."""
 
     def __init__(self, cause: str) -> None:
         self.cause = cause
 
 
-GIVEN_TWICE = Refused("this key is given twice.")
+GIVEN_TWICE = BadValue("this key is given twice.")
 
 
 @dataclass(slots=True)
-class Spot:
-    """The line of a value, or of its key if it has one, and the spots of the values inside it."""
+class Lines:
+    """The line of a value, or of its key if it has one, and the lines of the values inside it."""
 
     line: int
-    inside: dict[str | int, "Spot"] = field(default_factory=dict)
+    inside: dict[str | int, "Lines"] = field(default_factory=dict)
 
 
-def refused_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
-    if isinstance(value, Refused):
+def bad_values_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    if isinstance(value, BadValue):
         yield keys, value.cause
     elif isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(inner, Refused | dict | list):
-                yield from refused_in(inner, (*keys, key))
+            if isinstance(inner, BadValue | dict | list):
+                yield from bad_values_in(inner, (*keys, key))
 
 
-def finite(literal: str) -> float | Refused:
+def finite(literal: str) -> float | BadValue:
     number = float(literal)
     return number if math.isfinite(number) else not_finite(literal)
 
 
-def not_finite(literal: str) -> Refused:
-    return Refused(f"{literal[:40]} is not a finite number.")
+def not_finite(literal: str) -> BadValue:
+    return BadValue(f"{literal[:40]} is not a finite number.")
 
 
 # Reads JSON, and finds its lines only when there is something to say about one.
@@ -75,12 +75,12 @@ def read_json(text: str | bytes) -> Any:
         raise Unreadable(f"not valid JSON: {error}") from None
 
 
-def spots_in_json(text: str) -> Spot:
+def lines_in_json(text: str) -> Lines:
     """`text` is known to be valid."""
     line = 1
-    top = Spot(line)
+    top = Lines(line)
     around = [(top, "[")]
-    named: Spot | None = None  # The spot of a key whose value is yet to come.
+    named: Lines | None = None  # The lines of a key whose value is yet to come.
     for token in _TOKEN.findall(text):
         outer, bracket = around[-1]
         if token == "\n":
@@ -88,11 +88,11 @@ def spots_in_json(text: str) -> Spot:
         elif token in ("]", "}"):
             around.pop()
         elif bracket == "{" and named is None:
-            named = outer.inside[json.loads(token)] = Spot(line)
+            named = outer.inside[json.loads(token)] = Lines(line)
         else:
-            spot, named = named or outer.inside.setdefault(len(outer.inside), Spot(line)), None
+            lines, named = named or outer.inside.setdefault(len(outer.inside), Lines(line)), None
             if token in ("[", "{"):
-                around.append((spot, token))
+                around.append((lines, token))
     return top.inside[0]
 
 

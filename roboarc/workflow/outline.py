@@ -8,7 +8,7 @@ from itertools import chain, count
 from typing import Any, Literal, get_args, get_origin
 
 from roboarc.contracts.workflow import MAX_DEPTH, MAX_NODES, Node, Workflow
-from roboarc.workflow.notation import Keys, Refused
+from roboarc.workflow.notation import BadValue, Keys
 from roboarc.workflow.shapes import arms_of, describe, fields_of, offer
 from roboarc.workflow.source import Position
 
@@ -23,7 +23,7 @@ TOO_DEEP = f"nested too deeply: a workflow is at most {MAX_DEPTH} nodes deep."
 
 @dataclass(slots=True)
 class Draft:
-    place: Position
+    position: Position
     depth: int
     keys: dict[str, Any] = field(default_factory=dict)
     """With a `Draft` wherever a node was written."""
@@ -35,38 +35,38 @@ class Draft:
     """The written one, if that is text, or else one made from the node's place."""
 
     def complain(self, keys: Keys, value: Any, cause: str) -> None:
-        self.complaints.append((keys, value.cause if isinstance(value, Refused) else cause))
+        self.complaints.append((keys, value.cause if isinstance(value, BadValue) else cause))
 
 
-class PastALimit(Exception):
+class LimitExceeded(Exception):
     def __init__(self, draft: Draft, cause: str) -> None:
         super().__init__(cause)
         self.draft = draft
 
 
-def outline(root: Any, place: Position, depth: int) -> list[Draft]:
-    """Every node of one document, in the order in which they are written. Raises `PastALimit`."""
+def outline(root: Any, position: Position, depth: int) -> list[Draft]:
+    """Return a draft of each node of one document, in written order. Raises `LimitExceeded`."""
     drafts: list[Draft] = []
 
-    def add(written: Any, place: Position, depth: int) -> Draft:
-        drafts.append(draft := Draft(place, depth))
+    def add(written: Any, position: Position, depth: int) -> Draft:
+        drafts.append(draft := Draft(position, depth))
         _expand(written, draft)
         if depth > MAX_DEPTH:
-            raise PastALimit(draft, TOO_DEEP)
+            raise LimitExceeded(draft, TOO_DEEP)
         if len(drafts) > MAX_NODES:
-            raise PastALimit(draft, f"a workflow has at most {MAX_NODES} nodes.")
+            raise LimitExceeded(draft, f"a workflow has at most {MAX_NODES} nodes.")
         for key, holds in holders_of(draft.kind).items():
             value = draft.keys.get(key)
             if holds == "node" and value is not None:
-                draft.keys[key] = add(value, place.inside(key), depth + 1)
+                draft.keys[key] = add(value, position.inside(key), depth + 1)
                 draft.children.append(draft.keys[key])
             elif holds == "nodes" and isinstance(value, list):
-                at = place if value is written else place.inside(key)
+                at = position if value is written else position.inside(key)
                 draft.keys[key] = [add(v, at.inside(i), depth + 1) for i, v in enumerate(value)]
                 draft.children += draft.keys[key]
         return draft
 
-    add(root, place, depth)
+    add(root, position, depth)
     _name_the_rest(drafts)
     return drafts
 

@@ -23,35 +23,35 @@ _FITS: dict[ValueType, frozenset[str]] = {
 }
 
 
-class Refused(Exception):
+class BadReference(Exception):
     """Carries an issue's code and message."""
 
 
-class Found(Struct, frozen=True):
+class Resolved(Struct, frozen=True):
     source: str
     fields: list[str]
     spec: ValueSpec | None  # None if a mistake, which is reported elsewhere, hides it.
     optional: bool = False
 
 
-class Sources:
+class ReferenceTypes:
     def __init__(self) -> None:
         self.given: dict[str, Specs | None] = {}  # The inputs, and each node's outputs.
         self.items: dict[str, ValueSpec | None] = {}  # Of the loops around the node in hand.
 
-    def find(self, reference: str) -> Found:
+    def find(self, reference: str) -> Resolved:
         for source, fields in readings(reference):
             if source in self.items:
-                return _descend(Found(source, fields, self.items[source]), fields, reference)
+                return _descend(Resolved(source, fields, self.items[source]), fields, reference)
             if fields and source in self.given:
                 outputs = self.given[source]
                 if outputs is None:
-                    return Found(source, fields, None)
+                    return Resolved(source, fields, None)
                 if spec := outputs.get(fields[0]):
-                    found = Found(source, fields, spec, optional=not spec.required)
+                    found = Resolved(source, fields, spec, optional=not spec.required)
                     return _descend(found, fields[1:], reference)
         hint = did_you_mean(reference, self._references())
-        raise Refused("unknown_reference", f"Nothing gives {quote(reference)}.{hint}")
+        raise BadReference("unknown_reference", f"Nothing gives {quote(reference)}.{hint}")
 
     def check_fit(self, binding: Any, wanted: ValueSpec, name: str) -> None:
         """`binding` is well formed. `name` says where it goes."""
@@ -63,7 +63,7 @@ class Sources:
             case Template() if wanted.type not in TEXT_TYPES:
                 raise _mismatch(name, wanted, "a template is string")
             case Constant(value) if problem := wanted.problem(value):
-                raise Refused("invalid_input", f"The value of {name!r} {problem}")
+                raise BadReference("invalid_input", f"The value of {name!r} {problem}")
             case list():
                 if not wanted.items:
                     raise _mismatch(name, wanted, "this builds a list")
@@ -87,18 +87,18 @@ class Sources:
 def check_comparison(test: Condition, spec: ValueSpec) -> None:
     if spec.items or spec.fields:
         message = f"{test.ref!r} is {type_name(spec)}: a condition tests a single value."
-        raise Refused("reference_type_mismatch", message)
+        raise BadReference("reference_type_mismatch", message)
     if spec.type in NUMERIC_TYPES:
         spec = ValueSpec("number")  # Any threshold will do, in range or not.
     elif test.op not in ("eq", "ne"):
         message = f"{test.ref!r} is {spec.type}: compare it with eq or ne."
-        raise Refused("reference_type_mismatch", message)
+        raise BadReference("reference_type_mismatch", message)
     if problem := spec.problem(test.value):
         message = f"The value to compare with {test.ref!r} {problem}"
-        raise Refused("reference_type_mismatch", message)
+        raise BadReference("reference_type_mismatch", message)
 
 
-def _descend(found: Found, fields: list[str], reference: str) -> Found:
+def _descend(found: Resolved, fields: list[str], reference: str) -> Resolved:
     spec, optional = found.spec, found.optional
     for name in fields:
         if spec is None:
@@ -107,10 +107,10 @@ def _descend(found: Found, fields: list[str], reference: str) -> Found:
         if name not in offered:
             hint = did_you_mean(name, offered) or f" It has: {', '.join(offered) or 'none'}."
             message = f"In {quote(reference)}, the {spec.type} has no field {quote(name)}.{hint}"
-            raise Refused("unknown_reference", message)
+            raise BadReference("unknown_reference", message)
         spec = offered[name]
         optional |= not spec.required
-    return Found(found.source, found.fields, spec, optional)
+    return Resolved(found.source, found.fields, spec, optional)
 
 
 def _misfit(given: ValueSpec, wanted: ValueSpec) -> str | None:
@@ -138,6 +138,6 @@ def _field_misfit(always_given: Mapping[str, bool], wanted: Specs) -> str | None
     return None
 
 
-def _mismatch(name: str, wanted: ValueSpec, but: str, hint: str = "") -> Refused:
+def _mismatch(name: str, wanted: ValueSpec, but: str, hint: str = "") -> BadReference:
     message = f"{name!r} takes {type_name(wanted)}, but {but}.{hint}"
-    return Refused("reference_type_mismatch", message)
+    return BadReference("reference_type_mismatch", message)

@@ -13,7 +13,12 @@ from roboarc.contracts.manifest import Manifest, ValueSpec, type_name
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import Node, Workflow, children_of, local, own_nodes
-from roboarc.workflow.reference_types import Found, Refused, Sources, check_comparison
+from roboarc.workflow.reference_types import (
+    BadReference,
+    ReferenceTypes,
+    Resolved,
+    check_comparison,
+)
 from roboarc.workflow.values import Specs, input_specs, parameters
 
 Facts = set[tuple[str, bool]]  # A node's id, and whether it is known to have succeeded or failed.
@@ -52,11 +57,11 @@ class _Checker:
         }
         self._sure: Facts = set()
         self._gains: dict[str, Facts] = {}
-        self._sources = Sources()
+        self._types = ReferenceTypes()
         for node in self._nodes.values():
             self._declare(node, self._outputs_before_visit(node))
         if document.inputs:
-            self._sources.given[INPUTS] = input_specs(document)
+            self._types.given[INPUTS] = input_specs(document)
             self._sure.add((INPUTS, True))
 
     def check(self) -> Specs | None:
@@ -65,7 +70,7 @@ class _Checker:
         outputs = {}
         for name, reference in self._document.outputs.items():
             with self._reporting(self._call, f"{'workflow.' if self._call else ''}outputs.{name}"):
-                found = self._sources.find(reference)
+                found = self._types.find(reference)
                 if found.spec:
                     is_sure = self._is_sure(found) and not found.optional
                     outputs[name] = replace(found.spec, required=is_sure)
@@ -134,25 +139,25 @@ class _Checker:
 
     def _visit_for_each(self, node: nodes.ForEachNode) -> None:
         """A list may be empty, so the loop makes nothing inside it sure."""
-        outer, item = self._sources.items, None
+        outer, item = self._types.items, None
         with self._reporting(node, "as"):
             if node.item in outer or node.item in self._nodes or node.item == INPUTS:
                 message = f"References already use the name {node.item!r}. Choose another."
-                raise Refused("invalid_binding", message)
+                raise BadReference("invalid_binding", message)
         with self._reporting(node, "in"):
             if (spec := self._read(node.over)) and not (item := spec.items or None):
                 message = f"'in' takes a list, but {node.over!r} is {type_name(spec)}."
-                raise Refused("reference_type_mismatch", message)
-        self._sources.items = {**outer, node.item: item}
+                raise BadReference("reference_type_mismatch", message)
+        self._types.items = {**outer, node.item: item}
         self._visit(node.child)
         if node.collect:
             with self._reporting(node, "collect"):
-                found = self._sources.find(node.collect)
+                found = self._types.find(node.collect)
                 if found.source not in (local(below.id) for below in own_nodes(node.child)):
                     self._read(node.collect)
                 if found.spec:
                     self._declare(node, {"collected": ValueSpec("list", True, items=found.spec)})
-        self._sources.items = outer
+        self._types.items = outer
 
     def _implied(self, condition: Condition, holds: bool) -> Facts:
         """A test of a race's `winner` can settle which of its children succeeded."""
@@ -177,20 +182,20 @@ class _Checker:
     def _declare(self, node: Node, outputs: Specs | None) -> None:
         if outputs is not None and local(node.id) in self._alternatives:
             outputs = {"error": _ERROR, **outputs}
-        self._sources.given[local(node.id)] = outputs
+        self._types.given[local(node.id)] = outputs
 
     def _check_bindings(self, node: Node) -> None:
         if not node.bind or (wanted := parameters(node, self._manifests.get(node.id))) is None:
             return
         for name, binding in node.bind.items():
             with self._reporting(node, f"bind.{name}"):
-                if place := _also_given(node, name):
-                    message = f"{quote(name)} is in both {place} and bind; keep one."
-                    raise Refused("invalid_binding", message)
+                if other := _also_given(node, name):
+                    message = f"{quote(name)} is in both {other} and bind; keep one."
+                    raise BadReference("invalid_binding", message)
                 for reference in references_in(binding):
                     self._read(reference)
                 if name in wanted:
-                    self._sources.check_fit(binding, wanted[name], name)
+                    self._types.check_fit(binding, wanted[name], name)
 
     def _check_conditions(self, node: Node) -> None:
         for key, condition in node.conditions().items():
@@ -201,7 +206,7 @@ class _Checker:
 
     def _read(self, reference: str) -> ValueSpec | None:
         """The type of a reference that has to have a value here."""
-        found = self._sources.find(reference)
+        found = self._types.find(reference)
         if found.spec is None and isinstance(self._nodes.get(found.source), nodes.CapabilityNode):
             return None  # The profile lacks it, which is reported already.
         if not self._is_sure(found):
@@ -209,17 +214,17 @@ class _Checker:
             message = (
                 f"Node {found.source!r} is not sure to have {ended} when {reference!r} is read."
             )
-            raise Refused("unavailable_reference", message)
+            raise BadReference("unavailable_reference", message)
         if found.optional:
-            raise Refused("unavailable_reference", f"The output {reference!r} is optional.")
+            raise BadReference("unavailable_reference", f"The output {reference!r} is optional.")
         return found.spec
 
-    def _is_error(self, found: Found) -> bool:
-        outputs = self._sources.given.get(found.source)
+    def _is_error(self, found: Resolved) -> bool:
+        outputs = self._types.given.get(found.source)
         return found.fields[:1] == ["error"] and (outputs is None or outputs["error"] is _ERROR)
 
-    def _is_sure(self, found: Found) -> bool:
-        is_item = found.source in self._sources.items
+    def _is_sure(self, found: Resolved) -> bool:
+        is_item = found.source in self._types.items
         return is_item or (found.source, not self._is_error(found)) in self._sure
 
     @contextmanager
@@ -234,7 +239,7 @@ class _Checker:
         node_id, path = (node.id, f"node:{node.id}.{key}") if node else (None, key)
         try:
             yield
-        except Refused as refused:
+        except BadReference as refused:
             code, message = refused.args
             self._issues.append(Issue(code, message, node_id=node_id, path=path))
         except ValueError as error:  # A binding that is not well formed, or a type too deep.

@@ -14,7 +14,7 @@ from msgspec.structs import FieldInfo
 
 from roboarc.contracts.base import FieldName, Id, ResourceName
 from roboarc.contracts.text import clip, did_you_mean, quote
-from roboarc.workflow.notation import Keys, Refused
+from roboarc.workflow.notation import BadValue, Keys
 
 Complain = Callable[[Keys, str], None]
 
@@ -56,7 +56,7 @@ class Fitter:
             return MISFIT
 
     def _fit_parts(self, value: Any, kind: Any, complain: Complain, keys: Keys) -> Any:
-        if isinstance(value, Refused):
+        if isinstance(value, BadValue):
             complain(keys, value.cause)
             return MISFIT
         if isinstance(value, float) and value.is_integer():
@@ -119,7 +119,7 @@ def offer(name: str, choices: Sequence[str]) -> str:
 
 def describe(value: Any) -> str:
     """A value in the words of a file, not of Python."""
-    if isinstance(value, Refused):
+    if isinstance(value, BadValue):
         return "this"
     if isinstance(value, dict | list):
         return _TYPE_WORDS["object" if isinstance(value, dict) else "array"]

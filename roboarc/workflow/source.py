@@ -10,7 +10,7 @@ import msgspec
 
 from roboarc.contracts.text import clip, printable, quote
 from roboarc.support.files import is_yaml, read_text
-from roboarc.workflow.notation import Keys, Refused, Spot, Unreadable, read_json, spots_in_json
+from roboarc.workflow.notation import BadValue, Keys, Lines, Unreadable, lines_in_json, read_json
 
 # One file's data, whatever its notation, and the way from any value back to its line.
 
@@ -22,23 +22,23 @@ class Source:
     data: Any
     size: int
     """Its bytes as compact JSON, with aliases expanded."""
-    has_refused: bool
-    _find_spots: Callable[[], Spot]
+    has_bad_values: bool
+    _find_lines: Callable[[], Lines]
 
     def line_of(self, keys: Keys) -> int | None:
         """The line of the value at `keys` or, if there is none, of the nearest one around it."""
         if self.name is None:
             return None
-        spot = self._spots
+        lines = self._lines
         for key in keys:
-            if key not in spot.inside:
+            if key not in lines.inside:
                 break
-            spot = spot.inside[key]
-        return spot.line
+            lines = lines.inside[key]
+        return lines.line
 
     @cached_property
-    def _spots(self) -> Spot:
-        return self._find_spots()
+    def _lines(self) -> Lines:
+        return self._find_lines()
 
 
 def read_source(path: str | PathLike[str]) -> Source:
@@ -47,21 +47,21 @@ def read_source(path: str | PathLike[str]) -> Source:
         return json_source(read_text(path), fspath(path))
     from roboarc.workflow import yaml_text  # A JSON run starts faster without it.
 
-    data, spots = yaml_text.read_yaml(read_text(path, yaml_text.MAX_YAML_BYTES))
-    return _source(fspath(path), data, lambda: spots)
+    data, lines = yaml_text.read_yaml(read_text(path, yaml_text.MAX_YAML_BYTES))
+    return _source(fspath(path), data, lambda: lines)
 
 
 def json_source(text: str | bytes, name: str | None = None) -> Source:
-    return _source(name, read_json(text), lambda: spots_in_json(str(text)))
+    return _source(name, read_json(text), lambda: lines_in_json(str(text)))
 
 
-def _source(name: str | None, data: Any, find_spots: Callable[[], Spot]) -> Source:
-    refused: list[Refused] = []
+def _source(name: str | None, data: Any, find_lines: Callable[[], Lines]) -> Source:
+    refused: list[BadValue] = []
     try:
         size = len(msgspec.json.encode(data, enc_hook=refused.append))
     except UnicodeEncodeError as error:
         raise Unreadable(f"{quote(error.object)} has an unpaired \\u escape") from None
-    return Source(name, data, size, bool(refused), find_spots)
+    return Source(name, data, size, bool(refused), find_lines)
 
 
 # A mistake as a compiler gives it: `file:line: node, keys: what is wrong and what to do`.

@@ -15,35 +15,35 @@ from roboarc.contracts.workflow import (
     children_of,
     walk,
 )
-from roboarc.workflow.values import sound_inputs
+from roboarc.workflow.values import valid_inputs
 
-MAX_FORESEEN = 20_000  # Nodes in later laps. Any beyond are checked only as they start.
+MAX_VISITS = 20_000  # Nodes in later laps. Any beyond are checked only as they start.
 
-Foreseen = Iterator[tuple[Node, dict[str, Any]]]
+NodeBindings = Iterator[tuple[Node, dict[str, Any]]]
 
 
-def foresee(workflow: Workflow, inputs: Mapping[str, Any]) -> Foreseen:
+def static_bindings(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindings:
     """Each node, with those of its bindings that are known: once, and again for each later lap."""
-    values = Values({INPUTS: sound_inputs(workflow, inputs)})
-    return _Foresight(heeds_conditions=True).visit(workflow.workflow, values)
+    values = Values({INPUTS: valid_inputs(workflow, inputs)})
+    return _Visitor(heeds_conditions=True).visit(workflow.workflow, values)
 
 
-def foresee_all_branches(node: Node, values: Values) -> Foreseen:
+def static_bindings_of_all_branches(node: Node, values: Values) -> NodeBindings:
     """The same from the middle of a run, and as if each `if` took both of its branches."""
-    return _Foresight(heeds_conditions=False).visit(node, values)
+    return _Visitor(heeds_conditions=False).visit(node, values)
 
 
-def is_long_work(workflow: Workflow) -> bool:
+def is_slow_to_validate(workflow: Workflow) -> bool:
     """Whether it may take long to foresee, however short its text."""
     return any(isinstance(node, ForEachNode) for node in walk(workflow.workflow))
 
 
-class _Foresight:
+class _Visitor:
     def __init__(self, *, heeds_conditions: bool) -> None:
         self._heeds_conditions = heeds_conditions
         self._visits = 0
 
-    def visit(self, node: Node, values: Values) -> Foreseen:
+    def visit(self, node: Node, values: Values) -> NodeBindings:
         self._visits += 1
         known = {}
         for name, binding in node.bind.items():
@@ -61,10 +61,10 @@ class _Foresight:
             case ForEachNode() if (items := values.get(node.over)) and isinstance(items, list):
                 for item in items:
                     yield node.child, values.with_item(node.item, item)
-                    if self._visits > MAX_FORESEEN:
+                    if self._visits > MAX_VISITS:
                         break
             case CallNode(workflow=Workflow() as called) if node.body:
-                inputs = sound_inputs(called, node.args | known)
+                inputs = valid_inputs(called, node.args | known)
                 for name in node.bind.keys() - known.keys():
                     inputs.pop(name, None)  # Its default will not be used.
                 yield node.body, Values({INPUTS: inputs})

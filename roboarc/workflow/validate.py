@@ -28,7 +28,7 @@ from roboarc.robot.profile import Profile
 from roboarc.senses.checks import Declared, futility_of_wait, problems_of
 from roboarc.workflow.references import check_references
 from roboarc.workflow.resources import check_conflicts, check_holds
-from roboarc.workflow.static_values import foresee
+from roboarc.workflow.static_values import static_bindings
 from roboarc.workflow.values import (
     check_arguments,
     check_fields,
@@ -47,7 +47,7 @@ def validate(
     """With no `inputs`, the workflow is judged with its defaults, and whatever else it is given."""
     checker = _NodeChecker(workflow, profile, settings)
     of_values: dict[Issue, None] = {}  # Each lap may find the same.
-    for node, known in foresee(workflow, inputs or {}):
+    for node, known in static_bindings(workflow, inputs or {}):
         for issue in checker(node, known):
             of_values[issue] = None
     of_the_tree = []
@@ -93,16 +93,16 @@ class _NodeChecker:
         elif node.bind:
             yield from check_fields(node.bindable, known, node.id, node.bind)
         if is_first_lap:
-            yield from check_sense_tests(node, self._senses)
+            yield from _check_sense_tests(node, self._senses)
         if is_first_lap and isinstance(node, (CapabilityNode, CallNode)) and node.args:
             yield from _references_in_args(node)
 
     def _check_capability(self, node: CapabilityNode, known: dict[str, Any]) -> Iterator[Issue]:
-        meant_for = written_for(node, self._documents)
-        entry = judge(node.capability, meant_for, self._profile)
-        if entry.status != "compatible":
-            message = explain(entry, meant_for, self._profile)
-            yield Issue(entry.reason, message, node_id=node.id, path=f"node:{node.id}.capability")
+        meant_for = _target_profile(node, self._documents)
+        verdict = _compatibility_of(node.capability, meant_for, self._profile)
+        if verdict.status != "compatible":
+            message = _why_incompatible(verdict, meant_for, self._profile)
+            yield Issue(verdict.reason, message, node_id=node.id, path=f"node:{node.id}.capability")
             return
         capability = self._profile.capability(node.capability)
         if capability.caveat:
@@ -177,19 +177,21 @@ def _texts_in(value: Any) -> Iterator[str]:
 def check_compatibility(workflow: Workflow, profile: Profile) -> CompatibilityReport:
     by_scope = documents(workflow)
     nodes = {
-        node.id: judge(node.capability, written_for(node, by_scope), profile)
+        node.id: _compatibility_of(node.capability, _target_profile(node, by_scope), profile)
         for node in capability_nodes(workflow.workflow)
     }
-    compatible = all(entry.status == "compatible" for entry in nodes.values())
+    compatible = all(verdict.status == "compatible" for verdict in nodes.values())
     return CompatibilityReport(profile.id, workflow.profile_id, compatible, nodes)
 
 
-def written_for(node: Node, by_scope: Mapping[str, Workflow]) -> str | None:
+def _target_profile(node: Node, by_scope: Mapping[str, Workflow]) -> str | None:
     """The profile that the node's own document names."""
     return by_scope[scope(node.id)].profile_id
 
 
-def judge(ref: CapabilityRef, written_for: str | None, profile: Profile) -> NodeCompatibility:
+def _compatibility_of(
+    ref: CapabilityRef, written_for: str | None, profile: Profile
+) -> NodeCompatibility:
     capability = profile.find(ref)
     if capability is None:
         if any(manifest.id == ref.id for manifest in profile.manifests):
@@ -204,12 +206,12 @@ def judge(ref: CapabilityRef, written_for: str | None, profile: Profile) -> Node
     return NodeCompatibility("unknown", ref, "profile_compatibility_unknown")
 
 
-def explain(entry: NodeCompatibility, written_for: str | None, profile: Profile) -> str:
-    ref = entry.capability
-    if entry.status == "missing":
+def _why_incompatible(verdict: NodeCompatibility, written_for: str | None, profile: Profile) -> str:
+    ref = verdict.capability
+    if verdict.status == "missing":
         hint = did_you_mean(ref.id, (manifest.id for manifest in profile.manifests))
         return f"Profile {profile.id!r} has no capability {ref.id!r}.{hint}"
-    if entry.status == "incompatible":
+    if verdict.status == "incompatible":
         offered = ", ".join(str(each.ref) for each in profile.manifests if each.id == ref.id)
         return f"Profile {profile.id!r} has {offered}, not {ref}."
     return (
@@ -221,7 +223,7 @@ def explain(entry: NodeCompatibility, written_for: str | None, profile: Profile)
 # Checks each test of a sense, in a condition or a `sense.wait`, against the robot's senses.
 
 
-def check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
+def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
     for key, condition in node.conditions().items():
         path = f"node:{node.id}.{key}"
         for test in (test for test in condition.tests() if test.field):

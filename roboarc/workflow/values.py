@@ -132,7 +132,7 @@ def check_inputs(workflow: Workflow, given: Mapping[str, Any] | None) -> list[Is
     return check_values(input_specs(workflow), values, "input", None, to_come)
 
 
-def sound_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
+def valid_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the given values and the defaults that fit their specs."""
     values, specs = with_defaults(workflow.inputs, given), input_specs(workflow)
     return {n: values[n] for n, spec in specs.items() if not spec.problem(values.get(n))}

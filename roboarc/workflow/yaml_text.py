@@ -14,7 +14,7 @@ from ruamel.yaml.reader import ReaderError
 
 from roboarc.contracts.text import clip, quote
 from roboarc.support.files import MAX_FILE_BYTES
-from roboarc.workflow.notation import GIVEN_TWICE, Refused, Spot, Unreadable, finite, not_finite
+from roboarc.workflow.notation import GIVEN_TWICE, BadValue, Lines, Unreadable, finite, not_finite
 
 MAX_YAML_BYTES = 2**18
 MAX_YAML_VALUES = 100_000
@@ -35,7 +35,7 @@ _NUMBER = re.compile(
 _NO_BREAK = re.compile(r"(^[ -]*|:)\xa0", re.MULTILINE)
 
 
-def read_yaml(text: str) -> tuple[Any, Spot]:
+def read_yaml(text: str) -> tuple[Any, Lines]:
     try:
         return _Builder(YAML(typ="base", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
@@ -50,7 +50,7 @@ def read_yaml(text: str) -> tuple[Any, Spot]:
 
 class _Anchored(NamedTuple):
     value: Any
-    spot: Spot
+    lines: Lines
     values: int
     characters: int
 
@@ -61,7 +61,7 @@ class _Builder:
         self._anchors: dict[str, _Anchored] = {}
         self._values = self._characters = 0
 
-    def document(self) -> tuple[Any, Spot]:
+    def document(self) -> tuple[Any, Lines]:
         starts = (event for event in self._events if isinstance(event, events.DocumentStartEvent))
         start = next(starts, None)
         if start is None:
@@ -74,29 +74,29 @@ class _Builder:
                 raise _at(another, "a second document starts here. A file holds one.")
         return document
 
-    def _value(self, event: Any) -> tuple[Any, Spot]:
+    def _value(self, event: Any) -> tuple[Any, Lines]:
         if isinstance(event, events.AliasEvent):
             return self._alias(event)
         values, characters = self._values, self._characters
         self._anchors.pop(event.anchor, None)
-        spot = Spot(event.start_mark.line + 1)
+        lines = Lines(event.start_mark.line + 1)
         value: Any
         if isinstance(event, events.MappingStartEvent):
-            value = self._mapping(spot)
+            value = self._mapping(lines)
         elif isinstance(event, events.SequenceStartEvent):
-            value = self._sequence(spot)
+            value = self._sequence(lines)
         else:
             value = _scalar(event)
             self._characters += len(event.value)
         self._values += 1
         if event.tag is not None:
-            value = Refused("YAML tags are not read. If this is text, put it in quotes.")
+            value = BadValue("YAML tags are not read. If this is text, put it in quotes.")
         if event.anchor is not None:
             grown = self._values - values, self._characters - characters
-            self._anchors[event.anchor] = _Anchored(value, spot, *grown)
-        return value, spot
+            self._anchors[event.anchor] = _Anchored(value, lines, *grown)
+        return value, lines
 
-    def _alias(self, event: Any) -> tuple[Any, Spot]:
+    def _alias(self, event: Any) -> tuple[Any, Lines]:
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
             raise _at(event, f"no anchor {quote(event.anchor)} ends before this alias.")
@@ -105,16 +105,16 @@ class _Builder:
         if self._values > MAX_YAML_VALUES or self._characters > MAX_FILE_BYTES:
             limit = f"{MAX_YAML_VALUES:,} values or {MAX_FILE_BYTES:,} characters"
             raise _at(event, f"with its aliases expanded, the file is past the limit of {limit}.")
-        return anchored.value, Spot(event.start_mark.line + 1, anchored.spot.inside)
+        return anchored.value, Lines(event.start_mark.line + 1, anchored.lines.inside)
 
-    def _sequence(self, spot: Spot) -> list[Any]:
+    def _sequence(self, lines: Lines) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
-            item, spot.inside[len(items)] = self._value(event)
+            item, lines.inside[len(items)] = self._value(event)
             items.append(item)
         return items
 
-    def _mapping(self, spot: Spot) -> dict[str, Any]:
+    def _mapping(self, lines: Lines) -> dict[str, Any]:
         table: dict[str, Any] = {}
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent) or event.tag is not None:
@@ -125,7 +125,7 @@ class _Builder:
             key = _text(event)  # As in JSON, even `1` and `null` are text here.
             value, inner = self._value(next(self._events))
             table[key] = GIVEN_TWICE if key in table else value
-            spot.inside[key] = Spot(event.start_mark.line + 1, inner.inside)
+            lines.inside[key] = Lines(event.start_mark.line + 1, inner.inside)
         return table
 
 

@@ -28,7 +28,7 @@ from roboarc.execution.services import not_written
 from roboarc.support.clock import settle
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.resources import only_stops_below, resources_below
-from roboarc.workflow.static_values import foresee_all_branches
+from roboarc.workflow.static_values import static_bindings_of_all_branches
 
 
 async def run_timeout(node: TimeoutNode, frame: Frame) -> Outcome:
@@ -211,7 +211,7 @@ def _stops_in(cleanup: Node, frame: Frame) -> list[tuple[CapabilityNode, Frame]]
     """
     stops: dict[tuple[str, bytes], tuple[CapabilityNode, Frame]] = {}
     elsewhere = replace(frame, values=Values({}))  # A called workflow never reads its caller's.
-    for node, known in foresee_all_branches(cleanup, frame.values):
+    for node, known in static_bindings_of_all_branches(cleanup, frame.values):
         if (
             isinstance(node, CapabilityNode)
             and frame.services.profile.capability(node.capability).stops
