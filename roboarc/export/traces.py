@@ -1,6 +1,6 @@
 """Writes traces: one file, or a folder with one for each run."""
 
-import fcntl
+import math
 import os
 import re
 import tempfile
@@ -19,7 +19,7 @@ from roboarc.execution.run import Run
 from roboarc.export.lines import copy_lines
 from roboarc.export.outlet import Outlet
 from roboarc.host import Host
-from roboarc.view.traces import is_being_written
+from roboarc.support.files import is_locked, take_lock
 
 # Writes a JSONL trace as the run goes.
 
@@ -162,7 +162,7 @@ def _create(path: Path) -> int:
     path.unlink(missing_ok=True)  # It is there if this run has waited through a crash.
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     with suppress(OSError):  # The lock ends with the process, which tells running from interrupted.
-        fcntl.flock(fd, fcntl.LOCK_EX)
+        take_lock(fd, patience_s=math.inf)
     return fd
 
 
@@ -198,5 +198,5 @@ def _sweep(folder: Path, cutoff: float) -> None:
         with suppress(FileNotFoundError):
             if TRACE_NAME.fullmatch(path.name) and path.is_file() and path.stat().st_mtime < cutoff:
                 with path.open("rb") as file:
-                    if not is_being_written(file):
+                    if not is_locked(file.fileno()):
                         path.unlink()

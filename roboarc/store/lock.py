@@ -1,10 +1,8 @@
 """One host to a store, and one host to a robot on this machine."""
 
 import errno
-import fcntl
 import os
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +14,7 @@ from msgspec.structs import replace
 from roboarc.contracts.text import printable
 from roboarc.errors import StoreError, StoreInUse
 from roboarc.store.options import RobotName
+from roboarc.support.files import is_locked, take_lock
 
 # One host to a store. The kernel ends the lock with the process, however that dies.
 #
@@ -34,7 +33,7 @@ def locked(store: Path, holder: str) -> Iterator[None]:
     except OSError as error:
         raise StoreError(f"{store}: cannot keep a store there: {error.strerror}") from None
     try:
-        if not take_lock(fd):
+        if not take_lock(fd, patience_s=PATIENCE_S):
             first = printable(os.pread(fd, 1000, 0).decode(errors="replace"))
             raise StoreInUse(f"{store} is in use by {first or 'another process'}")
         with suppress(OSError):  # The lock holds on a full disk too.
@@ -66,28 +65,14 @@ def describe_host(pid: int, url: str | None) -> str:
     return f"the host at {url} (process {pid}). To use that host, add --connect {url}"
 
 
-def is_locked(store: Path) -> bool:
-    try:
-        with _lock_file(store).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
+def is_store_locked(store: Path) -> bool:
+    with suppress(OSError), _lock_file(store).open("rb") as file:
+        return is_locked(file.fileno())
     return False
 
 
 def _lock_file(store: Path) -> Path:
     return Path(f"{os.path.realpath(store)}.lock")
-
-
-def take_lock(fd: int) -> bool:
-    """Lock an open file. False if another process has it."""
-    deadline = time.monotonic() + PATIENCE_S
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        time.sleep(0.02)
-    return False
 
 
 # One host to a robot on this machine, whatever its user, home or state folder.
@@ -152,7 +137,7 @@ def claimed(robot: RobotName, url: str | None) -> Iterator[Claim]:
             if (fd := _open(path := folder / f"roboarc-{robot.stem}.host")) is None:
                 continue
             stack.callback(os.close, fd)
-            if not take_lock(fd):
+            if not take_lock(fd, patience_s=PATIENCE_S):
                 raise StoreInUse(_refusal(robot, _read(fd)))
             files[path] = fd
         if not files:
@@ -167,9 +152,7 @@ def live_hosts() -> dict[str, Note]:
         with suppress(OSError), ExitStack() as stack:
             fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             stack.callback(os.close, fd)
-            try:
-                fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if is_locked(fd):
                 hosts[path.stem.removeprefix("roboarc-")] = _read(fd)
     return hosts
 

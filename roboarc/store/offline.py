@@ -13,7 +13,7 @@ from roboarc.contracts.announcements import Released, Resumed
 from roboarc.contracts.base import encode
 from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.store import queries
-from roboarc.store.lock import is_locked, locked
+from roboarc.store.lock import is_store_locked, locked
 from roboarc.store.recovery import recover
 from roboarc.store.schema import Standing, explained, open_to_read, open_to_write, read_standing
 
@@ -27,7 +27,7 @@ def reader(path: Path) -> Iterator[Connection]:
 def was_abandoned(path: Path) -> bool:
     """Whether its host has died, and no other has opened it since."""
     with reader(path) as db:
-        return read_standing(db).in_use and not is_locked(path)
+        return read_standing(db).in_use and not is_store_locked(path)
 
 
 def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:

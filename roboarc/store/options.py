@@ -1,12 +1,13 @@
 """What a host is told of its store, and where a robot's default store is."""
 
-import os
 import shlex
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct
+
+from roboarc.support.files import state_home
 
 DEFAULT_KEEP_DAYS = 90
 
@@ -34,10 +35,7 @@ class RobotName(Struct, frozen=True):
 
     @property
     def default_store(self) -> Path:
-        state = Path(os.environ.get("XDG_STATE_HOME", ""))
-        if not state.is_absolute():
-            state = Path.home() / ".local/state"
-        return state / "roboarc" / "stores" / f"{self.stem}.db"
+        return state_home() / "roboarc" / "stores" / f"{self.stem}.db"
 
 
 # The commands that lift what a store keeps, for when no host is running.

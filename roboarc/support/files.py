@@ -1,5 +1,8 @@
-"""Reads the files that users write."""
+"""Reads the files that users write, locks files, and finds the folder for state."""
 
+import fcntl
+import os
+import time
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +11,7 @@ from roboarc.errors import RoboArcError
 
 MAX_FILE_BYTES = 4 * 2**20
 YAML_SUFFIXES = (".yaml", ".yml")
+LOCK_RETRY_S = 0.02
 
 
 def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
@@ -45,3 +49,49 @@ def workflows_in(folder: Path) -> list[Path]:
     """A folder's JSON and YAML files, by name, without hidden ones and editors' schemas."""
     visible = (path for path in folder.glob("[!.]*") if not path.name.endswith(".schema.json"))
     return sorted(path for path in visible if path.suffix.lower() in (".json", *YAML_SUFFIXES))
+
+
+def take_lock(fd: int, *, patience_s: float = 0, posix: bool = False) -> bool:
+    """Lock an open file. Return False if someone else still has it locked after `patience_s`.
+
+    The lock ends when the file is closed, and so with the process, however that dies. It is an
+    `flock`, or with `posix` a `lockf`. The two kinds do not see each other, so a file must keep its
+    kind in every release.
+    """
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            (fcntl.lockf if posix else fcntl.flock)(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):  # `lockf` may refuse with either.
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(LOCK_RETRY_S)
+        else:
+            return True
+
+
+def is_locked(fd: int, *, posix: bool = False) -> bool:
+    """Return whether someone else has an open file locked.
+
+    Close the file soon: `flock` can only be tested by taking a shared lock, which `take_lock` must
+    wait out.
+    """
+    try:
+        if posix:
+            os.lockf(fd, os.F_TEST, 0)
+        else:
+            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError | PermissionError)
+    return False
+
+
+def state_home(*, allow_relative: bool = False) -> Path:
+    """Return the user's folder for state: `$XDG_STATE_HOME`, or else `~/.local/state`.
+
+    The XDG standard says to ignore a relative path in that variable.
+    """
+    given = os.environ.get("XDG_STATE_HOME")
+    if given and (allow_relative or Path(given).is_absolute()):
+        return Path(given)
+    return Path.home() / ".local/state"

@@ -1,7 +1,6 @@
 """Reads a JSONL trace, and lists a folder of them."""
 
 import codecs
-import fcntl
 import mmap
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +14,7 @@ from roboarc.contracts import tolerant
 from roboarc.contracts.events import TraceRecord, decode_record
 from roboarc.contracts.results import ErrorInfo
 from roboarc.errors import RoboArcError
-from roboarc.support.files import read_text
+from roboarc.support.files import is_locked, read_text
 
 # Reads a JSONL trace.
 
@@ -76,7 +75,7 @@ def list_traces(folder: Path) -> list[TraceSummary]:
 def _summarize(path: Path) -> TraceSummary:
     try:
         with path.open("rb") as file:
-            unfinished = "running" if is_being_written(file) else "interrupted"
+            unfinished = "running" if is_locked(file.fileno()) else "interrupted"
             first_line = file.readline()
             if not first_line:
                 return TraceSummary(path=path, state=unfinished)
@@ -96,14 +95,6 @@ def _summarize(path: Path) -> TraceSummary:
             summary.error = tolerant.convert(last.data["error"], ErrorInfo | None)
             summary.state = str(last.data["state"])
     return summary
-
-
-def is_being_written(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
 
 
 def _last_line(file: BinaryIO) -> bytes:

@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from roboarc.errors import RoboArcError
+from roboarc.support.files import is_locked, state_home, take_lock
 
 LIVE_S = 2.0
 """reachy-mini-cli's engine counts as live while its state.json is at most this old."""
@@ -26,8 +27,7 @@ class Address(msgspec.Struct, frozen=True):
 def state_folder() -> Path:
     if own := os.environ.get("REACHY_STATE_DIR"):
         return Path(own) / "behavior"
-    states = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-    return Path(states) / "reachy/behavior"
+    return state_home(allow_relative=True) / "reachy/behavior"
 
 
 def state_path() -> Path:
@@ -67,23 +67,22 @@ def claim_folder() -> Iterator[None]:
     """Be the folder's only engine. The kernel lets go of the lock however the process ends."""
     if problem := other_engine():
         raise RoboArcError(problem)
-    try:
-        state_folder().mkdir(parents=True, exist_ok=True)
-        lock = _lock_path().open("ab")
-    except OSError as error:
-        raise RoboArcError(
-            f"{state_folder()}: cannot use this state folder: {error.strerror}. "
-            "Set REACHY_STATE_DIR to another."
-        ) from None
-    with lock:
+    with ExitStack() as stack:
         try:
-            os.lockf(lock.fileno(), os.F_TLOCK, 0)
-        except OSError:
+            state_folder().mkdir(parents=True, exist_ok=True)
+            lock = stack.enter_context(_lock_path().open("ab"))
+            is_ours = take_lock(lock.fileno(), posix=True)
+        except OSError as error:
+            raise RoboArcError(
+                f"{state_folder()}: cannot use this state folder: {error.strerror}. "
+                "Set REACHY_STATE_DIR to another."
+            ) from None
+        if not is_ours:
             other = f" (pid {address.pid})" if (address := engine_address()) else ""
             raise RoboArcError(
                 f"an engine{other} is already running on {state_folder()}. "
                 "Stop it, or set REACHY_STATE_DIR to another folder."
-            ) from None
+            )
         _address_path().unlink(missing_ok=True)
         try:
             yield
@@ -102,15 +101,11 @@ def leave_address(url: str) -> None:
 
 def engine_address() -> Address | None:
     """None unless an engine holds the lock: the port of a dead one may be another program's now."""
-    try:
+    with suppress(OSError, msgspec.DecodeError):
         address = msgspec.json.decode(_address_path().read_bytes(), type=Address)
         with _lock_path().open("rb") as lock:
-            try:
-                os.lockf(lock.fileno(), os.F_TEST, 0)
-            except OSError:
+            if is_locked(lock.fileno(), posix=True):
                 return address
-    except (OSError, msgspec.DecodeError):
-        pass
     return None
 
 
