@@ -24,7 +24,7 @@ PATIENCE_S = 0.2  # For a reader's glance to end, or a rival to say who it is.
 
 
 @contextmanager
-def locked(store: Path, holder: str) -> Iterator[None]:
+def locked_store(store: Path, holder: str) -> Iterator[None]:
     """`holder` is what whoever comes second is told."""
     path = _lock_file(store)
     try:
@@ -48,10 +48,10 @@ def locked(store: Path, holder: str) -> Iterator[None]:
 def locked_for_host(store: Path, robots_store: Path | None, url: str | None) -> Iterator[None]:
     """Lock a host's store, and its robot's default one: containers may share only that folder."""
     holder = describe_host(os.getpid(), url)
-    with locked(store, holder), ExitStack() as stack:
+    with locked_store(store, holder), ExitStack() as stack:
         if robots_store and _lock_file(robots_store) != _lock_file(store):
             try:
-                stack.enter_context(locked(robots_store, holder))
+                stack.enter_context(locked_store(robots_store, holder))
             except StoreInUse:
                 raise
             except StoreError:
@@ -91,7 +91,7 @@ UNNAMED = (
 )
 
 
-class Note(Struct, frozen=True, kw_only=True):
+class HostNote(Struct, frozen=True, kw_only=True):
     """What a claim file says of the robot's latest host. Every release on a machine reads it."""
 
     pid: int = 0
@@ -100,12 +100,12 @@ class Note(Struct, frozen=True, kw_only=True):
     settled: bool = True  # Whether that host ended, and left nothing for the next to answer for.
 
 
-class Claim:
+class RobotLock:
     """A robot's claim files, locked by this process."""
 
     def __init__(self, files: dict[Path, int], url: str | None) -> None:
         self._files = files
-        self._own = Note(pid=os.getpid(), url=url)
+        self._own = HostNote(pid=os.getpid(), url=url)
         found = {path: _read(fd) for path, fd in files.items()}
         self.unsettled_stores = {
             Path(os.fsdecode(note.store)) for note in found.values() if not note.settled
@@ -118,7 +118,7 @@ class Claim:
         for path in self._files:
             self._write(path, replace(self._own, store=bytes(store.resolve()), settled=settled))
 
-    def _write(self, path: Path, note: Note) -> None:
+    def _write(self, path: Path, note: HostNote) -> None:
         fd, text = self._files[path], msgspec.json.encode(note)
         try:
             os.pwrite(fd, text, 0)
@@ -129,7 +129,7 @@ class Claim:
 
 
 @contextmanager
-def claimed(robot: RobotName, url: str | None) -> Iterator[Claim]:
+def locked_robot(robot: RobotName, url: str | None) -> Iterator[RobotLock]:
     """Be the robot's only host on this machine. Raises `StoreInUse`, saying where the other is."""
     with ExitStack() as stack:
         files = {}
@@ -142,10 +142,10 @@ def claimed(robot: RobotName, url: str | None) -> Iterator[Claim]:
             files[path] = fd
         if not files:
             raise _unusable(" or ".join(map(str, _folders())), "it is missing or read-only")
-        yield Claim(files, url)
+        yield RobotLock(files, url)
 
 
-def live_hosts() -> dict[str, Note]:
+def live_hosts() -> dict[str, HostNote]:
     """The hosts that have claimed a robot on this machine and still run, by robot."""
     hosts = {}
     for path in (each for folder in _folders() for each in sorted(folder.glob("roboarc-*.host"))):
@@ -181,14 +181,14 @@ def _open(path: Path) -> int | None:
     return fd
 
 
-def _read(fd: int) -> Note:
+def _read(fd: int) -> HostNote:
     """A note that cannot be read counts as an unsettled one, of a store that cannot be found."""
     with suppress(OSError, msgspec.DecodeError, UnicodeError):
-        return msgspec.json.decode(os.pread(fd, MAX_BYTES, 0) or b"{}", type=Note)
-    return Note(settled=False)
+        return msgspec.json.decode(os.pread(fd, MAX_BYTES, 0) or b"{}", type=HostNote)
+    return HostNote(settled=False)
 
 
-def _refusal(robot: RobotName, first: Note) -> str:
+def _refusal(robot: RobotName, first: HostNote) -> str:
     holder = describe_host(first.pid, first.url) if first.pid else "another process."
     refusal = printable(f"the robot {robot.stem} is in use by {holder}")
     return refusal if robot.name else f"{refusal}\n{UNNAMED}"

@@ -13,7 +13,7 @@ from roboarc.contracts.announcements import Released, Resumed
 from roboarc.contracts.base import encode
 from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.store import queries
-from roboarc.store.lock import is_store_locked, locked
+from roboarc.store.lock import is_store_locked, locked_store
 from roboarc.store.recovery import recover
 from roboarc.store.schema import Standing, explained, open_to_read, open_to_write, read_standing
 
@@ -61,7 +61,7 @@ def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
     with reader(path):  # A misspelt name must not make a new store.
         pass
     with (
-        locked(path, f"the command in process {os.getpid()}"),
+        locked_store(path, f"the command in process {os.getpid()}"),
         explained(path),
         closing(open_to_write(path)) as db,
         db,

@@ -22,7 +22,7 @@ from roboarc.execution.run import Run
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
 from roboarc.store.last_store import assume_the_worst, check_last_stores, is_settled, link_as_last
-from roboarc.store.lock import Claim, claimed, locked_for_host
+from roboarc.store.lock import RobotLock, locked_for_host, locked_robot
 from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.recorder import FollowedRun, Recorder
 from roboarc.store.recovery import Queue, read_queue, recover, restore
@@ -175,18 +175,18 @@ async def open_store(
         return standing, interrupted, queries.last_number(db), queue
 
     async with AsyncExitStack() as stack:
-        claim = stack.enter_context(claimed(robot, options.url)) if robot else None
+        robot_lock = stack.enter_context(locked_robot(robot, options.url)) if robot else None
         default = robot.default_store if robot else None
         stack.enter_context(locked_for_host(path, default, options.url))
-        if claim and default:
-            lost += check_last_stores(path, default, claim.unsettled_stores)
+        if robot_lock and default:
+            lost += check_last_stores(path, default, robot_lock.unsettled_stores)
             link_as_last(path, default)
         writer = await stack.enter_async_context(Disk(path, open_to_write))
         reader = await stack.enter_async_context(Disk(path, open_to_read))
         standing, interrupted, last_number, queue = await writer.call(take_over)
-        if claim:
-            claim.note(path, settled=False)
-            stack.push_async_callback(_note_if_settled, claim, writer)
+        if robot_lock:
+            robot_lock.note(path, settled=False)
+            stack.push_async_callback(_note_if_settled, robot_lock, writer)
 
         for each in lost:
             log.notify(f"the robot's last store cannot be read, so this counts as a crash: {each}")
@@ -201,11 +201,11 @@ async def open_store(
         yield Store(recorder, reader, standing.created, last_number, queue)
 
 
-async def _note_if_settled(claim: Claim, disk: Disk) -> None:
+async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:
     """Note that this store holds no doubt, so that the next host need not read it.
 
     That host may belong to another user, who cannot.
     """
     with trio.move_on_after(CLOSE_S), suppress(StoreError):
         if is_settled(await disk.call(read_standing)):
-            claim.note(disk.path, settled=True)
+            robot_lock.note(disk.path, settled=True)

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from roboarc import RoboArcError
-from roboarc.cli.behavior.folder import claim_folder
+from roboarc.cli.behavior.folder import locked_folder
 from tests.helpers.engine_process import engine_process
 from tests.helpers.support import ROOT, call, roboarc, wait_until
 from tests.helpers.workflows import json_lines, save, step
@@ -71,7 +71,7 @@ def test_a_live_engine_of_reachy_mini_clis_is_seen_and_a_dead_one_is_not(tmp_pat
 
     (state := tmp_path / "behavior/state.json").parent.mkdir()
     write_its_state(age_s=0)
-    with pytest.raises(RoboArcError, match="reachy-mini-cli's engine is running"), claim_folder():
+    with pytest.raises(RoboArcError, match="reachy-mini-cli's engine is running"), locked_folder():
         pass
     write_its_state(age_s=0)
     assert "reachy-mini-cli behavior engine stop" in ask("stop", "all")["message"]
@@ -84,7 +84,7 @@ def test_a_live_engine_of_reachy_mini_clis_is_seen_and_a_dead_one_is_not(tmp_pat
         refused = call("run", nod, "--profile", "reachy-mini", "--profile-config", config)
     assert (refused.exit_code, "reachy-mini-cli's engine" in refused.stderr) == (2, True)
     write_its_state(age_s=600)  # Its clock starts again at each boot.
-    with claim_folder():
+    with locked_folder():
         assert "no engine is running" in ask("stop", "all")["message"]
 
 

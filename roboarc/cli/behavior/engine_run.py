@@ -138,7 +138,7 @@ def command(
         else:
             if voice:
                 check_voice()
-            with folder.claim_folder():
+            with folder.locked_folder():
                 url, outlets = _open_outlets(port, mqtt_root)
                 greeting = f"the engine is running on {profile.id}, at {url}" if chatty else None
                 summary, status = trio.run(

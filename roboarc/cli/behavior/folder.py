@@ -63,7 +63,7 @@ def other_engine() -> str | None:
 
 
 @contextmanager
-def claim_folder() -> Iterator[None]:
+def locked_folder() -> Iterator[None]:
     """Be the folder's only engine. The kernel lets go of the lock however the process ends."""
     if problem := other_engine():
         raise RoboArcError(problem)

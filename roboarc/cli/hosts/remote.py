@@ -20,7 +20,7 @@ from roboarc.contracts.status import Status
 from roboarc.contracts.text import did_you_mean, printable, quote
 from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.store import offline
-from roboarc.store.lock import Note, live_hosts
+from roboarc.store.lock import HostNote, live_hosts
 from roboarc.store.options import how_to_release, how_to_resume
 from roboarc.store.schema import Standing
 from roboarc.support.tasks import ungrouped
@@ -140,7 +140,7 @@ def _raise_if_missed(why: str) -> None:
         raise StopNotConfirmed("\n".join([why, *map(printable, missed)]))
 
 
-def _how_to_stop(host: Note) -> str:
+def _how_to_stop(host: HostNote) -> str:
     if host.url:
         return f"roboarc stop --connect {host.url}"
     return f"its host has no port, so end it with `kill {host.pid}`"
