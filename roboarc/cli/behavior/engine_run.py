@@ -11,7 +11,13 @@ import msgspec
 import trio
 
 from roboarc.cli.behavior import folder
-from roboarc.cli.behavior.shared import Finite, Unavailable, json_option, show, wants_json
+from roboarc.cli.behavior.shared import (
+    FiniteRange,
+    Unavailable,
+    json_option,
+    show,
+    wants_json,
+)
 from roboarc.cli.flags import options
 from roboarc.cli.flags.engine import open_rulebook, senses_option, voice_option
 from roboarc.cli.flags.feeds import (
@@ -50,7 +56,7 @@ REACHY_MINI = "reachy-mini"
 )
 @click.option(
     "--timeout",
-    type=Finite(0, 60, min_open=True),
+    type=FiniteRange(0, 60, min_open=True),
     help="Seconds that the daemon may be silent before the link counts as lost.",
 )
 @click.option("--transport", type=click.Choice(["http"]), expose_value=False, help="The only one.")
@@ -66,9 +72,11 @@ REACHY_MINI = "reachy-mini"
 )
 @click.option("--max-ticks", type=click.IntRange(min=1), metavar="N", help="Exit after N ticks.")
 @click.option(
-    "--compose-hz", type=Finite(1, 200), default=50.0, help="Ticks a second. Default: 50."
+    "--compose-hz", type=FiniteRange(1, 200), default=50.0, help="Ticks a second. Default: 50."
 )
-@click.option("--energy", type=Finite(0, 10), default=1.0, help="How lively the base layer is.")
+@click.option(
+    "--energy", type=FiniteRange(0, 10), default=1.0, help="How lively the base layer is."
+)
 @click.option("--no-base-layer", is_flag=True, help="Keep still between behaviors.")
 @click.option("--no-settle", is_flag=True, help="Do not ease to neutral on exit.")
 @voice_option

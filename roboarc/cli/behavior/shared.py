@@ -127,8 +127,8 @@ def tell_engine(
     return call_engine(url, "POST", name, Answer, body, patience)
 
 
-class Finite(click.FloatRange):
-    """Click's floats let `nan` through every range, and JSON cannot carry it."""
+class Finite(click.types.FloatParamType):
+    """A float that is neither `nan` nor infinite, which JSON cannot carry."""
 
     name = "number"
 
@@ -138,5 +138,6 @@ class Finite(click.FloatRange):
             self.fail(f"{value!r} is not a finite number.", param, ctx)
         return number
 
-    def _describe_range(self) -> str:
-        return "" if self.min is None and self.max is None else super()._describe_range()
+
+class FiniteRange(Finite, click.FloatRange):
+    """A `Finite` within bounds. Click's own range lets `nan` through."""

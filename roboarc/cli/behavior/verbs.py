@@ -14,6 +14,7 @@ from roboarc.cli.behavior.folder import engine_address, overlay_path, state_path
 from roboarc.cli.behavior.shared import (
     PATIENCE_S,
     Finite,
+    FiniteRange,
     call_engine,
     connect_option,
     json_option,
@@ -173,7 +174,7 @@ _POSITIVE |= {"pitch": "down", "yaw": "left"}
 
 _await_option = click.option(
     "--await-timeout",
-    type=Finite(0, min_open=True),
+    type=FiniteRange(0, min_open=True),
     default=PATIENCE_S,
     help="Seconds to wait for the engine to accept it.",
 )
