@@ -14,7 +14,7 @@ import trio
 
 from roboarc.cli.flags.options import split_assignments
 from roboarc.contracts.events import Event, Prompt, decode_event
-from roboarc.contracts.payloads import prompt_opened_by
+from roboarc.contracts.payloads import NodeAnswered, NodeFinished, prompt_opened_by
 from roboarc.contracts.text import did_you_mean, printable, quote
 from roboarc.contracts.workflow import Workflow, asks_in, local
 from roboarc.errors import RoboArcError
@@ -155,7 +155,7 @@ class Answering:
                         unattended(prompt)
 
     def _close(self, event: Event) -> None:
-        if event.type in ("node.answered", "node.finished") and event.node_id in self._open:
+        if event.type in (NodeAnswered.type, NodeFinished.type) and event.node_id in self._open:
             if event.node_id == next(iter(self._open)):
                 self._asking.cancel()
             del self._open[event.node_id]

@@ -24,6 +24,7 @@ from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachab
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.api import LogFrame
 from roboarc.contracts.events import Prompt, decode_event
+from roboarc.contracts.payloads import RunFinished, payload_of
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import State
 from roboarc.errors import InvalidWorkflow, RoboArcError
@@ -199,8 +200,10 @@ class RemoteRun:
                 head = msgspec.json.decode(entry.payload, type=_OfRun)
                 if head.run_id == self._run_id:
                     self._entries.append(entry.kind, payload := bytes(entry.payload))
-                    if head.type == "run.finished":
-                        self._end = State(decode_event(payload).data["state"])
+                    if head.type == RunFinished.type:
+                        finished = payload_of(decode_event(payload))
+                        assert isinstance(finished, RunFinished)
+                        self._end = finished.state
 
     async def _fate(self) -> str:
         """What the next host makes of the run, which it knows only if they share a store."""
