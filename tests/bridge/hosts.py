@@ -9,8 +9,7 @@ from roboarc.assembly import offered, open_host
 from roboarc.cli.flags.engine import open_rulebook
 from roboarc.engine.options import EngineOptions
 from roboarc.robot.plugins import load_profile
-from roboarc_profiles.mock import MockBody
-from roboarc_profiles.mock.demos import HANDLERS
+from roboarc_profiles.mock import HANDLERS, MockBody
 
 MOCK = offered(load_profile("mock"))
 

@@ -12,7 +12,7 @@ from roboarc.contracts.behavior import Goto, HeadTarget, Play, Stop
 from roboarc.engine.options import EngineOptions
 from roboarc.store.options import StoreOptions
 from roboarc_profiles import mock as mock_body
-from roboarc_profiles.mock.demos import HANDLERS
+from roboarc_profiles.mock import HANDLERS
 from tests.bridge.hosts import MOCK, WatchedBody, open_mock, rulebook
 from tests.helpers.fake_robot import CAPABILITIES, FakeRobot, profile_with
 from tests.helpers.workflows import save, sequence, step, wait, workflow

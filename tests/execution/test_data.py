@@ -3,7 +3,7 @@
 import pytest
 
 import roboarc
-from roboarc_profiles.mock.demos import HANDLERS
+from roboarc_profiles.mock import HANDLERS
 from tests.helpers.fake_robot import profile_with
 from tests.helpers.workflows import endings, events_of, sequence, step, wait, when, workflow
 

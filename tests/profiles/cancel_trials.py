@@ -12,8 +12,8 @@ import numpy as np
 import trio
 
 from roboarc import State
+from roboarc_profiles.reachy2.endpoint.world import arm_slice
 from roboarc_profiles.reachy2.manifests import SIDES
-from roboarc_profiles.reachy2.model import arm_slice
 from roboarc_profiles.tiago.room import LOBBY
 from tests.profiles.robots import arm_step, drive, open_tiago, step, until
 

@@ -12,8 +12,7 @@ from roboarc.assembly import open_host
 from roboarc.engine.options import EngineOptions
 from roboarc.engine.recording import Recording
 from roboarc_profiles import mock
-from roboarc_profiles.mock import MockBody
-from roboarc_profiles.mock.demos import HANDLERS
+from roboarc_profiles.mock import HANDLERS, MockBody
 from tests.helpers.workflows import node, step, wait, workflow
 from tests.senses.robots import guard
 

@@ -60,7 +60,7 @@ def _is_listening(port: int) -> bool:
 @asynccontextmanager
 async def _child_endpoint() -> AsyncIterator[int]:
     child = await trio.lowlevel.open_process(
-        [sys.executable, "-P", "-m", f"{__package__}.endpoint"],
+        [sys.executable, "-P", "-m", f"{__package__}.endpoint.server"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         # Ctrl-C goes to the terminal's whole group, and the arms must still be there to stop.

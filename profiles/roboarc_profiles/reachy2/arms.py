@@ -5,17 +5,18 @@ nobody then knows whether the arm still moves.
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import trio
 
 from roboarc import CapabilityResult, Context
 
-from ..physics.motion import blend, minimum_jerk
-from .link import SdkLink
+from ..physics import blend, minimum_jerk
+from .link import Angles, ArmReading, SdkLink
 from .manifests import JOINTS, gesture_targets
-from .readings import Angles, ArmReading, RestWindow
 
 TOLERANCE_DEG = 2.0
 POLL_INTERVAL_S = 0.025
@@ -26,6 +27,9 @@ POSE_STEP_MS = 50
 MOST_POSE_STEPS = 100
 GESTURE_STEP_MS = 33
 GESTURE_MOVING_SHARE = 0.75  # Of each target's time. The arm holds the pose for the rest.
+
+REST_WINDOW_S = 0.3
+FEWEST_READINGS = 4  # Two may fall on either side of a swing.
 
 Args = dict[str, Any]
 
@@ -191,6 +195,36 @@ class Move:
         return CapabilityResult.failure(
             f"The {self._side} arm is turned off, so it takes no commands.", reason="arm_off"
         )
+
+
+class RestWindow:
+    """The newest readings. Rest is each joint staying within its tolerance all through them."""
+
+    def __init__(self, tolerances: Angles) -> None:
+        self._tolerances = tolerances
+        self._times: deque[float] = deque()
+        self._angles: deque[Angles] = deque()
+
+    @property
+    def began(self) -> float:
+        return self._times[0]
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._times) >= FEWEST_READINGS and self._times[-1] - self.began >= REST_WINDOW_S
+
+    @property
+    def shows_motion(self) -> bool:
+        return not np.all(np.ptp(np.array(self._angles), axis=0) <= self._tolerances)
+
+    def at_rest(self, now: float, angles: Angles) -> bool:
+        """Add a reading, and say whether the window then shows rest."""
+        self._times.append(now)
+        self._angles.append(angles)
+        while len(self._times) > FEWEST_READINGS and now - self._times[1] >= REST_WINDOW_S:
+            self._times.popleft()
+            self._angles.popleft()
+        return self.is_full and not self.shows_motion
 
 
 def _target(args: Args) -> Angles:

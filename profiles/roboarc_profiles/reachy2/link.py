@@ -5,18 +5,18 @@ well. Here every call runs in a thread and either truly answers or raises `Endpo
 """
 
 import logging
+import math
 import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import grpc
 import trio
 from reachy2_sdk_api.goto_pb2 import GoalStatus
 
 from .manifests import JOINTS, SIDES
-from .readings import ArmReading
 
 with redirect_stdout(sys.stderr):  # The SDK prints about versions, and stdout carries our events.
     from reachy2_sdk import ReachySDK
@@ -27,17 +27,42 @@ logging.getLogger("reachy2_sdk").addHandler(logging.NullHandler())
 CONNECT_TIMEOUTS = 5  # Connecting takes many calls.
 TURNING_ON_S = 2.0  # The SDK sleeps for up to this long.
 SIMULATORS = ("FAKE", "GAZEBO", "MUJOCO")
+STILL_SPEED = math.radians(1)
 LOOPBACK = "localhost,127.0.0.0/8,::1"
 SDK_JOINTS = [joint.replace("_", ".") for joint in JOINTS]
 
 # ValueError is gRPC's answer on a closed channel, and AttributeError the SDK's on a dropped part.
 _LINK_ERRORS = (grpc.RpcError, ConnectionError, ValueError, AttributeError)
 
+Angles = Sequence[float]
 T = TypeVar("T")
 
 
 class EndpointLost(ConnectionError):
     pass
+
+
+class ArmReading(NamedTuple):
+    angles: Angles
+    goal: Angles
+    shows_speed: bool
+    measurement: bytes
+    """Every angle, speed and load. The server's timestamp is new even when these are cached."""
+
+    @classmethod
+    def of(cls, arm_state: Any) -> Self:
+        actuators = (arm_state.shoulder_state, arm_state.elbow_state, arm_state.wrist_state)
+        speeds = [speed.value for a in actuators for _, speed in a.present_speed.ListFields()]
+        return cls(
+            angles=_degrees(*(actuator.present_position for actuator in actuators)),
+            goal=_degrees(*(actuator.goal_position for actuator in actuators)),
+            shows_speed=any(abs(speed) > STILL_SPEED for speed in speeds),
+            measurement=b"".join(
+                values.SerializeToString()
+                for a in actuators
+                for values in (a.present_position, a.present_speed, a.present_load)
+            ),
+        )
 
 
 class _Sdk(ReachySDK):  # type: ignore[misc]
@@ -217,6 +242,12 @@ class SdkLink:
         self._loss = self._loss or how
         self.close()
         return EndpointLost(f"{self} {self._loss}.")
+
+
+def _degrees(shoulder: Any, elbow: Any, wrist: Any) -> Angles:
+    arm = (shoulder.axis_1, shoulder.axis_2, elbow.axis_1, elbow.axis_2)
+    hand = (wrist.rpy.roll, wrist.rpy.pitch, wrist.rpy.yaw)
+    return [math.degrees(angle.value) for angle in arm + hand]
 
 
 def _keep_loopback_from_proxies() -> None:

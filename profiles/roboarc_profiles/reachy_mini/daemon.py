@@ -28,6 +28,9 @@ RECEIPT_MARK = "roboarc-receipt"
 """Sent in place of a target. The daemon quotes it in its refusal."""
 
 Target = dict[str, object]
+Reply = TypeVar("Reply")
+
+MAX_REPLY_BYTES = 2**16
 
 
 class HeadPose(msgspec.Struct, gc=False):
@@ -90,11 +93,6 @@ def target(setpoints: Mapping[Channel, tuple[float, ...]]) -> Target:
     if body_yaw := setpoints.get("body_yaw"):
         document["target_body_yaw"] = radians(*body_yaw)
     return document
-
-
-Reply = TypeVar("Reply")
-
-MAX_REPLY_BYTES = 2**16
 
 
 class DaemonError(Exception):

@@ -16,6 +16,11 @@ from .process import START_S, Child, Line, accepted, open_child
 # The host's end of one job of the child.
 
 
+SILENT_S = 5.0  # A child says that it is alive every second.
+FIRST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 10.0
+
+
 class Job:
     """Keeps the child's latest line of each kind. child/jobs.py has the kinds."""
 
@@ -42,11 +47,6 @@ class Job:
         """Wait for one of these, or for an end, or for a doubt that there will be one."""
         while self.heard.keys().isdisjoint((*events, "ended", "doubt")):
             await self._waiters.park()
-
-
-SILENT_S = 5.0  # A child says that it is alive every second.
-FIRST_PAUSE_S = 0.1
-LONGEST_PAUSE_S = 10.0
 
 
 class Link:

@@ -27,42 +27,6 @@ HOW_TO_SCALE = (
 )
 
 
-def sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
-    """Raises ValueError. With `parts`, the settings are checked against the real type."""
-    actual = parts and find(from_ros(parts["message"]), topic.field, topic.type)
-    kind = topic.sense or ("number" if topic.scale is not None else actual and actual.type)
-    if kind == "list":
-        raise ValueError(f"a sense is one value. Name an item, as in `{topic.field}[0]`.")
-    if kind not in ("number", "integer", "boolean", "string"):
-        raise ValueError(f"a sense is a number, an integer, a boolean or a string, not: {kind}.")
-    if topic.scale is not None and kind != "number":
-        raise ValueError("with `scale`, a sense is a number.")
-    spec = msgspec.convert({"type": kind, **_range_of(topic)}, ValueSpec)
-    if actual:
-        check_type(spec, actual, f"{topic.type}.{topic.field}", sent=False)
-    refusal = None
-    if topic.scale == UNSETTLED:
-        advice = HOW_TO_SCALE if _is_charge(topic) else "Write the number that multiplies it."
-        refusal = f"[topics.{name}] of the settings cannot be used yet: its scale is not settled."
-        refusal += f" {advice}"
-    return Sense(spec, topic.max_age_ms, refusal)
-
-
-def _range_of(topic: Topic) -> dict[str, Any]:
-    """A charge that is scaled up is taken for a fraction, so it cannot be more than the scale."""
-    limits: dict[str, float] = {}
-    if _is_charge(topic):
-        limits["minimum"] = 0
-        if isinstance(topic.scale, int | float) and topic.scale > 1:
-            limits["maximum"] = topic.scale
-    given = {"minimum": topic.minimum, "maximum": topic.maximum}
-    return limits | {key: value for key, value in given.items() if value is not None}
-
-
-def _is_charge(topic: Topic) -> bool:
-    return (topic.type, topic.field) == (BATTERY, "percentage")
-
-
 STOP_MARGIN_MS = 3000
 STOP_REPLY_MS = 500  # The child gives up this long before a stop's deadline, and so can say why.
 # The child says when a sensor is silent, so this age only covers a child that hangs.
@@ -249,6 +213,42 @@ def _stop_manifest(capability_id: str, resource: str, rest: Rest, proof: str) ->
         execution=Execution(timeout_ms=rest.settle_ms + STOP_MARGIN_MS),
         resources=[resource],
     )
+
+
+def sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
+    """Raises ValueError. With `parts`, the settings are checked against the real type."""
+    actual = parts and find(from_ros(parts["message"]), topic.field, topic.type)
+    kind = topic.sense or ("number" if topic.scale is not None else actual and actual.type)
+    if kind == "list":
+        raise ValueError(f"a sense is one value. Name an item, as in `{topic.field}[0]`.")
+    if kind not in ("number", "integer", "boolean", "string"):
+        raise ValueError(f"a sense is a number, an integer, a boolean or a string, not: {kind}.")
+    if topic.scale is not None and kind != "number":
+        raise ValueError("with `scale`, a sense is a number.")
+    spec = msgspec.convert({"type": kind, **_range_of(topic)}, ValueSpec)
+    if actual:
+        check_type(spec, actual, f"{topic.type}.{topic.field}", sent=False)
+    refusal = None
+    if topic.scale == UNSETTLED:
+        advice = HOW_TO_SCALE if _is_charge(topic) else "Write the number that multiplies it."
+        refusal = f"[topics.{name}] of the settings cannot be used yet: its scale is not settled."
+        refusal += f" {advice}"
+    return Sense(spec, topic.max_age_ms, refusal)
+
+
+def _range_of(topic: Topic) -> dict[str, Any]:
+    """A charge that is scaled up is taken for a fraction, so it cannot be more than the scale."""
+    limits: dict[str, float] = {}
+    if _is_charge(topic):
+        limits["minimum"] = 0
+        if isinstance(topic.scale, int | float) and topic.scale > 1:
+            limits["maximum"] = topic.scale
+    given = {"minimum": topic.minimum, "maximum": topic.maximum}
+    return limits | {key: value for key, value in given.items() if value is not None}
+
+
+def _is_charge(topic: Topic) -> bool:
+    return (topic.type, topic.field) == (BATTERY, "percentage")
 
 
 def _servers(settings: Settings) -> Iterator[tuple[str, str, Server]]:

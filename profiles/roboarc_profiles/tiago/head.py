@@ -6,7 +6,7 @@ from typing import Any
 
 from roboarc import BodyLimits, CapabilityResult, Channel, Context, Pose, Reading
 
-from ..physics.motion import blend, minimum_jerk
+from ..physics import blend, minimum_jerk
 from .manifests import ROBOT_FRAMES
 from .simulation import Simulation, State
 

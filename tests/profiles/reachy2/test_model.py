@@ -7,7 +7,7 @@ require_module("mujoco")
 import mujoco  # noqa: E402
 import numpy as np  # noqa: E402
 
-from roboarc_profiles.reachy2.model import arm_slice, load_model  # noqa: E402
+from roboarc_profiles.reachy2.endpoint.world import arm_slice, load_model  # noqa: E402
 
 
 @pytest.mark.parametrize(

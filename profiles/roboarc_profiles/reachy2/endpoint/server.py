@@ -1,6 +1,7 @@
 """Runs the endpoint on a loopback port."""
 
 import math
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ from reachy2_sdk_api import (
 
 from roboarc import RoboArcError
 
-from ...physics.motion import minimum_jerk
+from ...physics import minimum_jerk
 from ..manifests import JOINTS
 from . import messages
 from .world import LONGEST_CATCH_UP_S, Arm, Goto, World
@@ -37,9 +38,47 @@ from .world import LONGEST_CATCH_UP_S, Arm, Goto, World
 # mypy: allow-subclassing-any
 
 
+HOST = "127.0.0.1"
+WORKERS = 32  # Each connected SDK keeps one busy with its state stream.
 CORE_MODE = "MUJOCO"
 STREAM_HZ = 50
 NO_GOTO = goto_pb2.GoToId(id=-1)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    port: int
+    world: World
+
+
+@contextmanager
+def open_endpoint(port: int) -> Iterator[Endpoint]:
+    """Serve until the block ends. Port 0 takes a free one."""
+    world = World()
+    closing = threading.Event()
+
+    def keep_time() -> None:
+        while not closing.wait(LONGEST_CATCH_UP_S / 4):
+            with world.present():
+                pass
+
+    with ThreadPoolExecutor(WORKERS) as pool:
+        # By default gRPC shares a busy port, and two robots would then answer in turn.
+        server = grpc.server(pool, options=[("grpc.so_reuseport", 0)])
+        add_services(server, world)
+        try:
+            bound = server.add_insecure_port(f"{HOST}:{port}")
+        except RuntimeError:
+            raise RoboArcError(
+                f"Cannot listen on {HOST}:{port}. If it is in use, choose another with --port."
+            ) from None
+        server.start()
+        pool.submit(keep_time)
+        try:
+            yield Endpoint(bound, world)
+        finally:
+            closing.set()
+            server.stop(grace=None).wait()
 
 
 def add_services(server: Server, world: World) -> None:
@@ -191,41 +230,9 @@ class VideoService(video_pb2_grpc.VideoServiceServicer):
         return video_pb2.ListOfCameraFeatures()
 
 
-HOST = "127.0.0.1"
-WORKERS = 32  # Each connected SDK keeps one busy with its state stream.
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    port: int
-    world: World
-
-
-@contextmanager
-def open_endpoint(port: int) -> Iterator[Endpoint]:
-    """Serve until the block ends. Port 0 takes a free one."""
-    world = World()
-    closing = threading.Event()
-
-    def keep_time() -> None:
-        while not closing.wait(LONGEST_CATCH_UP_S / 4):
-            with world.present():
-                pass
-
-    with ThreadPoolExecutor(WORKERS) as pool:
-        # By default gRPC shares a busy port, and two robots would then answer in turn.
-        server = grpc.server(pool, options=[("grpc.so_reuseport", 0)])
-        add_services(server, world)
-        try:
-            bound = server.add_insecure_port(f"{HOST}:{port}")
-        except RuntimeError:
-            raise RoboArcError(
-                f"Cannot listen on {HOST}:{port}. If it is in use, choose another with --port."
-            ) from None
-        server.start()
-        pool.submit(keep_time)
-        try:
-            yield Endpoint(bound, world)
-        finally:
-            closing.set()
-            server.stop(grace=None).wait()
+if __name__ == "__main__":
+    # As a host's child, it prints its port and serves until its stdin closes. So it ends with the
+    # host, even if the host is killed.
+    with open_endpoint(0) as endpoint:
+        print(endpoint.port, flush=True)
+        sys.stdin.read()

@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ...physics.motion import RestDetector
-from ..manifests import SIDES
-from ..model import arm_slice, load_model
+from ...physics import RestDetector
+from ..manifests import JOINTS, SIDES
 
 # One simulated arm: its servos and its queue of gotos. Angles are in radians.
 #
@@ -30,6 +30,11 @@ STILL_SPEED = math.radians(0.2)
 ARRIVAL_TOLERANCE = math.radians(2)
 JAMMING_DURATION_S = 0.0035
 SETTLING_LIMIT_S = 4.0
+LONGEST_CATCH_UP_S = 0.2
+REMEMBERED_GOTOS = 1000
+
+# The URDF stops the roll at 0°, but the SDK's own default posture lies 10° beyond that.
+SHOULDER_ROLL_DEG = {"left": (-15, 180), "right": (-180, 15)}
 
 Angles = NDArray[np.float64]
 
@@ -59,6 +64,49 @@ class Report(NamedTuple):
     speed: Angles
     torque: Angles
     goal: Angles
+
+
+class World:
+    """Shared by the server's threads, which use it only inside `with world.present()`."""
+
+    def __init__(self) -> None:
+        self.model = load_model()
+        self.data = mujoco.MjData(self.model)
+        self.arms = {side: Arm(self.model, self.data, side) for side in SIDES}
+        self.gotos: dict[int, Goto] = {}
+        self._goto_ids = itertools.count(1)
+        self._lock = threading.Lock()
+        self._simulated_until = time.monotonic()
+
+    @contextmanager
+    def present(self) -> Iterator[None]:
+        """Bring the physics up to now and hold it there, so that no reply shows a stale pose."""
+        with self._lock:
+            now = time.monotonic()
+            # After a stall, time is dropped: the arms must not jump.
+            self._simulated_until = max(self._simulated_until, now - LONGEST_CATCH_UP_S)
+            while self._simulated_until + CONTROL_PERIOD_S <= now:
+                self.step()
+                self._simulated_until += CONTROL_PERIOD_S
+            yield
+
+    def step(self) -> None:
+        for arm in self.arms.values():
+            arm.control()
+        mujoco.mj_step(self.model, self.data, round(CONTROL_PERIOD_S / self.model.opt.timestep))
+
+    def queue_goto(
+        self,
+        side: str,
+        target: Sequence[float],
+        duration_s: float,
+        easing: Callable[[float], float],
+    ) -> Goto:
+        goto = Goto(next(self._goto_ids), side, target, duration_s, easing)
+        self.arms[side].gotos.append(goto)
+        self.gotos[goto.id] = goto
+        self.gotos.pop(goto.id - REMEMBERED_GOTOS, None)
+        return goto
 
 
 class Arm:
@@ -149,48 +197,16 @@ class Arm:
         self._setpoint[:] = self.position
 
 
-LONGEST_CATCH_UP_S = 0.2
-REMEMBERED_GOTOS = 1000
+def load_model() -> mujoco.MjModel:
+    spec = mujoco.MjSpec.from_file(str(Path(__file__).with_name("reachy2.xml")))
+    for group, side in enumerate(SIDES):
+        spec.joint(f"{side}_shoulder_roll").range = SHOULDER_ROLL_DEG[side]
+        for joint in JOINTS:
+            spec.actuator(f"{side}_{joint}").group = group  # A group is switched off as one.
+    return spec.compile()
 
 
-class World:
-    """Shared by the server's threads, which use it only inside `with world.present()`."""
-
-    def __init__(self) -> None:
-        self.model = load_model()
-        self.data = mujoco.MjData(self.model)
-        self.arms = {side: Arm(self.model, self.data, side) for side in SIDES}
-        self.gotos: dict[int, Goto] = {}
-        self._goto_ids = itertools.count(1)
-        self._lock = threading.Lock()
-        self._simulated_until = time.monotonic()
-
-    @contextmanager
-    def present(self) -> Iterator[None]:
-        """Bring the physics up to now and hold it there, so that no reply shows a stale pose."""
-        with self._lock:
-            now = time.monotonic()
-            # After a stall, time is dropped: the arms must not jump.
-            self._simulated_until = max(self._simulated_until, now - LONGEST_CATCH_UP_S)
-            while self._simulated_until + CONTROL_PERIOD_S <= now:
-                self.step()
-                self._simulated_until += CONTROL_PERIOD_S
-            yield
-
-    def step(self) -> None:
-        for arm in self.arms.values():
-            arm.control()
-        mujoco.mj_step(self.model, self.data, round(CONTROL_PERIOD_S / self.model.opt.timestep))
-
-    def queue_goto(
-        self,
-        side: str,
-        target: Sequence[float],
-        duration_s: float,
-        easing: Callable[[float], float],
-    ) -> Goto:
-        goto = Goto(next(self._goto_ids), side, target, duration_s, easing)
-        self.arms[side].gotos.append(goto)
-        self.gotos[goto.id] = goto
-        self.gotos.pop(goto.id - REMEMBERED_GOTOS, None)
-        return goto
+def arm_slice(side: str) -> slice:
+    """Where an arm is in the arrays of positions, speeds and controls."""
+    first = SIDES.index(side) * len(JOINTS)
+    return slice(first, first + len(JOINTS))

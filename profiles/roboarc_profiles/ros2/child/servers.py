@@ -19,6 +19,10 @@ from .node import Node
 CANCEL_AGAIN_S = 0.25
 ASK_AGAIN_S = 1.0
 UNANSWERED_S = 30.0  # What a server has not answered by then is taken never to have reached it.
+HANDOVER_S = 0.2  # A goal's end, and that of the work which it handed on, are heard in any order.
+
+# For how long after such an end a delegate may yet accept what it was given before.
+STRAGGLERS_S = {"succeeded": 0.0, "aborted": HANDOVER_S, "canceled": 5.0}
 
 ENDS = {
     GoalStatus.STATUS_SUCCEEDED: "succeeded",
@@ -268,30 +272,10 @@ class Service:
         return response
 
 
-def _id(holder: Any) -> bytes:
-    return bytes(holder.goal_id.uuid)
-
-
-def _take_answers(futures: list[Any]) -> list[Any]:
-    done = [future for future in futures if future.done()]
-    futures[:] = [future for future in futures if future not in done]
-    return [future.result() for future in done]
-
-
-def _forget(client: Any, futures: list[Any]) -> None:
-    for future in futures:
-        client.remove_pending_request(future)
-
-
 # The work that a goal of ours has handed on, and that outlives it.
 #
 # Nav2 can end a goal and leave its controller driving for nobody. ROS does not say who sent a goal,
 # so one is taken for ours by when it began.
-
-HANDOVER_S = 0.2  # A goal's end, and that of the work which it handed on, are heard in any order.
-
-# For how long after such an end a delegate may yet accept what it was given before.
-STRAGGLERS_S = {"succeeded": 0.0, "aborted": HANDOVER_S, "canceled": 5.0}
 
 
 class Orphans:
@@ -324,3 +308,18 @@ class Orphans:
     def _on(self, watch: Watch) -> list[bytes]:
         seen = watch.first_seen
         return [each for each in watch.active if self._began_at <= seen[each] <= self._last_at]
+
+
+def _id(holder: Any) -> bytes:
+    return bytes(holder.goal_id.uuid)
+
+
+def _take_answers(futures: list[Any]) -> list[Any]:
+    done = [future for future in futures if future.done()]
+    futures[:] = [future for future in futures if future not in done]
+    return [future.result() for future in done]
+
+
+def _forget(client: Any, futures: list[Any]) -> None:
+    for future in futures:
+        client.remove_pending_request(future)
