@@ -1,7 +1,7 @@
 """Puts a host together. Every command is this host, with different parts switched on."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -30,14 +30,14 @@ from roboarc.robot.plugins import load_profile, with_settings
 from roboarc.robot.profile import Profile, Robot, Site
 from roboarc.senses.board import SenseBoard
 from roboarc.senses.interlocks import Interlocks, sensing
-from roboarc.store.choosing import store_for
 from roboarc.store.history import History
-from roboarc.store.options import StoreOptions
+from roboarc.store.options import StoreOptions, robot_of
 from roboarc.support.clock import is_virtual
 from roboarc.support.tasks import from_any_thread, sheltered
 
 if TYPE_CHECKING:
     from roboarc.engine.options import EngineOptions
+    from roboarc.store.store import Store
 
 ROBOT_CLOSE_S = 5.0
 
@@ -116,7 +116,7 @@ async def open_host(
         # The store comes first, so that a second host is refused before it touches the robot. It
         # hands the arbiter what the last host left in force, and then follows the log.
         opened = await layers.enter_async_context(
-            store_for(profile, settings, store or StoreOptions(), log, arbiter)
+            _store_for(profile, settings, store or StoreOptions(), log, arbiter)
         )
         robot = await layers.enter_async_context(_open_robot(profile, site, config))
         await layers.enter_async_context(sheltered(sensing(senses, interlocks, log)))
@@ -221,3 +221,14 @@ async def _stop_runs(
         await runs.close(by="host shutdown")
         await stop_all.wind_up(for_good=for_good)
         await (status.close() if for_good else status.settled())
+
+
+def _store_for(
+    profile: Profile, settings: Any, options: StoreOptions, log: EventLog, arbiter: Arbiter
+) -> AbstractAsyncContextManager["Store | None"]:
+    robot = robot_of(profile, settings)
+    if (path := options.path or (robot.default_store if robot else None)) is None:
+        return nullcontext()
+    from roboarc.store.store import open_store  # Only a store pays for importing SQLite.
+
+    return sheltered(open_store(path, robot, options, log, arbiter, profile, settings))

@@ -3,10 +3,13 @@
 import shlex
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct
 
+from roboarc.robot.profile import Profile
+from roboarc.support.clock import is_virtual
 from roboarc.support.files import state_home
 
 DEFAULT_KEEP_DAYS = 90
@@ -36,6 +39,17 @@ class RobotName(Struct, frozen=True):
     @property
     def default_store(self) -> Path:
         return state_home() / "roboarc" / "stores" / f"{self.stem}.db"
+
+
+def robot_of(profile: Profile, settings: Any) -> RobotName | None:
+    """The robot that the host would drive, or None if that ends with the process."""
+    if is_virtual():
+        return None
+    name = profile.robot_name(settings) if profile.robot_name else None
+    if profile.simulated and not name:
+        return None
+    original = next(iter(profile.extends), profile.id)  # With more on it, it is the same robot.
+    return RobotName(original, name or None)
 
 
 # The commands that lift what a store keeps, for when no host is running.

@@ -21,8 +21,8 @@ from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
-from roboarc.store.last_store import assume_the_worst, check_last_stores, is_settled, link_as_last
 from roboarc.store.lock import RobotLock, locked_for_host, locked_robot
+from roboarc.store.offline import assume_the_worst, check_last_stores, is_settled, link_as_last
 from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.recorder import FollowedRun, Recorder
 from roboarc.store.recovery import Queue, read_queue, recover, restore
