@@ -14,21 +14,21 @@ from roboarc.errors import RoboArcError, StopNotConfirmed
 VERBS = {
     "Write and check a workflow": {
         "example": ("authoring", "List the bundled examples, or print one."),
-        "profiles": ("authoring", "List the robots that are installed."),
-        "capabilities": ("authoring", "List what a robot can do."),
+        "profiles": ("robots", "List the robots that are installed."),
+        "capabilities": ("robots", "List what a robot can do."),
         "schema": ("authoring", "Print the JSON Schema of a workflow, for editors."),
         "bundle": ("authoring", "Print a workflow, with all that it calls, as one JSON document."),
         "validate": ("authoring", "Check a workflow against a robot, without moving it."),
         "rehearse": ("rehearse", "Show what happens if each step goes wrong."),
-        "ros2": ("authoring", "Write a ROS 2 robot's settings, from its live graph."),
+        "ros2": ("robots", "Write a ROS 2 robot's settings, from its live graph."),
     },
     "Run it": {
         "run": ("run", "Run a workflow."),
         "simulate": ("run", "Run a workflow in virtual time."),
         "tui": ("tui", "Open the live dashboard."),
         "serve": ("serve", "Serve the runtime over HTTP and WebSocket."),
-        "view": ("viewers", "Open a recording or a trace in the Rerun viewer."),
-        "sim": ("viewers", "Serve a simulated robot to its own SDK."),
+        "view": ("view", "Open a recording or a trace in the Rerun viewer."),
+        "sim": ("robots", "Serve a simulated robot to its own SDK."),
     },
     "Control a running host": {
         "runs": ("history", "List runs."),

@@ -14,8 +14,8 @@ from roboarc.agent.conversation import Conversation
 from roboarc.agent.cues import blocks_of_file, blocks_of_host, is_recording
 from roboarc.agent.endpoint import Endpoint
 from roboarc.agent.tools import Toolbox, WorkflowTools, expression_tools, intent_tools
-from roboarc.cli.behavior.folder import engine_url
-from roboarc.cli.flags.feeds import export_options
+from roboarc.cli.flags.engine import export_options
+from roboarc.cli.hosts.engine_folder import engine_url
 from roboarc.client import Client
 from roboarc.client.connection import DEFAULT_URL
 from roboarc.contracts.text import printable

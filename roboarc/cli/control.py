@@ -1,6 +1,10 @@
 """The verbs that control a running host."""
 
+import getpass
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -8,15 +12,16 @@ import trio
 
 from roboarc.cli.flags.options import offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
-from roboarc.cli.hosts.remote import minding_other_hosts, operator, report_standing
 from roboarc.client import Client, Unreachable
+from roboarc.contracts.api import DEFAULT_PORT
 from roboarc.contracts.results import State
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.store import offline
-
-# `roboarc stop`
+from roboarc.store.lock import HostNote, live_hosts
+from roboarc.store.options import how_to_release, how_to_resume
+from roboarc.store.schema import Standing
 
 NO_HOST = "nothing was stopped. If a host has died, its robot may be moving: a new host stops it."
 
@@ -62,7 +67,35 @@ async def _stop(client: Client) -> Status:
     return status
 
 
-# `roboarc resume`
+@contextmanager
+def minding_other_hosts(url: str | None) -> Iterator[None]:
+    """Wrap a stop that is sent to `url`. Raises `StopNotConfirmed` if it missed every real robot.
+
+    That is when nobody named a host, and this machine's robots have theirs at other addresses.
+    """
+    if url or os.environ.get("ROBOARC_URL", "").strip():
+        yield
+        return
+    try:
+        yield
+    except Unreachable as error:
+        _raise_if_missed(str(error))
+        raise
+    _raise_if_missed("the host at the default address drives no real robot")
+
+
+def _raise_if_missed(why: str) -> None:
+    hosts = live_hosts()
+    if hosts and not any((it.url or "").endswith(f":{DEFAULT_PORT}") for it in hosts.values()):
+        missed = (f"{robot} was NOT stopped: {_how_to_stop(it)}" for robot, it in hosts.items())
+        raise StopNotConfirmed("\n".join([why, *map(printable, missed)]))
+
+
+def _how_to_stop(host: HostNote) -> str:
+    if host.url:
+        return f"roboarc stop --connect {host.url}"
+    return f"its host has no port, so end it with `kill {host.pid}`"
+
 
 RESUMED = "resumed: runs may start"
 
@@ -85,9 +118,6 @@ async def _resume(client: Client) -> None:
     await client.resume(seen=await remote.seen_now(client))
     click.echo(RESUMED)
     remote.report_alarms(await client.status())
-
-
-# `roboarc release`
 
 
 @click.command("release")
@@ -114,7 +144,19 @@ def _say(resource: str, released: bool) -> None:
     click.echo(f"released {name}" if released else f"{name} was not in quarantine")
 
 
-# `roboarc cancel`
+def operator() -> str:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return f"{getpass.getuser()} at the command line"
+    return "the command line"
+
+
+def report_standing(store: Path, standing: Standing) -> None:
+    """Print what still keeps the next host from moving the robot."""
+    for name, (first, *_) in standing.quarantines.items():
+        advice = how_to_release(name, store)
+        click.echo(printable(f"{name} is in quarantine ({first.cause}); {advice}"))
+    for latch in standing.latches:
+        click.echo(printable(f"a {latch.summary} is latched; {how_to_resume(store)}"))
 
 
 @click.command("cancel")
@@ -132,8 +174,6 @@ def cancel_command(run_id: str, url: str | None) -> None:
 
     sys.exit(0 if remote.call_host(url, cancel) else 1)
 
-
-# `roboarc pause`
 
 POLL_S = 0.1
 
@@ -166,9 +206,6 @@ def pause_command(run_id: str, url: str | None) -> None:
     sys.exit(0 if remote.call_host(url, pause) else 1)
 
 
-# `roboarc continue`
-
-
 @click.command("continue")
 @click.argument("run_id", metavar="RUN")
 @remote.connect_option
@@ -182,9 +219,6 @@ def continue_command(run_id: str, url: str | None) -> None:
         return reply.accepted
 
     sys.exit(0 if remote.call_host(url, go_on) else 1)
-
-
-# `roboarc answer`
 
 
 @click.command("answer")

@@ -1,36 +1,58 @@
 """The verbs that read the history: runs, report and resubmit."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from sqlite3 import Connection
+from typing import TypeVar
 
 import click
 from msgspec.structs import asdict
 
 from roboarc.cli.flags import options
-from roboarc.cli.flags.options import (
-    offline_store_option,
-    print_table,
-    refuse_both,
-    since_option,
-    stamp_of,
-)
+from roboarc.cli.flags.options import Command, offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
-from roboarc.cli.hosts.remote import read
 from roboarc.client import Client
 from roboarc.contracts.announcements import describe_error
-from roboarc.contracts.api import Report, RunFilter, RunSnapshot, RunStarted, RunSummary
+from roboarc.contracts.api import (
+    Report,
+    RunFilter,
+    RunSnapshot,
+    RunStarted,
+    RunSummary,
+    parse_since,
+)
 from roboarc.contracts.base import encode
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip, printable
 from roboarc.errors import RoboArcError
 from roboarc.execution.submission import Submission
-from roboarc.store import queries
+from roboarc.store import offline, queries
 from roboarc.view.traces import TraceSummary, list_traces
 
-# `roboarc runs`
-
+MESSAGE_CHARS = 80
 _FAILURES = (State.FAILED, State.TIMED_OUT)
 _WENT_WRONG = (*_FAILURES, "interrupted", "unreadable")
+
+T = TypeVar("T")
+
+
+def since_option(command: Command) -> Command:
+    """Adds `since`, as typed: a host counts an age by its own clock."""
+
+    def check(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+        try:
+            stamp_of(text)
+        except ValueError as error:
+            raise click.BadParameter(f"{error}.") from None
+        return text
+
+    help_text = "Only from then on: an age such as 7d or 12h, or a date or time (UTC)."
+    return click.option("--since", metavar="WHEN", callback=check, help=help_text)(command)
+
+
+def stamp_of(since: str | None) -> str:
+    return "" if since is None else parse_since(since, time.time())
 
 
 @click.command("runs")
@@ -98,11 +120,6 @@ def _row(run: RunSummary | TraceSummary) -> list[str]:
     return [run.started_at[:19] or "-", run.workflow_id or "-", run.state, name, error]
 
 
-# `roboarc report`
-
-MESSAGE_CHARS = 80
-
-
 @click.command("report")
 @remote.connect_option
 @offline_store_option
@@ -165,9 +182,6 @@ def _section(heading: list[str], rows: Sequence[Sequence[object]]) -> None:
         print_table(heading, rows)
 
 
-# `roboarc resubmit`
-
-
 @click.command("resubmit")
 @click.argument("run_id", metavar="RUN")
 @remote.connect_option
@@ -208,3 +222,17 @@ def _check(run: RunSnapshot, asked: Submission) -> None:
             f"{run.run_id} is {run.state}, so its job would be done twice. "
             f"{go_on}, or end it first with `roboarc cancel {run.run_id}`."
         )
+
+
+def read(store: Path, question: Callable[[Connection], T]) -> T:
+    if offline.was_abandoned(store):
+        warning = f"warning: the host of {store} has died: its unfinished runs were interrupted"
+        click.echo(printable(warning), err=True)
+    with offline.reader(store) as db:
+        return question(db)
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

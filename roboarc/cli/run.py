@@ -1,29 +1,48 @@
 """`roboarc run` and `roboarc simulate`"""
 
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
 from pathlib import Path
 
 import click
 import trio
 from msgspec.structs import replace
 
-from roboarc.cli.flags import recording
+from roboarc.cli.flags import options
 from roboarc.cli.flags.engine import voice_option
 from roboarc.cli.flags.options import GivenInputs, store_option
 from roboarc.cli.hosts import local_run
 from roboarc.contracts.base import MAX_PRIORITY
+from roboarc.contracts.events import TraceRecord, decode_record, trace_line
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
+from roboarc.errors import RoboArcError, require_extra
+from roboarc.execution.journal import RunJournal
+from roboarc.export.scene_sampler import sample_scene
+from roboarc.host import Host, Part
 from roboarc.support.clock import run_virtual
 
-# `roboarc run`
+DEFAULT_PROFILES = ("mock", "deterministic-simulation")
+
+Writer = Callable[[Sequence[TraceRecord], Path], None]
+
+
+def recording_options(command: options.Command) -> options.Command:
+    rerun = click.option(
+        "--rerun", type=options.FILE, metavar="FILE.rrd", help="Write a Rerun recording."
+    )
+    video = click.option(
+        "--video", type=options.FILE, metavar="FILE.gif", help="Render the robot as a GIF."
+    )
+    return rerun(video(command))
 
 
 @click.command("run")
 @local_run.run_options
 @voice_option
 @store_option
-@recording.recording_options
+@recording_options
 @click.option(
     "--connect",
     "url",
@@ -74,21 +93,16 @@ def run_command(
         sys.exit(0 if end is State.SUCCEEDED else 1)
     job = local_run.prepare(path, profile_id, profile_config, given, senses, answers, voice=voice)
     job = replace(job, queue=queue, priority=priority)
-    with recording.recording_parts(trace, rerun, video, [*job.sources, store]) as parts:
+    with recording_parts(trace, rerun, video, [*job.sources, store]) as parts:
         result = trio.run(
             local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store
         )
     sys.exit(0 if result.state is State.SUCCEEDED else 1)
 
 
-# `roboarc simulate`
-
-DEFAULT_PROFILES = ("mock", "deterministic-simulation")
-
-
 @click.command("simulate")
 @local_run.run_options
-@recording.recording_options
+@recording_options
 def simulate_command(
     path: Path,
     profile_id: str | None,
@@ -112,10 +126,90 @@ def simulate_command(
         path, profile_id, profile_config, given, senses, answers, default_profiles=DEFAULT_PROFILES
     )
     display = local_run.choose_display(as_json, when_piped="nothing")
-    with recording.recording_parts(trace, rerun, video, job.sources) as parts:
+    with recording_parts(trace, rerun, video, job.sources) as parts:
         result = run_virtual(local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     if result.state is not State.SUCCEEDED:
         if display == "nothing":
             cause = f": {printable(result.error.message)}" if result.error else ""
             click.echo(f"roboarc: the run ended {result.state}{cause}", err=True)
         sys.exit(1)
+
+
+@contextmanager
+def recording_parts(
+    trace: Path | None, rerun: Path | None, video: Path | None, sources: Sequence[Path | None]
+) -> Iterator[list[Part]]:
+    """Whatever would keep a file from being written is refused before the robot moves."""
+    outputs = [path for path in (trace, rerun, video) if path is not None]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise RoboArcError("--trace, --rerun and --video each need a file of their own")
+    writers: dict[Path, Writer] = {}
+    if rerun is not None:
+        writers[rerun] = _rerun_writer()
+    if video is not None:
+        writers[video] = _video_writer(video)
+    for path in writers:
+        local_run.refuse_overwriting(path, sources)
+        _check_writable(path)
+    journals: list[RunJournal] = []
+
+    def record(host: Host) -> AbstractAsyncContextManager[None]:
+        if video is not None and host.robot.scene is None:
+            profile_id = host.runtime.profile.id
+            raise RoboArcError(f"--video: profile {profile_id!r} has no 3D model to show")
+        host.runtime.on_start(lambda run: journals.append(host.journals[run.run_id]))
+        return sample_scene(host)
+
+    with local_run.trace_parts(trace, sources) as parts:
+        yield [*parts, record] if outputs else []
+    for path, write in writers.items():
+        with _writing(path):
+            write(trio.run(_records, journals[0]), path)
+
+
+def _rerun_writer() -> Writer:
+    require_extra("rerun", needed_by="--rerun")
+    from roboarc.export.rerun import write_rerun
+
+    return write_rerun
+
+
+def _video_writer(path: Path) -> Writer:
+    if path.suffix.lower() != ".gif":
+        raise RoboArcError(f"{path}: --video writes a GIF, so the name must end in .gif")
+    require_extra("sim", needed_by="--video")
+    try:
+        from roboarc.export.video.gif import start_opengl, write_gif
+
+        start_opengl()
+    except Exception as error:  # Each OpenGL backend fails in its own way, some on import.
+        raise RoboArcError(
+            f"--video cannot start OpenGL: {error}\n"
+            "On Debian or Ubuntu, run: apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
+        ) from error
+    return write_gif
+
+
+def _check_writable(path: Path) -> None:
+    """Leaves the path as it was."""
+    with _writing(path):
+        existed = path.exists()
+        path.open("ab").close()
+        if not existed:
+            path.resolve().unlink()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RoboArcError(f"{path}: cannot write there: {error.strerror or error}") from None
+
+
+async def _records(journal: RunJournal) -> list[TraceRecord]:
+    cursor = journal.cursor()
+    records: list[TraceRecord] = []
+    while entries := (await cursor.read()).entries:
+        records += [decode_record(trace_line(entry.kind, entry.payload)) for entry in entries]
+    return records

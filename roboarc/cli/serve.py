@@ -1,6 +1,8 @@
 """`roboarc serve`"""
 
+import os
 import signal
+import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,11 +13,10 @@ import click
 import trio
 
 from roboarc.cli.flags import options
-from roboarc.cli.flags.engine import choose_engine, engine_options
-from roboarc.cli.flags.feeds import bus_parts, mqtt_root_option
+from roboarc.cli.flags.engine import bus_parts, choose_engine, engine_options, mqtt_root_option
 from roboarc.cli.flags.options import keep_days_option, store_option
 from roboarc.cli.hosts.child_host import stop_when_parent_ends, stop_when_parent_is_suspended
-from roboarc.cli.hosts.process import Systemd, open_process_host
+from roboarc.cli.hosts.process import open_process_host
 from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.lines import report_run_ends
@@ -27,7 +28,10 @@ from roboarc.service.behavior_routes import behavior_routes
 from roboarc.service.server import listen, open_service
 from roboarc.service.tls import tls_context
 from roboarc.store.options import StoreOptions
+from roboarc.support.tasks import ungrouped
 from roboarc.workflow.files import read_folder
+
+FEEDS_PER_PERIOD = 4
 
 
 @click.command("serve", context_settings={"show_default": True})
@@ -165,3 +169,40 @@ async def _latched(host: Host) -> AsyncIterator[None]:
 async def _announce(url: str) -> None:
     with suppress(OSError):
         await Outlet.of(sys.stdout).write(f"{url}\n".encode())
+
+
+class Systemd:
+    """Does nothing unless systemd started this very process, and asked to be told."""
+
+    def __init__(self) -> None:
+        # They are taken away, so that no child of a profile speaks for the host.
+        self._address = os.environ.pop("NOTIFY_SOCKET", "")
+        period_us = os.environ.pop("WATCHDOG_USEC", "")
+        is_ours = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+        self._period_s = int(period_us) / 1e6 if period_us.isdecimal() and is_ours else 0
+
+    @property
+    def watches(self) -> bool:
+        """Whether systemd will kill this process if its loop stands still."""
+        return bool(self._period_s)
+
+    def tell(self, state: str) -> None:
+        if not self._address:
+            return
+        address = "\0" + self._address[1:] if self._address[0] == "@" else self._address
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+            sender.setblocking(False)
+            sender.sendto(state.encode(), address)
+
+    @asynccontextmanager
+    async def watchdog(self) -> AsyncIterator[None]:
+        with ungrouped():
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._feed)
+                yield
+                nursery.cancel_scope.cancel()
+
+    async def _feed(self) -> None:
+        while self._period_s:
+            self.tell("WATCHDOG=1")
+            await trio.sleep(self._period_s / FEEDS_PER_PERIOD)

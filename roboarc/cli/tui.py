@@ -13,8 +13,7 @@ import trio
 from click.core import ParameterSource
 
 from roboarc.cli.flags import options
-from roboarc.cli.flags.engine import engine_options
-from roboarc.cli.flags.feeds import mqtt_root_option
+from roboarc.cli.flags.engine import engine_options, mqtt_root_option
 from roboarc.cli.flags.options import store_option
 from roboarc.cli.hosts.child_host import child_host
 from roboarc.client import Client

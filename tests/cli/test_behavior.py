@@ -9,7 +9,7 @@ import time
 import pytest
 
 from roboarc import RoboArcError
-from roboarc.cli.behavior.folder import locked_folder
+from roboarc.cli.hosts.engine_folder import locked_folder
 from tests.helpers.engine_process import engine_process
 from tests.helpers.support import ROOT, call, roboarc, wait_until
 from tests.helpers.workflows import json_lines, save, step

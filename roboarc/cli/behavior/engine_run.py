@@ -10,7 +10,6 @@ import click
 import msgspec
 import trio
 
-from roboarc.cli.behavior import folder
 from roboarc.cli.behavior.shared import (
     FiniteRange,
     Unavailable,
@@ -19,15 +18,18 @@ from roboarc.cli.behavior.shared import (
     wants_json,
 )
 from roboarc.cli.flags import options
-from roboarc.cli.flags.engine import open_rulebook, senses_option, voice_option
-from roboarc.cli.flags.feeds import (
+from roboarc.cli.flags.engine import (
     bus_parts,
     feed_options,
     feed_parts,
     mqtt_root_option,
+    open_rulebook,
+    senses_option,
     state_file_part,
+    voice_option,
 )
 from roboarc.cli.flags.options import store_option
+from roboarc.cli.hosts import engine_folder
 from roboarc.cli.hosts.process import open_process_host
 from roboarc.contracts.behavior import Speech
 from roboarc.contracts.text import printable
@@ -146,7 +148,7 @@ def command(
         else:
             if voice:
                 check_voice()
-            with folder.locked_folder():
+            with engine_folder.locked_folder():
                 url, outlets = _open_outlets(port, mqtt_root)
                 greeting = f"the engine is running on {profile.id}, at {url}" if chatty else None
                 summary, status = trio.run(
@@ -182,7 +184,9 @@ def _choose_robot(
 
 
 def _load_rules(path: Path | None, profile: Profile, settings: Any) -> Rulebook:
-    rulebook = open_rulebook(path or folder.overlay_path(), profile, settings, optional=not path)
+    rulebook = open_rulebook(
+        path or engine_folder.overlay_path(), profile, settings, optional=not path
+    )
     try:
         rulebook.load()
     except RoboArcError as error:
@@ -200,9 +204,9 @@ def _open_outlets(port: int, mqtt_root: str) -> tuple[str, list[Part]]:
     from roboarc.service.server import listen, open_service
 
     listener = listen("127.0.0.1", port)
-    folder.leave_address(listener.url)
+    engine_folder.leave_address(listener.url)
     return listener.url, [
-        state_file_part(folder.state_path()),
+        state_file_part(engine_folder.state_path()),
         *bus_parts(mqtt_root, always=True),
         lambda host: open_service(listener, host, behavior_routes(host.engine)),
     ]

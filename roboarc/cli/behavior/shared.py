@@ -8,8 +8,8 @@ import click
 import msgspec
 import trio
 
-from roboarc.cli.behavior.folder import engine_url, other_engine, state_folder
 from roboarc.cli.flags.repeats import CheckedGroup
+from roboarc.cli.hosts.engine_folder import engine_url, other_engine, state_folder
 from roboarc.cli.hosts.remote import call_host
 from roboarc.client import Client, Refused, Unreachable
 from roboarc.contracts.behavior import Answer

@@ -10,7 +10,6 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from roboarc.cli.behavior.folder import engine_address, overlay_path, state_path
 from roboarc.cli.behavior.shared import (
     PATIENCE_S,
     Finite,
@@ -25,6 +24,7 @@ from roboarc.cli.behavior.shared import (
 from roboarc.cli.flags import options
 from roboarc.cli.flags.engine import open_rulebook
 from roboarc.cli.flags.options import Command, split_assignments
+from roboarc.cli.hosts.engine_folder import engine_address, overlay_path, state_path
 from roboarc.cli.sense import parse_body_reading
 from roboarc.client import Unreachable
 from roboarc.contracts.behavior import (

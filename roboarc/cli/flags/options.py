@@ -1,7 +1,6 @@
 """The flags that several verbs share."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -10,9 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from roboarc.assembly import offered
-from roboarc.contracts.api import parse_since
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.text import printable, quote
+from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS
 from roboarc.robot.plugins import load_config, load_profile
@@ -106,24 +104,6 @@ offline_store_option = click.option(
 )
 
 
-def since_option(command: Command) -> Command:
-    """Adds `since`, as typed: a host counts an age by its own clock."""
-
-    def check(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-        try:
-            stamp_of(text)
-        except ValueError as error:
-            raise click.BadParameter(f"{error}.") from None
-        return text
-
-    help_text = "Only from then on: an age such as 7d or 12h, or a date or time (UTC)."
-    return click.option("--since", metavar="WHEN", callback=check, help=help_text)(command)
-
-
-def stamp_of(since: str | None) -> str:
-    return "" if since is None else parse_since(since, time.time())
-
-
 def refuse_both(url: str | None, store: Path | None) -> None:
     if url is not None and store:
         raise click.UsageError("Give --connect or --store, not both.")
@@ -172,12 +152,3 @@ def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(given=GivenInputs(input_texts, file), **others)
 
     return with_inputs
-
-
-# Plain columns, for a terminal and a pipe alike.
-
-
-def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    lines = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

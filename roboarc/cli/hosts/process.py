@@ -3,9 +3,9 @@
 import gc
 import os
 import signal
-import socket
+import sys
 import time
-from collections.abc import AsyncIterator, Callable, Set
+from collections.abc import AsyncIterator, Callable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any, NoReturn
 
@@ -22,16 +22,23 @@ from roboarc.cli.hosts.signals import (
     stop_signals,
 )
 from roboarc.cli.hosts.stray_output import relay_stray_output
-from roboarc.cli.hosts.suspending import Suspension, say_last
+from roboarc.contracts.status import HEADLINES, Status
+from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, StopNotConfirmed, Stopped
 from roboarc.event_log import EventLog
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.lines import print_notices
+from roboarc.export.outlet import Outlet
 from roboarc.host import Host
 from roboarc.robot.profile import Profile
 from roboarc.store.options import how_to_release
 from roboarc.support.clock import is_virtual
 from roboarc.support.tasks import sheltered, ungrouped
+
+POLL_S = 0.01
+BEYOND_CLEANUP_S = 10.0  # How much longer than two cleanup deadlines a verdict is waited for.
+SAYING_S = 0.5
+ECHO_S = 0.05
 
 
 class Ending:
@@ -73,53 +80,6 @@ class Ending:
         if store:
             advice = [how_to_release(it.release, store.path) for it in status.alarms if it.release]
         return [*(f"stop NOT confirmed: {doubt}" for doubt in doubts), *advice]
-
-
-# Tells systemd that the host is ready, and that its Trio loop still turns.
-
-FEEDS_PER_PERIOD = 4
-
-
-class Systemd:
-    """Does nothing unless systemd started this very process, and asked to be told."""
-
-    def __init__(self) -> None:
-        # They are taken away, so that no child of a profile speaks for the host.
-        self._address = os.environ.pop("NOTIFY_SOCKET", "")
-        period_us = os.environ.pop("WATCHDOG_USEC", "")
-        is_ours = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
-        self._period_s = int(period_us) / 1e6 if period_us.isdecimal() and is_ours else 0
-
-    @property
-    def watches(self) -> bool:
-        """Whether systemd will kill this process if its loop stands still."""
-        return bool(self._period_s)
-
-    def tell(self, state: str) -> None:
-        if not self._address:
-            return
-        address = "\0" + self._address[1:] if self._address[0] == "@" else self._address
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
-            sender.setblocking(False)
-            sender.sendto(state.encode(), address)
-
-    @asynccontextmanager
-    async def watchdog(self) -> AsyncIterator[None]:
-        with ungrouped():
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._feed)
-                yield
-                nursery.cancel_scope.cancel()
-
-    async def _feed(self) -> None:
-        while self._period_s:
-            self.tell("WATCHDOG=1")
-            await trio.sleep(self._period_s / FEEDS_PER_PERIOD)
-
-
-# A host in a process of its own: its signals, its notices and its last words.
-
-POLL_S = 0.01
 
 
 @asynccontextmanager
@@ -173,10 +133,63 @@ async def open_process_host(
 def _refuse_beside_another_engine(profile: Profile) -> None:
     """reachy-mini-cli takes no lock, and would drive the same head."""
     if "reachy-mini" in (profile.id, *profile.extends):
-        from roboarc.cli.behavior.folder import other_engine
+        from roboarc.cli.hosts.engine_folder import other_engine
 
         if problem := other_engine():
             raise RoboArcError(problem)
+
+
+class Suspension:
+    """One suspension at a time, which can be called off until the process is suspended."""
+
+    def __init__(self, nursery: trio.Nursery, cleanup_ms: int) -> None:
+        self._nursery = nursery
+        # One deadline for the step, and one for the stop capability that may follow it.
+        self._patience_s = 2 * cleanup_ms / 1000 + BEYOND_CLEANUP_S
+        self._under_way: trio.CancelScope | None = None
+
+    def begin(self, host: Host, number: int) -> None:
+        if self._under_way is None:
+            host.arbiter.latch(name_of(number), "process")
+            self._under_way = trio.CancelScope()
+            self._nursery.start_soon(self._suspend, host, number, self._under_way)
+
+    def call_off(self) -> None:
+        """The stop-all stays latched."""
+        if self._under_way is not None:
+            self._under_way.cancel()
+            self._under_way = None
+
+    async def _suspend(self, host: Host, number: int, scope: trio.CancelScope) -> None:
+        with scope:
+            while not await self._say_verdict(host):
+                host.arbiter.latch(name_of(number), "process")
+            if not scope.cancel_called:
+                handler = signal.signal(number, signal.SIG_DFL)
+                # It returns at `fg`, or at once if no shell could `fg`.
+                signal.raise_signal(number)
+                signal.signal(number, handler)
+                await trio.sleep(ECHO_S)  # Repeats of the signal may still be waiting for us.
+                self.call_off()
+
+    async def _say_verdict(self, host: Host) -> bool:
+        """Wait for the verdict, and print it. False if it has changed since, as by a resume."""
+        with trio.move_on_after(self._patience_s):
+            await host.runtime.stop_verdict()
+        if not (said := host.runtime.status()).stopped:
+            return False
+        await trio.sleep(ECHO_S)  # For the notices of the stop to be printed first.
+        await say_last(_words(said))
+        return host.runtime.status().verdict == said.verdict
+
+
+def _words(status: Status) -> list[str]:
+    headline = HEADLINES["unconfirmed"] if status.verdict == "requested" else status.headline
+    return [
+        f"{headline}. {status.detail}",
+        *(alarm.text for alarm in status.alarms),
+        "the host is suspended until `fg`, and then starts nothing until `roboarc resume`",
+    ]
 
 
 async def _obey(
@@ -220,3 +233,10 @@ async def _exit_once_told(ending: Ending) -> NoReturn:
     ]
     await say_last(lines)
     os._exit(1)
+
+
+async def say_last(lines: Sequence[str]) -> None:
+    """Print on stderr before the process stands still. A stalled stderr is not waited for."""
+    text = "".join(f"roboarc: {printable(line)}\n" for line in lines)
+    with trio.move_on_after(SAYING_S), suppress(OSError):
+        await Outlet.of(sys.stderr).write(text.encode())

@@ -1,28 +1,19 @@
 """What the verbs that control a running host share."""
 
-import getpass
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
-from pathlib import Path
-from sqlite3 import Connection
+from contextlib import asynccontextmanager, contextmanager
 from typing import TypeVar
 
 import click
 import trio
 
-from roboarc.client import Client, Refused, Unreachable
+from roboarc.client import Client, Refused
 from roboarc.client.connection import DEFAULT_URL, NoReply
 from roboarc.contracts.announcements import RunEnded
-from roboarc.contracts.api import DEFAULT_PORT
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import did_you_mean, printable, quote
 from roboarc.errors import RoboArcError, StopNotConfirmed
-from roboarc.store import offline
-from roboarc.store.lock import HostNote, live_hosts
-from roboarc.store.options import how_to_release, how_to_resume
-from roboarc.store.schema import Standing
 from roboarc.support.tasks import ungrouped
 
 T = TypeVar("T")
@@ -111,62 +102,3 @@ async def _result(client: Client, run_id: str) -> RunResult:
     while (result := (await client.run(run_id)).result) is None:  # noqa: ASYNC110
         await trio.sleep(POLL_S)
     return result
-
-
-# Keeps a stop at the default address from passing for the stop of a robot hosted elsewhere.
-
-
-@contextmanager
-def minding_other_hosts(url: str | None) -> Iterator[None]:
-    """Wrap a stop that is sent to `url`. Raises `StopNotConfirmed` if it missed every real robot.
-
-    That is when nobody named a host, and this machine's robots have theirs at other addresses.
-    """
-    if url or os.environ.get("ROBOARC_URL", "").strip():
-        yield
-        return
-    try:
-        yield
-    except Unreachable as error:
-        _raise_if_missed(str(error))
-        raise
-    _raise_if_missed("the host at the default address drives no real robot")
-
-
-def _raise_if_missed(why: str) -> None:
-    hosts = live_hosts()
-    if hosts and not any((it.url or "").endswith(f":{DEFAULT_PORT}") for it in hosts.values()):
-        missed = (f"{robot} was NOT stopped: {_how_to_stop(it)}" for robot, it in hosts.items())
-        raise StopNotConfirmed("\n".join([why, *map(printable, missed)]))
-
-
-def _how_to_stop(host: HostNote) -> str:
-    if host.url:
-        return f"roboarc stop --connect {host.url}"
-    return f"its host has no port, so end it with `kill {host.pid}`"
-
-
-# What the verbs share that use a store with no host.
-
-
-def read(store: Path, question: Callable[[Connection], T]) -> T:
-    if offline.was_abandoned(store):
-        warning = f"warning: the host of {store} has died: its unfinished runs were interrupted"
-        click.echo(printable(warning), err=True)
-    with offline.reader(store) as db:
-        return question(db)
-
-
-def operator() -> str:
-    with suppress(KeyError, OSError):  # A container's user may have no name.
-        return f"{getpass.getuser()} at the command line"
-    return "the command line"
-
-
-def report_standing(store: Path, standing: Standing) -> None:
-    """Print what still keeps the next host from moving the robot."""
-    for name, (first, *_) in standing.quarantines.items():
-        advice = how_to_release(name, store)
-        click.echo(printable(f"{name} is in quarantine ({first.cause}); {advice}"))
-    for latch in standing.latches:
-        click.echo(printable(f"a {latch.summary} is latched; {how_to_resume(store)}"))

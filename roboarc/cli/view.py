@@ -1,12 +1,10 @@
-"""`roboarc view` and `roboarc sim`, which serve other makers' programs."""
+"""`roboarc view`: opens a recording or a trace in the Rerun viewer."""
 
 import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,8 +13,6 @@ import click
 from roboarc.cli.flags import options
 from roboarc.errors import RoboArcError, require_extra
 from roboarc.view.traces import read_trace
-
-# `roboarc view`
 
 RRD_MAGIC = b"RRF"
 
@@ -71,31 +67,3 @@ def _run_viewer(recording: Path, web: bool) -> int:
             os.killpg(viewer.pid, signal.SIGTERM)
         viewer.wait()
         return 0
-
-
-# `roboarc sim`: a simulated robot that a vendor's SDK can connect to.
-
-
-@click.group("sim")
-def sim_command() -> None:
-    """Run a simulated robot for its vendor's SDK."""
-
-
-@sim_command.command()
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=50051,
-    show_default=True,
-    help="The port on 127.0.0.1. 0 takes a free one.",
-)
-def reachy2(port: int) -> None:
-    """Serve a MuJoCo Reachy 2 to reachy2-sdk, until Ctrl-C."""
-    require_extra("sim", needed_by="roboarc sim reachy2")
-    # By name, since the runtime itself depends on no robot.
-    server = import_module("roboarc_profiles.reachy2.endpoint.server")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), server.open_endpoint(port) as endpoint:
-        click.echo(f"A simulated Reachy 2 listens at 127.0.0.1:{endpoint.port}")
-        while True:
-            time.sleep(1)
