@@ -7,16 +7,14 @@ import trio
 from msgspec.structs import replace
 
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.conditions import OPS, Condition
+from roboarc.contracts.conditions import OPERATORS, Condition, UncheckedTest
 from roboarc.contracts.manifest import CapabilityRef, Execution, Manifest, ValueSpec
 from roboarc.contracts.results import CapabilityResult, ErrorInfo
 from roboarc.contracts.senses import SENSE_UNKNOWN, AnyBodySense, is_momentary
-from roboarc.engine.rules import When
 from roboarc.robot.handlers import Context
 from roboarc.robot.profile import Capability
 from roboarc.senses.board import SenseBoard
-from roboarc.senses.checks import NUMERIC_OPS, Declared, futility_of, plain_type
-from roboarc.senses.interlocks import explain
+from roboarc.senses.checks import Declared, futility_of, plain_type, problems_of_unchecked
 
 Args = Mapping[str, Any]
 
@@ -34,7 +32,7 @@ def wait_capability(senses: Declared) -> Capability:
         ),
         inputs={
             "field": ValueSpec("string", required=True, enum=list(senses)),
-            "op": ValueSpec("string", default="is_true", enum=OPS),
+            "op": ValueSpec("string", default="is_true", enum=tuple(OPERATORS)),
             "value": ValueSpec("string"),
         },
         outputs={"value": ValueSpec("string")},
@@ -42,12 +40,12 @@ def wait_capability(senses: Declared) -> Capability:
     )
 
     def typed_by_field(args: Args) -> Manifest:
-        sense, op = senses.get(str(args.get("field"))), args.get("op")
+        sense, op = senses.get(str(args.get("field"))), OPERATORS.get(str(args.get("op")))
         if sense is None:
             return replace(manifest, outputs={})
-        wanted = "number" if op in NUMERIC_OPS else plain_type(sense.spec)
+        wanted = "number" if op and op.takes_a_number else plain_type(sense.spec)
         never_absent = not isinstance(sense, AnyBodySense) or sense.spec.type == "boolean"
-        required = never_absent or op not in ("is_false", "absent_for")
+        required = never_absent or not (op and op.wants_absence)
         return replace(
             manifest,
             inputs={**manifest.inputs, "value": ValueSpec(wanted)},
@@ -56,7 +54,7 @@ def wait_capability(senses: Declared) -> Capability:
 
     return Capability(
         manifest,
-        check=lambda args, _: _when_of(args).problems(senses),
+        check=lambda args, _: problems_of_unchecked(_test_in(args), senses),
         refine=typed_by_field,
         resumable=True,
     )
@@ -68,7 +66,7 @@ async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityRes
     A wait for an absence fails once a dead sensor would pass for one. Were it to wait on, a `race`
     that uses it as a watchdog would let the robot move on.
     """
-    test, name, since = _when_of(args).test(), args["field"], trio.current_time()
+    test, name, since = _test_in(args).condition(), args["field"], trio.current_time()
     sense = board.senses[name]
     if futility := futility_of(test, board.senses):
         context.log("warning", futility)
@@ -98,11 +96,11 @@ def _passed(board: SenseBoard, name: str) -> CapabilityResult:
 
 
 def _unknown(board: SenseBoard, test: Condition) -> CapabilityResult:
-    message = f"No absence can be seen, because {explain([test], board)}."
+    message = f"No absence can be seen, because {board.explain([test])}."
     details = {"senses": [test.field], "readings": board.readings_of(test)}
     return CapabilityResult("failure", error=ErrorInfo(SENSE_UNKNOWN, message, details))
 
 
-def _when_of(args: Args) -> When:
+def _test_in(args: Args) -> UncheckedTest:
     value = args.get("value")
-    return When(args["field"], args["op"], float(value) if type(value) is int else value)
+    return UncheckedTest(args["field"], args["op"], float(value) if type(value) is int else value)

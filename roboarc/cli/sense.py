@@ -13,10 +13,10 @@ from roboarc.cli.hosts import remote
 from roboarc.client import Client
 from roboarc.contracts.announcements import LatchState
 from roboarc.contracts.base import encode
+from roboarc.contracts.conditions import shown
 from roboarc.contracts.manifest import TEXT_TYPES
 from roboarc.contracts.senses import BODY_SENSES, SenseReport, SensesTaken, SenseState, SenseView
 from roboarc.contracts.text import printable
-from roboarc.senses.verdicts import shown
 
 # Readings as they are typed on the command line.
 

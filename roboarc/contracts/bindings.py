@@ -1,6 +1,5 @@
 """What a `bind` holds, and the values that its references read."""
 
-import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any
@@ -188,10 +187,5 @@ class Values(Struct, frozen=True):
         return {name: self.get(reference) for name, reference in references.items()}
 
     def passes(self, test: Condition) -> bool:
-        """For a test of a `ref`."""
-        return compare(self.get(test.ref or ""), test)
-
-
-def compare(value: Any, test: Condition) -> bool:
-    """Null passes no test."""
-    return value is not None and bool(getattr(operator, test.op or "")(value, test.value))
+        """Return whether a test of a reference passes."""
+        return test.passes(self.get(test.ref or ""))

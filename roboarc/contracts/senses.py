@@ -57,6 +57,34 @@ class HeldBodySense(AnyBodySense):
     """One of a body's ten, on a stand-in with no engine. Each reading holds until the next."""
 
 
+def as_scalar(reading: Any) -> Scalar | None:
+    """Return a reading as one value. For a pat, that is its kind."""
+    value: Scalar | None = reading[0] if isinstance(reading, tuple) else reading
+    return value
+
+
+def is_present(sense: Sense, value: Scalar | None) -> bool:
+    """Return whether a reading counts as true. 0 and empty text do so only for a body's sense."""
+    if isinstance(sense, AnyBodySense):
+        return value is not None and value is not False
+    return bool(value)
+
+
+def reading_passes(
+    test: Condition, sense: Sense, value: Scalar | None, absent_s: float = 0.0
+) -> bool:
+    """Return whether a reading passes a test, if the sense was last present `absent_s` ago.
+
+    With no reading a body's sense is false, and any other is neither true nor false. The caller
+    decides what an unknown sense means.
+    """
+    if value is not None:
+        return test.passes(value, is_present(sense, value), absent_s)
+    if isinstance(sense, AnyBodySense):
+        return test.passes(False if sense.spec.type == "boolean" else None, False, absent_s)
+    return test.passes(None, None, absent_s)
+
+
 class Interlock(Contract):
     """When `require` stops holding the host does a stop-all, and until it holds again `resume` is
     refused. Give `require` as in a file: `{"field": "door_open", "op": "is_false"}`.

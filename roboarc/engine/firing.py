@@ -1,15 +1,16 @@
 """Decides, tick by tick, which rules fire and why the others that match do not."""
 
 import math
-from collections.abc import Iterator, Set
-from typing import Literal, Protocol
+from collections.abc import Iterator, Sequence, Set
+from typing import Any, Literal, Protocol
 
+from roboarc.contracts.base import Scalar
 from roboarc.contracts.blocks import RuleBlock, SuppressReason
-from roboarc.contracts.senses import BodySense
+from roboarc.contracts.senses import BodySense, is_present, reading_passes
 from roboarc.contracts.workflow import Workflow
 from roboarc.engine.notes import TickNotes
 from roboarc.engine.playing import ActiveBehaviors
-from roboarc.engine.rules import Inhibit, React, Rule, RuleSet, TickTest
+from roboarc.engine.rules import Inhibit, React, Rule, RuleSet
 from roboarc.engine.targets import EPSILON, Surroundings
 from roboarc.senses.checks import Declared
 
@@ -47,19 +48,20 @@ class _Timers:
 
     def __init__(self, rule: Rule, senses: Declared) -> None:
         self._rule = rule
-        self._test = TickTest(
-            rule.when.test(), senses[rule.when.field], moves=isinstance(rule, React)
-        )
-        self._of_body = isinstance(senses[rule.when.field], BodySense)
+        self._sense = senses[rule.when.sense]
+        self._of_body = isinstance(self._sense, BodySense)
+        self._counts_absence = rule.when.absence_s is not None
+        self._absent_since: float | None = None
+        self._was_present = False  # In the latest tick. Kept only if the rule counts an absence.
         self._fired_at: float | None = None
         self._false_since = math.inf
         self._armed = True
         self.reported: SuppressReason | None = None
 
     def matches(self, surroundings: Surroundings) -> bool:
-        name = self._rule.when.field
+        name = self._rule.when.sense
         value = surroundings.value(name)
-        holds = self._test.holds(value, surroundings.changes.get(name, ()), surroundings.now)
+        holds = self._passes(value, surroundings.changes.get(name, ()), surroundings.now)
         if holds or (value is None and not self._of_body):
             self._false_since = math.inf
             # Unknown is not false: it inhibits, starts nothing, and clears no condition.
@@ -70,10 +72,25 @@ class _Timers:
             self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
         return False
 
+    def _passes(self, value: Scalar | None, changes: Sequence[Any], now: float) -> bool:
+        """Return whether the sense passes now, or did with a value that it had between ticks."""
+        test, sense = self._rule.when, self._sense
+        if not self._counts_absence:
+            return reading_passes(test, sense, value) or any(
+                reading_passes(test, sense, each) for each in changes
+            )
+        self._was_present = any(is_present(sense, each) for each in (value, *changes))
+        if value is None and not self._of_body and isinstance(self._rule, React):
+            self._absent_since = None  # A dead sensor is no absence to a rule that starts motion.
+            return False
+        if self._absent_since is None or self._was_present:
+            self._absent_since = now
+        return reading_passes(test, sense, value, now - self._absent_since)
+
     def has_cleared(self, now: float) -> bool:
         """Whether the condition has been known to be false for long enough."""
-        if self._rule.when.op == "absent_for":  # A new timer that has yet to run out shows nothing.
-            return self._test.saw_presence
+        if self._counts_absence:  # After a restart such a test fails at first, which shows nothing.
+            return self._was_present
         return now - self._false_since >= (BODY_SENSE_CLEARS_S - EPSILON if self._of_body else 0)
 
     def holding_off(self, now: float) -> SuppressReason | None:
@@ -183,8 +200,8 @@ class RuleFiring:
             action,
             rule.id,
             "react" if isinstance(rule, React) else "inhibit",
-            rule.when.field,
-            rule.when.op,
+            rule.when.sense,
+            str(rule.when.op),
             reason,
             self.rules.started_by(rule) if fired and isinstance(rule, React) else None,
             tuple(sorted(set(rule.disable))) if fired and isinstance(rule, Inhibit) else (),

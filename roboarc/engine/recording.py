@@ -116,7 +116,7 @@ class Recording:
             hint = did_you_mean(key, self._senses)
             yield f"warning: {self._path}: skipped {quote(key)}, which is no sense here.{hint}"
         for rule in rules.rules:
-            field = rule.when.field
+            field = rule.when.sense
             if field not in self._fields and isinstance(
                 self._senses[field], BodySense | OutsideSense
             ):

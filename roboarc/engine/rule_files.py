@@ -12,13 +12,20 @@ import msgspec
 from msgspec import Meta, Struct
 
 from roboarc.contracts.behavior import RulesSummary
+from roboarc.contracts.conditions import Condition, UncheckedTest
 from roboarc.contracts.senses import BODY_SENSES, BodySense
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.engine.catalog import check_inhibitable, find_behavior
-from roboarc.engine.rules import BUILT_IN_NAMES, Inhibit, React, Rule, RuleSet, When
+from roboarc.engine.rules import BUILT_IN_NAMES, Inhibit, React, Rule, RuleSet
 from roboarc.errors import RoboArcError
-from roboarc.senses.checks import Declared, futility_of, futility_of_wait, why_unusable
+from roboarc.senses.checks import (
+    Declared,
+    futility_of,
+    futility_of_wait,
+    problems_of_unchecked,
+    why_unusable,
+)
 from roboarc.support.files import read_toml
 
 DEFAULT_RULES = Path(__file__).with_name("default_rules.toml")
@@ -109,12 +116,10 @@ def _read_rule(
     if table.get("enabled") is False:
         return None
     if isinstance(when := table.get("when"), dict):
-        _check_keys(when, When, prefix="when.")
+        table = {**table, "when": _read_when(when, senses)}
     if isinstance(params := table.get("params"), dict):
         _check_numbers(params, prefix="params.")
     rule = _convert(table, kind)
-    for key, problem in rule.when.problems(senses).items():
-        raise _BadKey(f"when.{key}", problem)
     for key in ("run", "disable"):
         if table.get(key) and not _has_body(senses):
             raise _BadKey(key, "This robot has no body to play behaviors. Use workflows.")
@@ -127,6 +132,13 @@ def _read_rule(
     with _key("disable"):
         check_inhibitable(rule.disable)
     return rule
+
+
+def _read_when(table: dict[str, Any], senses: Declared) -> Condition:
+    written = _convert(table, UncheckedTest, prefix="when.")
+    for key, problem in problems_of_unchecked(written, senses).items():
+        raise _BadKey(f"when.{key}", problem)
+    return written.condition()
 
 
 def _check_react(rule: React, senses: Declared) -> None:
@@ -180,8 +192,8 @@ def _check_keys(table: Mapping[str, Any], shape: type[Struct], prefix: str = "")
             raise _BadKey(prefix + key, f"There is no such key.{hint}")
 
 
-def _convert(table: dict[str, Any], shape: type[_Shape]) -> _Shape:
-    _check_keys(table, shape)
+def _convert(table: dict[str, Any], shape: type[_Shape], prefix: str = "") -> _Shape:
+    _check_keys(table, shape, prefix)
     try:
         return msgspec.convert(table, shape)
     except msgspec.ValidationError as error:
@@ -193,7 +205,7 @@ def _convert(table: dict[str, Any], shape: type[_Shape]) -> _Shape:
             problem = f"Write each rule under [[{key}]], with two pairs of brackets"
         elif key.startswith("cancel["):
             problem = "Expected a workflow's id, as in its `id` key"
-        raise _BadKey(key, problem.replace(" | null", "") + ".") from None
+        raise _BadKey(prefix + key, problem.replace(" | null", "") + ".") from None
 
 
 @contextmanager
@@ -214,7 +226,7 @@ def _key(key: str) -> AbstractContextManager[None]:
 
 def futile_rules(rules: RuleSet) -> Iterator[str]:
     for rule in rules.rules:
-        if futility := futility_of(rule.when.test(), rules.senses):
+        if futility := futility_of(rule.when, rules.senses):
             yield f"warning: rule {rule.id!r}: {futility}"
         if workflow := rules.workflows.get(rule.id):
             for step in capability_nodes(workflow.workflow):

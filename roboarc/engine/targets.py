@@ -8,8 +8,7 @@ from typing import Any
 from roboarc.contracts.base import Scalar
 from roboarc.contracts.behavior import AXES, CHANNEL_AXES, Channel, Pose
 from roboarc.contracts.blocks import PatState
-from roboarc.contracts.senses import Senses
-from roboarc.senses.verdicts import as_scalar
+from roboarc.contracts.senses import Senses, as_scalar
 
 EPSILON = 1e-6
 """Tick times are sums of floats. A deadline this near has been reached."""

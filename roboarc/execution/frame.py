@@ -21,7 +21,6 @@ from roboarc.execution.journal import RunJournal
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import RunServices
-from roboarc.senses.interlocks import breach_of, explain
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.values import Specs, check_fields
 
@@ -123,11 +122,11 @@ class Frame(Struct, frozen=True, kw_only=True):
 
     def breach(self, condition: Condition) -> Breach | None:
         """Return why a condition does not hold now, or None if it does."""
-        return breach_of(condition, self.services.senses, self._judge)
+        return self.services.senses.breach(condition, self.values)
 
     def holds(self, condition: Condition) -> bool | None:
         """Return whether a condition holds, or None if that depends on an unknown sense."""
-        return condition.verdict(self._judge)
+        return self.services.senses.verdict(condition, self.values)
 
     def log_decision(self, node: Node, condition: Condition, holds: bool) -> None:
         """Log the readings on which a node decided, if its condition tests any sense."""
@@ -139,12 +138,9 @@ class Frame(Struct, frozen=True, kw_only=True):
         """Return the failure of a node whose condition depends on an unknown sense."""
         board = self.services.senses
         unknown = [t for t in condition.tests() if t.field and not board.is_known(t.field)]
-        message = f"Node {node.id!r} cannot decide, because {explain(unknown, board)}."
+        message = f"Node {node.id!r} cannot decide, because {board.explain(unknown)}."
         names = list(dict.fromkeys(test.field for test in unknown))
         return failed(SENSE_UNKNOWN, message, senses=names, readings=board.readings_of(condition))
-
-    def _judge(self, test: Condition) -> bool | None:
-        return self.services.senses.verdict(test) if test.field else self.values.passes(test)
 
     # Limits, so that no run's events use up the memory that every run needs in order to stop
 

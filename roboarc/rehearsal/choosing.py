@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, product
 from typing import Any
 
-from roboarc.contracts.bindings import INPUTS, compare, form_of, readings
+from roboarc.contracts.bindings import INPUTS, form_of, readings
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import NUMERIC_TYPES, ValueSpec
 from roboarc.contracts.results import ErrorInfo
@@ -113,7 +113,7 @@ class Chooser:
             return self.score((*origin, ITEM), value[0]) if value else []
         if isinstance(value, dict):
             return [ok for name in sorted(value) for ok in self.score((*origin, name), value[name])]
-        return [compare(value, test) == passes for test, passes in self._tests.get(origin, ())]
+        return [test.passes(value) == passes for test, passes in self._tests.get(origin, ())]
 
     def make_up(self, origin: Origin, spec: ValueSpec) -> Any:
         """A list has one item, since each loop runs once."""

@@ -60,11 +60,8 @@ def with_staged_senses(
 
 
 def _testing(sense: str, condition: Condition) -> Condition:
-    if condition.all:
-        return Condition(all=[_testing(sense, part) for part in condition.all])
-    if condition.any:
-        return Condition(any=[_testing(sense, part) for part in condition.any])
-    return Condition(field=sense, op="is_true") if condition.field else condition
+    stand_in = Condition(field=sense, op="is_true")
+    return condition.with_tests(lambda test: stand_in if test.field else test)
 
 
 _AMPLE_TIMEOUT = replace(nodes.TIMEOUT, default=60_000)

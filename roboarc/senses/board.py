@@ -14,17 +14,23 @@ import trio
 from msgspec import Struct, field
 
 from roboarc.contracts.base import Scalar
-from roboarc.contracts.conditions import Condition
+from roboarc.contracts.bindings import Values
+from roboarc.contracts.conditions import INSTANT_S, Condition, shown
 from roboarc.contracts.senses import (
     FACE_AIM,
     MOMENTARY,
     AnyBodySense,
     BodySense,
+    Breach,
     OutsideSense,
     Sense,
     Senses,
     SenseState,
+    as_scalar,
+    is_present,
+    reading_passes,
 )
+from roboarc.contracts.text import clip
 from roboarc.errors import RoboArcError
 from roboarc.senses.intake import (
     MAX_AGE_S,
@@ -36,10 +42,10 @@ from roboarc.senses.intake import (
     Sources,
     sort_out,
 )
-from roboarc.senses.verdicts import INSTANT_S, as_scalar, is_present, passes
 from roboarc.support.clock import WAKE_CHECK_S, is_virtual, time_slept
 
 _SHORTEST_SLEEP_S = 0.001  # Less is the noise of reading two clocks.
+_NO_VALUES = Values({})
 
 Listener = Callable[[], None]
 Key = TypeVar("Key")
@@ -171,25 +177,54 @@ class SenseBoard:
         absent = value is None and self.is_known(name)
         return SenseState(sense.spec.type, value, age_ms, sense.max_age_ms, absent)
 
+    # Conditions. `values` is for a workflow's condition, which may also test references.
+
+    def verdict(self, condition: Condition, values: Values = _NO_VALUES) -> bool | None:
+        """Return whether a condition holds now, or None if that depends on an unknown sense."""
+        return condition.evaluate(lambda test: self._judge(test, values))[0]
+
+    def breach(self, condition: Condition, values: Values = _NO_VALUES) -> Breach | None:
+        """Return why a condition does not hold now, or None if it does."""
+        holds, failing = condition.evaluate(lambda test: self._judge(test, values))
+        if holds:
+            return None
+        is_stale = any(test.field and not self.is_known(test.field) for test in failing)
+        return Breach(
+            "stale" if is_stale else "condition", self.explain(failing), self.readings_of(condition)
+        )
+
+    def explain(self, tests: Iterable[Condition]) -> str:
+        """Return why these tests do not pass, with no full stop."""
+        return clip("; ".join(dict.fromkeys(map(self._explain, tests))), 500)
+
     def readings_of(self, condition: Condition) -> dict[str, Scalar | None]:
+        """Return the value of each sense that a condition tests."""
         return {
             test.field: self.tested_value(test.field) for test in condition.tests() if test.field
         }
 
-    def verdict(self, test: Condition, since: float = -math.inf) -> bool | None:
-        """Whether a test of a sense passes now, or None if the sense is unknown.
-
-        An absence counts only while the sense is known, and from `since` at the earliest.
-        """
-        passed = self.passes_as_rule(test, since)
-        return passed if self.is_known(str(test.field)) else None
-
     def passes_as_rule(self, test: Condition, since: float = -math.inf) -> bool:
-        """The same, but a sense that is unknown counts as absent. Let nothing move on this."""
-        name = str(test.field)
+        """Return whether a test of a sense passes, with an unknown sense counted as absent.
+
+        An absence counts from `since` at the earliest. Check `is_known` before moving on this.
+        """
+        name = test.sense
         self._attend((name,))
         unchanged_s = self.catch_up() - max(self._presence_since[name], since)
-        return passes(test, self.senses[name], self.tested_value(name), unchanged_s)
+        return reading_passes(test, self.senses[name], self.tested_value(name), unchanged_s)
+
+    def _judge(self, test: Condition, values: Values) -> bool | None:
+        if not test.field:
+            return values.passes(test)
+        passed = self.passes_as_rule(test)  # First, because it expires readings that are too old.
+        return passed if self.is_known(test.field) else None
+
+    def _explain(self, test: Condition) -> str:
+        if test.field is None:
+            return f"{test.ref} must {test.demand()}"
+        if not self.is_known(test.field):
+            return f"{test.field} is unknown: {self.why_unknown(test.field)}"
+        return f"{test.field} is {shown(self.tested_value(test.field))}, and must {test.demand()}"
 
     # Listening
 
@@ -198,7 +233,7 @@ class SenseBoard:
         self, condition: Condition, listener: Listener, since: float = -math.inf
     ) -> Iterator[None]:
         """Within the block, call `listener` whenever `condition` may have changed."""
-        absences = [test for test in condition.tests() if test.op == "absent_for"]
+        absences = [test for test in condition.tests() if test.absence_s is not None]
 
         def set_alarm() -> None:
             if absences:
@@ -322,10 +357,10 @@ class SenseBoard:
 
     def _long_enough_at(self, test: Condition, since: float) -> float:
         """When an `absent_for` comes to pass, if nothing is reported until then."""
-        name = str(test.field)
+        name = test.sense
         if self.passes_as_rule(test, since) or self._presence[name]:
             return math.inf
-        return max(self._presence_since[name], since) + float(test.value or 0)
+        return max(self._presence_since[name], since) + (test.absence_s or 0)
 
     # Changing
 

@@ -8,7 +8,14 @@ from typing import Any
 
 import msgspec
 
-from roboarc.contracts.conditions import Condition
+from roboarc.contracts.conditions import (
+    OPERATORS,
+    Condition,
+    UncheckedTest,
+    kind_of,
+    shown,
+    words_of,
+)
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec, ValueType
 from roboarc.contracts.senses import (
     BODY_SENSES,
@@ -18,16 +25,15 @@ from roboarc.contracts.senses import (
     Interlock,
     Sense,
     SenseReport,
+    reading_passes,
     reading_problem,
 )
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import CapabilityNode
 from roboarc.errors import RoboArcError
-from roboarc.senses.verdicts import demand, kind_of, passes, shown, words_of
 
 MAX_SENSES = 1000
 MAX_INTERLOCKS = 100
-NUMERIC_OPS = ("lt", "gt", "le", "ge", "absent_for")
 
 KEYS_OF_RECORDINGS = ("t", "ts", "tick", "pat_state", *FACE_AIM)
 _KIND_OF_TYPE = {"boolean": bool, "number": float, "string": str}
@@ -124,75 +130,96 @@ def checked_reading(name: str, value: Any, senses: Declared) -> Any:
     return value
 
 
-def faults_of(test: Condition, senses: Declared) -> dict[str, str]:
-    """Why a test of a sense has no meaning, by key."""
-    value: Any = test.value
-    if why := why_unusable(str(test.field), senses):
+# Tests of a sense. Each problem is given under the key that is wrong: `field`, `op` or `value`.
+#
+# A test that has no meaning is refused everywhere. A futile one has a meaning, but every reading
+# gives the same answer. A rule and `sense.wait` only warn of that, so that reachy-mini-cli's rules
+# files load.
+
+
+def problems_of(test: Condition, senses: Declared) -> dict[str, str]:
+    """Return what keeps a test out of a workflow's condition or an interlock."""
+    if problems := _problems_of_meaning(test, senses):
+        return problems
+    sense = senses[test.sense]
+    is_never_absent = isinstance(sense, AnyBodySense) and sense.spec.type == "number"
+    if test.operator.wants_absence and is_never_absent:
+        return {"op": f"{test.field} is a number or unknown, and never absent. Compare it."}
+    futility = futility_of(test, senses)
+    return {"op" if test.value is None else "value": futility} if futility else {}
+
+
+def problems_of_unchecked(written: UncheckedTest, senses: Declared) -> dict[str, str]:
+    """Return what keeps a test out of a rule or a `sense.wait`."""
+    if why := why_unusable(written.field, senses):
         return {"field": why}
-    if test.op in NUMERIC_OPS and not (kind_of(value) is float and abs(value) < math.inf):
-        return {"value": f"{test.op} needs a number, not {shown(value)}."}
-    if test.op == "absent_for" and value < 0:
-        return {"value": f"absent_for needs a number of seconds, 0 or more, not {shown(value)}."}
-    if test.op == "says" and not (isinstance(value, str) and words_of(value)):
-        return {"value": f"says needs one word or more, not {shown(value)}."}
-    return {}
+    if written.op not in OPERATORS:
+        hint = did_you_mean(written.op, OPERATORS) or f" Use one of: {', '.join(OPERATORS)}."
+        return {"op": f"There is no op {written.op!r}.{hint}"}
+    try:
+        test = written.condition()
+    except ValueError as error:
+        return {"value": f"{error}.".replace("`", "")}
+    return _problems_of_meaning(test, senses)
+
+
+def _problems_of_meaning(test: Condition, senses: Declared) -> dict[str, str]:
+    if why := why_unusable(test.sense, senses):
+        return {"field": why}
+    op = test.operator
+    value: Any = test.value
+    if op.takes_a_number and not (kind_of(value) is float and abs(value) < math.inf):
+        needed = "a number"
+    elif op.takes == "seconds" and value < 0:
+        needed = "a number of seconds, 0 or more"
+    elif op.takes == "words" and not (isinstance(value, str) and words_of(value)):
+        needed = "one word or more"
+    else:
+        return {}
+    return {"value": f"{test.op} needs {needed}, not {shown(value)}."}
 
 
 def futility_of(test: Condition, senses: Declared) -> str | None:
-    """Why a test that has a meaning can tell nothing: no reading passes it, or any does."""
-    sense = senses[str(test.field)]
+    """Return why a test is futile, or None if it is not. The test must have a meaning."""
+    sense = senses[test.sense]
     spec, value = sense.spec, test.value
     kind = _KIND_OF_TYPE[plain_type(spec)]
     if test.op == "is_false" and not isinstance(sense, AnyBodySense):
-        false = _whole(kind())
+        false = _int_if_whole(kind())
         if spec.problem(false):
             return f"{test.field} cannot be {shown(false)}, so it is never false."
-    if test.op in ("is_true", "is_false", "absent_for"):
+    if test.operator.compare is None:
         return None
-    never = f"it can never {demand(test)}."
+    never = f"it can never {test.demand()}."
     if kind_of(value) is not kind:
         always = f"it always differs from {shown(value)}."
         return f"{test.field} is {_KINDS[kind]}, so {always if test.op == 'ne' else never}"
-    if test.op == "eq" and (problem := spec.problem(_whole(value))):
+    if test.op == "eq" and (problem := spec.problem(_int_if_whole(value))):
         return f"{test.field} {problem} So {never}"
-    if (extremes := _extremes(spec, test)) and not any(passes(test, sense, x) for x in extremes):
+    extremes = _extremes(spec, test)
+    if extremes and not any(reading_passes(test, sense, each) for each in extremes):
         return f"{test.field} goes no further than {', '.join(map(shown, extremes))}, so {never}"
     return None
 
 
-def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _extremes(spec: ValueSpec, test: Condition) -> list[Any]:
-    """Readings of which one must pass, if any can; none if there is no telling."""
-    if spec.enum:
-        return list(spec.enum)
-    limit = {"lt": spec.minimum, "le": spec.minimum, "gt": spec.maximum, "ge": spec.maximum}
-    return [] if (bound := limit.get(str(test.op))) is None else [bound]
-
-
 def futility_of_wait(node: CapabilityNode, senses: Declared) -> str | None:
-    """`futility_of`, for a step that is a `sense.wait` with a literal test that has a meaning."""
-    if node.capability.id != "sense.wait":
+    """Return why a `sense.wait` step's literal test is futile. None for any other step."""
+    if node.capability.id != "sense.wait" or "op" in node.bind:
         return None
     try:
         test = msgspec.convert({"op": "is_true", **node.args}, Condition)
     except msgspec.ValidationError:
         return None
-    return None if "op" in node.bind or faults_of(test, senses) else futility_of(test, senses)
+    return None if _problems_of_meaning(test, senses) else futility_of(test, senses)
 
 
-def _is_never_absent(name: str, senses: Declared) -> bool:
-    sense = senses[name]
-    return isinstance(sense, AnyBodySense) and sense.spec.type == "number"
+def _int_if_whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def problems_of(test: Condition, senses: Declared) -> dict[str, str]:
-    """All that keeps a test out of a workflow's condition or an interlock, by key."""
-    if faults := faults_of(test, senses):
-        return faults
-    if test.op in ("is_false", "absent_for") and _is_never_absent(str(test.field), senses):
-        return {"op": f"{test.field} is a number or unknown, and never absent. Compare it."}
-    futility = futility_of(test, senses)
-    return {"op" if test.value is None else "value": futility} if futility else {}
+def _extremes(spec: ValueSpec, test: Condition) -> list[Any]:
+    """Return the readings with the best chance to pass, or none if the spec sets no such limit."""
+    if spec.enum:
+        return list(spec.enum)
+    limit = {"lt": spec.minimum, "le": spec.minimum, "gt": spec.maximum, "ge": spec.maximum}
+    return [] if (bound := limit.get(str(test.op))) is None else [bound]

@@ -1,6 +1,6 @@
 """Conditions that the whole host depends on. When one stops holding, it does a stop-all."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from typing import Literal
@@ -9,44 +9,11 @@ import trio
 
 from roboarc.arbiter import Arbiter
 from roboarc.contracts.base import encode
-from roboarc.contracts.conditions import Condition
-from roboarc.contracts.senses import BodySense, Breach, Interlock, InterlockState, SenseView
-from roboarc.contracts.text import clip
+from roboarc.contracts.senses import BodySense, Interlock, InterlockState, SenseView
 from roboarc.errors import Stopped
 from roboarc.event_log import EventLog
 from roboarc.senses.board import Listener, SenseBoard
-from roboarc.senses.verdicts import demand, shown
 from roboarc.support.clock import unix_time
-
-# Why a condition does not hold, as a guard and an interlock tell it.
-
-Judge = Callable[[Condition], bool | None]
-"""Says whether one test passes, or None if its sense is unknown."""
-
-
-def breach_of(condition: Condition, board: SenseBoard, judge: Judge | None = None) -> Breach | None:
-    """None if it holds. A condition that also tests data comes with its own `judge`."""
-    failing = condition.failing(judge or board.verdict)
-    if not failing:
-        return None
-    is_stale = any(test.field and not board.is_known(test.field) for test in failing)
-    return Breach(
-        "stale" if is_stale else "condition", explain(failing, board), board.readings_of(condition)
-    )
-
-
-def explain(tests: Iterable[Condition], board: SenseBoard) -> str:
-    """Why these tests do not pass, with no full stop."""
-    return clip("; ".join(dict.fromkeys(_explain(test, board) for test in tests)), 500)
-
-
-def _explain(test: Condition, board: SenseBoard) -> str:
-    if test.field is None:
-        return f"{test.ref} must {demand(test)}"
-    if not board.is_known(test.field):
-        return f"{test.field} is unknown: {board.why_unknown(test.field)}"
-    return f"{test.field} is {shown(board.tested_value(test.field))}, and must {demand(test)}"
-
 
 _Standing = Literal["awaited", "holding", "breached"]
 """One is `awaited` from the host's start for as long as only an unknown sense is against it."""
@@ -63,7 +30,7 @@ class Interlocks:
         arbiter.latched.before_resume.append(self._refuse_unless_all_hold)
 
     def states(self) -> list[InterlockState]:
-        breaches = {each.id: breach_of(each.require, self._board) for each in self._interlocks}
+        breaches = {each.id: self._board.breach(each.require) for each in self._interlocks}
         return [InterlockState(name, it is None, it) for name, it in breaches.items()]
 
     @contextmanager
@@ -84,13 +51,13 @@ class Interlocks:
             yield
 
     def _check(self, interlock: Interlock) -> None:
-        name, breach = interlock.id, breach_of(interlock.require, self._board)
+        name, breach = interlock.id, self._board.breach(interlock.require)
         before, by = self._standing.get(name), f"interlock {name!r}"
         if breach is None:
             self._standing[name] = "holding"
             if before == "awaited":  # A sensor that came up after the host needs no person.
                 self._arbiter.latched.withdraw(name, by)
-        elif before in (None, "awaited") and interlock.require.verdict(self._board.verdict) is None:
+        elif before in (None, "awaited") and self._board.verdict(interlock.require) is None:
             self._standing[name] = "awaited"
             if before is None:
                 self._arbiter.latch(by, "process", breach.message, name)

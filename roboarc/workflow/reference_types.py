@@ -90,7 +90,7 @@ def check_comparison(test: Condition, spec: ValueSpec) -> None:
         raise BadReference("reference_type_mismatch", message)
     if spec.type in NUMERIC_TYPES:
         spec = ValueSpec("number")  # Any threshold will do, in range or not.
-    elif test.op not in ("eq", "ne"):
+    elif test.operator.takes_a_number:
         message = f"{test.ref!r} is {spec.type}: compare it with eq or ne."
         raise BadReference("reference_type_mismatch", message)
     if problem := spec.problem(test.value):

@@ -161,8 +161,8 @@ class _Checker:
 
     def _implied(self, condition: Condition, holds: bool) -> Facts:
         """A test of a race's `winner` can settle which of its children succeeded."""
-        if parts := condition.all if holds else condition.any:
-            return set().union(*(self._implied(part, holds) for part in parts))
+        if condition.parts:
+            return set().union(*(self._implied(*each) for each in condition.implied(holds)))
         race = self._nodes.get((condition.ref or "").removesuffix(".winner"))
         if not isinstance(race, nodes.RaceNode) or condition.op not in ("eq", "ne"):
             return set()

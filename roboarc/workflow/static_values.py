@@ -82,6 +82,6 @@ def _holds(condition: Condition, values: Values) -> bool | None:
     if any(values.get(test.ref or "") is None for test in condition.tests()):
         return None
     try:
-        return not condition.failing(values.passes)
+        return condition.evaluate(values.passes)[0]
     except TypeError:  # The check of references reports it.
         return None

@@ -246,6 +246,6 @@ def _needs_a_moment(test: Condition, senses: Declared) -> bool:
     return (
         is_momentary(name, senses[name])
         and name != "face"  # In a condition it lasts until the next frame.
-        and test.op not in ("is_false", "absent_for")
+        and not test.operator.wants_absence
         and test.value is not False
     )

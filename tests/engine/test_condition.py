@@ -1,9 +1,25 @@
+from typing import get_args
+
 import pytest
 
 from roboarc import Sense, ValueSpec
+from roboarc.contracts.conditions import OPERATORS, Op, UncheckedTest
 from roboarc.contracts.senses import BODY_SENSES, Senses
-from roboarc.engine.rules import TickTest, When
-from roboarc.senses.verdicts import as_scalar
+from roboarc.engine.firing import NoRuns
+from roboarc.engine.rules import Inhibit, React, RuleSet
+from roboarc.engine.step import Stepper
+from tests.engine.helpers import LIMITS, PERIOD
+
+
+def matches(when, sense, timeline):
+    """For each (time, reading), whether a rule with this test and no cooldown fires."""
+    rule = React(id="rule", when=UncheckedTest(*when).condition(), run="nod", cooldown_s=0)
+    stepper = Stepper(LIMITS, PERIOD, RuleSet((rule,), senses={when[0]: sense}))
+    fired = []
+    for now, reading in timeline:
+        stepper.surroundings.now, stepper.surroundings.readings = now, {when[0]: reading}
+        fired.append(rule in stepper.firing.fire(set(), NoRuns(), False, False))
+    return fired
 
 
 @pytest.mark.parametrize(
@@ -28,29 +44,41 @@ from roboarc.senses.verdicts import as_scalar
     ],
 )
 def test_operators(when, senses, expected):
-    test, value = When(*when).test(), as_scalar(senses.get(when[0]))
-    assert TickTest(test, BODY_SENSES[test.field]).holds(value, (), 0) is expected
+    assert matches(when, BODY_SENSES[when[0]], [(0, senses.get(when[0]))]) == [expected]
 
 
 def test_absent_for_counts_from_the_start_and_then_from_the_last_presence():
-    condition = TickTest(When("face", "absent_for", 2.0).test(), BODY_SENSES["face"])
     timeline = [(10, None), (11.9, None), (12, None), (13, "Ada"), (14.9, None), (15, None)]
-    held = [condition.holds(face, (), now) for now, face in timeline]
+    held = matches(("face", "absent_for", 2.0), BODY_SENSES["face"], timeline)
     assert held == [False, False, True, False, False, True]
 
 
-@pytest.mark.parametrize(("op", "held"), [("is_true", [1]), ("is_false", [0])])
+@pytest.mark.parametrize(
+    ("op", "held"), [("is_true", [False, True, False]), ("is_false", [True, False, False])]
+)
 def test_a_declared_zero_is_false(op, held):
-    condition = TickTest(When("gate", op).test(), Sense(ValueSpec("integer"), None))
-    assert [value for value in (0, 1, None) if condition.holds(value, (), 0)] == held
+    assert matches(("gate", op), Sense(ValueSpec("integer"), None), enumerate([0, 1, None])) == held
 
 
-@pytest.mark.parametrize(("moves", "first_at"), [(False, 2), (True, 7)])
-def test_a_dead_sensor_is_no_absence_for_a_rule_that_moves(moves, first_at):
-    sense = Sense(ValueSpec("integer"), 1000)
-    condition = TickTest(When("people", "absent_for", 2.0).test(), sense, moves=moves)
-    held = [now for now in range(9) if condition.holds(None if now < 5 else 0, (), now)]
-    assert held[0] == first_at
+def test_a_dead_sensor_is_no_absence_for_a_rule_that_moves():
+    timeline = enumerate([None] * 5 + [0] * 4)
+    held = matches(("people", "absent_for", 2.0), Sense(ValueSpec("integer"), 1000), timeline)
+    assert held.index(True) == 7
+
+
+def test_a_dead_sensor_is_an_absence_for_a_rule_that_inhibits():
+    when = UncheckedTest("people", "absent_for", 2.0).condition()
+    rule = Inhibit(id="rule", when=when, disable=("nod",))
+    senses = {"people": Sense(ValueSpec("integer"), 1000)}
+    stepper = Stepper(LIMITS, PERIOD, RuleSet((rule,), senses=senses))
+    for now, reading in enumerate([None, None, 0]):
+        stepper.surroundings.now, stepper.surroundings.readings = now, {"people": reading}
+        list(stepper.firing.fire(set(), NoRuns(), False, False))
+        assert stepper.firing.disabled == {"nod"}
+
+
+def test_every_op_has_an_operator():
+    assert tuple(OPERATORS) == get_args(Op)
 
 
 def test_every_sense_field_can_be_tested():

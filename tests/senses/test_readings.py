@@ -11,9 +11,9 @@ import roboarc
 from roboarc import Sense, ValueSpec
 from roboarc.assembly import open_host
 from roboarc.cli.flags.engine import choose_engine
+from roboarc.contracts.conditions import says
 from roboarc.engine.options import EngineOptions
 from roboarc.senses.intake import MAX_WAITING
-from roboarc.senses.verdicts import says
 from roboarc_profiles import mock
 from tests.helpers.fake_robot import Script
 from tests.helpers.served import serve_in_process

@@ -8,7 +8,8 @@ import msgspec
 import pytest
 
 import roboarc
-from roboarc.engine.rules import Inhibit, React, When
+from roboarc.contracts.conditions import Condition
+from roboarc.engine.rules import Inhibit, React
 from roboarc.store.options import StoreOptions
 from roboarc.view.run import RunView
 from roboarc.view.traces import list_traces
@@ -79,7 +80,7 @@ def test_stored_rules_mean_what_they_did():
     assert rules.rules[-3:] == (
         React(
             id="hear",
-            when=When("rms", "gt", 0.1),
+            when=Condition(field="rms", op="gt", value=0.1),
             run="nod",
             params={"period": 1},
             duration_s=2,
@@ -89,11 +90,14 @@ def test_stored_rules_mean_what_they_did():
         ),
         React(
             id="welcome",
-            when=When("face", "is_true"),
+            when=Condition(field="face", op="is_true"),
             workflow="../v2/workflow.json",
             inputs={"who": "face"},
         ),
         Inhibit(
-            id="hush", when=When("speech", "absent_for", 60), disable=("nod",), cancel=("stored-2",)
+            id="hush",
+            when=Condition(field="speech", op="absent_for", value=60),
+            disable=("nod",),
+            cancel=("stored-2",),
         ),
     )

@@ -161,7 +161,7 @@ def check(
 
 
 def _sentence(rule: Rule, rules: RuleSet) -> str:
-    when = " ".join(str(part) for part in msgspec.structs.astuple(rule.when) if part is not None)
+    when = rule.when.as_written(str)
     if isinstance(rule, Inhibit):
         return f"  {rule.id}: when {when}, stop {', '.join(rule.disable + rule.cancel)}"
     return f"  {rule.id}: when {when}, {'run' if rule.run else 'start'} {rules.started_by(rule)}"
