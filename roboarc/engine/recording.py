@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from roboarc.contracts.blocks import BLOCK_TYPES
+from roboarc.contracts.decoding import convert
 from roboarc.contracts.senses import BODY_SENSES, FACE_AIM, MOMENTARY, BodySense, OutsideSense
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.engine.rules import RuleSet
@@ -70,7 +71,7 @@ class Recording:
         }
 
     def _read_line(self, block: Any, previous: _Stamp | None) -> _Stamp:
-        stamp = msgspec.convert(block, _Stamp)
+        stamp = convert(block, _Stamp)
         if abs(stamp.ts) > _LATEST_UNIX_TIME:
             raise msgspec.ValidationError("its `ts` must be in seconds, not in milliseconds")
         if previous is None:

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import msgspec
 from msgspec import Meta, Struct
 
 from roboarc.contracts.behavior import RulesSummary
 from roboarc.contracts.conditions import Condition, UncheckedTest
+from roboarc.contracts.decoding import Misfit, convert, describe, spell, unknown_key
 from roboarc.contracts.senses import BODY_SENSES, BodySense
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow, capability_nodes
@@ -181,31 +181,27 @@ def _read_names(names: list[str]) -> tuple[str, ...]:
 def _check_numbers(table: Mapping[str, Any], prefix: str) -> None:
     for key, value in table.items():
         if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
-            raise _BadKey(prefix + key, f"Expected a finite number, got {quote(value)}.")
+            raise _BadKey(prefix + key, f"must be a finite number, not {describe(value)}.")
 
 
 def _check_keys(table: Mapping[str, Any], shape: type[Struct], prefix: str = "") -> None:
     known = shape.__struct_fields__
     for key in table:
         if key not in known:
-            hint = did_you_mean(key, known) or f" The keys are: {', '.join(known)}."
-            raise _BadKey(prefix + key, f"There is no such key.{hint}")
+            raise _BadKey(prefix + key, unknown_key(key, known))
 
 
 def _convert(table: dict[str, Any], shape: type[_Shape], prefix: str = "") -> _Shape:
     _check_keys(table, shape, prefix)
     try:
-        return msgspec.convert(table, shape)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$.")
-        key = place.rstrip("`")
-        if missing := re.fullmatch(r"Object missing required field `(\w+)`", problem):
-            key, problem = f"{key}.{missing[1]}".lstrip("."), "It is missing"
-        elif key in ("react", "inhibit"):
-            problem = f"Write each rule under [[{key}]], with two pairs of brackets"
+        return convert(table, shape)
+    except Misfit as misfit:
+        key, problem = spell(misfit.keys), misfit.problem
+        if key in ("react", "inhibit"):
+            problem = f"Write each rule under [[{key}]], with two pairs of brackets."
         elif key.startswith("cancel["):
-            problem = "Expected a workflow's id, as in its `id` key"
-        raise _BadKey(prefix + key, problem.replace(" | null", "") + ".") from None
+            problem = "Expected a workflow's id, as in its `id` key."
+        raise _BadKey(prefix + key, problem) from None
 
 
 @contextmanager

@@ -1,9 +1,7 @@
 """Finds profiles among the installed packages, and reads their settings."""
 
-import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from copy import deepcopy
 from functools import partial
 from importlib.metadata import entry_points
 from os import PathLike
@@ -14,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from roboarc.contracts.base import Contract, Scalar, TimeoutMs
+from roboarc.contracts.decoding import Misfit, convert
 from roboarc.contracts.manifest import ValueSpec
 from roboarc.contracts.senses import Interlock, OutsideSense, Sense
 from roboarc.contracts.text import did_you_mean, quote
@@ -21,49 +20,65 @@ from roboarc.errors import RoboArcError
 from roboarc.robot.profile import Capability, NoSettings, Profile, Robot, Site, derived
 from roboarc.support.files import read_toml
 
-# Converts a file's tables, with errors that say which table is at fault.
+_GROUP = "roboarc.profiles"
+# What a settings file may add to any profile: `[senses.NAME]` and `[[interlocks]]`.
+_HOST_KEYS = ("senses", "interlocks")
 
-T = TypeVar("T")
-
-_STEP = re.compile(r"\.(?P<name>[\w-]+)|\[(?P<index>\d+)\]|\[\.\.\.\]")
+_Table = TypeVar("_Table")
 
 
-def convert_tables(table: dict[str, Any], kind: type[T]) -> T:
-    """msgspec writes a key of the user's own as `[...]`. Raises ValueError, with the key there."""
+def profile_ids() -> list[str]:
+    return sorted(entry_points(group=_GROUP).names)
+
+
+def load_profile(profile_id: str) -> Profile:
+    installed = entry_points(group=_GROUP)
+    if profile_id not in installed.names:
+        raise RoboArcError(
+            f"no profile {profile_id!r} is installed.{did_you_mean(profile_id, installed.names)}"
+            f" Installed: {', '.join(sorted(installed.names))}."
+        )
     try:
-        return msgspec.convert(table, kind)
-    except msgspec.ValidationError as error:
-        message = str(error)
-
-    def fails_alike() -> bool:
-        try:
-            msgspec.convert(table, kind)
-        except msgspec.ValidationError as again:
-            return str(again) == message
-        return False
-
-    cause, marker, path = message.rpartition(" - at `$")
-    table = deepcopy(table)
-    part: Any = table
-    for step in _STEP.finditer(path if marker and "[...]" in path else ""):
-        key = step["name"] or (step["index"] and int(step["index"]))
-        if key is None:  # It is the first entry that gives this error when it is left alone.
-            for key, entry in list(part.items()):
-                part.clear()
-                part[key] = entry
-                if fails_alike():
-                    break
-            path = path.replace("[...]", f"[{key!r}]", 1)
-        try:
-            part = part[key]
-        except LookupError:  # A field that was renamed to something with a dot or a space.
-            break
-    raise ValueError(cause + marker + path)
+        profile = installed[profile_id].load()
+    except Exception as error:  # Another package's fault must not look like a crash of ours.
+        raise RoboArcError(f"profile {profile_id!r} failed to load: {error!r}") from error
+    if not isinstance(profile, Profile) or profile.id != profile_id:
+        raise RoboArcError(f"the entry point {profile_id!r} is not a Profile with that id")
+    return profile
 
 
-# Reads what a settings file adds to any profile: `[senses.NAME]` and `[[interlocks]]`.
+def load_config(profile: Profile, path: str | PathLike[str] | None) -> tuple[Profile, Any]:
+    """The profile as a TOML file makes it, and its settings or their defaults."""
+    table = {} if path is None else read_toml(path)
+    where = f"profile {profile.id!r} needs --profile-config FILE" if path is None else path
+    return _configured(profile, table, where)
 
-_Shape = TypeVar("_Shape")
+
+def with_settings(profile: Profile, given: Any) -> tuple[Profile, Any]:
+    """`load_config`, for what a program gives: the profile's own type, a file's table, or None."""
+    if given is None:
+        return load_config(profile, None)
+    if isinstance(given, Mapping) and (
+        # A profile that declares no settings is handed whatever is not meant for the host.
+        profile.settings is not NoSettings
+        or any(key in _HOST_KEYS or did_you_mean(str(key), _HOST_KEYS) for key in given)
+    ):
+        return _configured(profile, dict(given), "settings")
+    return derived(profile, given), given
+
+
+def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple[Profile, Any]:
+    known = profile.settings.__struct_encode_fields__
+    # A profile that has a setting by one of these names keeps it.
+    ours = {key: table.pop(key) for key in _HOST_KEYS if key in table and key not in known}
+    for key in table.keys() - set(known):
+        hint = did_you_mean(key, [*known, *_HOST_KEYS])
+        raise RoboArcError(f"{where}: profile {profile.id!r} has no setting {key!r}.{hint}")
+    try:
+        settings = convert(table, profile.settings)
+        return _with_sensing(derived(profile, settings), ours), settings
+    except (ValueError, RoboArcError) as error:
+        raise RoboArcError(f"{where}: {error}") from None
 
 
 class _SenseTable(Contract):
@@ -75,7 +90,7 @@ class _SenseTable(Contract):
     maximum: float | None = None
 
 
-def with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
+def _with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
     """Raises ValueError, which names the table."""
     if not tables:
         return profile
@@ -97,75 +112,17 @@ def with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
 
 
 def _read_sense(name: str, table: Any) -> OutsideSense:
-    place = f"the sense {quote(name)}"
-    spec = msgspec.structs.asdict(_read(table, _SenseTable, place))
+    where = f"the sense {quote(name)}"
+    spec = msgspec.structs.asdict(_read(table, _SenseTable, where))
     max_age_ms = spec.pop("max_age_ms")
-    return OutsideSense(_read(spec, ValueSpec, place), max_age_ms)
+    return OutsideSense(_read(spec, ValueSpec, where), max_age_ms)
 
 
-def _read(table: Any, shape: type[_Shape], place: str) -> _Shape:
+def _read(table: Any, shape: type[_Table], where: str) -> _Table:
     try:
-        return msgspec.convert(table, shape)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"{place}: {error}") from None
-
-
-GROUP = "roboarc.profiles"
-_HOST_KEYS = ("senses", "interlocks")
-
-
-def profile_ids() -> list[str]:
-    return sorted(entry_points(group=GROUP).names)
-
-
-def load_profile(profile_id: str) -> Profile:
-    installed = entry_points(group=GROUP)
-    if profile_id not in installed.names:
-        raise RoboArcError(
-            f"no profile {profile_id!r} is installed.{did_you_mean(profile_id, installed.names)}"
-            f" Installed: {', '.join(sorted(installed.names))}."
-        )
-    try:
-        profile = installed[profile_id].load()
-    except Exception as error:  # Another package's fault must not look like a crash of ours.
-        raise RoboArcError(f"profile {profile_id!r} failed to load: {error!r}") from error
-    if not isinstance(profile, Profile) or profile.id != profile_id:
-        raise RoboArcError(f"the entry point {profile_id!r} is not a Profile with that id")
-    return profile
-
-
-def load_config(profile: Profile, path: str | PathLike[str] | None) -> tuple[Profile, Any]:
-    """The profile as a TOML file makes it, and its settings or their defaults."""
-    table = {} if path is None else read_toml(path)
-    place = f"profile {profile.id!r} needs --profile-config FILE" if path is None else path
-    return _configured(profile, table, place)
-
-
-def with_settings(profile: Profile, given: Any) -> tuple[Profile, Any]:
-    """`load_config`, for what a program gives: the profile's own type, a file's table, or None."""
-    if given is None:
-        return load_config(profile, None)
-    if isinstance(given, Mapping) and (
-        # A profile that declares no settings is handed whatever is not meant for the host.
-        profile.settings is not NoSettings
-        or any(key in _HOST_KEYS or did_you_mean(str(key), _HOST_KEYS) for key in given)
-    ):
-        return _configured(profile, dict(given), "settings")
-    return derived(profile, given), given
-
-
-def _configured(profile: Profile, table: dict[str, Any], place: object) -> tuple[Profile, Any]:
-    known = profile.settings.__struct_encode_fields__
-    # A profile that has a setting by one of these names keeps it.
-    ours = {key: table.pop(key) for key in _HOST_KEYS if key in table and key not in known}
-    for key in table.keys() - set(known):
-        hint = did_you_mean(key, [*known, *_HOST_KEYS])
-        raise RoboArcError(f"{place}: profile {profile.id!r} has no setting {key!r}.{hint}")
-    try:
-        settings = convert_tables(table, profile.settings)
-        return with_sensing(derived(profile, settings), ours), settings
-    except (ValueError, RoboArcError) as error:
-        raise RoboArcError(f"{place}: {error}") from None
+        return convert(table, shape)
+    except Misfit as error:
+        raise ValueError(f"{where}: {error}") from None
 
 
 # A robot with something bolted on: an existing profile, with more capabilities or senses.

@@ -16,6 +16,7 @@ from roboarc.contracts.conditions import (
     shown,
     words_of,
 )
+from roboarc.contracts.decoding import Misfit, convert
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec, ValueType
 from roboarc.contracts.senses import (
     BODY_SENSES,
@@ -117,12 +118,13 @@ def checked_reading(name: str, value: Any, senses: Declared) -> Any:
         raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: it is not valid Unicode.")
     if isinstance(sense, BodySense):
         try:
-            return getattr(msgspec.convert({name: value}, SenseReport), name)
-        except msgspec.ValidationError as error:
-            problem = str(error).partition(" - at ")[0].replace(" | null", "")
+            return getattr(convert({name: value}, SenseReport), name)
+        except Misfit as misfit:
+            problem = misfit.problem
             if name == "pat":
-                problem = "give scratch or side_pat, and then level1 or level2"
-            raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: {problem}.") from None
+                advice = "give scratch or side_pat, and then level1 or level2"
+                problem = f"cannot be {quote(value)}: {advice}."
+            raise RoboArcError(f"The sense {name!r} {problem}") from None
     if sense is None or name in FACE_AIM:
         raise RoboArcError(no_such_sense(name, senses))
     if value is not None and (fault := reading_problem(sense, value)):

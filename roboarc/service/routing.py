@@ -11,6 +11,7 @@ import msgspec
 from werkzeug.datastructures import MultiDict
 
 from roboarc.contracts.api import INPUT_PREFIX, BadInput
+from roboarc.contracts.decoding import Misfit, convert, decode
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.senses import PostedReadings, SenseReport
 from roboarc.contracts.text import did_you_mean, quote
@@ -87,7 +88,7 @@ def decode_body(content: bytes, body_type: Any) -> Any:
             return parse_workflow(content)
         if body_type in (PostedReadings, SenseReport):  # The board checks each by itself.
             return parse_readings(content)
-        return msgspec.json.decode(content.decode("utf-8-sig"), type=body_type)
+        return decode(content.decode("utf-8-sig"), body_type)
     except msgspec.DecodeError as error:
         raise bad_input("value_error", ["body"], _no_number(content) or str(error)) from None
     except (MalformedWorkflow, UnicodeError) as error:
@@ -111,9 +112,9 @@ def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct
         if parameter.name in arguments:
             text = _only_value(arguments, parameter.name)
             try:
-                values[parameter.name] = msgspec.convert(text, parameter.type, strict=False)
-            except msgspec.ValidationError as error:
-                message = f"{parameter.name} cannot be {text!r}: {error}"
+                values[parameter.name] = convert(text, parameter.type, strict=False)
+            except Misfit as misfit:
+                message = f"{parameter.name}: {misfit}"
                 raise bad_input("value_error", ["query", parameter.name], message, text) from None
     return query_type(**values)
 

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from roboarc.contracts.decoding import Keys, describe, fields_of
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import (
     MAX_CALL_DEPTH,
@@ -19,7 +20,7 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.errors import RoboArcError
 from roboarc.support.files import MAX_FILE_BYTES, workflows_in
-from roboarc.workflow.notation import BadValue, Keys, Unreadable, bad_values_in
+from roboarc.workflow.notation import BadValue, Unreadable, bad_values_in
 from roboarc.workflow.outline import (
     DO_FORM,
     SHORT_FORMS_SINCE,
@@ -28,7 +29,7 @@ from roboarc.workflow.outline import (
     holders_of,
     outline,
 )
-from roboarc.workflow.shapes import MISFIT, Fitter, describe, fields_of
+from roboarc.workflow.shapes import MISFIT, Fitter
 from roboarc.workflow.source import Mistake, Position, Source, read_source
 
 MAX_MISTAKES = 100

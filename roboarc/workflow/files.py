@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from roboarc.contracts.bindings import readings
+from roboarc.contracts.decoding import Keys, describe
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Node, Workflow, documents, scope, walk
 from roboarc.errors import MalformedWorkflow, RoboArcError
 from roboarc.support.files import MAX_FILE_BYTES, workflows_in
 from roboarc.workflow.building import Builder
-from roboarc.workflow.notation import Keys, Unreadable, bad_values_in
+from roboarc.workflow.notation import Unreadable, bad_values_in
 from roboarc.workflow.outline import TOO_DEEP
-from roboarc.workflow.shapes import describe
 from roboarc.workflow.source import Mistake, Position, json_source, listing, read_source
 
 # The codes of the issues that no other node can have caused.

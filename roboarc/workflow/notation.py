@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-# What the readers of JSON and of YAML have in common.
-
-Keys = tuple[str | int, ...]
-"""The way from the top of a file to one value."""
+from roboarc.contracts.decoding import Keys
 
 
 class Unreadable(Exception):
@@ -27,6 +24,9 @@ class BadValue:
 
     def __init__(self, cause: str) -> None:
         self.cause = cause
+
+    def __str__(self) -> str:
+        return "this"  # As in the message "must be text, not this."
 
 
 GIVEN_TWICE = BadValue("this key is given twice.")

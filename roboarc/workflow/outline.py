@@ -7,9 +7,9 @@ from functools import cache
 from itertools import chain, count
 from typing import Any, Literal, get_args, get_origin
 
+from roboarc.contracts.decoding import Keys, arms_of, describe, fields_of, offer
 from roboarc.contracts.workflow import MAX_DEPTH, MAX_NODES, Node, Workflow
-from roboarc.workflow.notation import BadValue, Keys
-from roboarc.workflow.shapes import arms_of, describe, fields_of, offer
+from roboarc.workflow.notation import BadValue
 from roboarc.workflow.source import Position
 
 Holds = Literal["node", "nodes", "document"]

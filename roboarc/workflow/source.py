@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from roboarc.contracts.text import clip, printable, quote
+from roboarc.contracts.decoding import Keys, spell
+from roboarc.contracts.text import printable, quote
 from roboarc.support.files import is_yaml, read_text
-from roboarc.workflow.notation import BadValue, Keys, Lines, Unreadable, lines_in_json, read_json
+from roboarc.workflow.notation import BadValue, Lines, Unreadable, lines_in_json, read_json
 
 # One file's data, whatever its notation, and the way from any value back to its line.
 
@@ -109,7 +110,7 @@ class Position(NamedTuple):
     ) -> Mistake:
         """A mistake at `keys` inside this place."""
         line = self.source.line_of(self.keys + keys)
-        about = _spell(keys if node_id is not None else self.keys + keys)
+        about = spell(keys if node_id is not None else self.keys + keys)
         return Mistake(
             self.source.name, line, about, message, None, severity, self.keys + keys, node_id
         )
@@ -122,8 +123,3 @@ def in_order(mistakes: Iterable[Mistake]) -> list[Mistake]:
 
 def listing(mistakes: Iterable[Mistake]) -> str:
     return "\n".join(map(str, in_order(mistakes)))
-
-
-def _spell(keys: Keys) -> str:
-    spelt = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-    return clip(spelt.removeprefix("."), 120)

@@ -49,10 +49,10 @@ def test_each_rule_whose_field_is_not_recorded_is_named(tmp_path):
     ("line", "words"),
     [
         ('{"t":"sense","ts":1,"do', "line 3 is not a block"),
-        ("[]", "Expected `object`"),
+        ("[]", "must be an object, not a list"),
         ("[" * 100_000, "line 3"),
-        ({"tick": 2}, "`ts`"),
-        ({"ts": 1, "doa": "left"}, "'doa' cannot be 'left'"),
+        ({"tick": 2}, "ts: this key is missing"),
+        ({"ts": 1, "doa": "left"}, "'doa' must be a number, not 'left'"),
         ({"ts": 1e9}, "seven days"),
     ],
     ids=lambda value: str(value)[:20],

@@ -57,7 +57,7 @@ async def test_a_workflow_starts_by_its_id_as_it_was_when_the_host_started(serve
         ("workflow=helo", None, 404, "Did you mean 'hello'?"),
         ("workflow=other.yml", None, 404, "GET /workflows lists them"),
         ("workflow=hello", document(), 422, "not both"),
-        ("workflow=", document(), 422, "workflow cannot be"),
+        ("workflow=", document(), 422, "workflow: an id is a letter"),
         ("workflow=hello&input.whom=Ada", None, 422, "unknown_input"),
         ("workflow=fly", None, 422, "capability_missing"),
         ("", None, 422, "there is nothing in it"),

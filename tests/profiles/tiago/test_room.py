@@ -43,7 +43,7 @@ def test_a_place_may_be_exactly_as_near_as_allowed(load):
         (ROOM.replace("home", "dock"), "starts at 'home', which is not a place"),
         (ROOM + "door = { x = 3.9, y = 0 }", "'door' is outside the room or too near a wall"),
         (ROOM + "door = { x = nan, y = 0 }", "room.places"),
-        (ROOM + "door = { x = 1, y = 0, heading = 9 }", "unknown field `heading`"),
+        (ROOM + "door = { x = 1, y = 0, heading = 9 }", "door.heading: unknown key"),
         (
             ROOM + "[room.furniture]\nbox = { x = [0.2, 1], y = [-1, 1], mapped = false }",
             "'home' is too near the furniture 'box'",
