@@ -29,7 +29,8 @@ from roboarc.host import Host, Part
 from roboarc.robot.plugins import load_profile, with_settings
 from roboarc.robot.profile import Profile, Robot, Site
 from roboarc.senses.board import SenseBoard
-from roboarc.senses.interlocks import Interlocks, sensing
+from roboarc.senses.interlocks import Interlocks
+from roboarc.senses.monitor import sensing
 from roboarc.store.history import History
 from roboarc.store.options import StoreOptions, robot_of
 from roboarc.support.clock import is_virtual

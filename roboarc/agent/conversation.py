@@ -43,7 +43,9 @@ class Conversation:
         self._history: deque[list[ChatMessage]] = deque(maxlen=REMEMBERED_TURNS)
         self._pause_s = 0.0
 
-    async def hold(self, turns: AsyncIterable[list[str]], max_turns: int | None = None) -> None:
+    async def take_turns(
+        self, turns: AsyncIterable[list[str]], max_turns: int | None = None
+    ) -> None:
         """Take a turn for each list of cues. After a failed one, the endpoint gets a pause."""
         taken = 0
         async for cues in turns:
@@ -58,7 +60,7 @@ class Conversation:
         turn: list[ChatMessage] = [{"role": "user", "content": f"Just now:{perceived}"}]
         rounds: list[str] = []
         try:
-            await self._hold_rounds(turn, rounds)
+            await self._take_rounds(turn, rounds)
             self._pause_s = 0.0
         except EndpointFailed as failure:
             self._report(f"the model endpoint {failure}")
@@ -75,7 +77,7 @@ class Conversation:
                 turn.append({"role": "assistant", "content": "(cut short)"})
             self._history.append(turn)
 
-    async def _hold_rounds(self, turn: list[ChatMessage], rounds: list[str]) -> None:
+    async def _take_rounds(self, turn: list[ChatMessage], rounds: list[str]) -> None:
         system = {"role": "system", "content": INSTRUCTIONS}
         for _ in range(MAX_ROUNDS):
             messages = [system, *itertools.chain(*self._history), *turn]

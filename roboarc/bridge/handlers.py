@@ -9,7 +9,7 @@ from roboarc.contracts.behavior import DeclareGoal, Goto, HeadTarget, Pose, unit
 from roboarc.contracts.results import CapabilityResult
 from roboarc.engine.loop import Engine
 from roboarc.engine.rest import RestWatch
-from roboarc.engine.step import StepMotion
+from roboarc.engine.step_motion import StepMotion
 from roboarc.engine.targets import Targets, by_axis, by_channel, misses
 from roboarc.errors import RoboArcError
 from roboarc.robot.handlers import Args, Context

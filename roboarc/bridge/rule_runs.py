@@ -105,4 +105,4 @@ class RuleRuns:
         That does not apply if an inhibit rule cancelled it, or if it only stops the robot.
         """
         if not (self._is_inhibiting or self.only_stops(run.workflow)):
-            self._engine.stepper.firing.wait_to_clear(run.workflow.id)
+            self._engine.core.firing.wait_to_clear(run.workflow.id)

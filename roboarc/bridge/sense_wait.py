@@ -75,7 +75,7 @@ async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityRes
     def check() -> None:
         nonlocal result
         # A moment is taken on its tick, so that the steps that follow can still test it.
-        if name in board.glimpse or board.value(name) != board.tested_value(name):
+        if name in board.early_moments or board.value(name) != board.tested_value(name):
             return
         if board.passes_as_rule(test, since) and not ended.is_set():
             result = _passed(board, name) if board.is_known(name) else _unknown(board, test)

@@ -86,7 +86,7 @@ def attach(
                 recorded = feed is not None and is_recording(feed)
                 turns = recorded_turns(blocks) if recorded else live_turns(blocks, own, _report)
                 async with turns as cues:
-                    await conversation.hold(cues, max_turns)
+                    await conversation.take_turns(cues, max_turns)
             nursery.cancel_scope.cancel()
 
     with ungrouped():

@@ -64,7 +64,7 @@ def unit_of(axis: str) -> str:
 
 BEHAVIOR_API = "/api/v1/behavior"
 
-Priority = Literal["passive", "stoppable", "stopping", "unstoppable"]
+BehaviorClass = Literal["passive", "stoppable", "stopping", "unstoppable"]
 """A behavior's class, from the weakest to the strongest."""
 
 _Name = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -135,7 +135,7 @@ class Play(_Request, frozen=True):
     params: _Params = {}
     duration: float | None = None
     loop: bool | None = None
-    priority: Priority | None = field(default=None, name="class")
+    priority: BehaviorClass | None = field(default=None, name="class")
     channels: tuple[Channel, ...] | None = None
 
 
@@ -155,7 +155,7 @@ Answer = dict[str, Any]
 class ActiveBehavior(msgspec.Struct, frozen=True):
     id: str
     name: str
-    priority: Priority = field(name="class")
+    priority: BehaviorClass = field(name="class")
     channels: tuple[Channel, ...]
     looping: bool
     t_local: float

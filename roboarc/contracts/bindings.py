@@ -145,7 +145,7 @@ def sketch(binding: Binding) -> Any:
 INPUTS = "inputs"
 
 
-def readings(reference: str) -> Iterator[tuple[str, list[str]]]:
+def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
     """Each way to read a reference as a source and the fields below it, longest source first.
 
     There is more than one, because an id may have dots in it.
@@ -165,7 +165,7 @@ class Values(Struct, frozen=True):
 
     def read(self, reference: str) -> Any:
         """Raises `LookupError` if nothing has given it."""
-        for source, fields in readings(reference):
+        for source, fields in splits_of(reference):
             if source in self.items:
                 value = self.items[source]
             elif fields and fields[0] in self.given.get(source, ()):

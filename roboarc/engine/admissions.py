@@ -50,9 +50,11 @@ class Admissions:
         self._numbers: Counter[str] = Counter()
 
     def react(self, rule: React, behavior: Behavior) -> None:
-        entry_id = f"rule:{rule.id}:{self.number('rule')}"
+        playing_id = f"rule:{rule.id}:{self.number('rule')}"
         params = self.resolve(behavior, rule.params)
-        self._active.admit(ready(entry_id, behavior, params, rule.duration_s or behavior.duration))
+        self._active.admit(
+            new_playing(playing_id, behavior, params, rule.duration_s or behavior.duration)
+        )
 
     def play(self, request: Play | RunBehavior) -> dict[str, Any]:
         behavior, params = self.checked(request.name, request.params)
@@ -66,16 +68,16 @@ class Admissions:
 
         if duration is None and behavior.name == BASE_LAYER and self._base_was_stopped():
             self._base_params = params
-            entry, displaced = self._admit_base(params), []
+            playing, displaced = self._admit_base(params), []
         else:
-            entry = self._ready_request(request, behavior, params, duration)
-            entry.looping = looping
-            displaced = self._active.admit(entry)
+            playing = self._playing_for(request, behavior, params, duration)
+            playing.looping = looping
+            displaced = self._active.admit(playing)
         return {
-            "id": entry.id,
-            "name": entry.name,
-            "class": entry.priority,
-            "channels": sorted(entry.channels),
+            "id": playing.id,
+            "name": playing.name,
+            "class": playing.priority,
+            "channels": sorted(playing.channels),
             "evicted": [other.id for other in displaced],
         }
 
@@ -108,7 +110,7 @@ class Admissions:
         self.inhibitions = frozenset(request.behaviors)
         return {"behaviors": sorted(self.inhibitions)}
 
-    def keep_up(self) -> None:
+    def maintain(self) -> None:
         """Evict what is inhibited, and bring back the goal and the base layer if they are gone."""
         if self.inhibitions:
             for _ in self._active.inhibit(self.inhibitions):
@@ -152,7 +154,7 @@ class Admissions:
             raise RoboArcError(f"{MAX_PLAYING} behaviors are playing already. Stop some first.")
         behavior.check_target(params, self._surroundings)
 
-    def _ready_request(
+    def _playing_for(
         self,
         request: Play | RunBehavior,
         behavior: Behavior,
@@ -165,22 +167,24 @@ class Admissions:
                 raise RoboArcError(
                     f"{name} would loop for ever. Give it a duration, or declare it as a goal."
                 )
-            return ready(f"intent:run:{name}:{self.number('intent')}", behavior, params, duration)
+            return new_playing(
+                f"intent:run:{name}:{self.number('intent')}", behavior, params, duration
+            )
         channels = tuple(dict.fromkeys(request.channels or behavior.channels))
         if foreign := [channel for channel in channels if channel not in behavior.channels]:
             raise RoboArcError(
                 f"{name} does not move the {foreign[0]}, only: {', '.join(behavior.channels)}."
             )
-        entry = ready(f"{name}-{self.number('run')}", behavior, params, duration)
-        entry.channels, entry.priority = channels, request.priority or behavior.priority
-        return entry
+        playing = new_playing(f"{name}-{self.number('run')}", behavior, params, duration)
+        playing.channels, playing.priority = channels, request.priority or behavior.priority
+        return playing
 
     def _admit_goal(self, goal: Goal) -> None:
         if self._goal_playing and self._goal_playing.ending == "error":
             self.clear_goal()  # It would only fail again.
         elif not self._is_inhibited(goal.name):
-            entry_id = f"intent:goal:{goal.name}:{self.number('intent')}"
-            self._goal_playing = ready(entry_id, LIBRARY[goal.name], goal.params, None)
+            playing_id = f"intent:goal:{goal.name}:{self.number('intent')}"
+            self._goal_playing = new_playing(playing_id, LIBRARY[goal.name], goal.params, None)
             self._active.admit(self._goal_playing)
             payload = {"kind": "declare_goal", "reason": "re-admit", "goal": goal.name}
             self._notes.intent("applied", "declare_goal", payload)
@@ -191,7 +195,9 @@ class Admissions:
         self._goal = self._goal_playing = None
 
     def _admit_base(self, params: Params) -> Playing:
-        self.base = ready(f"{BASE_LAYER}-{self.number('run')}", LIBRARY[BASE_LAYER], params, None)
+        self.base = new_playing(
+            f"{BASE_LAYER}-{self.number('run')}", LIBRARY[BASE_LAYER], params, None
+        )
         self._active.admit(self.base)
         return self.base
 
@@ -202,10 +208,12 @@ class Admissions:
         return name in self.inhibitions or name in self.disabled_by_rules
 
 
-def ready(entry_id: str, behavior: Behavior, params: Params, duration: float | None) -> Playing:
+def new_playing(
+    playing_id: str, behavior: Behavior, params: Params, duration: float | None
+) -> Playing:
     """`behavior`, ready to be admitted."""
     return Playing(
-        entry_id,
+        playing_id,
         behavior.name,
         behavior.channels,
         behavior.start(params),

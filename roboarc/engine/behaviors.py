@@ -9,10 +9,10 @@ from roboarc.engine.targets import (
     Params,
     Surroundings,
     Targets,
-    between,
+    clamp,
     head,
+    interpolate,
     ramp,
-    within,
     yaw_toward,
 )
 
@@ -101,10 +101,12 @@ class LookAt:
             if sighting is None:
                 return {}
             # A sound has no elevation, so its pitch is a parameter.
-            pitch = p["pitch"] if "pitch" in p else within(sighting.pitch, p["max_pitch"])
-            yaw = within(sighting.yaw, p["max_yaw"])
+            pitch = p["pitch"] if "pitch" in p else clamp(sighting.pitch, p["max_pitch"])
+            yaw = clamp(sighting.yaw, p["max_yaw"])
             self._aim, self._aimed_at = head(z=p["z"], roll=p["roll"], pitch=pitch, yaw=yaw), t
-        return {"head": between(NEUTRAL["head"], self._aim, ramp(t - self._aimed_at, p["ease_s"]))}
+        return {
+            "head": interpolate(NEUTRAL["head"], self._aim, ramp(t - self._aimed_at, p["ease_s"]))
+        }
 
 
 class PetReaction:
@@ -133,7 +135,7 @@ class PetReaction:
     @staticmethod
     def _targets(lean: tuple[float, ...], share: float, wiggle: float) -> Targets:
         return {
-            "head": between(NEUTRAL["head"], lean, share),
+            "head": interpolate(NEUTRAL["head"], lean, share),
             "antennas": (wiggle - 20 * share, wiggle + 20 * share),
             "body_yaw": (lean[-1] * share / 3,),
         }
@@ -209,7 +211,7 @@ class OrientToSound:
         if self._steady is None or abs(doa - self._steady[0]) > p["dwell_tol_rad"]:
             self._steady = (doa, t)
 
-        lean = within(p["antenna_gain"] * yaw_toward(self._steady[0]), p["antenna_max"])
+        lean = clamp(p["antenna_gain"] * yaw_toward(self._steady[0]), p["antenna_max"])
         self._antennas = self._antennas.onward(lean, t, _ANTENNA_LEAN_S)
 
         bearing = yaw_toward(doa)
@@ -219,11 +221,11 @@ class OrientToSound:
             return
         loud = (senses.rms_ratio or 0) >= p["rms_ratio_loud"]
         if addressed or loud or t - self._sound_began >= p["sustain_s"]:
-            yaw = within(p["gain"] * bearing, p["max_yaw"])
-            beyond_head = bearing - within(bearing, p["head_only_band"])
-            self._turn(t, bearing, yaw, within(beyond_head, p["body_yaw_max"]), "engaged_min_dur")
+            yaw = clamp(p["gain"] * bearing, p["max_yaw"])
+            beyond_head = bearing - clamp(bearing, p["head_only_band"])
+            self._turn(t, bearing, yaw, clamp(beyond_head, p["body_yaw_max"]), "engaged_min_dur")
         elif senses.speech:
-            yaw = within(p["speech_orient_gain"] * bearing, p["speech_orient_max"])
+            yaw = clamp(p["speech_orient_gain"] * bearing, p["speech_orient_max"])
             self._turn(t, bearing, yaw, 0.0, "min_dur")
 
     def _turn(self, t: float, bearing: float, yaw: float, body_yaw: float, shortest: str) -> None:

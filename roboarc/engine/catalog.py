@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from roboarc.contracts.behavior import CHANNELS, Channel, Priority
+from roboarc.contracts.behavior import CHANNELS, BehaviorClass, Channel
 from roboarc.contracts.text import did_you_mean
 from roboarc.engine.behaviors import (
     ALIVE_CYCLE_S,
@@ -37,7 +37,7 @@ class Behavior:
     """None for a behavior that loops."""
     start: Callable[[Params], Motion]
     params: Params
-    priority: Priority = "stoppable"
+    priority: BehaviorClass = "stoppable"
     aims_at: str | None = None
     """The sighting that it needs."""
 

@@ -58,7 +58,7 @@ class Commands:
         self._lane = lane
         self._notes = notes
 
-    def obey(self, command_id: str, command: Command, obstacles: Obstacles) -> Answer:
+    def execute(self, command_id: str, command: Command, obstacles: Obstacles) -> Answer:
         kind = _KINDS[type(command)]
         about = {"kind": kind, "cmd_id": command_id}
         try:
@@ -102,11 +102,11 @@ class Commands:
         return {"id": goto_id, "label": goto.label, "channels": channels, "duration": goto.duration}
 
     def _stop(self, target: str) -> dict[str, Any]:
-        def is_meant(entry: Playing) -> bool:
+        def is_meant(playing: Playing) -> bool:
             if target == "all":
-                return entry is not self._admissions.base
-            return target in (entry.id, entry.name)
+                return playing is not self._admissions.base
+            return target in (playing.id, playing.name)
 
-        stopped = [entry.id for entry in self._active.evict_where(is_meant, "stopped")]
+        stopped = [playing.id for playing in self._active.evict_where(is_meant, "stopped")]
         stopped += self._lane.drop_queued(lambda *names: target in ("all", *names))
         return {"target": target, "stopped": stopped}

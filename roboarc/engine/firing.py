@@ -43,7 +43,7 @@ class NoRuns:
         return False
 
 
-class _Timers:
+class _RuleState:
     """What one rule remembers."""
 
     def __init__(self, rule: Rule, senses: Declared) -> None:
@@ -119,9 +119,11 @@ class RuleFiring:
         self.disabled: Set[str] = frozenset()
         """The behaviors that an inhibit rule which matches right now lists."""
         self._inhibits = [
-            (r, _Timers(r, rules.senses)) for r in rules.rules if isinstance(r, Inhibit)
+            (r, _RuleState(r, rules.senses)) for r in rules.rules if isinstance(r, Inhibit)
         ]
-        self._reacts = [(r, _Timers(r, rules.senses)) for r in rules.rules if isinstance(r, React)]
+        self._reacts = [
+            (r, _RuleState(r, rules.senses)) for r in rules.rules if isinstance(r, React)
+        ]
         self._active = active
         self._surroundings = surroundings
         self._notes = notes
@@ -142,20 +144,20 @@ class RuleFiring:
         disabled: set[str] = set()
         barred_workflows: set[str] = set()
         self.disabled = disabled
-        for inhibit, timers in self._inhibits:
-            if timers.matches(surroundings):
+        for inhibit, state in self._inhibits:
+            if state.matches(surroundings):
                 disabled.update(inhibit.disable)
                 barred_workflows.update(inhibit.cancel)
-                reason = timers.holding_off(surroundings.now)
+                reason = state.holding_off(surroundings.now)
                 if reason and self._has_work(inhibit, runs):  # No timer holds back a stop.
                     reason = None
-                if self._decide(inhibit, timers, reason):
+                if self._decide(inhibit, state, reason):
                     yield inhibit
 
         running = runs.running()
-        for react, timers in self._reacts:
-            if not timers.matches(surroundings):
-                if react.id in self._waiting and timers.has_cleared(surroundings.now):
+        for react, state in self._reacts:
+            if not state.matches(surroundings):
+                if react.id in self._waiting and state.has_cleared(surroundings.now):
                     self._waiting.remove(react.id)
                 continue
             name = self.rules.started_by(react)
@@ -171,24 +173,24 @@ class RuleFiring:
             elif react.id in self._waiting:
                 reason = "rearming"
             else:
-                reason = timers.holding_off(surroundings.now)
-            if self._decide(react, timers, reason or ("already-active" if active else None)):
+                reason = state.holding_off(surroundings.now)
+            if self._decide(react, state, reason or ("already-active" if active else None)):
                 running = running if react.run else {*running, name}
                 yield react
 
     def _has_work(self, rule: Inhibit, runs: Runs) -> bool:
         """Whether something that the rule names is under way."""
-        playing = (entry.name for entry in self._active.playing if not entry.holder)
-        return any(name in rule.disable for name in playing) or bool(
+        names = (playing.name for playing in self._active.playing if not playing.holder)
+        return any(name in rule.disable for name in names) or bool(
             rule.cancel and not runs.cancellable().isdisjoint(rule.cancel)
         )
 
-    def _decide(self, rule: Rule, timers: _Timers, reason: SuppressReason | None) -> bool:
+    def _decide(self, rule: Rule, state: _RuleState, reason: SuppressReason | None) -> bool:
         if reason is None:
-            timers.fire(self._surroundings.now)
+            state.fire(self._surroundings.now)
             self._report(rule, "fire", "fired")
-        elif reason != timers.reported:
-            timers.reported = reason
+        elif reason != state.reported:
+            state.reported = reason
             self._report(rule, "suppress", reason)
         return reason is None
 

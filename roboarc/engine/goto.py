@@ -14,9 +14,9 @@ from roboarc.engine.targets import (
     CURVES,
     Motion,
     Targets,
-    between,
     by_axis,
     by_channel,
+    interpolate,
     minjerk,
     ramp,
 )
@@ -61,7 +61,7 @@ def glide(start: Pose, targets: Targets, goto: Goto) -> Motion:
     origin = by_channel(start)
     curve = CURVES.get(goto.interpolation, minjerk)
     return lambda t, surroundings: {
-        channel: between(origin[channel], values, ramp(t, goto.duration, curve))
+        channel: interpolate(origin[channel], values, ramp(t, goto.duration, curve))
         for channel, values in targets.items()
     }
 
@@ -102,17 +102,19 @@ class GotoLane:
             detail = {"phase": "admitted", "id": goto_id, "duration": goto.duration}
             self._notes.motion("goto", goto.label, targets, detail)
 
-    def _has_ended(self, entry: Playing, ownership: Mapping[Channel, str | None]) -> bool:
-        lost = next((channel for channel in entry.channels if ownership[channel] != entry.id), None)
-        if entry.ending not in (None, "finished"):
-            self._cancelled(entry.id, entry.name, reason="evicted", channel=entry.channels[0])
+    def _has_ended(self, playing: Playing, ownership: Mapping[Channel, str | None]) -> bool:
+        lost = next(
+            (channel for channel in playing.channels if ownership[channel] != playing.id), None
+        )
+        if playing.ending not in (None, "finished"):
+            self._cancelled(playing.id, playing.name, reason="evicted", channel=playing.channels[0])
         elif lost:
-            self._active.evict(entry, "displaced")
+            self._active.evict(playing, "displaced")
             owner = {"owner": ownership[lost]} if ownership[lost] else {}
-            self._cancelled(entry.id, entry.name, reason="preempted", channel=lost, **owner)
-        elif entry.ending:
-            self._notes.motion("goto", entry.name, (), {"phase": "done", "id": entry.id})
-        return entry.ending is not None
+            self._cancelled(playing.id, playing.name, reason="preempted", channel=lost, **owner)
+        elif playing.ending:
+            self._notes.motion("goto", playing.name, (), {"phase": "done", "id": playing.id})
+        return playing.ending is not None
 
     def _cancelled(self, goto_id: str, label: str, **why: Any) -> None:
         self._notes.motion("goto", label, (), {"phase": "cancelled", "id": goto_id, **why})

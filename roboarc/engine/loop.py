@@ -1,4 +1,4 @@
-"""The task that ticks the stepper: it gathers each step's inputs and carries out its outputs."""
+"""The task that ticks the core: it gathers each step's inputs and carries out its outputs."""
 
 import itertools
 import math
@@ -20,15 +20,16 @@ from roboarc.contracts.behavior import (
 )
 from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.workflow import Workflow
+from roboarc.engine.core import EngineCore, TickInputs
 from roboarc.engine.firing import Runs
 from roboarc.engine.options import EngineOptions
 from roboarc.engine.perception import given_fields
 from roboarc.engine.reporter import Reporter
 from roboarc.engine.rest import BodyRest
-from roboarc.engine.rule_files import futile_rules
+from roboarc.engine.rule_files import futility_warnings
 from roboarc.engine.rules import Inhibit, React, Rule
 from roboarc.engine.speech import Speaker
-from roboarc.engine.step import Inputs, StepMotion, Stepper
+from roboarc.engine.step_motion import StepMotion
 from roboarc.engine.targets import Params, Surroundings
 from roboarc.engine.ticker import Ticker
 from roboarc.errors import RoboArcError
@@ -84,14 +85,14 @@ class Engine:
         self._options = options
         self._recording = options.senses
         self._ticker = Ticker(options.hz)
-        self.stepper = Stepper(
+        self.core = EngineCore(
             body.limits,
             self._ticker.period,
             options.rules.rules if options.rules else None,
             options.energy if options.alive else None,
             arbiter.standstill.waiting_rules,
         )
-        self._reporter = Reporter(log, self.stepper, options.rules, self._ticker)
+        self._reporter = Reporter(log, self.core, options.rules, self._ticker)
         self.blocks = self._reporter.blocks
         self.utterances = speaker.utterances
         self.finished = trio.Event()
@@ -119,7 +120,7 @@ class Engine:
 
     @property
     def limits(self) -> BodyLimits:
-        return self.stepper.limits
+        return self.core.limits
 
     @property
     def now(self) -> float:
@@ -129,21 +130,21 @@ class Engine:
     @property
     def reading(self) -> Reading | None:
         """What the body measured for the latest tick, or None if its link was down."""
-        return self.stepper.inputs.reading
+        return self.core.inputs.reading
 
     def play(
         self, run_id: str, node_id: str, name: str, params: Params, duration: float | None
     ) -> StepMotion:
         """Play a behavior for a workflow step, and end at neutral. A refusal raises."""
         holder = self._holder_label(run_id, node_id)
-        return StepMotion.of_behavior(self.stepper, holder, node_id, name, params, duration)
+        return StepMotion.of_behavior(self.core, holder, node_id, name, params, duration)
 
     def goto(self, run_id: str, node_id: str, goto: Goto) -> StepMotion:
         """Move to a pose for a workflow step. A refusal raises."""
-        return StepMotion.of_goto(self.stepper, self._holder_label(run_id, node_id), node_id, goto)
+        return StepMotion.of_goto(self.core, self._holder_label(run_id, node_id), node_id, goto)
 
     def warn_if_never_sensed(self, field: str, node_id: str) -> None:
-        sources = self.stepper.perception.sources(link_up=True)
+        sources = self.core.perception.sources(link_up=True)
         recorded = self._recording and self._recording.has(field)
         if not (self._options.takes_posts or recorded or sources[field].available):
             self._log.notify(
@@ -165,7 +166,7 @@ class Engine:
         """Declare a goal for a workflow step. It is dropped as soon as `is_revoked()` is true."""
         answer = await self.ask(goal)
         if answer["ok"]:
-            self._revocable = self.stepper.admissions.standing().goal, is_revoked
+            self._revocable = self.core.admissions.standing().goal, is_revoked
         return answer
 
     async def reload(self) -> RulesSummary:
@@ -180,7 +181,7 @@ class Engine:
                 except RoboArcError as error:
                     self._log.notify(f"the last good rules stay in force: {error}")
                     raise
-                self.stepper.set_rules(rulebook.rules)
+                self.core.set_rules(rulebook.rules)
         self._warn_of_rules()
         return rulebook.summary()
 
@@ -212,22 +213,22 @@ class Engine:
             await self.until(lambda: True)  # So that a stop-all is carried out, and reported.
             self._finish()
         if self._options.settle:
-            self.stepper.go_home()
+            self.core.go_home()
             with trio.move_on_after(LONGEST_SETTLE_S):
-                await self.until(self.stepper.is_home)
+                await self.until(self.core.is_home)
 
     async def _keep_ticking(self, voices: trio.Nursery, workflows: Workflows) -> None:
         try:
             while True:
-                await (self._ticker.leap() if self._may_leap(workflows) else self._ticker.wait())
+                await (self._ticker.jump() if self._may_jump(workflows) else self._ticker.wait())
                 self._tick(voices, workflows)
         finally:
             self._has_stopped = True
             for waiter in self._waiters:
                 waiter.woken.set()
-            self._body.command(self.stepper.motors.pose, frozenset())
+            self._body.command(self.core.motors.pose, frozenset())
 
-    def _may_leap(self, workflows: Workflows) -> bool:
+    def _may_jump(self, workflows: Workflows) -> bool:
         return self._is_replay and not (
             self._waiters or self.finished.is_set() or workflows.running()
         )
@@ -236,12 +237,12 @@ class Engine:
         for readings in self._recording.due(self._tick_ends()) if self._recording else ():
             self._senses.replay(readings)
         inputs = self._gather(workflows)
-        outputs = self.stepper.step(inputs)
+        outputs = self.core.tick(inputs)
         self._body.command(outputs.pose, outputs.driven)
-        self._senses.perceive(self.stepper.surroundings.senses)
+        self._senses.perceive(self.core.surroundings.senses)
         self._rest.note_driven(outputs.driven)
         if inputs.stopped:
-            self._speaker.hush()
+            self._speaker.cancel_remarks()
             if self._rest.look(inputs.reading, inputs.now):
                 self._arbiter.note_change()
         for rule in outputs.fired:
@@ -257,9 +258,9 @@ class Engine:
         for waiter in self._waiters:
             waiter.check()
 
-    def _gather(self, workflows: Workflows) -> Inputs:
-        ticker, arbiter, channels = self._ticker, self._arbiter, self.stepper.limits.channels
-        inputs = Inputs(
+    def _gather(self, workflows: Workflows) -> TickInputs:
+        ticker, arbiter, channels = self._ticker, self._arbiter, self.core.limits.channels
+        inputs = TickInputs(
             now=ticker.now,
             ts=round(self._stamp(), 6),
             reading=_if_usable(self._body.read()),
@@ -283,7 +284,7 @@ class Engine:
         if self._revocable is None or not self._revocable[1]():
             return False
         (goal, _), self._revocable = self._revocable, None
-        return goal is self.stepper.admissions.standing().goal
+        return goal is self.core.admissions.standing().goal
 
     def _holder_label(self, run_id: str, node_id: str) -> str:
         """How a workflow step is named as the owner of a channel."""
@@ -293,7 +294,7 @@ class Engine:
     def _stamp(self) -> float:
         if self._is_replay and self._recording:  # So that two replays can be compared with diff.
             return self._recording.began_at + self._ticker.now
-        return unix_time() - self._ticker.since_beat()
+        return unix_time() - self._ticker.since_tick()
 
     def _act_on(self, rule: Rule, voices: trio.Nursery, workflows: Workflows) -> None:
         if isinstance(rule, Inhibit):
@@ -301,8 +302,8 @@ class Engine:
             return
         if rule.say:
             self._speaker.remark(rule.say, f"rule:{rule.id}", voices)
-        if workflow := self.stepper.firing.rules.workflows.get(rule.id):
-            workflows.start(rule, workflow, self.stepper.surroundings)
+        if workflow := self.core.firing.rules.workflows.get(rule.id):
+            workflows.start(rule, workflow, self.core.surroundings)
 
     def _tick_ends(self) -> float:
         """A recorded line belongs to the tick that is nearest to it."""
@@ -315,13 +316,13 @@ class Engine:
     def _finish(self) -> None:
         # Ticks go on, unreported, for as long as workflows have moves to stop.
         self._reporter.report_state()
-        self.stepper.retire()
+        self.core.retire()
         self.finished.set()
 
     def _warn_of_rules(self) -> None:
-        rules = self.stepper.firing.rules
+        rules = self.core.firing.rules
         unrecorded = self._recording.warnings(rules) if self._recording else ()
-        for warning in (*futile_rules(rules), *unrecorded):
+        for warning in (*futility_warnings(rules), *unrecorded):
             self._log.notify(warning)
 
 

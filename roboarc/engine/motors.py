@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from roboarc.contracts.behavior import CHANNEL_AXES, CHANNELS, Channel, Pose
 from roboarc.engine.playing import Winners
-from roboarc.engine.targets import MINJERK_PEAK_SPEED, NEUTRAL, Targets, between, ramp
+from roboarc.engine.targets import MINJERK_PEAK_SPEED, NEUTRAL, Targets, interpolate, ramp
 from roboarc.robot.profile import BodyLimits, Reading
 
 # Turns one channel's targets, which may jump, into setpoints, which never do.
@@ -44,7 +44,7 @@ class Servo:
         # The target is clamped, not the setpoint: a robot asleep starts outside its limits.
         wanted = self._clamp(target)
         if self._ticks < self._fade_ticks:
-            wanted = between(self._fade_from, wanted, ramp(self._ticks, self._fade_ticks))
+            wanted = interpolate(self._fade_from, wanted, ramp(self._ticks, self._fade_ticks))
         self.setpoint = tuple(
             [
                 now + stride if to > now + stride else now - stride if to < now - stride else to
@@ -87,10 +87,10 @@ class Motors:
             if reading and not reading.obeys:
                 servo.release(where)  # Keep to where it is, or it would jerk on obeying again.
             if where and (channel in winners or channel in resting):
-                entry, target = winners.get(channel) or (None, NEUTRAL[channel])
+                playing, target = winners.get(channel) or (None, NEUTRAL[channel])
                 before = servo.setpoint
                 # The way on from a gesture's end is faded too, as if it had a new owner.
-                servo.drive(entry and (entry, entry.played_out), target, where)
+                servo.drive(playing and (playing, playing.played_out), target, where)
                 driven.append(channel)
                 self.moving = self.moving or servo.setpoint != before
             else:

@@ -62,8 +62,8 @@ class _Presses:
 class _Levels:
     """Two quick presses are a level1 pat. Keeping it up for some seconds makes a level2."""
 
-    def __init__(self, dice: random.Random) -> None:
-        self._dice = dice
+    def __init__(self, generator: random.Random) -> None:
+        self._random = generator
         self._quiet_until = -math.inf
         self._level2_at: float | None = None
 
@@ -73,7 +73,7 @@ class _Levels:
         if now < self._quiet_until:
             return None
         if self._level2_at is None and since_previous <= _DOUBLE_PRESS_S:
-            self._level2_at, self._quiet_until = now + self._dice.uniform(4, 8), now + 2
+            self._level2_at, self._quiet_until = now + self._random.uniform(4, 8), now + 2
             return "level1"
         if self._level2_at is not None and now >= self._level2_at:
             self._level2_at, self._quiet_until = None, now + _COOLDOWN_S
@@ -84,8 +84,8 @@ class _Levels:
 class PatSense:
     def __init__(self) -> None:
         self.state = PatState()
-        self._dice = random.Random(0)  # Seeded, so that a replay is the same each time.
-        self._levels = _Levels(self._dice)
+        self._random = random.Random(0)  # Seeded, so that a replay is the same each time.
+        self._levels = _Levels(self._random)
         self._presses: _Presses | None = None
         self._now = self._ts = 0.0
         self._commanded: Pose | None = None
@@ -131,7 +131,10 @@ class PatSense:
         level = self._levels.press(self._now, self._now - self._pressed_at)
         self._pressed_at = self._now
         if not self.state.contact:
-            self._contact_began, self._enough_after = self._now, self._dice.uniform(_WARNING_S, 12)
+            self._contact_began, self._enough_after = (
+                self._now,
+                self._random.uniform(_WARNING_S, 12),
+            )
             self._enter("receptive", contact=True, level=None)
         self.state = replace(
             self.state,

@@ -14,7 +14,7 @@ from roboarc.contracts.senses import BODY_SENSES, Pat, SenseReport, Senses
 from roboarc.engine.targets import Sighting, Surroundings, yaw_toward
 from roboarc.errors import RoboArcError
 from roboarc.senses.board import Sensed
-from roboarc.senses.checks import checked_reading
+from roboarc.senses.intake import checked_reading
 
 _BACKGROUND_S = 10.0
 _QUIETEST_BACKGROUND = 1e-4

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from roboarc.contracts.behavior import ActiveBehavior, Channel, Priority
+from roboarc.contracts.behavior import ActiveBehavior, BehaviorClass, Channel
 from roboarc.engine.notes import TickNotes
 from roboarc.engine.targets import EPSILON, Motion, Surroundings, Targets
 
 Ending = Literal["finished", "stopped", "stop-all", "inhibited", "displaced", "error"]
 
-_RANK = {priority: rank for rank, priority in enumerate(get_args(Priority))}
+_RANK = {priority: rank for rank, priority in enumerate(get_args(BehaviorClass))}
 _ERROR_NOTICE_INTERVAL_S = 10.0
 
 
@@ -24,7 +24,7 @@ class Playing:
     channels: tuple[Channel, ...]
     motion: Motion
     duration: float | None
-    priority: Priority = "stoppable"
+    priority: BehaviorClass = "stoppable"
     looping: bool = False
     holder: str | None = None
     """The workflow step that asked for it. It plays only on channels which that step holds."""
@@ -65,36 +65,40 @@ class ActiveBehaviors:
         self._notes = notes
         self._error_noticed_at: dict[str, float] = {}
 
-    def admit(self, entry: Playing) -> list[Playing]:
-        """Start `entry` on those of its channels that the body has. Returns what it displaced."""
-        entry.began = self._surroundings.now
-        entry.channels = tuple(channel for channel in entry.channels if channel in self.channels)
-        displaced = self.evict_where(lambda other: _displaces(entry, other), "displaced")
-        self.playing.append(entry)
-        if entry.announced:
-            self._announce("admit", entry, {"class": entry.priority})
+    def admit(self, playing: Playing) -> list[Playing]:
+        """Start `playing` on those of its channels that the body has. Returns what it displaced."""
+        playing.began = self._surroundings.now
+        playing.channels = tuple(
+            channel for channel in playing.channels if channel in self.channels
+        )
+        displaced = self.evict_where(lambda other: _displaces(playing, other), "displaced")
+        self.playing.append(playing)
+        if playing.announced:
+            self._announce("admit", playing, {"class": playing.priority})
         return displaced
 
-    def evict(self, entry: Playing, ending: Ending) -> None:
-        if entry.ending is not None:
+    def evict(self, playing: Playing, ending: Ending) -> None:
+        if playing.ending is not None:
             return
-        entry.ending = ending
-        self.playing.remove(entry)
-        if entry.announced:
-            self._announce("evict", entry, {"reason": ending})
+        playing.ending = ending
+        self.playing.remove(playing)
+        if playing.announced:
+            self._announce("evict", playing, {"reason": ending})
 
     def evict_where(self, test: Callable[[Playing], bool], ending: Ending) -> list[Playing]:
-        evicted = [entry for entry in self.playing if test(entry)]
-        for entry in evicted:
-            self.evict(entry, ending)
+        evicted = [playing for playing in self.playing if test(playing)]
+        for playing in evicted:
+            self.evict(playing, ending)
         return evicted
 
     def inhibit(self, names: frozenset[str]) -> list[Playing]:
         """Evict by name. A workflow's behavior outranks an inhibition."""
-        return self.evict_where(lambda entry: entry.name in names and not entry.holder, "inhibited")
+        return self.evict_where(
+            lambda playing: playing.name in names and not playing.holder, "inhibited"
+        )
 
     def is_playing(self, name: str) -> bool:
-        return any(entry.name == name for entry in self.playing)
+        return any(playing.name == name for playing in self.playing)
 
     def compose(self, holders: Mapping[Channel, str | None]) -> Winners:
         """Advance every behavior, and give each channel to the strongest that wants it.
@@ -102,59 +106,59 @@ class ActiveBehaviors:
         `holders` has the channels that may move, each with the workflow step that holds it.
         """
         winners: Winners = {}
-        for entry in self.playing.copy():
-            targets = self._advance(entry)
-            for channel in entry.channels:
-                if channel in targets and channel in holders and holders[channel] == entry.holder:
+        for playing in self.playing.copy():
+            targets = self._advance(playing)
+            for channel in playing.channels:
+                if channel in targets and channel in holders and holders[channel] == playing.holder:
                     rival = winners.get(channel)
-                    if rival is None or _RANK[entry.priority] >= _RANK[rival[0].priority]:
-                        winners[channel] = entry, targets[channel]
+                    if rival is None or _RANK[playing.priority] >= _RANK[rival[0].priority]:
+                        winners[channel] = playing, targets[channel]
         return winners
 
     def _announce(
-        self, action: Literal["admit", "evict"], entry: Playing, detail: dict[str, str]
+        self, action: Literal["admit", "evict"], playing: Playing, detail: dict[str, str]
     ) -> None:
-        holder = {"holder": entry.holder} if entry.holder else {}
-        detail = {"id": entry.id, **detail, **holder}
-        self._notes.motion(action, entry.name, entry.channels, detail)
+        holder = {"holder": playing.holder} if playing.holder else {}
+        detail = {"id": playing.id, **detail, **holder}
+        self._notes.motion(action, playing.name, playing.channels, detail)
 
-    def _advance(self, entry: Playing) -> Targets:
-        if entry.played_out and entry.then:
-            return entry.then
-        age = self._surroundings.now - entry.began
+    def _advance(self, playing: Playing) -> Targets:
+        if playing.played_out and playing.then:
+            return playing.then
+        age = self._surroundings.now - playing.began
         expired = False
-        if entry.duration is not None and age >= entry.duration - EPSILON:
-            age, expired = entry.duration, True
+        if playing.duration is not None and age >= playing.duration - EPSILON:
+            age, expired = playing.duration, True
         try:
-            targets = entry.motion(age, self._surroundings)
+            targets = playing.motion(age, self._surroundings)
             if targets and not math.isfinite(sum(map(sum, targets.values()))):
                 raise ValueError("its pose is not finite")
         except Exception as error:
-            self._evict_broken(entry, error)
+            self._evict_broken(playing, error)
             return {}
         if targets is None or expired:
-            entry.played_out = True
-            if entry.then:
-                return entry.then
-            self.evict(entry, "finished")
+            playing.played_out = True
+            if playing.then:
+                return playing.then
+            self.evict(playing, "finished")
         return targets or {}
 
-    def _evict_broken(self, entry: Playing, error: Exception) -> None:
-        self.evict(entry, "error")
+    def _evict_broken(self, playing: Playing, error: Exception) -> None:
+        self.evict(playing, "error")
         # A rule without a cooldown admits it again on every tick.
         now = self._surroundings.now
-        if now - self._error_noticed_at.get(entry.name, -math.inf) >= _ERROR_NOTICE_INTERVAL_S:
-            self._error_noticed_at[entry.name] = now
+        if now - self._error_noticed_at.get(playing.name, -math.inf) >= _ERROR_NOTICE_INTERVAL_S:
+            self._error_noticed_at[playing.name] = now
             self._notes.notices.append(
-                f"behavior {entry.name} ({entry.id}) failed and was evicted: {error}. "
+                f"behavior {playing.name} ({playing.id}) failed and was evicted: {error}. "
                 "Check its parameters."
             )
 
 
-def _displaces(entry: Playing, other: Playing) -> bool:
+def _displaces(playing: Playing, other: Playing) -> bool:
     return (
-        entry.priority == "stopping"
+        playing.priority == "stopping"
         and other.priority == "stoppable"
         and not other.holder
-        and not set(entry.channels).isdisjoint(other.channels)
+        and not set(playing.channels).isdisjoint(other.channels)
     )

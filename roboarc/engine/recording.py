@@ -13,8 +13,9 @@ from roboarc.contracts.senses import BODY_SENSES, FACE_AIM, MOMENTARY, BodySense
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.engine.rules import RuleSet
 from roboarc.errors import RoboArcError
-from roboarc.senses.checks import KEYS_OF_RECORDINGS, Declared, checked_reading
-from roboarc.senses.intake import Readings
+from roboarc.senses.checks import KEYS_OF_RECORDINGS, Declared
+from roboarc.senses.intake import checked_reading
+from roboarc.senses.tracking import Readings
 from roboarc.support.files import read_text
 
 MAX_RECORDING_BYTES = 256 * 2**20
@@ -123,10 +124,10 @@ class Recording:
             ):
                 yield (
                     f"warning: rule {rule.id!r} tests {field!r}, which {self._path} does not "
-                    f"record: {self._stand_in(field)}"
+                    f"record: {self._what_replaces(field)}"
                 )
 
-    def _stand_in(self, field: str) -> str:
+    def _what_replaces(self, field: str) -> str:
         if field == "self_moving":
             return "it follows this run's own motion"
         if self.has(field):

@@ -100,8 +100,8 @@ def _read_rules(document: _Document, senses: Declared) -> dict[str, Rule | None]
         for number, table in enumerate(tables, 1):
             rule_id = table.get("id")
             if not isinstance(rule_id, str) or not rule_id.strip():
-                place = f"[[{kind.__name__.lower()}]] number {number}"
-                raise RoboArcError(f"{place}: key 'id': Every rule needs an id, as text.")
+                where = f"[[{kind.__name__.lower()}]] number {number}"
+                raise RoboArcError(f"{where}: key 'id': Every rule needs an id, as text.")
             with _at(f"rule {quote(rule_id)}"):
                 if rule_id in rules:
                     raise _BadKey("id", "Another rule has this id. Rename one of them.")
@@ -205,12 +205,12 @@ def _convert(table: dict[str, Any], shape: type[_Shape], prefix: str = "") -> _S
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
-    """Put `place` before the message of whatever is refused inside."""
+def _at(where: str) -> Iterator[None]:
+    """Put `where` before the message of whatever is refused inside."""
     try:
         yield
     except RoboArcError as error:
-        raise RoboArcError(f"{place}: {error}") from None
+        raise RoboArcError(f"{where}: {error}") from None
 
 
 def _key(key: str) -> AbstractContextManager[None]:
@@ -220,7 +220,7 @@ def _key(key: str) -> AbstractContextManager[None]:
 # Rules that load, and yet will not do what their author meant.
 
 
-def futile_rules(rules: RuleSet) -> Iterator[str]:
+def futility_warnings(rules: RuleSet) -> Iterator[str]:
     for rule in rules.rules:
         if futility := futility_of(rule.when, rules.senses):
             yield f"warning: rule {rule.id!r}: {futility}"
@@ -230,7 +230,7 @@ def futile_rules(rules: RuleSet) -> Iterator[str]:
                     yield f"warning: rule {rule.id!r}: step {step.id!r}: {futility}"
 
 
-def credulous_rules(rules: RuleSet) -> Iterator[str]:
+def speech_warnings(rules: RuleSet) -> Iterator[str]:
     for rule in rules.rules:
         if rule.when.field == "speech":
             yield (

@@ -32,7 +32,7 @@ class Speaker:
         self._voice = voice
         self._log = log
         self.utterances = log.stream(limit=KEPT_UTTERANCES)
-        self._turn = trio.StrictFIFOLock()
+        self._lock = trio.StrictFIFOLock()
         self._remarks: set[trio.CancelScope] = set()
 
     def write(self, text: str, source: str) -> None:
@@ -44,7 +44,7 @@ class Speaker:
             return
         # espeak-ng takes control characters as commands, and text in [[ ]] as phonemes.
         words = re.sub(r"[\x00-\x1f\[\]]", " ", text).encode(errors="replace")
-        async with self._turn:
+        async with self._lock:
             try:
                 ended = await trio.run_process(
                     [VOICE, "--stdin"],
@@ -69,7 +69,7 @@ class Speaker:
             self._remarks.add(scope)
             nursery.start_soon(self._pronounce_remark, text, scope)
 
-    def hush(self) -> None:
+    def cancel_remarks(self) -> None:
         """Cut short every remark."""
         for scope in self._remarks:
             scope.cancel()

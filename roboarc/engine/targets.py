@@ -116,11 +116,11 @@ def ramp(elapsed: float, length: float, curve: Curve = minjerk) -> float:
     return 1.0 if elapsed >= length else curve(max(elapsed, 0.0) / length)
 
 
-def between(start: Sequence[float], end: Sequence[float], share: float) -> tuple[float, ...]:
+def interpolate(start: Sequence[float], end: Sequence[float], share: float) -> tuple[float, ...]:
     if share >= 1:
         return tuple(end)  # Exactly, so that an arrival can be told by equality.
     return tuple([a + (b - a) * share for a, b in zip(start, end, strict=True)])
 
 
-def within(value: float, limit: float) -> float:
+def clamp(value: float, limit: float) -> float:
     return max(-limit, min(limit, value))

@@ -6,7 +6,7 @@ import trio
 
 from roboarc.support.clock import settle
 
-_LONGEST_LEAPING_S = 1.0
+_LONGEST_JUMPING_S = 1.0
 """After this much virtual time, the other tasks and the signals get a turn."""
 
 
@@ -21,14 +21,14 @@ class Ticker:
         self.lateness = 0.0
         """How long after its deadline the wait ended."""
         self.missed = 0
-        self._beat = 0
+        self._tick = 0
         self._origin = 0.0
         self._alone_until = 0.0
 
     def start(self) -> None:
         self._origin = trio.current_time()
 
-    def since_beat(self) -> float:
+    def since_tick(self) -> float:
         return trio.current_time() - self._origin - self.now
 
     async def wait(self) -> None:
@@ -40,17 +40,17 @@ class Ticker:
         self.missed += skipped
         self._advance(1 + skipped)
 
-    async def leap(self) -> None:
+    async def jump(self) -> None:
         """`wait`, in virtual time, without a turn of Trio's loop where no other task is due.
 
-        That turn costs as much as a tick. A task that a tick wakes is served late, so leap only
+        That turn costs as much as a tick. A task that a tick wakes is served late, so jump only
         while nothing waits on the engine.
         """
         deadline = self._next_deadline()
         if deadline >= self._alone_until:
             await settle()
             quiet_s = trio.lowlevel.current_statistics().seconds_to_next_deadline
-            self._alone_until = trio.current_time() + min(quiet_s, _LONGEST_LEAPING_S)
+            self._alone_until = trio.current_time() + min(quiet_s, _LONGEST_JUMPING_S)
         if deadline >= self._alone_until:
             await self.wait()
             return
@@ -59,8 +59,8 @@ class Ticker:
         self._advance(1)
 
     def _next_deadline(self) -> float:
-        return self._origin + (self._beat + 1) * self.period
+        return self._origin + (self._tick + 1) * self.period
 
-    def _advance(self, beats: int) -> None:
-        self._beat += beats
-        self.now = self._beat * self.period
+    def _advance(self, ticks: int) -> None:
+        self._tick += ticks
+        self.now = self._tick * self.period

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, product
 from typing import Any
 
-from roboarc.contracts.bindings import INPUTS, form_of, readings
+from roboarc.contracts.bindings import INPUTS, form_of, splits_of
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import NUMERIC_TYPES, ValueSpec
 from roboarc.contracts.results import ErrorInfo
@@ -38,7 +38,7 @@ class Origins:
     def of(self, reader: Node, reference: str, below: Origin = ()) -> Origin | None:
         """None if the workflow itself fixes the value, as a literal or a template."""
         here = scope(reader.id)
-        for source, fields in readings(reference):
+        for source, fields in splits_of(reference):
             path = (*fields, *below)
             if loop := self._loop_named(source, reader):
                 return self.of(loop, loop.over, (ITEM, *path))

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.bindings import readings
+from roboarc.contracts.bindings import splits_of
 from roboarc.contracts.workflow import (
     Node,
     capability_nodes,
@@ -98,7 +98,7 @@ def _with_child(parent: Node, new: Node) -> Node:
 def _sources_of(node: Node) -> Iterator[str]:
     """The ids of all the nodes that it may read."""
     for reference in node.reads():
-        yield from (scope(node.id) + source for source, _ in readings(reference))
+        yield from (scope(node.id) + source for source, _ in splits_of(reference))
     if isinstance(node, nodes.CallNode) and isinstance(node.workflow, nodes.Workflow):
         for reference in node.workflow.outputs.values():
-            yield from (f"{node.id}/{source}" for source, _ in readings(reference))
+            yield from (f"{node.id}/{source}" for source, _ in splits_of(reference))

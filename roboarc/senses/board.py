@@ -32,15 +32,14 @@ from roboarc.contracts.senses import (
 )
 from roboarc.contracts.text import clip
 from roboarc.errors import RoboArcError
-from roboarc.senses.intake import (
+from roboarc.senses.intake import Refusals, sort_readings
+from roboarc.senses.tracking import (
     MAX_AGE_S,
-    OF_THE_RECOGNISER,
-    SOURCES,
+    MISSING_SOURCE,
+    RECOGNISER_SENSES,
     Backlog,
     Readings,
-    Refusals,
     Sources,
-    sort_out,
 )
 from roboarc.support.clock import WAKE_CHECK_S, is_virtual, time_slept
 
@@ -78,7 +77,7 @@ class SenseBoard:
         """Only the profile reports these, since a stop is confirmed by them."""
         self.on_rest_reading: Listener = lambda: None
         """Called after each reading of a rest sensor, even one that is the same as the last."""
-        self.glimpse: dict[str, Any] = {}
+        self.early_moments: dict[str, Any] = {}
         """A momentary reading, while listeners are told of it ahead of its tick."""
         self.refusals = Refusals()
         self._clock = clock or trio.current_time
@@ -92,7 +91,7 @@ class SenseBoard:
         self._backlog = Backlog()
         self._of_body = [name for name, sense in senses.items() if isinstance(sense, BodySense)]
         self._momentary = MOMENTARY & {*self._of_body, *FACE_AIM}
-        self._with_source = [n for n in SOURCES if isinstance(senses.get(n), AnyBodySense)]
+        self._with_source = [n for n in MISSING_SOURCE if isinstance(senses.get(n), AnyBodySense)]
         self._taken_over = {name for name, it in senses.items() if isinstance(it, OutsideSense)}
         self._reported_at: dict[str, float] = {}
         self._expires_at: dict[str, float] = {}
@@ -119,9 +118,9 @@ class SenseBoard:
             )
 
     def _report(self, readings: Readings) -> None:
-        good, bad = sort_out(readings, self.senses, self._backlog.full_kinds())
+        good, bad = sort_readings(readings, self.senses, self._backlog.full_kinds())
         self._take(good, {name: why for name, why in bad.items() if name in self.senses})
-        self._attend(good)
+        self._need_engine_for(good)
         if bad:
             raise self.refusals.error(bad, self.senses, self._clock())
 
@@ -143,7 +142,7 @@ class SenseBoard:
         """None while the sense is unknown or absent."""
         if name in self._refused and name not in self._momentary:
             return None
-        for layer in (self.glimpse, self._reported, self._perceived):
+        for layer in (self.early_moments, self._reported, self._perceived):
             if name in layer:
                 return as_scalar(layer[name])
         return None
@@ -166,7 +165,7 @@ class SenseBoard:
         if name in self._refused:
             return f"its last reading was refused. {self._refused[name].removesuffix('.')}"
         if name in self._with_source:
-            return SOURCES[name]
+            return MISSING_SOURCE[name]
         if name in self._reported_at:
             return "its last reading is too old, or was withdrawn"
         return "nothing reports it" if name in self._of_body else "it has never been reported"
@@ -209,7 +208,7 @@ class SenseBoard:
         An absence counts from `since` at the earliest. Check `is_known` before moving on this.
         """
         name = test.sense
-        self._attend((name,))
+        self._need_engine_for((name,))
         unchanged_s = self.catch_up() - max(self._presence_since[name], since)
         return reading_passes(test, self.senses[name], self.tested_value(name), unchanged_s)
 
@@ -237,7 +236,7 @@ class SenseBoard:
 
         def set_alarm() -> None:
             if absences:
-                self._alarms[tell] = min(self._long_enough_at(test, since) for test in absences)
+                self._alarms[tell] = min(self._absence_passes_at(test, since) for test in absences)
                 self._wake_by(self._alarms[tell])
 
         def tell() -> None:
@@ -245,7 +244,7 @@ class SenseBoard:
             listener()
 
         names = self.readings_of(condition)
-        self._attend(names)
+        self._need_engine_for(names)
         set_alarm()
         try:
             with self.listening(names, tell):
@@ -300,7 +299,7 @@ class SenseBoard:
                 changed.append(name)
         if changed or live != self._sources.ticked:
             self._sources.ticked = live
-            self._tell(changed, self._clock())
+            self._notify(changed, self._clock())
 
     # Time
 
@@ -351,11 +350,11 @@ class SenseBoard:
         tables = self._expires_at, self._sources.heard_until, self._alarms
         self._next_due = min((at for times in tables for at in times.values()), default=math.inf)
         self._timer.deadline = self._deadline()
-        self._tell(changed, now)
+        self._notify(changed, now)
         for listener in ringing:
             listener()
 
-    def _long_enough_at(self, test: Condition, since: float) -> float:
+    def _absence_passes_at(self, test: Condition, since: float) -> float:
         """When an `absent_for` comes to pass, if nothing is reported until then."""
         name = test.sense
         if self.passes_as_rule(test, since) or self._presence[name]:
@@ -393,13 +392,13 @@ class SenseBoard:
         until = now + MAX_AGE_S + INSTANT_S
         if self._of_body and self._sources.hear(readings, until, ageless=ageless):
             self._wake_by(until)
-        self.glimpse.update(moments)
-        self._tell([*changed, *moments], now)
+        self.early_moments.update(moments)
+        self._notify([*changed, *moments], now)
         if moments:
             self._backlog.add_moments(moments)
             for name in moments:
-                self.glimpse.pop(name, None)
-            self._tell(list(moments), now)
+                self.early_moments.pop(name, None)
+            self._notify(list(moments), now)
 
     def _due(self, time: float) -> float:
         """The instant after `time`, at which the timer will wake."""
@@ -414,7 +413,7 @@ class SenseBoard:
         self._backlog.add_change(name, value)
         return True
 
-    def _tell(self, names: list[str], now: float) -> None:
+    def _notify(self, names: list[str], now: float) -> None:
         """Tell the listeners of these senses, and of any whose source has come or gone."""
         for name in names:
             if name in self.senses:
@@ -429,7 +428,7 @@ class SenseBoard:
         presence: bool | None = is_present(self.senses[name], value)
         if not presence and name in self._with_source:
             is_live = value is not None or self._sources.is_live(name)
-            if not is_live or not self._refused.keys().isdisjoint(_told_with(name)):
+            if not is_live or not self._refused.keys().isdisjoint(_reported_with(name)):
                 presence = None
         elif value is None:
             presence = None
@@ -438,14 +437,14 @@ class SenseBoard:
         self._presence[name], self._presence_since[name] = presence, now
         return True
 
-    def _attend(self, names: Iterable[str]) -> None:
+    def _need_engine_for(self, names: Iterable[str]) -> None:
         if not self._needs_engine and any(name in self._of_body for name in names):
             self.need_engine()
 
 
-def _told_with(name: str) -> tuple[str, ...]:
+def _reported_with(name: str) -> tuple[str, ...]:
     """A bad reading of any of these leaves `name` unknown."""
-    return OF_THE_RECOGNISER if name in OF_THE_RECOGNISER else (name,)
+    return RECOGNISER_SENSES if name in RECOGNISER_SENSES else (name,)
 
 
 def _put(layer: dict[str, Any], name: str, value: Any) -> None:

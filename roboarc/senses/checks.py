@@ -1,6 +1,5 @@
 """What is wrong with a declaration, a reading or a test, found before it can do harm."""
 
-import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,6 @@ from roboarc.contracts.conditions import (
     shown,
     words_of,
 )
-from roboarc.contracts.decoding import Misfit, convert
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec, ValueType
 from roboarc.contracts.senses import (
     BODY_SENSES,
@@ -25,13 +23,10 @@ from roboarc.contracts.senses import (
     BodySense,
     Interlock,
     Sense,
-    SenseReport,
     reading_passes,
-    reading_problem,
 )
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import CapabilityNode
-from roboarc.errors import RoboArcError
 
 MAX_SENSES = 1000
 MAX_INTERLOCKS = 100
@@ -39,7 +34,6 @@ MAX_INTERLOCKS = 100
 KEYS_OF_RECORDINGS = ("t", "ts", "tick", "pat_state", *FACE_AIM)
 _KIND_OF_TYPE = {"boolean": bool, "number": float, "string": str}
 _KINDS = {bool: "true or false", float: "a number", str: "text"}
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 Declared = Mapping[str, Sense]
 
@@ -89,47 +83,6 @@ def no_such_sense(name: str, senses: Declared) -> str:
 
 def why_unusable(name: str, senses: Declared) -> str | None:
     return senses[name].refusal if name in senses else no_such_sense(name, senses)
-
-
-def parse_readings(content: bytes) -> dict[str, Any]:
-    """A posted JSON object. It may hold NaN, as Python writes it, which spoils only that reading.
-
-    Raises `msgspec.DecodeError`, or RecursionError.
-    """
-    try:
-        readings = json.loads(content.decode("utf-8-sig"), parse_int=_integer)
-    except ValueError as error:
-        raise msgspec.DecodeError(f"JSON is malformed: {error}") from None
-    if not isinstance(readings, dict):
-        raise msgspec.DecodeError("the readings must be a JSON object, by the name of the sense")
-    return readings
-
-
-def _integer(digits: str) -> float:
-    return int(digits) if len(digits) < 100 else float(digits)  # `int` refuses very long ones.
-
-
-def checked_reading(name: str, value: Any, senses: Declared) -> Any:
-    """`value` as the board keeps it. Raises RoboArcError."""
-    sense = senses.get("face" if name in FACE_AIM else name)
-    if hasattr(value, "tolist"):  # Robot code reports NumPy's numbers.
-        value = value.tolist()
-    if sense and isinstance(value, str) and _HALF_A_CHARACTER.search(value):
-        raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: it is not valid Unicode.")
-    if isinstance(sense, BodySense):
-        try:
-            return getattr(convert({name: value}, SenseReport), name)
-        except Misfit as misfit:
-            problem = misfit.problem
-            if name == "pat":
-                advice = "give scratch or side_pat, and then level1 or level2"
-                problem = f"cannot be {quote(value)}: {advice}."
-            raise RoboArcError(f"The sense {name!r} {problem}") from None
-    if sense is None or name in FACE_AIM:
-        raise RoboArcError(no_such_sense(name, senses))
-    if value is not None and (fault := reading_problem(sense, value)):
-        raise RoboArcError(f"The sense {name!r} {fault}")
-    return value
 
 
 # Tests of a sense. Each problem is given under the key that is wrong: `field`, `op` or `value`.

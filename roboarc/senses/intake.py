@@ -1,115 +1,26 @@
 """What the board keeps about incoming readings: the backlog, the sources and the refusals."""
 
+import json
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Set
+import re
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from roboarc.contracts.base import Scalar
-from roboarc.contracts.senses import BODY_MAX_AGE_MS, FACE_AIM, MOMENTS
+import msgspec
+
+from roboarc.contracts.decoding import Misfit, convert
+from roboarc.contracts.senses import (
+    FACE_AIM,
+    MOMENTS,
+    BodySense,
+    SenseReport,
+    reading_problem,
+)
+from roboarc.contracts.text import quote
 from roboarc.errors import RoboArcError
-from roboarc.senses.checks import Declared, checked_reading, no_such_sense
-
-# What has been reported since the engine's last tick, so that the engine misses none of it.
-
-MAX_WAITING = 256
-"""Of each kind of moment. More are refused."""
-KEPT_CHANGES = 4096
-
-Readings = Mapping[str, Any]
-
-
-class Backlog:
-    def __init__(self) -> None:
-        self._moments: dict[str, dict[Any, Readings]] = {name: {} for name in MOMENTS}
-        self._changes: deque[tuple[str, Any]] = deque(maxlen=KEPT_CHANGES)
-
-    def full_kinds(self) -> list[str]:
-        """The kinds of moment for which there is no more room."""
-        return [name for name, waiting in self._moments.items() if len(waiting) >= MAX_WAITING]
-
-    def add_moments(self, readings: Readings) -> None:
-        """One that is already waiting keeps its place, so a fast camera builds up no delay."""
-        for name, fields in MOMENTS.items():
-            if moment := {field: readings[field] for field in fields if field in readings}:
-                self._moments[name][moment.get(name)] = moment
-
-    def add_change(self, name: str, value: Any) -> None:
-        self._changes.append((name, value))
-
-    def take_moments(self) -> dict[str, Any]:
-        """The oldest of each kind. The others wait for ticks of their own."""
-        taken: dict[str, Any] = {}
-        for waiting in self._moments.values():
-            if waiting:
-                taken |= waiting.pop(next(iter(waiting)))
-        return taken
-
-    def take_changes(self) -> dict[str, list[Any]]:
-        """Each value that a lasting sense has taken, however briefly."""
-        taken: dict[str, list[Any]] = {}
-        for name, value in self._changes:
-            taken.setdefault(name, []).append(value)
-        self._changes.clear()
-        return taken
-
-
-# Whether a body's sense has a live source, so that having no reading means that there is none.
-#
-# Most senses are known only while they have a reading. A face, a pat and a transcript are mostly
-# absent, so something else must show that anyone is looking, feeling or listening.
-
-MAX_AGE_S = BODY_MAX_AGE_MS / 1000
-
-SOURCES = {
-    "face": "no camera reports frame_available as true",
-    "transcript": "no recogniser has reported transcript or name_mentioned in the last second",
-    "name_mentioned": "no recogniser has reported it or a transcript in the last second",
-    "pat": "the head cannot feel one now",
-    "self_moving": "the link to the body is down",
-}
-"""What is missing while each of these is unknown."""
-
-OF_THE_RECOGNISER = ("transcript", "name_mentioned")
-
-
-class Sources:
-    def __init__(self, value: Callable[[str], Scalar | None]) -> None:
-        self.ticked: Set[str] = frozenset()
-        """The senses for which the engine's latest tick had a source."""
-        self.heard_until: dict[str, float] = {}
-        """Until when the latest report of the "camera", and of the "recogniser", counts."""
-        self._value = value
-        self._face: str | None = None
-
-    @property
-    def face_in_view(self) -> str | None:
-        """The face of the camera's latest frame. It has not left just because its tick is over."""
-        return self._face if "camera" in self.heard_until else None
-
-    def hear(self, readings: Readings, until: float, *, ageless: bool) -> bool:
-        """Note what a report shows of its sources. Returns whether `heard_until` was set."""
-        if ageless and self.heard_until.get("recogniser") == math.inf:  # By the line before.
-            del self.heard_until["recogniser"]
-        looked = "face" in readings or "frame_available" in readings
-        if looked:
-            self._face, self.heard_until["camera"] = readings.get("face"), until
-        listened = any(readings.get(name) is not None for name in OF_THE_RECOGNISER)
-        if listened:
-            self.heard_until["recogniser"] = math.inf if ageless else until
-        return looked or listened
-
-    def is_live(self, name: str) -> bool:
-        """Whether something would report this sense if it were present."""
-        if name == "face":
-            return self._value("frame_available") is True
-        if name in OF_THE_RECOGNISER:
-            return "recogniser" in self.heard_until or self._value("name_mentioned") is not None
-        return name == "pat" and name in self.ticked
-
-
-# Sorts a report into its good readings and its bad ones, and tells the log of the bad.
+from roboarc.senses.checks import Declared, no_such_sense
+from roboarc.senses.tracking import MAX_WAITING, Readings
 
 NAMED_IN_AN_ERROR = 5
 QUIET_S = 60.0
@@ -118,12 +29,55 @@ QUIET_S = 60.0
 NO_SENSE = ""
 """Stands for all the names that are not those of a sense."""
 
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
-def sort_out(
+
+def parse_readings(content: bytes) -> dict[str, Any]:
+    """A posted JSON object. It may hold NaN, as Python writes it, which spoils only that reading.
+
+    Raises `msgspec.DecodeError`, or RecursionError.
+    """
+    try:
+        readings = json.loads(content.decode("utf-8-sig"), parse_int=_integer)
+    except ValueError as error:
+        raise msgspec.DecodeError(f"JSON is malformed: {error}") from None
+    if not isinstance(readings, dict):
+        raise msgspec.DecodeError("the readings must be a JSON object, by the name of the sense")
+    return readings
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) < 100 else float(digits)  # `int` refuses very long ones.
+
+
+def checked_reading(name: str, value: Any, senses: Declared) -> Any:
+    """`value` as the board keeps it. Raises RoboArcError."""
+    sense = senses.get("face" if name in FACE_AIM else name)
+    if hasattr(value, "tolist"):  # Robot code reports NumPy's numbers.
+        value = value.tolist()
+    if sense and isinstance(value, str) and _HALF_A_CHARACTER.search(value):
+        raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: it is not valid Unicode.")
+    if isinstance(sense, BodySense):
+        try:
+            return getattr(convert({name: value}, SenseReport), name)
+        except Misfit as misfit:
+            problem = misfit.problem
+            if name == "pat":
+                advice = "give scratch or side_pat, and then level1 or level2"
+                problem = f"cannot be {quote(value)}: {advice}."
+            raise RoboArcError(f"The sense {name!r} {problem}") from None
+    if sense is None or name in FACE_AIM:
+        raise RoboArcError(no_such_sense(name, senses))
+    if value is not None and (fault := reading_problem(sense, value)):
+        raise RoboArcError(f"The sense {name!r} {fault}")
+    return value
+
+
+def sort_readings(
     readings: Readings, senses: Declared, full_kinds: Iterable[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The readings that can be taken, and by name what is wrong with the others."""
-    good, bad, strangers = {}, {}, []
+    good, bad, unknown_names = {}, {}, []
     for name, value in readings.items():
         if name in senses or name in FACE_AIM:
             try:
@@ -131,15 +85,15 @@ def sort_out(
             except RoboArcError as error:
                 bad[name] = str(error)
         else:
-            strangers.append(name)
+            unknown_names.append(name)
     for kind in full_kinds:
         if [name for name in MOMENTS[kind] if good.pop(name, None) is not None]:
             bad[kind] = (
                 f"{MAX_WAITING} readings of {kind!r} are waiting, and each takes a tick. Slow down."
             )
-    if strangers:  # Finding a hint takes time, so only the first gets one.
-        others = f" {len(strangers) - 1} more names are no senses." if strangers[1:] else ""
-        bad[NO_SENSE] = no_such_sense(strangers[0], senses) + others
+    if unknown_names:  # Finding a hint takes time, so only the first gets one.
+        others = f" {len(unknown_names) - 1} more names are no senses." if unknown_names[1:] else ""
+        bad[NO_SENSE] = no_such_sense(unknown_names[0], senses) + others
     return good, bad
 
 
@@ -151,7 +105,7 @@ class Refusals:
         self._untold: str | None = None
         self._told_at: dict[str, float] = {}
 
-    def tell_to(self, notify: Callable[[str], None]) -> None:
+    def notify_with(self, notify: Callable[[str], None]) -> None:
         """Give `notify` each later notice, and the last of those that came before."""
         self._notify = notify
         if self._untold:

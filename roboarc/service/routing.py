@@ -17,7 +17,7 @@ from roboarc.contracts.senses import PostedReadings, SenseReport
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import MalformedWorkflow
-from roboarc.senses.checks import parse_readings
+from roboarc.senses.intake import parse_readings
 from roboarc.service.effort import Compute
 from roboarc.workflow.files import parse_workflow
 

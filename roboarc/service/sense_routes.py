@@ -3,7 +3,7 @@
 from roboarc.contracts.announcements import LatchState
 from roboarc.contracts.senses import PostedReadings, SensesTaken, SenseView
 from roboarc.host import Host
-from roboarc.senses.interlocks import view_of
+from roboarc.senses.monitor import view_of
 from roboarc.service.routing import Route, RouteRequest
 
 

@@ -26,7 +26,7 @@ from roboarc.rehearsal.stand_ins import STOP_MS, duration_ms
 from roboarc.robot.handlers import Context
 from roboarc.robot.plugins import load_profile, with_settings
 from roboarc.robot.profile import Capability, Profile, Robot, Site
-from roboarc.senses.checks import checked_reading
+from roboarc.senses.intake import checked_reading
 from roboarc.support.clock import run_virtual
 from roboarc.support.tasks import ungrouped
 from roboarc.workflow.files import load_workflow

@@ -7,7 +7,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from roboarc.contracts.bindings import readings
+from roboarc.contracts.bindings import splits_of
 from roboarc.contracts.decoding import Keys, describe
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Node, Workflow, documents, scope, walk
@@ -108,7 +108,7 @@ class WorkflowFile:
             return False
 
     def _reads_lost(self, within: str, references: Iterable[str]) -> bool:
-        sources = (source for reference in references for source, _ in readings(reference))
+        sources = (source for reference in references for source, _ in splits_of(reference))
         return any(within + source in self._builder.lost for source in sources)
 
     @cached_property

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from roboarc.contracts.bindings import Constant, Template, form_of, readings
+from roboarc.contracts.bindings import Constant, Template, form_of, splits_of
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec, ValueType, type_name
 from roboarc.contracts.text import did_you_mean, quote
@@ -40,7 +40,7 @@ class ReferenceTypes:
         self.items: dict[str, ValueSpec | None] = {}  # Of the loops around the node in hand.
 
     def find(self, reference: str) -> Resolved:
-        for source, fields in readings(reference):
+        for source, fields in splits_of(reference):
             if source in self.items:
                 return _descend(Resolved(source, fields, self.items[source]), fields, reference)
             if fields and source in self.given:

@@ -34,7 +34,7 @@ class Agent:
             feed = CognitionFeed(Outlet(file.fileno()), BLOCK_TYPES, self.reports.append)
             async with Endpoint(self.url, "some-model", KEY, timeout_s) as endpoint:
                 tools = Toolbox(expression_tools(feed))
-                await Conversation(endpoint, tools, feed, self.reports.append).hold(turns())
+                await Conversation(endpoint, tools, feed, self.reports.append).take_turns(turns())
         return self.blocks()
 
     def blocks(self):

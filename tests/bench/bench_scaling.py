@@ -12,7 +12,7 @@ import roboarc
 from roboarc.engine.rule_files import load_rules
 from tests.bench.readers import follow
 from tests.bench.report import compare
-from tests.engine.helpers import Rig
+from tests.engine.helpers import ManualEngine
 from tests.helpers.served import chatter, document, serve_process
 from tests.helpers.served import workflow as one_step
 from tests.helpers.workflows import node, step, workflow
@@ -62,7 +62,7 @@ def rules(count):
     with tempfile.NamedTemporaryFile("w") as file:
         print(*map(rule.format, range(count)), file=file, sep="", flush=True)
         began = time.process_time()
-        Rig(load_rules(Path(file.name), None)).run(10, rms=count / 2)
+        ManualEngine(load_rules(Path(file.name), None)).run(10, rms=count / 2)
     return time.process_time() - began
 
 

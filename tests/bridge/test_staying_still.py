@@ -118,7 +118,7 @@ async def test_no_timer_holds_back_an_inhibit_rule(timer, rules, autojump_clock)
             run = host.runtime.start(workflow(DRIVE))
             await host.engine.ask(Play(name="nod", duration=60))
             await sense(host, 0.5, door_open=True)
-            assert (run.state, host.engine.stepper.active.playing) == ("canceled", [])
+            assert (run.state, host.engine.core.active.playing) == ("canceled", [])
             await sense(host, door_open=False)
 
 
@@ -167,7 +167,7 @@ async def test_a_rule_does_not_play_again_what_a_person_stopped(rules, autojump_
         await sense(host, door_open=True)
         assert (await host.engine.ask(Stop(target="all")))["stopped"]
         await trio.sleep(2)
-        assert not host.engine.stepper.active.playing
+        assert not host.engine.core.active.playing
 
 
 async def test_rules_and_behaviors_stand_still_in_a_pause(rules, autojump_clock):
@@ -275,4 +275,4 @@ async def test_no_rule_moves_the_robot_on_a_sense_that_is_unknown(rules, autojum
         await sense(host, battery=10, door_open=False)
         await sense(host, 5, door_open=None)
         assert [run.state for run in host.runtime.list_runs()] == ["canceled"]
-        assert not host.engine.stepper.active.playing
+        assert not host.engine.core.active.playing

@@ -3,8 +3,8 @@
 import msgspec
 
 from roboarc.contracts.behavior import Pose
+from roboarc.engine.core import EngineCore, TickInputs
 from roboarc.engine.rule_files import load_rules
-from roboarc.engine.step import Inputs, Stepper
 from roboarc.robot.profile import BodyLimits, Reading
 from roboarc.senses.board import SenseBoard
 
@@ -19,10 +19,10 @@ def rules_from(folder, text):
     return load_rules(path, load_workflow=None)
 
 
-class Rig:
+class ManualEngine:
     def __init__(self, rules=None, energy=None, limits=LIMITS, pose=None):
-        self.stepper = Stepper(limits, PERIOD, rules, energy)
-        self.board = SenseBoard(self.stepper.firing.rules.senses, lambda: self.tick * PERIOD)
+        self.core = EngineCore(limits, PERIOD, rules, energy)
+        self.board = SenseBoard(self.core.firing.rules.senses, lambda: self.tick * PERIOD)
         self.pose = pose or Pose()
         self.push = {}  # How far a hand bends each axis.
         self.link_up = self.obeys = True
@@ -31,14 +31,14 @@ class Rig:
 
     @property
     def tick(self):
-        return self.stepper.notes.tick
+        return self.core.notes.tick
 
     def step(self, *commands, **senses):
         now = self.tick * PERIOD
         bent = {axis: getattr(self.pose, axis) + by for axis, by in self.push.items()}
         measured = msgspec.structs.replace(self.pose, **bent)
         self.board.report(senses)
-        inputs = Inputs(
+        inputs = TickInputs(
             now=now,
             ts=EPOCH + now,
             reading=Reading(measured, self.tick, obeys=self.obeys) if self.link_up else None,
@@ -46,7 +46,7 @@ class Rig:
             commands=[(f"c{number}", command) for number, command in enumerate(commands)],
             **self.world,
         )
-        outputs = self.stepper.step(inputs)
+        outputs = self.core.tick(inputs)
         if outputs.driven and self.obeys:
             self.pose = outputs.pose
         self.sent.append(outputs)
@@ -63,7 +63,7 @@ class Rig:
         return self.step(command).answers["c0"]
 
     def playing(self):
-        return [entry.name for entry in self.stepper.active.playing]
+        return [entry.name for entry in self.core.active.playing]
 
     def of(self, block_type, *keys):
         found = [block for block in self.blocks if block["t"] == block_type]

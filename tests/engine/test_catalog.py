@@ -4,7 +4,7 @@ import pytest
 
 from roboarc.contracts.behavior import Play, Pose, RunBehavior
 from roboarc.engine.catalog import LIBRARY
-from tests.engine.helpers import Rig
+from tests.engine.helpers import ManualEngine
 
 LEFT, RIGHT = math.radians(20), math.radians(160)
 
@@ -27,15 +27,15 @@ def extremes(poses, axis):
     ],
 )
 def test_a_gesture_moves_its_own_axes_by_its_default_amounts(name, ranges):
-    rig = Rig()
-    rig.ask(Play(name=name))
-    poses = rig.run(3)
+    engine = ManualEngine()
+    engine.ask(Play(name=name))
+    poses = engine.run(3)
     moved = {axis: extremes(poses, axis) for axis in Pose.__struct_fields__}
     assert {axis: span for axis, span in moved.items() if span != (0, 0)} == ranges
 
 
 def test_feel_alive_scales_with_energy_and_rests_every_ten_seconds():
-    full, half = Rig(energy=1).run(20), Rig(energy=0.5).run(20)
+    full, half = ManualEngine(energy=1).run(20), ManualEngine(energy=0.5).run(20)
     assert full[150].head_yaw == pytest.approx(2 * half[150].head_yaw)
     assert full[150].head_yaw > 5
     assert set(full[310:500] + full[810:]) == {Pose()}
@@ -54,23 +54,23 @@ def test_feel_alive_scales_with_energy_and_rests_every_ten_seconds():
     ],
 )
 def test_a_look_turns_to_what_was_sensed_a_moment_ago(name, senses, aim):
-    rig = Rig()
-    rig.step(**senses)
-    rig.run(2)
-    rig.ask(RunBehavior(name=name))
-    assert rig.run(1)[-1].values() == pytest.approx(aim.values())
+    engine = ManualEngine()
+    engine.step(**senses)
+    engine.run(2)
+    engine.ask(RunBehavior(name=name))
+    assert engine.run(1)[-1].values() == pytest.approx(aim.values())
 
 
 def orienting():
-    rig = Rig(energy=0)
-    rig.ask(Play(name="orient-to-sound"))
-    return rig
+    engine = ManualEngine(energy=0)
+    engine.ask(Play(name="orient-to-sound"))
+    return engine
 
 
 def test_orienting_leaves_every_channel_to_the_base_layer_in_silence():
-    rig = orienting()
-    rig.run(2, doa=LEFT, rms_ratio=2)
-    assert set(rig.stepper.ownership.values()) == {"feel-alive-2"}
+    engine = orienting()
+    engine.run(2, doa=LEFT, rms_ratio=2)
+    assert set(engine.core.ownership.values()) == {"feel-alive-2"}
 
 
 def test_a_brief_sound_turns_only_the_antennas():
@@ -79,40 +79,40 @@ def test_a_brief_sound_turns_only_the_antennas():
 
 @pytest.mark.parametrize("loudness", [{}, {"rms_ratio": 1}])
 def test_a_speech_flag_that_flickers_in_a_silent_room_moves_nothing(loudness):
-    rig = orienting()
+    engine = orienting()
     for flag in (True, False, True, True, True, True, False) * 3:
-        assert set(rig.run(0.2, doa=LEFT, speech=flag, **loudness)) == {Pose()}
+        assert set(engine.run(0.2, doa=LEFT, speech=flag, **loudness)) == {Pose()}
 
 
 def test_speech_nudges_the_head():
-    rig = orienting()
-    rig.run(1, doa=RIGHT, speech=True, rms_ratio=6)
-    pose = rig.run(2, speech=False, rms_ratio=1)[-1]
+    engine = orienting()
+    engine.run(1, doa=RIGHT, speech=True, rms_ratio=6)
+    pose = engine.run(2, speech=False, rms_ratio=1)[-1]
     assert (pose.head_yaw, pose.body_yaw) == (-20, 0)
 
 
 @pytest.mark.parametrize(("ratio", "seconds"), [(15, 0.7), (6, 1.6)])
 def test_a_loud_or_lasting_sound_turns_head_and_body_and_then_they_return(ratio, seconds):
-    rig = orienting()
-    rig.run(seconds, doa=LEFT, rms_ratio=ratio)
-    poses = rig.run(10, rms_ratio=1)
+    engine = orienting()
+    engine.run(seconds, doa=LEFT, rms_ratio=ratio)
+    poses = engine.run(10, rms_ratio=1)
     assert (extremes(poses, "head_yaw"), extremes(poses, "body_yaw")) == ((0, 35), (0, 40))
-    assert (poses[-1], rig.stepper.ownership["head"]) == (Pose(), "feel-alive-2")
+    assert (poses[-1], engine.core.ownership["head"]) == (Pose(), "feel-alive-2")
 
 
 def test_a_wandering_direction_never_turns_the_head():
-    rig = orienting()
+    engine = orienting()
     for doa in (LEFT, RIGHT) * 5:
-        assert rig.run(0.4, doa=doa, rms_ratio=20)[-1].head_yaw == 0
+        assert engine.run(0.4, doa=doa, rms_ratio=20)[-1].head_yaw == 0
 
 
 def test_a_pet_reaction_leans_wiggles_and_ends_by_itself():
-    rig = Rig()
-    rig.ask(RunBehavior(name="pet-reaction"))
-    assert rig.run(2)[-1].head_pitch == 8
-    antenna = [pose.antenna_left for pose in rig.run(2)]
+    engine = ManualEngine()
+    engine.ask(RunBehavior(name="pet-reaction"))
+    assert engine.run(2)[-1].head_pitch == 8
+    antenna = [pose.antenna_left for pose in engine.run(2)]
     assert antenna != sorted(antenna, reverse=True)
-    assert rig.playing() == []
+    assert engine.playing() == []
 
 
 def test_the_library_has_twelve_behaviors_and_only_the_base_layer_is_passive():

@@ -5,20 +5,20 @@ import pytest
 from roboarc import Sense, ValueSpec
 from roboarc.contracts.conditions import OPERATORS, Op, UncheckedTest
 from roboarc.contracts.senses import BODY_SENSES, Senses
+from roboarc.engine.core import EngineCore
 from roboarc.engine.firing import NoRuns
 from roboarc.engine.rules import Inhibit, React, RuleSet
-from roboarc.engine.step import Stepper
 from tests.engine.helpers import LIMITS, PERIOD
 
 
 def matches(when, sense, timeline):
     """For each (time, reading), whether a rule with this test and no cooldown fires."""
     rule = React(id="rule", when=UncheckedTest(*when).condition(), run="nod", cooldown_s=0)
-    stepper = Stepper(LIMITS, PERIOD, RuleSet((rule,), senses={when[0]: sense}))
+    core = EngineCore(LIMITS, PERIOD, RuleSet((rule,), senses={when[0]: sense}))
     fired = []
     for now, reading in timeline:
-        stepper.surroundings.now, stepper.surroundings.readings = now, {when[0]: reading}
-        fired.append(rule in stepper.firing.fire(set(), NoRuns(), False, False))
+        core.surroundings.now, core.surroundings.readings = now, {when[0]: reading}
+        fired.append(rule in core.firing.fire(set(), NoRuns(), False, False))
     return fired
 
 
@@ -70,11 +70,11 @@ def test_a_dead_sensor_is_an_absence_for_a_rule_that_inhibits():
     when = UncheckedTest("people", "absent_for", 2.0).condition()
     rule = Inhibit(id="rule", when=when, disable=("nod",))
     senses = {"people": Sense(ValueSpec("integer"), 1000)}
-    stepper = Stepper(LIMITS, PERIOD, RuleSet((rule,), senses=senses))
+    core = EngineCore(LIMITS, PERIOD, RuleSet((rule,), senses=senses))
     for now, reading in enumerate([None, None, 0]):
-        stepper.surroundings.now, stepper.surroundings.readings = now, {"people": reading}
-        list(stepper.firing.fire(set(), NoRuns(), False, False))
-        assert stepper.firing.disabled == {"nod"}
+        core.surroundings.now, core.surroundings.readings = now, {"people": reading}
+        list(core.firing.fire(set(), NoRuns(), False, False))
+        assert core.firing.disabled == {"nod"}
 
 
 def test_every_op_has_an_operator():

@@ -13,7 +13,7 @@ from roboarc.assembly import open_host
 from roboarc.cli.flags.engine import choose_engine
 from roboarc.contracts.conditions import says
 from roboarc.engine.options import EngineOptions
-from roboarc.senses.intake import MAX_WAITING
+from roboarc.senses.tracking import MAX_WAITING
 from roboarc_profiles import mock
 from tests.helpers.fake_robot import Script
 from tests.helpers.served import serve_in_process

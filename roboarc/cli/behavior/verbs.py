@@ -29,19 +29,19 @@ from roboarc.cli.sense import parse_body_reading
 from roboarc.client import Unreachable
 from roboarc.contracts.behavior import (
     CHANNELS,
+    BehaviorClass,
     Channel,
     EngineState,
     Goto,
     HeadTarget,
     Play,
-    Priority,
     Stop,
     unit_of,
 )
 from roboarc.contracts.text import printable, quote
 from roboarc.engine.catalog import LIBRARY, Behavior
 from roboarc.engine.goto import LONGEST_S, REACH
-from roboarc.engine.rule_files import credulous_rules, futile_rules
+from roboarc.engine.rule_files import futility_warnings, speech_warnings
 from roboarc.engine.rules import Inhibit, Rule, RuleSet
 
 # The verbs that only look: status, list and rules check.
@@ -147,7 +147,7 @@ def check(
     rulebook.load()
     summary = rulebook.summary()
     verdict = "ok" if summary.exists else "absent; the default rules apply"
-    warnings = [*futile_rules(rulebook.rules), *credulous_rules(rulebook.rules)]
+    warnings = [*futility_warnings(rulebook.rules), *speech_warnings(rulebook.rules)]
     for warning in warnings:
         click.echo(printable(warning), err=True)
     if warnings:
@@ -270,7 +270,9 @@ class _ManyValues(click.Command):
     callback=_parse_params,
     help="Give parameters.",
 )
-@click.option("--class", "priority", type=click.Choice(get_args(Priority)), help="Its priority.")
+@click.option(
+    "--class", "priority", type=click.Choice(get_args(BehaviorClass)), help="Its priority."
+)
 @click.option(
     "--channels",
     metavar="CHANNEL...",
@@ -287,7 +289,7 @@ class _ManyValues(click.Command):
 def run(
     name: str,
     params: dict[str, float],
-    priority: Priority | None,
+    priority: BehaviorClass | None,
     channels: tuple[Channel, ...] | None,
     loop: bool | None,
     duration: float | None,

@@ -5,7 +5,7 @@ from typing import Any
 import trio
 
 from roboarc.contracts.base import encode
-from roboarc.contracts.bindings import MAX_BUILT_BYTES, readings
+from roboarc.contracts.bindings import MAX_BUILT_BYTES, splits_of
 from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode, local, own_nodes
 from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import sleep
@@ -93,4 +93,4 @@ def _sources_inside(node: ForEachNode) -> set[str]:
     if not node.collect:
         return set()
     inside = {local(below.id) for below in own_nodes(node.child)}
-    return inside & {source for source, _ in readings(node.collect)}
+    return inside & {source for source, _ in splits_of(node.collect)}

@@ -1,30 +1,29 @@
 """One tick of the engine, as a deterministic function of its inputs. There is no I/O here."""
 
 from collections.abc import Mapping, Sequence, Set
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Struct, field
 
-from roboarc.contracts.behavior import Answer, Channel, Command, Goto, Pose
+from roboarc.contracts.behavior import Answer, Channel, Command, Pose
 from roboarc.contracts.blocks import Block, SenseBlock
-from roboarc.engine.admissions import Admissions, ready
+from roboarc.engine.admissions import Admissions
 from roboarc.engine.catalog import LIBRARY
 from roboarc.engine.commands import Commands, Obstacles
 from roboarc.engine.firing import NoRuns, RuleFiring, Runs
-from roboarc.engine.goto import GotoLane, checked_targets, glide
+from roboarc.engine.goto import GotoLane
 from roboarc.engine.motors import Motors
 from roboarc.engine.notes import TickNotes
 from roboarc.engine.pat import PatSense
 from roboarc.engine.perception import Perception
-from roboarc.engine.playing import ActiveBehaviors, Ending, Playing
+from roboarc.engine.playing import ActiveBehaviors
 from roboarc.engine.rules import Inhibit, Rule, RuleSet
-from roboarc.engine.targets import NEUTRAL, Params, Surroundings, Targets, by_channel, misses
-from roboarc.errors import RoboArcError
+from roboarc.engine.targets import NEUTRAL, Surroundings, misses
 from roboarc.robot.profile import BodyLimits, Reading
 from roboarc.senses.board import Sensed
 
 
-class Inputs(Struct, kw_only=True, gc=False):
+class TickInputs(Struct, kw_only=True, gc=False):
     now: float
     """Seconds since the first tick. Every duration is measured on it."""
     ts: float
@@ -43,7 +42,7 @@ class Inputs(Struct, kw_only=True, gc=False):
     workflows: Runs = field(default_factory=NoRuns)
 
 
-class Outputs(Struct, gc=False):
+class TickOutputs(Struct, gc=False):
     pose: Pose
     driven: Set[Channel]
     blocks: list[Block]
@@ -54,7 +53,7 @@ class Outputs(Struct, gc=False):
     """By the id of the command."""
 
 
-class Stepper:
+class EngineCore:
     def __init__(
         self,
         limits: BodyLimits,
@@ -71,7 +70,7 @@ class Stepper:
         self.active = ActiveBehaviors(limits.channels, self.surroundings, self.notes)
         self.admissions = Admissions(self.active, self.surroundings, self.notes, energy)
         self.motors = Motors(limits, period)
-        self.inputs = Inputs(now=0, ts=0, reading=None)
+        self.inputs = TickInputs(now=0, ts=0, reading=None)
         self.ownership: dict[Channel, str | None] = dict.fromkeys(limits.channels)
         self.displaced: set[Channel] = set()
         """The channels that a clean exit brings back to neutral."""
@@ -98,7 +97,7 @@ class Stepper:
         self._retired, self._awake = True, False
         self._engaged.clear()
         self._lane.drop_queued()
-        self.active.evict_where(lambda entry: not entry.holder, "stopped")
+        self.active.evict_where(lambda playing: not playing.holder, "stopped")
 
     def go_home(self) -> None:
         self._engaged |= self.displaced
@@ -112,31 +111,31 @@ class Stepper:
         landed = self.motors.has_sent(home) and reading.in_flight.isdisjoint(home)
         return landed and not misses(reading.pose, home, self.limits.tolerance)
 
-    def step(self, inputs: Inputs) -> Outputs:
+    def tick(self, inputs: TickInputs) -> TickOutputs:
         self.inputs = inputs
         self.surroundings.now, self.notes.ts = inputs.now, inputs.ts
         self.notes.tick += 1
         if inputs.stopped:
-            self._halt()
+            self._stop_all()
         elif inputs.standstill:
             self._lane.drop_queued()
-            self.active.evict_where(lambda entry: not entry.holder, "inhibited")
+            self.active.evict_where(lambda playing: not playing.holder, "inhibited")
         if inputs.goal_is_revoked:
             self._revoke_goal()
         self._sense()
         # Composing comes first, so that a behavior which ends now may be admitted again now.
         self._compose()
         fired = [] if self._retired else self._fire_rules()
-        answers = self._obey() if inputs.commands else {}
+        answers = self._execute_commands() if inputs.commands else {}
         self._lane.advance(self.ownership, self.motors.pose)
         self._export_senses()
         if not (inputs.stopped or inputs.standstill or self._retired):
-            self.admissions.keep_up()
-        return Outputs(self.motors.pose, self.motors.driven, *self.notes.take(), fired, answers)
+            self.admissions.maintain()
+        return TickOutputs(self.motors.pose, self.motors.driven, *self.notes.take(), fired, answers)
 
-    def _halt(self) -> None:
+    def _stop_all(self) -> None:
         self._lane.drop_queued()
-        self.active.evict_where(lambda entry: True, "stop-all")
+        self.active.evict_where(lambda playing: True, "stop-all")
         self.admissions.clear_goal()
         self.displaced.clear()
 
@@ -201,7 +200,7 @@ class Stepper:
         self.admissions.disabled_by_rules = self.firing.disabled
         return fired
 
-    def _obey(self) -> dict[str, Answer]:
+    def _execute_commands(self) -> dict[str, Answer]:
         inputs, to_all = self.inputs, None
         if inputs.stopped:
             to_all = "A stop-all is latched. Resume the robot first."
@@ -213,11 +212,13 @@ class Stepper:
             **dict.fromkeys(inputs.quarantined, "it is quarantined until an operator releases it"),
         }
         obstacles = Obstacles(to_all, inputs.standstill, by_channel)
-        playing = self.active.playing.copy()
-        answers = {key: self._commands.obey(key, each, obstacles) for key, each in inputs.commands}
-        for entry in playing:
-            if entry.ending == "stopped":  # By a person, so no rule may start it again at once.
-                self.firing.wait_to_clear(entry.name)
+        before = self.active.playing.copy()
+        answers = {
+            key: self._commands.execute(key, each, obstacles) for key, each in inputs.commands
+        }
+        for playing in before:
+            if playing.ending == "stopped":  # By a person, so no rule may start it again at once.
+                self.firing.wait_to_clear(playing.name)
         return answers
 
     def _export_senses(self) -> None:
@@ -229,69 +230,3 @@ class Stepper:
         if (exported := (sensed, flags, felt, touch.blocked_reason)) != self._last_exported:
             self._last_exported, notes = exported, self.notes
             notes.blocks.append(SenseBlock(notes.ts, notes.tick, *sensed, *flags, touch))
-
-
-# The motion that a workflow step has asked the engine for.
-
-
-class StepMotion:
-    """A handle on it. Once it has played out it holds its `end`, until it is released."""
-
-    def __init__(self, stepper: Stepper, holder: str, entry: Playing, end: Targets) -> None:
-        if stepper.inputs.reading is None:
-            raise RoboArcError("The link to the robot is down. Nothing was sent.")
-        self.name = entry.name
-        self.end = {c: values for c, values in end.items() if c in stepper.limits.channels}
-        self._stepper = stepper
-        self._entry = entry
-        entry.holder, entry.then = holder, self.end
-        stepper.active.admit(entry)
-
-    @classmethod
-    def of_behavior(
-        cls,
-        stepper: Stepper,
-        holder: str,
-        node_id: str,
-        name: str,
-        params: Params,
-        duration: float | None,
-    ) -> Self:
-        behavior, params = stepper.admissions.checked(name, params)
-        behavior.check_target(params, stepper.surroundings)
-        entry = ready(_entry_id(stepper, node_id), behavior, params, duration or behavior.duration)
-        return cls(stepper, holder, entry, {each: NEUTRAL[each] for each in entry.channels})
-
-    @classmethod
-    def of_goto(cls, stepper: Stepper, holder: str, node_id: str, goto: Goto) -> Self:
-        targets = checked_targets(goto, stepper.limits)
-        motion = glide(stepper.motors.pose, targets, goto)
-        entry = Playing(_entry_id(stepper, node_id), "goto", tuple(targets), motion, goto.duration)
-        return cls(stepper, holder, entry, targets)
-
-    @property
-    def played_out(self) -> bool:
-        return self._entry.played_out
-
-    @property
-    def setpoints(self) -> Targets:
-        """What the latest tick sent to its channels."""
-        sent = by_channel(self._stepper.motors.pose)
-        return {channel: sent[channel] for channel in self.end}
-
-    @property
-    def ending(self) -> Ending | None:
-        """Why it is no longer playing."""
-        return self._entry.ending
-
-    def release(self, *, finished: bool) -> None:
-        """From this instant on, its channels get no setpoint."""
-        self._stepper.active.evict(self._entry, "finished" if finished else "stopped")
-
-    def return_at_exit(self) -> None:
-        """It ended well, so a clean exit may ease its channels back to neutral."""
-        self._stepper.displaced.update(self.end)
-
-
-def _entry_id(stepper: Stepper, node_id: str) -> str:
-    return f"step:{node_id}:{stepper.admissions.number('step')}"
