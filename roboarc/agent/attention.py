@@ -1,4 +1,4 @@
-"""Decides which cues make a turn: it merges them, and keeps the agent from answering itself."""
+"""Groups cues into turns, and keeps the agent from reacting to its own actions."""
 
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
@@ -13,13 +13,14 @@ REMEMBERED_ACTIONS = 64
 
 
 class OwnActions:
-    """What the agent has done to the robot. The feed tells of that too, which is no news."""
+    """What the agent has done to the robot, so that the feed's reports of it can be ignored."""
 
     def __init__(self) -> None:
         self.count = 0
         self._origins: deque[str] = deque(maxlen=REMEMBERED_ACTIONS)
 
     def add(self, origin: str | None = None) -> None:
+        """Count an action. `origin` is how the ids of the motions that it causes begin."""
         self.count += 1
         if origin and origin not in self._origins:
             self._origins.append(origin)
@@ -30,7 +31,7 @@ class OwnActions:
 
 @trio.as_safe_channel
 async def recorded_turns(blocks: AsyncIterable[Block]) -> AsyncGenerator[list[str], None]:
-    """A recording waits for the agent, so each block with cues is a turn."""
+    """Yield the cues of each block as a turn. A recording can wait, so nothing is merged."""
     reader = CueReader()
     async for block in blocks:
         if cues := reader.read(block):
@@ -41,10 +42,10 @@ async def recorded_turns(blocks: AsyncIterable[Block]) -> AsyncGenerator[list[st
 async def live_turns(
     blocks: AsyncIterable[Block], own: OwnActions, report: Callable[[str], None]
 ) -> AsyncGenerator[list[str], None]:
-    """Each turn gets the cues that have arrived since the last one began."""
+    """Yield, for each turn, the cues that have arrived since the last turn began."""
     waiting = _Waiting(report)
-    # An action can also come back by a detour, such as a rule on `self_moving`. That cannot be
-    # told from news, so a chain of actions ends unless something is sensed.
+    # An action can also cause a cue indirectly, as through a rule on `self_moving`. Such a cue
+    # looks like any other, so the agent acts only a few turns in a row unless something is sensed.
     chained = 0
     async with trio.open_nursery() as nursery:
         nursery.start_soon(waiting.collect, blocks)
@@ -62,7 +63,7 @@ async def live_turns(
 
 
 class _Waiting:
-    """The newest distinct cues. A chatty runtime never pushes out what was sensed."""
+    """The newest distinct cues. If there are too many, sensed ones are dropped last."""
 
     def __init__(self, report: Callable[[str], None]) -> None:
         self._report = report
@@ -80,7 +81,7 @@ class _Waiting:
         self._changed.set()
 
     async def take(self) -> list[Cue]:
-        """Wait for cues. There are none only once the feed has ended."""
+        """Wait for cues, and return them. The list is empty only once the feed has ended."""
         if not self._ended:
             await self._changed.wait()
         if self._dropped:

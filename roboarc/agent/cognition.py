@@ -1,4 +1,4 @@
-"""The cognition feed: what the agent said, expressed and thought. Fields are in key order."""
+"""The cognition feed: what the agent said, showed and thought. Keys are written in field order."""
 
 from collections.abc import Callable, Collection
 
@@ -32,7 +32,7 @@ Cognition = Thinking | Message | Emotion
 
 
 class CognitionFeed:
-    """Writes the `exported` block types as JSON, or with None, every block as a line to read."""
+    """Writes the blocks of the `exported` types as JSON, or with None, all as plain lines."""
 
     def __init__(
         self, outlet: Outlet, exported: Collection[str] | None, report: Callable[[str], None]
@@ -42,6 +42,7 @@ class CognitionFeed:
         self._report = report
 
     async def publish(self, block: Cognition) -> None:
+        """Write a block. If the reader has gone, report that once and write no more."""
         if self._exported is None:
             await self._write(printable(_readable(block)).encode())
         elif block.__struct_config__.tag in self._exported:

@@ -29,6 +29,8 @@ INSTRUCTIONS = (
 
 
 class Conversation:
+    """The exchange with the model, with the last few turns as its history."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -46,7 +48,7 @@ class Conversation:
     async def take_turns(
         self, turns: AsyncIterable[list[str]], max_turns: int | None = None
     ) -> None:
-        """Take a turn for each list of cues. After a failed one, the endpoint gets a pause."""
+        """Take a turn for each list of cues. Pause after one in which the endpoint failed."""
         taken = 0
         async for cues in turns:
             await self._take_turn(cues)
@@ -55,7 +57,7 @@ class Conversation:
             await trio.sleep(self._pause_s)
 
     async def _take_turn(self, cues: list[str]) -> None:
-        """However it ends, a turn publishes exactly one `thinking` block, and that one last."""
+        """Take one turn. However it ends, its last block is its only `thinking` block."""
         perceived = "".join(f"\n- {cue}" for cue in cues)
         turn: list[ChatMessage] = [{"role": "user", "content": f"Just now:{perceived}"}]
         rounds: list[str] = []
@@ -65,7 +67,7 @@ class Conversation:
         except EndpointFailed as failure:
             self._report(f"the model endpoint {failure}")
             self._pause_s = min(max(2 * self._pause_s, failure.retry_after_s, 1), MAX_PAUSE_S)
-            if failure.request_refused:  # Most often too long, which it would then be for ever.
+            if failure.request_refused:  # Usually the history is too long, and it would stay so.
                 self._history.clear()
         except trio.Cancelled:
             with trio.move_on_after(LAST_BLOCK_S, shield=True):
@@ -78,6 +80,7 @@ class Conversation:
             self._history.append(turn)
 
     async def _take_rounds(self, turn: list[ChatMessage], rounds: list[str]) -> None:
+        """Ask the model and call its tools until it is done. Add to `turn` and `rounds`."""
         system = {"role": "system", "content": INSTRUCTIONS}
         for _ in range(MAX_ROUNDS):
             messages = [system, *itertools.chain(*self._history), *turn]
@@ -98,6 +101,7 @@ class Conversation:
         await self._feed.publish(Thinking(time.time(), cues, "\n".join(filter(None, rounds))))
 
     async def _dispatch(self, call: ToolCall) -> str:
+        """Call a tool, and return its answer or its error as JSON for the model."""
         try:
             answer = await self._toolbox.call(call.name, call.arguments)
         except RoboArcError as error:
@@ -112,6 +116,7 @@ def _transcript(reply: Reply) -> str:
 
 
 def _as_message(reply: Reply, calls: list[ToolCall]) -> ChatMessage:
+    """Return a reply as the message that the server is shown in later requests."""
     content = clip(reply.content.strip())
     message = {"role": "assistant", "content": content, **reply.attached}
     if not calls:  # Some servers refuse a message with nothing in it.

@@ -1,4 +1,7 @@
-"""Turns blocks into cues: short sentences, worded as reachy-mini-cli's feed readers know them."""
+"""The agent's input: it reads the runtime feed, and turns its blocks into cues.
+
+A cue is a short sentence for the model, worded as the readers of reachy-mini-cli's feed know it.
+"""
 
 import codecs
 import math
@@ -16,7 +19,7 @@ from roboarc.contracts.blocks import BLOCK_TYPES
 from roboarc.contracts.text import clip, printable
 from roboarc.errors import RoboArcError
 
-# Where the runtime feed comes from: a running host, a pipe or a recording.
+# Reading blocks, from a running host, a pipe or a recording.
 
 MAX_LINE_BYTES = 2**20
 MAX_BAD_LINES = 20
@@ -28,7 +31,7 @@ class _Typed(msgspec.Struct):
 
 
 class Block(_Typed):
-    """What cues are made of. Looser than our own blocks, so that reachy-mini-cli's fit too."""
+    """The fields that cues are made of. It is looser than our blocks, so reachy-mini-cli's fit."""
 
     ts: float = 0.0
     action: str = ""
@@ -49,7 +52,7 @@ class Block(_Typed):
 async def blocks_of_host(
     client: Client, report: Callable[[str], None]
 ) -> AsyncGenerator[Block, None]:
-    """The host's blocks from now on, across lost links and restarts."""
+    """Yield the host's blocks from now on, across lost links and restarts."""
     following = False
     async with client.follow_log(after=None) as updates:
         async for update in updates:
@@ -67,7 +70,7 @@ async def blocks_of_host(
 
 @trio.as_safe_channel
 async def blocks_of_file(path: str, report: Callable[[str], None]) -> AsyncGenerator[Block, None]:
-    """The blocks of a file, or of stdin for `-`. Lines of another type are skipped."""
+    """Yield the blocks of a file, or of stdin for `-`. Lines of another type are skipped."""
     name = "stdin" if path == "-" else path
     number = bad_in_a_row = 0
     async with _lines(path, name) as lines:
@@ -89,7 +92,7 @@ async def blocks_of_file(path: str, report: Callable[[str], None]) -> AsyncGener
 
 
 def is_recording(path: str) -> bool:
-    """Whether all of this feed is there already, so that nothing arrives during a turn."""
+    """Return whether the feed is a regular file, in which nothing new arrives during a turn."""
     return Path("/dev/stdin" if path == "-" else path).is_file()
 
 
@@ -124,10 +127,12 @@ async def _lines(path: str, name: str) -> AsyncGenerator[bytes, None]:
     yield rest
 
 
+# Turning blocks into cues.
+
 AHEAD_RAD = 0.26
 LOUD_RMS = 0.02
 PAUSE_S = 5.0
-"""`speech` is news only after a pause this long: a Reachy Mini's flickers in a silent room."""
+"""`speech` is believed only after a pause this long: a Reachy Mini's flickers in a silent room."""
 MAX_CUE_CHARS = 200
 
 _TOUCHES = {"scratch": "scratch", "side_pat": "sideways nudge"}
@@ -140,20 +145,22 @@ _MOTION_CUES = {"admit": "started moving: {}", "evict": "stopped moving: {}"}
 
 
 class Cue(NamedTuple):
+    """One thing that the model is told."""
+
     text: str
     sensed: bool = False
-    """Whether it comes from the world, as opposed to the runtime's own doings."""
+    """Whether it was sensed, as opposed to something that the engine did."""
     origin: str = ""
-    """The workflow step or the behavior behind it, as far as its id is known."""
+    """The id of the workflow step or the behavior that caused it, or the start of that id."""
 
 
 def intent_origin(kind: str, behavior: str) -> str:
-    """How the id of a behavior begins when an intent (`run` or `goal`) started it."""
+    """Return how the id of a behavior begins if an intent (`run` or `goal`) started it."""
     return f"intent:{kind}:{behavior}:"
 
 
 class CueReader:
-    """A sense block repeats whatever has not changed, so only what is new in one is a cue."""
+    """Turns blocks into cues. A sense block repeats old values, so only its changes are cues."""
 
     def __init__(self) -> None:
         self._sensed: list[str] = []
@@ -179,7 +186,7 @@ class CueReader:
             yield Cue(text, origin=str(block.detail.get("holder") or block.detail.get("id")))
 
     def _is_speech(self, block: Block) -> bool:
-        """The flag is believed after a pause. Until the next, only loudness tells of a voice."""
+        """Return whether someone speaks: by the flag after a pause, and otherwise by loudness."""
         if self._was_speech:
             self._speech_ended = block.ts
         self._was_speech = block.speech

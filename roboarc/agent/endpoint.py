@@ -32,7 +32,7 @@ class _Function(msgspec.Struct):
 
 
 class _Attaching(msgspec.Struct, kw_only=True):
-    """Some servers attach their reasoning, or its signature, and refuse a replay without it."""
+    """The reasoning, or its signature, that some servers attach and then demand to be sent back."""
 
     reasoning_content: Any = None
     extra_content: Any = None
@@ -80,6 +80,8 @@ class ToolCall(msgspec.Struct, frozen=True):
 
 
 class Reply(msgspec.Struct, frozen=True):
+    """One reply of the model: its text and its tool calls."""
+
     content: str
     calls: list[ToolCall]
     attached: Mapping[str, Any]
@@ -96,6 +98,8 @@ class EndpointFailed(Exception):
 
 
 class Endpoint:
+    """A client of one model. Use it with `async with`."""
+
     def __init__(self, base_url: str, model: str, key: str, timeout_s: float = TIMEOUT_S) -> None:
         if not re.fullmatch(r"[!-~]*", key):
             raise RoboArcError("REACHY_OPENAI_API_KEY must be printable ASCII without spaces.")
@@ -107,6 +111,7 @@ class Endpoint:
 
     @classmethod
     def from_environment(cls) -> Self:
+        """Return the endpoint that the `REACHY_OPENAI_` variables name."""
         base_url = _variable("REACHY_OPENAI_URL_BASE", "REACHY_LLM_BASE_URL")
         if not base_url:
             raise RoboArcError(
@@ -125,7 +130,7 @@ class Endpoint:
             await self._http.aclose()
 
     async def complete(self, messages: Sequence[ChatMessage], tools: Sequence[object]) -> Reply:
-        """Ask for the model's next reply. Raises EndpointFailed."""
+        """Ask for the model's next reply. Raises `EndpointFailed`."""
         model = {"model": self._model} if self._model else {}
         body = await self._post({**model, "messages": messages, "tools": tools})
         try:
@@ -163,7 +168,7 @@ class Endpoint:
         if isinstance(arguments, str):
             with suppress(ValueError, RecursionError):
                 arguments = msgspec.json.decode(arguments.strip() or "{}")
-        # Written out again, so that what the model said is not hidden behind escapes.
+        # Encoded again without escapes, so that it is readable and the key can be found in it.
         text = (
             arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
         )
@@ -176,7 +181,7 @@ class Endpoint:
         )
 
     def _excerpt(self, body: bytes) -> str:
-        """The start of an error's text. Servers like to quote the key that they refuse."""
+        """Return the start of an error's text, without the key, which servers often quote."""
         text = " ".join(body.decode(errors="replace").replace("\\/", "/").split())
         return (text.replace(self._key, "[key]") if self._key else text)[:MAX_EXCERPT]
 

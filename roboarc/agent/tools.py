@@ -27,36 +27,6 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 
-# The poses that `apply_pose` knows, in millimetres and degrees. Pitch is positive down.
-
-_AXES = (
-    *("head_x", "head_y", "head_z"),
-    *("head_roll", "head_pitch", "head_yaw"),
-    *("antenna_r", "antenna_l", "body_yaw"),
-)
-
-
-def _pose(**offsets: float) -> dict[str, float]:
-    return {axis: float(offsets.get(axis, 0)) for axis in _AXES}
-
-
-EXPRESSIONS = {
-    "neutral": _pose(),
-    "🤔": _pose(head_roll=7, head_pitch=-4, head_yaw=9, antenna_r=-24, antenna_l=4),
-    "😮": _pose(head_x=-4, head_z=7, head_pitch=-6, antenna_r=-6, antenna_l=6),
-    "🙂": _pose(head_z=1, head_roll=3, antenna_r=-14, antenna_l=14),
-    "👂": _pose(head_x=4, head_roll=-9, head_yaw=-12, antenna_l=28, body_yaw=-5),
-    "😐": _pose(head_pitch=1, antenna_r=-9, antenna_l=9),
-    "🎉": _pose(head_z=8, head_roll=-4, head_pitch=-11, antenna_r=35, antenna_l=-35, body_yaw=14),
-    "😔": _pose(head_z=-7, head_roll=-2, head_pitch=11, antenna_r=-44, antenna_l=44),
-    "😊": _pose(head_z=3, head_roll=-8, head_pitch=-2, antenna_r=-19, antenna_l=19),
-}
-
-
-def pose_of(emoji: str) -> dict[str, float] | None:
-    # Models often append the selector that asks for an emoji's colored form.
-    return EXPRESSIONS.get(emoji.strip().removesuffix("\N{VARIATION SELECTOR-16}"))
-
 
 class Tool(NamedTuple):
     name: str
@@ -66,12 +36,14 @@ class Tool(NamedTuple):
 
 
 class Toolbox:
+    """The tools that the model is offered. `declarations` describes them to the endpoint."""
+
     def __init__(self, tools: Iterable[Tool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
         self.declarations = [_declaration(tool) for tool in self._tools.values()]
 
     async def call(self, name: str, arguments: str) -> Answer:
-        """Raises RoboArcError with what the model needs to know to do better."""
+        """Call a tool with JSON arguments. Raises `RoboArcError`, worded for the model to read."""
         tool = self._tools.get(name)
         if tool is None:
             hint = did_you_mean(name, self._tools) or f" There are: {', '.join(self._tools)}."
@@ -96,6 +68,38 @@ def _declaration(tool: Tool) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
+# Tools that only publish to the agent's feed.
+
+_AXES = (
+    *("head_x", "head_y", "head_z"),
+    *("head_roll", "head_pitch", "head_yaw"),
+    *("antenna_r", "antenna_l", "body_yaw"),
+)
+
+
+def _pose(**offsets: float) -> dict[str, float]:
+    return {axis: float(offsets.get(axis, 0)) for axis in _AXES}
+
+
+EXPRESSIONS = {
+    "neutral": _pose(),
+    "🤔": _pose(head_roll=7, head_pitch=-4, head_yaw=9, antenna_r=-24, antenna_l=4),
+    "😮": _pose(head_x=-4, head_z=7, head_pitch=-6, antenna_r=-6, antenna_l=6),
+    "🙂": _pose(head_z=1, head_roll=3, antenna_r=-14, antenna_l=14),
+    "👂": _pose(head_x=4, head_roll=-9, head_yaw=-12, antenna_l=28, body_yaw=-5),
+    "😐": _pose(head_pitch=1, antenna_r=-9, antenna_l=9),
+    "🎉": _pose(head_z=8, head_roll=-4, head_pitch=-11, antenna_r=35, antenna_l=-35, body_yaw=14),
+    "😔": _pose(head_z=-7, head_roll=-2, head_pitch=11, antenna_r=-44, antenna_l=44),
+    "😊": _pose(head_z=3, head_roll=-8, head_pitch=-2, antenna_r=-19, antenna_l=19),
+}
+"""The poses that `apply_pose` knows, in millimetres and degrees. Pitch is positive down."""
+
+
+def _pose_of(emoji: str) -> dict[str, float] | None:
+    # Models often append the selector that asks for an emoji's colored form.
+    return EXPRESSIONS.get(emoji.strip().removesuffix("\N{VARIATION SELECTOR-16}"))
+
+
 class _Utterance(Contract):
     text: Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
 
@@ -105,7 +109,7 @@ class _Expression(Contract):
 
 
 def expression_tools(feed: CognitionFeed) -> list[Tool]:
-    """These only publish: the host owns the robot, and never hears of them."""
+    """Return the tools that speak and show feelings. They only publish, and move nothing."""
     known = " ".join(EXPRESSIONS)
 
     async def say(utterance: _Utterance) -> Answer:
@@ -113,7 +117,7 @@ def expression_tools(feed: CognitionFeed) -> list[Tool]:
         return {"ok": True}
 
     async def express(expression: _Expression) -> Answer:
-        pose = pose_of(expression.emoji)
+        pose = _pose_of(expression.emoji)
         await feed.publish(Emotion(time.time(), expression.emoji, pose))
         return {"ok": True} if pose else {"ok": True, "note": f"only these have a pose: {known}"}
 
@@ -124,8 +128,11 @@ def expression_tools(feed: CognitionFeed) -> list[Tool]:
     ]
 
 
+# Tools that send intents to the engine.
+
+
 def intent_tools(client: Client, own: OwnActions, behaviors: Mapping[str, str]) -> list[Tool]:
-    """`behaviors` describes each behavior of the library, by name."""
+    """Return a tool for each intent. `behaviors` has the summary of each behavior, by name."""
 
     async def submit(intent: Intent) -> Answer:
         own.add(_origin(intent))
@@ -134,7 +141,7 @@ def intent_tools(client: Client, own: OwnActions, behaviors: Mapping[str, str]) 
     inhibited_here: set[str] = set()
 
     async def set_inhibition(intent: SetInhibition) -> Answer:
-        """Replaces the agent's own inhibitions, and keeps those that anyone else has set."""
+        """Replace the agent's own inhibitions, and keep those that anyone else has set."""
         state = await client.request("GET", "/behavior/status", EngineState)
         others = set(state.intents.inhibitions) - inhibited_here
         wanted = others.union(intent.behaviors)
@@ -166,7 +173,7 @@ def _origin(intent: Intent) -> str | None:
     return None
 
 
-# Lets the model start a person's workflows by name, and cancel the runs that it started.
+# Tools that start and cancel workflows.
 
 STOP_WAIT_S = 5.0
 POLL_S = 0.1
@@ -182,6 +189,8 @@ class _Cancel(Contract):
 
 
 class WorkflowTools:
+    """Lets the model start a person's workflows by name, and cancel the runs that it started."""
+
     def __init__(self, client: Client, own: OwnActions, workflows: Mapping[str, Workflow]) -> None:
         self._client = client
         self._own = own
@@ -202,7 +211,7 @@ class WorkflowTools:
         if earlier and not earlier.done:
             raise RoboArcError(f"{request.name} is still running.")
         status = await self._client.status()
-        if status.standstill:  # A start would lift it.
+        if status.standstill:  # Starting a run would lift the standstill.
             raise RoboArcError(f"only a person may start a task now. {status.standstill}")
         workflow = self._workflows[request.name]
         started = await self._client.start(workflow, request.inputs, seen=status.ts)
@@ -211,7 +220,7 @@ class WorkflowTools:
         return {"ok": True, "run_id": started.run_id, "state": started.state}
 
     async def _cancel(self, request: _Cancel) -> Answer:
-        """Answers with what was seen, since an accepted cancel is not yet a stop."""
+        """Cancel the run and wait for its end, since an accepted cancel is not yet a stop."""
         run = await self._last_run(request.name)
         if run is None:
             raise RoboArcError(f"you have no run of {request.name}.")
@@ -227,6 +236,7 @@ class WorkflowTools:
         return {"ok": True, "run_id": run.run_id, "state": run.state}
 
     async def _last_run(self, name: str) -> RunSnapshot | None:
+        """Return the agent's latest run of a workflow, if the host still has it."""
         if name not in self._workflows:
             hint = (
                 did_you_mean(name, self._workflows) or f" There are: {', '.join(self._workflows)}."

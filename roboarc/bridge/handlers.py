@@ -1,4 +1,4 @@
-"""The engine's capabilities, as handlers."""
+"""The handlers of the engine's capabilities. A move ends on what was measured."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -15,29 +15,37 @@ from roboarc.errors import RoboArcError
 from roboarc.robot.handlers import Args, Context
 from roboarc.robot.profile import Reading
 
+ARRIVAL_PATIENCE_S = 3.0
+"""How long the robot has to arrive, after its motion has played out."""
+_FOLLOWED_SHARE = 0.2
+"""The share of a gesture's sweep that must be measured, on one axis at least."""
+
 
 async def play(engine: Engine, args: Args, context: Context) -> CapabilityResult:
+    """Handle `behavior.play`."""
     params = _without(args, "name", "duration_ms")
     duration = args["duration_ms"] / 1000 if "duration_ms" in args else None
     try:
         motion = engine.play(context.run_id, context.node_id, args["name"], params, duration)
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
-    return await Move(engine, context, motion).perform() or CapabilityResult.success()
+    return await _Move(engine, context, motion).perform() or CapabilityResult.success()
 
 
 async def goto(engine: Engine, args: Args, context: Context) -> CapabilityResult:
+    """Handle `motion.goto`. Its outputs are the measured pose."""
     try:
         motion = engine.goto(context.run_id, context.node_id, _goto_of(args))
     except RoboArcError as error:
         return CapabilityResult.failure(str(error))
-    move = Move(engine, context, motion)
+    move = _Move(engine, context, motion)
     return await move.perform() or CapabilityResult.success(
         **{name: round(getattr(move.pose, axis), 2) for axis, name in ARGUMENT_OF_AXIS.items()}
     )
 
 
 async def declare(engine: Engine, args: Args, context: Context) -> CapabilityResult:
+    """Handle `intent.declare`."""
     goal = DeclareGoal(goal=args.get("goal"), params=_without(args, "goal"))
     answer = await engine.declare(goal, lambda: context.revoked)
     return CapabilityResult.success() if answer["ok"] else CapabilityResult.failure(answer["error"])
@@ -63,14 +71,8 @@ def _goto_of(args: Args) -> Goto:
     )
 
 
-# A workflow step's motion. It ends only on what was measured, never on what was sent.
-
-ARRIVAL_PATIENCE_S = 3.0
-_FOLLOWED_SHARE = 0.2
-
-
 class BodyLinkLost(Exception):
-    """Raised rather than returned: nobody knows whether the robot has stopped."""
+    """The link broke during a move. It is raised, since nobody knows whether the robot stopped."""
 
 
 class _Span:
@@ -88,8 +90,8 @@ class _Span:
         return {axis: high - low for axis, (low, high) in self._ranges.items()}
 
 
-class Move:
-    """Sees `motion` through to its end, or to a cancel, and then sees the robot at rest."""
+class _Move:
+    """Follows a step's motion to its end or its cancel, and then until the robot is at rest."""
 
     def __init__(self, engine: Engine, context: Context, motion: StepMotion) -> None:
         self._engine = engine
@@ -97,18 +99,21 @@ class Move:
         self._motion = motion
         axes = list(by_axis(motion.end))
         self._sent, self._measured = _Span(axes), _Span(axes)
-        self._ignored = False
+        self._was_ignored = False
         self.pose = Pose()
-        """As last measured."""
+        """The latest measured pose."""
 
     async def perform(self) -> CapabilityResult | None:
-        """Why it did not succeed, or None if it did. Either way, the robot is at rest."""
+        """Wait until the move is over and the robot at rest. Return None if it succeeded.
+
+        Otherwise return the step's result: a failure, or canceled.
+        """
         motion, finished = self._motion, False
         try:
             with self._context.move_on_cancel():
                 finished = await self._play_through()
         finally:
-            # In this same instant, so that no setpoint can follow the step's end.
+            # With no await before it, so that no setpoint can follow the step's end.
             motion.release(finished=finished)
         # Nothing is being sent any more, but a setpoint or the robot may still be on its way.
         rest = RestWatch(motion.end, self._engine.limits.rest_tolerance, self._engine.reading)
@@ -121,7 +126,7 @@ class Move:
         return CapabilityResult.failure(f"{motion.name} {why}.", ending=motion.ending)
 
     async def _play_through(self) -> bool:
-        """False if something else ended it early."""
+        """Wait for the motion to play out and arrive. Return False if it was ended early."""
         motion = self._motion
         self._context.report_progress(stage="moving")
         await self._until(lambda _: motion.played_out or motion.ending is not None)
@@ -148,12 +153,14 @@ class Move:
         await self._until(is_over)
 
     async def _until(self, test: Callable[[Reading], bool]) -> None:
+        """Wait for a reading that passes `test`, noting what each tick sent and measured."""
+
         def look() -> str | None:
             reading = self._engine.reading
             if reading is None:
                 return "lost"
             self.pose = reading.pose
-            self._ignored = self._ignored or not reading.obeys
+            self._was_ignored = self._was_ignored or not reading.obeys
             self._sent.add(self._motion.setpoints)
             self._measured.add(by_channel(reading.pose))
             return "passed" if test(reading) else None
@@ -162,6 +169,7 @@ class Move:
             raise BodyLinkLost("the link to the robot was lost in the middle of a move")
 
     def _judge(self) -> CapabilityResult | None:
+        """Return a failure unless the robot followed the motion and arrived."""
         advice = "Check that its motors are on, and that nothing else is driving or blocking it."
         if missed := self._misses():
             gaps = "; ".join(
@@ -178,8 +186,11 @@ class Move:
         return misses(self.pose, self._motion.end, self._engine.limits.tolerance)
 
     def _followed(self) -> bool:
-        """A gesture ends where it began, so being there does not show that it was made."""
+        """Return whether the robot was measured to move along with its setpoints.
+
+        A gesture ends where it began, so arriving does not show that it was made.
+        """
         tolerance, measured = self._engine.limits.tolerance, self._measured.widths()
         large = {a: w for a, w in self._sent.widths().items() if w > 2 * getattr(tolerance, a)}
         moved = any(measured[axis] >= _FOLLOWED_SHARE * width for axis, width in large.items())
-        return moved or not (large or self._ignored)
+        return moved or not (large or self._was_ignored)

@@ -1,4 +1,4 @@
-"""The capabilities that every profile with a body gets. They need no engine to be validated."""
+"""The capabilities that every profile with a body gets. Validating them needs no running engine."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,13 +16,13 @@ Args = Mapping[str, Any]
 
 LONGEST_PLAY_MS = 600_000
 SETTLING_MS = 10_000
-"""What a move's deadline allows, past its duration, for the robot to arrive and come to rest."""
+"""The time that a move has, after its duration, to arrive and come to rest."""
 
 ARGUMENT_OF_AXIS = {axis: axis.removeprefix("head_") for axis in AXES}
 
 
 def _with_params_of(manifest: Manifest, key: str) -> Callable[[Args], Manifest]:
-    """Adds, as inputs, the parameters of the behavior that the argument `key` names."""
+    """Return a `refine` that adds the parameters of the behavior named by `key` as inputs."""
 
     def refine(args: Args) -> Manifest:
         behavior = LIBRARY.get(str(args.get(key)))

@@ -22,6 +22,7 @@ WAIT = CapabilityRef("sense.wait", 1)
 
 
 def wait_capability(senses: Declared) -> Capability:
+    """Return `sense.wait` for a robot with these senses."""
     manifest = Manifest(
         id=WAIT.id,
         title="Wait for a sense",
@@ -61,10 +62,11 @@ def wait_capability(senses: Declared) -> Capability:
 
 
 async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityResult:
-    """Wait until the test passes. It never does while the sense is unknown.
+    """Wait until the test passes. It never passes while the sense is unknown.
 
-    A wait for an absence fails once a dead sensor would pass for one. Were it to wait on, a `race`
-    that uses it as a watchdog would let the robot move on.
+    A wait for an absence fails if the sense is unknown when that absence would have passed. If it
+    went on waiting, a `race` that uses it as a watchdog would let the robot move with a dead
+    sensor.
     """
     test, name, since = _test_in(args).condition(), args["field"], trio.current_time()
     sense = board.senses[name]
@@ -74,7 +76,7 @@ async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityRes
 
     def check() -> None:
         nonlocal result
-        # A moment is taken on its tick, so that the steps that follow can still test it.
+        # Wait for a moment's own tick, so that the steps that follow can still test it.
         if name in board.early_moments or board.value(name) != board.tested_value(name):
             return
         if board.passes_as_rule(test, since) and not ended.is_set():
@@ -82,8 +84,9 @@ async def wait(board: SenseBoard, args: Args, context: Context) -> CapabilityRes
             ended.set()
 
     with board.watching(test, check, since), context.move_on_cancel():
+        # Skip a moment that is already there, or a loop would take one face many times in a tick.
         if not (is_momentary(name, sense) and board.value(name)):
-            check()  # Or a loop would take the same face many times in its one tick.
+            check()
         await ended.wait()
     return result
 

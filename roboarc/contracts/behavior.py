@@ -1,4 +1,4 @@
-"""What the behavior engine is asked, and what it tells about itself."""
+"""The behavior engine's contracts: a body's pose, the commands, and the engine's state."""
 
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from roboarc.contracts.blocks import PatState
 from roboarc.contracts.senses import Senses
 
-# The pose of an expressive robot: nine axes, grouped into three channels.
+# The pose: nine axes, grouped into three channels.
 
 Channel = Literal["head", "antennas", "body_yaw"]
 """A group of axes with one owner at a time. Channels share a namespace with resources."""
@@ -18,7 +18,7 @@ CHANNELS: tuple[Channel, ...] = ("head", "antennas", "body_yaw")
 
 
 class Pose(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
-    """Offsets from neutral, in millimetres (x, y, z) and degrees (the rest).
+    """A body's offsets from neutral, in millimetres (x, y, z) and degrees (the rest).
 
     The frame is right-handed: x is forward, y left and z up, so a positive pitch looks down and a
     positive yaw looks left.
@@ -35,11 +35,11 @@ class Pose(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     body_yaw: float = 0.0
 
     def values(self) -> tuple[float, ...]:
-        """The nine axes in the order of `AXES`, so that `Pose(*pose.values()) == pose`."""
+        """Return the nine axes in order, so that `Pose(*pose.values()) == pose`."""
         return msgspec.structs.astuple(self)
 
     def updated(self, other: "Pose", channels: Collection[Channel]) -> "Pose":
-        """This pose, with the axes of `channels` taken from `other`."""
+        """Return a copy of this pose, with the axes of `channels` taken from `other`."""
         if len(channels) == len(CHANNELS):
             return other
         values, others = list(self.values()), other.values()
@@ -62,7 +62,7 @@ def unit_of(axis: str) -> str:
     return "mm" if axis in ("head_x", "head_y", "head_z") else "deg"
 
 
-BEHAVIOR_API = "/api/v1/behavior"
+# What the engine is asked.
 
 BehaviorClass = Literal["passive", "stoppable", "stopping", "unstoppable"]
 """A behavior's class, from the weakest to the strongest."""
@@ -85,7 +85,7 @@ class RunBehavior(_Request, frozen=True, tag_field="op", tag="run_behavior"):
 
 
 class DeclareGoal(_Request, frozen=True, tag_field="op", tag="declare_goal"):
-    """Keep one behavior playing until further notice. No goal clears it."""
+    """Keep one behavior playing until further notice. Leave out `goal` to clear it."""
 
     goal: _Name | None = None
     params: _Params = {}
@@ -108,6 +108,8 @@ Intent = RunBehavior | DeclareGoal | SetMode | SetInhibition
 
 
 class HeadTarget(_Request, frozen=True):
+    """Where a goto takes the head, in millimetres and degrees from neutral."""
+
     x: float = 0.0
     y: float = 0.0
     z: float = 0.0
@@ -152,7 +154,12 @@ Answer = dict[str, Any]
 """The reply to a command: `{"ok": true, "op": ..., ...}`. A refusal is a 422 with `detail`."""
 
 
+# What the engine reports.
+
+
 class ActiveBehavior(msgspec.Struct, frozen=True):
+    """A behavior that is playing. `t_local` is its age, in seconds."""
+
     id: str
     name: str
     priority: BehaviorClass = field(name="class")
@@ -164,11 +171,15 @@ class ActiveBehavior(msgspec.Struct, frozen=True):
 
 
 class Doa(msgspec.Struct, frozen=True):
+    """The direction of arrival of sound, in radians."""
+
     angle: float | None
     speech_detected: bool
 
 
 class BaseLayer(msgspec.Struct, frozen=True):
+    """The state of the idle motion. It is `seeded` if the engine was told to play it."""
+
     seeded: bool
     active: bool
     stopped_by: Literal["stop", "inhibition"] | None
@@ -180,21 +191,27 @@ class Goal(msgspec.Struct, frozen=True):
 
 
 class StandingIntents(msgspec.Struct, frozen=True):
+    """The intents that stay in force until they are replaced."""
+
     goal: Goal | None
     inhibitions: tuple[str, ...]
     mode: str | None
 
 
 class SenseSource(msgspec.Struct, frozen=True):
+    """Whether anything reports one of a body's senses, and if not, why."""
+
     available: bool
     reason: str | None
 
 
 class RulesSummary(msgspec.Struct, frozen=True):
+    """The rules file, and how many rules of each kind are in force."""
+
     path: str | None
     exists: bool
     ok: bool
-    """False when the file was last refused, so that older rules are in force."""
+    """False if the latest load of the file was refused. Older rules are then in force."""
     react: int
     inhibit: int
     modes: tuple[str, ...]
@@ -219,7 +236,7 @@ class EngineState(msgspec.Struct, frozen=True):
 
 
 class EngineView(msgspec.Struct, frozen=True):
-    """The log's `engine_view` entries: ten a second, and one for each one-tick sense."""
+    """The log's `engine_view` entries: ten a second, and one for each pat, face or transcript."""
 
     ts: float
     tick: int
@@ -231,7 +248,7 @@ class EngineView(msgspec.Struct, frozen=True):
     ownership: dict[Channel, str | None]
     """As in `EngineState`; it has only the channels of this body."""
     lateness_ms: tuple[float, ...]
-    """One for each tick since the previous view."""
+    """How late each tick since the previous view was."""
     missed_ticks: int
 
 

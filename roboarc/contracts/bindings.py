@@ -1,4 +1,7 @@
-"""What a `bind` holds, and the values that its references read."""
+"""Bindings, which say where a value comes from, and the values that their references read.
+
+A binding is a reference, `{template}`, `{value}`, or a list or an object of bindings.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,10 +14,7 @@ from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import MAX_VALUE_DEPTH
 from roboarc.contracts.text import quote
 
-# What a `bind` holds: a reference, `{template}`, `{value}`, or a list or an object of these.
-#
-# Templates are plain substitution: `{reference}` is a value, and `{{` and `}}` are braces.
-
+INPUTS = "inputs"
 MAX_TEMPLATE_CHARS = 10_000
 MAX_BUILT_BYTES = 2**20
 
@@ -29,19 +29,25 @@ Binding = (
         Meta(description="`{template: TEXT}`, `{value: LITERAL}`, or an object of bindings"),
     ]
 )
-Read = Callable[[str], Any]  # Gives a reference's value, or raises `LookupError`.
+Read = Callable[[str], Any]
+"""Returns a reference's value, or raises `LookupError`."""
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
 
 class Template(Struct, frozen=True):
+    """Text in which `{reference}` stands for a value, and `{{` and `}}` for braces."""
+
     text: str
 
     def references(self) -> list[str]:
         return [token[1] for token in _TOKEN.finditer(self.text) if token[1] is not None]
 
     def render(self, read: Read) -> str:
-        """Raises `ValueError`, before the text is built, if it would be too long."""
+        """Return the text with its values filled in.
+
+        Raises `ValueError` if it would be too long, before it uses that much memory.
+        """
         length = len(self.text)
 
         def substitute(token: re.Match[str]) -> str:
@@ -57,11 +63,13 @@ class Template(Struct, frozen=True):
 
 
 class Constant(Struct, frozen=True):
+    """A literal, written `{value: …}`."""
+
     value: Any
 
 
 def form_of(binding: Any) -> str | Template | Constant | list[Any] | dict[str, Any]:
-    """A binding's outermost form. Raises `ValueError` if it has none."""
+    """Return a binding's outermost form. Raises `ValueError` if it is no binding."""
     match binding:
         case str() | list():
             return binding
@@ -81,7 +89,7 @@ def form_of(binding: Any) -> str | Template | Constant | list[Any] | dict[str, A
 
 
 def references_in(binding: Any, depth: int = 0) -> Iterator[str]:
-    """Raises `ValueError` where the binding is not well formed."""
+    """Yield each reference in a binding. Raises `ValueError` if the binding is malformed."""
     match form := form_of(binding):
         case str():
             yield form
@@ -99,7 +107,10 @@ def references_in(binding: Any, depth: int = 0) -> Iterator[str]:
 
 
 def evaluate(binding: Binding, read: Read) -> Any:
-    """Raises `ValueError` if the value would be too large, and whatever `read` raises."""
+    """Return a binding's value.
+
+    Raises `ValueError` if the value would be too large, and whatever `read` raises.
+    """
     if isinstance(binding, str):
         return read(binding)
     size = 0
@@ -126,7 +137,7 @@ def evaluate(binding: Binding, read: Read) -> Any:
 
 
 def sketch(binding: Binding) -> Any:
-    """A valid binding as a screen shows it before it has a value: references in braces."""
+    """Return a binding as a screen shows it before it has a value, with references in braces."""
     match form := form_of(binding):
         case str():
             return f"{{{form}}}"
@@ -140,15 +151,10 @@ def sketch(binding: Binding) -> Any:
             return {name: sketch(field) for name, field in form.items()}
 
 
-# The values that references read, in one execution of one document.
-
-INPUTS = "inputs"
-
-
 def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
-    """Each way to read a reference as a source and the fields below it, longest source first.
+    """Yield each way to split a reference into a source and its fields, longest source first.
 
-    There is more than one, because an id may have dots in it.
+    There can be several, because a node's id may have dots in it.
     """
     words = reference.split(".")
     for cut in range(len(words) - 1 or 1, 0, -1):
@@ -156,15 +162,20 @@ def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
 
 
 class Values(Struct, frozen=True):
+    """What references can read, in one execution of one document."""
+
     given: dict[str, Mapping[str, Any]]  # The inputs, and each node's outputs so far, by its id.
     items: Mapping[str, Any] = field(default_factory=dict)  # Of the enclosing loops, by name.
 
     def with_item(self, name: str, item: Any) -> "Values":
-        """The same `given`, so that what a lap gives is seen outside it."""
+        """Return these values with a loop's item added.
+
+        `given` is shared, so that the outputs of a lap can be read after the loop.
+        """
         return Values(self.given, {**self.items, name: item})
 
     def read(self, reference: str) -> Any:
-        """Raises `LookupError` if nothing has given it."""
+        """Return a reference's value. Raises `LookupError` if nothing has given it."""
         for source, fields in splits_of(reference):
             if source in self.items:
                 value = self.items[source]
@@ -178,12 +189,14 @@ class Values(Struct, frozen=True):
         raise LookupError(f"Nothing has given {reference!r}.")
 
     def get(self, reference: str) -> Any:
+        """Return a reference's value, or None if nothing has given it."""
         try:
             return self.read(reference)
         except LookupError:
             return None
 
     def gather(self, references: Mapping[str, str]) -> dict[str, Any]:
+        """Return the value of each reference, or None, under the same names."""
         return {name: self.get(reference) for name, reference in references.items()}
 
     def passes(self, test: Condition) -> bool:

@@ -1,6 +1,7 @@
-"""The runtime feed's blocks. Fields are declared in the order in which they are written.
+"""Blocks: what the engine reports, one JSON object a line of the runtime feed.
 
-Decoding ignores unknown keys, as a reader of the feed must.
+Fields are declared in the order in which they are written. Decoding ignores unknown keys, as any
+reader of the feed must.
 """
 
 from typing import Any, Literal
@@ -17,6 +18,8 @@ SuppressReason = Literal["cooldown", "rearming", "inhibited", "already-active"]
 
 
 class PatState(msgspec.Struct, frozen=True, gc=False):
+    """Whether a pat can be felt, and how far the current one has got."""
+
     availability: Literal["available", "blocked", "unavailable"] = "unavailable"
     contact: bool = False
     touch_type: TouchType | None = None
@@ -26,7 +29,10 @@ class PatState(msgspec.Struct, frozen=True, gc=False):
     phase_started_at: float | None = None
     last_press_at: float | None = None
     blocked_reason: BlockedReason | None = None
-    """The head has not been still for long enough, is moved by another, or is not being driven."""
+    """Why no pat can be felt. `stillness`: the head has not been still for long enough.
+
+    `ownership`: it does not follow its setpoints. `no-command`: the engine is not driving it.
+    """
 
 
 class _Block(msgspec.Struct, frozen=True, tag_field="t"):
@@ -36,6 +42,8 @@ class _Block(msgspec.Struct, frozen=True, tag_field="t"):
 
 
 class SenseBlock(_Block, frozen=True, tag="sense"):
+    """A body's senses. It is written whenever one of them changes."""
+
     doa: float | None = None
     speech: bool = False
     rms: float | None = None
@@ -47,6 +55,8 @@ class SenseBlock(_Block, frozen=True, tag="sense"):
 
 
 class RuleBlock(_Block, frozen=True, tag="rule"):
+    """A rule fired, or it matched and was held back."""
+
     action: Literal["fire", "suppress"]
     rule: str
     kind: Literal["react", "inhibit"]
@@ -55,11 +65,13 @@ class RuleBlock(_Block, frozen=True, tag="rule"):
     reason: str
     """`fired`, or a `SuppressReason`."""
     behavior: str | None = None
-    """On a react's fire: the behavior admitted, or the id of the workflow started."""
+    """When a react rule fires: the name of the behavior or the id of the workflow it starts."""
     disable: tuple[str, ...] = ()
 
 
 class IntentBlock(_Block, frozen=True, tag="intent"):
+    """The standing goal changed, or a command was carried out or refused."""
+
     action: Literal["declare", "update", "clear", "applied", "blocked"]
     name: str
     """The goal (declare, update, clear) or the kind of command (applied, blocked)."""
@@ -67,6 +79,8 @@ class IntentBlock(_Block, frozen=True, tag="intent"):
 
 
 class MotionBlock(_Block, frozen=True, tag="motion"):
+    """A behavior started or ended, or a goto changed its phase."""
+
     action: Literal["admit", "evict", "goto"]
     behavior: str | None
     channels: tuple[str, ...]
@@ -81,4 +95,5 @@ class _Tag(msgspec.Struct, gc=False):
 
 
 def block_type(encoded: bytes) -> str:
+    """Return the `t` of an encoded block."""
     return msgspec.json.decode(encoded, type=_Tag).t

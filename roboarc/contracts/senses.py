@@ -1,4 +1,4 @@
-"""Senses: how one is declared, the ten that come with a body, and what a host tells about them."""
+"""Senses: how one is declared, the ten that a body has, and what a host reports about them."""
 
 from typing import Annotated, Any, Literal, get_args
 
@@ -20,9 +20,11 @@ Pat = tuple[TouchType, PatLevel]
 
 
 class Sense(Contract):
-    """Something that a robot measures. Past `max_age_ms`, or before its first reading, it is
-    unknown. With None a reading never ages, which suits only a source that cannot fall silent.
-    `refusal` says why it cannot be used yet: whatever tests it is refused with these words.
+    """Something that a robot measures: a number, a boolean or a text.
+
+    It is unknown before its first reading, and once its last is older than `max_age_ms`. With
+    `max_age_ms=None` a reading never ages, which suits only a source that cannot fall silent. Set
+    `refusal` if the sense cannot be used yet: whatever tests it is then refused with those words.
     """
 
     spec: ValueSpec
@@ -35,26 +37,26 @@ class Sense(Contract):
 
 
 def reading_problem(sense: Sense, value: Any) -> str | None:
-    """Why `value` is no reading of this sense, as the end of a sentence; None if it is one."""
+    """Return why `value` is no reading of this sense, as the end of a sentence, or None."""
     if isinstance(value, str) and len(value) > MAX_TEXT_CHARS:
         return f"must have at most {MAX_TEXT_CHARS} characters."
     return sense.spec.problem(value)
 
 
 class OutsideSense(Sense):
-    """One that the settings file declares. What the profile reports under its name is ignored."""
+    """A sense that the settings file declares. The profile's readings of it are ignored."""
 
 
 class AnyBodySense(Sense):
-    """One of a body's ten. Any number or text counts as true, since 0 is a direction too."""
+    """One of a body's ten senses. Any number or text is true, since 0 is a direction too."""
 
 
 class BodySense(AnyBodySense):
-    """One that comes with a body, and that the engine works out on each tick."""
+    """A sense of a real body, which the engine works out on each tick."""
 
 
 class HeldBodySense(AnyBodySense):
-    """One of a body's ten, on a stand-in with no engine. Each reading holds until the next."""
+    """A body's sense on a stand-in that has no engine. Each reading holds until the next."""
 
 
 def as_scalar(reading: Any) -> Scalar | None:
@@ -86,8 +88,10 @@ def reading_passes(
 
 
 class Interlock(Contract):
-    """When `require` stops holding the host does a stop-all, and until it holds again `resume` is
-    refused. Give `require` as in a file: `{"field": "door_open", "op": "is_false"}`.
+    """A condition on senses that must hold for the robot to move.
+
+    When `require` stops holding, the host does a stop-all, and it refuses `resume` until `require`
+    holds again. Write `require` as in a file: `{"field": "door_open", "op": "is_false"}`.
     """
 
     id: Id
@@ -105,14 +109,14 @@ _Degrees = Annotated[float, Meta(ge=-180, le=180)]
 
 
 class SenseReport(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
-    """Some of a body's senses, from the body or a perception process. Null withdraws a reading."""
+    """Readings of a body's senses, from the body or a perception process. Null withdraws one."""
 
     doa: _Bearing | UnsetType | None = UNSET
     """Where sound comes from, in radians: 0 is left, pi/2 ahead and pi right."""
     speech: bool | UnsetType | None = UNSET
     rms: _Level | UnsetType | None = UNSET
     rms_ratio: _Level | UnsetType | None = UNSET
-    """Loudness over that of the room in the last ten seconds."""
+    """Loudness, divided by that of the room in the last ten seconds."""
     pat: Pat | UnsetType | None = UNSET
     face: Annotated[str, Meta(max_length=200)] | UnsetType | None = UNSET
     transcript: Annotated[str, Meta(max_length=MAX_TEXT_CHARS)] | UnsetType | None = UNSET
@@ -127,22 +131,24 @@ class SenseReport(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
 PostedReadings = Annotated[dict[str, Any], Meta(description="Readings, by the name of the sense.")]
 
 FACE_AIM = ("face_yaw", "face_pitch")
-"""They come with a face, and are no senses of their own."""
+"""The fields that say where a face is. They come with `face`, and are not senses."""
 
 MOMENTS = {
     "pat": ("pat",),
     "face": ("face", *FACE_AIM),
     "transcript": ("transcript", "name_mentioned"),
 }
-"""What happens and does not last, each with the fields that tell of it."""
+"""The senses that last for one tick, each with the fields that are reported with it."""
 MOMENTARY = frozenset(name for names in MOMENTS.values() for name in names)
 
 
 def is_momentary(name: str, sense: Sense) -> bool:
+    """Return whether a reading of this sense lasts for only one tick."""
     return name in MOMENTARY and isinstance(sense, BodySense)
 
 
 def _spec_of(annotation: Any) -> ValueSpec:
+    """Return the spec of a field of `SenseReport`, from its annotation."""
     kind = get_args(annotation)[0]
     if kind == Pat:  # A condition tests a pat's kind.
         return ValueSpec("string", enum=get_args(TouchType))
@@ -181,15 +187,17 @@ class Breach(Struct, frozen=True):
     message: str
     """Such as "battery is 15, and must be above 20"."""
     readings: dict[str, Scalar | None]
-    """Of each sense in the condition."""
+    """The value of each sense that the condition tests."""
 
 
 class SenseState(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One sense's latest value and its age."""
+
     type: str
     value: Scalar | None
     """Null while it is unknown or absent."""
     age_ms: int | None
-    """Since it was last reported; null if it never was."""
+    """The time since it was last reported, or null if it never was."""
     max_age_ms: int | None
     absent: bool = False
     """Whether it is known to have no value, as when a camera sees no face."""
@@ -208,8 +216,8 @@ class InterlockState(Struct, frozen=True):
 class SenseView(Struct, frozen=True):
     """The reply to `GET /senses`, and the log's `senses` entries.
 
-    An entry follows a change within a tenth of a second. It leaves out a body's ten senses, which
-    `engine_view` has.
+    The log gets an entry within a tenth of a second of a change. An entry leaves out a body's ten
+    senses, which are in `engine_view`.
     """
 
     ts: float

@@ -1,4 +1,4 @@
-"""Admits behaviors on request, and keeps up what stands: the goal, inhibitions, the base layer."""
+"""Starts behaviors for rules and commands, and maintains the goal, inhibitions and base layer."""
 
 import math
 from collections import Counter
@@ -24,10 +24,12 @@ from roboarc.engine.targets import Params, Surroundings
 from roboarc.errors import RoboArcError
 
 MAX_PLAYING = 64
-"""Past this, commands are refused. Rules need no limit: each behavior's name plays once."""
+"""With this many playing, commands are refused. Rules start no behavior twice, so need no limit."""
 
 
 class Admissions:
+    """Decides what starts to play. `energy` is the base layer's, or None to have no such layer."""
+
     def __init__(
         self,
         active: ActiveBehaviors,
@@ -35,7 +37,6 @@ class Admissions:
         notes: TickNotes,
         energy: float | None,
     ) -> None:
-        """`energy` is that of the base layer, or None for no base layer."""
         self.modes: Mapping[str, Params] = {}
         self.mode: str | None = None
         self.inhibitions: frozenset[str] = frozenset()
@@ -50,6 +51,7 @@ class Admissions:
         self._numbers: Counter[str] = Counter()
 
     def react(self, rule: React, behavior: Behavior) -> None:
+        """Start the behavior of a rule that has fired."""
         playing_id = f"rule:{rule.id}:{self.number('rule')}"
         params = self.resolve(behavior, rule.params)
         self._active.admit(
@@ -57,6 +59,7 @@ class Admissions:
         )
 
     def play(self, request: Play | RunBehavior) -> dict[str, Any]:
+        """Start the behavior that a command asks for, and return the fields of the answer."""
         behavior, params = self.checked(request.name, request.params)
         looping = behavior.duration is None if request.loop is None else request.loop
         duration = request.duration
@@ -82,6 +85,7 @@ class Admissions:
         }
 
     def declare_goal(self, request: DeclareGoal) -> dict[str, Any]:
+        """Set or clear the standing goal, and return the fields of the answer."""
         previous = self._goal
         if request.goal is None:
             self.clear_goal()
@@ -111,7 +115,7 @@ class Admissions:
         return {"behaviors": sorted(self.inhibitions)}
 
     def maintain(self) -> None:
-        """Evict what is inhibited, and bring back the goal and the base layer if they are gone."""
+        """Evict what is inhibited, and start the goal and the base layer again if they ended."""
         if self.inhibitions:
             for _ in self._active.inhibit(self.inhibitions):
                 payload = {"kind": "set_inhibition", "reason": "inhibited"}
@@ -123,7 +127,7 @@ class Admissions:
             self._admit_base({**LIBRARY[BASE_LAYER].params, **self._base_params})
 
     def checked(self, name: str, params: Params) -> tuple[Behavior, dict[str, float]]:
-        """The behavior and all of its parameters, if this body can play it."""
+        """Return a behavior and all its parameters. Raises if this body cannot play it."""
         behavior = find_behavior(name)
         behavior.check_params(params)
         if set(behavior.channels).isdisjoint(self._active.channels):
@@ -131,10 +135,11 @@ class Admissions:
         return behavior, self.resolve(behavior, params)
 
     def resolve(self, behavior: Behavior, params: Params) -> dict[str, float]:
+        """Return all of a behavior's parameters, with those of the current mode applied."""
         return behavior.resolve(params, {} if self.mode is None else self.modes[self.mode])
 
     def number(self, series: str) -> int:
-        """The next number for the id of an admission."""
+        """Return the next number in a series, for the id of a `Playing`."""
         self._numbers[series] += 1
         return self._numbers[series]
 
@@ -211,7 +216,7 @@ class Admissions:
 def new_playing(
     playing_id: str, behavior: Behavior, params: Params, duration: float | None
 ) -> Playing:
-    """`behavior`, ready to be admitted."""
+    """Return a `Playing` of `behavior` that has not been admitted yet."""
     return Playing(
         playing_id,
         behavior.name,

@@ -16,7 +16,7 @@ from roboarc.engine.targets import (
     yaw_toward,
 )
 
-# Behaviors that depend on time alone.
+# Gestures. Each is a function of its parameters `p` and of `t`, the seconds since it began.
 
 ALIVE_CYCLE_S = 10.0
 _ALIVE_MOVING_S = 6.0
@@ -86,7 +86,10 @@ PET_REACTION_S = 16.24
 
 
 class LookAt:
-    """Turns to where `what` was last sensed, and holds. It abstains until it has a target."""
+    """Turns the head to where a "sound" or a "face" was last sensed, and keeps it there.
+
+    It drives no channel until one has been sensed.
+    """
 
     def __init__(self, what: str, params: Params) -> None:
         self._what = what
@@ -110,7 +113,7 @@ class LookAt:
 
 
 class PetReaction:
-    """Leans into the hand and keeps still, so as to go on feeling it. Ends with a wiggle."""
+    """Leans into the hand and keeps still, so that it can still feel it. Ends with a wiggle."""
 
     def __init__(self, params: Params) -> None:
         self._lean: tuple[float, ...] | None = None
@@ -141,7 +144,7 @@ class PetReaction:
         }
 
 
-# orient-to-sound: the better the evidence of a sound, the more of the robot turns to it.
+# Turning to a sound. The better the evidence of a sound, the more of the robot turns to it.
 
 _ANTENNA_LEAN_S = 0.3
 
@@ -159,6 +162,7 @@ class _Swing:
         return self.start + (self.end - self.start) * ramp(t - self.began, self.length)
 
     def onward(self, end: float, t: float, length: float) -> "_Swing":
+        """Return the swing to `end`, from where this one is at `t`."""
         return self if end == self.end else _Swing(self.at(t), end, t, length)
 
     def is_home(self, t: float) -> bool:
@@ -166,19 +170,19 @@ class _Swing:
 
 
 class OrientToSound:
-    """Antennas lean to any sound, the head to speech, head and body to a loud or lasting one.
+    """Leans the antennas to any sound, turns the head to speech, and the body too if it is loud.
 
-    It abstains from each channel that is at rest, so the base layer goes on beneath it.
+    A sound that lasts counts as loud. Channels at neutral are left to the base layer.
     """
 
     def __init__(self, params: Params) -> None:
         self._params = params
         self._antennas = self._head = self._body = _Swing()
-        self._bearing = 0.0  # What the head last turned to.
+        self._bearing = 0.0  # The direction that the head last turned to.
         self._held_until = 0.0
         self._last_heard = 0.0
         self._sound_began: float | None = None
-        self._steady: tuple[float, float] | None = None  # A direction, and since when.
+        self._steady: tuple[float, float] | None = None  # A direction, and since when it has held.
 
     def __call__(self, t: float, surroundings: Surroundings) -> Targets:
         senses = surroundings.senses
@@ -199,7 +203,10 @@ class OrientToSound:
         return targets
 
     def _is_credible(self, senses: Senses) -> bool:
-        """`speech` alone is not: a Reachy Mini reports it half the time in a silent room."""
+        """Return whether there really is a sound.
+
+        `speech` alone does not show that: a Reachy Mini reports it half the time in a silent room.
+        """
         audible = (senses.rms_ratio or 0) >= self._params["rms_ratio"]
         return audible or senses.transcript is not None
 
@@ -241,7 +248,7 @@ class OrientToSound:
         self._bearing = 0.0
 
     def _swing(self, swing: _Swing, end: float, t: float, speed: str, shortest: str) -> _Swing:
-        """Go on to `end`. `speed` and `shortest` name the parameters that time the move."""
+        """Return the swing to `end`. `speed` and `shortest` name the parameters that time it."""
         p = self._params
         length = min(max(abs(end - swing.at(t)) / p[speed], p[shortest]), p["max_dur"])
         return swing.onward(end, t, length)

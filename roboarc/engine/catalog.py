@@ -30,6 +30,8 @@ BASE_LAYER = "feel-alive"
 
 @dataclass(frozen=True, slots=True)
 class Behavior:
+    """A behavior of the library, with the defaults of its parameters."""
+
     name: str
     summary: str
     channels: tuple[Channel, ...]
@@ -39,9 +41,10 @@ class Behavior:
     params: Params
     priority: BehaviorClass = "stoppable"
     aims_at: str | None = None
-    """The sighting that it needs."""
+    """"sound" or "face", if the behavior needs a recent one to look at."""
 
     def check_params(self, params: Params) -> None:
+        """Raise `RoboArcError` if a parameter is unknown or not finite."""
         for key, value in params.items():
             if key not in self.params:
                 hint = did_you_mean(key, self.params) or f" It has: {_listed(self.params)}."
@@ -50,13 +53,14 @@ class Behavior:
                 raise RoboArcError(f"{self.name}'s parameter {key!r} must be a finite number.")
 
     def resolve(self, params: Params, mode: Params) -> dict[str, float]:
-        """Every parameter: the library's, overridden by the mode's, overridden by `params`."""
+        """Return every parameter: from `params`, or else the mode, or else the library."""
         return {
             key: float(params.get(key, mode.get(key, default)))
             for key, default in self.params.items()
         }
 
     def check_target(self, params: Params, surroundings: Surroundings) -> None:
+        """Raise `RoboArcError` if the behavior needs something to look at, and there is none."""
         if self.aims_at and not surroundings.recent(self.aims_at, params["max_age_s"]):
             raise RoboArcError(
                 f"{self.name} has nothing to look at: no {self.aims_at} was sensed in the last "
@@ -64,7 +68,7 @@ class Behavior:
             )
 
     def once(self, params: Params) -> float:
-        """How long it takes to play through one time."""
+        """Return how many seconds it takes to play through one time."""
         return self.duration or params.get("period", ALIVE_CYCLE_S)
 
 
@@ -141,6 +145,7 @@ LIBRARY = {behavior.name: behavior for behavior in _BEHAVIORS}
 
 
 def find_behavior(name: str) -> Behavior:
+    """Return the behavior of this name. Raises `RoboArcError` if there is none."""
     if name not in LIBRARY:
         hint = did_you_mean(name, LIBRARY) or f" The library has: {_listed(LIBRARY)}."
         raise RoboArcError(f"There is no behavior {name!r}.{hint}")
@@ -148,6 +153,7 @@ def find_behavior(name: str) -> Behavior:
 
 
 def check_inhibitable(names: Iterable[str]) -> None:
+    """Raise `RoboArcError` if a name is not one that a rule or an intent may inhibit."""
     for name in names:
         # Files written for reachy-mini-cli may forbid its face-lock, which never plays here.
         if name != "face-lock":

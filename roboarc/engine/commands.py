@@ -36,7 +36,7 @@ _KINDS: dict[type[Command], str] = {
 
 
 class Obstacles(Struct, frozen=True):
-    """What stands in the way of new motion on this tick."""
+    """Why new motion is refused on this tick. Each field holds the words of a refusal."""
 
     to_all: str | None
     to_all_but_a_goal: str | None
@@ -59,6 +59,7 @@ class Commands:
         self._notes = notes
 
     def execute(self, command_id: str, command: Command, obstacles: Obstacles) -> Answer:
+        """Carry out a command, write its intent block, and return its answer or its refusal."""
         kind = _KINDS[type(command)]
         about = {"kind": kind, "cmd_id": command_id}
         try:

@@ -24,14 +24,16 @@ from roboarc.senses.board import Sensed
 
 
 class TickInputs(Struct, kw_only=True, gc=False):
+    """All that one tick is told about the world."""
+
     now: float
     """Seconds since the first tick. Every duration is measured on it."""
     ts: float
-    """Unix time, which only stamps."""
+    """Unix time. It is used only to stamp blocks."""
     reading: Reading | None
     sensed: Sensed = field(default_factory=Sensed)
     commands: Sequence[tuple[str, Command]] = ()
-    """Each with its id."""
+    """The commands that have arrived since the last tick, each with its id."""
     held: Mapping[Channel, str] = field(default_factory=dict)
     """The workflow step that holds each channel, where one does."""
     quarantined: Set[Channel] = frozenset()
@@ -43,17 +45,25 @@ class TickInputs(Struct, kw_only=True, gc=False):
 
 
 class TickOutputs(Struct, gc=False):
+    """What one tick has decided."""
+
     pose: Pose
     driven: Set[Channel]
     blocks: list[Block]
     notices: list[str]
     fired: list[Rule]
-    """What they do to behaviors is done. Their speech and their workflows are the caller's."""
+    """The rules that fired. Their speech and their workflows are left to the caller."""
     answers: dict[str, Answer]
-    """By the id of the command."""
+    """The answer to each command, by its id."""
 
 
 class EngineCore:
+    """The engine's state, and the `tick` that advances it.
+
+    `period` is the time between ticks. With neither `rules` nor the base layer's `energy`, it moves
+    nothing until it gets a command. `waiting_rules` is as in `RuleFiring`.
+    """
+
     def __init__(
         self,
         limits: BodyLimits,
@@ -62,7 +72,6 @@ class EngineCore:
         energy: float | None = None,
         waiting_rules: set[str] | None = None,
     ) -> None:
-        """With neither `rules` nor a base layer's `energy`, it moves nothing until it is told."""
         self.limits = limits
         self.surroundings = Surroundings()
         self.notes = TickNotes()
@@ -79,8 +88,8 @@ class EngineCore:
         self._waiting_rules = set() if waiting_rules is None else waiting_rules
         self._pats = PatSense()
         self._awake = rules is not None or energy is not None
-        self._engaged: set[Channel] = set()
-        self._parked: set[Channel] = set()  # Not even eased to neutral, until something takes it.
+        self._engaged: set[Channel] = set()  # Eased to neutral when no behavior wants them.
+        self._parked: set[Channel] = set()  # Left where they are, until something takes them.
         self._retired = False
         self._last_exported: tuple[Any, ...] | None = None
         self.set_rules(rules or RuleSet())
@@ -100,10 +109,11 @@ class EngineCore:
         self.active.evict_where(lambda playing: not playing.holder, "stopped")
 
     def go_home(self) -> None:
+        """Start to ease the channels that the engine has moved back to neutral."""
         self._engaged |= self.displaced
 
     def is_home(self) -> bool:
-        """Whether each channel that is still driven was sent to neutral and is measured there."""
+        """Return whether each driven channel was sent to neutral and is measured there."""
         reading, driven = self.inputs.reading, self.motors.driven
         if reading is None or not reading.obeys:
             return True  # There is nothing to wait for.
@@ -112,6 +122,7 @@ class EngineCore:
         return landed and not misses(reading.pose, home, self.limits.tolerance)
 
     def tick(self, inputs: TickInputs) -> TickOutputs:
+        """Sense, work out the setpoints, fire the rules, and carry out the commands."""
         self.inputs = inputs
         self.surroundings.now, self.notes.ts = inputs.now, inputs.ts
         self.notes.tick += 1
@@ -160,6 +171,7 @@ class EngineCore:
         self.perception.sense(inputs.sensed, body, felt, motors.moving, self.firing.rules.names)
 
     def _compose(self) -> None:
+        """Give each channel to a behavior, ease it to neutral, or leave it undriven."""
         inputs = self.inputs
         holders = {
             channel: inputs.held.get(channel)
@@ -217,15 +229,16 @@ class EngineCore:
             key: self._commands.execute(key, each, obstacles) for key, each in inputs.commands
         }
         for playing in before:
-            if playing.ending == "stopped":  # By a person, so no rule may start it again at once.
+            if playing.ending == "stopped":  # A person stopped it, so no rule may restart it yet.
                 self.firing.wait_to_clear(playing.name)
         return answers
 
     def _export_senses(self) -> None:
+        """Write a sense block if anything in it has changed."""
         senses, touch = self.surroundings.senses, self.surroundings.pat_state
         sensed = senses.doa, senses.speech, senses.rms, senses.pat, senses.face
         flags = senses.frame_available, senses.name_mentioned
-        # The pat state's two timestamps ride along, but are no change by themselves.
+        # A change of the pat state's two timestamps alone is not worth a block.
         felt = touch.availability, touch.phase, touch.touch_type, touch.level, touch.yaw_deg
         if (exported := (sensed, flags, felt, touch.blocked_reason)) != self._last_exported:
             self._last_exported, notes = exported, self.notes

@@ -28,11 +28,11 @@ class Runs(Protocol):
         """Return the ids of the workflows that have a run which has not been cancelled yet."""
 
     def only_stops(self, workflow: Workflow) -> bool:
-        """Whether all that the workflow can do is stop the robot."""
+        """Return whether all that the workflow can do is stop the robot."""
 
 
 class NoRuns:
-    """The runs of an engine that is stepped without a host."""
+    """The `Runs` of an engine that has no host."""
 
     def running(self) -> Set[str]:
         return frozenset()
@@ -43,68 +43,13 @@ class NoRuns:
         return False
 
 
-class _RuleState:
-    """What one rule remembers."""
-
-    def __init__(self, rule: Rule, senses: Declared) -> None:
-        self._rule = rule
-        self._sense = senses[rule.when.sense]
-        self._of_body = isinstance(self._sense, BodySense)
-        self._counts_absence = rule.when.absence_s is not None
-        self._absent_since: float | None = None
-        self._was_present = False  # In the latest tick. Kept only if the rule counts an absence.
-        self._fired_at: float | None = None
-        self._false_since = math.inf
-        self._armed = True
-        self.reported: SuppressReason | None = None
-
-    def matches(self, surroundings: Surroundings) -> bool:
-        name = self._rule.when.sense
-        value = surroundings.value(name)
-        holds = self._passes(value, surroundings.changes.get(name, ()), surroundings.now)
-        if holds or (value is None and not self._of_body):
-            self._false_since = math.inf
-            # Unknown is not false: it inhibits, starts nothing, and clears no condition.
-            return holds or isinstance(self._rule, Inhibit)
-        self.reported = None
-        self._false_since = min(self._false_since, surroundings.now)
-        if not self._armed:
-            self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
-        return False
-
-    def _passes(self, value: Scalar | None, changes: Sequence[Any], now: float) -> bool:
-        """Return whether the sense passes now, or did with a value that it had between ticks."""
-        test, sense = self._rule.when, self._sense
-        if not self._counts_absence:
-            return reading_passes(test, sense, value) or any(
-                reading_passes(test, sense, each) for each in changes
-            )
-        self._was_present = any(is_present(sense, each) for each in (value, *changes))
-        if value is None and not self._of_body and isinstance(self._rule, React):
-            self._absent_since = None  # A dead sensor is no absence to a rule that starts motion.
-            return False
-        if self._absent_since is None or self._was_present:
-            self._absent_since = now
-        return reading_passes(test, sense, value, now - self._absent_since)
-
-    def has_cleared(self, now: float) -> bool:
-        """Whether the condition has been known to be false for long enough."""
-        if self._counts_absence:  # After a restart such a test fails at first, which shows nothing.
-            return self._was_present
-        return now - self._false_since >= (BODY_SENSE_CLEARS_S - EPSILON if self._of_body else 0)
-
-    def holding_off(self, now: float) -> SuppressReason | None:
-        if not self._armed:
-            return "rearming"
-        if self._fired_at is not None and now - self._fired_at < self._rule.cooldown_s - EPSILON:
-            return "cooldown"
-        return None
-
-    def fire(self, now: float) -> None:
-        self._fired_at, self._armed, self.reported = now, not self._rule.hysteresis, None
-
-
 class RuleFiring:
+    """Tests the rules on each tick.
+
+    `waiting` has the ids of the rules that may not fire until their condition has been false. The
+    caller keeps that set, so that it outlasts a reload.
+    """
+
     def __init__(
         self,
         rules: RuleSet,
@@ -113,11 +58,10 @@ class RuleFiring:
         notes: TickNotes,
         waiting: set[str],
     ) -> None:
-        """`waiting` has the ids of the rules that wait for their condition to clear."""
         self.rules = rules
         self._waiting = waiting
         self.disabled: Set[str] = frozenset()
-        """The behaviors that an inhibit rule which matches right now lists."""
+        """The behaviors that the inhibit rules which match now have disabled."""
         self._inhibits = [
             (r, _RuleState(r, rules.senses)) for r in rules.rules if isinstance(r, Inhibit)
         ]
@@ -129,7 +73,7 @@ class RuleFiring:
         self._notes = notes
 
     def wait_to_clear(self, name: str) -> None:
-        """Keep the rules that start this workflow or behavior from doing so again at once."""
+        """Hold back the rules that start this workflow or behavior, until their tests fail."""
         starters = (rule for rule, _ in self._reacts if self.rules.started_by(rule) == name)
         self._waiting.update(rule.id for rule in starters)
 
@@ -179,13 +123,14 @@ class RuleFiring:
                 yield react
 
     def _has_work(self, rule: Inhibit, runs: Runs) -> bool:
-        """Whether something that the rule names is under way."""
+        """Return whether something that the rule would end is playing or running."""
         names = (playing.name for playing in self._active.playing if not playing.holder)
         return any(name in rule.disable for name in names) or bool(
             rule.cancel and not runs.cancellable().isdisjoint(rule.cancel)
         )
 
-    def _decide(self, rule: Rule, state: _RuleState, reason: SuppressReason | None) -> bool:
+    def _decide(self, rule: Rule, state: "_RuleState", reason: SuppressReason | None) -> bool:
+        """Fire a matching rule unless there is a `reason` not to. Return whether it fired."""
         if reason is None:
             state.fire(self._surroundings.now)
             self._report(rule, "fire", "fired")
@@ -209,3 +154,66 @@ class RuleFiring:
             tuple(sorted(set(rule.disable))) if fired and isinstance(rule, Inhibit) else (),
         )
         notes.blocks.append(block)
+
+
+class _RuleState:
+    """What one rule remembers between ticks."""
+
+    def __init__(self, rule: Rule, senses: Declared) -> None:
+        self._rule = rule
+        self._sense = senses[rule.when.sense]
+        self._of_body = isinstance(self._sense, BodySense)
+        self._counts_absence = rule.when.absence_s is not None
+        self._absent_since: float | None = None
+        self._was_present = False  # In the latest tick. Kept only if the rule counts an absence.
+        self._fired_at: float | None = None
+        self._false_since = math.inf
+        self._armed = True
+        self.reported: SuppressReason | None = None
+
+    def matches(self, surroundings: Surroundings) -> bool:
+        """Return whether the rule matches on this tick. Call it once on every tick."""
+        name = self._rule.when.sense
+        value = surroundings.value(name)
+        holds = self._passes(value, surroundings.changes.get(name, ()), surroundings.now)
+        if holds or (value is None and not self._of_body):
+            self._false_since = math.inf
+            # An unknown sense matches an inhibit rule and no react rule, and clears nothing.
+            return holds or isinstance(self._rule, Inhibit)
+        self.reported = None
+        self._false_since = min(self._false_since, surroundings.now)
+        if not self._armed:
+            self._armed = surroundings.now - self._false_since >= self._rule.hysteresis - EPSILON
+        return False
+
+    def _passes(self, value: Scalar | None, changes: Sequence[Any], now: float) -> bool:
+        """Return whether the sense passes now, or did with a value that it had between ticks."""
+        test, sense = self._rule.when, self._sense
+        if not self._counts_absence:
+            return reading_passes(test, sense, value) or any(
+                reading_passes(test, sense, each) for each in changes
+            )
+        self._was_present = any(is_present(sense, each) for each in (value, *changes))
+        if value is None and not self._of_body and isinstance(self._rule, React):
+            self._absent_since = None  # A dead sensor is no absence to a rule that starts motion.
+            return False
+        if self._absent_since is None or self._was_present:
+            self._absent_since = now
+        return reading_passes(test, sense, value, now - self._absent_since)
+
+    def has_cleared(self, now: float) -> bool:
+        """Return whether the rule's test has been known to fail for long enough."""
+        if self._counts_absence:  # After a restart such a test fails at first, which shows nothing.
+            return self._was_present
+        return now - self._false_since >= (BODY_SENSE_CLEARS_S - EPSILON if self._of_body else 0)
+
+    def holding_off(self, now: float) -> SuppressReason | None:
+        """Return which of the rule's own timers holds it back, if either does."""
+        if not self._armed:
+            return "rearming"
+        if self._fired_at is not None and now - self._fired_at < self._rule.cooldown_s - EPSILON:
+            return "cooldown"
+        return None
+
+    def fire(self, now: float) -> None:
+        self._fired_at, self._armed, self.reported = now, not self._rule.hysteresis, None

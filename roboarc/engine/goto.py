@@ -1,4 +1,4 @@
-"""The goto lane: one move at a time, in the order asked, within limits that refuse."""
+"""Gotos: moves to a given pose. They play one at a time, in the order in which they were asked."""
 
 import itertools
 from collections import deque
@@ -30,7 +30,7 @@ MAX_QUEUED = 32
 
 
 def checked_targets(goto: Goto, limits: BodyLimits) -> Targets:
-    """Where `goto` leads. What this body cannot do is refused, never clamped."""
+    """Return the targets of a goto. One that is out of range is refused, never clamped."""
     targets: Targets = {}
     if goto.head is not None:
         targets["head"] = astuple(goto.head)
@@ -57,7 +57,7 @@ def checked_targets(goto: Goto, limits: BodyLimits) -> Targets:
 
 
 def glide(start: Pose, targets: Targets, goto: Goto) -> Motion:
-    """The way from `start` to `targets`. It holds there once it has arrived."""
+    """Return the motion from `start` to `targets`. It stays there once it has arrived."""
     origin = by_channel(start)
     curve = CURVES.get(goto.interpolation, minjerk)
     return lambda t, surroundings: {
@@ -67,6 +67,8 @@ def glide(start: Pose, targets: Targets, goto: Goto) -> Motion:
 
 
 class GotoLane:
+    """The goto that is playing, and those that wait behind it."""
+
     def __init__(self, active: ActiveBehaviors, notes: TickNotes) -> None:
         self._active = active
         self._notes = notes
@@ -75,6 +77,7 @@ class GotoLane:
         self._current: Playing | None = None
 
     def submit(self, goto: Goto, targets: Targets) -> str:
+        """Add a goto to those that wait, and return its id."""
         if len(self._queue) >= MAX_QUEUED:
             raise RoboArcError(f"{MAX_QUEUED} gotos are waiting already. Let some finish first.")
         goto_id = f"goto-{next(self._numbers)}"
@@ -90,6 +93,7 @@ class GotoLane:
         return [goto_id for goto_id, _, _ in dropped]
 
     def advance(self, ownership: Mapping[Channel, str | None], live: Pose) -> None:
+        """Start the next goto from the pose `live`, if the current one has ended."""
         if self._current and self._has_ended(self._current, ownership):
             self._current = None
         if self._queue and not self._current:
@@ -103,6 +107,7 @@ class GotoLane:
             self._notes.motion("goto", goto.label, targets, detail)
 
     def _has_ended(self, playing: Playing, ownership: Mapping[Channel, str | None]) -> bool:
+        """Return whether a goto has ended, and report how. One that lost a channel is evicted."""
         lost = next(
             (channel for channel in playing.channels if ownership[channel] != playing.id), None
         )

@@ -1,4 +1,4 @@
-"""The task that ticks the core: it gathers each step's inputs and carries out its outputs."""
+"""The engine's task: it gathers each tick's inputs, runs the core, and carries out the outputs."""
 
 import itertools
 import math
@@ -46,7 +46,7 @@ _Found = TypeVar("_Found")
 
 
 class Workflows(Runs, Protocol):
-    """What rules need of the other half of the host."""
+    """How rules start and cancel the host's runs."""
 
     def start(self, rule: React, workflow: Workflow, surroundings: Surroundings) -> None: ...
     def cancel(self, rule: Inhibit) -> None: ...
@@ -66,7 +66,7 @@ class _Waiter(Generic[_Found]):
 
 
 class Engine:
-    """Use it from the Trio thread only."""
+    """The behavior engine of a host. Use it from the Trio thread only."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class Engine:
         self.finished = trio.Event()
         """Set at `max_ticks` or `max_seconds`."""
         self.ticks = 0
-        """How many there were before it finished."""
+        """The number of ticks before `finished` was set."""
         self._commands: list[tuple[str, Command]] = []
         self._command_numbers = itertools.count(1)
         self._answers: dict[str, Answer] = {}
@@ -135,15 +135,16 @@ class Engine:
     def play(
         self, run_id: str, node_id: str, name: str, params: Params, duration: float | None
     ) -> StepMotion:
-        """Play a behavior for a workflow step, and end at neutral. A refusal raises."""
+        """Play a behavior for a workflow step, ending at neutral. Raises `RoboArcError`."""
         holder = self._holder_label(run_id, node_id)
         return StepMotion.of_behavior(self.core, holder, node_id, name, params, duration)
 
     def goto(self, run_id: str, node_id: str, goto: Goto) -> StepMotion:
-        """Move to a pose for a workflow step. A refusal raises."""
+        """Move to a pose for a workflow step. Raises `RoboArcError`."""
         return StepMotion.of_goto(self.core, self._holder_label(run_id, node_id), node_id, goto)
 
     def warn_if_never_sensed(self, field: str, node_id: str) -> None:
+        """Warn if a step waits for a sense that nothing on this host can report."""
         sources = self.core.perception.sources(link_up=True)
         recorded = self._recording and self._recording.has(field)
         if not (self._options.takes_posts or recorded or sources[field].available):
@@ -153,7 +154,10 @@ class Engine:
             )
 
     async def ask(self, command: Command) -> Answer:
-        """Have the next tick carry out `command`, even if the caller does not wait for it."""
+        """Have the next tick carry out `command`, and return its answer.
+
+        The command is carried out even if the caller is cancelled meanwhile.
+        """
         if len(self._commands) >= MAX_WAITING:
             raise RoboArcError(
                 f"The engine takes at most {MAX_WAITING} of these a tick. Slow down."
@@ -170,11 +174,11 @@ class Engine:
         return answer
 
     async def reload(self) -> RulesSummary:
-        """Read the rules file again. A bad one raises, and leaves the last good rules in force."""
+        """Read the rules file again. If it is bad, raise and keep the last good rules."""
         rulebook = self._options.rules
         if rulebook is None:
             raise RoboArcError("This host was started without --rules, so it has none to reload.")
-        with trio.CancelScope(shield=True):  # Or a client that hangs up could leave it half done.
+        with trio.CancelScope(shield=True):  # A client that hangs up must not leave it half done.
             async with self._reloading:
                 try:
                     await trio.to_thread.run_sync(rulebook.load)
@@ -186,7 +190,10 @@ class Engine:
         return rulebook.summary()
 
     async def until(self, test: Callable[[], _Found | None]) -> _Found:
-        """The first true result of `test`, which is called as each tick ends and misses none."""
+        """Call `test` at the end of every tick, and return its first true result.
+
+        Raises `RoboArcError` if the engine stops first.
+        """
         waiter = _Waiter(test)
         if not self._has_stopped:
             self._waiters.append(waiter)
@@ -210,7 +217,7 @@ class Engine:
     async def wind_down(self) -> None:
         """End every behavior, then ease to neutral unless a stop-all forbids it."""
         if not self.finished.is_set():
-            await self.until(lambda: True)  # So that a stop-all is carried out, and reported.
+            await self.until(lambda: True)  # One more tick carries out a pending stop-all.
             self._finish()
         if self._options.settle:
             self.core.go_home()
@@ -229,6 +236,7 @@ class Engine:
             self._body.command(self.core.motors.pose, frozenset())
 
     def _may_jump(self, workflows: Workflows) -> bool:
+        """Return whether this is a replay in which nothing waits on the next tick."""
         return self._is_replay and not (
             self._waiters or self.finished.is_set() or workflows.running()
         )
@@ -281,18 +289,19 @@ class Engine:
         return inputs
 
     def _goal_is_revoked(self) -> bool:
+        """Return True, once, when the step that declared the standing goal has been revoked."""
         if self._revocable is None or not self._revocable[1]():
             return False
         (goal, _), self._revocable = self._revocable, None
         return goal is self.core.admissions.standing().goal
 
     def _holder_label(self, run_id: str, node_id: str) -> str:
-        """How a workflow step is named as the owner of a channel."""
+        """Return the name of a workflow step as the owner of a channel."""
         # A run's id is random, and a replay must be the same each time.
         return f"{'replay' if self._is_replay else run_id}/{node_id}"
 
     def _stamp(self) -> float:
-        if self._is_replay and self._recording:  # So that two replays can be compared with diff.
+        if self._is_replay and self._recording:  # Then two replays can be compared with diff.
             return self._recording.began_at + self._ticker.now
         return unix_time() - self._ticker.since_tick()
 
@@ -306,7 +315,7 @@ class Engine:
             workflows.start(rule, workflow, self.core.surroundings)
 
     def _tick_ends(self) -> float:
-        """A recorded line belongs to the tick that is nearest to it."""
+        """Return the time halfway to the next tick. A recorded line goes to the nearest tick."""
         return self._ticker.now + self._ticker.period / 2
 
     def _is_last_tick(self) -> bool:
@@ -327,5 +336,5 @@ class Engine:
 
 
 def _if_usable(reading: Reading | None) -> Reading | None:
-    """Setpoints start from the measured pose, so one that is not a number counts as no link."""
+    """Return the reading, or None if its pose is not finite: setpoints start from that pose."""
     return reading if reading and math.isfinite(sum(reading.pose.values())) else None

@@ -7,13 +7,49 @@ from roboarc.engine.playing import Winners
 from roboarc.engine.targets import MINJERK_PEAK_SPEED, NEUTRAL, Targets, interpolate, ramp
 from roboarc.robot.profile import BodyLimits, Reading
 
-# Turns one channel's targets, which may jump, into setpoints, which never do.
-
 _FADE_SPEED_SHARE = 1 / 3
 """A fade from one owner to the next peaks at this share of the body's speed."""
 
 
-class Servo:
+class Motors:
+    """The setpoints of all channels, and which of them are driven."""
+
+    def __init__(self, limits: BodyLimits, period: float) -> None:
+        self.pose = Pose()
+        """The setpoints, and on channels that are not driven the measured pose."""
+        self.driven: frozenset[Channel] = frozenset()
+        self.moving = False
+        self._servos = {channel: _Servo(channel, limits, period) for channel in CHANNELS}
+
+    def move(self, winners: Winners, resting: Collection[Channel], reading: Reading | None) -> None:
+        """Drive channels toward their winners' targets, and those of `resting` toward neutral."""
+        where = reading.pose.values() if reading else None
+        setpoints: tuple[float, ...] = ()
+        driven = []
+        self.moving = False
+        for channel, servo in self._servos.items():
+            if reading and not reading.obeys:
+                servo.release(where)  # Follow the robot, or it would jerk when it obeys again.
+            if where and (channel in winners or channel in resting):
+                playing, target = winners.get(channel) or (None, NEUTRAL[channel])
+                before = servo.setpoint
+                # A motion that has played out counts as a new owner, so that it fades to its end.
+                servo.drive(playing and (playing, playing.played_out), target, where)
+                driven.append(channel)
+                self.moving = self.moving or servo.setpoint != before
+            else:
+                servo.release(where)
+            setpoints += servo.setpoint
+        self.pose, self.driven = Pose(*setpoints), frozenset(driven)
+
+    def has_sent(self, targets: Targets) -> bool:
+        """Return whether the setpoints have reached these targets."""
+        return all(self._servos[channel].setpoint == target for channel, target in targets.items())
+
+
+class _Servo:
+    """Turns one channel's targets, which may jump, into setpoints within the body's speed."""
+
     def __init__(self, channel: Channel, limits: BodyLimits, period: float) -> None:
         self.axes = CHANNEL_AXES[channel]
         self._lowest = limits.lowest.values()[self.axes]
@@ -28,12 +64,13 @@ class Servo:
         self._ticks = 0
 
     def release(self, measured: tuple[float, ...] | None) -> None:
+        """Stop driving the channel, and follow its measured pose if there is one."""
         self.driven = False
         if measured is not None:
             self.setpoint = measured[self.axes]
 
     def drive(self, owner: object, target: tuple[float, ...], measured: tuple[float, ...]) -> None:
-        """Take one tick's step toward `target`. Ticks that were missed earn no longer a step."""
+        """Move the setpoint toward `target` by one tick's worth, even if ticks were missed."""
         if not self.driven:
             self.setpoint = measured[self.axes]
         if owner != self._owner or not self.driven:
@@ -67,36 +104,3 @@ class Servo:
             low if value < low else high if value > high else value
             for value, low, high in zip(target, self._lowest, self._highest, strict=True)
         ]
-
-
-class Motors:
-    def __init__(self, limits: BodyLimits, period: float) -> None:
-        self.pose = Pose()
-        """The setpoints, and on channels that are not driven the measured pose."""
-        self.driven: frozenset[Channel] = frozenset()
-        self.moving = False
-        self._servos = {channel: Servo(channel, limits, period) for channel in CHANNELS}
-
-    def move(self, winners: Winners, resting: Collection[Channel], reading: Reading | None) -> None:
-        """Drive channels toward their winners' targets, and those of `resting` toward neutral."""
-        where = reading.pose.values() if reading else None
-        setpoints: tuple[float, ...] = ()
-        driven = []
-        self.moving = False
-        for channel, servo in self._servos.items():
-            if reading and not reading.obeys:
-                servo.release(where)  # Keep to where it is, or it would jerk on obeying again.
-            if where and (channel in winners or channel in resting):
-                playing, target = winners.get(channel) or (None, NEUTRAL[channel])
-                before = servo.setpoint
-                # The way on from a gesture's end is faded too, as if it had a new owner.
-                servo.drive(playing and (playing, playing.played_out), target, where)
-                driven.append(channel)
-                self.moving = self.moving or servo.setpoint != before
-            else:
-                servo.release(where)
-            setpoints += servo.setpoint
-        self.pose, self.driven = Pose(*setpoints), frozenset(driven)
-
-    def has_sent(self, targets: Targets) -> bool:
-        return all(self._servos[channel].setpoint == target for channel, target in targets.items())

@@ -1,4 +1,4 @@
-"""Where the parts of a step write what happened."""
+"""Where the parts of the engine write what happened in a tick."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -7,7 +7,7 @@ from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock
 
 
 class TickNotes:
-    """Collects blocks and notices, and knows the time that they are stamped with."""
+    """One tick's blocks and notices, and the time and number that they are stamped with."""
 
     def __init__(self) -> None:
         self.tick = 0
@@ -35,6 +35,7 @@ class TickNotes:
         self.blocks.append(IntentBlock(self.ts, self.tick, action, name, payload))
 
     def take(self) -> tuple[list[Block], list[str]]:
+        """Remove and return the blocks and the notices."""
         written = self.blocks, self.notices
         self.blocks, self.notices = [], []
         return written

@@ -1,4 +1,4 @@
-"""How the engine is to run."""
+"""The options of the engine."""
 
 from msgspec import Struct
 
@@ -7,16 +7,16 @@ from roboarc.engine.rule_files import Rulebook
 
 
 class EngineOptions(Struct, frozen=True, kw_only=True):
-    """The defaults tick at 50 Hz, and move nothing until an intent or a workflow says so."""
+    """How the engine runs. By default it moves nothing until a command or a workflow says so."""
 
     rules: Rulebook | None = None
     alive: bool = False
-    """Play the base layer."""
+    """Whether to play the base layer."""
     energy: float = 1.0
     voice: bool = False
     hz: float = 50.0
     settle: bool = True
-    """Ease to neutral on a clean exit."""
+    """Whether to ease to neutral on a clean exit."""
     senses: Recording | None = None
     takes_posts: bool = True
     """False on a host without an API, where nothing can post a sense."""

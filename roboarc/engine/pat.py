@@ -30,7 +30,7 @@ _COOLDOWN_S = 5.0
 
 
 class _Presses:
-    """Finds the start of each press in the gap, from which slow drift is filtered."""
+    """Finds presses in the gap between the measured and the commanded head, ignoring slow drift."""
 
     def __init__(self, pitch_gap: float, yaw_gap: float) -> None:
         self._pitch_drift, self._yaw_drift = pitch_gap, yaw_gap
@@ -40,13 +40,14 @@ class _Presses:
     def find(
         self, now: float, elapsed: float, pitch_gap: float, yaw_gap: float
     ) -> tuple[TouchType, float | None] | None:
+        """Return the kind of a press that starts on this tick, with its yaw if it is sideways."""
         pitch, yaw = pitch_gap - self._pitch_drift, yaw_gap - self._yaw_drift
         bend = max(abs(pitch), abs(yaw))
         if bend < _RELEASE_DEG:
             self._bent_at = None
         elif bend > _PRESS_DEG and self._bent_at is None:
             self._bent_at = now
-        # The filter waits out a push, or letting go would read as a press the other way.
+        # Drift is not tracked during a press, or letting go would look like a press the other way.
         if self._bent_at is None or now - self._bent_at > _LONGEST_PRESS_S:
             share = min(elapsed / _HIGH_PASS_S, 1)
             self._pitch_drift += pitch * share
@@ -68,6 +69,7 @@ class _Levels:
         self._level2_at: float | None = None
 
     def press(self, now: float, since_previous: float) -> PatLevel | None:
+        """Take a press, and return the level of the pat that it completes, if any."""
         if since_previous > _FORGET_S:
             self._level2_at = None
         if now < self._quiet_until:
@@ -82,6 +84,8 @@ class _Levels:
 
 
 class PatSense:
+    """Detects pats, and keeps the `state` of the touch from first contact to cooldown."""
+
     def __init__(self) -> None:
         self.state = PatState()
         self._random = random.Random(0)  # Seeded, so that a replay is the same each time.
@@ -96,7 +100,10 @@ class PatSense:
     def feel(
         self, now: float, ts: float, commanded: Pose | None, measured: Pose | None
     ) -> Pat | None:
-        """`commanded` is None while the engine is not driving the head."""
+        """Take a tick's poses, and return the pat that was felt, if any.
+
+        `commanded` is None while the engine is not driving the head.
+        """
         elapsed, self._now, self._ts = now - self._now, now, ts
         if self.state.phase != "idle":
             self._advance_phase()
@@ -115,7 +122,7 @@ class PatSense:
     def _gap(
         self, elapsed: float, commanded: Pose | None, measured: Pose | None
     ) -> tuple[float, float] | BlockedReason | None:
-        """The gap in pitch and in yaw, or why it cannot mean a touch. None with no measurement."""
+        """Return the gap in pitch and yaw, or why it cannot show a touch, or None if unmeasured."""
         before, self._commanded = self._commanded, commanded
         reason: BlockedReason = "stillness" if commanded else "no-command"
         if before and commanded and measured and not _moved(before, commanded, elapsed):
@@ -161,7 +168,7 @@ class PatSense:
             self._enter("enough")
 
     def _hand_has_gone(self) -> bool:
-        # The robot's own reaction hides presses for a while, which is no sign that they ended.
+        # The robot's own reaction hides presses for a while, so wait longer before giving up.
         if self.state.availability != "available":
             return self._now - self._pressed_at >= _FORGET_S
         return self._now - max(self._pressed_at, self._still_from) >= _RELEASED_S

@@ -1,4 +1,4 @@
-"""Merges the sources of senses into one snapshot a tick, and derives what none of them gave."""
+"""Works out a body's senses for each tick, from the body, posts and recordings."""
 
 import bisect
 import re
@@ -19,15 +19,16 @@ from roboarc.senses.intake import checked_reading
 _BACKGROUND_S = 10.0
 _QUIETEST_BACKGROUND = 1e-4
 _SOURCE_SILENCE_S = 10.0
-"""A perception process that has posted nothing of a field for this long no longer offers it."""
+"""A sense counts as having a source for this long after it was last posted."""
 
 
 def given_fields(report: SenseReport) -> dict[str, Any]:
+    """Return the fields that are set in a report."""
     return {name: value for name, value in asdict(report).items() if value is not UNSET}
 
 
 def _is_reading(name: str, value: Any) -> bool:
-    """Whether a body's own value can be used. A bad one, such as a NaN, counts as none."""
+    """Return whether a value from the body can be used. A bad one, such as a NaN, cannot."""
     try:
         return checked_reading(name, value, BODY_SENSES) is not None
     except RoboArcError:
@@ -42,6 +43,7 @@ class _Background:
         self._by_level: list[float] = []
 
     def ratio(self, rms: float, now: float) -> float:
+        """Add a reading, and return its ratio to the room's loudness."""
         while self._by_age and now - self._by_age[0][0] > _BACKGROUND_S:
             del self._by_level[bisect.bisect_left(self._by_level, self._by_age.popleft()[1])]
         self._by_age.append((now, rms))
@@ -50,7 +52,7 @@ class _Background:
 
 
 class Perception:
-    """A posted or recorded reading overrides the body's, and either overrides what is derived."""
+    """Merges the sources. Posts and recordings come first, then the body, then what is derived."""
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
@@ -67,7 +69,7 @@ class Perception:
         moving: bool,
         names: Iterable[str],
     ) -> None:
-        """Put this tick's snapshot into the surroundings, and say in `sensed` what has a source."""
+        """Put this tick's senses into the surroundings, and fill in `sensed.live`."""
         now, sightings = self._surroundings.now, self._surroundings.sightings
         if body is not self._body_report:
             given = given_fields(body) if body else {}
@@ -97,6 +99,7 @@ class Perception:
         self._surroundings.changes = sensed.changes
 
     def sources(self, *, link_up: bool) -> dict[str, SenseSource]:
+        """Return whether each of the body's senses has a source, for the engine's state."""
         offered = {
             name for name, until in self._offered_until.items() if until >= self._surroundings.now
         }

@@ -17,7 +17,7 @@ _ERROR_NOTICE_INTERVAL_S = 10.0
 
 @dataclass(eq=False, slots=True)
 class Playing:
-    """One admission of a behavior."""
+    """One behavior or goto, from its start (its admission) to its end (its eviction)."""
 
     id: str
     name: str
@@ -29,9 +29,9 @@ class Playing:
     holder: str | None = None
     """The workflow step that asked for it. It plays only on channels which that step holds."""
     announced: bool = True
-    """False for a goto, which has blocks of its own."""
+    """Whether its admission and eviction get blocks. A goto has blocks of its own."""
     then: Targets | None = None
-    """Where to go and stay once it has played out, instead of ending."""
+    """The targets to stay at once it has played out. With None, it ends instead."""
     began: float = 0.0
     played_out: bool = False
     ending: Ending | None = None
@@ -52,9 +52,12 @@ class Playing:
 
 
 Winners = dict[Channel, tuple[Playing, tuple[float, ...]]]
+"""For each channel, what drives it on this tick, and to which target."""
 
 
 class ActiveBehaviors:
+    """All that is playing."""
+
     def __init__(
         self, channels: tuple[Channel, ...], surroundings: Surroundings, notes: TickNotes
     ) -> None:
@@ -66,7 +69,7 @@ class ActiveBehaviors:
         self._error_noticed_at: dict[str, float] = {}
 
     def admit(self, playing: Playing) -> list[Playing]:
-        """Start `playing` on those of its channels that the body has. Returns what it displaced."""
+        """Start `playing` on those of its channels that the body has. Return what it displaced."""
         playing.began = self._surroundings.now
         playing.channels = tuple(
             channel for channel in playing.channels if channel in self.channels
@@ -78,6 +81,7 @@ class ActiveBehaviors:
         return displaced
 
     def evict(self, playing: Playing, ending: Ending) -> None:
+        """End `playing`, unless it has ended already."""
         if playing.ending is not None:
             return
         playing.ending = ending
@@ -86,13 +90,14 @@ class ActiveBehaviors:
             self._announce("evict", playing, {"reason": ending})
 
     def evict_where(self, test: Callable[[Playing], bool], ending: Ending) -> list[Playing]:
+        """End all that passes `test`, and return what was ended."""
         evicted = [playing for playing in self.playing if test(playing)]
         for playing in evicted:
             self.evict(playing, ending)
         return evicted
 
     def inhibit(self, names: frozenset[str]) -> list[Playing]:
-        """Evict by name. A workflow's behavior outranks an inhibition."""
+        """End and return the behaviors with these names, except those of workflow steps."""
         return self.evict_where(
             lambda playing: playing.name in names and not playing.holder, "inhibited"
         )
@@ -123,6 +128,7 @@ class ActiveBehaviors:
         self._notes.motion(action, playing.name, playing.channels, detail)
 
     def _advance(self, playing: Playing) -> Targets:
+        """Return the targets of `playing` for this tick. Evict it if it has ended or raised."""
         if playing.played_out and playing.then:
             return playing.then
         age = self._surroundings.now - playing.began
@@ -145,7 +151,7 @@ class ActiveBehaviors:
 
     def _evict_broken(self, playing: Playing, error: Exception) -> None:
         self.evict(playing, "error")
-        # A rule without a cooldown admits it again on every tick.
+        # Limit the notices: a rule without a cooldown starts it again on every tick.
         now = self._surroundings.now
         if now - self._error_noticed_at.get(playing.name, -math.inf) >= _ERROR_NOTICE_INTERVAL_S:
             self._error_noticed_at[playing.name] = now

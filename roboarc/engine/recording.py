@@ -22,7 +22,7 @@ MAX_RECORDING_BYTES = 256 * 2**20
 MAX_RECORDING_S = 7 * 86_400
 _RECORDED_TICK_S = 0.02
 _EARLIEST_UNIX_TIME = 1e9
-"""A smaller stamp counts from a boot, as reachy-mini-cli's do, and is dated from this day."""
+"""A smaller `ts` counts from a boot, as reachy-mini-cli's do. This much is added to it."""
 
 _LATEST_UNIX_TIME = 1e11
 _DERIVED_FROM = {"rms_ratio": "rms", "name_mentioned": "transcript"}
@@ -35,17 +35,20 @@ class _Stamp(Struct):
 
 
 class Recording:
-    """Lines are spaced by their `ts`, or by their `tick` where that clock stepped back."""
+    """The sense blocks of a feed's file, read whole. Raises `RoboArcError` if the file is bad.
+
+    Lines are spaced by their `ts`, or by their `tick` where `ts` does not go forward.
+    """
 
     def __init__(self, path: Path, senses: Declared = BODY_SENSES) -> None:
         self.length_s = 0.0
         self.began_at = 0.0
-        """Unix time."""
+        """The Unix time of the first line."""
         self._path = path
         self._senses = senses
         of_body = [name for name, sense in senses.items() if isinstance(sense, BodySense)]
         self._keys = {*senses, *(FACE_AIM if of_body else ())}
-        # A line has all that a body senses, so such a reading that it leaves out has ended.
+        # A line lists all that a body senses, so it withdraws the readings that it leaves out.
         self._withdrawn = dict.fromkeys(name for name in of_body if name not in MOMENTARY)
         self._snapshots: list[tuple[float, Readings]] = []
         self._unknown_key: str | None = None
@@ -101,17 +104,18 @@ class Recording:
         self._snapshots.append((self.length_s, snapshot))
 
     def due(self, until: float) -> list[Readings]:
-        """The snapshots not yet handed out that lie before `until` seconds."""
+        """Return the lines before `until` seconds that have not been returned yet."""
         first = self._next
         while self._next < len(self._snapshots) and self._snapshots[self._next][0] < until:
             self._next += 1
         return [snapshot for _, snapshot in self._snapshots[first : self._next]]
 
     def has(self, field: str) -> bool:
-        """Whether `field` is recorded, or can be worked out from what is."""
+        """Return whether a sense is recorded, or can be worked out from one that is."""
         return field in self._fields or _DERIVED_FROM.get(field) in self._sensed
 
     def warnings(self, rules: RuleSet) -> Iterator[str]:
+        """Yield a warning for what was skipped, and for each rule whose sense is not recorded."""
         if self._unknown_type is not None:
             yield f"warning: {self._path}: skipped the block type {quote(self._unknown_type)}"
         if (key := self._unknown_key) is not None:

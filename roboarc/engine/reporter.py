@@ -35,6 +35,7 @@ class Reporter:
         self._lateness_ms: list[float] = []
 
     def report_tick(self, blocks: Sequence[Block]) -> None:
+        """Append a tick's blocks. Append the state and the view too, if they changed or are due."""
         core, now = self._core, self._ticker.now + EPSILON
         changed = core.ownership != self._ownership
         for block in blocks:

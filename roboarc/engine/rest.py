@@ -1,4 +1,4 @@
-"""Sees a body at rest, in readings that no setpoint can still overtake."""
+"""Decides from a body's readings whether it is at rest."""
 
 from collections.abc import Set
 
@@ -12,9 +12,9 @@ SILENT_S = 1.0  # Rest that was seen longer ago than this is no longer known.
 
 
 class RestWatch:
-    """Make it once the channels of `targets` get no more setpoints.
+    """Watches the channels of `targets` for rest. Make it once they get no more setpoints.
 
-    `last` is the reading of that moment, which was measured too early to count.
+    `last` is the reading of that moment. It was measured too early, so it does not count.
     """
 
     def __init__(self, targets: Targets, tolerance: Pose, last: Reading | None) -> None:
@@ -27,6 +27,10 @@ class RestWatch:
         self.saw_motion = False
 
     def is_seen(self, reading: Reading, now: float) -> bool:
+        """Take a reading, and return whether the channels have been still for long enough.
+
+        A repeated reading does not count. Nor does one taken while a setpoint is still on its way.
+        """
         is_new, self._serial = reading.serial != self._serial, reading.serial
         if not self._channels.isdisjoint(reading.in_flight):
             self._anchor, self.saw_motion = None, True
@@ -47,12 +51,12 @@ class RestWatch:
 
 
 class BodyRest:
-    """Keeps `unsettled` true during a stop-all: the channels that are not measured at rest."""
+    """During a stop-all, keeps in the set `unsettled` the channels that are not seen at rest."""
 
     def __init__(self, limits: BodyLimits, unsettled: set[str]) -> None:
         self._limits = limits
         self._unsettled = unsettled
-        self._driven: set[Channel] = set()  # Since each was last seen at rest.
+        self._driven: set[Channel] = set()  # Those driven since they were last seen at rest.
         self._watches: dict[Channel, RestWatch] = {}
         self._seen_at: dict[Channel, float] = {}
 
@@ -60,13 +64,13 @@ class BodyRest:
         self._driven |= channels
 
     def begin(self, last: Reading | None) -> None:
-        """Start to watch, with each channel that was driven in doubt."""
+        """Start to watch. Each channel that was driven is unsettled until it is seen at rest."""
         self._unsettled.update(self._driven)
         self._watches = {channel: self._watch(channel, last) for channel in self._limits.channels}
         self._seen_at = {}
 
     def look(self, reading: Reading | None, now: float) -> bool:
-        """Take a tick's reading, if it has one. Returns whether `unsettled` has changed."""
+        """Take a tick's reading, if it has one. Return whether `unsettled` has changed."""
         before = set(self._unsettled)
         for channel, watch in self._watches.items():
             if reading and watch.is_seen(reading, now):

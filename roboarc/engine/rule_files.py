@@ -1,4 +1,4 @@
-"""Reads a rules file and lays it over the default rules. One mistake refuses the whole file."""
+"""Reads a rules file and adds it to the default rules. One mistake refuses the whole file."""
 
 import os
 import re
@@ -38,6 +38,74 @@ WorkflowLoader = Callable[[Path, Mapping[str, str]], Workflow]
 _Shape = TypeVar("_Shape", bound=Struct)
 
 
+class Rulebook:
+    """A rules file, and the rules in force. A bad version of the file never replaces them.
+
+    It has the default rules until it is loaded, and while an `optional` file is absent.
+    """
+
+    def __init__(
+        self, path: Path, load_workflow: WorkflowLoader, senses: Declared, *, optional: bool
+    ) -> None:
+        self._path = path
+        self._load_workflow = load_workflow
+        self._optional = optional
+        self._exists = self._ok = False
+        self.rules = load_rules(None, load_workflow, senses)
+
+    def load(self) -> None:
+        """Read the file again. This blocks. Raises `RoboArcError` if the file is bad."""
+        self._exists = os.path.lexists(self._path)
+        overlay = self._path if self._exists or not self._optional else None
+        try:
+            self.rules = load_rules(overlay, self._load_workflow, self.rules.senses)
+            self._ok = True
+        except RoboArcError:
+            self._ok = False
+            raise
+
+    def summary(self) -> RulesSummary:
+        return RulesSummary(
+            path=str(self._path.absolute()),
+            exists=self._exists,
+            ok=self._ok,
+            react=self.rules.count(React),
+            inhibit=self.rules.count(Inhibit),
+            modes=tuple(self.rules.modes),
+        )
+
+
+def load_rules(
+    path: Path | None, load_workflow: WorkflowLoader, senses: Declared = BODY_SENSES
+) -> RuleSet:
+    """Return the default rules, if the robot has a body, with those of `path` laid over them."""
+    rules = RuleSet(senses=senses)
+    if _has_body(senses):
+        rules = _lay_over(rules, DEFAULT_RULES, load_workflow)
+    return rules if path is None else _lay_over(rules, path, load_workflow)
+
+
+def futility_warnings(rules: RuleSet) -> Iterator[str]:
+    """Yield a warning for each futile test, in a rule or in a `sense.wait` that a rule starts."""
+    for rule in rules.rules:
+        if futility := futility_of(rule.when, rules.senses):
+            yield f"warning: rule {rule.id!r}: {futility}"
+        if workflow := rules.workflows.get(rule.id):
+            for step in capability_nodes(workflow.workflow):
+                if futility := futility_of_wait(step, rules.senses):
+                    yield f"warning: rule {rule.id!r}: step {step.id!r}: {futility}"
+
+
+def speech_warnings(rules: RuleSet) -> Iterator[str]:
+    """Yield a warning for each rule that tests `speech`, which is unreliable on a Reachy Mini."""
+    for rule in rules.rules:
+        if rule.when.field == "speech":
+            yield (
+                f"warning: rule {rule.id!r} trusts `speech` alone, which a Reachy Mini reports "
+                "half the time in a silent room. Test `rms_ratio` or `transcript` there."
+            )
+
+
 class _BadKey(RoboArcError):
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"key {quote(key)}: {problem}")
@@ -49,16 +117,6 @@ class _Document(Struct):
     modes: dict[str, dict[str, Any]] = {}
     active_mode: str | None = None
     names: Annotated[list[str], Meta(max_length=8)] = []
-
-
-def load_rules(
-    path: Path | None, load_workflow: WorkflowLoader, senses: Declared = BODY_SENSES
-) -> RuleSet:
-    """A body's default rules, overlaid with those of `path` if there is one."""
-    rules = RuleSet(senses=senses)
-    if _has_body(senses):
-        rules = _lay_over(rules, DEFAULT_RULES, load_workflow)
-    return rules if path is None else _lay_over(rules, path, load_workflow)
 
 
 def _has_body(senses: Declared) -> bool:
@@ -92,7 +150,7 @@ def _lay_over(beneath: RuleSet, path: Path, load_workflow: WorkflowLoader) -> Ru
 
 
 def _read_rules(document: _Document, senses: Declared) -> dict[str, Rule | None]:
-    """Each rule by its id; None for one that is disabled."""
+    """Return each rule by its id, with None for one that is disabled."""
     if len(document.react) + len(document.inhibit) > MAX_RULES:
         raise RoboArcError(f"it has more than the limit of {MAX_RULES} rules.")
     rules: dict[str, Rule | None] = {}
@@ -192,6 +250,7 @@ def _check_keys(table: Mapping[str, Any], shape: type[Struct], prefix: str = "")
 
 
 def _convert(table: dict[str, Any], shape: type[_Shape], prefix: str = "") -> _Shape:
+    """Convert a table to `shape`, and name the key of a mistake."""
     _check_keys(table, shape, prefix)
     try:
         return convert(table, shape)
@@ -206,7 +265,7 @@ def _convert(table: dict[str, Any], shape: type[_Shape], prefix: str = "") -> _S
 
 @contextmanager
 def _at(where: str) -> Iterator[None]:
-    """Put `where` before the message of whatever is refused inside."""
+    """Put `where` before the message of a `RoboArcError` that is raised in the block."""
     try:
         yield
     except RoboArcError as error:
@@ -215,62 +274,3 @@ def _at(where: str) -> Iterator[None]:
 
 def _key(key: str) -> AbstractContextManager[None]:
     return _at(f"key {quote(key)}")
-
-
-# Rules that load, and yet will not do what their author meant.
-
-
-def futility_warnings(rules: RuleSet) -> Iterator[str]:
-    for rule in rules.rules:
-        if futility := futility_of(rule.when, rules.senses):
-            yield f"warning: rule {rule.id!r}: {futility}"
-        if workflow := rules.workflows.get(rule.id):
-            for step in capability_nodes(workflow.workflow):
-                if futility := futility_of_wait(step, rules.senses):
-                    yield f"warning: rule {rule.id!r}: step {step.id!r}: {futility}"
-
-
-def speech_warnings(rules: RuleSet) -> Iterator[str]:
-    for rule in rules.rules:
-        if rule.when.field == "speech":
-            yield (
-                f"warning: rule {rule.id!r} trusts `speech` alone, which a Reachy Mini reports "
-                "half the time in a silent room. Test `rms_ratio` or `transcript` there."
-            )
-
-
-# A rules file and the rules in force, which a bad version of the file never replaces.
-
-
-class Rulebook:
-    """It has the default rules until it is loaded, and while an `optional` file is absent."""
-
-    def __init__(
-        self, path: Path, load_workflow: WorkflowLoader, senses: Declared, *, optional: bool
-    ) -> None:
-        self._path = path
-        self._load_workflow = load_workflow
-        self._optional = optional
-        self._exists = self._ok = False
-        self.rules = load_rules(None, load_workflow, senses)
-
-    def load(self) -> None:
-        """Read the file afresh. This blocks."""
-        self._exists = os.path.lexists(self._path)
-        overlay = self._path if self._exists or not self._optional else None
-        try:
-            self.rules = load_rules(overlay, self._load_workflow, self.rules.senses)
-            self._ok = True
-        except RoboArcError:
-            self._ok = False
-            raise
-
-    def summary(self) -> RulesSummary:
-        return RulesSummary(
-            path=str(self._path.absolute()),
-            exists=self._exists,
-            ok=self._ok,
-            react=self.rules.count(React),
-            inhibit=self.rules.count(Inhibit),
-            modes=tuple(self.rules.modes),
-        )

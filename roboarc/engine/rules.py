@@ -26,6 +26,8 @@ class _Rule(Struct, frozen=True, kw_only=True):
 
 
 class React(_Rule, frozen=True, kw_only=True):
+    """A rule that starts a behavior (`run`) or a `workflow`."""
+
     run: str | None = None
     params: dict[str, float] = {}
     duration_s: Annotated[float, Meta(gt=0, le=sys.float_info.max)] | None = None
@@ -39,6 +41,8 @@ class React(_Rule, frozen=True, kw_only=True):
 
 
 class Inhibit(_Rule, frozen=True, kw_only=True):
+    """A rule that ends behaviors (`disable`) and workflows (`cancel`), and bars rules from them."""
+
     disable: tuple[str, ...] = ()
     cancel: tuple[Id, ...] = ()
 
@@ -47,18 +51,20 @@ Rule = React | Inhibit
 
 
 class RuleSet(Struct, frozen=True):
+    """The rules in force, with the modes and the names from their file."""
+
     rules: tuple[Rule, ...] = ()
     workflows: Mapping[str, Workflow] = field(default_factory=dict)
-    """By the id of the rule that starts each."""
+    """The workflow that each rule starts, by the rule's id."""
     modes: Mapping[str, Params] = field(default_factory=dict)
     active_mode: str | None = None
     names: tuple[str, ...] = BUILT_IN_NAMES
     senses: Mapping[str, Sense] = field(default_factory=BODY_SENSES.copy)
-    """Those of the robot that they were checked against."""
+    """The senses that the rules were checked against."""
 
     def count(self, kind: type[Rule]) -> int:
         return sum(isinstance(rule, kind) for rule in self.rules)
 
     def started_by(self, rule: React) -> str:
-        """The name of the behavior, or the id of the workflow, that `rule` starts."""
+        """Return the name of the behavior, or the id of the workflow, that `rule` starts."""
         return rule.run or self.workflows[rule.id].id

@@ -1,4 +1,4 @@
-"""The one way to speak: into the log, and aloud through espeak-ng if there is to be a voice."""
+"""Speech: it goes into the log, and with `--voice` is also said aloud by espeak-ng."""
 
 import re
 import shutil
@@ -15,7 +15,7 @@ from roboarc.support.clock import unix_time
 VOICE = "espeak-ng"
 KEPT_UTTERANCES = 200
 MAX_UNSPOKEN = 4
-"""A rule's words are of the moment. With this many waiting their turn, more are only logged."""
+"""With this many of the rules' remarks unspoken, more are only logged: they would come too late."""
 
 
 class VoiceFailed(Exception):
@@ -23,11 +23,14 @@ class VoiceFailed(Exception):
 
 
 def check_voice() -> None:
+    """Raise `RoboArcError` if espeak-ng is not installed."""
     if shutil.which(VOICE) is None:
         raise RoboArcError(f"--voice needs {VOICE}. Install it, as with `apt install {VOICE}`.")
 
 
 class Speaker:
+    """Logs what is said, and says one thing aloud at a time if it has a `voice`."""
+
     def __init__(self, log: EventLog, *, voice: bool) -> None:
         self._voice = voice
         self._log = log
@@ -36,10 +39,14 @@ class Speaker:
         self._remarks: set[trio.CancelScope] = set()
 
     def write(self, text: str, source: str) -> None:
+        """Append an utterance to the log."""
         self.utterances.append("speech", encode(Speech(unix_time(), text, source)))
 
     async def pronounce(self, text: str) -> None:
-        """Wait for a turn, then speak. If cancelled, the voice has exited before this ends."""
+        """Say `text` aloud, after what is being said. Raises `VoiceFailed`.
+
+        If this is cancelled, espeak-ng has exited by the time that it ends.
+        """
         if not self._voice:
             return
         # espeak-ng takes control characters as commands, and text in [[ ]] as phonemes.
@@ -62,7 +69,7 @@ class Speaker:
             raise VoiceFailed(f"{VOICE} failed, so nothing was heard: {last_words}")
 
     def remark(self, text: str, source: str, nursery: trio.Nursery) -> None:
-        """Speak without waiting."""
+        """Log a rule's words, and say them aloud in the background."""
         self.write(text, source)
         if self._voice and len(self._remarks) < MAX_UNSPOKEN:
             scope = trio.CancelScope()
@@ -70,7 +77,7 @@ class Speaker:
             nursery.start_soon(self._pronounce_remark, text, scope)
 
     def cancel_remarks(self) -> None:
-        """Cut short every remark."""
+        """Stop the remark that is being said, and drop those that wait."""
         for scope in self._remarks:
             scope.cancel()
 

@@ -1,4 +1,4 @@
-"""One tick of the engine, as a deterministic function of its inputs. There is no I/O here."""
+"""The handle on a motion that a workflow step has asked the engine for."""
 
 from typing import Self
 
@@ -12,7 +12,7 @@ from roboarc.errors import RoboArcError
 
 
 class StepMotion:
-    """A handle on it. Once it has played out it holds its `end`, until it is released."""
+    """A workflow step's motion. Once it has played out, it stays at `end` until it is released."""
 
     def __init__(self, core: EngineCore, holder: str, playing: Playing, end: Targets) -> None:
         if core.inputs.reading is None:
@@ -34,6 +34,7 @@ class StepMotion:
         params: Params,
         duration: float | None,
     ) -> Self:
+        """Start a behavior of the library, which ends at neutral. Raises `RoboArcError`."""
         behavior, params = core.admissions.checked(name, params)
         behavior.check_target(params, core.surroundings)
         playing = new_playing(
@@ -43,6 +44,7 @@ class StepMotion:
 
     @classmethod
     def of_goto(cls, core: EngineCore, holder: str, node_id: str, goto: Goto) -> Self:
+        """Start a move to a pose. Raises `RoboArcError`."""
         targets = checked_targets(goto, core.limits)
         motion = glide(core.motors.pose, targets, goto)
         playing = Playing(_playing_id(core, node_id), "goto", tuple(targets), motion, goto.duration)
@@ -54,21 +56,21 @@ class StepMotion:
 
     @property
     def setpoints(self) -> Targets:
-        """What the latest tick sent to its channels."""
+        """What the latest tick sent to the motion's channels."""
         sent = by_channel(self._core.motors.pose)
         return {channel: sent[channel] for channel in self.end}
 
     @property
     def ending(self) -> Ending | None:
-        """Why it is no longer playing."""
+        """Why the motion is no longer playing, or None while it is."""
         return self._playing.ending
 
     def release(self, *, finished: bool) -> None:
-        """From this instant on, its channels get no setpoint."""
+        """End the motion. From this instant on, its channels get no setpoint."""
         self._core.active.evict(self._playing, "finished" if finished else "stopped")
 
     def return_at_exit(self) -> None:
-        """It ended well, so a clean exit may ease its channels back to neutral."""
+        """Let a clean exit ease the motion's channels back to neutral. Call it after a success."""
         self._core.displaced.update(self.end)
 
 

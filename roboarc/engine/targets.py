@@ -1,4 +1,4 @@
-"""What a playing behavior is: a function from time and surroundings to targets."""
+"""What motions are made of: their surroundings, their targets, and the curves that ease them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ EPSILON = 1e-6
 Params = Mapping[str, float]
 
 Targets = dict[Channel, tuple[float, ...]]
-"""Values for the axes of some channels. A behavior abstains from those that it leaves out."""
+"""Values for the axes of some channels. A behavior does not drive those that it leaves out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,21 +46,24 @@ class Surroundings:
         return as_scalar(self.readings.get(sense))
 
     def recent(self, what: str, max_age: float) -> Sighting | None:
+        """Return the latest "sound" or "face", unless it is older than `max_age` seconds."""
         sighting = self.sightings.get(what)
         return sighting if sighting and self.now - sighting.at <= max_age else None
 
 
 Motion = Callable[[float, Surroundings], Targets | None]
-"""Takes the seconds since its admission. Returns None once it has finished."""
+"""Gives the targets for a time, in seconds since it began. Gives None once it has finished."""
 
 
 def head(
     *, z: float = 0.0, roll: float = 0.0, pitch: float = 0.0, yaw: float = 0.0
 ) -> tuple[float, ...]:
+    """Return the head channel's target, with x and y at 0."""
     return (0.0, 0.0, z, roll, pitch, yaw)
 
 
 def yaw_toward(doa: float) -> float:
+    """Return the head's yaw, in degrees, that faces a sound's direction of arrival."""
     return 90 - math.degrees(doa)
 
 
@@ -78,7 +81,7 @@ def by_axis(targets: Targets) -> dict[str, float]:
 
 
 def misses(pose: Pose, targets: Targets, tolerance: Pose) -> dict[str, float]:
-    """The targets that `pose` is not near enough to, by axis."""
+    """Return the targets that `pose` is not near enough to, by axis."""
     return {
         axis: target
         for axis, target in by_axis(targets).items()
@@ -88,7 +91,7 @@ def misses(pose: Pose, targets: Targets, tolerance: Pose) -> dict[str, float]:
 
 NEUTRAL = by_channel(Pose())
 
-# Ways from one value to another. A curve maps 0..1 onto 0..1.
+# Easing. A curve maps the share of the time that has passed to the share of the way, both 0..1.
 
 Curve = Callable[[float], float]
 
@@ -112,15 +115,17 @@ CURVES: dict[str, Curve] = {"minjerk": minjerk, "linear": linear, "ease": smooth
 
 
 def ramp(elapsed: float, length: float, curve: Curve = minjerk) -> float:
-    """How far along a move of `length` seconds is. It stays at 1 afterwards."""
+    """Return how far along a move of `length` seconds is, from 0 to 1. It stays at 1 afterwards."""
     return 1.0 if elapsed >= length else curve(max(elapsed, 0.0) / length)
 
 
 def interpolate(start: Sequence[float], end: Sequence[float], share: float) -> tuple[float, ...]:
+    """Return the values that lie `share` of the way from `start` to `end`."""
     if share >= 1:
-        return tuple(end)  # Exactly, so that an arrival can be told by equality.
+        return tuple(end)  # Exactly `end`, so that `==` can detect the arrival.
     return tuple([a + (b - a) * share for a, b in zip(start, end, strict=True)])
 
 
 def clamp(value: float, limit: float) -> float:
+    """Return `value`, kept between `-limit` and `limit`."""
     return max(-limit, min(limit, value))

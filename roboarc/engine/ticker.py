@@ -1,4 +1,4 @@
-"""A steady beat on absolute deadlines of Trio's clock."""
+"""Times the engine's ticks, on absolute deadlines of Trio's clock."""
 
 from typing import Any
 
@@ -7,17 +7,17 @@ import trio
 from roboarc.support.clock import settle
 
 _LONGEST_JUMPING_S = 1.0
-"""After this much virtual time, the other tasks and the signals get a turn."""
+"""After this much virtual time, other tasks and signal handlers get to run."""
 
 
 class Ticker:
-    """Beats that were missed are counted and skipped. There is never a burst to catch up."""
+    """Waits for each tick. Missed ticks are counted and skipped, and never made up in a burst."""
 
     def __init__(self, hz: float) -> None:
         self.hz = hz
         self.period = 1 / hz
         self.now = 0.0
-        """The time of the current beat, in seconds since the first."""
+        """The time of the current tick, in seconds since the first."""
         self.lateness = 0.0
         """How long after its deadline the wait ended."""
         self.missed = 0
@@ -29,9 +29,11 @@ class Ticker:
         self._origin = trio.current_time()
 
     def since_tick(self) -> float:
+        """Return the seconds since the current tick was due."""
         return trio.current_time() - self._origin - self.now
 
     async def wait(self) -> None:
+        """Sleep until the next tick is due."""
         self._alone_until = 0.0
         deadline = self._next_deadline()
         await trio.sleep_until(deadline)
@@ -41,10 +43,10 @@ class Ticker:
         self._advance(1 + skipped)
 
     async def jump(self) -> None:
-        """`wait`, in virtual time, without a turn of Trio's loop where no other task is due.
+        """Move the virtual clock to the next tick. Yield to Trio only if another task is due.
 
-        That turn costs as much as a tick. A task that a tick wakes is served late, so jump only
-        while nothing waits on the engine.
+        A pass of Trio's loop costs as much as a tick, so this makes replays faster. A task that a
+        tick wakes would run late, so use it only while nothing waits on the engine.
         """
         deadline = self._next_deadline()
         if deadline >= self._alone_until:

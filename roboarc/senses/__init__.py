@@ -1,1 +1,1 @@
-"""What is sensed, with or without a body: the board, tests of a sense, and interlocks."""
+"""What a host senses, with or without a body: the board of readings, and the interlocks."""

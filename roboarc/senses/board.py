@@ -1,7 +1,7 @@
-"""The one place where a host keeps what is sensed.
+"""The board: the one place where a host keeps what is sensed, and tests conditions on it.
 
-A change is told to its listeners on the spot, inside the call that reported it. So a reading that
-lasts one moment counts, and what it cancels waits for no tick.
+Listeners hear of a change inside the call that reported it. So even the briefest reading counts,
+and what it cancels does not wait for a tick.
 """
 
 import math
@@ -43,7 +43,7 @@ from roboarc.senses.tracking import (
 )
 from roboarc.support.clock import WAKE_CHECK_S, is_virtual, time_slept
 
-_SHORTEST_SLEEP_S = 0.001  # Less is the noise of reading two clocks.
+_SHORTEST_SLEEP_S = 0.001  # A smaller gap between the two clocks is only noise.
 _NO_VALUES = Values({})
 
 Listener = Callable[[], None]
@@ -56,17 +56,18 @@ class Sensed(Struct, gc=False):
     of_body: Readings = field(default_factory=dict)
     """The reported readings of a body's senses, with at most one moment of each kind."""
     readings: Readings = field(default_factory=dict)
+    """The latest reported value of each lasting sense."""
     changes: Mapping[str, list[Any]] = field(default_factory=dict)
     """Each value that a lasting sense has taken since the last tick."""
     live: set[str] = field(default_factory=set)
-    """For the tick to fill in: the senses of the body for which it had a source."""
+    """The body's senses that had a source in this tick. The tick fills it in."""
 
 
 class SenseBoard:
-    """Use it from the Trio thread only, with `keep_time` running.
+    """The latest reading of each sense. Use it from the Trio thread, with `keep_time` running.
 
-    Its times are those of `clock`. When the computer has slept, each reading is made that much
-    older. An absence gets no longer, since nothing was looking.
+    A sense is present, absent or unknown. Times are those of `clock`. When the computer has slept,
+    each reading becomes that much older. An absence gets no longer, since no sensor was watching.
     """
 
     def __init__(
@@ -78,13 +79,13 @@ class SenseBoard:
         self.on_rest_reading: Listener = lambda: None
         """Called after each reading of a rest sensor, even one that is the same as the last."""
         self.early_moments: dict[str, Any] = {}
-        """A momentary reading, while listeners are told of it ahead of its tick."""
+        """Moments that have just been reported, while listeners hear of them before their tick."""
         self.refusals = Refusals()
         self._clock = clock or trio.current_time
         self._can_sleep = clock is None and not is_virtual()
         self._slept = time_slept()
-        self._reported: dict[str, Any] = {}  # Neither withdrawn nor too old.
-        self._perceived: dict[str, Any] = {}  # What the latest tick had, and nobody reported.
+        self._reported: dict[str, Any] = {}  # Readings that are neither withdrawn nor too old.
+        self._perceived: dict[str, Any] = {}  # Values that only the latest tick supplied.
         self._refused: dict[str, str] = {}  # What was wrong with a sense's latest report.
         self._sources = Sources(self.value)
         self._tick = Sensed()
@@ -107,9 +108,9 @@ class SenseBoard:
     # Reporting
 
     def report(self, readings: Readings) -> None:
-        """Take each good reading. None withdraws one.
+        """Take readings from outside the profile. None withdraws one.
 
-        A bad one makes its sense unknown, and raises RoboArcError once the others are taken.
+        A bad reading makes its sense unknown, and raises `RoboArcError` after the others are taken.
         """
         self._report({name: it for name, it in readings.items() if name not in self.rest_sensors})
         for name in sorted(self.rest_sensors & readings.keys()):
@@ -125,13 +126,13 @@ class SenseBoard:
             raise self.refusals.error(bad, self.senses, self._clock())
 
     def report_for_profile(self, readings: Readings) -> None:
-        """`report`, but for the senses that an outside process or a recording has taken over."""
+        """Take the profile's readings, except of senses that a process or a recording supplies."""
         self._report({name: it for name, it in readings.items() if name not in self._taken_over})
         if not self.rest_sensors.isdisjoint(readings):
             self.on_rest_reading()
 
     def replay(self, readings: Readings) -> None:
-        """Take a line of a recording, whose readings have been checked and do not age."""
+        """Take a line of a recording. Its readings are checked already, and do not age."""
         readings = {name: it for name, it in readings.items() if name not in self.rest_sensors}
         self._taken_over.update(name for name in readings if name not in self._of_body)
         self._take(readings, {}, ageless=True)
@@ -139,7 +140,7 @@ class SenseBoard:
     # Reading
 
     def value(self, name: str) -> Scalar | None:
-        """None while the sense is unknown or absent."""
+        """Return a sense's value, or None while it is unknown or absent."""
         if name in self._refused and name not in self._momentary:
             return None
         for layer in (self.early_moments, self._reported, self._perceived):
@@ -148,11 +149,11 @@ class SenseBoard:
         return None
 
     def reported_since(self, name: str, time: float) -> bool:
-        """Whether the sense has had a reading at or after this time."""
+        """Return whether the sense has had a reading at or after this time."""
         return self._reported_at.get(name, -math.inf) >= time
 
     def tested_value(self, name: str) -> Scalar | None:
-        """`value`, as a condition sees it: there a face lasts from one frame to the next."""
+        """Return the value that conditions test. Unlike in `value`, a face lasts between frames."""
         value = self.value(name)
         if value is None and name == "face" and name not in self._refused:
             return self._sources.face_in_view
@@ -162,6 +163,7 @@ class SenseBoard:
         return self._presence[name] is not None
 
     def why_unknown(self, name: str) -> str:
+        """Return why a sense is unknown, as the end of a sentence."""
         if name in self._refused:
             return f"its last reading was refused. {self._refused[name].removesuffix('.')}"
         if name in self._with_source:
@@ -231,7 +233,11 @@ class SenseBoard:
     def watching(
         self, condition: Condition, listener: Listener, since: float = -math.inf
     ) -> Iterator[None]:
-        """Within the block, call `listener` whenever `condition` may have changed."""
+        """Within the block, call `listener` whenever `condition` may have changed.
+
+        That includes the time at which an absence becomes long enough, counted from `since` at the
+        earliest.
+        """
         absences = [test for test in condition.tests() if test.absence_s is not None]
 
         def set_alarm() -> None:
@@ -264,11 +270,11 @@ class SenseBoard:
             for listeners in tables:
                 del listeners[listener]
 
-    # The engine's side. Only its ticks work out a body's senses.
+    # For the engine. A body's senses are worked out only while it ticks.
 
     @contextmanager
     def starting_engine(self, start: Listener) -> Iterator[None]:
-        """Within the block, call `start` once: as soon as the engine is needed, or if it was."""
+        """Within the block, call `start` once the engine is needed, or now if it is already."""
         if self._needs_engine:
             start()
         self._start_engine = start
@@ -278,11 +284,13 @@ class SenseBoard:
             self._start_engine = lambda: None
 
     def need_engine(self) -> None:
+        """Have the engine started, unless that was asked for before."""
         if not self._needs_engine:
             self._needs_engine = True
             self._start_engine()
 
     def take_for_tick(self) -> Sensed:
+        """Return what the next tick is to sense, and remove it from the backlog."""
         self.catch_up()
         lasting = {name: self._reported[name] for name in self._of_body if name in self._reported}
         moments = self._backlog.take_moments()
@@ -290,7 +298,7 @@ class SenseBoard:
         return self._tick
 
     def perceive(self, senses: Senses) -> None:
-        """Take what the tick has made of the body's senses."""
+        """Take the values that the tick has worked out for the body's senses."""
         live, changed = self._tick.live, []
         for name in self._of_body:
             value = getattr(senses, name) if name in live and name not in self._reported else None
@@ -304,7 +312,7 @@ class SenseBoard:
     # Time
 
     def catch_up(self) -> float:
-        """Do what has come due, should the timer's task not have had its turn. Returns the time."""
+        """Expire what is due, in case `keep_time` has not woken yet. Return the time."""
         now = self._clock()
         if self._can_sleep and (slept := time_slept()) > self._slept + _SHORTEST_SLEEP_S:
             seconds, self._slept = slept - self._slept, slept
@@ -314,6 +322,7 @@ class SenseBoard:
         return now
 
     async def keep_time(self) -> NoReturn:
+        """Expire readings and call timed listeners as they come due, until cancelled."""
         while True:
             with trio.CancelScope(deadline=self._deadline()) as self._timer:
                 await trio.sleep_forever()
@@ -330,7 +339,7 @@ class SenseBoard:
             self._timer.deadline = self._deadline()
 
     def _age_by(self, seconds: float) -> list[str]:
-        """Make each reading older. Returns the senses whose values from the last tick are gone."""
+        """Make each reading older. Return the senses that lose their value from the last tick."""
         for times in (self._reported_at, self._expires_at, self._sources.heard_until):
             for name in times:
                 times[name] -= seconds
@@ -342,7 +351,7 @@ class SenseBoard:
     def _expire(self, now: float, changed: list[str]) -> None:
         for name in _pop_due(self._expires_at, now):
             self._reported.pop(name, None)
-            if name in self._of_body:  # Whoever sent a bad reading has gone, and the body may know.
+            if name in self._of_body:  # A bad reading expires too, so the body's own counts again.
                 self._refused.pop(name, None)
             changed.append(name)
         _pop_due(self._sources.heard_until, now)
@@ -355,7 +364,7 @@ class SenseBoard:
             listener()
 
     def _absence_passes_at(self, test: Condition, since: float) -> float:
-        """When an `absent_for` comes to pass, if nothing is reported until then."""
+        """Return when a timed absence will pass if nothing is reported, or else infinity."""
         name = test.sense
         if self.passes_as_rule(test, since) or self._presence[name]:
             return math.inf
@@ -364,7 +373,7 @@ class SenseBoard:
     # Changing
 
     def _take(self, readings: Readings, bad: Mapping[str, str], *, ageless: bool = False) -> None:
-        """Listeners are told once all of it is in place, so they never see half of a report."""
+        """Store a whole report and then notify the listeners, so that they never see half of it."""
         now = self.catch_up()
         changed, moments = [], {}
         for name, value in readings.items():
@@ -401,12 +410,12 @@ class SenseBoard:
             self._notify(list(moments), now)
 
     def _due(self, time: float) -> float:
-        """The instant after `time`, at which the timer will wake."""
+        """Set the timer for the instant after `time`, and return that instant."""
         self._wake_by(time + INSTANT_S)
         return time + INSTANT_S
 
     def _set(self, name: str, value: Any) -> bool:
-        """Make `value` the reported one. Returns whether that is a change."""
+        """Store a reported value. Return whether it is a change."""
         if value == self._reported.get(name):
             return False
         _put(self._reported, name, value)
@@ -414,7 +423,7 @@ class SenseBoard:
         return True
 
     def _notify(self, names: list[str], now: float) -> None:
-        """Tell the listeners of these senses, and of any whose source has come or gone."""
+        """Call the listeners of these senses, and of any sense whose source has come or gone."""
         for name in names:
             if name in self.senses:
                 self._note_presence(name, now)
@@ -423,7 +432,7 @@ class SenseBoard:
             listener()
 
     def _note_presence(self, name: str, now: float) -> bool:
-        """Work out whether a sense is present, absent or unknown. Returns whether that is new."""
+        """Work out whether a sense is present, absent or unknown. Return whether that changed."""
         value = self.tested_value(name)
         presence: bool | None = is_present(self.senses[name], value)
         if not presence and name in self._with_source:
@@ -443,7 +452,7 @@ class SenseBoard:
 
 
 def _reported_with(name: str) -> tuple[str, ...]:
-    """A bad reading of any of these leaves `name` unknown."""
+    """Return the senses of which a bad reading leaves `name` unknown."""
     return RECOGNISER_SENSES if name in RECOGNISER_SENSES else (name,)
 
 

@@ -1,4 +1,4 @@
-"""What is wrong with a declaration, a reading or a test, found before it can do harm."""
+"""Checks declarations of senses, interlocks and tests of a sense, before any of them is used."""
 
 import math
 import re
@@ -32,6 +32,7 @@ MAX_SENSES = 1000
 MAX_INTERLOCKS = 100
 
 KEYS_OF_RECORDINGS = ("t", "ts", "tick", "pat_state", *FACE_AIM)
+"""The keys of a recorded line that are not senses."""
 _KIND_OF_TYPE = {"boolean": bool, "number": float, "string": str}
 _KINDS = {bool: "true or false", float: "a number", str: "text"}
 
@@ -39,14 +40,14 @@ Declared = Mapping[str, Sense]
 
 
 def plain_type(spec: ValueSpec) -> ValueType:
-    """Number, string or boolean: all that a test asks of its value."""
+    """Return "number", "string" or "boolean": the only types that a test tells apart."""
     if spec.type in NUMERIC_TYPES:
         return "number"
     return "string" if spec.type in TEXT_TYPES else "boolean"
 
 
 def check_declarations(senses: Declared, *, has_body: bool) -> None:
-    """Raises ValueError."""
+    """Raise `ValueError` if a sense has a bad name or declaration, or there are too many."""
     if len(senses) > MAX_SENSES:
         raise ValueError(f"there are more than the limit of {MAX_SENSES} senses.")
     for name, sense in senses.items():
@@ -58,12 +59,12 @@ def check_declarations(senses: Declared, *, has_body: bool) -> None:
             raise ValueError(f"the sense {name!r} comes with the body, and needs no declaration.")
         if not isinstance(sense, Sense):
             raise ValueError(f"the sense {name!r} must be a Sense, not {quote(sense)}.")
-        # Constraints are checked only on decoding, so a sense made in Python takes that trip.
+        # msgspec checks constraints only when it decodes, so encode and decode the sense.
         msgspec.convert(msgspec.to_builtins(sense), Sense)
 
 
 def check_interlocks(interlocks: Sequence[Interlock], senses: Declared) -> None:
-    """Raises ValueError."""
+    """Raise `ValueError` if an interlock has a bad test or id, or there are too many."""
     if len(interlocks) > MAX_INTERLOCKS:
         raise ValueError(f"there are more than the limit of {MAX_INTERLOCKS} interlocks.")
     ids = [interlock.id for interlock in interlocks]
@@ -76,12 +77,14 @@ def check_interlocks(interlocks: Sequence[Interlock], senses: Declared) -> None:
 
 
 def no_such_sense(name: str, senses: Declared) -> str:
+    """Return the message for a name that is not a sense, with a hint."""
     known = f" There are: {', '.join(list(senses)[:20]) or 'none'}."
     advice = " Another process's sense is declared as [senses.NAME] in --profile-config."
     return f"There is no sense {quote(name)}.{did_you_mean(name, senses) or known + advice}"
 
 
 def why_unusable(name: str, senses: Declared) -> str | None:
+    """Return why this name cannot be tested or read, or None if it can."""
     return senses[name].refusal if name in senses else no_such_sense(name, senses)
 
 

@@ -1,4 +1,4 @@
-"""What the board keeps about incoming readings: the backlog, the sources and the refusals."""
+"""Checks incoming readings, and words the refusal of bad ones."""
 
 import json
 import math
@@ -23,19 +23,20 @@ from roboarc.senses.checks import Declared, no_such_sense
 from roboarc.senses.tracking import MAX_WAITING, Readings
 
 NAMED_IN_AN_ERROR = 5
+"""An error describes this many bad readings, and counts the rest."""
 QUIET_S = 60.0
 """The log is told of one sense's bad readings at most this often."""
 
 NO_SENSE = ""
-"""Stands for all the names that are not those of a sense."""
+"""The key under which all the names that are not senses are refused together."""
 
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def parse_readings(content: bytes) -> dict[str, Any]:
-    """A posted JSON object. It may hold NaN, as Python writes it, which spoils only that reading.
+    """Parse a posted JSON object. Raises `msgspec.DecodeError` or `RecursionError`.
 
-    Raises `msgspec.DecodeError`, or RecursionError.
+    NaN is accepted, as Python writes it, so that it spoils only its own reading.
     """
     try:
         readings = json.loads(content.decode("utf-8-sig"), parse_int=_integer)
@@ -51,7 +52,7 @@ def _integer(digits: str) -> float:
 
 
 def checked_reading(name: str, value: Any, senses: Declared) -> Any:
-    """`value` as the board keeps it. Raises RoboArcError."""
+    """Return a reading as the board keeps it. Raises `RoboArcError` if it is bad."""
     sense = senses.get("face" if name in FACE_AIM else name)
     if hasattr(value, "tolist"):  # Robot code reports NumPy's numbers.
         value = value.tolist()
@@ -76,7 +77,10 @@ def checked_reading(name: str, value: Any, senses: Declared) -> Any:
 def sort_readings(
     readings: Readings, senses: Declared, full_kinds: Iterable[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The readings that can be taken, and by name what is wrong with the others."""
+    """Return the good readings, and what is wrong with each of the others, by name.
+
+    `full_kinds` has the kinds of moment for which the backlog has no room.
+    """
     good, bad, unknown_names = {}, {}, []
     for name, value in readings.items():
         if name in senses or name in FACE_AIM:
@@ -106,13 +110,13 @@ class Refusals:
         self._told_at: dict[str, float] = {}
 
     def notify_with(self, notify: Callable[[str], None]) -> None:
-        """Give `notify` each later notice, and the last of those that came before."""
+        """Send later warnings to `notify`. Send it the latest earlier one now, if there is one."""
         self._notify = notify
         if self._untold:
             notify(self._untold)
 
     def error(self, bad: dict[str, str], senses: Declared, now: float) -> RoboArcError:
-        """The error for whoever reported these. The log gets those that it has not had lately."""
+        """Return the error for the sender. Warn the log too, unless it was warned lately."""
         news = {
             name: why
             for name, why in bad.items()

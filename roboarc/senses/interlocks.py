@@ -1,4 +1,4 @@
-"""Conditions that the whole host depends on. When one stops holding, it does a stop-all."""
+"""Enforces the interlocks: conditions that the whole host depends on."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,10 +11,12 @@ from roboarc.errors import Stopped
 from roboarc.senses.board import Listener, SenseBoard
 
 _Standing = Literal["awaited", "holding", "breached"]
-"""One is `awaited` from the host's start for as long as only an unknown sense is against it."""
+"""An interlock is `awaited` from the host's start until its senses can decide it."""
 
 
 class Interlocks:
+    """Does a stop-all when an interlock stops holding, and refuses `resume` until all hold."""
+
     def __init__(
         self, interlocks: Sequence[Interlock], board: SenseBoard, arbiter: Arbiter
     ) -> None:
@@ -25,12 +27,13 @@ class Interlocks:
         arbiter.latched.before_resume.append(self._refuse_unless_all_hold)
 
     def states(self) -> list[InterlockState]:
+        """Return whether each interlock holds now, and if not, why."""
         breaches = {each.id: self._board.breach(each.require) for each in self._interlocks}
         return [InterlockState(name, it is None, it) for name, it in breaches.items()]
 
     @contextmanager
     def watching(self, listener: Listener) -> Iterator[None]:
-        """Within the block, call `listener` whenever one of them may have changed."""
+        """Within the block, call `listener` whenever an interlock may have changed."""
         with ExitStack() as watches:
             for interlock in self._interlocks:
                 watches.enter_context(self._board.watching(interlock.require, listener))
@@ -38,6 +41,7 @@ class Interlocks:
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
+        """Within the block, check each interlock at once and at every change of its senses."""
         with ExitStack() as watches:
             for interlock in self._interlocks:
                 check = partial(self._check, interlock)
@@ -56,10 +60,10 @@ class Interlocks:
             self._standing[name] = "awaited"
             if before is None:
                 self._arbiter.latch(by, "process", breach.message, name)
-        elif before != "breached":  # Only once: another stop-all would cancel a run of stops.
+        elif before != "breached":  # Only once: a second stop-all would cancel a stop workflow.
             self._standing[name] = "breached"
             self._arbiter.latch(by, "interlock", breach.message, name)
-            if before == "awaited":  # Only after that, so that the latch never lifts in between.
+            if before == "awaited":  # After the new latch, so that the robot is never let go.
                 self._arbiter.latched.withdraw(name, by)
 
     def _refuse_unless_all_hold(self) -> None:

@@ -1,4 +1,4 @@
-"""Conditions that the whole host depends on. When one stops holding, it does a stop-all."""
+"""Runs a host's sensing: it ages the readings, enforces the interlocks, and logs both."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -17,13 +17,14 @@ _KEPT_VIEWS = 16
 
 
 def view_of(board: SenseBoard, interlocks: Interlocks, names: Iterable[str]) -> SenseView:
+    """Return the present state of these senses and of all interlocks."""
     board.catch_up()
     return SenseView(unix_time(), {name: board.state(name) for name in names}, interlocks.states())
 
 
 @asynccontextmanager
 async def sensing(board: SenseBoard, interlocks: Interlocks, log: EventLog) -> AsyncIterator[None]:
-    """Within the block readings age, interlocks are enforced, and the log is told of both."""
+    """Within the block, age the readings, enforce the interlocks, and log their changes."""
     board.refusals.notify_with(log.notify)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(board.keep_time)
@@ -34,7 +35,7 @@ async def sensing(board: SenseBoard, interlocks: Interlocks, log: EventLog) -> A
 
 
 async def _publish(board: SenseBoard, interlocks: Interlocks, log: EventLog) -> None:
-    """However fast readings come, the log gets at most ten entries a second."""
+    """Append a view to the log after each change, at most ten times a second."""
     names = [name for name, sense in board.senses.items() if not isinstance(sense, BodySense)]
     if not (names or interlocks.states()):
         return

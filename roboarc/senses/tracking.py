@@ -1,4 +1,4 @@
-"""What the board keeps about incoming readings: the backlog, the sources and the refusals."""
+"""What the board tracks beside the latest values: the engine's backlog, and the live sources."""
 
 import math
 from collections import deque
@@ -8,54 +8,9 @@ from typing import Any
 from roboarc.contracts.base import Scalar
 from roboarc.contracts.senses import BODY_MAX_AGE_MS, MOMENTS
 
-# What has been reported since the engine's last tick, so that the engine misses none of it.
-
 MAX_WAITING = 256
-"""Of each kind of moment. More are refused."""
+"""How many moments of each kind may wait for a tick. More are refused."""
 KEPT_CHANGES = 4096
-
-Readings = Mapping[str, Any]
-
-
-class Backlog:
-    def __init__(self) -> None:
-        self._moments: dict[str, dict[Any, Readings]] = {name: {} for name in MOMENTS}
-        self._changes: deque[tuple[str, Any]] = deque(maxlen=KEPT_CHANGES)
-
-    def full_kinds(self) -> list[str]:
-        """The kinds of moment for which there is no more room."""
-        return [name for name, waiting in self._moments.items() if len(waiting) >= MAX_WAITING]
-
-    def add_moments(self, readings: Readings) -> None:
-        """One that is already waiting keeps its place, so a fast camera builds up no delay."""
-        for name, fields in MOMENTS.items():
-            if moment := {field: readings[field] for field in fields if field in readings}:
-                self._moments[name][moment.get(name)] = moment
-
-    def add_change(self, name: str, value: Any) -> None:
-        self._changes.append((name, value))
-
-    def take_moments(self) -> dict[str, Any]:
-        """The oldest of each kind. The others wait for ticks of their own."""
-        taken: dict[str, Any] = {}
-        for waiting in self._moments.values():
-            if waiting:
-                taken |= waiting.pop(next(iter(waiting)))
-        return taken
-
-    def take_changes(self) -> dict[str, list[Any]]:
-        """Each value that a lasting sense has taken, however briefly."""
-        taken: dict[str, list[Any]] = {}
-        for name, value in self._changes:
-            taken.setdefault(name, []).append(value)
-        self._changes.clear()
-        return taken
-
-
-# Whether a body's sense has a live source, so that having no reading means that there is none.
-#
-# Most senses are known only while they have a reading. A face, a pat and a transcript are mostly
-# absent, so something else must show that anyone is looking, feeling or listening.
 
 MAX_AGE_S = BODY_MAX_AGE_MS / 1000
 
@@ -66,12 +21,64 @@ MISSING_SOURCE = {
     "pat": "the head cannot feel one now",
     "self_moving": "the link to the body is down",
 }
-"""What is missing while each of these is unknown."""
+"""The senses that need a live source, each with the reason to give while it has none."""
 
 RECOGNISER_SENSES = ("transcript", "name_mentioned")
 
+Readings = Mapping[str, Any]
+
+
+class Backlog:
+    """What has been reported since the engine's last tick, so that the engine misses nothing.
+
+    A *moment* is a pat, a face or a transcript. Each gets a tick of its own. Other senses are
+    *lasting*.
+    """
+
+    def __init__(self) -> None:
+        self._moments: dict[str, dict[Any, Readings]] = {name: {} for name in MOMENTS}
+        self._changes: deque[tuple[str, Any]] = deque(maxlen=KEPT_CHANGES)
+
+    def full_kinds(self) -> list[str]:
+        """Return the kinds of moment for which there is no more room."""
+        return [name for name, waiting in self._moments.items() if len(waiting) >= MAX_WAITING]
+
+    def add_moments(self, readings: Readings) -> None:
+        """Add a report's moments. One that is waiting already is updated where it stands.
+
+        So a camera that is faster than the engine builds up no delay.
+        """
+        for name, fields in MOMENTS.items():
+            if moment := {field: readings[field] for field in fields if field in readings}:
+                self._moments[name][moment.get(name)] = moment
+
+    def add_change(self, name: str, value: Any) -> None:
+        self._changes.append((name, value))
+
+    def take_moments(self) -> dict[str, Any]:
+        """Remove and return the oldest moment of each kind."""
+        taken: dict[str, Any] = {}
+        for waiting in self._moments.values():
+            if waiting:
+                taken |= waiting.pop(next(iter(waiting)))
+        return taken
+
+    def take_changes(self) -> dict[str, list[Any]]:
+        """Remove and return each value that a lasting sense has had, however briefly."""
+        taken: dict[str, list[Any]] = {}
+        for name, value in self._changes:
+            taken.setdefault(name, []).append(value)
+        self._changes.clear()
+        return taken
+
 
 class Sources:
+    """Knows whether a body's sense has a live source, so that no reading means an absence.
+
+    Most senses are known only while they have a reading. A face, a pat and a transcript are mostly
+    absent, so something else must show that a camera, the head or a recogniser is working.
+    """
+
     def __init__(self, value: Callable[[str], Scalar | None]) -> None:
         self.ticked: Set[str] = frozenset()
         """The senses for which the engine's latest tick had a source."""
@@ -82,12 +89,15 @@ class Sources:
 
     @property
     def face_in_view(self) -> str | None:
-        """The face of the camera's latest frame. It has not left just because its tick is over."""
+        """The face in the camera's latest frame. It stays in view after its tick is over."""
         return self._face if "camera" in self.heard_until else None
 
     def hear(self, readings: Readings, until: float, *, ageless: bool) -> bool:
-        """Note what a report shows of its sources. Returns whether `heard_until` was set."""
-        if ageless and self.heard_until.get("recogniser") == math.inf:  # By the line before.
+        """Note which sources a report shows to be working. Return whether it showed any.
+
+        A recorded line is `ageless`: it shows a working recogniser until the next line.
+        """
+        if ageless and self.heard_until.get("recogniser") == math.inf:  # Set by the last line.
             del self.heard_until["recogniser"]
         looked = "face" in readings or "frame_available" in readings
         if looked:
@@ -98,7 +108,7 @@ class Sources:
         return looked or listened
 
     def is_live(self, name: str) -> bool:
-        """Whether something would report this sense if it were present."""
+        """Return whether something would report this sense if it were present."""
         if name == "face":
             return self._value("frame_available") is True
         if name in RECOGNISER_SENSES:
