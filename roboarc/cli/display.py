@@ -11,39 +11,33 @@ from rich.text import Text
 
 from roboarc.contracts.announcements import STOP_ALL_BY
 from roboarc.contracts.base import encode
-from roboarc.contracts.events import Event, decode_event, record_of
+from roboarc.contracts.events import Event, decode_event
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip, printable
 from roboarc.event_log import EventLog
 from roboarc.export.lines import Tail, notice_line
 from roboarc.export.outlet import Outlet
 from roboarc.support.clock import is_virtual, unix_time
-from roboarc.view.run import NodeView, RunView, Status
-
-# A run as lines of text: its tree, and a verdict that cannot be mistaken for another.
+from roboarc.view.run import NodeStatus, NodeView, RunStatus, RunView, typed
+from roboarc.view.words import LOOKS, UNCONFIRMED, Tone, look_of, verdict
 
 BAR_CELLS = 16
-ALARM = "bold white on red"
-
-_LOOKS = {
-    State.PENDING: ("·", "", "dim"),
-    State.RUNNING: ("▶", "running", "cyan"),
-    State.QUEUED: ("·", "queued", "blue"),
-    State.PAUSING: ("…", "pause requested", "yellow"),
-    State.PAUSED: ("‖", "paused", "blue"),
-    State.CANCELING: ("…", "stop requested", "bold yellow"),
-    State.SUCCEEDED: ("✓", "succeeded", "green"),
-    State.FAILED: ("✗", "failed", "red"),
-    State.CANCELED: ("■", "stopped", "magenta"),
-    State.TIMED_OUT: ("✗", "timed out", "red"),
+FRAME_S = 0.05
+STYLES = {
+    Tone.QUIET: "dim",
+    Tone.ACTIVE: "cyan",
+    Tone.HELD: "magenta",
+    Tone.GOOD: "green",
+    Tone.WARNING: "yellow",
+    Tone.BAD: "red",
+    Tone.ALARM: "bold white on red",
 }
-_UNCONFIRMED = ("!", "stop NOT confirmed", ALARM)
 
 
 def draw_tree(view: RunView, now: float, max_lines: int | None = None) -> list[Text]:
-    """With `max_lines`, the part of the tree around what is running."""
+    """Return a run's tree. With `max_lines`, only the part around what is running."""
     title = Text.assemble(
-        (printable(view.name), "bold"), (f"  on {view.status.started['profile_id']}", "dim")
+        (printable(view.name), "bold"), (f"  on {view.status.started.profile_id}", "dim")
     )
     rows = list(view.root.walk()) if view.root else []
     width = max((len(_label(depth, node)) for depth, node in rows), default=0)
@@ -52,51 +46,32 @@ def draw_tree(view: RunView, now: float, max_lines: int | None = None) -> list[T
         active = [at for at in started if not rows[at][1].status.state.terminal] or started or [0]
         first = max(min(active[-1] - max_lines // 2, len(rows) - max_lines + 1), 0)
         rows = rows[first : first + max_lines - 1]
-    return [title, *(_draw_node(depth, node, width, now) for depth, node in rows)]
+    return [title, *(_draw_node(depth, node, view.status, width, now) for depth, node in rows)]
 
 
 def draw_verdict(view: RunView, now: float) -> list[Text]:
-    """After a stop-all, it begins with who or which interlock asked, and why."""
-    by = str(view.status.cancel.get("requested_by"))
-    stop_all = [Text(printable(by), "bold yellow")] if by.startswith(STOP_ALL_BY) else []
-    is_still = view.status.state in (State.CANCELED, State.PAUSED)
-    caveat = [Text(printable(view.caveat), "yellow")] if is_still and view.caveat else []
-    return [*stop_all, *_draw_state(view, now), *caveat]
-
-
-def _draw_state(view: RunView, now: float) -> list[Text]:
-    status = view.status
-    if status.state is State.RUNNING:
-        return [Text(f"Running for {status.elapsed(now):.1f} s. Ctrl-C asks it to stop.", "dim")]
-    asked = status.cancel_requested_at
-    after = f"{(status.finished_at or now) - asked:.2f} s" if asked else ""
-    cause = printable(status.error.message) if status.error else ""
-    if status.state is State.CANCELING:
-        headline, text = "STOP REQUESTED", f"{after} ago. The robot has not confirmed it yet."
-    elif status.state is State.QUEUED:
-        headline, text = "QUEUED", printable(f"for {', '.join(status.started['holds'])}.")
-    elif status.state is State.PAUSING:
-        headline, text = "PAUSE REQUESTED", "The run has not been seen to stand still yet."
-    elif status.state is State.PAUSED:
-        why = status.pause.get("reason", "")
-        headline, text = "PAUSED", printable(f"{why} `roboarc continue {view.run_id}`".lstrip())
-    elif status.error and status.unconfirmed:
-        moving = ", ".join(status.error.details.get("resources", ())) or "The robot"
-        alarm = Text.assemble(("STOP NOT CONFIRMED", ALARM), f"  {moving} may still be moving.")
-        return [alarm, Text(cause)]
-    elif status.state is State.CANCELED:
-        headline, known = "STOPPED", "Reported" if view.caveat else "Confirmed"
-        text = f"{known} {after} after the request." if asked else "The robot ended the work."
-    elif status.state is State.SUCCEEDED:
-        headline, text = "SUCCEEDED", f"in {status.elapsed(now):.2f} s."
-        text += " The work was done before the stop took effect." if asked else ""
-    else:
-        headline, text = _LOOKS[status.state][1].upper(), cause
-    return [Text.assemble((headline, f"bold {_LOOKS[status.state][2]}"), f"  {text}")]
+    """Return the lines on how a run stands. After a stop-all, the first says who asked, and why."""
+    run = view.status
+    if run.state is State.RUNNING:
+        return [Text(f"Running for {run.elapsed(now):.1f} s. Ctrl-C asks it to stop.", "dim")]
+    look, text = look_of(run, run), verdict(run)
+    if run.state is State.CANCELING and run.cancel_requested_at:
+        text = f"{now - run.cancel_requested_at:.2f} s ago. {text}"
+    elif run.state is State.PAUSED:
+        text += f" `roboarc continue {view.run_id}`"
+    elif run.state is State.SUCCEEDED:
+        text = f"in {run.elapsed(now):.2f} s. {text}".rstrip()
+    headline = (look.word.upper(), f"bold {STYLES[look.tone]}")
+    lines = [Text.assemble(headline, f"  {printable(text)}")]
+    if run.canceled_by and run.canceled_by.startswith(STOP_ALL_BY):
+        lines.insert(0, Text(printable(run.canceled_by), "bold yellow"))
+    if run.error and run.unconfirmed:
+        lines.append(Text(printable(run.error.message)))
+    return lines
 
 
 def draw_output(view: RunView) -> list[Text]:
-    """The `outputs` that the workflow declares, however the run ended."""
+    """Return the `outputs` that the workflow declares, however the run ended."""
     return [
         Text.assemble((f"{name}: ", "bold"), printable(clip(encode(value).decode())))
         for name, value in view.status.output.items()
@@ -104,8 +79,8 @@ def draw_output(view: RunView) -> list[Text]:
 
 
 def state_word(state: State, *, unconfirmed: bool) -> Text:
-    _, word, style = _UNCONFIRMED if unconfirmed else _LOOKS[state]
-    return Text(word, style)
+    look = UNCONFIRMED if unconfirmed else LOOKS[state]
+    return Text(look.word, STYLES[look.tone])
 
 
 def _label(depth: int, node: NodeView) -> str:
@@ -113,12 +88,13 @@ def _label(depth: int, node: NodeView) -> str:
     return printable(f"{'  ' * depth}{role}{node.id}  {node.summary}")
 
 
-def _draw_node(depth: int, node: NodeView, width: int, now: float) -> Text:
+def _draw_node(depth: int, node: NodeView, run: RunStatus, width: int, now: float) -> Text:
     status = node.status
-    glyph, word, style = _UNCONFIRMED if status.unconfirmed else _LOOKS[status.state]
+    look = look_of(status, run)
+    style = STYLES[look.tone]
     label = Text(_label(depth, node).ljust(width), "dim" if status.state is State.PENDING else "")
     label.stylize("dim", len(label.plain.rstrip()) - len(printable(node.summary)))
-    line = Text.assemble((glyph, style), " ", label, "  ", (word, style))
+    line = Text.assemble((look.glyph, style), " ", label, "  ", (look.word, style))
     if status.started_at is not None:
         line.append(f"  {status.elapsed(now):.1f} s", "dim")
         line.append(_detail(status, shows_lap=not node.children))
@@ -126,32 +102,32 @@ def _draw_node(depth: int, node: NodeView, width: int, now: float) -> Text:
     return line
 
 
-def _detail(status: Status, shows_lap: bool) -> str:
-    laps = [lap for lap in ("iteration", "attempt") if shows_lap and lap in status.started]
-    parts = [f"{lap} {status.started[lap]}" for lap in laps]
-    if status.state is not State.SUCCEEDED:
-        if (percent := status.progress.get("percent")) is not None:
-            bar = ("█" * round(percent / 100 * BAR_CELLS)).ljust(BAR_CELLS, "░")
-            about = "~" if status.progress.get("source") == "estimated" else ""
-            parts.append(f"{bar} {about}{percent:.0f}%")
-        if stage := status.progress.get("stage"):
-            parts.append(printable(str(stage)))
-    if status.started.get("node_type") == "race" and status.output:
+def _detail(status: NodeStatus, shows_lap: bool) -> str:
+    started, progress = status.started, status.progress
+    laps = {"iteration": started.iteration, "attempt": started.attempt} if shows_lap else {}
+    parts = [f"{name} {lap}" for name, lap in laps.items() if lap]
+    if progress and status.state is not State.SUCCEEDED:
+        if progress.percent is not None:
+            bar = ("█" * round(progress.percent / 100 * BAR_CELLS)).ljust(BAR_CELLS, "░")
+            about = "~" if progress.source == "estimated" else ""
+            parts.append(f"{bar} {about}{progress.percent:.0f}%")
+        if progress.stage:
+            parts.append(printable(str(progress.stage)))
+    if started.node_type == "race" and status.output:
         parts.append(f"winner: {status.output.get('winner')}")
-    if status.started.get("node_type") == "ask" and status.output:
+    if started.node_type == "ask" and status.output:
         parts.append(printable("{answer}, from {answered_by}".format_map(status.output)))
     return "".join(f"  {part}" for part in parts)
 
-
-# Keeps a run's tree on the terminal, redrawn in place, with the host's notices above it.
-
-FRAME_S = 0.05
 
 Question = Callable[[], list[str]]  # The lines of what is being asked here, if anything is.
 
 
 class LiveTree:
-    """Rich only renders: its `Live` writes from the caller's thread, and a terminal can stall."""
+    """Keeps a run's tree on the terminal, with the host's notices above it.
+
+    Rich only renders here. Its `Live` writes from the caller's thread, and a terminal can stall.
+    """
 
     def __init__(self, question: Question) -> None:
         self._question = question
@@ -163,9 +139,11 @@ class LiveTree:
 
     def apply(self, event: Event) -> None:
         self.view = self.view or RunView(event.run_id)
-        self.view.apply(record_of(event))
+        if converted := typed(event):
+            self.view.apply(converted)
 
     async def draw(self, now: float, notices: bytes = b"") -> None:
+        """Print any notices, and draw the tree again in its place."""
         erase = f"\x1b[{self._lines_shown}F\x1b[J".encode() if self._lines_shown else b"\r"
         if notices:
             await self._stdout.write(erase)
@@ -181,10 +159,10 @@ class LiveTree:
         elif self._console.is_dumb_terminal or is_virtual():
             return
         else:
-            verdict = draw_verdict(self.view, now)
+            below = draw_verdict(self.view, now)
             for asked in self._question():
-                verdict += Text(printable(asked), "bold").wrap(self._console, width - 1)
-            lines = [*draw_tree(self.view, now, max(height - len(verdict) - 1, 3)), *verdict]
+                below += Text(printable(asked), "bold").wrap(self._console, width - 1)
+            lines = [*draw_tree(self.view, now, max(height - len(below) - 1, 3)), *below]
             for line in lines:
                 line.truncate(width - 1, overflow="ellipsis")
         self._lines_shown = 0 if self._complete else len(lines)
@@ -197,6 +175,7 @@ class LiveTree:
 async def show_run(
     log: EventLog, now: Callable[[], float] = unix_time, question: Question = list
 ) -> AsyncIterator[None]:
+    """Within the block, show the run that is in the log."""
     tree, tail = LiveTree(question), Tail(log.cursor())
 
     async def follow() -> None:

@@ -45,6 +45,8 @@ class RunManager:
         """Each is called with a run as it becomes active, before it has moved."""
         self.on_cancel: list[Callable[[Run], None]] = []
         """Each is called with a run that has been cancelled, unless by the host's exit."""
+        self.history_changes = 0
+        """Grows whenever a run finishes or is dropped."""
         self._services = services
         self._arbiter = services.arbiter
         self._journals = journals
@@ -56,6 +58,15 @@ class RunManager:
         self._finished: deque[Run] = deque()
         self._kept_bytes = 0
         self._is_closing = False
+
+    def under_way(self) -> list[Run]:
+        """Return the runs that have been admitted and have not ended, oldest first."""
+        return [run for run in self.active.values() if run._is_under_way]
+
+    def waiting(self) -> list[Run]:
+        """Return the runs in the queue, paused ones too, in the order in which they are served."""
+        waiting = (run for run in self.all.values() if not (run.done or run._is_under_way))
+        return sorted(waiting, key=lambda run: queue_order(run._entry))
 
     # Starting
 
@@ -134,7 +145,7 @@ class RunManager:
 
     def carry_out_stop_all(self, stop: Latched) -> None:
         """Halt the runs that are under way, pause the queued ones, and then reach the robot."""
-        under_way = [run for run in self.active.values() if run._is_under_way]
+        under_way = self.under_way()
         for run in under_way:
             run._cancel_and_halt(stop.summary, "a stop-all")
         for run in self.active.values():
@@ -150,8 +161,7 @@ class RunManager:
         is_stop_workflow = only_stops(stopper.workflow, profile)
         if is_stop_workflow and not resources:  # It does not say what it stops, so it may be all.
             resources = [name for each in profile.capabilities for name in each.all_resources]
-            may_move = (run for run in self.active.values() if run._entry.needs)
-            users = {run.run_id for run in may_move if run._is_under_way}
+            users = {run.run_id for run in self.under_way() if run._entry.needs}
         if is_stop_workflow and not stopper._entry.by_rule:
             self._begin_standstill(stopper.workflow)  # Again, since a start may have lifted it.
         for run in list(self.active.values()):
@@ -225,6 +235,7 @@ class RunManager:
             reason = "The run ahead of this one was paused, and ended before it was continued."
             self._pause_those_that_want(freed, set(), "a pause", reason)
         self._finished.append(run)
+        self.history_changes += 1
         self._kept_bytes += run._journal.size
         while len(self._finished) > self._keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
             self._drop_oldest()
@@ -234,6 +245,7 @@ class RunManager:
         self._kept_bytes -= run._journal.size
         self._journals.drop(run.run_id)
         del self.all[run.run_id]
+        self.history_changes += 1
 
 
 def _refusal_code(refusal: RoboArcError) -> str:

@@ -11,13 +11,19 @@ from rerun.blueprint.encodings import TextLogColumn, TimelineColumn
 
 from roboarc.contracts.base import encode_sorted
 from roboarc.contracts.events import TraceRecord
+from roboarc.contracts.payloads import (
+    AdapterRaised,
+    AnyPayload,
+    CapabilityProgress,
+    LogLine,
+    NodeFinished,
+    RunFinished,
+    payload_of,
+)
 from roboarc.export.scene import PATH_COLOR, Bodies, Placement, Scene, Shape, Trajectory
+from roboarc.view.words import LOOKS, UNCONFIRMED
 
 Logged = tuple[list[str], rr.AsComponents]
-
-
-class _Said(msgspec.Struct):
-    message: str = ""
 
 
 def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
@@ -27,8 +33,8 @@ def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
         recording.log("/", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
         for number, record in enumerate(records, 1):
             try:
-                stamp, depicted = datetime.fromisoformat(record.timestamp), list(_depict(record))
-                message = _message(record)
+                stamp, payload = datetime.fromisoformat(record.timestamp), payload_of(record)
+                depicted, message = list(_depict(record, payload)), _message(record, payload)
             except (ValueError, msgspec.ValidationError) as error:
                 raise ValueError(f"record {number} ({record.kind}) is malformed: {error}") from None
             recording.set_time("event_seq", sequence=number)
@@ -51,13 +57,13 @@ def _source(record: TraceRecord) -> list[str]:
     return parts
 
 
-def _depict(record: TraceRecord) -> Iterator[Logged]:
+def _depict(record: TraceRecord, payload: AnyPayload | None) -> Iterator[Logged]:
     level = "ERROR" if record.kind == "error" else "INFO"
     yield ["events"], rr.TextLog(encode_sorted(record).decode(), level=level)
+    if isinstance(payload, CapabilityProgress) and payload.percent is not None:
+        yield ["progress"], rr.SeriesLines(names=record.node_id)
+        yield ["progress"], rr.Scalars(float(payload.percent))
     match record.kind:
-        case "capability.progress" if (percent := record.data.get("percent")) is not None:
-            yield ["progress"], rr.SeriesLines(names=record.node_id)
-            yield ["progress"], rr.Scalars(msgspec.convert(percent, float))
         case "robot.pose":
             position = msgspec.convert(record.data, Placement).position
             yield ["pose"], rr.Points3D([position], radii=0.04, colors=[PATH_COLOR])
@@ -71,15 +77,19 @@ def _depict(record: TraceRecord) -> Iterator[Logged]:
                 yield ["bodies", name], _transform(body)
 
 
-def _message(record: TraceRecord) -> rr.TextLog | None:
-    """One line for a person. Progress and telemetry have views of their own."""
-    if not record.kind.startswith(("run.", "node.", "log", "error")):
-        return None
-    data, what = record.data, record.kind.rpartition(".")[2].replace("_", " ")
-    said = msgspec.convert(data.get("error") or data, _Said)
-    words = (record.node_id or "the run", data.get("state") if what == "finished" else what)
-    text = ": ".join(str(word) for word in (*words, said.message) if word)
-    return rr.TextLog(text, level="ERROR" if data.get("error") or what == "error" else "INFO")
+def _message(record: TraceRecord, payload: AnyPayload | None) -> rr.TextLog | None:
+    """Return an event as one line for a person. Progress and telemetry have views of their own."""
+    what, said, is_error = record.kind.rpartition(".")[2].replace("_", " "), "", False
+    match payload:
+        case None | CapabilityProgress():
+            return None
+        case NodeFinished(error=error) | RunFinished(error=error):
+            look = UNCONFIRMED if error and error.unconfirmed else LOOKS[payload.state]
+            what, said, is_error = look.word, error.message if error else "", error is not None
+        case LogLine() | AdapterRaised():
+            said, is_error = str(payload.message), isinstance(payload, AdapterRaised)
+    text = ": ".join(filter(None, (record.node_id or "the run", what, said)))
+    return rr.TextLog(text, level="ERROR" if is_error else "INFO")
 
 
 def _depict_scene(scene: Scene) -> Iterator[Logged]:

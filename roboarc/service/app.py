@@ -31,6 +31,7 @@ from roboarc.service.robot_routes import robot_routes
 from roboarc.service.routing import Refusal, Route, RouteRequest
 from roboarc.service.run_routes import RunRoutes
 from roboarc.service.sense_routes import sense_routes
+from roboarc.service.view_routes import ViewRoutes
 from roboarc.workflow.files import WorkflowFile
 
 MAX_BODY_BYTES = 2**20
@@ -64,6 +65,7 @@ def create_app(
         *offered.routes(),
         *RunRoutes(host, offered).routes(),
         *history_routes(host),
+        *ViewRoutes(host).routes(),
         *prompt_routes(host.runtime),
         *extra_routes,
         Route("GET", "/access", lambda _: Caller(g.role, _who()), "What this token may do", Caller),

@@ -1,1 +1,1 @@
-"""What screens show: a run as a tree, a folder of traces, and the words for them."""
+"""What every screen shows of a run: one fold of its events, and one table of words."""

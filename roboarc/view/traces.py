@@ -10,13 +10,11 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from roboarc.contracts import tolerant
 from roboarc.contracts.events import TraceRecord, decode_record
+from roboarc.contracts.payloads import RunFinished, RunStarted, payload_of
 from roboarc.contracts.results import ErrorInfo
 from roboarc.errors import RoboArcError
 from roboarc.support.files import is_locked, read_text
-
-# Reads a JSONL trace.
 
 MAX_TRACE_BYTES = 256 * 2**20  # More than the largest run can write.
 
@@ -28,7 +26,7 @@ class Trace(NamedTuple):
 
 
 def read_trace(path: Path, check: Callable[[TraceRecord], None] = lambda _: None) -> Trace:
-    """`check` may refuse a record with a ValueError."""
+    """Read a whole trace. `check` may refuse a record by raising `ValueError`."""
     lines = read_text(path, MAX_TRACE_BYTES).split("\n")
     records: list[TraceRecord] = []
     for number, line in enumerate(lines, 1):
@@ -49,11 +47,8 @@ def read_trace(path: Path, check: Callable[[TraceRecord], None] = lambda _: None
     return Trace(path.name, records, cut_short=False)
 
 
-# Lists a folder of traces.
-
-
 class TraceSummary(Struct, kw_only=True):
-    """`state` is the run's, or `interrupted` if the trace has no end, or `unreadable`."""
+    """One trace of a folder. `state` is the run's, or `interrupted`, or `unreadable`."""
 
     path: Path
     state: str
@@ -63,7 +58,7 @@ class TraceSummary(Struct, kw_only=True):
 
 
 def list_traces(folder: Path) -> list[TraceSummary]:
-    """Newest first. Reads only the first and the last line of each."""
+    """List a folder's traces, newest first. Only the first and last line of each is read."""
     try:
         paths = [path for path in folder.iterdir() if path.suffix == ".jsonl" and path.is_file()]
     except OSError as error:
@@ -80,20 +75,20 @@ def _summarize(path: Path) -> TraceSummary:
             if not first_line:
                 return TraceSummary(path=path, state=unfinished)
             first = decode_record(first_line.removeprefix(codecs.BOM_UTF8))
+            if not isinstance(started := payload_of(first), RunStarted):
+                return TraceSummary(path=path, state="unreadable")
             summary = TraceSummary(
                 path=path,
                 state=unfinished,
                 started_at=first.timestamp,
-                workflow_id=str(first.data["workflow_id"]),
+                workflow_id=started.workflow_id,
             )
             last_line = _last_line(file)
-    except (OSError, ValueError, KeyError, RecursionError):
+    except (OSError, ValueError, RecursionError):
         return TraceSummary(path=path, state="unreadable")
-    with suppress(ValueError, KeyError, RecursionError):  # A power cut can tear the last line.
-        last = decode_record(last_line)
-        if last.kind == "run.finished":
-            summary.error = tolerant.convert(last.data["error"], ErrorInfo | None)
-            summary.state = str(last.data["state"])
+    with suppress(ValueError, RecursionError):  # A power cut can tear the last line.
+        if isinstance(last := payload_of(decode_record(last_line)), RunFinished):
+            summary.state, summary.error = last.state, last.error
     return summary
 
 

@@ -51,7 +51,7 @@ def test_text_stays_text(tmp_path):
 def test_a_tall_tree_scrolls_to_what_is_running(tmp_path):
     steps = [*(wait(f"w{number}", 0) for number in range(60)), wait("the-long-one", 500_000)]
     with terminal("run", save(tmp_path, sequence(*steps))) as shell:
-        shell.wait_for("▶   the-long-one")
+        shell.wait_for("●   the-long-one")
         assert shell.screen().startswith("Test  on mock")
 
 

@@ -47,7 +47,7 @@ def test_quitting_a_host_of_its_own_cancels_the_run_and_tells_how_it_ended(tmp_p
         [host] = psutil.Process(tui.process.pid).children()
         tui.press("q")
         assert (tui.wait_for_exit(), host.is_running()) == (0, False)
-        assert "CANCELED Test: stopped: confirmed" in tui.screen()
+        assert "CANCELED Test: stopped: Confirmed" in tui.screen()
 
 
 def test_the_host_of_a_killed_dashboard_does_a_stop_all_and_exits(tmp_path):

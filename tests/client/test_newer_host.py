@@ -9,7 +9,7 @@ from roboarc import InvalidWorkflow, MalformedWorkflow, Manifest, parse_workflow
 from roboarc.contracts import tolerant
 from roboarc.contracts.api import LogFrame
 from roboarc.service import app
-from roboarc.view.run import RunView
+from roboarc.view.run import RunView, typed
 from roboarc.view.traces import list_traces
 from roboarc_tui.sources.replay import read_drawable_trace
 from tests.helpers.served import document, serve_in_process, workflow
@@ -73,7 +73,8 @@ async def test_a_newer_trace_is_listed_and_replayed(tmp_path):
     path.write_text("".join(json.dumps(newer(json.loads(line))) + "\n" for line in lines))
     view = RunView(run_id)
     for record in read_drawable_trace(path).records:
-        view.apply(record)
+        if event := typed(record):
+            view.apply(event)
     assert (list(view.nodes), view.status.error.message) == (["step"], "jammed")
     assert list_traces(tmp_path)[0].error.message == "jammed"
 

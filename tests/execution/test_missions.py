@@ -2,8 +2,7 @@
 
 import pytest
 
-from roboarc.contracts.events import record_of
-from roboarc.view.run import RunView
+from roboarc.view.run import RunView, typed
 from tests.helpers.lab import XY, Lab
 from tests.helpers.workflows import (
     calling,
@@ -188,7 +187,7 @@ async def test_a_nodes_own_numbers_can_be_bound(lab, autojump_clock, root, state
     run = await lab.run(root, {"n": 3}, inputs={"n": {"type": "integer"}})
     view = RunView(run.run_id)
     for event in await events_of(run):
-        view.apply(record_of(event))
+        view.apply(typed(event))
     assert (run.state, len(lab.calls), view.nodes["it"].summary) == (state, calls, summary)
 
 

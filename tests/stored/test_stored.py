@@ -11,7 +11,7 @@ import roboarc
 from roboarc.contracts.conditions import Condition
 from roboarc.engine.rules import Inhibit, React
 from roboarc.store.options import StoreOptions
-from roboarc.view.run import RunView
+from roboarc.view.run import RunView, typed
 from roboarc.view.traces import list_traces
 from roboarc_tui.sources.replay import read_drawable_trace
 from tests.bridge.hosts import rulebook
@@ -31,11 +31,12 @@ async def test_a_stored_workflow_ends_at_every_node_as_its_stored_trace_did(
     assert msgspec.to_builtins(records) == list(map(json.loads, path.read_text().splitlines()))
     view = RunView(records[0].run_id)
     for record in records:
-        view.apply(record)
+        if event := typed(record):
+            view.apply(event)
     stored = {each.node_id: each.data["state"] for each in records if each.kind == "node.finished"}
     assert (
         stored.items()
-        >= {n: v.status.state for n, v in view.nodes.items() if v.status.started}.items()
+        >= {n: v.status.state for n, v in view.nodes.items() if v.status.started_at}.items()
     )
 
     workflow = roboarc.load_workflow(next(path.parent.glob("workflow.*")))

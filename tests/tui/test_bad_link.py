@@ -129,7 +129,7 @@ def test_quitting_tells_of_a_stop_that_never_arrived(server, relay):
 
 @on_asyncio
 async def test_a_start_with_no_reply_is_not_taken_for_a_refusal(relay, tmp_path, monkeypatch):
-    monkeypatch.setattr("roboarc.client.connection.PATIENCE_S", 0.1)
+    monkeypatch.setattr("roboarc.client.connection.START_PATIENCE_S", 0.1)
     save(tmp_path, step("go", "demo.instant_success"))
     async with joined(relay.url, tmp_path) as operator:
         await operator.see("▸ Test")

@@ -31,7 +31,7 @@ async def test_a_stop_that_nothing_measures_is_only_reported():
             await operator.see("base ←")
             await operator.press("c")
             screen = await operator.see("stopped: ")
-    assert "stopped: reported" in screen
+    assert "stopped: Reported" in screen
     assert hearsay_robot.CAVEAT in screen
 
 
@@ -51,7 +51,7 @@ async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
         await operator.see("base ← drive")
         await operator.press("c")
         assert "CANCELED" not in await operator.see("left to confirm it")
-        await operator.see("stopped: confirmed")
+        await operator.see("stopped: Confirmed")
         assert runs(server) == ["canceled"]
         await operator.press("e")
         await operator.see("Wrote the trace")

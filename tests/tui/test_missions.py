@@ -30,7 +30,7 @@ async def test_a_paused_mission_keeps_its_robot_and_the_next_waits(server):
     async with joined(server.url, size=(170, 44)) as operator:
         await operator.see("1 active · 1 waiting")
         await operator.press("p")
-        await operator.see("paused: confirmed at rest")
+        await operator.see("Confirmed at rest")
         await operator.see("base kept by First")
         assert states(server) == ["queued", "paused"]
         await operator.press("o")

@@ -25,7 +25,7 @@ async def test_a_stop_reaches_the_host_while_the_screens_loop_is_blocked(moving,
         sent = operator.app._stop_keys.read(Key(key, key))
         wait_until(lambda: state() == "canceled")  # It does not yield to the loop.
         operator.app.post_message(sent)
-        await operator.see("stopped: confirmed")
+        await operator.see("stopped: Confirmed")
 
 
 @on_asyncio

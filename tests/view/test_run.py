@@ -1,15 +1,14 @@
 import trio
 
 import roboarc
-from roboarc.contracts.events import record_of
-from roboarc.view.run import RunView
+from roboarc.view.run import RunView, typed
 from tests.helpers.workflows import events_of, group, node, sequence, step, wait, workflow
 
 
 def fold(events):
     view = RunView(events[0].run_id)
     for event in events:
-        view.apply(record_of(event))
+        view.apply(typed(event))
     return view
 
 
@@ -25,7 +24,7 @@ async def test_a_new_lap_forgets_the_last(autojump_clock):
         seen = run.last_seq
         view = fold((await events_of(run))[:seen])
     assert outline(view)[2:] == [(2, "first", "running"), (2, "second", "pending")]
-    assert view.nodes["first"].status.started["iteration"] == 2
+    assert view.nodes["first"].status.started.laps == {"loop": 2}
 
 
 async def test_a_trace_without_its_workflow_still_gives_the_tree(autojump_clock):

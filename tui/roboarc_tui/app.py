@@ -13,6 +13,7 @@ from textual.app import App
 from textual.binding import BindingType
 
 from roboarc.contracts.results import State
+from roboarc.view.words import Tone
 from roboarc_tui.components.banners import SHOWN_WARNINGS
 from roboarc_tui.components.dialogs import ChoiceDialog, Help, Question
 from roboarc_tui.components.input_form import Field
@@ -23,7 +24,6 @@ from roboarc_tui.drawing.lines import THEME
 from roboarc_tui.keys import KEYS, When, bindings
 from roboarc_tui.layout import Layout
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.log import Tone
 from roboarc_tui.sources.live import run_trio
 
 FRAME_S = 0.1
@@ -148,13 +148,11 @@ class Dashboard(App[None], inherit_bindings=False):
         self.main.close_filter()
 
     def action_follow(self) -> None:
-        notebook = (
-            self.model.behavior.decisions if self.main.shows_behavior else self.model.notebook
-        )
-        if notebook.frozen:
-            notebook.follow()
+        log = self.model.behavior.decisions if self.main.shows_behavior else self.model.log
+        if log.frozen:
+            log.follow()
         else:
-            notebook.freeze()
+            log.freeze()
 
     def action_acknowledge(self) -> None:
         """Dismiss the warnings in view. Only with none is it a stop that is given up."""

@@ -80,7 +80,7 @@ class Layout(Screen[None], inherit_bindings=False):
             drawing.paint()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._model.notebook.filter = event.value
+        self._model.log.filter = event.value
 
     @property
     def panel(self) -> Panel | None:
@@ -135,4 +135,4 @@ class Layout(Screen[None], inherit_bindings=False):
         self.remove_class("-filtering")
 
     def drop_filter(self) -> None:
-        self._filter.value = self._model.notebook.filter = ""
+        self._filter.value = self._model.log.filter = ""

@@ -10,13 +10,13 @@ from textual.message import Message
 
 from roboarc.contracts.status import WHOLE_ROBOT, Alarm, Status
 from roboarc.contracts.text import clip, printable
+from roboarc.view.words import Tone
 from roboarc_tui.app import Dashboard
 from roboarc_tui.components.dialogs import ChoiceDialog, Question
 from roboarc_tui.components.input_form import Field, InputForm
 from roboarc_tui.drawing.wording import look_of, verdict
 from roboarc_tui.keys import KEYS, When
 from roboarc_tui.model.connection import STOP_ALL, Stop
-from roboarc_tui.model.log import Tone
 from roboarc_tui.model.runs import Run
 from roboarc_tui.model.workflows import Offer
 from roboarc_tui.sources.live import Live
@@ -128,7 +128,7 @@ class LiveDashboard(Dashboard):
                 self._commands.start(offer.path, inputs, seen.ts if seen else None)
 
         assert offer.workflow is not None
-        active = {run.status.started.get("workflow_id") for run in self.model.runs.active.values()}
+        active = {run.status.started.workflow_id for run in self.model.runs.active.values()}
         is_active = offer.workflow.id in active or None in active  # Or it has yet to say its name.
         if is_active and inputs == self._last_inputs.get(offer.path, {}):
             text = f"A run of “{offer.name}” has not ended. Start another?"

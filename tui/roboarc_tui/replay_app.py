@@ -5,9 +5,9 @@ from pathlib import Path
 
 from roboarc.errors import RoboArcError
 from roboarc.view.traces import list_traces
+from roboarc.view.words import Tone
 from roboarc_tui.app import Dashboard
 from roboarc_tui.keys import When
-from roboarc_tui.model.log import Tone
 from roboarc_tui.sources.replay import Replay, read_drawable_trace
 
 

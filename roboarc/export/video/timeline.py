@@ -11,6 +11,15 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from roboarc.contracts.events import TraceRecord
+from roboarc.contracts.payloads import (
+    NodeCancelRequested,
+    NodeFinished,
+    NodeStarted,
+    RunCancelRequested,
+    RunFinished,
+    RunStarted,
+    payload_of,
+)
 from roboarc.contracts.text import printable
 from roboarc.export.scene import Bodies, Scene, Trajectory, Vector
 
@@ -43,8 +52,8 @@ class Timeline:
             elapsed = (datetime.fromisoformat(record.timestamp) - start).total_seconds()
             self.duration = max(self.duration, elapsed)
             match record.kind:
-                case "run.started":
-                    self.title = printable(record.data["workflow_name"])
+                case "run.started" if isinstance(started := payload_of(record), RunStarted):
+                    self.title = printable(started.workflow_name)
                 case "robot.scene":
                     self.scene = msgspec.convert(record.data, Scene)
                 case "robot.bodies":
@@ -71,20 +80,20 @@ class Timeline:
 
 
 def _after(moment: Moment, record: TraceRecord) -> Moment | None:
-    node, data = record.node_id, record.data
-    steps, paths = dict(moment.steps), dict(moment.paths)
-    match record.kind:
-        case "run.cancel_requested" | "run.finished":
-            return replace(moment, state=data["state"])
-        case "robot.trajectory":
-            paths[node] = msgspec.convert(data, Trajectory).positions
-        case "node.started" if data["node_type"] == "capability":
-            words = ", ".join(each for each in data["args"].values() if isinstance(each, str))
+    """Return the moment that follows a record, or None if the record changes nothing."""
+    node, steps, paths = record.node_id, dict(moment.steps), dict(moment.paths)
+    match payload := payload_of(record):
+        case RunCancelRequested() | RunFinished():
+            return replace(moment, state=payload.state)
+        case None if record.kind == "robot.trajectory":
+            paths[node] = msgspec.convert(record.data, Trajectory).positions
+        case NodeStarted(node_type="capability"):
+            words = ", ".join(it for it in (payload.args or {}).values() if isinstance(it, str))
             steps.pop(node, None)
-            steps[node] = Step(printable(f"{node}: {words}" if words else str(node)), data["state"])
-        case "node.cancel_requested" | "node.finished" if node in steps:
-            steps[node] = steps[node]._replace(state=data["state"])
-            if record.kind == "node.finished":
+            steps[node] = Step(printable(f"{node}: {words}" if words else str(node)), payload.state)
+        case NodeCancelRequested() | NodeFinished() if node in steps:
+            steps[node] = steps[node]._replace(state=payload.state)
+            if isinstance(payload, NodeFinished):
                 paths.pop(node, None)
         case _:
             return None

@@ -1,6 +1,7 @@
 // What nobody may miss. The page judges its own link, and repeats all else from the host's status.
 
 import { h } from "./dom.js";
+import { isPaused } from "./runs_view.js";
 
 const TONES = { confirmed: "held", unconfirmed: "alarm" };
 
@@ -51,9 +52,9 @@ function verdict(status, mayResume) {
 }
 
 /** While a run is paused, Resume would do nothing. That run's Continue is the button to press. */
-function standstill({ status, unfinished }, mayResume) {
-  const isPaused = unfinished.some((run) => run.begun && ["pausing", "paused"].includes(run.status.state));
-  return banner("standstill", "held", "Rules are held", [status.standstill], mayResume && !isPaused && resume(status));
+function standstill({ status, view }, mayResume) {
+  const hasPausedRun = view?.under_way.some(isPaused);
+  return banner("standstill", "held", "Rules are held", [status.standstill], mayResume && !hasPausedRun && resume(status));
 }
 
 function resume({ ts, resume_refusal: refusal }) {

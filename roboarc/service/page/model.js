@@ -1,13 +1,9 @@
 // What the page knows of the host. The log says what has changed, and the routes say how it is now.
 
 import { Refused, STALE_AFTER_S, beforeRetry, clock, describe, sleep } from "./link.js";
-import { ENDS, Run, isOver } from "./run.js";
 
-const UNFINISHED = "queued,running,pausing,paused,canceling";
-const RECENT_RUNS = 8;
-const EVENTS_AT_ONCE = 2000;
 const SENSES_EVERY_MS = 1000;
-const TURN_MS = 50;
+const ASK_EVERY_MS = 100;
 
 export class Model {
   #link;
@@ -18,6 +14,10 @@ export class Model {
   #failures = new Map(); // Why the last request for a topic failed.
   #statusesHeard = 0;
   #isLatched; // By something that should outlast the host's process.
+  #joinedAt; // The host's time of its first frame.
+  #unfinished; // The runs whose end we have not heard of: their names, and whether they have begun.
+  #ended = new Set(); // The runs that have ended since the view was last asked for.
+  #inDoubt; // The runs that were unfinished on a host that has since restarted.
   #gone; // What a host that has since restarted was guarding.
 
   constructor(link) {
@@ -30,14 +30,13 @@ export class Model {
     this.profile = null;
     this.library = null;
     this.places = [];
-    this.titles = new Map(); // Of the capabilities, by id.
     this.status = null; // The host's verdict and alarms.
     this.senses = { senses: {}, interlocks: [] };
-    this.prompts = [];
-    this.recent = [];
-    this.runs = new Map(); // The unfinished ones, and the recent ones that ended while we watched.
+    this.view = null; // The prompts and the runs, in the host's words.
     this.losses = new Map(); // What a restarted host no longer knows, until someone acknowledges it.
-    this.#logId = this.#gone = null;
+    this.#logId = this.#gone = this.#joinedAt = null;
+    this.#unfinished = new Map();
+    this.#inDoubt = new Map();
     this.#isLatched = false;
   }
 
@@ -55,12 +54,8 @@ export class Model {
     return this.#link.trouble || [...this.#failures.values()][0] || "the host is silent";
   }
 
-  get unfinished() {
-    return [...this.runs.values()].filter((run) => !isOver(run.status));
-  }
-
-  get knowsEveryRun() {
-    return !this.#awaited.some(([topic]) => topic === "runs");
+  get prompts() {
+    return this.view?.prompts ?? [];
   }
 
   get #awaited() {
@@ -71,11 +66,11 @@ export class Model {
     if (this.#logId && frame.log_id !== this.#logId) this.#restart();
     this.#logId = frame.log_id;
     this.#heardAt = frame.now;
+    this.#joinedAt ??= frame.now;
     if (isFirst || frame.missed) {
       // Anything may have happened, so nothing is live until all has been asked again.
       this.#due = new Map(Object.keys(this.#topics).map((topic) => [topic, -Infinity]));
       this.#failures.clear();
-      for (const run of this.unfinished) run.behind = true;
     }
     for (const { kind, payload } of frame.entries) {
       if (kind === "event") this.#hearEvent(payload);
@@ -92,8 +87,7 @@ export class Model {
     setInterval(() => this.#refresh("senses"), SENSES_EVERY_MS);
     const isConnected = () => ["live", "catching up"].includes(this.#link.health);
     for (;;) {
-      await sleep(TURN_MS);
-      if (this.unfinished.some((run) => run.behind)) this.#refresh("events");
+      await sleep(ASK_EVERY_MS);
       for (const topic of [...this.#due.keys()]) if (isConnected()) await this.#ask(topic);
     }
   }
@@ -107,7 +101,7 @@ export class Model {
     this.#due.delete(topic);
     this.#asking = [topic, since];
     try {
-      await this.#topics[topic]();
+      await this.#topics[topic](since);
       this.#failures.delete(topic);
     } catch (error) {
       this.#failures.set(topic, describe(error));
@@ -124,20 +118,14 @@ export class Model {
       if (heard === this.#statusesHeard) this.status = status; // Else the log has overtaken it.
       if (this.#gone) await this.#noteLosses();
     },
-    prompts: async () => {
-      this.prompts = await this.#link.get("/prompts");
+    view: async (since) => {
+      const ended = (this.#ended = new Set());
+      const view = await this.#link.get(`/view?since=${this.#joinedAt}`);
+      this.view = view;
+      this.#noteUnfinished(view, ended);
+      if (view.behind) this.#refresh("view", since);
     },
-    runs: async () => {
-      const { runs } = await this.#link.get(`/runs?state=${UNFINISHED}&limit=1000`);
-      const begunFirst = (a, b) => (a.state === "queued") - (b.state === "queued");
-      runs.reverse().sort(begunFirst).forEach((run) => this.#track(run.run_id));
-      this.recent = (await this.#link.get(`/runs?state=${ENDS}&limit=${RECENT_RUNS}`)).runs;
-      this.#forgetOldRuns();
-    },
-    events: async () => {
-      const behind = this.unfinished.find((run) => run.behind);
-      if (behind) await this.#catchUp(behind);
-    },
+    lostRuns: () => this.#noteLostRuns(),
     senses: async () => {
       this.senses = await this.#link.get("/senses");
     },
@@ -148,9 +136,6 @@ export class Model {
     places: async () => {
       this.places = Object.keys((await this.#link.get("/layout")).floor_plan.places);
     },
-    titles: async () => {
-      this.titles = new Map((await this.#link.get("/capabilities")).map((it) => [it.id, it.title]));
-    },
     library: async () => {
       this.library = (await this.#link.get("/workflows")).workflows;
     },
@@ -159,45 +144,49 @@ export class Model {
     },
   };
 
-  #track(id) {
-    if (!this.runs.has(id)) this.runs.set(id, new Run(id));
-    return this.runs.get(id);
+  /** Note which runs have yet to end. A host may die before it can be asked for its view again. */
+  #hearEvent({ type, run_id, data }) {
+    this.#refresh("view");
+    if (type === "run.finished") {
+      this.#unfinished.delete(run_id);
+      this.#ended.add(run_id);
+    }
+    if (type === "run.started") this.#unfinished.set(run_id, { name: data.workflow_name });
+    if (type === "node.started") this.#unfinished.set(run_id, { ...this.#unfinished.get(run_id), begun: true });
   }
 
-  #hearEvent(event) {
-    this.#track(event.run_id).hear(event);
-    if (event.type === "node.answered" || event.data.node_type === "ask") this.#refresh("prompts");
-    if (event.type === "run.finished") this.#refresh("runs");
-  }
-
-  async #catchUp(run) {
-    try {
-      const query = `after_seq=${run.seq}&limit=${EVENTS_AT_ONCE}`;
-      const events = await this.#link.get(`/runs/${run.id}/events?${query}`);
-      run.catchUp(events, events.length === EVENTS_AT_ONCE);
-      if (isOver(run.status)) this.#refresh("runs");
-    } catch (error) {
-      if (!(error instanceof Refused && error.status === 404)) throw error;
-      this.runs.delete(run.id);
-      if (!run.ifLost) return; // It ended, and was cleared, on a host that saw its end.
-      const text = `The host restarted, and does not know “${run.name}”. ${run.ifLost}`;
-      this.losses.set(run.id, { headline: "Run LOST", text });
+  /** The view is the truth, unless the log has told of something since it was asked for. */
+  #noteUnfinished({ under_way, more_under_way, queue, more_queued }, endedMeanwhile) {
+    const cards = [...under_way, ...queue].filter((card) => card.finished_at === null);
+    const runs = [
+      ...cards.map((card) => [card.run_id, { name: card.name, begun: !card.in_queue }]),
+      ...more_under_way.map((id) => [id, { begun: true }]),
+      ...more_queued.map((id) => [id, {}]),
+    ];
+    if (!this.#due.has("view")) this.#unfinished.clear();
+    for (const [id, run] of runs) {
+      if (!endedMeanwhile.has(id)) this.#unfinished.set(id, { ...run, ...this.#unfinished.get(id) });
     }
   }
 
-  #forgetOldRuns() {
-    const over = [...this.runs.values()].filter((run) => isOver(run.status));
-    over.sort((a, b) => b.status.finishedAt - a.status.finishedAt);
-    over.slice(RECENT_RUNS).forEach((run) => this.runs.delete(run.id));
+  /** The new host knows the old one's runs only if it has its store. */
+  async #noteLostRuns() {
+    for (const [id, { name = id, begun }] of this.#inDoubt) {
+      try {
+        await this.#link.get(`/runs/${id}`);
+      } catch (error) {
+        if (!(error instanceof Refused && error.status === 404)) throw error;
+        const fate = begun ? "Its end was not seen, so the robot may still be moving." : "It will not run.";
+        this.losses.set(id, { headline: "Run LOST", text: `The host restarted, and does not know “${name}”. ${fate}` });
+      }
+      this.#inDoubt.delete(id);
+    }
   }
 
-  /** The new host has the old one's runs only if it has its store, and then not every event. */
   #restart() {
-    for (const { id, name, begun, ifLost } of this.unfinished) {
-      const fate = begun ? "Its end was not seen, so the robot may still be moving." : "It will not run.";
-      this.runs.set(id, Object.assign(new Run(id, name), { ifLost: ifLost ?? fate }));
-    }
-    this.prompts = [];
+    this.#inDoubt = new Map([...this.#inDoubt, ...this.#unfinished]);
+    this.#unfinished = new Map();
+    this.view = null;
     if (!this.status) return;
     const { alarms, standstill } = this.status;
     this.#gone ??= { alarms, wasHeld: this.#isLatched || standstill !== null, at: this.#heardAt };

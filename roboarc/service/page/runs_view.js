@@ -1,107 +1,106 @@
-// The prompts, the runs that are under way, and the queue.
+// Draws the host's view of the prompts, the runs that are under way, and the queue.
 
 import { h, more } from "./dom.js";
-import { isOver } from "./run.js";
-import { tree } from "./tree_view.js";
-import { duration, look, pairs, summary, verdict } from "./words.js";
+import { capital, duration } from "./words.js";
 
 const SHOWN_PROMPTS = 10;
-const SHOWN_RUNS = 10;
-const SHOWN_QUEUED = 20;
+const MAX_INDENT = 8;
+
+export const isPaused = (card) => ["pausing", "paused"].includes(card.state);
 
 export function prompts(model, isLive) {
   return model.prompts.slice(0, SHOWN_PROMPTS).map(({ id, run_id, text, choices }) => {
     const button = (choice) =>
       h("button", { "data-action": "answer", "data-prompt": id, "data-choice": choice, disabled: !isLive }, choice);
+    const asker = model.view.under_way.find((card) => card.run_id === run_id);
     return h(
       "section.card.prompt",
       { "data-key": id },
-      h("p.muted", {}, `${model.runs.get(run_id)?.name ?? "A run"} asks`),
+      h("p.muted", {}, `${asker?.name ?? "A run"} asks`),
       h("h2", {}, text),
       h("div.choices", {}, choices.map(button)),
     );
   });
 }
 
-/** Those that are under way, or else the last one that the page saw end. */
+/** The runs that are under way, or else the last one that ended while the page was open. */
 export function runs(model, now, isLive) {
-  const begun = [...model.runs.values()].filter((run) => run.begun);
-  const underWay = begun.filter((run) => !isOver(run.status));
-  const last = () => begun.sort((a, b) => a.status.finishedAt - b.status.finishedAt).slice(-1);
-  const shown = underWay.length ? underWay.slice(0, SHOWN_RUNS) : last();
-  const isKnown = isLive && model.knowsEveryRun && !model.unfinished.some((run) => run.behind);
-  const nothing = h("div.card.empty", {}, isKnown ? "Nothing is running." : "Not known yet.");
+  const { under_way = [], more_under_way = [], recent = [] } = model.view ?? {};
+  const underWay = under_way.filter((card) => card.finished_at === null);
+  const ended = [...under_way, ...recent].filter((card) => card.finished_at !== null && card.rows.length);
+  const shown = underWay.length ? underWay : ended.sort((a, b) => a.finished_at - b.finished_at).slice(-1);
+  const nothing = h("div.card.empty", {}, isLive && model.view ? "Nothing is running." : "Not known yet.");
   return h(
     "section",
     {},
     h("h2", {}, shown.length && !underWay.length ? "Last run" : "Now"),
-    shown.length ? shown.map((run) => card(run, model, now, isLive)) : nothing,
-    more(underWay.length - SHOWN_RUNS),
+    shown.length ? shown.map((card) => run(card, model, now, isLive)) : nothing,
+    more(more_under_way.length),
   );
 }
 
-export function badge(status) {
-  const { glyph, word, tone } = look(status);
-  return h(`span.badge.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), word);
+export function queue(model, isLive) {
+  const { queue: cards = [], more_queued = [] } = model.view ?? {};
+  const row = (card, at) => {
+    const details = [card.verdict, card.inputs, card.priority && `priority ${card.priority}`];
+    return h(
+      "li.queued",
+      { "data-key": card.run_id },
+      h("div.title", {}, h("h3", {}, `${at + 1}. ${card.name}`), badge(card.look)),
+      h("p.muted", {}, details.filter(Boolean).join(" · ")),
+      controls(card, model, isLive),
+    );
+  };
+  if (!cards.length) return null;
+  return h("section", {}, h("h2", {}, "Queue"), h("ol.card.rows", {}, cards.map(row)), more(more_queued.length));
 }
 
-function card(run, model, now, isLive) {
-  const { titles } = model;
-  const { status } = run;
-  const since = run.root.status.startedAt ?? status.startedAt;
-  const took = duration((status.finishedAt ?? now) - since);
-  const sentence = verdict(status) || pairs(status.output);
-  const doing = run.steps.slice(0, 3).map((step) => {
-    const { what, detail } = summary(step, titles);
-    return step.spec.type === "ask" ? "Waiting for an answer" : `${what} ${detail}`;
-  });
+export function badge({ glyph, word, tone }) {
+  return h(`span.badge.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), capital(word));
+}
+
+function run(card, model, now, isLive) {
+  const sentence = card.verdict || card.output;
+  const tree = h("div", {}, h("ol.tree", {}, card.rows.map((row) => line(row, now))), more(card.more_rows));
   return h(
     "article.card.run",
-    { "data-key": run.id },
-    h("div.title", {}, h("h3", {}, run.name), badge(status)),
-    h("p.muted", {}, `${took} · by ${status.started.started_by}`),
-    controls(run, model, isLive),
+    { "data-key": card.run_id },
+    h("div.title", {}, h("h3", {}, card.name), badge(card.look)),
+    h("p.muted", {}, `${duration((card.finished_at ?? now) - card.began_at)} · by ${card.started_by}`),
+    controls(card, model, isLive),
     sentence !== "" && h("p.verdict", { "data-key": "verdict" }, sentence),
-    status.state === "running" && h("p.doing", { "data-key": "doing" }, doing.join(" · ") || "…"),
-    h("details", { open: true }, h("summary", {}, "Steps"), tree(run, titles, now)),
+    card.state === "running" && h("p.doing", { "data-key": "doing" }, card.doing.join(" · ") || "…"),
+    h("details", { open: true }, h("summary", {}, "Steps"), tree),
   );
 }
 
-function controls({ id, name, status }, model, isLive) {
+function controls(card, model, isLive) {
   const button = (action, label, attributes) => {
-    const data = { "data-action": action, "data-run": id, "data-name": name };
-    return h("button", { ...data, ...attributes, "aria-label": `${label} ${name}` }, label);
+    const data = { "data-action": action, "data-run": card.run_id, "data-name": card.name };
+    return h("button", { ...data, ...attributes, "aria-label": `${label} ${card.name}` }, label);
   };
-  if (isOver(status)) return null;
-  const isEnding = status.state === "canceling";
-  const toggle = ["pausing", "paused"].includes(status.state)
+  if (card.finished_at !== null) return null;
+  const isEnding = card.state === "canceling";
+  const toggle = isPaused(card)
     ? button("continue", "Continue", { disabled: !isLive, "data-seen": model.status?.ts })
     : button("pause", "Pause", { disabled: isEnding });
   const cancel = button("cancel", "Cancel", { disabled: isEnding });
   return h("div.controls", { "data-key": "controls" }, toggle, cancel);
 }
 
-export function queue(model, isLive) {
-  const waiting = model.unfinished.filter((run) => run.root && !run.begun);
-  if (!waiting.length) return null;
-  const priority = (run) => run.status.started.priority ?? 0;
-  waiting.sort((a, b) => priority(b) - priority(a) || a.status.startedAt - b.status.startedAt);
-  const row = (run, at) => {
-    const urgency = priority(run) && `priority ${priority(run)}`;
-    const details = [verdict(run.status), pairs(run.status.started.inputs), urgency];
-    return h(
-      "li.queued",
-      { "data-key": run.id },
-      h("div.title", {}, h("h3", {}, `${at + 1}. ${run.name}`), badge(run.status)),
-      h("p.muted", {}, details.filter(Boolean).join(" · ")),
-      controls(run, model, isLive),
-    );
-  };
+function line({ id, depth, look, what, detail, remark, percent, at_work, started_at, finished_at }, now) {
+  const words = [
+    h("span.what", {}, what),
+    h("span.muted", {}, ` ${detail}`),
+    remark ? h("p.muted", {}, remark) : null,
+    percent !== null && h("progress", { max: 100, value: percent }),
+  ];
+  const word = capital(look.word);
   return h(
-    "section",
-    {},
-    h("h2", {}, "Queue"),
-    h("ol.card.rows", {}, waiting.slice(0, SHOWN_QUEUED).map(row)),
-    more(waiting.length - SHOWN_QUEUED),
+    `li${word ? "" : ".pending"}${at_work ? ".at-work" : ""}`,
+    { "data-key": id, "data-depth": Math.min(depth, MAX_INDENT), title: id },
+    h(`span.glyph.${look.tone}`, { role: "img", "aria-label": word || "Not started" }, look.glyph),
+    h("div", {}, words),
+    h("span.time", {}, started_at === null ? word : duration((finished_at ?? now) - started_at)),
   );
 }

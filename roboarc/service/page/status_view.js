@@ -1,9 +1,8 @@
 // How the robot is: its interlocks and senses, and its recent runs.
 
 import { h } from "./dom.js";
-import { seconds } from "./run.js";
 import { badge } from "./runs_view.js";
-import { clock, pairs, shown, verdict } from "./words.js";
+import { clock, reading } from "./words.js";
 
 export function status(model, link) {
   const { senses, interlocks } = model.senses;
@@ -16,7 +15,7 @@ export function status(model, link) {
 }
 
 export function recentRuns(model) {
-  return section("Recent runs", model.recent.map((run) => recent(run, model)));
+  return section("Recent runs", (model.view?.recent ?? []).map((card) => recent(card, model)));
 }
 
 function section(title, rows) {
@@ -39,17 +38,14 @@ function readings(senses) {
   const rows = senses.filter(([name]) => !unread.includes(name)).map(([name, sense]) => {
     const isOld = sense.max_age_ms !== null && sense.age_ms > sense.max_age_ms;
     const unknown = h("span.badge.warning", {}, isOld ? "? Unknown: STALE" : "? Unknown");
-    return row(name, name, sense.value === null ? unknown : h("span.reading", {}, shown(sense.value)));
+    return row(name, name, sense.value === null ? unknown : h("span.reading", {}, reading(sense.value)));
   });
   const rest = h("li.muted", {}, `Unknown, with no reading yet: ${unread.join(", ")}`);
   return unread.length ? [...rows, rest] : rows;
 }
 
-function recent(summary, model) {
-  const seen = model.runs.get(summary.run_id);
-  const offered = model.library?.find((workflow) => workflow.id === summary.workflow_id);
-  const status = seen?.status.state === summary.state ? seen.status : summary;
-  const details = [clock(seconds(summary.finished_at)), verdict(status), pairs(status.output ?? {})];
-  const name = (seen?.root && seen.name) || offered?.name || summary.workflow_id;
-  return row(summary.run_id, name, badge(status), h("p.muted", {}, details.filter(Boolean).join(" · ")));
+function recent(card, model) {
+  const offered = !card.started_by && model.library?.find((workflow) => workflow.id === card.name);
+  const details = [clock(card.finished_at), card.verdict, card.output].filter(Boolean);
+  return row(card.run_id, offered?.name ?? card.name, badge(card.look), h("p.muted", {}, details.join(" · ")));
 }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from roboarc.view.words import Tone
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import (
     ACCENT,
@@ -26,7 +27,6 @@ from roboarc_tui.drawing.wording import TONES, duration
 from roboarc_tui.keys import KEYS, Key, When, name_of
 from roboarc_tui.model.connection import Health, HostConnection
 from roboarc_tui.model.dashboard import Model, Playback
-from roboarc_tui.model.log import Tone
 
 # The top line: which robot, how fresh the data is, the latch, and how many alarms there are.
 

@@ -214,7 +214,7 @@ class Decisions(EventLog):
     TITLE = "Decisions"
 
     @property
-    def notebook(self) -> LogModel:
+    def log_model(self) -> LogModel:
         return self.model.behavior.decisions
 
     def placeholder(self) -> str:

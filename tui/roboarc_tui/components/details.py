@@ -10,13 +10,13 @@ from roboarc.contracts.events import parse_time
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import Resource
 from roboarc.contracts.text import clip
-from roboarc.view.run import NodeView, Status
+from roboarc.view.run import NodeStatus, NodeView
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING, Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
 from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
 from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.log import Note, pairs
+from roboarc_tui.model.log import Note, laps_of, pairs
 from roboarc_tui.model.runs import Run
 from roboarc_tui.model.workflows import Offer
 
@@ -47,7 +47,7 @@ class Details(TextPanel):
 
 def _describe(model: Model) -> tuple[str, Facts]:
     run, tree, offer = model.runs.selected, model.tree, model.offers.selected
-    if model.subject is Subject.NOTE and (note := model.notebook.picked):
+    if model.subject is Subject.NOTE and (note := model.log.picked):
         return note.kind, _of_note(note)
     if model.subject is Subject.RESOURCE and (resource := model.resource):
         return resource.name, _of_resource(resource, model)
@@ -79,14 +79,14 @@ def _of_run(run: Run) -> Facts:
     for number, (name, value) in enumerate(status.output.items()):
         yield Fact("" if number else "output", pairs({name: value}), GOOD)
     if status.state is State.PAUSED:
-        yield Fact("paused", status.pause.get("reason", ""), WARNING)
-    yield Fact("started", _when(status.started_at, status.started.get("started_by"), dated=True))
+        yield Fact("paused", status.pause_reason or "", WARNING)
+    yield Fact("started", _when(status.started_at, status.started.started_by, dated=True))
     yield Fact("took", "" if run.active else elapsed(status, run, 0.0))
-    if "holds" in status.started:
-        holds = ", ".join(status.started["holds"]) or "nothing"
+    if status.started.holds is not None:
+        holds = ", ".join(status.started.holds) or "nothing"
         yield Fact("mission", f"priority {run.priority}, holds {holds}")
-    yield Fact("cancel", _when(status.cancel_requested_at, status.cancel.get("requested_by")))
-    yield Fact("inputs", pairs(status.started.get("inputs", {})))
+    yield Fact("cancel", _when(status.cancel_requested_at, status.canceled_by))
+    yield Fact("inputs", pairs(status.started.inputs or {}))
     yield Fact("id", run.id, MUTED)
 
 
@@ -94,24 +94,20 @@ def _of_node(view: NodeView, run: Run, now: float) -> Facts:
     status = view.status
     yield from _of_error(status.error)
     yield Fact("output", pairs(status.output), GOOD)
-    if "prompt_id" in status.started:
-        yield Fact("asks", status.started["text"], ACTIVE)
-        yield Fact("choices", " / ".join(status.started["choices"]))
+    if status.started.prompt_id:
+        yield Fact("asks", status.started.text or "", ACTIVE)
+        yield Fact("choices", " / ".join(status.started.choices or ()))
     yield Fact("progress", "" if status.output else _progress(status), ACTIVE)
     yield Fact("args", pairs(arguments(view)))
-    turns = (f", {key} {status.started[key]}" for key in _TURNS if key in status.started)
-    yield Fact("node", view.summary + "".join(turns))
+    yield Fact("node", ", ".join([view.summary, *laps_of(status.started)]))
     yield Fact("about", (view.node and view.node.description) or "")
-    yield Fact("needs", ", ".join(status.started.get("resources", ())))
+    yield Fact("needs", ", ".join(status.started.resources or ()))
     if took := elapsed(status, run, now):
         allowed = deadline_ms(view)
         yield Fact("time", took if allowed is None else f"{took} of {limit(allowed)}")
     yield Fact("started", _when(status.started_at), MUTED)
     if status.error is not None:
         yield Fact("details", pairs(status.error.details), MUTED)
-
-
-_TURNS = ("attempt", "iteration")
 
 
 def _of_error(error: ErrorInfo | None) -> Facts:
@@ -138,16 +134,16 @@ def _of_note(note: Note) -> Facts:
     yield Fact("run", note.run, MUTED)
 
 
-def _progress(status: Status) -> str:
-    progress, parts = status.progress, []
-    if "percent" in progress:
-        estimate = " (estimated)" if progress.get("source") == "estimated" else ""
-        parts.append(f"{int(progress['percent'])}%{estimate}")
-    if "current" in progress and "total" in progress:
-        parts.append(
-            f"{progress['current']}/{progress['total']} {progress.get('unit', '')}".strip()
-        )
-    parts += [str(progress[key]) for key in ("stage", "message") if key in progress]
+def _progress(status: NodeStatus) -> str:
+    if (progress := status.progress) is None:
+        return ""
+    parts = []
+    if progress.percent is not None:
+        estimate = " (estimated)" if progress.source == "estimated" else ""
+        parts.append(f"{int(progress.percent)}%{estimate}")
+    if progress.current is not None and progress.total is not None:
+        parts.append(f"{progress.current}/{progress.total} {progress.unit or ''}".strip())
+    parts += [str(text) for text in (progress.stage, progress.message) if text is not None]
     return " · ".join(parts)
 
 

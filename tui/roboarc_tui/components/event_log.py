@@ -16,38 +16,38 @@ class EventLog(ListPanel[Note]):
     CURSOR_OUTLASTS_FOCUS = False
 
     @property
-    def notebook(self) -> LogModel:
-        return self.model.notebook
+    def log_model(self) -> LogModel:
+        return self.model.log
 
     def captions(self) -> tuple[str, str]:
-        notebook = self.notebook
-        title = f"{self.TITLE} /{notebook.filter}" if notebook.filter else self.TITLE
+        log = self.log_model
+        title = f"{self.TITLE} /{log.filter}" if log.filter else self.TITLE
         return (
             title,
-            f"FROZEN, {notebook.unseen:,} new; f follows" if notebook.frozen else "following",
+            f"FROZEN, {log.unseen:,} new; f follows" if log.frozen else "following",
         )
 
     def items(self) -> Sequence[Note]:
-        return self.notebook.shown()
+        return self.log_model.shown()
 
     def cursor(self) -> int:
-        notes, picked = self.items(), self.notebook.picked
+        notes, picked = self.items(), self.log_model.picked
         if picked is not None:
             return next((at for at, note in enumerate(notes) if note is picked), len(notes) - 1)
         return len(notes) - 1
 
     def select(self, item: Note) -> None:
-        self.notebook.freeze()
-        self.notebook.picked, self.model.subject = item, Subject.NOTE
+        self.log_model.freeze()
+        self.log_model.picked, self.model.subject = item, Subject.NOTE
 
     def jump(self, direction: int) -> None:
         if direction > 0:
-            self.notebook.follow()
+            self.log_model.follow()
         else:
             super().jump(direction)
 
     def placeholder(self) -> str:
-        return "Nothing matches. Esc drops the filter." if self.notebook.filter else "Nothing yet."
+        return "Nothing matches. Esc drops the filter." if self.log_model.filter else "Nothing yet."
 
     def row(self, item: Note, width: int) -> Line:
         roomy = width >= ROOMY

@@ -103,14 +103,14 @@ class RunList(ListPanel[Run]):
 
     def row(self, item: Run, width: int) -> Line:
         look, took = look_of(item.status, item), elapsed(item.status, item, self.model.feed.now())
-        if item.awaits_turn:
+        if item.status.in_queue:
             took = f"#{self._turns[item]}" if item in self._turns else ""
         if width > 30:
             if not item.active and item.status.started_at:
                 took = day_or_time(item.status.started_at)
             name, facts = item.name, [column(look.word, 9, look.style), span(f"{took:>7}", MUTED)]
         else:
-            name = str(item.status.started.get("workflow_id", item.name))
+            name = item.status.started.workflow_id or item.name
             facts = [span(look.word, look.style), span(f" {_largest_unit(took):>3}", MUTED)]
         return spread([span(f"{look.glyph} ", look.style), span(name)], facts, width)
 

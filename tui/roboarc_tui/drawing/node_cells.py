@@ -7,6 +7,7 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.bindings import sketch
 from roboarc.contracts.results import State
 from roboarc.contracts.status import ResourceBoard
+from roboarc.view import words
 from roboarc.view.run import NodeView
 from roboarc_tui.drawing.lines import ACCENT, FAINT, MUTED, PLAIN, WARNING, Line, bar, joined, span
 from roboarc_tui.drawing.wording import (
@@ -39,14 +40,9 @@ def look(row: Row, run: Run) -> Look:
 def _passed_by(row: Row) -> bool:
     """Whether something above it has ended, or an `if` has taken its other branch."""
     return any(
-        above.status.state.terminal or _branch_taken(above) not in (None, below.role)
+        above.status.state.terminal or above.branch not in (None, below.role)
         for above, below in pairwise((*row.ancestors, row.node))
     )
-
-
-def _branch_taken(view: NodeView) -> str | None:
-    branches = view.children if isinstance(view.node, nodes.IfNode) else ()
-    return next((each.role for each in branches if each.status.state is not State.PENDING), None)
 
 
 def label(row: Row) -> str:
@@ -71,7 +67,7 @@ def waiting(view: NodeView, run: Run, board: ResourceBoard) -> Line:
     taken = [
         resource.name
         for resource in board.resources
-        if resource.name in view.status.started.get("resources", ())
+        if resource.name in (view.status.started.resources or ())
         and (owner := resource.owner)
         and (owner.run_id, owner.node_id) != (run.id, view.id)
     ]
@@ -85,27 +81,28 @@ def activity(view: NodeView, look: Look, width: int) -> Line:
         return [span(lap, look.style)]
     if isinstance(view.node, nodes.RaceNode) and "winner" in status.output:
         return [span(f"won by {status.output['winner']}", MUTED)]
-    if branch := _branch_taken(view):
-        return [span(f"took {branch}", MUTED)]
+    if view.branch:
+        return [span(f"took {view.branch}", MUTED)]
     if isinstance(view.node, nodes.CallNode) and status.output:
         return values(view)
     if isinstance(view.node, nodes.AskNode) and "answer" in status.output:
         return [span(f"“{status.output['answer']}”", MUTED)]
     if status.asking:
-        return [span(status.started["text"], look.style)]
+        return [span(status.started.text or "", look.style)]
     if view.children or status.state is State.SUCCEEDED:
         return []
     if status.error is not None:
         if status.unconfirmed:
-            return [span("stop NOT confirmed" if width > 17 else "NOT confirmed", look.style)]
+            word = words.UNCONFIRMED.word
+            return [span(word if width >= len(word) else word.removeprefix("stop "), look.style)]
         return [span(status.error.message, look.style)]
-    stage = [span(str(progress["stage"]), look.style)] if "stage" in progress else []
-    if "percent" not in progress:
+    stage = [span(str(progress.stage), look.style)] if progress and progress.stage else []
+    if progress is None or progress.percent is None:
         return stage
     both = width >= BAR_BESIDE_STAGE
     length = min(width // 2 - 3, 16) if both else width - 5
-    estimated = progress.get("source") == "estimated"
-    gauge = bar(progress["percent"], length, look.style, estimated=estimated)
+    estimated = progress.source == "estimated"
+    gauge = bar(progress.percent, length, look.style, estimated=estimated)
     return joined([gauge, stage if both else []], " ")
 
 
@@ -116,26 +113,18 @@ def values(view: NodeView) -> Line:
 
 def arguments(view: NodeView) -> dict[str, Any]:
     """Until a node starts, a bound argument has only its reference to show."""
-    if "args" in view.status.started or not isinstance(
-        view.node, nodes.CapabilityNode | nodes.CallNode
-    ):
-        return dict(view.status.started.get("args", {}))
+    given = view.status.started.args
+    if given is not None or not isinstance(view.node, nodes.CapabilityNode | nodes.CallNode):
+        return given or {}
     return view.node.args | {name: sketch(binding) for name, binding in view.node.bind.items()}
 
 
 def _lap(view: NodeView) -> str:
-    """Which time round a loop is on. Its child's events say."""
-    match view.node:
-        case nodes.RetryNode(attempts=total):
-            key, word = "attempt", "try"
-        case nodes.RepeatNode(count=total):
-            key, word = "iteration", "lap"
-        case nodes.ForEachNode():
-            key, word, total = "iteration", "item", view.status.started.get("count", 0)
-        case _:
-            return ""
-    lap = view.children[0].status.started.get(key)
-    return "" if lap is None else f"{word} {lap} of {total}"
+    """Return the lap that a loop is on, such as `try 2 of 3`."""
+    if view.lap is None:
+        return ""
+    word = {"retry": "try", "for_each": "item"}.get(view.status.started.node_type, "lap")
+    return "{} {} of {}".format(word, *view.lap)
 
 
 def time(view: NodeView, run: Run, now: float) -> Line:
@@ -146,7 +135,7 @@ def time(view: NodeView, run: Run, now: float) -> Line:
     if deadline := run.confirmation_deadline(status):
         return [span(f"{duration(deadline - now)} left", WARNING)]
     line = [span(elapsed(status, run, now), MUTED if status.state.terminal else PLAIN)]
-    stood_still = run.paused_at > (status.started_at or 0)  # Its deadline has moved, then.
+    stood_still = run.status.paused_at > (status.started_at or 0)  # Its deadline has moved, then.
     if status.state is State.RUNNING and not stood_still and (allowed := deadline_ms(view)):
         line.append(span(f"/{limit(allowed)}", MUTED))
     return line
@@ -157,7 +146,7 @@ def deadline_ms(view: NodeView) -> float | None:
         case nodes.TimeoutNode(timeout_ms=allowed) | nodes.WaitNode(duration_ms=allowed):
             return None if allowed is nodes.BOUND else allowed
         case _:
-            return view.status.started.get("timeout_ms")
+            return view.status.started.timeout_ms
 
 
 def timeline(view: NodeView, run: Run, look: Look, now: float, width: int) -> Line:

@@ -1,61 +1,60 @@
-"""States and times, in the same words everywhere."""
+"""The colors of the shared words, and the dashboard's short forms of times."""
 
 import time
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from rich.style import Style
 
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import EnsureNode
-from roboarc.view.run import Status
+from roboarc.view import words
+from roboarc.view.run import ExecutionStatus
+from roboarc.view.words import Tone
 from roboarc_tui.drawing.lines import ACCENT, ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
-from roboarc_tui.model.log import Tone, pairs
+from roboarc_tui.model.log import pairs
 from roboarc_tui.model.runs import Run
+
+TONES = {
+    Tone.QUIET: MUTED,
+    Tone.PLAIN: PLAIN,
+    Tone.ACTIVE: ACTIVE,
+    Tone.HELD: STOPPED,
+    Tone.GOOD: GOOD,
+    Tone.WARNING: WARNING,
+    Tone.BAD: BAD,
+    Tone.ALARM: BAD + Style(bold=True),
+    Tone.SPEECH: ACTIVE + Style(italic=True),
+}
 
 
 class Look(NamedTuple):
+    """A state as the dashboard draws it: in capitals, in a column of nine letters."""
+
     glyph: str
     word: str
     style: Style
 
 
-LOOKS = {
-    State.PENDING: Look("○", "PENDING", MUTED),
-    State.RUNNING: Look("●", "RUNNING", ACTIVE),
-    State.QUEUED: Look("○", "QUEUED", MUTED),
-    State.PAUSING: Look("◐", "PAUSING", WARNING),
-    State.PAUSED: Look("‖", "PAUSED", STOPPED),
-    State.CANCELING: Look("◐", "CANCELING", WARNING),
-    State.SUCCEEDED: Look("✓", "SUCCEEDED", GOOD),
-    State.FAILED: Look("✗", "FAILED", BAD),
-    State.CANCELED: Look("■", "CANCELED", STOPPED),
-    State.TIMED_OUT: Look("◷", "TIMED OUT", BAD),
-}
-UNCONFIRMED = Look("!", "FAILED", BAD + Style(bold=True))
-UNKNOWN = Look("?", "UNKNOWN", WARNING)
-ASKING = Look("?", "ASKING", ACCENT)
-SKIPPED = Look("·", "SKIPPED", MUTED)
-
-TONES = {
-    Tone.QUIET: MUTED,
-    Tone.PLAIN: PLAIN,
-    Tone.GOOD: GOOD,
-    Tone.STOPPED: STOPPED,
-    Tone.WARNING: WARNING,
-    Tone.BAD: BAD,
-    Tone.SPEECH: ACTIVE + Style(italic=True),
-}
+@cache
+def styled(look: words.Look) -> Look:
+    return Look(look.glyph, look.short.upper(), TONES[look.tone])
 
 
-def look_of(status: Status, run: Run) -> Look:
-    """Of the run itself, or of one of its nodes."""
-    if run.end_unseen(status):
-        return UNKNOWN
-    return UNCONFIRMED if status.unconfirmed else LOOKS[status.state]
+LOOKS = {state: styled(look) for state, look in words.LOOKS.items()}
+UNCONFIRMED = styled(words.UNCONFIRMED)
+UNKNOWN = styled(words.UNSEEN)
+ASKING = styled(words.ASKING)._replace(style=ACCENT)
+SKIPPED = styled(words.SKIPPED)
 
 
-def elapsed(status: Status, run: Run, now: float) -> str:
+def look_of(status: ExecutionStatus, run: Run) -> Look:
+    """Return the look of a run, or of one of its nodes."""
+    return UNKNOWN if run.end_unseen(status) else styled(words.look_of(status, run.status))
+
+
+def elapsed(status: ExecutionStatus, run: Run, now: float) -> str:
     if status.started_at is None or run.end_unseen(status):
         return ""
     return duration(status.elapsed(now))
@@ -69,21 +68,21 @@ def duration(seconds: float) -> str:
 
 
 def limit(milliseconds: float) -> str:
-    """A deadline, which is usually a round figure."""
+    """Return a deadline in short, without the zeros of a round figure."""
     if milliseconds < 1000:
         return f"{milliseconds / 1000:g}s"
     return duration(milliseconds / 1000).replace(".0s", "s").replace("00s", "").replace("00m", "")
 
 
 def reading(value: object) -> str:
-    """Of a sense."""
+    """Return a sense's value in short."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
 
 
 def day_or_time(unix_time: float) -> str:
-    """The time if it was in the last 12 hours, and otherwise the day."""
+    """Return the time if it was in the last 12 hours, and otherwise the day."""
     recent = abs(time.time() - unix_time) < 12 * 3600
     return datetime.fromtimestamp(unix_time).strftime("%H:%M" if recent else "%d %b")
 
@@ -93,52 +92,26 @@ def clock(unix_time: float, *, precise: bool = False) -> str:
     return moment.isoformat("milliseconds" if precise else "seconds")
 
 
-# One sentence on how a run stands. It says "stopped" only if the host has seen the stop.
-
-
 def verdict(run: Run, now: float) -> str:
-    status, error = run.status, run.status.error
+    """Return one line on how a run stands, with what only this dashboard knows of it."""
+    status = run.status
     if run.lost:
-        return "its end was not seen: the robot may still be moving"
-    if error is not None and error.unconfirmed:
-        moving = error.details.get("resources")
-        moving = ", ".join(map(str, moving)) if moving and isinstance(moving, list) else "the robot"
-        return f"stop NOT confirmed: {moving} may still be moving"
-    if error is not None:
-        return error.message
-    caveat = run.tree.view.caveat if run.tree else ""
-    known, but = ("reported", f". {caveat}") if caveat else ("confirmed", "")
-    match status.state:
-        case State.CANCELING:
-            return f"stop requested{_countdown(run, now)}"
-        case State.CANCELED if run.awaits_turn:
-            return "it left the queue, and never began"
-        case State.CANCELED if status.finished_at and status.cancel_requested_at:
-            took = duration(status.finished_at - status.cancel_requested_at)
-            return f"stopped: {known} {took} after the request{but}"
-        case State.CANCELED:
-            return f"stopped: {known}{but}"
-        case State.SUCCEEDED if status.cancel_requested_at:
-            return "all of the work was done before the cancel took effect"
-        case State.SUCCEEDED if status.output:
-            return pairs(status.output)
-        case state if run.cancel_sent and not state.terminal:
-            return "cancel sent: the host has not taken it up"
-        case State.QUEUED:
-            holds = ", ".join(status.started.get("holds", ())) or "the robot"
-            return f"at priority {run.priority}, awaits {holds}"
-        case State.PAUSING:
-            return "pause requested: the robot may still be moving"
-        case State.PAUSED if run.awaits_turn:
-            return str(status.pause.get("reason", "paused in the queue: others go by"))
-        case State.PAUSED:
-            return f"paused: {known} at rest{but}"
-        case _:
-            return f"run {run.short_id}, started by {status.started.get('started_by', 'a client')}"
+        return "Its end was not seen. The robot may still be moving."
+    look, sentence = words.look_of(status, status), words.verdict(status)
+    if status.state is State.CANCELING:
+        sentence = _countdown(run, now) or sentence
+    elif run.cancel_sent and not status.state.terminal:
+        return "Cancel sent. The host has not taken it up."
+    elif status.state is State.QUEUED:
+        sentence += f" Its priority is {run.priority}."
+    if look.word != look.short:  # The badge beside this line has only the short word.
+        return f"{look.word}: {sentence}"
+    started = f"run {run.short_id}, started by {status.started.started_by or 'a client'}"
+    return sentence or pairs(status.output) or started
 
 
 def _countdown(run: Run, now: float) -> str:
-    """To the last deadline among the nodes that are stopping, or else among the cleanups."""
+    """Return the time left to the last deadline of the stopping nodes, or else of the cleanups."""
     active = run.tree.active.values() if run.tree else ()
     stops = [at for node in active if (at := run.confirmation_deadline(node.status))]
     cleanups = [
@@ -147,6 +120,6 @@ def _countdown(run: Run, now: float) -> str:
         if isinstance(view.node, EnsureNode) and (began := view.children[1].status.started_at)
     ]
     if cleanups and not stops:
-        return f": cleaning up, {duration(max(cleanups) - now)} left"
+        return f"cleaning up, {duration(max(cleanups) - now)} left"
     deadline = max(stops, default=run.confirmation_deadline(run.status))
-    return f": {duration(deadline - now)} left to confirm it" if deadline else ""
+    return f"{duration(deadline - now)} left to confirm it" if deadline else ""

@@ -17,14 +17,16 @@ from roboarc.contracts.events import (
     TraceRecord,
     decode_event,
     decode_record,
-    record_of,
 )
+from roboarc.contracts.payloads import RunFinished, RunStarted
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseView
 from roboarc.contracts.status import Alarm, Resource, ResourceBoard, Status
+from roboarc.view.run import TypedEvent, typed
 from roboarc.view.traces import TraceSummary
+from roboarc.view.words import Tone
 from roboarc_tui.model.connection import Delivery, Health, HostConnection, Stop
-from roboarc_tui.model.log import LogModel, Note, Tone, note_of, pairs
+from roboarc_tui.model.log import LogModel, Note, note_of, pairs
 from roboarc_tui.model.runs import Run, Runs, Tree
 from roboarc_tui.model.trail import Trail
 from roboarc_tui.model.workflows import Offers
@@ -148,7 +150,7 @@ class Model:
     def forget_history(self) -> None:
         self.runs = Runs()
         self.board = ResourceBoard(stopped=False, resources=[])
-        self.notebook = LogModel()
+        self.log = LogModel()
         self.trail = Trail()
         self.warnings: dict[object, str] = {}
         """What this dashboard failed to see. Each is a banner until it is acknowledged."""
@@ -208,10 +210,10 @@ class Model:
     @property
     def prompts(self) -> list[Prompt]:
         return [
-            Prompt(asked["prompt_id"], run.id, node.id, asked["text"], asked["choices"])
+            prompt
             for run in reversed(self.runs.under_way)
             for node in (run.tree.active.values() if run.tree else ())
-            if node.status.asking and (asked := node.status.started)
+            if node.status.asking and (prompt := node.status.started.prompt(run.id, node.id))
         ]
 
     def tell(self, text: str, tone: Tone = Tone.PLAIN) -> None:
@@ -220,7 +222,7 @@ class Model:
             self.note(text, tone)
 
     def note(self, text: str, tone: Tone) -> None:
-        self.notebook.add(Note(self.feed.now(), "notice", "dashboard", text, tone))
+        self.log.add(Note(self.feed.now(), "notice", "dashboard", text, tone))
 
     def warn(self, key: object, text: str) -> None:
         self.warnings[key] = text
@@ -265,8 +267,8 @@ class Model:
     def apply_entry(self, entry: LogEntry) -> None:
         payload, decode = entry.payload, tolerant.decode
         match entry.kind:
-            case "event":
-                self.apply_event(record_of(decode_event(payload)))
+            case "event" if event := typed(decode_event(payload)):
+                self.apply_event(event)
             case "telemetry":
                 self.apply_telemetry(decode_record(payload))
             case "resources":
@@ -291,27 +293,27 @@ class Model:
                 self.behavior.bus = decode(payload, type=dict)["state"]
 
     def _apply_notice(self, notice: Notice) -> None:
-        self.notebook.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))
+        self.log.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))
 
     def _apply_speech(self, said: Speech) -> None:
         self.speech = said
         note = Note(said.ts, "speech", said.source.split("/")[-1], f"“{said.text}”", Tone.SPEECH)
-        self.notebook.add(note)
+        self.log.add(note)
         self.behavior.decisions.add(note)
 
     def apply_telemetry(self, record: TraceRecord) -> None:
         if record.kind == "robot.pose":
             self.trail.add(record)
 
-    def apply_event(self, record: TraceRecord) -> None:
-        run = self.runs.track(record.run_id)
-        if record.kind == "run.started" and not run.active:
+    def apply_event(self, event: TypedEvent) -> None:
+        run = self.runs.track(event.run_id)
+        if isinstance(event.payload, RunStarted) and not run.active:
             self.runs.revive(run)
             self.warnings.pop(run.id, None)
-        run.apply(record)
+        run.apply(event)
         self.events += 1
-        self.notebook.add(note_of(record, run.name))
-        if record.kind == "run.finished":
+        self.log.add(note_of(event, run.name))
+        if isinstance(event.payload, RunFinished):
             self.runs.retire(run)
 
 

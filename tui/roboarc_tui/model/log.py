@@ -2,28 +2,20 @@
 
 from collections import deque
 from collections.abc import Mapping
-from enum import Enum, auto
 from itertools import islice
-from typing import Any
+from typing import Any, assert_never
 
 import msgspec
 
-from roboarc.contracts.events import TraceRecord, parse_time
+from roboarc.contracts import payloads
+from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.text import clip
+from roboarc.view.run import TypedEvent
+from roboarc.view.words import LOOKS, Tone
 from roboarc_tui.model.runs import short_id
 
 KEPT_LINES = 2000
 LOOK_BACK = 8  # Parallel nodes interleave their progress.
-
-
-class Tone(Enum):
-    QUIET = auto()
-    PLAIN = auto()
-    GOOD = auto()
-    STOPPED = auto()
-    WARNING = auto()
-    BAD = auto()
-    SPEECH = auto()
 
 
 class Note(msgspec.Struct, gc=False):
@@ -78,64 +70,79 @@ class LogModel:
         self.unseen += 1
 
 
-_STATE_TONES = {"succeeded": Tone.GOOD, "canceled": Tone.STOPPED}
 _LEVEL_TONES = {"warning": Tone.WARNING, "error": Tone.BAD, "critical": Tone.BAD}
 
 
-def note_of(record: TraceRecord, run_name: str) -> Note:
-    text, tone = _describe(record.kind, record.data)
-    stage = str(record.data.get("stage")) if record.kind == "capability.progress" else None
-    subject, run = record.node_id or run_name, short_id(record.run_id)
-    return Note(parse_time(record.timestamp), record.kind, subject, text, tone, run, stage)
+def note_of(event: TypedEvent, run_name: str) -> Note:
+    """Return an event's line of the log."""
+    payload = event.payload
+    text, tone = _describe(payload)
+    stage = str(payload.stage) if isinstance(payload, payloads.CapabilityProgress) else None
+    subject, run = event.node_id or run_name, short_id(event.run_id)
+    return Note(event.at, payload.type, subject, text, tone, run, stage)
 
 
 def pairs(values: Mapping[str, Any]) -> str:
+    """Return values as `name=JSON`, with spaces between."""
     return " ".join(f"{key}={msgspec.json.encode(value).decode()}" for key, value in values.items())
 
 
-def _describe(kind: str, data: dict[str, Any]) -> tuple[str, Tone]:
-    match kind:
-        case "run.started":
-            word = "queued" if data.get("state") == "queued" else "started"
-            return _words(word, _by(data.get("started_by"))), Tone.PLAIN
-        case "run.admitted":
+def laps_of(started: payloads.NodeStarted) -> list[str]:
+    """Return the laps of the innermost loops around a node, such as `attempt 2`."""
+    laps = {"attempt": started.attempt, "iteration": started.iteration}
+    return [f"{name} {lap}" for name, lap in laps.items() if lap]
+
+
+def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
+    match payload:
+        case payloads.RunStarted():
+            word = "queued" if payload.state is State.QUEUED else "started"
+            return _words(word, _by(payload.started_by)), Tone.PLAIN
+        case payloads.RunAdmitted():
             return "started: its turn has come", Tone.PLAIN
-        case "run.pausing":
-            return _words("pause requested", _by(data.get("requested_by"))), Tone.WARNING
-        case "run.paused" | "node.paused":
-            return _words("paused", _by(data.get("requested_by"))), Tone.STOPPED
-        case "run.continued" | "node.continued":
-            return _words("continued", _by(data.get("requested_by"))), Tone.PLAIN
-        case "node.started" if "prompt_id" in data:
-            return f"asks “{data['text']}”", Tone.SPEECH
-        case "node.answered":
-            return f"answered “{data['answer']}” by {data['answered_by']}", Tone.GOOD
-        case "node.started":
-            turns = (f"{key} {data[key]}" for key in ("attempt", "iteration") if key in data)
-            return _words("started", *turns, pairs(data.get("args", {}))), Tone.QUIET
-        case "run.cancel_requested":
-            return _words("stop requested", _by(data.get("requested_by"))), Tone.WARNING
-        case "node.cancel_requested":
-            return f"stop requested ({data.get('reason')})", Tone.WARNING
-        case "run.finished" | "node.finished":
-            error = data.get("error")
-            if data.get("node_type", "capability") != "capability":  # It repeats its child.
-                more = f"({error['code']})" if error else ""
-            elif error:
-                more = f"({error['code']}): {error['message']}"
-            else:
-                more = pairs(data.get("output") or {})
-            return _words(data["state"], more), _STATE_TONES.get(data["state"], Tone.BAD)
-        case "capability.progress":
-            mark = "~" if data.get("source") == "estimated" else ""
-            percent = f"{mark}{int(data['percent'])}%" if "percent" in data else ""
-            parts = (percent, data.get("stage"), data.get("message"))
+        case payloads.RunContinued():
+            return _words("continued", _by(payload.requested_by)), Tone.PLAIN
+        case payloads.RunChanged():
+            look = LOOKS[payload.state]
+            return _words(look.word, _by(payload.requested_by)), look.tone
+        case payloads.RunFinished():
+            return _describe_end(payload.state, payload.error, payload.output or {})
+        case payloads.NodeStarted() if payload.prompt_id:
+            return f"asks “{payload.text}”", Tone.SPEECH
+        case payloads.NodeStarted():
+            return _words("started", *laps_of(payload), pairs(payload.args or {})), Tone.QUIET
+        case payloads.NodeAnswered():
+            return f"answered “{payload.answer}” by {payload.answered_by}", Tone.GOOD
+        case payloads.NodePaused():
+            return LOOKS[State.PAUSED].word, Tone.HELD
+        case payloads.NodeContinued():
+            return "continued", Tone.PLAIN
+        case payloads.NodeCancelRequested():
+            return f"{LOOKS[State.CANCELING].word} ({payload.reason})", Tone.WARNING
+        case payloads.NodeFinished() if payload.node_type == "capability":
+            return _describe_end(payload.state, payload.error, payload.output)
+        case payloads.NodeFinished():  # Its child's line has said the rest.
+            look = LOOKS[payload.state]
+            return _words(look.word, payload.error and f"({payload.error.code})"), look.tone
+        case payloads.CapabilityProgress():
+            mark = "~" if payload.source == "estimated" else ""
+            percent = "" if payload.percent is None else f"{mark}{int(payload.percent)}%"
+            parts = (percent, payload.stage, payload.message)
             return " · ".join(str(part) for part in parts if part), Tone.QUIET
-        case "log":
-            text = _words(data.get("message"), pairs(data.get("fields", {})))
-            return text, _LEVEL_TONES.get(str(data.get("level")), Tone.PLAIN)
+        case payloads.LogLine():
+            text = _words(payload.message, pairs(payload.fields))
+            return text, _LEVEL_TONES.get(str(payload.level), Tone.PLAIN)
+        case payloads.AdapterRaised():
+            return f"{payload.code}: {payload.message}", Tone.BAD
         case _:
-            return f"{data.get('code')}: {data.get('message')}", Tone.BAD
+            assert_never(payload)
+
+
+def _describe_end(
+    state: State, error: ErrorInfo | None, output: dict[str, Any]
+) -> tuple[str, Tone]:
+    more = f"({error.code}): {error.message}" if error else pairs(output)
+    return _words(LOOKS[state].word, more), LOOKS[state].tone
 
 
 def _by(who: object) -> str:

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from roboarc.contracts.api import RunSummary
-from roboarc.contracts.events import TraceRecord, parse_time
+from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunFinished
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import CallNode
-from roboarc.view.run import NodeView, RunView, Status
-
-# A run's nodes as rows: which are folded away, and which deserves the operator's eye.
+from roboarc.view.run import ExecutionStatus, NodeView, RunStatus, RunView, TypedEvent
 
 
 class Row(NamedTuple):
@@ -48,15 +46,15 @@ class Tree:
         self._rows: list[Row] = []
         self._indexes: dict[str, int] = {}
 
-    def apply(self, record: TraceRecord) -> None:
-        self.view.apply(record)
-        node = self.view.nodes.get(record.node_id or "")
-        if record.kind == "run.finished" and (error := self.view.status.error):
+    def apply(self, event: TypedEvent) -> None:
+        self.view.apply(event)
+        node = self.view.nodes.get(event.node_id or "")
+        if isinstance(event.payload, RunFinished) and (error := self.view.status.error):
             self._followed = str(error.details.get("node_id", self._last_failure[1]))
-        elif node is not None and record.kind == "node.started":
+        elif node is not None and isinstance(event.payload, NodeStarted):
             self.active[node.id] = node
             self._followed = node.id
-        elif node is not None and record.kind == "node.finished":
+        elif node is not None and isinstance(event.payload, NodeFinished):
             self._finish(node)
 
     @property
@@ -123,12 +121,10 @@ class Run:
 
     def begin(self) -> None:
         self.tree: Tree | None = Tree(RunView(self.id))
-        self.status = Status()
+        self.status = RunStatus()
         self.cancel_sent = False
         self.lost = False  # Its end was not seen.
         self.recalled = False  # It is known from the host's history, and not from its log.
-        self.awaits_turn = False
-        self.paused_at = 0.0
 
     @property
     def short_id(self) -> str:
@@ -140,29 +136,18 @@ class Run:
 
     @property
     def priority(self) -> int:
-        return int(self.status.started.get("priority", 0))
+        return self.status.started.priority or 0
 
-    def apply(self, record: TraceRecord) -> None:
+    def apply(self, event: TypedEvent) -> None:
         if self.tree is not None:
-            self.tree.apply(record)
+            self.tree.apply(event)
             self.status = self.tree.view.status
-            if record.kind == "run.started":
-                self.name = self.tree.view.name
-            if record.kind in ("run.started", "run.admitted"):
-                self.awaits_turn = self.status.state is State.QUEUED
-            elif record.kind == "run.paused":
-                self.paused_at = parse_time(record.timestamp)
+            self.name = self.status.started.workflow_name or self.name
 
     def recall(self, summary: RunSummary) -> None:
         self.tree, self.lost, self.recalled = None, False, True
-        self.name = str(self.status.started.get("workflow_name", summary.workflow_id))
-        self.status = Status(
-            summary.state,
-            started_at=parse_time(summary.started_at),
-            finished_at=parse_time(summary.finished_at or summary.started_at),
-            started={"workflow_id": summary.workflow_id},
-            error=summary.error,
-        )
+        self.name = self.status.started.workflow_name or summary.workflow_id
+        self.status = RunStatus.of_summary(summary)
 
     def restore(self, tree: Tree) -> None:
         """Take the tree that was fetched for it after its end."""
@@ -170,18 +155,16 @@ class Run:
         if tree.view.status.state.terminal:
             self.status, self.name = tree.view.status, tree.view.name
 
-    def end_unseen(self, status: Status) -> bool:
+    def end_unseen(self, status: ExecutionStatus) -> bool:
         """Whether nobody saw what became of this run, or of one of its nodes."""
-        outlived = self.status.state.terminal and status.started_at is not None
-        return (self.lost or outlived) and not status.state.terminal
+        return (self.lost and not status.state.terminal) or self.status.left_unseen(status)
 
     def forget_tree(self) -> None:
         self.tree = None
-        self.status.started.pop("workflow", None)
 
-    def confirmation_deadline(self, status: Status) -> float | None:
+    def confirmation_deadline(self, status: ExecutionStatus) -> float | None:
         """When a cancel of this run, or of one of its nodes, must have been confirmed."""
-        cleanup_ms: int | None = self.status.started.get("cleanup_ms")
+        cleanup_ms = self.status.started.cleanup_ms
         asked_at = status.cancel_requested_at
         if status.state is not State.CANCELING or cleanup_ms is None or asked_at is None:
             return None
@@ -206,16 +189,16 @@ class Runs:
     @property
     def under_way(self) -> list[Run]:
         """Newest first."""
-        return [run for run in reversed(self.active.values()) if not run.awaits_turn]
+        return [run for run in reversed(self.active.values()) if not run.status.in_queue]
 
     @property
     def queue(self) -> list[Run]:
         """In the order of their turns, with those that are paused and so let others by."""
-        waiting = (run for run in self.active.values() if run.awaits_turn)
+        waiting = (run for run in self.active.values() if run.status.in_queue)
         return sorted(waiting, key=lambda run: -run.priority)
 
     def mission_on(self, resource: str) -> Run | None:
-        holders = (run for run in self.under_way if resource in run.status.started.get("holds", ()))
+        holders = (run for run in self.under_way if resource in (run.status.started.holds or ()))
         return next(holders, None)
 
     def listed(self) -> list[Run]:

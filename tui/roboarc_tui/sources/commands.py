@@ -17,9 +17,9 @@ from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
+from roboarc.view.words import Tone
 from roboarc_tui.model.connection import STOP_ALL, Reply, Stop
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.log import Tone
 from roboarc_tui.model.runs import Run
 from roboarc_tui.sources.stops import StopLine, Stops
 from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
@@ -148,7 +148,7 @@ class Commands:
         self._send("Not sent", sense)
 
     def export(self, run: Run) -> None:
-        stem = f"{run.status.started.get('workflow_id', 'run')}-{run.short_id}"
+        stem = f"{run.status.started.workflow_id or 'run'}-{run.short_id}"
         path = trio.Path(re.sub(r"[^\w.-]", "_", stem) + ".jsonl")
 
         async def export() -> None:

@@ -10,13 +10,12 @@ import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused
 from roboarc.contracts.api import Layout, LogFrame
-from roboarc.contracts.events import record_of
 from roboarc.contracts.status import ResourceBoard
 from roboarc.errors import RoboArcError
-from roboarc.view.run import RunView
+from roboarc.view.run import RunView, typed
+from roboarc.view.words import Tone
 from roboarc_tui.model.connection import Health, HostConnection
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.log import Tone
 from roboarc_tui.model.runs import KEPT_RUNS, Run, Tree
 from roboarc_tui.sources.commands import Commands
 from roboarc_tui.sources.stops import StopLine, is_busy
@@ -191,7 +190,8 @@ class Live:
         tree = Tree(RunView(run.id))
         try:
             async for event in _in_turns(await self._client.events(run.id)):
-                tree.apply(record_of(event))
+                if converted := typed(event):
+                    tree.apply(converted)
         except Refused as refusal:
             if refusal.status not in GONE:
                 raise

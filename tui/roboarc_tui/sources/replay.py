@@ -2,64 +2,27 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import get_args
 
-import msgspec
 import trio
-from msgspec import Meta
 
-from roboarc.contracts import tolerant
 from roboarc.contracts.events import EventType, TraceRecord, parse_time
-from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.payloads import (
+    CapabilityProgress,
+    NodeFinished,
+    NodeStarted,
+    RunFinished,
+    RunStarted,
+)
 from roboarc.contracts.status import Owner, Quarantine, Resource, ResourceBoard
 from roboarc.errors import RoboArcError
-from roboarc.view.run import RunView
+from roboarc.view.run import RunView, TypedEvent, typed
 from roboarc.view.traces import Trace, read_trace
+from roboarc.view.words import Tone
 from roboarc_tui.model.dashboard import Model, Playback
-from roboarc_tui.model.log import Tone
-
-# Refuses a trace that the screen could not draw.
 
 LATEST_TIME = 1e11  # Before the year 10000 in every time zone.
 EVENT_KINDS = frozenset(get_args(EventType))
-
-_Number = Annotated[float, Meta(ge=-1e15, le=1e15)]
-
-
-class _Data(msgspec.Struct):
-    """The types of the keys that the screen computes with."""
-
-    percent: _Number = 0
-    cleanup_ms: _Number = 0
-    timeout_ms: _Number = 0
-    priority: _Number = 0
-    resources: list[str] = []
-    holds: list[str] = []
-    args: dict[str, Any] = {}
-    inputs: dict[str, Any] = {}
-    fields: dict[str, Any] = {}
-    bound: dict[str, _Number | str] = {}
-    output: dict[str, Any] | None = None
-
-
-class _Finish(_Data, kw_only=True):
-    state: State
-    error: ErrorInfo | None = None
-
-
-class _Turn(_Data, kw_only=True):
-    state: State
-    reason: str = ""
-
-
-class _Ask(_Data, kw_only=True):
-    text: str
-    choices: list[str]
-
-
-class _Answer(_Data, kw_only=True):
-    answer: str
-    answered_by: str
 
 
 def drawable_time(stamp: str) -> float:
@@ -77,22 +40,8 @@ def read_drawable_trace(path: Path) -> Trace:
 
 def _check(record: TraceRecord) -> None:
     drawable_time(record.timestamp)
-    if record.kind in EVENT_KINDS:
-        tolerant.convert(record.data, _shape_of(record))
-    if record.kind == "run.started":
-        RunView(record.run_id).apply(record)
-
-
-def _shape_of(record: TraceRecord) -> type[_Data]:
-    match record.kind.rpartition(".")[2]:
-        case "finished":
-            return _Finish
-        case "admitted" | "pausing" | "paused" | "continued":
-            return _Turn
-        case "answered":
-            return _Answer
-        case _:
-            return _Ask if "prompt_id" in record.data else _Data
+    if (event := typed(record)) and isinstance(event.payload, RunStarted):
+        RunView(event.run_id).apply(event)  # Its workflow may be damaged.
 
 
 TICK_S = 0.05
@@ -107,12 +56,14 @@ class Replay:
     def load(self, trace: Trace) -> None:
         self._records = records = trace.records
         self._times = [parse_time(record.timestamp) for record in records]
-        self._steps = list(_steps(records))
-        self._failures = list(_failures(records))
+        self._events = events = [typed(record) for record in records]  # None for telemetry.
+        self._steps = list(_steps(events))
+        self._failures = list(_failures(events))
         self.playback = Playback(trace.name, self._times[0], self._times[-1], len(records))
         self.model.forget_history()
         self.model.feed = self.playback
-        self.model.profile = str(records[0].data.get("profile_id", ""))
+        first = events[0] and events[0].payload
+        self.model.profile = first.profile_id if isinstance(first, RunStarted) else ""
         self._seek(self._steps[0])
         if trace.cut_short:
             self.model.tell("The trace's last line is incomplete, and is left out.", Tone.WARNING)
@@ -166,27 +117,27 @@ class Replay:
     def _seek(self, position: int) -> None:
         model, playback = self.model, self.playback
         if position < playback.position:
-            text = model.notebook.filter
+            text = model.log.filter
             model.forget_history()
-            model.notebook.filter, playback.position = text, 0
-        for record in self._records[playback.position : position]:
-            self._apply(record)
+            model.log.filter, playback.position = text, 0
+        for at in range(playback.position, position):
+            self._apply(self._records[at], self._events[at])
         playback.position, playback.time = position, self._times[position - 1]
         model.follow_newest_run(joining=True)
         if playback.at_end:
             for run in list(model.runs.active.values()):
                 model.lose(run, "the trace stops")
 
-    def _apply(self, record: TraceRecord) -> None:
-        if not _is_event(record):
+    def _apply(self, record: TraceRecord, event: TypedEvent | None) -> None:
+        if event is None:
             self.model.apply_telemetry(record)
             return
-        self.model.apply_event(record)
-        if record.kind in ("node.started", "node.finished"):
+        self.model.apply_event(event)
+        if isinstance(event.payload, NodeStarted | NodeFinished):
             self._infer_resources(record)
 
     def _infer_resources(self, record: TraceRecord) -> None:
-        """A trace has no board, but each node says what it needed and how it ended."""
+        """Work out the board, which a trace lacks, from what a node needed and how it ended."""
         tree = self.model.runs.track(record.run_id).tree
         if tree is None or (node := tree.view.nodes.get(record.node_id or "")) is None:
             return
@@ -197,36 +148,29 @@ class Replay:
         if error is not None and error.unconfirmed:
             cause = Quarantine(*who, error.code, error.message, record.timestamp)
         board = {resource.name: resource for resource in self.model.board.resources}
-        for name in status.started.get("resources", ()):
+        for name in status.started.resources or ():
             if name not in board or board[name].quarantine is None:
                 board[name] = Resource(name, owner, cause)
         self.model.board = ResourceBoard(False, list(board.values()))
 
 
-def _is_event(record: TraceRecord) -> bool:
-    # Progress is in a trace twice. Only the event has the invocation's id in its data.
-    if record.kind == "capability.progress":
-        return "invocation_id" in record.data
-    return record.kind in EVENT_KINDS
-
-
-def _steps(records: list[TraceRecord]) -> Iterator[int]:
-    """The position after each event, but for progress that only moves a bar."""
+def _steps(events: list[TypedEvent | None]) -> Iterator[int]:
+    """Yield the position after each event, except progress that only moves a bar."""
     stages: dict[str | None, object] = {}
-    for position, record in enumerate(records[:-1], 1):
-        if record.kind == "capability.progress":
-            stage = record.data.get("stage")
-            if stages.get(record.invocation_id) == stage:
+    for position, event in enumerate(events[:-1], 1):
+        if event and isinstance(progress := event.payload, CapabilityProgress):
+            if stages.get(progress.invocation_id) == progress.stage:
                 continue
-            stages[record.invocation_id] = stage
-        if _is_event(record):
+            stages[progress.invocation_id] = progress.stage
+        if event:
             yield position
-    yield len(records)
+    yield len(events)
 
 
-def _failures(records: list[TraceRecord]) -> Iterator[int]:
-    """The position after each failure, and after the ancestors that end with it."""
-    errors = [record.kind.endswith(".finished") and record.data.get("error") for record in records]
+def _failures(events: list[TypedEvent | None]) -> Iterator[int]:
+    """Yield the position after each failure, and after the ancestors that end with it."""
+    payloads = (event and event.payload for event in events)
+    errors = [isinstance(it, NodeFinished | RunFinished) and it.error for it in payloads]
     for position, error in enumerate(errors, 1):
         if error and errors[position : position + 1] != [error]:
             yield position

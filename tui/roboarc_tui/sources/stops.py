@@ -8,9 +8,9 @@ import trio
 
 from roboarc.client import Client, Refused, Unreachable
 from roboarc.errors import RoboArcError
+from roboarc.view.words import Tone
 from roboarc_tui.model.connection import Delivery, Reply, Stop
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.log import Tone
 
 # Tells a host that is only busy from one that has said no.
 

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
 import trio
 
 from roboarc.client import Client, Refused
-from roboarc.contracts.events import TraceRecord
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
@@ -113,6 +111,5 @@ def _stamp(path: Path) -> Stamp:
 def _preview(workflow: Workflow) -> Tree:
     """The tree of a run that has started no node."""
     tree = Tree(RunView(workflow.id))
-    data = {"workflow": msgspec.to_builtins(workflow)}
-    tree.apply(TraceRecord(data, None, "run.started", None, workflow.id, "1970-01-01T00:00:00Z"))
+    tree.view.show(workflow)
     return tree

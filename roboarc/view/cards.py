@@ -1,0 +1,272 @@
+"""A run as a card of the operator's page: in plain words, and with its tree folded down."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any, assert_never
+
+from msgspec import Struct
+
+from roboarc.contracts import workflow as nodes
+from roboarc.contracts.events import Prompt
+from roboarc.contracts.results import State
+from roboarc.contracts.text import clip
+from roboarc.view.run import NodeView, RunStatus, RunView
+from roboarc.view.words import Look, look_of, verdict
+
+SHOWN_ROWS = 40
+SHOWN_STEPS = 3
+MAX_DETAIL_CHARS = 200
+
+Titles = Mapping[str, str]
+"""The title of each capability, by its id."""
+
+
+class Row(Struct):
+    """One node's line of a card."""
+
+    id: str
+    depth: int
+    look: Look
+    what: str
+    detail: str
+    remark: str
+    """Its own error, or what it reports as it works."""
+    percent: float | None
+    at_work: bool
+    started_at: float | None
+    """None if the line shows its state's word, and not its time."""
+    finished_at: float | None
+
+
+class Card(Struct):
+    """A run in words. Times are the host's, in Unix seconds."""
+
+    run_id: str
+    name: str
+    state: State
+    look: Look
+    verdict: str
+    in_queue: bool
+    started_by: str
+    priority: int
+    inputs: str
+    output: str
+    began_at: float | None
+    finished_at: float | None
+    doing: list[str]
+    rows: list[Row]
+    """Empty if only the history's summary of the run is known."""
+    more_rows: int
+
+
+class RunsView(Struct):
+    """All that the operator's page shows of the runs."""
+
+    prompts: list[Prompt]
+    under_way: list[Card]
+    more_under_way: list[str]
+    """The ids of those that have no card."""
+    queue: list[Card]
+    more_queued: list[str]
+    recent: list[Card]
+    """Finished runs, newest first."""
+    behind: bool
+    """Whether a card is older than the request, since the host had too much to read. Ask again."""
+
+
+def card_of(view: RunView, titles: Titles) -> Card:
+    """Return a run's card. Of a large tree it has the part around the step that is at work."""
+    run, root = view.status, view.root
+    shown = [] if root is None or run.in_queue else list(_unfolded(root, 0, True, run))
+    first = _first_row(shown)
+    rows = [_row(node, depth, run, titles) for node, depth in shown[first : first + SHOWN_ROWS]]
+    steps = (node for node, _ in shown if not node.children and node.status.is_at_work)
+    return Card(
+        run_id=view.run_id,
+        name=view.name,
+        state=run.state,
+        look=look_of(run, run, of_the_run_only=True),
+        verdict=verdict(run, of_the_run_only=True),
+        in_queue=run.in_queue,
+        started_by=run.started.started_by or "",
+        priority=run.started.priority or 0,
+        inputs=_pairs(run.started.inputs or {}),
+        output=_pairs(run.output),
+        began_at=(root and root.status.started_at) or run.started_at,
+        finished_at=run.finished_at,
+        doing=[_doing(step, titles) for step in islice(steps, SHOWN_STEPS)],
+        rows=rows,
+        more_rows=len(shown) - len(rows),
+    )
+
+
+# Which nodes have a line
+
+
+def _unfolded(
+    view: NodeView, depth: int, is_only_child: bool, run: RunStatus
+) -> Iterator[tuple[NodeView, int]]:
+    """Yield the nodes that are in play, with their depths. A mere wrapper has no line."""
+    assert view.node
+    state = view.status.state
+    is_stop = state is State.CANCELED and run.state is State.CANCELED
+    is_folded = state in (State.PENDING, State.SUCCEEDED, State.CANCELED) and not is_stop
+    is_first_try = isinstance(view.node, nodes.RetryNode) and (view.lap or (1,))[0] == 1
+    is_wrapper = is_first_try or (isinstance(view.node, nodes.SequenceNode) and is_only_child)
+    is_hidden = is_wrapper and not (view.node.description or view.role)
+    if not is_hidden:
+        yield view, depth
+    for child in view.children if is_hidden or not is_folded else ():
+        is_alone = len(view.children) == 1 and (is_only_child or not is_hidden)
+        yield from _unfolded(child, depth if is_hidden else depth + 1, is_alone, run)
+
+
+def _first_row(shown: list[tuple[NodeView, int]]) -> int:
+    """Return where to begin, so that the node at work, or the last to start, is in the middle."""
+    ranks = [
+        (node.status.is_at_work, 0 if node.status.is_at_work else node.status.started_at or 0, at)
+        for at, (node, _) in enumerate(shown)
+    ]
+    focus = max(ranks)[-1] if ranks else 0
+    return max(min(focus - SHOWN_ROWS // 2, len(shown) - SHOWN_ROWS), 0)
+
+
+def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
+    status = view.status
+    is_unseen = run.left_unseen(status)
+    at_work = not view.children and status.is_at_work and not is_unseen
+    progress = status.progress if at_work else None
+    errors_below = {child.status.error.message for child in view.children if child.status.error}
+    remark = progress and (progress.message or progress.stage)
+    if status.error and status.error.message not in errors_below:
+        remark = status.error.message
+    is_timed = status.state in (State.RUNNING, State.SUCCEEDED) and not is_unseen
+    what, detail = _describe(view, titles)
+    return Row(
+        id=view.id,
+        depth=depth,
+        look=look_of(status, run, of_the_run_only=True),
+        what=f"{view.role}: {what}" if view.role else what,
+        detail=detail,
+        remark=clip(str(remark or "")),
+        percent=progress.percent if progress else None,
+        at_work=at_work,
+        started_at=status.started_at if is_timed else None,
+        finished_at=status.finished_at,
+    )
+
+
+# What a node does, in plain words
+
+_GROUPS = {
+    nodes.SequenceNode: "In order",
+    nodes.ParallelAllNode: "Together",
+    nodes.RaceNode: "Until one ends",
+    nodes.FallbackNode: "First that works",
+    nodes.EnsureNode: "With a cleanup",
+}
+
+
+def _doing(step: NodeView, titles: Titles) -> str:
+    if isinstance(step.node, nodes.AskNode):
+        return "Waiting for an answer"
+    return " ".join(_describe(step, titles))
+
+
+def _describe(view: NodeView, titles: Titles) -> tuple[str, str]:
+    """Return what a node does, and its values once it has them."""
+    node, status = view.node, view.status
+    assert node
+    lap = "{} of {}".format(*view.lap) if view.lap else ""
+    match node:
+        case nodes.CapabilityNode():
+            what = titles.get(node.capability.id, node.capability.id)
+            detail = _arguments(status.started.args or node.args)
+        case nodes.CallNode():
+            what = node.workflow if isinstance(node.workflow, str) else node.workflow.name
+            detail = _arguments(status.started.args or node.args)
+        case nodes.AskNode():
+            said = (_if_known(node.text), status.output.get("answer"))
+            what, detail = "Ask", " → ".join(filter(None, said))
+        case nodes.WaitNode():
+            what, detail = "Wait", _duration(_if_known(node.duration_ms))
+        case nodes.TimeoutNode():
+            what, detail = "Within", _duration(_if_known(node.timeout_ms))
+        case nodes.RetryNode():
+            what, detail = "Try", lap
+        case nodes.RepeatNode():
+            what, detail = "Repeat", lap
+        case nodes.ForEachNode():
+            what, detail = f"For each {node.item}", lap
+        case nodes.GuardNode():
+            what, detail = "While", node.condition.in_words()
+        case nodes.IfNode():
+            what, detail = "If", node.condition.in_words()
+        case nodes.FailNode():
+            what, detail = "Fail", _if_known(node.reason) or ""
+        case (
+            nodes.SequenceNode()
+            | nodes.ParallelAllNode()
+            | nodes.RaceNode()
+            | nodes.FallbackNode()
+            | nodes.EnsureNode()
+        ):
+            is_made_up = re.search(r"-\d+$", node.id)  # A short form has no id of its own.
+            what, detail = _GROUPS[type(node)], "" if is_made_up else nodes.local(node.id)
+        case _:
+            assert_never(node)
+    return node.description or what, detail
+
+
+def _if_known(value: Any) -> Any:
+    """Return a node's field, or None while it waits for `bind` to give it."""
+    return None if value is nodes.BOUND else value
+
+
+def _arguments(args: Mapping[str, Any]) -> str:
+    match list(args.values()):
+        case [str(text)]:
+            return f"“{clip(text, MAX_DETAIL_CHARS)}”"
+    return _pairs(args)
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    pairs = (f"{name}: {_shown(value)}" for name, value in values.items())
+    return clip(_joined("; ", pairs), MAX_DETAIL_CHARS)
+
+
+def _shown(value: object) -> str:
+    match value:
+        case None:
+            return "–"
+        case list():
+            return _joined(", ", map(_shown, value)) or "none"
+        case dict():
+            return f"({_pairs(value)})"
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{round(value, 3):.15g}"
+    return str(value)
+
+
+def _joined(separator: str, texts: Iterator[str]) -> str:
+    """Join texts, but only as many as a detail has room for. A list may have thousands."""
+    taken, room = [], MAX_DETAIL_CHARS
+    for text in texts:
+        taken.append(text)
+        if (room := room - len(text) - len(separator)) < -len(separator):
+            break
+    return separator.join(taken)
+
+
+def _duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return ""
+    if milliseconds < 10_000:
+        return f"{milliseconds / 1000:.1f} s"
+    minutes, seconds = divmod(int(milliseconds / 1000), 60)
+    if minutes < 60:
+        return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+    return f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,90 @@
+"""`GET /view`: the runs in words, which the operator's page only draws."""
+
+import trio
+
+from roboarc.service import view_routes
+from tests.helpers.served import serve_in_process
+from tests.helpers.workflows import ask, group, node, sequence, step, wait, workflow
+
+FAR = step("go", "demo.move", duration_ms=600_000, stop_ms=0)
+
+
+async def view(served, **query):
+    return (await served.http.get("/view", params=query)).raise_for_status().json()
+
+
+async def until_started(run, node_id):
+    async for event in run.stream():
+        if (event.type, event.node_id) == ("node.started", node_id):
+            return
+
+
+def lines(card):
+    return [(row["depth"], row["what"], row["detail"], row["look"]["word"]) for row in card["rows"]]
+
+
+async def test_a_run_under_way_has_its_laps_its_steps_and_its_prompt():
+    lap = sequence(wait("w", 0), ask("q", "Done?"), wait("later", 90_000))
+    async with serve_in_process() as served:
+        run = served.host.runtime.start(workflow(node("loop", "repeat", count=3, child=lap), 3))
+        await until_started(run, "q")
+        seen = await view(served)
+    (card,) = seen["under_way"]
+    assert lines(card) == [
+        (0, "Repeat", "1 of 3", "running"),
+        (1, "Wait", "0.0 s", "succeeded"),
+        (1, "Ask", "Done?", "running"),
+        (1, "Wait", "1 min 30 s", ""),
+    ]
+    assert card["doing"] == ["Waiting for an answer"]
+    assert [prompt["text"] for prompt in seen["prompts"]] == ["Done?"]
+
+
+async def test_the_queue_is_in_the_order_of_service_and_names_the_runs_that_it_leaves_out():
+    async with serve_in_process() as served:
+        start = served.host.runtime.start
+        first, *ordinary = (start(workflow(FAR, 3)) for _ in range(23))
+        urgent = start(workflow(FAR, 3), priority=5)
+        seen = await view(served)
+    assert [card["run_id"] for card in seen["under_way"]] == [first.run_id]
+    listed = [card["run_id"] for card in seen["queue"]] + seen["more_queued"]
+    assert listed == [run.run_id for run in (urgent, *ordinary)]
+    assert (len(seen["queue"]), seen["queue"][0]["priority"]) == (20, 5)
+
+
+async def test_only_a_run_that_ended_since_the_page_joined_comes_with_its_steps():
+    async with serve_in_process() as served:
+        run = served.host.runtime.start(workflow(FAR, 3))
+        await until_started(run, "go")
+        run.cancel()
+        await run.result()
+        (summary,) = (await view(served))["recent"]
+        (whole,) = (await view(served, since=1))["recent"]
+        served.host.runtime.clear_finished_runs()
+        assert (await view(served, since=1))["recent"] == []
+    assert (summary["rows"], summary["verdict"], summary["look"]["word"]) == ([], "", "cancelled")
+    assert [row["id"] for row in whole["rows"]] == ["go"]
+    assert whole["verdict"].startswith("Ended ")
+
+
+async def test_a_view_that_is_behind_says_so_until_it_has_caught_up(monkeypatch):
+    monkeypatch.setattr(view_routes, "READ_S", 0)
+    waits = group("all", "sequence", *(wait(f"w{number}", 0) for number in range(500)))
+    async with serve_in_process() as served:
+        run = served.host.runtime.start(workflow(sequence(waits, FAR), 3))
+        await until_started(run, "go")
+        seen = await view(served)
+        assert seen["behind"]
+        with trio.fail_after(60):
+            while seen["behind"]:
+                seen = await view(served)
+    assert [row["id"] for row in seen["under_way"][0]["rows"] if row["at_work"]] == ["go"]
+
+
+async def test_a_large_tree_shows_the_part_around_the_step_at_work():
+    waits = [wait(f"w{number}", 0) for number in range(200)]
+    async with serve_in_process() as served:
+        run = served.host.runtime.start(workflow(sequence(*waits[:100], FAR, *waits[100:]), 3))
+        await until_started(run, "go")
+        (card,) = (await view(served))["under_way"]
+    assert (len(card["rows"]), card["more_rows"], card["rows"][20]["id"]) == (40, 161, "go")
