@@ -102,7 +102,7 @@ class ValueSpec(Contract):
             raise ValueError(f"the default {problem}")
 
     def problem(self, value: Any) -> str | None:
-        """Why `value` does not fit, as the end of a sentence; None if it does."""
+        """Return why `value` does not fit, as the end of a sentence, or None if it fits."""
         if not _has_type(value, self.type):
             return f"must be {_EXPECTED[self.type]}, not {quote(value)}."
         if self.enum is not None and value not in self.enum:
@@ -123,33 +123,33 @@ class ValueSpec(Contract):
 
 
 def type_name(spec: ValueSpec) -> str:
-    """Its type in words, such as `list of {x: number, y: number}`."""
+    """Return a spec's type in words, such as `list of {x: number, y: number}`."""
     if spec.fields:
         return "{" + ", ".join(f"{name}: {type_name(f)}" for name, f in spec.fields.items()) + "}"
     return f"list of {type_name(spec.items)}" if spec.items else spec.type
 
 
-def completed(spec: ValueSpec, value: Any) -> Any:
-    """A copy of `value` with its fields' defaults, and whole floats as integers where those belong.
+def _completed(spec: ValueSpec, value: Any) -> Any:
+    """Return a copy of `value` with its fields' defaults, and 2.0 as 2 where an integer belongs.
 
     What does not fit the spec stays as it is, for `problem` to name.
     """
     if isinstance(value, float):
         return int(value) if spec.type != "number" and _has_type(value, spec.type) else value
     if spec.items and isinstance(value, list | tuple):
-        return [completed(spec.items, item) for item in value]
+        return [_completed(spec.items, item) for item in value]
     if spec.fields and isinstance(value, dict):
         return with_defaults(spec.fields, value)
     return value
 
 
 def with_defaults(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` and the defaults of those that are missing, each `completed`."""
+    """Return a copy of `values`, with the default of each one that is missing, at any depth."""
     whole = {name: spec.default for name, spec in specs.items() if spec.default is not None}
     whole.update(values)
     for name, value in whole.items():
         if name in specs:
-            whole[name] = completed(specs[name], value)
+            whole[name] = _completed(specs[name], value)
     return whole
 
 
@@ -189,7 +189,10 @@ class CapabilityRef(Contract):
 
 
 class Execution(Contract):
-    """A step is asked to stop at `timeout_ms`. `cancellable` says that it can stop early."""
+    """How a capability's steps end.
+
+    A step is asked to stop after `timeout_ms`. `cancellable` says that it can stop early.
+    """
 
     timeout_ms: TimeoutMs = 30_000
     cancellable: bool = False
@@ -207,7 +210,9 @@ class Progress(Contract):
 
 
 class Manifest(Contract, kw_only=True):
-    """What a capability takes, gives and holds. It has its `resources` to itself while it runs.
+    """What a capability takes, gives and holds.
+
+    A step has the `resources` to itself while it runs.
     `compatible_profiles` names other profiles whose workflows may use it.
     """
 
@@ -231,7 +236,7 @@ class Manifest(Contract, kw_only=True):
 
     @property
     def ref(self) -> CapabilityRef:
-        """The id and version by which a workflow names it."""
+        """The id and version by which a workflow names the capability."""
         return CapabilityRef(self.id, self.version)
 
 

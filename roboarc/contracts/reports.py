@@ -1,4 +1,4 @@
-"""What preflight says about a workflow before anything moves."""
+"""What validation says about a workflow before anything moves."""
 
 from typing import Literal
 

@@ -10,29 +10,31 @@ _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with whatever a terminal would obey spelt out."""
+    """Return `text` on one line, with an escape for each character that a terminal would obey."""
     if text.isprintable():
         return text
     return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def clip(text: str, limit: int = MAX_MESSAGE_CHARS) -> str:
+    """Cut `text` to `limit` characters. If it was longer, it ends in an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def quote(value: object) -> str:
+    """Return a value as Python writes it, cut to 80 characters."""
     return clip(repr(value), 80)
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence, with a space before it, that offers a choice close to `name`; or nothing."""
+    """Return " Did you mean …?" with the choice that is close to `name`, or "" if none is."""
     choices = list(choices)
     close = _misspelt(name, choices) or _cut_short(name, choices)
     return f" Did you mean {quote(close)}?" if close else ""
 
 
 def _misspelt(name: str, choices: list[str]) -> str | None:
-    """The choice that is a slip or two of the fingers away, with at most one in three letters."""
+    """Return the choice that is one or two edits from `name`, and at most one in three letters."""
     from rapidfuzz import distance, process  # Only a mistake pays for the import.
 
     name = name.lower()
@@ -48,7 +50,7 @@ def _misspelt(name: str, choices: list[str]) -> str | None:
 
 
 def _cut_short(name: str, choices: list[str]) -> str | None:
-    """The shortest choice that `name` begins, or whose last part it is."""
+    """Return the shortest choice that begins with `name`, or has it as its last part."""
     longer = [choice for choice in choices if name in choice] if len(name) > 2 else []
     fitting = (each for each in longer if each.startswith(name) or each.endswith(f".{name}"))
     return min(fitting, key=len, default=None)

@@ -38,7 +38,7 @@ Description = Annotated[str, Meta(max_length=2000)]
 Errors = Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1, max_length=100)]
 
 BOUND: Any = UNSET
-"""Stands in a field that `bind` gives. The interpreter fills it in as the node starts."""
+"""The value of a field that `bind` gives, until the node starts and it is filled in."""
 
 COUNT = ValueSpec("integer", required=True, minimum=1, maximum=MAX_COUNT)
 DURATION = ValueSpec("duration_ms", required=True, maximum=DAY_MS)
@@ -52,7 +52,7 @@ class _Named(Contract, tag_field="type", omit_defaults=True, gc=False):
 
 
 class _Node(_Named, kw_only=True):
-    """A node type declares itself by these class attributes and methods."""
+    """The base of the node types. Each declares itself by these class attributes and methods."""
 
     since: ClassVar[int]  # The version that has the type.
     later: ClassVar[Mapping[str, int]] = {}  # Fields that came in a later version than that.
@@ -73,22 +73,22 @@ class _Node(_Named, kw_only=True):
         return str(self.__struct_config__.tag)
 
     def summary(self) -> str:
-        """What it is, in a few words, for a line of the tree."""
+        """Describe the node in a few words, for a line of the tree."""
         return self.type
 
     def conditions(self) -> Mapping[str, Condition]:
-        """By the key under which each is written."""
+        """Return the node's conditions, by the key under which each is written."""
         return {}
 
     def reads(self) -> Iterator[str]:
-        """Every reference in a valid node."""
+        """Yield the node's own references. Raises `ValueError` for a malformed binding."""
         for binding in self.bind.values():
             yield from references_in(binding)
         for condition in self.conditions().values():
             yield from (test.ref for test in condition.tests() if test.ref is not None)
 
     def gives(self) -> Mapping[str, ValueSpec]:
-        """Its outputs, but for those whose types come from a manifest or from a reference."""
+        """Return the specs of its outputs, except those that a manifest or a reference decides."""
         return {}
 
     def _shown(self, name: str) -> object:
@@ -390,17 +390,17 @@ def _on(errors: list[str] | None) -> str:
 
 
 def scope(node_id: str) -> str:
-    """`CALL/` for a node inside a call, else nothing. A node's references are read within it."""
+    """Return `CALL/` for a node inside a call, or else "". Its references are read there."""
     return node_id[: node_id.rfind("/") + 1]
 
 
 def local(node_id: str) -> str:
-    """The id as its own document has it."""
+    """Return a node's id as its own document has it, without the scope."""
     return node_id.rpartition("/")[2]
 
 
 def roles_of(node: Node) -> Iterator[tuple[str, Node]]:
-    """Each child, with its role: `then`, `else`, `cleanup` or none."""
+    """Yield each child with its role: `then`, `else`, `cleanup` or ""."""
     for slot, role in node.slots.items():
         held = getattr(node, slot)
         if held is not None:
@@ -413,7 +413,7 @@ def children_of(node: Node) -> list[Node]:
 
 
 def with_children(node: _AnyNode, change: Callable[[Node], Node]) -> _AnyNode:
-    """A copy of `node`, in which each child has gone through `change`."""
+    """Return a copy of `node` in which each child is replaced by `change(child)`."""
     changed: dict[str, Any] = {
         slot: [change(child) for child in held] if isinstance(held, list) else change(held)
         for slot in node.slots
@@ -425,7 +425,7 @@ def with_children(node: _AnyNode, change: Callable[[Node], Node]) -> _AnyNode:
 
 
 def walk(root: Node) -> Iterator[Node]:
-    """`root` and all below it, through calls too, in the order in which they are written."""
+    """Yield `root` and all below it, through calls too, in the order in which they are written."""
     pending = [root]
     while pending:
         node = pending.pop()
@@ -434,7 +434,7 @@ def walk(root: Node) -> Iterator[Node]:
 
 
 def own_nodes(root: Node) -> Iterator[Node]:
-    """`root` and all below it in the same document."""
+    """Yield `root` and all below it in the same document."""
     yield root
     if not isinstance(root, CallNode):
         for child in children_of(root):
@@ -450,14 +450,14 @@ def asks_in(root: Node) -> Iterator[AskNode]:
 
 
 def always_fails(node: Node) -> bool:
-    """Whether it is a `fail`, or a sequence that ends in one."""
+    """Say whether a node is a `fail`, or a sequence that ends in one."""
     if isinstance(node, SequenceNode):
         return always_fails(node.children[-1])
     return isinstance(node, FailNode)
 
 
 def documents(workflow: Workflow) -> dict[str, Workflow]:
-    """The workflow and each that it calls, by the scope of their nodes."""
+    """Return the workflow and each one that it calls, by the scope of their nodes."""
     return {"": workflow} | {
         f"{node.id}/": node.workflow
         for node in walk(workflow.workflow)
@@ -466,7 +466,7 @@ def documents(workflow: Workflow) -> dict[str, Workflow]:
 
 
 def needs(thing: Node | Workflow) -> tuple[int, str]:
-    """The version that its own keys need, leaving its children aside, and what needs it."""
+    """Return the version that the own keys of a node or a workflow need, and what needs it."""
     if isinstance(thing, Workflow):
         later = {"inputs": 2, "description": 3, "outputs": 3, "holds": 3}
         found = [(1, "")]

@@ -1,1 +1,5 @@
-"""Answers "what happens if it goes wrong here?" with the real runtime and no robot."""
+"""Answers "what happens if it goes wrong here?" with the real runtime and no robot.
+
+`rehearse` runs one trial for each fault at each step. `steering` and `choosing` work out how a run
+gets to that step, `shortcuts` leaves out what does not matter, and `stand_ins` play the robot.
+"""

@@ -19,6 +19,7 @@ from roboarc.robot.profile import Profile
 
 
 def cautions(workflow: Workflow, profile: Profile, trials: list[Trial]) -> list[Caution]:
+    """Return the warnings that follow from a workflow's tree and from its trials."""
     return [
         *_not_cancellable(workflow, profile),
         *_cleanups_that_cannot_run(workflow, trials),
@@ -40,18 +41,18 @@ def _not_cancellable(workflow: Workflow, profile: Profile) -> Iterator[Caution]:
 
 
 def _cleanups_that_cannot_run(workflow: Workflow, trials: list[Trial]) -> Iterator[Caution]:
-    """Those that went wrong although the fault struck outside them."""
+    """Warn of each cleanup that did not succeed although the fault was outside it."""
     inside = {
         node.cleanup.id: {below.id for below in walk(node.cleanup)}
         for node in walk(workflow.workflow)
         if isinstance(node, EnsureNode)
     }
-    struck: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    faulty_steps: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for trial in (trial for trial in trials if trial.guard is None):
         for cleanup in trial.cleanups:
             if cleanup.state != State.SUCCEEDED and trial.node_id not in inside[cleanup.node_id]:
-                struck[cleanup.node_id, cleanup.error or "canceled"][trial.node_id] = None
-    for (cleanup_id, error), ids in struck.items():
+                faulty_steps[cleanup.node_id, cleanup.error or "canceled"][trial.node_id] = None
+    for (cleanup_id, error), ids in faulty_steps.items():
         steps = _names(list(ids))
         if error == "resource_quarantined":
             cause = f"run after an unconfirmed stop of {steps}: it needs a quarantined resource"
@@ -63,7 +64,7 @@ def _cleanups_that_cannot_run(workflow: Workflow, trials: list[Trial]) -> Iterat
 
 
 def _cleanups_that_guards_cut(workflow: Workflow, profile: Profile) -> Iterator[Caution]:
-    """Each is named once, with the outermost guard around it."""
+    """Warn of each cleanup that a guard would cut short, naming the outermost such guard."""
     cut_by: dict[str, tuple[GuardNode, EnsureNode]] = {}
     for guard in (node for node in walk(workflow.workflow) if isinstance(node, GuardNode)):
         for node in walk(guard):

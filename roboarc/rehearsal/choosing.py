@@ -18,25 +18,29 @@ from roboarc.contracts.workflow import (
     walk,
 )
 
-# Traces a reference back, through loops and calls, to a value that a rehearsal can choose.
-
-Origin = tuple[str, ...]  # `inputs` or a node's id, then a name, then fields and `ITEM`s.
+Origin = tuple[str, ...]
+"""A value that a rehearsal can choose: `inputs` or a node's id, a name, then fields and `ITEM`s."""
 ITEM = "[]"
 
 
 class Origins:
+    """Traces a reference back, through loops and calls, to its `Origin`."""
+
     def __init__(self, root: Node) -> None:
         self.nodes = {node.id: node for node in walk(root)}
         self.parents = {kid.id: node for node in self.nodes.values() for kid in children_of(node)}
 
     def lineage(self, node: Node) -> Iterator[tuple[Node, Node]]:
-        """Each parent with its child, from `node` up to the root."""
+        """Yield each parent with its child, from `node` up to the root."""
         while parent := self.parents.get(node.id):
             yield parent, node
             node = parent
 
     def of(self, reader: Node, reference: str, below: Origin = ()) -> Origin | None:
-        """None if the workflow itself fixes the value, as a literal or a template."""
+        """Return the origin of a reference in `reader`, or of the part of it at the path `below`.
+
+        Returns None if the workflow itself fixes the value, as a literal or a template.
+        """
         here = scope(reader.id)
         for source, fields in splits_of(reference):
             path = (*fields, *below)
@@ -54,7 +58,7 @@ class Origins:
     def wanted(
         self, reader: Node, binding: Any, spec: ValueSpec
     ) -> Iterator[tuple[Origin, ValueSpec]]:
-        """The origin of each single value that goes into `spec`, and the spec that it must fit."""
+        """Yield the origin of each single value that a binding puts into `spec`, and its spec."""
         for path, leaf in _leaves(spec, ()):
             if origin := self._of_binding(reader, binding, path):
                 yield origin, leaf
@@ -99,16 +103,19 @@ Test = tuple[Condition, bool]  # A test of one value, and whether it must pass.
 
 
 class Chooser:
-    """Where no value passes all of its tests, the earlier ones count for more."""
+    """Chooses values that pass their `tests`, and fit the specs of the `uses` that bind them.
+
+    Where no value passes all of its tests, the earlier tests count for more.
+    """
 
     def __init__(
         self, uses: Mapping[Origin, Sequence[ValueSpec]], tests: Mapping[Origin, Sequence[Test]]
     ) -> None:
-        """`uses` has the spec of each place to which a value is bound."""
         self._uses = uses
         self._tests = tests
 
     def score(self, origin: Origin, value: Any) -> list[bool]:
+        """Say of each test of a value whether it goes as wanted. A higher list is better."""
         if isinstance(value, list):
             return self.score((*origin, ITEM), value[0]) if value else []
         if isinstance(value, dict):
@@ -116,7 +123,7 @@ class Chooser:
         return [test.passes(value) == passes for test, passes in self._tests.get(origin, ())]
 
     def make_up(self, origin: Origin, spec: ValueSpec) -> Any:
-        """A list has one item, since each loop runs once."""
+        """Return the best value that fits `spec`. A list has one item, so each loop runs once."""
         if spec.items:
             return [self.make_up((*origin, ITEM), spec.items)]
         if spec.fields:
@@ -129,7 +136,7 @@ class Chooser:
         )
 
     def shorten(self, origin: Origin, given: Any) -> Any:
-        """A given value, with each list cut down to the item that goes furthest."""
+        """Return a given value, with each list cut down to its best item."""
         if isinstance(given, dict):
             return {name: self.shorten((*origin, name), field) for name, field in given.items()}
         if isinstance(given, list) and given:
@@ -138,7 +145,10 @@ class Chooser:
         return given
 
     def error(self, node_id: str, recovered: Sequence[str] | None) -> ErrorInfo:
-        """One that a fallback moves on from, and that passes the tests of `NODE.error`."""
+        """Return an error for a child of a fallback, which passes the tests of `NODE.error`.
+
+        `recovered` is the fallback's `errors`. The fallback moves on from the error returned.
+        """
         origin = (node_id, "error")
         words = [
             *(recovered or ()),

@@ -1,4 +1,4 @@
-"""Tries each fault at each capability, with the real runtime, in virtual time."""
+"""Tries each fault at each step, with the real runtime, in virtual time."""
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -12,7 +12,7 @@ from roboarc.assembly import open_runtime
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.results import State
+from roboarc.contracts.payloads import NodeFinished, payload_of
 from roboarc.contracts.workflow import AskNode, CapabilityNode, Workflow, capability_nodes, walk
 from roboarc.errors import InvalidWorkflow
 from roboarc.execution.run import Run
@@ -39,7 +39,7 @@ from roboarc.rehearsal.steering import (
 from roboarc.robot.profile import NoSettings, Profile, Robot, Site
 from roboarc.support.clock import run_virtual
 
-Progress = Callable[[int, int], None]  # Is told how many steps are done, and of how many.
+Progress = Callable[[int, int], None]  # Called with the steps done, and the steps in all.
 _Step = CapabilityNode | AskNode
 
 CAPABILITY_FAULTS: tuple[Fault, ...] = ("cancel", "failure", "timeout", "unconfirmed_stop")
@@ -53,7 +53,10 @@ def rehearse(
     cleanup_ms: int,
     progress: Progress = lambda done, total: None,
 ) -> Rehearsal:
-    """The workflow must be valid for the profile. Inputs that are not given are chosen."""
+    """Try each fault at each step, and report how each trial ended.
+
+    The workflow must be valid for the profile. Inputs that are not given are made up.
+    """
     rehearser = _Rehearser(workflow, profile, inputs, cleanup_ms)
     trials = run_virtual(lambda: rehearser.try_everything(progress))
     delays = longest_stop(workflow.workflow, cleanup_ms)
@@ -124,7 +127,7 @@ class _Rehearser:
     async def _try(
         self, workflow: Workflow, step: _Step, injection: Injection, route: Route
     ) -> Trial | None:
-        """None if the run never got to the step."""
+        """Run one trial. Return None if the run never got to the step."""
         stand_ins = StandIns(self._manifests, self._timed, route, step.id, injection)
         robot = Robot(dict.fromkeys(self._profile.capabilities, stand_ins.perform))
         if self._tests_senses:
@@ -173,12 +176,14 @@ class _Rehearser:
         if not (self._cleanups and run.done):
             return []
         return [
-            Cleanup(e.node_id, State(e.data["state"]), e.data["error"] and e.data["error"]["code"])
-            async for e in run.stream(after_seq)
-            if e.type == "node.finished" and e.node_id in self._cleanups
+            Cleanup(event.node_id, end.state, end.error.code if end.error else None)
+            async for event in run.stream(after_seq)
+            if event.node_id in self._cleanups
+            and isinstance(end := payload_of(event), NodeFinished)
         ]
 
     def _may_overrun(self, step: CapabilityNode) -> bool:
+        """Say whether a step's stand-in could take longer than the step's own deadline."""
         manifest = self._manifests[step.id]
         deadline = step.timeout_ms or manifest.execution.timeout_ms
         args = with_defaults(manifest.inputs, step.args)

@@ -1,4 +1,4 @@
-"""What a rehearsal found. `roboarc rehearse --json` prints it."""
+"""What a rehearsal found, as `roboarc rehearse --json` prints it, and the bound on a stop."""
 
 from typing import Literal, NamedTuple
 
@@ -6,17 +6,75 @@ from roboarc.contracts.base import Contract
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import CapabilityNode, EnsureNode, Node, children_of
 
-# The longest that any stop can take, from the shape of the tree alone.
+Fault = Literal[
+    "cancel", "failure", "timeout", "unconfirmed_stop", "guard_trip", "answer", "no_answer"
+]
+
+
+class Injection(NamedTuple):
+    """The fault that one trial injects, with the guard to trip or the answer to give."""
+
+    fault: Fault
+    guard: str | None = None
+    answer: str | None = None
+
+
+class Cleanup(Contract):
+    node_id: str
+    state: State
+    error: str | None
+
+
+class Trial(Contract, omit_defaults=True):
+    """How the run ended with one fault at one step."""
+
+    node_id: str
+    fault: Fault
+    state: State  # `running` if the run would wait for ever.
+    error: str | None
+    stop_confirmed: bool
+    cleanups: list[Cleanup]  # The cleanups that ended after the fault.
+    quarantined: list[str]
+    stop_ms: int | None  # From the cancel to the run's end; None if there was no cancel.
+    guard: str | None = None  # The guard that was tripped.
+    answer: str | None = None  # The answer that was given.
+
+
+class Caution(Contract):
+    code: Literal[
+        "not_cancellable",
+        "cleanup_cannot_run",
+        "cleanup_cut_by_guard",
+        "not_reached",
+        "waits_for_ever",
+    ]
+    node_ids: list[str]
+    message: str
 
 
 class Delay(Contract):
+    """One deadline that a stop may have to wait for."""
+
     node_id: str
     waits_for: str
     ms: int
 
 
+class Rehearsal(Contract):
+    workflow_id: str
+    profile_id: str
+    trials: list[Trial]
+    longest_stop_ms: int
+    longest_stop: list[Delay]
+    warnings: list[Caution]
+    assumptions: list[str]
+
+
 def longest_stop(node: Node, cleanup_ms: int) -> list[Delay]:
-    """The deadlines that can run out one after another, between a cancel and the node's end."""
+    """Return the longest chain of deadlines that can run out between a cancel and a node's end.
+
+    It follows from the shape of the tree alone, so it holds for a real robot too.
+    """
     if isinstance(node, CapabilityNode):
         return [Delay(node.id, "to confirm its stop", cleanup_ms)]
     if isinstance(node, EnsureNode):
@@ -32,57 +90,3 @@ def longest_stop(node: Node, cleanup_ms: int) -> list[Delay]:
 
 def total_ms(delays: list[Delay]) -> int:
     return sum(delay.ms for delay in delays)
-
-
-Fault = Literal[
-    "cancel", "failure", "timeout", "unconfirmed_stop", "guard_trip", "answer", "no_answer"
-]
-
-
-class Injection(NamedTuple):
-    """What one trial does at its step."""
-
-    fault: Fault
-    guard: str | None = None
-    answer: str | None = None
-
-
-class Cleanup(Contract):
-    node_id: str
-    state: State
-    error: str | None
-
-
-class Trial(Contract, omit_defaults=True):
-    node_id: str
-    fault: Fault
-    state: State  # `running` if the run would wait for ever.
-    error: str | None
-    stop_confirmed: bool
-    cleanups: list[Cleanup]  # Those that ended after the fault struck.
-    quarantined: list[str]
-    stop_ms: int | None  # From the cancel to the run's end; None if there was no cancel.
-    guard: str | None = None  # The one that tripped.
-    answer: str | None = None  # The one that was given.
-
-
-class Caution(Contract):
-    code: Literal[
-        "not_cancellable",
-        "cleanup_cannot_run",
-        "cleanup_cut_by_guard",
-        "not_reached",
-        "waits_for_ever",
-    ]
-    node_ids: list[str]
-    message: str
-
-
-class Rehearsal(Contract):
-    workflow_id: str
-    profile_id: str
-    trials: list[Trial]
-    longest_stop_ms: int
-    longest_stop: list[Delay]
-    warnings: list[Caution]
-    assumptions: list[str]

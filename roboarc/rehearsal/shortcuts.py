@@ -20,7 +20,10 @@ from roboarc.rehearsal.choosing import Origins
 
 
 def one_lap(node: Node) -> Node:
-    """A `for_each` is cut short by its list, which the rehearsal chooses."""
+    """Return a copy of a tree in which each `repeat` and `retry` has one lap.
+
+    A `for_each` stays as it is, since the rehearsal gives it a list of one item.
+    """
     node = with_children(node, one_lap)
     laps: dict[str, Any] = {name: 1 for name in ("count", "attempts") if hasattr(node, name)}
     bind = {name: binding for name, binding in node.bind.items() if name not in laps}
@@ -28,13 +31,13 @@ def one_lap(node: Node) -> Node:
 
 
 def timed_steps(root: Node) -> set[str]:
-    """The ids of the capabilities that are timed by some node above them."""
+    """Return the ids of the steps whose duration matters to some node above them."""
     timed = (child for node in walk(root) for child in _timed_children(node))
     return {step.id for child in timed for step in capability_nodes(child)}
 
 
 def _timed_children(node: Node) -> Sequence[Node]:
-    """Those that run beside others, or under some deadline other than their own."""
+    """Return the children that run beside others, or under a deadline of this node."""
     if isinstance(node, nodes.EnsureNode):
         return (node.cleanup,)
     if node.together or isinstance(node, nodes.TimeoutNode):
@@ -43,8 +46,9 @@ def _timed_children(node: Node) -> Sequence[Node]:
 
 
 class Shortcuts:
-    """A part of a sequence that one trial has got past is not run again on the way to a later step,
-    unless data or time ties it to the rest.
+    """Drops the earlier parts of a sequence from the trials of a later step.
+
+    A part is dropped once a trial has got past it, unless data or time ties it to the rest.
     """
 
     def __init__(self, root: Node) -> None:
@@ -57,6 +61,7 @@ class Shortcuts:
         self._can_go: dict[str, bool] = {}  # For each part that a trial has got past.
 
     def tree_for(self, target: Node) -> Node:
+        """Return the tree for the trials of `target`, without the parts that can be dropped."""
         skipped = {node.id for node in self._before(target) if self._can_go.get(node.id)}
         tree = target
         for parent, _ in self._origins.lineage(target):
@@ -68,12 +73,13 @@ class Shortcuts:
         return tree
 
     def note_reached(self, target: Node) -> None:
+        """Note that the trials reached `target`, and so got past all that comes before it."""
         for node in self._before(target):
             if node.id not in self._can_go:
                 self._can_go[node.id] = not self._is_tied(node)
 
     def _is_tied(self, part: Node) -> bool:
-        """It is read from outside, or it reads what a later trial may choose otherwise."""
+        """Say whether a part is read from outside, or reads what a later trial may change."""
         inside = {node.id for node in walk(part)}
         return any(
             not self._readers[node.id] <= inside or (self._has_conditions and any(node.reads()))
@@ -81,7 +87,7 @@ class Shortcuts:
         )
 
     def _before(self, target: Node) -> list[Node]:
-        """What sequences run ahead of `target`, where no clock or rival is counting."""
+        """Return the nodes that sequences run before `target`, outside any deadline or race."""
         earlier: list[Node] = []
         for parent, child in self._origins.lineage(target):
             if isinstance(parent, nodes.SequenceNode):
@@ -96,7 +102,7 @@ def _with_child(parent: Node, new: Node) -> Node:
 
 
 def _sources_of(node: Node) -> Iterator[str]:
-    """The ids of all the nodes that it may read."""
+    """Yield the id of each node whose outputs `node` may read."""
     for reference in node.reads():
         yield from (scope(node.id) + source for source, _ in splits_of(reference))
     if isinstance(node, nodes.CallNode) and isinstance(node.workflow, nodes.Workflow):

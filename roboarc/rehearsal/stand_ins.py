@@ -29,6 +29,11 @@ ASSUMPTIONS = [
 
 
 class StandIns:
+    """Plays every capability, and the person who answers, for one trial.
+
+    Only the steps in `timed` take time, so that a trial is quick. The caller sets `run` and `site`.
+    """
+
     def __init__(
         self,
         manifests: Mapping[str, Manifest],
@@ -37,7 +42,6 @@ class StandIns:
         target: str,
         injection: Injection,
     ) -> None:
-        """`timed` has the steps whose duration can matter. The others skip it, to be quick."""
         self.injected_at: float | None = None
         self.injected_after_seq = 0
         self.run: Run
@@ -49,6 +53,7 @@ class StandIns:
         self._fault, self._answer = injection.fault, injection.answer
 
     async def perform(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        """Act as the handler of any step."""
         node_id = context.node_id
         if node_id == self._target:
             self._inject()
@@ -61,6 +66,7 @@ class StandIns:
         return await self._behave(args, context)
 
     def answer_to(self, prompt: Prompt) -> str | None:
+        """Return the answer to a prompt, or None to leave it unanswered."""
         if prompt.node_id == self._target:
             self._inject()
             return self._answer
@@ -70,7 +76,7 @@ class StandIns:
         return str(self._route.chooser.make_up((prompt.node_id, "answer"), choices))
 
     def _inject(self) -> None:
-        if self.injected_at is None:  # A list that the workflow itself gives may have more laps.
+        if self.injected_at is None:  # A loop over a literal list may come here again.
             self.injected_at, self.injected_after_seq = trio.current_time(), self.run.last_seq
         if self._fault in ("cancel", "unconfirmed_stop"):
             self.run.cancel()
@@ -87,6 +93,7 @@ class StandIns:
         return await _stop()
 
     async def _behave(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        """Act as a healthy step: take its time, and stop if it is cancelled and can be."""
         node_id = context.node_id
         end = trio.current_time() + duration_ms(args) / 1000
         with context.move_on_cancel():
@@ -104,6 +111,7 @@ class StandIns:
 
 
 def duration_ms(args: Mapping[str, Any]) -> float:
+    """Return how long a stand-in takes: its `duration_ms` argument, or else `STEP_MS`."""
     duration = args.get("duration_ms")
     return max(duration, 0) if isinstance(duration, int | float) else STEP_MS
 

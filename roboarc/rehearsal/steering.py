@@ -27,58 +27,23 @@ from roboarc.rehearsal.choosing import Chooser, Origin, Origins, Test
 from roboarc.workflow.resources import unbounded_asks
 from roboarc.workflow.values import parameters
 
-# Stands in for the senses: each test of one is swapped for a test that a trial controls.
-
-FIRST_READINGS = {"passing": True, "failing": False, "untripped": True}
-TRIP = {"untripped": False}
-SENSES = dict.fromkeys([*FIRST_READINGS, "unknown"], Sense(ValueSpec("boolean"), max_age_ms=None))
-
-
-def tests_a_sense(node: Node) -> bool:
-    return any(test.field for condition in node.conditions().values() for test in condition.tests())
-
-
-def with_staged_senses(
-    node: Node, holding: Mapping[str, bool | None], tripping: str | None
-) -> Node:
-    """A node's tests pass unless `holding` says not, or None for a sense that is unknown.
-
-    The guard `tripping` holds until `TRIP`.
-    """
-    node = with_children(node, lambda child: with_staged_senses(child, holding, tripping))
-    sense = "passing" if holding.get(node.id, True) else "failing"
-    match node:
-        case nodes.GuardNode() if node.id == tripping:
-            return replace(node, condition=Condition(field="untripped", op="is_true"))
-        case nodes.GuardNode() | nodes.IfNode() if holding.get(node.id, True) is None:
-            return replace(node, condition=Condition(field="unknown", op="is_true"))
-        case nodes.GuardNode() | nodes.IfNode():
-            return replace(node, condition=_testing(sense, node.condition))
-        case nodes.RepeatNode(until=Condition() as until):
-            return replace(node, until=_testing(sense, until))
-    return node
-
-
-def _testing(sense: str, condition: Condition) -> Condition:
-    stand_in = Condition(field=sense, op="is_true")
-    return condition.with_tests(lambda test: stand_in if test.field else test)
-
-
 _AMPLE_TIMEOUT = replace(nodes.TIMEOUT, default=60_000)
 _Tester = nodes.IfNode | nodes.GuardNode
 
 
 class Route(Struct, frozen=True):
+    """What must happen in a trial for its run to reach the step."""
+
     inputs: dict[str, Any]
     failing: dict[str, ErrorInfo]  # Capabilities that fail, so that a fallback moves on.
     lingering: set[str]  # Capabilities that go on until cancelled, so that a rival wins its race.
-    unanswered: set[str]  # The `ask` nodes that get no answer, to either of those ends.
+    unanswered: set[str]  # The `ask` nodes that get no answer, for either of those reasons.
     chooser: Chooser  # For the outputs.
     holding: dict[str, bool | None]  # Whether each node's condition is to hold. None is unknown.
 
 
 class _Demands(Struct):
-    """What the nodes above a target ask for. The most pressing come first."""
+    """What the nodes above a target need, for a run to reach it. The most important come first."""
 
     branches: list[tuple[_Tester, bool]] = field(default_factory=list)
     failures: list[tuple[nodes.FallbackNode, Node]] = field(default_factory=list)
@@ -86,6 +51,8 @@ class _Demands(Struct):
 
 
 class RoutePlanner:
+    """Finds a `Route` to each step of one workflow."""
+
     def __init__(
         self, workflow: Workflow, manifests: Mapping[str, Manifest], inputs: Mapping[str, Any]
     ) -> None:
@@ -113,9 +80,10 @@ class RoutePlanner:
                     self._uses[origin].append(use)
 
     def route_to(self, target: Node) -> Route:
+        """Return the route to `target`. Only a trial can show whether the run then gets there."""
         demands, unanswered, unknown = _Demands(), set[str](), set[str]()
         self._demand(target, None, demands)
-        for fallback, child in demands.failures:  # It grows, by the fallbacks inside these.
+        for fallback, child in demands.failures:  # `_demand` adds to this list as we go.
             if cause := _cause_of_failure(child, fallback.errors):
                 self._demand(cause, child, demands)
                 if _fails_if_unknown(cause, fallback.errors):
@@ -150,12 +118,12 @@ class RoutePlanner:
         return Route(inputs, failing, lingering, unanswered, chooser, holding)
 
     def guards_around(self, target: Node) -> list[str]:
-        """The ids of those that a reading can trip, innermost first."""
+        """Return the ids of the guards around `target` that test a sense, innermost first."""
         around = (parent for parent, _ in self._origins.lineage(target))
         return [n.id for n in around if isinstance(n, nodes.GuardNode) and tests_a_sense(n)]
 
     def _demand(self, target: Node, start: Node | None, demands: _Demands) -> None:
-        """Adds what it takes to get to `target` from `start`, or else from the root."""
+        """Add to `demands` what it takes to get to `target` from `start`, or else from the root."""
         for parent, child in self._origins.lineage(target):
             if child is start:
                 break
@@ -168,7 +136,10 @@ class RoutePlanner:
                 demands.winners[parent.id] = child
 
     def _tests(self, branches: list[tuple[_Tester, bool]]) -> dict[Origin, list[Test]]:
-        """If all of a condition's tests pass it holds, and if none does it does not."""
+        """Return the tests of each value, and whether each must pass to take these branches.
+
+        A condition holds if all of its tests pass, and does not hold if none does.
+        """
         tests: dict[Origin, list[Test]] = defaultdict(list)
         for node, holds in branches:
             for test in node.condition.tests():
@@ -178,7 +149,7 @@ class RoutePlanner:
 
 
 def _cause_of_failure(node: Node, errors: list[str] | None) -> Node | None:
-    """Something below `node` that can make it fail with one of these errors."""
+    """Return a node at or below `node` that can make it fail with one of these errors."""
     fails = (
         below
         for below in walk(node)
@@ -198,12 +169,12 @@ def _cause_of_failure(node: Node, errors: list[str] | None) -> Node | None:
         if ask.id not in endless
         and (errors is None or not {"no_answer", "node_timeout"}.isdisjoint(errors))
     )
-    blind = (below for below in walk(node) if _fails_if_unknown(below, errors))
-    return next(chain(_work_of(node), fails, guards, asks, blind), None)
+    on_unknown = (below for below in walk(node) if _fails_if_unknown(below, errors))
+    return next(chain(_work_of(node), fails, guards, asks, on_unknown), None)
 
 
 def _fails_if_unknown(node: Node, errors: list[str] | None) -> bool:
-    """Whether a sense that is unknown makes this node fail with one of these errors."""
+    """Say whether an unknown sense makes this node fail with one of these errors."""
     if isinstance(node, nodes.GuardNode):
         return tests_a_sense(node) and "stale" in (errors or ())
     is_recovered = errors is None or SENSE_UNKNOWN in errors
@@ -211,8 +182,45 @@ def _fails_if_unknown(node: Node, errors: list[str] | None) -> bool:
 
 
 def _work_of(node: Node) -> Iterator[Node]:
-    """The capabilities below a node, but for those of its cleanups."""
+    """Yield the steps at or below a node, except those of its cleanups."""
     if isinstance(node, nodes.CapabilityNode):
         yield node
     for child in (node.child,) if isinstance(node, nodes.EnsureNode) else children_of(node):
         yield from _work_of(child)
+
+
+# A trial has none of the robot's senses. It has these, and each test reads one of them instead.
+FIRST_READINGS = {"passing": True, "failing": False, "untripped": True}
+TRIP = {"untripped": False}
+SENSES = dict.fromkeys([*FIRST_READINGS, "unknown"], Sense(ValueSpec("boolean"), max_age_ms=None))
+
+
+def tests_a_sense(node: Node) -> bool:
+    return any(test.field for condition in node.conditions().values() for test in condition.tests())
+
+
+def with_staged_senses(
+    node: Node, holding: Mapping[str, bool | None], tripping: str | None
+) -> Node:
+    """Return a copy of a tree in which each test of a sense reads one of `SENSES` instead.
+
+    A node's tests pass, unless `holding` has False for it, or None for an unknown sense. The guard
+    with the id `tripping` holds until `TRIP` is reported.
+    """
+    node = with_children(node, lambda child: with_staged_senses(child, holding, tripping))
+    sense = "passing" if holding.get(node.id, True) else "failing"
+    match node:
+        case nodes.GuardNode() if node.id == tripping:
+            return replace(node, condition=Condition(field="untripped", op="is_true"))
+        case nodes.GuardNode() | nodes.IfNode() if holding.get(node.id, True) is None:
+            return replace(node, condition=Condition(field="unknown", op="is_true"))
+        case nodes.GuardNode() | nodes.IfNode():
+            return replace(node, condition=_testing(sense, node.condition))
+        case nodes.RepeatNode(until=Condition() as until):
+            return replace(node, until=_testing(sense, until))
+    return node
+
+
+def _testing(sense: str, condition: Condition) -> Condition:
+    stand_in = Condition(field=sense, op="is_true")
+    return condition.with_tests(lambda test: stand_in if test.field else test)

@@ -1,1 +1,1 @@
-"""What a robot implements: its profile, its capabilities and their handlers."""
+"""What a robot implements: its profile, its capabilities and their handlers. Start at `profile`."""

@@ -42,7 +42,7 @@ def from_blocking(
     poll_interval_s: float = 0.02,
     run: Callable[[Args], CapabilityResult] | None = None,
 ) -> Handler:
-    """A handler from blocking calls, each of which is made in a thread. It has two forms.
+    """Make a handler from blocking calls, each of which runs in a thread. There are two forms.
 
     With `run`, one call blocks until the work has ended and the robot is at rest, and returns the
     result. On a cancel, `stop(args)` is called from another thread, and again every 0.1 s until
@@ -120,9 +120,10 @@ async def _run_to_its_end(
             try:
                 return await context.follow(call, keep_watching=True)
             except Exception:
-                if not call.is_let_go:
+                if not call.is_detached:
                     raise
-                return await call.result()  # A person released it. It lands only as it returns.
+                # A person released the resource, but the command may still be on its way.
+                return await call.result()
             finally:
                 nursery.cancel_scope.cancel()
 
@@ -133,7 +134,7 @@ class _LongCall:
     def __init__(
         self, run: Callable[[], CapabilityResult], stop: Callable[[], Disposition | None] | None
     ) -> None:
-        self.is_let_go = False
+        self.is_detached = False
         self._run, self._stop = run, stop
         self._answer: CapabilityResult
         self._error: BaseException | None = None
@@ -152,7 +153,7 @@ class _LongCall:
 
     async def result(self) -> CapabilityResult:
         await self._returned.wait()
-        async with self._stop_in_flight:  # Or it would land on the next step.
+        async with self._stop_in_flight:  # Or a late stop would hit the next step.
             if self._error:
                 raise self._error
             return self._answer
@@ -167,17 +168,18 @@ class _LongCall:
             return _disposition(await _in_thread(self._stop))
 
     async def keep_stopping(self) -> None:
+        """Repeat a requested stop until the call returns, since a stop can overtake its command."""
         await self._told_to_stop.wait()
         while self._stop:
             await trio.sleep(STOP_AGAIN_S)
             async with self._stop_in_flight:
-                if self._returned.is_set() or self.is_let_go:
+                if self._returned.is_set() or self.is_detached:
                     return
                 with suppress(Exception):  # The first stop has reported what went wrong.
                     await _in_thread(self._stop)
 
     async def detach(self) -> None:
-        self.is_let_go = True  # The resource may be another step's now.
+        self.is_detached = True  # Send no more stops: the resource may be another step's now.
 
 
 def _disposition(answer: object) -> Disposition:

@@ -1,4 +1,10 @@
-"""A handler is a plain async function. A robot with goal handles can have one made for it."""
+"""The handler, which is the async function that does a capability's work, and its `Context`.
+
+A handler is called as `handler(args, context)`, and makes one promise: when it returns a result,
+the robot is no longer doing that work. If it cannot know that, it raises.
+
+Write one by hand, or make one with `from_invocation` or with `blocking.from_blocking`.
+"""
 
 import math
 from collections.abc import Awaitable, Callable, Mapping
@@ -13,11 +19,9 @@ from roboarc.contracts.results import CapabilityResult, Disposition
 from roboarc.contracts.status import Owner
 from roboarc.support.stop_signal import StopSignal
 
-# A handler's line to the runtime, for the length of one invocation.
-
 
 class Invocation(Protocol):
-    """Native work that has been started."""
+    """Work that the robot has started, such as the goal of an action."""
 
     async def result(self) -> CapabilityResult:
         """Wait for the work to end. Raise if that can no longer be known."""
@@ -26,11 +30,11 @@ class Invocation(Protocol):
         """Ask the work to stop. A stop-all may ask again, even after `detach`."""
 
     async def detach(self) -> None:
-        """Stop watching. This says nothing about the work."""
+        """Stop watching the work. This does not mean that the work has ended."""
 
 
 class Supervisor(Protocol):
-    """The runtime's end of a context."""
+    """What a `Context` needs from the runtime. A profile never uses it."""
 
     owner: Owner
     manifest: Manifest
@@ -46,7 +50,7 @@ class Supervisor(Protocol):
 
 
 class Context:
-    """A handler's line to the runtime, for one call. Use it from Trio tasks, not from threads."""
+    """What a handler is given for one call. Use it from Trio tasks, not from threads."""
 
     __slots__ = ("_supervisor",)
 
@@ -55,7 +59,7 @@ class Context:
 
     @property
     def run_id(self) -> str:
-        """The run that called the handler."""
+        """The id of the run that called the handler."""
         return self._supervisor.owner.run_id
 
     @property
@@ -65,44 +69,47 @@ class Context:
 
     @property
     def invocation_id(self) -> str:
-        """Unique to this call: each lap and each attempt has its own."""
+        """The id of this call. Each lap and each attempt has its own."""
         return self._supervisor.owner.invocation_id
 
     @property
     def cancel_requested(self) -> bool:
-        """Stop the robot, see it stop, and only then return `CapabilityResult.canceled()`."""
+        """Whether the step has been asked to stop.
+
+        If so, stop the robot, see it stop, and only then return `CapabilityResult.canceled()`.
+        """
         return self._supervisor.cancel.reason is not None
 
     @property
     def detached(self) -> bool:
-        """The run has given up waiting. Observe and stop, but command no more motion."""
+        """Whether the run has given up waiting. If so, observe and stop, but start no motion."""
         return self._supervisor.detach.reason is not None
 
     @property
     def revoked(self) -> bool:
-        """Whether nothing of this step may move, as after a stop-all or a guard that has tripped.
+        """Whether all motion of this step is forbidden, as after a stop-all or a tripped guard.
 
-        It is for work that a mere cancel does not end, and can become true after the step has.
+        Check it in work that goes on after a cancel. It can become true after the step has ended.
         """
         return self._supervisor.is_revoked()
 
     def move_on_cancel(self) -> AbstractContextManager[trio.CancelScope]:
-        """A Trio cancel scope that a cancel request ends."""
+        """Return a context manager whose block ends early when a cancel is requested."""
         return self._supervisor.cancel.move_on()
 
     def starting(self) -> AbstractContextManager[None]:
-        """Send the goal inside this block, and leave it once the robot has answered.
+        """Mark the block in which the goal is sent. Leave it once the robot has answered.
 
-        A stop that comes meanwhile may not reach the goal, so it lifts none of its quarantine.
+        A stop that comes meanwhile may overtake the goal, so the step's quarantine stays.
         """
         return self._supervisor.starting()
 
     async def follow(self, work: Invocation, *, keep_watching: bool = False) -> CapabilityResult:
         """Wait for started work to end, and pass a cancel request on to it.
 
-        When the run gives up, the work is detached and this raises. With `keep_watching` that is
-        put off while its resources are in quarantine, so that a late result lifts it. A stop-all
-        asks detached work to cancel again.
+        When the run gives up, the work is detached and this raises. With `keep_watching`, it goes
+        on waiting while the resources are in quarantine, so that a late result can lift that.
+        A stop-all asks detached work to cancel again.
         """
         return await self._supervisor.follow(work, keep_watching)
 
@@ -117,7 +124,11 @@ class Context:
         total: float | None = None,
         unit: str | None = None,
     ) -> None:
-        """A percentage is marked with `source`, else the manifest's, else as an estimate."""
+        """Add a `capability.progress` event to the run.
+
+        `percent` is kept within 0 to 100. `source` says whether it is measured. The default is the
+        manifest's source, or else "estimated".
+        """
         if percent is None or math.isnan(percent):
             percent = source = None
         else:
@@ -135,7 +146,7 @@ class Context:
         self._supervisor.record(kind, data)
 
     def confirm_stopped(self) -> None:
-        """After an unconfirmed end: the motion has been seen to end, so lift its quarantine."""
+        """Lift the quarantine of an unconfirmed end. Call it only after seeing the robot rest."""
         self._supervisor.confirm_stopped()
 
 
@@ -144,7 +155,7 @@ Handler = Callable[[Args, Context], Awaitable[CapabilityResult]]
 
 
 def from_invocation(start: Callable[[Args, Context], Awaitable[Invocation]]) -> Handler:
-    """A handler from a function that starts native work and returns its `Invocation`."""
+    """Make a handler from a function that starts work on the robot and returns its `Invocation`."""
 
     async def handler(args: Args, context: Context) -> CapabilityResult:
         with context.starting():

@@ -1,4 +1,4 @@
-"""Finds profiles among the installed packages, and reads their settings."""
+"""Finds profiles among the installed packages, reads their settings, and extends them."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -28,10 +28,12 @@ _Table = TypeVar("_Table")
 
 
 def profile_ids() -> list[str]:
+    """Return the ids of the installed profiles, without importing any."""
     return sorted(entry_points(group=_GROUP).names)
 
 
 def load_profile(profile_id: str) -> Profile:
+    """Import an installed profile. Raises `RoboArcError` if it is missing or broken."""
     installed = entry_points(group=_GROUP)
     if profile_id not in installed.names:
         raise RoboArcError(
@@ -48,14 +50,20 @@ def load_profile(profile_id: str) -> Profile:
 
 
 def load_config(profile: Profile, path: str | PathLike[str] | None) -> tuple[Profile, Any]:
-    """The profile as a TOML file makes it, and its settings or their defaults."""
+    """Read a TOML settings file, and return the profile that it makes and the settings.
+
+    Without a path, the settings have their defaults. Raises `RoboArcError`.
+    """
     table = {} if path is None else read_toml(path)
     where = f"profile {profile.id!r} needs --profile-config FILE" if path is None else path
     return _configured(profile, table, where)
 
 
 def with_settings(profile: Profile, given: Any) -> tuple[Profile, Any]:
-    """`load_config`, for what a program gives: the profile's own type, a file's table, or None."""
+    """Do as `load_config` does, with the settings that a program gives.
+
+    `given` is of the profile's settings type, or a dict as a file would give, or None.
+    """
     if given is None:
         return load_config(profile, None)
     if isinstance(given, Mapping) and (
@@ -69,7 +77,7 @@ def with_settings(profile: Profile, given: Any) -> tuple[Profile, Any]:
 
 def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple[Profile, Any]:
     known = profile.settings.__struct_encode_fields__
-    # A profile that has a setting by one of these names keeps it.
+    # A profile's own setting comes before a host's key of the same name.
     ours = {key: table.pop(key) for key in _HOST_KEYS if key in table and key not in known}
     for key in table.keys() - set(known):
         hint = did_you_mean(key, [*known, *_HOST_KEYS])
@@ -82,6 +90,8 @@ def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple
 
 
 class _SenseTable(Contract):
+    """A `[senses.NAME]` table of a settings file."""
+
     type: Literal["number", "integer", "boolean", "string", "map_location", "duration_ms"]
     max_age_ms: TimeoutMs
     description: str | None = None
@@ -91,7 +101,7 @@ class _SenseTable(Contract):
 
 
 def _with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
-    """Raises ValueError, which names the table."""
+    """Add a settings file's senses and interlocks. Raises `ValueError`, which names the table."""
     if not tables:
         return profile
     senses, interlocks = tables.get("senses", {}), tables.get("interlocks", [])
@@ -125,9 +135,9 @@ def _read(table: Any, shape: type[_Table], where: str) -> _Table:
         raise ValueError(f"{where}: {error}") from None
 
 
-# A robot with something bolted on: an existing profile, with more capabilities or senses.
+# Extending a profile
 
-Opener = Callable[[Site], AbstractAsyncContextManager[Robot]]
+_Opener = Callable[[Site], AbstractAsyncContextManager[Robot]]
 
 
 def extend_profile(
@@ -135,7 +145,7 @@ def extend_profile(
     *,
     id: str,
     title: str,
-    open: Opener,
+    open: _Opener,
     capabilities: Sequence[Capability] = (),
     senses: Mapping[str, Sense] | None = None,
     interlocks: Sequence[Interlock] = (),
@@ -144,12 +154,12 @@ def extend_profile(
     virtual_time: bool = False,
     simulated: bool = False,
 ) -> Profile:
-    """A profile with all of `base`, and these too. It runs the workflows written for `base`.
+    """Return a profile with all that `base` has, and these capabilities, senses and interlocks.
 
-    `open` opens only what is added, after `base`, and yields a `Robot` with the new handlers.
-    `settings` is a subclass of the base's. `virtual_time` and `simulated` speak of what is added,
-    and count only if the base has them too. Raises `ValueError` for a capability or a sense that
-    the base has already.
+    It also runs the workflows written for `base`. `open` is called after the base's. It opens only
+    what is added, and yields a `Robot` with the new handlers. `settings` must be a subclass of the
+    base's. `virtual_time` and `simulated` describe what is added, and count only if the base has
+    them too. Raises `ValueError` for a capability or a sense that the base has already.
     """
     original = load_profile(base) if isinstance(base, str) else base
     if settings and not issubclass(settings, original.settings):
@@ -178,6 +188,6 @@ def extend_profile(
 
 
 @asynccontextmanager
-async def _open_both(open_base: Opener, open_added: Opener, site: Site) -> AsyncIterator[Robot]:
+async def _open_both(open_base: _Opener, open_added: _Opener, site: Site) -> AsyncIterator[Robot]:
     async with open_base(site) as base, open_added(site) as added:
         yield replace(base, handlers={**base.handlers, **added.handlers})

@@ -1,4 +1,17 @@
-"""A profile has two halves: capabilities, which need no robot, and a context that opens one."""
+"""What a profile declares, and what it gives the host once its robot is open.
+
+To write a profile, read in this order:
+
+1. `Profile` lists a robot's capabilities and senses. None of that needs the robot.
+2. A `Capability` is one thing that the robot can do. Its `Manifest` is in `contracts/manifest.py`.
+3. `Profile.open` is given a `Site`, connects, and yields a `Robot` with a handler per capability.
+4. `handlers.py` says what a handler must do. `blocking.py` makes one from calls that block.
+5. `plugins.py` finds an installed profile and reads its settings.
+
+`Body` and `Scene` are optional. docs/profiles.md has a whole example.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager
@@ -16,10 +29,97 @@ from roboarc.contracts.senses import BODY_SENSES, Interlock, Sense, SenseReport
 from roboarc.robot.handlers import Handler
 from roboarc.senses.checks import check_declarations, check_interlocks
 
-# A capability: its manifest, and what about it a manifest cannot say.
-
 Claims = Mapping[str, Sequence[str] | Mapping[Any, Sequence[str]]]
 Check = Callable[[Mapping[str, Any], Any], Mapping[str, str]]
+
+
+class NoSettings(Struct, forbid_unknown_fields=True):
+    """The settings of a profile that has none."""
+
+
+class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
+    """A kind of robot: what it can do and sense, and how to connect to one.
+
+    `open(site)` connects, and yields a `Robot` with a handler for each of `capabilities`. All else
+    must work with no robot. Raises `ValueError` for a bad declaration.
+    """
+
+    id: str
+    title: str
+    adapter: str
+    capabilities: Sequence[Capability]
+    open: Callable[[Site], AbstractAsyncContextManager[Robot]]
+    settings: type[Struct] = NoSettings
+    """The msgspec type that a settings file is read as."""
+    virtual_time: bool = False
+    """Whether the robot can be opened without threads and sockets, as `simulate` needs."""
+    has_body: bool = False
+    """Whether the `Robot` has a `Body`, which brings the behavior engine."""
+    senses: Mapping[str, Sense] = {}
+    interlocks: Sequence[Interlock] = ()
+    rest_sensors: Mapping[str, str] = {}
+    """By resource, a boolean sense that is true while that part is measured to move, whoever
+    commands it. A stop-all is confirmed only by a false reading that comes after it."""
+    motionless: Sequence[str] = ()
+    """The resources that have no moving part, such as a balance or a lamp. A stop-all need not
+    see them at rest."""
+    robot_name: Callable[[Any], str | None] | None = None
+    """A function from the settings to the name of the robot that they reach, such as its address.
+    Each name has its own store, and one host on a machine. The default is the profile's id."""
+    simulated: bool = False
+    """True if nothing real moves, and the robot ends with the process. It then has no store by
+    default, and any number of hosts, unless `robot_name` names a simulator that runs elsewhere."""
+    derive: Callable[[Any], Profile] | None = None
+    """For a profile whose capabilities and senses depend on its settings: `derive(settings)` gives
+    the profile that is used instead, with the same id. It is called once, before validation, so it
+    must not reach the robot. It raises `RoboArcError` for settings that it cannot use."""
+    extends: Sequence[str] = ()
+    """The profiles whose workflows it also runs, the original first. Set by `extend_profile`."""
+
+    def __post_init__(self) -> None:
+        msgspec.convert(msgspec.to_builtins(self.info()), ProfileInfo)
+        if len(self._by_ref) < len(self.capabilities):
+            raise ValueError(f"profile {self.id!r} lists a capability twice")
+        check_declarations(self.senses, has_body=self.has_body)
+        force_setattr(self, "interlocks", msgspec.convert(self.interlocks, list[Interlock]))
+        check_interlocks(self.interlocks, self.all_senses)
+        for resource, name in self.rest_sensors.items():
+            if name not in self.senses or self.senses[name].spec.type != "boolean":
+                raise ValueError(f"the rest sensor of {resource!r} must be a boolean sense")
+            if self.senses[name].max_age_ms is None:  # A dead sensor would show rest for ever.
+                raise ValueError(f"the rest sensor of {resource!r} must have a `max_age_ms`")
+
+    @cached_property
+    def all_senses(self) -> Mapping[str, Sense]:
+        """The ten senses that come with a body, if it has one, and then the profile's own."""
+        return {**BODY_SENSES, **self.senses} if self.has_body else self.senses
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        """The manifests of the capabilities, in order."""
+        return [capability.manifest for capability in self.capabilities]
+
+    def info(self) -> ProfileInfo:
+        """Return what `GET /profile` says of this profile."""
+        refs = [manifest.ref for manifest in self.manifests]
+        return ProfileInfo(id=self.id, title=self.title, adapter=self.adapter, capabilities=refs)
+
+    @cached_property
+    def _by_ref(self) -> dict[CapabilityRef, Capability]:
+        return {capability.manifest.ref: capability for capability in self.capabilities}
+
+    def find(self, ref: CapabilityRef) -> Capability | None:
+        """Return the capability with this id and version, or None."""
+        return self._by_ref.get(ref)
+
+    def capability(self, ref: CapabilityRef) -> Capability:
+        """Return the capability of a step that has passed validation. Raises `KeyError`."""
+        return self._by_ref[ref]
+
+
+def derived(profile: Profile, settings: Any) -> Profile:
+    """Return the profile that these settings make: `profile` itself, unless it has `derive`."""
+    return profile if profile.derive is None else replace(profile.derive(settings), derive=None)
 
 
 class Capability:
@@ -31,10 +131,14 @@ class Capability:
 
     `check(args, settings)` returns a problem for each argument that does not suit the profile's
     settings. `refine(args)` returns the manifest with the inputs and outputs that go with these
-    literal arguments. `stops` marks a capability that stops its resources instead of owning them.
-    `resumable` marks one that a pause may stop and call again: driving to a place, not dispensing.
-    `caveat` says what is not known of its stops. Validation gives it as a warning, and screens
-    then call a stop "reported", not "confirmed". A stop that has one lifts no quarantine.
+    literal arguments.
+
+    `stops` marks a capability that stops its resources instead of owning them. `resumable` marks
+    one that a pause may stop and call again, which suits a drive to a place but not a dose.
+
+    `caveat` says what is not known about how it stops. Validation gives that as a warning, and
+    screens then call a stop "reported", not "confirmed". A stop capability that has a caveat lifts
+    no quarantine.
     """
 
     def __init__(
@@ -48,7 +152,7 @@ class Capability:
         resumable: bool = False,
         caveat: str | None = None,
     ) -> None:
-        # Constraints are checked only on decoding, so a manifest made in Python takes that trip.
+        # msgspec checks constraints only when it decodes, so encode the manifest and decode it.
         self.manifest = msgspec.convert(msgspec.to_builtins(manifest), Manifest)
         self.claims = claims or {}
         self.check = check
@@ -63,11 +167,14 @@ class Capability:
         return f"<Capability {self.manifest.ref}>"
 
     def manifest_for(self, args: Mapping[str, Any]) -> Manifest:
-        """The manifest, as `refine` makes it for these literal arguments."""
+        """Return the manifest, as `refine` makes it for these literal arguments."""
         return self.manifest if self._refine is None else self._refine(args)
 
     def resources(self, args: Mapping[str, Any], unknown: Collection[str] = ()) -> Sequence[str]:
-        """What an invocation needs; for an argument in `unknown`, all that it could need."""
+        """Return the resources that a call with these arguments needs.
+
+        An argument in `unknown` counts for all that it could claim.
+        """
         if not self.claims:
             return self.manifest.resources
         names = list(self.manifest.resources)
@@ -84,11 +191,69 @@ class Capability:
 
     @property
     def all_resources(self) -> Sequence[str]:
-        """All that it could hold, whatever its arguments."""
+        """Every resource that the capability could hold, whatever its arguments."""
         return self.resources({}, unknown=self.claims)
 
 
-# The body that a profile may offer to the behavior engine: poses in, measurements out.
+# Opening the robot
+
+
+def _ignore(*args: Any, **readings: Any) -> None:
+    """Do nothing. This is the default for a `Site` that a profile's tests make without a host."""
+
+
+class Site(Struct, frozen=True, kw_only=True):
+    """What a profile is given when it opens its robot."""
+
+    settings: Any
+    virtual_time: bool
+    """If true, use no thread and no socket: the clock would jump past them."""
+    notify: Callable[[str], None]
+    """Shows one line to the operator."""
+    say: Handler
+    """A handler that speaks the argument `text`, for a capability of the profile's own."""
+    sense: Callable[..., None] = _ignore
+    """Reports readings, as in `sense(battery=81.5)`. None makes a sense unknown. So does a bad
+    reading, which raises `RoboArcError` after the others are taken. Any thread may call it."""
+    stop_all: Callable[[str], None] = _ignore
+    """Does a stop-all, which shows this reason until a person resumes. Any thread may call it."""
+
+
+class Robot(Struct, frozen=True):
+    """An open robot: a handler for each of the profile's capabilities."""
+
+    handlers: Mapping[Capability, Handler]
+    body: Body | None = None
+    scene: Scene | None = None
+    floor_plan: FloorPlan | None = None
+
+
+# Optional: a body for the behavior engine, and a scene for recordings
+
+
+class Body(Protocol):
+    """The parts of a robot that the behavior engine poses.
+
+    The engine calls both methods on every tick, from the Trio thread. Neither may block.
+    """
+
+    @property
+    def limits(self) -> BodyLimits:
+        """What the engine may ask of the body, and how still it must be to count as at rest."""
+
+    def read(self) -> Reading | None:
+        """Return the latest measurement, or None while the link is down.
+
+        The profile must have a first reading before it yields the robot. It must also tell the
+        user itself when the link is lost, and when it returns.
+        """
+
+    def command(self, pose: Pose, channels: Set[Channel]) -> None:
+        """Send `pose` on `channels` alone, in place of any setpoint that is not yet sent.
+
+        Send nothing on the other channels, which stay where they last were sent. `channels` is
+        often empty, as after a stop, or while a capability of the profile has the head.
+        """
 
 
 class BodyLimits(msgspec.Struct, frozen=True, kw_only=True):
@@ -103,11 +268,11 @@ class BodyLimits(msgspec.Struct, frozen=True, kw_only=True):
     speed: Pose = Pose(100, 100, 100, 180, 180, 180, 360, 360, 120)
     """The most that a setpoint changes in one second."""
     tolerance: Pose = Pose(2, 2, 2, 2, 2, 2, 3, 3, 2)
-    """How near its target a move must be measured to succeed."""
+    """How near to its target each axis must be measured, for a move to succeed."""
     feels_pats: bool = True
     """Whether a hand can deflect the head, so that a gap from its setpoint means a touch."""
     rest_tolerance: Pose = Pose(0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25)
-    """How far each axis may be measured to move in 0.2 s and still be at rest: its noise."""
+    """Each axis's noise: how far its measurement may change in 0.2 s while it is at rest."""
 
 
 class Reading(msgspec.Struct, frozen=True, gc=False):
@@ -117,7 +282,7 @@ class Reading(msgspec.Struct, frozen=True, gc=False):
     serial: int
     """Changes with each new measurement of the pose. A repeated reading is no proof of rest."""
     senses: SenseReport = SenseReport()
-    """The fields that the body senses by itself. They hold for as long as they are returned."""
+    """What the body senses by itself. Each value holds for as long as `read` returns it."""
     obeys: bool = True
     """False while the robot is known to ignore setpoints, as when its motors are off."""
     in_flight: frozenset[Channel] = frozenset()
@@ -126,151 +291,14 @@ class Reading(msgspec.Struct, frozen=True, gc=False):
     has landed may be left out. A body whose `command` takes effect at once leaves this empty."""
 
 
-class Body(Protocol):
-    """The parts of a robot that the behavior engine poses.
-
-    The engine calls both methods on every tick, from the Trio thread. Neither may block.
-    """
-
-    @property
-    def limits(self) -> BodyLimits:
-        """What the engine may ask of it, and how still it must be to count as at rest."""
-
-    def read(self) -> Reading | None:
-        """The latest measurement, or None while the link is down.
-
-        The profile opens only once it has a first reading, and itself tells the user when the
-        link is lost and when it returns.
-        """
-
-    def command(self, pose: Pose, channels: Set[Channel]) -> None:
-        """Replace any setpoint not yet sent with `pose`, on `channels` alone.
-
-        The other channels must be sent nothing, and stay where they last were sent. `channels` is
-        often empty: after a stop, for one, or while a capability of the profile has the head.
-        """
-
-
-# The scene that a profile may offer, so that recordings can show its robot in 3D.
-
-
 class Scene(Protocol):
-    """Read from the Trio thread, and only while a run is being recorded. Neither may block."""
+    """The robot's shapes and where they are, so that recordings can show it in 3D.
+
+    Both methods are called from the Trio thread, only while a run is recorded. Neither may block.
+    """
 
     def describe(self) -> Mapping[str, Any]:
-        """The shapes of each body, as the data of a `robot.scene` record."""
+        """Return the shapes of each body, as the data of a `robot.scene` record."""
 
     def locate(self) -> Mapping[str, Any]:
-        """Where each body is now, as the data of a `robot.bodies` record."""
-
-
-class NoSettings(Struct, forbid_unknown_fields=True):
-    """The settings of a profile that has none."""
-
-
-def _ignore(*args: Any, **readings: Any) -> None:
-    """For a `Site` that a profile's own tests make, with no host behind it."""
-
-
-class Site(Struct, frozen=True, kw_only=True):
-    """What a profile is given when it opens its robot."""
-
-    settings: Any
-    virtual_time: bool  # If so, use no thread and no socket: the clock would jump past them.
-    notify: Callable[[str], None]  # One line for the operator.
-    say: Handler  # Speaks the argument `text`, for a capability of the profile's own.
-    sense: Callable[..., None] = _ignore
-    """Reports readings, as in `sense(battery=81.5)`; None makes a sense unknown. So does a bad
-    one, which raises `RoboArcError` once the others are taken. Any thread may call it."""
-    stop_all: Callable[[str], None] = _ignore
-    """Does a stop-all, which shows this reason until a person resumes. Any thread may call it."""
-
-
-class Robot(Struct, frozen=True):
-    """An open robot: a handler for each of the profile's capabilities."""
-
-    handlers: Mapping[Capability, Handler]
-    body: Body | None = None
-    scene: Scene | None = None
-    floor_plan: FloorPlan | None = None
-
-
-class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
-    """A kind of robot. `open(site)` connects to one, and yields a `Robot` with a handler for each
-    of `capabilities`. All else must work with no robot. Raises `ValueError` for a bad
-    declaration.
-    """
-
-    id: str
-    title: str
-    adapter: str
-    capabilities: Sequence[Capability]
-    open: Callable[[Site], AbstractAsyncContextManager[Robot]]
-    settings: type[Struct] = NoSettings
-    virtual_time: bool = False  # Whether it can run without threads and sockets.
-    has_body: bool = False
-    senses: Mapping[str, Sense] = {}
-    interlocks: Sequence[Interlock] = ()
-    rest_sensors: Mapping[str, str] = {}
-    """By resource, a boolean sense that is true while that part is measured to move, whoever
-    commands it. A stop-all is confirmed only by a false reading that comes after it."""
-    motionless: Sequence[str] = ()
-    """The resources that have no moving part, such as a balance or a lamp. A stop-all need not
-    see them at rest."""
-    robot_name: Callable[[Any], str | None] | None = None
-    """Given the settings, names the robot that they reach, as by its address. Each name has its
-    own store, and one host on a machine. Without a name, the profile's id names the robot."""
-    simulated: bool = False
-    """True if nothing real moves, and the robot ends with the process. It then has no store by
-    default, and any number of hosts, unless `robot_name` names a simulator that runs elsewhere."""
-    derive: Callable[[Any], "Profile"] | None = None
-    """For a profile whose capabilities and senses depend on its settings: `derive(settings)` gives
-    the profile that is used instead, with the same id. It is called once, before validation, so it
-    must not reach the robot. It raises `RoboArcError` for settings that it cannot use."""
-    extends: Sequence[str] = ()
-    """The profiles whose workflows it also runs, the original first. `extend_profile` sets it."""
-
-    def __post_init__(self) -> None:
-        msgspec.convert(msgspec.to_builtins(self.info()), ProfileInfo)
-        if len(self._by_ref) < len(self.capabilities):
-            raise ValueError(f"profile {self.id!r} lists a capability twice")
-        check_declarations(self.senses, has_body=self.has_body)
-        force_setattr(self, "interlocks", msgspec.convert(self.interlocks, list[Interlock]))
-        check_interlocks(self.interlocks, self.all_senses)
-        for resource, name in self.rest_sensors.items():
-            if name not in self.senses or self.senses[name].spec.type != "boolean":
-                raise ValueError(f"the rest sensor of {resource!r} must be a boolean sense")
-            if self.senses[name].max_age_ms is None:  # Or a dead one would show rest for ever.
-                raise ValueError(f"the rest sensor of {resource!r} must have a `max_age_ms`")
-
-    @cached_property
-    def all_senses(self) -> Mapping[str, Sense]:
-        """Its own, after the ten that come with a body."""
-        return {**BODY_SENSES, **self.senses} if self.has_body else self.senses
-
-    @property
-    def manifests(self) -> list[Manifest]:
-        """Those of its capabilities, in order."""
-        return [capability.manifest for capability in self.capabilities]
-
-    def info(self) -> ProfileInfo:
-        """What `GET /profile` says of it."""
-        refs = [manifest.ref for manifest in self.manifests]
-        return ProfileInfo(id=self.id, title=self.title, adapter=self.adapter, capabilities=refs)
-
-    @cached_property
-    def _by_ref(self) -> dict[CapabilityRef, Capability]:
-        return {capability.manifest.ref: capability for capability in self.capabilities}
-
-    def find(self, ref: CapabilityRef) -> Capability | None:
-        """The capability with this id and version, or None."""
-        return self._by_ref.get(ref)
-
-    def capability(self, ref: CapabilityRef) -> Capability:
-        """For a reference that has passed validation."""
-        return self._by_ref[ref]
-
-
-def derived(profile: Profile, settings: Any) -> Profile:
-    """The profile as these settings make it: itself, unless it has `derive`."""
-    return profile if profile.derive is None else replace(profile.derive(settings), derive=None)
+        """Return where each body is now, as the data of a `robot.bodies` record."""

@@ -1,4 +1,4 @@
-"""Cancels a profile's steps at many moments, and holds what it says against the user's probe."""
+"""Cancels a profile's steps at many moments, and compares each result with the user's probe."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +8,7 @@ import trio
 from msgspec import Struct
 
 from roboarc.assembly import open_runtime
+from roboarc.contracts.payloads import LogLine, payload_of
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.errors import InvalidWorkflow, RoboArcError
@@ -17,7 +18,7 @@ from roboarc.support.clock import run_virtual
 from roboarc.workflow.files import parse_workflow
 
 PROBE_EVERY_S = 0.01
-FIRST_MOMENT_S = 0.001  # The goal is probably still on its way.
+FIRST_MOMENT_S = 0.001  # The earliest cancel, when the goal is probably still on its way.
 PATIENCE_S = 10.0  # For a robot to come to rest, beyond what its whole step takes.
 
 Kind = Literal[
@@ -42,7 +43,10 @@ class Finding(Struct, frozen=True):
 
 
 class Conformance(Struct, frozen=True):
-    """A profile has passed if `findings` is empty. `cancels` counts those that met a step."""
+    """What `check_profile` found. The profile has passed if `findings` is empty.
+
+    `cancels` counts the cancels that came while their step was still running.
+    """
 
     findings: list[Finding]
     cancels: int
@@ -61,7 +65,7 @@ def check_profile(
     cleanup_ms: int = DEFAULT_CLEANUP_MS,
     virtual_time: bool = False,
 ) -> Conformance:
-    """Opens the robot, **moves it**, and reports each way in which its adapter broke the promise.
+    """Open the robot, **move it**, and report each way in which a handler broke its promise.
 
     `steps` are nodes as in a file, such as `{"do": "arm.move", "args": {"to": "rack"}}`. They are
     run in order, round after round, so the last should leave the robot where the first begins.
@@ -77,7 +81,7 @@ def check_profile(
 
     async def check() -> Conformance:
         async with open_runtime(profile, settings=settings, cleanup_ms=cleanup_ms) as runtime:
-            return await _Check(runtime, is_moving, max_stop_ms, watch_ms).of(samples, moments)
+            return await _Checker(runtime, is_moving, max_stop_ms, watch_ms).run(samples, moments)
 
     return run_virtual(check) if virtual_time else trio.run(check)
 
@@ -88,10 +92,10 @@ def _workflow_of(step: Mapping[str, Any]) -> Workflow:
 
 
 class _CannotGoOn(Exception):
-    """The finding has been noted, and more motion would be unsafe or would prove nothing."""
+    """Ends the check after a finding, when more motion would be unsafe or would prove nothing."""
 
 
-class _Check:
+class _Checker:
     def __init__(
         self, runtime: Runtime, is_moving: Callable[[], bool], max_stop_ms: int, watch_ms: int
     ) -> None:
@@ -104,7 +108,7 @@ class _Check:
         self._saw_motion = False
         self._longest_step_s = 0.0
 
-    async def of(self, samples: list[Workflow], moments: int) -> Conformance:
+    async def run(self, samples: list[Workflow], moments: int) -> Conformance:
         for sample in samples:
             if not (report := self._runtime.validate(sample)).valid:
                 raise InvalidWorkflow(report)
@@ -133,7 +137,7 @@ class _Check:
         return all(each.manifest.execution.cancellable and not each.stops for each in steps)
 
     async def _run_to_its_end(self, sample: Workflow) -> float:
-        """Returns how long it took."""
+        """Run a step without a cancel, and return how many seconds it took."""
         began, run = trio.current_time(), self._runtime.start(sample)
         while not (run.done or self._saw_motion):
             await trio.sleep(PROBE_EVERY_S)
@@ -147,6 +151,7 @@ class _Check:
         return took
 
     async def _cancel(self, sample: Workflow, after_s: float, whole_s: float) -> None:
+        """Start a step that takes `whole_s`, cancel it after `after_s`, and judge its stop."""
         run = self._runtime.start(sample)
         await trio.sleep(after_s)
         asked, was_running = trio.current_time(), run.cancel("the conformance check")
@@ -158,13 +163,15 @@ class _Check:
             message = f"The stop took {stop_ms} ms, and the limit is {self._max_stop_ms} ms."
             self._note("slow_stop", sample, after_s, message)
         if result.state is State.SUCCEEDED and after_s < whole_s / 2 < stop_ms / 1000:
-            logs = [event.data async for event in run.stream() if event.type == "log"]
-            causes = [f": {log['message']}" for log in logs if log["level"] == "error"]
+            payloads = [payload_of(event) async for event in run.stream()]
+            logs = [each for each in payloads if isinstance(each, LogLine)]
+            causes = [f": {log.message}" for log in logs if log.level == "error"]
             message = f"The step went on to its end, {stop_ms} ms later{''.join(causes[:1])}."
             self._note("ignored_cancel", sample, after_s, message)
         await self._judge(sample, after_s, result)
 
     async def _judge(self, sample: Workflow, after_s: float | None, result: RunResult) -> None:
+        """Compare a run's result with what the probe sees after it, and note the findings."""
         error = result.error
         is_unconfirmed = bool(error and error.unconfirmed)
         moved_after_s = await self._first_motion()
@@ -182,7 +189,7 @@ class _Check:
             await self._wait_for_rest()
 
     async def _first_motion(self) -> float | None:
-        """How long from now it is until the robot is seen to move, if it is while we watch."""
+        """Watch the probe, and return the seconds until it showed motion, or None if it did not."""
         began = trio.current_time()
         while (elapsed := trio.current_time() - began) <= self._watch_s:
             if self._is_moving():
@@ -191,7 +198,10 @@ class _Check:
         return None
 
     async def _wait_for_rest(self) -> None:
-        """Only the adapter may lift a quarantine here: anything else needs a person."""
+        """Wait until the robot is at rest and nothing is quarantined, or else end the check.
+
+        The check never releases a quarantine. Only the adapter, or a person, may do that.
+        """
         with trio.move_on_after(self._longest_step_s + PATIENCE_S):
             while True:
                 if await self._first_motion() is None and not self._has_quarantine():

@@ -31,15 +31,15 @@ from roboarc.support.clock import run_virtual
 from roboarc.support.tasks import ungrouped
 from roboarc.workflow.files import load_workflow
 
-# Stand-ins for a robot's capabilities, which act as a test's script says.
+LONGEST_DAYS = 30
 
 
 class Act(Struct, frozen=True):
     """What one call of a step does.
 
-    It takes `takes_ms`, or else its `duration_ms` argument, or else 100 ms, and then gives
-    `result`, or else succeeds. A success's missing outputs are made up. If it is cancelled and can
-    be, it stops in `stop_ms`. Either time may be `math.inf`: it never ends, or it never stops.
+    The call takes `takes_ms`, or else its `duration_ms` argument, or else 100 ms. It then gives
+    `result`, or else succeeds, and any missing outputs are made up. If it is cancelled and can be,
+    it stops in `stop_ms`. Either time may be `math.inf`: it never ends, or it never stops.
     """
 
     result: CapabilityResult | None = None
@@ -49,18 +49,84 @@ class Act(Struct, frozen=True):
 
 Scripted = Act | CapabilityResult
 Steps = Mapping[str, Scripted | Sequence[Scripted]]
+Answers = Mapping[str, str | Sequence[str | None] | None]
+_Timeline = dict[float, dict[str, Any]]
+
+
+class Played(Struct, frozen=True):
+    """How a played run ended. `calls` has each capability that was called, with its arguments."""
+
+    result: RunResult
+    calls: list[tuple[str, dict[str, Any]]]
+    events: list[Event]
+    duration_ms: int
+
+
+def play(
+    workflow: Workflow | str | PathLike[str],
+    profile: Profile | str | None = None,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    settings: Any = None,
+    steps: Steps | None = None,
+    senses: Mapping[str, Any] | None = None,
+    answers: Answers | None = None,
+    cancel_at_ms: float | None = None,
+) -> Played:
+    """Run a workflow, or its file, on the real runtime. The profile's robot is never opened.
+
+    `steps` gives, by a step's id or else its capability's, a `CapabilityResult` or an `Act` for
+    every call, or a list with one for each call in turn. Any other call succeeds.
+    `senses` gives each sense a value, or a dict of values by the time in ms from which they hold.
+    A sense is unknown while it has no value, or None.
+    `answers` gives, by an `ask`'s id, its choice every time, or a list with one for each time.
+    Nobody answers any other prompt, or one whose answer is None.
+
+    Raises as `Runtime.start` does, and `RoboArcError` for a name that the workflow does not have,
+    or a run that has not ended after 30 virtual days.
+    """
+    chosen = workflow if isinstance(workflow, Workflow) else load_workflow(workflow)
+    profile = profile or chosen.profile_id or "mock"
+    robot, settings = with_settings(
+        load_profile(profile) if isinstance(profile, str) else profile, settings
+    )
+    script = _Script(steps or {}, chosen)
+    stand_in, timeline = _stand_in(offered(robot), script, senses or {})
+    to_give = _answers_by_node(answers or {}, chosen)
+
+    async def perform() -> Played:
+        async with open_host(stand_in, settings=settings) as host:
+            host.runtime.on_prompt(partial(_answer, host, to_give))
+            began, run = trio.current_time(), host.runtime.start(chosen, inputs)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_report_senses, host, timeline, began)
+                if cancel_at_ms is not None:
+                    with trio.move_on_after(cancel_at_ms / 1000):
+                        await run.result()
+                    run.cancel("the test")
+                with trio.move_on_after(LONGEST_DAYS * 86400):
+                    await run.result()
+                nursery.cancel_scope.cancel()
+            if run.outcome is None:
+                raise RoboArcError(f"the run had not ended after {LONGEST_DAYS} virtual days.")
+            duration_ms = round((trio.current_time() - began) * 1000)
+            return Played(run.outcome, script.calls, [e async for e in run.stream()], duration_ms)
+
+    with ungrouped():
+        return run_virtual(perform)
 
 
 class _Script:
-    def __init__(self, lines: Steps, workflow: Workflow) -> None:
-        """Raises `RoboArcError` for a name that would never be called."""
-        steps = list(capability_nodes(workflow.workflow))
-        names = [*(step.id for step in steps), *(step.capability.id for step in steps)]
-        for name in lines.keys() - names:
+    """Plays each capability as `steps` says. Raises `RoboArcError` for an unknown name there."""
+
+    def __init__(self, steps: Steps, workflow: Workflow) -> None:
+        nodes = list(capability_nodes(workflow.workflow))
+        names = [*(node.id for node in nodes), *(node.capability.id for node in nodes)]
+        for name in steps.keys() - names:
             hint = did_you_mean(name, names)
             raise RoboArcError(f"the workflow has no step or capability {name!r}.{hint}")
         self.calls: list[tuple[str, dict[str, Any]]] = []
-        self._steps = lines
+        self._steps = steps
         self._counts: Counter[str] = Counter()
 
     async def perform(
@@ -94,105 +160,13 @@ class _Script:
         return scripted if isinstance(scripted, Act) else Act(scripted)
 
 
-# A person who answers a workflow's prompts as a test's script says.
-
-Answers = Mapping[str, str | Sequence[str | None] | None]
-
-
-def _answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[str | None]]:
-    """Raises `RoboArcError` for a name that is no `ask`, or an answer that is not a choice."""
-    asks = [node for node in walk(workflow.workflow) if isinstance(node, AskNode)]
-    by_node = {}
-    for name, answers in given.items():
-        named = [ask for ask in asks if name in (ask.id, local(ask.id))]
-        if not named:
-            hint = did_you_mean(name, (ask.id for ask in asks))
-            raise RoboArcError(f"the workflow has no ask {name!r}.{hint}")
-        in_turn: Iterator[str | None]
-        if isinstance(answers, str) or not isinstance(answers, Sequence):
-            listed, in_turn = [answers], repeat(answers)
-        else:
-            listed, in_turn = list(answers), iter(answers)
-        for ask in named:
-            for answer in set(listed) - {None, *ask.choices}:
-                raise RoboArcError(f"{answer!r} is not a choice of {ask.id!r}: {ask.choices}")
-            by_node[ask.id] = in_turn
-    return by_node
-
-
-LONGEST_DAYS = 30
-
-_Timeline = dict[float, dict[str, Any]]
-
-
-class Played(Struct, frozen=True):
-    """How a played run ended. `calls` has each capability that was called, with its arguments."""
-
-    result: RunResult
-    calls: list[tuple[str, dict[str, Any]]]
-    events: list[Event]
-    duration_ms: int
-
-
-def play(
-    workflow: Workflow | str | PathLike[str],
-    profile: Profile | str | None = None,
-    *,
-    inputs: Mapping[str, Any] | None = None,
-    settings: Any = None,
-    steps: Steps | None = None,
-    senses: Mapping[str, Any] | None = None,
-    answers: Answers | None = None,
-    cancel_at_ms: float | None = None,
-) -> Played:
-    """Runs a workflow, or its file, on the real runtime. The profile's robot is never opened.
-
-    `steps` gives, by a step's id or else its capability's, a `CapabilityResult` or an `Act` for
-    every call, or a list with one for each call in turn. Any other call succeeds.
-    `senses` gives each sense a value, or a dict of values by the time in ms from which they hold.
-    A sense is unknown while it has no value, or None.
-    `answers` gives, by an `ask`'s id, its choice every time, or a list with one for each time.
-    Nobody answers any other prompt, or one whose answer is None.
-
-    Raises as `Runtime.start` does, and `RoboArcError` for a name that the workflow does not have,
-    or a run that has not ended after 30 virtual days.
-    """
-    chosen = workflow if isinstance(workflow, Workflow) else load_workflow(workflow)
-    profile = profile or chosen.profile_id or "mock"
-    robot, settings = with_settings(
-        load_profile(profile) if isinstance(profile, str) else profile, settings
-    )
-    script = _Script(steps or {}, chosen)
-    stand_in, timeline = _stand_in(offered(robot), script, senses or {})
-
-    to_give = _answers_by_node(answers or {}, chosen)
-
-    async def perform() -> Played:
-        async with open_host(stand_in, settings=settings) as host:
-            host.runtime.on_prompt(partial(_answer, host, to_give))
-            began, run = trio.current_time(), host.runtime.start(chosen, inputs)
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(_report, host, timeline, began)
-                if cancel_at_ms is not None:
-                    with trio.move_on_after(cancel_at_ms / 1000):
-                        await run.result()
-                    run.cancel("the test")
-                with trio.move_on_after(LONGEST_DAYS * 86400):
-                    await run.result()
-                nursery.cancel_scope.cancel()
-            if run.outcome is None:
-                raise RoboArcError(f"the run had not ended after {LONGEST_DAYS} virtual days.")
-            duration_ms = round((trio.current_time() - began) * 1000)
-            return Played(run.outcome, script.calls, [e async for e in run.stream()], duration_ms)
-
-    with ungrouped():
-        return run_virtual(perform)
-
-
 def _stand_in(
     profile: Profile, script: _Script, senses: Mapping[str, Any]
 ) -> tuple[Profile, _Timeline]:
-    """A profile with no body, whose readings never age; and those that come after the first."""
+    """Return a profile that plays the script, and the readings to report after the start.
+
+    The profile has no body, and its readings never age.
+    """
     ageless = {
         name: (HeldBodySense if isinstance(sense, BodySense) else Sense)(sense.spec, None)
         for name, sense in profile.all_senses.items()
@@ -215,12 +189,33 @@ def _stand_in(
     return stand_in, timeline
 
 
+def _answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[str | None]]:
+    """Return each `ask`'s answers in turn. Raises `RoboArcError` for an unknown name or choice."""
+    asks = [node for node in walk(workflow.workflow) if isinstance(node, AskNode)]
+    by_node = {}
+    for name, answers in given.items():
+        named = [ask for ask in asks if name in (ask.id, local(ask.id))]
+        if not named:
+            hint = did_you_mean(name, (ask.id for ask in asks))
+            raise RoboArcError(f"the workflow has no ask {name!r}.{hint}")
+        in_turn: Iterator[str | None]
+        if isinstance(answers, str) or not isinstance(answers, Sequence):
+            listed, in_turn = [answers], repeat(answers)
+        else:
+            listed, in_turn = list(answers), iter(answers)
+        for ask in named:
+            for answer in set(listed) - {None, *ask.choices}:
+                raise RoboArcError(f"{answer!r} is not a choice of {ask.id!r}: {ask.choices}")
+            by_node[ask.id] = in_turn
+    return by_node
+
+
 def _answer(host: Host, to_give: dict[str, Iterator[str | None]], prompt: Prompt) -> None:
     if choice := next(to_give.get(prompt.node_id, iter(())), None):
         host.runtime.answer(prompt.id, choice, "the test")
 
 
-async def _report(host: Host, timeline: _Timeline, began: float) -> None:
+async def _report_senses(host: Host, timeline: _Timeline, began: float) -> None:
     for at_ms, readings in sorted(timeline.items()):
         await trio.sleep_until(began + at_ms / 1000)
         host.senses.report(readings)

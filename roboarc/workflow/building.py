@@ -1,6 +1,6 @@
 """Builds a workflow from a file's data, node by node, and follows its calls.
 
-A node that is wrong is replaced by a stand-in, so that one reading finds every mistake.
+A node that is wrong is replaced by a placeholder, so that one reading finds every mistake.
 """
 
 import os
@@ -38,29 +38,31 @@ _VERSION = "workflow_schema_version"
 _PLACEHOLDER = WaitNode(id="stand-in", duration_ms=0)
 
 
-class _GivenUp(Exception):
-    """There is no point in reading on."""
+class _GaveUp(Exception):
+    """Ends the reading when a limit is passed. The mistake has been noted."""
 
 
 class Builder:
-    """One workflow with all that it calls."""
+    """Builds one workflow with all that it calls, and holds the result and the mistakes."""
 
     def __init__(self, source: Source) -> None:
         self.mistakes: dict[Mistake, None] = {}
         self.positions: dict[str, Position] = {}
         """Where each node is written, by its id in events, and each document, by its scope."""
         self.do_steps: set[str] = set()
+        """The ids of the steps that are written with `do`."""
         self.lost: set[str] = set()
-        """The names that went with a node that was replaced."""
+        """The names that a replaced node may have given to references, each with its scope."""
         self.called: dict[str, Source | None] = {}
+        """Each file that is called, by its path. None if it is missing or cannot be read."""
         self.fitter = Fitter()
         self._nodes = 0
         self._bytes = source.size
         self.workflow: Workflow | None
-        """With mistakes, it has stand-ins, and is fit only to look for more."""
+        """If there are mistakes it has placeholders, and serves only to find more mistakes."""
         try:
             self.workflow = _Document(self, Position(source, ()), None, "").build(source.data, 1)
-        except _GivenUp:
+        except _GaveUp:
             self.workflow = None
 
     def note(self, mistake: Mistake) -> None:
@@ -69,12 +71,16 @@ class Builder:
             raise self.give_up(Mistake(mistake.file, mistake.line, "", more))
         self.mistakes[mistake] = None
 
-    def give_up(self, mistake: Mistake) -> _GivenUp:
+    def give_up(self, mistake: Mistake) -> _GaveUp:
+        """Note a last mistake, and return the exception that ends the reading."""
         self.mistakes[mistake] = None
-        return _GivenUp()
+        return _GaveUp()
 
-    def past_a_limit(self, nodes: int = 0, size: int = 0) -> str | None:
-        """Counts what a call adds. A file counts again each time that it is called."""
+    def count(self, nodes: int = 0, size: int = 0) -> str | None:
+        """Add to the workflow's size, and return a message if that passes a limit.
+
+        A file counts again each time that it is called.
+        """
         self._nodes += nodes
         self._bytes += size
         if self._nodes > MAX_EXPANDED_NODES:
@@ -84,6 +90,7 @@ class Builder:
         return None
 
     def open(self, path: str) -> Source | None:
+        """Read a called file, only once. If that fails, note the mistake and return None."""
         if path not in self.called:
             self.called[path] = None
             try:
@@ -96,7 +103,7 @@ class Builder:
 
 
 class _Part:
-    """A node, or a document's top level, with what is wrong with its own keys."""
+    """Collects the mistakes in the own keys of one node, or of a document's top level."""
 
     def __init__(self, builder: Builder, position: Position, node_id: str | None) -> None:
         self._builder = builder
@@ -123,6 +130,8 @@ class _Part:
 
 
 class _Document:
+    """Builds one document: the workflow itself, or one that it calls."""
+
     def __init__(
         self, builder: Builder, position: Position, caller: "_Document | None", prefix: str
     ) -> None:
@@ -131,11 +140,13 @@ class _Document:
         self._callers: list[_Document] = [*caller._callers, caller] if caller else []
         self._prefix = prefix
         builder.positions[prefix] = position
+        # The latest version that the document needs, what needs it, and where.
         self._needs: tuple[int, str, _Part | None] = (1, "", None)
         self._parts: dict[str, _Part] = {}
         self._unnamed: list[_Part] = []
 
     def build(self, written: Any, depth: int) -> Workflow | None:
+        """Return the document's workflow, or None if too little of it is right."""
         top = _Part(self._builder, self._position, None)
         if not isinstance(written, dict):
             top.complain((), f"a workflow is an object with keys, not {describe(written)}.")
@@ -164,7 +175,7 @@ class _Document:
             self._parts["inputs"].complain(
                 (), "references use that name for the workflow's inputs."
             )
-        return self._stand_in_for(keys, top) if workflow is MISFIT else workflow
+        return self._partial_workflow(keys, top) if workflow is MISFIT else workflow
 
     def _tree(self, root: Any, depth: int) -> Node:
         try:
@@ -172,11 +183,12 @@ class _Document:
         except LimitExceeded as limit:
             mistake = limit.draft.position.mistake(limit.draft.id or "…", (), str(limit))
             raise self._builder.give_up(mistake) from None
-        if cause := self._builder.past_a_limit(nodes=len(drafts)):
+        if cause := self._builder.count(nodes=len(drafts)):
             raise self._builder.give_up(self._outermost().mistake(None, (), cause))
         return self._node(drafts[0])
 
     def _node(self, draft: Draft) -> Node:
+        """Build a node and all below it. A wrong node becomes a sequence of its children."""
         part = self._enter(draft)
         keys = {**draft.keys, "id": draft.keys.get("id", draft.id)}
         children = [self._node(child) for child in draft.children]
@@ -203,6 +215,7 @@ class _Document:
         return node
 
     def _enter(self, draft: Draft) -> _Part:
+        """Note a node's id, its position and its short form."""
         part = _Part(self._builder, draft.position, draft.id)
         if draft.id in self._parts:
             first = self._parts[draft.id].mistake(("id",), "").line
@@ -219,6 +232,7 @@ class _Document:
         return part
 
     def _call(self, draft: Draft, key: str, part: _Part) -> Workflow:
+        """Build the document of a `call`, which is written in place or given by its path."""
         written, position = draft.keys[key], draft.position.inside(key)
         if len(self._callers) == MAX_CALL_DEPTH:
             cause = f"calls are nested more than {MAX_CALL_DEPTH} deep."
@@ -226,10 +240,10 @@ class _Document:
         if isinstance(written, str):
             source = self._open(written, key, part)
             if source is None:
-                return _no_workflow(part, key)
+                return _placeholder_workflow(part, key)
             written, position = source.data, Position(source, ())
         called = _Document(self._builder, position, self, f"{self._prefix}{draft.id}/")
-        return called.build(written, draft.depth + 1) or _no_workflow(part, key)
+        return called.build(written, draft.depth + 1) or _placeholder_workflow(part, key)
 
     def _open(self, relative: str, key: str, part: _Part) -> Source | None:
         caller = self._position.source.name
@@ -238,19 +252,21 @@ class _Document:
             part.complain((key,), cause)
             return None
         path = str(Path(caller).parent / relative)
-        if not os.path.isfile(path):  # noqa: PTH113  It takes any name, and a pipe is no file.
-            self._builder.called[path] = None  # For whoever watches the files.
+        # Unlike `Path.is_file`, this raises for no name. A pipe, which could block, is no file.
+        if not os.path.isfile(path):  # noqa: PTH113
+            self._builder.called[path] = None  # So that a watcher sees the file appear.
             part.complain((key,), f"there is no file {quote(path)}.{_nearest_file(path)}")
             return None
         if cycle := self._cycle_through(path):
             part.complain((key,), f"a workflow cannot call itself: {' -> '.join(cycle)}.")
             return None
         source = self._builder.open(path)
-        if source and (limit := self._builder.past_a_limit(size=source.size)):
+        if source and (limit := self._builder.count(size=source.size)):
             raise self._builder.give_up(self._outermost().mistake(None, (), limit))
         return source
 
     def _cycle_through(self, path: str) -> list[str]:
+        """Return the files of the cycle that a call of `path` would close, if any."""
         files = [*dict.fromkeys(str(each._position.source.name) for each in [*self._callers, self])]
         for start, file in enumerate(files):
             if os.path.realpath(file) == os.path.realpath(path):
@@ -265,7 +281,10 @@ class _Document:
             self._needs = (version, what, part)
 
     def _check_version(self, declared: int) -> None:
-        """One edit mends it, so only the first use of the latest version is named."""
+        """Complain if the document needs a later version than it declares.
+
+        One edit mends that, so only the first use of the latest version is named.
+        """
         needed, what, part = self._needs
         if part and needed > declared:
             cause = f'{what} needs version {needed}: set "{_VERSION}": {needed}'
@@ -275,20 +294,23 @@ class _Document:
             for unnamed in self._unnamed:
                 unnamed.complain(("id",), cause)
 
-    def _stand_in_for(self, keys: dict[str, Any], top: _Part) -> Workflow | None:
-        """The nodes can be checked without the keys that are wrong, if their robot is known."""
+    def _partial_workflow(self, keys: dict[str, Any], top: _Part) -> Workflow | None:
+        """Return the workflow without its wrong top-level keys, so that its nodes can be checked.
+
+        Returns None for a called document, and if the robot that it is written for is in doubt.
+        """
         wrong = {str(at[0]) for at in top.faulty if at}
         if self._callers or _may_mean("profile_id", wrong):
             return None
         if _may_mean("inputs", wrong):
             self._builder.lost.add("inputs")
-        sound = {key: value for key, value in keys.items() if key not in wrong}
-        rough = self._builder.fitter.fit(sound | {"id": "rough", "name": "?"}, Workflow, _ignore)
-        return None if rough is MISFIT else rough
+        valid = {key: value for key, value in keys.items() if key not in wrong}
+        partial = self._builder.fitter.fit(valid | {"id": "rough", "name": "?"}, Workflow, _ignore)
+        return None if partial is MISFIT else partial
 
 
-def _no_workflow(part: _Part, key: str) -> Workflow:
-    """What takes the place of a document whose mistakes have been noted."""
+def _placeholder_workflow(part: _Part, key: str) -> Workflow:
+    """Mark a call as wrong, and return a workflow to replace the document that it calls."""
     part.faulty.add((key,))
     return Workflow(id="stand-in", name="?", workflow=_PLACEHOLDER)
 
@@ -300,6 +322,7 @@ def _nearest_file(path: str) -> str:
 
 
 def _may_mean(key: str, written: set[str]) -> bool:
+    """Say whether one of the `written` keys is `key`, or a misspelling of it."""
     return any(did_you_mean(each, [key]) for each in written)
 
 

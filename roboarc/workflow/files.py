@@ -18,6 +18,9 @@ from roboarc.workflow.notation import Unreadable, bad_values_in
 from roboarc.workflow.outline import TOO_DEEP
 from roboarc.workflow.source import Mistake, Position, json_source, listing, read_source
 
+# In a checkout this is a link to examples/workflows; a wheel has the files themselves.
+_EXAMPLES = Path(__file__).parent.with_name("example_workflows")
+
 # The codes of the issues that no other node can have caused.
 _OF_THE_NODE_ALONE = ("capability_", "unknown_input", "missing_input")
 
@@ -25,7 +28,7 @@ _OF_THE_NODE_ALONE = ("capability_", "unknown_input", "missing_input")
 def load_workflow(path: str | PathLike[str]) -> Workflow:
     """Read a JSON or YAML workflow file, and the files that it calls.
 
-    Raises `RoboArcError`, with a line for each mistake: its file, line, place and cause.
+    Raises `RoboArcError`, with a line for each mistake: its file, line, key and cause.
     """
     return WorkflowFile(path).workflow
 
@@ -33,50 +36,50 @@ def load_workflow(path: str | PathLike[str]) -> Workflow:
 def parse_workflow(text: str | bytes) -> Workflow:
     """Parse a workflow's JSON. It opens no file, so a `call` must hold the document itself.
 
-    Raises `MalformedWorkflow`, with a line for each mistake: its place and cause.
+    Raises `MalformedWorkflow`, with a line for each mistake: its key and cause.
     """
     if len(text) > MAX_FILE_BYTES:
         raise MalformedWorkflow(f"larger than the limit of {MAX_FILE_BYTES:,} bytes")
     try:
-        return _sound(Builder(json_source(text)))
+        return _workflow_of(Builder(json_source(text)))
     except (Unreadable, RecursionError) as fault:
         raise _unreadable(None, fault) from None
 
 
 class WorkflowFile:
-    """A file that has been read, and that knows where each of its nodes is written."""
+    """A workflow's file as it was read: the workflow or its mistakes, and each node's position."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        """Raises `RoboArcError` only if the text itself cannot be read."""
+        """Read the file. Raises `RoboArcError` only if it cannot be opened or has bad syntax."""
         try:
             self._top = Position(read_source(path), ())
             self._builder = Builder(self._top.source)
         except (Unreadable, RecursionError) as fault:
             raise _unreadable(fspath(path), fault) from None
         self.paths = [Path(each) for each in (path, *self._builder.called)]
-        """Its own, and each that it calls, whether or not that exists."""
+        """This file's path, and that of each file that it calls, whether or not it exists."""
         self.mistakes = list(self._builder.mistakes)
 
     @property
     def workflow(self) -> Workflow:
-        """Raises `MalformedWorkflow` if there are `mistakes`."""
-        return _sound(self._builder)
+        """The workflow. Raises `MalformedWorkflow` if there are `mistakes`."""
+        return _workflow_of(self._builder)
 
     @property
     def partial(self) -> Workflow | None:
-        """What is left of a workflow with `mistakes`: never to be run, only to find more."""
+        """The workflow, with placeholders for its `mistakes`. Validate it, but never run it."""
         return self._builder.workflow
 
     def mistake_at(self, key: str, message: str) -> Mistake:
-        """At a key of the top level."""
+        """Return a mistake at a key of the file's top level."""
         return self._top.mistake(None, (key,), message)
 
     def locate(self, issue: Issue) -> Mistake:
-        """A validation issue, at the file and line that its `path` leads to."""
+        """Return a validation issue as a mistake, at the file and line of its `path`."""
         path, positions, node_id = issue.path or "", self._builder.positions, issue.node_id
         if node_id is None or node_id not in positions:
             return self._top.mistake(None, _keys_in(path), issue.message, issue.severity)
-        # A conflict's path is that of the parent, which is no part of the node.
+        # A conflict has the path of the node's parent, so `inside` is empty for one.
         _, _, inside = path.partition(f"node:{node_id}.")
         position, keys = positions[node_id], _keys_in(inside)
         if keys == ("capability",) and node_id in self._builder.do_steps:
@@ -120,7 +123,7 @@ class WorkflowFile:
         return documents(self.partial or self.workflow)
 
 
-def _sound(builder: Builder) -> Workflow:
+def _workflow_of(builder: Builder) -> Workflow:
     if builder.mistakes or builder.workflow is None:
         raise MalformedWorkflow(listing(builder.mistakes))
     return builder.workflow
@@ -135,11 +138,11 @@ def _keys_in(path: str) -> Keys:
     return tuple(key or int(index) for key, index in re.findall(r"([^.\[\]]+)|\[(\d{1,9})\]", path))
 
 
-# A folder of workflows, each of which is known by its id.
-
-
 def read_folder(folder: Path) -> list[WorkflowFile]:
-    """Raises `RoboArcError`, with a line for each mistake in any of the files."""
+    """Read each workflow in a folder. No two may have the same id.
+
+    Raises `RoboArcError`, with a line for each mistake in any of the files.
+    """
     if not (paths := workflows_in(folder)):
         raise RoboArcError(f"{folder}: there is no workflow (.json, .yaml or .yml) in this folder.")
     files: dict[str, WorkflowFile] = {}
@@ -158,12 +161,11 @@ def read_folder(folder: Path) -> list[WorkflowFile]:
     return list(files.values())
 
 
-# A file of values for a workflow's inputs.
-
-
 class InputsFile:
+    """A JSON or YAML file with `values` for a workflow's inputs."""
+
     def __init__(self, path: Path) -> None:
-        """Raises `RoboArcError`, with a line for each mistake."""
+        """Read the file. Raises `RoboArcError`, with a line for each mistake."""
         self.path = path
         try:
             self._top = Position(read_source(path), ())
@@ -179,14 +181,10 @@ class InputsFile:
         self.values: dict[str, Any] = data
 
     def locate(self, name: str, issue: Issue) -> Mistake:
+        """Return an issue of the input `name` as a mistake, at that input's line."""
         return self._top.mistake(None, (name,), issue.message, issue.severity)
 
 
-# The example workflows that come with the package.
-
-# In a checkout this is a link to examples/workflows; a wheel has the files themselves.
-FOLDER = Path(__file__).parent.with_name("example_workflows")
-
-
 def bundled() -> dict[str, Path]:
-    return {path.stem: path.resolve() for path in workflows_in(FOLDER)}
+    """Return the path of each example workflow that comes with the package, by its name."""
+    return {path.stem: path.resolve() for path in workflows_in(_EXAMPLES)}

@@ -11,7 +11,7 @@ from roboarc.contracts.decoding import Keys
 
 
 class Unreadable(Exception):
-    """A fault in the text itself, past which nothing can be read."""
+    """A fault in the syntax. Nothing after it can be read."""
 
     def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
         super().__init__(cause)
@@ -20,7 +20,7 @@ class Unreadable(Exception):
 
 
 class BadValue:
-    """Left in the data in place of a value that cannot be had, so that reading can go on."""
+    """Replaces a value that we do not accept, such as NaN, so that reading can go on."""
 
     def __init__(self, cause: str) -> None:
         self.cause = cause
@@ -34,13 +34,14 @@ GIVEN_TWICE = BadValue("this key is given twice.")
 
 @dataclass(slots=True)
 class Lines:
-    """The line of a value, or of its key if it has one, and the lines of the values inside it."""
+    """The line of a value, or of its key if it has one, and the same for each value inside it."""
 
     line: int
     inside: dict[str | int, "Lines"] = field(default_factory=dict)
 
 
 def bad_values_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
+    """Yield the keys and the cause of each `BadValue` in some data."""
     if isinstance(value, BadValue):
         yield keys, value.cause
     elif isinstance(value, dict | list):
@@ -49,7 +50,7 @@ def bad_values_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
                 yield from bad_values_in(inner, (*keys, key))
 
 
-def finite(literal: str) -> float | BadValue:
+def parse_float(literal: str) -> float | BadValue:
     number = float(literal)
     return number if math.isfinite(number) else not_finite(literal)
 
@@ -58,16 +59,17 @@ def not_finite(literal: str) -> BadValue:
     return BadValue(f"{literal[:40]} is not a finite number.")
 
 
-# Reads JSON, and finds its lines only when there is something to say about one.
-
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}\n]|[^\s\[\]{},:"]+')
 
 
 def read_json(text: str | bytes) -> Any:
-    """By the standard parser, for it says where a fault is and lets us see a repeated key."""
+    """Return the data of a JSON text. Raises `Unreadable`.
+
+    This uses the standard parser, since it gives the line of a fault and shows a repeated key.
+    """
     try:
         return json.loads(
-            text, object_pairs_hook=_as_object, parse_float=finite, parse_constant=finite
+            text, object_pairs_hook=_as_object, parse_float=parse_float, parse_constant=parse_float
         )
     except json.JSONDecodeError as error:
         raise _explain(error) from None
@@ -76,11 +78,11 @@ def read_json(text: str | bytes) -> Any:
 
 
 def lines_in_json(text: str) -> Lines:
-    """`text` is known to be valid."""
+    """Find the line of each value in a valid JSON text. Only a message needs them."""
     line = 1
     top = Lines(line)
     around = [(top, "[")]
-    named: Lines | None = None  # The lines of a key whose value is yet to come.
+    named: Lines | None = None  # Set after a key, until its value comes.
     for token in _TOKEN.findall(text):
         outer, bracket = around[-1]
         if token == "\n":
@@ -104,6 +106,7 @@ def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _explain(error: json.JSONDecodeError) -> Unreadable:
+    """Turn the parser's error into advice, where the mistake is a common one."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     cause = error.msg
     if not error.doc.strip():

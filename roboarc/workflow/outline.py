@@ -1,4 +1,4 @@
-"""A document's nodes in their long form, as plain data that is not yet known to be right."""
+"""Expands a document's short forms into drafts of its nodes, and gives each node an id."""
 
 import re
 from collections.abc import Iterator
@@ -23,22 +23,27 @@ TOO_DEEP = f"nested too deeply: a workflow is at most {MAX_DEPTH} nodes deep."
 
 @dataclass(slots=True)
 class Draft:
+    """A node as plain data, which is not yet known to be right."""
+
     position: Position
     depth: int
     keys: dict[str, Any] = field(default_factory=dict)
-    """With a `Draft` wherever a node was written."""
+    """The node's keys in the long form, with a `Draft` in place of each child."""
     kind: Any = None
+    """The node's class, or None if its type is missing or unknown."""
     short_form: str | None = None
     children: list["Draft"] = field(default_factory=list)
     complaints: list[tuple[Keys, str]] = field(default_factory=list)
     id: str = ""
-    """The written one, if that is text, or else one made from the node's place."""
+    """The id that is written, if it is text. Otherwise one made from the node's number."""
 
     def complain(self, keys: Keys, value: Any, cause: str) -> None:
         self.complaints.append((keys, value.cause if isinstance(value, BadValue) else cause))
 
 
 class LimitExceeded(Exception):
+    """The tree is too deep or too large at `draft`."""
+
     def __init__(self, draft: Draft, cause: str) -> None:
         super().__init__(cause)
         self.draft = draft
@@ -67,13 +72,13 @@ def outline(root: Any, position: Position, depth: int) -> list[Draft]:
         return draft
 
     add(root, position, depth)
-    _name_the_rest(drafts)
+    _give_missing_ids(drafts)
     return drafts
 
 
 @cache
 def holders_of(kind: Any) -> dict[str, Holds]:
-    """The keys under which a node type has other nodes. One of no known type may have any."""
+    """Return the keys under which a node type holds nodes. For None, return those of all types."""
     if kind is None:
         return {key: holds for each in NODE_TYPES.values() for key, holds in _holders(each)}
     return dict(_holders(kind))
@@ -91,6 +96,7 @@ def _holders(kind: Any) -> Iterator[tuple[str, Holds]]:
 
 
 def _expand(written: Any, draft: Draft) -> None:
+    """Fill in a draft's keys, id and class from what is written."""
     if isinstance(written, list):
         draft.keys = {"type": "sequence", "children": written}
         draft.short_form = "a list in place of a sequence"
@@ -132,8 +138,11 @@ def _expand_do(draft: Draft) -> None:
     draft.short_form = DO_FORM
 
 
-def _name_the_rest(drafts: list[Draft]) -> None:
-    """The third node is `retry-3`, or `say-3` if it is `speech.say`; `say-3-2` if that is taken."""
+def _give_missing_ids(drafts: list[Draft]) -> None:
+    """Name each node that has no id by its type or capability, and its number.
+
+    The third node is `retry-3`, or `say-3` if it is `speech.say`, or `say-3-2` if that is taken.
+    """
     taken = {draft.id for draft in drafts}
     for number, draft in enumerate(drafts, 1):
         if not draft.id:

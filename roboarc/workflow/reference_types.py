@@ -24,22 +24,27 @@ _FITS: dict[ValueType, frozenset[str]] = {
 
 
 class BadReference(Exception):
-    """Carries an issue's code and message."""
+    """A wrong reference or binding. Its arguments are the issue's code and message."""
 
 
 class Resolved(Struct, frozen=True):
+    """What a reference reads: a node, a loop's item or the inputs, and the fields inside that."""
+
     source: str
     fields: list[str]
-    spec: ValueSpec | None  # None if a mistake, which is reported elsewhere, hides it.
+    spec: ValueSpec | None  # None if a mistake that is reported elsewhere hides the type.
     optional: bool = False
 
 
 class ReferenceTypes:
+    """The specs of all that the references of one document can read."""
+
     def __init__(self) -> None:
         self.given: dict[str, Specs | None] = {}  # The inputs, and each node's outputs.
-        self.items: dict[str, ValueSpec | None] = {}  # Of the loops around the node in hand.
+        self.items: dict[str, ValueSpec | None] = {}  # The items of the enclosing loops.
 
     def find(self, reference: str) -> Resolved:
+        """Return what a reference reads. Raises `BadReference` if nothing gives it."""
         for source, fields in splits_of(reference):
             if source in self.items:
                 return _descend(Resolved(source, fields, self.items[source]), fields, reference)
@@ -54,7 +59,7 @@ class ReferenceTypes:
         raise BadReference("unknown_reference", f"Nothing gives {quote(reference)}.{hint}")
 
     def check_fit(self, binding: Any, wanted: ValueSpec, name: str) -> None:
-        """`binding` is well formed. `name` says where it goes."""
+        """Raise `BadReference` unless a well-formed binding fits `wanted`, the spec of `name`."""
         match form := form_of(binding):
             case str():
                 given = self.find(form).spec
@@ -85,6 +90,7 @@ class ReferenceTypes:
 
 
 def check_comparison(test: Condition, spec: ValueSpec) -> None:
+    """Raise `BadReference` unless a test's operator and value suit the `spec` of its reference."""
     if spec.items or spec.fields:
         message = f"{test.ref!r} is {type_name(spec)}: a condition tests a single value."
         raise BadReference("reference_type_mismatch", message)
@@ -99,6 +105,7 @@ def check_comparison(test: Condition, spec: ValueSpec) -> None:
 
 
 def _descend(found: Resolved, fields: list[str], reference: str) -> Resolved:
+    """Follow `fields` into the spec of `found`."""
     spec, optional = found.spec, found.optional
     for name in fields:
         if spec is None:
@@ -114,6 +121,7 @@ def _descend(found: Resolved, fields: list[str], reference: str) -> Resolved:
 
 
 def _misfit(given: ValueSpec, wanted: ValueSpec) -> str | None:
+    """Return why a value of `given` cannot go into `wanted`, as the end of a sentence, or None."""
     if wanted.type not in _FITS[given.type]:
         return f"is {type_name(given)}"
     if given.items and wanted.items:

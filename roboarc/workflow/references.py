@@ -27,7 +27,10 @@ _ERROR = ValueSpec("object", True, fields=dict.fromkeys(nodes.ERROR_FIELDS, node
 
 
 def check_references(workflow: Workflow, manifests: Mapping[str, Manifest]) -> list[Issue]:
-    """`manifests` has an entry for each capability node that the profile can run."""
+    """Check every reference in a workflow and in the workflows that it calls.
+
+    `manifests` has the manifest of each step that the profile can run, by the step's id.
+    """
     issues: list[Issue] = []
     _Checker(workflow, None, manifests, issues).check()
     return issues
@@ -55,8 +58,8 @@ class _Checker:
             if isinstance(node, nodes.FallbackNode)
             for child in node.children
         }
-        self._sure: Facts = set()
-        self._gains: dict[str, Facts] = {}
+        self._sure: Facts = set()  # What is known at the node that is being visited.
+        self._gains: dict[str, Facts] = {}  # What each node's success makes known.
         self._types = ReferenceTypes()
         for node in self._nodes.values():
             self._declare(node, self._outputs_before_visit(node))
@@ -65,7 +68,10 @@ class _Checker:
             self._sure.add((INPUTS, True))
 
     def check(self) -> Specs | None:
-        """Returns the document's outputs, of which those are required that a success gives."""
+        """Check the document, and return the specs of its outputs, or None if one is unknown.
+
+        An output is `required` if it is sure to have a value when the document succeeds.
+        """
         self._sure |= self._visit(self._root)
         outputs = {}
         for name, reference in self._document.outputs.items():
@@ -77,7 +83,7 @@ class _Checker:
         return outputs if len(outputs) == len(self._document.outputs) else None
 
     def _visit(self, node: Node) -> Facts:
-        """Checks `node` and all below it. Returns what its success makes sure."""
+        """Check `node` and all below it, and return the facts that its success makes sure."""
         self._check_bindings(node)
         gains: Facts = set()
         match node:
@@ -129,16 +135,16 @@ class _Checker:
             gains.append(self._visit(child))
             self._sure.add((local(child.id), False))
         self._sure -= {(local(child.id), False) for child in node.children}
-        # One that always fails, as a last resort often does, is not the one that succeeded.
-        hopeful = [
+        # A child that always fails, as the last often does, cannot be the one that succeeded.
+        may_succeed = [
             g
             for g, child in zip(gains, node.children, strict=True)
             if not nodes.always_fails(child)
         ]
-        return hopeful[0] if len(hopeful) == 1 else set()
+        return may_succeed[0] if len(may_succeed) == 1 else set()
 
     def _visit_for_each(self, node: nodes.ForEachNode) -> None:
-        """A list may be empty, so the loop makes nothing inside it sure."""
+        """Check a loop. Its list may be empty, so its success makes nothing inside it sure."""
         outer, item = self._types.items, None
         with self._reporting(node, "as"):
             if node.item in outer or node.item in self._nodes or node.item == INPUTS:
@@ -160,7 +166,10 @@ class _Checker:
         self._types.items = outer
 
     def _implied(self, condition: Condition, holds: bool) -> Facts:
-        """A test of a race's `winner` can settle which of its children succeeded."""
+        """Return the facts that follow if a condition `holds`, or if it does not.
+
+        Only a test of a race's `winner` gives any: it can settle which child succeeded.
+        """
         if condition.parts:
             return set().union(*(self._implied(*each) for each in condition.implied(holds)))
         race = self._nodes.get((condition.ref or "").removesuffix(".winner"))
@@ -172,6 +181,7 @@ class _Checker:
         return self._gains.get(winners[0], set()) if len(winners) == 1 else set()
 
     def _outputs_before_visit(self, node: Node) -> Specs | None:
+        """Return the specs of a node's outputs, or None if they are unknown until it is visited."""
         if isinstance(node, nodes.CapabilityNode):
             return self._manifests[node.id].outputs if node.id in self._manifests else None
         collects = isinstance(node, nodes.ForEachNode) and node.collect
@@ -180,6 +190,7 @@ class _Checker:
         return node.gives()
 
     def _declare(self, node: Node, outputs: Specs | None) -> None:
+        """Make a node's outputs known to references. A child of a fallback also gives `error`."""
         if outputs is not None and local(node.id) in self._alternatives:
             outputs = {"error": _ERROR, **outputs}
         self._types.given[local(node.id)] = outputs
@@ -205,10 +216,10 @@ class _Checker:
                         check_comparison(test, spec)
 
     def _read(self, reference: str) -> ValueSpec | None:
-        """The type of a reference that has to have a value here."""
+        """Return a reference's spec. Raises `BadReference` unless it is sure to have a value."""
         found = self._types.find(reference)
         if found.spec is None and isinstance(self._nodes.get(found.source), nodes.CapabilityNode):
-            return None  # The profile lacks it, which is reported already.
+            return None  # The profile lacks the capability, which is reported already.
         if not self._is_sure(found):
             ended = "failed" if self._is_error(found) else "succeeded"
             message = (
@@ -236,6 +247,7 @@ class _Checker:
 
     @contextmanager
     def _reporting(self, node: Node | None, key: str) -> Iterator[None]:
+        """Turn what the block raises into an issue at `key` of `node`."""
         node_id, path = (node.id, f"node:{node.id}.{key}") if node else (None, key)
         try:
             yield
@@ -247,6 +259,7 @@ class _Checker:
 
 
 def _also_given(node: Node, name: str) -> str | None:
+    """Return where else the node gives `name`, besides in `bind`, or None."""
     if isinstance(node, nodes.CapabilityNode | nodes.CallNode):
         return "args" if name in node.args else None
     is_given = name in node.bindable and getattr(node, name) not in (None, nodes.BOUND)

@@ -1,4 +1,4 @@
-"""What a workflow can do to a robot: the resources it needs, and whether it only stops."""
+"""What a workflow's tree says of a run: what it may hold, and whether it only stops or may hang."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,11 +17,9 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.robot.profile import Profile
 
-# The resources that a workflow could use.
-
 
 def resources_below(root: Node, profile: Profile) -> list[str]:
-    """All that some step under a valid node could hold, through calls too.
+    """Return every resource that a step under a valid node could hold, through calls too.
 
     A bound argument counts for all that it could claim. A stop capability holds nothing.
     """
@@ -35,6 +33,7 @@ def resources_below(root: Node, profile: Profile) -> list[str]:
 
 
 def check_holds(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
+    """Yield an issue for each name in the workflow's `holds` that is no resource of the profile."""
     for index, name in enumerate(workflow.holds or ()):
         offered = sorted({name for each in profile.capabilities for name in each.all_resources})
         if name not in offered:
@@ -43,15 +42,13 @@ def check_holds(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
             yield Issue("unknown_resource", message, path=f"holds[{index}]")
 
 
-# Tells a workflow that can only stop the robot. No latch and no limit refuses one.
-
-
 def only_stops(workflow: Workflow, profile: Profile) -> bool:
+    """Say whether a workflow can only stop the robot. No latch and no limit refuses such a one."""
     return only_stops_below(workflow.workflow, profile)
 
 
 def only_stops_below(root: Node, profile: Profile) -> bool:
-    """Whether there are steps under a node, and each of them is a stop capability."""
+    """Say whether there are steps under a node, and each of them is a stop capability."""
     has_one = False
     for node in capability_nodes(root):
         capability = profile.find(node.capability)
@@ -61,15 +58,15 @@ def only_stops_below(root: Node, profile: Profile) -> bool:
     return has_one
 
 
-# Finds branches that run together and could want the same resource.
+def check_conflicts(root: Node, resources: Mapping[str, Sequence[str]]) -> list[Issue]:
+    """Find the branches that run together and could want the same resource.
 
-
-def check_conflicts(root: Node, claims: Mapping[str, Sequence[str]]) -> list[Issue]:
-    """`claims` gives all that each capability node could hold."""
+    `resources` has all that each step could hold, by the step's id.
+    """
     issues: list[Issue] = []
 
     def holders_below(node: Node) -> dict[str, str]:
-        holders = dict.fromkeys(claims.get(node.id, ()), node.id)
+        holders = dict.fromkeys(resources.get(node.id, ()), node.id)
         for child in children_of(node):
             for resource, holder in holders_below(child).items():
                 first = holders.setdefault(resource, holder)
@@ -89,11 +86,8 @@ def _conflict(parent: Node, first: str, second: str, resource: str) -> Issue:
     return Issue("resource_conflict", message, node_id=second, path=f"node:{parent.id}.children")
 
 
-# Which of a workflow's questions could wait for ever.
-
-
 def unbounded_asks(node: Node) -> set[str]:
-    """The ids of the `ask` nodes that no deadline, and no rival in a race, would end."""
+    """Return the ids of the `ask` nodes that no deadline, and no rival in a race, would end."""
     match node:
         case AskNode():
             return set() if node.timeout_ms or "timeout_ms" in node.bind else {node.id}

@@ -12,6 +12,7 @@ _NODES = {"type": "array", "items": _NODE, "minItems": 1}
 
 
 def editor_schema() -> dict[str, Any]:
+    """Return the schema that `roboarc schema` prints."""
     schema = msgspec.json.schema(Workflow)
     types = schema["$defs"]
     types["Workflow"]["properties"]["workflow"] = _NODE
@@ -30,7 +31,10 @@ def editor_schema() -> dict[str, Any]:
 
 
 def _node() -> dict[str, Any]:
-    """By `if`, not `anyOf`, so that an editor complains of the one type that was meant."""
+    """Return the schema of any node.
+
+    It uses `if` and not `anyOf`, so that an editor complains only of the type that was meant.
+    """
     cases = [(_has("do", {}), {"$ref": "#/$defs/DoNode"})]
     cases += [
         (_has("type", {"const": name}), {"$ref": f"#/$defs/{kind.__name__}"})
@@ -48,6 +52,7 @@ def _node() -> dict[str, Any]:
 
 
 def _do_form(long_form: dict[str, Any]) -> dict[str, Any]:
+    """Return the schema of a step that is written with `do`, from that of its long form."""
     do = {
         "description": f"A capability, as in speech.say@2. From version {SHORT_FORMS_SINCE} on.",
         "type": "string",

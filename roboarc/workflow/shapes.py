@@ -1,4 +1,4 @@
-"""Fits plain data to a declared type, and names every part that does not fit.
+"""Converts plain data to a declared type, and names every part that does not fit.
 
 msgspec stops at its first complaint. So where it refuses a value, each part is tried alone.
 """
@@ -22,17 +22,20 @@ from roboarc.workflow.notation import BadValue
 Complain = Callable[[Keys, str], None]
 
 MISFIT: Any = object()
+"""What `Fitter.fit` returns for a value that does not fit."""
 
-# Past this many items of lists and tables, msgspec's own complaint has to do.
+# After this many items of lists and dicts, only msgspec's first complaint about each is given.
 _MAX_ITEMS_TRIED = 5000
 
 
 class Fitter:
+    """Converts the values of one workflow. A whole float, such as 1500.0, passes for an integer."""
+
     def __init__(self) -> None:
         self._items_left = _MAX_ITEMS_TRIED
 
     def fit(self, value: Any, kind: Any, complain: Complain, keys: Keys = ()) -> Any:
-        """`value` as a `kind`; or else `MISFIT`, once each reason has been complained of."""
+        """Return `value` as a `kind`, or else `complain` of each fault and return `MISFIT`."""
         try:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError:
@@ -44,6 +47,7 @@ class Fitter:
             return MISFIT
 
     def _fit_parts(self, value: Any, kind: Any, complain: Complain, keys: Keys) -> Any:
+        """Return `value` with each of its parts converted, or `MISFIT` if one of them is wrong."""
         if isinstance(value, BadValue):
             complain(keys, value.cause)
             return MISFIT

@@ -1,4 +1,4 @@
-"""One file's data, the way from a value back to its line, and the mistakes found there."""
+"""The data of one file, positions in it, and the mistakes found at those positions."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -13,21 +13,21 @@ from roboarc.contracts.text import printable, quote
 from roboarc.support.files import is_yaml, read_text
 from roboarc.workflow.notation import BadValue, Lines, Unreadable, lines_in_json, read_json
 
-# One file's data, whatever its notation, and the way from any value back to its line.
-
 
 @dataclass(eq=False)
 class Source:
+    """The plain data of a JSON or YAML file, or of a request's body."""
+
     name: str | None
-    """The file, as the user would name it. A request's body has none, and no lines either."""
+    """The file's path, as the user gave it. None for a request's body, which has no lines."""
     data: Any
     size: int
-    """Its bytes as compact JSON, with aliases expanded."""
+    """The size in bytes as compact JSON, with aliases expanded."""
     has_bad_values: bool
     _find_lines: Callable[[], Lines]
 
     def line_of(self, keys: Keys) -> int | None:
-        """The line of the value at `keys` or, if there is none, of the nearest one around it."""
+        """Return the line of the value at `keys`, or else of the nearest value around it."""
         if self.name is None:
             return None
         lines = self._lines
@@ -43,7 +43,7 @@ class Source:
 
 
 def read_source(path: str | PathLike[str]) -> Source:
-    """Raises `RoboArcError` if the file cannot be opened, and `Unreadable` for its syntax."""
+    """Read a file. Raises `RoboArcError` if it cannot be opened, and `Unreadable` for syntax."""
     if not is_yaml(path):
         return json_source(read_text(path), fspath(path))
     from roboarc.workflow import yaml_text  # A JSON run starts faster without it.
@@ -53,23 +53,23 @@ def read_source(path: str | PathLike[str]) -> Source:
 
 
 def json_source(text: str | bytes, name: str | None = None) -> Source:
+    """Read a JSON text, which is from the file `name` or else from a request."""
     return _source(name, read_json(text), lambda: lines_in_json(str(text)))
 
 
 def _source(name: str | None, data: Any, find_lines: Callable[[], Lines]) -> Source:
-    refused: list[BadValue] = []
+    bad: list[BadValue] = []
     try:
-        size = len(msgspec.json.encode(data, enc_hook=refused.append))
+        size = len(msgspec.json.encode(data, enc_hook=bad.append))
     except UnicodeEncodeError as error:
         raise Unreadable(f"{quote(error.object)} has an unpaired \\u escape") from None
-    return Source(name, data, size, bool(refused), find_lines)
-
-
-# A mistake as a compiler gives it: `file:line: node, keys: what is wrong and what to do`.
+    return Source(name, data, size, bool(bad), find_lines)
 
 
 @dataclass(frozen=True)
 class Mistake:
+    """A mistake, shown as a compiler shows one: `file:line: node, keys: what is wrong`."""
+
     file: str | None
     line: int | None
     about: str
@@ -77,11 +77,12 @@ class Mistake:
     column: int | None = None
     severity: str = "error"
     keys: Keys = ()
-    # A file that is called twice has its mistakes once.
+    # Not compared, so that a file which is called twice has each of its mistakes listed once.
     node_id: str | None = field(default=None, compare=False)
 
     @classmethod
     def in_text(cls, file: str | None, fault: Unreadable) -> "Mistake":
+        """Return the mistake for a fault in a file's syntax."""
         return cls(file, fault.line, "", str(fault), fault.column)
 
     @property
@@ -108,7 +109,7 @@ class Position(NamedTuple):
     def mistake(
         self, node_id: str | None, keys: Keys, message: str, severity: str = "error"
     ) -> Mistake:
-        """A mistake at `keys` inside this place."""
+        """Return a mistake at `keys` inside this position."""
         line = self.source.line_of(self.keys + keys)
         about = spell(keys if node_id is not None else self.keys + keys)
         return Mistake(
@@ -117,9 +118,10 @@ class Position(NamedTuple):
 
 
 def in_order(mistakes: Iterable[Mistake]) -> list[Mistake]:
-    """Each once, file by file, from the top down."""
+    """Sort mistakes by file and line, and drop those that repeat."""
     return sorted(dict.fromkeys(mistakes), key=lambda each: (each.file or "", each.line or 0))
 
 
 def listing(mistakes: Iterable[Mistake]) -> str:
+    """Return the mistakes as text, in order, with one on each line."""
     return "\n".join(map(str, in_order(mistakes)))

@@ -1,4 +1,4 @@
-"""Follows the values that are known before a run, into each lap and through each call."""
+"""Works out the bindings whose values are known before a run, in each lap and each call."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,24 +17,29 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.workflow.values import valid_inputs
 
-MAX_VISITS = 20_000  # Nodes in later laps. Any beyond are checked only as they start.
+# After this many nodes, a loop's later laps are left out. They are checked only as they start.
+MAX_VISITS = 20_000
 
 NodeBindings = Iterator[tuple[Node, dict[str, Any]]]
 
 
 def static_bindings(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindings:
-    """Each node, with those of its bindings that are known: once, and again for each later lap."""
+    """Yield each node with the values of those of its bindings that follow from the inputs.
+
+    A node in a `for_each` over a known list comes once for each item. In a branch that is sure not
+    to be taken, no reference has a value.
+    """
     values = Values({INPUTS: valid_inputs(workflow, inputs)})
     return _Visitor(heeds_conditions=True).visit(workflow.workflow, values)
 
 
 def static_bindings_of_all_branches(node: Node, values: Values) -> NodeBindings:
-    """The same from the middle of a run, and as if each `if` took both of its branches."""
+    """Yield as `static_bindings` does, from a run's `values`, and on both sides of each `if`."""
     return _Visitor(heeds_conditions=False).visit(node, values)
 
 
 def is_slow_to_validate(workflow: Workflow) -> bool:
-    """Whether it may take long to foresee, however short its text."""
+    """Say whether validation may take long although the text is short, as it may with a loop."""
     return any(isinstance(node, ForEachNode) for node in walk(workflow.workflow))
 
 
@@ -57,6 +62,7 @@ class _Visitor:
     def _below(
         self, node: Node, values: Values, known: dict[str, Any]
     ) -> Iterator[tuple[Node, Values]]:
+        """Yield each child with the values that it can read."""
         match node:
             case ForEachNode() if (items := values.get(node.over)) and isinstance(items, list):
                 for item in items:
@@ -78,7 +84,7 @@ class _Visitor:
 
 
 def _holds(condition: Condition, values: Values) -> bool | None:
-    """None if only the run can tell."""
+    """Say whether a condition holds, or return None if only the run can tell."""
     if any(values.get(test.ref or "") is None for test in condition.tests()):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Everything that would stop a well-formed workflow from running on a profile."""
+"""Finds all that would stop a well-formed workflow from running on a profile."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -44,16 +44,19 @@ _INPUT_REFERENCE = re.compile(r"\Ainputs\.(\w+)(?:\.\w+)*\Z|\{inputs\.(\w+)(?:\.
 def validate(
     workflow: Workflow, profile: Profile, settings: Any, inputs: Mapping[str, Any] | None = None
 ) -> ValidationReport:
-    """With no `inputs`, the workflow is judged with its defaults, and whatever else it is given."""
+    """Check a workflow against a profile and its settings. The robot is not needed.
+
+    If `inputs` is None, the defaults are checked, and an input that has none is not an error.
+    """
     checker = _NodeChecker(workflow, profile, settings)
-    of_values: dict[Issue, None] = {}  # Each lap may find the same.
+    of_values: dict[Issue, None] = {}  # An ordered set: each lap may find the same issue.
     for node, known in static_bindings(workflow, inputs or {}):
-        for issue in checker(node, known):
+        for issue in checker.check(node, known):
             of_values[issue] = None
     of_the_tree = []
     if workflow.workflow_schema_version > 1:
         of_the_tree += check_references(workflow, checker.manifests)
-        of_the_tree += check_conflicts(workflow.workflow, checker.claims)
+        of_the_tree += check_conflicts(workflow.workflow, checker.resources)
         of_the_tree += check_holds(workflow, profile)
     # A binding that is wrong in itself gives a wrong value too: that is one mistake, not two.
     wrong = {issue.path.replace(".bind.", ".args.") for issue in of_the_tree if issue.path}
@@ -71,17 +74,19 @@ def validate(
 
 
 class _NodeChecker:
+    """Checks nodes one at a time, and keeps each step's manifest and possible resources."""
+
     def __init__(self, workflow: Workflow, profile: Profile, settings: Any) -> None:
         self.manifests: dict[str, Manifest] = {}
-        self.claims: dict[str, Sequence[str]] = {}
+        self.resources: dict[str, Sequence[str]] = {}
         self._documents = documents(workflow)
         self._profile = profile
         self._senses = profile.all_senses
         self._settings = settings
         self._seen: set[str] = set()
 
-    def __call__(self, node: Node, known: dict[str, Any]) -> Iterator[Issue]:
-        """`known` has the bindings that can be refused now, before anything moves."""
+    def check(self, node: Node, known: dict[str, Any]) -> Iterator[Issue]:
+        """Yield a node's issues. `known` has the bound values that are known before the run."""
         is_first_lap = node.id not in self._seen
         self._seen.add(node.id)
         if not (is_first_lap or known):
@@ -124,7 +129,7 @@ class _NodeChecker:
         faults = check_arguments(capability, manifest, args, self._settings, node.id, unknown)
         yield from faults
         if not faults and not capability.stops:
-            self.claims[node.id] = capability.resources(args, unknown=node.bind)
+            self.resources[node.id] = capability.resources(args, unknown=node.bind)
 
 
 def _check_own_timeout(node: CapabilityNode) -> Iterator[Issue]:
@@ -147,6 +152,7 @@ def _check_call(node: CallNode, known: dict[str, Any]) -> list[Issue]:
 
 
 def _references_in_args(node: CapabilityNode | CallNode) -> Iterator[Issue]:
+    """Warn of each literal argument that looks like a reference to an input."""
     for name, value in node.args.items():
         if text := next(filter(_INPUT_REFERENCE.search, _texts_in(value)), None):
             binding = f"{{template: {quote(text)}}}" if "{" in text else text
@@ -171,10 +177,11 @@ def _texts_in(value: Any) -> Iterator[str]:
                 pending += value.values()
 
 
-# Whether a profile has the capabilities that a workflow names. Arguments play no part.
+# Compatibility
 
 
 def check_compatibility(workflow: Workflow, profile: Profile) -> CompatibilityReport:
+    """Report whether a profile has each capability that a workflow names, arguments aside."""
     by_scope = documents(workflow)
     nodes = {
         node.id: _compatibility_of(node.capability, _target_profile(node, by_scope), profile)
@@ -185,7 +192,7 @@ def check_compatibility(workflow: Workflow, profile: Profile) -> CompatibilityRe
 
 
 def _target_profile(node: Node, by_scope: Mapping[str, Workflow]) -> str | None:
-    """The profile that the node's own document names."""
+    """Return the id of the profile that the node's own document is written for."""
     return by_scope[scope(node.id)].profile_id
 
 
@@ -220,10 +227,11 @@ def _why_incompatible(verdict: NodeCompatibility, written_for: str | None, profi
     )
 
 
-# Checks each test of a sense, in a condition or a `sense.wait`, against the robot's senses.
+# Tests of senses
 
 
 def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
+    """Check each test of a sense, in a condition or a `sense.wait`, against the robot's senses."""
     for key, condition in node.conditions().items():
         path = f"node:{node.id}.{key}"
         for test in (test for test in condition.tests() if test.field):
@@ -231,7 +239,7 @@ def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
             for part, message in problems.items():
                 code = "unknown_sense" if part == "field" else "invalid_sense_test"
                 yield Issue(code, message, node_id=node.id, path=path)
-            if not problems and isinstance(node, GuardNode) and _needs_a_moment(test, senses):
+            if not problems and isinstance(node, GuardNode) and _holds_for_one_tick(test, senses):
                 message = (
                     f"{test.field} lasts one tick, and while there is none this test fails. So the"
                     " guard trips at once. To react to it, wait for it with sense.wait."
@@ -241,11 +249,11 @@ def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
         yield Issue("futile_wait", futility, "warning", node.id, f"node:{node.id}.args")
 
 
-def _needs_a_moment(test: Condition, senses: Declared) -> bool:
+def _holds_for_one_tick(test: Condition, senses: Declared) -> bool:
     name = str(test.field)
     return (
         is_momentary(name, senses[name])
-        and name != "face"  # In a condition it lasts until the next frame.
+        and name != "face"  # In a condition, a face lasts until the next frame.
         and not test.operator.wants_absence
         and test.value is not False
     )

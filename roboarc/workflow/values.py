@@ -23,7 +23,10 @@ def check_values(
     node_id: str | None,
     bound: Collection[str] = (),
 ) -> list[Issue]:
-    """Unknown names come first, sorted, and then the rest in the order of the specs."""
+    """Check values against their specs. The names in `bound` get their values later.
+
+    Unknown names come first, sorted, and then the other issues in the order of the specs.
+    """
     problems = []
     if bound or not values.keys() <= specs.keys():
         for name in sorted({*values, *bound} - specs.keys()):
@@ -41,7 +44,7 @@ def check_values(
 def check_fields(
     specs: Specs, values: Mapping[str, Any], node_id: str, bound: Collection[str] = ()
 ) -> list[Issue]:
-    """Checks what `bind` gives to a node's own fields, such as `count`."""
+    """Check what `bind` gives to a node's own fields, such as `count`."""
     problems = []
     for name in bound:
         if name not in specs:
@@ -66,14 +69,17 @@ def check_arguments(
     node_id: str,
     bound: Collection[str] = (),
 ) -> list[Issue]:
-    """`args` has its defaults filled in. The arguments in `bound` are not known yet."""
+    """Check a step's arguments against its manifest, and then with the profile's own `check`.
+
+    `args` must have its defaults filled in. The arguments in `bound` are not known yet.
+    """
     issues = check_values(manifest.inputs, args, "input", node_id, bound)
     if issues or capability.check is None:
         return issues
     try:
         problems = capability.check(_KnownArguments(args, bound), settings)
     except _NotKnownYet:
-        return []  # It is checked again before the robot is called.
+        return []  # The arguments are checked again before the robot is called.
     except Exception as error:  # A profile's fault must refuse the node, not crash the host.
         problems = {"*": f"The profile's check of these arguments raised {error!r}."}
     return [_issue("invalid", "input", node_id, name, text) for name, text in problems.items()]
@@ -90,7 +96,7 @@ class _NotKnownYet(Exception):
 
 
 class _KnownArguments(Mapping[str, Any]):
-    """Lets a profile's check run for as long as it reads no bound argument."""
+    """Arguments for a profile's `check`. Reading a bound one raises `_NotKnownYet`."""
 
     def __init__(self, args: Mapping[str, Any], bound: Collection[str]) -> None:
         self._args = {**args, **dict.fromkeys(bound, _NotKnownYet)}
@@ -107,11 +113,14 @@ class _KnownArguments(Mapping[str, Any]):
         return len(self._args)
 
 
-# A workflow's own inputs.
+# A workflow's own inputs
 
 
 def parse_inputs(workflow: Workflow, texts: Mapping[str, str]) -> dict[str, Any]:
-    """Typed values from what someone typed. Text that fits no type stays text, for validation."""
+    """Convert the texts that someone typed to values for the workflow's inputs.
+
+    A text that cannot be converted stays text, and validation then refuses it.
+    """
     values: dict[str, Any] = dict(texts)
     for name, spec in workflow.inputs.items():
         if name in texts and spec.type not in TEXT_TYPES:
@@ -121,19 +130,22 @@ def parse_inputs(workflow: Workflow, texts: Mapping[str, str]) -> dict[str, Any]
 
 
 def input_specs(workflow: Workflow) -> Specs:
-    """For values that have their defaults. Each input and field is there, so references hold."""
+    """Return the specs of the inputs as they are once the defaults are filled in.
+
+    Each input and each field is then required, so a reference to it is sure to have a value.
+    """
     return {name: _required(spec) for name, spec in workflow.inputs.items()}
 
 
 def check_inputs(workflow: Workflow, given: Mapping[str, Any] | None) -> list[Issue]:
-    """With nothing `given`, it checks the defaults."""
+    """Check the given inputs. If `given` is None, check only the defaults."""
     values = with_defaults(workflow.inputs, given or {})
     to_come = workflow.inputs if given is None else ()
     return check_values(input_specs(workflow), values, "input", None, to_come)
 
 
 def valid_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the given values and the defaults that fit their specs."""
+    """Return those of the given inputs and the defaults that fit their specs."""
     values, specs = with_defaults(workflow.inputs, given), input_specs(workflow)
     return {n: values[n] for n, spec in specs.items() if not spec.problem(values.get(n))}
 
@@ -144,11 +156,14 @@ def _required(spec: ValueSpec) -> ValueSpec:
     return replace(spec, required=True, default=None, items=items, fields=fields)
 
 
-# What a node's `bind` can give: its own bindable fields, and its arguments.
+# What a node's `bind` can give
 
 
 def parameters(node: Node, manifest: Manifest | None) -> Specs | None:
-    """None if they are not known, for want of the manifest or of the called workflow."""
+    """Return the specs of all that a node can bind: its own fields and its arguments.
+
+    Returns None if the manifest or the called workflow is missing.
+    """
     if isinstance(node, CapabilityNode):
         return {**node.bindable, **manifest.inputs} if manifest else None
     if isinstance(node, CallNode):
@@ -157,6 +172,9 @@ def parameters(node: Node, manifest: Manifest | None) -> Specs | None:
 
 
 def own_fields(node: Node, manifest: Manifest | None = None) -> Specs:
-    """Those of its own fields that it binds. An argument of the same name comes first."""
+    """Return the specs of the node's own fields that it binds.
+
+    A name that is also an argument of the manifest binds that argument, and is left out.
+    """
     arguments = manifest.inputs if manifest else {}
     return {n: spec for n, spec in node.bindable.items() if n in node.bind and n not in arguments}

@@ -14,7 +14,14 @@ from ruamel.yaml.reader import ReaderError
 
 from roboarc.contracts.text import clip, quote
 from roboarc.support.files import MAX_FILE_BYTES
-from roboarc.workflow.notation import GIVEN_TWICE, BadValue, Lines, Unreadable, finite, not_finite
+from roboarc.workflow.notation import (
+    GIVEN_TWICE,
+    BadValue,
+    Lines,
+    Unreadable,
+    not_finite,
+    parse_float,
+)
 
 MAX_YAML_BYTES = 2**18
 MAX_YAML_VALUES = 100_000
@@ -31,13 +38,14 @@ _NUMBER = re.compile(
       | (?P<not_finite> [-+]?\.(inf|Inf|INF) | \.(nan|NaN|NAN))""",
     re.VERBOSE,
 )
-# Text that is copied from a web page has these.
+# A no-break space where YAML needs a plain one, as in text that is copied from a web page.
 _NO_BREAK = re.compile(r"(^[ -]*|:)\xa0", re.MULTILINE)
 
 
 def read_yaml(text: str) -> tuple[Any, Lines]:
+    """Return the data of a YAML text, and the line of each value. Raises `Unreadable`."""
     try:
-        return _Builder(YAML(typ="base", pure=True).parse(text)).document()
+        return _Reader(YAML(typ="base", pure=True).parse(text)).document()
     except MarkedYAMLError as error:
         raise _explain(error) from None
     except ReaderError as error:
@@ -49,13 +57,17 @@ def read_yaml(text: str) -> tuple[Any, Lines]:
 
 
 class _Anchored(NamedTuple):
+    """The value under an anchor, with the size that each alias of it adds to the file."""
+
     value: Any
     lines: Lines
     values: int
     characters: int
 
 
-class _Builder:
+class _Reader:
+    """Makes values from the parser's events, and counts their size with aliases expanded."""
+
     def __init__(self, parsed: Iterator[Any]) -> None:
         self._events = parsed
         self._anchors: dict[str, _Anchored] = {}
@@ -67,11 +79,11 @@ class _Builder:
         if start is None:
             raise Unreadable("there is nothing in this file.", 1)
         if start.version not in (None, (1, 2)):
-            raise _at(start, "this is read as YAML 1.2. Remove the %YAML line.")
+            raise _fault_at(start, "this is read as YAML 1.2. Remove the %YAML line.")
         document = self._value(next(self._events))
         for another in starts:
             if self._value(next(self._events))[0] is not None:
-                raise _at(another, "a second document starts here. A file holds one.")
+                raise _fault_at(another, "a second document starts here. A file holds one.")
         return document
 
     def _value(self, event: Any) -> tuple[Any, Lines]:
@@ -99,12 +111,14 @@ class _Builder:
     def _alias(self, event: Any) -> tuple[Any, Lines]:
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
-            raise _at(event, f"no anchor {quote(event.anchor)} ends before this alias.")
+            raise _fault_at(event, f"no anchor {quote(event.anchor)} ends before this alias.")
         self._values += anchored.values
         self._characters += anchored.characters
         if self._values > MAX_YAML_VALUES or self._characters > MAX_FILE_BYTES:
             limit = f"{MAX_YAML_VALUES:,} values or {MAX_FILE_BYTES:,} characters"
-            raise _at(event, f"with its aliases expanded, the file is past the limit of {limit}.")
+            raise _fault_at(
+                event, f"with its aliases expanded, the file is past the limit of {limit}."
+            )
         return anchored.value, Lines(event.start_mark.line + 1, anchored.lines.inside)
 
     def _sequence(self, lines: Lines) -> list[Any]:
@@ -118,9 +132,13 @@ class _Builder:
         table: dict[str, Any] = {}
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent) or event.tag is not None:
-                raise _at(event, "a key is plain text. Put text that starts with { or [ in quotes.")
+                raise _fault_at(
+                    event, "a key is plain text. Put text that starts with { or [ in quotes."
+                )
             if event.value == "<<" and not event.style:
-                raise _at(event, "YAML 1.2 has no merge keys (<<). Use an alias for a whole value.")
+                raise _fault_at(
+                    event, "YAML 1.2 has no merge keys (<<). Use an alias for a whole value."
+                )
             self._value(event)
             key = _text(event)  # As in JSON, even `1` and `null` are text here.
             value, inner = self._value(next(self._events))
@@ -130,6 +148,7 @@ class _Builder:
 
 
 def _scalar(event: Any) -> Any:
+    """Return a scalar's value by the core schema. One in quotes or in a block is always text."""
     text = _text(event)
     if event.style:
         return text
@@ -142,23 +161,24 @@ def _scalar(event: Any) -> Any:
         case "prefixed":
             return int(text, 0)
         case "float":
-            return finite(text)
+            return parse_float(text)
         case "not_finite":
             return not_finite(text)
     return text
 
 
 def _text(event: Any) -> str:
-    """With the two escaped halves of a character joined, as in JSON."""
+    """Return a scalar's text. The two escaped halves of a character are joined, as in JSON."""
     text: str = event.value
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
-def _at(event: Any, cause: str) -> Unreadable:
+def _fault_at(event: Any, cause: str) -> Unreadable:
     return Unreadable(cause, event.start_mark.line + 1, event.start_mark.column + 1)
 
 
 def _explain(error: Any) -> Unreadable:
+    """Turn the parser's error into advice, where the mistake is a common one."""
     mark, began = error.problem_mark, error.context_mark
     cause = error.problem
     if mark.buffer[mark.pointer] == "\t":
