@@ -1,4 +1,7 @@
-"""The verbs that control a running host."""
+"""The verbs that control a running host.
+
+A stop must start quickly, so SQLite is imported only when `--store` is given.
+"""
 
 import getpass
 import os
@@ -6,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import trio
@@ -18,10 +22,11 @@ from roboarc.contracts.results import State
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
-from roboarc.store import offline
 from roboarc.store.lock import HostNote, live_hosts
 from roboarc.store.options import how_to_release, how_to_resume
-from roboarc.store.schema import Standing
+
+if TYPE_CHECKING:
+    from roboarc.store.schema import Standing
 
 NO_HOST = "nothing was stopped. If a host has died, its robot may be moving: a new host stops it."
 
@@ -109,6 +114,8 @@ def resume_command(url: str | None, store: Path | None) -> None:
     if store is None:
         remote.call_host(url, _resume)
     else:
+        from roboarc.store import offline
+
         standing = offline.resume(store, operator())
         click.echo(RESUMED)
         report_standing(store, standing)
@@ -134,6 +141,8 @@ def release_command(resource: str, url: str | None, store: Path | None) -> None:
     if store is None:
         _say(resource, remote.call_host(url, release))
     else:
+        from roboarc.store import offline
+
         released, standing = offline.release(store, resource, operator())
         _say(resource, released)
         report_standing(store, standing)
@@ -150,7 +159,7 @@ def operator() -> str:
     return "the command line"
 
 
-def report_standing(store: Path, standing: Standing) -> None:
+def report_standing(store: Path, standing: "Standing") -> None:
     """Print what still keeps the next host from moving the robot."""
     for name, (first, *_) in standing.quarantines.items():
         advice = how_to_release(name, store)

@@ -1,10 +1,12 @@
-"""The verbs that read the history: runs, report and resubmit."""
+"""The verbs that read the history: runs, report and resubmit.
+
+SQLite is imported only when `--store` is given.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from sqlite3 import Connection
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 from msgspec.structs import asdict
@@ -27,8 +29,10 @@ from roboarc.contracts.results import State
 from roboarc.contracts.text import clip, printable
 from roboarc.errors import RoboArcError
 from roboarc.execution.submission import Submission
-from roboarc.store import offline, queries
 from roboarc.view.traces import TraceSummary, list_traces
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 MESSAGE_CHARS = 80
 _FAILURES = (State.FAILED, State.TIMED_OUT)
@@ -85,6 +89,8 @@ def runs_command(
         start = stamp_of(since).removesuffix("Z")
         runs = [trace for trace in list_traces(trace_dir) if trace.started_at >= start]
     elif store:
+        from roboarc.store import queries
+
         which = RunFilter(frozenset(states), stamp_of(since))
         runs = read(store, lambda db: [r.summary() for r in queries.list_runs(db, which)])
     else:
@@ -134,6 +140,8 @@ def report_command(url: str | None, store: Path | None, since: str | None, as_js
     if store is None:
         report = remote.call_host(url, lambda client: client.report(since))
     else:
+        from roboarc.store import queries
+
         report = read(store, lambda db: queries.report(db, stamp_of(since)))
     if as_json:
         click.echo(encode(report))
@@ -224,7 +232,9 @@ def _check(run: RunSnapshot, asked: Submission) -> None:
         )
 
 
-def read(store: Path, question: Callable[[Connection], T]) -> T:
+def read(store: Path, question: Callable[["Connection"], T]) -> T:
+    from roboarc.store import offline
+
     if offline.was_abandoned(store):
         warning = f"warning: the host of {store} has died: its unfinished runs were interrupted"
         click.echo(printable(warning), err=True)

@@ -40,13 +40,13 @@ def choose_engine(
     profile: Profile, settings: Any, rules: Path | None, alive: bool, voice: bool
 ) -> "EngineOptions | None":
     """None with no body and no rules. Whatever is wrong is refused before the robot opens."""
-    from roboarc.engine.options import EngineOptions
-    from roboarc.engine.speech import check_voice
-
     if not profile.has_body:
         _refuse_without_body(profile, alive=alive, voice=voice and not rules)
         if rules is None:
             return None
+    from roboarc.engine.options import EngineOptions
+    from roboarc.engine.speech import check_voice
+
     if voice:
         check_voice()
     rulebook = None if rules is None else open_rulebook(rules, profile, settings, optional=False)
