@@ -27,7 +27,7 @@ VERBS = {
         "simulate": ("run", "Run a workflow in virtual time."),
         "tui": ("tui", "Open the live dashboard."),
         "serve": ("serve", "Serve the runtime over HTTP and WebSocket."),
-        "view": ("view", "Open a recording or a trace in the Rerun viewer."),
+        "view": ("viewer", "Open a recording or a trace in the Rerun viewer."),
         "sim": ("robots", "Serve a simulated robot to its own SDK."),
     },
     "Control a running host": {
@@ -50,7 +50,7 @@ VERBS = {
 }
 
 
-class Verbs(CheckedGroup):
+class LazyVerbs(CheckedGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [verb for group in VERBS.values() for verb in group]
 
@@ -79,7 +79,7 @@ class Verbs(CheckedGroup):
             sys.exit(1 if isinstance(error, StopNotConfirmed) else 2)
 
 
-@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyVerbs, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="roboarc", message="roboarc %(version)s")
 def main() -> None:
     """Runs robots from declarative files, and never claims a stop that it did not observe."""

@@ -67,4 +67,4 @@ def validate_command(
     """
     checked = checking.check_file(path, profile_id, profile_config, given, needs_inputs=False)
     checking.echo_json(checked.findings.report)
-    checked.findings.tell()
+    checked.findings.print_or_raise()

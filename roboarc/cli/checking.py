@@ -40,7 +40,7 @@ class Findings:
             return values.locate(name, issue)
         return self.file.locate(issue)
 
-    def tell(self) -> None:
+    def print_or_raise(self) -> None:
         """Prints the warnings, and raises the errors."""
         mistakes = [self.locate(issue) for issue in self.report.issues]
         for warning in in_order(each for each in mistakes if each.severity == "warning"):
@@ -48,10 +48,10 @@ class Findings:
         if errors := [each for each in mistakes if each.severity == "error"]:
             raise RoboArcError(listing([*self.file.mistakes, *errors]))
 
-    def tell_before_a_run(self) -> None:
+    def print_or_refuse_run(self) -> None:
         """The same, but a program that is refused gets the report."""
         if self.report.valid or sys.stderr.isatty():
-            self.tell()
+            self.print_or_raise()
             return
         issues = [
             replace(issue, message=f"{self.locate(issue).position}: {issue.message}")
@@ -96,13 +96,15 @@ def check_file(
         raise
     inputs = given.values_for(workflow)
     known = (needs_inputs or given) and not file.mistakes
-    findings = Findings(check(workflow, profile, settings, inputs if known else None), file, given)
+    findings = Findings(
+        _validate_with_hints(workflow, profile, settings, inputs if known else None), file, given
+    )
     if file.mistakes:  # Raises here if there are more, and else on the next line.
-        findings.without(file.follows_from_mistakes).tell()
+        findings.without(file.follows_from_mistakes).print_or_raise()
     return Checked(file.workflow, profile, settings, inputs, findings)
 
 
-def check(
+def _validate_with_hints(
     workflow: Workflow, profile: Profile, settings: Any, inputs: Mapping[str, Any] | None
 ) -> ValidationReport:
     report = validate(workflow, profile, settings, inputs)

@@ -28,6 +28,8 @@ from roboarc.store.options import how_to_release, how_to_resume
 if TYPE_CHECKING:
     from roboarc.store.schema import Standing
 
+PAUSE_POLL_S = 0.1
+RESUMED = "resumed: runs may start"
 NO_HOST = "nothing was stopped. If a host has died, its robot may be moving: a new host stops it."
 
 
@@ -40,7 +42,7 @@ def stop_command(url: str | None) -> None:
     exits 1 if any part of the robot may still be moving. This is a software stop, not a
     safety-rated emergency stop.
     """
-    with minding_other_hosts(url):
+    with _checking_other_hosts(url):
         status = remote.call_host(url, _stop)
     if status.verdict is None:
         raise StopNotConfirmed(
@@ -73,7 +75,7 @@ async def _stop(client: Client) -> Status:
 
 
 @contextmanager
-def minding_other_hosts(url: str | None) -> Iterator[None]:
+def _checking_other_hosts(url: str | None) -> Iterator[None]:
     """Wrap a stop that is sent to `url`. Raises `StopNotConfirmed` if it missed every real robot.
 
     That is when nobody named a host, and this machine's robots have theirs at other addresses.
@@ -102,9 +104,6 @@ def _how_to_stop(host: HostNote) -> str:
     return f"its host has no port, so end it with `kill {host.pid}`"
 
 
-RESUMED = "resumed: runs may start"
-
-
 @click.command("resume")
 @remote.connect_option
 @offline_store_option
@@ -116,9 +115,9 @@ def resume_command(url: str | None, store: Path | None) -> None:
     else:
         from roboarc.store import offline
 
-        standing = offline.resume(store, operator())
+        standing = offline.resume(store, _operator_name())
         click.echo(RESUMED)
-        report_standing(store, standing)
+        _report_standing(store, standing)
 
 
 async def _resume(client: Client) -> None:
@@ -139,27 +138,27 @@ def release_command(resource: str, url: str | None, store: Path | None) -> None:
         return (await client.release(resource, seen=await remote.seen_now(client))).released
 
     if store is None:
-        _say(resource, remote.call_host(url, release))
+        _report_release(resource, remote.call_host(url, release))
     else:
         from roboarc.store import offline
 
-        released, standing = offline.release(store, resource, operator())
-        _say(resource, released)
-        report_standing(store, standing)
+        released, standing = offline.release(store, resource, _operator_name())
+        _report_release(resource, released)
+        _report_standing(store, standing)
 
 
-def _say(resource: str, released: bool) -> None:
+def _report_release(resource: str, released: bool) -> None:
     name = printable(resource)
     click.echo(f"released {name}" if released else f"{name} was not in quarantine")
 
 
-def operator() -> str:
+def _operator_name() -> str:
     with suppress(KeyError, OSError):  # A container's user may have no name.
         return f"{getpass.getuser()} at the command line"
     return "the command line"
 
 
-def report_standing(store: Path, standing: "Standing") -> None:
+def _report_standing(store: Path, standing: "Standing") -> None:
     """Print what still keeps the next host from moving the robot."""
     for name, (first, *_) in standing.quarantines.items():
         advice = how_to_release(name, store)
@@ -175,16 +174,13 @@ def cancel_command(run_id: str, url: str | None) -> None:
     """Ask RUN to stop, and wait to see whether it did. Exits 1 if the stop is not confirmed."""
 
     async def cancel(client: Client) -> bool:
-        async with remote.about_run(client, run_id):
+        async with remote.explaining_unknown_run(client, run_id):
             with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
                 reply = await client.cancel(run_id)
         click.echo("the run had already ended" if reply.state.terminal else "stop requested")
         return await remote.report_ends(client, [reply.run_id])
 
     sys.exit(0 if remote.call_host(url, cancel) else 1)
-
-
-POLL_S = 0.1
 
 
 @click.command("pause")
@@ -197,13 +193,13 @@ def pause_command(run_id: str, url: str | None) -> None:
     """
 
     async def pause(client: Client) -> bool:
-        async with remote.about_run(client, run_id):
+        async with remote.explaining_unknown_run(client, run_id):
             state = (await client.pause(run_id)).state
         if state is State.PAUSING:
             click.echo("pause requested")
         with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
             while state is State.PAUSING:
-                await trio.sleep(POLL_S)
+                await trio.sleep(PAUSE_POLL_S)
                 state = (await client.run(run_id)).state
         if state.terminal or state is State.CANCELING:
             click.echo("not paused: the run ends instead")
@@ -222,7 +218,7 @@ def continue_command(run_id: str, url: str | None) -> None:
     """Let a paused RUN go on, or back to its place in the queue. Exits 1 if it was not paused."""
 
     async def go_on(client: Client) -> bool:
-        async with remote.about_run(client, run_id):
+        async with remote.explaining_unknown_run(client, run_id):
             reply = await client.continue_(run_id, seen=await remote.seen_now(client))
         click.echo(reply.state if reply.accepted else f"the run is {reply.state}, and not paused")
         return reply.accepted

@@ -41,12 +41,12 @@ _WENT_WRONG = (*_FAILURES, "interrupted", "unreadable")
 T = TypeVar("T")
 
 
-def since_option(command: Command) -> Command:
+def _since_option(command: Command) -> Command:
     """Adds `since`, as typed: a host counts an age by its own clock."""
 
     def check(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
         try:
-            stamp_of(text)
+            _start_of(text)
         except ValueError as error:
             raise click.BadParameter(f"{error}.") from None
         return text
@@ -55,7 +55,7 @@ def since_option(command: Command) -> Command:
     return click.option("--since", metavar="WHEN", callback=check, help=help_text)(command)
 
 
-def stamp_of(since: str | None) -> str:
+def _start_of(since: str | None) -> str:
     return "" if since is None else parse_since(since, time.time())
 
 
@@ -69,7 +69,7 @@ def stamp_of(since: str | None) -> str:
     help="List the traces in this folder, which needs no host.",
 )
 @click.option("--failed", is_flag=True, help="Only runs that failed, timed out or have no end.")
-@since_option
+@_since_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON array.")
 def runs_command(
     url: str | None,
@@ -86,13 +86,13 @@ def runs_command(
     states = _FAILURES if failed else ()
     runs: list[RunSummary] | list[TraceSummary]
     if trace_dir:
-        start = stamp_of(since).removesuffix("Z")
+        start = _start_of(since).removesuffix("Z")
         runs = [trace for trace in list_traces(trace_dir) if trace.started_at >= start]
     elif store:
         from roboarc.store import queries
 
-        which = RunFilter(frozenset(states), stamp_of(since))
-        runs = read(store, lambda db: [r.summary() for r in queries.list_runs(db, which)])
+        which = RunFilter(frozenset(states), _start_of(since))
+        runs = _read_store(store, lambda db: [r.summary() for r in queries.list_runs(db, which)])
     else:
         runs = remote.call_host(url, lambda client: _all_runs(client, states, since))
     chosen = [run for run in runs if not failed or run.state in _WENT_WRONG]
@@ -100,7 +100,7 @@ def runs_command(
         click.echo(encode([_as_data(run) for run in chosen]))
     elif chosen:
         heading = ["STARTED (UTC)", "WORKFLOW", "STATE", "TRACE" if trace_dir else "RUN", "ERROR"]
-        print_table(heading, map(_row, chosen))
+        _print_table(heading, map(_row, chosen))
     else:
         click.echo("no failed runs" if failed else "no runs", err=True)
 
@@ -129,7 +129,7 @@ def _row(run: RunSummary | TraceSummary) -> list[str]:
 @click.command("report")
 @remote.connect_option
 @offline_store_option
-@since_option
+@_since_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def report_command(url: str | None, store: Path | None, since: str | None, as_json: bool) -> None:
     """Count outcomes by workflow, failures by node and reason, and refused starts.
@@ -142,26 +142,26 @@ def report_command(url: str | None, store: Path | None, since: str | None, as_js
     else:
         from roboarc.store import queries
 
-        report = read(store, lambda db: queries.report(db, stamp_of(since)))
+        report = _read_store(store, lambda db: queries.report(db, _start_of(since)))
     if as_json:
         click.echo(encode(report))
     else:
-        _print(report)
+        _print_report(report)
 
 
-def _print(report: Report) -> None:
+def _print_report(report: Report) -> None:
     total = sum(sum(each.states.values()) for each in report.workflows)
     period = f"since {report.since[:19]} UTC" if report.since else "in the store"
     click.echo(f"Runs {period}: {total}")
     states = [state for state in State if any(state in each.states for each in report.workflows)]
-    _section(
+    _print_section(
         ["WORKFLOW", "RUNS", *(state.upper() for state in states)],
         [
             [each.workflow_id, sum(each.states.values()), *(each.states.get(s, 0) for s in states)]
             for each in report.workflows
         ],
     )
-    _section(
+    _print_section(
         ["FAILURES", "HANDLED", "WORKFLOW", "NODE", "CODE", "REASON", "LAST MESSAGE"],
         [
             [
@@ -171,23 +171,23 @@ def _print(report: Report) -> None:
             for each in report.failures
         ],
     )
-    _section(
+    _print_section(
         ["REFUSED", "WORKFLOW", "CODE", "LAST MESSAGE"],
         [
             [each.count, each.workflow_id, each.code, clip(each.last_message, MESSAGE_CHARS)]
             for each in report.refused
         ],
     )
-    _section(
+    _print_section(
         ["WHEN (UTC)", "STOPS AND QUARANTINES"],
         [[each.at[:19], each.text] for each in report.interventions],
     )
 
 
-def _section(heading: list[str], rows: Sequence[Sequence[object]]) -> None:
+def _print_section(heading: list[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         click.echo()
-        print_table(heading, rows)
+        _print_table(heading, rows)
 
 
 @click.command("resubmit")
@@ -202,14 +202,14 @@ def resubmit_command(run_id: str, url: str | None) -> None:
 
     async def resubmit(client: Client) -> RunStarted:
         seen = await remote.seen_now(client)
-        async with remote.about_run(client, run_id):
+        async with remote.explaining_unknown_run(client, run_id):
             run = await client.run(run_id)
             first, *_ = await client.events(run_id, limit=1)
-        asked = Submission.of(first)
-        _check(run, asked)
+        submission = Submission.of(first)
+        _refuse_unless_repeatable(run, submission)
         with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
             return await client.start(
-                asked.workflow, asked.inputs, priority=asked.priority, seen=seen
+                submission.workflow, submission.inputs, priority=submission.priority, seen=seen
             )
 
     started = remote.call_host(url, resubmit)
@@ -217,10 +217,11 @@ def resubmit_command(run_id: str, url: str | None) -> None:
     click.echo(f"the new run is {started.state}", err=True)
 
 
-def _check(run: RunSnapshot, asked: Submission) -> None:
-    if asked.lease_ms is not None:
+def _refuse_unless_repeatable(run: RunSnapshot, submission: Submission) -> None:
+    if submission.lease_ms is not None:
         raise RoboArcError(
-            f"{run.run_id} had a lease of {asked.lease_ms} ms, and this command cannot renew one. "
+            f"{run.run_id} had a lease of {submission.lease_ms} ms, "
+            "and this command cannot renew one. "
             "Start it again from the program that renewed the lease."
         )
     if not run.done:
@@ -232,17 +233,17 @@ def _check(run: RunSnapshot, asked: Submission) -> None:
         )
 
 
-def read(store: Path, question: Callable[["Connection"], T]) -> T:
+def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:
     from roboarc.store import offline
 
     if offline.was_abandoned(store):
         warning = f"warning: the host of {store} has died: its unfinished runs were interrupted"
         click.echo(printable(warning), err=True)
     with offline.reader(store) as db:
-        return question(db)
+        return query(db)
 
 
-def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def _print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

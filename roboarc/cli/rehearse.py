@@ -57,7 +57,7 @@ def rehearse_command(
     checked = checking.check_file(path, profile_id, profile_config, given)
     checked.findings.without(
         lambda issue: issue.code == "missing_input" and not issue.node_id
-    ).tell()
+    ).print_or_raise()
 
     with _progress() as progress:
         rehearsal = rehearse(

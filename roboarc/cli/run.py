@@ -28,7 +28,7 @@ DEFAULT_PROFILES = ("mock", "deterministic-simulation")
 Writer = Callable[[Sequence[TraceRecord], Path], None]
 
 
-def recording_options(command: options.Command) -> options.Command:
+def _recording_options(command: options.Command) -> options.Command:
     rerun = click.option(
         "--rerun", type=options.FILE, metavar="FILE.rrd", help="Write a Rerun recording."
     )
@@ -42,7 +42,7 @@ def recording_options(command: options.Command) -> options.Command:
 @local_run.run_options
 @voice_option
 @store_option
-@recording_options
+@_recording_options
 @click.option(
     "--connect",
     "url",
@@ -93,7 +93,7 @@ def run_command(
         sys.exit(0 if end is State.SUCCEEDED else 1)
     job = local_run.prepare(path, profile_id, profile_config, given, senses, answers, voice=voice)
     job = replace(job, queue=queue, priority=priority)
-    with recording_parts(trace, rerun, video, [*job.sources, store]) as parts:
+    with _recording_parts(trace, rerun, video, [*job.sources, store]) as parts:
         result = trio.run(
             local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store
         )
@@ -102,7 +102,7 @@ def run_command(
 
 @click.command("simulate")
 @local_run.run_options
-@recording_options
+@_recording_options
 def simulate_command(
     path: Path,
     profile_id: str | None,
@@ -126,7 +126,7 @@ def simulate_command(
         path, profile_id, profile_config, given, senses, answers, default_profiles=DEFAULT_PROFILES
     )
     display = local_run.choose_display(as_json, when_piped="nothing")
-    with recording_parts(trace, rerun, video, job.sources) as parts:
+    with _recording_parts(trace, rerun, video, job.sources) as parts:
         result = run_virtual(local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
     if result.state is not State.SUCCEEDED:
         if display == "nothing":
@@ -136,7 +136,7 @@ def simulate_command(
 
 
 @contextmanager
-def recording_parts(
+def _recording_parts(
     trace: Path | None, rerun: Path | None, video: Path | None, sources: Sequence[Path | None]
 ) -> Iterator[list[Part]]:
     """Whatever would keep a file from being written is refused before the robot moves."""

@@ -21,7 +21,7 @@ from roboarc.contracts.text import printable
 # Readings as they are typed on the command line.
 
 
-def parse_reading(name: str, text: str, senses: Mapping[str, SenseState]) -> Any:
+def _parse_reading(name: str, text: str, senses: Mapping[str, SenseState]) -> Any:
     """The value to send. One that does not fit is sent too, so that its sense becomes unknown."""
     if name in SenseReport.__struct_fields__ and BODY_SENSES.keys() <= senses.keys():
         return parse_body_reading(name, text)
@@ -61,7 +61,7 @@ def sense_command(texts: dict[str, str], url: str | None, as_json: bool) -> None
         view = await client.request("GET", "/senses", SenseView)
         reply: SenseView | SensesTaken = view
         if texts:
-            readings = {name: parse_reading(name, it, view.senses) for name, it in texts.items()}
+            readings = {name: _parse_reading(name, it, view.senses) for name, it in texts.items()}
             reply = await client.request("POST", "/senses", SensesTaken, readings)
         if as_json:
             click.echo(encode(reply))
@@ -83,5 +83,5 @@ def _describe(view: SenseView) -> Iterator[str]:
     if not view.senses:
         yield "this robot has no senses"
     for each in view.interlocks:
-        standing = f"does not hold: {each.breach.message}" if each.breach else "holds"
-        yield f"interlock {each.id!r} {standing}"
+        verdict = f"does not hold: {each.breach.message}" if each.breach else "holds"
+        yield f"interlock {each.id!r} {verdict}"

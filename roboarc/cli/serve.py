@@ -141,23 +141,23 @@ def serve_command(
 async def _serve(
     profile: Profile, host_options: dict[str, Any], url: str, exit_with_stdin: bool
 ) -> int:
-    systemd = Systemd()
+    systemd = _Systemd()
     # The watchdog ends a hung host with SIGABRT, and a hung host would never act on it.
     spared = {signal.SIGABRT} if systemd.watches else set()
     async with (
         systemd.watchdog(),
-        open_process_host(profile, spared=spared, **host_options) as (host, ending),
+        open_process_host(profile, spared=spared, **host_options) as (host, shutdown),
         trio.open_nursery() as nursery,
     ):
         systemd.tell("READY=1")
-        nursery.start_soon(_announce, url)
+        nursery.start_soon(_print_url, url)
         if exit_with_stdin:
-            nursery.start_soon(stop_when_parent_ends, host, ending)
+            nursery.start_soon(stop_when_parent_ends, host, shutdown)
             nursery.start_soon(stop_when_parent_is_suspended, host)
-        await ending.begun.wait()
+        await shutdown.begun.wait()
         systemd.tell("STOPPING=1")
         nursery.cancel_scope.cancel()
-    return ending.exit_status
+    return shutdown.exit_status
 
 
 @asynccontextmanager
@@ -166,12 +166,12 @@ async def _latched(host: Host) -> AsyncIterator[None]:
     yield
 
 
-async def _announce(url: str) -> None:
+async def _print_url(url: str) -> None:
     with suppress(OSError):
         await Outlet.of(sys.stdout).write(f"{url}\n".encode())
 
 
-class Systemd:
+class _Systemd:
     """Does nothing unless systemd started this very process, and asked to be told."""
 
     def __init__(self) -> None:

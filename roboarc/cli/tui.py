@@ -27,7 +27,7 @@ from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 
 @click.command("tui")
-@click.argument("places", metavar="[WORKFLOW or FOLDER]...", nargs=-1, type=options.FILE)
+@click.argument("paths", metavar="[WORKFLOW or FOLDER]...", nargs=-1, type=options.FILE)
 @click.option("--connect", "url", metavar="URL", help="Join a running host, and leave it running.")
 @click.option("--read-only", is_flag=True, help="With --connect: watch, and command nothing.")
 @click.option(
@@ -43,7 +43,7 @@ from roboarc_tui.sources.workflow_files import WorkflowFiles
 @engine_options
 @mqtt_root_option
 def tui_command(
-    places: tuple[Path, ...], url: str | None, read_only: bool, trace: Path | None, **host: Any
+    paths: tuple[Path, ...], url: str | None, read_only: bool, trace: Path | None, **host: Any
 ) -> None:
     """Open the live dashboard, on a host of its own unless told otherwise.
 
@@ -51,16 +51,16 @@ def tui_command(
     moves until you start a run. Press ? for the keys.
     """
     flags = list(_given_flags(host))
-    if trace is not None and (places or url or read_only or flags):
+    if trace is not None and (paths or url or read_only or flags):
         raise click.UsageError("--replay takes no workflows and no other option.")
     if url is not None and flags:
         flag = flags[0].partition("=")[0]
         raise click.UsageError(f"{flag} is for a host of its own, so it cannot go with --connect.")
     if read_only and url is None:
         raise click.UsageError("--read-only needs --connect.")
-    for place in places:
-        if not place.exists():
-            raise RoboArcError(f"{place}: there is no such file or folder")
+    for path in paths:
+        if not path.exists():
+            raise RoboArcError(f"{path}: there is no such file or folder")
 
     if trace is not None:
         replay = ReplayDashboard(trace)
@@ -68,12 +68,12 @@ def tui_command(
         sys.exit(_show(replay))
 
     _require_terminal()
-    files = WorkflowFiles(places or list(bundled().values()), not places)
+    files = WorkflowFiles(paths or list(bundled().values()), not paths)
     if url is not None:
-        trio.run(_knock, url)
+        trio.run(_check_reachable, url)
         sys.exit(_show(LiveDashboard(url, files, read_only=read_only)))
 
-    if host["profile_id"] is None and (profile := _shared_profile(files.paths() if places else [])):
+    if host["profile_id"] is None and (profile := _shared_profile(files.paths() if paths else [])):
         flags.append(f"--profile={profile}")
     with child_host(flags) as url:
         if status := _show(LiveDashboard(url, files, owns_host=True)):
@@ -109,7 +109,7 @@ def _require_terminal() -> None:
         )
 
 
-async def _knock(url: str) -> None:
+async def _check_reachable(url: str) -> None:
     """A wrong address or token is one clear line, not a screen that waits for ever."""
     async with Client(url, name="dashboard") as client:
         try:

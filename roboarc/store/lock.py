@@ -47,7 +47,7 @@ def locked_store(store: Path, holder: str) -> Iterator[None]:
 @contextmanager
 def locked_for_host(store: Path, robots_store: Path | None, url: str | None) -> Iterator[None]:
     """Lock a host's store, and its robot's default one: containers may share only that folder."""
-    holder = describe_host(os.getpid(), url)
+    holder = _describe_host(os.getpid(), url)
     with locked_store(store, holder), ExitStack() as stack:
         if robots_store and _lock_file(robots_store) != _lock_file(store):
             try:
@@ -59,7 +59,7 @@ def locked_for_host(store: Path, robots_store: Path | None, url: str | None) -> 
         yield
 
 
-def describe_host(pid: int, url: str | None) -> str:
+def _describe_host(pid: int, url: str | None) -> str:
     if url is None:
         return f"process {pid}. One robot has one host, so wait for that one to end."
     return f"the host at {url} (process {pid}). To use that host, add --connect {url}"
@@ -106,7 +106,7 @@ class RobotLock:
     def __init__(self, files: dict[Path, int], url: str | None) -> None:
         self._files = files
         self._own = HostNote(pid=os.getpid(), url=url)
-        found = {path: _read(fd) for path, fd in files.items()}
+        found = {path: _read_note(fd) for path, fd in files.items()}
         self.unsettled_stores = {
             Path(os.fsdecode(note.store)) for note in found.values() if not note.settled
         }
@@ -134,11 +134,11 @@ def locked_robot(robot: RobotName, url: str | None) -> Iterator[RobotLock]:
     with ExitStack() as stack:
         files = {}
         for folder in _folders():
-            if (fd := _open(path := folder / f"roboarc-{robot.stem}.host")) is None:
+            if (fd := _open_shared(path := folder / f"roboarc-{robot.stem}.host")) is None:
                 continue
             stack.callback(os.close, fd)
             if not take_lock(fd, patience_s=PATIENCE_S):
-                raise StoreInUse(_refusal(robot, _read(fd)))
+                raise StoreInUse(_refusal(robot, _read_note(fd)))
             files[path] = fd
         if not files:
             raise _unusable(" or ".join(map(str, _folders())), "it is missing or read-only")
@@ -153,7 +153,7 @@ def live_hosts() -> dict[str, HostNote]:
             fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             stack.callback(os.close, fd)
             if is_locked(fd):
-                hosts[path.stem.removeprefix("roboarc-")] = _read(fd)
+                hosts[path.stem.removeprefix("roboarc-")] = _read_note(fd)
     return hosts
 
 
@@ -162,7 +162,7 @@ def _folders() -> list[Path]:
     return [Path(own)] if own else [Path(each) for each in SHARED_FOLDERS]
 
 
-def _open(path: Path) -> int | None:
+def _open_shared(path: Path) -> int | None:
     """Open a claim file, or make one for all users. None if its folder is missing or read-only."""
     try:
         try:
@@ -181,7 +181,7 @@ def _open(path: Path) -> int | None:
     return fd
 
 
-def _read(fd: int) -> HostNote:
+def _read_note(fd: int) -> HostNote:
     """A note that cannot be read counts as an unsettled one, of a store that cannot be found."""
     with suppress(OSError, msgspec.DecodeError, UnicodeError):
         return msgspec.json.decode(os.pread(fd, MAX_BYTES, 0) or b"{}", type=HostNote)
@@ -189,7 +189,7 @@ def _read(fd: int) -> HostNote:
 
 
 def _refusal(robot: RobotName, first: HostNote) -> str:
-    holder = describe_host(first.pid, first.url) if first.pid else "another process."
+    holder = _describe_host(first.pid, first.url) if first.pid else "another process."
     refusal = printable(f"the robot {robot.stem} is in use by {holder}")
     return refusal if robot.name else f"{refusal}\n{UNNAMED}"
 

@@ -18,12 +18,18 @@ from roboarc.errors import StoreError
 from roboarc.store import queries
 from roboarc.store.lock import is_store_locked, locked_store
 from roboarc.store.recovery import recover
-from roboarc.store.schema import Standing, explained, open_to_read, open_to_write, read_standing
+from roboarc.store.schema import (
+    Standing,
+    as_store_errors,
+    open_to_read,
+    open_to_write,
+    read_standing,
+)
 
 
 @contextmanager
 def reader(path: Path) -> Iterator[Connection]:
-    with explained(path), closing(open_to_read(path)) as db:
+    with as_store_errors(path), closing(open_to_read(path)) as db:
         yield db
 
 
@@ -65,7 +71,7 @@ def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
         pass
     with (
         locked_store(path, f"the command in process {os.getpid()}"),
-        explained(path),
+        as_store_errors(path),
         closing(open_to_write(path)) as db,
         db,
     ):
@@ -104,7 +110,7 @@ def link_as_last(store: Path, default: Path) -> None:
         _link(default).symlink_to(store.resolve())
 
 
-def assume_the_worst(standing: Standing, resources: Iterable[str], now: float) -> Standing:
+def as_after_a_crash(standing: Standing, resources: Iterable[str], now: float) -> Standing:
     """Stand in for a store that cannot be read: a crash, with every resource in quarantine."""
     why = "The last host may have left it moving, and its store cannot be read."
     cause = Quarantine("", "", "", "host_crashed", why, format_time(now))

@@ -121,7 +121,7 @@ CREATE INDEX announcements_by_time ON announcements (at)
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def as_store_errors(path: Path) -> Iterator[None]:
     """Turns what SQLite raises into an error that names the file."""
     try:
         yield
@@ -150,7 +150,7 @@ def open_to_write(path: Path) -> sqlite3.Connection:
     """For whoever holds the lock. A file that is refused has only been read."""
     if os.path.lexists(path) and not path.is_file():
         raise StoreError(f"{path}: cannot keep a store there: it is not a file")
-    is_new = not path.exists() or _check(path)
+    is_new = not path.exists() or _check_before_writing(path)
     db = _connect(path, "rwc")
     try:
         db.execute("PRAGMA journal_mode = WAL")
@@ -178,7 +178,7 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(uri, uri=True, check_same_thread=False)
 
 
-def _check(path: Path) -> bool:
+def _check_before_writing(path: Path) -> bool:
     """True if the file is empty, as it is when a host was killed while making it."""
     with closing(_connect(path, "ro")) as db:
         has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
@@ -227,13 +227,13 @@ class Disk(trio.abc.AsyncResource):
         self._connect = connect
         self._db: Connection | None = None
         self._closed = False
-        self._turn = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
+        self._limiter = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
 
     async def call(self, action: Callable[[Connection], T]) -> T:
         """As one transaction. Raises `StoreError`. Cancelling abandons a disk that has stalled."""
 
         def transact() -> T:
-            with explained(self.path):
+            with as_store_errors(self.path):
                 if self._closed:  # A long run's events can be read after its host has closed.
                     with closing(self._connect(self.path)) as db:
                         return action(db)
@@ -241,15 +241,15 @@ class Disk(trio.abc.AsyncResource):
                 with self._db:
                     return action(self._db)
 
-        return await self._in_turn(transact)
+        return await self._in_thread(transact)
 
     async def aclose(self) -> None:
         self._closed = True
         if self._db:
             with trio.move_on_after(CLOSE_S, shield=True):
-                await self._in_turn(self._db.close)
+                await self._in_thread(self._db.close)
 
-    async def _in_turn(self, action: Callable[[], T]) -> T:
+    async def _in_thread(self, action: Callable[[], T]) -> T:
         if is_virtual():  # The clock would jump past a thread.
             return action()
-        return await trio.to_thread.run_sync(action, abandon_on_cancel=True, limiter=self._turn)
+        return await trio.to_thread.run_sync(action, abandon_on_cancel=True, limiter=self._limiter)

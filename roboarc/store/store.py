@@ -22,7 +22,7 @@ from roboarc.execution.run import Run
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
 from roboarc.store.lock import RobotLock, locked_for_host, locked_robot
-from roboarc.store.offline import assume_the_worst, check_last_stores, is_settled, link_as_last
+from roboarc.store.offline import as_after_a_crash, check_last_stores, is_settled, link_as_last
 from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.recorder import FollowedRun, Recorder
 from roboarc.store.recovery import Queue, read_queue, recover, restore
@@ -167,7 +167,7 @@ async def open_store(
     def take_over(db: Connection) -> tuple[Standing, list[RunRow], int, Queue]:
         if lost:
             resources = (name for each in profile.capabilities for name in each.all_resources)
-            queries.put_standing(db, assume_the_worst(read_standing(db), resources, now))
+            queries.put_standing(db, as_after_a_crash(read_standing(db), resources, now))
         standing, interrupted = recover(db, now)
         standing = replace(standing, in_use=True, keep_days=options.keep_days or standing.keep_days)
         queries.put_standing(db, standing)

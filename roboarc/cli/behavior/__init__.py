@@ -3,11 +3,11 @@
 import click
 
 from roboarc.cli.behavior import engine_run
-from roboarc.cli.behavior.shared import Verbs
+from roboarc.cli.behavior.shared import BehaviorGroup
 from roboarc.cli.behavior.verbs import check, goto, list_behaviors, reload, run, sense, status, stop
 
 
-@click.group("behavior", cls=Verbs)
+@click.group("behavior", cls=BehaviorGroup)
 def behavior_command() -> None:
     """Run and steer the behavior engine.
 

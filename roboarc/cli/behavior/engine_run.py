@@ -135,28 +135,28 @@ def command(
         max_ticks=max_ticks,
         max_seconds=recording.length_s if recording and not max_ticks else None,
     )
-    chatty = log_level in ("debug", "info")
+    verbose = log_level in ("debug", "info")
     parts = feed_parts(export, export_blocks)
-    if chatty:
+    if verbose:
         parts += [report_run_ends, _print_speech]
 
     try:
         if virtual_time:
             summary, status = run_virtual(
-                _tick, profile, settings, engine, parts, StoreOptions(path=store), None
+                _run_engine, profile, settings, engine, parts, StoreOptions(path=store), None
             )
         else:
             if voice:
                 check_voice()
             with engine_folder.locked_folder():
-                url, outlets = _open_outlets(port, mqtt_root)
-                greeting = f"the engine is running on {profile.id}, at {url}" if chatty else None
+                url, real_time_parts = _real_time_parts(port, mqtt_root)
+                greeting = f"the engine is running on {profile.id}, at {url}" if verbose else None
                 summary, status = trio.run(
-                    _tick,
+                    _run_engine,
                     profile,
                     settings,
                     engine,
-                    parts + outlets,
+                    parts + real_time_parts,
                     StoreOptions(path=store, url=url),
                     greeting,
                 )
@@ -185,7 +185,7 @@ def _choose_robot(
 
 def _load_rules(path: Path | None, profile: Profile, settings: Any) -> Rulebook:
     rulebook = open_rulebook(
-        path or engine_folder.overlay_path(), profile, settings, optional=not path
+        path or engine_folder.rules_path(), profile, settings, optional=not path
     )
     try:
         rulebook.load()
@@ -197,14 +197,14 @@ def _load_rules(path: Path | None, profile: Profile, settings: Any) -> Rulebook:
     return rulebook
 
 
-def _open_outlets(port: int, mqtt_root: str) -> tuple[str, list[Part]]:
+def _real_time_parts(port: int, mqtt_root: str) -> tuple[str, list[Part]]:
     """The API's address, and the parts that only real time has."""
     # Quart is slow to import, and the other verbs of this group have no use for it.
     from roboarc.service.behavior_routes import behavior_routes
     from roboarc.service.server import listen, open_service
 
     listener = listen("127.0.0.1", port)
-    engine_folder.leave_address(listener.url)
+    engine_folder.write_address(listener.url)
     return listener.url, [
         state_file_part(engine_folder.state_path()),
         *bus_parts(mqtt_root, always=True),
@@ -222,7 +222,7 @@ def _print_speech(host: Host) -> AbstractAsyncContextManager[None]:
     return copy_lines(cursor, stderr, line, name="stderr", notify=host.log.notify)
 
 
-async def _tick(
+async def _run_engine(
     profile: Profile,
     settings: Any,
     engine: EngineOptions,
@@ -231,17 +231,17 @@ async def _tick(
     greeting: str | None,
 ) -> tuple[dict[str, int], int]:
     opening = open_process_host(profile, settings=settings, parts=parts, engine=engine, store=store)
-    async with opening as (host, ending):
+    async with opening as (host, shutdown):
         assert host.engine is not None
         if greeting:
             host.log.notify(greeting)
         async with trio.open_nursery() as nursery:
-            for event in (ending.begun, host.engine.finished):
+            for event in (shutdown.begun, host.engine.finished):
                 nursery.start_soon(_cancel_on, event, nursery.cancel_scope)
         ticks, missed = host.engine.ticks, host.engine.state().missed_ticks
         if missed:
             host.log.notify(f"{missed} ticks were missed and skipped, beside {ticks} that ran")
-    return {"ticks": ticks, "missed_ticks": missed}, ending.exit_status
+    return {"ticks": ticks, "missed_ticks": missed}, shutdown.exit_status
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

@@ -47,7 +47,7 @@ connect_option = click.option(
 )
 
 
-class Verbs(CheckedGroup):
+class BehaviorGroup(CheckedGroup):
     """Exits 1 for a user's mistake and 2 for the environment's fault, as reachy-mini-cli does."""
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -24,7 +24,7 @@ from roboarc.cli.behavior.shared import (
 from roboarc.cli.flags import options
 from roboarc.cli.flags.engine import open_rulebook
 from roboarc.cli.flags.options import Command, split_assignments
-from roboarc.cli.hosts.engine_folder import engine_address, overlay_path, state_path
+from roboarc.cli.hosts.engine_folder import engine_address, rules_path, state_path
 from roboarc.cli.sense import parse_body_reading
 from roboarc.client import Unreachable
 from roboarc.contracts.behavior import (
@@ -69,7 +69,7 @@ def status(url: str | None) -> None:
     document = {"engine": engine, "stale": state is not None and not live}
     lines = [f"engine: {process}" + (f" at {url}" if url else "")]
     if state and live:
-        lines += _describe(state)
+        lines += _describe_state(state)
     elif state:
         lines.append(
             f"stale: {state_path()} was last written {time.time() - state.updated:.0f} s ago"
@@ -84,7 +84,7 @@ def _last_written_state() -> EngineState | None:
         return None
 
 
-def _describe(state: EngineState) -> Iterator[str]:
+def _describe_state(state: EngineState) -> Iterator[str]:
     rules, intents = state.rules, state.intents
     yield f"ticks: {state.compose_hz:g} Hz, {state.missed_ticks} missed"
     source = rules.path if rules.exists else "the defaults" if rules.path else "none"
@@ -119,10 +119,13 @@ def list_behaviors() -> None:
         }
         for each in LIBRARY.values()
     ]
-    show({"behaviors": behaviors}, *(line for each in LIBRARY.values() for line in _entry(each)))
+    show(
+        {"behaviors": behaviors},
+        *(line for each in LIBRARY.values() for line in _describe_behavior(each)),
+    )
 
 
-def _entry(behavior: Behavior) -> Iterator[str]:
+def _describe_behavior(behavior: Behavior) -> Iterator[str]:
     life = "loops" if behavior.duration is None else f"{behavior.duration:g} s"
     yield f"{behavior.name}: {behavior.summary} ({', '.join(behavior.channels)}; {life})"
     params = " ".join(f"{name}={default:g}" for name, default in behavior.params.items())
@@ -143,7 +146,7 @@ def check(
     """
     profile, settings = options.choose_profile(profile_id, profile_config)
     path = path or rules
-    rulebook = open_rulebook(path or overlay_path(), profile, settings, optional=path is None)
+    rulebook = open_rulebook(path or rules_path(), profile, settings, optional=path is None)
     rulebook.load()
     summary = rulebook.summary()
     verdict = "ok" if summary.exists else "absent; the default rules apply"
@@ -155,12 +158,12 @@ def check(
     rule_ids = [rule.id for rule in rulebook.rules.rules]
     show(
         {**msgspec.to_builtins(summary), "rules": rule_ids, "warnings": warnings},
-        f"{path or overlay_path()}: {verdict}",
-        *(_sentence(rule, rulebook.rules) for rule in rulebook.rules.rules),
+        f"{path or rules_path()}: {verdict}",
+        *(_describe_rule(rule, rulebook.rules) for rule in rulebook.rules.rules),
     )
 
 
-def _sentence(rule: Rule, rules: RuleSet) -> str:
+def _describe_rule(rule: Rule, rules: RuleSet) -> str:
     when = rule.when.as_written(str)
     if isinstance(rule, Inhibit):
         return f"  {rule.id}: when {when}, stop {', '.join(rule.disable + rule.cancel)}"
@@ -319,7 +322,7 @@ def stop(target: str, url: str | None) -> None:
     Rules and a standing goal may start them again. `roboarc stop` is the one that latches.
     """
     answer = tell_engine(url, "stop", Stop(target=target))
-    lines = [f"evicted {entry_id}" for entry_id in answer["stopped"]]
+    lines = [f"evicted {each}" for each in answer["stopped"]]
     show(answer, *lines or [f"nothing that is playing matches {quote(target)}"])
 
 

@@ -27,7 +27,7 @@ def _refuse_repeats(
     except click.UsageError:
         return  # The verb's own parse refuses it, in that verb's way.
     for option, times in Counter(given).items():
-        if times > 1 and isinstance(option, click.Option) and (message := _objection(option)):
+        if times > 1 and isinstance(option, click.Option) and (message := _why_not_twice(option)):
             raise click.UsageError(message, context)
     if isinstance(command, CheckedGroup):
         return  # It checks its own verbs, and so can word the refusal.
@@ -39,7 +39,7 @@ def _refuse_repeats(
         _refuse_repeats(verb, rest[0], rest[1:], context)
 
 
-def _objection(option: click.Option) -> str | None:
+def _why_not_twice(option: click.Option) -> str | None:
     """Say why this option cannot be repeated. None if a repeat loses nothing."""
     if option.secondary_opts:
         return f"Give {option.opts[0]} or {option.secondary_opts[0]}, and only once."

@@ -62,7 +62,7 @@ def has_keyboard() -> bool:
     return sys.stdin is not None and os.isatty(STDIN)
 
 
-class Keyboard:
+class _Keyboard:
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -108,7 +108,7 @@ class Answering:
 
     def __init__(self, given: Mapping[str, str], *, keyboard: bool, drawn: bool) -> None:
         self._given = given
-        self._keyboard = Keyboard() if keyboard else None
+        self._keyboard = _Keyboard() if keyboard else None
         self._drawn = drawn
         self._open: dict[str, Prompt] = {}  # By node, and the first is the one on the screen.
         self._asking = trio.CancelScope()
@@ -121,7 +121,7 @@ class Answering:
         prompt = next(iter(self._open.values()))
         return [prompt.text, f"{_menu(prompt)}  then Enter: {self._typed}"]
 
-    async def attend(
+    async def answer_prompts(
         self,
         cursor: Cursor,
         run_id: str,
@@ -161,7 +161,7 @@ class Answering:
             del self._open[event.node_id]
 
     async def _ask_each(
-        self, keyboard: Keyboard, deliver: Send, notify: Callable[[str], None]
+        self, keyboard: _Keyboard, deliver: Send, notify: Callable[[str], None]
     ) -> NoReturn:
         while True:
             while not self._open:
@@ -174,12 +174,12 @@ class Answering:
                     notify(printable(f"{prompt.text}  {_menu(prompt)}  then Enter"))
                 while True:
                     line = await self._read_line(keyboard)
-                    if choice := _chosen(line, prompt.choices):
+                    if choice := _match_choice(line, prompt.choices):
                         await deliver(prompt, choice, "the terminal")
                     elif line:
                         notify(f"{quote(line)} is not one of: {printable(_menu(prompt))}")
 
-    async def _read_line(self, keyboard: Keyboard) -> str:
+    async def _read_line(self, keyboard: _Keyboard) -> str:
         """What follows Enter is dropped: it was typed before its question could be seen."""
         while True:
             for key in await keyboard.read():
@@ -195,7 +195,7 @@ def _menu(prompt: Prompt) -> str:
     return "  ".join(f"[{at}] {choice}" for at, choice in enumerate(prompt.choices, 1))
 
 
-def _chosen(line: str, choices: list[str]) -> str | None:
+def _match_choice(line: str, choices: list[str]) -> str | None:
     """By its text, in any case if that is clear, or by its number in the menu."""
     if line in choices:
         return line

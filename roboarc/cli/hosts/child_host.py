@@ -18,7 +18,7 @@ from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
 
 if TYPE_CHECKING:
-    from roboarc.cli.hosts.process import Ending
+    from roboarc.cli.hosts.process import Shutdown
     from roboarc.host import Host
 
 LAST_LINES = 20
@@ -47,7 +47,7 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
         url = child.stdout.readline().strip()
         if not url:
             child.communicate()
-            problem = [line.removeprefix("error: ") for line in _lines(stderr, 0)]
+            problem = [line.removeprefix("error: ") for line in _last_lines(stderr, 0)]
             raise RoboArcError("\n".join(problem) or "the host ended before it was ready")
         # As a SIGTERM, they let the dashboard give the terminal back, and wait for the host.
         for number in stop_signals() - {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, *SUSPENDING}:
@@ -55,14 +55,14 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
         try:
             yield url
         except BaseException:
-            _end(child, stderr, child.stdin.close)
+            _end_child(child, stderr, child.stdin.close)
             raise
-        _end(child, stderr, lambda: child.send_signal(signal.SIGINT))
+        _end_child(child, stderr, lambda: child.send_signal(signal.SIGINT))
         if child.returncode:  # It has said why.
             sys.exit(1)
 
 
-def _end(child: subprocess.Popen[str], stderr: IO[str], ask: Callable[[], None]) -> None:
+def _end_child(child: subprocess.Popen[str], stderr: IO[str], ask: Callable[[], None]) -> None:
     # Its notices so far were on the screen. Its last words, or a crash, were not.
     since = os.fstat(stderr.fileno()).st_size if child.poll() is None else 0
     ask()
@@ -71,24 +71,24 @@ def _end(child: subprocess.Popen[str], stderr: IO[str], ask: Callable[[], None])
     except subprocess.TimeoutExpired:
         click.echo(f"Waiting for the host (process {child.pid}) to stop the robot…", err=True)
         child.wait()
-    for line in _lines(stderr, since):
+    for line in _last_lines(stderr, since):
         click.echo(printable(line), err=True)
     if child.returncode < 0:
         click.echo(f"The host was killed by signal {-child.returncode}.", err=True)
 
 
-def _lines(file: IO[str], since: int) -> list[str]:
+def _last_lines(file: IO[str], since: int) -> list[str]:
     file.seek(since)
     return file.read().splitlines()[-LAST_LINES:]
 
 
-async def stop_when_parent_ends(host: "Host", ending: "Ending") -> None:
+async def stop_when_parent_ends(host: "Host", shutdown: "Shutdown") -> None:
     """The kernel closes our stdin however the parent dies, even by SIGKILL."""
     with suppress(OSError):
         while await trio.to_thread.run_sync(os.read, 0, 4096, abandon_on_cancel=True):
             pass
     host.arbiter.latch("the end of the parent process", "process")
-    ending.begin()
+    shutdown.begin()
 
 
 async def stop_when_parent_is_suspended(host: "Host") -> None:

@@ -34,7 +34,7 @@ def state_path() -> Path:
     return state_folder() / "state.json"
 
 
-def overlay_path() -> Path:
+def rules_path() -> Path:
     return state_folder() / "rules.toml"
 
 
@@ -90,7 +90,7 @@ def locked_folder() -> Iterator[None]:
             _address_path().unlink(missing_ok=True)
 
 
-def leave_address(url: str) -> None:
+def write_address(url: str) -> None:
     draft = state_folder() / ".engine.json.new"
     try:
         draft.write_bytes(msgspec.json.encode(Address(url, os.getpid())))

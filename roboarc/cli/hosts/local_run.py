@@ -92,7 +92,7 @@ def prepare(
     checked = checking.check_file(
         path, profile_id, profile_config, given, default_profiles=default_profiles
     )
-    checked.findings.tell_before_a_run()
+    checked.findings.print_or_refuse_run()
     return Job(
         workflow=checked.workflow,
         inputs=checked.inputs,
@@ -167,7 +167,9 @@ async def run_job(
         run = _start(host, job)
         async with trio.open_nursery() as nursery:
             if any(asks_in(job.workflow.workflow)):
-                nursery.start_soon(_attend, answering, host, run, cancel_after_ms is not None)
+                nursery.start_soon(
+                    _answer_prompts, answering, host, run, cancel_after_ms is not None
+                )
             if cancel_after_ms is not None:
                 with trio.move_on_after(cancel_after_ms / 1000):
                     await run.result()
@@ -197,7 +199,9 @@ def choose_answering(answers: Mapping[str, str], display: Display) -> Answering:
     return Answering(answers, keyboard=has_keyboard() and not is_virtual(), drawn=drawn)
 
 
-async def _attend(answering: Answering, host: Host, run: Run, will_be_cancelled: bool) -> None:
+async def _answer_prompts(
+    answering: Answering, host: Host, run: Run, will_be_cancelled: bool
+) -> None:
     endless = set() if will_be_cancelled else unbounded_asks(run.workflow.workflow)
 
     async def send(prompt: Prompt, choice: str, by: str) -> None:
@@ -210,7 +214,7 @@ async def _attend(answering: Answering, host: Host, run: Run, will_be_cancelled:
             run.cancel(by="a prompt that nobody can answer")
 
     cursor = host.journals[run.run_id].cursor()
-    await answering.attend(cursor, run.run_id, send, host.log.notify, unattended)
+    await answering.answer_prompts(cursor, run.run_id, send, host.log.notify, unattended)
 
 
 def print_events(log: EventLog) -> AbstractAsyncContextManager[None]:

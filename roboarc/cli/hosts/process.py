@@ -13,8 +13,8 @@ import trio
 
 from roboarc.assembly import open_host
 from roboarc.cli.hosts.signals import (
+    HANDOVER_S,
     SUSPENDING,
-    TELLING_S,
     Demand,
     Escalation,
     name_of,
@@ -37,11 +37,11 @@ from roboarc.support.tasks import sheltered, ungrouped
 
 POLL_S = 0.01
 BEYOND_CLEANUP_S = 10.0  # How much longer than two cleanup deadlines a verdict is waited for.
-SAYING_S = 0.5
-ECHO_S = 0.05
+PRINT_PATIENCE_S = 0.5
+LEEWAY_S = 0.05
 
 
-class Ending:
+class Shutdown:
     """Whether the process should end, and what it would leave unconfirmed."""
 
     def __init__(self) -> None:
@@ -55,9 +55,9 @@ class Ending:
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.last_words() else 0
+        return 1 if self.exit_warnings() else 0
 
-    def last_words(self) -> list[str]:
+    def exit_warnings(self) -> list[str]:
         if self.host is None:
             return []
         status, store = self.host.runtime.status(), self.host.store
@@ -91,20 +91,20 @@ async def open_process_host(
     suspends: bool = True,
     spared: Set[int] = frozenset(),
     **host_options: Any,
-) -> AsyncIterator[tuple[Host, Ending]]:
-    """Leave the block once the ending has begun, as by a signal, and exit with its status.
+) -> AsyncIterator[tuple[Host, Shutdown]]:
+    """Leave the block once the shutdown has begun, as by a signal, and exit with its status.
 
     Unless the host `suspends`, Ctrl-Z ends it as SIGTERM does. The signals `spared` are not taken.
     """
     _refuse_beside_another_engine(profile)
-    log, ending, opening = EventLog(), Ending(), trio.CancelScope()
+    log, shutdown, opening = EventLog(), Shutdown(), trio.CancelScope()
     config, taken = config or RuntimeConfig(), stop_signals() - spared | {signal.SIGCONT}
     if is_virtual():  # The robot is suspended along with the clock.
         taken -= set(SUSPENDING)
     with ungrouped(), relay_stray_output(), receiving(taken) as signals:
         async with trio.open_nursery() as nursery:
-            suspension = Suspension(nursery, config.cleanup_ms)
-            nursery.start_soon(_obey, signals, ending, opening, suspension, suspends)
+            suspension = _Suspension(nursery, config.cleanup_ms)
+            nursery.start_soon(_handle_signals, signals, shutdown, opening, suspension, suspends)
             async with sheltered(notices(log)):
                 try:
                     with opening:
@@ -112,21 +112,21 @@ async def open_process_host(
                             profile, log=log, config=config, **host_options
                         ) as host:
                             gc.freeze()  # Scanning what start-up made would cost several ticks.
-                            ending.host = host
+                            shutdown.host = host
                             try:
-                                yield host, ending
+                                yield host, shutdown
                             finally:
-                                ending.begin()
+                                shutdown.begin()
                                 suspension.call_off()
                 except RoboArcError as error:
-                    if ending.last_words() and not isinstance(error, Stopped):
+                    if shutdown.exit_warnings() and not isinstance(error, Stopped):
                         raise StopNotConfirmed(str(error)) from None
                     raise
                 finally:
-                    for line in ending.last_words():
+                    for line in shutdown.exit_warnings():
                         log.notify(line)
             nursery.cancel_scope.cancel()
-    if ending.host is None:
+    if shutdown.host is None:
         raise RoboArcError("interrupted while the robot was being opened; nothing was started")
 
 
@@ -139,7 +139,7 @@ def _refuse_beside_another_engine(profile: Profile) -> None:
             raise RoboArcError(problem)
 
 
-class Suspension:
+class _Suspension:
     """One suspension at a time, which can be called off until the process is suspended."""
 
     def __init__(self, nursery: trio.Nursery, cleanup_ms: int) -> None:
@@ -162,28 +162,28 @@ class Suspension:
 
     async def _suspend(self, host: Host, number: int, scope: trio.CancelScope) -> None:
         with scope:
-            while not await self._say_verdict(host):
+            while not await self._print_verdict(host):
                 host.arbiter.latch(name_of(number), "process")
             if not scope.cancel_called:
                 handler = signal.signal(number, signal.SIG_DFL)
                 # It returns at `fg`, or at once if no shell could `fg`.
                 signal.raise_signal(number)
                 signal.signal(number, handler)
-                await trio.sleep(ECHO_S)  # Repeats of the signal may still be waiting for us.
+                await trio.sleep(LEEWAY_S)  # Repeats of the signal may still be waiting for us.
                 self.call_off()
 
-    async def _say_verdict(self, host: Host) -> bool:
+    async def _print_verdict(self, host: Host) -> bool:
         """Wait for the verdict, and print it. False if it has changed since, as by a resume."""
         with trio.move_on_after(self._patience_s):
             await host.runtime.stop_verdict()
-        if not (said := host.runtime.status()).stopped:
+        if not (printed := host.runtime.status()).stopped:
             return False
-        await trio.sleep(ECHO_S)  # For the notices of the stop to be printed first.
-        await say_last(_words(said))
-        return host.runtime.status().verdict == said.verdict
+        await trio.sleep(LEEWAY_S)  # For the notices of the stop to be printed first.
+        await _print_directly(_suspension_lines(printed))
+        return host.runtime.status().verdict == printed.verdict
 
 
-def _words(status: Status) -> list[str]:
+def _suspension_lines(status: Status) -> list[str]:
     headline = HEADLINES["unconfirmed"] if status.verdict == "requested" else status.headline
     return [
         f"{headline}. {status.detail}",
@@ -192,51 +192,51 @@ def _words(status: Status) -> list[str]:
     ]
 
 
-async def _obey(
+async def _handle_signals(
     signals: AsyncIterator[int],
-    ending: Ending,
+    shutdown: Shutdown,
     opening: trio.CancelScope,
-    suspension: Suspension,
+    suspension: _Suspension,
     suspends: bool,
 ) -> None:
     escalation = Escalation()
     async for number in signals:
-        if number in SUSPENDING and suspends and ending.host and not ending.begun.is_set():
-            suspension.begin(ending.host, number)
+        if number in SUSPENDING and suspends and shutdown.host and not shutdown.begun.is_set():
+            suspension.begin(shutdown.host, number)
             continue
         suspension.call_off()
         if number == signal.SIGCONT:
             continue
         # Not Trio's clock, which in virtual time says nothing of a person's fingers.
         demand, name = escalation.demand(number, time.monotonic()), name_of(number)
-        ending.begin()
+        shutdown.begin()
         if demand is Demand.EXIT:
-            await _exit_once_told(ending)
-        elif ending.host is None:
+            await _exit_after_handover(shutdown)
+        elif shutdown.host is None:
             opening.cancel()
         elif demand is Demand.STOP_ALL:
-            ending.host.arbiter.latch(name, "process")
+            shutdown.host.arbiter.latch(name, "process")
         elif demand is Demand.CANCEL:
-            for run in ending.host.runtime.active_runs():
+            for run in shutdown.host.runtime.active_runs():
                 run.cancel(by=name)
 
 
-async def _exit_once_told(ending: Ending) -> NoReturn:
-    untold = list if ending.host is None else ending.host.untold
-    with trio.move_on_after(TELLING_S):
+async def _exit_after_handover(shutdown: Shutdown) -> NoReturn:
+    untold = list if shutdown.host is None else shutdown.host.untold
+    with trio.move_on_after(HANDOVER_S):
         while untold():  # noqa: ASYNC110
             await trio.sleep(POLL_S)
     lines = [
         "exiting without waiting to see the robot stop",
         *(f"node {owner.node_id!r} may NOT have been told to stop" for owner in untold()),
-        *ending.last_words(),
+        *shutdown.exit_warnings(),
     ]
-    await say_last(lines)
+    await _print_directly(lines)
     os._exit(1)
 
 
-async def say_last(lines: Sequence[str]) -> None:
+async def _print_directly(lines: Sequence[str]) -> None:
     """Print on stderr before the process stands still. A stalled stderr is not waited for."""
     text = "".join(f"roboarc: {printable(line)}\n" for line in lines)
-    with trio.move_on_after(SAYING_S), suppress(OSError):
+    with trio.move_on_after(PRINT_PATIENCE_S), suppress(OSError):
         await Outlet.of(sys.stderr).write(text.encode())

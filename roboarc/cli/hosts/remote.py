@@ -56,7 +56,7 @@ def unconfirmed_without_reply(advice: str) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def about_run(client: Client, run_id: str) -> AsyncIterator[None]:
+async def explaining_unknown_run(client: Client, run_id: str) -> AsyncIterator[None]:
     """For a request about one run: says so if the host has none of that id."""
     try:
         yield
@@ -74,7 +74,7 @@ async def report_ends(client: Client, run_ids: Sequence[str]) -> bool:
     confirmed = True
     for run_id in run_ids:
         try:
-            result = await _result(client, run_id)
+            result = await _wait_for_result(client, run_id)
         except RoboArcError as error:
             click.echo(printable(f"{run_id}: stop NOT confirmed: its end was not seen: {error}"))
             confirmed = False
@@ -97,7 +97,7 @@ async def seen_now(client: Client) -> float:
     return ts - max(trio.current_time() - asked_at - USUAL_REPLY_S, 0)
 
 
-async def _result(client: Client, run_id: str) -> RunResult:
+async def _wait_for_result(client: Client, run_id: str) -> RunResult:
     # Polling, because it works even when the host has no room for another WebSocket.
     while (result := (await client.run(run_id)).result) is None:  # noqa: ASYNC110
         await trio.sleep(POLL_S)

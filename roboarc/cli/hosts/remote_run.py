@@ -19,7 +19,7 @@ from roboarc.cli.display import show_run
 from roboarc.cli.flags.options import GivenInputs
 from roboarc.cli.hosts import local_run, remote
 from roboarc.cli.hosts.answering import Answering, answers_by_node
-from roboarc.cli.hosts.signals import TELLING_S, Demand, Escalation, receiving, stop_signals
+from roboarc.cli.hosts.signals import HANDOVER_S, Demand, Escalation, receiving, stop_signals
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachable
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.api import LogFrame
@@ -72,7 +72,7 @@ def run_remotely(
     answers = answers_by_node(workflow, answers)
     # They travel as text, in which the host could not tell a file's "25" from 25.
     if given.file and (issues := check_inputs(workflow, inputs)):
-        checking.Findings(ValidationReport(False, issues), file, given).tell_before_a_run()
+        checking.Findings(ValidationReport(False, issues), file, given).print_or_refuse_run()
     if trace is not None:
         local_run.refuse_overwriting(trace, [*file.paths, *given.paths])
 
@@ -83,13 +83,13 @@ def run_remotely(
             if trace is not None:
                 stack.callback(os.close, trace_fd := open_trace_file(trace))
             updates = await stack.enter_async_context(client.follow_log(after=None))
-            await _first_frame(updates, client.url)  # From here on, we miss nothing of our run.
+            await _wait_for_link(updates, client.url)  # From here on, we miss nothing of our run.
             signals = stack.enter_context(receiving(stop_signals()))
             with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
                 started = await client.start(
                     workflow, inputs, queue=queue, priority=priority, seen=seen
                 )
-            remote_run = RemoteRun(client, started.run_id)
+            remote_run = _RemoteRun(client, started.run_id)
 
             log, answering = remote_run.log, local_run.choose_answering(answers, display)
             if display == "tree":
@@ -102,16 +102,16 @@ def run_remotely(
             if trace is not None:
                 writer = write_trace(log.cursor(), trace_fd, name=str(trace), notify=log.notify)
                 await stack.enter_async_context(writer)
-            return await remote_run.see_through(updates, signals, answering, cancel_after_ms)
+            return await remote_run.follow(updates, signals, answering, cancel_after_ms)
 
     try:
         return remote.call_host(url, run)
     except InvalidWorkflow as error:
-        checking.Findings(error.report, file, given).tell_before_a_run()
+        checking.Findings(error.report, file, given).print_or_refuse_run()
         raise
 
 
-async def _first_frame(updates: AsyncIterator[LogUpdate], url: str) -> None:
+async def _wait_for_link(updates: AsyncIterator[LogUpdate], url: str) -> None:
     reason = ""
     with trio.move_on_after(JOIN_S):
         async for update in updates:
@@ -131,14 +131,14 @@ def _refuse_local_flags(context: click.Context) -> None:
             raise click.UsageError(f"{parameter.opts[0]} is for a local run, not for --connect.")
 
 
-class _OfRun(msgspec.Struct):
+class _EntryHead(msgspec.Struct):
     """As much of an event or a telemetry record as tells whose it is."""
 
     run_id: str
     type: str = ""
 
 
-class RemoteRun:
+class _RemoteRun:
     def __init__(self, client: Client, run_id: str) -> None:
         self.log = EventLog()
         self._client = client
@@ -150,7 +150,7 @@ class RemoteRun:
     def host_time(self) -> float:
         return unix_time() + self._clock_offset
 
-    async def see_through(
+    async def follow(
         self,
         updates: AsyncIterator[LogUpdate],
         signals: AsyncIterator[int],
@@ -158,9 +158,13 @@ class RemoteRun:
         cancel_after_ms: int | None,
     ) -> State | None:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._obey, signals, nursery)
+            nursery.start_soon(self._handle_signals, signals, nursery)
             nursery.start_soon(
-                answering.attend, self.log.cursor(), self._run_id, self._answer, self.log.notify
+                answering.answer_prompts,
+                self.log.cursor(),
+                self._run_id,
+                self._answer,
+                self.log.notify,
             )
             if cancel_after_ms is not None:
                 nursery.start_soon(self._cancel, cancel_after_ms / 1000)
@@ -179,7 +183,9 @@ class RemoteRun:
             async for update in updates:
                 match update:
                     case HostRestarted():
-                        raise RoboArcError(f"the host has restarted, and {await self._fate()}")
+                        raise RoboArcError(
+                            f"the host has restarted, and {await self._describe_after_restart()}"
+                        )
                     case LinkLost(reason):
                         self.log.notify(f"lost the host: {reason}. Trying for {GIVE_UP_S:.0f} s.")
                         patience.relative_deadline = GIVE_UP_S
@@ -187,17 +193,17 @@ class RemoteRun:
                         if patience.deadline < math.inf:
                             self.log.notify("the host is back")
                             patience.deadline = math.inf
-                        self._take(update)
+                        self._copy_frame(update)
                         if self._end is not None:
                             return
                         if update.missed:
                             await self._check_still_kept()
 
-    def _take(self, frame: LogFrame) -> None:
+    def _copy_frame(self, frame: LogFrame) -> None:
         self._clock_offset = frame.now - unix_time()
         for entry in frame.entries:
             if entry.kind in ("event", "telemetry"):
-                head = msgspec.json.decode(entry.payload, type=_OfRun)
+                head = msgspec.json.decode(entry.payload, type=_EntryHead)
                 if head.run_id == self._run_id:
                     self._entries.append(entry.kind, payload := bytes(entry.payload))
                     if head.type == RunFinished.type:
@@ -205,7 +211,7 @@ class RemoteRun:
                         assert isinstance(finished, RunFinished)
                         self._end = finished.state
 
-    async def _fate(self) -> str:
+    async def _describe_after_restart(self) -> str:
         """What the next host makes of the run, which it knows only if they share a store."""
         with suppress(RoboArcError):
             run = await self._client.run(self._run_id)
@@ -217,7 +223,7 @@ class RemoteRun:
         with suppress(Unreachable):
             await self._client.run(self._run_id)
 
-    async def _obey(self, signals: AsyncIterator[int], nursery: trio.Nursery) -> None:
+    async def _handle_signals(self, signals: AsyncIterator[int], nursery: trio.Nursery) -> None:
         """Cancel our own run at any signal. The host is shared, so no signal is a stop-all."""
         escalation, delivered = Escalation(stop=Demand.CANCEL), trio.Event()
 
@@ -231,7 +237,7 @@ class RemoteRun:
                     self.log.notify(ONLY_THIS_RUN)
                     nursery.start_soon(cancel)
                 case Demand.EXIT:
-                    with trio.move_on_after(TELLING_S):
+                    with trio.move_on_after(HANDOVER_S):
                         await delivered.wait()
                     if not delivered.is_set():
                         self.log.notify("the host may NOT have been told to cancel the run")

@@ -9,7 +9,7 @@ from enum import Enum, auto
 import trio
 
 TOGETHER_S = 0.25  # Signals closer than this come from a program or a held key.
-TELLING_S = 3.0  # How long an exit that is insisted on still waits for the stop to be handed over.
+HANDOVER_S = 3.0  # How long an exit that is insisted on still waits for the stop to be handed over.
 
 SUSPENDING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 INSISTING = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT)  # A terminal or a timer repeats others.

@@ -34,16 +34,16 @@ def _relayed(name: str) -> Iterator[None]:
         return
     relay = _Relay(direct.fileno())
     relayed = io.TextIOWrapper(relay, direct.encoding, direct.errors, line_buffering=True)
-    _swap(name, direct, relayed)
+    _replace_stream(name, direct, relayed)
     try:
         yield
     finally:
-        _swap(name, relayed, direct)
+        _replace_stream(name, relayed, direct)
         relayed.flush()
         relay.drain()
 
 
-def _swap(name: str, old: object, new: Any) -> None:
+def _replace_stream(name: str, old: object, new: Any) -> None:
     """A logging handler keeps the stream that it was made with."""
     setattr(sys, name, new)
     for logger in [logging.root, *logging.root.manager.loggerDict.values()]:
