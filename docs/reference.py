@@ -3,9 +3,11 @@
 import ast
 import inspect
 import textwrap
+from collections.abc import Callable, Iterator
 from enum import Enum
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,14 +20,15 @@ GENERATED = "`make reference` writes this page from the code."
 HANDED_OUT = (roboarc.Context, roboarc.Run, roboarc.Runtime)  # Users do not make these.
 
 
-def pages():
+def pages() -> dict[str, str]:
+    """Return the text of each generated page, by file name."""
     return {
         "command.md": "\n\n".join(command_page()) + "\n",
         "api.md": "\n\n".join(api_page()) + "\n",
     }
 
 
-def command_page():
+def command_page() -> Iterator[str]:
     yield "# The command"
     yield f"These are all the verbs and flags of `roboarc`, as `--help` gives them. {GENERATED}"
     root = click.Context(main, info_name="roboarc")
@@ -35,7 +38,8 @@ def command_page():
             yield from command_sections(root, verb)
 
 
-def command_sections(parent, name):
+def command_sections(parent: click.Context, name: str) -> Iterator[str]:
+    """Yield the paragraphs about one verb, or about each verb of a group."""
     command = parent.command.get_command(parent, name)
     context = click.Context(command, parent, name, **command.context_settings)
     if isinstance(command, click.Group):
@@ -53,11 +57,12 @@ def command_sections(parent, name):
         yield "\n".join(["| flag | |", "|---|---|", *rows])
 
 
-def cell(text):
+def cell(text: str) -> str:
+    """Escape text for one cell of a Markdown table."""
     return " ".join(text.split()).replace("|", "\\|")
 
 
-def api_page():
+def api_page() -> Iterator[str]:
     yield "# The Python API, name by name"
     yield f"[Using RoboArc from Python](python.md) shows how these fit together. {GENERATED}"
     for module in (roboarc, roboarc.client, roboarc.testing):
@@ -67,7 +72,8 @@ def api_page():
             yield from described(name, getattr(module, name))
 
 
-def described(name, thing):
+def described(name: str, thing: Any) -> Iterator[str]:
+    """Yield the paragraphs about one public name."""
     if thing is roboarc.Handler:
         yield "The type of `async def handler(args, context) -> CapabilityResult`."
     elif not (inspect.isclass(thing) or inspect.isfunction(thing)):
@@ -80,7 +86,7 @@ def described(name, thing):
         yield from described_class(name, thing)
 
 
-def described_class(name, cls):
+def described_class(name: str, cls: type) -> Iterator[str]:
     if issubclass(cls, Enum):
         yield f"One of {', '.join(f'`{member.name}`' for member in cls)}."
     elif not (cls in HANDED_OUT or issubclass(cls, Exception) or getattr(cls, "_is_protocol", 0)):
@@ -90,8 +96,8 @@ def described_class(name, cls):
         yield "\n".join(["| | |", "|---|---|", *rows])
 
 
-def members_of(cls):
-    """Each field that has a docstring, and each public method."""
+def members_of(cls: type) -> Iterator[tuple[str, str]]:
+    """Yield the name and docstring of each documented field, and of each public method."""
     body = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0].body
     for field, following in pairwise(body):
         if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr):
@@ -103,7 +109,8 @@ def members_of(cls):
             yield shown, ast.get_docstring(node)
 
 
-def call_of(name, function):
+def call_of(name: str, function: Callable[..., Any]) -> str:
+    """Return how a function is called, without type annotations."""
     parameters = [
         each.replace(annotation=each.empty, default=shown_default(each))
         for each in inspect.signature(function).parameters.values()
@@ -113,7 +120,8 @@ def call_of(name, function):
     return f"{waited}{name}{inspect.Signature(parameters)}".replace("=Ellipsis", "=…")
 
 
-def shown_default(parameter):
+def shown_default(parameter: inspect.Parameter) -> object:
+    """Return a parameter's default if it is a plain value, and else an ellipsis."""
     default = parameter.default
     is_plain = default in (None, (), parameter.empty) or type(default) in (bool, int, float, str)
     return default if is_plain else ...

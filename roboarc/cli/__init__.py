@@ -51,6 +51,8 @@ VERBS = {
 
 
 class LazyVerbs(CheckedGroup):
+    """The group of all verbs. It imports one when it is called, and prints its `RoboArcError`."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [verb for group in VERBS.values() for verb in group]
 

@@ -101,6 +101,7 @@ async def _cancel_on_signal(scope: trio.CancelScope, task_status: trio.TaskStatu
 
 
 def _load_workflows(folder: Path) -> dict[str, Workflow]:
+    """Load a folder's workflows, by file name without the suffix."""
     paths = workflows_in(folder)
     if not paths:
         raise RoboArcError(f"{folder}: there is no workflow (.json, .yaml or .yml) in this folder.")

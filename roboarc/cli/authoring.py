@@ -1,11 +1,10 @@
-"""The verbs that write and check a workflow. None of them opens a robot."""
+"""The verbs that write and check a workflow: example, schema, bundle and validate."""
 
 from pathlib import Path
 
 import click
 
 from roboarc.cli import checking
-from roboarc.cli.checking import echo_json
 from roboarc.cli.flags import options
 from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.contracts.text import did_you_mean, quote
@@ -41,7 +40,7 @@ def schema_command() -> None:
 
     Save it as workflow.schema.json, and name it in a workflow's "$schema".
     """
-    echo_json(editor_schema())
+    checking.echo_json(editor_schema())
 
 
 @click.command("bundle")
@@ -51,7 +50,7 @@ def bundle_command(path: Path) -> None:
 
     That is what a host takes as a request's body.
     """
-    echo_json(load_workflow(path))
+    checking.echo_json(load_workflow(path))
 
 
 @click.command("validate")

@@ -1,4 +1,4 @@
-"""Validation as the command line gives it: with files and lines, and other profiles in mind."""
+"""Validates a workflow file for the command, and reports each issue with its file and line."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -27,13 +27,14 @@ from roboarc.workflow.validate import validate
 
 @dataclass(frozen=True)
 class Findings:
-    """A validation report, and the files in which to look for what it says."""
+    """A validation report, and the files that its issues are about."""
 
     report: ValidationReport
     file: WorkflowFile
     given: GivenInputs
 
     def locate(self, issue: Issue) -> Mistake:
+        """Find an issue's position, in the workflow or in the file of inputs."""
         name = (issue.path or "").removeprefix("inputs.")
         values = self.given.file
         if values and not issue.node_id and name in values.values.keys() - self.given.texts.keys():
@@ -41,7 +42,7 @@ class Findings:
         return self.file.locate(issue)
 
     def print_or_raise(self) -> None:
-        """Prints the warnings, and raises the errors."""
+        """Print the warnings, and raise the errors as one `RoboArcError`."""
         mistakes = [self.locate(issue) for issue in self.report.issues]
         for warning in in_order(each for each in mistakes if each.severity == "warning"):
             click.echo(f"warning: {warning}", err=True)
@@ -49,7 +50,10 @@ class Findings:
             raise RoboArcError(listing([*self.file.mistakes, *errors]))
 
     def print_or_refuse_run(self) -> None:
-        """The same, but a program that is refused gets the report."""
+        """Print the warnings, and refuse the run if there are errors.
+
+        A person at a terminal gets the errors as text. A program gets the report as JSON.
+        """
         if self.report.valid or sys.stderr.isatty():
             self.print_or_raise()
             return
@@ -61,6 +65,7 @@ class Findings:
         sys.exit(2)
 
     def without(self, unwanted: Callable[[Issue], bool]) -> "Findings":
+        """Return these findings without the `unwanted` issues."""
         issues = [issue for issue in self.report.issues if not unwanted(issue)]
         valid = all(issue.severity != "error" for issue in issues)
         return Findings(ValidationReport(valid, issues), self.file, self.given)
@@ -68,6 +73,8 @@ class Findings:
 
 @dataclass(frozen=True)
 class Checked:
+    """A well-formed workflow, the robot and inputs it was checked with, and what was found."""
+
     workflow: Workflow
     profile: Profile
     settings: Any
@@ -84,7 +91,11 @@ def check_file(
     needs_inputs: bool = True,
     default_profiles: Sequence[str] = ("mock",),
 ) -> Checked:
-    """Raises `RoboArcError` if the file is malformed, with all else that is wrong with it too."""
+    """Read a workflow, choose its robot, and validate it. Validation issues are only returned.
+
+    A malformed file raises `RoboArcError`, which lists the validation issues too. Without
+    `needs_inputs`, inputs are checked only if some are given.
+    """
     file = WorkflowFile(path)
     workflow = file.partial or file.workflow
     try:
@@ -99,7 +110,8 @@ def check_file(
     findings = Findings(
         _validate_with_hints(workflow, profile, settings, inputs if known else None), file, given
     )
-    if file.mistakes:  # Raises here if there are more, and else on the next line.
+    if file.mistakes:
+        # This raises if validation found more. If it did not, `file.workflow` raises below.
         findings.without(file.follows_from_mistakes).print_or_raise()
     return Checked(file.workflow, profile, settings, inputs, findings)
 
@@ -107,6 +119,7 @@ def check_file(
 def _validate_with_hints(
     workflow: Workflow, profile: Profile, settings: Any, inputs: Mapping[str, Any] | None
 ) -> ValidationReport:
+    """Validate a workflow. For each missing capability, name the profiles that have it."""
     report = validate(workflow, profile, settings, inputs)
     if report.valid:
         return report

@@ -55,6 +55,7 @@ def stop_command(url: str | None) -> None:
 
 
 async def _stop(client: Client) -> Status:
+    """Send a stop-all, and print its progress. Return the status once it is not `requested`."""
     try:
         with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
             latch = await client.stop()
@@ -76,9 +77,10 @@ async def _stop(client: Client) -> Status:
 
 @contextmanager
 def _checking_other_hosts(url: str | None) -> Iterator[None]:
-    """Wrap a stop that is sent to `url`. Raises `StopNotConfirmed` if it missed every real robot.
+    """Raise `StopNotConfirmed` if the stop that the block sends has missed every real robot.
 
-    That is when nobody named a host, and this machine's robots have theirs at other addresses.
+    That happens when the user named no host, and this machine's robots have their hosts at other
+    addresses than the default one.
     """
     if url or os.environ.get("ROBOARC_URL", "").strip():
         yield
@@ -215,7 +217,7 @@ def pause_command(run_id: str, url: str | None) -> None:
 @click.argument("run_id", metavar="RUN")
 @remote.connect_option
 def continue_command(run_id: str, url: str | None) -> None:
-    """Let a paused RUN go on, or back to its place in the queue. Exits 1 if it was not paused."""
+    """Let a paused RUN go on, or back to where it was queued. Exits 1 if it was not paused."""
 
     async def go_on(client: Client) -> bool:
         async with remote.explaining_unknown_run(client, run_id):

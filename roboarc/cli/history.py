@@ -42,7 +42,7 @@ T = TypeVar("T")
 
 
 def _since_option(command: Command) -> Command:
-    """Adds `since`, as typed: a host counts an age by its own clock."""
+    """Add `since`. It stays as it was typed, because a host counts an age by its own clock."""
 
     def check(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
         try:
@@ -56,6 +56,7 @@ def _since_option(command: Command) -> Command:
 
 
 def _start_of(since: str | None) -> str:
+    """Return the timestamp that `--since` means now, or an empty one, which sorts first."""
     return "" if since is None else parse_since(since, time.time())
 
 
@@ -218,11 +219,11 @@ def resubmit_command(run_id: str, url: str | None) -> None:
 
 
 def _refuse_unless_repeatable(run: RunSnapshot, submission: Submission) -> None:
+    """Refuse a run that has not ended, or that had a lease."""
     if submission.lease_ms is not None:
         raise RoboArcError(
-            f"{run.run_id} had a lease of {submission.lease_ms} ms, "
-            "and this command cannot renew one. "
-            "Start it again from the program that renewed the lease."
+            f"{run.run_id} had a lease of {submission.lease_ms} ms, and this command cannot renew "
+            "one. Start it again from the program that renewed the lease."
         )
     if not run.done:
         paused = run.state in (State.PAUSING, State.PAUSED)
@@ -234,6 +235,7 @@ def _refuse_unless_repeatable(run: RunSnapshot, submission: Submission) -> None:
 
 
 def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:
+    """Run a query on a store, with a warning if the store's host has died."""
     from roboarc.store import offline
 
     if offline.was_abandoned(store):
@@ -244,6 +246,7 @@ def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:
 
 
 def _print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print plain columns, which suit a terminal and a pipe alike."""
     lines = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

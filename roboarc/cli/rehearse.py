@@ -1,4 +1,4 @@
-"""`roboarc rehearse`"""
+"""`roboarc rehearse`: tries each fault at each step, and prints what happens as a table."""
 
 import sys
 import time
@@ -74,7 +74,10 @@ def rehearse_command(
 
 @contextmanager
 def _progress() -> Iterator[Progress]:
-    """On stderr: one line that is redrawn on a terminal, and a new one now and then in a log."""
+    """Yield a function that shows progress on stderr.
+
+    A terminal gets one line that is redrawn. A log gets a new line now and then.
+    """
     in_place = sys.stderr.isatty()
     due = time.monotonic() + QUIET_S
     erase = ""

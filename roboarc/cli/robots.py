@@ -41,16 +41,19 @@ def profiles_command() -> None:
 def capabilities_command(profile_id: str, profile_config: Path | None, as_json: bool) -> None:
     """List what a robot can do, with each capability's arguments and outputs."""
     profile = load_profile(profile_id)
-    if profile_config or profile.derive:  # Any other is listed without the settings that it needs.
+    # A profile with fixed capabilities is listed even if it would need settings to open.
+    if profile_config or profile.derive:
         profile, _ = load_config(profile, profile_config)
     profile = offered(profile)
     if as_json:
         checking.echo_json(profile.manifests)
     else:
-        click.echo("\n\n".join("\n".join(_describe(each)) for each in profile.capabilities))
+        click.echo(
+            "\n\n".join("\n".join(_describe_capability(each)) for each in profile.capabilities)
+        )
 
 
-def _describe(capability: Capability) -> Iterator[str]:
+def _describe_capability(capability: Capability) -> Iterator[str]:
     manifest = capability.manifest
     yield f"{click.style(str(manifest.ref), bold=True)}  {manifest.title}"
     if manifest.description:

@@ -1,4 +1,4 @@
-"""`roboarc run` and `roboarc simulate`"""
+"""`roboarc run` and `roboarc simulate`, and the files that they record."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -139,7 +139,11 @@ def simulate_command(
 def _recording_parts(
     trace: Path | None, rerun: Path | None, video: Path | None, sources: Sequence[Path | None]
 ) -> Iterator[list[Part]]:
-    """Whatever would keep a file from being written is refused before the robot moves."""
+    """Yield the host parts that record the run, and write the recordings after the block.
+
+    A file that could not be written is refused first, before the robot moves. `--rerun` and
+    `--video` are written once the robot has closed, so they delay no tick.
+    """
     outputs = [path for path in (trace, rerun, video) if path is not None]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise RoboArcError("--trace, --rerun and --video each need a file of their own")
@@ -191,7 +195,7 @@ def _video_writer(path: Path) -> Writer:
 
 
 def _check_writable(path: Path) -> None:
-    """Leaves the path as it was."""
+    """Refuse a path that cannot be written. Leave it as it was."""
     with _writing(path):
         existed = path.exists()
         path.open("ab").close()

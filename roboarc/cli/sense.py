@@ -1,4 +1,4 @@
-"""`roboarc sense`"""
+"""`roboarc sense`: reports readings to a host, or lists its senses and interlocks."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,34 +17,6 @@ from roboarc.contracts.conditions import shown
 from roboarc.contracts.manifest import TEXT_TYPES
 from roboarc.contracts.senses import BODY_SENSES, SenseReport, SensesTaken, SenseState, SenseView
 from roboarc.contracts.text import printable
-
-# Readings as they are typed on the command line.
-
-
-def _parse_reading(name: str, text: str, senses: Mapping[str, SenseState]) -> Any:
-    """The value to send. One that does not fit is sent too, so that its sense becomes unknown."""
-    if name in SenseReport.__struct_fields__ and BODY_SENSES.keys() <= senses.keys():
-        return parse_body_reading(name, text)
-    if text == "null":
-        return None
-    return _literal(text) if name in senses and senses[name].type not in TEXT_TYPES else text
-
-
-def parse_body_reading(name: str, text: str) -> Any:
-    """The same, for a sense of a body."""
-    value: Any = None if text == "null" else text
-    if name == "pat" and value:
-        return [*re.findall(r"\w+", text), "level1"][:2]
-    try:
-        return getattr(msgspec.convert({name: value}, SenseReport, strict=False), name)
-    except msgspec.ValidationError:
-        return _literal(text)
-
-
-def _literal(text: str) -> Any:
-    with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(text, type=bool | int | float)
-    return text
 
 
 @click.command("sense")
@@ -72,6 +44,35 @@ def sense_command(texts: dict[str, str], url: str | None, as_json: bool) -> None
             click.echo(printable(line))
 
     remote.call_host(url, sense)
+
+
+def _parse_reading(name: str, text: str, senses: Mapping[str, SenseState]) -> Any:
+    """Convert a typed reading to the value to send.
+
+    A value that does not fit its sense is sent too, so that the sense becomes unknown.
+    """
+    if name in SenseReport.__struct_fields__ and BODY_SENSES.keys() <= senses.keys():
+        return parse_body_reading(name, text)
+    if text == "null":
+        return None
+    return _literal(text) if name in senses and senses[name].type not in TEXT_TYPES else text
+
+
+def parse_body_reading(name: str, text: str) -> Any:
+    """Convert a typed reading of one of a body's senses to the value to send."""
+    value: Any = None if text == "null" else text
+    if name == "pat" and value:
+        return [*re.findall(r"\w+", text), "level1"][:2]
+    try:
+        return getattr(msgspec.convert({name: value}, SenseReport, strict=False), name)
+    except msgspec.ValidationError:
+        return _literal(text)
+
+
+def _literal(text: str) -> Any:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text, type=bool | int | float)
+    return text
 
 
 def _describe(view: SenseView) -> Iterator[str]:

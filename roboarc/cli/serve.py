@@ -1,4 +1,4 @@
-"""`roboarc serve`"""
+"""`roboarc serve`: a host with an HTTP service, and what it tells systemd."""
 
 import os
 import signal
@@ -141,6 +141,7 @@ def serve_command(
 async def _serve(
     profile: Profile, host_options: dict[str, Any], url: str, exit_with_stdin: bool
 ) -> int:
+    """Run the host until its shutdown begins. Return the exit status."""
     systemd = _Systemd()
     # The watchdog ends a hung host with SIGABRT, and a hung host would never act on it.
     spared = {signal.SIGABRT} if systemd.watches else set()
@@ -162,6 +163,7 @@ async def _serve(
 
 @asynccontextmanager
 async def _latched(host: Host) -> AsyncIterator[None]:
+    """Set the stop-all latch as the host opens, for `--start-stopped`."""
     host.arbiter.latch("--start-stopped", "process")
     yield
 
@@ -172,10 +174,13 @@ async def _print_url(url: str) -> None:
 
 
 class _Systemd:
-    """Does nothing unless systemd started this very process, and asked to be told."""
+    """Tells systemd that the host is ready, and that its Trio loop still runs.
+
+    It does nothing unless systemd started this process, and asked to be told.
+    """
 
     def __init__(self) -> None:
-        # They are taken away, so that no child of a profile speaks for the host.
+        # Remove the variables, so that no process that a profile starts can speak for the host.
         self._address = os.environ.pop("NOTIFY_SOCKET", "")
         period_us = os.environ.pop("WATCHDOG_USEC", "")
         is_ours = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
@@ -196,6 +201,7 @@ class _Systemd:
 
     @asynccontextmanager
     async def watchdog(self) -> AsyncIterator[None]:
+        """Feed systemd's watchdog from the Trio loop, for as long as the block runs."""
         with ungrouped():
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._feed)

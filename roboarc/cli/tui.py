@@ -1,4 +1,4 @@
-"""`roboarc tui`"""
+"""`roboarc tui`: opens the dashboard on a child host, a running host or a trace."""
 
 import gc
 import os
@@ -81,7 +81,7 @@ def tui_command(
 
 
 def _given_flags(values: dict[str, Any]) -> Iterator[str]:
-    """These options as they were typed, for the child host."""
+    """Yield those of these options that the user typed, as arguments for the child host."""
     context = click.get_current_context()
     for option in context.command.params:
         name = option.name or ""
@@ -93,6 +93,7 @@ def _given_flags(values: dict[str, Any]) -> Iterator[str]:
 
 
 def _shared_profile(paths: Sequence[Path]) -> str | None:
+    """Return the profile that all of these workflows name, if there is one."""
     named = set()
     for path in paths:
         with suppress(RoboArcError):  # The dashboard will say what is wrong with it.
@@ -110,7 +111,7 @@ def _require_terminal() -> None:
 
 
 async def _check_reachable(url: str) -> None:
-    """A wrong address or token is one clear line, not a screen that waits for ever."""
+    """Raise if the address or the token is wrong. The dashboard itself would wait for ever."""
     async with Client(url, name="dashboard") as client:
         try:
             await client.profile()
@@ -120,9 +121,10 @@ async def _check_reachable(url: str) -> None:
 
 
 def _show(dashboard: Dashboard) -> int:
+    """Run the dashboard, print what it leaves to say, and return its exit status."""
     gc.freeze()  # Scanning what start-up made would delay a key press.
     gc.set_threshold(20_000)  # A frame's garbage then dies young, and full scans become rare.
-    sys.setswitchinterval(0.0001)  # The threads that send a stop take turns with a frame.
+    sys.setswitchinterval(0.0001)  # So that drawing a frame cannot hold up a stop's thread.
     dashboard.run()
     for line in dashboard.last_words():
         click.echo(line)

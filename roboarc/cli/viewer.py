@@ -42,7 +42,8 @@ def _is_recording(path: Path) -> bool:
 
 def _convert(trace: Path, recording: Path) -> None:
     records = read_trace(trace).records
-    from roboarc.export.rerun import write_rerun  # It takes a second, which a bad file need not.
+    # This import takes a second, so a bad file is refused before it.
+    from roboarc.export.rerun import write_rerun
 
     try:
         write_rerun(records, recording)

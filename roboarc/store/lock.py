@@ -1,4 +1,9 @@
-"""One host to a store, and one host to a robot on this machine."""
+"""The locks that allow one host to a store, and one host to a robot on this machine.
+
+A store's lock file lies beside it. A robot's lock files are in folders that all users share, so
+they work whatever a host's user, home or state folder. In those the host also notes where its store
+is, for the host that comes next.
+"""
 
 import errno
 import os
@@ -16,16 +21,26 @@ from roboarc.errors import StoreError, StoreInUse
 from roboarc.store.options import RobotName
 from roboarc.support.files import is_locked, take_lock
 
-# One host to a store. The kernel ends the lock with the process, however that dies.
-#
-# It has its own file: closing any descriptor of the database would drop SQLite's locks on it.
+# How long to wait for a lock: a reader may be testing it, or its holder may yet write its name.
+PATIENCE_S = 0.2
 
-PATIENCE_S = 0.2  # For a reader's glance to end, or a rival to say who it is.
+# The first outlives a reboot. The second is also seen by a service that has `PrivateTmp`.
+SHARED_FOLDERS = ("/var/tmp", "/dev/shm")
+FOLDER_VARIABLE = "ROBOARC_MACHINE_DIR"
+MAX_BYTES = 2**16
+MODE = 0o666 | stat.S_ISVTX  # systemd-tmpfiles never deletes a sticky file for its age.
+UNNAMED = (
+    "If these are two robots, give the profile a `robot_name`. If it is a simulator, say"
+    " `simulated=True`."
+)
 
 
 @contextmanager
 def locked_store(store: Path, holder: str) -> Iterator[None]:
-    """`holder` is what whoever comes second is told."""
+    """Lock a store for the block, or raise `StoreInUse`.
+
+    `holder` describes this process to any other that is refused.
+    """
     path = _lock_file(store)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +61,10 @@ def locked_store(store: Path, holder: str) -> Iterator[None]:
 
 @contextmanager
 def locked_for_host(store: Path, robots_store: Path | None, url: str | None) -> Iterator[None]:
-    """Lock a host's store, and its robot's default one: containers may share only that folder."""
+    """Lock a host's store, and its robot's default store too.
+
+    The second lock is for containers, which may share no folder but that of the default store.
+    """
     holder = _describe_host(os.getpid(), url)
     with locked_store(store, holder), ExitStack() as stack:
         if robots_store and _lock_file(robots_store) != _lock_file(store):
@@ -72,36 +90,25 @@ def is_store_locked(store: Path) -> bool:
 
 
 def _lock_file(store: Path) -> Path:
+    # Not the database itself: closing any descriptor of that would drop SQLite's locks on it.
     return Path(f"{os.path.realpath(store)}.lock")
 
 
-# One host to a robot on this machine, whatever its user, home or state folder.
-#
-# A robot has a claim file in folders that all users share. Its host locks that file, and writes in
-# it where the robot's store is, for the host that comes next.
-
-# The first outlives a reboot. The second is also seen by a service that has `PrivateTmp`.
-SHARED_FOLDERS = ("/var/tmp", "/dev/shm")
-FOLDER_VARIABLE = "ROBOARC_MACHINE_DIR"
-MAX_BYTES = 2**16
-MODE = 0o666 | stat.S_ISVTX  # systemd-tmpfiles never deletes a sticky file for its age.
-UNNAMED = (
-    "If these are two robots, give the profile a `robot_name`. If it is a simulator, say"
-    " `simulated=True`."
-)
-
-
 class HostNote(Struct, frozen=True, kw_only=True):
-    """What a claim file says of the robot's latest host. Every release on a machine reads it."""
+    """What a robot's lock file says of its latest host. Every release on a machine reads it."""
 
     pid: int = 0
     url: str | None = None
     store: bytes = b""  # A path, which need not be UTF-8.
-    settled: bool = True  # Whether that host ended, and left nothing for the next to answer for.
+    settled: bool = True  # Whether that host ended, and left nothing that keeps the robot still.
 
 
 class RobotLock:
-    """A robot's claim files, locked by this process."""
+    """A robot's lock files, locked by this process.
+
+    `unsettled_stores` are the stores in which an earlier host may have left the robot stopped, in
+    quarantine or moving.
+    """
 
     def __init__(self, files: dict[Path, int], url: str | None) -> None:
         self._files = files
@@ -114,7 +121,7 @@ class RobotLock:
             self._write(path, replace(note, pid=self._own.pid, url=url))
 
     def note(self, store: Path, *, settled: bool) -> None:
-        """Tell the next host which store this one has. Raises `StoreError` if it cannot."""
+        """Tell the next host which store this one has. Raise `StoreError` if the write fails."""
         for path in self._files:
             self._write(path, replace(self._own, store=bytes(store.resolve()), settled=settled))
 
@@ -130,7 +137,7 @@ class RobotLock:
 
 @contextmanager
 def locked_robot(robot: RobotName, url: str | None) -> Iterator[RobotLock]:
-    """Be the robot's only host on this machine. Raises `StoreInUse`, saying where the other is."""
+    """Lock a robot for the block. If another host has it, raise `StoreInUse` and say which."""
     with ExitStack() as stack:
         files = {}
         for folder in _folders():
@@ -146,7 +153,7 @@ def locked_robot(robot: RobotName, url: str | None) -> Iterator[RobotLock]:
 
 
 def live_hosts() -> dict[str, HostNote]:
-    """The hosts that have claimed a robot on this machine and still run, by robot."""
+    """Return the note of each host that has a robot locked on this machine, by robot."""
     hosts = {}
     for path in (each for folder in _folders() for each in sorted(folder.glob("roboarc-*.host"))):
         with suppress(OSError), ExitStack() as stack:
@@ -163,7 +170,10 @@ def _folders() -> list[Path]:
 
 
 def _open_shared(path: Path) -> int | None:
-    """Open a claim file, or make one for all users. None if its folder is missing or read-only."""
+    """Open a lock file, or make one for all users.
+
+    Return None if its folder is missing or read-only.
+    """
     try:
         try:
             fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
@@ -182,7 +192,7 @@ def _open_shared(path: Path) -> int | None:
 
 
 def _read_note(fd: int) -> HostNote:
-    """A note that cannot be read counts as an unsettled one, of a store that cannot be found."""
+    """Read a lock file's note. A damaged one counts as unsettled, with a store that is gone."""
     with suppress(OSError, msgspec.DecodeError, UnicodeError):
         return msgspec.json.decode(os.pread(fd, MAX_BYTES, 0) or b"{}", type=HostNote)
     return HostNote(settled=False)

@@ -1,4 +1,8 @@
-"""A store with no host on it, as the command uses it."""
+"""Uses a store without being its host.
+
+The command reads and amends a store in this way. A host that starts also checks the store that its
+robot last had, so that a change of store hides nothing that was left there.
+"""
 
 import os
 import shlex
@@ -29,18 +33,19 @@ from roboarc.store.schema import (
 
 @contextmanager
 def reader(path: Path) -> Iterator[Connection]:
+    """Open a store to read, for the block. SQLite's errors are raised as `StoreError`."""
     with as_store_errors(path), closing(open_to_read(path)) as db:
         yield db
 
 
 def was_abandoned(path: Path) -> bool:
-    """Whether its host has died, and no other has opened it since."""
+    """Return whether the store's host has died, and no other has opened the store since."""
     with reader(path) as db:
         return read_standing(db).in_use and not is_store_locked(path)
 
 
 def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
-    """Whether the resource was in quarantine, and how things stand now."""
+    """Lift a resource's quarantine. Return whether there was one to lift, and the new standing."""
     with _amending(path) as (db, standing):
         has_crashed = any(each.cause == "crash" for each in standing.latches)
         is_unseen = has_crashed and WHOLE_ROBOT not in standing.vouched
@@ -57,6 +62,7 @@ def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
 
 
 def resume(path: Path, by: str) -> Standing:
+    """Lift the latch and any standstill. Return the new standing."""
     with _amending(path) as (db, standing):
         if standing.latches:
             queries.add_announcement(db, Resumed.kind, encode(Resumed(time.time(), by)))
@@ -67,6 +73,7 @@ def resume(path: Path, by: str) -> Standing:
 
 @contextmanager
 def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
+    """Lock a store and recover it from any crash, then run the block in the same transaction."""
     with reader(path):  # A misspelt name must not make a new store.
         pass
     with (
@@ -79,14 +86,15 @@ def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
 
 
 def is_settled(standing: Standing) -> bool:
-    """Whether it holds nothing that would keep the next host from moving the robot."""
+    """Return whether nothing in `standing` would keep the next host from moving the robot."""
     return not (standing.in_use or standing.latches or standing.quarantines or standing.standstill)
 
 
 def check_last_stores(store: Path, default: Path, unsettled: Set[Path]) -> list[Path]:
     """Raise `StoreError` if another store of this robot is not settled.
 
-    `unsettled` are those that may, by the machine's notes. Returns the ones that cannot be read.
+    This checks the store that is linked beside `default`, and those that the robot's lock files
+    call `unsettled`. Return those of the latter that cannot be read.
     """
     store, link = store.resolve(), _link(default)
     if os.path.isfile(link) and (last := link.resolve()) != store:  # noqa: PTH113 - It never raises.
@@ -104,14 +112,20 @@ def check_last_stores(store: Path, default: Path, unsettled: Set[Path]) -> list[
 
 
 def link_as_last(store: Path, default: Path) -> None:
-    """Leave a link beside the default store. It lasts where the machine's notes may not."""
+    """Link to `store` from beside the default store, for the robot's next host.
+
+    The link lasts where the notes in the robot's lock files may not.
+    """
     with suppress(OSError):  # A service's user may have no home.
         _link(default).unlink(missing_ok=True)
         _link(default).symlink_to(store.resolve())
 
 
 def as_after_a_crash(standing: Standing, resources: Iterable[str], now: float) -> Standing:
-    """Stand in for a store that cannot be read: a crash, with every resource in quarantine."""
+    """Return `standing` as after a crash, with every resource in quarantine.
+
+    This is assumed when the robot's last store cannot be read.
+    """
     why = "The last host may have left it moving, and its store cannot be read."
     cause = Quarantine("", "", "", "host_crashed", why, format_time(now))
     quarantines = {name: [cause] for name in resources} | standing.quarantines

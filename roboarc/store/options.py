@@ -1,4 +1,7 @@
-"""What a host is told of its store, and where a robot's default store is."""
+"""A store's options, a robot's default store, and the commands that name a store.
+
+Nothing here imports SQLite.
+"""
 
 import shlex
 from hashlib import sha256
@@ -16,21 +19,23 @@ DEFAULT_KEEP_DAYS = 90
 
 
 class StoreOptions(Struct, frozen=True, kw_only=True):
+    """Which store a host has, and how it uses it."""
+
     path: Path | None = None  # Without one: the robot's default store, unless it is simulated.
     keep_days: int | None = None  # Without one: what the store was last told.
     url: str | None = None  # Where this host listens, to tell a second one.
-    takes_queue: bool = True  # False leaves an earlier host's queue as it is, for a later one.
+    takes_queue: bool = True  # False leaves the stored queue for a later host to restore.
 
 
 class RobotName(Struct, frozen=True):
-    """Tells one robot from the others that this machine may drive."""
+    """The name that tells one robot from the others that this machine may drive."""
 
     profile_id: str
     name: str | None  # None if the profile's id alone names it.
 
     @property
     def stem(self) -> str:
-        """As part of a file's name. Stores are found by it, so it can never change."""
+        """The name as part of a file's name. Stores are found by it, so it can never change."""
         name = quote(self.name or "", safe="")
         if len(name) > 100:
             name = sha256(name.encode()).hexdigest()
@@ -42,24 +47,26 @@ class RobotName(Struct, frozen=True):
 
 
 def robot_of(profile: Profile, settings: Any) -> RobotName | None:
-    """The robot that the host would drive, or None if that ends with the process."""
+    """Return the name of the robot that a host would drive.
+
+    Return None for a simulated robot that ends with the process.
+    """
     if is_virtual():
         return None
     name = profile.robot_name(settings) if profile.robot_name else None
     if profile.simulated and not name:
         return None
-    original = next(iter(profile.extends), profile.id)  # With more on it, it is the same robot.
+    original = next(iter(profile.extends), profile.id)  # An extension drives the same robot.
     return RobotName(original, name or None)
 
 
-# The commands that lift what a store keeps, for when no host is running.
-
-
 def how_to_release(resource: str, store: Path) -> str:
+    """Tell the user how to lift a quarantine while no host is running."""
     return f"once you have seen it at rest: roboarc release {resource} {_flag(store)}"
 
 
 def how_to_resume(store: Path) -> str:
+    """Tell the user how to lift the latch while no host is running."""
     return f"to lift the stop-all: roboarc resume {_flag(store)}"
 
 

@@ -1,4 +1,7 @@
-"""What a store holds. These types are part of its format."""
+"""A store's file: its tables, the types that they hold, and how it is checked and opened.
+
+The types are part of the format, which later releases must open.
+"""
 
 import os
 import sqlite3
@@ -21,61 +24,12 @@ from roboarc.errors import StoreError
 from roboarc.store.options import DEFAULT_KEEP_DAYS
 from roboarc.support.clock import is_virtual
 
-
-class Moving(Struct, frozen=True):
-    """A node that may move these resources without asking the disk again."""
-
-    owner: Owner
-    resources: tuple[str, ...]
-
-
-class Standing(Struct, frozen=True, kw_only=True):
-    """What the next host must know. It is replaced whole, so it is never half true."""
-
-    in_use: bool = False  # Still true after an unclean end.
-    latches: list[Latched] = []
-    quarantines: dict[str, list[Quarantine]] = {}
-    moving: list[Moving] = []
-    vouched: dict[str, str] = {}  # Who released each resource that was not seen at rest since.
-    standstill: str | None = None
-    waiting_rules: list[str] = []
-    keep_days: int = DEFAULT_KEEP_DAYS
-    created: float = 0
-
-
-class RunRow(NamedTuple):
-    """A row of the table `runs`."""
-
-    number: int
-    run_id: str
-    workflow_id: str
-    profile_id: str
-    state: str
-    begun: bool  # Whether any step of it may have been called.
-    started_at: str
-    finished_at: str | None = None
-    error: bytes | None = None
-    key: str | None = None
-    request: str | None = None  # A digest of the request that came with the key.
-
-    def summary(self) -> RunSummary:
-        error = tolerant.decode(self.error, ErrorInfo) if self.error else None
-        state = State(self.state)
-        return RunSummary(
-            self.run_id, self.workflow_id, state, self.started_at, self.finished_at, error
-        )
-
-
-Entries = list[tuple[str, msgspec.Raw]]
-"""A stretch of a run's log: the kind and the payload of each entry."""
-
-decode_entries = msgspec.json.Decoder(Entries).decode
-
-# The file's format, and the checks that a file must pass before anything is written to it.
+T = TypeVar("T")
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"RArc")
 CHECKED_WHOLE_BYTES = 8 * 2**20  # Reading all of a larger store would hold up the start.
+CLOSE_S = 2.0
 
 # Times are stamps as in events, which sort as text. `error`, `value` and `batch` are JSON.
 SCHEMA = """
@@ -120,9 +74,62 @@ CREATE INDEX announcements_by_time ON announcements (at)
 """
 
 
+class Moving(Struct, frozen=True):
+    """A node that is recorded as moving these resources, so it needs no further write to do so."""
+
+    owner: Owner
+    resources: tuple[str, ...]
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """What the next host must know: the latch, the quarantines, and what may be moving.
+
+    It is replaced whole, so it is never half true.
+    """
+
+    in_use: bool = False  # Still true after an unclean end.
+    latches: list[Latched] = []
+    quarantines: dict[str, list[Quarantine]] = {}
+    moving: list[Moving] = []
+    vouched: dict[str, str] = {}  # Who released each resource that was not seen at rest since.
+    standstill: str | None = None
+    waiting_rules: list[str] = []
+    keep_days: int = DEFAULT_KEEP_DAYS
+    created: float = 0
+
+
+class RunRow(NamedTuple):
+    """A row of the table `runs`."""
+
+    number: int
+    run_id: str
+    workflow_id: str
+    profile_id: str
+    state: str
+    begun: bool  # Whether any step of it may have been called.
+    started_at: str
+    finished_at: str | None = None
+    error: bytes | None = None
+    key: str | None = None
+    request: str | None = None  # A digest of the request that came with the key.
+
+    def summary(self) -> RunSummary:
+        error = tolerant.decode(self.error, ErrorInfo) if self.error else None
+        state = State(self.state)
+        return RunSummary(
+            self.run_id, self.workflow_id, state, self.started_at, self.finished_at, error
+        )
+
+
+Entries = list[tuple[str, msgspec.Raw]]
+"""A stretch of a run's log: the kind and the payload of each entry."""
+
+decode_entries = msgspec.json.Decoder(Entries).decode
+
+
 @contextmanager
 def as_store_errors(path: Path) -> Iterator[None]:
-    """Turns what SQLite raises into an error that names the file."""
+    """Raise the errors of SQLite and of decoding as a `StoreError` that names the file."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -134,7 +141,7 @@ def as_store_errors(path: Path) -> Iterator[None]:
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:
-    """Changes nothing in the file, and works beside a running host."""
+    """Open a store to read. This changes nothing in the file, and works beside a running host."""
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises without permission.
         raise StoreError(f"{path}: there is no such store")
     db = _connect(path, "ro")
@@ -147,7 +154,10 @@ def open_to_read(path: Path) -> sqlite3.Connection:
 
 
 def open_to_write(path: Path) -> sqlite3.Connection:
-    """For whoever holds the lock. A file that is refused has only been read."""
+    """Open a store to write, and create it if it is new. The caller must hold its lock.
+
+    A file that is refused is left untouched.
+    """
     if os.path.lexists(path) and not path.is_file():
         raise StoreError(f"{path}: cannot keep a store there: it is not a file")
     is_new = not path.exists() or _check_before_writing(path)
@@ -173,13 +183,16 @@ def read_standing(db: sqlite3.Connection) -> Standing:
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
-    # Trio's threads take turns with a connection.
+    # `Disk` uses a connection from any of Trio's threads, one at a time.
     uri = f"{path.absolute().as_uri()}?mode={mode}"
     return sqlite3.connect(uri, uri=True, check_same_thread=False)
 
 
 def _check_before_writing(path: Path) -> bool:
-    """True if the file is empty, as it is when a host was killed while making it."""
+    """Raise if the file is not a sound store. Return True if it is empty, and needs its tables.
+
+    A host that is killed while it creates a store leaves an empty file.
+    """
     with closing(_connect(path, "ro")) as db:
         has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
         if not has_tables and not _pragma(db, "application_id") and path.stat().st_size != 1:
@@ -214,23 +227,21 @@ def _damaged(path: Path, cause: object) -> StoreError:
     )
 
 
-# One connection to a store, used off the Trio thread by one caller at a time.
-
-T = TypeVar("T")
-
-CLOSE_S = 2.0
-
-
 class Disk(trio.abc.AsyncResource):
+    """One connection to a store, used off the Trio thread by one caller at a time."""
+
     def __init__(self, path: Path, connect: Callable[[Path], Connection]) -> None:
         self.path = path
         self._connect = connect
         self._db: Connection | None = None
         self._closed = False
-        self._limiter = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
+        self._limiter = trio.CapacityLimiter(1)  # A stop may need Trio's default limiter.
 
     async def call(self, action: Callable[[Connection], T]) -> T:
-        """As one transaction. Raises `StoreError`. Cancelling abandons a disk that has stalled."""
+        """Run `action` as one transaction. Raise `StoreError` if the disk or the file fails.
+
+        A cancelled call returns at once, and leaves its thread to a disk that may have stalled.
+        """
 
         def transact() -> T:
             with as_store_errors(self.path):

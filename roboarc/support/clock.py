@@ -23,11 +23,12 @@ _virtual_epoch: trio.lowlevel.RunVar[int] = trio.lowlevel.RunVar("virtual_epoch"
 
 
 def is_virtual() -> bool:
+    """Return whether this Trio run is in virtual time."""
     return isinstance(trio.lowlevel.current_clock(), MockClock)
 
 
 def unix_time() -> float:
-    """The time to stamp an entry with. In virtual time it follows the virtual clock."""
+    """Return the time to stamp an entry with. In virtual time it follows the virtual clock."""
     if not is_virtual():
         return time.time()
     epoch = _virtual_epoch.get(0)
@@ -39,20 +40,23 @@ def unix_time() -> float:
 
 
 def uptime() -> float:
-    """Seconds that never go back, and that run on while the computer sleeps. It needs no Trio."""
+    """Return seconds that never go back, and that also count the computer's sleep.
+
+    This works outside Trio too.
+    """
     return time.clock_gettime(_CLOCK_WITH_SLEEP)
 
 
 def time_slept() -> float:
-    """How long the computer has slept, in seconds. Only the difference of two calls means anything.
+    """Return how long the computer has slept, in seconds. Use only the difference of two calls.
 
-    It reads two clocks, so a call that is interrupted between them gives a little too little.
+    It reads two clocks, so a call that is interrupted between them gives slightly too little.
     """
     return uptime() - time.monotonic()
 
 
 def time_with_sleep() -> float:
-    """Trio's time, plus the time that the computer has slept, which Trio's clock leaves out.
+    """Return Trio's time plus the time that the computer has slept, which Trio leaves out.
 
     No Trio deadline follows this clock. To wait for a time on it, look every `WAKE_CHECK_S`.
     """
@@ -60,7 +64,10 @@ def time_with_sleep() -> float:
 
 
 async def settle() -> None:
-    """Let whatever is due at this very instant happen first, so that ties are decided by rule."""
+    """Let all that is due at this instant happen first, so that a rule can decide a tie.
+
+    Real time has no exact ties, so there this is only a checkpoint.
+    """
     if is_virtual():
         await wait_all_tasks_blocked()
     else:

@@ -15,6 +15,7 @@ LOCK_RETRY_S = 0.02
 
 
 def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
+    """Read a UTF-8 file of at most `limit` bytes. Raise `RoboArcError` with what is wrong."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(limit + 1)
@@ -31,6 +32,7 @@ def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
 
 
 def read_toml(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
+    """Read a TOML file of at most `limit` bytes. Raise `RoboArcError` with what is wrong."""
     import tomllib  # Most commands read no TOML, and start faster without it.
 
     try:
@@ -46,7 +48,7 @@ def is_yaml(path: str | PathLike[str]) -> bool:
 
 
 def workflows_in(folder: Path) -> list[Path]:
-    """A folder's JSON and YAML files, by name, without hidden ones and editors' schemas."""
+    """Return a folder's JSON and YAML files by name, without hidden ones and editors' schemas."""
     visible = (path for path in folder.glob("[!.]*") if not path.name.endswith(".schema.json"))
     return sorted(path for path in visible if path.suffix.lower() in (".json", *YAML_SUFFIXES))
 

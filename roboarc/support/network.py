@@ -1,4 +1,4 @@
-"""Tells this machine from the network, and carries the token that a host demands."""
+"""Loopback addresses, and the token that a host demands from its clients."""
 
 import base64
 import ipaddress
@@ -7,20 +7,17 @@ import re
 
 from roboarc.errors import RoboArcError
 
-# Tells this machine from the network.
-
 
 def is_loopback(host: str) -> bool:
+    """Return whether `host` is a loopback address or `localhost`. No name is looked up."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 
 
-# The token that a host demands and its clients send.
-
-
 def token_from_environment(variable: str = "ROBOARC_TOKEN") -> str | None:
+    """Return the token in `variable`, or None. Refuse one that an HTTP header cannot carry."""
     token = os.environ.get(variable, "").strip()
     if token and not re.fullmatch(r"[!-~]+", token):
         raise RoboArcError(
@@ -31,5 +28,5 @@ def token_from_environment(variable: str = "ROBOARC_TOKEN") -> str | None:
 
 
 def as_subprotocol(token: str) -> str:
-    """The token in a form that browsers allow in a WebSocket's subprotocol: without `=` or `/`."""
+    """Encode a token as a WebSocket subprotocol, in which browsers allow no `=` or `/`."""
     return "base64url." + base64.urlsafe_b64encode(token.encode()).decode().rstrip("=")

@@ -10,7 +10,10 @@ Listener = Callable[[str], None]
 
 
 class StopSignal:
-    """Fires once. Listeners are called on the spot, so a whole tree is told in the same instant."""
+    """A signal that fires once.
+
+    Its listeners are called inside `fire`, so a whole tree of nodes is told in the same instant.
+    """
 
     __slots__ = ("_listeners", "reason")
 
@@ -19,17 +22,18 @@ class StopSignal:
         self._listeners: list[Listener] = []
 
     def fire(self, reason: str) -> None:
+        """Call each listener with `reason`, unless the signal has fired before."""
         if self.reason is None:
             self.reason = reason
             for listener in tuple(self._listeners):
                 listener(reason)
 
     def listening(self, listener: Listener) -> "_Listening":
-        """Within the block, call `listener` with the reason when the signal fires, or if it has."""
+        """Call `listener` with the reason if the signal fires within the block, or has fired."""
         return _Listening(self, listener)
 
     def move_on(self, deadline: float = math.inf) -> "_MovingOn":
-        """A cancel scope that ends when the signal fires."""
+        """Return a cancel scope that is cancelled when the signal fires, or at `deadline`."""
         return _MovingOn(self, deadline)
 
     async def wait(self) -> None:
@@ -39,7 +43,7 @@ class StopSignal:
 
 
 class _Listening:
-    """Not a `contextmanager`, which would be a twentieth of the cost of a node."""
+    """The block of `listening`. A `contextmanager` would be a twentieth of the cost of a node."""
 
     __slots__ = ("_listener", "_signal")
 
@@ -56,7 +60,7 @@ class _Listening:
 
 
 class _MovingOn:
-    """Not a `contextmanager` either, which would leave each cancel's frames to the collector."""
+    """The block of `move_on`. A `contextmanager` would leave frames to the garbage collector."""
 
     __slots__ = ("_listening", "_scope")
 

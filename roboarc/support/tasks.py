@@ -8,9 +8,8 @@ from typing import ParamSpec, TypeVar
 
 import trio
 
-# Keeps a layer of the host open until the layers inside it have closed, whatever happens.
-
 Value = TypeVar("Value")
+Parameters = ParamSpec("Parameters")
 
 
 @asynccontextmanager
@@ -29,7 +28,7 @@ async def sheltered(
     leave = trio.Event()
 
     @trio.lowlevel.enable_ki_protection
-    async def hold(task_status: trio.TaskStatus[Value]) -> None:
+    async def keep_open(task_status: trio.TaskStatus[Value]) -> None:
         with trio.CancelScope() as scope:
             async with layer as value:
                 scope.shield = True
@@ -42,14 +41,14 @@ async def sheltered(
     with ungrouped():
         async with trio.open_nursery() as nursery:
             try:
-                yield await nursery.start(hold)
+                yield await nursery.start(keep_open)
             finally:
                 leave.set()
 
 
 @contextmanager
 def ungrouped() -> Iterator[None]:
-    """Raise a lone exception as itself: our nurseries are not the caller's concern."""
+    """Unwrap an exception group that holds one exception, so that callers can catch that one."""
     try:
         yield
     except BaseExceptionGroup as group:
@@ -61,13 +60,12 @@ def ungrouped() -> Iterator[None]:
         raise lone from lone.__cause__
 
 
-# Lets a vendor's thread call what only the Trio thread may touch.
-
-Parameters = ParamSpec("Parameters")
-
-
 def from_any_thread(function: Callable[Parameters, None]) -> Callable[Parameters, None]:
-    """Another thread waits for its turn, so however fast it calls, nothing piles up."""
+    """Wrap `function` so that any thread may call it, and it runs on the Trio thread.
+
+    Another thread blocks until its call has run, so calls never pile up. After Trio has ended, a
+    call does nothing.
+    """
     token = trio.lowlevel.current_trio_token()
 
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> None:

@@ -1,4 +1,4 @@
-"""`roboarc behavior`"""
+"""`roboarc behavior`: the group of verbs that run and steer the behavior engine."""
 
 import click
 

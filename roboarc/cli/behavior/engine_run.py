@@ -1,4 +1,4 @@
-"""`roboarc behavior engine run`"""
+"""`roboarc behavior engine run`: a host that ticks the engine, with reachy-mini-cli's flags."""
 
 import os
 import sys
@@ -198,7 +198,7 @@ def _load_rules(path: Path | None, profile: Profile, settings: Any) -> Rulebook:
 
 
 def _real_time_parts(port: int, mqtt_root: str) -> tuple[str, list[Part]]:
-    """The API's address, and the parts that only real time has."""
+    """Start to listen. Return the API's address, and the parts that virtual time cannot have."""
     # Quart is slow to import, and the other verbs of this group have no use for it.
     from roboarc.service.behavior_routes import behavior_routes
     from roboarc.service.server import listen, open_service
@@ -230,6 +230,10 @@ async def _run_engine(
     store: StoreOptions,
     greeting: str | None,
 ) -> tuple[dict[str, int], int]:
+    """Run the host until the engine finishes or a signal comes.
+
+    Return the counts of ticks, and the exit status.
+    """
     opening = open_process_host(profile, settings=settings, parts=parts, engine=engine, store=store)
     async with opening as (host, shutdown):
         assert host.engine is not None

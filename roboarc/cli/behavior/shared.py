@@ -23,7 +23,7 @@ _Reply = TypeVar("_Reply")
 
 
 class Unavailable(RoboArcError):
-    """The fault is the environment's, not the command's."""
+    """The engine or the robot cannot be used, through no mistake in the command."""
 
 
 def _remember_json(context: click.Context, _: click.Parameter, as_json: bool) -> None:
@@ -48,7 +48,7 @@ connect_option = click.option(
 
 
 class BehaviorGroup(CheckedGroup):
-    """Exits 1 for a user's mistake and 2 for the environment's fault, as reachy-mini-cli does."""
+    """A group with reachy-mini-cli's exit codes: 1 for a user's mistake, 2 for any other fault."""
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.meta["json"] = "--json" in ctx.args  # For a refusal that comes before the flag is read.
@@ -92,6 +92,7 @@ def show(document: Any, *lines: str) -> None:
 
 
 def named_host(url: str | None) -> str | None:
+    """Return the host that `--connect` or ROBOARC_URL names, if either does."""
     return url or os.environ.get("ROBOARC_URL") or None
 
 
@@ -103,6 +104,7 @@ def call_engine(
     body: object = None,
     patience: float = PATIENCE_S,
 ) -> _Reply:
+    """Request `/behavior/NAME` from the named host, or else from the state folder's engine."""
     url = named_host(url) or engine_url()
     if url is None:
         raise Unavailable(
@@ -124,6 +126,7 @@ def call_engine(
 def tell_engine(
     url: str | None, name: str, body: object = None, patience: float = PATIENCE_S
 ) -> Answer:
+    """Post an intent to the engine, and return its answer."""
     return call_engine(url, "POST", name, Answer, body, patience)
 
 

@@ -44,9 +44,18 @@ from roboarc.engine.goto import LONGEST_S, REACH
 from roboarc.engine.rule_files import futility_warnings, speech_warnings
 from roboarc.engine.rules import Inhibit, Rule, RuleSet
 
-# The verbs that only look: status, list and rules check.
-
 STATUS_PATIENCE_S = 5.0
+
+# Which way each axis of the head moves for a positive value.
+_POSITIVE = {"x": "forward", "y": "left", "z": "up", "roll": "right ear down"}
+_POSITIVE |= {"pitch": "down", "yaw": "left"}
+
+_await_option = click.option(
+    "--await-timeout",
+    type=FiniteRange(0, min_open=True),
+    default=PATIENCE_S,
+    help="Seconds to wait for the engine to accept it.",
+)
 
 
 @click.command()
@@ -170,20 +179,8 @@ def _describe_rule(rule: Rule, rules: RuleSet) -> str:
     return f"  {rule.id}: when {when}, {'run' if rule.run else 'start'} {rules.started_by(rule)}"
 
 
-# The verbs that tell a running engine something.
-
-_POSITIVE = {"x": "forward", "y": "left", "z": "up", "roll": "right ear down"}
-_POSITIVE |= {"pitch": "down", "yaw": "left"}
-
-_await_option = click.option(
-    "--await-timeout",
-    type=FiniteRange(0, min_open=True),
-    default=PATIENCE_S,
-    help="Seconds to wait for the engine to accept it.",
-)
-
-
 def _head_options(command: Command) -> Command:
+    """Add a flag for each axis of the head."""
     for name, direction in reversed(_POSITIVE.items()):
         axis = f"head_{name}"
         text = f"Up to ±{getattr(REACH, axis):g} {unit_of(axis)}; positive is {direction}."
@@ -249,7 +246,7 @@ def _parse_channels(context: click.Context, option: click.Parameter, texts: list
 
 
 class _ManyValues(click.Command):
-    """Reads `--set a=1 b=2` as `--set a=1 --set b=2`, and `--channels` likewise."""
+    """A command that reads `--set a=1 b=2` as `--set a=1 --set b=2`, and `--channels` likewise."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spread: list[str] = []
@@ -285,7 +282,8 @@ class _ManyValues(click.Command):
 )
 @click.option("--loop/--once", default=None, help="Play until stopped, or once through.")
 @click.option("--duration", type=Finite(), help="End after this many seconds.")
-@click.option("--no-ensure-engine", is_flag=True, expose_value=False, hidden=True)  # It never does.
+# Accepted for reachy-mini-cli's scripts. This verb never starts an engine.
+@click.option("--no-ensure-engine", is_flag=True, expose_value=False, hidden=True)
 @_await_option
 @connect_option
 @json_option

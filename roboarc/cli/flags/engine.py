@@ -1,4 +1,7 @@
-"""The flags that say what the behavior engine does, for every verb that ticks it."""
+"""The flags of the behavior engine, its feed and the bus, and the host parts that they switch on.
+
+Each part is imported only when it is switched on.
+"""
 
 import os
 import sys
@@ -21,6 +24,11 @@ if TYPE_CHECKING:
     from roboarc.engine.rule_files import Rulebook
     from roboarc.host import Host, Part
 
+DEFAULT_ROOT = "reachy"
+MAX_ROOT_CHARS = 200
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
 voice_option = click.option("--voice", is_flag=True, help="Speak aloud too, through espeak-ng.")
 senses_option = click.option(
     "--senses", type=FILE, metavar="FILE", help="Replay the senses of a recorded runtime feed."
@@ -28,7 +36,7 @@ senses_option = click.option(
 
 
 def engine_options(command: Command) -> Command:
-    """Adds `rules`, `alive` and `voice`."""
+    """Add the parameters `rules`, `alive` and `voice`."""
     rules = click.option(
         "--rules", type=FILE, metavar="FILE.toml", help="React by these rules and the default ones."
     )
@@ -39,7 +47,10 @@ def engine_options(command: Command) -> Command:
 def choose_engine(
     profile: Profile, settings: Any, rules: Path | None, alive: bool, voice: bool
 ) -> "EngineOptions | None":
-    """None with no body and no rules. Whatever is wrong is refused before the robot opens."""
+    """Return the engine's options for a serving host, or None if it has no body and no rules.
+
+    A wrong flag or rules file is refused here, before the robot opens.
+    """
     if not profile.has_body:
         _refuse_without_body(profile, alive=alive, voice=voice and not rules)
         if rules is None:
@@ -58,7 +69,10 @@ def choose_engine(
 def choose_engine_for_run(
     profile: Profile, senses: Path | None, voice: bool
 ) -> "EngineOptions | None":
-    """For a host that has one run and no API. With None, the first step that needs it starts it."""
+    """Return the engine's options for a host that has one run and no API.
+
+    Return None if no flag needs the engine. The first step that needs it then starts it.
+    """
     if not (senses or voice):
         return None
     from roboarc.engine.options import EngineOptions
@@ -80,6 +94,7 @@ def _refuse_without_body(profile: Profile, **flags: object) -> None:
 
 
 def open_rulebook(path: Path, profile: Profile, settings: Any, *, optional: bool) -> "Rulebook":
+    """Return the rulebook of this file, not yet loaded. An `optional` file may be absent."""
     from roboarc.bridge.rule_runs import load_rule_workflow
     from roboarc.engine.rule_files import Rulebook
 
@@ -87,14 +102,8 @@ def open_rulebook(path: Path, profile: Profile, settings: Any, *, optional: bool
     return Rulebook(path, load_workflow, profile.all_senses, optional=optional)
 
 
-DEFAULT_ROOT = "reachy"
-MAX_ROOT_CHARS = 200
-
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-
 def export_options(block_types: Sequence[str]) -> Decorator:
-    """Adds `export: str | None` and `export_blocks: frozenset[str]` for a feed of these types."""
+    """Return a decorator that adds `export` and `export_blocks`, for a feed of these types."""
     listed = ", ".join(block_types)
 
     def choose(context: click.Context, _: click.Parameter, text: str | None) -> frozenset[str]:
@@ -143,6 +152,7 @@ mqtt_root_option = click.option(
 
 
 def feed_parts(export: str | None, export_blocks: frozenset[str]) -> "list[Part]":
+    """Return the part that writes the engine's feed to stdout, if `--export` asks for it."""
     if export is None:
         return []
     from roboarc.export.lines import open_feed
@@ -157,7 +167,7 @@ def feed_parts(export: str | None, export_blocks: frozenset[str]) -> "list[Part]
 
 
 def bus_parts(mqtt_root: str, *, always: bool = False) -> "list[Part]":
-    """The bus, if REACHY_MQTT_URL is set or `always` asks for the default broker."""
+    """Return the MQTT bus, if REACHY_MQTT_URL is set or `always` asks for the default broker."""
     if not always and not os.environ.get("REACHY_MQTT_URL", "").strip():
         if mqtt_root != DEFAULT_ROOT:
             raise click.UsageError(

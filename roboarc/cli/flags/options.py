@@ -1,4 +1,4 @@
-"""The flags that several verbs share."""
+"""The flags that several verbs share: the workflow, the robot, the store and the inputs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ FILE = click.Path(path_type=Path, readable=False)
 
 workflow_argument = click.argument("path", metavar="WORKFLOW", type=FILE)
 
-profile_option = click.option(
+_profile_option = click.option(
     "--profile",
     "profile_id",
     metavar="ID",
@@ -46,44 +46,6 @@ cleanup_option = click.option(
     help="How long a stop may take before it is reported as not confirmed.",
 )
 
-
-def split_assignments(_: click.Context, __: click.Parameter, texts: list[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals or name in values:
-            raise click.BadParameter(f"give NAME=VALUE, once for each name, not {quote(text)}.")
-        if text.encode(errors="replace").decode() != text:
-            raise click.BadParameter(f"{quote(text)} is not UTF-8 text.")
-        values[name] = value
-    return values
-
-
-def profile_options(command: Command) -> Command:
-    """Adds `profile_id` and `profile_config`."""
-    return profile_option(config_option(command))
-
-
-def choose_profile(
-    profile_id: str | None,
-    profile_config: Path | None,
-    workflow: Workflow | None = None,
-    defaults: Sequence[str] = ("mock",),
-) -> tuple[Profile, Any]:
-    """The profile and its settings. Of `defaults`, the first that suits the workflow is taken."""
-    named = profile_id or (workflow.profile_id if workflow else None)
-    first, *others = [load_profile(each) for each in ([named] if named else defaults)]
-    profile = first
-    if workflow and others:
-        suits = (
-            p for p in (first, *others) if check_compatibility(workflow, offered(p)).compatible
-        )
-        profile = next(suits, first)
-    profile, settings = load_config(profile, profile_config)
-    return offered(profile), settings
-
-
-# The flags of the store and the history.
 
 store_option = click.option(
     "--store",
@@ -105,15 +67,43 @@ offline_store_option = click.option(
 
 
 def refuse_both(url: str | None, store: Path | None) -> None:
+    """Refuse `--connect` together with `--store`."""
     if url is not None and store:
         raise click.UsageError("Give --connect or --store, not both.")
 
 
-# `--set` and `--inputs`: the values that a workflow is given.
+def profile_options(command: Command) -> Command:
+    """Add the parameters `profile_id` and `profile_config`."""
+    return _profile_option(config_option(command))
+
+
+def choose_profile(
+    profile_id: str | None,
+    profile_config: Path | None,
+    workflow: Workflow | None = None,
+    defaults: Sequence[str] = ("mock",),
+) -> tuple[Profile, Any]:
+    """Load the profile and its settings.
+
+    The flag comes first, then the workflow's `profile_id`. With neither, take the first of
+    `defaults` that suits the workflow.
+    """
+    named = profile_id or (workflow.profile_id if workflow else None)
+    first, *others = [load_profile(each) for each in ([named] if named else defaults)]
+    profile = first
+    if workflow and others:
+        suits = (
+            p for p in (first, *others) if check_compatibility(workflow, offered(p)).compatible
+        )
+        profile = next(suits, first)
+    profile, settings = load_config(profile, profile_config)
+    return offered(profile), settings
 
 
 @dataclass(frozen=True)
 class GivenInputs:
+    """The inputs that `--set` and `--inputs` give to a workflow."""
+
     texts: dict[str, str]
     file: InputsFile | None
 
@@ -125,11 +115,12 @@ class GivenInputs:
         return [self.file.path] if self.file else []
 
     def values_for(self, workflow: Workflow) -> dict[str, Any]:
+        """Return the inputs, with each `--set` parsed as the type that the workflow declares."""
         return (self.file.values if self.file else {}) | parse_inputs(workflow, self.texts)
 
 
 def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds `given`."""
+    """Add `--set` and `--inputs`, which the verb gets as one parameter, `given`."""
 
     @click.option(
         "--set",
@@ -152,3 +143,16 @@ def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(given=GivenInputs(input_texts, file), **others)
 
     return with_inputs
+
+
+def split_assignments(_: click.Context, __: click.Parameter, texts: list[str]) -> dict[str, str]:
+    """Parse the `NAME=VALUE` texts of a flag into a dict. This is a Click callback."""
+    values: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or name in values:
+            raise click.BadParameter(f"give NAME=VALUE, once for each name, not {quote(text)}.")
+        if text.encode(errors="replace").decode() != text:
+            raise click.BadParameter(f"{quote(text)} is not UTF-8 text.")
+        values[name] = value
+    return values

@@ -7,7 +7,7 @@ import click
 
 
 class CheckedGroup(click.Group):
-    """Checks the flags of every verb below it, at any depth, before that verb reads any of them."""
+    """A group that refuses a repeated flag of any verb below it, before that verb reads any."""
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -40,7 +40,7 @@ def _refuse_repeats(
 
 
 def _why_not_twice(option: click.Option) -> str | None:
-    """Say why this option cannot be repeated. None if a repeat loses nothing."""
+    """Return why this option cannot be repeated, or None if a repeat loses nothing."""
     if option.secondary_opts:
         return f"Give {option.opts[0]} or {option.secondary_opts[0]}, and only once."
     if option.multiple or option.is_flag:

@@ -21,7 +21,11 @@ from roboarc.errors import RoboArcError
 from roboarc.event_log import Cursor
 from roboarc.execution.prompts import check_choice
 
-# `--answer`: what to answer to a workflow's `ask` nodes, given beforehand.
+BACKGROUND_POLL_S = 0.2
+STDIN = 0
+
+Send = Callable[[Prompt, str, str], Awaitable[object]]
+"""Sends an answer. It takes the prompt, the choice, and who made the choice."""
 
 answer_option = click.option(
     "--answer",
@@ -34,7 +38,10 @@ answer_option = click.option(
 
 
 def answers_by_node(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str]:
-    """NODE is a whole id such as `visit/handover`, or else its last part, in any call."""
+    """Check each `--answer NODE=CHOICE`, and return the choices by whole node id.
+
+    NODE is a whole id such as `visit/handover`, or else its last part, in any call.
+    """
     asks = list(asks_in(workflow.workflow))
     names = {name for node in asks for name in (node.id, local(node.id))}
     for name in given.keys() - names:
@@ -52,59 +59,12 @@ def answers_by_node(workflow: Workflow, given: Mapping[str, str]) -> dict[str, s
     return answers
 
 
-# Reads what is typed on this process's terminal, without ever blocking the host.
-
-BACKGROUND_POLL_S = 0.2
-STDIN = 0
-
-
-def has_keyboard() -> bool:
-    return sys.stdin is not None and os.isatty(STDIN)
-
-
-class _Keyboard:
-    def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-
-    @contextmanager
-    def listening(self, *, echo: bool) -> Iterator[None]:
-        """Drops what was typed before. Without `echo`, keys come one by one, and are not shown."""
-        before = None
-        with suppress(termios.error):
-            if _in_foreground():
-                termios.tcflush(STDIN, termios.TCIFLUSH)
-                if not echo:
-                    before = termios.tcgetattr(STDIN)
-                    tty.setcbreak(STDIN, termios.TCSANOW)
-        try:
-            yield
-        finally:
-            if before and _in_foreground():
-                with suppress(termios.error):
-                    termios.tcsetattr(STDIN, termios.TCSANOW, before)
-
-    async def read(self) -> str:
-        while True:
-            await trio.lowlevel.wait_readable(STDIN)
-            with suppress(OSError):
-                if _in_foreground() and (typed := os.read(STDIN, 1024)):
-                    return self._decoder.decode(typed)
-            await trio.sleep(BACKGROUND_POLL_S)
-
-
-def _in_foreground() -> bool:
-    """A background job that touches its terminal is suspended, with the robot still moving."""
-    try:
-        return os.tcgetpgrp(STDIN) == os.getpgrp()
-    except OSError:
-        return True  # The terminal does not control this process, so it cannot suspend it.
-
-
-Send = Callable[[Prompt, str, str], Awaitable[object]]  # Takes the choice, and who made it.
-
-
 class Answering:
-    """With `drawn`, whoever draws the run shows `lines()`. Otherwise a notice asks."""
+    """Answers one run's prompts with the `given` choices, or else from the keyboard.
+
+    With `drawn`, whoever draws the run shows the question, from `lines()`. Otherwise the question
+    is printed as a notice.
+    """
 
     def __init__(self, given: Mapping[str, str], *, keyboard: bool, drawn: bool) -> None:
         self._given = given
@@ -116,6 +76,7 @@ class Answering:
         self._typed = ""
 
     def lines(self) -> list[str]:
+        """Return the open question and what has been typed so far, to draw below the run."""
         if not (self._keyboard and self._open):
             return []
         prompt = next(iter(self._open.values()))
@@ -129,7 +90,10 @@ class Answering:
         notify: Callable[[str], None],
         unattended: Callable[[Prompt], None] = lambda _: None,
     ) -> None:
-        """Until it is cancelled. `unattended` is told of each prompt that nobody here can see."""
+        """Follow the log and answer the run's prompts, until cancelled.
+
+        `unattended` is called with each prompt that has no given answer, if there is no keyboard.
+        """
 
         async def deliver(prompt: Prompt, choice: str, by: str) -> None:
             try:
@@ -161,7 +125,7 @@ class Answering:
             del self._open[event.node_id]
 
     async def _ask_each(
-        self, keyboard: _Keyboard, deliver: Send, notify: Callable[[str], None]
+        self, keyboard: "_Keyboard", deliver: Send, notify: Callable[[str], None]
     ) -> NoReturn:
         while True:
             while not self._open:
@@ -179,8 +143,8 @@ class Answering:
                     elif line:
                         notify(f"{quote(line)} is not one of: {printable(_menu(prompt))}")
 
-    async def _read_line(self, keyboard: _Keyboard) -> str:
-        """What follows Enter is dropped: it was typed before its question could be seen."""
+    async def _read_line(self, keyboard: "_Keyboard") -> str:
+        """Read up to Enter. Drop what follows, which was typed before its question was shown."""
         while True:
             for key in await keyboard.read():
                 if key in "\r\n":
@@ -196,10 +160,58 @@ def _menu(prompt: Prompt) -> str:
 
 
 def _match_choice(line: str, choices: list[str]) -> str | None:
-    """By its text, in any case if that is clear, or by its number in the menu."""
+    """Return the one choice that `line` means: by its text, in any case, or by its number."""
     if line in choices:
         return line
     alike = [choice for choice in choices if choice.strip().casefold() == line.casefold()]
     if not alike and not any(choice.isdigit() for choice in choices):
         alike = [choice for at, choice in enumerate(choices, 1) if line == str(at)]
     return alike[0] if len(alike) == 1 else None
+
+
+def has_keyboard() -> bool:
+    return sys.stdin is not None and os.isatty(STDIN)
+
+
+class _Keyboard:
+    """Reads what is typed on this process's terminal, without ever blocking the host."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @contextmanager
+    def listening(self, *, echo: bool) -> Iterator[None]:
+        """Drop what was typed before. Without `echo`, also take keys one by one, unshown."""
+        before = None
+        with suppress(termios.error):
+            if _in_foreground():
+                termios.tcflush(STDIN, termios.TCIFLUSH)
+                if not echo:
+                    before = termios.tcgetattr(STDIN)
+                    tty.setcbreak(STDIN, termios.TCSANOW)
+        try:
+            yield
+        finally:
+            if before and _in_foreground():
+                with suppress(termios.error):
+                    termios.tcsetattr(STDIN, termios.TCSANOW, before)
+
+    async def read(self) -> str:
+        """Wait for typed text. In a background job, wait until it is in the foreground."""
+        while True:
+            await trio.lowlevel.wait_readable(STDIN)
+            with suppress(OSError):
+                if _in_foreground() and (typed := os.read(STDIN, 1024)):
+                    return self._decoder.decode(typed)
+            await trio.sleep(BACKGROUND_POLL_S)
+
+
+def _in_foreground() -> bool:
+    """Return whether this process may touch its terminal.
+
+    A background job that does so is suspended, with the robot still moving.
+    """
+    try:
+        return os.tcgetpgrp(STDIN) == os.getpgrp()
+    except OSError:
+        return True  # The terminal does not control this process, so it cannot suspend it.

@@ -28,9 +28,10 @@ PATIENCE_S = 3.0
 
 @contextmanager
 def child_host(flags: Sequence[str]) -> Iterator[str]:
-    """Yields its URL. Unless the block ends well, the end of its stdin has it do a stop-all.
+    """Start `roboarc serve` with these flags, yield its URL, and end it after the block.
 
-    Exits 1 unless the host ended with every stop confirmed.
+    If the block raises, the host's stdin is closed, which makes it do a stop-all. If the block ends
+    well, this process exits with 1 unless the host confirmed every stop.
     """
     serve = [sys.executable, "-P", "-m", "roboarc", "serve", "--port=0", "--exit-with-stdin"]
     with tempfile.TemporaryFile("w+", errors="replace") as stderr:
@@ -49,7 +50,7 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
             child.communicate()
             problem = [line.removeprefix("error: ") for line in _last_lines(stderr, 0)]
             raise RoboArcError("\n".join(problem) or "the host ended before it was ready")
-        # As a SIGTERM, they let the dashboard give the terminal back, and wait for the host.
+        # Turn other signals into SIGTERM, at which the dashboard restores the terminal and returns.
         for number in stop_signals() - {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, *SUSPENDING}:
             signal.signal(number, lambda *_: signal.raise_signal(signal.SIGTERM))
         try:
@@ -63,7 +64,8 @@ def child_host(flags: Sequence[str]) -> Iterator[str]:
 
 
 def _end_child(child: subprocess.Popen[str], stderr: IO[str], ask: Callable[[], None]) -> None:
-    # Its notices so far were on the screen. Its last words, or a crash, were not.
+    """Call `ask` to end the child, wait for it, and print what it said as it ended."""
+    # The dashboard has shown its notices so far, but not what follows, nor a crash.
     since = os.fstat(stderr.fileno()).st_size if child.poll() is None else 0
     ask()
     try:
@@ -83,7 +85,10 @@ def _last_lines(file: IO[str], since: int) -> list[str]:
 
 
 async def stop_when_parent_ends(host: "Host", shutdown: "Shutdown") -> None:
-    """The kernel closes our stdin however the parent dies, even by SIGKILL."""
+    """Do a stop-all and shut down once stdin ends.
+
+    The kernel closes it however the parent dies, even by SIGKILL.
+    """
     with suppress(OSError):
         while await trio.to_thread.run_sync(os.read, 0, 4096, abandon_on_cancel=True):
             pass
@@ -92,7 +97,10 @@ async def stop_when_parent_ends(host: "Host", shutdown: "Shutdown") -> None:
 
 
 async def stop_when_parent_is_suspended(host: "Host") -> None:
-    """Watch the parent's state, since Textual keeps the signals that suspend it for itself."""
+    """Do a stop-all each time that the parent is suspended.
+
+    This polls the parent's state, since Textual keeps the suspending signals for itself.
+    """
     parent, was_suspended = os.getppid(), False
     while True:
         if (suspended := _is_suspended(parent)) and not was_suspended:

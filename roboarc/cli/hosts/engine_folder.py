@@ -1,4 +1,7 @@
-"""The state folder: an engine's lock, its address and state.json, and the user's rules."""
+"""The engine's state folder, which holds its lock, its address, state.json and the user's rules.
+
+reachy-mini-cli uses the same folder.
+"""
 
 import os
 import time
@@ -20,6 +23,8 @@ class _Heartbeat(msgspec.Struct):
 
 
 class Address(msgspec.Struct, frozen=True):
+    """Where a running engine listens, as engine.json says."""
+
     url: str
     pid: int
 
@@ -47,7 +52,10 @@ def _lock_path() -> Path:
 
 
 def other_engine() -> str | None:
-    """What to tell the user if reachy-mini-cli's engine, which takes no lock, has the folder."""
+    """Return a message for the user if reachy-mini-cli's engine is running on the folder.
+
+    That engine takes no lock, so this goes by how fresh its state.json is.
+    """
     try:
         updated = msgspec.json.decode(state_path().read_bytes(), type=_Heartbeat).updated
         age = time.time() - state_path().stat().st_mtime
@@ -64,7 +72,7 @@ def other_engine() -> str | None:
 
 @contextmanager
 def locked_folder() -> Iterator[None]:
-    """Be the folder's only engine. The kernel lets go of the lock however the process ends."""
+    """Lock the folder for the block. Raise `RoboArcError` if another engine is running on it."""
     if problem := other_engine():
         raise RoboArcError(problem)
     with ExitStack() as stack:
@@ -91,6 +99,7 @@ def locked_folder() -> Iterator[None]:
 
 
 def write_address(url: str) -> None:
+    """Write this engine's address, by which the other verbs find it."""
     draft = state_folder() / ".engine.json.new"
     try:
         draft.write_bytes(msgspec.json.encode(Address(url, os.getpid())))
@@ -100,7 +109,10 @@ def write_address(url: str) -> None:
 
 
 def engine_address() -> Address | None:
-    """None unless an engine holds the lock: the port of a dead one may be another program's now."""
+    """Return the address of the running engine, or None.
+
+    The address counts only while the folder is locked: a dead engine's port may have been reused.
+    """
     with suppress(OSError, msgspec.DecodeError):
         address = msgspec.json.decode(_address_path().read_bytes(), type=Address)
         with _lock_path().open("rb") as lock:

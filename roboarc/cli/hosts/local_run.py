@@ -57,6 +57,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
 
 def run_options(command: options.Command) -> options.Command:
+    """Add the parameters that `run` and `simulate` share."""
     decorators: list[Callable[[Any], Any]] = [
         options.workflow_argument,
         options.profile_options,
@@ -89,6 +90,7 @@ def prepare(
     voice: bool = False,
     default_profiles: Sequence[str] = ("mock",),
 ) -> Job:
+    """Validate a workflow and its flags, and return the job. A bad one is refused here."""
     checked = checking.check_file(
         path, profile_id, profile_config, given, default_profiles=default_profiles
     )
@@ -105,12 +107,14 @@ def prepare(
 
 
 def choose_display(as_json: bool, when_piped: Display) -> Display:
+    """Return how to show the run: events for `--json`, a tree on a terminal, or `when_piped`."""
     if as_json:
         return "events"
     return "tree" if sys.stdout is not None and sys.stdout.isatty() else when_piped
 
 
 def refuse_overwriting(output: Path, sources: Sequence[Path | None]) -> None:
+    """Refuse an output file that is one of the run's own `sources`."""
     for source in sources:
         if source is not None and _is_same_file(output, source):
             raise RoboArcError(f"{output}: writing there would overwrite {source}")
@@ -125,7 +129,10 @@ def _is_same_file(one: Path, other: Path) -> bool:
 
 @contextmanager
 def trace_parts(trace: Path | None, sources: Sequence[Path | None]) -> Iterator[list[Part]]:
-    """Opens the file now, so that a bad path is refused before the robot moves."""
+    """Yield the part that writes `--trace`, if it is given.
+
+    The file is opened now, so that a bad path is refused before the robot moves.
+    """
     if trace is None:
         yield []
         return
@@ -147,6 +154,7 @@ async def run_job(
     cancel_after_ms: int | None,
     store: Path | None = None,
 ) -> RunResult:
+    """Open a host, run the job to its end, and close the host."""
     notices, answering = print_notices, choose_answering(job.answers, display)
     if display == "events":
         parts = [*parts, lambda host: print_events(host.log)]
@@ -162,7 +170,8 @@ async def run_job(
         notices=notices,
         engine=job.engine,
         store=StoreOptions(path=store, takes_queue=False),
-        suspends=False,  # With its one run stopped, it would only keep other hosts from the robot.
+        # A suspension stops its one run, and it would then only keep other hosts from the robot.
+        suspends=False,
     ) as (host, _):
         run = _start(host, job)
         async with trio.open_nursery() as nursery:
@@ -180,6 +189,7 @@ async def run_job(
 
 
 def _start(host: Host, job: Job) -> Run:
+    """Start the run. If a stored latch refuses it, add how to lift that latch."""
     try:
         return host.runtime.start(
             job.workflow,
@@ -202,6 +212,7 @@ def choose_answering(answers: Mapping[str, str], display: Display) -> Answering:
 async def _answer_prompts(
     answering: Answering, host: Host, run: Run, will_be_cancelled: bool
 ) -> None:
+    """Answer the run's prompts. Cancel it at a prompt that would otherwise wait for ever."""
     endless = set() if will_be_cancelled else unbounded_asks(run.workflow.workflow)
 
     async def send(prompt: Prompt, choice: str, by: str) -> None:
@@ -218,6 +229,7 @@ async def _answer_prompts(
 
 
 def print_events(log: EventLog) -> AbstractAsyncContextManager[None]:
+    """Return a context that prints each event of the log on stdout, as a line of JSON."""
     cursor, stdout = log.cursor(), Outlet.of(sys.stdout)
     return copy_lines(cursor, stdout, _event_line, name="stdout", notify=log.notify)
 

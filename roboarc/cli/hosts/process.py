@@ -1,4 +1,4 @@
-"""The end of a host's process: whether it has begun, and what it leaves unconfirmed."""
+"""A host in a process of its own: how it takes signals, is suspended, and shuts down."""
 
 import gc
 import os
@@ -42,13 +42,14 @@ LEEWAY_S = 0.05
 
 
 class Shutdown:
-    """Whether the process should end, and what it would leave unconfirmed."""
+    """Whether the process has begun to shut down, and what it would leave unconfirmed."""
 
     def __init__(self) -> None:
         self.host: Host | None = None  # None until the robot is open.
         self.begun = trio.Event()
 
     def begin(self) -> None:
+        """Refuse new runs, and set `begun`."""
         if self.host is not None:
             self.host.runs.refuse_starts()
         self.begun.set()
@@ -58,6 +59,7 @@ class Shutdown:
         return 1 if self.exit_warnings() else 0
 
     def exit_warnings(self) -> list[str]:
+        """Return a line for each stop that is not confirmed, then advice. Empty if all are."""
         if self.host is None:
             return []
         status, store = self.host.runtime.status(), self.host.store
@@ -92,9 +94,11 @@ async def open_process_host(
     spared: Set[int] = frozenset(),
     **host_options: Any,
 ) -> AsyncIterator[tuple[Host, Shutdown]]:
-    """Leave the block once the shutdown has begun, as by a signal, and exit with its status.
+    """Open a host that takes this process's signals, and prints its notices.
 
-    Unless the host `suspends`, Ctrl-Z ends it as SIGTERM does. The signals `spared` are not taken.
+    The caller should leave the block once the shutdown has begun, and exit with its `exit_status`.
+    Unless the host `suspends`, Ctrl-Z ends it as SIGTERM does. The `spared` signals keep their
+    default action.
     """
     _refuse_beside_another_engine(profile)
     log, shutdown, opening = EventLog(), Shutdown(), trio.CancelScope()
@@ -131,7 +135,7 @@ async def open_process_host(
 
 
 def _refuse_beside_another_engine(profile: Profile) -> None:
-    """reachy-mini-cli takes no lock, and would drive the same head."""
+    """Refuse a Reachy Mini while reachy-mini-cli's engine runs, since both would drive its head."""
     if "reachy-mini" in (profile.id, *profile.extends):
         from roboarc.cli.hosts.engine_folder import other_engine
 
@@ -140,7 +144,10 @@ def _refuse_beside_another_engine(profile: Profile) -> None:
 
 
 class _Suspension:
-    """One suspension at a time, which can be called off until the process is suspended."""
+    """Suspends the process, as Ctrl-Z asks, but only after a stop-all has had its verdict.
+
+    There is one suspension at a time. It can be called off until the process is suspended.
+    """
 
     def __init__(self, nursery: trio.Nursery, cleanup_ms: int) -> None:
         self._nursery = nursery
@@ -155,7 +162,7 @@ class _Suspension:
             self._nursery.start_soon(self._suspend, host, number, self._under_way)
 
     def call_off(self) -> None:
-        """The stop-all stays latched."""
+        """Give up a suspension that is under way. The stop-all stays latched."""
         if self._under_way is not None:
             self._under_way.cancel()
             self._under_way = None
@@ -173,7 +180,7 @@ class _Suspension:
                 self.call_off()
 
     async def _print_verdict(self, host: Host) -> bool:
-        """Wait for the verdict, and print it. False if it has changed since, as by a resume."""
+        """Wait for the verdict, and print it. Return False if it has changed, as by a resume."""
         with trio.move_on_after(self._patience_s):
             await host.runtime.stop_verdict()
         if not (printed := host.runtime.status()).stopped:
@@ -199,6 +206,7 @@ async def _handle_signals(
     suspension: _Suspension,
     suspends: bool,
 ) -> None:
+    """Carry out what each signal demands: a suspension, a cancel, a stop-all or an exit."""
     escalation = Escalation()
     async for number in signals:
         if number in SUSPENDING and suspends and shutdown.host and not shutdown.begun.is_set():
@@ -207,7 +215,7 @@ async def _handle_signals(
         suspension.call_off()
         if number == signal.SIGCONT:
             continue
-        # Not Trio's clock, which in virtual time says nothing of a person's fingers.
+        # Not Trio's clock: keys are pressed in real time, even when the host runs in virtual time.
         demand, name = escalation.demand(number, time.monotonic()), name_of(number)
         shutdown.begin()
         if demand is Demand.EXIT:
@@ -222,6 +230,7 @@ async def _handle_signals(
 
 
 async def _exit_after_handover(shutdown: Shutdown) -> NoReturn:
+    """Exit without waiting for the robot to stop, but first let the adapters pass the stop on."""
     untold = list if shutdown.host is None else shutdown.host.untold
     with trio.move_on_after(HANDOVER_S):
         while untold():  # noqa: ASYNC110
@@ -236,7 +245,7 @@ async def _exit_after_handover(shutdown: Shutdown) -> NoReturn:
 
 
 async def _print_directly(lines: Sequence[str]) -> None:
-    """Print on stderr before the process stands still. A stalled stderr is not waited for."""
+    """Print on stderr just before the process exits or is suspended. Give up if stderr stalls."""
     text = "".join(f"roboarc: {printable(line)}\n" for line in lines)
     with trio.move_on_after(PRINT_PATIENCE_S), suppress(OSError):
         await Outlet.of(sys.stderr).write(text.encode())

@@ -1,4 +1,4 @@
-"""What the verbs that control a running host share."""
+"""Calls a running host for a verb, and reports what became of a start or a stop."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -36,6 +36,8 @@ connect_option = click.option(
 
 
 def call_host(url: str | None, action: Callable[[Client], Awaitable[T]]) -> T:
+    """Run `action` with a client of the host, in a Trio run of its own."""
+
     async def call() -> T:
         async with Client(url, name="command-line") as client:
             return await action(client)
@@ -46,7 +48,10 @@ def call_host(url: str | None, action: Callable[[Client], Awaitable[T]]) -> T:
 
 @contextmanager
 def unconfirmed_without_reply(advice: str) -> Iterator[None]:
-    """For a request that starts or stops the robot: a host that had it may have acted on it."""
+    """Raise `StopNotConfirmed`, with `advice`, if the block's request gets no reply or a 5xx.
+
+    Use it around a request that starts or stops the robot, since the host may have acted on it.
+    """
     try:
         yield
     except (NoReply, Refused) as error:
@@ -57,7 +62,7 @@ def unconfirmed_without_reply(advice: str) -> Iterator[None]:
 
 @asynccontextmanager
 async def explaining_unknown_run(client: Client, run_id: str) -> AsyncIterator[None]:
-    """For a request about one run: says so if the host has none of that id."""
+    """Turn a 404 in the block into an error that names the run, and suggests a similar id."""
     try:
         yield
     except Refused as refusal:
@@ -70,7 +75,7 @@ async def explaining_unknown_run(client: Client, run_id: str) -> AsyncIterator[N
 
 
 async def report_ends(client: Client, run_ids: Sequence[str]) -> bool:
-    """Wait for these runs, and print how each ended. True if every stop was observed."""
+    """Wait for these runs, and print how each ended. Return True if every stop was observed."""
     confirmed = True
     for run_id in run_ids:
         try:
@@ -91,7 +96,10 @@ def report_alarms(status: Status) -> None:
 
 
 async def seen_now(client: Client) -> float:
-    """Return the host's time at this call, however long the answer takes, to give as `seen`."""
+    """Return the host's time at the start of this call, to give as a request's `seen`.
+
+    A slow reply is allowed for, so that a stop which came meanwhile does not count as seen.
+    """
     asked_at = trio.current_time()
     ts = (await client.status()).ts
     return ts - max(trio.current_time() - asked_at - USUAL_REPLY_S, 0)

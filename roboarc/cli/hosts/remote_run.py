@@ -64,13 +64,13 @@ def run_remotely(
     queue: bool,
     priority: int | None,
 ) -> State | None:
-    """The state in which the run ended, or None if its end was not seen."""
+    """Start a workflow on a host, and follow it. Return its last state, or None if unseen."""
     _refuse_local_flags(click.get_current_context())
     file = WorkflowFile(path)
     workflow = file.workflow
     inputs = given.values_for(workflow)
     answers = answers_by_node(workflow, answers)
-    # They travel as text, in which the host could not tell a file's "25" from 25.
+    # Check a file's inputs here. They travel as text, where the host cannot tell "25" from 25.
     if given.file and (issues := check_inputs(workflow, inputs)):
         checking.Findings(ValidationReport(False, issues), file, given).print_or_refuse_run()
     if trace is not None:
@@ -112,6 +112,7 @@ def run_remotely(
 
 
 async def _wait_for_link(updates: AsyncIterator[LogUpdate], url: str) -> None:
+    """Wait for the first update from the host's log, or raise `Unreachable`."""
     reason = ""
     with trio.move_on_after(JOIN_S):
         async for update in updates:
@@ -132,13 +133,15 @@ def _refuse_local_flags(context: click.Context) -> None:
 
 
 class _EntryHead(msgspec.Struct):
-    """As much of an event or a telemetry record as tells whose it is."""
+    """The fields of an event or a telemetry record that say which run it belongs to."""
 
     run_id: str
     type: str = ""
 
 
 class _RemoteRun:
+    """One run on another process's host, with a local copy of its entries in `log`."""
+
     def __init__(self, client: Client, run_id: str) -> None:
         self.log = EventLog()
         self._client = client
@@ -157,6 +160,10 @@ class _RemoteRun:
         answering: Answering,
         cancel_after_ms: int | None,
     ) -> State | None:
+        """Copy the run's entries until it ends, while handling signals and prompts.
+
+        Return the state in which it ended, or None if its end was not seen.
+        """
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._handle_signals, signals, nursery)
             nursery.start_soon(
@@ -179,6 +186,7 @@ class _RemoteRun:
         return self._end
 
     async def _copy(self, updates: AsyncIterator[LogUpdate]) -> None:
+        """Copy entries until the run ends, or the link has been lost for `GIVE_UP_S`."""
         with trio.CancelScope() as patience:
             async for update in updates:
                 match update:
@@ -212,14 +220,14 @@ class _RemoteRun:
                         self._end = finished.state
 
     async def _describe_after_restart(self) -> str:
-        """What the next host makes of the run, which it knows only if they share a store."""
+        """Say what the new host knows of the run. It knows the run only if they share a store."""
         with suppress(RoboArcError):
             run = await self._client.run(self._run_id)
             return f"has {RunEnded.of(run.result)}" if run.result else f"the run is {run.state}"
         return "the run did not survive it"
 
     async def _check_still_kept(self) -> None:
-        """The run may have ended and been cleared while the link was down."""
+        """Raise if the run has ended and been cleared while the link was down."""
         with suppress(Unreachable):
             await self._client.run(self._run_id)
 
@@ -247,6 +255,7 @@ class _RemoteRun:
         await self._client.answer(prompt.id, choice)
 
     async def _cancel(self, after_s: float = 0) -> None:
+        """Cancel the run after `after_s`, and keep trying until the host has the request."""
         await trio.sleep(after_s)
         for attempt in count():
             try:

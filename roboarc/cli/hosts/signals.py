@@ -12,7 +12,8 @@ TOGETHER_S = 0.25  # Signals closer than this come from a program or a held key.
 HANDOVER_S = 3.0  # How long an exit that is insisted on still waits for the stop to be handed over.
 
 SUSPENDING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
-INSISTING = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT)  # A terminal or a timer repeats others.
+# Only a repeat of these insists on an exit. A terminal or a timer may repeat any other by itself.
+INSISTING = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT)
 
 # By name, since not every system has them all.
 _UNCATCHABLE = ("SIGKILL", "SIGSTOP")
@@ -22,13 +23,15 @@ _FAULTS = ("SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGSYS", "SIGTRAP")
 
 
 class Demand(Enum):
+    """What a signal asks for: cancel the runs, do a stop-all, or exit without waiting."""
+
     CANCEL = auto()
     STOP_ALL = auto()
     EXIT = auto()
 
 
 class Escalation:
-    """Says what a signal asks for, given those that came before it.
+    """Decides what a signal asks for, given those that came before it.
 
     A first SIGINT is a cancel, and any other signal asks for `stop`. After that, a person can
     insist on an exit.
@@ -40,7 +43,7 @@ class Escalation:
         self._last_at = -math.inf
 
     def demand(self, number: int, now: float) -> Demand | None:
-        """None if the signal adds nothing to what was demanded already."""
+        """Return what this signal asks for, or None if that has been demanded already."""
         together, self._last_at = now - self._last_at < TOGETHER_S, now
         demand: Demand
         if self._demanded in (self._stop, Demand.EXIT):
@@ -54,7 +57,7 @@ class Escalation:
 
 
 def stop_signals() -> set[int]:
-    """Every signal that can be caught, and that would end or suspend this process.
+    """Return every signal that can be caught, and that would end or suspend this process.
 
     One that is ignored, as SIGHUP is under `nohup`, or that has a handler, would do neither. SIGINT
     and SIGTERM always count: a script's `&` ignores SIGINT, and the script may yet send it.
@@ -76,7 +79,10 @@ def name_of(number: int) -> str:
 
 @contextmanager
 def receiving(numbers: Collection[int]) -> Iterator[AsyncIterator[int]]:
-    """Trio's signal receiver. After a SIGTTOU, the terminal takes our writes all the same."""
+    """Receive these signals, as Trio's receiver does.
+
+    After the first SIGTTOU that signal is ignored, so that the terminal takes our writes.
+    """
     with trio.open_signal_receiver(*numbers) as signals:
         yield _Signals(signals)
 

@@ -22,6 +22,7 @@ DRAIN_S = 1.0
 
 @contextmanager
 def relay_stray_output() -> Iterator[None]:
+    """Within the block, pass `sys.stdout` and `sys.stderr` through threads of their own."""
     with _relayed("stdout"), _relayed("stderr"):
         yield
 
@@ -44,7 +45,7 @@ def _relayed(name: str) -> Iterator[None]:
 
 
 def _replace_stream(name: str, old: object, new: Any) -> None:
-    """A logging handler keeps the stream that it was made with."""
+    """Replace a stream in `sys`, and in each logging handler that was made with it."""
     setattr(sys, name, new)
     for logger in [logging.root, *logging.root.manager.loggerDict.values()]:
         for handler in getattr(logger, "handlers", ()):
@@ -53,7 +54,7 @@ def _replace_stream(name: str, old: object, new: Any) -> None:
 
 
 class _Relay(io.RawIOBase):
-    """Hands each write to a thread of its own, and drops what finds too much waiting."""
+    """A stream whose writes a thread passes on. It drops writes while too much is waiting."""
 
     def __init__(self, fd: int) -> None:
         self.name = self._fd = fd
