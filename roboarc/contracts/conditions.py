@@ -166,10 +166,10 @@ class Condition(Contract, omit_defaults=True):
         `present` and `absent_s` are for a sense: see `senses.reading_passes`. A reference that
         cannot be ordered against the test's value raises `TypeError`. Validation rules that out.
         """
-        op = self.operator
+        op = OPERATORS[self.op or ""]  # Not the property: every rule comes here on every tick.
         if op.compare is None:
-            if (wanted_s := self.absence_s) is not None:
-                return not present and absent_s + INSTANT_S >= wanted_s
+            if op.takes == "seconds":
+                return not present and absent_s + INSTANT_S >= cast(float, self.value)
             return present is (not op.wants_absence)
         if value is None:
             return False
