@@ -175,7 +175,7 @@ def reword(complaint: str, value: Any, kind: Any) -> str:
     """
     wrong_type = re.fullmatch(r"Expected `([\w |]+)`, got `\w+`", complaint)
     if (wrong_type or complaint.startswith("Invalid enum")) and (choices := _choices_of(kind)):
-        hint = offer(value if isinstance(value, str) else describe(value), choices)
+        hint = offer(value if isinstance(value, str) else "", choices)
         return f"unknown value {describe(value)}.{hint}"
     if wrong_type:
         kinds = [_TYPE_WORDS.get(w, w) for w in wrong_type[1].split(" | ") if w != "null"]
@@ -190,6 +190,8 @@ def reword(complaint: str, value: Any, kind: Any) -> str:
         unit = "characters" if isinstance(value, str) else "items"
         limit = f"must have {_LIMIT_WORDS[found[1]]} {found[2]} {unit}, not {len(value)}."
         return limit if value else "must not be empty."
+    if found := re.fullmatch(r"Expected `array` of length (\d+)(, got \d+)?", complaint):
+        return f"must have {found[1]} items, not {len(value)}."
     for name, rule in _NAME_RULES.items():
         if "matching regex" in complaint and name in (kind, *get_args(kind)):
             return rule

@@ -25,7 +25,7 @@ class BadValue:
     def __init__(self, cause: str) -> None:
         self.cause = cause
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "this"  # As in the message "must be text, not this."
 
 

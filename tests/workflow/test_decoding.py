@@ -37,6 +37,7 @@ class Dock:
 class Settings(Struct):
     places: dict[str, Place] = {}
     size: tuple[int, Literal["m", "cm"]] = (1, "m")
+    unit: Literal["list", "each"] = "each"
     base: Wheels | Legs | None = None
     dock: Dock | None = None
     state: State | None = None
@@ -56,6 +57,8 @@ def at_the_door(**keys):
         (at_the_door(), "places.door.x: this key is missing."),
         (at_the_door(x=1, flor=2), "places.door.flor: unknown key. Did you mean 'floor'?"),
         (at_the_door(x=1, floor=13), "places.door: ROS has no map of that floor."),
+        ({"size": [1]}, "size: must have 2 items, not 1."),
+        ({"unit": []}, "unit: unknown value a list. Use one of: list, each."),
         ({"size": [1, "yard"]}, "size[1]: unknown value 'yard'. Use one of: m, cm."),
         (
             {"base": {"type": "Legs", "gait": "roll"}},

@@ -178,3 +178,11 @@ def test_inputs_come_from_a_file_and_set_overrides_them():
 def test_a_mistake_in_a_file_of_inputs_is_shown_there(text, message):
     Path("in.json").write_text(text)
     assert said("w.yaml", ECHO, "--inputs=in.json")[0].startswith(message)
+
+
+def test_a_value_that_is_not_read_is_never_shown_as_a_python_object():
+    text = f"{HEAD}inputs:\n  n: {{type: integer, default: .inf}}\nworkflow: {{do: demo.move}}\n"
+    assert said("a.yaml", text) == [
+        "a.yaml:5: inputs.n.default: .inf is not a finite number.",
+        "a.yaml:5: inputs.n: the default must be an integer, not this.",
+    ]
