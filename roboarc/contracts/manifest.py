@@ -148,7 +148,7 @@ def with_defaults(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> 
     whole = {name: spec.default for name, spec in specs.items() if spec.default is not None}
     whole.update(values)
     for name, value in whole.items():
-        if name in specs:
+        if type(value) not in (str, int, bool) and name in specs:  # Those are complete already.
             whole[name] = _completed(specs[name], value)
     return whole
 

@@ -243,4 +243,5 @@ def encode_event(
     event_id: str, seq: int, run_id: str, node_id: str | None, at: str, payload: Payload
 ) -> bytes:
     """Return the JSON of an event. The payload is encoded as it is, without a dict between."""
-    return encode(Event(1, event_id, seq, run_id, node_id, payload.type, at, cast(Any, payload)))
+    data: Any = payload
+    return encode(Event(1, event_id, seq, run_id, node_id, payload.type, at, data))

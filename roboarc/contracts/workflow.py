@@ -70,7 +70,7 @@ class _Node(_Named, kw_only=True):
 
     @property
     def type(self) -> str:
-        return str(self.__struct_config__.tag)
+        return self.__struct_config__.tag  # type: ignore[return-value]
 
     def summary(self) -> str:
         """Describe the node in a few words, for a line of the tree."""

@@ -11,13 +11,15 @@ import trio
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.blocks import block_type
 from roboarc.contracts.events import Notice
-from roboarc.event_log import Batch, Cursor, Entry, EventLog, Stream
+from roboarc.event_log import BATCH_ENTRIES, Batch, Cursor, Entry, EventLog, Stream
 from roboarc.execution.run import Run
 from roboarc.export.outlet import Outlet
 from roboarc.host import Host
+from roboarc.support.clock import is_virtual
 
 # Follows the log for as long as the host runs, and then briefly more, to finish what is left.
 
+GATHER_S = 0.002  # Lines gather for this long after a write, since each write costs a thread hop.
 DRAIN_S = 1.0
 
 
@@ -90,6 +92,8 @@ async def copy_lines(
             while batch := await tail.read():
                 if lines := b"".join(map(render, batch.entries)):
                     await outlet.write(lines)
+                    if len(batch.entries) < BATCH_ENTRIES and not is_virtual():
+                        await trio.sleep(GATHER_S)
         except OSError as error:
             notify(f"{name} is incomplete: {error.strerror}")
         finished = True

@@ -27,7 +27,9 @@ def resources_below(root: Node, profile: Profile) -> list[str]:
     for node in capability_nodes(root):
         capability = profile.capability(node.capability)
         if not capability.stops:
-            args = with_defaults(capability.manifest_for(node.args).inputs, node.args)
+            args = node.args
+            if capability.claims:  # Only then do the arguments matter.
+                args = with_defaults(capability.manifest_for(args).inputs, args)
             names.update(capability.resources(args, unknown=node.bind))
     return sorted(names)
 
