@@ -11,7 +11,7 @@ from roboarc.contracts.events import TraceRecord, format_time, trace_time
 from roboarc.contracts.payloads import LogLine, Payload, encode_event
 from roboarc.contracts.text import clip
 from roboarc.event_log import Batch, Cursor, Entry, EventLog
-from roboarc.support.clock import wall_clock
+from roboarc.support.clock import unix_time
 
 MAX_DETAIL_BYTES = 16 * 2**20  # Of progress, logs and telemetry, which can be done without.
 MAX_RUN_BYTES = 64 * 2**20  # Of everything. Past this, no loop comes round again.
@@ -44,7 +44,6 @@ class RunJournal:
         self.stream = log.stream()
         self.archive: Archive | None = None
         self._of_active_runs = of_active_runs
-        self._unix_time = wall_clock()
         self._detail_bytes = 0
         self._drops_detail = False
         self._event_positions = array("L")  # Where in the stream, among telemetry, each event is.
@@ -83,7 +82,7 @@ class RunJournal:
 
     def emit(self, node_id: str | None, payload: Payload) -> str:
         """Append an event, and return the time with which it was stamped."""
-        seq, now = self.last_seq + 1, format_time(self._unix_time())
+        seq, now = self.last_seq + 1, format_time(unix_time())
         event_id = f"{self._id_prefix}{seq:012x}"
         self._append_event(encode_event(event_id, seq, self.run_id, node_id, now, payload))
         return now
@@ -107,7 +106,7 @@ class RunJournal:
     ) -> None:
         """Append telemetry, under the same limit as `emit_detail`."""
         if not self._drops_detail and not self.stream.closed:
-            now = trace_time(format_time(self._unix_time()))
+            now = trace_time(format_time(unix_time()))
             record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
             before = self.size
             try:

@@ -27,11 +27,6 @@ def is_virtual() -> bool:
     return isinstance(trio.lowlevel.current_clock(), MockClock)
 
 
-def wall_clock() -> Callable[[], float]:
-    """Return a quicker `unix_time`, for a caller that stamps often, and in this Trio run only."""
-    return unix_time if is_virtual() else time.time
-
-
 def unix_time() -> float:
     """Return the time to stamp an entry with. In virtual time it follows the virtual clock."""
     if not is_virtual():
