@@ -24,9 +24,8 @@ from roboarc.export.outlet import Outlet
 from roboarc.export.traces import delete_old_traces, prepare_trace_dir, write_traces
 from roboarc.host import Host, Part
 from roboarc.robot.profile import Profile
-from roboarc.service.behavior_routes import behavior_routes
-from roboarc.service.server import listen, open_service
-from roboarc.service.tls import tls_context
+from roboarc.service.routes.robot import behavior_routes
+from roboarc.service.transport.server import listen, open_service, tls_context
 from roboarc.store.options import StoreOptions
 from roboarc.support.tasks import ungrouped
 from roboarc.workflow.files import read_folder

@@ -9,7 +9,7 @@ from werkzeug.datastructures import Headers
 
 from roboarc.contracts.api import CLIENT_HEADER, IDEMPOTENCY_KEY, Role
 from roboarc.errors import RoboArcError
-from roboarc.service.routing import Refusal, Route
+from roboarc.service.routes.routing import Refusal, Route
 from roboarc.support.network import as_subprotocol, is_loopback
 
 BEARER_SUBPROTOCOL = "bearer"

@@ -17,21 +17,17 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
 from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped, StoreError
 from roboarc.host import Host
-from roboarc.service import pacing, page, routing
+from roboarc.service import page
 from roboarc.service.access import Access, check_operator
-from roboarc.service.arrival import ARRIVED_AT
-from roboarc.service.effort import Effort
-from roboarc.service.history_routes import AfterSeq, found, history_routes
-from roboarc.service.layout_routes import layout_routes
-from roboarc.service.library import LibraryRoutes
-from roboarc.service.openapi import openapi_document
-from roboarc.service.prompt_routes import prompt_routes
-from roboarc.service.readers import Readers
-from roboarc.service.robot_routes import robot_routes
-from roboarc.service.routing import Refusal, Route, RouteRequest
-from roboarc.service.run_routes import RunRoutes
-from roboarc.service.sense_routes import sense_routes
-from roboarc.service.view_routes import ViewRoutes
+from roboarc.service.routes import routing
+from roboarc.service.routes.history import AfterSeq, found, history_routes
+from roboarc.service.routes.robot import layout_routes, prompt_routes, robot_routes, sense_routes
+from roboarc.service.routes.routing import Effort, Refusal, Route, RouteRequest, openapi_document
+from roboarc.service.routes.runs import LibraryRoutes, RunRoutes
+from roboarc.service.routes.view import ViewRoutes
+from roboarc.service.routes.websockets import Readers
+from roboarc.service.transport import pacing
+from roboarc.service.transport.connections import ARRIVED_AT
 from roboarc.workflow.files import WorkflowFile
 
 MAX_BODY_BYTES = 2**20

@@ -13,7 +13,7 @@ from hypercorn.trio import serve
 from quart import websocket
 from quart_trio import QuartTrio
 
-from roboarc.service import readers as service_readers
+from roboarc.service.routes import websockets as service_readers
 from tests.bench.readers import follow
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import host, in_a_process

@@ -21,8 +21,7 @@ import trio
 
 from roboarc.cli.hosts.process import open_process_host
 from roboarc.service.app import MAX_BODY_BYTES
-from roboarc.service.server import listen, open_service
-from roboarc.service.tls import tls_context
+from roboarc.service.transport.server import listen, open_service, tls_context
 from tests.bench.pollers import poll
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import in_a_process, working_profile

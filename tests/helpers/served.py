@@ -20,8 +20,8 @@ from roboarc.client import Client
 from roboarc.contracts.workflow import Workflow
 from roboarc.host import Host
 from roboarc.robot.plugins import load_profile
-from roboarc.service.behavior_routes import behavior_routes
-from roboarc.service.server import listen, open_service
+from roboarc.service.routes.robot import behavior_routes
+from roboarc.service.transport.server import listen, open_service
 from tests.helpers.support import ROBOARC, wait_until
 
 PATIENCE_S = 60

@@ -3,7 +3,7 @@ from trio_websocket import ConnectionRejected
 
 from roboarc.client import Client, Refused
 from roboarc.errors import RoboArcError
-from roboarc.service.server import listen
+from roboarc.service.transport.server import listen
 from tests.helpers.served import document, serve_in_process, websocket, workflow
 
 TOKEN = "a-long-secret"

@@ -5,9 +5,9 @@ import json
 import pytest
 import trio
 
-from roboarc.service import server
 from roboarc.service.app import MAX_BODY_BYTES
-from roboarc.service.routing import Route
+from roboarc.service.routes.routing import Route
+from roboarc.service.transport import server
 from tests.helpers.served import PATIENCE_S, document, serve_in_process
 
 

@@ -13,10 +13,9 @@ import trio
 
 from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
-from roboarc.service import arrival
-from roboarc.service.routing import Route
-from roboarc.service.server import listen, open_service
-from roboarc.service.tls import tls_context
+from roboarc.service.routes.routing import Route
+from roboarc.service.transport import connections
+from roboarc.service.transport.server import listen, open_service, tls_context
 from tests.bench.working_host import in_a_process
 from tests.helpers.certificates import certificate
 from tests.helpers.support import frozen
@@ -118,7 +117,7 @@ def test_a_connection_that_was_opened_ahead_of_need_does_not_age_its_request(hos
             with closing(connect()) as other:  # By its reply, the host has ended our handshake too.
                 other.send()
                 other.arrival()
-            time.sleep(arrival.HANDSHAKE_GAP_S)
+            time.sleep(connections.HANDSHAKE_GAP_S)
         time.sleep(FROZEN_S)
         before = time.monotonic()
         caller.send()

@@ -8,8 +8,8 @@ import httpx
 import pytest
 import trio
 
-from roboarc.service import connections, server
-from roboarc.service.routing import Route
+from roboarc.service.routes.routing import Route
+from roboarc.service.transport import connections, server
 from tests.helpers.served import document, serve_in_process, serve_process, websocket
 
 BEGINNINGS = {

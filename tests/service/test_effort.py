@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from roboarc import Runtime
-from roboarc.service import routing
+from roboarc.service.routes import routing
 from tests.helpers.support import eventually
 from tests.helpers.workflows import document, for_each, list_of, sequence, step
 

@@ -12,8 +12,8 @@ import trio
 
 from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
-from roboarc.service.robot_routes import Seen, robot_routes
-from roboarc.service.routing import Refusal, RouteRequest
+from roboarc.service.routes.robot import Seen, robot_routes
+from roboarc.service.routes.routing import Refusal, RouteRequest
 from tests.helpers.served import document, serve_process, workflow
 from tests.helpers.support import frozen, wait_until
 from tests.helpers.workflows import cancel_after

@@ -1,7 +1,7 @@
 import pytest
 
 from roboarc.client import Refused
-from roboarc.service import run_routes
+from roboarc.service.routes import runs
 from tests.helpers.served import workflow
 from tests.helpers.support import eventually
 
@@ -36,7 +36,7 @@ async def test_a_bad_place_in_the_queue_is_named(served, query):
 
 
 async def test_the_queue_is_bounded(served, monkeypatch):
-    monkeypatch.setattr(run_routes, "MAX_WAITING_RUNS", 2)
+    monkeypatch.setattr(runs, "MAX_WAITING_RUNS", 2)
     for _ in range(3):
         await served.client.start(LONG_MOVE, queue=True)
     with pytest.raises(Refused, match="limit of 2 queued or paused runs"):

@@ -6,7 +6,7 @@ import pytest
 
 from roboarc.client import Client
 from roboarc.errors import RoboArcError
-from roboarc.service.server import listen
+from roboarc.service.transport.server import listen
 from tests.helpers.served import document, serve_process
 from tests.helpers.support import wait_until
 from tests.helpers.workflows import ask, save

@@ -14,9 +14,9 @@ import trio.testing
 
 from roboarc.client import Refused
 from roboarc.client import connection as retrying
-from roboarc.service import pacing
-from roboarc.service.connections import MAX_CONNECTIONS
-from roboarc.service.routing import Route
+from roboarc.service.routes.routing import Route
+from roboarc.service.transport import pacing
+from roboarc.service.transport.connections import MAX_CONNECTIONS
 from tests.helpers.served import document, serve_in_process, workflow
 from tests.helpers.support import eventually
 

@@ -6,7 +6,7 @@ import trio
 from trio_websocket import ConnectionRejected
 
 from roboarc.contracts.workflow import Workflow
-from roboarc.service import readers
+from roboarc.service.routes import websockets
 from tests.helpers.served import chatter, read_to_the_end, serve_in_process, websocket, workflow
 from tests.helpers.support import eventually
 
@@ -107,14 +107,14 @@ async def test_large_entries_are_spread_over_frames_with_none_lost(served):
         while len(positions) < served.host.log.position:
             text = await reader.get_message()
             frame = json.loads(text)
-            assert len(text) < 1.1 * readers.FRAME_BYTES
+            assert len(text) < 1.1 * websockets.FRAME_BYTES
             assert frame["missed"] == 0
             positions += [entry["position"] for entry in frame["entries"]]
     assert positions == list(range(1, served.host.log.position + 1))
 
 
 async def test_past_the_limit_of_readers_one_is_refused_and_stops_still_work(served, monkeypatch):
-    monkeypatch.setattr(readers, "MAX_READERS", 1)
+    monkeypatch.setattr(websockets, "MAX_READERS", 1)
     run = served.host.runtime.start(LONG_MOVE)
     async with websocket(served.url, "/events") as talkative:
         for _ in range(50):

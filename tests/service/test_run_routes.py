@@ -10,7 +10,7 @@ from roboarc.errors import InvalidWorkflow
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.traces import open_trace_file, write_trace
 from roboarc.robot.plugins import load_profile
-from roboarc.service.run_routes import MAX_ACTIVE_RUNS
+from roboarc.service.routes.runs import MAX_ACTIVE_RUNS
 from tests.helpers import workflows
 from tests.helpers.fake_robot import FakeRobot, Script
 from tests.helpers.served import chatter, document, serve_in_process, workflow

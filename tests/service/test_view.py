@@ -2,7 +2,7 @@
 
 import trio
 
-from roboarc.service import view_routes
+from roboarc.service.routes import view as view_routes
 from tests.helpers.served import serve_in_process
 from tests.helpers.workflows import ask, group, node, sequence, step, wait, workflow
 

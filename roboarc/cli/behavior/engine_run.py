@@ -200,8 +200,8 @@ def _load_rules(path: Path | None, profile: Profile, settings: Any) -> Rulebook:
 def _real_time_parts(port: int, mqtt_root: str) -> tuple[str, list[Part]]:
     """Start to listen. Return the API's address, and the parts that virtual time cannot have."""
     # Quart is slow to import, and the other verbs of this group have no use for it.
-    from roboarc.service.behavior_routes import behavior_routes
-    from roboarc.service.server import listen, open_service
+    from roboarc.service.routes.robot import behavior_routes
+    from roboarc.service.transport.server import listen, open_service
 
     listener = listen("127.0.0.1", port)
     engine_folder.write_address(listener.url)

@@ -2,15 +2,20 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import re
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any, Protocol, TypeVar
 
 import msgspec
+import trio
 from werkzeug.datastructures import MultiDict
 
-from roboarc.contracts.api import INPUT_PREFIX, BadInput
+from roboarc.contracts.api import API_ROOT, INPUT_PREFIX, BadInput, Problem
 from roboarc.contracts.decoding import Misfit, convert, decode
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.senses import PostedReadings, SenseReport
@@ -18,8 +23,53 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import MalformedWorkflow
 from roboarc.senses.intake import parse_readings
-from roboarc.service.effort import Compute
 from roboarc.workflow.files import parse_workflow
+
+T = TypeVar("T")
+
+SMALL_BODY_BYTES = 4096  # About a millisecond of work, and room for any likely stop workflow.
+SWITCH_INTERVAL_S = 0.00005
+
+
+class Compute(Protocol):
+    """Calls a function whose cost grows with the body. It must not use Trio or change the host.
+
+    `long` says that the work may take long although the body is small.
+    """
+
+    def __call__(self, work: Callable[[], T], /, *, long: bool = False) -> Awaitable[T]: ...
+
+
+class Effort:
+    """A small body is dealt with at once. Large ones take turns, in a thread."""
+
+    def __init__(self) -> None:
+        self._turn = trio.Lock()
+
+    @asynccontextmanager
+    async def for_body(self, content: bytes) -> AsyncIterator[Compute]:
+        if len(content) <= SMALL_BODY_BYTES:
+            yield self._at_once
+        else:
+            async with self._turn:  # For the whole request, so only one is held in parsed form.
+                yield _in_thread
+
+    async def _at_once(self, work: Callable[[], T], *, long: bool = False) -> T:
+        if not long:
+            return work()
+        async with self._turn:
+            return await _in_thread(work)
+
+
+async def _in_thread(work: Callable[[], T], *, long: bool = True) -> T:
+    # The Trio thread gives up the GIL at every system call, and would wait Python's default of
+    # 5 ms to get it back from a busy thread: some 30 times in the course of one stop.
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    try:
+        return await trio.to_thread.run_sync(work)
+    finally:
+        sys.setswitchinterval(usual)
 
 
 class Refusal(Exception):
@@ -140,3 +190,80 @@ def _only_value(arguments: MultiDict[str, str], name: str) -> str:
     if len(arguments.getlist(name)) > 1:
         raise bad_input("value_error", ["query", name], f"{name} is given more than once")
     return arguments[name]
+
+
+_PATH_PARAMETER = re.compile(r"<(\w+)>")
+_INPUTS_PARAMETER = {
+    "name": "inputs",
+    "in": "query",
+    "description": f"The workflow's inputs, each as `{INPUT_PREFIX}NAME=VALUE`.",
+    "explode": True,
+    "schema": {
+        "type": "object",
+        "patternProperties": {f"^{re.escape(INPUT_PREFIX)}": {"type": "string"}},
+        "additionalProperties": False,
+    },
+}
+
+
+def openapi_document(routes: Sequence[Route]) -> dict[str, Any]:
+    types = [Problem]
+    for route in routes:
+        types += [route.reply, route.body, *(field.type for field in _query_fields(route))]
+    found, components = msgspec.json.schema_components(
+        types, ref_template="#/components/schemas/{name}"
+    )
+    schemas = dict(zip(types, found, strict=True))
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        path = API_ROOT + _PATH_PARAMETER.sub(r"{\1}", route.path)
+        paths.setdefault(path, {})[route.method.lower()] = _operation(route, schemas)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "RoboArc", "version": version("roboarc")},
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+        "security": [{}, {"token": []}],
+    }
+
+
+def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:
+    def content(body_type: Any, media_type: str = "application/json") -> dict[str, Any]:
+        return {"content": {media_type: {"schema": schemas[body_type]}}}
+
+    parameters: list[dict[str, Any]] = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in _PATH_PARAMETER.findall(route.path)
+    ]
+    parameters += [
+        {"name": field.name, "in": "query", "schema": schemas[field.type]}
+        for field in _query_fields(route)
+    ]
+    parameters += [
+        {"name": name, "in": "header", "schema": {"type": "string"}} for name in route.headers
+    ]
+    if route.takes_inputs:
+        parameters.append(_INPUTS_PARAMETER)
+    replies = {route.status: content(route.reply, route.media_type)}
+    replies |= dict.fromkeys(route.refusals, content(Problem))
+    operation = {
+        "summary": route.summary,
+        "parameters": parameters,
+        "responses": {
+            **{
+                str(status): {"description": HTTPStatus(status).phrase, **reply}
+                for status, reply in replies.items()
+            },
+            "4XX": {"description": "Bad input, a limit, or no access", **content(Problem)},
+        },
+    }
+    if route.body is not None:
+        operation["requestBody"] = {"required": not route.named_body, **content(route.body)}
+    return operation
+
+
+def _query_fields(route: Route) -> tuple[msgspec.structs.FieldInfo, ...]:
+    return msgspec.structs.fields(route.query) if route.query else ()

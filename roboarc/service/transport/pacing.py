@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import trio
 
 from roboarc.contracts.api import API_ROOT, CLIENT_HEADER
-from roboarc.service.connections import Connections
+from roboarc.service.transport.connections import Connections
 from roboarc.support.clock import wait_for_idle
 
 PER_SECOND = 500  # For each of reads, refusals, and the replies to commands.

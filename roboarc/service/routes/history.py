@@ -10,7 +10,7 @@ from roboarc.contracts.api import Report, RunFilter, RunPage, RunSnapshot, parse
 from roboarc.contracts.events import Event, TraceRecord, trace_line
 from roboarc.event_log import RawEntries
 from roboarc.host import Host
-from roboarc.service.routing import Refusal, Route, RouteRequest, bad_input
+from roboarc.service.routes.routing import Refusal, Route, RouteRequest, bad_input
 from roboarc.support.clock import unix_time
 
 T = TypeVar("T")

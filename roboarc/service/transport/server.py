@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import trio
@@ -21,14 +22,12 @@ from hypercorn.trio.worker_context import WorkerContext
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
 from roboarc.host import Host
-from roboarc.service.accepting import Acceptor
 from roboarc.service.access import Access
 from roboarc.service.app import create_app, refuse_read
-from roboarc.service.arrival import ARRIVED_AT, TimedStream
-from roboarc.service.connections import Connections
-from roboarc.service.pacing import Pacer, is_command
-from roboarc.service.readers import WRITE_BYTES, Readers
-from roboarc.service.routing import Route
+from roboarc.service.routes.routing import Route
+from roboarc.service.routes.websockets import WRITE_BYTES, Readers
+from roboarc.service.transport.connections import ARRIVED_AT, Acceptor, Connections, TimedStream
+from roboarc.service.transport.pacing import Pacer, is_command
 from roboarc.support.network import is_loopback, token_from_environment
 from roboarc.workflow.files import WorkflowFile
 
@@ -221,3 +220,29 @@ def _logger_of_notices(log: EventLog) -> logging.Logger:
     logger = logging.Logger("roboarc.service", logging.WARNING)
     logger.addHandler(Notices())
     return logger
+
+
+def tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    if certificate is None and key is None:
+        return None
+    if certificate is None or key is None:
+        raise RoboArcError("--tls-cert and --tls-key go together: give both")
+    config = Config.from_mapping(
+        certfile=str(certificate),
+        keyfile=str(key),
+        keyfile_password="",  # Or OpenSSL would ask for one, on a terminal that nobody watches.
+        alpn_protocols=["http/1.1"],  # The limits on connections, and the readers, know no HTTP/2.
+    )
+    try:
+        for path in (certificate, key):
+            path.open().close()  # OpenSSL does not say which file it could not read.
+        return config.create_ssl_context()
+    except ssl.SSLError as error:
+        if error.reason == "KEY_VALUES_MISMATCH":
+            raise RoboArcError(f"{key} is not the key of the certificate {certificate}") from None
+        raise RoboArcError(
+            f"cannot use {certificate} and {key}: --tls-cert takes a certificate and --tls-key its"
+            " private key, both in PEM, and the key without a passphrase"
+        ) from None
+    except OSError as error:
+        raise RoboArcError(f"cannot read {error.filename}: {error.strerror}") from None

@@ -16,8 +16,8 @@ from roboarc.event_log import Batch, Cursor, Entry, EventLog, RawEntries
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.service.access import BEARER_SUBPROTOCOL
-from roboarc.service.connections import share_of_files
-from roboarc.service.routing import Refusal
+from roboarc.service.routes.routing import Refusal
+from roboarc.service.transport.connections import share_of_files
 from roboarc.support.clock import unix_time
 
 MAX_READERS = 500

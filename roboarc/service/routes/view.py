@@ -11,7 +11,7 @@ from roboarc.contracts.api import RunFilter, RunSummary
 from roboarc.contracts.events import decode_event, parse_time
 from roboarc.contracts.results import State
 from roboarc.host import Host
-from roboarc.service.routing import Route, RouteRequest
+from roboarc.service.routes.routing import Route, RouteRequest
 from roboarc.view.cards import Card, RunsView, card_of
 from roboarc.view.run import RunStatus, RunView, typed
 

@@ -1,0 +1,1 @@
+"""What the host answers: one module for each group of routes."""

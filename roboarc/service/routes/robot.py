@@ -1,0 +1,262 @@
+"""Routes about the robot as a whole: what it can do, who holds what, and the stop-all."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from roboarc.contracts.announcements import LatchState
+from roboarc.contracts.api import FloorPlan, Health, Latch, Layout, Released
+from roboarc.contracts.behavior import CHANNELS, EngineState, Goto, Intent, Play, Stop
+from roboarc.contracts.behavior import Answer as EngineAnswer
+from roboarc.contracts.events import Answer, Answered, Prompt
+from roboarc.contracts.manifest import Manifest, ProfileInfo
+from roboarc.contracts.reports import CompatibilityReport, ValidationReport
+from roboarc.contracts.results import State
+from roboarc.contracts.senses import PostedReadings, SenseReport, SensesTaken, SenseView
+from roboarc.contracts.status import WHOLE_ROBOT, ResourceBoard, Status
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.contracts.workflow import Workflow
+from roboarc.engine.loop import Engine
+from roboarc.errors import PromptClosed, UnknownPrompt
+from roboarc.execution.runtime import Runtime
+from roboarc.host import Host
+from roboarc.senses.monitor import view_of
+from roboarc.service.routes.routing import Refusal, Route, RouteRequest
+from roboarc.workflow.static_values import is_slow_to_validate
+from roboarc.workflow.values import parse_inputs
+
+
+class Seen(Struct):
+    seen: Annotated[
+        float,
+        Meta(
+            gt=0,
+            description="The `ts` of the status that the sender had in view. A later stop or pause"
+            " is not lifted.",
+        ),
+    ] = 0
+
+
+def seen_by(request: RouteRequest, host: Host) -> float:
+    """Return the latest stamp that the sender of a request with a `Seen` query can have seen."""
+    return min(host.arbiter.stamps.of(request.arrived_at), float(request.query.seen or math.inf))
+
+
+def robot_routes(host: Host) -> list[Route]:
+    runtime = host.runtime
+
+    async def validate(request: RouteRequest) -> ValidationReport:
+        inputs = await request.compute(lambda: parse_inputs(request.body, request.inputs))
+        return await request.compute(
+            lambda: runtime.validate(request.body, inputs or None),
+            long=is_slow_to_validate(request.body),
+        )
+
+    def release(request: RouteRequest) -> Released:
+        name = request.path["name"]
+        names = [resource.name for resource in runtime.resources().resources]
+        if name not in (*names, WHOLE_ROBOT, *host.arbiter.quarantines()):
+            raise Refusal(404, f"there is no resource {name!r}.{did_you_mean(name, names)}")
+        if seen_by(request, host) < host.arbiter.quarantined_at.get(name, 0):
+            late = f"this release was sent before {name}'s latest quarantine. Look at it again."
+            raise Refusal(409, late)
+        return Released(resource=name, released=runtime.release(name, request.who))
+
+    def stop(request: RouteRequest) -> Latch:
+        runtime.stop_all(request.who)
+        return latch()
+
+    def resume(request: RouteRequest) -> Latch:
+        runtime.resume(request.who, seen=seen_by(request, host))
+        return latch()
+
+    def latch() -> Latch:
+        active = [run.run_id for run in runtime.active_runs() if run.state is not State.PAUSED]
+        return Latch(stopped=runtime.resources().stopped, active_runs=active)
+
+    return [
+        Route("GET", "/health", lambda _: Health(), "Whether the host answers", Health),
+        Route(
+            "GET",
+            "/status",
+            lambda _: runtime.status(),
+            "Whether the robot has stopped, and the alarms",
+            Status,
+        ),
+        Route("GET", "/profile", lambda _: runtime.profile.info(), "The robot", ProfileInfo),
+        Route(
+            "GET",
+            "/capabilities",
+            lambda _: list(runtime.profile.manifests),
+            "The manifest of each capability",
+            list[Manifest],
+        ),
+        Route(
+            "POST",
+            "/workflows/validate",
+            validate,
+            "Check a workflow without running it",
+            ValidationReport,
+            body=Workflow,
+            takes_inputs=True,
+        ),
+        Route(
+            "POST",
+            "/workflows/compatibility",
+            lambda request: request.compute(lambda: runtime.compatibility(request.body)),
+            "Whether this robot has each capability that a workflow uses",
+            CompatibilityReport,
+            body=Workflow,
+        ),
+        Route(
+            "GET",
+            "/resources",
+            lambda _: runtime.resources(),
+            "Each resource's owner or quarantine, and the stop-all latch",
+            ResourceBoard,
+        ),
+        Route(
+            "POST",
+            "/resources/<name>/release",
+            release,
+            "Lift a quarantine, having seen that the robot is at rest",
+            Released,
+            query=Seen,
+            refusals=(404, 409),
+        ),
+        Route(
+            "POST",
+            "/stop",
+            stop,
+            "Stop the robot, and start nothing until resumed",
+            Latch,
+            for_operators=True,
+        ),
+        Route(
+            "POST",
+            "/resume",
+            resume,
+            "Lift the stop-all latch, and any standstill",
+            Latch,
+            query=Seen,
+            refusals=(409,),
+        ),
+    ]
+
+
+def layout_routes(host: Host) -> list[Route]:
+    def layout(request: RouteRequest) -> Layout:
+        body = host.robot.body
+        present = {name for each in host.runtime.profile.manifests for name in each.resources}
+        present.update(body.limits.channels if body else CHANNELS)
+        missing: list[str] = [channel for channel in CHANNELS if channel not in present]
+        caveats = {each.caveat for each in host.runtime.profile.capabilities if each.caveat}
+        return Layout(host.robot.floor_plan or FloorPlan(), missing, tuple(sorted(caveats)))
+
+    return [Route("GET", "/layout", layout, "Places, walls, and what the robot lacks", Layout)]
+
+
+def prompt_routes(runtime: Runtime) -> list[Route]:
+    def answer(request: RouteRequest) -> Answered:
+        try:
+            return runtime.answer(request.path["prompt_id"], request.body.answer, request.who)
+        except UnknownPrompt as error:
+            raise Refusal(404, str(error)) from None
+        except PromptClosed as error:
+            raise Refusal(409, str(error)) from None
+
+    return [
+        Route(
+            "GET",
+            "/prompts",
+            lambda _: runtime.prompts(),
+            "The questions that wait for a person, oldest first",
+            list[Prompt],
+        ),
+        Route(
+            "POST",
+            "/prompts/<prompt_id>/answer",
+            answer,
+            "Answer a prompt with one of its choices. The first valid answer wins",
+            Answered,
+            body=Answer,
+            for_operators=True,
+            refusals=(404, 409),
+        ),
+    ]
+
+
+def sense_routes(host: Host) -> list[Route]:
+    def read(request: RouteRequest) -> SenseView:
+        return view_of(host.senses, host.interlocks, host.senses.senses)
+
+    def report(request: RouteRequest) -> SensesTaken:
+        host.senses.report(request.body)
+        return SensesTaken(list(request.body))
+
+    def latch(request: RouteRequest) -> LatchState:
+        return LatchState(host.arbiter.stopped, host.arbiter.latched.causes)
+
+    return [
+        Route("GET", "/senses", read, "Each sense's reading, and each interlock", SenseView),
+        Route(
+            "POST",
+            "/senses",
+            report,
+            "Report readings by name; null or a bad one makes a sense unknown",
+            SensesTaken,
+            body=PostedReadings,
+        ),
+        Route("GET", "/latch", latch, "What has set the stop-all latch, and why", LatchState),
+    ]
+
+
+def behavior_routes(engine: Engine | None) -> list[Route]:
+    def ticking() -> Engine:
+        if engine is None:
+            raise Refusal(404, "this robot's profile has no body, so it has no behavior engine")
+        return engine
+
+    def senses(request: RouteRequest) -> EngineAnswer:
+        readings, fields = request.body, SenseReport.__struct_fields__
+        ticking().report(SenseReport(**{it: readings[it] for it in fields if it in readings}))
+        for name in readings:
+            if name not in fields:
+                hint = did_you_mean(name, fields) or f" They are: {', '.join(fields)}."
+                message = f"{quote(name)} is no sense of a body.{hint}"
+                raise Refusal(422, f"{message} Any other readings were taken.")
+        return {"ok": True, "op": "senses"}
+
+    async def command(request: RouteRequest) -> EngineAnswer:
+        answer = await ticking().ask(request.body)
+        if not answer["ok"]:
+            raise Refusal(422, answer["error"])
+        return answer
+
+    async def reload(request: RouteRequest) -> EngineAnswer:
+        return {"ok": True, "op": "reload", "rules": await ticking().reload()}
+
+    def post(
+        name: str, handler: Callable[[RouteRequest], Any], summary: str, body: Any = None
+    ) -> Route:
+        path = f"/behavior/{name}"
+        return Route("POST", path, handler, summary, EngineAnswer, body=body, refusals=(404, 422))
+
+    return [
+        Route(
+            "GET",
+            "/behavior/status",
+            lambda _: ticking().state(),
+            "What is playing, and who owns each channel",
+            EngineState,
+            refusals=(404,),
+        ),
+        post("senses", senses, "Report readings, which expire unless renewed", SenseReport),
+        post("intents", command, "Run a behavior, or set the goal, mode or inhibitions", Intent),
+        post("goto", command, "Queue a move to a pose", Goto),
+        post("run", command, "Play a behavior, with any class and lifetime", Play),
+        post("stop", command, "Evict behaviors", Stop),
+        post("reload", reload, "Read the rules file again; a bad one changes nothing"),
+    ]
