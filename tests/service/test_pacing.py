@@ -157,7 +157,7 @@ async def test_our_client_waits_and_asks_again(crowd, mock_clock, monkeypatch):
     await crowd.ask("GET /api/v1/health", 2 * pacing.BURST)
     await crowd.ask("GET /api/v1/health", pacing.MAX_WAITING_READS - pacing.BURST + 5)
     with monkeypatch.context() as patch:
-        patch.setattr(retrying, "PATIENCE_S", 0.5)
+        patch.setattr(retrying, "BUSY_PATIENCE_S", 0.5)
         with pytest.raises(Refused, match="reads a second"):
             await health()
     async with trio.open_nursery() as nursery:
