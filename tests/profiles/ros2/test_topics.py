@@ -8,13 +8,13 @@ import pytest
 from roboarc_profiles.ros2.child.topics import MotionSense, TopicSense
 
 
-def line_into(values):
-    return SimpleNamespace(send=lambda **fields: values.append(fields.get("value", "stream")))
+def send_into(values):
+    return lambda **fields: values.append(fields.get("value", "stream"))
 
 
 def sense_into(values, field="data"):
     return TopicSense(
-        "sense", {"field": field, "max_age_ms": 1000, "holds": True}, line_into(values)
+        "sense", {"field": field, "max_age_ms": 1000, "holds": True}, send_into(values)
     )
 
 
@@ -35,7 +35,7 @@ def test_a_fast_number_keeps_its_spikes_and_its_gaps():
 def test_a_flickering_rest_sensor_makes_no_flood_and_a_steady_one_is_repeated():
     def sent(moves):
         values = []
-        sense = MotionSense("arm_moves", SimpleNamespace(moves=moves), line_into(values))
+        sense = MotionSense("arm_moves", SimpleNamespace(moves=moves), send_into(values))
         for millisecond in range(1000):
             sense.advance(millisecond / 1000)
         return values

@@ -9,20 +9,17 @@ from rclpy.qos import qos_profile_sensor_data
 
 from .messages import Refusal, describe, did_you_mean, load, plain
 from .node import Inbox, Node
-from .servers import Action, Service
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 BATTERY_STATE = "sensor_msgs/msg/BatteryState"
 
 
-def why_absent(node: Any, server: Action | Service) -> str:
-    noun = "action" if isinstance(server, Action) else "service"
+def why_absent(node: Any, noun: str, name: str, type_name: str) -> str:
     served = _served(node)[f"{noun}s"]
-    if served.get(server.name, server.type_name) != server.type_name:
-        actual = served[server.name]
-        return f"{server.name} has the type {actual}, not {server.type_name}. Mend `type`."
+    if served.get(name, type_name) != type_name:
+        return f"{name} has the type {served[name]}, not {type_name}. Mend `type`."
     return (
-        f"No server of the {noun} {server.name} was found.{did_you_mean(server.name, served)}"
+        f"No server of the {noun} {name} was found.{did_you_mean(name, served)}"
         " Start it, and check that ROS_DOMAIN_ID is the robot's."
         " `roboarc ros2 discover` shows what is there."
     )

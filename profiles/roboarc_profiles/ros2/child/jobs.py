@@ -15,15 +15,13 @@ which says that nothing of it moves, or `abandoned`.
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .graph import why_absent
 from .messages import Refusal, plain
 from .rest import RestSensor
+from .robot import Robot
 from .servers import Action, Goal, Orphans, Service, Watch
-
-if TYPE_CHECKING:
-    from .robot import Robot
 
 FEEDBACK_EVERY_S = 0.1
 FIRST_READING_S = 2.0
@@ -35,7 +33,7 @@ DISCOVERY_S = 2.0  # A younger child may not have found every server.
 
 
 class Job:
-    def __init__(self, robot: "Robot", request: dict[str, Any]) -> None:
+    def __init__(self, robot: Robot, request: dict[str, Any]) -> None:
         self._robot = robot
         self._request = request
         self._id: str = request["id"]
@@ -208,7 +206,7 @@ class Job:
         if goal.cancel_answer:
             self._tell("cancel_answer", answer=goal.cancel_answer)
         if goal.feedback is not self._relayed and now >= self._feedback_due:
-            self._robot.line.send(id=self._id, event="feedback", fields=plain(goal.feedback))
+            self._robot.send(id=self._id, event="feedback", fields=plain(goal.feedback))
             self._relayed, self._feedback_due = goal.feedback, now + FEEDBACK_EVERY_S
 
     def _await_rest(
@@ -258,7 +256,11 @@ class Job:
     def _absences(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> list[str]:
-        problems = [why_absent(self._robot.node.ros, each) for each in servers if not each.present]
+        problems = [
+            why_absent(self._robot.node.ros, each.noun, each.name, each.type_name)
+            for each in servers
+            if not each.present
+        ]
         for sensor in sensors:
             if silence := sensor.silence(monotonic()):
                 cause = self._robot.feeds[sensor.topic].why_unheard()
@@ -279,7 +281,7 @@ class Job:
         """Unless that is what it last told."""
         if self._told.get(event) != fields:
             self._told[event] = fields
-            self._robot.line.send(id=self._id, event=event, **fields)
+            self._robot.send(id=self._id, event=event, **fields)
 
 
 def _cancel_rank(rank: list[Watch]) -> Iterator[None]:

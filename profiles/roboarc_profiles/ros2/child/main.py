@@ -29,9 +29,14 @@ def main() -> None:
 
                 line.send(event="surveyed", **survey(node, request["seconds"]))
             else:
+                from .loop import Loop
                 from .robot import Robot
 
-                Robot(node, request, line).serve(types)
+                robot = Robot(node, request, line.send)
+                line.send(event="opened", types=types)
+                # The host first checks its settings against the types.
+                if line.receive() is not None:
+                    Loop(robot, line.receive).run()
     except Refusal as refusal:
         line.send(event="refused", message=str(refusal))
 

@@ -107,6 +107,8 @@ class Watch:
 class Action(Watch):
     """An action to which we send goals of our own."""
 
+    noun = "action"
+
     def __init__(self, node: Node, name: str, type_name: str) -> None:
         super().__init__(node, name)
         self.type_name = type_name
@@ -249,6 +251,8 @@ class Goal:
 
 
 class Service:
+    noun = "service"
+
     def __init__(self, node: Node, name: str, type_name: str) -> None:
         self.name, self.type_name = name, type_name
         self._client = node.ros.create_client(load(type_name), name)

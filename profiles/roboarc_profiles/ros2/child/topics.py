@@ -1,11 +1,11 @@
 """The senses that a child reports: a topic's field, and whether a resource moves."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from . import paths
-from .line import Line
 from .messages import plain, stamp_of
 from .rest import RestSensor
 
@@ -35,12 +35,12 @@ class TopicSense:
     guard still sees a spike. What a publisher has latched is repeated, so that it does not age.
     """
 
-    def __init__(self, sense: str, topic: dict[str, Any], line: Line) -> None:
+    def __init__(self, sense: str, topic: dict[str, Any], send: Callable[..., None]) -> None:
         self.was_heard = False
         self.sense = sense
         self._path = paths.steps(topic["field"])
         self._max_age_s: float = topic["max_age_ms"] / 1000
-        self._line = line
+        self._send = send
         self._stream_watch = StreamWatch(self._max_age_s) if topic["holds"] else None
         self._latest = NO_READING
         self._newest_at = -math.inf  # What was kept from before this is out of date.
@@ -72,7 +72,7 @@ class TopicSense:
             is_state = not (isinstance(reading.value, float) and stamp_of(message))
             if self._stream_watch.finds_a_stream(reading):
                 self._stream_watch, self._kept = None, NO_READING
-                self._line.send(event="stream", sense=self.sense)
+                self._send(event="stream", sense=self.sense)
             elif is_state and sent_at >= self._kept.sent_at:
                 self._kept, self._kept_due = reading, replayed_by
 
@@ -124,7 +124,7 @@ class TopicSense:
 
     def _report(self, heard_at: float, now: float) -> None:
         for value in [*_extremes(self._skipped, self._latest.value), self._latest.value]:
-            self._line.send(event="sensed", sense=self.sense, value=value, at=heard_at)
+            self._send(event="sensed", sense=self.sense, value=value, at=heard_at)
         self._unsent_since, self._skipped, self._reported_at = None, [], now
 
 
@@ -157,10 +157,10 @@ class MotionSense:
     Motion is reported at once. Any other change may wait, so a flickering sensor makes no flood.
     """
 
-    def __init__(self, sense: str, sensor: RestSensor, line: Line) -> None:
+    def __init__(self, sense: str, sensor: RestSensor, send: Callable[..., None]) -> None:
         self._sense = sense
         self._sensor = sensor
-        self._line = line
+        self._send = send
         self._value: bool | None = None
         self._changed_at = self._sent_at = -math.inf
 
@@ -172,7 +172,7 @@ class MotionSense:
             self._value, self._changed_at = value, now
         elif value is None or now - self._sent_at < REPEAT_EVERY_S:
             return
-        self._line.send(event="sensed", sense=self._sense, value=value, at=now)
+        self._send(event="sensed", sense=self._sense, value=value, at=now)
         self._sent_at = now
 
 
