@@ -17,8 +17,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from time import monotonic
 from typing import Any
 
-from .graph import why_absent
 from .messages import Refusal, plain
+from .node import why_absent
 from .rest import RestSensor
 from .robot import Robot
 from .servers import Action, Goal, Orphans, Service, Watch

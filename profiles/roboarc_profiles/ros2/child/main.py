@@ -1,9 +1,12 @@
 """Does what the host's first line asks."""
 
+import json
 import signal
+import socket
 import sys
+from contextlib import suppress
+from typing import Any
 
-from .line import Line
 from .messages import Refusal, describe_all
 
 
@@ -21,12 +24,10 @@ def main() -> None:
         if request["op"] == "describe":
             line.send(event="described", types=types)
             return
-        from .node import joined
+        from .node import joined, survey
 
         with joined() as node:
             if request["op"] == "survey":
-                from .graph import survey
-
                 line.send(event="surveyed", **survey(node, request["seconds"]))
             else:
                 from .loop import Loop
@@ -49,3 +50,21 @@ def _require_rclpy() -> None:
             f"{sys.executable} cannot import rclpy ({error}). Source your ROS installation's"
             " setup.bash first, and set `python` to the Python that it was built for."
         ) from None
+
+
+class Line:
+    def __init__(self) -> None:
+        self._socket = socket.socket(fileno=0)
+        self._lines = self._socket.makefile("rb")
+
+    def receive(self) -> dict[str, Any] | None:
+        """None once the host has closed its end, or died."""
+        try:
+            request: dict[str, Any] = json.loads(self._lines.readline())
+        except (OSError, ValueError):
+            return None
+        return request
+
+    def send(self, **message: Any) -> None:
+        with suppress(OSError):  # The host is gone, and its goals are still to be cancelled.
+            self._socket.sendall(json.dumps(message).encode() + b"\n")

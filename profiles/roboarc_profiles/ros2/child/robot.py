@@ -2,15 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
-from .feed import Feed
-from .messages import Refusal
-from .node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from .messages import Refusal, load
+from .node import Inbox, Node
 from .rest import RestSensor
 from .servers import Action, Service, Watch
 from .topics import MotionSense, TopicSense
+
+LOOK_EVERY_S = 0.1
+OVERLAP_S = 1.0  # A subscription outlives its use, while the one after it is being matched.
+REPLAY_S = 0.1  # A latched publisher sends all that it has kept in one burst,
+REPLAYS_S = 1.0  # but several are not matched at the same moment.
+DEPTH = 50
 
 
 class Robot:
@@ -85,3 +93,109 @@ def _by_name(kind: Any, node: Node, entries: list[dict[str, Any]]) -> dict[str, 
     """Two capabilities may share a server."""
     types = {entry["name"]: entry["type"] for entry in entries}
     return {name: kind(node, name, type_name) for name, type_name in types.items()}
+
+
+class Qos(NamedTuple):
+    reliable: bool
+    latched: bool
+
+
+class Feed:
+    """One topic, for all that read it. With no `type_name`, the publisher's is taken.
+
+    One subscription hears what is published from now on, reliably if a sense reads it and every
+    publisher allows. If some latch, another hears what those have kept.
+    """
+
+    def __init__(self, node: Node, name: str, type_name: str | None) -> None:
+        self.name = name
+        self.senses: list[TopicSense] = []
+        self.sensors: list[RestSensor] = []
+        self.publishers: list[Any] = []
+        self._node = node
+        self._type_name = type_name
+        self._inboxes: dict[Qos, Inbox] = {}
+        self._wanted_at: dict[Qos, float] = {}
+        self._latchers: set[bytes] = set()
+        self._look_due = 0.0
+
+    def why_unheard(self) -> str | None:
+        """What is wrong with its publishers, as the end of a sentence."""
+        types = {each.topic_type for each in self.publishers}
+        if not types:
+            return "has no publisher"
+        if self._type_name is None:
+            return f"has the type {min(types)}, which is not installed here"
+        if self._type_name not in types:
+            return f"has the type {min(types)}, not {self._type_name}"
+        return None
+
+    def advance(self, now: float) -> None:
+        replayed_by = now + (REPLAYS_S if len(self._latchers) > 1 else REPLAY_S)
+        for qos, inbox in self._inboxes.items():
+            for message, sent_at in inbox.take():
+                for sense in self.senses:
+                    if qos.latched:
+                        sense.on_kept(message, sent_at, replayed_by)
+                    else:
+                        sense.on_message(message, sent_at, now)
+                for sensor in () if qos.latched else self.sensors:
+                    sensor.on_message(message, now)
+        if now >= self._look_due:
+            self._look_due = now + LOOK_EVERY_S
+            self._follow_publishers(now)
+
+    def _follow_publishers(self, now: float) -> None:
+        self.publishers = self._node.ros.get_publishers_info_by_topic(self.name)
+        if self._type_name is None and self.publishers:
+            with suppress(Refusal, ValueError):
+                load(type_name := self.publishers[0].topic_type)
+                self._type_name = type_name
+        if self._type_name is None:
+            return
+        offers = {
+            bytes(each.endpoint_gid): _offer(each.qos_profile)
+            for each in (self.publishers if self.senses else ())
+            if each.topic_type == self._type_name
+        }
+        latchers = {gid for gid, offer in offers.items() if offer.latched}
+        if self._latchers - latchers:
+            self._ask_who_keeps_what(now, is_anyone_left=bool(self._latchers & latchers))
+        self._latchers = latchers
+
+        for qos in _wanted(set(offers.values())):
+            self._wanted_at[qos] = now
+            if qos not in self._inboxes:
+                self._subscribe(self._type_name, qos)
+        for qos in [qos for qos in self._inboxes if now - self._wanted_at[qos] > OVERLAP_S]:
+            self._inboxes.pop(qos).close()
+
+    def _ask_who_keeps_what(self, now: float, *, is_anyone_left: bool) -> None:
+        """A publisher has left. Those that remain repeat their word to a new subscription."""
+        for qos in [qos for qos in self._inboxes if qos.latched]:
+            self._inboxes.pop(qos).close()
+        for sense in self.senses:
+            sense.let_go(now, for_good=not is_anyone_left)
+
+    def _subscribe(self, type_name: str, qos: Qos) -> None:
+        profile = QoSProfile(
+            depth=DEPTH,
+            reliability=ReliabilityPolicy["RELIABLE" if qos.reliable else "BEST_EFFORT"],
+            durability=DurabilityPolicy["TRANSIENT_LOCAL" if qos.latched else "VOLATILE"],
+        )
+        self._inboxes[qos] = self._node.subscribe(load(type_name), self.name, profile)
+
+
+def _offer(profile: Any) -> Qos:
+    return Qos(
+        reliable=profile.reliability == ReliabilityPolicy.RELIABLE,
+        latched=profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+    )
+
+
+def _wanted(offers: set[Qos]) -> set[Qos]:
+    """The most that all publishers offer, and the most that all who latch do."""
+    wanted = {Qos(bool(offers) and all(each.reliable for each in offers), latched=False)}
+    if latching := [each for each in offers if each.latched]:
+        wanted.add(Qos(all(each.reliable for each in latching), latched=True))
+    return wanted
