@@ -11,6 +11,7 @@ import trio
 
 from roboarc import parse_workflow
 from roboarc.assembly import open_host
+from roboarc.contracts.events import decode_record
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc_profiles import reachy2, tiago
 from roboarc_profiles.reachy2.manifests import JOINTS, ReachySettings
@@ -40,6 +41,14 @@ async def outcome(host, workflow):
 
 async def events(run, kind):
     return [event.data async for event in run.stream() if event.type == kind]
+
+
+async def telemetry(host, run, kind):
+    """Return the data of each telemetry record of one kind, once the run has ended."""
+    batches = host.journals[run.run_id].cursor()
+    entries = [entry async for batch in batches for entry in batch.entries]
+    records = [decode_record(entry.payload) for entry in entries if entry.kind == "telemetry"]
+    return [record.data for record in records if record.kind == kind]
 
 
 async def until(condition):

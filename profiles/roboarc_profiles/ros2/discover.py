@@ -25,7 +25,6 @@ PLACES = "[nav2.places]\n# Each is NAME = [x, y, yaw], in metres and radians, in
 
 # Every node has these, for its parameters, its log and its lifecycle.
 HOUSEKEEPING = ("rcl_interfaces/", "type_description_interfaces/", "lifecycle_msgs/")
-PRESET_VERBS = ("goto_location", "goto_pose", "dock", "undock", "stop")
 PLAINLY_PERCENT = 2  # A charge above this is no fraction.
 
 
@@ -74,7 +73,7 @@ def _nav2(graph: Line, navigator: str) -> dict[str, Any]:
 
 
 def _servers(graph: Line, navigator: str | None) -> Iterator[str]:
-    ids = [f"navigation.{verb}" for verb in PRESET_VERBS] if navigator else []
+    ids = nav2.capability_ids() if navigator else []
     for kind in ("actions", "services"):
         for name, type_name in graph[kind].items():
             if type_name.startswith(HOUSEKEEPING) or type_name == nav2.TYPE:

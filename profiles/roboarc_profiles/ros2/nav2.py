@@ -79,6 +79,11 @@ def operations(nav2: Nav2) -> list[Operation]:
     return found
 
 
+def capability_ids() -> list[str]:
+    """Return every id that the preset can take, with those of docking."""
+    return [*(each.capability.manifest.id for each in operations(Nav2(docks=("any",)))), STOP]
+
+
 def beside(action: str, name: str) -> str:
     """That name in the action's namespace."""
     return f"{action.rpartition('/')[0]}/{name}"

@@ -223,22 +223,27 @@ def _joined(these: Specs, those: Specs) -> Specs:
     return both
 
 
-def _is_one_value(spec: ValueSpec) -> bool:
-    """A time or a quaternion: whoever gives a part of it means the rest to be zero."""
-    names = set(spec.fields or ())
-    return bool(names) and (names <= _TIME or ("w" in names and names <= set("xyzw")))
-
-
 def _is_waived(path: str, server: Server) -> bool:
     return any(f"{path}.".startswith(f"{each}.") for each in server.optional)
 
 
-def _has_a_value(spec: ValueSpec, path: str, server: Server) -> bool:
-    """Whether it is sent as somebody meant it, even if no argument gives it."""
+def _has_separate_fields(spec: ValueSpec) -> bool:
+    """Return whether a spec is an object whose fields must each be given.
+
+    A time or a quaternion is one value: whoever gives a part of it means the rest to be zero.
+    """
+    names = set(spec.fields or ())
+    return not (names <= _TIME or ("w" in names and names <= set("xyzw")))
+
+
+def _needs_argument(spec: ValueSpec, path: str, server: Server) -> bool:
+    """Return whether a field would be sent as a zero that nobody meant, if no argument gave it."""
     if spec.default is not None or read(server.fixed, path) is not None:
-        return True
+        return False
     is_time = set(spec.fields or "-") <= _TIME
-    return is_time and bool(_TIMES_THAT_MAY_BE_ZERO.search(path.rpartition(".")[2]))
+    if is_time and _TIMES_THAT_MAY_BE_ZERO.search(path.rpartition(".")[2]):
+        return False
+    return spec.required or spec.type in _ZERO_UNLESS_GIVEN
 
 
 def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = False) -> ValueSpec:
@@ -248,7 +253,7 @@ def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = Fa
         # An argument replaces the whole of a fixed list, so that gives nothing to its items.
         items = _demanding(spec.items, path, replace(server, fixed={}), in_list=True)
         return replace(spec, items=items)
-    if spec.fields and not _is_one_value(spec):
+    if spec.fields and _has_separate_fields(spec):
         inner = {name: _demanding(s, f"{path}.{name}", server) for name, s in spec.fields.items()}
         if any(each.required and each.default is None for each in inner.values()):
             return replace(spec, fields=inner, required=not in_list)
@@ -256,10 +261,9 @@ def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = Fa
         has_defaults = any(each.default is not None for each in inner.values())
         default = {} if has_defaults and spec.default is None else spec.default
         return replace(spec, fields=inner, default=default)
-    matters = spec.type in _ZERO_UNLESS_GIVEN and not in_list
-    return (
-        replace(spec, required=True) if matters and not _has_a_value(spec, path, server) else spec
-    )
+    if not in_list and _needs_argument(spec, path, server):
+        return replace(spec, required=True)
+    return spec
 
 
 def _ungiven(actual: Specs, declared: Specs, path: str, server: Server) -> Iterator[str]:
@@ -270,12 +274,12 @@ def _ungiven(actual: Specs, declared: Specs, path: str, server: Server) -> Itera
         if spec.items and spec.items.fields and given and given.items:
             inner = given.items.fields or {}
             yield from _ungiven(spec.items.fields, inner, f"{here}.", replace(server, fixed={}))
-        if spec.fields and not _is_one_value(spec):
+        if spec.fields and _has_separate_fields(spec):
             yield from _ungiven(spec.fields, (given and given.fields) or {}, f"{here}.", server)
-        elif not (given and (given.required or given.default is not None)):
-            is_zero = spec.required or spec.type in _ZERO_UNLESS_GIVEN
-            if is_zero and not _has_a_value(spec, here, server):
-                yield here
+            continue
+        is_given = given is not None and (given.required or given.default is not None)
+        if not is_given and _needs_argument(spec, here, server):
+            yield here
 
 
 def _always_given(spec: ValueSpec) -> ValueSpec:

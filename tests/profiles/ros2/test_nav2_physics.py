@@ -5,10 +5,10 @@ import math
 import trio
 
 from roboarc import State
-from roboarc.contracts.events import decode_record
 from roboarc.testing import check_profile
 from tests.helpers.support import require_module
 from tests.helpers.workflows import sequence, step, workflow
+from tests.profiles.robots import telemetry
 from tests.profiles.ros2.graph import PATIENT_MS
 
 require_module("mujoco")
@@ -20,12 +20,6 @@ from tests.profiles.ros2.nav2_tiago import (  # noqa: E402
 )
 
 
-async def telemetry(host, run):
-    batches = host.journals[run.run_id].cursor()
-    entries = [entry async for batch in batches for entry in batch.entries]
-    return [decode_record(each.payload) for each in entries if each.kind == "telemetry"]
-
-
 async def test_a_workflow_for_tiagos_base_runs_and_its_stops_are_true_to_physics(own_stack):
     go = step("go", "navigation.goto_location", target="reception")
     errand = workflow(sequence(go, step("stop", "navigation.stop")), profile_id="tiago-sim")
@@ -33,7 +27,7 @@ async def test_a_workflow_for_tiagos_base_runs_and_its_stops_are_true_to_physics
         run = host.runtime.start(errand)
         assert (await run.result()).state is State.SUCCEEDED
         assert math.dist(data.qpos[:2], (1, 0)) < 0.25
-        poses = [each.data for each in await telemetry(host, run) if each.kind == "robot.pose"]
+        poses = await telemetry(host, run, "robot.pose")
         assert poses[-1]["frame_id"] == "map"
         assert poses[0]["position"][0] < 0.5 < poses[-1]["position"][0]
 

@@ -7,12 +7,11 @@ import trio
 from msgspec.structs import replace
 
 from roboarc import Context, InvalidWorkflow, State, load_workflow
-from roboarc.contracts.events import decode_record
 from roboarc.workflow.files import bundled
 from roboarc_profiles.tiago.manifests import STOP
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.helpers.support import ROOT, require_module, roboarc
-from tests.profiles.robots import drive, events, open_tiago, outcome, step
+from tests.profiles.robots import drive, events, open_tiago, outcome, step, telemetry
 
 require_module("mujoco")
 
@@ -27,12 +26,6 @@ def corridor_with(**furniture):
 
 def heading_deg(data):
     return math.degrees(math.atan2(data.body("base").xmat[3], data.body("base").xmat[0]))
-
-
-async def telemetry(run, kind):
-    entries = [entry async for batch in run._journal.cursor() for entry in batch.entries]
-    records = [decode_record(entry.payload) for entry in entries if entry.kind == "telemetry"]
-    return [record.data for record in records if record.kind == kind]
 
 
 async def test_every_place_in_the_lobby_is_reached_without_touching_anything(autojump_clock):
@@ -53,13 +46,13 @@ async def test_a_drive_reports_its_plan_its_poses_and_its_progress(autojump_cloc
         run = host.runtime.start(drive("end"))
         await run.result()
 
-    [trajectory] = await telemetry(run, "robot.trajectory")
+    [trajectory] = await telemetry(host, run, "robot.trajectory")
     planned = [point["pose"]["position"][:2] for point in trajectory["points"]]
     assert planned == [[0, 0], [1.1, 0.6], [2.9, 0.6], [4, 0]]
-    poses = [pose["position"] for pose in await telemetry(run, "robot.pose")]
+    poses = [pose["position"] for pose in await telemetry(host, run, "robot.pose")]
     assert max(y for _, y, _ in poses) == pytest.approx(0.6, abs=0.05)
     assert poses[-1] == pytest.approx([4, 0, 0], abs=0.05)
-    states = [each["state"] for each in await telemetry(run, "action.state")]
+    states = [each["state"] for each in await telemetry(host, run, "action.state")]
     assert states == ["accepted", "executing", "succeeded"]
 
     progress = await events(run, "capability.progress")
