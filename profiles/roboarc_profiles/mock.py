@@ -36,7 +36,7 @@ MOVE_REPORT_S = 0.02
 WEIGH_S = 0.25
 
 
-def demo(
+def _demo(
     name: str, description: str, *, resumable: bool = False, **manifest: Any
 ) -> Callable[[Handler], Handler]:
     title = name.replace("_", " ").capitalize()
@@ -51,11 +51,11 @@ def demo(
     return register
 
 
-def milliseconds(default: int, **limits: Any) -> ValueSpec:
+def _milliseconds(default: int, **limits: Any) -> ValueSpec:
     return ValueSpec("duration_ms", default=default, **limits)
 
 
-@demo(
+@_demo(
     "instant_success",
     "Gives back its value at once.",
     inputs={"value": ValueSpec("string", default="ok")},
@@ -65,10 +65,10 @@ async def instant_success(args: Args, context: Context) -> CapabilityResult:
     return CapabilityResult.success(value=args["value"])
 
 
-@demo(
+@_demo(
     "staged_action",
     "Goes through three named stages.",
-    inputs={"stage_delay_ms": milliseconds(10, maximum=10_000)},
+    inputs={"stage_delay_ms": _milliseconds(10, maximum=10_000)},
     outputs={"stage": ValueSpec("string", required=True)},
     progress=Progress("stage"),
 )
@@ -79,12 +79,12 @@ async def staged_action(args: Args, context: Context) -> CapabilityResult:
     return CapabilityResult.success(stage="finished")
 
 
-@demo(
+@_demo(
     "percent_action",
     "Counts up to 100% in steps.",
     inputs={
         "steps": ValueSpec("integer", default=4, minimum=1, maximum=100),
-        "step_delay_ms": milliseconds(5, maximum=10_000),
+        "step_delay_ms": _milliseconds(5, maximum=10_000),
     },
     outputs={"percent": ValueSpec("number", required=True)},
     progress=Progress("percent", "native"),
@@ -98,7 +98,7 @@ async def percent_action(args: Args, context: Context) -> CapabilityResult:
     return CapabilityResult.success(percent=100.0)
 
 
-@demo(
+@_demo(
     "fail",
     "Fails with its message.",
     inputs={"message": ValueSpec("string", default="mock failure")},
@@ -107,13 +107,13 @@ async def fail(args: Args, context: Context) -> CapabilityResult:
     return CapabilityResult.failure(args["message"])
 
 
-@demo(
+@_demo(
     "cancellable_action",
     "Looks for a cancel request once a tick, and takes cleanup_ms to stop.",
     inputs={
-        "duration_ms": milliseconds(200),
-        "tick_ms": milliseconds(10, minimum=1),
-        "cleanup_ms": milliseconds(5),
+        "duration_ms": _milliseconds(200),
+        "tick_ms": _milliseconds(10, minimum=1),
+        "cleanup_ms": _milliseconds(5),
     },
     outputs=COMPLETED,
     execution=Execution(timeout_ms=5000, cancellable=True),
@@ -130,10 +130,10 @@ async def cancellable_action(args: Args, context: Context) -> CapabilityResult:
     return CapabilityResult.success(completed=True)
 
 
-@demo(
+@_demo(
     "uncancellable_action",
     "Runs to its end, whatever is asked of it.",
-    inputs={"duration_ms": milliseconds(100)},
+    inputs={"duration_ms": _milliseconds(100)},
     outputs=COMPLETED,
     execution=Execution(timeout_ms=5000),
 )
@@ -142,10 +142,10 @@ async def uncancellable_action(args: Args, context: Context) -> CapabilityResult
     return CapabilityResult.success(completed=True)
 
 
-@demo(
+@_demo(
     "move",
     "Drives the base. When it is cancelled, it takes stop_ms to come to rest.",
-    inputs={"duration_ms": milliseconds(1000), "stop_ms": milliseconds(200)},
+    inputs={"duration_ms": _milliseconds(1000), "stop_ms": _milliseconds(200)},
     outputs=COMPLETED,
     execution=Execution(timeout_ms=600_000, cancellable=True),
     progress=Progress("percent", "native"),
@@ -166,7 +166,7 @@ async def move(args: Args, context: Context) -> CapabilityResult:
     return CapabilityResult.canceled()
 
 
-@demo(
+@_demo(
     "weigh",
     "Puts the vial from a slot of the rack on the balance. Each slot has a weight of its own.",
     inputs={"slot": ValueSpec("integer", required=True, minimum=1, maximum=96)},
@@ -194,7 +194,7 @@ class StuckArm:
         pass
 
 
-@demo(
+@_demo(
     "stuck_action",
     "Moves the arm, accepts a cancel, and never ends.",
     execution=Execution(cancellable=True),

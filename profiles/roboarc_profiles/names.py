@@ -7,7 +7,7 @@ from typing import Any
 # What a profile says of a name that it does not know.
 
 
-def choices(name: str, known: Iterable[str]) -> str:
+def suggest_names(name: str, known: Iterable[str]) -> str:
     names = list(known)
     hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name[:80], names, 1))
     return f"{hint} There are: {', '.join(names) or 'none'}."
@@ -20,7 +20,7 @@ def check_name(
     name = args[argument]
     if name in known:
         return {}
-    return {argument: f"There is no {noun} {name[:80]!r}.{choices(name, known)}"}
+    return {argument: f"There is no {noun} {name[:80]!r}.{suggest_names(name, known)}"}
 
 
 # Names a robot by its address, so that the usual ways to spell one lead to the same store.

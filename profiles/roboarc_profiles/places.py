@@ -8,7 +8,7 @@ import msgspec
 
 from roboarc import ValueSpec
 
-Listed = Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=3)]
+PlaceAsList = Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=3)]
 """`[x, y]` or `[x, y, yaw]`, with the yaw in radians as ROS has it."""
 
 FULL_TURN = 6.29  # With room for a rounded 2 pi.
@@ -31,7 +31,7 @@ def as_places(places: Mapping[str, Any], kind: type[_Place]) -> dict[str, _Place
     }
 
 
-def _from_list(name: str, listed: Listed, kind: type[_Place]) -> _Place:
+def _from_list(name: str, listed: PlaceAsList, kind: type[_Place]) -> _Place:
     x, y, *yaws = listed
     table = {"x": x, "y": y}
     for yaw in yaws:

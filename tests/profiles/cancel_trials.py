@@ -119,7 +119,7 @@ async def cancel_arm(seed, host, world):
     side = rng.choice(SIDES)
 
     def read():
-        with world.present():
+        with world.up_to_date():
             mujoco.mj_kinematics(world.model, world.data)
             joints, tip = arm_slice(side), world.data.site(f"{side}_arm_tip").xpos
             return world.data.qpos[joints].copy(), world.data.qvel[joints].copy(), tip.copy()

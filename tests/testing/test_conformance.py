@@ -212,7 +212,7 @@ def test_reachy_2_passes_against_its_physics():
     with open_endpoint(0) as endpoint, reachy_at(endpoint.port):
 
         def is_moving():
-            with endpoint.world.present():
+            with endpoint.world.up_to_date():
                 return abs(endpoint.world.data.qvel).max() > math.radians(0.6)
 
         settings = {"link_timeout_ms": PATIENT_MS}

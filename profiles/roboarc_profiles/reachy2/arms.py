@@ -78,10 +78,10 @@ class Move:
 
         status, played = await self._watch(goto, duration_s)
         reading = await self._until_rest(blend(self._start.angles, target, minimum_jerk(played)))
-        shortfall = _shortfall(reading.angles, target)
+        miss = _describe_miss(reading.angles, target)
         if status == "canceled" and self._context.cancel_requested:
             return CapabilityResult.canceled()
-        if status == "succeeded" and not shortfall:
+        if status == "succeeded" and not miss:
             self._context.report_progress(stage="posing", percent=100.0)
             return CapabilityResult.success(side=self._side, completed=True)
         if not self._link.is_on(self._side):
@@ -92,7 +92,7 @@ class Move:
             "aborted": "The robot aborted the goto",
         }[status]
         return CapabilityResult.failure(
-            f"{ending}, and {shortfall}." if shortfall else f"{ending}.",
+            f"{ending}, and {miss}." if miss else f"{ending}.",
             reason="off_target" if status == "succeeded" else status,
         )
 
@@ -134,8 +134,8 @@ class Move:
             return self._arm_is_off()
         if sent < len(setpoints):
             return CapabilityResult.canceled()
-        if shortfall := _shortfall(reading.angles, setpoints[-1]):
-            self._context.log("warning", f"Every setpoint was sent, but {shortfall}.")
+        if miss := _describe_miss(reading.angles, setpoints[-1]):
+            self._context.log("warning", f"Every setpoint was sent, but {miss}.")
         return CapabilityResult.success(side=self._side, completed=True, **output)
 
     async def _send(self, setpoints: Sequence[Angles], duration_ms: int) -> int:
@@ -185,7 +185,7 @@ class Move:
         """Whether a repeated reading is believed. Not if it shows nothing of our own motion."""
         if (
             reading.measurement == self._start.measurement
-            and _shortfall(reading.angles, commanded)
+            and _describe_miss(reading.angles, commanded)
             and self._link.is_on(self._side)
         ):
             self._link.frozen_at[self._side] = reading.measurement
@@ -231,7 +231,7 @@ def _target(args: Args) -> Angles:
     return [float(args[f"{joint}_deg"]) for joint in JOINTS]
 
 
-def _shortfall(measured: Angles, target: Angles) -> str:
+def _describe_miss(measured: Angles, target: Angles) -> str:
     return ", ".join(
         f"{joint} is at {actual:.0f}° instead of {wanted:.0f}°"
         for joint, actual, wanted in zip(JOINTS, measured, target, strict=True)

@@ -135,7 +135,7 @@ class SdkLink:
 
         await self._in_thread(connect, self._timeout_s * CONNECT_TIMEOUTS)
         if len(self._arms) < len(SIDES):
-            raise self._lose("does not have both arms")
+            raise self._mark_lost("does not have both arms")
 
     def close(self) -> None:
         """Also frees every thread that waits for an answer."""
@@ -223,22 +223,22 @@ class SdkLink:
 
     def _check_alive(self) -> None:
         if self._loss is not None or not self._sdk.is_connected():
-            raise self._lose("closed the connection")
+            raise self._mark_lost("closed the connection")
         stamp, now = self._sdk.get_update_timestamp(), trio.current_time()
         if stamp != self._stream_stamp:
             self._stream_stamp, self._stream_seen_at = stamp, now
         elif now - self._stream_seen_at > self._timeout_s:
-            raise self._lose("stopped streaming its state")
+            raise self._mark_lost("stopped streaming its state")
 
     async def _in_thread(self, function: Callable[[], T], timeout_s: float) -> T:
         with trio.move_on_after(timeout_s):
             try:
                 return await trio.to_thread.run_sync(function, abandon_on_cancel=True)
             except _LINK_ERRORS as error:
-                raise self._lose("does not answer") from error
-        raise self._lose(f"did not answer within {timeout_s:g} s")
+                raise self._mark_lost("does not answer") from error
+        raise self._mark_lost(f"did not answer within {timeout_s:g} s")
 
-    def _lose(self, how: str) -> EndpointLost:
+    def _mark_lost(self, how: str) -> EndpointLost:
         self._loss = self._loss or how
         self.close()
         return EndpointLost(f"{self} {self._loss}.")

@@ -23,13 +23,11 @@ JOINTS = (
 
 # The joint targets of each gesture, in degrees.
 
-Angles = tuple[float, ...]
-
 _RAISED = (0, 40, 0, -90, 0, 0, 0)
 _WAVE_IN = (0, 40, 25, -105, 0, -10, -25)
 _WAVE_OUT = (0, 40, 40, -115, 0, 10, 25)
 
-LEFT_ARM_GESTURES: dict[str, list[Angles]] = {
+LEFT_ARM_GESTURES: dict[str, list[tuple[float, ...]]] = {
     "home": [(0, -10, 10, 0, 0, 0, 0)],
     "raise": [_RAISED],
     "wave": [_RAISED, _WAVE_IN, _WAVE_OUT, _WAVE_IN, _WAVE_OUT, _RAISED],
@@ -38,7 +36,7 @@ LEFT_ARM_GESTURES: dict[str, list[Angles]] = {
 _RIGHT_ARM_SIGNS = (1, -1, -1, 1, 1, 1, -1)
 
 
-def gesture_targets(gesture: str, side: str) -> list[Angles]:
+def gesture_targets(gesture: str, side: str) -> list[tuple[float, ...]]:
     targets = LEFT_ARM_GESTURES[gesture]
     if side == "left":
         return targets

@@ -128,7 +128,7 @@ class Reachy:
                         self._sensors[side].take(link, reading, asked_at)
             except EndpointLost:
                 for sensor in self._sensors.values():
-                    sensor.lose()
+                    sensor.mark_unknown()
             await trio.sleep(WATCH_INTERVAL_S)
 
     def joint_positions(self) -> list[float]:
@@ -167,7 +167,7 @@ class RestSensor:
         elif self._window.shows_motion:
             self._report(moves=True)
 
-    def lose(self) -> None:
+    def mark_unknown(self) -> None:
         self.rest_seen_from = -math.inf
         self._report(moves=None)
 

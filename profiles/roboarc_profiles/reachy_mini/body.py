@@ -50,7 +50,7 @@ STEADY_S = 1.0
 MOST_UNCONFIRMED = 5
 PROMPT_S = 0.1
 """A daemon that takes longer than this over a receipt is sent one target at a time."""
-RIVAL_PERIOD_S = 0.2
+OTHER_CLIENTS_PERIOD_S = 0.2
 STRAY = 3.0
 """Degrees or millimetres from its setpoint, past which another client may have the robot."""
 REST_S = 0.2
@@ -144,7 +144,9 @@ class DaemonBody:
                 await self._use_link()
             except* DaemonError as errors:
                 if self._back_at is None:
-                    self._say(f"{_first(errors)}; the robot is not being driven or sensed")
+                    self._notify_of_daemon(
+                        f"{_first(errors)}; the robot is not being driven or sensed"
+                    )
             self._pose, self._setpoints, self._sound = None, Setpoints(), _NO_SOUND
             self._back_at = math.inf
             await trio.sleep(RETRY_DELAY_S)
@@ -162,7 +164,7 @@ class DaemonBody:
         async with open_link(self._daemon) as link, trio.open_nursery() as nursery:
             nursery.start_soon(self._send_setpoints, link)
             nursery.start_soon(self._follow_sound, link)
-            nursery.start_soon(self._watch_for_rivals)
+            nursery.start_soon(self._watch_for_other_clients)
             while True:
                 self.take_state(await link.next_state())
 
@@ -195,18 +197,18 @@ class DaemonBody:
                 SenseReport(doa=sound.angle, speech=sound.speech_detected) if sound else _NO_SOUND
             )
 
-    async def _watch_for_rivals(self) -> None:
+    async def _watch_for_other_clients(self) -> None:
         """A target on a WebSocket is ignored without a word. An empty one, posted, is answered."""
         while True:
             earlier = dict(self._setpoints.driven)
-            await trio.sleep(RIVAL_PERIOD_S)
+            await trio.sleep(OTHER_CLIENTS_PERIOD_S)
             if self._playing_another_move or self._has_strayed(earlier):
                 receipt = await self._daemon.request(SET_TARGET, Receipt, {})
                 self._playing_another_move = receipt.status == "ignored"
 
     def _has_strayed(self, earlier: Values) -> bool:
         """Lagging as far behind as the `earlier` setpoints is not straying."""
-        measured = by_channel(self._pose) if self._pose else {}
+        measured = _by_channel(self._pose) if self._pose else {}
         return any(
             math.dist(values, measured[channel]) - math.dist(values, earlier.get(channel, values))
             > STRAY
@@ -219,7 +221,7 @@ class DaemonBody:
         self._back_at = min(self._back_at, trio.current_time() + STEADY_S)
         if trio.current_time() >= self._back_at:
             self._back_at = None
-            self._say("is back")
+            self._notify_of_daemon("is back")
 
     def _note_refusal(self, control_mode: str | None) -> None:
         refusal = None
@@ -233,10 +235,10 @@ class DaemonBody:
         if refusal != self._refusal:
             self._setpoints.driven.clear()  # What it ignored is to be sent again.
             if refusal:
-                self._say(f"ignores setpoints: {refusal}")
+                self._notify_of_daemon(f"ignores setpoints: {refusal}")
         self._refusal = refusal
 
-    def _say(self, text: str) -> None:
+    def _notify_of_daemon(self, text: str) -> None:
         self._notify(f"the Reachy Mini daemon at {self._daemon.address} {text}")
 
 
@@ -256,8 +258,8 @@ class Setpoints:
         return frozenset((*self.unsent, *self.unconfirmed, *self._unmeasured))
 
     def replace(self, pose: Pose, channels: Set[Channel], measured: Pose) -> None:
-        wanted = {c: values for c, values in by_channel(pose).items() if c in channels}
-        self._untwist(wanted, by_channel(measured))
+        wanted = {c: values for c, values in _by_channel(pose).items() if c in channels}
+        self._limit_twist(wanted, _by_channel(measured))
         self.driven = {c: values for c, values in self.driven.items() if c in channels}
         self.unsent = {c: values for c, values in wanted.items() if values != self.driven.get(c)}
 
@@ -276,24 +278,24 @@ class Setpoints:
     def note_measured(self) -> None:
         self._unmeasured.clear()
 
-    def _untwist(self, wanted: Values, measured: Values) -> None:
+    def _limit_twist(self, wanted: Values, measured: Values) -> None:
         """The body gives way to the head if it is being driven. If not, it must not be moved."""
         if "body_yaw" in wanted:
             head = wanted.get("head") or self._last_sent.get("head") or measured["head"]
-            wanted["body_yaw"] = (_near(head[-1], wanted["body_yaw"][0]),)
+            wanted["body_yaw"] = (_clamp_yaw(head[-1], wanted["body_yaw"][0]),)
         elif "head" in wanted:
             *others, yaw = wanted["head"]
             for body in (measured | self._last_sent, measured):  # Where it is going, and is.
-                yaw = _near(body["body_yaw"][0], yaw)
+                yaw = _clamp_yaw(body["body_yaw"][0], yaw)
             wanted["head"] = (*others, yaw)
 
 
-def by_channel(pose: Pose) -> Values:
+def _by_channel(pose: Pose) -> Values:
     values = pose.values()
     return {"head": values[:6], "antennas": values[6:8], "body_yaw": values[8:]}
 
 
-def _near(other_yaw: float, yaw: float) -> float:
+def _clamp_yaw(other_yaw: float, yaw: float) -> float:
     return min(max(yaw, other_yaw - MAX_TWIST_DEG), other_yaw + MAX_TWIST_DEG)
 
 

@@ -118,7 +118,7 @@ class Daemon:
         """GET `path`, or POST `body` to it."""
         method, content = "GET" if body is None else "POST", b""
         document = msgspec.to_builtins(body)
-        with self.answering(patience_s):
+        with self.expect_answer(patience_s):
             async with self.http.stream(method, path, json=document) as response:
                 async for part in response.aiter_raw():
                     content += part[: MAX_REPLY_BYTES - len(content)]
@@ -130,7 +130,7 @@ class Daemon:
         return decode(path, content, reply)
 
     @contextmanager
-    def answering(self, patience_s: float = 0) -> Iterator[None]:
+    def expect_answer(self, patience_s: float = 0) -> Iterator[None]:
         """Bounds a wait for the daemon, and makes each way in which it can fail a DaemonError."""
         seconds = max(patience_s, self.timeout_s)
         try:

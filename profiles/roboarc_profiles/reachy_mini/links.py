@@ -95,13 +95,13 @@ class SocketLink:
         self._sounds = sounds
 
     async def send(self, target: Target) -> None:
-        with self._daemon.answering():
+        with self._daemon.expect_answer():
             await self._targets.send_message(msgspec.json.encode(target).decode())
 
     async def until_applied(self) -> None:
         # It takes messages in order, and answers only those that it refuses. So the refusal of a
         # message that is no target is a receipt for all before it. A pong would overtake them.
-        with self._daemon.answering():
+        with self._daemon.expect_answer():
             await self._targets.send_message(f'"{RECEIPT_MARK}"')
             answer = await self._targets.get_message()
         detail = decode(TARGET_SOCKET, answer, Refusal).detail
@@ -109,17 +109,17 @@ class SocketLink:
             raise DaemonError(f"refuses a target: {excerpt(detail)}")
 
     async def until_states_are_new(self) -> None:
-        with self._daemon.answering():
+        with self._daemon.expect_answer():
             await self._states.ping()  # The pong comes behind every state that is on its way.
 
     async def next_state(self) -> State:
-        with self._daemon.answering():
+        with self._daemon.expect_answer():
             return decode(STATE_SOCKET, await self._states.get_message(), State)
 
     async def next_sound(self) -> Sound | None:
         if self._sounds.closed:
             await trio.sleep(1 / SOUND_HZ)  # Or a caller that tries again would spin.
-        with self._daemon.answering():
+        with self._daemon.expect_answer():
             return decode(STATE_SOCKET, await self._sounds.get_message(), Heard).doa
 
 
@@ -140,7 +140,7 @@ async def open_link(daemon: Daemon) -> AsyncIterator[DaemonLink]:
 @asynccontextmanager
 async def _open_sockets(daemon: Daemon) -> AsyncIterator[SocketLink]:
     async def connect(resource: str) -> WebSocketConnection:
-        with daemon.answering():
+        with daemon.expect_answer():
             stream = await streams.enter_async_context(await trio.open_tcp_stream(*daemon.address))
             # With no queue, a message has been taken before a pong behind it is seen.
             return await wrap_client_stream(

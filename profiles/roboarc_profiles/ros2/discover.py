@@ -11,9 +11,9 @@ from roboarc import RoboArcError, ValueSpec
 
 from . import nav2
 from .operation import HOW_TO_READ, HOW_TO_SHARE, HOW_TO_TOLERATE, TRAJECTORY, has_success_flag
-from .plan import BATTERY, HOW_TO_SCALE, free_name
+from .plan import BATTERY, HOW_TO_SCALE, unique_name
 from .ports import Specs, from_ros, leaves
-from .process import START_S, Line, ask
+from .process import START_S, ask_child
 from .settings import UNSETTLED
 
 ADVICE = (
@@ -27,16 +27,18 @@ PLACES = "[nav2.places]\n# Each is NAME = [x, y, yaw], in metres and radians, in
 HOUSEKEEPING = ("rcl_interfaces/", "type_description_interfaces/", "lifecycle_msgs/")
 PLAINLY_PERCENT = 2  # A charge above this is no fraction.
 
+Graph = dict[str, Any]  # What child/node.py's `survey` returns.
 
-class Noted(NamedTuple):
+
+class Commented(NamedTuple):
     """A value with a comment above it. With None for a value, there is only the comment."""
 
     value: Any
-    note: str
+    comment: str
 
 
 def discover(python: str, seconds: float) -> str:
-    graph = ask(python, patience_s=START_S + seconds, op="survey", seconds=seconds)
+    graph = ask_child(python, patience_s=START_S + seconds, op="survey", seconds=seconds)
     navigators = [name for name, each in graph["actions"].items() if each == nav2.TYPE]
     # With several, which of them is this robot's is the user's to say.
     is_plain = len(navigators) == 1 and nav2.TYPE in graph["types"]
@@ -50,29 +52,29 @@ def discover(python: str, seconds: float) -> str:
         )
     for name in navigators if navigator is None else ():
         table = _table("nav2", _nav2(graph, name))
-        tables.append(_commented("Use this, if it is your robot's navigator.", table))
+        tables.append(_commented_out("Use this, if it is your robot's navigator.", table))
     head = f"{_comment(ADVICE)}\npython = {_toml(python)}"
     return "\n\n".join([head, *tables, *_rest(graph, navigator)]) + "\n"
 
 
-def _nav2(graph: Line, navigator: str) -> dict[str, Any]:
+def _nav2(graph: Graph, navigator: str) -> dict[str, Any]:
     keys: dict[str, Any] = {"name": navigator}
-    if (odometry := nav2.beside(navigator, "odom")) in _odometries(graph):
+    if (odometry := nav2.in_namespace_of(navigator, "odom")) in _odometries(graph):
         keys["odometry"] = odometry
     else:
         others = ", ".join(_odometries(graph)) or "none"
-        note = (
+        comment = (
             f"Nothing publishes {odometry}, so give this robot's `odometry`. There are: {others}."
         )
-        keys["odometry"] = Noted(None, note)
-    if dock_type := graph["actions"].get(nav2.beside(navigator, "dock_robot")):
-        note = "For navigation.dock and navigation.undock, list the docks of the docking server."
-        keys["docks"] = Noted([], note)
+        keys["odometry"] = Commented(None, comment)
+    if dock_type := graph["actions"].get(nav2.in_namespace_of(navigator, "dock_robot")):
+        comment = "For navigation.dock and navigation.undock, list the docks of the docking server."
+        keys["docks"] = Commented([], comment)
         keys["docking_package"] = dock_type.partition("/")[0]
     return keys
 
 
-def _servers(graph: Line, navigator: str | None) -> Iterator[str]:
+def _servers(graph: Graph, navigator: str | None) -> Iterator[str]:
     ids = nav2.capability_ids() if navigator else []
     for kind in ("actions", "services"):
         for name, type_name in graph[kind].items():
@@ -82,16 +84,16 @@ def _servers(graph: Line, navigator: str | None) -> Iterator[str]:
                 yield f"# {name} is left out: its type, {type_name}, is not installed here."
                 continue
             is_mover = navigator is not None and nav2.moves_the_base(navigator, name)
-            resources = [nav2.RESOURCE] if is_mover else Noted(UNSETTLED, HOW_TO_SHARE)
+            resources = [nav2.RESOURCE] if is_mover else Commented(UNSETTLED, HOW_TO_SHARE)
             keys = {"name": name, "type": type_name, "resources": resources}
-            keys |= _meaning_and_fields(graph["types"][type_name])
+            keys |= _result_and_field_keys(graph["types"][type_name])
             if type_name == TRAJECTORY:
-                keys["fixed"] = Noted(None, HOW_TO_TOLERATE)
-            ids.append(free_name(name.strip("/_").replace("/", ".")[:120], ids))
+                keys["fixed"] = Commented(None, HOW_TO_TOLERATE)
+            ids.append(unique_name(name.strip("/_").replace("/", ".")[:120], ids))
             yield _table(f"{kind}.{_toml(ids[-1])}", keys)
 
 
-def _meaning_and_fields(described: Line) -> dict[str, Any]:
+def _result_and_field_keys(described: dict[str, Any]) -> dict[str, Any]:
     parts = ("goal", "result") if "goal" in described else ("request", "response")
     sent, answer = (from_ros(described[part]) for part in parts)
     keys: dict[str, Any] = {}
@@ -99,8 +101,10 @@ def _meaning_and_fields(described: Line) -> dict[str, Any]:
         keys["success"] = {"field": "success"}
     elif telling := _may_tell_of_failure(answer):
         named = ", ".join(f"{name} = {value}" for name, value in described["constants"].items())
-        note = f"The result has {', '.join(telling)}. {HOW_TO_READ}"
-        keys["success"] = Noted(UNSETTLED, f"{note} Its type names {named}." if named else note)
+        comment = f"The result has {', '.join(telling)}. {HOW_TO_READ}"
+        keys["success"] = Commented(
+            UNSETTLED, f"{comment} Its type names {named}." if named else comment
+        )
     if "error_code" in answer and answer["error_code"].type == "integer":
         keys["reason"] = "error_code"
     for key, specs in (("inputs", sent), ("outputs", answer)):
@@ -118,7 +122,7 @@ def _may_tell_of_failure(answer: Specs) -> list[str]:
     ]
 
 
-def _topics(graph: Line) -> Iterator[str]:
+def _topics(graph: Graph) -> Iterator[str]:
     senses: list[str] = []
     for name, type_name in graph["topics"].items():
         keys: dict[str, Any] = {"name": name, "type": type_name}
@@ -132,21 +136,21 @@ def _topics(graph: Line) -> Iterator[str]:
             keys["sense"] = message["data"]["type"]
         else:
             continue
-        senses.append(free_name(re.sub(r"\W", "_", name).strip("_").lower()[:60], senses))
+        senses.append(unique_name(re.sub(r"\W", "_", name).strip("_").lower()[:60], senses))
         yield _table(f"topics.{senses[-1]}", keys)
 
 
-def _scale(charge: float | None) -> Noted:
+def _scale(charge: float | None) -> Commented:
     """A reading of 0.6 is 60% from one robot, and next to nothing from another."""
     if charge is not None and PLAINLY_PERCENT < charge <= 100:
-        return Noted(1, f"It read {charge:.3g}, so it is in percent.")
+        return Commented(1, f"It read {charge:.3g}, so it is in percent.")
     seen = "It gave no reading" if charge is None else f"It read {charge:.3g}"
-    return Noted(UNSETTLED, f"{seen}. {HOW_TO_SCALE}")
+    return Commented(UNSETTLED, f"{seen}. {HOW_TO_SCALE}")
 
 
-def _rest(graph: Line, navigator: str | None) -> Iterator[str]:
+def _rest(graph: Graph, navigator: str | None) -> Iterator[str]:
     """As comments: a wrong guess would measure one part, and say that another had stopped."""
-    in_use = navigator and nav2.beside(navigator, "odom")
+    in_use = navigator and nav2.in_namespace_of(navigator, "odom")
     odometries = _odometries(graph)
     found: list[dict[str, Any]] = [{"odometry": name} for name in odometries if name != in_use]
     for name, type_name in graph["topics"].items():
@@ -155,10 +159,10 @@ def _rest(graph: Line, navigator: str | None) -> Iterator[str]:
             found.append({"pose": name})
     found += [{"joint_states": name, "joints": each} for name, each in graph["joints"].items()]
     for keys in found:
-        yield _commented("Name the resource that this measures.", _table("rest.RESOURCE", keys))
+        yield _commented_out("Name the resource that this measures.", _table("rest.RESOURCE", keys))
 
 
-def _odometries(graph: Line) -> list[str]:
+def _odometries(graph: Graph) -> list[str]:
     return [name for name, each in graph["topics"].items() if each == "nav_msgs/msg/Odometry"]
 
 
@@ -182,9 +186,9 @@ def _long_spec(spec: ValueSpec) -> dict[str, Any]:
 
 def _table(name: str, keys: dict[str, Any]) -> str:
     lines = [f"[{name}]"]
-    for key, entry in keys.items():
-        value, note = entry if isinstance(entry, Noted) else (entry, None)
-        lines += [_comment(note)] if note else []
+    for key, given in keys.items():
+        value, comment = given if isinstance(given, Commented) else (given, None)
+        lines += [_comment(comment)] if comment else []
         lines += [f"{key} = {_toml(value)}"] if value is not None else []
     return "\n".join(lines)
 
@@ -193,7 +197,7 @@ def _comment(text: str) -> str:
     return "\n".join(f"# {line}" for line in textwrap.wrap(text, 98))
 
 
-def _commented(advice: str, table: str) -> str:
+def _commented_out(advice: str, table: str) -> str:
     return "\n".join(f"# {line}" for line in (advice, *table.split("\n")))
 
 

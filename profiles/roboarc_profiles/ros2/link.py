@@ -11,7 +11,7 @@ import trio
 from roboarc import RoboArcError, Site
 
 from .plan import Plan
-from .process import START_S, Child, Line, accepted, open_child
+from .process import START_S, Child, ChildMessage, check_answer, open_child
 
 # The host's end of one job of the child.
 
@@ -25,27 +25,30 @@ class Job:
     """Keeps the child's latest line of each kind. child/jobs.py has the kinds."""
 
     def __init__(
-        self, listener: Callable[[Line], None] | None = None, mark: str = "", **request: Any
+        self,
+        listener: Callable[[ChildMessage], None] | None = None,
+        goal_id_prefix: str = "",
+        **request: Any,
     ) -> None:
-        self.id = (mark + os.urandom(16).hex())[:32]  # For a goal, its UUID too.
+        self.id = (goal_id_prefix + os.urandom(16).hex())[:32]  # For a goal, its UUID too.
         self.request = {"id": self.id, **request}
-        self.heard: dict[str, Line] = {}
+        self.received: dict[str, ChildMessage] = {}
         self._listener = listener
         self._waiters = trio.lowlevel.ParkingLot()
 
-    def hear(self, line: Line) -> None:
-        self.heard[line["event"]] = line
+    def receive(self, message: ChildMessage) -> None:
+        self.received[message["event"]] = message
         if self._listener:
-            self._listener(line)
+            self._listener(message)
         self._waiters.unpark_all()
 
     def doubt(self, message: str) -> None:
-        if "doubt" not in self.heard:
-            self.hear({"event": "doubt", "message": message})
+        if "doubt" not in self.received:
+            self.receive({"event": "doubt", "message": message})
 
     async def until(self, *events: str) -> None:
         """Wait for one of these, or for an end, or for a doubt that there will be one."""
-        while self.heard.keys().isdisjoint((*events, "ended", "doubt")):
+        while self.received.keys().isdisjoint((*events, "ended", "doubt")):
             await self._waiters.park()
 
 
@@ -101,51 +104,51 @@ class Link:
         python, refusal = self.plan.settings.python, None
         try:
             async with open_child(python, self._site.notify) as child:
-                child.send(**self.plan.orders(self._streams))
+                child.send(**self.plan.open_request(self._streams))
                 if (opened := await child.receive(START_S)) is None:
                     child.process.kill()
-                self.plan.check_against(accepted(opened, python)["types"])
-                self._put_to_work(child)
+                self.plan.check_against(check_answer(opened, python)["types"])
+                self._start_serving(child)
                 task_status.started()
-                while line := await child.receive(SILENT_S):
-                    self._hear(line)
+                while message := await child.receive(SILENT_S):
+                    self._on_message(message)
                 child.process.kill()
-                self._lose_child()
+                self._on_child_lost()
         except* RoboArcError as group:
             refusal = RoboArcError(str(group.exceptions[0]))
         return refusal
 
-    def _put_to_work(self, child: Child) -> None:
+    def _start_serving(self, child: Child) -> None:
         child.send(op="serve")
         for job in self._jobs.values():
-            child.send(**job.request | {"op": "adopt", "accepted": "accepted" in job.heard})
+            child.send(**job.request | {"op": "adopt", "accepted": "accepted" in job.received})
         self._child = child
         self._up.set()
 
-    def _lose_child(self) -> None:
+    def _on_child_lost(self) -> None:
         self._child, self._up = None, trio.Event()
         self._site.sense(**dict.fromkeys(self.plan.rest_sensors.values()))
         for job in self._jobs.values():
             job.doubt("the process that holds rclpy has ended or hung")
         self._jobs = {key: job for key, job in self._jobs.items() if job.request["op"] == "goal"}
 
-    def _hear(self, line: Line) -> None:
-        if line["event"] == "sensed":
-            self._sense(line)
-        elif line["event"] == "stream":
-            self._streams.add(line["sense"])
-        elif line["event"] == "notice":
-            self._site.notify(f"ros2: {line['message']}")
-        elif job := self._jobs.get(line.get("id", "")):
-            if line["event"] in ("ended", "abandoned"):
+    def _on_message(self, message: ChildMessage) -> None:
+        if message["event"] == "sensed":
+            self._sense(message)
+        elif message["event"] == "stream":
+            self._streams.add(message["sense"])
+        elif message["event"] == "notice":
+            self._site.notify(f"ros2: {message['message']}")
+        elif job := self._jobs.get(message.get("id", "")):
+            if message["event"] in ("ended", "abandoned"):
                 del self._jobs[job.id]
-            if line["event"] == "abandoned":
+            if message["event"] == "abandoned":
                 job.doubt("no end was seen")
-            job.hear(line)
+            job.receive(message)
 
-    def _sense(self, line: Line) -> None:
-        name, value = line["sense"], line["value"]
-        if time.monotonic() - line["at"] > (self.plan.senses[name].max_age_ms or 0) / 1000:
+    def _sense(self, message: ChildMessage) -> None:
+        name, value = message["sense"], message["value"]
+        if time.monotonic() - message["at"] > (self.plan.senses[name].max_age_ms or 0) / 1000:
             return  # It has waited in the socket while this process stood still.
         topic = self.plan.settings.topics.get(name)
         if value is not None and topic and isinstance(topic.scale, int | float):

@@ -12,7 +12,7 @@ from ..names import check_name
 from ..places import POSE_INPUTS, check_heading, heading_deg_of
 from .operation import Message, Operation, Parts
 from .ports import merged, read
-from .process import Line
+from .process import ChildMessage
 from .settings import Action, Nav2, Place, Rest, Server, Success
 
 STOP = "navigation.stop"
@@ -84,7 +84,7 @@ def capability_ids() -> list[str]:
     return [*(each.capability.manifest.id for each in operations(Nav2(docks=("any",)))), STOP]
 
 
-def beside(action: str, name: str) -> str:
+def in_namespace_of(action: str, name: str) -> str:
     """That name in the action's namespace."""
     return f"{action.rpartition('/')[0]}/{name}"
 
@@ -92,7 +92,8 @@ def beside(action: str, name: str) -> str:
 def ranks(navigators: Collection[str], others: Iterable[str] = ()) -> list[list[str]]:
     """The actions that move the base, outermost first. `others` may be clients of any of them."""
     clients, middle, last = (
-        [beside(navigator, name) for navigator in navigators for name in rank] for rank in RANKS
+        [in_namespace_of(navigator, name) for navigator in navigators for name in rank]
+        for rank in RANKS
     )
     own = [clients, [*navigators, *middle], last]
     first = [name for name in others if not any(name in rank for rank in own)]
@@ -105,7 +106,7 @@ def navigator_of(server: Server) -> str | None:
         return server.name
     is_mover = any(server.name.rpartition("/")[2] in rank for rank in RANKS)
     is_nav2s = is_mover and server.type.startswith("nav2_msgs/")
-    return beside(server.name, NAVIGATORS[0]) if is_nav2s else None
+    return in_namespace_of(server.name, NAVIGATORS[0]) if is_nav2s else None
 
 
 def moves_the_base(navigator: str, action: str) -> bool:
@@ -116,7 +117,7 @@ def rest_of(nav2: Nav2, given: Rest | None) -> Rest:
     """`[rest.base_motion]`, if the settings have it, with what the preset adds."""
     rest = given or Rest()
     if rest.topic is None:
-        rest = replace(rest, odometry=nav2.odometry or beside(nav2.name, "odom"))
+        rest = replace(rest, odometry=nav2.odometry or in_namespace_of(nav2.name, "odom"))
     return replace(rest, stop=rest.stop or STOP)
 
 
@@ -126,14 +127,14 @@ class Navigator(Operation):
     Each field is read only if it is there, since they differ by distribution.
     """
 
-    def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
+    def conclude(self, end: ChildMessage, args: Message, context: Context) -> CapabilityResult:
         left_m = end["feedback"].get("distance_remaining", math.inf)
         if end["status"] == "succeeded" and self._was_cut_short(end) and left_m > GOAL_CHECKER_M:
             return _not_arrived("short of the goal", was_cut_short=True)
         return super().conclude(end, args, context)
 
-    def _was_cut_short(self, end: Line) -> bool:
-        return beside(self.server.name, "follow_path") in end["cut_short"]
+    def _was_cut_short(self, end: ChildMessage) -> bool:
+        return in_namespace_of(self.server.name, "follow_path") in end["cut_short"]
 
 
 class Drive(Navigator):
@@ -176,7 +177,7 @@ class Drive(Navigator):
         message = None if left is None else f"{left:.1f} m to go"
         context.report_progress(stage="navigating", message=message)
 
-    def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
+    def conclude(self, end: ChildMessage, args: Message, context: Context) -> CapabilityResult:
         if end["status"] == "aborted":
             return self._failure("aborted", end["result"])
         if code := end["result"].get("error_code"):  # Of a recovery, which need not be the end.
@@ -271,7 +272,7 @@ class Docking(Operation):
 
     def __init__(self, nav2: Nav2, verb: str, inputs: dict[str, Any]) -> None:
         server = Action(
-            name=beside(nav2.name, f"{verb}_robot"),
+            name=in_namespace_of(nav2.name, f"{verb}_robot"),
             type=f"{nav2.docking_package}/action/{verb.title()}Robot",
             title=verb.title(),
             resources=(RESOURCE,),

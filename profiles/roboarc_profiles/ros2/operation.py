@@ -8,8 +8,8 @@ import msgspec
 
 from roboarc import Capability, CapabilityResult, Context, Execution, Manifest, Progress
 
-from .ports import Ports, Specs, find, from_ros, leaves, left_by, merged, read
-from .process import Line
+from .ports import Ports, Specs, find, from_ros, leaves, merged, read, without_fixed
+from .process import ChildMessage
 from .settings import UNSETTLED, Action, Server, Success
 
 Message = dict[str, Any]
@@ -55,11 +55,11 @@ class Operation:
         self._sent, self._answer = ("goal", "result") if self.is_action else ("request", "response")
         self._unmeasured = [name for name in server.moves if name not in measured]
         self._success_field = server.success if isinstance(server.success, Success) else None
-        self._doubts: list[str] = []  # What the real type leaves open.
+        self._open_points: list[str] = []  # What the real type leaves open.
         sent, answer = (from_ros((parts or {}).get(p, {})) for p in (self._sent, self._answer))
-        self._inputs = _ports(server.inputs, "inputs", left_by(server.fixed, sent)).demanding(
-            server
-        )
+        self._inputs = _ports(
+            server.inputs, "inputs", without_fixed(server.fixed, sent)
+        ).with_required(server)
         self._outputs = _ports(server.outputs, "outputs", answer)
         if parts is not None:
             self.check_against(parts)
@@ -68,12 +68,12 @@ class Operation:
     @property
     def refusal(self) -> str | None:
         """What the settings must yet say before it may be used."""
-        open_points = list(self._doubts)
+        open_points = list(self._open_points)
         if self.server.resources == UNSETTLED:
             open_points.append(f"It is not settled what it moves. {HOW_TO_SHARE}")
         if self.server.success == UNSETTLED:
             open_points.append(f"It is not settled what its result means. {HOW_TO_READ}")
-        if self.server.type == TRAJECTORY and not self._inputs.settles(
+        if self.server.type == TRAJECTORY and not self._inputs.is_set_or_optional(
             "goal_tolerance", self.server
         ):
             open_points.append(HOW_TO_TOLERATE)
@@ -100,8 +100,11 @@ class Operation:
             spec = find(from_ros(parts["feedback"]), server.percent, where)
             if spec.type not in ("integer", "number"):
                 raise ValueError(f"`percent` must name a number, not a {spec.type}.")
-        doubts = self._doubt_of_goal(sent, parts[self._sent]), self._doubt_of_result(answer)
-        self._doubts = [*filter(None, doubts)]
+        points = (
+            self._open_point_of_goal(sent, parts[self._sent]),
+            self._open_point_of_result(answer),
+        )
+        self._open_points = [*filter(None, points)]
 
     def message_for(self, args: Message) -> Message:
         return merged(self.server.fixed, self._inputs.message(args))
@@ -116,7 +119,7 @@ class Operation:
             message=text if len(text) <= 200 else text[:199] + "…",
         )
 
-    def conclude(self, end: Line, args: Message, context: Context) -> CapabilityResult:
+    def conclude(self, end: ChildMessage, args: Message, context: Context) -> CapabilityResult:
         """For work that its server has `succeeded` or `aborted`. `end` is the child's line."""
         result, success = end["result"], self._success_field
         if end["status"] == "aborted" or (
@@ -143,22 +146,22 @@ class Operation:
         message = f"{self.server.name} {what}{'.' if why == 'aborted' else f': {why}'}"
         return CapabilityResult.failure(message, reason=reason, status=status, result=result)
 
-    def _doubt_of_goal(self, sent: Specs, described: Mapping[str, Any]) -> str | None:
+    def _open_point_of_goal(self, sent: Specs, described: Mapping[str, Any]) -> str | None:
         too_deep = [
             name
             for name, spec in described.items()
             if name not in sent
             and spec.get("fields")
-            and not self._inputs.settles(name, self.server)
+            and not self._inputs.is_set_or_optional(name, self.server)
         ]
-        if not (names := self._inputs.ungiven(sent, self.server) + too_deep):
+        if not (names := self._inputs.unset_fields(sent, self.server) + too_deep):
             return None
         return (
-            f"Nothing gives {_some(names)}, which would be sent as zero. Give each in `fixed` or"
-            " as a required input, or list it in `optional` if zero is right."
+            f"Nothing gives {_list_names(names)}, which would be sent as zero. Give each in"
+            " `fixed` or as a required input, or list it in `optional` if zero is right."
         )
 
-    def _doubt_of_result(self, answer: Specs) -> str | None:
+    def _open_point_of_result(self, answer: Specs) -> str | None:
         """A server may say SUCCEEDED, and tell of a failure only in its result."""
         if self.server.success is not None:
             return None
@@ -170,7 +173,7 @@ class Operation:
             for path, spec in leaves(answer)
             if spec.type != "number" and _TELLS_OF_FAILURE.search(path)
         ]
-        return f"Its {_some(names)} may tell of a failure. {HOW_TO_READ}" if names else None
+        return f"Its {_list_names(names)} may tell of a failure. {HOW_TO_READ}" if names else None
 
     def _capability(self, capability_id: str) -> Capability:
         server = self.server
@@ -181,7 +184,7 @@ class Operation:
             category="ROS 2",
             description=(self.refusal or f"{server.name} ({server.type})")[:2000],
             inputs=self._inputs.specs,
-            outputs=self._outputs.always_given(),
+            outputs=self._outputs.as_outputs(),
             execution=Execution(timeout_ms=server.timeout_ms, cancellable=self.is_action),
             progress=Progress("percent", "native") if has_percent else Progress("stage"),
             resources=server.moves,
@@ -220,6 +223,6 @@ def _ports(table: dict[str, Any] | None, key: str, of_the_type: Specs) -> Ports:
     return Ports(of_the_type) if table is None else Ports.declared(table, key)
 
 
-def _some(names: list[str]) -> str:
+def _list_names(names: list[str]) -> str:
     listed = ", ".join(f"`{name}`" for name in names[:8])
     return f"{listed} and {len(names) - 8} more" if names[8:] else listed

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from roboarc import Capability, Execution, Manifest, Progress, RoboArcError, Sense, ValueSpec
 
-from ..names import choices
+from ..names import suggest_names
 from . import nav2
 from .operation import Operation, Parts, caveat_of
 from .ports import check_type, find, from_ros
-from .process import ask
+from .process import ask_child
 from .settings import ONE_REST_TOPIC, UNSETTLED, Action, Rest, Server, Settings, Topic
 
 # A topic's field as a sense.
@@ -52,7 +52,7 @@ class Plan:
 
     def __init__(self, settings: Settings, robot_name: str) -> None:
         self.settings = settings
-        self.mark = hashlib.sha256(robot_name.encode()).hexdigest()[:8]
+        self.goal_id_prefix = hashlib.sha256(robot_name.encode()).hexdigest()[:8]
         """Each goal's id begins with it, so that the next host knows what this one has left."""
         self.rest = dict(settings.rest)
         self.operations: list[Operation] = []
@@ -61,7 +61,7 @@ class Plan:
         self.rest_sensors: dict[str, str] = {}  # Each resource's sense.
         if settings.nav2:
             self.rest[nav2.RESOURCE] = nav2.rest_of(settings.nav2, self.rest.get(nav2.RESOURCE))
-            with _blaming("nav2"):
+            with _errors_in("nav2"):
                 preset = nav2.operations(settings.nav2)
             # The file's own table wins over the preset's capability of that name.
             self.operations += [
@@ -70,22 +70,22 @@ class Plan:
 
         types = _describe_undeclared(settings)
         for table, capability_id, server in _servers(settings):
-            with _blaming(table):
+            with _errors_in(table):
                 kind = nav2.Navigator if server.type in nav2.NAVIGATOR_TYPES else Operation
                 parts = types.get(server.type)
                 self.operations.append(kind(table, capability_id, server, self.rest, parts))
         for resource, rest in self.rest.items():
-            with _blaming(f"rest.{resource}"):
+            with _errors_in(f"rest.{resource}"):
                 self.stops[resource] = self._measured_stop(resource, rest)
         for operation in self.operations:
             for resource in operation.server.moves if operation.is_action else ():
                 self.stops[resource] = self.stops.get(resource) or self._unmeasured_stop(resource)
         for name, topic in settings.topics.items():
-            with _blaming(f"topics.{name}"):
-                self.senses[name] = sense_of(name, topic, types.get(topic.type))
+            with _errors_in(f"topics.{name}"):
+                self.senses[name] = _sense_of(name, topic, types.get(topic.type))
         for resource in self.rest:
             stem = re.sub(r"\W|^(?=\d)", "_", resource.removesuffix("_motion"), flags=re.ASCII)
-            name = self.rest_sensors[resource] = free_name(f"{stem[:50]}_moves", self.senses)
+            name = self.rest_sensors[resource] = unique_name(f"{stem[:50]}_moves", self.senses)
             self.senses[name] = MOVES
         self._check_whole()
 
@@ -97,24 +97,24 @@ class Plan:
     def check_against(self, types: Mapping[str, Parts]) -> None:
         """What the file declares, against what the robot's ROS really has."""
         for operation in self.operations:
-            with _blaming(operation.table):
+            with _errors_in(operation.table):
                 operation.check_against(types[operation.server.type])
         for name, topic in self.settings.topics.items():
-            with _blaming(f"topics.{name}"):
-                sense_of(name, topic, types[topic.type])
+            with _errors_in(f"topics.{name}"):
+                _sense_of(name, topic, types[topic.type])
 
     def refusals(self) -> list[str]:
         """Why some of it cannot be used yet. After `check_against` that is all of it."""
         parts: list[Operation | Sense] = [*self.operations, *self.senses.values()]
         return [each.refusal for each in parts if each.refusal]
 
-    def orders(self, streams: Collection[str]) -> dict[str, Any]:
+    def open_request(self, streams: Collection[str]) -> dict[str, Any]:
         """The first line for a child that is to open the robot. `streams` are senses that age."""
         servers: dict[str, list[Any]] = {"actions": [], "services": []}
         for each in self.operations:
-            entry = {key: getattr(each.server, key) for key in ("name", "type", "fixed")}
-            entry |= {"table": each.table, "resources": each.server.moves}
-            servers["actions" if each.is_action else "services"].append(entry)
+            item = {key: getattr(each.server, key) for key in ("name", "type", "fixed")}
+            item |= {"table": each.table, "resources": each.server.moves}
+            servers["actions" if each.is_action else "services"].append(item)
         topics = {
             name: replace(topic, holds=False) if name in streams else topic
             for name, topic in self.settings.topics.items()
@@ -124,7 +124,7 @@ class Plan:
             "op": "open",
             "types": sorted({type_name for _, type_name in self._typed_names()}),
             "connect_ms": self.settings.connect_ms,
-            "mark": self.mark,
+            "goal_id_prefix": self.goal_id_prefix,
             "ranks": {resource: self._ranks(resource) for resource in self.stops},
             "feeds": {rest.topic: None for rest in self.rest.values()} | dict(self._typed_topics()),
             "rest": self.rest,
@@ -149,7 +149,7 @@ class Plan:
         if resource not in held:
             raise ValueError(
                 f"no action or service has the resource {resource!r}."
-                f"{choices(resource, sorted(held))}"
+                f"{suggest_names(resource, sorted(held))}"
             )
         manifest = replace(
             _stop_manifest(rest.stop or f"{resource}.stop", resource, rest, "measured rest"),
@@ -159,7 +159,7 @@ class Plan:
 
     def _unmeasured_stop(self, resource: str) -> Capability:
         taken = [each.manifest.id for each in self.capabilities]
-        capability_id = free_name(f"{resource[:120]}.stop", taken)
+        capability_id = unique_name(f"{resource[:120]}.stop", taken)
         manifest = _stop_manifest(capability_id, resource, Rest(), "their ends")
         return Capability(manifest, stops=True, caveat=caveat_of(resource, f"[rest.{resource}]"))
 
@@ -196,7 +196,7 @@ class Plan:
                 raise RoboArcError(f"{name} is given two types, {other} and {type_name}.{advice}")
 
 
-def free_name(name: str, taken: Collection[str]) -> str:
+def unique_name(name: str, taken: Collection[str]) -> str:
     """The name, with a number after it if it is taken."""
     free, number = name, 1
     while free in taken:
@@ -215,7 +215,7 @@ def _stop_manifest(capability_id: str, resource: str, rest: Rest, proof: str) ->
     )
 
 
-def sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
+def _sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
     """Raises ValueError. With `parts`, the settings are checked against the real type."""
     actual = parts and find(from_ros(parts["message"]), topic.field, topic.type)
     kind = topic.sense or ("number" if topic.scale is not None else actual and actual.type)
@@ -253,12 +253,12 @@ def _is_charge(topic: Topic) -> bool:
 
 def _servers(settings: Settings) -> Iterator[tuple[str, str, Server]]:
     for capability_id, action in settings.actions.items():
-        yield f'actions."{capability_id}"', capability_id, _with_the_base(action, settings)
+        yield f'actions."{capability_id}"', capability_id, _with_base_resource(action, settings)
     for capability_id, service in settings.services.items():
         yield f'services."{capability_id}"', capability_id, service
 
 
-def _with_the_base(action: Action, settings: Settings) -> Action:
+def _with_base_resource(action: Action, settings: Settings) -> Action:
     """Whatever a file calls Nav2's movers, they are one part."""
     if settings.nav2 and nav2.moves_the_base(settings.nav2.name, action.name):
         return replace(action, resources=tuple(dict.fromkeys([*action.moves, nav2.RESOURCE])))
@@ -271,7 +271,9 @@ def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
     if not wanted:
         return {}
     try:
-        types: dict[str, Parts] = ask(settings.python, op="describe", types=sorted(wanted))["types"]
+        types: dict[str, Parts] = ask_child(settings.python, op="describe", types=sorted(wanted))[
+            "types"
+        ]
     except RoboArcError as error:
         raise RoboArcError(
             f"{error}\nTo check workflows with no ROS, declare each server's `inputs` and"
@@ -281,7 +283,7 @@ def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
 
 
 @contextmanager
-def _blaming(table: str) -> Iterator[None]:
+def _errors_in(table: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from roboarc import ValueSpec
 
-from ..names import choices
+from ..names import suggest_names
 from .child import paths
 from .settings import Fields, Server
 
@@ -34,84 +34,84 @@ _TIMES_THAT_MAY_BE_ZERO = re.compile("stamp|tolerance|timeout|allowance")  # Now
 class Ports:
     """`specs` are what a workflow sees. Each is the field of its name, unless `places` has it."""
 
-    def __init__(self, specs: Specs, places: Mapping[str, str] | None = None) -> None:
+    def __init__(self, specs: Specs, field_paths: Mapping[str, str] | None = None) -> None:
         self.specs = specs
-        self._places = {name: (places or {}).get(name, name) for name in specs}
+        self._field_paths = {name: (field_paths or {}).get(name, name) for name in specs}
 
     @classmethod
     def declared(cls, table: Fields, key: str) -> "Ports":
         """From `inputs` or `outputs` of the settings. Raises ValueError."""
         specs: Specs = {}
-        places: dict[str, str] = {}
-        for path, entry in _entries(table):
+        field_paths: dict[str, str] = {}
+        for name, declaration in _declarations(table):
             try:
-                if "field" in entry:
-                    paths.steps(places.setdefault(path, str(entry.pop("field"))))
-                    if "." in path:
+                if "field" in declaration:
+                    paths.split(field_paths.setdefault(name, str(declaration.pop("field"))))
+                    if "." in name:
                         raise ValueError("with `field`, give it a name with no dot")
-                elif "[" in path:
+                elif "[" in name:
                     raise ValueError('name it, as in NAME = { field = "data[0]", type = "number" }')
-                specs = _joined(specs, _nested(path, msgspec.convert(entry, ValueSpec)))
+                specs = _joined(specs, _nested(name, msgspec.convert(declaration, ValueSpec)))
             except (ValueError, msgspec.ValidationError) as error:
-                raise ValueError(f"in {key}.{path[:200]}: {error}") from None
-        return cls(specs, places)
+                raise ValueError(f"in {key}.{name[:200]}: {error}") from None
+        return cls(specs, field_paths)
 
     def check_against(self, actual: Specs, where: str, *, sent: bool) -> None:
         """Raises ValueError unless each is part of what ROS has."""
-        for name, place in self._places.items():
-            field = find(actual, place, where)
-            check_type(self.specs[name], field, f"{where}.{place}", sent=sent)
+        for name, path in self._field_paths.items():
+            field = find(actual, path, where)
+            check_type(self.specs[name], field, f"{where}.{path}", sent=sent)
 
     # As inputs
 
-    def demanding(self, server: Server) -> "Ports":
+    def with_required(self, server: Server) -> "Ports":
         """With each made required that would otherwise be sent as zero. Raises ValueError."""
-        for place in self._places.values():
-            if not all(isinstance(step, str) for step in paths.steps(place)) or "[" in place:
-                raise ValueError(f"an input cannot be one item, as {place} is: declare the list.")
+        for path in self._field_paths.values():
+            if not all(isinstance(part, str) for part in paths.split(path)) or "[" in path:
+                raise ValueError(f"an input cannot be one item, as {path} is: declare the list.")
         self._as_fields()  # To see that no two are the same field.
         specs = {
-            name: _demanding(self.specs[name], place, server)
-            for name, place in self._places.items()
+            name: _with_required(self.specs[name], path, server)
+            for name, path in self._field_paths.items()
         }
-        return Ports(specs, self._places)
+        return Ports(specs, self._field_paths)
 
-    def ungiven(self, actual: Specs, server: Server) -> list[str]:
+    def unset_fields(self, actual: Specs, server: Server) -> list[str]:
         """The numbers and flags that neither an argument must give, nor the settings do."""
-        return list(_ungiven(actual, self._as_fields(), "", server))
+        return list(_unset_fields(actual, self._as_fields(), "", server))
 
-    def settles(self, field: str, server: Server) -> bool:
+    def is_set_or_optional(self, field: str, server: Server) -> bool:
         """Whether a field at the top of the message is always given, or is waived."""
         spec = self._as_fields().get(field)
         is_given = spec is not None and (spec.required or bool(spec.default))
-        return is_given or field in server.fixed or _is_waived(field, server)
+        return is_given or field in server.fixed or _is_optional(field, server)
 
     def message(self, args: Mapping[str, Any]) -> dict[str, Any]:
         message: dict[str, Any] = {}
         for name, value in args.items():
-            for step in reversed(self._places[name].split(".")):
-                value = {step: value}
+            for part in reversed(self._field_paths[name].split(".")):
+                value = {part: value}
             message = merged(message, value)
         return message
 
     def _as_fields(self) -> Specs:
         specs: Specs = {}
-        for name, place in self._places.items():
-            specs = _joined(specs, _nested(place, self.specs[name]))
+        for name, path in self._field_paths.items():
+            specs = _joined(specs, _nested(path, self.specs[name]))
         return specs
 
     # As outputs
 
-    def always_given(self) -> Specs:
+    def as_outputs(self) -> Specs:
         """A ROS message has all of its fields, so a later step may rely on each."""
-        return {name: _always_given(spec) for name, spec in self.specs.items()}
+        return {name: _all_required(spec) for name, spec in self.specs.items()}
 
     def pick(self, message: Mapping[str, Any]) -> dict[str, Any]:
         """The declared part of a message. Raises KeyError for a field that it lacks."""
         picked = {}
-        for name, place in self._places.items():
-            if (value := read(message, place)) is None:
-                raise KeyError(place)
+        for name, path in self._field_paths.items():
+            if (value := read(message, path)) is None:
+                raise KeyError(path)
             picked[name] = _pick(self.specs[name], value)
         return picked
 
@@ -129,16 +129,16 @@ def find(specs: Specs, path: str, where: str) -> ValueSpec:
     """The field at a path. Raises ValueError if `where` has none."""
     holder: Specs = {}
     spec = None
-    for step in paths.steps(path):
-        if spec and spec.items and (isinstance(step, int) or "name" in holder):
-            spec, where = spec.items, f"{where}[{step}]"
+    for part in paths.split(path):
+        if spec and spec.items and (isinstance(part, int) or "name" in holder):
+            spec, where = spec.items, f"{where}[{part}]"
             continue
         if spec and spec.items:
             raise ValueError(f"{where} is a list: name an item, as in `{where.split('.')[-1]}[0]`.")
         holder = specs if spec is None else spec.fields or {}
-        if step not in holder:
-            raise ValueError(f"{where} has no field {step!r}.{choices(str(step), holder)}")
-        spec, where = holder[str(step)], f"{where}.{step}"
+        if part not in holder:
+            raise ValueError(f"{where} has no field {part!r}.{suggest_names(str(part), holder)}")
+        spec, where = holder[str(part)], f"{where}.{part}"
     assert spec is not None
     return spec
 
@@ -168,7 +168,7 @@ def check_type(spec: ValueSpec, actual: ValueSpec, where: str, *, sent: bool) ->
 def read(message: Any, path: str | None) -> Any:
     """The value at a path, or None."""
     with suppress(LookupError, TypeError, AttributeError):
-        return path and paths.follow(message, paths.steps(path))
+        return path and paths.follow(message, paths.split(path))
     return None
 
 
@@ -180,28 +180,30 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return both
 
 
-def left_by(fixed: Mapping[str, Any], specs: Specs) -> Specs:
+def without_fixed(fixed: Mapping[str, Any], specs: Specs) -> Specs:
     """The fields that are left for a workflow to give."""
     left = {}
     for name, spec in specs.items():
         if name not in fixed:
             left[name] = spec
-        elif isinstance(fixed[name], dict) and (rest := left_by(fixed[name], spec.fields or {})):
+        elif isinstance(fixed[name], dict) and (
+            rest := without_fixed(fixed[name], spec.fields or {})
+        ):
             left[name] = replace(spec, fields=rest)
     return left
 
 
-def _entries(table: Fields, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+def _declarations(table: Fields, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     """Each dotted name with its spec. TOML makes tables of dots that have no quotes around them."""
-    for name, entry in table.items():
-        if isinstance(entry, ValueSpec):
-            yield path + name, msgspec.to_builtins(entry)
-        elif not isinstance(entry, dict):
-            yield path + name, {"type": entry}
-        elif not entry or isinstance(entry.get("type", entry.get("field")), str):
-            yield path + name, dict(entry)
+    for name, declaration in table.items():
+        if isinstance(declaration, ValueSpec):
+            yield path + name, msgspec.to_builtins(declaration)
+        elif not isinstance(declaration, dict):
+            yield path + name, {"type": declaration}
+        elif not declaration or isinstance(declaration.get("type", declaration.get("field")), str):
+            yield path + name, dict(declaration)
         else:
-            yield from _entries(entry, f"{path}{name}.")
+            yield from _declarations(declaration, f"{path}{name}.")
 
 
 def _nested(path: str, spec: ValueSpec) -> Specs:
@@ -223,7 +225,7 @@ def _joined(these: Specs, those: Specs) -> Specs:
     return both
 
 
-def _is_waived(path: str, server: Server) -> bool:
+def _is_optional(path: str, server: Server) -> bool:
     return any(f"{path}.".startswith(f"{each}.") for each in server.optional)
 
 
@@ -246,15 +248,19 @@ def _needs_argument(spec: ValueSpec, path: str, server: Server) -> bool:
     return spec.required or spec.type in _ZERO_UNLESS_GIVEN
 
 
-def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = False) -> ValueSpec:
-    if _is_waived(path, server):
+def _with_required(
+    spec: ValueSpec, path: str, server: Server, *, in_list: bool = False
+) -> ValueSpec:
+    if _is_optional(path, server):
         return spec
     if spec.items:
         # An argument replaces the whole of a fixed list, so that gives nothing to its items.
-        items = _demanding(spec.items, path, replace(server, fixed={}), in_list=True)
+        items = _with_required(spec.items, path, replace(server, fixed={}), in_list=True)
         return replace(spec, items=items)
     if spec.fields and _has_separate_fields(spec):
-        inner = {name: _demanding(s, f"{path}.{name}", server) for name, s in spec.fields.items()}
+        inner = {
+            name: _with_required(s, f"{path}.{name}", server) for name, s in spec.fields.items()
+        }
         if any(each.required and each.default is None for each in inner.values()):
             return replace(spec, fields=inner, required=not in_list)
         # The defaults inside an object count only if the object is there.
@@ -266,27 +272,31 @@ def _demanding(spec: ValueSpec, path: str, server: Server, *, in_list: bool = Fa
     return spec
 
 
-def _ungiven(actual: Specs, declared: Specs, path: str, server: Server) -> Iterator[str]:
+def _unset_fields(actual: Specs, declared: Specs, path: str, server: Server) -> Iterator[str]:
     for name, spec in actual.items():
         here, given = path + name, declared.get(name)
-        if _is_waived(here, server):
+        if _is_optional(here, server):
             continue
         if spec.items and spec.items.fields and given and given.items:
             inner = given.items.fields or {}
-            yield from _ungiven(spec.items.fields, inner, f"{here}.", replace(server, fixed={}))
+            yield from _unset_fields(
+                spec.items.fields, inner, f"{here}.", replace(server, fixed={})
+            )
         if spec.fields and _has_separate_fields(spec):
-            yield from _ungiven(spec.fields, (given and given.fields) or {}, f"{here}.", server)
+            yield from _unset_fields(
+                spec.fields, (given and given.fields) or {}, f"{here}.", server
+            )
             continue
         is_given = given is not None and (given.required or given.default is not None)
         if not is_given and _needs_argument(spec, here, server):
             yield here
 
 
-def _always_given(spec: ValueSpec) -> ValueSpec:
+def _all_required(spec: ValueSpec) -> ValueSpec:
     if spec.items:
-        spec = replace(spec, items=_always_given(spec.items))
+        spec = replace(spec, items=_all_required(spec.items))
     if spec.fields:
-        spec = replace(spec, fields={name: _always_given(s) for name, s in spec.fields.items()})
+        spec = replace(spec, fields={name: _all_required(s) for name, s in spec.fields.items()})
     return replace(spec, required=True, default=None)
 
 

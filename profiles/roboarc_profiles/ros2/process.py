@@ -17,10 +17,10 @@ CHILD = Path(__file__).parent / "child" / "__main__.py"
 START_S = 60.0
 EXIT_S = 2.0
 
-Line = dict[str, Any]
+ChildMessage = dict[str, Any]
 
 
-def ask(python: str, *, patience_s: float = START_S, **request: Any) -> Line:
+def ask_child(python: str, *, patience_s: float = START_S, **request: Any) -> ChildMessage:
     """The answer of a child that is asked one thing."""
     ours, theirs = socket.socketpair()
     with ours, theirs, ours.makefile("rb") as answers:
@@ -42,10 +42,10 @@ def ask(python: str, *, patience_s: float = START_S, **request: Any) -> Line:
                     child.wait(EXIT_S)  # So that it leaves the graph in order.
             finally:
                 child.kill()
-    return accepted(msgspec.json.decode(answer) if answer else None, python)
+    return check_answer(msgspec.json.decode(answer) if answer else None, python)
 
 
-def accepted(answer: Line | None, python: str) -> Line:
+def check_answer(answer: ChildMessage | None, python: str) -> ChildMessage:
     """A child's first line, unless that is a refusal."""
     if answer is None:
         raise RoboArcError(
@@ -67,7 +67,7 @@ class Child:
     def send(self, **request: Any) -> None:
         self._outbox.send_nowait(_encode(request))
 
-    async def receive(self, patience_s: float) -> Line | None:
+    async def receive(self, patience_s: float) -> ChildMessage | None:
         """None if the child has ended, or has said nothing for that long."""
         while (end := self._unread.find(b"\n")) < 0:
             data = b""
@@ -76,11 +76,11 @@ class Child:
             if not data:
                 return None
             self._unread += data
-        line: Line = msgspec.json.decode(self._unread[:end])
+        message: ChildMessage = msgspec.json.decode(self._unread[:end])
         del self._unread[: end + 1]
-        return line
+        return message
 
-    def hang_up(self) -> None:
+    def close_socket(self) -> None:
         with suppress(OSError):
             self._stream.socket.shutdown(socket.SHUT_RDWR)
 
@@ -114,7 +114,7 @@ async def open_child(python: str, notify: Callable[[str], None]) -> AsyncIterato
             try:
                 yield child
             finally:
-                child.hang_up()
+                child.close_socket()
                 with trio.move_on_after(EXIT_S, shield=True):
                     await process.wait()
                 if process.returncode is None:
@@ -134,7 +134,7 @@ def _command(python: str) -> list[str]:
     return [os.path.expanduser(python), str(CHILD)]  # noqa: PTH111 - Path would drop a leading ./
 
 
-def _encode(request: Line) -> bytes:
+def _encode(request: ChildMessage) -> bytes:
     return msgspec.json.encode(request) + b"\n"
 
 

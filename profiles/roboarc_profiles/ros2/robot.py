@@ -21,7 +21,7 @@ from roboarc import (
 from .link import Job, Link
 from .operation import Message, Operation
 from .plan import SAY, STOP_REPLY_MS, Plan
-from .process import Line
+from .process import ChildMessage
 
 
 class NoEndSeen(RoboArcError):
@@ -37,7 +37,7 @@ async def open_robot(plan: Plan, site: Site) -> AsyncIterator[Robot]:
     for resource, capability in plan.stops.items():
         handlers[capability] = partial(_stop, link, resource, capability)
     async with trio.open_nursery() as nursery:
-        refusal = await nursery.start(link.run) or await _find_everything(link, site)
+        refusal = await nursery.start(link.run) or await _check_graph(link, site)
         if not refusal:
             yield Robot(handlers, floor_plan=_floor_plan(plan))
         nursery.cancel_scope.cancel()
@@ -52,17 +52,17 @@ def _floor_plan(plan: Plan) -> FloorPlan | None:
     return FloorPlan(places, frame_id=nav2.frame)
 
 
-async def _find_everything(link: Link, site: Site) -> RoboArcError | None:
+async def _check_graph(link: Link, site: Site) -> RoboArcError | None:
     """Now, so that a mission does not move one part only to find that the next is absent."""
     if not link.is_up:
         return RoboArcError("the process that holds rclpy ended as soon as it had started")
     link.start(job := Job(op="check"))
     await job.until()
-    if "ended" not in job.heard:
-        return RoboArcError(job.heard["doubt"]["message"])
-    for warning in (*job.heard["ended"]["warnings"], *link.plan.refusals()):
+    if "ended" not in job.received:
+        return RoboArcError(job.received["doubt"]["message"])
+    for warning in (*job.received["ended"]["warnings"], *link.plan.refusals()):
         site.notify(f"ros2: {warning}")
-    problems = job.heard["ended"]["problems"]
+    problems = job.received["ended"]["problems"]
     return RoboArcError("\n".join(problems)) if problems else None
 
 
@@ -79,43 +79,43 @@ async def _perform(
     if operation.capability.caveat:
         context.log("warning", operation.capability.caveat)
 
-    work = _Work(link, operation, args, context)
+    invocation = _RosInvocation(link, operation, args, context)
     with context.starting():
-        link.start(work.job)
+        link.start(invocation.job)
         with context.move_on_cancel():
-            await work.job.until("accepted", "terminal")
+            await invocation.job.until("accepted", "terminal")
         if context.cancel_requested:
-            link.cancel(work.job)
-            await work.job.until("accepted", "terminal")
-    return await context.follow(work)
+            link.cancel(invocation.job)
+            await invocation.job.until("accepted", "terminal")
+    return await context.follow(invocation)
 
 
 async def _stop(
     link: Link, resource: str, capability: Capability, args: Message, context: Context
 ) -> CapabilityResult:
-    def hear(line: Line) -> None:
-        if line["event"] == "ended":  # Even after a doubt.
+    def on_report(report: ChildMessage) -> None:
+        if report["event"] == "ended":  # Even after a doubt.
             context.confirm_stopped()
 
     await link.wait_until_up()
     if not link.is_up:
         raise NoEndSeen("the process that holds rclpy could not be started again")
     patience_ms = capability.manifest.execution.timeout_ms - STOP_REPLY_MS
-    link.start(job := Job(hear, op="stop", resource=resource, patience_ms=patience_ms))
+    link.start(job := Job(on_report, op="stop", resource=resource, patience_ms=patience_ms))
     await job.until()
-    if "ended" not in job.heard:
-        raise NoEndSeen(job.heard["doubt"]["message"])
+    if "ended" not in job.received:
+        raise NoEndSeen(job.received["doubt"]["message"])
     return CapabilityResult.success()
 
 
-class _Work:
+class _RosInvocation:
     """A goal or a call, as an `Invocation`."""
 
     def __init__(self, link: Link, operation: Operation, args: Message, context: Context) -> None:
         self._link, self._operation, self._args, self._context = link, operation, args, context
         self.job = Job(
-            self._hear,
-            link.plan.mark,
+            self._on_message,
+            link.plan.goal_id_prefix,
             op="goal" if operation.is_action else "call",
             name=operation.server.name,
             resources=operation.server.moves,
@@ -124,9 +124,9 @@ class _Work:
 
     async def result(self) -> CapabilityResult:
         await self.job.until()
-        end, doubt = self.job.heard.get("ended"), self.job.heard.get("doubt")
+        end, doubt = self.job.received.get("ended"), self.job.received.get("doubt")
         if end is None:
-            raise NoEndSeen(self.job.heard["doubt"]["message"])
+            raise NoEndSeen(self.job.received["doubt"]["message"])
         if "result" not in end:  # The server never took it.
             return CapabilityResult.failure(end["message"], reason=end["status"])
         if end["status"] != "canceled":
@@ -141,28 +141,28 @@ class _Work:
     async def request_cancel(self) -> Disposition:
         self._link.cancel(self.job)
         await self.job.until("cancel_answer", "terminal")
-        if answer := self.job.heard.get("cancel_answer"):
+        if answer := self.job.received.get("cancel_answer"):
             agreed = answer["answer"] == "accepted"
             return Disposition.ACCEPTED if agreed else Disposition.UNSUPPORTED
-        if self.job.heard.keys() & {"terminal", "ended"}:
+        if self.job.received.keys() & {"terminal", "ended"}:
             return Disposition.ALREADY_COMPLETE
         return Disposition.UNSUPPORTED
 
     async def detach(self) -> None:
-        """The child watches on, and `_hear` confirms a late end."""
+        """The child watches on, and `_on_message` confirms a late end."""
 
-    def _hear(self, line: Line) -> None:
+    def _on_message(self, report: ChildMessage) -> None:
         context = self._context
-        match line["event"]:
+        match report["event"]:
             case "accepted":
                 self._record("accepted")
             case "feedback":
-                self._operation.on_feedback(line["fields"], context)
+                self._operation.on_feedback(report["fields"], context)
             case "terminal":
-                self._record(line["status"])
-                for warning in line["warnings"]:
+                self._record(report["status"])
+                for warning in report["warnings"]:
                     context.log("warning", warning)
-                context.report_progress(stage="settling", message=f"The server: {line['status']}")
+                context.report_progress(stage="settling", message=f"The server: {report['status']}")
             case "ended":
                 context.confirm_stopped()
 

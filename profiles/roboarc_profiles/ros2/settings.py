@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
-from ..places import FARTHEST, Listed, as_places
+from ..places import FARTHEST, PlaceAsList, as_places
 from .child import paths
 
 UNSETTLED = "?"  # What `discover` writes for a value that it cannot know.
@@ -93,7 +93,7 @@ class Topic(Endpoint, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        paths.steps(self.field)
+        paths.split(self.field)
         if isinstance(self.scale, str) and self.scale != UNSETTLED:
             raise ValueError("`scale` is a number, with no quotes")
 
@@ -139,7 +139,7 @@ class Place(Table, frozen=True):
 if TYPE_CHECKING:
     AnyPlace = Place  # Once the table is made.
 else:
-    AnyPlace = Place | Listed
+    AnyPlace = Place | PlaceAsList
 
 
 class Nav2(Table, frozen=True):

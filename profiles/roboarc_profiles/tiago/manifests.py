@@ -27,8 +27,8 @@ def _check_frame(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, 
 def _check_pose(args: Mapping[str, Any], settings: TiagoSettings) -> dict[str, str]:
     if problems := check_heading(args):
         return problems
-    crowding = settings.room.crowding((args["x"], args["y"]))
-    return {"x": f"The pose is {crowding}."} if crowding else {}
+    problem = settings.room.why_blocked((args["x"], args["y"]))
+    return {"x": f"The pose is {problem}."} if problem else {}
 
 
 GOTO_LOCATION = Capability(

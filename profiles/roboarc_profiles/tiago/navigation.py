@@ -26,7 +26,7 @@ class Navigation:
         self._simulation = simulation
         self._room = room
         self._known = {name: piece for name, piece in room.furniture.items() if piece.mapped}
-        self._halt = trio.Event()  # Of the latest drive.
+        self._stop_requested = trio.Event()  # Of the latest drive.
 
     async def goto_location(self, args: dict[str, Any], context: Context) -> CapabilityResult:
         target: str = args["target"]
@@ -39,7 +39,7 @@ class Navigation:
         return failure or CapabilityResult.success()
 
     async def stop(self, args: dict[str, Any], context: Context) -> CapabilityResult:
-        self._halt.set()  # Or a drive that nobody has cancelled would steer on.
+        self._stop_requested.set()  # Or a drive that nobody has cancelled would steer on.
         moving = not self._simulation.state.base_is_still
         context.report_progress(stage="cancel_accepted" if moving else "idle")
         self._simulation.velocity_command = (0.0, 0.0)
@@ -48,7 +48,7 @@ class Navigation:
 
     async def _drive(self, place: Place, target: str, context: Context) -> CapabilityResult | None:
         """None if it has arrived."""
-        self._halt = trio.Event()
+        self._stop_requested = trio.Event()
         start = self._simulation.state.position
         obstacles = list(self._known.values())
         path = await self._simulation.compute(plan, self._room, obstacles, start, place.point)
@@ -80,7 +80,7 @@ class Navigation:
             return None
         if context.cancel_requested:
             return CapabilityResult.canceled()
-        if self._halt.is_set():
+        if self._stop_requested.is_set():
             return CapabilityResult.failure("The base was told to stop.", reason="stopped")
         return CapabilityResult.failure(
             f"The robot came to rest {math.dist(state.position, place.point):.2f} m from "
@@ -94,7 +94,7 @@ class Navigation:
         total = follower.remaining(state.position)
         for step in itertools.count():
             command = follower.steer(state.position, state.heading)
-            if command is None or context.cancel_requested or self._halt.is_set():
+            if command is None or context.cancel_requested or self._stop_requested.is_set():
                 break
             if command[0] > 0 and state.bumped_into is not None:
                 return state.bumped_into

@@ -7,7 +7,7 @@ from msgspec.structs import force_setattr
 
 from roboarc import FloorPlan
 
-from ..places import Listed, as_places
+from ..places import PlaceAsList, as_places
 
 ROBOT_RADIUS = 0.27
 CLEARANCE = ROBOT_RADIUS + 0.1  # What a place or a planned path keeps free around its centre.
@@ -63,7 +63,7 @@ class Place(Struct, frozen=True, forbid_unknown_fields=True):
 if TYPE_CHECKING:
     AnyPlace = Place  # Once the room is made.
 else:
-    AnyPlace = Place | Listed
+    AnyPlace = Place | PlaceAsList
 
 
 class Room(Area, frozen=True):
@@ -80,9 +80,9 @@ class Room(Area, frozen=True):
                 f"or set start to one of {', '.join(map(repr, self.places))}"
             )
         for name, place in self.places.items():
-            if crowding := self.crowding(place.point, is_start=name == self.start):
+            if problem := self.why_blocked(place.point, is_start=name == self.start):
                 raise ValueError(
-                    f"the place {name!r} is {crowding}. The robot needs {CLEARANCE:g} m around it"
+                    f"the place {name!r} is {problem}. The robot needs {CLEARANCE:g} m around it"
                 )
 
     @property
@@ -92,7 +92,7 @@ class Room(Area, frozen=True):
         places = {name: place.point for name, place in self.places.items()}
         return FloorPlan(places, [area.outline for area in (self, *mapped)])
 
-    def crowding(self, point: Point, *, is_start: bool = False) -> str | None:
+    def why_blocked(self, point: Point, *, is_start: bool = False) -> str | None:
         """Why the robot cannot stand there, if it cannot."""
         if not self.contains(point, -CLEARANCE):
             return "outside the room or too near a wall"

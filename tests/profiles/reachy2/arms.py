@@ -11,12 +11,12 @@ NUDGE = [-10, 0, 0, 0, 0, 0, 0]
 
 
 def angles(endpoint, side):
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         return [math.degrees(angle) for angle in endpoint.world.arms[side].position]
 
 
 def turn_off(endpoint, side):
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         endpoint.world.arms[side].turn_off()
 
 
@@ -44,7 +44,7 @@ def round_readings(endpoint, side):
 
 def freeze_joints(endpoint, side):
     """The server goes on answering and stamping, from its cache. Gives a function that thaws."""
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         arm = endpoint.world.arms[side]
         live, cached = arm.report, arm.report()
         arm.report = lambda: cached

@@ -13,7 +13,7 @@ def endpoint():
     from roboarc_profiles.reachy2.endpoint.server import open_endpoint
 
     with open_endpoint(0) as endpoint:
-        with endpoint.world.present():
+        with endpoint.world.up_to_date():
             for arm in endpoint.world.arms.values():
                 arm.turn_on()  # The SDK takes a second to do so.
         yield endpoint

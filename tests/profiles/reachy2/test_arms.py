@@ -99,7 +99,7 @@ async def test_a_goto_that_another_client_cancels_has_failed(endpoint):
     async with open_reachy(endpoint.port) as host:
         run = host.runtime.start(arm_step("goto", "left", FORWARD, 5000))
         await until_moving(endpoint, "left")
-        with endpoint.world.present():
+        with endpoint.world.up_to_date():
             arm = endpoint.world.arms["left"]
             arm.cancel(arm.gotos[0])
         result = await run.result()
@@ -109,7 +109,7 @@ async def test_a_goto_that_another_client_cancels_has_failed(endpoint):
 
 async def test_no_setpoint_follows_the_end_of_a_pose_that_could_not_be_canceled(endpoint):
     def goal():
-        with endpoint.world.present():
+        with endpoint.world.up_to_date():
             return endpoint.world.arms["left"].goal.tolist()
 
     async with open_reachy(endpoint.port, cleanup_ms=100) as host:
@@ -141,7 +141,7 @@ async def test_no_setpoint_follows_the_end_of_a_pose_that_could_not_be_canceled(
 )
 async def test_a_stop_all_ends_a_stream_of_setpoints(endpoint, streamed):
     def goal():
-        with endpoint.world.present():
+        with endpoint.world.up_to_date():
             return endpoint.world.arms["left"].goal.tolist()
 
     async with open_reachy(endpoint.port) as host:

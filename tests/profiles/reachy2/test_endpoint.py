@@ -35,7 +35,7 @@ def test_gotos_queue_per_arm_and_can_all_be_canceled(sdk):
 def test_a_goal_for_one_joint_reaches_that_joint_alone(sdk, endpoint):
     sdk.r_arm.elbow.pitch.goal_position = -90
     sdk.send_goal_positions()
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         goals = {side: arm.goal.tolist() for side, arm in endpoint.world.arms.items()}
     assert goals["right"] == pytest.approx([0, 0, 0, -1.5708, 0, 0, 0], abs=0.05)
     assert goals["left"] == pytest.approx([0] * 7, abs=0.05)
@@ -52,7 +52,7 @@ def test_the_command_refuses_a_port_in_use_and_ends_cleanly(start_sim):
 
 def test_a_goto_is_canceled_while_the_arm_still_moves(sdk, endpoint):
     sdk.l_arm.goto([-90, 0, 0, 0, 0, 0, 0], duration=1)
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         arm = endpoint.world.arms["left"]
         while abs(arm.speed[0]) < 1:
             endpoint.world.step()
@@ -62,11 +62,11 @@ def test_a_goto_is_canceled_while_the_arm_still_moves(sdk, endpoint):
 
 def test_a_goto_of_three_milliseconds_jams_the_arm(sdk, endpoint):
     short = sdk.l_arm.goto([-10, 0, 0, 0, 0, 0, 0], duration=0.003)
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         endpoint.world.step()
     sdk.cancel_goto_by_id(short)
     following = sdk.l_arm.goto([-10, 0, 0, 0, 0, 0, 0], duration=0.1)
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         for _ in range(100):
             endpoint.world.step()
     assert not sdk.is_goto_finished(following)

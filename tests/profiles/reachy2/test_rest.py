@@ -100,7 +100,7 @@ async def test_rest_does_not_count_while_a_setpoint_is_in_flight(endpoint, monke
 
 
 async def test_a_goto_that_never_left_the_queue_is_canceled(endpoint):
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         endpoint.world.queue_goto("left", [0.0] * 7, 0.001, float)  # Another client jams it.
     async with open_reachy(endpoint.port) as host:
         run = host.runtime.start(arm_step("goto", "left", FORWARD, 100))

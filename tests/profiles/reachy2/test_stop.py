@@ -24,7 +24,7 @@ STOP = step("reachy.stop")
 
 
 def send_as_another_client(endpoint, side, target=FORWARD, duration_s=20):
-    with endpoint.world.present():
+    with endpoint.world.up_to_date():
         return endpoint.world.queue_goto(side, np.radians(target), duration_s, float)
 
 

@@ -29,12 +29,12 @@ def report(sensor, now, stamp=None, velocity=(), **positions):
 def test_joints_from_several_publishers_rest_with_or_without_velocities(velocity):
     sensor = arm()
     for now in TIMES:
-        assert sensor.unrest(now) or now > 0.35
+        assert sensor.why_not_at_rest(now) or now > 0.35
         report(sensor, now, velocity=velocity, a=1.0)
         report(sensor, now, velocity=velocity, wheel=now, b=2.0)
-    assert sensor.unrest(0.5) is None
+    assert sensor.why_not_at_rest(0.5) is None
     sensor.restart()
-    assert sensor.unrest(0.5) == "/joints shows no rest of a, b"
+    assert sensor.why_not_at_rest(0.5) == "/joints shows no rest of a, b"
 
 
 @pytest.mark.parametrize(
@@ -54,14 +54,14 @@ def test_what_is_not_rest(sample):
     sensor = arm()
     for now in TIMES:
         report(sensor, now, **sample(now))
-    assert sensor.unrest(0.5)
+    assert sensor.why_not_at_rest(0.5)
 
 
 def test_old_rest_is_not_rest():
     sensor = arm()
     for now in TIMES:
         report(sensor, now, a=0.0, b=0.0)
-    assert "no new measurement" in sensor.unrest(2.0)
+    assert "no new measurement" in sensor.why_not_at_rest(2.0)
 
 
 def test_motion_is_unknown_then_true_until_rest_and_unknown_again_in_silence():
@@ -87,7 +87,7 @@ def test_joints_that_two_nodes_publish_rest_though_one_is_late():
     for step in range(10, 40):
         report(sensor, step / 50, a=1.0, b=2.0)
         report(sensor, step / 50, stamp=step / 50 - 0.1, a=1.0, b=2.0)
-    assert sensor.unrest(0.8) is None
+    assert sensor.why_not_at_rest(0.8) is None
 
 
 def test_the_late_one_of_two_nodes_can_still_show_motion():
@@ -95,7 +95,7 @@ def test_the_late_one_of_two_nodes_can_still_show_motion():
     for step in range(10, 40):
         report(sensor, step / 50, a=0.0, b=0.0)
         report(sensor, step / 50, stamp=step / 50 - 0.1, a=step / 50, b=0.0)
-        assert sensor.unrest(step / 50)
+        assert sensor.why_not_at_rest(step / 50)
 
 
 def test_rest_is_seen_again_after_the_clock_is_set_back():
@@ -103,10 +103,10 @@ def test_rest_is_seen_again_after_the_clock_is_set_back():
     report(sensor, 0.0, stamp=500.0, a=0.0, b=0.0)
     for step in range(1, 40):
         report(sensor, step / 50, a=0.0, b=0.0)
-    assert sensor.unrest(0.8) is None
+    assert sensor.why_not_at_rest(0.8) is None
 
 
 def test_a_misspelt_joint_is_named():
     sensor = RestSensor(msgspec.to_builtins(Rest(joint_states="/joints", joints=("elbo",))))
     report(sensor, 0.1, elbow=0.0)
-    assert sensor.misfit() == "It has no joint 'elbo'. Did you mean 'elbow'?"
+    assert sensor.why_unusable() == "It has no joint 'elbo'. Did you mean 'elbow'?"

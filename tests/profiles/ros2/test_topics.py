@@ -66,7 +66,7 @@ def test_what_is_latched_holds_unless_it_is_a_stream_or_a_measurement(
     for number, message in enumerate(messages):
         if heard_live:
             sense.on_message(message, number * 0.4, number * 0.4)
-        sense.on_kept(message, number * 0.4, 10)
+        sense.on_latched(message, number * 0.4, 10)
     sense.advance(10)
     sent.clear()
     sense.advance(100)
@@ -78,7 +78,7 @@ def test_what_is_latched_holds_unless_it_is_a_stream_or_a_measurement(
 def test_of_two_publishers_latches_the_newer_counts_whichever_is_found_first(order, gap_s):
     sense = sense_into(sent := [])
     for now, (pressed, sent_at) in zip((0, gap_s), [(False, 10), (True, 20)][::order], strict=True):
-        sense.on_kept(SimpleNamespace(data=pressed), sent_at, now + 1)
+        sense.on_latched(SimpleNamespace(data=pressed), sent_at, now + 1)
         sense.advance(now + 0.5 + gap_s / 5)
     sense.advance(100)
     assert sent[sent.index(True) :] == [True] * sent.count(True)
@@ -88,10 +88,10 @@ def test_of_two_publishers_latches_the_newer_counts_whichever_is_found_first(ord
 @pytest.mark.parametrize(("kept_by_another", "is_held"), [((True, 20), True), ((False, 10), False)])
 def test_when_a_publisher_leaves_only_its_own_reading_goes(kept_by_another, is_held):
     sense = sense_into(sent := [])
-    sense.on_kept(SimpleNamespace(data=True), 20, 0)
+    sense.on_latched(SimpleNamespace(data=True), 20, 0)
     sense.advance(1)
-    sense.let_go(2, for_good=False)
-    sense.on_kept(SimpleNamespace(data=kept_by_another[0]), kept_by_another[1], 2)
+    sense.on_publisher_left(2, was_last=False)
+    sense.on_latched(SimpleNamespace(data=kept_by_another[0]), kept_by_another[1], 2)
     sense.advance(100)
     assert sent == ([True, True] if is_held else [True])
 

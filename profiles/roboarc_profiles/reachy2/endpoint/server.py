@@ -59,13 +59,13 @@ def open_endpoint(port: int) -> Iterator[Endpoint]:
 
     def keep_time() -> None:
         while not closing.wait(LONGEST_CATCH_UP_S / 4):
-            with world.present():
+            with world.up_to_date():
                 pass
 
     with ThreadPoolExecutor(WORKERS) as pool:
         # By default gRPC shares a busy port, and two robots would then answer in turn.
         server = grpc.server(pool, options=[("grpc.so_reuseport", 0)])
-        add_services(server, world)
+        _add_services(server, world)
         try:
             bound = server.add_insecure_port(f"{HOST}:{port}")
         except RuntimeError:
@@ -81,7 +81,7 @@ def open_endpoint(port: int) -> Iterator[Endpoint]:
             server.stop(grace=None).wait()
 
 
-def add_services(server: Server, world: World) -> None:
+def _add_services(server: Server, world: World) -> None:
     reachy_pb2_grpc.add_ReachyServiceServicer_to_server(ReachyService(world), server)
     arm_pb2_grpc.add_ArmServiceServicer_to_server(ArmService(world), server)
     goto_pb2_grpc.add_GoToServiceServicer_to_server(GotoService(world), server)
@@ -102,7 +102,7 @@ class Service:
         return self.world.arms[self.side(part, context)]
 
     def set_goals(self, commands: Any) -> Empty:
-        with self.world.present():
+        with self.world.up_to_date():
             for side, joint, angle in messages.read_goals(commands):
                 if math.isfinite(angle):
                     self.world.arms[side].goal[joint] = angle
@@ -114,7 +114,7 @@ class ReachyService(Service, reachy_pb2_grpc.ReachyServiceServicer):
         return messages.describe_robot(CORE_MODE)
 
     def GetReachyState(self, request: Any, context: ServicerContext) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             return messages.robot_state(self.world.arms)
 
     def StreamReachyState(self, request: Any, context: ServicerContext) -> Iterator[Any]:
@@ -132,22 +132,22 @@ class ReachyService(Service, reachy_pb2_grpc.ReachyServiceServicer):
 
 class ArmService(Service, arm_pb2_grpc.ArmServiceServicer):
     def TurnOn(self, request: Any, context: ServicerContext) -> Empty:
-        with self.world.present():
+        with self.world.up_to_date():
             self.arm(request, context).turn_on()
         return Empty()
 
     def TurnOff(self, request: Any, context: ServicerContext) -> Empty:
-        with self.world.present():
+        with self.world.up_to_date():
             self.arm(request, context).turn_off()
         return Empty()
 
     def SetSpeedLimit(self, request: Any, context: ServicerContext) -> Empty:
-        with self.world.present():
+        with self.world.up_to_date():
             self.arm(request.id, context).speed_limit = min(request.limit / 100, 1.0)
         return Empty()
 
     def GetJointPosition(self, request: Any, context: ServicerContext) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             return messages.arm_position(self.arm(request, context).report().position.tolist())
 
     def SendComponentsCommands(self, request: Any, context: ServicerContext) -> Empty:
@@ -164,20 +164,20 @@ class GotoService(Service, goto_pb2_grpc.GoToServiceServicer):
         duration_s = goal.duration.value
         linear = request.interpolation_mode.interpolation_type == goto_pb2.LINEAR
         complete = len(target) == len(JOINTS) and all(map(math.isfinite, target))
-        with self.world.present():
+        with self.world.up_to_date():
             if not (complete and duration_s > 0 and self.world.arms[side].is_on):
                 return NO_GOTO
             easing = float if linear else minimum_jerk
             return goto_pb2.GoToId(id=self.world.queue_goto(side, target, duration_s, easing).id)
 
     def GetGoToState(self, request: Any, context: ServicerContext) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             goto = self.world.gotos.get(request.id)
             name = goto.status.name if goto else "UNKNOWN"
         return goto_pb2.GoToGoalStatus(goal_status=f"STATUS_{name}")
 
     def GetGoToRequest(self, request: Any, context: ServicerContext) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             goto = self.world.gotos.get(request.id)
         if goto is None:
             return context.abort(StatusCode.NOT_FOUND, f"No goto has the id {request.id}.")
@@ -202,7 +202,7 @@ class GotoService(Service, goto_pb2_grpc.GoToServiceServicer):
         return goto_pb2.GoToQueue(goto_ids=[{"id": goto.id} for goto in waiting])
 
     def CancelGoTo(self, request: Any, context: ServicerContext) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             goto = self.world.gotos.get(request.id)
         return self._cancel([goto]) if goto else goto_pb2.GoToAck(ack=False)
 
@@ -210,16 +210,16 @@ class GotoService(Service, goto_pb2_grpc.GoToServiceServicer):
         return self._cancel(self._gotos_of(request, context))
 
     def CancelAllGoTo(self, request: Any, context: ServicerContext) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             gotos = [goto for arm in self.world.arms.values() for goto in arm.gotos]
         return self._cancel(gotos)
 
     def _gotos_of(self, part: Any, context: ServicerContext) -> list[Goto]:
-        with self.world.present():
+        with self.world.up_to_date():
             return list(self.arm(part, context).gotos)
 
     def _cancel(self, gotos: list[Goto]) -> Any:
-        with self.world.present():
+        with self.world.up_to_date():
             for goto in gotos:
                 self.world.arms[goto.side].cancel(goto)
         return goto_pb2.GoToAck(ack=True)

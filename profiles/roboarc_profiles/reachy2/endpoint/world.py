@@ -67,7 +67,7 @@ class Report(NamedTuple):
 
 
 class World:
-    """Shared by the server's threads, which use it only inside `with world.present()`."""
+    """Shared by the server's threads, which use it only inside `with world.up_to_date()`."""
 
     def __init__(self) -> None:
         self.model = load_model()
@@ -79,7 +79,7 @@ class World:
         self._simulated_until = time.monotonic()
 
     @contextmanager
-    def present(self) -> Iterator[None]:
+    def up_to_date(self) -> Iterator[None]:
         """Bring the physics up to now and hold it there, so that no reply shows a stale pose."""
         with self._lock:
             now = time.monotonic()

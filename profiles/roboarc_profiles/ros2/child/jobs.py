@@ -17,11 +17,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from time import monotonic
 from typing import Any
 
-from .messages import Refusal, plain
+from .messages import Refusal, to_plain
 from .node import why_absent
 from .rest import RestSensor
 from .robot import Robot
-from .servers import Action, Goal, Orphans, Service, Watch
+from .servers import Action, ActionWatcher, Goal, Orphans, Service
 
 FEEDBACK_EVERY_S = 0.1
 FIRST_READING_S = 2.0
@@ -39,18 +39,18 @@ class Job:
         self._id: str = request["id"]
         self._cancelled = False
         self._goal: Goal | None = None
-        self._told: dict[str, Any] = {}
+        self._reported: dict[str, Any] = {}
         self._feedback_due = 0.0
         self._relayed: Any = None
         self._give_up_at = math.inf
-        self._steps: Iterator[None] = getattr(self, f"_{request['op']}_steps")()
+        self._generator: Iterator[None] = getattr(self, f"_do_{request['op']}")()
 
     def advance(self, now: float) -> bool:
         """Whether it goes on."""
-        if now < self._give_up_at and next(self._steps, "over") is None:
+        if now < self._give_up_at and next(self._generator, "over") is None:
             return True
-        if "ended" not in self._told:
-            self._tell("abandoned")
+        if "ended" not in self._reported:
+            self._report("abandoned")
         return False
 
     def cancel(self) -> None:
@@ -58,7 +58,7 @@ class Job:
         if self._goal:
             self._goal.cancel()
 
-    def _check_steps(self) -> Iterator[None]:
+    def _do_check(self) -> Iterator[None]:
         robot = self._robot
         servers, sensors = robot.servers.values(), robot.sensors.values()
         feeds = robot.feeds.values()
@@ -68,12 +68,12 @@ class Job:
             return known and all(sense.was_heard for feed in feeds for sense in feed.senses)
 
         yield from self._await_presence(servers, sensors)
-        problems = self._absences(servers, sensors)
+        problems = self._describe_missing(servers, sensors)
         if not problems:
             yield from _until(lambda: all(feed.publishers for feed in feeds), robot.connect_s)
             began = monotonic()
             while not has_first_readings() and monotonic() - began < max(
-                (sensor.patience(FIRST_READING_S) for sensor in sensors), default=FIRST_READING_S
+                (sensor.stretch(FIRST_READING_S) for sensor in sensors), default=FIRST_READING_S
             ):
                 yield
         warnings = [
@@ -83,45 +83,45 @@ class Job:
             for sense in feed.senses
             if not sense.was_heard
         ]
-        self._tell("ended", problems=problems, warnings=warnings + _slowness(sensors))
+        self._report("ended", problems=problems, warnings=warnings + _slow_clock_warnings(sensors))
 
-    def _goal_steps(self) -> Iterator[None]:
+    def _do_goal(self) -> Iterator[None]:
         action, sensors = self._robot.action(self._request), self._robot.sensors_of(self._request)
         if (message := (yield from self._prepare(action, sensors))) is not None:
             self._goal = action.start(bytes.fromhex(self._id), message)
             yield from self._follow(action, self._goal, sensors)
 
-    def _adopt_steps(self) -> Iterator[None]:
+    def _do_adopt(self) -> Iterator[None]:
         action, sensors = self._robot.action(self._request), self._robot.sensors_of(self._request)
-        self._doubt("the process that sent the goal has ended")
+        self._report_doubt("the process that sent the goal has ended")
         while not action.present:
             yield
         goal = action.adopt(bytes.fromhex(self._id), accepted=self._request["accepted"])
         yield from self._follow(action, goal, sensors)
 
-    def _call_steps(self) -> Iterator[None]:
+    def _do_call(self) -> Iterator[None]:
         service, sensors = self._robot.service(self._request), self._robot.sensors_of(self._request)
         if (message := (yield from self._prepare(service, sensors))) is None:
             return
         response = service.start(message)
         while not response.done():
             if self._cancelled:
-                self._tell("cancel_answer", answer="refused")
+                self._report("cancel_answer", answer="refused")
                 self._give_up_at = min(self._give_up_at, monotonic() + LATE_WATCH_S)
             if not service.present:
-                self._doubt(f"{service.name} has left the graph without answering")
+                self._report_doubt(f"{service.name} has left the graph without answering")
             yield
         yield from self._await_rest(service, sensors, "succeeded")
-        self._tell("ended", status="succeeded", result=plain(response.result()))
+        self._report("ended", status="succeeded", result=to_plain(response.result()))
 
-    def _stop_steps(self) -> Iterator[None]:
+    def _do_stop(self) -> Iterator[None]:
         robot, resource = self._robot, self._request["resource"]
         sensor, servers = robot.sensors.get(resource), robot.movers[resource]
         ranks = robot.ranks[resource]
-        movers = dict.fromkeys([*(watch for rank in ranks for watch in rank), *servers])
+        movers = dict.fromkeys([*(watcher for rank in ranks for watcher in rank), *servers])
         began, longest_s = monotonic(), self._request["patience_ms"] / 1000
 
-        def unrest() -> str | None:
+        def why_not_stopped() -> str | None:
             # A server that a new child has yet to find may have a goal. With no sensor, any may.
             unheard = [
                 f"{each.name} cannot be reached"
@@ -129,27 +129,29 @@ class Job:
                 if (robot.is_new or (sensor is None and isinstance(each, Action)))
                 and not each.present
             ]
-            if why := _first([*unheard, *(_work_of(each) for each in movers if each.is_busy)]):
+            if why := _first(
+                [*unheard, *(_describe_work(each) for each in movers if each.is_busy)]
+            ):
                 if sensor:
                     sensor.restart()
                 return why
-            return self._unrest(sensor) if sensor else None
+            return self._why_not_at_rest(sensor) if sensor else None
 
         for rank in ranks:
             yield from _cancel_rank(rank)
         if sensor:
             sensor.restart()
         found_at = robot.began + DISCOVERY_S if len(movers) > len(set(servers)) else began
-        while (why := unrest()) or monotonic() < found_at:
-            patience_s = min(sensor.patience(sensor.settle_s), longest_s) if sensor else longest_s
+        while (why := why_not_stopped()) or monotonic() < found_at:
+            patience_s = min(sensor.stretch(sensor.settle_s), longest_s) if sensor else longest_s
             if why and monotonic() > max(began + patience_s, found_at):
-                self._doubt(f"{patience_s:.2g} s after the stop, {why}", LATE_STOP_S)
+                self._report_doubt(f"{patience_s:.2g} s after the stop, {why}", LATE_STOP_S)
             # After a doubt the host goes on, and a later goal is not this stop's to take.
-            for rank in ranks if "doubt" not in self._told else ():
-                for watch in rank:
-                    watch.condemn(watch.active)
+            for rank in ranks if "doubt" not in self._reported else ():
+                for watcher in rank:
+                    watcher.cancel_until_ended(watcher.active)
             yield
-        self._tell("ended", status="succeeded")
+        self._report("ended", status="succeeded")
 
     def _prepare(
         self, server: Action | Service, sensors: list[RestSensor]
@@ -158,14 +160,14 @@ class Job:
         try:
             message = server.prepare(self._request["fields"])
         except Refusal as refusal:
-            self._tell("ended", status="invalid_goal", message=f"For {server.name}, {refusal}")
+            self._report("ended", status="invalid_goal", message=f"For {server.name}, {refusal}")
             return None
         yield from self._await_presence([server], sensors)
         if self._cancelled:
-            self._tell("ended", status="canceled", result={})
-        elif problems := self._absences([server], sensors):
+            self._report("ended", status="canceled", result={})
+        elif problems := self._describe_missing([server], sensors):
             status = "sensor_silent" if server.present else "server_absent"
-            self._tell("ended", status=status, message=" ".join(problems))
+            self._report("ended", status=status, message=" ".join(problems))
         else:
             return message
         return None
@@ -175,38 +177,40 @@ class Job:
             now = monotonic()
             self._relay(goal, now)
             if not goal.accepted and now - goal.sent_at > self._robot.connect_s:
-                self._doubt(f"{action.name} has not answered the goal, which may be running")
+                self._report_doubt(f"{action.name} has not answered the goal, which may be running")
             elif not action.present:
-                self._doubt(f"{action.name} has left the graph with the goal unfinished")
-            elif silence := _first(sensor.silence(now) for sensor in sensors):
-                self._doubt(f"{silence}, so the goal is being cancelled")
+                self._report_doubt(f"{action.name} has left the graph with the goal unfinished")
+            elif silence := _first(sensor.why_silent(now) for sensor in sensors):
+                self._report_doubt(f"{silence}, so the goal is being cancelled")
             yield
         if goal.end == "lost":
-            self._doubt(f"{action.name} no longer knows the goal: it may have been restarted")
+            self._report_doubt(
+                f"{action.name} no longer knows the goal: it may have been restarted"
+            )
         elif goal.end == "rejected":
             message = f"{action.name} rejected the goal. Is the goal valid, and its node active?"
-            self._tell("ended", status="rejected", message=message)
+            self._report("ended", status="rejected", message=message)
         else:
             self._relay(goal, math.inf)
             ranks = [self._robot.ranks[name] for name in self._request["resources"]]
             began = -math.inf if self._request["op"] == "adopt" else goal.sent_at
             orphans = Orphans(action, ranks, began, goal.end)
             yield from self._await_rest(action, sensors, goal.end, orphans)
-            self._tell(
+            self._report(
                 "ended",
                 status=goal.end,
-                result=plain(goal.result),
-                feedback=plain(goal.feedback) if goal.feedback else {},
-                cut_short=[each.name for each in orphans.delegates if each.cut_short_at > began],
+                result=to_plain(goal.result),
+                feedback=to_plain(goal.feedback) if goal.feedback else {},
+                cut_short=[each.name for each in orphans.delegates if each.canceled_at > began],
             )
 
     def _relay(self, goal: Goal, now: float) -> None:
         if goal.accepted:
-            self._tell("accepted")
+            self._report("accepted")
         if goal.cancel_answer:
-            self._tell("cancel_answer", answer=goal.cancel_answer)
+            self._report("cancel_answer", answer=goal.cancel_answer)
         if goal.feedback is not self._relayed and now >= self._feedback_due:
-            self._robot.send(id=self._id, event="feedback", fields=plain(goal.feedback))
+            self._robot.send(id=self._id, event="feedback", fields=to_plain(goal.feedback))
             self._relayed, self._feedback_due = goal.feedback, now + FEEDBACK_EVERY_S
 
     def _await_rest(
@@ -216,44 +220,44 @@ class Job:
         status: str,
         orphans: Orphans | None = None,
     ) -> Iterator[None]:
-        self._tell("terminal", status=status, warnings=_slowness(sensors))
+        self._report("terminal", status=status, warnings=_slow_clock_warnings(sensors))
         ended_at = monotonic()
         for sensor in sensors:
             sensor.restart()
         while True:
             waited_s = monotonic() - ended_at
-            if holders := orphans.pursue() if orphans else []:
+            if busy_delegates := orphans.cancel_remaining() if orphans else []:
                 for sensor in sensors:
                     sensor.restart()
-            unrest = {each: why for each in sensors if (why := self._unrest(each))}
-            if not (unrest or holders):
+            restless = {each: why for each in sensors if (why := self._why_not_at_rest(each))}
+            if not (restless or busy_delegates):
                 return
-            is_late = [each for each in unrest if waited_s > each.patience(each.settle_s)]
+            is_late = [each for each in restless if waited_s > each.stretch(each.settle_s)]
             if is_late or (not sensors and waited_s > UNMEASURED_S):
-                why = _work_of(holders[0]) if holders else unrest[is_late[0]]
-                if orphans and (rival := orphans.rival()):
-                    why = f"another client has a goal on {rival.name}, and {why}"
-                self._doubt(f"{server.name} said {status}, but {waited_s:.2g} s on, {why}")
+                why = _describe_work(busy_delegates[0]) if busy_delegates else restless[is_late[0]]
+                if orphans and (other := orphans.other_clients_action()):
+                    why = f"another client has a goal on {other.name}, and {why}"
+                self._report_doubt(f"{server.name} said {status}, but {waited_s:.2g} s on, {why}")
             yield
 
-    def _unrest(self, sensor: RestSensor) -> str | None:
+    def _why_not_at_rest(self, sensor: RestSensor) -> str | None:
         """Why it has not seen rest, with what else than motion may be the cause."""
-        if (why := sensor.unrest(monotonic())) is None:
+        if (why := sensor.why_not_at_rest(monotonic())) is None:
             return None
         if (count := len(self._robot.feeds[sensor.topic].publishers)) > 1:
             why += f" ({count} nodes publish it, and they may disagree)"
-        return f"{why}: {slow}" if (slow := sensor.slowness()) else why
+        return f"{why}: {slow}" if (slow := sensor.describe_slow_clock()) else why
 
     def _await_presence(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> Iterator[None]:
         def all_present() -> bool:
-            heard = not any(sensor.silence(monotonic()) for sensor in sensors)
+            heard = not any(sensor.why_silent(monotonic()) for sensor in sensors)
             return heard and all(server.present for server in servers)
 
         return _until(lambda: self._cancelled or all_present(), self._robot.connect_s)
 
-    def _absences(
+    def _describe_missing(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> list[str]:
         problems = [
@@ -262,44 +266,46 @@ class Job:
             if not each.present
         ]
         for sensor in sensors:
-            if silence := sensor.silence(monotonic()):
+            if silence := sensor.why_silent(monotonic()):
                 cause = self._robot.feeds[sensor.topic].why_unheard()
-                advice = f"It {cause}." if cause else sensor.misfit() or "Its stamps must advance."
+                advice = (
+                    f"It {cause}." if cause else sensor.why_unusable() or "Its stamps must advance."
+                )
                 problems.append(
                     f"{silence}, so a stop could not be seen. {advice}"
                     " Start its publisher, or mend `rest`."
                 )
         return problems
 
-    def _doubt(self, message: str, watch_s: float = LATE_WATCH_S) -> None:
-        if "doubt" not in self._told:
+    def _report_doubt(self, message: str, watch_s: float = LATE_WATCH_S) -> None:
+        if "doubt" not in self._reported:
             self._give_up_at = monotonic() + watch_s
             self.cancel()
-            self._tell("doubt", message=message)
+            self._report("doubt", message=message)
 
-    def _tell(self, event: str, **fields: Any) -> None:
+    def _report(self, event: str, **fields: Any) -> None:
         """Unless that is what it last told."""
-        if self._told.get(event) != fields:
-            self._told[event] = fields
+        if self._reported.get(event) != fields:
+            self._reported[event] = fields
             self._robot.send(id=self._id, event=event, **fields)
 
 
-def _cancel_rank(rank: list[Watch]) -> Iterator[None]:
+def _cancel_rank(rank: list[ActionWatcher]) -> Iterator[None]:
     """A server whose delegate is cancelled first takes that for a success, or tries the next."""
-    for watch in rank:
-        watch.cancel_all()
-    return _until(lambda: not any(watch.is_busy for watch in rank), RANK_S)
+    for watcher in rank:
+        watcher.cancel_all()
+    return _until(lambda: not any(watcher.is_busy for watcher in rank), RANK_S)
 
 
-def _work_of(server: Watch | Service) -> str:
-    if isinstance(server, Watch) and not server.canceller.service_is_ready():
+def _describe_work(server: ActionWatcher | Service) -> str:
+    if isinstance(server, ActionWatcher) and not server.canceller.service_is_ready():
         return f"{server.name} has left the graph with a goal unfinished"
     return f"{server.name} has work that goes on"
 
 
-def _slowness(sensors: Iterable[RestSensor]) -> list[str]:
+def _slow_clock_warnings(sensors: Iterable[RestSensor]) -> list[str]:
     advice = "A cancel is unconfirmed until then, unless --cleanup-ms allows for it."
-    return [f"{slow}. {advice}" for sensor in sensors if (slow := sensor.slowness())]
+    return [f"{slow}. {advice}" for sensor in sensors if (slow := sensor.describe_slow_clock())]
 
 
 def _until(condition: Callable[[], bool], patience_s: float) -> Iterator[None]:

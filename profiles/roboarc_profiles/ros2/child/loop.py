@@ -32,7 +32,7 @@ class Loop:
         try:
             self._serve_host()
         finally:
-            self._wind_up()
+            self._finish_without_host()
 
     def _listen(self) -> None:
         while True:
@@ -68,7 +68,9 @@ class Loop:
         robot = self._robot
         self._early_ids.update(self._jobs)
         for name, action in robot.actions.items():
-            for job_id in (each.hex() for each in action.active if each.startswith(robot.mark)):
+            for job_id in (
+                each.hex() for each in action.active if each.startswith(robot.goal_id_prefix)
+            ):
                 if job_id not in self._early_ids:
                     resources = [each for each, movers in robot.movers.items() if action in movers]
                     request = {"op": "adopt", "id": job_id, "name": name, "resources": resources}
@@ -76,7 +78,7 @@ class Loop:
                     message = f"cancelling a goal of ours that was left on {name}"
                     robot.send(event="notice", message=message)
 
-    def _wind_up(self) -> None:
+    def _finish_without_host(self) -> None:
         goals = [goal for action in self._robot.actions.values() for goal in action.goals.values()]
         for goal in goals:
             goal.cancel()
@@ -84,7 +86,7 @@ class Loop:
             job.cancel()
         began = disputed_at = now = monotonic()
         while now - began < UNANSWERED_S:
-            if any(goal.live and goal.cancel_answer != "accepted" for goal in goals):
+            if any(goal.may_move and goal.cancel_answer != "accepted" for goal in goals):
                 disputed_at = now
             elif not self._jobs or now - disputed_at > LAST_JOBS_S:
                 return

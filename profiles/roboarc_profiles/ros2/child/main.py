@@ -15,31 +15,31 @@ def main() -> None:
     # systemd's watchdog sends SIGABRT.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT):
         signal.signal(number, signal.SIG_IGN)
-    line = Line()
-    if (request := line.receive()) is None:
+    host = HostSocket()
+    if (request := host.receive()) is None:
         return
     try:
         _require_rclpy()
         types = describe_all(request.get("types", ()))
         if request["op"] == "describe":
-            line.send(event="described", types=types)
+            host.send(event="described", types=types)
             return
-        from .node import joined, survey
+        from .node import open_node, survey
 
-        with joined() as node:
+        with open_node() as node:
             if request["op"] == "survey":
-                line.send(event="surveyed", **survey(node, request["seconds"]))
+                host.send(event="surveyed", **survey(node, request["seconds"]))
             else:
                 from .loop import Loop
                 from .robot import Robot
 
-                robot = Robot(node, request, line.send)
-                line.send(event="opened", types=types)
+                robot = Robot(node, request, host.send)
+                host.send(event="opened", types=types)
                 # The host first checks its settings against the types.
-                if line.receive() is not None:
-                    Loop(robot, line.receive).run()
+                if host.receive() is not None:
+                    Loop(robot, host.receive).run()
     except Refusal as refusal:
-        line.send(event="refused", message=str(refusal))
+        host.send(event="refused", message=str(refusal))
 
 
 def _require_rclpy() -> None:
@@ -52,7 +52,7 @@ def _require_rclpy() -> None:
         ) from None
 
 
-class Line:
+class HostSocket:
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=0)
         self._lines = self._socket.makefile("rb")

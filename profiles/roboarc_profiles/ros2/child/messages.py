@@ -94,10 +94,12 @@ def _fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
     return message
 
 
-def plain(value: Any) -> Any:
+def to_plain(value: Any) -> Any:
     """JSON has no NaN: a field that holds one is left out, and so is a list that is too long."""
     if hasattr(value, "get_fields_and_field_types"):
-        fields = {name: plain(getattr(value, name)) for name in value.get_fields_and_field_types()}
+        fields = {
+            name: to_plain(getattr(value, name)) for name in value.get_fields_and_field_types()
+        }
         return {name: each for name, each in fields.items() if each is not None}
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
@@ -108,10 +110,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return value[0]
     if not hasattr(value, "__len__"):  # An item of one of NumPy's arrays.
-        return plain(value.item())
+        return to_plain(value.item())
     if len(value) > MAX_LIST_ITEMS:
         return None
-    items = [plain(each) for each in (value.tolist() if hasattr(value, "tolist") else value)]
+    items = [to_plain(each) for each in (value.tolist() if hasattr(value, "tolist") else value)]
     return None if None in items else items
 
 
@@ -126,7 +128,7 @@ def _field_specs(message_class: Any) -> dict[str, Any]:
     blank, specs = _blank(message_class), {}
     for name, field_type in message_class.get_fields_and_field_types().items():
         specs[name] = _spec(field_type)
-        if isinstance(default := getattr(blank, name), int | float) and plain(default):
+        if isinstance(default := getattr(blank, name), int | float) and to_plain(default):
             specs[name]["default"] = default
     return specs
 

@@ -12,7 +12,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 
-from .messages import Refusal, describe, did_you_mean, load, plain
+from .messages import Refusal, describe, did_you_mean, load, to_plain
 
 # With no log file it needs no home, which a service's user may lack.
 ARGUMENTS = ["--ros-args", "--disable-external-lib-logs"]
@@ -65,7 +65,7 @@ class Inbox:
 
 
 @contextmanager
-def joined() -> Iterator[Node]:
+def open_node() -> Iterator[Node]:
     """Raises `Refusal` if ROS does not start."""
     context = rclpy.Context()
     try:
@@ -108,7 +108,7 @@ def survey(node: Node, seconds: float) -> dict[str, Any]:
                 inboxes[topic] = node.subscribe(load(type_name), topic, qos_profile_sensor_data)
             for message, _ in inboxes[topic].take():
                 if type_name == BATTERY_STATE:
-                    charges[topic] = plain(message.percentage)
+                    charges[topic] = to_plain(message.percentage)
                 else:
                     joints.setdefault(topic, {}).update(dict.fromkeys(message.name))
 

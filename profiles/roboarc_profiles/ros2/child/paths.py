@@ -6,7 +6,7 @@ The host uses this too, on messages that have become plain data.
 import re
 from typing import Any
 
-_STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
+_KEY = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
 _PATH = re.compile(r"\w+(\.\w+|\[[^\]]+\])*", re.ASCII)
 
 
@@ -14,26 +14,26 @@ class NotNamed(LookupError):
     """The message has no item of that name. Another publisher's may."""
 
 
-def steps(path: str) -> list[str | int]:
+def split(path: str) -> list[str | int]:
     """Raises ValueError."""
     if not _PATH.fullmatch(path):
         raise ValueError(f"{path[:80]!r} is not a field, such as `pose.position.x` or `data[0]`.")
-    parts = [item or name for item, name in _STEP.findall(path)]
+    parts = [item or name for item, name in _KEY.findall(path)]
     return [int(part) if re.fullmatch(r"-?\d+", part, re.ASCII) else part for part in parts]
 
 
 def follow(message: Any, path: list[str | int]) -> Any:
     """Raises LookupError. An item's name is looked up in the list `name` beside its own."""
     holder, value = None, message
-    for step in path:
-        if isinstance(step, int):
-            inner = value[step]
+    for key in path:
+        if isinstance(key, int):
+            inner = value[key]
         elif isinstance(value, dict) or not hasattr(value, "__len__"):
-            inner = _field(value, step)
-        elif step in (names := list(_field(holder, "name"))):
-            inner = value[names.index(step)]
+            inner = _field(value, key)
+        elif key in (names := list(_field(holder, "name"))):
+            inner = value[names.index(key)]
         else:
-            raise NotNamed(step)
+            raise NotNamed(key)
         holder, value = value, inner
     return value
 

@@ -16,7 +16,7 @@ SLOWEST_PACE = 0.05  # A clock that is slower yet earns no more patience.
 class Sample(NamedTuple):
     arrived: float  # By our monotonic clock.
     stamp: float  # By the robot's, which may be simulated, and so is never compared with ours.
-    place: Sequence[float]
+    position: Sequence[float]
     speed: float
 
 
@@ -45,11 +45,11 @@ class Track:
         """
         is_new = self._advances(sample)
         first = self._first_still
-        if not all(map(math.isfinite, (sample.speed, *sample.place))):
+        if not all(map(math.isfinite, (sample.speed, *sample.position))):
             self._begin_window(None, moves=None)
         elif sample.speed > self._limit:
             self._begin_window(None, moves=True)
-        elif first and math.dist(first.place, sample.place) > self._limit * self._window_s:
+        elif first and math.dist(first.position, sample.position) > self._limit * self._window_s:
             self._begin_window(sample if is_new else None, moves=True)
         elif is_new and first is None:
             self._begin_window(sample, moves=self.moves)
@@ -137,11 +137,11 @@ class RestSensor:
         for track in self._tracks.values():
             track.restart()
 
-    def patience(self, seconds: float) -> float:
+    def stretch(self, seconds: float) -> float:
         """As long as that is by the robot's clock, if it is a simulator's that runs slow."""
         return seconds / max(self._pace, SLOWEST_PACE) if self._pace < SLOW_PACE else seconds
 
-    def slowness(self) -> str | None:
+    def describe_slow_clock(self) -> str | None:
         if self._pace >= SLOW_PACE:
             return None
         return (
@@ -149,7 +149,7 @@ class RestSensor:
             f" {self._window_s / self._pace:.1f} s to see rest"
         )
 
-    def misfit(self) -> str | None:
+    def why_unusable(self) -> str | None:
         """What is wrong with the topic's messages, as a sentence."""
         if self._is_no_pose:
             return "It has no `position` and `orientation`, nor `x`, `y` and `theta`."
@@ -157,7 +157,7 @@ class RestSensor:
             return f"It has no joint {name!r}.{did_you_mean(name, self._joints_heard)}"
         return None
 
-    def silence(self, now: float) -> str | None:
+    def why_silent(self, now: float) -> str | None:
         for name, track in self._tracks.items():
             if self._is_silent(track, now):
                 return (
@@ -173,10 +173,10 @@ class RestSensor:
         }
         return True if True in states else None if None in states else False
 
-    def unrest(self, now: float) -> str | None:
+    def why_not_at_rest(self, now: float) -> str | None:
         """Why rest has not been seen; None if it has."""
         moving = [name for name, track in self._tracks.items() if not track.at_rest]
-        return self.silence(now) or (
+        return self.why_silent(now) or (
             f"{self.topic} shows no rest of {', '.join(moving)}" if moving else None
         )
 

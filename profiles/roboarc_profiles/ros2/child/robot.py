@@ -11,7 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from .messages import Refusal, load
 from .node import Inbox, Node
 from .rest import RestSensor
-from .servers import Action, Service, Watch
+from .servers import Action, ActionWatcher, Service
 from .topics import MotionSense, TopicSense
 
 LOOK_EVERY_S = 0.1
@@ -29,23 +29,23 @@ class Robot:
         self.send = send
         self.connect_s: float = plan["connect_ms"] / 1000
         self.began = monotonic()
-        self.mark = bytes.fromhex(plan["mark"])
+        self.goal_id_prefix = bytes.fromhex(plan["goal_id_prefix"])
 
         self.actions: dict[str, Action] = _by_name(Action, node, plan["actions"])
         self._services: dict[str, Service] = _by_name(Service, node, plan["services"])
         self.servers: dict[str, Action | Service] = {**self.actions, **self._services}
         self.movers: dict[str, list[Action | Service]] = defaultdict(list)
-        for entry in (*plan["actions"], *plan["services"]):
+        for server in (*plan["actions"], *plan["services"]):
             try:
-                self.servers[entry["name"]].prepare(entry["fixed"], whole=False)
+                self.servers[server["name"]].prepare(server["fixed"], whole=False)
             except Refusal as refusal:
-                raise Refusal(f"[{entry['table']}]: in `fixed`, {refusal}") from None
-            for resource in entry["resources"]:
-                self.movers[resource].append(self.servers[entry["name"]])
+                raise Refusal(f"[{server['table']}]: in `fixed`, {refusal}") from None
+            for resource in server["resources"]:
+                self.movers[resource].append(self.servers[server["name"]])
 
-        self._watches: dict[str, Watch] = dict(self.actions)
+        self._watchers: dict[str, ActionWatcher] = dict(self.actions)
         self.ranks = {
-            resource: [[self._watch(name) for name in rank] for rank in ranks]
+            resource: [[self._watcher_of(name) for name in rank] for rank in ranks]
             for resource, ranks in plan["ranks"].items()
         }
         """For each resource, the actions that move it. Those of a rank give goals to later ones."""
@@ -63,8 +63,8 @@ class Robot:
             MotionSense(sense, self.sensors[resource], send)
             for resource, sense in plan["rest_sensors"].items()
         ]
-        self._parts: list[Watch | Feed | TopicSense | MotionSense]
-        self._parts = [*self._watches.values(), *self.feeds.values(), *topics, *motions]
+        self._parts: list[ActionWatcher | Feed | TopicSense | MotionSense]
+        self._parts = [*self._watchers.values(), *self.feeds.values(), *topics, *motions]
 
     @property
     def is_new(self) -> bool:
@@ -83,15 +83,15 @@ class Robot:
         for part in self._parts:
             part.advance(now)
 
-    def _watch(self, name: str) -> Watch:
-        if name not in self._watches:
-            self._watches[name] = Watch(self.node, name)
-        return self._watches[name]
+    def _watcher_of(self, name: str) -> ActionWatcher:
+        if name not in self._watchers:
+            self._watchers[name] = ActionWatcher(self.node, name)
+        return self._watchers[name]
 
 
-def _by_name(kind: Any, node: Node, entries: list[dict[str, Any]]) -> dict[str, Any]:
+def _by_name(kind: Any, node: Node, servers: list[dict[str, Any]]) -> dict[str, Any]:
     """Two capabilities may share a server."""
-    types = {entry["name"]: entry["type"] for entry in entries}
+    types = {server["name"]: server["type"] for server in servers}
     return {name: kind(node, name, type_name) for name, type_name in types.items()}
 
 
@@ -116,7 +116,7 @@ class Feed:
         self._type_name = type_name
         self._inboxes: dict[Qos, Inbox] = {}
         self._wanted_at: dict[Qos, float] = {}
-        self._latchers: set[bytes] = set()
+        self._latching_ids: set[bytes] = set()
         self._look_due = 0.0
 
     def why_unheard(self) -> str | None:
@@ -131,12 +131,12 @@ class Feed:
         return None
 
     def advance(self, now: float) -> None:
-        replayed_by = now + (REPLAYS_S if len(self._latchers) > 1 else REPLAY_S)
+        replayed_by = now + (REPLAYS_S if len(self._latching_ids) > 1 else REPLAY_S)
         for qos, inbox in self._inboxes.items():
             for message, sent_at in inbox.take():
                 for sense in self.senses:
                     if qos.latched:
-                        sense.on_kept(message, sent_at, replayed_by)
+                        sense.on_latched(message, sent_at, replayed_by)
                     else:
                         sense.on_message(message, sent_at, now)
                 for sensor in () if qos.latched else self.sensors:
@@ -154,28 +154,28 @@ class Feed:
         if self._type_name is None:
             return
         offers = {
-            bytes(each.endpoint_gid): _offer(each.qos_profile)
+            bytes(each.endpoint_gid): _qos_of(each.qos_profile)
             for each in (self.publishers if self.senses else ())
             if each.topic_type == self._type_name
         }
-        latchers = {gid for gid, offer in offers.items() if offer.latched}
-        if self._latchers - latchers:
-            self._ask_who_keeps_what(now, is_anyone_left=bool(self._latchers & latchers))
-        self._latchers = latchers
+        latching_ids = {gid for gid, offer in offers.items() if offer.latched}
+        if self._latching_ids - latching_ids:
+            self._drop_latched(now, is_anyone_left=bool(self._latching_ids & latching_ids))
+        self._latching_ids = latching_ids
 
-        for qos in _wanted(set(offers.values())):
+        for qos in _subscriptions_for(set(offers.values())):
             self._wanted_at[qos] = now
             if qos not in self._inboxes:
                 self._subscribe(self._type_name, qos)
         for qos in [qos for qos in self._inboxes if now - self._wanted_at[qos] > OVERLAP_S]:
             self._inboxes.pop(qos).close()
 
-    def _ask_who_keeps_what(self, now: float, *, is_anyone_left: bool) -> None:
+    def _drop_latched(self, now: float, *, is_anyone_left: bool) -> None:
         """A publisher has left. Those that remain repeat their word to a new subscription."""
         for qos in [qos for qos in self._inboxes if qos.latched]:
             self._inboxes.pop(qos).close()
         for sense in self.senses:
-            sense.let_go(now, for_good=not is_anyone_left)
+            sense.on_publisher_left(now, was_last=not is_anyone_left)
 
     def _subscribe(self, type_name: str, qos: Qos) -> None:
         profile = QoSProfile(
@@ -186,14 +186,14 @@ class Feed:
         self._inboxes[qos] = self._node.subscribe(load(type_name), self.name, profile)
 
 
-def _offer(profile: Any) -> Qos:
+def _qos_of(profile: Any) -> Qos:
     return Qos(
         reliable=profile.reliability == ReliabilityPolicy.RELIABLE,
         latched=profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
     )
 
 
-def _wanted(offers: set[Qos]) -> set[Qos]:
+def _subscriptions_for(offers: set[Qos]) -> set[Qos]:
     """The most that all publishers offer, and the most that all who latch do."""
     wanted = {Qos(bool(offers) and all(each.reliable for each in offers), latched=False)}
     if latching := [each for each in offers if each.latched]:

@@ -31,17 +31,17 @@ ENDS = {
 }
 
 
-class Watch:
+class ActionWatcher:
     """Every client's goals on one action. It needs no type, since all actions are alike in this."""
 
     def __init__(self, node: Node, name: str) -> None:
         self.name = name
         self.statuses: dict[bytes, int] = {}  # As last published.
         self.first_seen: dict[bytes, float] = {}
-        self.cut_short_at = -math.inf
+        self.canceled_at = -math.inf
         """When a goal ended as canceled, if it is the last that has ended."""
         self.canceller = node.ros.create_client(CancelGoal, f"{name}/_action/cancel_goal")
-        self._condemned: dict[bytes, Any] = {}  # Each with the future of its last cancel.
+        self._cancelling: dict[bytes, Any] = {}  # Each with the future of its last cancel.
         self._cancel_due = 0.0
         status_qos = qos_profile_action_status_default
         self._status_inbox = node.subscribe(GoalStatusArray, f"{name}/_action/status", status_qos)
@@ -64,24 +64,24 @@ class Watch:
         """Even those whose status has yet to come. Only the statuses tell what comes of it."""
         if self.canceller.service_is_ready():
             self.canceller.remove_pending_request(self.cancel(bytes(16)))
-        self.condemn(self.active)
+        self.cancel_until_ended(self.active)
 
-    def condemn(self, goal_ids: list[bytes]) -> None:
+    def cancel_until_ended(self, goal_ids: list[bytes]) -> None:
         """Cancel these until they have ended, whenever their server can be reached."""
-        for goal_id in set(goal_ids) - self._condemned.keys():
-            self._condemned[goal_id], self._cancel_due = None, 0.0
+        for goal_id in set(goal_ids) - self._cancelling.keys():
+            self._cancelling[goal_id], self._cancel_due = None, 0.0
 
     def advance(self, now: float) -> None:
         for message, _ in self._status_inbox.take():
             self._on_status(message)
-        if self._condemned:
-            self._pursue_the_condemned(now)
+        if self._cancelling:
+            self._repeat_cancels(now)
 
-    def _pursue_the_condemned(self, now: float) -> None:
+    def _repeat_cancels(self, now: float) -> None:
         is_due = now >= self._cancel_due and self.canceller.service_is_ready()
         if is_due:
             self._cancel_due = now + CANCEL_AGAIN_S
-        for goal_id, asked in list(self._condemned.items()):
+        for goal_id, asked in list(self._cancelling.items()):
             answer = asked.result() if asked and asked.done() else None
             # A server that has restarted publishes nothing, and can only be asked.
             if answer and answer.return_code == answer.ERROR_UNKNOWN_GOAL_ID:
@@ -90,9 +90,9 @@ class Watch:
             if asked and (is_over or is_due):
                 self.canceller.remove_pending_request(asked)
             if is_over:
-                del self._condemned[goal_id]
+                del self._cancelling[goal_id]
             elif is_due:
-                self._condemned[goal_id] = self.cancel(goal_id)
+                self._cancelling[goal_id] = self.cancel(goal_id)
 
     def _on_status(self, message: Any) -> None:
         before = self.statuses
@@ -101,10 +101,10 @@ class Watch:
         for each in sorted(message.status_list, key=lambda each: stamp_of(each.goal_info)):
             if each.status in ENDS and before.get(_id(each.goal_info)) not in ENDS:
                 was_cancelled = each.status == GoalStatus.STATUS_CANCELED
-                self.cut_short_at = monotonic() if was_cancelled else -math.inf
+                self.canceled_at = monotonic() if was_cancelled else -math.inf
 
 
-class Action(Watch):
+class Action(ActionWatcher):
     """An action to which we send goals of our own."""
 
     noun = "action"
@@ -131,7 +131,7 @@ class Action(Watch):
 
     @property
     def is_busy(self) -> bool:
-        return super().is_busy or any(goal.live for goal in self.goals.values())
+        return super().is_busy or any(goal.may_move for goal in self.goals.values())
 
     def prepare(self, fields: dict[str, Any], *, whole: bool = True) -> Any:
         return build(self._type.Goal, fields, whole=whole)
@@ -183,10 +183,10 @@ class Goal:
         self._cancel_due = math.inf
         self._cancels: list[Any] = []
         self._asked_at: float | None = None
-        self._questions: list[Any] = []
+        self._result_requests: list[Any] = []
 
     @property
-    def live(self) -> bool:
+    def may_move(self) -> bool:
         """It may yet move the robot, and its server can be told so."""
         arrived = self.accepted or monotonic() - self.sent_at < UNANSWERED_S
         return self.end is None and arrived and self._action.present
@@ -199,18 +199,18 @@ class Goal:
 
     def advance(self, now: float) -> None:
         self._read_acceptance()
-        for answer in _take_answers(self._cancels):
+        for answer in _pop_answers(self._cancels):
             self._read_cancel(answer)
         if now >= self._cancel_due:
             self._send_cancel(now)
         if self.accepted:
             self._ask_for_result(now)
-        for answer in _take_answers(self._questions)[:1]:
+        for answer in _pop_answers(self._result_requests)[:1]:
             self.end, self.result = ENDS.get(answer.status, "lost"), answer.result
         if self.end:
             _forget(self._action.sender, [self._acceptance] if self._acceptance else [])
             _forget(self._action.canceller, self._cancels)
-            _forget(self._action.results, self._questions)
+            _forget(self._action.results, self._result_requests)
 
     def _read_acceptance(self) -> None:
         if self.accepted:
@@ -225,7 +225,7 @@ class Goal:
 
     def _send_cancel(self, now: float) -> None:
         self._cancel_due = now + CANCEL_AGAIN_S
-        if self.live:
+        if self.may_move:
             _forget(self._action.canceller, self._cancels[:-8])
             self._cancels = [*self._cancels[-8:], self._action.cancel(self._id)]
 
@@ -246,7 +246,7 @@ class Goal:
         if self._asked_at is None or now - max(self._asked_at, self.heard_at) > pause:
             request = self._action.results.srv_type.Request()
             request.goal_id.uuid = list(self._id)
-            self._questions.append(self._action.results.call_async(request))
+            self._result_requests.append(self._action.results.call_async(request))
             self._asked_at = now
 
 
@@ -286,39 +286,43 @@ class Orphans:
     """Make it as the goal ends. `ranks` are those of each of its resources."""
 
     def __init__(
-        self, action: Watch, ranks: list[list[list[Watch]]], began_at: float, end: str
+        self,
+        action: ActionWatcher,
+        ranks: list[list[list[ActionWatcher]]],
+        began_at: float,
+        end: str,
     ) -> None:
-        self.delegates: list[Watch] = []  # Outermost first.
-        self._outer: list[Watch] = []
+        self.delegates: list[ActionWatcher] = []  # Outermost first.
+        self._outer: list[ActionWatcher] = []
         for of_one in ranks:
             own = next(number for number, rank in enumerate(of_one) if action in rank)
-            self._outer += [watch for rank in of_one[: own + 1] for watch in rank]
-            self.delegates += [watch for rank in of_one[own + 1 :] for watch in rank]
+            self._outer += [watcher for rank in of_one[: own + 1] for watcher in rank]
+            self.delegates += [watcher for rank in of_one[own + 1 :] for watcher in rank]
         self._began_at, self._ended_at = began_at, monotonic()
         self._last_at = self._ended_at + STRAGGLERS_S[end]
 
-    def rival(self) -> Watch | None:
+    def other_clients_action(self) -> ActionWatcher | None:
         """An action with another client's goal, for which the delegates may now be at work."""
-        return next((watch for watch in self._outer if watch.is_busy), None)
+        return next((watcher for watcher in self._outer if watcher.is_busy), None)
 
-    def pursue(self) -> list[Watch]:
+    def cancel_remaining(self) -> list[ActionWatcher]:
         """Cancel them, and return the actions that still have any."""
-        found = {watch: goals for watch in self.delegates if (goals := self._on(watch))}
-        if found and monotonic() - self._ended_at > HANDOVER_S and not self.rival():
-            for watch, goals in found.items():
-                watch.condemn(goals)
+        found = {watcher: goals for watcher in self.delegates if (goals := self._goals_on(watcher))}
+        if found and monotonic() - self._ended_at > HANDOVER_S and not self.other_clients_action():
+            for watcher, goals in found.items():
+                watcher.cancel_until_ended(goals)
         return list(found)
 
-    def _on(self, watch: Watch) -> list[bytes]:
-        seen = watch.first_seen
-        return [each for each in watch.active if self._began_at <= seen[each] <= self._last_at]
+    def _goals_on(self, watcher: ActionWatcher) -> list[bytes]:
+        seen = watcher.first_seen
+        return [each for each in watcher.active if self._began_at <= seen[each] <= self._last_at]
 
 
 def _id(holder: Any) -> bytes:
     return bytes(holder.goal_id.uuid)
 
 
-def _take_answers(futures: list[Any]) -> list[Any]:
+def _pop_answers(futures: list[Any]) -> list[Any]:
     done = [future for future in futures if future.done()]
     futures[:] = [future for future in futures if future not in done]
     return [future.result() for future in done]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from . import paths
-from .messages import plain, stamp_of
+from .messages import stamp_of, to_plain
 from .rest import RestSensor
 
 REPORT_EVERY_S = 0.05
@@ -38,15 +38,15 @@ class TopicSense:
     def __init__(self, sense: str, topic: dict[str, Any], send: Callable[..., None]) -> None:
         self.was_heard = False
         self.sense = sense
-        self._path = paths.steps(topic["field"])
+        self._path = paths.split(topic["field"])
         self._max_age_s: float = topic["max_age_ms"] / 1000
         self._send = send
-        self._stream_watch = StreamWatch(self._max_age_s) if topic["holds"] else None
+        self._stream_detector = StreamDetector(self._max_age_s) if topic["holds"] else None
         self._latest = NO_READING
         self._newest_at = -math.inf  # What was kept from before this is out of date.
         self._stamp = 0.0
-        self._kept = NO_READING  # The newest that a publisher has latched.
-        self._kept_due = math.inf
+        self._latched = NO_READING  # The newest that a publisher has latched.
+        self._latched_due = math.inf
         self._unsent_since: float | None = None
         self._skipped: list[Any] = []
         self._reported_at = -math.inf
@@ -62,33 +62,33 @@ class TopicSense:
                 self._stamp = stamp
                 self._take(reading, now)
 
-    def on_kept(self, message: Any, sent_at: float, replayed_by: float) -> None:
+    def on_latched(self, message: Any, sent_at: float, replayed_by: float) -> None:
         """One that its publisher has latched, just now or long ago."""
-        if self._stream_watch is None:
+        if self._stream_detector is None:
             return
         with suppress(paths.NotNamed):
             reading = Reading(self._read(message), sent_at)
             # A stamped number is true of a moment, where a state lasts until it is changed.
             is_state = not (isinstance(reading.value, float) and stamp_of(message))
-            if self._stream_watch.finds_a_stream(reading):
-                self._stream_watch, self._kept = None, NO_READING
+            if self._stream_detector.is_stream_after(reading):
+                self._stream_detector, self._latched = None, NO_READING
                 self._send(event="stream", sense=self.sense)
-            elif is_state and sent_at >= self._kept.sent_at:
-                self._kept, self._kept_due = reading, replayed_by
+            elif is_state and sent_at >= self._latched.sent_at:
+                self._latched, self._latched_due = reading, replayed_by
 
-    def let_go(self, now: float, *, for_good: bool) -> None:
+    def on_publisher_left(self, now: float, *, was_last: bool) -> None:
         """A publisher that latched has left. Unless another has kept the reading, it ages."""
-        if for_good:
+        if was_last:
             if self._is_held:
                 self._take(NO_READING, now)
             self._newest_at = -math.inf
-        self._kept = NO_READING
+        self._latched = NO_READING
 
     def advance(self, now: float) -> None:
-        if now >= self._kept_due:
-            self._kept_due = math.inf
-            if self._kept.sent_at > self._newest_at:
-                self._take(self._kept, now)
+        if now >= self._latched_due:
+            self._latched_due = math.inf
+            if self._latched.sent_at > self._newest_at:
+                self._take(self._latched, now)
         quiet_s = now - self._reported_at
         if self._unsent_since is not None:
             if quiet_s >= REPORT_EVERY_S:
@@ -98,12 +98,12 @@ class TopicSense:
 
     @property
     def _is_held(self) -> bool:
-        return self._kept == self._latest and self._latest.value is not None
+        return self._latched == self._latest and self._latest.value is not None
 
     def _read(self, message: Any) -> Any:
         """None for what the message itself says is no reading."""
         try:
-            value = plain(paths.follow(message, self._path))
+            value = to_plain(paths.follow(message, self._path))
         except IndexError:
             return None
         limits = _OWN_RANGES.get(str(self._path[0]), ())
@@ -128,7 +128,7 @@ class TopicSense:
         self._unsent_since, self._skipped, self._reported_at = None, [], now
 
 
-class StreamWatch:
+class StreamDetector:
     """Streams and heartbeats are often transient-local too, and one that falls silent has hung."""
 
     def __init__(self, max_age_s: float) -> None:
@@ -137,7 +137,7 @@ class StreamWatch:
         self._since = -math.inf
         self._repeats = self._numbers = 0
 
-    def finds_a_stream(self, reading: Reading) -> bool:
+    def is_stream_after(self, reading: Reading) -> bool:
         last = self._last
         if reading.sent_at <= last.sent_at:  # It is told again, to a new subscription.
             return False
