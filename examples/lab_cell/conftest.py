@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def machine_of_its_own(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """Keep each test's store and claim to itself, since `lab_sdk` only plays a cell.
+    """Give each test its own store and lock, since `lab_sdk` only plays a cell.
 
     Leave this out of tests that move a real robot: they must meet its host and its quarantines.
     """

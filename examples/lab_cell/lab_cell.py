@@ -64,7 +64,7 @@ FLAG = Sense(ValueSpec("boolean"), max_age_ms=2000)
 
 
 def moving(axis, target_of):
-    """The SDK's `move` returns only once the axis is at rest, so its answer can be the result."""
+    """Make a handler for one axis. The SDK's `move` returns only at rest, with the result."""
 
     def run(args):
         arrived = axis.move(target_of(args))
@@ -74,7 +74,7 @@ def moving(axis, target_of):
 
 
 def halt(cell, site, args):
-    """Halts both axes, whoever moves them. A halt can be lost, so it is sent until they rest."""
+    """Halt both axes, whoever moves them. A halt can be lost, so it is sent until they rest."""
     while True:
         cell.arm.halt()
         cell.gripper.halt()

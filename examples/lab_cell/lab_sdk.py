@@ -16,7 +16,7 @@ class Axis:
         self._halted = threading.Event()
 
     def move(self, target):
-        """Returns at rest: True on arrival, and False if it was halted."""
+        """Move to the target, and return at rest: True on arrival, and False if it was halted."""
         time.sleep(LATENCY_S)
         self._halted.clear()
         self.is_moving, origin, began = True, self.position, time.monotonic()
@@ -31,7 +31,7 @@ class Axis:
         return True
 
     def halt(self):
-        """Returns at once, while the axis is still braking."""
+        """Start braking, and return at once."""
         self._halted.set()
 
 
@@ -46,12 +46,12 @@ class Cell:
         return self.door_is_open
 
     def read_motion(self):
-        """Whether any axis moves."""
+        """Return whether any axis moves."""
         time.sleep(LATENCY_S)
         return self.arm.is_moving or self.gripper.is_moving
 
     def weigh(self):
-        """Waits for a steady reading, in grams."""
+        """Wait for a steady reading, and return it in grams."""
         time.sleep(0.05)
         self._weighings += 1
         return round(10 + 0.013 * self._weighings, 3)

@@ -19,7 +19,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def check_station(args, settings):
-    """Runs during validation, so a misspelt station is refused before anything moves."""
+    """Check the station during validation, so that a misspelt one is refused before any motion."""
     if args["station"] in settings.stations:
         return {}
     return {"station": f"There is no such station. There are: {', '.join(settings.stations)}."}
@@ -87,7 +87,7 @@ async def open_table(site):
             await trio.sleep(0.05)
 
     async def stop_table(args, context):
-        """Brakes the table, whoever set it turning."""
+        """Brake the table, whoever set it turning."""
         while True:
             await trio.to_thread.run_sync(table.brake, abandon_on_cancel=True)
             await trio.sleep(0.1)

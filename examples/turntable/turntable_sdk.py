@@ -27,7 +27,7 @@ class Turntable:
         self._path = (self.angle(), degrees, time.monotonic())
 
     def brake(self) -> None:
-        """Returns at once. The table coasts on a little."""
+        """Start braking, and return at once. The table coasts on a little."""
         angle = self.angle()
         left = self._path[1] - angle
         self.turn_to(angle + math.copysign(min(abs(left), COAST_DEG), left))

@@ -45,6 +45,8 @@ NAVIGATE = Capability(
 
 
 class Point:
+    """The whole robot: a position, in metres."""
+
     def __init__(self) -> None:
         self.x = self.y = 0.0
 

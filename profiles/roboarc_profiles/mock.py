@@ -1,4 +1,7 @@
-"""A robot that exists only in memory, with the hard cases built in."""
+"""`mock`: a robot that exists only in memory, with the hard cases built in.
+
+It has a demo capability for each way in which a step can end, and a body for the engine.
+"""
 
 import math
 from collections.abc import AsyncIterator, Callable, Set
@@ -39,6 +42,7 @@ WEIGH_S = 0.25
 def _demo(
     name: str, description: str, *, resumable: bool = False, **manifest: Any
 ) -> Callable[[Handler], Handler]:
+    """Return a decorator that adds a handler to `HANDLERS`, as the capability `demo.NAME`."""
     title = name.replace("_", " ").capitalize()
 
     def register(handler: Handler) -> Handler:
@@ -205,13 +209,13 @@ async def stuck_action(args: Args, context: Context) -> StuckArm:
     return StuckArm()
 
 
-# A body in memory. It trails its setpoints a little, as a real one does.
-
 LAG_S = 0.04
 _NEAR_ENOUGH = 0.001
 
 
 class MockBody:
+    """A body in memory. It trails its setpoints a little, as a real one does."""
+
     limits = BodyLimits()
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ _Place = TypeVar("_Place")
 
 
 def as_places(places: Mapping[str, Any], kind: type[_Place]) -> dict[str, _Place]:
-    """The places, with each list made a `kind`. Raises ValueError."""
+    """Convert each place that is written as a list to a `kind`. Raise ValueError for a bad one."""
     return {
         name: place if isinstance(place, kind) else _from_list(name, place, kind)
         for name, place in places.items()
@@ -48,13 +48,17 @@ def _from_list(name: str, listed: PlaceAsList, kind: type[_Place]) -> _Place:
 
 
 def check_heading(args: Mapping[str, Any], _settings: object = None) -> dict[str, str]:
-    """A pose says which way to face, since a robot would otherwise turn to zero unasked."""
+    """Check that a pose has exactly one of `heading_deg` and `yaw`.
+
+    With no heading, the robot would turn to zero unasked.
+    """
     if len({"heading_deg", "yaw"} & set(args)) == 1:
         return {}
     return {"heading_deg": "Give one of `heading_deg`, and `yaw` in radians."}
 
 
 def heading_deg_of(args: Mapping[str, Any]) -> float:
+    """Return a pose's heading in degrees, from `heading_deg` or from `yaw`."""
     if "heading_deg" in args:
         return float(args["heading_deg"])
     return math.degrees(args["yaw"])

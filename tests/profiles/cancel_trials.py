@@ -37,7 +37,10 @@ class Trial(NamedTuple):
 
 
 async def cancel_and_watch(run, read, watch_s):
-    """`read` gives the joints' angles, their speeds, and the place whose travel is measured."""
+    """Cancel a motion, and measure what follows.
+
+    `read` returns the joints' angles, their speeds, and the point whose travel is measured.
+    """
     _, speeds, place = read()
     asked = trio.current_time()
     run.cancel()
@@ -67,7 +70,7 @@ def read_wheels(data):
 
 
 async def cancel_drive(seed):
-    """Distance in metres."""
+    """Cancel a drive of TIAGo's base. The distance is in metres."""
     rng = random.Random(seed)
     async with open_tiago() as (host, data):
         run = host.runtime.start(drive(rng.choice(sorted(LOBBY.places.keys() - NEARBY))))
@@ -76,7 +79,7 @@ async def cancel_drive(seed):
 
 
 async def cancel_head(workflow, after_s):
-    """Distance in degrees."""
+    """Cancel a turn of TIAGo's head. The distance is in degrees."""
     async with open_tiago() as (host, data):
 
         def read():
@@ -114,7 +117,7 @@ HEAD_TRIALS = {
 
 
 async def cancel_arm(seed, host, world):
-    """Distance in metres, at the arm's tip."""
+    """Cancel a goto of Reachy's arm. The distance is in metres, at the arm's tip."""
     rng = random.Random(seed)
     side = rng.choice(SIDES)
 

@@ -64,7 +64,7 @@ def free_port():
 
 @asynccontextmanager
 async def open_tiago(room=LOBBY, **options):
-    """The host, and the simulation's MjData."""
+    """Yield a host of TIAGo, and the simulation's MjData."""
     async with open_host(tiago.PROFILE, settings=TiagoSettings(room), **options) as host:
         yield host, host.robot.body._simulation.data
 

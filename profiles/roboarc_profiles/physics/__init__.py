@@ -1,4 +1,7 @@
-"""What the two MuJoCo robots share. Importing this package itself needs no extra."""
+"""What the two MuJoCo robots share: smooth motion, and telling when it is over.
+
+Importing this module needs no extra. scene.py needs MuJoCo.
+"""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -7,6 +10,7 @@ from roboarc import RoboArcError
 
 
 def require_sim_extra(needed_by: str, *modules: str) -> None:
+    """Raise RoboArcError, with how to install it, if any of these modules is missing."""
     if not all(map(find_spec, modules)):
         raise RoboArcError(
             f"{needed_by} needs the sim extra. In a clone of RoboArc, run: pip install '.[sim]'"
@@ -14,17 +18,18 @@ def require_sim_extra(needed_by: str, *modules: str) -> None:
 
 
 def minimum_jerk(fraction: float) -> float:
-    """How far along a move is after this fraction of its time. It starts and ends at rest."""
+    """Return the fraction of a smooth move that is done after this fraction of its time."""
     t = min(max(fraction, 0.0), 1.0)
     return t**3 * (10 - 15 * t + 6 * t**2)
 
 
 def blend(start: Sequence[float], end: Sequence[float], fraction: float) -> list[float]:
+    """Return the point that lies this fraction of the way from `start` to `end`."""
     return [a + (b - a) * fraction for a, b in zip(start, end, strict=True)]
 
 
 class RestDetector:
-    """Tells rest from the instant of stillness at which a swing turns round."""
+    """Counts stillness as rest only once it has lasted. A swing is still as it turns round."""
 
     HOLD_S = 0.1
 
@@ -32,6 +37,7 @@ class RestDetector:
         self._still_since: float | None = None
 
     def at_rest(self, now: float, *, still: bool) -> bool:
+        """Add a measurement, and return whether it has been still for `HOLD_S`."""
         if not still:
             self._still_since = None
             return False

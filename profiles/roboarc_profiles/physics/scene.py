@@ -11,6 +11,8 @@ Placement = dict[str, list[float]]
 
 
 class MujocoScene:
+    """A `Scene` that poses its own copy of the model by `joint_positions`, MuJoCo's `qpos`."""
+
     def __init__(
         self,
         model: mujoco.MjModel,
@@ -23,6 +25,7 @@ class MujocoScene:
         self._labels = labels
 
     def describe(self) -> dict[str, Any]:
+        """Return the visible shapes of each body, and the labels."""
         shapes: dict[str, list[dict[str, Any]]] = {}
         for geom in map(self._model.geom, range(self._model.ngeom)):
             if geom.group[0] != HIDDEN_GROUP:
@@ -30,6 +33,7 @@ class MujocoScene:
         return {"frame_id": "map", "bodies": shapes, "labels": self._labels}
 
     def locate(self) -> dict[str, Any]:
+        """Return where each body is now."""
         self._data.qpos = self._joint_positions()
         mujoco.mj_kinematics(self._model, self._data)
         bodies = {
@@ -40,7 +44,7 @@ class MujocoScene:
 
 
 def placement(position: Sequence[float], quaternion: Sequence[float]) -> Placement:
-    """MuJoCo puts a quaternion's w first, and telemetry puts it last."""
+    """Return a pose for telemetry. MuJoCo puts a quaternion's w first, and telemetry last."""
     w, x, y, z = quaternion
     return {"position": _rounded(position), "orientation": _rounded((x, y, z, w))}
 

@@ -25,6 +25,6 @@ PROFILE = Profile(
     rest_sensors={f"{side}_arm": f"{side}_arm_moves" for side in SIDES},
     open=_open,
     settings=ReachySettings,
-    simulated=True,  # Only its own child endpoint is, and `robot_name` names any other.
+    simulated=True,  # True of our own child endpoint. `robot_name` names any other.
     robot_name=robot_name,
 )

@@ -20,6 +20,7 @@ CHILD_START_LIMIT_S = 60
 
 @asynccontextmanager
 async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple[str, int]]:
+    """Yield the host and port to connect to. Start a simulated endpoint if there is no other."""
     host, port = _host_from_environment(), _port_from_environment()
     if host or _is_listening(port):
         yield host or DEFAULT_HOST, port
@@ -33,7 +34,10 @@ async def endpoint_address(notify: Callable[[str], None]) -> AsyncIterator[tuple
 
 
 def robot_name(_settings: object) -> str | None:
-    """Name any endpoint but our own child: one on this machine may be a real robot's."""
+    """Name the robot by its endpoint's address, or return None if we will start our own.
+
+    An endpoint on this machine gets a name too, since it may be a real robot's.
+    """
     host, port = _host_from_environment(), _port_from_environment()
     return name_by_address(host or DEFAULT_HOST, port) if host or _is_listening(port) else None
 
@@ -59,6 +63,7 @@ def _is_listening(port: int) -> bool:
 
 @asynccontextmanager
 async def _child_endpoint() -> AsyncIterator[int]:
+    """Run a simulated endpoint as a child process, and yield its port."""
     child = await trio.lowlevel.open_process(
         [sys.executable, "-P", "-m", f"{__package__}.endpoint.server"],
         stdin=subprocess.PIPE,

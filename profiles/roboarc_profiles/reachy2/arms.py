@@ -1,6 +1,6 @@
-"""The three arm capabilities. Angles are in degrees.
+"""The three capabilities that move an arm, and how its rest is seen. Angles are in degrees.
 
-A handler that loses the link once it has commanded anything lets `EndpointLost` through, since
+A handler that loses the link after it has commanded anything lets `EndpointLost` through, since
 nobody then knows whether the arm still moves.
 """
 
@@ -45,11 +45,12 @@ class Move:
         self._context = context
 
     async def turn_on(self) -> None:
-        """An arm may twitch as it stiffens, so the move starts from where it comes to rest."""
+        """Power the arm. It may twitch as it stiffens, so the move starts from where it rests."""
         await self._link.turn_on(self._side)
         self._start = await self._until_rest(self._start.angles)
 
     async def pose_joints(self, args: Args) -> CapabilityResult:
+        """Stream setpoints along a straight line to the target angles."""
         target = _target(args)
         steps = min(max(math.ceil(args["duration_ms"] / POSE_STEP_MS), 1), MOST_POSE_STEPS)
         start = self._start.angles
@@ -57,6 +58,7 @@ class Move:
         return await self._stream(setpoints, args["duration_ms"])
 
     async def gesture(self, args: Args) -> CapabilityResult:
+        """Stream setpoints through each target of a gesture."""
         targets = gesture_targets(args["gesture"], self._side)
         steps = math.ceil(args["duration_ms"] / len(targets) / GESTURE_STEP_MS)
         setpoints = [
@@ -67,6 +69,7 @@ class Move:
         return await self._stream(setpoints, args["duration_ms"], gesture=args["gesture"])
 
     async def goto(self, args: Args) -> CapabilityResult:
+        """Have the robot play its own goto, and succeed only if the arm rests on the target."""
         target = _target(args)
         duration_s = max(args["duration_ms"], SHORTEST_GOTO_MS) / 1000
         with self._context.starting():
@@ -97,9 +100,9 @@ class Move:
         )
 
     async def _watch(self, goto: Any, duration_s: float) -> tuple[str, float]:
-        """Pass a cancel request on to this goto alone, and wait for its terminal status.
+        """Wait for the goto's terminal status, and pass a cancel request on to this goto alone.
 
-        Also gives the fraction of its duration for which it was seen to play.
+        Return the status, and the fraction of the duration for which the goto was seen to play.
         """
         started = report_at = trio.current_time()
         playing_since, played = math.inf, 0.0
@@ -124,6 +127,7 @@ class Move:
     async def _stream(
         self, setpoints: Sequence[Angles], duration_ms: int, **output: str
     ) -> CapabilityResult:
+        """Send the setpoints, wait for rest, and return the result."""
         with self._context.starting():
             sent = await self._send(setpoints, duration_ms)
             stayed_on = self._link.is_on(self._side)
@@ -161,7 +165,7 @@ class Move:
         return sent
 
     async def _until_landed(self, setpoint: Angles) -> None:
-        """The server acknowledges a setpoint before the arm has it as its goal."""
+        """Wait until the arm has the setpoint as its goal. The server acknowledges it earlier."""
         while self._link.is_on(self._side):
             goal = (await self._link.read(self._side)).goal
             joints = zip(goal, setpoint, self._rest_tolerances, strict=True)
@@ -170,7 +174,10 @@ class Move:
             await trio.sleep(POLL_INTERVAL_S)
 
     async def _until_rest(self, commanded: Angles) -> ArmReading:
-        """Has no limit of its own: if rest never comes, the run must end as unconfirmed."""
+        """Wait until the readings show rest, and return the last one.
+
+        There is no time limit here: if rest never comes, the run must end as unconfirmed.
+        """
         window = RestWindow(self._rest_tolerances)
         reading = self._start
         while True:
@@ -182,7 +189,10 @@ class Move:
             await trio.sleep(POLL_INTERVAL_S)
 
     def _may_repeat(self, reading: ArmReading, commanded: Angles) -> bool:
-        """Whether a repeated reading is believed. Not if it shows nothing of our own motion."""
+        """Return whether to believe a reading that equals the one before.
+
+        If it shows nothing of the motion that we commanded, the feed is marked as frozen.
+        """
         if (
             reading.measurement == self._start.measurement
             and _describe_miss(reading.angles, commanded)
@@ -232,6 +242,7 @@ def _target(args: Args) -> Angles:
 
 
 def _describe_miss(measured: Angles, target: Angles) -> str:
+    """Say which joints are off their target, or return "" if none is."""
     return ", ".join(
         f"{joint} is at {actual:.0f}° instead of {wanted:.0f}°"
         for joint, actual, wanted in zip(JOINTS, measured, target, strict=True)

@@ -39,10 +39,12 @@ T = TypeVar("T")
 
 
 class EndpointLost(ConnectionError):
-    pass
+    """The link is gone, so nothing more is known of the arms."""
 
 
 class ArmReading(NamedTuple):
+    """What the robot reports of one arm. Angles are in degrees."""
+
     angles: Angles
     goal: Angles
     shows_speed: bool
@@ -51,6 +53,7 @@ class ArmReading(NamedTuple):
 
     @classmethod
     def of(cls, arm_state: Any) -> Self:
+        """Convert the SDK's state of an arm."""
         actuators = (arm_state.shoulder_state, arm_state.elbow_state, arm_state.wrist_state)
         speeds = [speed.value for a in actuators for _, speed in a.present_speed.ListFields()]
         return cls(
@@ -66,12 +69,14 @@ class ArmReading(NamedTuple):
 
 
 class _Sdk(ReachySDK):  # type: ignore[misc]
+    """The SDK, without the habits that do not suit a long-running host."""
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        """The SDK's own rejects a port, and shares one instance between all users of a host."""
+        """Make a new instance. The SDK's own method rejects a port, and shares one per host."""
         return object.__new__(cls)
 
     def _check_inactivity_from_user(self, timeout: float = 0) -> None:
-        """On a real robot, the SDK's own starts a thread at each call, to log a reminder."""
+        """Do nothing. On a real robot, the SDK starts a thread at each call, to log a reminder."""
 
     # Its two threads end with a traceback when the link does.
 
@@ -85,7 +90,7 @@ class _Sdk(ReachySDK):  # type: ignore[misc]
 
 
 class SdkLink:
-    """Once lost, a link stays lost. Angles are in degrees."""
+    """One connection to an endpoint. Once lost, it stays lost. Angles are in degrees."""
 
     def __init__(self, host: str, port: int, timeout_s: float) -> None:
         self._host, self._port, self._timeout_s = host, port, timeout_s
@@ -110,16 +115,16 @@ class SdkLink:
         return bool(self._arms) and self._loss is None
 
     def may_repeat(self, side: str, reading: ArmReading) -> bool:
-        """Whether a reading that equals the one before is believed.
+        """Return whether to believe a reading that equals the one before.
 
-        Real sensors flicker, so a repeat is from the server's cache. A simulator's need not be,
-        unless it shows the arm in motion, or has missed a motion.
+        Real sensors flicker, so a repeat comes from the server's cache. A simulator's repeat is
+        believed, unless it shows speed or has missed a motion.
         """
         is_frozen = self.frozen_at.get(side) == reading.measurement
         return self.is_simulator and not (reading.shows_speed or is_frozen)
 
     async def connect(self) -> None:
-        """This only reads from the robot."""
+        """Connect, and find both arms. This only reads from the robot."""
         _keep_loopback_from_proxies()
 
         def connect() -> None:
@@ -138,7 +143,7 @@ class SdkLink:
             raise self._mark_lost("does not have both arms")
 
     def close(self) -> None:
-        """Also frees every thread that waits for an answer."""
+        """Disconnect, which also frees every thread that waits for an answer."""
         self._loss = self._loss or "has been disconnected"
         # `disconnect` leaves the channel open unless the SDK believes that it is connected.
         channel = getattr(self._sdk, "_grpc_channel", None)
@@ -151,7 +156,7 @@ class SdkLink:
         return bool(self._arms[side].is_on(check_gripper=False))
 
     def streamed_angles(self) -> dict[str, list[float]]:
-        """Each arm's joints as last streamed: cheap, but a little behind."""
+        """Return each arm's joints as last streamed, which is cheap but a little behind."""
         joints = {side: arm.joints for side, arm in self._arms.items()}
         return {
             side: [joints[side][name].present_position for name in SDK_JOINTS] for side in joints
@@ -161,12 +166,12 @@ class SdkLink:
         return (await self.read_both())[side]
 
     async def read_both(self) -> dict[str, ArmReading]:
-        """Asked for, and not taken from the stream, which may be older than the last command."""
+        """Request a reading of both arms. The stream's may be older than the last command."""
         state = await self._call(lambda: self._sdk._stub.GetReachyState(self._sdk._robot.id))
         return {"left": ArmReading.of(state.l_arm_state), "right": ArmReading.of(state.r_arm_state)}
 
     async def turn_on(self, side: str) -> None:
-        """Keeps the arm's speed limit, which the SDK resets to 100%."""
+        """Power an arm, and restore its speed limit, which the SDK resets to 100%."""
 
         def turn_on() -> None:
             arm = self._arms[side]
@@ -189,12 +194,12 @@ class SdkLink:
         await self._call(send)
 
     async def start_goto(self, side: str, angles: Sequence[float], duration_s: float) -> Any:
-        """The goto's handle, or None if it was refused."""
+        """Start a goto, and return its handle, or None if it was refused."""
         goto = await self._call(lambda: self._arms[side].goto(list(angles), duration=duration_s))
         return None if goto.id == -1 else goto
 
     async def goto_status(self, goto: Any) -> str:
-        """`executing`, `succeeded`, `canceled` and so on. No public method tells these apart."""
+        """Return `executing`, `succeeded`, `canceled` and so on, as no public SDK method does."""
         state = await self._call(lambda: self._sdk._get_goto_state(goto))
         return str(GoalStatus.Name(state.goal_status)).removeprefix("STATUS_").lower()
 
@@ -202,11 +207,11 @@ class SdkLink:
         await self._call(lambda: self._sdk.cancel_goto_by_id(goto))
 
     async def cancel_all_gotos(self) -> None:
-        """Every client's, on every part of the robot."""
+        """Cancel every client's gotos, on every part of the robot."""
         await self._call(self._sdk.cancel_all_goto)
 
     async def has_gotos(self) -> bool:
-        """Whether either arm has a goto that waits or plays."""
+        """Return whether either arm has a goto that waits or plays."""
 
         def has_gotos() -> bool:
             # The queue first, or a goto that begins between the two questions would be missed.
@@ -216,6 +221,7 @@ class SdkLink:
         return await self._call(has_gotos)
 
     async def _call(self, function: Callable[[], T]) -> T:
+        """Call the SDK in a thread, and check before and after that the link is alive."""
         self._check_alive()
         result = await self._in_thread(function, self._timeout_s)
         self._check_alive()
@@ -239,6 +245,7 @@ class SdkLink:
         raise self._mark_lost(f"did not answer within {timeout_s:g} s")
 
     def _mark_lost(self, how: str) -> EndpointLost:
+        """Close the link, and return the error to raise. It gives the first cause of the loss."""
         self._loss = self._loss or how
         self.close()
         return EndpointLost(f"{self} {self._loss}.")
@@ -251,7 +258,10 @@ def _degrees(shoulder: Any, elbow: Any, wrist: Any) -> Angles:
 
 
 def _keep_loopback_from_proxies() -> None:
-    """gRPC sends even loopback to `http_proxy`, and the SDK passes no options to its channel."""
+    """Exempt loopback from gRPC's proxy, through the environment.
+
+    gRPC sends even loopback to `http_proxy`, and the SDK passes no options to its channel.
+    """
     exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", ""))  # noqa: SIM112
     if LOOPBACK not in exempt:
         os.environ["no_grpc_proxy"] = f"{LOOPBACK},{exempt}".rstrip(",")  # noqa: SIM112

@@ -1,12 +1,10 @@
-"""What Reachy 2 can do. This half needs neither a robot nor the SDK."""
+"""Reachy 2's joints, gestures, settings and capabilities. Importing them needs no SDK."""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from roboarc import Capability, Execution, Manifest, Progress, ValueSpec
-
-# The names of Reachy's arms and joints.
 
 SIDES = ("left", "right")
 
@@ -22,7 +20,6 @@ JOINTS = (
 )
 
 # The joint targets of each gesture, in degrees.
-
 _RAISED = (0, 40, 0, -90, 0, 0, 0)
 _WAVE_IN = (0, 40, 25, -105, 0, -10, -25)
 _WAVE_OUT = (0, 40, 40, -115, 0, 10, 25)
@@ -37,6 +34,7 @@ _RIGHT_ARM_SIGNS = (1, -1, -1, 1, 1, 1, -1)
 
 
 def gesture_targets(gesture: str, side: str) -> list[tuple[float, ...]]:
+    """Return the joint angles that a gesture goes through, mirrored for the right arm."""
     targets = LEFT_ARM_GESTURES[gesture]
     if side == "left":
         return targets
@@ -50,7 +48,7 @@ _Tolerance = Annotated[float, Meta(gt=0, le=5)]
 
 
 class RestTolerances(Struct, frozen=True, forbid_unknown_fields=True):
-    """In the order of JOINTS."""
+    """A tolerance in degrees for each joint, in the order of `JOINTS`."""
 
     shoulder_pitch: _Tolerance = 0.2
     shoulder_roll: _Tolerance = 0.2

@@ -18,14 +18,11 @@ from .endpoint.world import load_model
 from .link import Angles, ArmReading, EndpointLost, SdkLink
 from .manifests import GESTURE, GOTO, JOINTS, POSE_JOINTS, SIDES, STOP, ReachySettings
 
-# Watches whether an arm moves, whoever commands it.
-
-
 WATCH_INTERVAL_S = 0.1
 
 
 class RealRobotRefused(RoboArcError):
-    pass
+    """The endpoint may be a physical robot, and the settings do not allow one."""
 
 
 @asynccontextmanager
@@ -56,6 +53,8 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
 
 
 class Reachy:
+    """The robot, across all the links that are made to it."""
+
     def __init__(self, host: str, port: int, site: Site) -> None:
         self._settings: ReachySettings = site.settings
         self._notify = site.notify
@@ -68,10 +67,11 @@ class Reachy:
         self._sensors = {side: RestSensor(side, tolerances, site.sense) for side in SIDES}
 
     async def connect(self) -> None:
+        """Connect the current link. Refuse a physical robot, unless the settings allow it."""
         link = self.link
         await link.connect()
         if link.is_simulator:
-            self._has_been_on.clear()  # One that restarts has its arms off, by nobody's wish.
+            self._has_been_on.clear()  # A restarted simulator's arms are off, though nobody asked.
         elif self._settings.allow_real_robot:
             self._notify(f"{link} is not a simulator. Steps will move a physical robot.")
         else:
@@ -83,6 +83,8 @@ class Reachy:
         self._has_been_on.update(filter(link.is_on, SIDES))
 
     def handler(self, motion: Callable[[Move, Args], Awaitable[CapabilityResult]]) -> Handler:
+        """Make a handler from a method of `Move`. It first checks the link and powers the arm."""
+
         async def handle(args: Args, context: Context) -> CapabilityResult:
             side = args["side"]
             try:
@@ -132,11 +134,12 @@ class Reachy:
             await trio.sleep(WATCH_INTERVAL_S)
 
     def joint_positions(self) -> list[float]:
+        """Return the last known angles of both arms, in radians, for the scene."""
         self._last_seen |= self.link.streamed_angles()
         return [math.radians(angle) for side in SIDES for angle in self._last_seen[side]]
 
     async def _measure(self, side: str) -> tuple[SdkLink, ArmReading]:
-        """A link that has just answered, a new one if need be, and its reading of the arm."""
+        """Return a working link and its reading of the arm. Connect again if the link is lost."""
         async with self._checking_link:
             with suppress(EndpointLost):
                 return self.link, await self.link.read(side)
@@ -146,11 +149,14 @@ class Reachy:
 
 
 class RestSensor:
-    """Reports the sense `SIDE_arm_moves`. With no reading that it believes, that sense ages."""
+    """Reports whether an arm moves, whoever commands it, as the sense `SIDE_arm_moves`.
+
+    While no reading can be believed, it reports nothing, and so the sense ages.
+    """
 
     def __init__(self, side: str, tolerances: Angles, sense: Callable[..., None]) -> None:
         self.rest_seen_from = -math.inf
-        """When the readings began that show the arm at rest now, if they do."""
+        """The time of the first of the readings that now show rest. -inf if they do not."""
         self._side = side
         self._sense = sense
         self._window = RestWindow(tolerances)

@@ -25,6 +25,7 @@ class Address(NamedTuple):
 
 
 def daemon_address(base_url: str | None) -> Address:
+    """Parse `base_url`, or else REACHY_BASE_URL, or else the default. Raise RoboArcError if bad."""
     text = (base_url or os.environ.get("REACHY_BASE_URL", "")).strip() or DEFAULT_URL
     with suppress(ValueError):
         url = urlsplit(text if "://" in text else f"http://{text}")

@@ -35,8 +35,6 @@ from roboarc_profiles.reachy_mini.daemon import (
 )
 from roboarc_profiles.reachy_mini.links import DaemonLink, open_link
 
-# Follows each channel's setpoint from the engine to the first measurement after it has landed.
-
 MAX_TWIST_DEG = 64.0
 """At 65° between the head and the body, the daemon turns the body of its own accord."""
 
@@ -46,7 +44,7 @@ Values = dict[Channel, tuple[float, ...]]
 FIRST_ANSWER_S = 10.0
 RETRY_DELAY_S = 0.25
 STEADY_S = 1.0
-"""A link that comes and goes is named once: it is back only when it has held this long."""
+"""A lost link counts as back only after this long, so one that flaps is reported once."""
 MOST_UNCONFIRMED = 5
 PROMPT_S = 0.1
 """A daemon that takes longer than this over a receipt is sent one target at a time."""
@@ -69,6 +67,7 @@ async def open_body(
     notify: Callable[[str], None],
     rest_tolerance: Pose = LIMITS.rest_tolerance,
 ) -> AsyncIterator["DaemonBody"]:
+    """Yield the body, and keep it linked to the daemon. Raise RoboArcError if none answers."""
     daemon = Daemon(address, timeout_s)
     body = DaemonBody(daemon, replace(LIMITS, rest_tolerance=rest_tolerance), notify)
     async with daemon.http:
@@ -87,6 +86,8 @@ async def open_body(
 
 
 class DaemonBody:
+    """The engine's body. `read` and `command` use only memory, and `keep_link` does the I/O."""
+
     def __init__(self, daemon: Daemon, limits: BodyLimits, notify: Callable[[str], None]) -> None:
         self.limits = limits
         self._daemon = daemon
@@ -99,7 +100,7 @@ class DaemonBody:
         self._playing_another_move = False
         self._refusal: str | None = None
         self._back_at: float | None = None
-        """While the link is named as lost: when it will count as back."""
+        """While the link is reported as lost: when it will count as back."""
 
     def read(self) -> Reading | None:
         if self._pose is None:
@@ -128,7 +129,10 @@ class DaemonBody:
         return CapabilityResult.failure("No rest was measured.")
 
     async def _stays_still(self) -> bool:
-        """Watch for `REST_S`. It asks for each pose, since a streamed one may be old."""
+        """Return whether the robot stays still for `REST_S`, with no setpoint on its way.
+
+        Each pose is requested, since a streamed one may be old.
+        """
         has_landed, poses = not self._setpoints.in_flight, []
         for number in range(REST_READINGS):
             await trio.sleep(REST_S / (REST_READINGS - 1) if number else 0)
@@ -139,6 +143,7 @@ class DaemonBody:
         )
 
     async def keep_link(self) -> None:
+        """Use the link for ever, and open it again whenever it is lost."""
         while True:
             try:
                 await self._use_link()
@@ -152,6 +157,7 @@ class DaemonBody:
             await trio.sleep(RETRY_DELAY_S)
 
     def take_state(self, state: State) -> None:
+        """Make a state from the daemon the body's latest reading."""
         self._pose = state.pose()
         self._serial += 1
         self._setpoints.note_measured()
@@ -159,7 +165,7 @@ class DaemonBody:
         self._note_return()
 
     async def _use_link(self) -> None:
-        # A daemon that is away is not to be taken for one that refuses its WebSockets.
+        # Ask first, or an absent daemon would be taken for one that refuses WebSockets.
         await self._daemon.request(STATE, State)
         async with open_link(self._daemon) as link, trio.open_nursery() as nursery:
             nursery.start_soon(self._send_setpoints, link)
@@ -169,7 +175,7 @@ class DaemonBody:
                 self.take_state(await link.next_state())
 
     async def _send_setpoints(self, link: DaemonLink) -> None:
-        """Waits for a receipt every few targets, so that no backlog can build up in the daemon."""
+        """Send each change. Wait for a receipt every few targets, so no backlog builds up."""
         setpoints, credit = self._setpoints, 1
         while True:
             await self._commanded.wait()
@@ -198,7 +204,11 @@ class DaemonBody:
             )
 
     async def _watch_for_other_clients(self) -> None:
-        """A target on a WebSocket is ignored without a word. An empty one, posted, is answered."""
+        """Find out whether the daemon ignores us because it plays another client's move.
+
+        It ignores a target on a WebSocket silently. So when the robot strays, an empty target is
+        posted, which does get an answer.
+        """
         while True:
             earlier = dict(self._setpoints.driven)
             await trio.sleep(OTHER_CLIENTS_PERIOD_S)
@@ -207,7 +217,7 @@ class DaemonBody:
                 self._playing_another_move = receipt.status == "ignored"
 
     def _has_strayed(self, earlier: Values) -> bool:
-        """Lagging as far behind as the `earlier` setpoints is not straying."""
+        """Return whether the robot is further from its setpoints than a lag would explain."""
         measured = _by_channel(self._pose) if self._pose else {}
         return any(
             math.dist(values, measured[channel]) - math.dist(values, earlier.get(channel, values))
@@ -216,6 +226,7 @@ class DaemonBody:
         )
 
     def _note_return(self) -> None:
+        """Tell the user that a lost daemon is back, once it has answered for `STEADY_S`."""
         if self._back_at is None:
             return
         self._back_at = min(self._back_at, trio.current_time() + STEADY_S)
@@ -224,6 +235,7 @@ class DaemonBody:
             self._notify_of_daemon("is back")
 
     def _note_refusal(self, control_mode: str | None) -> None:
+        """Work out whether the daemon ignores setpoints, and tell the user when that begins."""
         refusal = None
         if control_mode not in ("enabled", None):
             refusal = (
@@ -243,7 +255,10 @@ class DaemonBody:
 
 
 class Setpoints:
-    """Only the newest is kept, and one that repeats what was sent is left out."""
+    """Follows each channel's setpoint until it is sent, applied by the daemon, and measured.
+
+    Only the newest is kept, and one that repeats what was sent is left out.
+    """
 
     def __init__(self) -> None:
         self.unsent: Values = {}
@@ -255,16 +270,18 @@ class Setpoints:
 
     @property
     def in_flight(self) -> frozenset[Channel]:
+        """The channels whose latest setpoint no measurement can show yet."""
         return frozenset((*self.unsent, *self.unconfirmed, *self._unmeasured))
 
     def replace(self, pose: Pose, channels: Set[Channel], measured: Pose) -> None:
+        """Make `pose` the next setpoint of these channels, and drop what the others had unsent."""
         wanted = {c: values for c, values in _by_channel(pose).items() if c in channels}
         self._limit_twist(wanted, _by_channel(measured))
         self.driven = {c: values for c, values in self.driven.items() if c in channels}
         self.unsent = {c: values for c, values in wanted.items() if values != self.driven.get(c)}
 
     def take(self) -> Values:
-        """What to send now."""
+        """Return the setpoints to send now, and count them as sent."""
         taken, self.unsent = self.unsent, {}
         self.driven |= taken
         self._last_sent |= taken
@@ -272,6 +289,7 @@ class Setpoints:
         return taken
 
     def note_landed(self) -> None:
+        """Note that the daemon has applied all that was sent."""
         self._unmeasured |= self.unconfirmed
         self.unconfirmed = set()
 
@@ -279,7 +297,10 @@ class Setpoints:
         self._unmeasured.clear()
 
     def _limit_twist(self, wanted: Values, measured: Values) -> None:
-        """The body gives way to the head if it is being driven. If not, it must not be moved."""
+        """Change `wanted` to keep the yaws of the head and the body within `MAX_TWIST_DEG`.
+
+        If the body is driven, it gives way. If not, it must not move, so the head gives way.
+        """
         if "body_yaw" in wanted:
             head = wanted.get("head") or self._last_sent.get("head") or measured["head"]
             wanted["body_yaw"] = (_clamp_yaw(head[-1], wanted["body_yaw"][0]),)

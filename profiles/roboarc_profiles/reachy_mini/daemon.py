@@ -1,4 +1,7 @@
-"""Requests to the robot's daemon, and the words for how they fail."""
+"""The HTTP API of the robot's daemon: its routes, its documents, and how a request fails.
+
+The daemon uses metres and radians, in the same frame as our poses.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +15,6 @@ from trio_websocket import ConnectionClosed, HandshakeError
 
 from roboarc import Channel, Pose
 from roboarc_profiles.reachy_mini.address import Address
-
-# The daemon's documents. It speaks metres and radians, in the same frame as our poses.
 
 STATE = "/api/state/full"
 SOUND = "/api/state/doa"
@@ -64,16 +65,20 @@ SoundOrNone: Any = Sound | None
 
 
 class Heard(msgspec.Struct, gc=False):
+    """A state that has only the sound."""
+
     doa: Sound | None = None
 
 
 class Receipt(msgspec.Struct, gc=False):
+    """The daemon's answer to a command."""
+
     status: str = "ok"
     """`ignored`, with HTTP 200, while the daemon plays a move for another client."""
 
 
 class Move(msgspec.Struct, gc=False):
-    """One that the daemon plays by itself, for some client."""
+    """A move that the daemon plays by itself, for some client."""
 
     uuid: str
 
@@ -83,7 +88,7 @@ class Refusal(msgspec.Struct, gc=False):
 
 
 def target(setpoints: Mapping[Channel, tuple[float, ...]]) -> Target:
-    """The daemon leaves alone whatever a target omits."""
+    """Return the daemon's document for these setpoints. It leaves any other channel alone."""
     document: Target = {}
     if head := setpoints.get("head"):
         x, y, z, *angles = head
@@ -100,10 +105,12 @@ class DaemonError(Exception):
 
 
 class NameRefused(DaemonError):
-    """It is running, but does not answer to the host name by which it was called."""
+    """The daemon is running, but does not answer to the host name that was used."""
 
 
 class Daemon:
+    """An HTTP client of the daemon."""
+
     def __init__(self, address: Address, timeout_s: float) -> None:
         self.address = address
         self.timeout_s = timeout_s
@@ -115,7 +122,7 @@ class Daemon:
     async def request(
         self, path: str, reply: type[Reply], body: object = None, *, patience_s: float = 0
     ) -> Reply:
-        """GET `path`, or POST `body` to it."""
+        """GET `path`, or POST `body` to it, and decode the reply. Raise DaemonError on failure."""
         method, content = "GET" if body is None else "POST", b""
         document = msgspec.to_builtins(body)
         with self.expect_answer(patience_s):
@@ -131,7 +138,7 @@ class Daemon:
 
     @contextmanager
     def expect_answer(self, patience_s: float = 0) -> Iterator[None]:
-        """Bounds a wait for the daemon, and makes each way in which it can fail a DaemonError."""
+        """Limit a wait for the daemon, and turn each way in which it can fail into DaemonError."""
         seconds = max(patience_s, self.timeout_s)
         try:
             with trio.fail_after(seconds):

@@ -35,15 +35,15 @@ SOUND_HZ = 5
 
 
 class DaemonLink(Protocol):
-    """Each method fails with a DaemonError."""
+    """A way to send targets and to receive states. Each method may raise DaemonError."""
 
     async def send(self, target: Target) -> None: ...
 
     async def until_applied(self) -> None:
-        """Returns once the daemon has dealt with every target that was sent."""
+        """Wait until the daemon has dealt with every target that was sent."""
 
     async def until_states_are_new(self) -> None:
-        """Once it returns, `next_state` gives only what was measured after this call."""
+        """Wait until `next_state` can give only states that were measured after this call."""
 
     async def next_state(self) -> State: ...
 
@@ -51,6 +51,8 @@ class DaemonLink(Protocol):
 
 
 class RequestLink:
+    """A link by HTTP requests, for a daemon that refuses WebSockets."""
+
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._measuring = trio.Lock()
@@ -60,7 +62,7 @@ class RequestLink:
         await self._daemon.request(SET_TARGET, Receipt, target)
 
     async def until_applied(self) -> None:
-        pass  # Each was answered.
+        pass  # `send` has already waited for each answer.
 
     async def until_states_are_new(self) -> None:
         async with self._measuring:
@@ -80,7 +82,10 @@ class RequestLink:
 
 
 class SocketLink:
-    """Sound has a socket of its own, since the daemon skips a state that it cannot read whole."""
+    """A link by three WebSockets: for targets, for states and for sound.
+
+    Sound has its own, since the daemon skips a state that it cannot read whole.
+    """
 
     def __init__(
         self,
@@ -125,7 +130,7 @@ class SocketLink:
 
 @asynccontextmanager
 async def open_link(daemon: Daemon) -> AsyncIterator[DaemonLink]:
-    """Over the WebSockets, unless the daemon refuses them or gives no receipt on them."""
+    """Open a link by WebSockets or, if the daemon refuses them or gives no receipt, by requests."""
     link = None
     try:
         async with _open_sockets(daemon) as link:

@@ -11,6 +11,7 @@ from .settings import Settings
 
 
 def _derive(settings: Settings) -> Profile:
+    """Return the profile with the capabilities and senses that these settings give it."""
     from .plan import Plan
 
     plan = Plan(settings, _robot_name(settings))
@@ -30,7 +31,10 @@ def _derive(settings: Settings) -> Profile:
 
 
 def _robot_name(settings: Settings) -> str:
-    """Not by its servers, or an edit to the settings would leave its quarantines behind."""
+    """Name the robot by its domain and its `robot` setting.
+
+    The servers are no part of the name, or an edit to the settings would lose the quarantines.
+    """
     domain = f"domain-{os.environ.get('ROS_DOMAIN_ID') or 0}"
     return f"{domain}-{settings.robot}" if settings.robot else domain
 

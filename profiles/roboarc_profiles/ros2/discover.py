@@ -1,4 +1,4 @@
-"""Writes a starting settings file from the live graph, with "?" for what that cannot tell."""
+"""Writes a first settings file from the live graph, with "?" for what the graph cannot tell."""
 
 import re
 import textwrap
@@ -31,13 +31,14 @@ Graph = dict[str, Any]  # What child/node.py's `survey` returns.
 
 
 class Commented(NamedTuple):
-    """A value with a comment above it. With None for a value, there is only the comment."""
+    """A TOML value with a comment above it. If the value is None, only the comment is written."""
 
     value: Any
     comment: str
 
 
 def discover(python: str, seconds: float) -> str:
+    """Listen to the graph for `seconds`, and return the text of a settings file."""
     graph = ask_child(python, patience_s=START_S + seconds, op="survey", seconds=seconds)
     navigators = [name for name, each in graph["actions"].items() if each == nav2.TYPE]
     # With several, which of them is this robot's is the user's to say.
@@ -58,6 +59,7 @@ def discover(python: str, seconds: float) -> str:
 
 
 def _nav2(graph: Graph, navigator: str) -> dict[str, Any]:
+    """Return the keys of `[nav2]` for this navigator."""
     keys: dict[str, Any] = {"name": navigator}
     if (odometry := nav2.in_namespace_of(navigator, "odom")) in _odometries(graph):
         keys["odometry"] = odometry
@@ -75,6 +77,7 @@ def _nav2(graph: Graph, navigator: str) -> dict[str, Any]:
 
 
 def _servers(graph: Graph, navigator: str | None) -> Iterator[str]:
+    """Yield a table for each action and service, but for housekeeping and navigators."""
     ids = nav2.capability_ids() if navigator else []
     for kind in ("actions", "services"):
         for name, type_name in graph[kind].items():
@@ -94,6 +97,7 @@ def _servers(graph: Graph, navigator: str | None) -> Iterator[str]:
 
 
 def _result_and_field_keys(described: dict[str, Any]) -> dict[str, Any]:
+    """Return a server's keys `success`, `reason`, `inputs` and `outputs`."""
     parts = ("goal", "result") if "goal" in described else ("request", "response")
     sent, answer = (from_ros(described[part]) for part in parts)
     keys: dict[str, Any] = {}
@@ -113,7 +117,10 @@ def _result_and_field_keys(described: dict[str, Any]) -> dict[str, Any]:
 
 
 def _may_tell_of_failure(answer: Specs) -> list[str]:
-    """All but measurements and times, since a name is no safe guide to a meaning."""
+    """Return the result's fields that could report a failure: all but measurements and times.
+
+    The names are not used, since a name is no safe guide to a meaning.
+    """
     return [
         path
         for path, spec in leaves(answer)
@@ -123,6 +130,7 @@ def _may_tell_of_failure(answer: Specs) -> list[str]:
 
 
 def _topics(graph: Graph) -> Iterator[str]:
+    """Yield a table for each battery, and for each topic that carries one plain value."""
     senses: list[str] = []
     for name, type_name in graph["topics"].items():
         keys: dict[str, Any] = {"name": name, "type": type_name}
@@ -141,7 +149,10 @@ def _topics(graph: Graph) -> Iterator[str]:
 
 
 def _scale(charge: float | None) -> Commented:
-    """A reading of 0.6 is 60% from one robot, and next to nothing from another."""
+    """Return a battery's `scale`, which is settled only if the reading is plainly in percent.
+
+    A reading of 0.6 is 60% from one robot, and next to nothing from another.
+    """
     if charge is not None and PLAINLY_PERCENT < charge <= 100:
         return Commented(1, f"It read {charge:.3g}, so it is in percent.")
     seen = "It gave no reading" if charge is None else f"It read {charge:.3g}"
@@ -149,7 +160,10 @@ def _scale(charge: float | None) -> Commented:
 
 
 def _rest(graph: Graph, navigator: str | None) -> Iterator[str]:
-    """As comments: a wrong guess would measure one part, and say that another had stopped."""
+    """Yield a table for each topic that could measure rest.
+
+    They are commented out: a wrong guess would measure one part, and say that another had stopped.
+    """
     in_use = navigator and nav2.in_namespace_of(navigator, "odom")
     odometries = _odometries(graph)
     found: list[dict[str, Any]] = [{"odometry": name} for name in odometries if name != in_use]
@@ -167,6 +181,7 @@ def _odometries(graph: Graph) -> list[str]:
 
 
 def _spec(spec: ValueSpec) -> Any:
+    """Return a spec as the settings write it: just the type's name, if there is no more to say."""
     table = _long_spec(spec)
     return table["type"] if len(table) == 1 else table
 

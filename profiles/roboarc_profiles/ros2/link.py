@@ -1,4 +1,4 @@
-"""Keeps a child running, and carries jobs to it."""
+"""Keeps a child process running, and carries jobs to it and their reports back."""
 
 import os
 import time
@@ -13,16 +13,16 @@ from roboarc import RoboArcError, Site
 from .plan import Plan
 from .process import START_S, Child, ChildMessage, check_answer, open_child
 
-# The host's end of one job of the child.
-
-
 SILENT_S = 5.0  # A child says that it is alive every second.
 FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 10.0
 
 
 class Job:
-    """Keeps the child's latest line of each kind. child/jobs.py has the kinds."""
+    """The host's end of one job of the child. child/jobs.py lists the jobs and their events.
+
+    `received` has the latest message of each event. `listener` is called with every message.
+    """
 
     def __init__(
         self,
@@ -43,23 +43,26 @@ class Job:
         self._waiters.unpark_all()
 
     def doubt(self, message: str) -> None:
+        """Record that the job's end cannot be seen, unless a doubt is already recorded."""
         if "doubt" not in self.received:
             self.receive({"event": "doubt", "message": message})
 
     async def until(self, *events: str) -> None:
-        """Wait for one of these, or for an end, or for a doubt that there will be one."""
+        """Wait for one of these events, or for `ended` or `doubt`."""
         while self.received.keys().isdisjoint((*events, "ended", "doubt")):
             await self._waiters.park()
 
 
 class Link:
+    """The connection to the current child. A child that dies or hangs is replaced."""
+
     def __init__(self, plan: Plan, site: Site) -> None:
         self.plan = plan
         self._site = site
         self._child: Child | None = None
         self._up = trio.Event()
         self._jobs: dict[str, Job] = {}
-        # The senses found to be streams. A new child could not tell a hung one from a latch.
+        # The senses found to be streams. A new child would take a hung one for a latched value.
         self._streams: set[str] = set()
 
     @property
@@ -67,23 +70,27 @@ class Link:
         return self._child is not None
 
     async def wait_until_up(self) -> None:
-        """For at most `connect_ms`."""
+        """Wait until there is a child, for at most `connect_ms`."""
         with trio.move_on_after(self.plan.settings.connect_ms / 1000):
             while not self.is_up:
                 await self._up.wait()
 
     def start(self, job: Job) -> None:
-        """Only while it is up: a job never waits for a later child."""
+        """Send a job to the child. The link must be up: a job never waits for a later child."""
         assert self._child is not None
         self._jobs[job.id] = job
         self._child.send(**job.request)
 
     def cancel(self, job: Job) -> None:
-        if self._child:  # Or else the next one cancels it.
+        if self._child:  # With no child, the next one adopts the goal and cancels it.
             self._child.send(op="cancel", id=job.id)
 
     async def run(self, task_status: trio.TaskStatus[RoboArcError | None]) -> None:
-        """Its start gives the first child's refusal, if there is one, and it then ends."""
+        """Run one child after another, until cancelled.
+
+        `nursery.start` returns None once the first child is open. If that child cannot be opened,
+        it returns the error, and this task ends.
+        """
         if refusal := await self._serve_one_child(task_status):
             task_status.started(refusal)
             return
@@ -100,7 +107,7 @@ class Link:
     async def _serve_one_child(
         self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> RoboArcError | None:
-        """Until it dies. Returns why, if it could not be opened."""
+        """Start a child, and read its messages until it dies. Return any error in opening it."""
         python, refusal = self.plan.settings.python, None
         try:
             async with open_child(python, self._site.notify) as child:
@@ -119,6 +126,7 @@ class Link:
         return refusal
 
     def _start_serving(self, child: Child) -> None:
+        """Let the child take jobs, and have it adopt the goals of the child before it."""
         child.send(op="serve")
         for job in self._jobs.values():
             child.send(**job.request | {"op": "adopt", "accepted": "accepted" in job.received})
@@ -126,6 +134,7 @@ class Link:
         self._up.set()
 
     def _on_child_lost(self) -> None:
+        """Make rest unknown, put every job in doubt, and keep the goals for the next child."""
         self._child, self._up = None, trio.Event()
         self._site.sense(**dict.fromkeys(self.plan.rest_sensors.values()))
         for job in self._jobs.values():
@@ -149,7 +158,7 @@ class Link:
     def _sense(self, message: ChildMessage) -> None:
         name, value = message["sense"], message["value"]
         if time.monotonic() - message["at"] > (self.plan.senses[name].max_age_ms or 0) / 1000:
-            return  # It has waited in the socket while this process stood still.
+            return  # The reading grew stale in the socket while this process was stalled.
         topic = self.plan.settings.topics.get(name)
         if value is not None and topic and isinstance(topic.scale, int | float):
             value *= topic.scale

@@ -1,4 +1,4 @@
-"""The Nav2 preset: drives as `tiago-sim` has them, docking, and all that a stop must cancel."""
+"""The Nav2 preset: the same drives as `tiago-sim`, docking, and the actions that a stop cancels."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -21,7 +21,7 @@ TYPE = "nav2_msgs/action/NavigateToPose"
 NAVIGATOR_TYPES = (TYPE, "nav2_msgs/action/NavigateThroughPoses")
 COMPATIBLE_PROFILES = ("tiago-sim",)
 
-# All that moves the base. The first give goals to the navigators, which give goals to the last.
+# The actions that move the base. Clients give goals to navigators, and those to controllers.
 CLIENTS = ("follow_waypoints", "follow_gps_waypoints", "dock_robot", "undock_robot")
 NAVIGATORS = ("navigate_to_pose", "navigate_through_poses")
 CONTROLLERS = ("follow_path", "spin", "backup", "drive_on_heading")
@@ -69,6 +69,7 @@ REASONS = {
 
 
 def operations(nav2: Nav2) -> list[Operation]:
+    """Return the preset's two drives and, if the settings list docks, dock and undock."""
     found: list[Operation] = [GotoLocation(nav2), GotoPose(nav2)]
     if nav2.docks:
         dock = {"type": "string", "required": True, "enum": list(nav2.docks), "field": "dock_id"}
@@ -85,12 +86,16 @@ def capability_ids() -> list[str]:
 
 
 def in_namespace_of(action: str, name: str) -> str:
-    """That name in the action's namespace."""
+    """Return the full ROS name of `name` in the action's namespace."""
     return f"{action.rpartition('/')[0]}/{name}"
 
 
 def ranks(navigators: Collection[str], others: Iterable[str] = ()) -> list[list[str]]:
-    """The actions that move the base, outermost first. `others` may be clients of any of them."""
+    """Return the actions that move the base, in ranks from the outermost to the innermost.
+
+    An action may give goals to those of later ranks. `others` come first, since they may be clients
+    of any of Nav2's.
+    """
     clients, middle, last = (
         [in_namespace_of(navigator, name) for navigator in navigators for name in rank]
         for rank in RANKS
@@ -101,7 +106,7 @@ def ranks(navigators: Collection[str], others: Iterable[str] = ()) -> list[list[
 
 
 def navigator_of(server: Server) -> str | None:
-    """The navigator that an action is, or works with, if it is one of Nav2's movers."""
+    """Return the navigator that an action is or works with, or None if it is not Nav2's mover."""
     if server.type in NAVIGATOR_TYPES:
         return server.name
     is_mover = any(server.name.rpartition("/")[2] in rank for rank in RANKS)
@@ -114,7 +119,7 @@ def moves_the_base(navigator: str, action: str) -> bool:
 
 
 def rest_of(nav2: Nav2, given: Rest | None) -> Rest:
-    """`[rest.base_motion]`, if the settings have it, with what the preset adds."""
+    """Return `[rest.base_motion]`, with the preset's odometry and stop where it gives none."""
     rest = given or Rest()
     if rest.topic is None:
         rest = replace(rest, odometry=nav2.odometry or in_namespace_of(nav2.name, "odom"))
@@ -122,9 +127,10 @@ def rest_of(nav2: Nav2, given: Rest | None) -> Rest:
 
 
 class Navigator(Operation):
-    """An action of Nav2's navigator. It says SUCCEEDED in mid-route if its controller is cancelled.
+    """An action of Nav2's navigator, whose SUCCEEDED is checked.
 
-    Each field is read only if it is there, since they differ by distribution.
+    Nav2 says SUCCEEDED in mid-route if its controller is cancelled. Each field of the feedback is
+    read only if it is there, since they differ between distributions.
     """
 
     def conclude(self, end: ChildMessage, args: Message, context: Context) -> CapabilityResult:
@@ -138,7 +144,7 @@ class Navigator(Operation):
 
 
 class Drive(Navigator):
-    """The preset's drive, which knows its goal and so can tell whether it has arrived."""
+    """A drive of the preset. It knows its goal, and so can tell whether it has arrived."""
 
     def __init__(self, nav2: Nav2, capability_id: str) -> None:
         self._nav2 = nav2
@@ -159,7 +165,7 @@ class Drive(Navigator):
         super().__init__("nav2", capability_id, server, [RESOURCE])
 
     def check_against(self, parts: Parts) -> None:
-        pass
+        """Check nothing, since the settings name no field of this type."""
 
     def message_for(self, args: Message) -> Message:
         place = self._place(args)
@@ -202,7 +208,10 @@ class Drive(Navigator):
         return CapabilityResult.success(**{name: args[name] for name in outputs})
 
     def _distance_left(self, feedback: Message, place: Place) -> tuple[float | None, float]:
-        """In metres and radians. In another frame than the goal's, only the path's rest is had."""
+        """Return how far the robot is from the place, in metres and in radians.
+
+        With no pose in the goal's frame, use the remaining length of the path, which may be None.
+        """
         pose = _pose_in(feedback)
         if pose is None or pose["frame_id"].lstrip("/") != self._nav2.frame.lstrip("/"):
             return feedback.get("distance_remaining"), 0.0
@@ -268,7 +277,7 @@ class GotoPose(Drive):
 
 
 class Docking(Operation):
-    """`verb` is `dock` or `undock`. The codes get their names from the type's own constants."""
+    """`navigation.dock` or `navigation.undock`, as `verb` says."""
 
     def __init__(self, nav2: Nav2, verb: str, inputs: dict[str, Any]) -> None:
         server = Action(
@@ -287,6 +296,7 @@ class Docking(Operation):
         super().__init__("nav2", f"navigation.{verb}", server, [RESOURCE])
 
     def check_against(self, parts: Parts) -> None:
+        """Name each error code after the type's own constant for it."""
         reasons = {str(code): name.lower() for name, code in parts["constants"].items()}
         self.server = replace(self.server, reasons=reasons)
 

@@ -39,7 +39,11 @@ _TELLS_OF_FAILURE = re.compile(
 
 
 class Operation:
-    """`parts` is needed unless the settings declare both inputs and outputs."""
+    """One action or service of the settings, and the capability that it becomes.
+
+    `table` is its table's name, for messages, and `measured` are the resources with a rest sensor.
+    `parts` describes the ROS type, and is needed unless the settings declare inputs and outputs.
+    """
 
     def __init__(
         self,
@@ -49,13 +53,13 @@ class Operation:
         measured: Collection[str],
         parts: Parts | None = None,
     ) -> None:
-        self.table = table  # Of the settings.
+        self.table = table  # Its name in the settings.
         self.server = server
         self.is_action = isinstance(server, Action)
         self._sent, self._answer = ("goal", "result") if self.is_action else ("request", "response")
         self._unmeasured = [name for name in server.moves if name not in measured]
         self._success_field = server.success if isinstance(server.success, Success) else None
-        self._open_points: list[str] = []  # What the real type leaves open.
+        self._open_points: list[str] = []  # What the settings leave open about the real type.
         sent, answer = (from_ros((parts or {}).get(p, {})) for p in (self._sent, self._answer))
         self._inputs = _ports(
             server.inputs, "inputs", without_fixed(server.fixed, sent)
@@ -67,7 +71,7 @@ class Operation:
 
     @property
     def refusal(self) -> str | None:
-        """What the settings must yet say before it may be used."""
+        """Why it cannot be used yet, and what to add to the settings. None if it can be used."""
         open_points = list(self._open_points)
         if self.server.resources == UNSETTLED:
             open_points.append(f"It is not settled what it moves. {HOW_TO_SHARE}")
@@ -82,7 +86,10 @@ class Operation:
         return f"[{self.table}] of the settings cannot be used yet. {' '.join(open_points)}"
 
     def check_against(self, parts: Parts) -> None:
-        """Raises ValueError where the settings name what the type does not have."""
+        """Check the settings against the real type, and note what they leave open for `refusal`.
+
+        Raise ValueError if they name something that the type does not have.
+        """
         server = self.server
         sent, answer = (from_ros(parts[part]) for part in (self._sent, self._answer))
         in_sent, in_answer = f"{server.type}'s {self._sent}", f"{server.type}'s {self._answer}"
@@ -107,6 +114,7 @@ class Operation:
         self._open_points = [*filter(None, points)]
 
     def message_for(self, args: Message) -> Message:
+        """Return the fields of the goal or the request: the arguments on top of `fixed`."""
         return merged(self.server.fixed, self._inputs.message(args))
 
     def on_feedback(self, feedback: Message, context: Context) -> None:
@@ -120,7 +128,7 @@ class Operation:
         )
 
     def conclude(self, end: ChildMessage, args: Message, context: Context) -> CapabilityResult:
-        """For work that its server has `succeeded` or `aborted`. `end` is the child's line."""
+        """Return the result of work that has `succeeded` or `aborted`, from the child's `ended`."""
         result, success = end["result"], self._success_field
         if end["status"] == "aborted" or (
             success and read(result, success.field) != success.equals
@@ -147,6 +155,7 @@ class Operation:
         return CapabilityResult.failure(message, reason=reason, status=status, result=result)
 
     def _open_point_of_goal(self, sent: Specs, described: Mapping[str, Any]) -> str | None:
+        """Say which fields would be sent as a zero that nobody gave, or return None."""
         too_deep = [
             name
             for name, spec in described.items()
@@ -162,7 +171,11 @@ class Operation:
         )
 
     def _open_point_of_result(self, answer: Specs) -> str | None:
-        """A server may say SUCCEEDED, and tell of a failure only in its result."""
+        """Say which fields may report a failure while `success` is not set, or return None.
+
+        A server may say SUCCEEDED, and tell of a failure only in its result. If the result has a
+        flag called `success`, that flag is used, and nothing is left open.
+        """
         if self.server.success is not None:
             return None
         if has_success_flag(answer):
@@ -208,6 +221,7 @@ class Operation:
 
 
 def caveat_of(what: str, mend: str) -> str:
+    """Return the warning that no rest is measured. `mend` is what the settings lack."""
     return (
         f"Only the server's word is had that {what} has stopped: no rest is measured."
         f" Add {mend} to the profile's settings."
@@ -215,7 +229,7 @@ def caveat_of(what: str, mend: str) -> str:
 
 
 def has_success_flag(answer: Specs) -> bool:
-    """ROS's one firm convention for a result."""
+    """Return whether a result has a boolean `success`, which is ROS's one firm convention."""
     return "success" in answer and answer["success"].type == "boolean"
 
 

@@ -1,4 +1,4 @@
-"""What the settings make of the profile: its capabilities and senses, and the child's orders."""
+"""Turns the settings into the profile's capabilities and senses, and the child's `open` request."""
 
 import hashlib
 import re
@@ -17,8 +17,6 @@ from .operation import Operation, Parts, caveat_of
 from .ports import check_type, find, from_ros
 from .process import ask_child
 from .settings import ONE_REST_TOPIC, UNSETTLED, Action, Rest, Server, Settings, Topic
-
-# A topic's field as a sense.
 
 BATTERY = "sensor_msgs/msg/BatteryState"
 HOW_TO_SCALE = (
@@ -48,12 +46,15 @@ SAY = Capability(
 
 
 class Plan:
-    """Making one starts ROS's Python only if the settings leave some type's fields out."""
+    """All that the settings make of the robot. Raises RoboArcError if they are wrong.
+
+    Making one starts ROS's Python only if the settings leave out the fields of some type.
+    """
 
     def __init__(self, settings: Settings, robot_name: str) -> None:
         self.settings = settings
         self.goal_id_prefix = hashlib.sha256(robot_name.encode()).hexdigest()[:8]
-        """Each goal's id begins with it, so that the next host knows what this one has left."""
+        """By this, the next host knows the goals that this one has left."""
         self.rest = dict(settings.rest)
         self.operations: list[Operation] = []
         self.stops: dict[str, Capability] = {}  # By resource.
@@ -95,7 +96,7 @@ class Plan:
         return [*operations, *self.stops.values(), *([SAY] if self.settings.speech else [])]
 
     def check_against(self, types: Mapping[str, Parts]) -> None:
-        """What the file declares, against what the robot's ROS really has."""
+        """Check the settings against the types that the robot's ROS really has."""
         for operation in self.operations:
             with _errors_in(operation.table):
                 operation.check_against(types[operation.server.type])
@@ -104,12 +105,15 @@ class Plan:
                 _sense_of(name, topic, types[topic.type])
 
     def refusals(self) -> list[str]:
-        """Why some of it cannot be used yet. After `check_against` that is all of it."""
+        """Say why each unusable capability or sense is so. Call `check_against` first, for all."""
         parts: list[Operation | Sense] = [*self.operations, *self.senses.values()]
         return [each.refusal for each in parts if each.refusal]
 
     def open_request(self, streams: Collection[str]) -> dict[str, Any]:
-        """The first line for a child that is to open the robot. `streams` are senses that age."""
+        """Return the first message for a child that is to open the robot.
+
+        `streams` are the senses that an earlier child found to be streams, which must age.
+        """
         servers: dict[str, list[Any]] = {"actions": [], "services": []}
         for each in self.operations:
             item = {key: getattr(each.server, key) for key in ("name", "type", "fixed")}
@@ -134,7 +138,7 @@ class Plan:
         }
 
     def _ranks(self, resource: str) -> list[list[str]]:
-        """The actions that its stop cancels, in the order in which it does so."""
+        """Return the actions that the resource's stop cancels, in the order of cancelling."""
         others = list(self.rest[resource].also_cancel) if resource in self.rest else []
         own = [each for each in self.operations if each.is_action and resource in each.server.moves]
         names = list(dict.fromkeys(each.server.name for each in own))
@@ -177,6 +181,7 @@ class Plan:
         return [*servers, *self._typed_topics()]
 
     def _check_whole(self) -> None:
+        """Refuse settings that name nothing, use an id twice, or give one name two types."""
         ids = [each.manifest.id for each in self.capabilities]
         if not ids and not self.senses:
             raise RoboArcError(
@@ -197,7 +202,7 @@ class Plan:
 
 
 def unique_name(name: str, taken: Collection[str]) -> str:
-    """The name, with a number after it if it is taken."""
+    """Return the name, with a number after it if it is taken."""
     free, number = name, 1
     while free in taken:
         free = f"{name}_{(number := number + 1)}"
@@ -216,7 +221,10 @@ def _stop_manifest(capability_id: str, resource: str, rest: Rest, proof: str) ->
 
 
 def _sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
-    """Raises ValueError. With `parts`, the settings are checked against the real type."""
+    """Return the sense for a table of `[topics]`. Raise ValueError if the table is wrong.
+
+    With `parts`, the table is also checked against the real type.
+    """
     actual = parts and find(from_ros(parts["message"]), topic.field, topic.type)
     kind = topic.sense or ("number" if topic.scale is not None else actual and actual.type)
     if kind == "list":
@@ -237,7 +245,10 @@ def _sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
 
 
 def _range_of(topic: Topic) -> dict[str, Any]:
-    """A charge that is scaled up is taken for a fraction, so it cannot be more than the scale."""
+    """Return the sense's `minimum` and `maximum`, as far as it has them.
+
+    A battery's charge that is scaled up is taken for a fraction, so it cannot exceed the scale.
+    """
     limits: dict[str, float] = {}
     if _is_charge(topic):
         limits["minimum"] = 0
@@ -252,6 +263,7 @@ def _is_charge(topic: Topic) -> bool:
 
 
 def _servers(settings: Settings) -> Iterator[tuple[str, str, Server]]:
+    """Yield the table's name, the capability's id and the settings of each action and service."""
     for capability_id, action in settings.actions.items():
         yield f'actions."{capability_id}"', capability_id, _with_base_resource(action, settings)
     for capability_id, service in settings.services.items():
@@ -259,13 +271,14 @@ def _servers(settings: Settings) -> Iterator[tuple[str, str, Server]]:
 
 
 def _with_base_resource(action: Action, settings: Settings) -> Action:
-    """Whatever a file calls Nav2's movers, they are one part."""
+    """Add the base to the resources of an action that is one of Nav2's movers."""
     if settings.nav2 and nav2.moves_the_base(settings.nav2.name, action.name):
         return replace(action, resources=tuple(dict.fromkeys([*action.moves, nav2.RESOURCE])))
     return action
 
 
 def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
+    """Ask ROS for the types whose fields the settings do not declare."""
     wanted = {s.type for *_, s in _servers(settings) if s.inputs is None or s.outputs is None}
     wanted |= {topic.type for topic in settings.topics.values() if topic.sense is None}
     if not wanted:
@@ -284,6 +297,7 @@ def _describe_undeclared(settings: Settings) -> dict[str, Parts]:
 
 @contextmanager
 def _errors_in(table: str) -> Iterator[None]:
+    """Turn a ValueError into a RoboArcError that names this table of the settings."""
     try:
         yield
     except ValueError as error:

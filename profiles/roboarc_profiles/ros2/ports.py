@@ -18,21 +18,25 @@ from ..names import suggest_names
 from .child import paths
 from .settings import Fields, Server
 
-# The fields of ROS messages, as a manifest's values.
-
 Specs = dict[str, ValueSpec]
 
-# What else a field of ROS may be declared as.
+# For each type, the narrower types whose values it can also hold.
 _ALSO = {"integer": {"duration_ms"}, "number": {"integer"}, "string": {"map_location"}}
 
 
 _ZERO_UNLESS_GIVEN = ("number", "integer", "duration_ms", "boolean", "object")
 _TIME = {"sec", "nanosec"}
-_TIMES_THAT_MAY_BE_ZERO = re.compile("stamp|tolerance|timeout|allowance")  # Now, or the default.
+_TIMES_THAT_MAY_BE_ZERO = re.compile(
+    "stamp|tolerance|timeout|allowance"
+)  # Zero: now, or a default.
 
 
 class Ports:
-    """`specs` are what a workflow sees. Each is the field of its name, unless `places` has it."""
+    """The inputs, or the outputs, of one capability.
+
+    `specs` are what a workflow sees. Each stands for the ROS field of the same name, unless
+    `field_paths` gives it another.
+    """
 
     def __init__(self, specs: Specs, field_paths: Mapping[str, str] | None = None) -> None:
         self.specs = specs
@@ -40,7 +44,7 @@ class Ports:
 
     @classmethod
     def declared(cls, table: Fields, key: str) -> "Ports":
-        """From `inputs` or `outputs` of the settings. Raises ValueError."""
+        """Read `inputs` or `outputs` of the settings, as `key` says. Raise ValueError if wrong."""
         specs: Specs = {}
         field_paths: dict[str, str] = {}
         for name, declaration in _declarations(table):
@@ -57,7 +61,7 @@ class Ports:
         return cls(specs, field_paths)
 
     def check_against(self, actual: Specs, where: str, *, sent: bool) -> None:
-        """Raises ValueError unless each is part of what ROS has."""
+        """Raise ValueError unless each port fits a field of the real type."""
         for name, path in self._field_paths.items():
             field = find(actual, path, where)
             check_type(self.specs[name], field, f"{where}.{path}", sent=sent)
@@ -65,11 +69,14 @@ class Ports:
     # As inputs
 
     def with_required(self, server: Server) -> "Ports":
-        """With each made required that would otherwise be sent as zero. Raises ValueError."""
+        """Return these inputs, with each made required that would otherwise be sent as zero.
+
+        Raise ValueError if an input is one item of a list, or two are the same field.
+        """
         for path in self._field_paths.values():
             if not all(isinstance(part, str) for part in paths.split(path)) or "[" in path:
                 raise ValueError(f"an input cannot be one item, as {path} is: declare the list.")
-        self._as_fields()  # To see that no two are the same field.
+        self._as_fields()  # Raises if two are the same field.
         specs = {
             name: _with_required(self.specs[name], path, server)
             for name, path in self._field_paths.items()
@@ -77,16 +84,17 @@ class Ports:
         return Ports(specs, self._field_paths)
 
     def unset_fields(self, actual: Specs, server: Server) -> list[str]:
-        """The numbers and flags that neither an argument must give, nor the settings do."""
+        """Return the paths of the numbers and flags that no argument or setting is sure to give."""
         return list(_unset_fields(actual, self._as_fields(), "", server))
 
     def is_set_or_optional(self, field: str, server: Server) -> bool:
-        """Whether a field at the top of the message is always given, or is waived."""
+        """Return whether a top-level field is always given, or is listed in `optional`."""
         spec = self._as_fields().get(field)
         is_given = spec is not None and (spec.required or bool(spec.default))
         return is_given or field in server.fixed or _is_optional(field, server)
 
     def message(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """Put each argument at its field's path."""
         message: dict[str, Any] = {}
         for name, value in args.items():
             for part in reversed(self._field_paths[name].split(".")):
@@ -95,6 +103,7 @@ class Ports:
         return message
 
     def _as_fields(self) -> Specs:
+        """Return the specs nested as the message's fields are. Raise ValueError on a clash."""
         specs: Specs = {}
         for name, path in self._field_paths.items():
             specs = _joined(specs, _nested(path, self.specs[name]))
@@ -103,11 +112,11 @@ class Ports:
     # As outputs
 
     def as_outputs(self) -> Specs:
-        """A ROS message has all of its fields, so a later step may rely on each."""
+        """Return the specs with all required, since a ROS message always has all its fields."""
         return {name: _all_required(spec) for name, spec in self.specs.items()}
 
     def pick(self, message: Mapping[str, Any]) -> dict[str, Any]:
-        """The declared part of a message. Raises KeyError for a field that it lacks."""
+        """Return the outputs from a message. Raise KeyError for a field that it lacks."""
         picked = {}
         for name, path in self._field_paths.items():
             if (value := read(message, path)) is None:
@@ -117,7 +126,10 @@ class Ports:
 
 
 def from_ros(described: Mapping[str, Any]) -> Specs:
-    """Without the fields that no manifest can hold: empty messages, and those nested too deeply."""
+    """Convert the child's description of some fields to specs.
+
+    Fields that no manifest can hold are left out: empty messages, and those nested too deeply.
+    """
     specs = {}
     for name, spec in described.items():
         with suppress(msgspec.ValidationError):
@@ -126,7 +138,7 @@ def from_ros(described: Mapping[str, Any]) -> Specs:
 
 
 def find(specs: Specs, path: str, where: str) -> ValueSpec:
-    """The field at a path. Raises ValueError if `where` has none."""
+    """Return the spec at a path, or raise ValueError. `where` names the message, for the error."""
     holder: Specs = {}
     spec = None
     for part in paths.split(path):
@@ -144,7 +156,7 @@ def find(specs: Specs, path: str, where: str) -> ValueSpec:
 
 
 def leaves(specs: Specs, path: str = "") -> Iterator[tuple[str, ValueSpec]]:
-    """Each field that is no object, with its path."""
+    """Yield the path and the spec of each field that is not an object."""
     for name, spec in specs.items():
         if spec.fields:
             yield from leaves(spec.fields, f"{path}{name}.")
@@ -155,7 +167,10 @@ def leaves(specs: Specs, path: str = "") -> Iterator[tuple[str, ValueSpec]]:
 
 
 def check_type(spec: ValueSpec, actual: ValueSpec, where: str, *, sent: bool) -> None:
-    """Raises ValueError unless what the file declares is part of what ROS has."""
+    """Raise ValueError unless the declared `spec` fits the `actual` field.
+
+    `sent` says which way the value goes: to ROS, or from it.
+    """
     wide, narrow = (actual.type, spec.type) if sent else (spec.type, actual.type)
     if spec.type != actual.type and narrow not in _ALSO.get(wide, ()):
         raise ValueError(f"{where} has the type {actual.type}, not {spec.type}.")
@@ -166,13 +181,14 @@ def check_type(spec: ValueSpec, actual: ValueSpec, where: str, *, sent: bool) ->
 
 
 def read(message: Any, path: str | None) -> Any:
-    """The value at a path, or None."""
+    """Return the value at a path, or None if there is none."""
     with suppress(LookupError, TypeError, AttributeError):
         return path and paths.follow(message, paths.split(path))
     return None
 
 
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge two nested dicts. Where both have a value, the one in `over` wins."""
     both = {**under, **over}
     for name in under.keys() & over.keys():
         if isinstance(under[name], dict) and isinstance(over[name], dict):
@@ -181,7 +197,7 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def without_fixed(fixed: Mapping[str, Any], specs: Specs) -> Specs:
-    """The fields that are left for a workflow to give."""
+    """Return the fields that `fixed` leaves for a workflow to give."""
     left = {}
     for name, spec in specs.items():
         if name not in fixed:
@@ -194,7 +210,10 @@ def without_fixed(fixed: Mapping[str, Any], specs: Specs) -> Specs:
 
 
 def _declarations(table: Fields, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each dotted name with its spec. TOML makes tables of dots that have no quotes around them."""
+    """Yield each dotted name with its spec as a dict.
+
+    TOML turns a dotted key with no quotes into nested tables, so those are joined again.
+    """
     for name, declaration in table.items():
         if isinstance(declaration, ValueSpec):
             yield path + name, msgspec.to_builtins(declaration)
@@ -207,6 +226,7 @@ def _declarations(table: Fields, path: str = "") -> Iterator[tuple[str, dict[str
 
 
 def _nested(path: str, spec: ValueSpec) -> Specs:
+    """Wrap a spec in one object for each dot of its path."""
     name, _, below = path.partition(".")
     if not below:
         return {name: spec}
@@ -215,6 +235,7 @@ def _nested(path: str, spec: ValueSpec) -> Specs:
 
 
 def _joined(these: Specs, those: Specs) -> Specs:
+    """Merge two sets of specs. Raise ValueError if both declare the same field."""
     both = these | those
     for name in these.keys() & those.keys():
         this, that = these[name], those[name]
@@ -251,6 +272,7 @@ def _needs_argument(spec: ValueSpec, path: str, server: Server) -> bool:
 def _with_required(
     spec: ValueSpec, path: str, server: Server, *, in_list: bool = False
 ) -> ValueSpec:
+    """Return a declared spec with each field that needs an argument made required."""
     if _is_optional(path, server):
         return spec
     if spec.items:
@@ -273,6 +295,7 @@ def _with_required(
 
 
 def _unset_fields(actual: Specs, declared: Specs, path: str, server: Server) -> Iterator[str]:
+    """Yield the path of each actual field that needs an argument, and that no input ensures."""
     for name, spec in actual.items():
         here, given = path + name, declared.get(name)
         if _is_optional(here, server):

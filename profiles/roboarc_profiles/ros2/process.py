@@ -1,4 +1,4 @@
-"""Starts the child under ROS's own Python. child/__init__.py has what the two say to each other."""
+"""Starts the child under ROS's own Python. child/__init__.py describes their messages."""
 
 import os
 import socket
@@ -21,7 +21,7 @@ ChildMessage = dict[str, Any]
 
 
 def ask_child(python: str, *, patience_s: float = START_S, **request: Any) -> ChildMessage:
-    """The answer of a child that is asked one thing."""
+    """Start a child, ask it one thing, and return its answer. This blocks."""
     ours, theirs = socket.socketpair()
     with ours, theirs, ours.makefile("rb") as answers:
         try:
@@ -46,7 +46,7 @@ def ask_child(python: str, *, patience_s: float = START_S, **request: Any) -> Ch
 
 
 def check_answer(answer: ChildMessage | None, python: str) -> ChildMessage:
-    """A child's first line, unless that is a refusal."""
+    """Return a child's first message. Raise RoboArcError if it is a refusal, or did not come."""
     if answer is None:
         raise RoboArcError(
             f"{python} ended or hung without an answer. Set `python` to the Python that has rclpy,"
@@ -58,6 +58,8 @@ def check_answer(answer: ChildMessage | None, python: str) -> ChildMessage:
 
 
 class Child:
+    """A running child, and the socket to it."""
+
     def __init__(self, process: trio.Process, stream: trio.SocketStream) -> None:
         self.process = process
         self._stream = stream
@@ -65,10 +67,11 @@ class Child:
         self._outbox, self._unsent = trio.open_memory_channel[bytes](float("inf"))
 
     def send(self, **request: Any) -> None:
+        """Queue a message for the child, without waiting."""
         self._outbox.send_nowait(_encode(request))
 
     async def receive(self, patience_s: float) -> ChildMessage | None:
-        """None if the child has ended, or has said nothing for that long."""
+        """Return the next message, or None if the child has ended or is silent for that long."""
         while (end := self._unread.find(b"\n")) < 0:
             data = b""
             with trio.move_on_after(patience_s), suppress(trio.BrokenResourceError):
@@ -85,6 +88,7 @@ class Child:
             self._stream.socket.shutdown(socket.SHUT_RDWR)
 
     async def write(self) -> None:
+        """Write the queued messages to the socket, until it breaks."""
         with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
             async for data in self._unsent:
                 await self._stream.send_all(data)
@@ -92,7 +96,11 @@ class Child:
 
 @asynccontextmanager
 async def open_child(python: str, notify: Callable[[str], None]) -> AsyncIterator[Child]:
-    """Leaving closes its socket, as the host's death would: it cancels its goals, and ends."""
+    """Start a child, and pass what it prints to `notify`.
+
+    Leaving the block closes the socket, as the host's death would. The child then cancels its
+    goals, and ends.
+    """
     ours, theirs = socket.socketpair()
     with ours:
         try:

@@ -25,11 +25,12 @@ from .process import ChildMessage
 
 
 class NoEndSeen(RoboArcError):
-    """The robot may still be moving."""
+    """The end of a goal or a stop was not seen, so the robot may still be moving."""
 
 
 @asynccontextmanager
 async def open_robot(plan: Plan, site: Site) -> AsyncIterator[Robot]:
+    """Start the child, check that all servers and sensors are there, and yield the robot."""
     link = Link(plan, site)
     handlers: dict[Capability, Handler] = {SAY: site.say} if plan.settings.speech else {}
     for operation in plan.operations:
@@ -53,7 +54,10 @@ def _floor_plan(plan: Plan) -> FloorPlan | None:
 
 
 async def _check_graph(link: Link, site: Site) -> RoboArcError | None:
-    """Now, so that a mission does not move one part only to find that the next is absent."""
+    """Wait for every server and rest sensor, and return an error if any is missing.
+
+    This is done at the start, so that a run does not move one part and then find the next absent.
+    """
     if not link.is_up:
         return RoboArcError("the process that holds rclpy ended as soon as it had started")
     link.start(job := Job(op="check"))
@@ -69,6 +73,7 @@ async def _check_graph(link: Link, site: Site) -> RoboArcError | None:
 async def _perform(
     link: Link, operation: Operation, args: Message, context: Context
 ) -> CapabilityResult:
+    """Send a goal or a call, and follow it to its end."""
     with context.move_on_cancel():
         await link.wait_until_up()
     if context.cancel_requested:
@@ -93,6 +98,8 @@ async def _perform(
 async def _stop(
     link: Link, resource: str, capability: Capability, args: Message, context: Context
 ) -> CapabilityResult:
+    """Stop a resource. Raise `NoEndSeen` if the child cannot confirm the stop."""
+
     def on_report(report: ChildMessage) -> None:
         if report["event"] == "ended":  # Even after a doubt.
             context.confirm_stopped()
@@ -109,7 +116,7 @@ async def _stop(
 
 
 class _RosInvocation:
-    """A goal or a call, as an `Invocation`."""
+    """A goal or a call, as an `Invocation` that the host can follow and cancel."""
 
     def __init__(self, link: Link, operation: Operation, args: Message, context: Context) -> None:
         self._link, self._operation, self._args, self._context = link, operation, args, context
@@ -149,7 +156,7 @@ class _RosInvocation:
         return Disposition.UNSUPPORTED
 
     async def detach(self) -> None:
-        """The child watches on, and `_on_message` confirms a late end."""
+        """Do nothing. The child keeps watching, and `_on_message` confirms a late end."""
 
     def _on_message(self, report: ChildMessage) -> None:
         context = self._context

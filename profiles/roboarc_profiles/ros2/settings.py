@@ -1,4 +1,4 @@
-"""A ROS 2 robot, as `--profile-config` describes it."""
+"""The settings of a ROS 2 robot, as `--profile-config` gives them. docs/ros2.md has each key."""
 
 import re
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -20,10 +20,12 @@ Fields = dict[str, Any]  # As ports.py reads them.
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+    """A table of the settings file. An unknown key is an error."""
 
 
 class Endpoint(Table, frozen=True, kw_only=True):
+    """An action, a service or a topic. `kind` is the middle part of its type's name."""
+
     kind: ClassVar[str]
     name: str
     type: str
@@ -35,11 +37,15 @@ class Endpoint(Table, frozen=True, kw_only=True):
 
 
 class Success(Table, frozen=True):
+    """The field of a result that means success, and the value that it must have."""
+
     field: str
     equals: bool | int | str | list[Any] = True
 
 
 class Server(Endpoint, frozen=True, kw_only=True):
+    """What the tables of an action and of a service have in common."""
+
     title: str | None = None
     resources: tuple[str, ...] | str = ()
     timeout_ms: Milliseconds = 60_000
@@ -67,7 +73,7 @@ class Server(Endpoint, frozen=True, kw_only=True):
 
     @property
     def moves(self) -> tuple[str, ...]:
-        """Its resources, as far as they are settled."""
+        """The resources that it moves. There are none while `resources` is unsettled."""
         return () if isinstance(self.resources, str) else self.resources
 
 
@@ -99,6 +105,8 @@ class Topic(Endpoint, frozen=True, kw_only=True):
 
 
 class Rest(Table, frozen=True):
+    """How to measure that one resource is at rest."""
+
     odometry: str | None = None
     pose: str | None = None
     joint_states: str | None = None
@@ -126,7 +134,7 @@ class Rest(Table, frozen=True):
 
     @property
     def topic(self) -> str | None:
-        """None leaves it to the Nav2 preset."""
+        """The topic that measures rest. If it is None, the Nav2 preset may supply one."""
         return self.odometry or self.pose or self.joint_states
 
 
@@ -137,7 +145,7 @@ class Place(Table, frozen=True):
 
 
 if TYPE_CHECKING:
-    AnyPlace = Place  # Once the table is made.
+    AnyPlace = Place  # `__post_init__` turns each list into a Place.
 else:
     AnyPlace = Place | PlaceAsList
 

@@ -47,6 +47,7 @@ class Head:
             self._simulation.head_command = (pan, tilt)
 
     async def look_at(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        """Turn the head to a point, and succeed if it comes to rest facing there."""
         start = state = self._simulation.state
         target = _aim(args, start)
         pan, tilt = map(math.degrees, target)
@@ -77,11 +78,12 @@ class Head:
         return CapabilityResult.success()
 
     def _has_landed(self, state: State) -> bool:
+        """Return whether the physics had the latest command when it made this state."""
         return state.head_command == list(self._simulation.head_command)
 
 
 def _aim(args: dict[str, Any], state: State) -> tuple[float, float]:
-    """The pan and tilt that face the point from where the base is now."""
+    """Return the pan and tilt that face the point from where the base is now."""
     x, y, z = args["x"], args["y"], args["z"]
     if args["frame"] in ROBOT_FRAMES:
         z += ROBOT_FRAMES[args["frame"]]

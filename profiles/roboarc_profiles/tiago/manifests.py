@@ -1,4 +1,4 @@
-"""What TIAGo can do. This half needs neither a robot nor MuJoCo."""
+"""TIAGo's capabilities and their checks. Importing them needs neither a robot nor MuJoCo."""
 
 from collections.abc import Mapping
 from typing import Any

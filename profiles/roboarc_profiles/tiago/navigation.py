@@ -22,6 +22,8 @@ STEPS_PER_PROGRESS = 25
 
 
 class Navigation:
+    """The handlers of the base. They remember the unmapped furniture that it has bumped into."""
+
     def __init__(self, simulation: Simulation, room: Room) -> None:
         self._simulation = simulation
         self._room = room
@@ -39,6 +41,7 @@ class Navigation:
         return failure or CapabilityResult.success()
 
     async def stop(self, args: dict[str, Any], context: Context) -> CapabilityResult:
+        """End any drive, and succeed once the base is at rest."""
         self._stop_requested.set()  # Or a drive that nobody has cancelled would steer on.
         moving = not self._simulation.state.base_is_still
         context.report_progress(stage="cancel_accepted" if moving else "idle")
@@ -47,7 +50,7 @@ class Navigation:
         return CapabilityResult.success()
 
     async def _drive(self, place: Place, target: str, context: Context) -> CapabilityResult | None:
-        """None if it has arrived."""
+        """Drive to a place, and wait for rest. Return None on arrival, or else the result."""
         self._stop_requested = trio.Event()
         start = self._simulation.state.position
         obstacles = list(self._known.values())
@@ -89,7 +92,7 @@ class Navigation:
         )
 
     async def _follow(self, follower: Follower, target: str, context: Context) -> str | None:
-        """Drive until the path ends, or a cancel or a stop comes. Returns what got in the way."""
+        """Drive until the path ends, or a cancel or a stop comes. Return any obstacle's name."""
         state = self._simulation.state
         total = follower.remaining(state.position)
         for step in itertools.count():
@@ -126,7 +129,7 @@ def _has_arrived(state: State, place: Place) -> bool:
 
 
 def _trajectory(path: list[Point]) -> dict[str, Any]:
-    """The waypoints, each facing along the leg that leads to it, timed at cruising speed."""
+    """Return the path as telemetry: each waypoint faces along its leg, timed at cruising speed."""
     legs = [math.atan2(b[1] - a[1], b[0] - a[0]) for a, b in itertools.pairwise(path)]
     points = []
     for count, (point, heading) in enumerate(zip(path, [legs[0], *legs], strict=True), 1):

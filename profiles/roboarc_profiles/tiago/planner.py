@@ -8,13 +8,14 @@ from itertools import pairwise
 
 from .room import CLEARANCE, Area, Point
 
-# Finds the shortest way around the furniture, by A* over the corners of its margins.
-
 CORNER_MARGIN = CLEARANCE + 0.03
 
 
 def plan(room: Area, obstacles: Collection[Area], start: Point, goal: Point) -> list[Point] | None:
-    """The waypoints from start to goal, both included, or None if there is no way."""
+    """Return the shortest way from start to goal, both included, or None if there is no way.
+
+    This is A* over the corners of the obstacles' margins.
+    """
     unreached = {goal} | {
         corner
         for obstacle in obstacles
@@ -48,7 +49,7 @@ def _corners(obstacle: Area) -> Iterator[Point]:
 
 
 def _blocks(obstacle: Area, start: Point, end: Point) -> bool:
-    """Does the straight leg come too near the obstacle?"""
+    """Return whether a straight leg comes too near the obstacle."""
     axes = list(zip(start, end, (obstacle.x, obstacle.y), strict=True))
     if obstacle.contains(start, CLEARANCE):
         # A robot that has stopped inside the margin may leave in any direction that leads away.
@@ -65,8 +66,6 @@ def _blocks(obstacle: Area, start: Point, end: Point) -> bool:
     return leaves - enters > 1e-6
 
 
-# Steers the base along a path, from its measured pose.
-
 CRUISE_SPEED = 0.42  # m/s. The wheels' limit is 0.49, and steering needs the rest.
 TURN_SPEED = 1.2  # rad/s
 STEERING_GAIN = 3.0
@@ -79,7 +78,7 @@ SHARP_TURN = math.radians(30)  # Anything sharper is turned on the spot.
 
 
 def angle_between(start: float, end: float) -> float:
-    """The shorter turn from one heading to another."""
+    """Return the shorter turn from one heading to another."""
     return math.remainder(end - start, math.tau)
 
 
@@ -88,16 +87,19 @@ def path_length(points: Sequence[Point]) -> float:
 
 
 class Follower:
+    """Steers the base along a path, from its measured pose."""
+
     def __init__(self, path: Sequence[Point], final_heading: float | None) -> None:
         self._waypoints = deque(path)
         self._final_heading = final_heading
         self._rolling = False
 
     def remaining(self, position: Point) -> float:
+        """Return the length of the rest of the path."""
         return path_length([position, *self._waypoints])
 
     def steer(self, position: Point, heading: float) -> tuple[float, float] | None:
-        """The forward speed and the rate of turn to drive at, or None once it is time to brake."""
+        """Return the forward speed and the rate of turn, or None when it is time to brake."""
         while self._waypoints and self._has_reached_waypoint(position):
             self._waypoints.popleft()
 

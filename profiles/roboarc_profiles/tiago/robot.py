@@ -1,4 +1,4 @@
-"""Opens the simulated TIAGo."""
+"""Opens the simulated TIAGo, and reports its senses."""
 
 import math
 from collections.abc import AsyncIterator
@@ -16,8 +16,6 @@ from .manifests import COMMUNITY_SAY, GOTO_LOCATION, GOTO_POSE, LOOK_AT, SAY, ST
 from .navigation import Navigation
 from .simulation import Simulation, State
 
-# What TIAGo senses after each step of the physics: its battery, and whether its base moves.
-
 # The battery is made up, and quick enough for a short mission to run it down.
 PERCENT_PER_METRE = 0.5
 PERCENT_PER_SECOND = 1.0
@@ -34,6 +32,7 @@ FINAL_STATES = {
 
 @asynccontextmanager
 async def open_robot(site: Site) -> AsyncIterator[Robot]:
+    """Yield the robot, and step its physics for the length of the block."""
     room = site.settings.room
     simulation = Simulation(room, virtual_time=site.virtual_time)
     navigation, head = Navigation(simulation, room), Head(simulation)
@@ -58,6 +57,8 @@ async def open_robot(site: Site) -> AsyncIterator[Robot]:
 
 
 def _with_action_states(capability: Capability, handler: Handler) -> Handler:
+    """Wrap a handler so that it records `action.state` telemetry as it starts and ends."""
+
     async def recorded(args: dict[str, Any], context: Context) -> CapabilityResult:
         def record(state: str, message: str | None = None) -> None:
             data = {"action_id": capability.manifest.id, "state": state, "message": message}
@@ -73,6 +74,8 @@ def _with_action_states(capability: Capability, handler: Handler) -> Handler:
 
 
 class Senses:
+    """Reports the battery, and whether the base moves, after each step of the physics."""
+
     def __init__(self, site: Site, state: State) -> None:
         self._site = site
         self._dock = site.settings.room.places.get(DOCK)

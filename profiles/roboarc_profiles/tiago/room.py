@@ -38,7 +38,7 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
         return [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
 
     def contains(self, point: Point, margin: float) -> bool:
-        """Is the point inside the rectangle, once that is grown by the margin on every side?"""
+        """Return whether the point is inside the rectangle, grown by the margin on every side."""
         (left, right), (bottom, top) = self.x, self.y
         margin -= 1e-9 if margin > 0 else -1e-9  # Exactly on the margin counts as clear.
         x, y = point
@@ -61,12 +61,14 @@ class Place(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 if TYPE_CHECKING:
-    AnyPlace = Place  # Once the room is made.
+    AnyPlace = Place  # `__post_init__` turns each list into a Place.
 else:
     AnyPlace = Place | PlaceAsList
 
 
 class Room(Area, frozen=True):
+    """The floor's rectangle, with its places and furniture. The robot starts at `start`."""
+
     places: Annotated[dict[Name, AnyPlace], Meta(min_length=1, max_length=200)]
     furniture: Annotated[dict[Name, Furniture], Meta(max_length=100)] = {}
     start: str = "home"
@@ -87,13 +89,13 @@ class Room(Area, frozen=True):
 
     @property
     def floor_plan(self) -> FloorPlan:
-        """What the robot knows of the room, so without the furniture that is not mapped."""
+        """The room as the robot knows it, without the furniture that is not mapped."""
         mapped = [piece for piece in self.furniture.values() if piece.mapped]
         places = {name: place.point for name, place in self.places.items()}
         return FloorPlan(places, [area.outline for area in (self, *mapped)])
 
     def why_blocked(self, point: Point, *, is_start: bool = False) -> str | None:
-        """Why the robot cannot stand there, if it cannot."""
+        """Say why the robot cannot stand at the point, or return None if it can."""
         if not self.contains(point, -CLEARANCE):
             return "outside the room or too near a wall"
         for name, piece in self.furniture.items():

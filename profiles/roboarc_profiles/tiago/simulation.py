@@ -1,7 +1,7 @@
-"""Steps TIAGo's physics in time with Trio's clock.
+"""Builds the MuJoCo model of TIAGo in a room, and steps it in time with Trio's clock.
 
-Only `run` touches MuJoCo's data. Everyone else reads the latest `State` and sets commands, which
-the next step applies, so nothing is locked and no command can wait in a queue.
+Only `Simulation.run` touches MuJoCo's data. All else reads the latest `State` and sets commands,
+which the next step applies. So nothing is locked, and no command can wait in a queue.
 """
 
 import itertools
@@ -16,8 +16,6 @@ import trio
 from ..physics import RestDetector
 from .planner import angle_between
 from .room import Area, Point, Room
-
-# Builds the MuJoCo model of TIAGo in a room.
 
 WALL_THICKNESS = 0.08
 WALL_HEIGHT = 0.2  # Low, so that a camera sees over it.
@@ -52,6 +50,8 @@ T = TypeVar("T")
 
 
 class State(NamedTuple):
+    """What was measured after one step of the physics."""
+
     time: float
     position: Point
     heading: float
@@ -94,7 +94,7 @@ class Simulation:
             self._stepped = trio.Event()
 
     async def compute(self, function: Callable[..., T], *args: Any) -> T:
-        """Run slow work in a thread or, since a virtual clock would jump past that, inline."""
+        """Run slow work in a thread. In virtual time run it inline, or the clock would jump."""
         if self._virtual_time:
             return function(*args)
         return await trio.to_thread.run_sync(function, *args)
@@ -104,7 +104,10 @@ class Simulation:
         return self.state
 
     async def until_rest(self, is_still: Callable[[State], bool]) -> State:
-        """Has no limit of its own: if rest never comes, the run must end as unconfirmed."""
+        """Wait until `is_still` has held for a while, and return the state then.
+
+        There is no time limit here: if rest never comes, the run must end as unconfirmed.
+        """
         detector = RestDetector()
         while True:
             state = await self.next_state()
@@ -153,12 +156,13 @@ class Simulation:
 
 
 def _ramp(value: float, target: float, rate: float) -> float:
+    """Move a value towards its target, by no more than `rate` allows in one period."""
     reach = rate * PERIOD_S
     return max(value - reach, min(target, value + reach))
 
 
 def load_model(room: Room) -> tuple[mujoco.MjModel, dict[int, str]]:
-    """The model, and the name of each piece of furniture by the id of its geom."""
+    """Return the model of TIAGo in a room, and the furniture's names by the ids of their geoms."""
     spec = mujoco.MjSpec.from_file(str(Path(__file__).with_name("tiago.xml")))
     floor = spec.geom("floor")
     floor.pos, floor.size = (*room.centre, 0), (*_half_size(room), 0.1)

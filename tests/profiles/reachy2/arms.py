@@ -36,14 +36,14 @@ def add_noise(endpoint, side, amplitudes_deg):
 
 
 def round_readings(endpoint, side):
-    """As from an ideal simulator, whose readings at rest are all the same."""
+    """Round the arm's readings, so that at rest they are all the same, as in an ideal simulator."""
     arm = endpoint.world.arms[side]
     true_report = arm.report
     arm.report = lambda: (truth := true_report())._make(values.round(2) + 0.0 for values in truth)
 
 
 def freeze_joints(endpoint, side):
-    """The server goes on answering and stamping, from its cache. Gives a function that thaws."""
+    """Make the server answer from its cache, with new stamps. Return a function that undoes it."""
     with endpoint.world.up_to_date():
         arm = endpoint.world.arms[side]
         live, cached = arm.report, arm.report()

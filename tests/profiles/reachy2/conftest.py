@@ -8,7 +8,7 @@ from tests.helpers.support import ROBOARC, require_reachy2_sdk
 
 @pytest.fixture
 def endpoint():
-    """In this process, so that its MuJoCo state can be read."""
+    """An endpoint in this process, so that a test can read its MuJoCo state."""
     require_reachy2_sdk()
     from roboarc_profiles.reachy2.endpoint.server import open_endpoint
 
@@ -21,7 +21,7 @@ def endpoint():
 
 @pytest.fixture
 def start_sim():
-    """Starts `roboarc sim reachy2`, and gives its process and its port."""
+    """A function that starts `roboarc sim reachy2`, and returns its process and its port."""
     require_reachy2_sdk()
     processes = []
 

@@ -27,7 +27,7 @@ MAX_TWIST = math.radians(65)
 
 
 def _is_within_reach(head):
-    """Roughly: the neck cannot tilt at full stretch. The daemon says ok all the same."""
+    """Return roughly whether the neck can take a pose. The daemon says ok either way."""
     return head["z"] < 0.018 or abs(head["pitch"]) < math.radians(8)
 
 
@@ -41,7 +41,7 @@ class _Controls:
         return httpx.get(self.url + path, **PLAIN_HTTP).json()
 
     def axes(self):
-        """Metres and radians, each from a route that the profile does not use."""
+        """Return the axes in metres and radians, by routes that the profile does not use."""
         head = self.get("/api/state/present_head_pose")
         antennas = self.get("/api/state/present_antenna_joint_positions")
         return [*(head[key] for key in HEAD), *antennas, self.get("/api/state/present_body_yaw")]
@@ -61,7 +61,7 @@ class _Controls:
 
 
 class Mirror(JsonServer, _Controls):
-    """Beyond the real one: it records targets, hears sounds, and can be pushed or switched off."""
+    """A stand-in for the daemon. It also records targets, and can hear, be pushed or be off."""
 
     def __init__(self, websockets=True):
         super().__init__()
@@ -112,7 +112,7 @@ class Mirror(JsonServer, _Controls):
             return self._position[5]
 
     def _take_targets(self, request):
-        """Only an error is answered. A target that is ignored is not."""
+        """Take targets from a WebSocket. Answer only an error, and not an ignored target."""
         for target in (client := ServerSocket(request, self.awake)):
             self.awake.wait()
             if failure := self.failing.get("/api/move/set_target"):
@@ -125,7 +125,7 @@ class Mirror(JsonServer, _Controls):
             client.send({"status": "error", "detail": detail})
 
     def _push_states(self, request, query):
-        """A state that cannot be read whole is skipped."""
+        """Stream states on a WebSocket, and skip one that cannot be read whole."""
         client = ServerSocket(request, self.awake, lambda: self.state_delay_s)
         with_doa = query.get("with_doa") == "true"
         while client.is_open:

@@ -42,7 +42,7 @@ def measured(daemon):
 
 
 def record_setpoints(host):
-    """Every pose that the engine gives the body from now on."""
+    """Collect every pose that the engine gives the body from now on."""
     poses, body = [], host.robot.body
     command = body.command
 

@@ -19,7 +19,7 @@ def peer(shared_peer):
 
 @pytest.fixture
 def own_peer(tmp_path):
-    """One that serves nothing yet, in a network of its own, and that a test may kill."""
+    """A peer that serves nothing yet, in a network of its own. A test may kill it."""
     with running_peer(tmp_path) as peer:
         yield peer
 
@@ -40,6 +40,6 @@ def stack(shared_stack):
 
 @pytest.fixture
 def own_stack(tmp_path):
-    """One that is yet to be brought up."""
+    """A stack like Nav2's that is not brought up yet, for one test alone."""
     with running_peer(tmp_path, "nav2_stack.py") as stack:
         yield stack

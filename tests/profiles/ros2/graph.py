@@ -25,7 +25,10 @@ PATIENT_MS = 30_000  # For deadlines that a busy machine must not trip.
 
 @contextmanager
 def private_network(folder):
-    """Yields a command that is ROS's Python inside it. Fast DDS would announce itself elsewhere."""
+    """Yield a command that runs ROS's Python in a network with only loopback.
+
+    Outside such a network, Fast DDS would announce itself to other machines.
+    """
     require_program(str(ROS_PYTHON))
     ip, nsenter = require_program("ip"), require_program("nsenter")
     setup = f"{ip} link set lo up && mount -t tmpfs tmpfs /dev/shm && echo up && exec cat"
@@ -71,7 +74,7 @@ class Peer:
             self.process.stdin.close()
 
     def post(self, method, *arguments, _number=None, **options):
-        """Without waiting for it to be done."""
+        """Call a method of the puppet, without waiting for it to be done."""
         self.process.stdin.write(json.dumps([method, arguments, options, _number]).encode() + b"\n")
         self.process.stdin.flush()
 
@@ -81,7 +84,7 @@ class Peer:
         assert self.process.poll() is None, "the puppet has crashed"
 
     def reset(self):
-        """As it was before any test, with nothing seen."""
+        """Put the puppet back as it was before any test, and forget its events."""
         self.do("reset")
         self.events.clear()
 
@@ -89,7 +92,7 @@ class Peer:
         return [event for event in self.events if event["event"] == kind]
 
     async def sees(self, kind, count=1):
-        """The `count`th event of that kind, once it has come."""
+        """Wait for the `count`th event of a kind, and return it."""
         await eventually(lambda: len(self.seen(kind)) >= count)
         return self.seen(kind)[count - 1]
 
@@ -100,7 +103,7 @@ class Peer:
 
 @contextmanager
 def running_peer(folder, script="puppet.py"):
-    """A peer in a network of its own."""
+    """Yield a peer in a network of its own."""
     with private_network(folder) as python:
         peer = Peer(python, script)
         try:
@@ -110,7 +113,7 @@ def running_peer(folder, script="puppet.py"):
 
 
 def base(python, rest=(), **action):
-    """Settings for `Peer.serve_a_base`. With `rest=None`, none is measured."""
+    """Return the settings for `Peer.serve_a_base`. With `rest=None`, no rest is measured."""
     drive = {"name": "/drive", "type": FIBONACCI, "resources": ["base"], "outputs": {}}
     drive |= {"inputs": {"order": "integer"}, **action}
     settings = {"python": python, "connect_ms": PATIENT_MS, "actions": {"base.drive": drive}}
@@ -129,7 +132,7 @@ async def open_ros(settings, cleanup_ms=PATIENT_MS):
 
 
 def rclpy_child(parent_pid=None):
-    """The process that this one, or that one, has last started to hold rclpy."""
+    """Return the newest rclpy child of a process, which by default is this one."""
     children = psutil.Process(parent_pid).children()
     holders = [
         each
@@ -140,7 +143,7 @@ def rclpy_child(parent_pid=None):
 
 
 def nav2_robot(python, rest=(), **nav2):
-    """Settings for nav2_stack.py."""
+    """Return the settings for nav2_stack.py."""
     places = {"near": {"x": 0.7, "y": 0}, "far": {"x": 5, "y": 0}}
     patient = {"odometry": "/odom", "max_age_ms": PATIENT_MS, "settle_ms": PATIENT_MS}
     return {
@@ -161,6 +164,6 @@ def is_driving(stack):
 
 
 def has_stopped(stack):
-    """No server has a goal, and the base is at rest."""
+    """Return whether no server has a goal, and the base is at rest."""
     state = state_of(stack)
     return (state["work"], state["velocity"]) == ([], [0, 0])

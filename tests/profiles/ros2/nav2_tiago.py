@@ -41,7 +41,7 @@ async def carry(simulation, peer):
 
 @asynccontextmanager
 async def serve_nav2_tiago(peer, patient=True):
-    """The settings that reach it, and the simulation's MjData."""
+    """Run the physics under the stack. Yield the settings that reach it, and the MjData."""
     settings = {"python": peer.python, "connect_ms": PATIENT_MS, "nav2": {"places": PLACES}}
     if patient:
         settings["rest"] = {"base_motion": {"max_age_ms": PATIENT_MS, "settle_ms": PATIENT_MS}}
@@ -56,7 +56,7 @@ async def serve_nav2_tiago(peer, patient=True):
 
 @asynccontextmanager
 async def open_nav2_tiago(peer, patient=True):
-    """Unless it is `patient`, every setting has its default."""
+    """Open a host on the stack. Unless it is `patient`, every setting has its default."""
     options = {} if patient else {"cleanup_ms": 2000}
     async with (
         serve_nav2_tiago(peer, patient) as (settings, data),
@@ -70,7 +70,7 @@ def far_place(data):
 
 
 async def for_a_while(data, seconds):
-    """By the physics' clock, which a busy machine holds back."""
+    """Wait by the physics' clock, which a busy machine holds back."""
     due = data.time + seconds
     await until(lambda: data.time >= due)
 
@@ -92,7 +92,10 @@ class Stop(NamedTuple):
 
 
 async def seeded_stop(seed, peer, host, data, deaf_one_in=None):
-    """With an odd seed another client drives. A `deaf` server refuses every cancel."""
+    """Stop a drive at a seeded moment.
+
+    With an odd seed, another client drives. A `deaf` server refuses every cancel.
+    """
     rng, runtime = random.Random(seed), host.runtime
     driver = OTHERS[seed // 2 % len(OTHERS)] if seed % 2 else "us"
     how = rng.choice(["stop-all", "navigation.stop", *(["cancel"] if driver == "us" else [])])

@@ -66,7 +66,7 @@ class Puppet:
                 self.finish(name, "abort")
 
     def set(self, **behavior):
-        """`accept` may be "hold". With `obey`, a goal ends as soon as it is cancelled."""
+        """Set how to act. `accept` may be "hold". With `obey`, a cancelled goal ends at once."""
         vars(self).update(behavior)
 
     def serve(self, name, type_name, **options):
@@ -116,7 +116,7 @@ class Puppet:
                 ended.set_result(self.types[name].Result())
 
     def finish(self, name, how, result=None):
-        """Ends the oldest goal. `how` is a method of its handle, or "raise"."""
+        """End the oldest goal. `how` is a method of its handle, or "raise"."""
         handle, ended = self.goals[name].pop(0)
         if how != "raise":
             getattr(handle, how)()
@@ -140,7 +140,7 @@ class Puppet:
         self.publisher(topic, load(type_name)).publish(fill(load(type_name)(), fields))
 
     def offer(self, topic, type_name, latched=False, depth=1):
-        """A reliable publisher, in place of the topic's last one."""
+        """Make a reliable publisher, in place of the topic's last one."""
         durability = DurabilityPolicy["TRANSIENT_LOCAL" if latched else "VOLATILE"]
         qos = QoSProfile(depth=depth, durability=durability)
         self.publishers[topic] = self.node.create_publisher(load(type_name), topic, qos)
@@ -163,7 +163,7 @@ class Puppet:
         self.timer = self.node.create_timer(1 / hz, partial(self.publish_odometry, 1 / hz))
 
     def publish_odometry(self, period_s):
-        """Its clock starts at zero, as a simulator's does. It may be "paused" or "silent"."""
+        """Publish, unless "silent". The clock starts at zero, and may be "paused"."""
         if self.odometry == "live":
             self.stamp += period_s * self.pace
             self.x += self.speed * period_s * self.pace

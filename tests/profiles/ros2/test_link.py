@@ -22,7 +22,7 @@ REST = '[rest.base]\nodometry = "/odom"\nmax_age_ms = 30000\nsettle_ms = 30000\n
 
 
 def kill_a_host_in_mid_goal(peer, folder, rest=REST, child_too=False):
-    """Returns its flags, and its child."""
+    """Start a host, and kill it while a goal runs. Return its flags and its child."""
     config = folder / "robot.toml"
     config.write_text(
         f'python = "{peer.python}"\nconnect_ms = 30000\n[actions."base.drive"]\nname = "/drive"\n'

@@ -18,7 +18,7 @@ def open_topics(peer, **topics):
 
 @asynccontextmanager
 async def streaming(peer, topic, type_name, fields):
-    """Publishes `fields`, as they stand each time, for as long as there are any."""
+    """Publish `fields`, as they stand each time, for as long as there are any."""
 
     async def publish():
         while True:

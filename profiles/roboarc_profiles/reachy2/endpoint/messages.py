@@ -52,7 +52,7 @@ def arm_position(angles: Sequence[float]) -> arm_pb2.ArmPosition:
 
 
 def read_arm_position(position: arm_pb2.ArmPosition) -> list[float]:
-    """The angles that are set, in joint order."""
+    """Return the angles that are set, in joint order."""
     return [
         angle
         for name in ACTUATORS
@@ -61,7 +61,7 @@ def read_arm_position(position: arm_pb2.ArmPosition) -> list[float]:
 
 
 def read_goals(commands: arm_pb2.ArmComponentsCommands) -> Iterator[tuple[str, int, float]]:
-    """The side, joint index and angle of each goal. Only a component's id tells its arm."""
+    """Yield the side, joint index and angle of each goal. Only a component's id tells its arm."""
     for name in ACTUATORS:
         sides = {_component_id(side, name)["id"]: side for side in PART_IDS}
         for command in getattr(commands, f"{name}_command").cmd:
@@ -98,7 +98,7 @@ def _arm_state(side: str, arm: Arm) -> Fields:
 
 
 def _actuator_state(arm: Arm, report: Report, joints: slice) -> Fields:
-    """The SDK cannot connect unless every one of these fields is present."""
+    """Return an actuator's state. The SDK cannot connect unless all these fields are present."""
     motors = [f"motor_{number + 1}" for number in range(joints.stop - joints.start)]
     return {
         "compliant": {"value": not arm.is_on},

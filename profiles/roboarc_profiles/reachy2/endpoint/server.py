@@ -1,4 +1,8 @@
-"""Runs the endpoint on a loopback port."""
+"""The endpoint's gRPC server, on a loopback port.
+
+It has the methods that the SDK needs to move the arms in joint space. Any other method answers
+UNIMPLEMENTED.
+"""
 
 import math
 import sys
@@ -30,10 +34,6 @@ from ..manifests import JOINTS
 from . import messages
 from .world import LONGEST_CATCH_UP_S, Arm, Goto, World
 
-# The gRPC methods that the SDK needs to move the arms in joint space.
-#
-# Any other method answers UNIMPLEMENTED.
-
 # The generated stubs have no types.
 # mypy: allow-subclassing-any
 
@@ -47,6 +47,8 @@ NO_GOTO = goto_pb2.GoToId(id=-1)
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A running endpoint."""
+
     port: int
     world: World
 
@@ -89,6 +91,8 @@ def _add_services(server: Server, world: World) -> None:
 
 
 class Service:
+    """What the services that touch the arms have in common."""
+
     def __init__(self, world: World) -> None:
         self.world = world
 

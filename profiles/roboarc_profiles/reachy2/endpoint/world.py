@@ -1,4 +1,4 @@
-"""The table scene, kept in step with the clock."""
+"""The simulated Reachy 2: its MuJoCo model, its arms and their gotos. Angles are in radians."""
 
 import itertools
 import math
@@ -18,11 +18,6 @@ from numpy.typing import NDArray
 
 from ...physics import RestDetector
 from ..manifests import JOINTS, SIDES
-
-# One simulated arm: its servos and its queue of gotos. Angles are in radians.
-#
-# It keeps two habits of Pollen's server, so that a program meets them here first: a goto is
-# CANCELED while the arm still moves, and one that is too short jams the queue for good.
 
 CONTROL_PERIOD_S = 0.01
 TOP_SPEED = math.radians(240)
@@ -67,7 +62,10 @@ class Report(NamedTuple):
 
 
 class World:
-    """Shared by the server's threads, which use it only inside `with world.up_to_date()`."""
+    """The physics, kept in step with the clock.
+
+    The server's threads share it, and use it only inside `with world.up_to_date()`.
+    """
 
     def __init__(self) -> None:
         self.model = load_model()
@@ -80,7 +78,7 @@ class World:
 
     @contextmanager
     def up_to_date(self) -> Iterator[None]:
-        """Bring the physics up to now and hold it there, so that no reply shows a stale pose."""
+        """Step the physics up to now and lock it there, so that no reply shows a stale pose."""
         with self._lock:
             now = time.monotonic()
             # After a stall, time is dropped: the arms must not jump.
@@ -110,6 +108,12 @@ class World:
 
 
 class Arm:
+    """One simulated arm: its servos, and its queue of gotos.
+
+    It keeps two habits of Pollen's server, so that a program meets them here first: a goto is
+    CANCELED while the arm still moves, and one that is too short jams the queue for good.
+    """
+
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, side: str) -> None:
         joints = arm_slice(side)
         self._options = model.opt
@@ -207,6 +211,6 @@ def load_model() -> mujoco.MjModel:
 
 
 def arm_slice(side: str) -> slice:
-    """Where an arm is in the arrays of positions, speeds and controls."""
+    """Return where an arm is in MuJoCo's arrays of positions, speeds and controls."""
     first = SIDES.index(side) * len(JOINTS)
     return slice(first, first + len(JOINTS))

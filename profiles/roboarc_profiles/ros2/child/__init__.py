@@ -12,4 +12,6 @@ JSON object a line in both directions. The host's first line is one of:
 `refused`, with a `message`, is the answer when one of them cannot be done. An open child sends
 `sensed`, `stream`, `notice` and `alive` unasked. Each later line starts the job `id` (see jobs.py),
 or cancels it.
+
+Start reading at main.py. loop.py runs the jobs of jobs.py on the robot of robot.py.
 """

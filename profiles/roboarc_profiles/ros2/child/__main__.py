@@ -1,4 +1,4 @@
-"""ROS's Python runs this file by its path, since RoboArc is not installed there."""
+"""The child's entry point. ROS's Python has no RoboArc installed, so it runs this by its path."""
 
 import sys
 from importlib import import_module

@@ -8,8 +8,11 @@
 | `stop` | Cancels all that could move a resource, and waits for rest. |
 
 A job reports `accepted`, `feedback`, `cancel_answer` and `terminal` as they come, and `doubt` when
-it cannot tell that the robot has stopped. It watches on after a doubt. Its last word is `ended`,
-which says that nothing of it moves, or `abandoned`.
+it cannot tell that the robot has stopped. It keeps watching after a doubt. Its last event is
+`ended`, which says that nothing of it moves, or `abandoned`.
+
+A resource's actions stand in ranks. An action may give goals to those of later ranks, which are
+its delegates, as Nav2's navigator does to its controller.
 """
 
 import math
@@ -24,15 +27,17 @@ from .robot import Robot
 from .servers import Action, ActionWatcher, Goal, Orphans, Service
 
 FEEDBACK_EVERY_S = 0.1
-FIRST_READING_S = 2.0
-LATE_WATCH_S = 600.0
-LATE_STOP_S = 30.0
+FIRST_READING_S = 2.0  # How long a check waits for the first reading of each sense.
+LATE_WATCH_S = 600.0  # How long a goal or a call is watched after a doubt.
+LATE_STOP_S = 30.0  # The same, for a stop.
 UNMEASURED_S = 2.0  # With no sensor, how long the work that a goal has left may take to end.
 RANK_S = 0.2  # How long a stop waits for the goals of one rank to end, before it takes the next.
 DISCOVERY_S = 2.0  # A younger child may not have found every server.
 
 
 class Job:
+    """One request of the host. The method `_do_OP` does the work of each `op`."""
+
     def __init__(self, robot: Robot, request: dict[str, Any]) -> None:
         self._robot = robot
         self._request = request
@@ -46,7 +51,7 @@ class Job:
         self._generator: Iterator[None] = getattr(self, f"_do_{request['op']}")()
 
     def advance(self, now: float) -> bool:
-        """Whether it goes on."""
+        """Work until the job must wait again. Return whether it is still going on."""
         if now < self._give_up_at and next(self._generator, "over") is None:
             return True
         if "ended" not in self._reported:
@@ -59,6 +64,7 @@ class Job:
             self._goal.cancel()
 
     def _do_check(self) -> Iterator[None]:
+        """Wait for every server, rest sensor and topic, and report what is missing."""
         robot = self._robot
         servers, sensors = robot.servers.values(), robot.sensors.values()
         feeds = robot.feeds.values()
@@ -86,12 +92,14 @@ class Job:
         self._report("ended", problems=problems, warnings=warnings + _slow_clock_warnings(sensors))
 
     def _do_goal(self) -> Iterator[None]:
+        """Send a goal to an action, and follow it."""
         action, sensors = self._robot.action(self._request), self._robot.sensors_of(self._request)
         if (message := (yield from self._prepare(action, sensors))) is not None:
             self._goal = action.start(bytes.fromhex(self._id), message)
             yield from self._follow(action, self._goal, sensors)
 
     def _do_adopt(self) -> Iterator[None]:
+        """Cancel a goal that an earlier child sent, and follow it."""
         action, sensors = self._robot.action(self._request), self._robot.sensors_of(self._request)
         self._report_doubt("the process that sent the goal has ended")
         while not action.present:
@@ -100,6 +108,7 @@ class Job:
         yield from self._follow(action, goal, sensors)
 
     def _do_call(self) -> Iterator[None]:
+        """Call a service, and wait for its response and for rest. A call cannot be cancelled."""
         service, sensors = self._robot.service(self._request), self._robot.sensors_of(self._request)
         if (message := (yield from self._prepare(service, sensors))) is None:
             return
@@ -115,6 +124,7 @@ class Job:
         self._report("ended", status="succeeded", result=to_plain(response.result()))
 
     def _do_stop(self) -> Iterator[None]:
+        """Cancel every client's goals that move a resource, and wait for their ends and rest."""
         robot, resource = self._robot, self._request["resource"]
         sensor, servers = robot.sensors.get(resource), robot.movers[resource]
         ranks = robot.ranks[resource]
@@ -122,7 +132,8 @@ class Job:
         began, longest_s = monotonic(), self._request["patience_ms"] / 1000
 
         def why_not_stopped() -> str | None:
-            # A server that a new child has yet to find may have a goal. With no sensor, any may.
+            # An absent server may have a goal. That matters if the child is too new to have found
+            # it, or if no sensor would show the motion.
             unheard = [
                 f"{each.name} cannot be reached"
                 for each in servers
@@ -146,7 +157,7 @@ class Job:
             patience_s = min(sensor.stretch(sensor.settle_s), longest_s) if sensor else longest_s
             if why and monotonic() > max(began + patience_s, found_at):
                 self._report_doubt(f"{patience_s:.2g} s after the stop, {why}", LATE_STOP_S)
-            # After a doubt the host goes on, and a later goal is not this stop's to take.
+            # After a doubt the host goes on, and this stop must not cancel its later goals.
             for rank in ranks if "doubt" not in self._reported else ():
                 for watcher in rank:
                     watcher.cancel_until_ended(watcher.active)
@@ -156,7 +167,10 @@ class Job:
     def _prepare(
         self, server: Action | Service, sensors: list[RestSensor]
     ) -> Generator[None, None, Any]:
-        """The message to send. None if the job has ended instead, with nothing sent."""
+        """Build the goal or the request, and wait for its server and its rest sensors.
+
+        Return the message to send, or None if the job has ended with nothing sent.
+        """
         try:
             message = server.prepare(self._request["fields"])
         except Refusal as refusal:
@@ -173,6 +187,7 @@ class Job:
         return None
 
     def _follow(self, action: Action, goal: Goal, sensors: list[RestSensor]) -> Iterator[None]:
+        """Report on a goal until it ends, and then wait for rest."""
         while goal.end is None:
             now = monotonic()
             self._relay(goal, now)
@@ -205,6 +220,7 @@ class Job:
             )
 
     def _relay(self, goal: Goal, now: float) -> None:
+        """Report the goal's acceptance, the answer to its cancel, and its feedback when due."""
         if goal.accepted:
             self._report("accepted")
         if goal.cancel_answer:
@@ -220,6 +236,7 @@ class Job:
         status: str,
         orphans: Orphans | None = None,
     ) -> Iterator[None]:
+        """Report the terminal status, and wait until no orphan is left and rest is measured."""
         self._report("terminal", status=status, warnings=_slow_clock_warnings(sensors))
         ended_at = monotonic()
         for sensor in sensors:
@@ -241,7 +258,7 @@ class Job:
             yield
 
     def _why_not_at_rest(self, sensor: RestSensor) -> str | None:
-        """Why it has not seen rest, with what else than motion may be the cause."""
+        """Say why the sensor has seen no rest, with any cause besides motion, or return None."""
         if (why := sensor.why_not_at_rest(monotonic())) is None:
             return None
         if (count := len(self._robot.feeds[sensor.topic].publishers)) > 1:
@@ -251,6 +268,8 @@ class Job:
     def _await_presence(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> Iterator[None]:
+        """Wait until the servers are found and the sensors are heard, for at most `connect_s`."""
+
         def all_present() -> bool:
             heard = not any(sensor.why_silent(monotonic()) for sensor in sensors)
             return heard and all(server.present for server in servers)
@@ -260,6 +279,7 @@ class Job:
     def _describe_missing(
         self, servers: Iterable[Action | Service], sensors: Iterable[RestSensor]
     ) -> list[str]:
+        """Return a message for the user about each absent server and each silent sensor."""
         problems = [
             why_absent(self._robot.node.ros, each.noun, each.name, each.type_name)
             for each in servers
@@ -278,20 +298,28 @@ class Job:
         return problems
 
     def _report_doubt(self, message: str, watch_s: float = LATE_WATCH_S) -> None:
+        """Report that a stop cannot be seen, and cancel the job. Only the first doubt counts.
+
+        The job watches for `watch_s` more, and is abandoned if it has not ended by then.
+        """
         if "doubt" not in self._reported:
             self._give_up_at = monotonic() + watch_s
             self.cancel()
             self._report("doubt", message=message)
 
     def _report(self, event: str, **fields: Any) -> None:
-        """Unless that is what it last told."""
+        """Send an event to the host, unless it repeats the last event of its kind."""
         if self._reported.get(event) != fields:
             self._reported[event] = fields
             self._robot.send(id=self._id, event=event, **fields)
 
 
 def _cancel_rank(rank: list[ActionWatcher]) -> Iterator[None]:
-    """A server whose delegate is cancelled first takes that for a success, or tries the next."""
+    """Cancel all goals of one rank, and wait a short time for them to end.
+
+    Outer ranks must go first. A server whose delegate is cancelled before it takes that for a
+    success, or starts its next leg.
+    """
     for watcher in rank:
         watcher.cancel_all()
     return _until(lambda: not any(watcher.is_busy for watcher in rank), RANK_S)
@@ -309,6 +337,7 @@ def _slow_clock_warnings(sensors: Iterable[RestSensor]) -> list[str]:
 
 
 def _until(condition: Callable[[], bool], patience_s: float) -> Iterator[None]:
+    """Yield until the condition holds, or the time is up."""
     deadline = monotonic() + patience_s
     while not condition() and monotonic() < deadline:
         yield

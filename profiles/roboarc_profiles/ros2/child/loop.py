@@ -19,6 +19,8 @@ LAST_JOBS_S = 1.5  # How long jobs may go on once the host is gone and every can
 
 
 class Loop:
+    """Turns the host's requests into jobs, and advances the jobs and the robot."""
+
     def __init__(self, robot: Robot, receive: Callable[[], dict[str, Any] | None]) -> None:
         self._robot = robot
         self._receive = receive
@@ -28,6 +30,7 @@ class Loop:
         self._early_ids: set[str] = set()  # The ids of all jobs from while the child was new.
 
     def run(self) -> None:
+        """Serve the host until it closes or dies, and then cancel every goal of ours."""
         threading.Thread(target=self._listen, daemon=True).start()
         try:
             self._serve_host()
@@ -35,6 +38,7 @@ class Loop:
             self._finish_without_host()
 
     def _listen(self) -> None:
+        """Read the host's requests, in a thread, and wake the loop for each."""
         while True:
             self._requests.append(request := self._receive())
             if request is None:
@@ -65,6 +69,7 @@ class Loop:
         self._jobs = {key: job for key, job in self._jobs.items() if job.advance(now)}
 
     def _cancel_leftovers(self) -> None:
+        """Adopt and cancel the goals of an earlier host that was killed together with its child."""
         robot = self._robot
         self._early_ids.update(self._jobs)
         for name, action in robot.actions.items():
@@ -79,6 +84,7 @@ class Loop:
                     robot.send(event="notice", message=message)
 
     def _finish_without_host(self) -> None:
+        """Cancel all our goals, and keep asking until their servers agree, or the time is up."""
         goals = [goal for action in self._robot.actions.values() for goal in action.goals.values()]
         for goal in goals:
             goal.cancel()

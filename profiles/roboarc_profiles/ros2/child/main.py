@@ -1,4 +1,4 @@
-"""Does what the host's first line asks."""
+"""The start of the child, and its socket to the host."""
 
 import json
 import signal
@@ -11,6 +11,10 @@ from .messages import Refusal, describe_all
 
 
 def main() -> None:
+    """Do what the host's first message asks.
+
+    The modules that need rclpy are imported late, so that a missing rclpy is reported to the host.
+    """
     # A signal to the whole service must not take away the only means to stop the robot.
     # systemd's watchdog sends SIGABRT.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT):
@@ -53,12 +57,14 @@ def _require_rclpy() -> None:
 
 
 class HostSocket:
+    """The socket to the host, which is the child's stdin. Each line is one JSON object."""
+
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=0)
         self._lines = self._socket.makefile("rb")
 
     def receive(self) -> dict[str, Any] | None:
-        """None once the host has closed its end, or died."""
+        """Wait for the host's next message. Return None if the host has closed or died."""
         try:
             request: dict[str, Any] = json.loads(self._lines.readline())
         except (OSError, ValueError):

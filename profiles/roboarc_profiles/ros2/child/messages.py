@@ -1,4 +1,4 @@
-"""ROS types and messages, to and from plain data."""
+"""Converts ROS types and messages to and from plain data."""
 
 import math
 import pkgutil
@@ -16,10 +16,12 @@ _LIST = re.compile(r"sequence<(.+?)(?:, (\d+))?>|(.+)\[(\d+)\]")
 
 
 class Refusal(Exception):
-    """The user's to mend."""
+    """A mistake that the user can mend. Its message is shown as it is."""
 
 
 class _List(NamedTuple):
+    """A list's type: the type of its items, and the limits of its length."""
+
     item: str
     shortest: int
     longest: float
@@ -30,7 +32,7 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
 
 
 def load(type_name: str) -> Any:
-    """The class of `package/kind/Name`."""
+    """Import the class of `package/kind/Name`. Raise `Refusal` if it is not installed."""
     package, kind, name = type_name.split("/")
     try:
         module = import_module(f"{package}.{kind}")
@@ -53,7 +55,7 @@ def describe_all(type_names: Iterable[str]) -> dict[str, Any]:
 
 
 def describe(type_name: str) -> dict[str, Any]:
-    """Each part of the type, such as `goal`, with its fields as a manifest writes them."""
+    """Return each part of a type, such as `goal`, with its fields as a manifest writes them."""
     loaded = load(type_name)
     parts = _PARTS.get(type_name.split("/")[1])
     if parts is None:
@@ -63,7 +65,11 @@ def describe(type_name: str) -> dict[str, Any]:
 
 
 def build(message_class: Any, values: Mapping[str, Any], *, whole: bool) -> Any:
-    """Raises `Refusal`. Unless `values` are the `whole`, an argument may yet complete them."""
+    """Make a ROS message from plain values. Raise `Refusal` if they do not fit.
+
+    Pass `whole=False` if arguments may still add to the values. Quaternions and durations are then
+    not checked.
+    """
     message = _fill(message_class(), values)
     if whole:
         _check_whole(message, values, "")
@@ -71,6 +77,7 @@ def build(message_class: Any, values: Mapping[str, Any], *, whole: bool) -> Any:
 
 
 def _check_whole(value: Any, given: Any, path: str) -> None:
+    """Refuse a quaternion whose length is not 1, and an empty duration."""
     kind = type(value).__name__
     if kind == "Quaternion" and abs(math.hypot(value.x, value.y, value.z, value.w) - 1) > 0.05:
         raise Refusal(f"the field {path!r} is {given}, which is no quaternion of length 1.")
@@ -85,7 +92,10 @@ def _check_whole(value: Any, given: Any, path: str) -> None:
 
 
 def _fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
-    """Checks each value itself: rclpy leaves that to C code, where a mistake ends the process."""
+    """Set the message's fields, and check each value first.
+
+    rclpy leaves the checks to C code, where a mistake ends the process.
+    """
     types = message.get_fields_and_field_types()
     for name, value in values.items():
         if name not in types:
@@ -95,7 +105,11 @@ def _fill(message: Any, values: Mapping[str, Any], path: str = "") -> Any:
 
 
 def to_plain(value: Any) -> Any:
-    """JSON has no NaN: a field that holds one is left out, and so is a list that is too long."""
+    """Convert a ROS value to data that JSON can carry.
+
+    NaN, infinity, an integer over 63 bits and a list that is too long become None. In a message,
+    such a field is left out.
+    """
     if hasattr(value, "get_fields_and_field_types"):
         fields = {
             name: to_plain(getattr(value, name)) for name in value.get_fields_and_field_types()
@@ -118,13 +132,13 @@ def to_plain(value: Any) -> Any:
 
 
 def stamp_of(message: Any) -> float:
-    """In seconds of the robot's clock; 0 if it has none."""
+    """Return the message's stamp in seconds of the robot's clock, or 0 if it has none."""
     stamp = getattr(getattr(message, "header", message), "stamp", None)
     return float(stamp.sec + stamp.nanosec / 1e9) if stamp and hasattr(stamp, "sec") else 0.0
 
 
 def _field_specs(message_class: Any) -> dict[str, Any]:
-    """With the type's own defaults, where they are not zero."""
+    """Return the spec of each field, with the type's own default where that is not zero."""
     blank, specs = _blank(message_class), {}
     for name, field_type in message_class.get_fields_and_field_types().items():
         specs[name] = _spec(field_type)
@@ -134,12 +148,15 @@ def _field_specs(message_class: Any) -> dict[str, Any]:
 
 
 def _blank(message_class: Any) -> Any:
-    """A quaternion's own `w` of 1 would be mixed into whatever is given of it."""
+    """Make an empty message.
+
+    A quaternion is all zeros, or its default `w` of 1 would mix with the parts that are given.
+    """
     return message_class(w=0.0) if message_class.__name__ == "Quaternion" else message_class()
 
 
 def _constants(message_class: Any, path: str = "") -> dict[str, int]:
-    """The whole numbers that the type names, and the types inside it, such as `result.SUCCESS`."""
+    """Return the integer constants of a type and of the types in it, such as `result.SUCCESS`."""
     named = {name: getattr(message_class, name) for name in dir(message_class) if name.isupper()}
     found = {path + name: value for name, value in named.items() if type(value) is int}
     for name, field_type in message_class.get_fields_and_field_types().items():
@@ -150,7 +167,7 @@ def _constants(message_class: Any, path: str = "") -> dict[str, int]:
 
 def _spec(field_type: str) -> dict[str, Any]:
     if listed := _as_list(field_type):
-        # One of a fixed length is all zeros unless it is given.
+        # A list of a fixed length is all zeros unless it is given.
         return {"type": "list", "items": _spec(listed.item), "required": listed.shortest > 0}
     if "/" in field_type:
         return {"type": "object", "fields": _field_specs(_nested(field_type))}
@@ -166,6 +183,7 @@ def _spec(field_type: str) -> dict[str, Any]:
 
 
 def _to_ros(value: Any, field_type: str, path: str) -> Any:
+    """Convert a plain value for a field of this type. Raise `Refusal` if it does not fit."""
     if listed := _as_list(field_type):
         if type(value) is list and listed.shortest <= len(value) <= listed.longest:
             return [_to_ros(each, listed.item, f"{path}[{n}]") for n, each in enumerate(value)]

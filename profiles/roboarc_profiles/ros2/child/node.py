@@ -1,4 +1,4 @@
-"""The child's place in the ROS graph."""
+"""The child's ROS node, and what it can see of the graph."""
 
 import os
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from .messages import Refusal, describe, did_you_mean, load, to_plain
 
-# With no log file it needs no home, which a service's user may lack.
+# With no log file, ROS needs no home folder, which a service's user may lack.
 ARGUMENTS = ["--ros-args", "--disable-external-lib-logs"]
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -22,10 +22,11 @@ BATTERY_STATE = "sensor_msgs/msg/BatteryState"
 
 
 class Node:
-    """Servers' answers wake `spin`, and topics do not: their messages wait in an `Inbox`.
+    """Two rclpy nodes: `ros` for the servers, and a second one that only reads topics.
 
-    rclpy's executor builds its wait set anew for each message. Beside Nav2's actions, odometry at
-    200 Hz cost 39% of a core that way.
+    A server's answer wakes `spin`. A topic's message does not, and waits in an `Inbox`. That is
+    because rclpy's executor builds its wait set again for each message: beside Nav2's actions,
+    odometry at 200 Hz cost 39% of a core that way.
     """
 
     def __init__(self, context: Any) -> None:
@@ -36,6 +37,7 @@ class Node:
         self._executor.add_node(self.ros)
 
     def spin(self, at_most_s: float) -> None:
+        """Wait for one answer of a server, or another wake-up, and handle it."""
         self._executor.spin_once(at_most_s)
 
     def subscribe(self, message_class: Any, topic: str, qos: Any) -> "Inbox":
@@ -48,14 +50,16 @@ class Node:
 
 
 class Inbox:
+    """A subscription whose messages wait until they are taken."""
+
     def __init__(self, reader: Any, subscription: Any, depth: int) -> None:
         self._reader, self._subscription, self._depth = reader, subscription, depth
 
     def take(self) -> list[tuple[Any, float]]:
-        """The messages since the last call, each with when it was sent, by its sender's clock."""
+        """Return the new messages, each with the time when it was sent, by its sender's clock."""
         messages: list[tuple[Any, float]] = []
         handle, kind = self._subscription.handle, self._subscription.msg_type
-        with handle:  # As the executor does it. A flood must not keep us here.
+        with handle:  # As the executor does. The depth bounds the time spent on a flood.
             while len(messages) < self._depth and (got := handle.take_message(kind, False)):
                 messages.append((got[0], got[1]["source_timestamp"] / 1e9))
         return messages
@@ -66,7 +70,7 @@ class Inbox:
 
 @contextmanager
 def open_node() -> Iterator[Node]:
-    """Raises `Refusal` if ROS does not start."""
+    """Join the ROS graph for the length of the block. Raise `Refusal` if ROS does not start."""
     context = rclpy.Context()
     try:
         rclpy.init(args=ARGUMENTS, context=context, signal_handler_options=SignalHandlerOptions.NO)
@@ -83,6 +87,7 @@ def open_node() -> Iterator[Node]:
 
 
 def why_absent(node: Any, noun: str, name: str, type_name: str) -> str:
+    """Tell the user why a server was not found. `noun` is "action" or "service"."""
     served = _served(node)[f"{noun}s"]
     if served.get(name, type_name) != type_name:
         return f"{name} has the type {served[name]}, not {type_name}. Mend `type`."
@@ -94,7 +99,11 @@ def why_absent(node: Any, noun: str, name: str, type_name: str) -> str:
 
 
 def survey(node: Node, seconds: float) -> dict[str, Any]:
-    """What is served and published, with each topic's joints and each battery's reading."""
+    """Listen for `seconds`, and return the graph's actions, services and topics for `discover`.
+
+    The answer also has the fields of their types, the joints of each topic of joint states, and the
+    reading of each battery.
+    """
     joints: dict[str, dict[str, None]] = {}
     charges: dict[str, float | None] = {}
     inboxes: dict[str, Inbox] = {}
@@ -122,7 +131,10 @@ def survey(node: Node, seconds: float) -> dict[str, Any]:
 
 
 def _served(node: Any) -> dict[str, dict[str, str]]:
-    """By node, since the graph's own lists also have what is only asked for."""
+    """Return the type of each action and service that has a server.
+
+    Each node is asked, since the graph's own lists also have names that only a client uses.
+    """
     actions, services = [], []
     for name in node.get_node_names_and_namespaces():
         with suppress(RuntimeError):  # The node has just left.
@@ -137,4 +149,5 @@ def _published(node: Any) -> dict[str, str]:
 
 
 def _visible(names_and_types: list[tuple[str, list[str]]]) -> dict[str, str]:
+    """Return the first type of each name, without ROS's hidden names."""
     return {name: types[0] for name, types in sorted(names_and_types) if "/_" not in name}

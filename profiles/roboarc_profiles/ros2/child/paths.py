@@ -1,6 +1,6 @@
-"""A field inside a message, such as `pose.position.x`, `data[2]` or `position[elbow]`.
+"""Paths to a field in a message, such as `pose.position.x`, `data[2]` or `position[elbow]`.
 
-The host uses this too, on messages that have become plain data.
+The host uses this module too, on messages that have become plain data.
 """
 
 import re
@@ -11,11 +11,11 @@ _PATH = re.compile(r"\w+(\.\w+|\[[^\]]+\])*", re.ASCII)
 
 
 class NotNamed(LookupError):
-    """The message has no item of that name. Another publisher's may."""
+    """The message has no item of that name, though another publisher's message may have one."""
 
 
 def split(path: str) -> list[str | int]:
-    """Raises ValueError."""
+    """Split a path into its names and indexes. Raise ValueError if it is not a path."""
     if not _PATH.fullmatch(path):
         raise ValueError(f"{path[:80]!r} is not a field, such as `pose.position.x` or `data[0]`.")
     parts = [item or name for item, name in _KEY.findall(path)]
@@ -23,7 +23,10 @@ def split(path: str) -> list[str | int]:
 
 
 def follow(message: Any, path: list[str | int]) -> Any:
-    """Raises LookupError. An item's name is looked up in the list `name` beside its own."""
+    """Return the value at a path. Raise LookupError if there is none.
+
+    In `position[elbow]`, the index of `elbow` comes from the list `name` of the same message.
+    """
     holder, value = None, message
     for key in path:
         if isinstance(key, int):

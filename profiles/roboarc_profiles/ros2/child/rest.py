@@ -10,27 +10,29 @@ MIN_SAMPLES = 3
 MANY_JOINTS = 1000
 PACE_OVER_S = 0.5
 SLOW_PACE = 0.8
-SLOWEST_PACE = 0.05  # A clock that is slower yet earns no more patience.
+SLOWEST_PACE = 0.05  # A clock that is even slower does not make the waits any longer.
 
 
 class Sample(NamedTuple):
+    """One measurement of a `Track`."""
+
     arrived: float  # By our monotonic clock.
-    stamp: float  # By the robot's, which may be simulated, and so is never compared with ours.
+    stamp: float  # By the robot's clock, which may be simulated, so never compare the two.
     position: Sequence[float]
     speed: float
 
 
 class Track:
-    """One thing that can move: a base's position, its heading, or a joint."""
+    """The motion of one thing: a base's position, its heading, or a joint."""
 
     def __init__(self, limit: float, window_s: float) -> None:
         self.latest: Sample | None = None
         self.at_rest = False
         """Whether rest has been seen since the last motion, and since the last `restart`."""
         self.moves: bool | None = None
-        """True from a motion until the next rest, whatever restarts. None before either."""
+        """True from a motion until the next rest, even across a `restart`. None if unknown."""
         self.pace = 1.0
-        """How many seconds the robot's clock has lately gone in one of ours."""
+        """The recent speed of the robot's clock, as a multiple of ours."""
         self._limit = limit
         self._window_s = window_s
         self._first_still: Sample | None = None
@@ -39,9 +41,10 @@ class Track:
         self._paced_from: Sample | None = None
 
     def add(self, sample: Sample) -> None:
-        """A sample that is not the newest can show motion, but never rest.
+        """Take a sample into account.
 
-        It is from a paused simulator, a driver that repeats itself, or a second publisher.
+        A sample whose stamp is not the newest can show motion, but never rest. It comes from a
+        paused simulator, a driver that repeats itself, or a second publisher.
         """
         is_new = self._advances(sample)
         first = self._first_still
@@ -65,7 +68,7 @@ class Track:
         self._begin_window(None, moves=self.moves)
 
     def _advances(self, sample: Sample) -> bool:
-        """Take it for the latest, if it is that."""
+        """Return whether the sample is the newest. If so, keep it and update `pace`."""
         latest = self.latest
         if latest and sample.stamp <= latest.stamp:
             self._behind += sample.stamp < latest.stamp
@@ -85,7 +88,7 @@ class Track:
 
 
 class RestSensor:
-    """`settings` is one table of `rest`."""
+    """Measures whether one resource is at rest. `settings` is its table `[rest.RESOURCE]`."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.topic: str = settings["odometry"] or settings["pose"] or settings["joint_states"]
@@ -108,7 +111,7 @@ class RestSensor:
             twist = message.twist.twist
             speeds = math.hypot(*_xyz(twist.linear)), math.hypot(*_xyz(twist.angular))
             self._on_pose(message, now, stamp_of(message), *speeds)
-        else:  # Many a pose has no stamp.
+        else:  # A pose often has no stamp.
             self._on_pose(message, now, stamp_of(message) or now, 0.0, 0.0)
 
     def _on_pose(
@@ -121,7 +124,10 @@ class RestSensor:
             self._is_no_pose = True
 
     def _on_joint_states(self, message: Any, now: float) -> None:
-        """Several nodes may share the topic, each with its own joints, and with no velocities."""
+        """Add a sample for each watched joint in the message.
+
+        Several nodes may share the topic, each with its own joints, and may send no velocities.
+        """
         stamp = stamp_of(message)
         if len(self._joints_heard) < MANY_JOINTS:
             self._joints_heard.update(message.name)
@@ -133,15 +139,16 @@ class RestSensor:
                 self._tracks[name].add(Sample(now, stamp, (position,), speed))
 
     def restart(self) -> None:
-        """From now on, only later samples count towards rest."""
+        """Forget any rest that was seen, so that only later samples count towards it."""
         for track in self._tracks.values():
             track.restart()
 
     def stretch(self, seconds: float) -> float:
-        """As long as that is by the robot's clock, if it is a simulator's that runs slow."""
+        """Return how long `seconds` of the robot's clock take, which is longer if it runs slow."""
         return seconds / max(self._pace, SLOWEST_PACE) if self._pace < SLOW_PACE else seconds
 
     def describe_slow_clock(self) -> str | None:
+        """Say how slow the robot's clock is, or return None if it keeps up."""
         if self._pace >= SLOW_PACE:
             return None
         return (
@@ -150,7 +157,7 @@ class RestSensor:
         )
 
     def why_unusable(self) -> str | None:
-        """What is wrong with the topic's messages, as a sentence."""
+        """Say in a sentence what the topic's messages lack, or return None."""
         if self._is_no_pose:
             return "It has no `position` and `orientation`, nor `x`, `y` and `theta`."
         for name in self._tracks.keys() - self._joints_heard if self._joints_heard else ():
@@ -158,6 +165,7 @@ class RestSensor:
         return None
 
     def why_silent(self, now: float) -> str | None:
+        """Say which measurement is too old, or return None if all are fresh."""
         for name, track in self._tracks.items():
             if self._is_silent(track, now):
                 return (
@@ -167,14 +175,14 @@ class RestSensor:
         return None
 
     def moves(self, now: float) -> bool | None:
-        """Whether any of it is measured to move. None if that cannot be told."""
+        """Return whether any part is measured to move, or None if that is not known."""
         states = {
             None if self._is_silent(track, now) else track.moves for track in self._tracks.values()
         }
         return True if True in states else None if None in states else False
 
     def why_not_at_rest(self, now: float) -> str | None:
-        """Why rest has not been seen; None if it has."""
+        """Say why rest has not been seen, or return None if it has."""
         moving = [name for name, track in self._tracks.items() if not track.at_rest]
         return self.why_silent(now) or (
             f"{self.topic} shows no rest of {', '.join(moving)}" if moving else None
@@ -189,7 +197,10 @@ class RestSensor:
 
 
 def _pose_in(message: Any) -> tuple[Sequence[float], Sequence[float]] | None:
-    """Its position, and the direction ahead, which a small turn moves by the angle."""
+    """Return the position and the forward direction in a message, or None if it has no pose.
+
+    The direction is a unit vector, so a small turn moves it by about the turn's angle.
+    """
     while hasattr(message, "pose"):
         message = message.pose
     if all(hasattr(message, name) for name in ("x", "y", "theta")):

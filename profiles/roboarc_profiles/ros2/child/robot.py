@@ -1,4 +1,4 @@
-"""The robot in the ROS graph."""
+"""The robot as the child sees it in the ROS graph: its servers, its topics and its senses."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,14 +15,20 @@ from .servers import Action, ActionWatcher, Service
 from .topics import MotionSense, TopicSense
 
 LOOK_EVERY_S = 0.1
-OVERLAP_S = 1.0  # A subscription outlives its use, while the one after it is being matched.
-REPLAY_S = 0.1  # A latched publisher sends all that it has kept in one burst,
-REPLAYS_S = 1.0  # but several are not matched at the same moment.
+OVERLAP_S = 1.0  # How long an old subscription is kept, while the new one is being matched.
+# How long to wait for all that is latched. One publisher sends it in one burst, but several are
+# not matched at the same moment.
+REPLAY_S = 0.1
+REPLAYS_S = 1.0
 DEPTH = 50
 
 
 class Robot:
-    """`plan` is the host's first line."""
+    """The servers, topics and rest sensors that the jobs work on.
+
+    `plan` is the host's `open` request, and `send` sends a message to the host. Raises `Refusal` if
+    a `fixed` value of the settings does not fit its type.
+    """
 
     def __init__(self, node: Node, plan: dict[str, Any], send: Callable[..., None]) -> None:
         self.node = node
@@ -35,6 +41,7 @@ class Robot:
         self._services: dict[str, Service] = _by_name(Service, node, plan["services"])
         self.servers: dict[str, Action | Service] = {**self.actions, **self._services}
         self.movers: dict[str, list[Action | Service]] = defaultdict(list)
+        """For each resource, the servers of the settings that move it."""
         for server in (*plan["actions"], *plan["services"]):
             try:
                 self.servers[server["name"]].prepare(server["fixed"], whole=False)
@@ -68,6 +75,7 @@ class Robot:
 
     @property
     def is_new(self) -> bool:
+        """Whether the child has started so lately that it may not have found every server."""
         return monotonic() - self.began < self.connect_s
 
     def action(self, request: dict[str, Any]) -> Action:
@@ -77,9 +85,11 @@ class Robot:
         return self._services[request["name"]]
 
     def sensors_of(self, request: dict[str, Any]) -> list[RestSensor]:
+        """Return the rest sensors of the request's resources. A resource may have none."""
         return [self.sensors[name] for name in request["resources"] if name in self.sensors]
 
     def advance(self, now: float) -> None:
+        """Read what has come from ROS, repeat the cancels that are due, and report the senses."""
         for part in self._parts:
             part.advance(now)
 
@@ -90,21 +100,24 @@ class Robot:
 
 
 def _by_name(kind: Any, node: Node, servers: list[dict[str, Any]]) -> dict[str, Any]:
-    """Two capabilities may share a server."""
+    """Make one `kind` for each server's name, since two capabilities may share a server."""
     types = {server["name"]: server["type"] for server in servers}
     return {name: kind(node, name, type_name) for name, type_name in types.items()}
 
 
 class Qos(NamedTuple):
+    """The two QoS policies that matter here. `latched` is ROS's word for transient-local."""
+
     reliable: bool
     latched: bool
 
 
 class Feed:
-    """One topic, for all that read it. With no `type_name`, the publisher's is taken.
+    """The subscriptions to one topic, for all the senses and rest sensors that read it.
 
-    One subscription hears what is published from now on, reliably if a sense reads it and every
-    publisher allows. If some latch, another hears what those have kept.
+    One subscription gets what is published from now on. It is reliable if a sense reads the topic
+    and every publisher allows that. If some publishers latch, a second one gets what they have
+    kept. With no `type_name`, the publisher's type is used.
     """
 
     def __init__(self, node: Node, name: str, type_name: str | None) -> None:
@@ -120,7 +133,7 @@ class Feed:
         self._look_due = 0.0
 
     def why_unheard(self) -> str | None:
-        """What is wrong with its publishers, as the end of a sentence."""
+        """Say what is wrong with the topic's publishers, if anything, as the end of a sentence."""
         types = {each.topic_type for each in self.publishers}
         if not types:
             return "has no publisher"
@@ -131,6 +144,7 @@ class Feed:
         return None
 
     def advance(self, now: float) -> None:
+        """Pass the new messages to their readers, and now and then look at the publishers."""
         replayed_by = now + (REPLAYS_S if len(self._latching_ids) > 1 else REPLAY_S)
         for qos, inbox in self._inboxes.items():
             for message, sent_at in inbox.take():
@@ -146,6 +160,7 @@ class Feed:
             self._follow_publishers(now)
 
     def _follow_publishers(self, now: float) -> None:
+        """Change the subscriptions to match the QoS that the publishers offer now."""
         self.publishers = self._node.ros.get_publishers_info_by_topic(self.name)
         if self._type_name is None and self.publishers:
             with suppress(Refusal, ValueError):
@@ -171,7 +186,10 @@ class Feed:
             self._inboxes.pop(qos).close()
 
     def _drop_latched(self, now: float, *, is_anyone_left: bool) -> None:
-        """A publisher has left. Those that remain repeat their word to a new subscription."""
+        """Forget what was latched, after a publisher that latched has left.
+
+        The subscription is then made again, so the other publishers repeat what they have kept.
+        """
         for qos in [qos for qos in self._inboxes if qos.latched]:
             self._inboxes.pop(qos).close()
         for sense in self.senses:
@@ -194,7 +212,7 @@ def _qos_of(profile: Any) -> Qos:
 
 
 def _subscriptions_for(offers: set[Qos]) -> set[Qos]:
-    """The most that all publishers offer, and the most that all who latch do."""
+    """Return the QoS to subscribe with: one for all publishers, and one for those that latch."""
     wanted = {Qos(bool(offers) and all(each.reliable for each in offers), latched=False)}
     if latching := [each for each in offers if each.latched]:
         wanted.add(Qos(all(each.reliable for each in latching), latched=True))

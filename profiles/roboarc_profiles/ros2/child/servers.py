@@ -1,4 +1,4 @@
-"""Action and service servers, and the work that they have been given.
+"""Clients of action and service servers, and the goals that those servers work on.
 
 An action is reached by its three plain services, with goal ids of our own. So a goal can be
 cancelled with no handle: before its acceptance, or after the process that sent it has died.
@@ -19,9 +19,10 @@ from .node import Node
 CANCEL_AGAIN_S = 0.25
 ASK_AGAIN_S = 1.0
 UNANSWERED_S = 30.0  # What a server has not answered by then is taken never to have reached it.
-HANDOVER_S = 0.2  # A goal's end, and that of the work which it handed on, are heard in any order.
+# How long a delegate's goal gets to end by itself. Its end may be heard after that of our goal.
+HANDOVER_S = 0.2
 
-# For how long after such an end a delegate may yet accept what it was given before.
+# For each end of our goal: how long after it a delegate may still accept a goal from before.
 STRAGGLERS_S = {"succeeded": 0.0, "aborted": HANDOVER_S, "canceled": 5.0}
 
 ENDS = {
@@ -32,16 +33,19 @@ ENDS = {
 
 
 class ActionWatcher:
-    """Every client's goals on one action. It needs no type, since all actions are alike in this."""
+    """Follows every client's goals on one action, and can cancel them.
+
+    It does not need the action's type, since statuses and cancels are alike for all actions.
+    """
 
     def __init__(self, node: Node, name: str) -> None:
         self.name = name
         self.statuses: dict[bytes, int] = {}  # As last published.
         self.first_seen: dict[bytes, float] = {}
         self.canceled_at = -math.inf
-        """When a goal ended as canceled, if it is the last that has ended."""
+        """When the last goal to end was canceled. -inf if it ended in another way."""
         self.canceller = node.ros.create_client(CancelGoal, f"{name}/_action/cancel_goal")
-        self._cancelling: dict[bytes, Any] = {}  # Each with the future of its last cancel.
+        self._cancelling: dict[bytes, Any] = {}  # By goal, the future of its last cancel.
         self._cancel_due = 0.0
         status_qos = qos_profile_action_status_default
         self._status_inbox = node.subscribe(GoalStatusArray, f"{name}/_action/status", status_qos)
@@ -56,22 +60,27 @@ class ActionWatcher:
         return bool(self.active)
 
     def cancel(self, goal_id: bytes) -> Any:
+        """Send one cancel request, and return the future of its answer."""
         request = CancelGoal.Request()
         request.goal_info.goal_id.uuid = list(goal_id)
         return self.canceller.call_async(request)
 
     def cancel_all(self) -> None:
-        """Even those whose status has yet to come. Only the statuses tell what comes of it."""
+        """Cancel every goal, even one whose status has not come yet.
+
+        The answer is not read. Only the statuses tell whether the goals have ended.
+        """
         if self.canceller.service_is_ready():
             self.canceller.remove_pending_request(self.cancel(bytes(16)))
         self.cancel_until_ended(self.active)
 
     def cancel_until_ended(self, goal_ids: list[bytes]) -> None:
-        """Cancel these until they have ended, whenever their server can be reached."""
+        """Keep cancelling these goals until they end, whenever their server can be reached."""
         for goal_id in set(goal_ids) - self._cancelling.keys():
             self._cancelling[goal_id], self._cancel_due = None, 0.0
 
     def advance(self, now: float) -> None:
+        """Read the new statuses, and repeat the cancels that are due."""
         for message, _ in self._status_inbox.take():
             self._on_status(message)
         if self._cancelling:
@@ -113,7 +122,7 @@ class Action(ActionWatcher):
         super().__init__(node, name)
         self.type_name = type_name
         self.goals: dict[bytes, Goal] = {}
-        # The last feedback can come after the result, and is heard for as long as a job cares.
+        # The last feedback can come after the result, so a goal listens while a job holds it.
         self._listeners: WeakValueDictionary[bytes, Goal] = WeakValueDictionary()
         self._type = load(type_name)
         wire, root = self._type.Impl, f"{name}/_action"
@@ -125,7 +134,7 @@ class Action(ActionWatcher):
 
     @property
     def present(self) -> bool:
-        """A killed server stays so for some 20 s."""
+        """Whether the server is in the graph. A killed one stays there for some 20 s."""
         clients = self.sender, self.results, self.canceller
         return all(client.service_is_ready() for client in clients)
 
@@ -134,9 +143,11 @@ class Action(ActionWatcher):
         return super().is_busy or any(goal.may_move for goal in self.goals.values())
 
     def prepare(self, fields: dict[str, Any], *, whole: bool = True) -> Any:
+        """Build a goal's message, without sending it. Raise `Refusal` if the fields do not fit."""
         return build(self._type.Goal, fields, whole=whole)
 
     def start(self, goal_id: bytes, message: Any) -> "Goal":
+        """Send a goal."""
         request = self.sender.srv_type.Request(goal=message)
         request.goal_id.uuid = list(goal_id)
         goal = Goal(self, goal_id, self.sender.call_async(request))
@@ -168,7 +179,10 @@ class Action(ActionWatcher):
 
 
 class Goal:
-    """`end` is a terminal status, `rejected`, or `lost`: the server no longer knows the goal."""
+    """One goal of ours, from its sending to its end.
+
+    `end` becomes a terminal status, `rejected`, or `lost` if the server no longer knows the goal.
+    """
 
     def __init__(self, action: Action, goal_id: bytes, acceptance: Any) -> None:
         self.accepted = False
@@ -187,12 +201,15 @@ class Goal:
 
     @property
     def may_move(self) -> bool:
-        """It may yet move the robot, and its server can be told so."""
+        """Whether the goal may still move the robot, and its server is there to take a cancel."""
         arrived = self.accepted or monotonic() - self.sent_at < UNANSWERED_S
         return self.end is None and arrived and self._action.present
 
     def cancel(self) -> None:
-        """Asks until the server agrees. One that has not yet accepted a goal forgets a cancel."""
+        """Ask for a cancel, and keep asking until the server agrees.
+
+        A server forgets a cancel that comes before it has accepted the goal.
+        """
         if self.cancel_answer != "accepted":
             self._cancel_due = -math.inf
             self._send_cancel(monotonic())
@@ -218,7 +235,7 @@ class Goal:
         answered = self._acceptance is not None and self._acceptance.done()
         if answered and not self._acceptance.result().accepted:
             self.end = "rejected"
-        elif answered or self._id in self._action.statuses:  # An answer can go astray.
+        elif answered or self._id in self._action.statuses:  # The answer can get lost.
             self.accepted = True
             if self._cancel_due < math.inf:
                 self.cancel()
@@ -239,8 +256,10 @@ class Goal:
             self.cancel_answer = self.cancel_answer or "refused"
 
     def _ask_for_result(self, now: float) -> None:
-        """At once, since results expire; and again in a silence, since a restarted server has
-        forgotten the question. A server keeps every question, so they grow rarer.
+        """Request the result at once, since results expire, and again after each silence.
+
+        A server that has restarted has forgotten the request. A running one keeps every request, so
+        the pauses grow longer.
         """
         pause = max(ASK_AGAIN_S, (now - self.sent_at) / 10)
         if self._asked_at is None or now - max(self._asked_at, self.heard_at) > pause:
@@ -251,6 +270,8 @@ class Goal:
 
 
 class Service:
+    """A service that we call."""
+
     noun = "service"
 
     def __init__(self, node: Node, name: str, type_name: str) -> None:
@@ -264,26 +285,27 @@ class Service:
 
     @property
     def is_busy(self) -> bool:
+        """Whether a call is unanswered, and the server is still there to answer it."""
         return not all(each.done() for each in self._responses) and self.present
 
     def prepare(self, fields: dict[str, Any], *, whole: bool = True) -> Any:
         return build(self._client.srv_type.Request, fields, whole=whole)
 
     def start(self, request: Any) -> Any:
-        """The future of its response."""
+        """Send a request, and return the future of its response."""
         response = self._client.call_async(request)
         self._responses = [*(each for each in self._responses if not each.done()), response]
         return response
 
 
-# The work that a goal of ours has handed on, and that outlives it.
-#
-# Nav2 can end a goal and leave its controller driving for nobody. ROS does not say who sent a goal,
-# so one is taken for ours by when it began.
-
-
 class Orphans:
-    """Make it as the goal ends. `ranks` are those of each of its resources."""
+    """The goals that an ended goal of ours gave to other actions, its delegates, and that go on.
+
+    Nav2 can end a goal and leave its controller driving. ROS does not say who sent a goal, so a
+    delegate's goal counts as ours if it began while ours ran, or just after.
+
+    Make this at the moment when our goal ends. `ranks` has the ranks of each of its resources.
+    """
 
     def __init__(
         self,
@@ -302,11 +324,14 @@ class Orphans:
         self._last_at = self._ended_at + STRAGGLERS_S[end]
 
     def other_clients_action(self) -> ActionWatcher | None:
-        """An action with another client's goal, for which the delegates may now be at work."""
+        """Return a busy action of our rank or an outer one. The delegates may now work for it."""
         return next((watcher for watcher in self._outer if watcher.is_busy), None)
 
     def cancel_remaining(self) -> list[ActionWatcher]:
-        """Cancel them, and return the actions that still have any."""
+        """Cancel the orphans, and return the actions that still have some.
+
+        Nothing is cancelled during the handover, or while another client may be using them.
+        """
         found = {watcher: goals for watcher in self.delegates if (goals := self._goals_on(watcher))}
         if found and monotonic() - self._ended_at > HANDOVER_S and not self.other_clients_action():
             for watcher, goals in found.items():
@@ -323,6 +348,7 @@ def _id(holder: Any) -> bytes:
 
 
 def _pop_answers(futures: list[Any]) -> list[Any]:
+    """Remove the finished futures from the list, and return their results."""
     done = [future for future in futures if future.done()]
     futures[:] = [future for future in futures if future not in done]
     return [future.result() for future in done]

@@ -13,7 +13,7 @@ REPORT_EVERY_S = 0.05
 REPEAT_EVERY_S = 0.25
 STREAM_S = 1.0
 STREAM_REPEATS = 3
-STREAM_NUMBERS = 10  # Noise hides a number's repeats.
+STREAM_NUMBERS = 10  # Noisy numbers never repeat, so this many also make a stream.
 LONGEST_TEXT = 2001  # Enough for the host to see that it is too long.
 
 # The fields in which a message says what it can measure.
@@ -29,10 +29,11 @@ NO_READING = Reading(None, -math.inf)
 
 
 class TopicSense:
-    """Reports one field of a topic. No change of a text or a flag is lost.
+    """Reports one field of a topic as a sense. No change of a text or a flag is lost.
 
     A fast topic's numbers are thinned out to the lowest, the highest and the latest, so that a
-    guard still sees a spike. What a publisher has latched is repeated, so that it does not age.
+    guard still sees a spike. A latched reading, which a transient-local publisher keeps, is
+    repeated so that it does not age.
     """
 
     def __init__(self, sense: str, topic: dict[str, Any], send: Callable[..., None]) -> None:
@@ -43,7 +44,7 @@ class TopicSense:
         self._send = send
         self._stream_detector = StreamDetector(self._max_age_s) if topic["holds"] else None
         self._latest = NO_READING
-        self._newest_at = -math.inf  # What was kept from before this is out of date.
+        self._newest_at = -math.inf  # A latched reading from before this is out of date.
         self._stamp = 0.0
         self._latched = NO_READING  # The newest that a publisher has latched.
         self._latched_due = math.inf
@@ -52,7 +53,7 @@ class TopicSense:
         self._reported_at = -math.inf
 
     def on_message(self, message: Any, sent_at: float, now: float) -> None:
-        """One that was published while we listened."""
+        """Take a message that was published while we were subscribed."""
         with suppress(paths.NotNamed):
             reading, stamp = Reading(self._read(message), sent_at), stamp_of(message)
             if stamp and (stamp, reading.value) == (self._stamp, self._latest.value):
@@ -63,7 +64,10 @@ class TopicSense:
                 self._take(reading, now)
 
     def on_latched(self, message: Any, sent_at: float, replayed_by: float) -> None:
-        """One that its publisher has latched, just now or long ago."""
+        """Take a message that its publisher has latched, just now or long ago.
+
+        It is used at the time `replayed_by`, if no newer one has come by then.
+        """
         if self._stream_detector is None:
             return
         with suppress(paths.NotNamed):
@@ -77,7 +81,10 @@ class TopicSense:
                 self._latched, self._latched_due = reading, replayed_by
 
     def on_publisher_left(self, now: float, *, was_last: bool) -> None:
-        """A publisher that latched has left. Unless another has kept the reading, it ages."""
+        """Stop repeating the latched reading, since a publisher that latched has left.
+
+        If that was the last such publisher, a reading that was being repeated becomes unknown.
+        """
         if was_last:
             if self._is_held:
                 self._take(NO_READING, now)
@@ -85,6 +92,7 @@ class TopicSense:
         self._latched = NO_READING
 
     def advance(self, now: float) -> None:
+        """Report a new reading, or repeat a latched one, if that is due."""
         if now >= self._latched_due:
             self._latched_due = math.inf
             if self._latched.sent_at > self._newest_at:
@@ -98,10 +106,11 @@ class TopicSense:
 
     @property
     def _is_held(self) -> bool:
+        """Whether the latest reading is a latched one, and so must not age."""
         return self._latched == self._latest and self._latest.value is not None
 
     def _read(self, message: Any) -> Any:
-        """None for what the message itself says is no reading."""
+        """Return the field's value, or None if it is absent or outside the message's own range."""
         try:
             value = to_plain(paths.follow(message, self._path))
         except IndexError:
@@ -129,7 +138,10 @@ class TopicSense:
 
 
 class StreamDetector:
-    """Streams and heartbeats are often transient-local too, and one that falls silent has hung."""
+    """Tells a stream or a heartbeat from a value that was latched to last.
+
+    Streams are often transient-local too. But one that falls silent has hung, so it must age.
+    """
 
     def __init__(self, max_age_s: float) -> None:
         self._max_age_s = max_age_s
@@ -138,8 +150,9 @@ class StreamDetector:
         self._repeats = self._numbers = 0
 
     def is_stream_after(self, reading: Reading) -> bool:
+        """Add a reading, and return whether the topic is now known to be a stream."""
         last = self._last
-        if reading.sent_at <= last.sent_at:  # It is told again, to a new subscription.
+        if reading.sent_at <= last.sent_at:  # A replay, to a new subscription.
             return False
         self._last = reading
         if reading.sent_at - last.sent_at > self._max_age_s:
@@ -152,9 +165,9 @@ class StreamDetector:
 
 
 class MotionSense:
-    """Reports a rest sensor's changes, and repeats its value so that it does not age.
+    """Reports whether a resource moves, and repeats the value so that it does not age.
 
-    Motion is reported at once. Any other change may wait, so a flickering sensor makes no flood.
+    Motion is reported at once. The end of a motion may wait, so a flickering sensor makes no flood.
     """
 
     def __init__(self, sense: str, sensor: RestSensor, send: Callable[..., None]) -> None:
@@ -177,7 +190,7 @@ class MotionSense:
 
 
 def _extremes(skipped: list[Any], latest: Any) -> list[Any]:
-    """The lowest and the highest of the skipped numbers, and any unknown one, in their order."""
+    """Return those of the skipped values that are the lowest, the highest or unknown, in order."""
     known = [value for value in (*skipped, latest) if value is not None]
     wanted = {None, min(known, default=None), max(known, default=None)} - {latest}
     return [value for value in dict.fromkeys(skipped) if value in wanted]
