@@ -20,9 +20,15 @@ from roboarc.host import Host
 from roboarc.service import page
 from roboarc.service.access import Access, check_operator
 from roboarc.service.routes import routing
-from roboarc.service.routes.history import AfterSeq, found, history_routes
+from roboarc.service.routes.history import AfterSeq, history_routes, run_or_404
 from roboarc.service.routes.robot import layout_routes, prompt_routes, robot_routes, sense_routes
-from roboarc.service.routes.routing import Effort, Refusal, Route, RouteRequest, openapi_document
+from roboarc.service.routes.routing import (
+    BodyParser,
+    Refusal,
+    Route,
+    RouteRequest,
+    openapi_document,
+)
 from roboarc.service.routes.runs import LibraryRoutes, RunRoutes
 from roboarc.service.routes.view import ViewRoutes
 from roboarc.service.routes.websockets import Readers
@@ -52,14 +58,14 @@ def create_app(
     )
     app.url_map.merge_slashes = False  # It would answer with a redirect in HTML.
 
-    offered = LibraryRoutes(host, library)
+    library_routes = LibraryRoutes(host, library)
     document = cache(lambda: encode(openapi_document(routes)))
     routes: list[Route] = [
         *robot_routes(host),
         *layout_routes(host),
         *sense_routes(host),
-        *offered.routes(),
-        *RunRoutes(host, offered).routes(),
+        *library_routes.routes(),
+        *RunRoutes(host, library_routes).routes(),
         *history_routes(host),
         *ViewRoutes(host).routes(),
         *prompt_routes(host.runtime),
@@ -67,10 +73,10 @@ def create_app(
         Route("GET", "/access", lambda _: Caller(g.role, _who()), "What this token may do", Caller),
         Route("GET", "/openapi.json", lambda _: document(), "This document", dict[str, Any]),
     ]
-    effort = Effort()
+    parser = BodyParser()
     for route in routes:
         endpoint = f"{route.method} {route.path}"
-        view = _view(route, effort)
+        view = _quart_view(route, parser)
         app.add_url_rule(API_ROOT + route.path, endpoint, view, methods=[route.method])
 
     @app.websocket(f"{API_ROOT}/runs/<run_id>/events")
@@ -78,7 +84,7 @@ def create_app(
         try:
             query = routing.decode_query(websocket.args, AfterSeq)
             if not (run := host.runtime.get_run(run_id)):
-                stored = found(await host.history.entries(run_id, query.after_seq))
+                stored = run_or_404(await host.history.entries(run_id, query.after_seq))
         except Refusal as refusal:  # Existing clients expect a 403 for both.
             raise Refusal(403, refusal.detail) from None
         if run:
@@ -105,7 +111,7 @@ def create_app(
         return response
 
     page.add_to(app)
-    _guard(app, access)
+    _add_access_checks(app, access)
     return app
 
 
@@ -126,7 +132,7 @@ async def refuse_read(
     await send({"type": "http.response.body", "body": body, "more_body": False})
 
 
-def _guard(app: QuartTrio, access: Access) -> None:
+def _add_access_checks(app: QuartTrio, access: Access) -> None:
     @app.before_request
     async def check_request() -> None:
         if request.endpoint == page.ENDPOINT:  # It holds no secret, and asks for the token itself.
@@ -148,7 +154,7 @@ def _guard(app: QuartTrio, access: Access) -> None:
         return response
 
 
-def _view(route: Route, effort: Effort) -> Callable[..., Awaitable[Response]]:
+def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Response]]:
     async def view(**path: str) -> Response:
         query, body, content = None, None, b""
         arrived_at = request.scope["state"][ARRIVED_AT]
@@ -163,7 +169,7 @@ def _view(route: Route, effort: Effort) -> Callable[..., Awaitable[Response]]:
             content = routing.body_of(route, query, content)
         inputs = routing.decode_inputs(request.args) if route.takes_inputs else {}
         headers = {name: request.headers[name] for name in route.headers if name in request.headers}
-        async with effort.for_body(content) as compute:
+        async with parser.for_body(content) as compute:
             if route.body:
                 body = await compute(lambda: routing.decode_body(content, route.body))
             reply = route.handler(

@@ -43,8 +43,8 @@ class Crowd:
         await settle()
         return callers
 
-    async def pass_turns(self, turns):
-        for _ in range(turns):
+    async def pass_intervals(self, count):
+        for _ in range(count):
             self._clock.jump(1.001 / pacing.PER_SECOND)
             await settle()
 
@@ -81,13 +81,13 @@ async def crowd(mock_clock):
 
 async def test_reads_are_served_at_the_rate_and_those_past_the_queue_get_a_429(crowd, mock_clock):
     callers = await crowd.ask("GET /api/v1/health", 2 * pacing.BURST)
-    await crowd.pass_turns(1)
+    await crowd.pass_intervals(1)
     at_once = len(statuses(callers))
     assert pacing.BURST <= at_once <= pacing.BURST + 2
     callers += await crowd.ask("GET /api/v1/health", CROWD - len(callers))
-    await crowd.pass_turns(10)
+    await crowd.pass_intervals(10)
     assert statuses(callers).count(200) == at_once + 10
-    await crowd.pass_turns(pacing.MAX_WAITING_READS)
+    await crowd.pass_intervals(pacing.MAX_WAITING_READS)
     served = at_once + pacing.MAX_WAITING_READS
     assert sorted(statuses(callers)) == [200] * served + [429] * (CROWD - served)
 
@@ -99,7 +99,7 @@ async def test_reads_are_served_at_the_rate_and_those_past_the_queue_get_a_429(c
 @pytest.mark.parametrize("path", ["/api/v1/status", "/", "/page/link.js"])
 async def test_the_status_and_the_page_are_never_refused(crowd, mock_clock, path):
     callers = await crowd.ask(f"GET {path}", CROWD)
-    await crowd.pass_turns(CROWD)
+    await crowd.pass_intervals(CROWD)
     assert len(statuses(callers)) == CROWD
     assert 429 not in statuses(callers)
 
@@ -111,7 +111,7 @@ async def test_another_path_or_program_does_not_wait_behind_the_crowd(crowd, moc
         b"GET /api/v1/resources HTTP/1.1\r\nHost: localhost\r\nRoboArc-Client: page\r\n\r\n"
     )
     await settle()
-    await crowd.pass_turns(3)
+    await crowd.pass_intervals(3)
     assert statuses([*other_path, other_program]) == [200, 200]
 
 
@@ -132,9 +132,9 @@ async def test_a_stop_acts_at_once_in_a_crowd_of_commands_and_only_replies_wait(
     assert len(statuses(callers)) <= pacing.BURST + 2
     stopper = await crowd.ask("POST /api/v1/stop")
     assert crowd.served.host.arbiter.stopped
-    await crowd.pass_turns(2)
+    await crowd.pass_intervals(2)
     assert statuses(stopper) == [200]
-    await crowd.pass_turns(CROWD)
+    await crowd.pass_intervals(CROWD)
     assert statuses(callers) == [404] * CROWD
 
 
@@ -163,7 +163,7 @@ async def test_our_client_waits_and_asks_again(crowd, mock_clock, monkeypatch):
     async with trio.open_nursery() as nursery:
         nursery.start_soon(health)
         await settle()
-        await crowd.pass_turns(2 * pacing.MAX_WAITING_READS)
+        await crowd.pass_intervals(2 * pacing.MAX_WAITING_READS)
         assert not answers  # The queue has emptied, and Retry-After has not passed.
         async with crowd.time_passes():
             await eventually(lambda: answers)

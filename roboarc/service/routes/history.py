@@ -28,7 +28,7 @@ class Since(Struct):
     since: Annotated[str, Meta(description="An age such as `7d`, or an ISO time.")] = ""
 
 
-class Page(Since):
+class PageQuery(Since):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
     before: Annotated[int, Meta(ge=1)] = 0
     state: Annotated[str, Meta(description="A state, or several with commas between.")] = ""
@@ -43,14 +43,14 @@ def history_routes(host: Host) -> list[Route]:
         return await history.page(RunFilter(states, _since(query), query.before), query.limit)
 
     async def snapshot(request: RouteRequest) -> RunSnapshot:
-        return found(await history.snapshot(request.path["run_id"]))
+        return run_or_404(await history.snapshot(request.path["run_id"]))
 
     async def events(request: RouteRequest) -> AsyncGenerator[bytes, None]:
         batches = await history.entries(request.path["run_id"], request.query.after_seq)
-        return _event_array(found(batches), request.query.limit or sys.maxsize)
+        return _event_array(run_or_404(batches), request.query.limit or sys.maxsize)
 
     async def trace(request: RouteRequest) -> AsyncGenerator[bytes, None]:
-        return _trace_lines(found(await history.entries(request.path["run_id"])))
+        return _trace_lines(run_or_404(await history.entries(request.path["run_id"])))
 
     async def report(request: RouteRequest) -> Report:
         if host.store is None:
@@ -58,7 +58,7 @@ def history_routes(host: Host) -> list[Route]:
         return await host.store.report(_since(request.query))
 
     return [
-        Route("GET", "/runs", page, "The runs, newest first", RunPage, query=Page),
+        Route("GET", "/runs", page, "The runs, newest first", RunPage, query=PageQuery),
         Route("GET", "/runs/<run_id>", snapshot, "A run's state", RunSnapshot),
         Route(
             "GET",
@@ -88,7 +88,7 @@ def history_routes(host: Host) -> list[Route]:
     ]
 
 
-def found(run: T | None) -> T:
+def run_or_404(run: T | None) -> T:
     if run is None:
         raise Refusal(404, "run not found")
     return run

@@ -214,14 +214,16 @@ def sense_routes(host: Host) -> list[Route]:
 
 
 def behavior_routes(engine: Engine | None) -> list[Route]:
-    def ticking() -> Engine:
+    def require_engine() -> Engine:
         if engine is None:
             raise Refusal(404, "this robot's profile has no body, so it has no behavior engine")
         return engine
 
     def senses(request: RouteRequest) -> EngineAnswer:
         readings, fields = request.body, SenseReport.__struct_fields__
-        ticking().report(SenseReport(**{it: readings[it] for it in fields if it in readings}))
+        require_engine().report(
+            SenseReport(**{it: readings[it] for it in fields if it in readings})
+        )
         for name in readings:
             if name not in fields:
                 hint = did_you_mean(name, fields) or f" They are: {', '.join(fields)}."
@@ -230,13 +232,13 @@ def behavior_routes(engine: Engine | None) -> list[Route]:
         return {"ok": True, "op": "senses"}
 
     async def command(request: RouteRequest) -> EngineAnswer:
-        answer = await ticking().ask(request.body)
+        answer = await require_engine().ask(request.body)
         if not answer["ok"]:
             raise Refusal(422, answer["error"])
         return answer
 
     async def reload(request: RouteRequest) -> EngineAnswer:
-        return {"ok": True, "op": "reload", "rules": await ticking().reload()}
+        return {"ok": True, "op": "reload", "rules": await require_engine().reload()}
 
     def post(
         name: str, handler: Callable[[RouteRequest], Any], summary: str, body: Any = None
@@ -248,7 +250,7 @@ def behavior_routes(engine: Engine | None) -> list[Route]:
         Route(
             "GET",
             "/behavior/status",
-            lambda _: ticking().state(),
+            lambda _: require_engine().state(),
             "What is playing, and who owns each channel",
             EngineState,
             refusals=(404,),

@@ -40,47 +40,6 @@ class Compute(Protocol):
     def __call__(self, work: Callable[[], T], /, *, long: bool = False) -> Awaitable[T]: ...
 
 
-class Effort:
-    """A small body is dealt with at once. Large ones take turns, in a thread."""
-
-    def __init__(self) -> None:
-        self._turn = trio.Lock()
-
-    @asynccontextmanager
-    async def for_body(self, content: bytes) -> AsyncIterator[Compute]:
-        if len(content) <= SMALL_BODY_BYTES:
-            yield self._at_once
-        else:
-            async with self._turn:  # For the whole request, so only one is held in parsed form.
-                yield _in_thread
-
-    async def _at_once(self, work: Callable[[], T], *, long: bool = False) -> T:
-        if not long:
-            return work()
-        async with self._turn:
-            return await _in_thread(work)
-
-
-async def _in_thread(work: Callable[[], T], *, long: bool = True) -> T:
-    # The Trio thread gives up the GIL at every system call, and would wait Python's default of
-    # 5 ms to get it back from a busy thread: some 30 times in the course of one stop.
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    try:
-        return await trio.to_thread.run_sync(work)
-    finally:
-        sys.setswitchinterval(usual)
-
-
-class Refusal(Exception):
-    """An error reply: its HTTP status and its `detail`."""
-
-    def __init__(self, status: int, detail: str | ValidationReport | list[BadInput]) -> None:
-        super().__init__(status, detail)
-        self.status = status
-        self.detail = detail
-
-
 @dataclass(frozen=True)
 class RouteRequest:
     """One request, decoded into the types that its route declares."""
@@ -111,7 +70,7 @@ class Route:
     body: Any = None
     query: type[msgspec.Struct] | None = None
     named_body: Callable[[Any], bytes | None] | None = None
-    """Gives the body that a query names in place of sending it, if it names one."""
+    """Gives the body that a query names in location of sending it, if it names one."""
     for_operators: bool = False
     """Whether the operator's token may use it, although it is no GET."""
     takes_inputs: bool = False
@@ -121,39 +80,17 @@ class Route:
     media_type: str = "application/json"
 
 
-def bad_input(kind: str, place: list[str], message: str, given: str | None = None) -> Refusal:
-    return Refusal(422, [BadInput(type=kind, loc=place, msg=message, input=given)])
+class Refusal(Exception):
+    """An error reply: its HTTP status and its `detail`."""
+
+    def __init__(self, status: int, detail: str | ValidationReport | list[BadInput]) -> None:
+        super().__init__(status, detail)
+        self.status = status
+        self.detail = detail
 
 
-def body_of(route: Route, query: Any, sent: bytes) -> bytes:
-    named = route.named_body(query) if route.named_body else None
-    if named and sent.strip():
-        raise bad_input("value_error", ["body"], "send a workflow or name one, but not both")
-    return named or sent
-
-
-def decode_body(content: bytes, body_type: Any) -> Any:
-    try:
-        if body_type is Workflow:
-            return parse_workflow(content)
-        if body_type in (PostedReadings, SenseReport):  # The board checks each by itself.
-            return parse_readings(content)
-        return decode(content.decode("utf-8-sig"), body_type)
-    except msgspec.DecodeError as error:
-        raise bad_input("value_error", ["body"], _no_number(content) or str(error)) from None
-    except (MalformedWorkflow, UnicodeError) as error:
-        raise bad_input("value_error", ["body"], str(error)) from None
-    except RecursionError:
-        raise bad_input("value_error", ["body"], "the body is nested too deeply") from None
-
-
-def _no_number(content: bytes) -> str | None:
-    """Python writes NaN and Infinity into JSON, where msgspec would name only their byte."""
-    with suppress(ValueError, RecursionError, AttributeError):
-        for name, value in json.loads(content).items():
-            if isinstance(value, float) and not math.isfinite(value):
-                return f"{quote(name)} must be a finite number, not {json.dumps(value)}"
-    return None
+def bad_input(kind: str, location: list[str], message: str, given: str | None = None) -> Refusal:
+    return Refusal(422, [BadInput(type=kind, loc=location, msg=message, input=given)])
 
 
 def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct]) -> Any:
@@ -190,6 +127,71 @@ def _only_value(arguments: MultiDict[str, str], name: str) -> str:
     if len(arguments.getlist(name)) > 1:
         raise bad_input("value_error", ["query", name], f"{name} is given more than once")
     return arguments[name]
+
+
+def body_of(route: Route, query: Any, sent: bytes) -> bytes:
+    named = route.named_body(query) if route.named_body else None
+    if named and sent.strip():
+        raise bad_input("value_error", ["body"], "send a workflow or name one, but not both")
+    return named or sent
+
+
+def decode_body(content: bytes, body_type: Any) -> Any:
+    try:
+        if body_type is Workflow:
+            return parse_workflow(content)
+        if body_type in (PostedReadings, SenseReport):  # The board checks each by itself.
+            return parse_readings(content)
+        return decode(content.decode("utf-8-sig"), body_type)
+    except msgspec.DecodeError as error:
+        raise bad_input(
+            "value_error", ["body"], _non_finite_message(content) or str(error)
+        ) from None
+    except (MalformedWorkflow, UnicodeError) as error:
+        raise bad_input("value_error", ["body"], str(error)) from None
+    except RecursionError:
+        raise bad_input("value_error", ["body"], "the body is nested too deeply") from None
+
+
+def _non_finite_message(content: bytes) -> str | None:
+    """Python writes NaN and Infinity into JSON, where msgspec would name only their byte."""
+    with suppress(ValueError, RecursionError, AttributeError):
+        for name, value in json.loads(content).items():
+            if isinstance(value, float) and not math.isfinite(value):
+                return f"{quote(name)} must be a finite number, not {json.dumps(value)}"
+    return None
+
+
+class BodyParser:
+    """A small body is dealt with at once. Large ones take turns, in a thread."""
+
+    def __init__(self) -> None:
+        self._lock = trio.Lock()
+
+    @asynccontextmanager
+    async def for_body(self, content: bytes) -> AsyncIterator[Compute]:
+        if len(content) <= SMALL_BODY_BYTES:
+            yield self._at_once
+        else:
+            async with self._lock:  # For the whole request, so only one is held in parsed form.
+                yield _in_thread
+
+    async def _at_once(self, work: Callable[[], T], *, long: bool = False) -> T:
+        if not long:
+            return work()
+        async with self._lock:
+            return await _in_thread(work)
+
+
+async def _in_thread(work: Callable[[], T], *, long: bool = True) -> T:
+    # The Trio thread gives up the GIL at every system call, and would wait Python's default of
+    # 5 ms to get it back from a busy thread: some 30 times in the course of one stop.
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    try:
+        return await trio.to_thread.run_sync(work)
+    finally:
+        sys.setswitchinterval(usual)
 
 
 _PATH_PARAMETER = re.compile(r"<(\w+)>")

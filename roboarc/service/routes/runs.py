@@ -26,7 +26,7 @@ from roboarc.contracts.workflow import Workflow
 from roboarc.execution.run import Run
 from roboarc.execution.submission import Submission
 from roboarc.host import Host
-from roboarc.service.routes.history import found
+from roboarc.service.routes.history import run_or_404
 from roboarc.service.routes.robot import Seen, seen_by
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest, bad_input
 from roboarc.support.clock import unix_time
@@ -35,47 +35,13 @@ from roboarc.workflow.resources import only_stops
 from roboarc.workflow.static_values import is_slow_to_validate
 from roboarc.workflow.values import parse_inputs
 
-
-class LibraryRoutes:
-    def __init__(self, host: Host, files: Sequence[WorkflowFile]) -> None:
-        self._documents = {file.workflow.id: encode(file.workflow) for file in files}
-        self._listing = encode(Library([_entry(host, file) for file in files]))
-
-    def routes(self) -> list[Route]:
-        summary = "The workflows that can be started by id, with their inputs"
-        return [Route("GET", "/workflows", lambda _: self._listing, summary, Library)]
-
-    def document(self, workflow_id: str) -> bytes:
-        if workflow_id in self._documents:
-            return self._documents[workflow_id]
-        hint = did_you_mean(workflow_id, self._documents) or " GET /workflows lists them."
-        if not self._documents:
-            hint = " This host offers none: start it with --workflows DIR."
-        raise Refusal(404, f"there is no workflow {quote(workflow_id)}.{hint}")
-
-
-def _entry(host: Host, file: WorkflowFile) -> LibraryEntry:
-    workflow = file.workflow
-    report = host.runtime.validate(workflow)
-    if not report.valid:
-        first = next(issue for issue in report.issues if issue.severity == "error")
-        host.log.notify(f"this robot cannot run {workflow.id!r}: {file.locate(first)}")
-    return LibraryEntry(
-        id=workflow.id,
-        name=workflow.name,
-        description=workflow.description,
-        inputs=workflow.inputs,
-        outputs=list(workflow.outputs),
-        valid=report.valid,
-        issues=report.issues,
-    )
-
-
 MAX_ACTIVE_RUNS = 100
 MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.
+MAX_KEY_CHARS = 255
+KEPT_KEYS = 10_000
 
 
-class Start(Seen):
+class StartQuery(Seen):
     workflow: Id = ""
     lease_ms: TimeoutMs = 0  # Not None, which would let `lease_ms=null` pass for no lease.
     queue: bool = False
@@ -83,13 +49,13 @@ class Start(Seen):
 
 
 class RunRoutes:
-    def __init__(self, host: Host, library: LibraryRoutes) -> None:
+    def __init__(self, host: Host, library: "LibraryRoutes") -> None:
         self._host = host
         self._library = library
         self._runtime = host.runtime
         self._history = host.history
         self._log = host.log
-        self._keys = Keys(host)
+        self._keys = _IdempotencyKeys(host)
         self._before_start = host.before_start
 
     def routes(self) -> list[Route]:
@@ -102,7 +68,7 @@ class RunRoutes:
                 " it is cancelled unless renewed that often",
                 RunStarted,
                 body=Workflow,
-                query=Start,
+                query=StartQuery,
                 named_body=lambda query: (
                     self._library.document(query.workflow) if query.workflow else None
                 ),
@@ -185,30 +151,30 @@ class RunRoutes:
     def _clear(self, request: RouteRequest) -> Cleared:
         return Cleared(self._runtime.clear_finished_runs())
 
-    def _ask(
+    def _apply(
         self, request: RouteRequest, action: Callable[[Run], bool]
     ) -> RunReply | Awaitable[RunReply]:
         """Not async, so that a client that hangs up cannot come between a cancel and its run."""
         run_id = request.path["run_id"]
         if run := self._runtime.get_run(run_id):
             return RunReply(run_id, action(run), run.state)
-        return self._too_late(run_id)
+        return self._reply_from_history(run_id)
 
-    async def _too_late(self, run_id: str) -> RunReply:
-        return RunReply(run_id, False, found(await self._history.snapshot(run_id)).state)
+    async def _reply_from_history(self, run_id: str) -> RunReply:
+        return RunReply(run_id, False, run_or_404(await self._history.snapshot(run_id)).state)
 
     def _cancel(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
-        return self._ask(request, lambda run: run.cancel(request.who))
+        return self._apply(request, lambda run: run.cancel(request.who))
 
     def _renew(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
-        return self._ask(request, Run.renew)
+        return self._apply(request, Run.renew)
 
     def _pause(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
-        return self._ask(request, lambda run: run.pause(request.who))
+        return self._apply(request, lambda run: run.pause(request.who))
 
     def _continue(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
         seen = seen_by(request, self._host)
-        return self._ask(request, lambda run: run.continue_(request.who, seen=seen))
+        return self._apply(request, lambda run: run.continue_(request.who, seen=seen))
 
 
 def _limit_reached(unfinished: list[Run]) -> str | None:
@@ -220,23 +186,54 @@ def _limit_reached(unfinished: list[Run]) -> str | None:
     return None
 
 
-MAX_KEY_CHARS = 255
-KEPT_KEYS = 10_000
+class LibraryRoutes:
+    def __init__(self, host: Host, files: Sequence[WorkflowFile]) -> None:
+        self._documents = {file.workflow.id: encode(file.workflow) for file in files}
+        self._listing = encode(Library([_library_entry(host, file) for file in files]))
+
+    def routes(self) -> list[Route]:
+        summary = "The workflows that can be started by id, with their inputs"
+        return [Route("GET", "/workflows", lambda _: self._listing, summary, Library)]
+
+    def document(self, workflow_id: str) -> bytes:
+        if workflow_id in self._documents:
+            return self._documents[workflow_id]
+        hint = did_you_mean(workflow_id, self._documents) or " GET /workflows lists them."
+        if not self._documents:
+            hint = " This host offers none: start it with --workflows DIR."
+        raise Refusal(404, f"there is no workflow {quote(workflow_id)}.{hint}")
 
 
-class _Keyed(Struct, gc=False):
+def _library_entry(host: Host, file: WorkflowFile) -> LibraryEntry:
+    workflow = file.workflow
+    report = host.runtime.validate(workflow)
+    if not report.valid:
+        first = next(issue for issue in report.issues if issue.severity == "error")
+        host.log.notify(f"this robot cannot run {workflow.id!r}: {file.locate(first)}")
+    return LibraryEntry(
+        id=workflow.id,
+        name=workflow.name,
+        description=workflow.description,
+        inputs=workflow.inputs,
+        outputs=list(workflow.outputs),
+        valid=report.valid,
+        issues=report.issues,
+    )
+
+
+class _KeyedStart(Struct, gc=False):
     request: str  # A digest.
     run_id: str
     accepted_at: float = 0
 
 
-class Keys:
+class _IdempotencyKeys:
     def __init__(self, host: Host) -> None:
         self._history = host.history
         self._store = host.store
         self._profile_id = host.runtime.profile.id
-        self._kept: OrderedDict[str, _Keyed] = OrderedDict()
-        self._turns: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._kept: OrderedDict[str, _KeyedStart] = OrderedDict()
+        self._key_locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._known_since = trio.current_time()
         if host.store:
             self._known_since -= max(unix_time() - host.store.created, 0)
@@ -254,22 +251,24 @@ class Keys:
             query = {key: it for key, it in asdict(request.query).items() if key != "seen"}
             asked = (request.body, request.inputs, query)  # A retry may have seen more.
             digest = await request.compute(lambda: sha256(encode_sorted(asked)).hexdigest())
-            async with self._turns.setdefault(key, trio.Lock()):  # A retry may overtake the first.
+            async with self._key_locks.setdefault(
+                key, trio.Lock()
+            ):  # A retry may overtake the first.
                 earlier = self._kept.get(key) or (None if is_stop else await self._stored(key))
                 if earlier:
                     return await self._repeat(key, earlier, digest)
                 run = await start()
-                self._remember(key, _Keyed(digest, run.run_id, trio.current_time()))
+                self._remember(key, _KeyedStart(digest, run.run_id, trio.current_time()))
         started = RunStarted(run.run_id, self._profile_id, run.state)
         if self._store and not is_stop:
             await self._store.recorder.flush(run.run_id)
         return started
 
-    async def _stored(self, key: str) -> _Keyed | None:
+    async def _stored(self, key: str) -> _KeyedStart | None:
         row = await self._store.run_with_key(key) if self._store else None
-        return _Keyed(row.request or "", row.run_id) if row else None
+        return _KeyedStart(row.request or "", row.run_id) if row else None
 
-    def _remember(self, key: str, keyed: _Keyed) -> None:
+    def _remember(self, key: str, keyed: _KeyedStart) -> None:
         self._kept[key] = keyed
         if self._store:
             self._store.recorder.attach_key(keyed.run_id, key, keyed.request)
@@ -278,7 +277,7 @@ class Keys:
             if not self._store:
                 self._known_since = forgotten.accepted_at
 
-    async def _repeat(self, key: str, earlier: _Keyed, digest: str) -> RunStarted:
+    async def _repeat(self, key: str, earlier: _KeyedStart, digest: str) -> RunStarted:
         if earlier.request != digest:
             message = (
                 f"the {IDEMPOTENCY_KEY} {quote(key)} started {earlier.run_id}, with another"

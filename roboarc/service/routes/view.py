@@ -49,7 +49,7 @@ class ViewRoutes:
         self._followed: OrderedDict[str, _Followed] = OrderedDict()
         self._lock = trio.Lock()
         self._recent: list[RunSummary] = []
-        self._recent_is_of: int | None = None
+        self._recent_as_of: int | None = None
         self._deadline = 0.0
         self._is_behind = False
 
@@ -77,9 +77,9 @@ class ViewRoutes:
 
     async def _ended(self) -> list[RunSummary]:
         """Return the newest finished runs. The store is asked only when they have changed."""
-        if (changes := self._host.runs.history_changes) != self._recent_is_of:
+        if (changes := self._host.runs.history_changes) != self._recent_as_of:
             self._recent = (await self._host.history.page(_ENDED, SHOWN_RECENT)).runs
-            self._recent_is_of = changes
+            self._recent_as_of = changes
         return self._recent
 
     async def _card_of_ended(self, run: RunSummary, since: float) -> Card:

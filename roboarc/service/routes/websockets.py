@@ -22,7 +22,7 @@ from roboarc.support.clock import unix_time
 
 MAX_READERS = 500
 FRAME_BYTES = 2**18
-TURN_S = 0.001  # The least time between two sends, whoever they are for.
+SEND_GAP_S = 0.001  # The least time between two sends, whoever they are for.
 WRITE_BYTES = "write_bytes"  # In a connection's ASGI state: sends bytes as they are.
 NORMAL_CLOSURE = 1000
 GOING_AWAY = 1001
@@ -32,12 +32,12 @@ class Readers:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._count = 0
-        self._log_line = trio.Lock()
-        self._run_lines: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._log_watch_lock = trio.Lock()
+        self._run_watch_locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._waits: set[trio.CancelScope] = set()
         self._finishing = False
-        self._turn = trio.Lock()
-        self._last_turn = -math.inf
+        self._gap_lock = trio.Lock()
+        self._last_send_at = -math.inf
 
     def finish(self) -> None:
         """Have each reader send what is left, and close."""
@@ -48,9 +48,9 @@ class Readers:
     async def follow_run(self, run: Run, journal: RunJournal, after_seq: int) -> None:
         cursor = journal.cursor(after_seq)
         seq = min(after_seq, run.last_seq)
-        line = self._run_lines.setdefault(run.run_id, trio.Lock())
+        watch_lock = self._run_watch_locks.setdefault(run.run_id, trio.Lock())
         async with self._admitted():
-            while await self._may_read(cursor, line):
+            while await self._wait_to_read(cursor, watch_lock):
                 batch = await cursor.read()
                 events = [entry.payload for entry in batch.entries if entry.kind == "event"]
                 await _send_together(events[max(after_seq - seq, 0) :])
@@ -82,12 +82,12 @@ class Readers:
                 )
                 position = cursor.position
                 await _send_together([encode(frame)])
-                goes_on = await self._may_read(cursor, self._log_line, HEARTBEAT_S)
+                goes_on = await self._wait_to_read(cursor, self._log_watch_lock, HEARTBEAT_S)
                 batch = cursor.read_nowait() if goes_on else None
             await websocket.close(GOING_AWAY, "the host is shutting down")
 
-    async def _may_read(
-        self, cursor: Cursor, line: trio.Lock, patience_s: float = math.inf
+    async def _wait_to_read(
+        self, cursor: Cursor, watch_lock: trio.Lock, patience_s: float = math.inf
     ) -> bool:
         """True once there are entries or patience runs out, and False at the end.
 
@@ -100,13 +100,13 @@ class Readers:
             with trio.move_on_after(patience_s) as wait:
                 self._waits.add(wait)
                 try:
-                    async with line:
+                    async with watch_lock:
                         await cursor.wait()
                 finally:
                     self._waits.remove(wait)
-        async with self._turn:
-            await trio.sleep_until(self._last_turn + TURN_S)
-            self._last_turn = trio.current_time()
+        async with self._gap_lock:
+            await trio.sleep_until(self._last_send_at + SEND_GAP_S)
+            self._last_send_at = trio.current_time()
         return cursor.behind or not (self._finishing or cursor.closed)
 
     @asynccontextmanager

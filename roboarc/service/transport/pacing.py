@@ -33,11 +33,11 @@ def is_command(scope: Scope) -> bool:
     return scope["type"] == "http" and scope["method"] not in ("GET", "HEAD")
 
 
-class Pacer:
+class RateLimiter:
     def __init__(self, connections: Connections) -> None:
-        self._reads = _Queue(connections, gives_way=True)
-        self._refusals = _Queue(connections, gives_way=True)
-        self._replies = _Queue(connections, gives_way=False)  # Leases depend on it.
+        self._reads = _Throttle(connections, gives_way=True)
+        self._refusals = _Throttle(connections, gives_way=True)
+        self._replies = _Throttle(connections, gives_way=False)  # Leases depend on it.
 
     async def admit_read(self, scope: Scope) -> bool:
         """Wait until a read may be answered. Return False if the answer must be a 429."""
@@ -52,7 +52,7 @@ class Pacer:
         await self._replies.wait(_key_of(scope))
 
 
-class _Queue:
+class _Throttle:
     """Lets its waiters go one at a time. Keys take turns, so that a crowd counts as one.
 
     A slow computer cannot keep up with the rate. So while the queue is long, one that `gives_way`

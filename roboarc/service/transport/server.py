@@ -27,7 +27,7 @@ from roboarc.service.app import create_app, refuse_read
 from roboarc.service.routes.routing import Route
 from roboarc.service.routes.websockets import WRITE_BYTES, Readers
 from roboarc.service.transport.connections import ARRIVED_AT, Acceptor, Connections, TimedStream
-from roboarc.service.transport.pacing import Pacer, is_command
+from roboarc.service.transport.pacing import RateLimiter, is_command
 from roboarc.support.network import is_loopback, token_from_environment
 from roboarc.workflow.files import WorkflowFile
 
@@ -74,6 +74,32 @@ def listen(
     return Listener(bound, access, f"{scheme}://{name}:{bound.getsockname()[1]}", tls)
 
 
+def tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    if certificate is None and key is None:
+        return None
+    if certificate is None or key is None:
+        raise RoboArcError("--tls-cert and --tls-key go together: give both")
+    config = Config.from_mapping(
+        certfile=str(certificate),
+        keyfile=str(key),
+        keyfile_password="",  # Or OpenSSL would ask for one, on a terminal that nobody watches.
+        alpn_protocols=["http/1.1"],  # The limits on connections, and the readers, know no HTTP/2.
+    )
+    try:
+        for path in (certificate, key):
+            path.open().close()  # OpenSSL does not say which file it could not read.
+        return config.create_ssl_context()
+    except ssl.SSLError as error:
+        if error.reason == "KEY_VALUES_MISMATCH":
+            raise RoboArcError(f"{key} is not the key of the certificate {certificate}") from None
+        raise RoboArcError(
+            f"cannot use {certificate} and {key}: --tls-cert takes a certificate and --tls-key its"
+            " private key, both in PEM, and the key without a passphrase"
+        ) from None
+    except OSError as error:
+        raise RoboArcError(f"cannot read {error.filename}: {error.strerror}") from None
+
+
 @asynccontextmanager
 async def open_service(
     listener: Listener,
@@ -109,7 +135,7 @@ class _Worker:
         self._app = app
         self._tls = listener.tls
         self._access = listener.access
-        self._pacer = Pacer(connections)
+        self._rate_limiter = RateLimiter(connections)
         self._connections = connections
         self._log = log
         self._context = WorkerContext(max_requests=None)
@@ -123,10 +149,12 @@ class _Worker:
     async def serve(self, stream: TimedStream, connection: trio.CancelScope) -> None:
         app = ASGIWrapper(partial(self._answer, stream, connection))
         state = {WRITE_BYTES: lambda data: server.protocol_send(RawData(data))}
-        spoken: Any = stream
+        client_stream: Any = stream
         if self._tls:
-            spoken = trio.SSLStream(stream, self._tls, server_side=True, https_compatible=True)
-        server: TCPServer = _Server(app, self._config, self._context, state, spoken)
+            client_stream = trio.SSLStream(
+                stream, self._tls, server_side=True, https_compatible=True
+            )
+        server: TCPServer = _Server(app, self._config, self._context, state, client_stream)
         try:
             with connection:
                 async with trio.open_nursery() as nursery:
@@ -158,7 +186,7 @@ class _Worker:
 
         async def send_reply(message: Any) -> None:
             if message["type"] == "http.response.start" and is_command(scope):
-                await self._pacer.hold_reply(scope)
+                await self._rate_limiter.hold_reply(scope)
             if message["type"] == "http.response.body" and not message["more_body"]:
                 self._connections.expect_request(connection)
             # Hypercorn announces a disconnect from within a reply's last send, and Quart-Trio then
@@ -174,7 +202,7 @@ class _Worker:
 
         if not is_command(scope):
             self._connections.owe_reply(connection)
-            if not await self._pacer.admit_read(scope):
+            if not await self._rate_limiter.admit_read(scope):
                 await refuse_read(self._access, scope, send_reply)
                 return
         is_http = scope["type"] == "http"
@@ -220,29 +248,3 @@ def _logger_of_notices(log: EventLog) -> logging.Logger:
     logger = logging.Logger("roboarc.service", logging.WARNING)
     logger.addHandler(Notices())
     return logger
-
-
-def tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
-    if certificate is None and key is None:
-        return None
-    if certificate is None or key is None:
-        raise RoboArcError("--tls-cert and --tls-key go together: give both")
-    config = Config.from_mapping(
-        certfile=str(certificate),
-        keyfile=str(key),
-        keyfile_password="",  # Or OpenSSL would ask for one, on a terminal that nobody watches.
-        alpn_protocols=["http/1.1"],  # The limits on connections, and the readers, know no HTTP/2.
-    )
-    try:
-        for path in (certificate, key):
-            path.open().close()  # OpenSSL does not say which file it could not read.
-        return config.create_ssl_context()
-    except ssl.SSLError as error:
-        if error.reason == "KEY_VALUES_MISMATCH":
-            raise RoboArcError(f"{key} is not the key of the certificate {certificate}") from None
-        raise RoboArcError(
-            f"cannot use {certificate} and {key}: --tls-cert takes a certificate and --tls-key its"
-            " private key, both in PEM, and the key without a passphrase"
-        ) from None
-    except OSError as error:
-        raise RoboArcError(f"cannot read {error.filename}: {error.strerror}") from None
