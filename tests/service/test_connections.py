@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from roboarc.service.routes.routing import Route
-from roboarc.service.transport import connections, server
+from roboarc.service.transport import connections
 from tests.helpers.served import document, serve_in_process, serve_process, websocket
 
 BEGINNINGS = {
@@ -89,19 +89,22 @@ async def test_requests_that_hang_do_not_keep_a_stop_out(crowded):
 @pytest.mark.parametrize("ahead", [0, 50, 100])
 async def test_a_stop_in_a_burst_of_connections_is_served_first(crowded, monkeypatch, kind, ahead):
     served, _, _ = crowded
-    peers, real = [], server._Server
+    peers = []
 
-    def serve_and_note(*arguments):
-        peers.append(arguments[-1].socket.getpeername())
-        return real(*arguments)
+    class NotedStream(connections.TimedStream):
+        """A client cannot see when the host begins to serve it, which is when it gets a stream."""
 
-    monkeypatch.setattr(server, "_Server", serve_and_note)
+        def __init__(self, peer):
+            peers.append(peer.getpeername())
+            super().__init__(peer)
+
+    monkeypatch.setattr(connections, "TimedStream", NotedStream)
     burst = [BEGINNINGS[kind]] * 100
     burst.insert(ahead, b"POST /api/v1/stop HTTP/1.1\r\nHost: localhost\r\n\r\n")
     with ExitStack() as stack:
         address = ("127.0.0.1", httpx.URL(served.url).port)
         callers = [stack.enter_context(socket.create_connection(address)) for _ in burst]
-        for caller, sends in zip(callers, burst, strict=True):  # The host has had no turn yet.
+        for caller, sends in zip(callers, burst, strict=True):  # The host has not run yet.
             caller.sendall(sends)
         await trio.lowlevel.wait_readable(stopper := callers[ahead])
         assert stopper.recv(12) == b"HTTP/1.1 200"
