@@ -1,4 +1,4 @@
-"""Who may talk to a port that moves a robot."""
+"""Access control: the tokens and their roles, the allowed origins, and the refusal of proxies."""
 
 import hmac
 import re
@@ -19,6 +19,8 @@ _PROXY_HEADER = re.compile(r"forwarded|^via$|(real|client|connecting)-ip$|^x-ori
 
 
 class Access:
+    """A host's tokens and allowed origins. Each check raises a `Refusal` if a request fails it."""
+
     def __init__(
         self, token: str | None, operator_token: str | None, allowed_origins: Iterable[str]
     ) -> None:
@@ -36,7 +38,7 @@ class Access:
         return self._token is not None
 
     def sharing_headers(self, origin: str | None) -> dict[str, str]:
-        """Return the headers that let a page of an allowed origin read a reply. Others get none."""
+        """Return the CORS headers that let a page read a reply, or none if it is not allowed."""
         if origin is None or origin not in self._allowed_origins:
             return {}
         return {
@@ -49,7 +51,7 @@ class Access:
         }
 
     def check_direct(self, headers: Headers, http_version: str) -> None:
-        """With no token, refuse a request that shows any sign of coming from another machine."""
+        """Refuse a request that seems to come through a proxy, if the host has no token."""
         if not self.has_token and (sign := _sign_of_forwarding(headers, http_version)):
             raise Refusal(
                 403,
@@ -71,7 +73,10 @@ class Access:
             raise Refusal(403, "pages from this origin are not allowed. See --allow-origin.")
 
     def role_of(self, headers: Headers) -> Role:
-        """Raises a 401 unless the request brings one of the host's tokens."""
+        """Return the role of the request's token. Raise a 401 if it is missing or wrong.
+
+        On a host with no token, every request has the full role.
+        """
         if self._token is None:
             return "full"
         offered = _offered_token(headers).encode()
@@ -87,7 +92,10 @@ class Access:
 
 
 def check_operator(route: Route, *, sends_body: bool) -> None:
-    """Beyond reading, an operator may use only the routes that say so."""
+    """Raise a 403 unless the operator's token may make this request.
+
+    It may read, and use routes that are `for_operators`. It may name a workflow, but not send one.
+    """
     if route.method != "GET" and not route.for_operators:
         raise Refusal(403, "the operator's token may not do this. It takes ROBOARC_TOKEN.")
     if route.named_body and sends_body:
@@ -95,6 +103,7 @@ def check_operator(route: Route, *, sends_body: bool) -> None:
 
 
 def _sign_of_forwarding(headers: Headers, http_version: str) -> str | None:
+    """Return, in words, the first sign that a request came through a proxy, or None."""
     for name, _ in headers:
         if _PROXY_HEADER.search(name):
             return f"it has the header {name}"
@@ -120,6 +129,7 @@ def _host_name(host_header: str) -> str:
 
 
 def _offered_token(headers: Headers) -> str:
+    """Return the token in `Authorization`, or else in a WebSocket's subprotocols, or ""."""
     if "Authorization" in headers:
         scheme, _, token = headers["Authorization"].partition(" ")
     else:
@@ -128,7 +138,7 @@ def _offered_token(headers: Headers) -> str:
 
 
 def _normal_origin(text: str) -> str:
-    """An origin as a browser writes it: lower case, with no default port and no slash."""
+    """Return an origin as a browser writes it: lower case, with no default port and no slash."""
     scheme, _, address = text.strip().lower().removesuffix("/").partition("://")
     if scheme not in ("http", "https") or not _host_name(address) or set(address) & set("/*?#@"):
         raise RoboArcError(

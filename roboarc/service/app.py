@@ -42,6 +42,8 @@ REPLY_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff
 
 
 class AfterPosition(Struct):
+    """The query of the log's WebSocket: the last position that the reader already has."""
+
     after: Annotated[int, Meta(ge=0)] = 0
 
 
@@ -52,11 +54,12 @@ def create_app(
     extra_routes: Sequence[Route],
     library: Sequence[WorkflowFile],
 ) -> QuartTrio:
+    """Build the app that serves a host's routes, `extra_routes`, the WebSockets and the page."""
     app = QuartTrio(__name__, static_folder=None)
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_BODY_BYTES, BODY_TIMEOUT=BODY_TIMEOUT_S, RESPONSE_TIMEOUT=None
     )
-    app.url_map.merge_slashes = False  # It would answer with a redirect in HTML.
+    app.url_map.merge_slashes = False  # Werkzeug would answer `//` with a redirect in HTML.
 
     library_routes = LibraryRoutes(host, library)
     document = cache(lambda: encode(openapi_document(routes)))
@@ -85,7 +88,7 @@ def create_app(
             query = routing.decode_query(websocket.args, AfterSeq)
             if not (run := host.runtime.get_run(run_id)):
                 stored = run_or_404(await host.history.entries(run_id, query.after_seq))
-        except Refusal as refusal:  # Existing clients expect a 403 for both.
+        except Refusal as refusal:  # Clients expect a 403 for a bad query and for an unknown run.
             raise Refusal(403, refusal.detail) from None
         if run:
             await readers.follow_run(run, host.journals[run_id], query.after_seq)
@@ -118,7 +121,10 @@ def create_app(
 async def refuse_read(
     access: Access, scope: pacing.Scope, send: Callable[[Any], Awaitable[None]]
 ) -> None:
-    """Send the 429 of the limit on rate. Through Quart it would cost as much as the read."""
+    """Answer a read with the rate limiter's 429.
+
+    The reply goes straight to ASGI. Through Quart it would cost as much as serving the read.
+    """
     body = encode(Problem(detail=pacing.TOO_MANY_READS))
     headers = {
         **REPLY_HEADERS,
@@ -133,9 +139,12 @@ async def refuse_read(
 
 
 def _add_access_checks(app: QuartTrio, access: Access) -> None:
+    """Check each request and WebSocket before its handler, and add CORS headers to each reply."""
+
     @app.before_request
     async def check_request() -> None:
-        if request.endpoint == page.ENDPOINT:  # It holds no secret, and asks for the token itself.
+        # The page's files hold no secret, and the page itself asks the person for the token.
+        if request.endpoint == page.ENDPOINT:
             return
         access.check_direct(request.headers, request.http_version)
         access.check_page(request.headers)
@@ -155,6 +164,8 @@ def _add_access_checks(app: QuartTrio, access: Access) -> None:
 
 
 def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Response]]:
+    """Return a Quart view that decodes a request, calls the handler and encodes its reply."""
+
     async def view(**path: str) -> Response:
         query, body, content = None, None, b""
         arrived_at = request.scope["state"][ARRIVED_AT]
@@ -163,7 +174,7 @@ def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Res
         if route.query:
             query = routing.decode_query(request.args, route.query)
         if route.body:
-            # Only here: a stray parameter must not keep a cancel or a stop from acting.
+            # Only routes with a body check this: a stray parameter must not block a cancel or stop.
             routing.refuse_unknown_parameters(request.args, route)
             content = await request.get_data(cache=True, as_text=False, parse_form_data=False)
             content = routing.body_of(route, query, content)
@@ -185,6 +196,7 @@ def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Res
 
 
 def _who() -> str:
+    """Name the sender of the current request for the log, as in "page at 10.0.0.7 (operator)"."""
     named = request.headers.get(CLIENT_HEADER) or request.headers.get("User-Agent", "")
     program = printable(named.partition(" ")[0][:40]) or "a client"
     role = " (operator)" if g.role == "operator" else ""
@@ -198,6 +210,7 @@ def _response(
 
 
 def _refusal_for(error: Exception) -> Refusal:
+    """Return the error reply for an exception. An unexpected one is a 500 that reveals nothing."""
     match error:
         case Refusal():
             return error

@@ -25,7 +25,7 @@ CROWD = 200
 
 
 class Crowd:
-    """Its requests look like those of the tests' own client, so that it gets no separate turn."""
+    """Many callers, which the rate limiter takes for the same program as the tests' own client."""
 
     def __init__(self, served, clock, stack):
         self.served, self._clock, self._stack = served, clock, stack
@@ -35,7 +35,7 @@ class Crowd:
         return self._stack.enter_context(socket.create_connection(self._address))
 
     async def ask(self, request, count=1):
-        """Sends it on `count` new connections, and lets the host do all that it will for now."""
+        """Send a request on `count` new connections, and let the host do all that it can."""
         head = f"{request} HTTP/1.1\r\nHost: localhost\r\nUser-Agent: test\r\nOrigin: {PAGE}\r\n"
         callers = [self.connect() for _ in range(count)]
         for caller in callers:

@@ -34,7 +34,7 @@ HEADERS = {
 
 
 def add_to(app: QuartTrio) -> None:
-    """The files are read now, so that no request opens one."""
+    """Add a route for each of the page's files. They are read now, so that no request opens one."""
     paths = [path for path in Path(__file__).parent.iterdir() if path.suffix in MEDIA_TYPES]
     contents = {path: path.read_bytes() for path in paths}
 

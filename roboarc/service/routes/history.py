@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 
 class AfterSeq(Struct):
+    """The query for a run's events: the last `seq` that the reader already has."""
+
     after_seq: Annotated[int, Meta(ge=0)] = 0
 
 
@@ -35,6 +37,7 @@ class PageQuery(Since):
 
 
 def history_routes(host: Host) -> list[Route]:
+    """Return the routes for the list of runs, one run's state, events and trace, and the report."""
     history = host.history
 
     async def page(request: RouteRequest) -> RunPage:
@@ -89,6 +92,7 @@ def history_routes(host: Host) -> list[Route]:
 
 
 def run_or_404(run: T | None) -> T:
+    """Return what a look-up of a run gave. Raise a 404 if it gave None."""
     if run is None:
         raise Refusal(404, "run not found")
     return run
@@ -101,6 +105,7 @@ def _since(query: Since) -> str:
 
 
 def _parsed(name: str, text: str, parse: Callable[[str], T]) -> T:
+    """Parse the query parameter `name`, and turn a `ValueError` into a 422."""
     try:
         return parse(text)
     except ValueError as error:
@@ -113,6 +118,7 @@ def _parsed(name: str, text: str, parse: Callable[[str], T]) -> T:
 async def _event_array(
     batches: AsyncIterator[RawEntries], limit: int
 ) -> AsyncGenerator[bytes, None]:
+    """Yield the first `limit` events as one JSON array, in chunks."""
     separator = b"["
     async for batch in batches:
         if events := [payload for kind, payload in batch if kind == "event"][:limit]:

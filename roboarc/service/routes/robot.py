@@ -1,4 +1,8 @@
-"""Routes about the robot as a whole: what it can do, who holds what, and the stop-all."""
+"""Routes about the robot as a whole.
+
+They cover what it can do, who holds what, the stop-all, its layout, the prompts, the senses and
+the behavior engine.
+"""
 
 import math
 from collections.abc import Callable
@@ -29,6 +33,8 @@ from roboarc.workflow.values import parse_inputs
 
 
 class Seen(Struct):
+    """The query of a request that may set the robot moving, and so must not undo a later stop."""
+
     seen: Annotated[
         float,
         Meta(
@@ -45,6 +51,7 @@ def seen_by(request: RouteRequest, host: Host) -> float:
 
 
 def robot_routes(host: Host) -> list[Route]:
+    """Return the routes for the status, the profile, validation, resources and the stop-all."""
     runtime = host.runtime
 
     async def validate(request: RouteRequest) -> ValidationReport:
@@ -147,6 +154,8 @@ def robot_routes(host: Host) -> list[Route]:
 
 
 def layout_routes(host: Host) -> list[Route]:
+    """Return the route that gives screens the robot's places, walls, missing parts and caveats."""
+
     def layout(request: RouteRequest) -> Layout:
         body = host.robot.body
         present = {name for each in host.runtime.profile.manifests for name in each.resources}
@@ -159,6 +168,8 @@ def layout_routes(host: Host) -> list[Route]:
 
 
 def prompt_routes(runtime: Runtime) -> list[Route]:
+    """Return the routes that list what runs ask of a person, and take the answers."""
+
     def answer(request: RouteRequest) -> Answered:
         try:
             return runtime.answer(request.path["prompt_id"], request.body.answer, request.who)
@@ -189,6 +200,8 @@ def prompt_routes(runtime: Runtime) -> list[Route]:
 
 
 def sense_routes(host: Host) -> list[Route]:
+    """Return the routes that read and report senses, and that say what has set the latch."""
+
     def read(request: RouteRequest) -> SenseView:
         return view_of(host.senses, host.interlocks, host.senses.senses)
 
@@ -214,6 +227,8 @@ def sense_routes(host: Host) -> list[Route]:
 
 
 def behavior_routes(engine: Engine | None) -> list[Route]:
+    """Return the routes that feed and steer the behavior engine. With no engine they give 404."""
+
     def require_engine() -> Engine:
         if engine is None:
             raise Refusal(404, "this robot's profile has no body, so it has no behavior engine")

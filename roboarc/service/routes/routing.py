@@ -1,4 +1,7 @@
-"""A route is declared once, and that drives its decoding, its errors and the OpenAPI document."""
+"""`Route`, the one declaration of a route, and all that follows from it.
+
+That is the decoding of a request's query and body, its error replies, and the OpenAPI document.
+"""
 
 import json
 import math
@@ -32,9 +35,10 @@ SWITCH_INTERVAL_S = 0.00005
 
 
 class Compute(Protocol):
-    """Calls a function whose cost grows with the body. It must not use Trio or change the host.
+    """Calls a function whose cost grows with the request's body, in a thread if need be.
 
-    `long` says that the work may take long although the body is small.
+    The function must not use Trio or change the host. `long` says that it may take long although
+    the body is small.
     """
 
     def __call__(self, work: Callable[[], T], /, *, long: bool = False) -> Awaitable[T]: ...
@@ -44,22 +48,23 @@ class Compute(Protocol):
 class RouteRequest:
     """One request, decoded into the types that its route declares."""
 
-    who: str
+    who: str  # The sender, as the log names it.
     path: Mapping[str, str]
     query: Any
     body: Any
     inputs: Mapping[str, str]
     compute: Compute
-    headers: Mapping[str, str]  # Those of the route's that were sent.
+    headers: Mapping[str, str]  # Only those that the route declares.
     arrived_at: float  # On Trio's clock. Long ago, if the host was frozen meanwhile.
 
 
 @dataclass(frozen=True)
 class Route:
-    """`handler` returns a `reply`, or its encoded bytes, whole or in chunks.
+    """One HTTP route: its method and path, its handler, and the types that it takes and gives.
 
-    It may be a plain function or an async one. A plain one cannot be interrupted by a client
-    that hangs up, so whatever stops the robot is plain.
+    `handler` returns a value of the type `reply`, or its encoded bytes, whole or in chunks. It may
+    be a plain function or an async one. A client that hangs up cannot interrupt a plain one, so
+    every handler that stops the robot is plain.
     """
 
     method: str
@@ -70,13 +75,14 @@ class Route:
     body: Any = None
     query: type[msgspec.Struct] | None = None
     named_body: Callable[[Any], bytes | None] | None = None
-    """Gives the body that a query names in location of sending it, if it names one."""
+    """A function from the query to the stored body that it names, or to None if it names none."""
     for_operators: bool = False
-    """Whether the operator's token may use it, although it is no GET."""
+    """Whether the operator's token may use it, although it is not a GET."""
     takes_inputs: bool = False
     headers: tuple[str, ...] = ()
     status: int = 200
     refusals: tuple[int, ...] = ()
+    """The error statuses that the OpenAPI document lists for this route."""
     media_type: str = "application/json"
 
 
@@ -90,10 +96,12 @@ class Refusal(Exception):
 
 
 def bad_input(kind: str, location: list[str], message: str, given: str | None = None) -> Refusal:
+    """Return a 422 about one part of a request, such as the location `["query", "limit"]`."""
     return Refusal(422, [BadInput(type=kind, loc=location, msg=message, input=given)])
 
 
 def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct]) -> Any:
+    """Decode the parameters that `query_type` declares, and ignore others. A bad one is a 422."""
     values = {}
     for parameter in msgspec.structs.fields(query_type):
         if parameter.name in arguments:
@@ -107,6 +115,7 @@ def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct
 
 
 def decode_inputs(arguments: MultiDict[str, str]) -> dict[str, str]:
+    """Return the workflow's inputs from a query's `input.NAME` parameters, as text by name."""
     return {
         name.removeprefix(INPUT_PREFIX): _only_value(arguments, name)
         for name in arguments
@@ -115,7 +124,10 @@ def decode_inputs(arguments: MultiDict[str, str]) -> dict[str, str]:
 
 
 def refuse_unknown_parameters(arguments: MultiDict[str, str], route: Route) -> None:
-    """A misspelt `lease_ms` must not start a run that has no dead man's switch."""
+    """Raise a 422 for a query parameter that the route does not declare.
+
+    A misspelt `lease_ms` must not start a run that has no dead man's switch.
+    """
     known = route.query.__struct_fields__ if route.query else ()
     for name in arguments:
         if name not in known and not (route.takes_inputs and name.startswith(INPUT_PREFIX)):
@@ -130,6 +142,7 @@ def _only_value(arguments: MultiDict[str, str], name: str) -> str:
 
 
 def body_of(route: Route, query: Any, sent: bytes) -> bytes:
+    """Return the body that the query names, or else the one that was sent. Both is a 422."""
     named = route.named_body(query) if route.named_body else None
     if named and sent.strip():
         raise bad_input("value_error", ["body"], "send a workflow or name one, but not both")
@@ -137,10 +150,11 @@ def body_of(route: Route, query: Any, sent: bytes) -> bytes:
 
 
 def decode_body(content: bytes, body_type: Any) -> Any:
+    """Decode a JSON body into `body_type`. Raise a 422 if it does not fit."""
     try:
         if body_type is Workflow:
             return parse_workflow(content)
-        if body_type in (PostedReadings, SenseReport):  # The board checks each by itself.
+        if body_type in (PostedReadings, SenseReport):  # The board checks each reading separately.
             return parse_readings(content)
         return decode(content.decode("utf-8-sig"), body_type)
     except msgspec.DecodeError as error:
@@ -154,7 +168,10 @@ def decode_body(content: bytes, body_type: Any) -> Any:
 
 
 def _non_finite_message(content: bytes) -> str | None:
-    """Python writes NaN and Infinity into JSON, where msgspec would name only their byte."""
+    """Return a message that names the key whose value is NaN or Infinity, if there is one.
+
+    Python writes these into JSON, and msgspec would report only the position of a bad byte.
+    """
     with suppress(ValueError, RecursionError, AttributeError):
         for name, value in json.loads(content).items():
             if isinstance(value, float) and not math.isfinite(value):
@@ -163,17 +180,22 @@ def _non_finite_message(content: bytes) -> str | None:
 
 
 class BodyParser:
-    """A small body is dealt with at once. Large ones take turns, in a thread."""
+    """Decides where a body is parsed and checked, so that no body holds up a stop.
+
+    A small body is handled at once, on the Trio thread. Large ones go to a thread, one at a time.
+    """
 
     def __init__(self) -> None:
         self._lock = trio.Lock()
 
     @asynccontextmanager
     async def for_body(self, content: bytes) -> AsyncIterator[Compute]:
+        """Give the `Compute` for one request. With a large body, first wait for the lock."""
         if len(content) <= SMALL_BODY_BYTES:
             yield self._at_once
         else:
-            async with self._lock:  # For the whole request, so only one is held in parsed form.
+            # Held for the whole request, so that only one large body is in memory in parsed form.
+            async with self._lock:
                 yield _in_thread
 
     async def _at_once(self, work: Callable[[], T], *, long: bool = False) -> T:
@@ -184,6 +206,7 @@ class BodyParser:
 
 
 async def _in_thread(work: Callable[[], T], *, long: bool = True) -> T:
+    """Call `work` in a thread that hands the GIL back quickly. `long` only matches `Compute`."""
     # The Trio thread gives up the GIL at every system call, and would wait Python's default of
     # 5 ms to get it back from a busy thread: some 30 times in the course of one stop.
     usual = sys.getswitchinterval()
@@ -209,6 +232,7 @@ _INPUTS_PARAMETER = {
 
 
 def openapi_document(routes: Sequence[Route]) -> dict[str, Any]:
+    """Build the OpenAPI document from the routes and the types that they declare."""
     types = [Problem]
     for route in routes:
         types += [route.reply, route.body, *(field.type for field in _query_fields(route))]

@@ -1,4 +1,7 @@
-"""Routes that start and cancel runs."""
+"""Routes that start, cancel, pause and continue runs.
+
+A start may name a workflow of the host's library, and may carry an `Idempotency-Key`.
+"""
 
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
@@ -42,6 +45,8 @@ KEPT_KEYS = 10_000
 
 
 class StartQuery(Seen):
+    """The query of `POST /runs`, apart from the workflow's inputs."""
+
     workflow: Id = ""
     lease_ms: TimeoutMs = 0  # Not None, which would let `lease_ms=null` pass for no lease.
     queue: bool = False
@@ -49,6 +54,8 @@ class StartQuery(Seen):
 
 
 class RunRoutes:
+    """The routes that change runs. Those that only read them are in `history.py`."""
+
     def __init__(self, host: Host, library: "LibraryRoutes") -> None:
         self._host = host
         self._library = library
@@ -116,11 +123,13 @@ class RunRoutes:
         ]
 
     async def _start(self, request: RouteRequest) -> RunStarted:
+        """Start a run, unless the request repeats an earlier one with the same key."""
         is_stop = await request.compute(lambda: only_stops(request.body, self._runtime.profile))
         start = partial(self._start_anew, request, is_stop)
         return await self._keys.start_once(request, start, is_stop=is_stop)
 
     async def _start_anew(self, request: RouteRequest, is_stop: bool) -> Run:
+        """Validate the workflow and start a run. A workflow that only stops needs no room."""
         runtime, workflow = self._runtime, request.body
         inputs = await request.compute(lambda: parse_inputs(workflow, request.inputs))
         report = await request.compute(
@@ -139,6 +148,7 @@ class RunRoutes:
         return self._host.runs.start(submission, report=report, seen=seen_by(request, self._host))
 
     async def _wait_for_room(self, request: RouteRequest) -> None:
+        """Wait for the host's `before_start` hooks, then raise a 429 if there are too many runs."""
         for wait in self._before_start:
             await wait()
         if limit := _limit_reached([run for run in self._runtime.list_runs() if not run.done]):
@@ -154,13 +164,17 @@ class RunRoutes:
     def _apply(
         self, request: RouteRequest, action: Callable[[Run], bool]
     ) -> RunReply | Awaitable[RunReply]:
-        """Not async, so that a client that hangs up cannot come between a cancel and its run."""
+        """Call `action` on the run that the path names, and reply whether the run accepted it.
+
+        This is not async, so that a client that hangs up cannot interrupt its own cancel.
+        """
         run_id = request.path["run_id"]
         if run := self._runtime.get_run(run_id):
             return RunReply(run_id, action(run), run.state)
         return self._reply_from_history(run_id)
 
     async def _reply_from_history(self, run_id: str) -> RunReply:
+        """Reply "not accepted" for a run that is no longer in memory, or raise a 404."""
         return RunReply(run_id, False, run_or_404(await self._history.snapshot(run_id)).state)
 
     def _cancel(self, request: RouteRequest) -> RunReply | Awaitable[RunReply]:
@@ -178,6 +192,7 @@ class RunRoutes:
 
 
 def _limit_reached(unfinished: list[Run]) -> str | None:
+    """Return, in words, the limit on runs that has been reached, or None."""
     waiting = sum(run.state in (State.QUEUED, State.PAUSED) for run in unfinished)
     if waiting >= MAX_WAITING_RUNS:
         return f"{MAX_WAITING_RUNS} queued or paused runs"
@@ -187,6 +202,8 @@ def _limit_reached(unfinished: list[Run]) -> str | None:
 
 
 class LibraryRoutes:
+    """The workflows that a host offers by id. They are read once, so no request opens a file."""
+
     def __init__(self, host: Host, files: Sequence[WorkflowFile]) -> None:
         self._documents = {file.workflow.id: encode(file.workflow) for file in files}
         self._listing = encode(Library([_library_entry(host, file) for file in files]))
@@ -196,6 +213,7 @@ class LibraryRoutes:
         return [Route("GET", "/workflows", lambda _: self._listing, summary, Library)]
 
     def document(self, workflow_id: str) -> bytes:
+        """Return a workflow of the library as JSON. Raise a 404 if there is none with this id."""
         if workflow_id in self._documents:
             return self._documents[workflow_id]
         hint = did_you_mean(workflow_id, self._documents) or " GET /workflows lists them."
@@ -205,6 +223,7 @@ class LibraryRoutes:
 
 
 def _library_entry(host: Host, file: WorkflowFile) -> LibraryEntry:
+    """Describe a workflow for the listing, and log a notice if this robot cannot run it."""
     workflow = file.workflow
     report = host.runtime.validate(workflow)
     if not report.valid:
@@ -222,12 +241,19 @@ def _library_entry(host: Host, file: WorkflowFile) -> LibraryEntry:
 
 
 class _KeyedStart(Struct, gc=False):
+    """The request that first used an idempotency key, and the run that it started."""
+
     request: str  # A digest.
     run_id: str
     accepted_at: float = 0
 
 
 class _IdempotencyKeys:
+    """The keys of earlier starts. The same key and request give the same run, and start nothing.
+
+    The newest KEPT_KEYS are in memory. Older ones are looked up in the store, if there is one.
+    """
+
     def __init__(self, host: Host) -> None:
         self._history = host.history
         self._store = host.store
@@ -239,21 +265,26 @@ class _IdempotencyKeys:
             self._known_since -= max(unix_time() - host.store.created, 0)
 
     def memory(self) -> KeyMemory:
+        """Return how far back the keys are known, which tells a client whether a retry is safe."""
         return KeyMemory(trio.current_time() - self._known_since)
 
     async def start_once(
         self, request: RouteRequest, start: Callable[[], Awaitable[Run]], *, is_stop: bool
     ) -> RunStarted:
-        """With a store, the run is on disk before the reply. A stop does not wait for that."""
+        """Call `start` and reply with its run, or with the earlier run if the key is known.
+
+        With a store, the run is on disk before the reply. A stop never waits for the store, so its
+        key is looked up only in memory.
+        """
         if (key := _key_of(request)) is None:
             run = await start()
         else:
+            # `seen` is left out, because a retry may have seen a newer status.
             query = {key: it for key, it in asdict(request.query).items() if key != "seen"}
-            asked = (request.body, request.inputs, query)  # A retry may have seen more.
+            asked = (request.body, request.inputs, query)
             digest = await request.compute(lambda: sha256(encode_sorted(asked)).hexdigest())
-            async with self._key_locks.setdefault(
-                key, trio.Lock()
-            ):  # A retry may overtake the first.
+            # A retry may arrive while the first request is still being handled.
+            async with self._key_locks.setdefault(key, trio.Lock()):
                 earlier = self._kept.get(key) or (None if is_stop else await self._stored(key))
                 if earlier:
                     return await self._repeat(key, earlier, digest)
@@ -278,6 +309,10 @@ class _IdempotencyKeys:
                 self._known_since = forgotten.accepted_at
 
     async def _repeat(self, key: str, earlier: _KeyedStart, digest: str) -> RunStarted:
+        """Reply with the run that this key started earlier.
+
+        Raise a 422 if the key came with another request, and a 410 if the run is no longer kept.
+        """
         if earlier.request != digest:
             message = (
                 f"the {IDEMPOTENCY_KEY} {quote(key)} started {earlier.run_id}, with another"
@@ -292,6 +327,7 @@ class _IdempotencyKeys:
 
 
 def _key_of(request: RouteRequest) -> str | None:
+    """Return the request's idempotency key, or None. Raise a 422 if it is malformed."""
     key = request.headers.get(IDEMPOTENCY_KEY)
     if key is not None and not (0 < len(key) <= MAX_KEY_CHARS and key.isprintable()):
         message = f"an {IDEMPOTENCY_KEY} has 1 to {MAX_KEY_CHARS} printable characters"

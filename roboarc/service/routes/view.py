@@ -32,7 +32,7 @@ class ViewQuery(Struct):
 
 
 class _Followed:
-    """A run's view, the last event that it has, and its card as of that event."""
+    """A run's view, the `seq` of the last event applied to it, and its card as of that event."""
 
     def __init__(self, run_id: str) -> None:
         self.view = RunView(run_id)
@@ -41,7 +41,10 @@ class _Followed:
 
 
 class ViewRoutes:
-    """Folds a run's events only when a page asks, and only once however many pages do."""
+    """`GET /view`, and the views of runs that it keeps between requests.
+
+    A run's events are applied only when a page asks, and only once however many pages do.
+    """
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -59,7 +62,7 @@ class ViewRoutes:
 
     async def _view(self, request: RouteRequest) -> RunsView:
         async with self._lock:
-            # These come before the history, so that a run which ends meanwhile is in one of them.
+            # List these before asking the history, so that a run which ends meanwhile is not lost.
             under_way = [run.run_id for run in self._host.runs.under_way()]
             queued = [run.run_id for run in self._host.runs.waiting()]
             unfinished, since = {*under_way, *queued}, request.query.since or math.inf
@@ -83,6 +86,7 @@ class ViewRoutes:
         return self._recent
 
     async def _card_of_ended(self, run: RunSummary, since: float) -> Card:
+        """Return a finished run's card. It has the steps only if the run ended after `since`."""
         is_news = parse_time(run.finished_at or run.started_at) > since
         if is_news and (card := await self._card(run.run_id)) and card.state.terminal:
             return card
@@ -94,7 +98,7 @@ class ViewRoutes:
         return [card for run_id in run_ids if (card := await self._card(run_id))]
 
     async def _card(self, run_id: str) -> Card | None:
-        """Bring a run's view up to date, and return its card. None if the run is no longer kept."""
+        """Bring a run's view up to date, and return its card, or None if the run is not kept."""
         followed = self._followed.setdefault(run_id, _Followed(run_id))
         self._followed.move_to_end(run_id)
         if len(self._followed) > KEPT_VIEWS:
@@ -109,7 +113,10 @@ class ViewRoutes:
         return followed.card
 
     async def _read(self, followed: _Followed, last_seq: float) -> None:
-        """Apply a run's events up to `last_seq`, a few in each pass, or until the deadline."""
+        """Apply a run's events up to `last_seq`, and let other tasks run every SLICE_S.
+
+        If the request's deadline comes first, stop and mark the reply as behind.
+        """
         batches = await self._host.history.entries(followed.view.run_id, followed.seq)
         if batches is None:
             return

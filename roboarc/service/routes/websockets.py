@@ -1,4 +1,7 @@
-"""The two WebSockets. Each reader pulls from its own cursor, so a slow one delays nobody."""
+"""The two WebSockets: one run's events, and the whole log.
+
+Each reader pulls from its own cursor, so a slow one delays nobody.
+"""
 
 import math
 from collections.abc import AsyncIterator
@@ -23,12 +26,17 @@ from roboarc.support.clock import unix_time
 MAX_READERS = 500
 FRAME_BYTES = 2**18
 SEND_GAP_S = 0.001  # The least time between two sends, whoever they are for.
-WRITE_BYTES = "write_bytes"  # In a connection's ASGI state: sends bytes as they are.
+WRITE_BYTES = "write_bytes"  # The key, in a connection's ASGI state, of a raw write function.
 NORMAL_CLOSURE = 1000
 GOING_AWAY = 1001
 
 
 class Readers:
+    """All WebSocket readers of a host, with the limits on their number and on their rate of sends.
+
+    `follow_run`, `replay` and `follow_log` each serve Quart's current WebSocket until it closes.
+    """
+
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._count = 0
@@ -46,6 +54,7 @@ class Readers:
             wait.cancel()
 
     async def follow_run(self, run: Run, journal: RunJournal, after_seq: int) -> None:
+        """Send a run's events after `after_seq`, one a frame: first the past ones, then live."""
         cursor = journal.cursor(after_seq)
         seq = min(after_seq, run.last_seq)
         watch_lock = self._run_watch_locks.setdefault(run.run_id, trio.Lock())
@@ -58,16 +67,17 @@ class Readers:
             await websocket.close(NORMAL_CLOSURE if run.done else GOING_AWAY)
 
     async def replay(self, batches: AsyncIterator[RawEntries]) -> None:
-        """A run that only the store has."""
+        """Send the events of a run that only the store has, and close."""
         async with self._admitted():
             async for batch in batches:
                 await _send_together([payload for kind, payload in batch if kind == "event"])
             await websocket.close(NORMAL_CLOSURE)
 
     async def follow_log(self, after: int) -> None:
+        """Send the log after the position `after`, and an empty frame every idle HEARTBEAT_S."""
         cursor = self._log.cursor(position := min(after, self._log.position))
         async with self._admitted():
-            batch: Batch | None = Batch([], 0)  # Says at once which log this is.
+            batch: Batch | None = Batch([], 0)  # An empty first frame gives the log's id at once.
             while batch is not None:
                 entries = _one_frame_of(batch.entries)
                 if len(entries) < len(batch.entries):
@@ -89,12 +99,14 @@ class Readers:
     async def _wait_to_read(
         self, cursor: Cursor, watch_lock: trio.Lock, patience_s: float = math.inf
     ) -> bool:
-        """True once there are entries or patience runs out, and False at the end.
+        """Wait for entries, or for `patience_s`. Return False if nothing more will come.
 
-        Readers take turns, so a cancel or a tick never waits for a hundred sends, and the more
-        readers there are, the more each gets at once. Those that have caught up wait in line, and
-        only the first watches the log, so that an entry does not wake them all in one instant.
-        Nobody sends while holding the line, so a stalled reader blocks no one.
+        Readers go on one at a time, SEND_GAP_S apart, so a cancel or a tick never waits for a
+        hundred sends. The more readers there are, the more each gets at once.
+
+        Of the readers that have caught up, only the holder of `watch_lock` watches for entries, so
+        that one entry does not wake them all in the same instant. Nobody sends while holding a
+        lock, so a stalled reader blocks no one.
         """
         if not cursor.behind and not self._finishing:
             with trio.move_on_after(patience_s) as wait:
@@ -111,6 +123,7 @@ class Readers:
 
     @asynccontextmanager
     async def _admitted(self) -> AsyncIterator[None]:
+        """Accept the WebSocket and count it as a reader. Raise a 429 if there are too many."""
         if self._count >= (limit := share_of_files(MAX_READERS, 1 / 2)):
             raise Refusal(429, f"this host already has its limit of {limit} WebSocket readers")
         self._count += 1
@@ -126,7 +139,10 @@ class Readers:
 
 
 async def _send_together(messages: list[bytes]) -> None:
-    """A text frame each, in one write. Through Quart, each would cost as much as this whole."""
+    """Send each message as a text frame, all in one write to Hypercorn's connection.
+
+    This bypasses ASGI. Through Quart, each frame would cost as much as this whole write.
+    """
     if messages:
         frame = FrameProtocol(client=False, extensions=[]).send_data
         write = websocket.scope["state"][WRITE_BYTES]
@@ -134,13 +150,13 @@ async def _send_together(messages: list[bytes]) -> None:
 
 
 async def _discard_client_frames() -> None:
-    """Left unread, they would hide from Quart that the client has gone."""
+    """Read and drop what the client sends. Unread frames would hide from Quart that it has gone."""
     while True:
         await websocket.receive()
 
 
 def _one_frame_of(entries: list[Entry]) -> list[LogEntry]:
-    """As many as fit in FRAME_BYTES, and at least one."""
+    """Return the first entries that fit in FRAME_BYTES, and at least one if there are any."""
     wrapped: list[LogEntry] = []
     size = 0
     for entry in entries:

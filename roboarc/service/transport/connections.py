@@ -1,4 +1,9 @@
-"""Keeps a socket free for a stop, however many connections others leave open."""
+"""The port's connections, handled so that a stop always gets through.
+
+`Connections` keeps a socket free, however many connections others leave open. `Acceptor` keeps a
+stop from waiting behind a burst of new ones. `TimedStream` tells when a request arrived, so that
+an old request cannot undo a newer stop.
+"""
 
 import math
 import resource
@@ -13,33 +18,35 @@ import h11
 import trio
 
 MAX_CONNECTIONS = 340  # A client that reconnects counts twice until its hang-up is read.
-KEPT_FOR_NEWCOMERS = 16
+KEPT_FOR_NEWCOMERS = 16  # With this few silent connections, an asking one is closed instead.
 KEPT_FOR_SERVING = 32  # In a burst, about as many requests are being served at once.
 
 ACCEPTS_PER_PASS = 16
 PEEK_BYTES = 2**16
 RETRY_S = 0.01
 
-ARRIVED_AT = "arrived_at"  # In a request's ASGI state.
-KERNEL_TICK_S = 0.01  # The longest there is. Linux counts the age of data in whole ticks.
+ARRIVED_AT = "arrived_at"  # The key of a request's time of arrival, in its ASGI state.
+KERNEL_TICK_S = 0.01  # Linux counts the age of data in whole ticks, of at most this length.
 HANDSHAKE_GAP_S = 1.0
-_LAST_DATA_RECV = struct.Struct("52xI")  # In Linux's `struct tcp_info`, in ms.
+_LAST_DATA_RECV = struct.Struct("52xI")  # The age of the last data in Linux's `tcp_info`, in ms.
 
 
 Serve = Callable[["TimedStream", trio.CancelScope], Awaitable[None]]
 
 
 class Connections:
-    """The HTTP connections, each by the scope that closes it. WebSockets have their own limit.
+    """The open HTTP connections, each known by the cancel scope that closes it.
 
-    A newcomer is never turned away, since it may bring a stop. The oldest silent one makes room
-    for it. If nearly all are waiting for a reply, the oldest of those does.
+    A new connection is never refused, since it may bring a stop. At the limit, the oldest silent
+    one is closed to make room. If nearly all are waiting for a reply, the oldest of those is
+    closed. WebSockets are not counted here: they have their own limit.
     """
 
     def __init__(self) -> None:
         self._limit = share_of_files(MAX_CONNECTIONS, 1 / 3)
-        self._silent: dict[trio.CancelScope, None] = {}  # Idle, or in the middle of a request.
-        self._asking: dict[trio.CancelScope, None] = {}  # With a whole request, and no whole reply.
+        # These are sets that keep their order, oldest first.
+        self._silent: dict[trio.CancelScope, None] = {}
+        self._asking: dict[trio.CancelScope, None] = {}
 
     @property
     def is_nearly_full(self) -> bool:
@@ -47,16 +54,20 @@ class Connections:
         return len(self._asking) > self._limit - KEPT_FOR_NEWCOMERS - KEPT_FOR_SERVING
 
     def expect_request(self, connection: trio.CancelScope) -> None:
+        """Count a connection as silent: it is idle, or has sent only part of a request."""
         self._move(connection, self._silent)
 
     def owe_reply(self, connection: trio.CancelScope) -> None:
+        """Count a connection as asking: its request is whole, and it waits for the reply."""
         self._move(connection, self._asking)
 
     def forget(self, connection: trio.CancelScope) -> None:
+        """Stop counting a connection, because it has closed or has become a WebSocket."""
         self._silent.pop(connection, None)
         self._asking.pop(connection, None)
 
     def _move(self, connection: trio.CancelScope, group: dict[trio.CancelScope, None]) -> None:
+        """Make a connection the newest of `group`, and close an old one if there are too many."""
         self.forget(connection)
         if connection.cancel_called:
             return
@@ -69,12 +80,18 @@ class Connections:
 
 
 def share_of_files(most: int, fraction: float) -> int:
-    """`most`, unless that is more than this fraction of the files that we may have open."""
+    """Return `most`, or this fraction of the process's limit on open files if that is less."""
     allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return most if allowed == resource.RLIM_INFINITY else min(most, int(allowed * fraction))
 
 
 class Acceptor:
+    """Accepts new connections, and starts a task in `nursery` to serve each.
+
+    Accepting a connection is far cheaper than serving it. So a burst is accepted first, and
+    meanwhile only the connections that bring a whole request are served.
+    """
+
     def __init__(
         self, port: socket.socket, connections: Connections, serve: Serve, nursery: trio.Nursery
     ) -> None:
@@ -86,6 +103,7 @@ class Acceptor:
         self._unserved: deque[tuple[socket.socket, trio.CancelScope]] = deque()
 
     async def run(self) -> None:
+        """Accept connections until cancelled. Then close the port, and those not yet served."""
         try:
             while True:
                 if self._unserved:
@@ -94,10 +112,11 @@ class Acceptor:
                     await trio.lowlevel.wait_readable(self._port)
                 try:
                     self._accept_some()
-                except BlockingIOError:  # Nobody else is at the door.
+                except BlockingIOError:  # The burst is over, so serve those that were put off.
                     if self._unserved:
-                        self._start(*self._unserved.pop())  # The newest may be about to ask.
-                except OSError:  # Out of files for now, or the caller has gone.
+                        # The newest goes first: its request may be about to arrive.
+                        self._start(*self._unserved.pop())
+                except OSError:  # Out of files for now, or the client has gone.
                     await trio.sleep(RETRY_S)
         finally:
             self._port.close()
@@ -105,6 +124,7 @@ class Acceptor:
                 peer.close()
 
     def _accept_some(self) -> None:
+        """Accept a few connections. Raise `BlockingIOError` when no more are waiting."""
         for _ in range(ACCEPTS_PER_PASS):
             peer, connection = self._port.accept()[0], trio.CancelScope()
             if is_asking := _has_whole_request(peer):
@@ -115,7 +135,9 @@ class Acceptor:
                 self._unserved.append((peer, connection))
             while self._unserved and self._unserved[0][1].cancel_called:
                 self._unserved.popleft()[0].close()
-            if is_asking:  # One a pass, or a crowd of them would push each other out.
+            # Start one request in each pass of the scheduler. Many at once would reach the limit
+            # on connections, and the first would be closed before they got a reply.
+            if is_asking:
                 return
 
     def _start(self, peer: socket.socket, connection: trio.CancelScope) -> None:
@@ -123,6 +145,7 @@ class Acceptor:
 
 
 def _has_whole_request(peer: socket.socket) -> bool:
+    """Return whether a whole HTTP request has arrived. Its bytes stay in the socket."""
     with suppress(OSError, h11.ProtocolError):
         arrived = peer.recv(PEEK_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT)
         parser = h11.Connection(h11.SERVER)
@@ -134,7 +157,10 @@ def _has_whole_request(peer: socket.socket) -> bool:
 
 
 class TimedStream(trio.abc.HalfCloseableStream):
-    """A connection that notes when its data came. TLS goes on top of it."""
+    """A TCP stream that notes when its data reached this machine. TLS goes on top of it.
+
+    If the host was frozen, that is long before the data is read.
+    """
 
     def __init__(self, peer: socket.socket) -> None:
         self.socket = trio.socket.from_stdlib_socket(peer)
@@ -150,9 +176,10 @@ class TimedStream(trio.abc.HalfCloseableStream):
     def take_request(self) -> float:
         """Return when the request whose headers were just read arrived, on Trio's clock.
 
-        With TLS a client cannot send its first request until we have answered its handshake, so
-        that one counts from the first data. Not so if the client then left the connection idle,
-        as a browser does with those that it opens ahead of need.
+        Call this once for each request. With TLS, a client cannot send its first request until we
+        have answered its handshake, so the first request is timed from the connection's first data.
+        The exception is a client that then left the connection idle for HANDSHAKE_GAP_S, as a
+        browser does with those that it opens in advance.
         """
         was_new, self._is_new = self._is_new, False
         if was_new and self._first is not None and self._latest - self._sent_at < HANDSHAKE_GAP_S:
@@ -180,10 +207,13 @@ class TimedStream(trio.abc.HalfCloseableStream):
         await self._stream.aclose()
 
     def _last_data_at(self) -> float:
-        """Errs on the late side, or a resume sent just after a stop could seem to precede it."""
+        """Return when data last reached the socket, on Trio's clock. Only Linux knows: else, now.
+
+        The time is rounded late, or a resume sent just after a stop could seem to precede it.
+        """
         age_ms = 0
         if sys.platform == "linux":
-            with suppress(OSError):  # We have closed it.
+            with suppress(OSError):  # The socket is already closed.
                 info = self.socket.getsockopt(
                     socket.IPPROTO_TCP, socket.TCP_INFO, _LAST_DATA_RECV.size
                 )

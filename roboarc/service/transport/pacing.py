@@ -19,7 +19,8 @@ from roboarc.support.clock import wait_for_idle
 PER_SECOND = 500  # For each of reads, refusals, and the replies to commands.
 BURST = 20
 IDLE_PATIENCE_S = 0.02
-MAX_WAITING_READS = 100  # As many connections as one `Client` opens, so that alone it is served.
+# One `Client` opens at most this many connections, so on its own it never gets a 429.
+MAX_WAITING_READS = 100
 RETRY_AFTER_S = 1
 TOO_MANY_READS = (
     f"this host serves at most {PER_SECOND} reads a second, and {MAX_WAITING_READS} are waiting."
@@ -30,14 +31,18 @@ Scope = Mapping[str, Any]  # ASGI's description of a request.
 
 
 def is_command(scope: Scope) -> bool:
+    """Return whether a request may change something. GET, HEAD and WebSockets are reads."""
     return scope["type"] == "http" and scope["method"] not in ("GET", "HEAD")
 
 
 class RateLimiter:
+    """Holds reads, refusals of reads, and replies to commands to PER_SECOND each."""
+
     def __init__(self, connections: Connections) -> None:
         self._reads = _Throttle(connections, gives_way=True)
         self._refusals = _Throttle(connections, gives_way=True)
-        self._replies = _Throttle(connections, gives_way=False)  # Leases depend on it.
+        # These never give way: a client that gets its reply late would renew its lease too late.
+        self._replies = _Throttle(connections, gives_way=False)
 
     async def admit_read(self, scope: Scope) -> bool:
         """Wait until a read may be answered. Return False if the answer must be a 429."""
@@ -53,10 +58,11 @@ class RateLimiter:
 
 
 class _Throttle:
-    """Lets its waiters go one at a time. Keys take turns, so that a crowd counts as one.
+    """Lets waiting tasks go one at a time, PER_SECOND a second after a first BURST.
 
-    A slow computer cannot keep up with the rate. So while the queue is long, one that `gives_way`
-    lets the next go only when the host has nothing else to do.
+    Keys are served in rotation, so that a crowd with one key counts as one client. A slow computer
+    cannot keep up with the rate. So with `gives_way`, while more than BURST tasks wait, the next
+    also waits until the host has nothing else to do, for up to IDLE_PATIENCE_S.
     """
 
     def __init__(self, connections: Connections, *, gives_way: bool) -> None:
@@ -74,7 +80,8 @@ class _Throttle:
         return key in self._key_locks
 
     async def wait(self, key: Hashable) -> None:
-        if self._connections.is_nearly_full:  # Or a waiter would be closed, with no reply.
+        """Wait until this task may go on. Return at once if the host is short of connections."""
+        if self._connections.is_nearly_full:  # A waiting request would be closed with no reply.
             return
         self._count += 1
         try:
@@ -89,13 +96,17 @@ class _Throttle:
 
 
 def _key_of(scope: Scope) -> Hashable:
-    """Which program on which machine asks, and for what."""
+    """Return the client's address, its program's name and the path that it asks for."""
     headers = dict(scope["headers"])
     program = headers.get(CLIENT_HEADER.lower().encode()) or headers.get(b"user-agent")
     return scope["client"][0], program, scope["path"]
 
 
 def _may_be_refused(scope: Scope) -> bool:
-    """Not what it takes to stop the robot and learn the verdict: the page, the log, the status."""
+    """Return whether a read may get a 429.
+
+    The page, the WebSockets and the status never do: a person needs them to stop the robot and to
+    learn the verdict.
+    """
     path: str = scope["path"]
     return scope["type"] == "http" and path.startswith(API_ROOT) and path != f"{API_ROOT}/status"

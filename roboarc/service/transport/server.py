@@ -1,4 +1,4 @@
-"""Listens, hands each connection to Hypercorn's Trio worker, and shuts down in bounded time."""
+"""The server: it binds the port, gives each connection to Hypercorn, and exits in bounded time."""
 
 import errno
 import logging
@@ -49,7 +49,10 @@ class Listener:
 def listen(
     host: str, port: int, allowed_origins: Iterable[str] = (), tls: ssl.SSLContext | None = None
 ) -> Listener:
-    """Take the port. Call it before opening the robot, so that a second host never touches it."""
+    """Bind the port, and read the tokens from the environment.
+
+    Call this before opening the robot, so that a second host fails before it touches the robot.
+    """
     operator_token = token_from_environment("ROBOARC_OPERATOR_TOKEN")
     access = Access(token_from_environment(), operator_token, allowed_origins)
     if not is_loopback(host) and not access.has_token:
@@ -75,6 +78,7 @@ def listen(
 
 
 def tls_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    """Load the certificate and key for HTTPS and WSS. Return None if neither is given."""
     if certificate is None and key is None:
         return None
     if certificate is None or key is None:
@@ -123,10 +127,11 @@ async def open_service(
 
 
 class _Worker:
-    """Hypercorn's worker, entered per connection rather than through its `serve()`.
+    """Serves each connection with Hypercorn's Trio worker.
 
-    There, one client that has stopped reading blocks the shutdown for ever (sends are
-    shielded from cancellation), and an exception on one connection ends the server.
+    Hypercorn's own `serve()` is not used. There, one client that has stopped reading blocks the
+    shutdown for ever (sends are shielded from cancellation), and an exception on one connection
+    ends the server.
     """
 
     def __init__(
@@ -147,6 +152,7 @@ class _Worker:
         )
 
     async def serve(self, stream: TimedStream, connection: trio.CancelScope) -> None:
+        """Serve one connection until the client hangs up or the scope `connection` is cancelled."""
         app = ASGIWrapper(partial(self._answer, stream, connection))
         state = {WRITE_BYTES: lambda data: server.protocol_send(RawData(data))}
         client_stream: Any = stream
@@ -175,7 +181,10 @@ class _Worker:
     async def _answer(
         self, stream: TimedStream, connection: trio.CancelScope, scope: Any, receive: Any, send: Any
     ) -> None:
-        """Gives one request to the app in its turn, and tells `Connections` how far it has got."""
+        """Pass one request through the rate limiter to the app, as an ASGI application.
+
+        Also tell `Connections` when the request is whole, and when its reply has been sent.
+        """
         scope["state"] = {**scope["state"], ARRIVED_AT: stream.take_request()}
 
         async def receive_request() -> Any:
@@ -210,7 +219,10 @@ class _Worker:
 
 
 class _Server(TCPServer):
-    """Ends once its client has hung up. Hypercorn's own waits until the idle time has run out."""
+    """Hypercorn's server of one connection, changed to end as soon as the client hangs up.
+
+    The original waits until the idle time has run out.
+    """
 
     _has_hung_up = False
 
@@ -225,12 +237,16 @@ class _Server(TCPServer):
 
 
 async def _close_when_cancelled(stream: TimedStream) -> None:
+    """Close the stream once cancelled, which also ends a send that is shielded and stuck."""
     async with stream:
         await trio.sleep_forever()
 
 
 def _give_up_on_dead_peer(peer: trio.socket.SocketType) -> None:
-    """A laptop that left the network never hangs up, and would keep its reader's place."""
+    """Have the kernel close the connection if the peer is unreachable for DEAD_PEER_MS.
+
+    A laptop that left the network never hangs up, and would count as a reader for ever.
+    """
     peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux only.
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, DEAD_PEER_MS // 1000)
@@ -238,7 +254,10 @@ def _give_up_on_dead_peer(peer: trio.socket.SocketType) -> None:
 
 
 def _logger_of_notices(log: EventLog) -> logging.Logger:
-    """Hypercorn would write to stderr on the Trio thread, where a full pipe delays a stop."""
+    """Return a logger that turns Hypercorn's warnings into notices in the log.
+
+    Hypercorn would write them to stderr on the Trio thread, where a full pipe delays a stop.
+    """
 
     class Notices(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
