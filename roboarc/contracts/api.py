@@ -148,6 +148,12 @@ class LogFrame(Contract):
     entries: list[LogEntry]
 
 
+class BusState(Contract):
+    """The payload of the log's `bus` entries: how the link to the MQTT broker stands."""
+
+    state: str
+
+
 class BadInput(Contract):
     """What is wrong with one part of a request; `loc` is `["body"]` or `["query", name]`."""
 

@@ -94,10 +94,16 @@ def trace_time(event_time: str) -> str:
     return event_time.removesuffix("Z") + "+00:00"
 
 
+class _OfInvocation(msgspec.Struct):
+    """The one field of an event's data that its record repeats."""
+
+    invocation_id: str | None = None
+
+
 def record_of(event: Event) -> TraceRecord:
     return TraceRecord(
         data=event.data,
-        invocation_id=event.data.get("invocation_id"),
+        invocation_id=msgspec.convert(event.data, _OfInvocation).invocation_id,
         kind=event.type,
         node_id=event.node_id,
         run_id=event.run_id,

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import msgspec
 import trio
 
+from roboarc.contracts.api import BusState
 from roboarc.contracts.base import encode
 from roboarc.contracts.blocks import BLOCK_TYPES
 from roboarc.event_log import Batch
@@ -225,4 +226,4 @@ class _Bus:
     def _set_status(self, status: str) -> None:
         if status != self._status:
             self._status = status
-            self._statuses.append("bus", encode({"state": status}))
+            self._statuses.append("bus", encode(BusState(status)))

@@ -15,6 +15,7 @@ from roboarc.contracts.events import TraceRecord
 from roboarc.contracts.text import clip
 from roboarc.export.scene import PATH_COLOR, Scene, Shape, Vector
 from roboarc.export.video.timeline import Moment, Timeline
+from roboarc.view.words import Tone
 
 # Draws a recorded scene with MuJoCo's renderer, from one camera that keeps the motion in view.
 
@@ -146,13 +147,13 @@ STEP_LINES = 3
 BAR_COLOR = (22, 25, 32)
 TEXT_COLOR = (235, 237, 240)
 LABEL_COLOR = (25, 50, 90)
-STATE_COLORS = {
-    "running": (110, 180, 255),
-    "canceling": (255, 200, 80),
-    "succeeded": (110, 215, 130),
-    "canceled": (255, 200, 80),
-    "failed": (255, 115, 105),
-    "timed_out": (255, 115, 105),
+TONE_COLORS = {
+    Tone.ACTIVE: (110, 180, 255),
+    Tone.GOOD: (110, 215, 130),
+    Tone.HELD: (255, 200, 80),
+    Tone.WARNING: (255, 200, 80),
+    Tone.BAD: (255, 115, 105),
+    Tone.ALARM: (255, 115, 105),
 }
 FONT = ImageFont.load_default(15)
 
@@ -196,10 +197,10 @@ def _draw_captions(
     draw.rectangle((0, HEIGHT, WIDTH, bottom), BAR_COLOR)
     draw.text((WIDTH - 12, HEIGHT + 8), clock, TEXT_COLOR, FONT, anchor="ra")
     steps = list(moment.steps.values())[-STEP_LINES:]
-    lines = [(clip(title, 60), moment.state), *((f"    {text}", state) for text, state in steps)]
-    for number, (text, state) in enumerate(lines):
+    lines = [(clip(title, 60), moment.look), *((f"    {text}", look) for text, look in steps)]
+    for number, (text, look) in enumerate(lines):
         y = HEIGHT + 8 + number * LINE_HEIGHT
-        draw.text((12, y), state, STATE_COLORS[state], FONT)
+        draw.text((12, y), look.short, TONE_COLORS.get(look.tone, TEXT_COLOR), FONT)
         draw.text((100, y), clip(text, 100), TEXT_COLOR, FONT)
 
 

@@ -7,34 +7,28 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from roboarc.contracts.events import TraceRecord
-from roboarc.contracts.payloads import (
-    NodeCancelRequested,
-    NodeFinished,
-    NodeStarted,
-    RunCancelRequested,
-    RunFinished,
-    RunStarted,
-    payload_of,
-)
+from roboarc.contracts.payloads import NodeFinished, NodeStarted
+from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
 from roboarc.export.scene import Bodies, Scene, Trajectory, Vector
+from roboarc.view.run import RunView, typed
+from roboarc.view.words import LOOKS, Look, look_of
 
 
 class Step(NamedTuple):
     """A capability that has been started."""
 
     text: str
-    state: str
+    look: Look = LOOKS[State.RUNNING]
 
 
 class Moment(msgspec.Struct, frozen=True):
     """What changes only when an event says so."""
 
-    state: str = "running"
+    look: Look = LOOKS[State.RUNNING]
     steps: dict[str | None, Step] = {}  # By node, the latest last.
     paths: dict[str | None, list[Vector]] = {}  # By node, while it runs.
 
@@ -42,7 +36,7 @@ class Moment(msgspec.Struct, frozen=True):
 class Timeline:
     def __init__(self, records: Sequence[TraceRecord]) -> None:
         start = datetime.fromisoformat(records[0].timestamp)
-        self.title = ""
+        run = RunView(records[0].run_id)
         self.duration = 0.0
         self._moments: list[tuple[float, Moment]] = [(0.0, Moment())]
         self._times: list[float] = []
@@ -52,15 +46,16 @@ class Timeline:
             elapsed = (datetime.fromisoformat(record.timestamp) - start).total_seconds()
             self.duration = max(self.duration, elapsed)
             match record.kind:
-                case "run.started" if isinstance(started := payload_of(record), RunStarted):
-                    self.title = printable(started.workflow_name)
                 case "robot.scene":
                     self.scene = msgspec.convert(record.data, Scene)
                 case "robot.bodies":
                     self._times.append(self.duration)
                     frames.append(msgspec.convert(record.data, Bodies).bodies)
-                case _ if moment := _after(self._moments[-1][1], record):
-                    self._moments.append((self.duration, moment))
+                case _:
+                    before = self._moments[-1][1]
+                    if (moment := _after(before, record, run)) != before:
+                        self._moments.append((self.duration, moment))
+        self.title = printable(run.name)
         self.tracks = {
             name: np.array([frame[name].position + frame[name].orientation for frame in frames])
             for name in frames[0]
@@ -79,22 +74,20 @@ class Timeline:
         }
 
 
-def _after(moment: Moment, record: TraceRecord) -> Moment | None:
-    """Return the moment that follows a record, or None if the record changes nothing."""
+def _after(moment: Moment, record: TraceRecord, run: RunView) -> Moment:
+    """Apply a record to the view of its run, and return the moment that follows it."""
     node, steps, paths = record.node_id, dict(moment.steps), dict(moment.paths)
-    match payload := payload_of(record):
-        case RunCancelRequested() | RunFinished():
-            return replace(moment, state=payload.state)
-        case None if record.kind == "robot.trajectory":
-            paths[node] = msgspec.convert(record.data, Trajectory).positions
-        case NodeStarted(node_type="capability"):
-            words = ", ".join(it for it in (payload.args or {}).values() if isinstance(it, str))
-            steps.pop(node, None)
-            steps[node] = Step(printable(f"{node}: {words}" if words else str(node)), payload.state)
-        case NodeCancelRequested() | NodeFinished() if node in steps:
-            steps[node] = steps[node]._replace(state=payload.state)
-            if isinstance(payload, NodeFinished):
+    if record.kind == "robot.trajectory":
+        paths[node] = msgspec.convert(record.data, Trajectory).positions
+    elif event := typed(record):
+        run.apply(event)
+        match event.payload:
+            case NodeStarted(node_type="capability", args=args):
+                words = ", ".join(it for it in (args or {}).values() if isinstance(it, str))
+                steps.pop(node, None)
+                steps[node] = Step(printable(f"{node}: {words}" if words else str(node)))
+            case NodeFinished():
                 paths.pop(node, None)
-        case _:
-            return None
-    return replace(moment, steps=steps, paths=paths)
+        if node is not None and node in steps:
+            steps[node] = steps[node]._replace(look=look_of(run.nodes[node].status, run.status))
+    return Moment(look_of(run.status, run.status), steps, paths)

@@ -1,7 +1,7 @@
 """All that is known of whatever was selected last."""
 
 from collections.abc import Iterator
-from datetime import date
+from contextlib import suppress
 from typing import NamedTuple
 
 from rich.style import Style
@@ -14,7 +14,7 @@ from roboarc.view.run import NodeStatus, NodeView
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING, Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
-from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit
+from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit, local_time
 from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.log import Note, laps_of, pairs
 from roboarc_tui.model.runs import Run
@@ -119,7 +119,8 @@ def _of_resource(resource: Resource, model: Model) -> Facts:
     holder = resource.quarantine or resource.owner
     if (cause := resource.quarantine) is not None:
         yield Fact("cause", f"{cause.code}: {cause.cause}", BAD)
-        yield Fact("since", clock(parse_time(cause.since)))
+        with suppress(ValueError):
+            yield Fact("since", clock(parse_time(cause.since)))
     if holder is not None:
         who = f"node {holder.node_id} of {model.runs.name_of(holder.run_id)}"
         yield Fact("left by" if cause else "held by", who)
@@ -150,5 +151,5 @@ def _progress(status: NodeStatus) -> str:
 def _when(at: float | None, by: object = None, *, dated: bool = False) -> str:
     if at is None:
         return ""
-    day = f"{date.fromtimestamp(at)} " if dated else ""
+    day = local_time(at, "%Y-%m-%d ") if dated else ""
     return day + clock(at, precise=True) + (f" by {by}" if by else "")

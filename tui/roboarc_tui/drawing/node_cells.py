@@ -144,7 +144,8 @@ def time(view: NodeView, run: Run, now: float) -> Line:
 def deadline_ms(view: NodeView) -> float | None:
     match view.node:
         case nodes.TimeoutNode(timeout_ms=allowed) | nodes.WaitNode(duration_ms=allowed):
-            return None if allowed is nodes.BOUND else allowed
+            is_known = allowed is not nodes.BOUND and isinstance(allowed, int | float)
+            return allowed if is_known else None  # A damaged event can bind a text.
         case _:
             return view.status.started.timeout_ms
 

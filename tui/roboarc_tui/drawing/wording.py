@@ -16,6 +16,8 @@ from roboarc_tui.drawing.lines import ACCENT, ACTIVE, BAD, GOOD, MUTED, PLAIN, S
 from roboarc_tui.model.log import pairs
 from roboarc_tui.model.runs import Run
 
+LATEST_TIME = 1e11  # Before the year 10000 in every time zone.
+
 TONES = {
     Tone.QUIET: MUTED,
     Tone.PLAIN: PLAIN,
@@ -84,12 +86,17 @@ def reading(value: object) -> str:
 def day_or_time(unix_time: float) -> str:
     """Return the time if it was in the last 12 hours, and otherwise the day."""
     recent = abs(time.time() - unix_time) < 12 * 3600
-    return datetime.fromtimestamp(unix_time).strftime("%H:%M" if recent else "%d %b")
+    return local_time(unix_time, "%H:%M" if recent else "%d %b")
 
 
 def clock(unix_time: float, *, precise: bool = False) -> str:
-    moment = datetime.fromtimestamp(unix_time).time()
-    return moment.isoformat("milliseconds" if precise else "seconds")
+    return local_time(unix_time, "%H:%M:%S.%f")[: 12 if precise else 8]
+
+
+def local_time(unix_time: float, pattern: str) -> str:
+    """Format a time with `strftime`. Return `?` if the time is out of range."""
+    in_range = 0 <= unix_time < LATEST_TIME
+    return datetime.fromtimestamp(unix_time).strftime(pattern) if in_range else "?"
 
 
 def verdict(run: Run, now: float) -> str:

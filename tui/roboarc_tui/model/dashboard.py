@@ -8,7 +8,7 @@ from enum import Enum, auto
 import msgspec
 
 from roboarc.contracts import tolerant
-from roboarc.contracts.api import FloorPlan, Layout, LogEntry
+from roboarc.contracts.api import BusState, FloorPlan, Layout, LogEntry
 from roboarc.contracts.behavior import EngineState, EngineView, Speech
 from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock, RuleBlock
 from roboarc.contracts.events import (
@@ -121,6 +121,13 @@ class Message:
         return time.monotonic() - self.at
 
 
+class _EventHead(msgspec.Struct):
+    """The part of an event that is still useful when the rest cannot be read."""
+
+    run_id: str
+    type: str
+
+
 class Model:
     def __init__(self, feed: HostConnection | Playback, *, read_only: bool = False) -> None:
         self.feed = feed
@@ -145,6 +152,7 @@ class Model:
         self.senses = SenseView(0.0, {}, [])
         self._status_is_ours = False  # Whether it came from the host that answers now.
         self._status_is_known = False  # Whether it is that host's latest, and not a replay.
+        self._status_is_readable = True  # False while the host's latest cannot be read.
         self.behavior = Behavior()
 
     def forget_history(self) -> None:
@@ -189,7 +197,7 @@ class Model:
 
     @property
     def status_is_live(self) -> bool:
-        return self._status_is_known and not self.stale
+        return self._status_is_known and self._status_is_readable and not self.stale
 
     @property
     def resumable(self) -> bool:
@@ -237,7 +245,8 @@ class Model:
             return
         since = self.alarms_since if self._status_is_ours else {}
         self.alarms_since = {alarm: since.get(alarm, status.ts) for alarm in status.alarms}
-        self.status, self._status_is_ours = status, True
+        self.status = status
+        self._status_is_ours = self._status_is_readable = True
 
     def trust_status(self) -> None:
         """Note that the status is the host's latest. Warn of each alarm that a restart has lost."""
@@ -260,11 +269,35 @@ class Model:
             self.watch(run)
 
     def lose(self, run: Run, why: str) -> None:
+        self._mark_lost(run, f"{why} before “{run.name}” was seen to end")
+
+    def _mark_lost(self, run: Run, text: str) -> None:
         run.lost = True
         self.runs.retire(run)
-        self.warn(run.id, f"outcome UNKNOWN: {why} before “{run.name}” was seen to end")
+        self.warn(run.id, f"outcome UNKNOWN: {text}")
 
     def apply_entry(self, entry: LogEntry) -> None:
+        """Fold one entry of the host's log. One that cannot be read gets a line in the log."""
+        try:
+            self._fold(entry)
+        except ValueError as error:  # The stop keys must keep working, whatever the host sends.
+            self.note(f"cannot read the host's {entry.kind}: {error}", Tone.WARNING)
+            if entry.kind == "status":
+                self._status_is_readable = False
+            elif entry.kind == "event":
+                self._apply_unreadable_event(entry.payload)
+
+    def _apply_unreadable_event(self, payload: msgspec.Raw) -> None:
+        """List the event's run, so that it can be cancelled. Warn if the event was its end."""
+        try:
+            head = msgspec.json.decode(payload, type=_EventHead)
+        except msgspec.ValidationError:
+            return
+        run = self.runs.track(head.run_id)
+        if head.type == RunFinished.type:
+            self._mark_lost(run, f"“{run.name}” has ended, but the host's event cannot be read")
+
+    def _fold(self, entry: LogEntry) -> None:
         payload, decode = entry.payload, tolerant.decode
         match entry.kind:
             case "event" if event := typed(decode_event(payload)):
@@ -290,7 +323,7 @@ class Model:
             case "block":
                 self.behavior.add_block(_decode_block(payload))
             case "bus":
-                self.behavior.bus = decode(payload, type=dict)["state"]
+                self.behavior.bus = decode(payload, type=BusState).state
 
     def _apply_notice(self, notice: Notice) -> None:
         self.log.add(Note(notice.ts, "notice", "host", notice.text, Tone.WARNING))

@@ -96,7 +96,7 @@ def laps_of(started: payloads.NodeStarted) -> list[str]:
 def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
     match payload:
         case payloads.RunStarted():
-            word = "queued" if payload.state is State.QUEUED else "started"
+            word = LOOKS[State.QUEUED].word if payload.state is State.QUEUED else "started"
             return _words(word, _by(payload.started_by)), Tone.PLAIN
         case payloads.RunAdmitted():
             return "started: its turn has come", Tone.PLAIN
@@ -123,7 +123,7 @@ def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
             return _describe_end(payload.state, payload.error, payload.output)
         case payloads.NodeFinished():  # Its child's line has said the rest.
             look = LOOKS[payload.state]
-            return _words(look.word, payload.error and f"({payload.error.code})"), look.tone
+            return _words(look.short, payload.error and f"({payload.error.code})"), look.tone
         case payloads.CapabilityProgress():
             mark = "~" if payload.source == "estimated" else ""
             percent = "" if payload.percent is None else f"{mark}{int(payload.percent)}%"
@@ -142,7 +142,8 @@ def _describe_end(
     state: State, error: ErrorInfo | None, output: dict[str, Any]
 ) -> tuple[str, Tone]:
     more = f"({error.code}): {error.message}" if error else pairs(output)
-    return _words(LOOKS[state].word, more), LOOKS[state].tone
+    # The long word for `canceled` is "stopped", which is untrue of a run that never began.
+    return _words(LOOKS[state].short, more), LOOKS[state].tone
 
 
 def _by(who: object) -> str:

@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from roboarc.contracts.api import RunSummary
-from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunFinished
+from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunFinished, RunStarted
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import CallNode
 from roboarc.view.run import ExecutionStatus, NodeView, RunStatus, RunView, TypedEvent
@@ -47,7 +49,12 @@ class Tree:
         self._indexes: dict[str, int] = {}
 
     def apply(self, event: TypedEvent) -> None:
-        self.view.apply(event)
+        try:
+            self.view.apply(event)
+        except ValueError:  # A newer host's workflow. The tree then grows as its nodes start.
+            if not isinstance(event.payload, RunStarted):
+                raise
+            self.view.apply(event._replace(payload=replace(event.payload, workflow=None)))
         node = self.view.nodes.get(event.node_id or "")
         if isinstance(event.payload, RunFinished) and (error := self.view.status.error):
             self._followed = str(error.details.get("node_id", self._last_failure[1]))

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-import msgspec
 import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused
@@ -109,10 +108,7 @@ class Live:
         if frame.missed and not self._joining:
             self.model.note(f"{frame.missed:,} entries had left the host's log", Tone.WARNING)
         async for entry in _in_turns(frame.entries):
-            try:
-                self.model.apply_entry(entry)
-            except msgspec.ValidationError as error:  # The stop keys must outlive a newer host.
-                self.model.note(f"cannot read the host's {entry.kind}: {error}", Tone.WARNING)
+            self.model.apply_entry(entry)
         self.model.follow_newest_run(joining=self._joining)
         self._caught_up = frame.position >= frame.newest
         if self._caught_up:
@@ -135,7 +131,7 @@ class Live:
         while True:
             try:
                 await job()
-            except RoboArcError as error:
+            except (RoboArcError, ValueError) as error:  # The latter is a reply's damaged time.
                 if is_busy(error):
                     failures.pop(job, None)
                     await trio.sleep(BUSY_S)
@@ -190,8 +186,9 @@ class Live:
         tree = Tree(RunView(run.id))
         try:
             async for event in _in_turns(await self._client.events(run.id)):
-                if converted := typed(event):
-                    tree.apply(converted)
+                with suppress(ValueError):  # Draw the events that can be read.
+                    if converted := typed(event):
+                        tree.apply(converted)
         except Refused as refusal:
             if refusal.status not in GONE:
                 raise

@@ -19,9 +19,9 @@ from roboarc.errors import RoboArcError
 from roboarc.view.run import RunView, TypedEvent, typed
 from roboarc.view.traces import Trace, read_trace
 from roboarc.view.words import Tone
+from roboarc_tui.drawing.wording import LATEST_TIME
 from roboarc_tui.model.dashboard import Model, Playback
 
-LATEST_TIME = 1e11  # Before the year 10000 in every time zone.
 EVENT_KINDS = frozenset(get_args(EventType))
 
 
