@@ -15,8 +15,8 @@ from roboarc.client import Client, Refused
 from roboarc.contracts.api import RunSnapshot
 from roboarc.contracts.base import Contract, encode
 from roboarc.contracts.behavior import (
-    Answer,
     DeclareGoal,
+    EngineAnswer,
     EngineState,
     Intent,
     RunBehavior,
@@ -32,7 +32,7 @@ class Tool(NamedTuple):
     name: str
     description: str
     arguments: type[msgspec.Struct]
-    call: Callable[[Any], Awaitable[Answer]]
+    call: Callable[[Any], Awaitable[EngineAnswer]]
 
 
 class Toolbox:
@@ -42,7 +42,7 @@ class Toolbox:
         self._tools = {tool.name: tool for tool in tools}
         self.declarations = [_declaration(tool) for tool in self._tools.values()]
 
-    async def call(self, name: str, arguments: str) -> Answer:
+    async def call(self, name: str, arguments: str) -> EngineAnswer:
         """Call a tool with JSON arguments. Raises `RoboArcError`, worded for the model to read."""
         tool = self._tools.get(name)
         if tool is None:
@@ -112,11 +112,11 @@ def expression_tools(feed: CognitionFeed) -> list[Tool]:
     """Return the tools that speak and show feelings. They only publish, and move nothing."""
     known = " ".join(EXPRESSIONS)
 
-    async def say(utterance: _Utterance) -> Answer:
+    async def say(utterance: _Utterance) -> EngineAnswer:
         await feed.publish(Message(time.time(), utterance.text))
         return {"ok": True}
 
-    async def express(expression: _Expression) -> Answer:
+    async def express(expression: _Expression) -> EngineAnswer:
         pose = _pose_of(expression.emoji)
         await feed.publish(Emotion(time.time(), expression.emoji, pose))
         return {"ok": True} if pose else {"ok": True, "note": f"only these have a pose: {known}"}
@@ -134,13 +134,13 @@ def expression_tools(feed: CognitionFeed) -> list[Tool]:
 def intent_tools(client: Client, own: OwnActions, behaviors: Mapping[str, str]) -> list[Tool]:
     """Return a tool for each intent. `behaviors` has the summary of each behavior, by name."""
 
-    async def submit(intent: Intent) -> Answer:
+    async def submit(intent: Intent) -> EngineAnswer:
         own.add(_origin(intent))
-        return await client.request("POST", "/behavior/intents", Answer, intent)
+        return await client.request("POST", "/behavior/intents", EngineAnswer, intent)
 
     inhibited_here: set[str] = set()
 
-    async def set_inhibition(intent: SetInhibition) -> Answer:
+    async def set_inhibition(intent: SetInhibition) -> EngineAnswer:
         """Replace the agent's own inhibitions, and keep those that anyone else has set."""
         state = await client.request("GET", "/behavior/status", EngineState)
         others = set(state.intents.inhibitions) - inhibited_here
@@ -206,7 +206,7 @@ class WorkflowTools:
             Tool("cancel_workflow", "Cancel a task that you started.", _Cancel, self._cancel),
         ]
 
-    async def _start(self, request: _Start) -> Answer:
+    async def _start(self, request: _Start) -> EngineAnswer:
         earlier = await self._last_run(request.name)
         if earlier and not earlier.done:
             raise RoboArcError(f"{request.name} is still running.")
@@ -219,7 +219,7 @@ class WorkflowTools:
         self._own.add(started.run_id)
         return {"ok": True, "run_id": started.run_id, "state": started.state}
 
-    async def _cancel(self, request: _Cancel) -> Answer:
+    async def _cancel(self, request: _Cancel) -> EngineAnswer:
         """Cancel the run and wait for its end, since an accepted cancel is not yet a stop."""
         run = await self._last_run(request.name)
         if run is None:

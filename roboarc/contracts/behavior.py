@@ -150,7 +150,7 @@ class Stop(_Request, frozen=True):
 
 Command = Intent | Goto | Play | Stop
 
-Answer = dict[str, Any]
+EngineAnswer = dict[str, Any]
 """The reply to a command: `{"ok": true, "op": ..., ...}`. A refusal is a 422 with `detail`."""
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from roboarc.contracts.behavior import (
-    Answer,
     Channel,
     Command,
     DeclareGoal,
+    EngineAnswer,
     Goto,
     Play,
     RunBehavior,
@@ -58,7 +58,7 @@ class Commands:
         self._lane = lane
         self._notes = notes
 
-    def execute(self, command_id: str, command: Command, obstacles: Obstacles) -> Answer:
+    def execute(self, command_id: str, command: Command, obstacles: Obstacles) -> EngineAnswer:
         """Carry out a command, write its intent block, and return its answer or its refusal."""
         kind = _KINDS[type(command)]
         about = {"kind": kind, "cmd_id": command_id}

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from roboarc.contracts.behavior import Answer, Channel, Command, Pose
+from roboarc.contracts.behavior import Channel, Command, EngineAnswer, Pose
 from roboarc.contracts.blocks import Block, SenseBlock
 from roboarc.engine.admissions import Admissions
 from roboarc.engine.catalog import LIBRARY
@@ -53,7 +53,7 @@ class TickOutputs(Struct, gc=False):
     notices: list[str]
     fired: list[Rule]
     """The rules that fired. Their speech and their workflows are left to the caller."""
-    answers: dict[str, Answer]
+    answers: dict[str, EngineAnswer]
     """The answer to each command, by its id."""
 
 
@@ -212,7 +212,7 @@ class EngineCore:
         self.admissions.disabled_by_rules = self.firing.disabled
         return fired
 
-    def _execute_commands(self) -> dict[str, Answer]:
+    def _execute_commands(self) -> dict[str, EngineAnswer]:
         inputs, to_all = self.inputs, None
         if inputs.stopped:
             to_all = "A stop-all is latched. Resume the robot first."

@@ -10,9 +10,9 @@ import trio
 
 from roboarc.arbiter import Arbiter
 from roboarc.contracts.behavior import (
-    Answer,
     Command,
     DeclareGoal,
+    EngineAnswer,
     EngineState,
     Goal,
     Goto,
@@ -101,7 +101,7 @@ class Engine:
         """The number of ticks before `finished` was set."""
         self._commands: list[tuple[str, Command]] = []
         self._command_numbers = itertools.count(1)
-        self._answers: dict[str, Answer] = {}
+        self._answers: dict[str, EngineAnswer] = {}
         self._waiters: list[_Waiter[Any]] = []
         self._stops_seen = arbiter.stops
         self._rest = BodyRest(body.limits, arbiter.unsettled)
@@ -153,7 +153,7 @@ class Engine:
                 "it with --senses FILE, or run on `roboarc serve` and post it."
             )
 
-    async def ask(self, command: Command) -> Answer:
+    async def ask(self, command: Command) -> EngineAnswer:
         """Have the next tick carry out `command`, and return its answer.
 
         The command is carried out even if the caller is cancelled meanwhile.
@@ -166,7 +166,7 @@ class Engine:
         self._commands.append((command_id, command))
         return await self.until(lambda: self._answers[command_id])
 
-    async def declare(self, goal: DeclareGoal, is_revoked: Callable[[], bool]) -> Answer:
+    async def declare(self, goal: DeclareGoal, is_revoked: Callable[[], bool]) -> EngineAnswer:
         """Declare a goal for a workflow step. It is dropped as soon as `is_revoked()` is true."""
         answer = await self.ask(goal)
         if answer["ok"]:

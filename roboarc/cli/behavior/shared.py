@@ -12,7 +12,7 @@ from roboarc.cli.flags.repeats import CheckedGroup
 from roboarc.cli.hosts.engine_folder import engine_url, other_engine, state_folder
 from roboarc.cli.hosts.remote import call_host
 from roboarc.client import Client, Refused, Unreachable
-from roboarc.contracts.behavior import Answer
+from roboarc.contracts.behavior import EngineAnswer
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
 
@@ -125,9 +125,9 @@ def call_engine(
 
 def tell_engine(
     url: str | None, name: str, body: object = None, patience: float = PATIENCE_S
-) -> Answer:
+) -> EngineAnswer:
     """Post an intent to the engine, and return its answer."""
-    return call_engine(url, "POST", name, Answer, body, patience)
+    return call_engine(url, "POST", name, EngineAnswer, body, patience)
 
 
 class Finite(click.types.FloatParamType):

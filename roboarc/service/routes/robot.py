@@ -12,8 +12,7 @@ from msgspec import Meta, Struct
 
 from roboarc.contracts.announcements import LatchState
 from roboarc.contracts.api import FloorPlan, Health, Latch, Layout, Released
-from roboarc.contracts.behavior import CHANNELS, EngineState, Goto, Intent, Play, Stop
-from roboarc.contracts.behavior import Answer as EngineAnswer
+from roboarc.contracts.behavior import CHANNELS, EngineAnswer, EngineState, Goto, Intent, Play, Stop
 from roboarc.contracts.events import Answer, Answered, Prompt
 from roboarc.contracts.manifest import Manifest, ProfileInfo
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport

@@ -11,7 +11,7 @@ import trio
 
 from roboarc.client import Client, Unreachable
 from roboarc.client.connection import NoReply
-from roboarc.contracts.behavior import Answer
+from roboarc.contracts.behavior import EngineAnswer
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseReport
@@ -142,7 +142,7 @@ class Commands:
 
     def sense(self, name: str) -> None:
         async def sense() -> None:
-            await self._client.request("POST", "/behavior/senses", Answer, TEST_SENSES[name])
+            await self._client.request("POST", "/behavior/senses", EngineAnswer, TEST_SENSES[name])
 
         self._model.tell(f"Test sense: {name}")
         self._send("Not sent", sense)
