@@ -51,7 +51,7 @@ async def aborts(abort_of_theirs):
     async with roboarc.open_runtime(profile) as runtime:
         for _ in range(ABORTS):
             goal, started = Goal(), trio.Event()
-            run = runtime.start(workflow(step("move", "move")))
+            run = runtime.start(workflow(step("move", "move"), version=2))
             await started.wait()
             asked = await trio.to_thread.run_sync(abort)
             assert (await run.result()).state == "canceled"

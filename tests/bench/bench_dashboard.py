@@ -39,7 +39,7 @@ def large(**args):
     """Twenty nodes that report together, and then as many more as make 999."""
     streams = [step(f"stream-{n}", "work", **args) for n in range(STREAMS)]
     rest = [step(f"step-{n}", "work", reports=0) for n in range(NODES - STREAMS - 2)]
-    return document(sequence(group("all", "parallel_all", *streams), *rest))
+    return document(sequence(group("all", "parallel_all", *streams), *rest), version=2)
 
 
 def start(http, body):
@@ -68,7 +68,10 @@ def press_c(body, http, terminal, cancels, pause_s):
 
 
 def cancel_latency():
-    bodies = {"idle": document(step("one", "work")), "busy": large(rate=EVENTS_PER_S / STREAMS)}
+    bodies = {
+        "idle": document(step("one", "work"), version=2),
+        "busy": large(rate=EVENTS_PER_S / STREAMS),
+    }
     times = {name: [] for name in bodies}
     pauses = random.Random(0)  # So that a press falls anywhere within a frame.
     with dashboard_on_a_host() as rig:

@@ -17,7 +17,8 @@ from roboarc_profiles.tiago.room import LOBBY
 from roboarc_profiles.tiago.simulation import load_model
 from tests.bench import lateness
 from tests.bench.report import compare, note
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
+from tests.helpers.workflows import one_step_json
 from tests.profiles.cancel_trials import HEAD_TRIALS, cancel_arm, cancel_drive
 from tests.profiles.robots import free_port, open_reachy, open_tiago
 
@@ -71,7 +72,7 @@ def cost_of_simulating():
 def tick_beside_tiago():
     with serve_process("--profile", "tiago-sim", "--alive") as server:
         for place in ("meeting_room", "home") * 2:  # They wait their turn for the base.
-            server.start(document("navigation.goto_location", target=place))
+            server.start(one_step_json("navigation.goto_location", target=place, version=1))
         lateness.judge(
             "TIAGo driving", partial(trio.run, lateness.of_the_engine, server.url), SECONDS
         )

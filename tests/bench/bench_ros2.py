@@ -21,7 +21,7 @@ from tests.profiles.ros2.nav2_tiago import cancel_drive, open_nav2_tiago, seeded
 CANCELS = 300
 SECONDS = 30
 QUIET_S = 0.02  # From a goal's start to its cancel.
-DRIVE = workflow(step("drive", "base.drive", order=3))
+DRIVE = workflow(step("drive", "base.drive", order=3), version=2)
 
 # For each line of stdin: sends a goal, cancels it, and prints when it did.
 BARE_CLIENT = f"""

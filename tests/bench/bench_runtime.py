@@ -127,7 +127,7 @@ async def cancel_latency(samples=3000):
         goal.asked_at = time.perf_counter()
 
     profile = profile_with({capability("move", ["base"]): roboarc.from_invocation(start)})
-    move, cancels, wake_ups = workflow(step("move", "move")), [], []
+    move, cancels, wake_ups = workflow(step("move", "move"), version=2), [], []
     async with roboarc.open_runtime(profile) as runtime:
         for _ in range(samples):
             goal, run = Goal(), runtime.start(move)
@@ -198,7 +198,7 @@ def whole_process(folder):
 
 
 def virtual_time(folder):
-    seconds = seconds_of([ROBOARC, "simulate", save(folder, wait("hour", 3_600_000))])
+    seconds = seconds_of([ROBOARC, "simulate", save(folder, wait("hour", 3_600_000), version=2)])
     compare("simulate an hour's wait", seconds, 1, unit="s", against="the limit", at_most=1)
 
     def errand(number):
@@ -211,5 +211,5 @@ def virtual_time(folder):
         "with fallbacks and cleanups": sequence(*map(errand, range(20))),
     }
     for shape, root in shapes.items():
-        seconds = seconds_of([ROBOARC, "rehearse", save(folder, root)])
+        seconds = seconds_of([ROBOARC, "rehearse", save(folder, root, version=2)])
         compare(f"rehearse 100 nodes {shape}", seconds, 5, unit="s", against="the limit", at_most=1)

@@ -13,9 +13,8 @@ from roboarc.engine.rule_files import load_rules
 from tests.bench.readers import follow
 from tests.bench.report import compare
 from tests.engine.helpers import ManualEngine
-from tests.helpers.served import chatter, document, serve_process
-from tests.helpers.served import workflow as one_step
-from tests.helpers.workflows import node, step, workflow
+from tests.helpers.served import serve_process
+from tests.helpers.workflows import chatter, node, one_step, one_step_json, step, workflow
 
 
 def cpu_of(work):
@@ -33,7 +32,7 @@ def runs_in_turn(count):
         for _ in range(count):
             await runtime.run(short)
 
-    short = one_step()
+    short = one_step(version=1)
     return cpu_of(work)
 
 
@@ -43,13 +42,13 @@ def runs_queueing_for_one_resource(count):
             runtime.start(move)
         await runtime.idle()
 
-    move = one_step("demo.move", duration_ms=0)
+    move = one_step("demo.move", duration_ms=0, version=1)
     return cpu_of(work)
 
 
 def events_in_one_run(count):
     async def work(runtime):
-        run = runtime.start(workflow(loop))
+        run = runtime.start(workflow(loop, version=2))
         assert len([None async for _ in run.stream()]) > count
 
     loop = node("loop", "repeat", count=count // 2, child=step("it", "demo.instant_success"))
@@ -68,8 +67,8 @@ def rules(count):
 
 def readers(count):
     with serve_process() as server:
-        server.result(server.start(document()))
-        server.result(run_id := server.start(chatter(2000)))
+        server.result(server.start(one_step_json(version=1)))
+        server.result(run_id := server.start(chatter(2000, version=2)))
         host = psutil.Process(server.process.pid)
         began = sum(host.cpu_times()[:2])
         assert sum(1 for _ in follow(server.url, f"/runs/{run_id}/events", count)) == count * 4004

@@ -17,7 +17,8 @@ from roboarc.service.routes import websockets as service_readers
 from tests.bench.readers import follow
 from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import host, in_a_process
-from tests.helpers.served import document, serve_process, stalled_reader
+from tests.helpers.served import serve_process, stalled_reader
+from tests.helpers.workflows import one_step_json
 
 SAMPLES = 1000
 READERS = 100
@@ -62,7 +63,7 @@ def cancel_latency():
     pauses = random.Random(0)
 
     def cancel_ms():
-        run_id = ours.post("/runs", document("work"))["run_id"]
+        run_id = ours.post("/runs", one_step_json("work", version=1))["run_id"]
         time.sleep(pauses.uniform(0.01, 0.03))
         sent = time.monotonic()
         ours.post(f"/runs/{run_id}/cancel")
@@ -78,7 +79,7 @@ def cancel_latency():
         ours, bare = Poster(url := cancels.recv()), Poster(bare_pipe.recv())
         pairs = [(cancel_ms(), round_trip_ms()) for _ in range(SAMPLES)]
         idle, baseline = (percentile(times, 0.99) for times in zip(*pairs, strict=True))
-        run_id = ours.post("/runs", document("work", rate=50))["run_id"]
+        run_id = ours.post("/runs", one_step_json("work", rate=50, version=1))["run_id"]
         with in_a_process(read_a_run, url, run_id) as (_, readers), stalled_reader(url, "/events"):
             readers.recv()
             busy = percentile([cancel_ms() for _ in range(SAMPLES)], 0.99)
@@ -103,7 +104,7 @@ def frames_past_asgi():
     """Whether it still pays to write a reader's frames ourselves."""
 
     def cancel_ms():
-        run_id = poster.post("/runs", document("work"))["run_id"]
+        run_id = poster.post("/runs", one_step_json("work", version=1))["run_id"]
         time.sleep(0.02)
         sent = time.monotonic()
         poster.post(f"/runs/{run_id}/cancel")
@@ -112,7 +113,7 @@ def frames_past_asgi():
     for way, target in {"past ASGI": host, "through ASGI": host_that_sends_through_asgi}.items():
         with in_a_process(target) as (process, cancels):
             poster = Poster(url := cancels.recv())
-            run_id = poster.post("/runs", document("work", rate=50))["run_id"]
+            run_id = poster.post("/runs", one_step_json("work", rate=50, version=1))["run_id"]
             with in_a_process(read_a_run, url, run_id) as (_, readers):
                 readers.recv()
                 (meter := psutil.Process(process.pid)).cpu_percent()
@@ -127,7 +128,7 @@ def memory():
         poster = Poster(server.url)
         for count in (5_000, 45_000):
             for _ in range(count):
-                assert "run_id" in poster.post("/runs", document())
+                assert "run_id" in poster.post("/runs", one_step_json(version=1))
             sizes.append(psutil.Process(server.process.pid).memory_info().rss / 2**20)
     what = "memory after 50,000 runs"
     compare(what, sizes[1], sizes[0], unit="MiB", against="after 5,000", at_most=1.1)

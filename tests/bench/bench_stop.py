@@ -27,7 +27,7 @@ from tests.bench.report import compare, note, percentile
 from tests.bench.working_host import in_a_process, working_profile
 from tests.helpers import workflows
 from tests.helpers.certificates import certificate
-from tests.helpers.served import document
+from tests.helpers.workflows import one_step_json
 
 SAMPLES = 200
 SLOW_SAMPLES = 25  # Where the load takes seconds to build again after each stop.
@@ -67,7 +67,7 @@ def ask(url, method, path, body=None):
 
 def start_work(url):
     """Returns once the adapter has it: a step that is stopped earlier is never asked to cancel."""
-    work = json.dumps(document("work", rate=100))
+    work = json.dumps(one_step_json("work", rate=100, version=1))
     run_id = json.loads(ask(url, "POST", "/runs", work))["run_id"]
     while b"capability.progress" not in ask(url, "GET", f"/runs/{run_id}/events"):
         time.sleep(0.01)
@@ -76,7 +76,9 @@ def start_work(url):
 def steps(number, text="", **step):
     children = (workflows.step(f"s{n}", "work", text=text, **step) for n in range(number))
     inputs = {"x": {"type": "number", "default": 0}}
-    return json.dumps(workflows.document(workflows.sequence(*children), inputs=inputs)).encode()
+    return json.dumps(
+        workflows.document(workflows.sequence(*children), inputs=inputs, version=2)
+    ).encode()
 
 
 def typos():
@@ -163,7 +165,7 @@ def polling(reconnect):
 
 def loads():
     wide = workflows.group("all", "parallel_all", *(workflows.wait(f"w{n}", 0) for n in range(900)))
-    loop = workflows.document(workflows.node("loop", "repeat", count=1000, child=wide))
+    loop = workflows.document(workflows.node("loop", "repeat", count=1000, child=wide), version=2)
     padding = "x" * ((MAX_BODY_BYTES - len(steps(999, "x"))) // 999)
     return {
         "typos": ("999 typos are validated", beside(validate_for_ever, typos())),

@@ -19,14 +19,14 @@ from tests.bench import lateness
 from tests.bench.bench_runtime import Goal, medians
 from tests.bench.report import compare, note
 from tests.helpers.fake_robot import capability, profile_with
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import ROBOARC
-from tests.helpers.workflows import node, step, workflow
+from tests.helpers.workflows import node, one_step_json, step, workflow
 
 STEPS = 100
 STORED_RUNS = 100_000
 QUEUED = 1000
-MOVE = workflow(step("move", "move"))
+MOVE = workflow(step("move", "move"), version=2)
 
 
 def main():
@@ -47,7 +47,7 @@ async def arrive(args, context):
 
 
 async def seconds_per_step(store):
-    steps = workflow(node("loop", "repeat", count=STEPS, child=step("move", "move")))
+    steps = workflow(node("loop", "repeat", count=STEPS, child=step("move", "move")), version=2)
     async with roboarc.open_runtime(robot(arrive), store=store) as runtime:
         began = time.perf_counter()
         assert (await runtime.run(steps)).state == "succeeded"
@@ -157,9 +157,11 @@ def a_long_history(folder):
 def a_long_queue(folder):
     """Each mission moves for 100 ms, so that the queue is served ten times a second."""
     with serve_process("--store", folder / "queue.db", "--alive") as host:
-        first = host.start(document("demo.move", duration_ms=600_000, stop_ms=0), queue=True)
+        first = host.start(
+            one_step_json("demo.move", duration_ms=600_000, stop_ms=0, version=1), queue=True
+        )
         for _ in range(QUEUED):
-            mission = document("demo.move", duration_ms=100)
+            mission = one_step_json("demo.move", duration_ms=100, version=1)
             host.http.post("/runs?queue=true", json=mission).raise_for_status()
         host.http.post(f"/runs/{first}/cancel")
         measure = partial(trio.run, lateness.of_the_engine, host.url)

@@ -11,8 +11,10 @@ from roboarc_profiles.mock import MockBody
 from tests.bridge.hosts import open_mock
 from tests.helpers.workflows import step, workflow
 
-GOTO = workflow(step("look", "motion.goto", yaw=20, duration_ms=1000, interpolation="linear"))
-NOD = workflow(step("nod", "behavior.play", name="nod", duration_ms=1600))
+GOTO = workflow(
+    step("look", "motion.goto", yaw=20, duration_ms=1000, interpolation="linear"), version=2
+)
+NOD = workflow(step("nod", "behavior.play", name="nod", duration_ms=1600), version=2)
 
 
 class LateBody(MockBody):

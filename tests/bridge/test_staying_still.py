@@ -100,7 +100,7 @@ async def test_a_rule_on_an_absence_waits_for_a_presence(rules, autojump_clock):
 
 async def test_a_rules_queued_mission_waits_out_a_standstill(rules, autojump_clock):
     async with open_mock(rules=rules(CHARGE + "queue = true\n")) as host:
-        host.runtime.start(workflow(step("first", "demo.move", duration_ms=1000), 3))
+        host.runtime.start(workflow(step("first", "demo.move", duration_ms=1000)))
         await sense(host, battery=10)
         (paused := host.runtime.start(workflow(wait("think", 60_000)))).pause()
         await trio.sleep(3)
@@ -206,7 +206,7 @@ async def test_a_goal_ends_with_any_guard_that_trips_around_it(trips, autojump_c
     root = guard("outer", {"field": "door_open", "op": "is_false"}, sequence(inner, wait("w", 900)))
     async with open_mock(body := WatchedBody()) as host:
         host.senses.report({"battery": 80, "door_open": False})
-        run = host.runtime.start(workflow(root, 3))
+        run = host.runtime.start(workflow(root))
         await trio.sleep(0.5 if trips else 1)
         host.senses.report({"door_open": True})
         body.sent.clear()
@@ -219,9 +219,7 @@ async def test_an_engine_with_rules_leaves_a_revoked_goal_where_it_is(rules, aut
     swaying = sequence(step("goal", "intent.declare", goal="antenna-sway"), wait("w", 9000))
     async with open_mock(body := WatchedBody(), rules=rules(CHARGE)) as host:
         await sense(host, door_open=False)
-        host.runtime.start(
-            workflow(guard("g", {"field": "door_open", "op": "is_false"}, swaying), 3)
-        )
+        host.runtime.start(workflow(guard("g", {"field": "door_open", "op": "is_false"}, swaying)))
         await trio.sleep(0.75)
         host.senses.report({"door_open": True})
         body.sent.clear()

@@ -59,7 +59,7 @@ def test_the_outputs_follow_the_verdict(tmp_path):
     echo = calling(
         "sub", step("echo", "demo.instant_success", value="\x1b[2J"), outputs={"v": "echo.value"}
     )
-    with terminal("run", save(tmp_path, echo, 3, outputs={"said": "sub.v"})) as shell:
+    with terminal("run", save(tmp_path, echo, outputs={"said": "sub.v"})) as shell:
         assert shell.wait_for_exit() == 0
         assert "sub/echo" in shell.screen()
         assert 'said: "\\u001b[2J"' in shell.screen()

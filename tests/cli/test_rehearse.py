@@ -174,7 +174,7 @@ def test_both_sides_of_a_test_of_a_sense_and_what_follows_a_trip_are_reached(tmp
 
 
 def reached(root, given=None, **top):
-    trials = rehearse(workflow(root, 3, **top), Lab().profile, given or {}, 2000).trials
+    trials = rehearse(workflow(root, **top), Lab().profile, given or {}, 2000).trials
     return [trial.node_id for trial in trials if trial.fault == "unconfirmed_stop"]
 
 
@@ -217,7 +217,7 @@ def test_the_stop_bound_goes_through_calls():
         wait("c", 1),
         40,
     )
-    assert rehearse(workflow(root, 3), Lab().profile, {}, 2000).longest_stop_ms == 2340
+    assert rehearse(workflow(root), Lab().profile, {}, 2000).longest_stop_ms == 2340
 
 
 def test_long_work_shows_progress_beside_the_findings(tmp_path, monkeypatch):

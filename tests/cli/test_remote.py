@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from tests.helpers.served import document, environment, serve_process
+from tests.helpers.served import environment, serve_process
 from tests.helpers.support import ROBOARC, call, roboarc, wait_until
-from tests.helpers.workflows import json_lines, save, step
+from tests.helpers.workflows import json_lines, one_step_json, save, step
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def long_move(folder):
 
 
 def test_cancel_waits_to_see_the_stop(server):
-    run_id = server.start(document("demo.move", duration_ms=600_000, stop_ms=50))
+    run_id = server.start(one_step_json("demo.move", duration_ms=600_000, stop_ms=50))
     canceled = call("cancel", run_id)
     assert (canceled.exit_code, canceled.stdout) == (
         0,
@@ -43,7 +43,7 @@ def test_cancel_waits_to_see_the_stop(server):
 
 
 def test_a_stop_that_is_not_confirmed_exits_1_and_bars_the_arm_until_it_is_released(server):
-    server.start(document("demo.stuck_action"))
+    server.start(one_step_json("demo.stuck_action"))
     stopped = call("stop")
     assert (stopped.exit_code, "stop NOT confirmed" in stopped.stdout) == (1, True)
     assert "roboarc release arm" in call("resume").stdout

@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import call
+from tests.helpers.workflows import one_step_json
 
-LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
+LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pytest
 
 from roboarc.cli.display import LiveTree, draw_verdict
 from roboarc.contracts.events import decode_event
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import call, roboarc
-from tests.helpers.workflows import save, step
+from tests.helpers.workflows import one_step_json, save, step
 
 SETTINGS = """
 [senses.badge]
@@ -42,7 +42,7 @@ def test_readings_are_typed_by_their_sense_and_an_interlock_is_named(settings, m
             senses = json.loads(call("sense", "--json").stdout)["senses"]
             assert (senses["badge"]["value"], senses["battery"]["value"]) == (bad, None)
 
-        run_id = server.start(document("demo.move", duration_ms=600_000, stop_ms=0))
+        run_id = server.start(one_step_json("demo.move", duration_ms=600_000, stop_ms=0))
         assert f"stop-all by interlock 'door' ({WHY})" in call("sense", "door_open=true").stdout
         assert server.result(run_id)["state"] == "canceled"
         assert f"interlock 'door' does not hold: {WHY}" in call("sense").stdout

@@ -8,8 +8,6 @@ import pytest
 import trio
 
 from tests.helpers.served import (
-    chatter,
-    document,
     environment,
     read_to_the_end,
     serve_process,
@@ -17,8 +15,9 @@ from tests.helpers.served import (
     websocket,
 )
 from tests.helpers.support import call, roboarc, wait_until
+from tests.helpers.workflows import chatter, one_step_json
 
-LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=100)
+LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=100)
 PATIENT = ("--cleanup-ms", 60_000)
 
 
@@ -51,16 +50,16 @@ def test_a_reader_that_has_stalled_holds_up_no_run_no_cancel_and_no_exit():
 def test_only_the_newest_finished_runs_are_kept():
     with serve_process("--keep-runs", 2) as server:
         active = server.start(LONG_MOVE)
-        finished = [server.result(server.start(document()))["run_id"] for _ in range(5)]
+        finished = [server.result(server.start(one_step_json()))["run_id"] for _ in range(5)]
         kept = [run["run_id"] for run in server.http.get("/runs").json()["runs"]]
     assert kept == [finished[4], finished[3], active]
 
 
 def test_stderr_has_a_line_for_each_thing_that_an_operator_must_know():
     with serve_process("--start-stopped", "--cleanup-ms", 1, env={"ROBOARC_TOKEN": "s3cret"}) as s:
-        assert s.http.post("/runs", json=document()).status_code == 409
+        assert s.http.post("/runs", json=one_step_json()).status_code == 409
         s.http.post("/resume")
-        run_id = s.start(document("demo.stuck_action"))
+        run_id = s.start(one_step_json("demo.stuck_action"))
         s.http.post("/stop")
         s.result(run_id)
         s.http.post("/resources/arm/release")
@@ -92,8 +91,8 @@ def test_traces_outlive_a_killed_host_and_say_how_each_run_ended(tmp_path):
         return [row.split()[2] for row in rows]
 
     with serve_process("--trace-dir", tmp_path) as server:
-        good = server.result(server.start(document()))["run_id"]
-        server.result(server.start(document("demo.fail", message="the door is shut")))
+        good = server.result(server.start(one_step_json()))["run_id"]
+        server.result(server.start(one_step_json("demo.fail", message="the door is shut")))
         server.start(LONG_MOVE)
         wait_until(lambda: states() == ["running", "failed", "succeeded"])
         assert min(tmp_path.iterdir()).read_bytes() == server.http.get(f"/runs/{good}/trace").read()

@@ -9,7 +9,8 @@ import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost
 from roboarc.contracts.api import LogFrame
-from tests.helpers.served import document, serve_in_process, serve_process, workflow
+from tests.helpers.served import serve_in_process, serve_process
+from tests.helpers.workflows import one_step, one_step_json
 
 CUTS = 200
 
@@ -66,9 +67,9 @@ async def test_a_client_that_is_cut_off_again_and_again_ends_with_exactly_the_lo
     async def keep_the_host_busy():
         async with Client(server.url) as client:
             while proxy.cuts <= CUTS:
-                await client.start(workflow("demo.percent_action"))
+                await client.start(one_step("demo.percent_action"))
                 await trio.sleep(0.02)
-        last_run.append(server.start(document("demo.move", duration_ms=500)))
+        last_run.append(server.start(one_step_json("demo.move", duration_ms=500)))
 
     with serve_process() as server:
         proxy = CuttingProxy(server.url)
@@ -95,7 +96,7 @@ async def test_a_restart_is_told_and_the_new_log_is_read_from_its_start():
             before = await next_of(LogFrame)
         await next_of(LinkLost)
         async with serve_in_process(port=port) as second:
-            await second.client.start(workflow())
+            await second.client.start(one_step())
             await next_of(HostRestarted)
             after = await next_of(LogFrame)
     assert (after.log_id != before.log_id, after.position) == (True, 0)

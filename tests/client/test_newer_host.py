@@ -12,7 +12,8 @@ from roboarc.service import app
 from roboarc.view.run import RunView, typed
 from roboarc.view.traces import list_traces
 from roboarc_tui.sources.replay import read_drawable_trace
-from tests.helpers.served import document, serve_in_process, workflow
+from tests.helpers.served import serve_in_process
+from tests.helpers.workflows import one_step, one_step_json
 
 MAPPINGS = ("inputs", "outputs", "nodes", "args", "bind", "details", "data")
 
@@ -29,13 +30,13 @@ def newer(data, is_mapping=False):
 
 async def test_the_client_reads_the_same_from_a_newer_host(monkeypatch):
     async with serve_in_process() as served:
-        client, failing = served.client, workflow("demo.fail", message="jammed")
+        client, failing = served.client, one_step("demo.fail", message="jammed")
         run_id = (await client.start(failing)).run_id
         await served.host.runtime.idle()
 
         async def read_everything():
             with pytest.raises(InvalidWorkflow) as refused:
-                await client.start(workflow("no.such"))
+                await client.start(one_step("no.such"))
             return [
                 refused.value.report,
                 await client.health(),
@@ -66,7 +67,7 @@ def test_a_frame_keeps_its_payloads_whole():
 
 async def test_a_newer_trace_is_listed_and_replayed(tmp_path):
     async with serve_in_process() as served:
-        run_id = (await served.client.start(workflow("demo.fail", message="jammed"))).run_id
+        run_id = (await served.client.start(one_step("demo.fail", message="jammed"))).run_id
         await served.host.runtime.idle()
         lines = (await served.client.trace(run_id)).splitlines()
     path = tmp_path / "trace.jsonl"
@@ -81,6 +82,6 @@ async def test_a_newer_trace_is_listed_and_replayed(tmp_path):
 
 def test_what_users_write_stays_strict():
     with pytest.raises(MalformedWorkflow, match="added_later"):
-        parse_workflow(json.dumps(newer(document())))
+        parse_workflow(json.dumps(newer(one_step_json())))
     with pytest.raises(msgspec.ValidationError, match="added_later"):
         msgspec.convert(newer({"id": "a", "title": "A", "category": "A"}), Manifest)

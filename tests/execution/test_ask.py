@@ -20,7 +20,7 @@ from tests.helpers.workflows import (
 
 
 def mission(root, **top):
-    return workflow(root, 3, **top)
+    return workflow(root, **top)
 
 
 async def the_prompt(runtime):

@@ -14,7 +14,7 @@ TIDY = group("tidy", "sequence", step("park", "move.arm"), step("brake", "stop.b
 
 
 def mission(root, **top):
-    return workflow(root, version=3, **top)
+    return workflow(root, **top)
 
 
 def why(result):

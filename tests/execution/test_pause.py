@@ -56,7 +56,7 @@ async def test_a_guard_that_trips_in_a_pause_runs_only_the_cleanups_stops(autoju
     robot = SensingRobot(drive=Script(work_s=9))
     cleanup = group("leave", "sequence", step("dock", "move.base"), step("brake", "stop.base"))
     async with robot.open() as runtime:
-        run = runtime.start(workflow(ensure("tidy", guard("g", DOOR_SHUT, DRIVE), cleanup), 3))
+        run = runtime.start(workflow(ensure("tidy", guard("g", DOOR_SHUT, DRIVE), cleanup)))
         await pause_after(1, run)
         robot.site.sense(door_open=True)
         await trio.sleep(60)

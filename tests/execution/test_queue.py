@@ -45,7 +45,7 @@ async def test_a_higher_priority_goes_first_and_preempts_nothing(autojump_clock)
 
 async def test_a_wide_mission_is_not_starved_by_narrow_ones(autojump_clock):
     robot = FakeRobot()
-    both = workflow(sequence(step("wide", "move.arm"), step("wide2", "move.base")), 3)
+    both = workflow(sequence(step("wide", "move.arm"), step("wide2", "move.base")))
     async with robot.open() as runtime:
         runs = [
             runtime.start(each) for each in (move("a"), both, move("b", "arm"), move("c", "head"))
@@ -57,7 +57,7 @@ async def test_a_wide_mission_is_not_starved_by_narrow_ones(autojump_clock):
 
 async def test_what_holds_leaves_out_is_claimed_step_by_step(autojump_clock):
     robot = FakeRobot()
-    both = workflow(sequence(step("wide", "move.arm"), step("wide2", "move.base")), 3)
+    both = workflow(sequence(step("wide", "move.arm"), step("wide2", "move.base")))
     async with robot.open() as runtime:
         runtime.start(delivery("a", holds=["arm"]))
         runtime.start(move("b"))
@@ -94,7 +94,7 @@ async def test_a_quarantine_refuses_a_new_mission_and_pauses_a_queued_one(autoju
         for refused in (lambda: runtime.start(move("d")), second.continue_):
             with pytest.raises(roboarc.Stopped, match="'base' is quarantined"):
                 refused()
-        assert (await runtime.run(workflow(step("brake", "stop.base"), 3))).state == "succeeded"
+        assert (await runtime.run(workflow(step("brake", "stop.base")))).state == "succeeded"
         await trio.sleep(5)
         assert second.state == "paused"  # Nothing restarts by itself.
         assert second.continue_()
@@ -125,7 +125,7 @@ async def test_a_stop_cancels_the_mission_that_holds_its_resource(autojump_clock
     async with FakeRobot().open() as runtime:
         mission = runtime.start(delivery("a"))
         await trio.sleep(2)
-        await runtime.run(workflow(step("brake", "stop.base"), 3))
+        await runtime.run(workflow(step("brake", "stop.base")))
         assert mission.state == "canceled"
 
 
@@ -192,7 +192,7 @@ async def test_missions_that_would_wait_for_each_other_take_turns(ring, autojump
         runs = [
             runtime.start(
                 workflow(
-                    sequence(step("a", f"move.{own}"), step("b", f"move.{next_}")), 3, holds=[own]
+                    sequence(step("a", f"move.{own}"), step("b", f"move.{next_}")), holds=[own]
                 )
             )
             for own, next_ in zip(ring, ring[1:] + ring[:1], strict=True)

@@ -424,9 +424,9 @@ async def test_a_stop_workflow_leaves_the_robot_at_rest(autojump_clock):
     mission = ensure("tidy", step("drive", "move.base"), step("stow", "move.arm"))
     async with robot.open() as runtime:
         runs = [
-            runtime.start(workflow(mission, 3)),
-            runtime.start(workflow(sequence(step("a", "move.head"), step("b", "move.base")), 3)),
-            runtime.start(workflow(step("behind", "move.head"), 3)),
+            runtime.start(workflow(mission)),
+            runtime.start(workflow(sequence(step("a", "move.head"), step("b", "move.base")))),
+            runtime.start(workflow(step("behind", "move.head"))),
             runtime.start(workflow(sequence(wait("rest", 5000), step("later", "move.base")))),
         ]
         await trio.sleep(1)
@@ -438,7 +438,7 @@ async def test_a_stop_workflow_leaves_the_robot_at_rest(autojump_clock):
 
 async def test_a_missions_own_stop_holds_nobody_back(autojump_clock):
     robot = FakeRobot()
-    mission = workflow(ensure("tidy", step("drive", "move.base"), step("brake", "stop.base")), 3)
+    mission = workflow(ensure("tidy", step("drive", "move.base"), step("brake", "stop.base")))
     async with robot.open() as runtime:
         runtime.start(mission)
         assert (await runtime.run(mission)).state == "succeeded"

@@ -6,13 +6,14 @@ import trio
 from roboarc.export import traces as trace_dir
 from roboarc.export.traces import write_traces
 from roboarc.view.traces import list_traces
-from tests.helpers.served import serve_in_process, workflow
+from tests.helpers.served import serve_in_process
+from tests.helpers.workflows import one_step
 
 
 async def start_many(served, clients, each):
     async def start():
         for _ in range(each):
-            await served.client.start(workflow())
+            await served.client.start(one_step())
 
     async with trio.open_nursery() as nursery:
         for _ in range(clients):

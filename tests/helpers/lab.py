@@ -56,7 +56,7 @@ class Lab:
 
     async def run(self, root, given=None, cancel_s=None, stop_all_s=None, **top):
         async with roboarc.open_runtime(self.profile) as runtime:
-            run = runtime.start(workflow(root, 3, **top), given)
+            run = runtime.start(workflow(root, **top), given)
             if cancel_s or stop_all_s:
                 await trio.sleep(cancel_s or stop_all_s)
                 run.cancel() if cancel_s else runtime.stop_all()

@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
-import msgspec
 from trio_websocket import ConnectionClosed, open_websocket_url
 from wsproto import ConnectionType, WSConnection
 from wsproto.events import Request
 
 from roboarc.assembly import open_host
 from roboarc.client import Client
-from roboarc.contracts.workflow import Workflow
 from roboarc.host import Host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.routes.robot import behavior_routes
@@ -25,23 +23,6 @@ from roboarc.service.transport.server import listen, open_service
 from tests.helpers.support import ROBOARC, wait_until
 
 PATIENCE_S = 60
-
-
-def document(capability="demo.instant_success", **args):
-    """A workflow of one capability, as JSON data."""
-    node = {"id": "step", "type": "capability", "capability": {"id": capability, "version": 1}}
-    return {"id": "job", "name": "Job", "workflow": {**node, "args": args}}
-
-
-def workflow(capability="demo.instant_success", **args):
-    return msgspec.convert(document(capability, **args), Workflow)
-
-
-def chatter(count, text="x"):
-    """A workflow whose run is `count` instant steps, each with `text` twice in its events."""
-    step = document(value=text)["workflow"]
-    loop = {"id": "loop", "type": "repeat", "count": count, "child": step}
-    return {"workflow_schema_version": 2, "id": "chatter", "name": "Chatter", "workflow": loop}
 
 
 def websocket(url, path, **options):

@@ -17,8 +17,7 @@ from roboarc import Capability, CapabilityResult, Execution, Manifest, ValueSpec
 from roboarc.cli import main
 from roboarc.cli.flags import options
 from tests.helpers.fake_robot import profile_with
-from tests.helpers.workflows import document as document_of
-from tests.helpers.workflows import sequence, step
+from tests.helpers.workflows import document, sequence, step
 
 COMMAND = (sys.executable, "-m", "tests.helpers.wired_robot")
 RESOURCES = ("arm", "base")
@@ -62,7 +61,7 @@ def job(name, *moves):
         step(f"move{number}", f"move.{resource}", job=name, seconds=seconds)
         for number, (resource, seconds) in enumerate(moves)
     )
-    return document_of(sequence(*steps), 3)
+    return document(sequence(*steps))
 
 
 def _mover(resource):

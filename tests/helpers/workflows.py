@@ -1,4 +1,7 @@
-"""Short ways to write workflows in tests, and to read what a run did."""
+"""Short ways to write workflows in tests, and to read what a run did.
+
+Workflows are version 3, so each run is a mission. A test of an older version says `version=`.
+"""
 
 import json
 
@@ -46,7 +49,8 @@ def for_each(node_id, over, item, child, collect=None):
     return node(node_id, "for_each", child=child, collect=collect, **{"in": over, "as": item})
 
 
-def document(root, version=2, **top):
+def document(root, version=3, **top):
+    """Return a workflow as JSON data. `top` has more of its top-level keys."""
     return {
         "workflow_schema_version": version,
         "id": "test",
@@ -56,14 +60,32 @@ def document(root, version=2, **top):
     }
 
 
-def workflow(root, version=2, **top):
+def workflow(root, version=3, **top):
+    """Return the same as `document`, parsed."""
     return roboarc.parse_workflow(json.dumps(document(root, version, **top)))
 
 
-def save(folder, root, version=2, **top):
+def save(folder, root, version=3, **top):
+    """Write a `document` to `workflow.json` in the folder, and return its path."""
     path = folder / "workflow.json"
     path.write_text(json.dumps(document(root, version, **top)))
     return path
+
+
+def one_step_json(capability="demo.instant_success", *, version=3, **args):
+    """Return the workflow `job` as JSON data. Its only node, `step`, calls the capability."""
+    return document({**step("step", capability), "args": args}, version, id="job", name="Job")
+
+
+def one_step(capability="demo.instant_success", *, version=3, **args):
+    """Return the same as `one_step_json`, parsed."""
+    return roboarc.parse_workflow(json.dumps(one_step_json(capability, version=version, **args)))
+
+
+def chatter(count, text="x", version=3):
+    """Return JSON data for a run of `count` instant steps, each with `text` twice in its events."""
+    loop = node("loop", "repeat", count=count, child=one_step_json(value=text)["workflow"])
+    return document(loop, version, id="chatter", name="Chatter")
 
 
 async def cancel_after(seconds, run):

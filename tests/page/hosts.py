@@ -26,18 +26,16 @@ FORM = {
 ASKED = node("q", "ask", choices=["yes", "no"], bind={"text": {"template": "Room {room}?"}})
 FAR = {"duration_ms": 600_000, "stop_ms": 300}
 WORKFLOWS = {
-    "Drive": document(step("go", "demo.move", **FAR), 3),
+    "Drive": document(step("go", "demo.move", **FAR)),
     "Jam": document(step("reach", "demo.stuck_action"), 2),
     "Survey": document(
         for_each("all", "inputs.rooms", "room", ASKED, "q.answer"),
-        3,
         inputs={"rooms": {"type": "list", "items": {"type": "string"}, "default": ["a", "b"]}},
         outputs={"said": "all.collected"},
     ),
-    "Form": document(node("w", "wait", duration_ms=0), 3, inputs=FORM),
+    "Form": document(node("w", "wait", duration_ms=0), inputs=FORM),
     MARKUP: document(
         ask("q", MARKUP + "W" * 80, [MARKUP], description=MARKUP),
-        3,
         description=MARKUP,
         inputs={"x": {"type": "string", "title": MARKUP, "default": MARKUP}},
         outputs={"said": "q.answer"},
@@ -48,7 +46,6 @@ WORKFLOWS = {
             "sequence",
             children=[ask("q", "Ready?", ["yes", "no"]), step("go", "demo.move", **FAR)],
         ),
-        3,
     ),
 }
 

@@ -15,7 +15,8 @@ from roboarc import State
 from roboarc_profiles.reachy2.endpoint.world import arm_slice
 from roboarc_profiles.reachy2.manifests import SIDES
 from roboarc_profiles.tiago.room import LOBBY
-from tests.profiles.robots import arm_step, drive, open_tiago, step, until
+from tests.helpers.workflows import one_step
+from tests.profiles.robots import arm_step, drive, open_tiago, until
 
 REST_SPEED = math.radians(0.6)  # Of any joint or wheel, per second.
 REST_DRIFT = math.radians(0.05)
@@ -73,7 +74,7 @@ async def cancel_drive(seed):
     """Cancel a drive of TIAGo's base. The distance is in metres."""
     rng = random.Random(seed)
     async with open_tiago() as (host, data):
-        run = host.runtime.start(drive(rng.choice(sorted(LOBBY.places.keys() - NEARBY))))
+        run = host.runtime.start(drive(rng.choice(sorted(LOBBY.places.keys() - NEARBY)), version=1))
         await trio.sleep(rng.uniform(0.1, 10))
         return await cancel_and_watch(run, lambda: read_wheels(data), 2)
 
@@ -94,18 +95,20 @@ async def cancel_head(workflow, after_s):
 async def cancel_look(seed):
     rng = random.Random(seed)
     y, z = rng.choice((-1, 1)) * rng.uniform(0.5, 2), rng.uniform(0.3, 1.8)
-    return await cancel_head(step("head.look_at", x=1.0, y=y, z=z), rng.uniform(0.2, 1.8))
+    return await cancel_head(
+        one_step("head.look_at", x=1.0, y=y, z=z, version=1), rng.uniform(0.2, 1.8)
+    )
 
 
 async def cancel_goto(seed):
     rng = random.Random(seed)
-    move = step("motion.goto", yaw=rng.choice((-20, 20)), pitch=rng.uniform(-12, 12))
+    move = one_step("motion.goto", yaw=rng.choice((-20, 20)), pitch=rng.uniform(-12, 12), version=1)
     return await cancel_head(move, rng.uniform(0.1, 0.9))
 
 
 async def cancel_play(seed):
     rng = random.Random(seed)
-    move = step("behavior.play", name=rng.choice(("nod", "shake")), duration_ms=4000)
+    move = one_step("behavior.play", name=rng.choice(("nod", "shake")), duration_ms=4000, version=1)
     return await cancel_head(move, rng.uniform(0.1, 3.9))
 
 
@@ -131,7 +134,7 @@ async def cancel_arm(seed, host, world):
     swing = 110 if start < math.radians(-45) else -110
     roll = rng.uniform(0, 60) * (1 if side == "left" else -1)
     target = [math.degrees(start) + swing, roll, rng.uniform(-40, 40), rng.uniform(-90, 0), 0, 0, 0]
-    run = host.runtime.start(arm_step("goto", side, target, 1500))
+    run = host.runtime.start(arm_step("goto", side, target, 1500, version=1))
     # By the angle and not by the clock, so that a slow start cannot miss the motion.
     moment = math.radians(rng.uniform(0.01, 0.9) * abs(swing))
     await until(lambda: abs(read()[0][0] - start) > moment or run.done)

@@ -1,6 +1,5 @@
 """Runs the two MuJoCo robots in this process, where a test can read MuJoCo's own state."""
 
-import json
 import os
 import socket
 from contextlib import asynccontextmanager, contextmanager
@@ -9,30 +8,26 @@ from unittest import mock
 import msgspec
 import trio
 
-from roboarc import parse_workflow
 from roboarc.assembly import open_host
 from roboarc.contracts.events import decode_record
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc_profiles import reachy2, tiago
 from roboarc_profiles.reachy2.manifests import JOINTS, ReachySettings
 from roboarc_profiles.tiago.room import LOBBY, TiagoSettings
+from tests.helpers.workflows import one_step
 
 PATIENT_MS = 30_000  # For deadlines that a busy machine must not trip.
 
 
-def step(capability, **args):
-    reference = {"id": capability, "version": 1}
-    node = {"id": "step", "type": "capability", "capability": reference, "args": args}
-    return parse_workflow(json.dumps({"id": "one-step", "name": "One step", "workflow": node}))
+def drive(target, version=3):
+    return one_step("navigation.goto_location", target=target, version=version)
 
 
-def drive(target):
-    return step("navigation.goto_location", target=target)
-
-
-def arm_step(capability, side, angles, duration_ms):
+def arm_step(capability, side, angles, duration_ms, version=3):
     joints = {f"{joint}_deg": angle for joint, angle in zip(JOINTS, angles, strict=True)}
-    return step(f"reachy.arm.{capability}", side=side, duration_ms=duration_ms, **joints)
+    return one_step(
+        f"reachy.arm.{capability}", side=side, duration_ms=duration_ms, version=version, **joints
+    )
 
 
 async def outcome(host, workflow):

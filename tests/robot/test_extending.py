@@ -32,7 +32,7 @@ async def test_it_runs_the_bases_workflows_and_its_own(autojump_clock):
     guarded = node("guard", "guard", child=both, **{"while": {"field": "loaded", "op": "is_true"}})
     theirs = replace(roboarc.load_workflow(bundled()["greet"]), profile_id="mock")
     async with roboarc.open_runtime(with_tray("mock")) as runtime:
-        for each in (theirs, workflow(guarded, 3, profile_id="waiter")):
+        for each in (theirs, workflow(guarded, profile_id="waiter")):
             assert (await runtime.run(each)).state == "succeeded"
 
 

@@ -50,7 +50,7 @@ async def test_until_it_holds_only_stops_start_and_resume_is_refused(autojump_cl
 async def test_it_cancels_a_paused_mission_and_pauses_the_queue(autojump_clock):
     robot = SensingRobot(interlocks=DOOR, drive=Script(work_s=50))
     async with robot.open() as runtime:
-        runs = [runtime.start(workflow(DRIVE, version=3)) for _ in range(3)]
+        runs = [runtime.start(workflow(DRIVE)) for _ in range(3)]
         await trio.sleep(1)
         runs[0].pause()
         runs[1].pause()

@@ -69,7 +69,7 @@ async def test_a_body_that_is_no_json_object_is_a_422(body):
 
 
 async def test_a_bad_reading_trips_a_guard_at_once_and_a_good_one_mends_it(autojump_clock):
-    robot, charged = SensingRobot(drive=Script(work_s=5)), workflow(guard("g", CHARGED, DRIVE), 3)
+    robot, charged = SensingRobot(drive=Script(work_s=5)), workflow(guard("g", CHARGED, DRIVE))
     async with robot.open() as runtime:
         run = runtime.start(charged)
         await trio.sleep(1)
@@ -160,7 +160,7 @@ async def test_a_flood_of_readings_is_not_kept_and_does_not_hide_a_trip(autojump
         return tracemalloc.get_traced_memory()[0]
 
     async with robot.open() as runtime:
-        run = runtime.start(workflow(guard("g", CHARGED, DRIVE), version=3))
+        run = runtime.start(workflow(guard("g", CHARGED, DRIVE)))
         await trio.sleep(1)
         tracemalloc.start()
         try:

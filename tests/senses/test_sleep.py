@@ -50,7 +50,7 @@ async def test_no_step_starts_on_a_reading_that_grew_too_old(suspend, naps, star
             run = runtime.start(workflow(wait("w", 0)))
             await run.result()
             suspend(0.6 * HOUR_S)
-        await runtime.run(workflow(GUARDED, 3))
+        await runtime.run(workflow(GUARDED))
     assert robot.started == started
 
 
@@ -59,7 +59,7 @@ async def test_what_is_under_way_stops_on_waking_with_nothing_to_prompt_it(suspe
     interlocks = [Interlock("door", DOOR_SHUT)] if in_interlock else []
     robot = door_robot(interlocks=interlocks, drive=Script(work_s=500, stop_s=0))
     async with robot.open() as runtime:
-        run = runtime.start(workflow(DRIVE if in_interlock else GUARDED, 3))
+        run = runtime.start(workflow(DRIVE if in_interlock else GUARDED))
         await trio.sleep(0.25)
         suspend(2 * HOUR_S)
         with trio.fail_after(20):
@@ -72,11 +72,11 @@ async def test_a_reading_after_waking_is_fresh_and_sleep_is_no_absence(suspend):
     async with open_host(robot.profile) as host:
         robot.runtime = host.runtime
         suspend(0.5 * HOUR_S)
-        await host.runtime.run(workflow(guard("g", long_shut, DRIVE), 3))
+        await host.runtime.run(workflow(guard("g", long_shut, DRIVE)))
         assert (robot.started, host.senses.state("door_open").age_ms // 60_000) == ([], 30)
         suspend(2 * HOUR_S)
         robot.site.sense(door_open=False)
-        assert (await host.runtime.run(workflow(GUARDED, 3))).state == "succeeded"
+        assert (await host.runtime.run(workflow(GUARDED))).state == "succeeded"
 
 
 async def test_a_camera_and_a_recogniser_from_before_the_sleep_are_dead(suspend):
@@ -85,5 +85,5 @@ async def test_a_camera_and_a_recogniser_from_before_the_sleep_are_dead(suspend)
         host.senses.report({"frame_available": True, "name_mentioned": False})
         await trio.sleep(0.05)
         suspend(6)
-        choice = workflow(node("if", "if", condition=quiet, then=wait("w", 0)), 3)
+        choice = workflow(node("if", "if", condition=quiet, then=wait("w", 0)))
         assert (await host.runtime.run(choice)).error.code == "sense_unknown"

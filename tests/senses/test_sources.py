@@ -25,13 +25,13 @@ def no(name):
 
 
 def guarded(condition, ms=5000):
-    return workflow(guard("g", condition, wait("pause", ms)), 3)
+    return workflow(guard("g", condition, wait("pause", ms)))
 
 
 async def verdict(host, condition):
     refuse = node("no", "fail", reason="false")
     root = node("if", "if", condition=condition, then=wait("yes", 0), **{"else": refuse})
-    error = (await host.runtime.run(workflow(root, 3))).error
+    error = (await host.runtime.run(workflow(root))).error
     return {None: True, "workflow_failed": False, "sense_unknown": None}[error and error.code]
 
 

@@ -15,7 +15,7 @@ LONG_SHUT = {"field": "door_open", "op": "absent_for", "value": 3}
 
 
 def choice(condition):
-    return workflow(node("if", "if", condition=condition, then=DRIVE, **{"else": LOOK}), 3)
+    return workflow(node("if", "if", condition=condition, then=DRIVE, **{"else": LOOK}))
 
 
 def gate_robot(kind, first, **more):
@@ -31,7 +31,7 @@ async def test_zero_and_empty_text_stop_the_robot(kind, true, false, in_interloc
     interlocks = [Interlock("gate", closed)] if in_interlock else []
     robot = gate_robot(kind, true, interlocks=interlocks, drive=Script(work_s=50))
     async with robot.open() as runtime:
-        run = runtime.start(workflow(DRIVE if in_interlock else guard("g", closed, DRIVE), 3))
+        run = runtime.start(workflow(DRIVE if in_interlock else guard("g", closed, DRIVE)))
         await trio.sleep(1)
         robot.site.sense(gate=false)
         await run.result()
@@ -86,7 +86,7 @@ async def test_a_loop_ends_when_the_sense_of_its_until_dies(autojump_clock):
     robot = SensingRobot(drive=Script(work_s=4))
     laps = node("laps", "repeat", count=9, until=LOW, child=DRIVE)
     async with robot.open() as runtime:
-        result = await runtime.run(workflow(laps, 3))
+        result = await runtime.run(workflow(laps))
     assert (result.error.code, robot.started) == ("sense_unknown", ["drive"] * 3)
 
 
@@ -95,13 +95,13 @@ async def test_a_fallback_can_recover_from_an_unknown_sense(autojump_clock):
     blind = node("if", "if", condition=CHARGED, then=DRIVE)
     root = node("or", "fallback", errors=["sense_unknown"], children=[blind, LOOK])
     async with robot.open() as runtime:
-        await runtime.run(workflow(root, 3))
+        await runtime.run(workflow(root))
     assert robot.started == ["look"]
 
 
 async def test_an_absence_counts_only_while_the_sensor_lives(autojump_clock):
     robot = SensingRobot({}, drive=Script(work_s=50))
-    guarded = workflow(guard("g", LONG_SHUT, DRIVE), 3)
+    guarded = workflow(guard("g", LONG_SHUT, DRIVE))
     async with robot.open() as runtime:
         await trio.sleep(5)
         assert (await runtime.run(guarded)).error.details["reason"] == "stale"

@@ -4,7 +4,8 @@ from trio_websocket import ConnectionRejected
 from roboarc.client import Client, Refused
 from roboarc.errors import RoboArcError
 from roboarc.service.transport.server import listen
-from tests.helpers.served import document, serve_in_process, websocket, workflow
+from tests.helpers.served import serve_in_process, websocket
+from tests.helpers.workflows import one_step, one_step_json
 
 TOKEN = "a-long-secret"
 PAGE = "http://editor.example:5173"
@@ -40,9 +41,9 @@ async def guarded(monkeypatch):
     ids=str,
 )
 async def test_a_foreign_page_can_neither_start_cancel_nor_read(served, headers):
-    run = served.host.runtime.start(workflow("demo.move", duration_ms=600_000, stop_ms=0))
+    run = served.host.runtime.start(one_step("demo.move", duration_ms=600_000, stop_ms=0))
     for reply in [
-        await served.http.post("/runs", json=document(), headers=headers),
+        await served.http.post("/runs", json=one_step_json(), headers=headers),
         await served.http.post(f"/runs/{run.run_id}/cancel", headers=headers),
         await served.http.get("/runs", headers=headers),
         await served.http.options("/runs", headers=headers),
@@ -95,7 +96,7 @@ async def test_an_allowed_page_passes_the_preflight_and_still_needs_the_token(gu
     assert "Authorization" in preflight.headers["access-control-allow-headers"]
     for token, status in [("wrong", 401), (TOKEN, 201)]:
         headers = {**origin, "Authorization": f"Bearer {token}"}
-        reply = await guarded.http.post("/runs", json=document(), headers=headers)
+        reply = await guarded.http.post("/runs", json=one_step_json(), headers=headers)
         assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (status, PAGE)
 
 

@@ -8,7 +8,8 @@ import trio
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.routes.routing import Route
 from roboarc.service.transport import server
-from tests.helpers.served import PATIENCE_S, document, serve_in_process
+from tests.helpers.served import PATIENCE_S, serve_in_process
+from tests.helpers.workflows import one_step_json
 
 
 @pytest.mark.parametrize(
@@ -18,8 +19,8 @@ from tests.helpers.served import PATIENCE_S, document, serve_in_process
         (b'{"id": "a",\n "name": }', "line 2"),
         (b"\xff\x00\x80", "not valid JSON"),
         (b"[" * 100_000, "nested too deeply"),
-        (json.dumps({**document(), "nmae": "x"}).encode(), "nmae"),
-        (json.dumps(document(value=float("nan"))).encode(), "NaN"),
+        (json.dumps({**one_step_json(), "nmae": "x"}).encode(), "nmae"),
+        (json.dumps(one_step_json(value=float("nan"))).encode(), "NaN"),
     ],
     ids=["empty", "syntax", "binary", "deep", "unknown key", "nan"],
 )
@@ -31,7 +32,7 @@ async def test_a_malformed_body_is_a_422_that_names_the_cause(served, body, word
 
 
 async def test_a_file_saved_on_windows_is_accepted(served):
-    body = json.dumps(document(), indent=2).replace("\n", "\r\n").encode("utf-8-sig")
+    body = json.dumps(one_step_json(), indent=2).replace("\n", "\r\n").encode("utf-8-sig")
     assert (await served.http.post("/runs", content=body)).status_code == 201
 
 
@@ -59,7 +60,7 @@ async def test_a_wrong_route_is_answered_in_json(served, method, path, status):
 
 
 async def test_a_body_at_the_limit_passes_and_one_over_it_is_refused(served):
-    body = json.dumps(document()).encode().ljust(MAX_BODY_BYTES)
+    body = json.dumps(one_step_json()).encode().ljust(MAX_BODY_BYTES)
 
     async def in_chunks():
         yield body

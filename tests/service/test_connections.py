@@ -10,7 +10,8 @@ import trio
 
 from roboarc.service.routes.routing import Route
 from roboarc.service.transport import connections
-from tests.helpers.served import document, serve_in_process, serve_process, websocket
+from tests.helpers.served import serve_in_process, serve_process, websocket
+from tests.helpers.workflows import one_step_json
 
 BEGINNINGS = {
     "idle": b"",
@@ -26,7 +27,7 @@ def few_files():
 
 def test_a_stop_gets_a_socket_when_others_have_asked_for_more_than_there_are():
     with serve_process(preexec_fn=few_files) as host, ExitStack() as others:
-        run_id = host.start(document("demo.move", duration_ms=600_000, stop_ms=0))
+        run_id = host.start(one_step_json("demo.move", duration_ms=600_000, stop_ms=0))
         for kind, beginning in BEGINNINGS.items():
             for _ in range(150):
                 address = ("127.0.0.1", httpx.URL(host.url).port)

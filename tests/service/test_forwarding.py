@@ -7,8 +7,9 @@ from urllib.request import ProxyHandler, build_opener
 
 import httpx
 
-from tests.helpers.served import document, serve_process, stalled_reader
+from tests.helpers.served import serve_process, stalled_reader
 from tests.helpers.support import require_program, wait_until
+from tests.helpers.workflows import one_step_json
 from tests.profiles.robots import free_port
 
 UPGRADE = "proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade;"
@@ -63,7 +64,10 @@ def test_nginx_cannot_reach_a_host_with_no_token_and_direct_clients_can(tmp_path
     with serve_process() as host, nginx(tmp_path, host.url) as proxy:
         replies = [proxy.get("/usual/events", headers=HANDSHAKE)]
         for name in SETTINGS:
-            replies += [proxy.post(f"/{name}/runs", json=document()), proxy.get(f"/{name}/runs")]
+            replies += [
+                proxy.post(f"/{name}/runs", json=one_step_json()),
+                proxy.get(f"/{name}/runs"),
+            ]
         for reply in replies:
             assert reply.status_code == 403, reply.url
             assert "Set ROBOARC_TOKEN" in reply.json()["detail"]
@@ -80,8 +84,10 @@ def test_with_a_token_nginx_may_forward(tmp_path):
     token = {"Authorization": "Bearer secret"}
     with serve_process(env={"ROBOARC_TOKEN": "secret"}) as host, nginx(tmp_path, host.url) as proxy:
         for name in SETTINGS:
-            assert proxy.post(f"/{name}/runs", json=document()).status_code == 401
-            assert proxy.post(f"/{name}/runs", json=document(), headers=token).status_code == 201
+            assert proxy.post(f"/{name}/runs", json=one_step_json()).status_code == 401
+            assert (
+                proxy.post(f"/{name}/runs", json=one_step_json(), headers=token).status_code == 201
+            )
         with proxy.stream("GET", "/usual/events", headers=HANDSHAKE | token) as reply:
             assert reply.status_code == 101
 
@@ -97,7 +103,7 @@ async def test_the_signs_of_other_proxies_are_refused_too(served):
         {"Sec-Fetch-Site": "same-origin", "Referer": "https://robot.example/"},
     ]:
         for reply in [
-            await served.http.post("/runs", json=document(), headers=headers),
+            await served.http.post("/runs", json=one_step_json(), headers=headers),
             await served.http.get("/events", headers=HANDSHAKE | headers),
         ]:
             assert (reply.status_code, "proxy" in reply.json()["detail"]) == (403, True), headers

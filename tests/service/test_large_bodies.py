@@ -13,7 +13,6 @@ from tests.helpers.workflows import document, for_each, list_of, sequence, step
 LARGE = document(sequence(*(step(f"s{n}", "demo.instant_success") for n in range(300))))
 LOOP = document(
     for_each("each", "inputs.all", "one", step("s", "demo.instant_success")),
-    3,
     inputs={"all": list_of("integer", default=[1])},
 )
 

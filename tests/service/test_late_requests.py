@@ -14,11 +14,11 @@ from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.routes.robot import Seen, robot_routes
 from roboarc.service.routes.routing import Refusal, RouteRequest
-from tests.helpers.served import document, serve_process, workflow
+from tests.helpers.served import serve_process
 from tests.helpers.support import frozen, wait_until
-from tests.helpers.workflows import cancel_after
+from tests.helpers.workflows import cancel_after, one_step, one_step_json
 
-DRIVE = document("demo.move", duration_ms=600_000, stop_ms=1)
+DRIVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=1)
 ROUNDS = 8
 
 
@@ -79,7 +79,7 @@ async def test_a_release_does_not_lift_a_quarantine_that_came_after_it(autojump_
     async with open_host(load_profile("mock")) as host:
         (route,) = (each for each in robot_routes(host) if each.path.endswith("/release"))
         late = RouteRequest("Ada", {"name": "arm"}, Seen(), None, {}, None, {}, trio.current_time())
-        await cancel_after(1, host.runtime.start(workflow("demo.stuck_action")))
+        await cancel_after(1, host.runtime.start(one_step("demo.stuck_action")))
         with pytest.raises(Refusal, match="409"):
             route.handler(late)
         await trio.sleep(1)
@@ -91,8 +91,8 @@ def test_a_start_that_was_sent_before_a_pause_is_refused_only_if_it_would_undo_i
     run_id = host.start(DRIVE)
     late = {"seen": host.http.get("/status").json()["ts"]}
     host.http.post(f"/runs/{run_id}/pause")
-    assert host.http.post("/runs", json=document(), params=late).status_code == 201
+    assert host.http.post("/runs", json=one_step_json(), params=late).status_code == 201
     host.http.post(f"/runs/{run_id}/cancel")
     host.result(run_id)
-    assert host.http.post("/runs", json=document(), params=late).status_code == 409
+    assert host.http.post("/runs", json=one_step_json(), params=late).status_code == 409
     assert host.http.get("/status").json()["standstill"]

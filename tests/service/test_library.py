@@ -1,8 +1,9 @@
 import pytest
 
 from roboarc.client import Client, Refused
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import call
+from tests.helpers.workflows import one_step_json
 
 GREET = """\
 workflow_schema_version: 2
@@ -56,8 +57,8 @@ async def test_a_workflow_starts_by_its_id_as_it_was_when_the_host_started(serve
     [
         ("workflow=helo", None, 404, "Did you mean 'hello'?"),
         ("workflow=other.yml", None, 404, "GET /workflows lists them"),
-        ("workflow=hello", document(), 422, "not both"),
-        ("workflow=", document(), 422, "workflow: an id is a letter"),
+        ("workflow=hello", one_step_json(), 422, "not both"),
+        ("workflow=", one_step_json(), 422, "workflow: an id is a letter"),
         ("workflow=hello&input.whom=Ada", None, 422, "unknown_input"),
         ("workflow=fly", None, 422, "capability_missing"),
         ("", None, 422, "there is nothing in it"),

@@ -2,10 +2,10 @@ import pytest
 
 from roboarc.client import Refused
 from roboarc.service.routes import runs
-from tests.helpers.served import workflow
 from tests.helpers.support import eventually
+from tests.helpers.workflows import one_step
 
-LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
+LONG_MOVE = one_step("demo.move", duration_ms=600_000, stop_ms=0)
 
 
 async def test_missions_queue_by_priority_and_pause(served):

@@ -9,8 +9,8 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from tests.helpers.served import document as job
 from tests.helpers.served import serve_process
+from tests.helpers.workflows import one_step_json
 
 EXAMPLES = 10
 CHECKS = [
@@ -37,7 +37,7 @@ def test_the_document_is_valid_openapi_and_knows_the_contract_types(server):
 def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_document(server, mode):
     document = server.http.get("/openapi.json").json()
     _cut_the_recursion(document["components"]["schemas"])
-    known = {"prompt_id": "none", "run_id": server.start(job()), "name": "arm"}
+    known = {"prompt_id": "none", "run_id": server.start(one_step_json()), "name": "arm"}
 
     def fuzz(operation):
         @settings(

@@ -7,9 +7,9 @@ import pytest
 from roboarc.client import Client
 from roboarc.errors import RoboArcError
 from roboarc.service.transport.server import listen
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import wait_until
-from tests.helpers.workflows import ask, save
+from tests.helpers.workflows import ask, one_step_json, save
 
 FULL, OPERATOR = "the/full=token", "the/operators=token"
 AS_OPERATOR = {"Authorization": f"Bearer {OPERATOR}"}
@@ -26,7 +26,7 @@ ALLOWED = {
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
-    save(folder, ask("q"), 3, outputs={"by": "q.answered_by"})
+    save(folder, ask("q"), outputs={"by": "q.answered_by"})
     tokens = {"ROBOARC_TOKEN": FULL, "ROBOARC_OPERATOR_TOKEN": OPERATOR}
     with serve_process("--workflows", folder, env=tokens) as served:
         yield served
@@ -52,7 +52,7 @@ def test_every_route_but_these_few_is_refused(host):
 @pytest.mark.parametrize("query", ["", "?workflow=test", "?workflow="])
 def test_a_workflow_of_its_own_is_refused(host, query):
     before = host.http.get("/runs").json()
-    reply = host.http.post(f"/runs{query}", json=document(), headers=AS_OPERATOR)
+    reply = host.http.post(f"/runs{query}", json=one_step_json(), headers=AS_OPERATOR)
     assert (reply.status_code, host.http.get("/runs").json()) == (403, before)
 
 

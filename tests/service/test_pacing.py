@@ -17,8 +17,9 @@ from roboarc.client import connection as retrying
 from roboarc.service.routes.routing import Route
 from roboarc.service.transport import pacing
 from roboarc.service.transport.connections import MAX_CONNECTIONS
-from tests.helpers.served import document, serve_in_process, workflow
+from tests.helpers.served import serve_in_process
 from tests.helpers.support import eventually
+from tests.helpers.workflows import one_step, one_step_json
 
 PAGE = "http://localhost:5173"
 CROWD = 200
@@ -117,11 +118,11 @@ async def test_another_path_or_program_does_not_wait_behind_the_crowd(crowd, moc
 
 async def test_commands_are_answered_while_every_read_waits(crowd, mock_clock):
     http, runtime = crowd.served.http, crowd.served.host.runtime
-    run = runtime.start(workflow("demo.move", duration_ms=600_000, stop_ms=0), lease_ms=500)
+    run = runtime.start(one_step("demo.move", duration_ms=600_000, stop_ms=0), lease_ms=500)
     await crowd.ask("GET /api/v1/health", CROWD)
     assert (await crowd.served.client.renew(run.run_id)).accepted
     assert (await http.post("/senses", json={})).status_code == 200
-    assert (await http.post("/runs", json=document())).status_code == 201
+    assert (await http.post("/runs", json=one_step_json())).status_code == 201
     assert (await crowd.served.client.pause(run.run_id)).accepted
     assert (await crowd.served.client.cancel(run.run_id)).accepted
     assert (await crowd.served.client.stop()).stopped

@@ -7,10 +7,11 @@ from trio_websocket import ConnectionRejected
 
 from roboarc.contracts.workflow import Workflow
 from roboarc.service.routes import websockets
-from tests.helpers.served import chatter, read_to_the_end, serve_in_process, websocket, workflow
+from tests.helpers.served import read_to_the_end, serve_in_process, websocket
 from tests.helpers.support import eventually
+from tests.helpers.workflows import chatter, one_step
 
-LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
+LONG_MOVE = one_step("demo.move", duration_ms=600_000, stop_ms=0)
 
 
 async def rejection(url, path):
@@ -35,14 +36,14 @@ async def test_a_run_is_replayed_goes_on_live_and_closes_cleanly(served, after_s
 
 
 async def test_a_finished_run_with_nothing_left_closes_at_once(served):
-    run = served.host.runtime.start(workflow())
+    run = served.host.runtime.start(one_step())
     await run.result()
     async with websocket(served.url, f"/runs/{run.run_id}/events?after_seq=99") as reader:
         assert await read_to_the_end(reader) == ([], 1000)
 
 
 async def test_an_unknown_run_and_a_bad_after_seq_are_a_403(served):
-    run = served.host.runtime.start(workflow())
+    run = served.host.runtime.start(one_step())
     assert await rejection(served.url, "/runs/run-0/events") == (403, "run not found")
     assert (await rejection(served.url, f"/runs/{run.run_id}/events?after_seq=-1"))[0] == 403
     assert (await rejection(served.url, "/events?after=soon"))[0] == 422
@@ -76,7 +77,7 @@ async def test_a_reader_that_leaves_is_not_reported_as_a_fault():
 
 async def test_the_log_wraps_each_entry_with_its_kind_and_position(served):
     log = served.host.log
-    await served.host.runtime.start(workflow("demo.move", duration_ms=1)).result()
+    await served.host.runtime.start(one_step("demo.move", duration_ms=1)).result()
     expected = [
         {"position": entry.position, "kind": entry.kind, "payload": json.loads(entry.payload)}
         for entry in log.cursor(2).read_nowait().entries

@@ -5,8 +5,9 @@ import pytest
 
 from roboarc.client import Refused
 from roboarc.execution.runtime import RuntimeConfig
-from tests.helpers.served import document, serve_in_process, workflow
+from tests.helpers.served import serve_in_process
 from tests.helpers.support import eventually
+from tests.helpers.workflows import one_step, one_step_json
 
 
 async def test_health_has_the_body_that_existing_clients_expect(served):
@@ -21,14 +22,14 @@ async def test_the_profile_lists_exactly_the_capabilities(served):
 
 
 async def test_negative_reports_are_a_200(served):
-    body = document("demo.instant_sucess")
+    body = one_step_json("demo.instant_sucess")
     validation = await served.http.post("/workflows/validate", json=body)
     compatibility = await served.http.post("/workflows/compatibility", json=body)
     assert (validation.status_code, compatibility.status_code) == (200, 200)
     assert [issue["code"] for issue in validation.json()["issues"]] == ["capability_missing"]
     assert compatibility.json()["nodes"]["step"]["status"] == "missing"
-    assert (await served.client.validate(workflow())).valid
-    assert (await served.client.compatibility(workflow())).compatible
+    assert (await served.client.validate(one_step())).valid
+    assert (await served.client.compatibility(one_step())).compatible
     assert served.host.runtime.list_runs() == []
 
 
@@ -51,7 +52,7 @@ async def test_replies_fit_the_schemas_of_existing_clients(served, shared):
 
 async def test_stop_cancels_every_run_and_latches_until_resumed(served):
     client = served.client
-    move = workflow("demo.move", duration_ms=600_000, stop_ms=0)
+    move = one_step("demo.move", duration_ms=600_000, stop_ms=0)
     run_ids = [(await client.start(move)).run_id for _ in range(2)]
     latch = await client.stop()
     assert (latch.stopped, latch.active_runs) == (True, run_ids)
@@ -59,12 +60,12 @@ async def test_stop_cancels_every_run_and_latches_until_resumed(served):
     assert [(await client.run(run_id)).state for run_id in run_ids] == ["canceled"] * 2
 
     with pytest.raises(Refused, match="resumed") as refusal:
-        await client.start(workflow())
+        await client.start(one_step())
     assert refusal.value.status == 409
     assert (await client.resources()).stopped
 
     assert not (await client.resume()).stopped
-    assert (await client.start(workflow())).state == "running"
+    assert (await client.start(one_step())).state == "running"
 
 
 async def test_a_resource_shows_its_owner_then_its_quarantine_until_released():
@@ -74,7 +75,7 @@ async def test_a_resource_shows_its_owner_then_its_quarantine_until_released():
         async def arm():
             return {each.name: each for each in (await client.resources()).resources}["arm"]
 
-        run_id = (await client.start(workflow("demo.stuck_action"))).run_id
+        run_id = (await client.start(one_step("demo.stuck_action"))).run_id
         await eventually(lambda: served.host.arbiter.holder("arm"))
         assert (await arm()).owner.run_id == run_id
         assert not (await client.release("arm")).released

@@ -13,16 +13,17 @@ from roboarc.robot.plugins import load_profile
 from roboarc.service.routes.runs import MAX_ACTIVE_RUNS
 from tests.helpers import workflows
 from tests.helpers.fake_robot import FakeRobot, Script
-from tests.helpers.served import chatter, document, serve_in_process, workflow
+from tests.helpers.served import serve_in_process
 from tests.helpers.support import eventually
+from tests.helpers.workflows import chatter, one_step, one_step_json
 
-LONG_MOVE = workflow("demo.move", duration_ms=600_000, stop_ms=0)
+LONG_MOVE = one_step("demo.move", duration_ms=600_000, stop_ms=0)
 GREETING = {
     "workflow_schema_version": 2,
     "id": "greet",
     "name": "Greet",
     "inputs": {"who": {"type": "string"}, "times": {"type": "integer", "default": 1}},
-    "workflow": {**document()["workflow"], "bind": {"value": "inputs.who"}},
+    "workflow": {**one_step_json()["workflow"], "bind": {"value": "inputs.who"}},
 }
 
 
@@ -34,7 +35,7 @@ async def finished(served, body):
 
 async def test_a_run_has_the_bodies_that_existing_clients_expect(served):
     http = served.http
-    started = await http.post("/runs", json=document("demo.move", duration_ms=600_000))
+    started = await http.post("/runs", json=one_step_json("demo.move", duration_ms=600_000))
     run_id = started.json()["run_id"]
     assert started.status_code == 201
     assert started.json() == {"run_id": run_id, "profile_id": "mock", "state": "running"}
@@ -73,7 +74,7 @@ async def test_an_unknown_run_is_a_404(served, route):
 
 
 async def test_an_invalid_workflow_gets_its_report_and_starts_nothing(served):
-    reply = await served.http.post("/runs", json=document("demo.move", duration_ms="long"))
+    reply = await served.http.post("/runs", json=one_step_json("demo.move", duration_ms="long"))
     assert reply.status_code == 422
     assert [issue["code"] for issue in reply.json()["detail"]["issues"]] == ["invalid_input"]
     assert served.host.runtime.list_runs() == []
@@ -96,7 +97,9 @@ async def test_the_trace_is_the_file_that_run_would_write(tmp_path):
 
     profile = load_profile("deterministic-simulation")
     async with serve_in_process(profile, parts=[tracing]) as served:
-        run_id = await finished(served, document("simulation.navigate", target_x=1, target_y=2))
+        run_id = await finished(
+            served, one_step_json("simulation.navigate", target_x=1, target_y=2)
+        )
         trace = await served.client.trace(run_id)
         events = await served.client.events(run_id)
     assert trace == path.read_bytes()
@@ -106,9 +109,9 @@ async def test_the_trace_is_the_file_that_run_would_write(tmp_path):
 
 async def test_pages_go_newest_first_and_hold_while_runs_come_and_go():
     async with serve_in_process(config=RuntimeConfig(keep_runs=6)) as served:
-        run_ids = [await finished(served, document()) for _ in range(6)]
+        run_ids = [await finished(served, one_step_json()) for _ in range(6)]
         first = await served.client.runs(limit=2)
-        await finished(served, document())  # This drops the oldest.
+        await finished(served, one_step_json())  # This drops the oldest.
         second = await served.client.runs(limit=2, before=first.next)
         third = await served.client.runs(limit=2, before=second.next)
     assert [run.run_id for page in (first, second, third) for run in page.runs] == run_ids[:0:-1]
@@ -118,7 +121,7 @@ async def test_pages_go_newest_first_and_hold_while_runs_come_and_go():
 async def test_neither_retention_nor_clearing_drops_an_active_run():
     async with serve_in_process(config=RuntimeConfig(keep_runs=2)) as served:
         active = (await served.client.start(LONG_MOVE)).run_id
-        done = [await finished(served, document()) for _ in range(4)]
+        done = [await finished(served, one_step_json()) for _ in range(4)]
         kept = (await served.client.runs()).runs
         assert [run.run_id for run in kept] == [done[3], done[2], active]
         assert (await served.client.clear_finished_runs()).cleared == 2
@@ -128,7 +131,7 @@ async def test_neither_retention_nor_clearing_drops_an_active_run():
 async def test_past_the_limit_of_active_runs_a_start_is_refused_and_stops_still_work(served):
     runs = [served.host.runtime.start(LONG_MOVE) for _ in range(MAX_ACTIVE_RUNS)]
     with pytest.raises(Refused, match=f"limit of {MAX_ACTIVE_RUNS} active runs") as refusal:
-        await served.client.start(workflow())
+        await served.client.start(one_step())
     assert refusal.value.status == 429
     assert (await served.client.cancel(runs[0].run_id)).accepted
     await served.client.stop()
@@ -143,12 +146,12 @@ async def test_no_limit_refuses_or_slows_a_workflow_that_only_stops():
         for _ in range(MAX_ACTIVE_RUNS):
             served.host.runtime.start(idle)
         served.host.before_start.append(trio.sleep_forever)
-        started = await served.client.start(workflow("stop.base"))
+        started = await served.client.start(one_step("stop.base"))
         assert (await served.host.runtime.get_run(started.run_id).result()).state == "succeeded"
 
 
 async def test_an_expired_lease_cancels_with_that_reason_and_skips_a_moving_cleanup(served):
-    move = document("demo.move", duration_ms=600_000, stop_ms=0)["workflow"]
+    move = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)["workflow"]
     root = {"id": "all", "type": "ensure", "child": move, "cleanup": {**move, "id": "dock"}}
     body = {**chatter(1), "workflow": {**root, "cleanup_timeout_ms": 600_000}}
     run_id = (await served.http.post("/runs?lease_ms=50", json=body)).json()["run_id"]
@@ -163,7 +166,7 @@ async def test_an_expired_lease_cancels_with_that_reason_and_skips_a_moving_clea
 
 
 async def test_a_run_lives_as_long_as_its_lease_is_renewed(mock_clock):
-    wait = {**document(), "workflow": {"id": "w", "type": "wait", "duration_ms": 600_000}}
+    wait = {**one_step_json(), "workflow": {"id": "w", "type": "wait", "duration_ms": 600_000}}
     async with serve_in_process() as served:
         client = served.client
         run_id = (await client.start(msgspec.convert(wait, Workflow), lease_ms=1000)).run_id
@@ -183,7 +186,7 @@ async def test_a_run_without_a_lease_cannot_be_renewed(served):
     "query", ["lease=500", "lease_ms=0", "lease_ms=null", "lease_ms=", "lease_ms=5&lease_ms=9"]
 )
 async def test_a_mistyped_lease_starts_nothing(served, query):
-    reply = await served.http.post(f"/runs?{query}", json=document())
+    reply = await served.http.post(f"/runs?{query}", json=one_step_json())
     assert reply.status_code == 422
     assert "lease_ms" in reply.json()["detail"][0]["msg"]
     assert served.host.runtime.list_runs() == []

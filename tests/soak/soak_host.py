@@ -26,9 +26,10 @@ from tests.bench import lateness
 from tests.bench.report import compare, note
 from tests.bench.working_host import in_a_process
 from tests.helpers.mosquitto import Broker
-from tests.helpers.served import document, serve_process, stalled_reader
+from tests.helpers.served import serve_process, stalled_reader
 from tests.helpers.support import ROOT
 from tests.helpers.terminal import terminal
+from tests.helpers.workflows import one_step_json
 from tests.page.browser import button, chromium, visit
 from tests.soak.traffic import MISSION, Traffic
 from tests.soak.witness import READERS, read_the_log
@@ -83,7 +84,7 @@ async def start_each_mission_again(url, keys):
 
 def kill_in_mid_move(server):
     """Returns the run that was moving, and one that was queued behind it."""
-    far = document("demo.move", duration_ms=600_000)
+    far = one_step_json("demo.move", duration_ms=600_000, version=1)
     moving, queued = (server.http.post("/runs?queue=1", json=far).json()["run_id"] for _ in "ab")
     while "capability.progress" not in server.http.get(f"/runs/{moving}/events").text:
         for waiting in server.http.get("/runs?state=paused").json()["runs"]:

@@ -28,9 +28,9 @@ class Traffic:
 
     async def go_on(self, client):
         others = [load_workflow(bundled()[name]) for name in ("mock-demo", "greet")]
-        stuck = workflow(step("stuck", "demo.stuck_action"))
+        stuck = workflow(step("stuck", "demo.stuck_action"), version=2)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._start_and_cancel, client, [workflow(DRIVE)], 0, 0.7)
+            nursery.start_soon(self._start_and_cancel, client, [workflow(DRIVE, version=2)], 0, 0.7)
             nursery.start_soon(self._start_and_cancel, client, others, 0, 0.5)
             nursery.start_soon(self._start_and_cancel, client, [stuck], 3, 5)
             nursery.start_soon(self._queue_and_pause, client)

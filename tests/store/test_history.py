@@ -15,11 +15,10 @@ from tests.store.crashing import MOVE
 
 ECHO = workflow(
     step("echo", "demo.instant_success", bind={"value": "inputs.text"}),
-    3,
     inputs={"text": {"type": "string"}, "spare": {"type": "string", "default": "x" * 70_000}},
     outputs={"said": "echo.value"},
 )
-GIVE_UP = workflow(node("no", "fail", reason="shut"), 3)
+GIVE_UP = workflow(node("no", "fail", reason="shut"))
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ from tests.helpers.workflows import node, step, workflow
 BLOCKED = CapabilityResult.failure("A cart is in the way.", reason="blocked")
 MOVE = step("move", "demo.move", duration_ms=5000)
 CHARGED = {"field": "battery", "op": "gt", "value": 20}
-GUARDED = workflow(node("guard", "guard", child=MOVE, **{"while": CHARGED}), 3)
+GUARDED = workflow(node("guard", "guard", child=MOVE, **{"while": CHARGED}))
 
 
 def test_the_second_drive_is_blocked():
@@ -50,14 +50,14 @@ def test_a_scripted_sense_trips_a_guard(senses, reason, duration_ms):
 )
 def test_a_person_answers_until_the_script_runs_out(answers, state, got):
     ask = node("sure", "ask", text="Sure?", choices=["yes", "no"], timeout_ms=3_600_000)
-    thrice = workflow(node("loop", "repeat", count=3, child=ask), 3)
+    thrice = workflow(node("loop", "repeat", count=3, child=ask))
     played = play(thrice, answers={"sure": answers})
     given = [event.data["answer"] for event in played.events if event.type == "node.answered"]
     assert (played.result.state, given) == (state, got)
 
 
 def test_a_prompt_that_would_wait_for_ever_and_a_wrong_choice_are_errors():
-    asking = workflow(node("sure", "ask", text="Sure?", choices=["yes"]), 3)
+    asking = workflow(node("sure", "ask", text="Sure?", choices=["yes"]))
     with pytest.raises(RoboArcError, match="had not ended after 30 virtual days"):
         play(asking)
     with pytest.raises(RoboArcError, match="'y' is not a choice"):
@@ -67,7 +67,7 @@ def test_a_prompt_that_would_wait_for_ever_and_a_wrong_choice_are_errors():
 
 
 def test_a_bodys_sense_can_be_waited_for():
-    heard = workflow(step("hear", "sense.wait", field="transcript", op="says", value="go"), 3)
+    heard = workflow(step("hear", "sense.wait", field="transcript", op="says", value="go"))
     played = play(heard, senses={"transcript": {700: "Go on!"}})
     assert (played.result.state, played.duration_ms, played.calls) == ("succeeded", 700, [])
 
@@ -118,6 +118,6 @@ def test_the_lab_cell_passes_its_own_tests():
     ],
 )
 def test_a_bodys_senses_need_a_source_as_on_a_host(test, senses, error):
-    played = play(workflow(node("if", "if", condition=test, then=MOVE), 3), senses=senses)
+    played = play(workflow(node("if", "if", condition=test, then=MOVE)), senses=senses)
     assert (played.result.error and played.result.error.code) == error
     assert len(played.calls) == (0 if error else 1)

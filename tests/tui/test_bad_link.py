@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.terminal import terminal
-from tests.helpers.workflows import save, step
+from tests.helpers.workflows import one_step_json, save, step
 from tests.tui.pilot import joined, on_asyncio
 from tests.tui.relay import HANG_UP, relayed
 
-LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
+LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)
 ALL_BUT_THE_LOG = r"(?!GET /events)"
 ALL_BUT_THE_LOG_AND_STOPS = r"(?!GET /events|POST /stop)"
 TOO_BUSY = re.compile(r"\b429\b")  # Not within a port or a run's id.

@@ -6,11 +6,11 @@ import pytest
 from textual import events
 
 from tests.helpers import hearsay_robot
-from tests.helpers.served import document, serve_process
-from tests.helpers.workflows import for_each, json_lines, list_of, save, step
+from tests.helpers.served import serve_process
+from tests.helpers.workflows import for_each, json_lines, list_of, one_step_json, save, step
 from tests.tui.pilot import joined, on_asyncio
 
-LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
+LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
 async def test_a_list_is_typed_as_json_and_the_output_is_shown(server, tmp_path):
     echo = step("echo", "demo.instant_success", bind={"value": "name"})
     loop = for_each("each", "inputs.names", "name", echo, "echo.value")
-    save(tmp_path, loop, 3, inputs={"names": list_of("string")}, outputs={"said": "each.collected"})
+    save(tmp_path, loop, inputs={"names": list_of("string")}, outputs={"said": "each.collected"})
     async with joined(server.url, tmp_path) as operator:
         await operator.see("READY")
         await operator.press("r")
@@ -161,7 +161,7 @@ async def test_a_test_sense_sets_off_a_rule_in_the_behavior_view(tmp_path):
             await operator.press("b", "p")
             await operator.see("fired → pet-reaction")
             await operator.see("head     ● pet-reaction")
-            server.start(document("speech.say", text="Good morning"))
+            server.start(one_step_json("speech.say", text="Good morning"))
             await operator.see("“Good morning”")
 
 

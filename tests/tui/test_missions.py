@@ -25,8 +25,8 @@ def states(server):
 
 @on_asyncio
 async def test_a_paused_mission_keeps_its_robot_and_the_next_waits(server):
-    server.start(document(DRIVE, 3, name="First"))
-    server.http.post("/runs", json=document(DRIVE, 3, name="Second")).raise_for_status()
+    server.start(document(DRIVE, name="First"))
+    server.http.post("/runs", json=document(DRIVE, name="Second")).raise_for_status()
     async with joined(server.url, size=(170, 44)) as operator:
         await operator.see("1 active · 1 waiting")
         await operator.press("p")
@@ -41,7 +41,7 @@ async def test_a_paused_mission_keeps_its_robot_and_the_next_waits(server):
 
 @on_asyncio
 async def test_a_prompt_is_answered_and_never_takes_the_cancel_key(server):
-    run_id = server.start(document(sequence(ask("one", "Taken?"), ask("two", "[b]Sure?")), 3))
+    run_id = server.start(document(sequence(ask("one", "Taken?"), ask("two", "[b]Sure?"))))
     async with joined(server.url) as operator:
         await operator.see("Taken? (yes / no)")
         await operator.press("w", "2")
@@ -57,7 +57,7 @@ async def test_a_prompt_is_answered_and_never_takes_the_cancel_key(server):
 @on_asyncio
 async def test_a_form_picks_among_places_and_stays_open_for_one_that_the_robot_lacks(tmp_path):
     go = step("go", "navigation.goto_location", bind={"target": "inputs.place"})
-    save(tmp_path, go, 3, inputs={"place": {"type": "map_location"}})
+    save(tmp_path, go, inputs={"place": {"type": "map_location"}})
     with serve_process("--profile", "tiago-sim") as server:
         async with joined(server.url, tmp_path, size=(170, 44)) as operator:
             await operator.see("READY")
@@ -75,7 +75,7 @@ async def test_a_deep_node_stays_readable_on_a_small_screen_and_a_finished_call_
     for level in range(14):
         deep = group(f"level{level}", "sequence", deep)
     first = calling("greet", sequence(wait("hidden-wait", 0), wait("another", 0)))
-    server.start(document(sequence(first, deep), 3))
+    server.start(document(sequence(first, deep)))
     async with joined(server.url) as operator:
         await operator.see("● drive-to-the-ward")
         await operator.press("4", "g")
@@ -97,7 +97,7 @@ async def test_the_history_of_an_earlier_host_is_listed(tmp_path):
 @pytest.fixture
 def trace(tmp_path):
     broken = sequence(wait("first", 100), node("broken", "fail", reason="shut"))
-    path = save(tmp_path, group("both", "parallel_all", broken, DRIVE), 3)
+    path = save(tmp_path, group("both", "parallel_all", broken, DRIVE))
     assert roboarc("simulate", path, "--trace", tmp_path / "t.jsonl").returncode == 1
     return tmp_path / "t.jsonl"
 

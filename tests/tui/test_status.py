@@ -6,11 +6,12 @@ import pytest
 from textual.events import Key
 
 from tests.helpers import hearsay_robot
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
+from tests.helpers.workflows import one_step_json
 from tests.tui.pilot import joined, on_asyncio
 
-LONG_MOVE = document("demo.move", duration_ms=600_000, stop_ms=0)
-STUCK = document("demo.stuck_action")
+LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)
+STUCK = one_step_json("demo.stuck_action")
 DOOR = """
 [[interlocks]]
 id = "door"

@@ -3,15 +3,16 @@
 import pytest
 from textual.events import Key
 
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import wait_until
+from tests.helpers.workflows import one_step_json
 from tests.tui.pilot import joined, on_asyncio
 
 
 @pytest.fixture
 def moving():
     with serve_process() as server:
-        run_id = server.start(document("demo.move", duration_ms=600_000, stop_ms=0))
+        run_id = server.start(one_step_json("demo.move", duration_ms=600_000, stop_ms=0))
         yield server.url, lambda: server.http.get(f"/runs/{run_id}").json()["state"]
 
 

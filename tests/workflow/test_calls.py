@@ -20,7 +20,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 def write(name, root):
     Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_text(json.dumps(document(root, 3)))
+    Path(name).write_text(json.dumps(document(root)))
 
 
 def calling(path, **keys):
@@ -46,7 +46,7 @@ async def test_a_host_opens_no_file_for_a_request():
     write("move.json", MOVE)
     async with serve_in_process() as served:
         for route in ("/runs", "/workflows/validate"):
-            reply = await served.http.post(route, json=document(calling("move.json"), 3))
+            reply = await served.http.post(route, json=document(calling("move.json")))
             assert reply.status_code == 422
             assert "roboarc bundle" in reply.text
 
@@ -101,7 +101,7 @@ def test_a_trace_cannot_overwrite_a_called_file():
 def test_a_remote_run_sends_what_it_calls_and_inputs_up_to_the_limit():
     write("move.json", MOVE)
     top = {"inputs": {"note": {"type": "string"}}, "outputs": {"note": "inputs.note"}}
-    Path("top.json").write_text(json.dumps(document(calling("move.json"), 3, **top)))
+    Path("top.json").write_text(json.dumps(document(calling("move.json"), **top)))
     with serve_process() as server:
         command = ["run", "top.json", "--inputs=in.yaml", "--connect", server.url]
         Path("in.yaml").write_text("note: 25")

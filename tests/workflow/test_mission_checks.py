@@ -34,7 +34,7 @@ GO_TO_THE_INPUT = step("go", "go", bind={"to": "inputs.room"})
 
 
 def report(root, given=None, **top):
-    return validate(workflow(root, 3, **{"inputs": INPUTS} | top), PROFILE, None, given)
+    return validate(workflow(root, **{"inputs": INPUTS} | top), PROFILE, None, given)
 
 
 def found(root, given=None, **top):
@@ -207,7 +207,7 @@ def test_a_default_is_checked_as_a_run_would_check_it():
     ids=range(5),
 )
 def test_a_list_is_given_as_json_and_a_fault_names_its_item(text, problem):
-    parsed = workflow(PAUSE, 3, inputs={"path": list_of(XY)})
+    parsed = workflow(PAUSE, inputs={"path": list_of(XY)})
     issues = validate(parsed, PROFILE, None, parse_inputs(parsed, {"path": text})).issues
     assert [problem in issue.message for issue in issues] == ([True] if problem else [])
 
@@ -221,15 +221,15 @@ def test_a_reference_in_args_gets_a_warning_that_points_to_bind(text):
 
 
 def test_a_path_that_no_reader_followed_is_refused():
-    unread = msgspec.structs.replace(workflow(PAUSE, 3), workflow=CallNode("sub", "other.yaml"))
+    unread = msgspec.structs.replace(workflow(PAUSE), workflow=CallNode("sub", "other.yaml"))
     assert [issue.code for issue in validate(unread, PROFILE, None).issues] == ["unresolved_call"]
 
 
 def test_a_workflow_could_use_what_any_step_could_hold():
     wave = step("wave", "wave", bind={"side": {"template": "{inputs.n}"}})
     root = sequence(calling("sub", GO), step("freeze", "freeze", side="left"))
-    assert resources_below(workflow(root, 3).workflow, PROFILE) == ["base"]
-    assert resources_below(workflow(wave, 3).workflow, PROFILE) == ["left_arm", "right_arm"]
+    assert resources_below(workflow(root).workflow, PROFILE) == ["base"]
+    assert resources_below(workflow(wave).workflow, PROFILE) == ["left_arm", "right_arm"]
 
 
 @pytest.mark.parametrize(

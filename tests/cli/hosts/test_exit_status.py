@@ -12,16 +12,16 @@ from roboarc.cli.hosts.child_host import child_host
 from roboarc.client import Client
 from tests.helpers.blocking_robot import COMMAND
 from tests.helpers.engine_process import engine_process
-from tests.helpers.served import document, environment, serve_process, workflow
+from tests.helpers.served import environment, serve_process
 from tests.helpers.support import ROBOARC, ROOT, wait_until
-from tests.helpers.workflows import save, step
+from tests.helpers.workflows import one_step, one_step_json, save, step
 
 
 @pytest.mark.parametrize("capability", ["runaway", "hum"])  # With a resource, and without.
 def test_serve(tmp_path, capability):
     options = {"cwd": ROOT, "env": {"ROBOT_NOTES": str(notes := tmp_path / "notes")}}
     with serve_process("--cleanup-ms", 1, command=(*COMMAND, "serve"), **options) as server:
-        server.start(document(capability))
+        server.start(one_step_json(capability))
         wait_until(notes.exists)
         server.process.send_signal(signal.SIGTERM)
         assert (server.process.wait(60), "stop NOT confirmed" in server.stderr()) == (1, True)
@@ -29,7 +29,7 @@ def test_serve(tmp_path, capability):
 
 async def leave_the_arm_stuck(url):
     async with Client(url) as client:
-        run_id = (await client.start(workflow("demo.stuck_action"))).run_id
+        run_id = (await client.start(one_step("demo.stuck_action"))).run_id
         while (await client.run(run_id)).last_seq < 2:
             pass
 

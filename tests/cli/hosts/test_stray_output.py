@@ -4,17 +4,17 @@ import signal
 import subprocess
 
 from tests.helpers.blocking_robot import COMMAND
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import ROOT
-from tests.helpers.workflows import save, step
+from tests.helpers.workflows import one_step_json, save, step
 
 
 def test_a_host_whose_output_nobody_reads_still_stops_and_exits(tmp_path):
     notes = tmp_path / "notes"
     options = {"stderr": subprocess.PIPE, "cwd": ROOT, "env": {"ROBOT_NOTES": str(notes)}}
     with serve_process("--cleanup-ms", 60_000, command=(*COMMAND, "serve"), **options) as server:
-        server.start(document("drive"))
-        assert server.result(server.start(document("chatter")))["state"] == "succeeded"
+        server.start(one_step_json("drive"))
+        assert server.result(server.start(one_step_json("chatter")))["state"] == "succeeded"
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(60) == 0
     assert notes.read_text() == "moving\ntold to stop\n"

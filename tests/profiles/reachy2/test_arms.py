@@ -5,7 +5,8 @@ import trio
 
 from roboarc import State, load_workflow
 from tests.helpers.support import ROOT, require_reachy2_sdk
-from tests.profiles.robots import arm_step, events, open_reachy, outcome, step, until
+from tests.helpers.workflows import one_step
+from tests.profiles.robots import arm_step, events, open_reachy, outcome, until
 
 require_reachy2_sdk()
 
@@ -32,7 +33,7 @@ async def test_a_move_that_succeeds_has_arrived(endpoint, capability, duration_m
 
 async def test_a_gesture_is_mirrored_on_the_right_arm(endpoint):
     async with open_reachy(endpoint.port) as host:
-        present = step("reachy.arm.gesture", gesture="present", side="right", duration_ms=200)
+        present = one_step("reachy.arm.gesture", gesture="present", side="right", duration_ms=200)
         run = host.runtime.start(present)
         await run.result()
     assert angles(endpoint, "right") == pytest.approx([30, -35, 20, -55, 0, -20, 0], abs=0.5)
@@ -135,7 +136,7 @@ async def test_no_setpoint_follows_the_end_of_a_pose_that_could_not_be_canceled(
     "streamed",
     [
         arm_step("pose_joints", "left", FORWARD, 10_000),
-        step("reachy.arm.gesture", gesture="present", side="left", duration_ms=10_000),
+        one_step("reachy.arm.gesture", gesture="present", side="left", duration_ms=10_000),
     ],
     ids=["pose", "gesture"],
 )

@@ -4,8 +4,8 @@ import trio
 
 from roboarc import State
 from tests.helpers.support import require_reachy2_sdk
-from tests.helpers.workflows import quarantined
-from tests.profiles.robots import arm_step, open_reachy, outcome, step, until
+from tests.helpers.workflows import one_step, quarantined
+from tests.profiles.robots import arm_step, open_reachy, outcome, until
 
 require_reachy2_sdk()
 
@@ -20,7 +20,7 @@ from tests.profiles.reachy2.arms import (  # noqa: E402
     until_moving,
 )
 
-STOP = step("reachy.stop")
+STOP = one_step("reachy.stop")
 
 
 def send_as_another_client(endpoint, side, target=FORWARD, duration_s=20):

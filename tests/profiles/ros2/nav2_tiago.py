@@ -14,8 +14,9 @@ import trio
 from roboarc import State
 from roboarc_profiles.tiago.room import Place, Room
 from roboarc_profiles.tiago.simulation import Simulation
+from tests.helpers.workflows import one_step
 from tests.profiles.cancel_trials import REST_DRIFT, REST_SPEED, cancel_and_watch, read_wheels
-from tests.profiles.robots import drive, step, until
+from tests.profiles.robots import drive, until
 from tests.profiles.ros2.graph import PATIENT_MS, open_ros
 
 PLACES = {"home": (0, 0, 0), "reception": (1, 0, 0), "east": (9, 0, 0), "west": (-9, 0, 0)}
@@ -76,7 +77,7 @@ async def for_a_while(data, seconds):
 
 
 async def cancel_drive(seed, host, data):
-    run = host.runtime.start(drive(far_place(data)))
+    run = host.runtime.start(drive(far_place(data), version=1))
     await for_a_while(data, random.Random(seed).uniform(0, 1.5))
     return await cancel_and_watch(run, lambda: read_wheels(data), 0.2)
 
@@ -104,7 +105,7 @@ async def seeded_stop(seed, peer, host, data, deaf_one_in=None):
     peer.do("set", stand_s=STAND_S, answer_s=rng.choice((0, 60)), deaf=deaf)
     begun, far = len(peer.seen("executing")), PLACES[far_place(data)]
     if driver == "us":
-        run = runtime.start(drive(far_place(data)))
+        run = runtime.start(drive(far_place(data), version=1))
     elif driver == "follow_waypoints":
         here = (*data.qpos[:2].tolist(), 0 if far[0] > 0 else math.pi)
         peer.do("send_as_another_client", driver, here, far, far)
@@ -121,7 +122,9 @@ async def seeded_stop(seed, peer, host, data, deaf_one_in=None):
         run.cancel()
         confirmed = (await run.result()).state is State.CANCELED
     else:
-        confirmed = (await runtime.run(step("navigation.stop"))).state is State.SUCCEEDED
+        confirmed = (
+            await runtime.run(one_step("navigation.stop", version=1))
+        ).state is State.SUCCEEDED
     stop_s = trio.current_time() - asked
     at_rest = await stays_at_rest(data, STAND_S + 0.3)
 

@@ -12,9 +12,9 @@ import pytest
 from roboarc import State
 from roboarc_profiles.ros2 import PROFILE, link
 from roboarc_profiles.ros2.process import CHILD
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import eventually, wait_until
-from tests.helpers.workflows import quarantined
+from tests.helpers.workflows import one_step_json, quarantined
 from tests.profiles.ros2.graph import FIBONACCI, base, open_ros, rclpy_child
 from tests.profiles.ros2.test_stopping import DRIVE, driving
 
@@ -31,7 +31,7 @@ def kill_a_host_in_mid_goal(peer, folder, rest=REST, child_too=False):
     )
     flags = "--profile", "ros2", "--profile-config", config
     with serve_process(*flags, start_new_session=True) as server:
-        server.start(document("base.drive"))
+        server.start(one_step_json("base.drive"))
         wait_until(lambda: peer.seen("goal"))
         child = rclpy_child(server.process.pid)
         if child_too:
@@ -54,7 +54,7 @@ def test_a_killed_hosts_goal_is_cancelled_and_the_next_host_must_see_rest(peer, 
             return [each["name"] for each in resources if each["quarantine"]]
 
         assert in_quarantine() == ["base"]
-        assert server.result(server.start(document("base.stop")))["state"] == "succeeded"
+        assert server.result(server.start(one_step_json("base.stop")))["state"] == "succeeded"
         assert in_quarantine() == []
 
 
@@ -83,7 +83,7 @@ def test_with_no_rest_sensor_a_stop_does_not_lift_a_crashs_quarantine(peer, tmp_
     peer.do("set", obey=True)
     flags, _ = kill_a_host_in_mid_goal(peer, tmp_path, rest="")
     with serve_process(*flags) as server:
-        assert server.result(server.start(document("base.stop")))["state"] == "succeeded"
+        assert server.result(server.start(one_step_json("base.stop")))["state"] == "succeeded"
         alarms = server.http.get("/status").json()["alarms"]
         assert "quarantine:base" in [alarm["id"] for alarm in alarms]
 

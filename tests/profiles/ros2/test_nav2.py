@@ -7,7 +7,8 @@ import trio
 
 from roboarc import State
 from tests.helpers.support import eventually
-from tests.profiles.robots import drive, events, step
+from tests.helpers.workflows import one_step
+from tests.profiles.robots import drive, events
 from tests.profiles.ros2.graph import (
     PATIENT_MS,
     has_stopped,
@@ -47,7 +48,7 @@ async def test_a_navigator_that_is_named_by_hand_has_not_arrived_either(stack):
     go |= {"inputs": {"x": {"field": "pose.pose.position.x", "type": "number"}}, "outputs": {}}
     go |= {"resources": ["base_motion"], "optional": ["pose"], "success": "status"}
     async with open_ros(settings | {"actions": {"go": go}}) as host:
-        run = host.runtime.start(step("go", x=5))
+        run = host.runtime.start(one_step("go", x=5))
         await eventually(lambda: is_driving(stack))
         stack.do("cancel_as_another_client", "follow_path")
         assert (await run.result()).error.details["reason"] == "not_arrived"
@@ -86,10 +87,10 @@ async def test_a_place_may_be_a_list_and_a_pose_may_be_given(stack):
     settings = nav2_robot(stack.python, {"window_ms": 50}, places={"door": [30, -1, math.pi / 2]})
     async with open_ros(settings) as host:
         await host.runtime.run(drive("door"))
-        await host.runtime.run(step("navigation.goto_pose", x=30, y=-1, heading_deg=90))
-        await host.runtime.run(step("navigation.goto_pose", x=30, y=-1, yaw=math.pi / 2))
-        assert not host.runtime.validate(step("navigation.goto_pose", x=30, y=-1)).valid
-        assert not host.runtime.validate(step("navigation.goto_pose", x=30, yaw=0)).valid
+        await host.runtime.run(one_step("navigation.goto_pose", x=30, y=-1, heading_deg=90))
+        await host.runtime.run(one_step("navigation.goto_pose", x=30, y=-1, yaw=math.pi / 2))
+        assert not host.runtime.validate(one_step("navigation.goto_pose", x=30, y=-1)).valid
+        assert not host.runtime.validate(one_step("navigation.goto_pose", x=30, yaw=0)).valid
     first, *others = (goal["pose"] for goal in goals_of(stack, "navigate_to_pose"))
     assert others == [first, first]
     assert first["header"]["frame_id"] == "map"
@@ -101,12 +102,12 @@ async def test_a_place_may_be_a_list_and_a_pose_may_be_given(stack):
 async def test_it_docks_and_undocks(stack):
     stack.do("set", stand_s=0.2)
     async with open_ros(nav2_robot(stack.python, docks=["charger", "lost"])) as host:
-        for work in (step("navigation.dock", dock="charger"), step("navigation.undock")):
+        for work in (one_step("navigation.dock", dock="charger"), one_step("navigation.undock")):
             assert (await host.runtime.run(work)).state is State.SUCCEEDED
             assert has_stopped(stack)
-        error = (await host.runtime.run(step("navigation.dock", dock="lost"))).error
+        error = (await host.runtime.run(one_step("navigation.dock", dock="lost"))).error
         assert error.details["reason"] == "dock_not_in_db"
-        assert not host.runtime.validate(step("navigation.dock", dock="chargr")).valid
+        assert not host.runtime.validate(one_step("navigation.dock", dock="chargr")).valid
     assert goals_of(stack, "dock_robot")[0]["dock_id"] == "charger"
     assert len(goals_of(stack, "undock_robot")) == 1
 
@@ -120,7 +121,7 @@ async def test_a_stop_takes_each_goal_that_stands_still_for_a_moment(stack):
         for name in movers:
             stack.do("send_as_another_client", name)
         await stack.sees("standing", len(movers) + 1)
-        assert (await host.runtime.run(step("navigation.stop"))).state is State.SUCCEEDED
+        assert (await host.runtime.run(one_step("navigation.stop"))).state is State.SUCCEEDED
         assert has_stopped(stack)
 
 
@@ -142,7 +143,7 @@ async def test_a_stop_is_unconfirmed_while_a_standing_goal_will_not_end(stack):
     async with open_ros(nav2_robot(stack.python, {"settle_ms": 800})) as host:
         stack.do("send_as_another_client", "dock_robot")
         await stack.sees("standing")
-        error = (await host.runtime.run(step("navigation.stop"))).error
+        error = (await host.runtime.run(one_step("navigation.stop"))).error
         assert error.unconfirmed
         assert "/dock_robot has work that goes on" in error.message
 
@@ -200,7 +201,7 @@ async def test_a_cancel_of_our_own_waypoints_reaches_the_controller_too(stack):
     route["fixed"] = {"poses": [{"pose": {"position": {"x": 5}}}]}
     settings = nav2_robot(stack.python) | {"nav2": None, "actions": {"route": route}}
     async with open_ros(settings, cleanup_ms=8000) as host:
-        run = host.runtime.start(step("route"))
+        run = host.runtime.start(one_step("route"))
         await eventually(lambda: is_driving(stack))
         run.cancel()
         assert (await run.result()).state is State.CANCELED

@@ -13,8 +13,9 @@ import httpx
 import psutil
 import pytest
 
-from tests.helpers.served import document, environment
+from tests.helpers.served import environment
 from tests.helpers.support import ROBOARC, ROOT, require_program, wait_until
+from tests.helpers.workflows import one_step_json
 from tests.profiles.robots import free_port
 from tests.profiles.ros2.graph import has_stopped, is_driving
 
@@ -61,7 +62,7 @@ class Service:
         return self.systemctl("show", "--value", f"--property={name}").stdout.strip()
 
     def drive(self, stack):
-        job = document("navigation.goto_location", target="far")
+        job = one_step_json("navigation.goto_location", target="far")
         assert httpx.post(f"{self.url}/runs", json=job).status_code == 201
         wait_until(lambda: is_driving(stack))
 

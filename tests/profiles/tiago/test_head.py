@@ -9,7 +9,8 @@ from roboarc.engine.options import EngineOptions
 from roboarc.workflow.files import bundled
 from tests.bridge.hosts import entries
 from tests.helpers.support import require_module
-from tests.profiles.robots import drive, open_tiago, outcome, step
+from tests.helpers.workflows import one_step
+from tests.profiles.robots import drive, open_tiago, outcome
 
 require_module("mujoco")
 
@@ -22,9 +23,11 @@ def pan_deg(data):
 
 async def test_look_at_faces_the_point_and_fails_for_one_behind(autojump_clock):
     async with open_tiago() as (host, data):
-        assert (await outcome(host, step("head.look_at", x=1.12, y=1, z=1.1))).state == "succeeded"
+        assert (
+            await outcome(host, one_step("head.look_at", x=1.12, y=1, z=1.1))
+        ).state == "succeeded"
         assert pan_deg(data) == pytest.approx(45, abs=1)
-        behind = await outcome(host, step("head.look_at", x=-1, y=0.1, z=1))
+        behind = await outcome(host, one_step("head.look_at", x=-1, y=0.1, z=1))
         assert behind.error.details["reason"] == "out_of_reach"
 
 
@@ -51,7 +54,9 @@ async def test_it_glances_at_a_sound_while_it_drives_until_look_at_takes_the_hea
         await host.engine.ask(RunBehavior(name="look-at-sound", duration=10))
         await trio.sleep(2)
         assert pan_deg(data) == pytest.approx(35, abs=1)
-        assert (await outcome(host, step("head.look_at", x=1.12, y=-1, z=1.1))).state == "succeeded"
+        assert (
+            await outcome(host, one_step("head.look_at", x=1.12, y=-1, z=1.1))
+        ).state == "succeeded"
         assert (pan_deg(data), driving.state) == (pytest.approx(-45, abs=1), State.RUNNING)
 
 

@@ -11,7 +11,8 @@ from roboarc.workflow.files import bundled
 from roboarc_profiles.tiago.manifests import STOP
 from roboarc_profiles.tiago.room import LOBBY, Furniture, Place, Room
 from tests.helpers.support import ROOT, require_module, roboarc
-from tests.profiles.robots import drive, events, open_tiago, outcome, step, telemetry
+from tests.helpers.workflows import one_step
+from tests.profiles.robots import drive, events, open_tiago, outcome, telemetry
 
 require_module("mujoco")
 
@@ -109,7 +110,7 @@ async def test_a_base_that_keeps_rolling_is_never_called_canceled(autojump_clock
         assert host.arbiter.is_quarantined("base_motion")
 
         data.qfrc_applied[6:8] = 0
-        assert (await outcome(host, step("navigation.stop"))).state is State.SUCCEEDED
+        assert (await outcome(host, one_step("navigation.stop"))).state is State.SUCCEEDED
         assert not host.arbiter.is_quarantined("base_motion")
 
 
@@ -117,11 +118,11 @@ async def test_stop_cancels_the_drive_and_succeeds_only_at_rest(autojump_clock):
     async with open_tiago(CORRIDOR) as (host, data):
         run = host.runtime.start(drive("end"))
         await trio.sleep(2)
-        stop = host.runtime.start(step("navigation.stop"))
+        stop = host.runtime.start(one_step("navigation.stop"))
         assert (await stop.result()).state is State.SUCCEEDED
         assert abs(data.qvel[6:8]).max() < REST_SPEED
         assert (await run.result()).state is State.CANCELED
-        idle = host.runtime.start(step("navigation.stop"))
+        idle = host.runtime.start(one_step("navigation.stop"))
         stages = [(await events(each, "capability.progress"))[0]["stage"] for each in (stop, idle)]
         assert stages == ["cancel_accepted", "idle"]
 
@@ -157,7 +158,7 @@ async def test_the_rest_sensor_shows_any_motion_of_the_base_and_none_of_the_head
         with host.senses.listening(
             ["base_moves"], lambda: seen.append(host.senses.value("base_moves"))
         ):
-            await outcome(host, step("head.look_at", x=1, y=1, z=0.5))
+            await outcome(host, one_step("head.look_at", x=1, y=1, z=0.5))
             await trio.sleep(5)
             assert seen == [False]
             await outcome(host, drive("end"))
@@ -196,7 +197,7 @@ async def test_a_stop_all_is_confirmed_at_rest_and_only_while_that_lasts(autojum
 
 async def test_it_drives_to_a_pose_and_refuses_one_where_it_cannot_stand(autojump_clock):
     async with open_tiago() as (host, data):
-        go = step("navigation.goto_pose", x=3, y=-0.2, yaw=math.pi / 2)
+        go = one_step("navigation.goto_pose", x=3, y=-0.2, yaw=math.pi / 2)
         assert (await outcome(host, go)).state is State.SUCCEEDED
         assert math.dist(data.qpos[:2], (3, -0.2)) < 0.05
         assert heading_deg(data) == pytest.approx(90, abs=3)
@@ -207,7 +208,7 @@ async def test_it_drives_to_a_pose_and_refuses_one_where_it_cannot_stand(autojum
             ({"x": 0, "y": 0, "yaw": 90}, "must be at most 6.29"),
         ]:
             with pytest.raises(InvalidWorkflow, match=said):
-                host.runtime.start(step("navigation.goto_pose", **pose))
+                host.runtime.start(one_step("navigation.goto_pose", **pose))
 
 
 def test_a_place_may_be_a_list_with_a_yaw_in_radians():
