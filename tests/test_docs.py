@@ -54,21 +54,30 @@ def test_the_commands_of_a_page_run(name, tmp_path, no_broker):
                 os.killpg(shell.pid, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_each_link_leads_somewhere(name):
-    page = PAGES[name]
-    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text()):
+def found_in_pages(pattern):
+    """Return each match in any page, with that page. There must be some."""
+    found = [(page, it) for page in PAGES.values() for it in re.findall(pattern, page.read_text())]
+    assert found, pattern
+    return found
+
+
+def test_each_link_leads_somewhere():
+    def has_heading(path, anchor):
+        headings = re.findall(r"^#+ (.+)", path.read_text().lower(), re.M)
+        return anchor in [each.replace("'", "").replace(" ", "-") for each in headings]
+
+    broken = []
+    for page, (target, anchor) in found_in_pages(r"\]\(([^)#:]*)#?([\w-]*)\)"):
         path = page.parent / target if target else page
-        assert path.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.+)", path.read_text().lower(), re.M)
-            assert anchor in [each.replace("'", "").replace(" ", "-") for each in headings]
+        if not path.exists() or (anchor and not has_heading(path, anchor)):
+            broken.append(f"{page.name}: {target}#{anchor}")
+    assert broken == []
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_each_picture_is_there(name):
-    sources = re.findall(r'src="(.*?)"', PAGES[name].read_text())
-    assert [each for each in sources if not (PAGES[name].parent / each).exists()] == []
+def test_each_picture_is_there_and_each_is_shown():
+    sources = found_in_pages(r'src="(.*?)"') + found_in_pages(r"!\[.*?\]\((.*?)\)")
+    drawn = {path for path in (ROOT / "docs/images").glob("*.*") if path.suffix != ".py"}
+    assert {page.parent / source for page, source in sources} == drawn
 
 
 def test_the_dashboards_page_has_the_key_table():

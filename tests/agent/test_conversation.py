@@ -132,8 +132,8 @@ async def test_a_bad_call_is_reported_and_explained_to_the_model(agent, model, m
     assert [block["t"] for block in await agent.take_turns()] == ["message", "thinking"]
     assert told in agent.reports[0]
     assert told in model.tool_answers()[0]["error"]
-    for shown in model.requests[-1]["messages"][2]["tool_calls"]:
-        assert isinstance(json.loads(shown["function"]["arguments"]), dict)
+    shown = model.requests[-1]["messages"][2]["tool_calls"]
+    assert [type(json.loads(each["function"]["arguments"])) for each in shown] == [dict, dict]
 
 
 @pytest.mark.parametrize(

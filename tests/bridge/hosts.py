@@ -10,6 +10,7 @@ from roboarc.cli.flags.engine import open_rulebook
 from roboarc.engine.options import EngineOptions
 from roboarc.robot.plugins import load_profile
 from roboarc_profiles.mock import HANDLERS, MockBody
+from tests.helpers.support import read_all
 
 MOCK = offered(load_profile("mock"))
 
@@ -44,7 +45,5 @@ def rulebook(path):
 
 
 def entries(stream, **wanted):
-    cursor, found = stream.cursor(), []
-    while batch := cursor.read_nowait().entries:
-        found += [msgspec.json.decode(entry.payload) for entry in batch]
+    found = [msgspec.json.decode(entry.payload) for entry in read_all(stream)]
     return [each for each in found if wanted.items() <= each.items()]

@@ -221,6 +221,7 @@ async def test_an_engine_with_rules_leaves_a_revoked_goal_where_it_is(rules, aut
         await sense(host, door_open=False)
         host.runtime.start(workflow(guard("g", {"field": "door_open", "op": "is_false"}, swaying)))
         await trio.sleep(0.75)
+        assert any("antennas" in channels for _, channels in body.sent)
         host.senses.report({"door_open": True})
         body.sent.clear()
         await trio.sleep(1)

@@ -14,6 +14,7 @@ DEFAULT_RULES = load_rules(None, None)
 
 
 def assert_never_jumps(poses, share_of_speed=1.0):
+    assert poses
     for before, after in itertools.pairwise(poses):
         for a, b, speed in zip(before.values(), after.values(), LIMITS.speed.values(), strict=True):
             assert abs(b - a) <= speed * PERIOD * share_of_speed + 1e-9
@@ -22,7 +23,7 @@ def assert_never_jumps(poses, share_of_speed=1.0):
 def test_nothing_is_driven_until_something_asks_and_then_only_its_channels():
     engine = ManualEngine(pose=ASLEEP)
     engine.run(1)
-    assert not any(outputs.driven for outputs in engine.sent)
+    assert {bool(outputs.driven) for outputs in engine.sent} == {False}
     engine.ask(Play(name="nod"))
     assert engine.step().driven == {"head"}
 
@@ -129,6 +130,7 @@ _scripts = st.lists(
         st.sets(st.sampled_from(CHANNELS), max_size=1),
         st.integers(1, 25),
     ),
+    min_size=1,
     max_size=8,
 )
 

@@ -21,7 +21,7 @@ from roboarc.export.broker import Address
 from roboarc.export.bus import open_bus
 from roboarc_profiles import mock
 from tests.helpers.mosquitto import Broker
-from tests.helpers.support import ROOT, eventually, require_module
+from tests.helpers.support import ROOT, eventually, read_all, require_module
 from tests.helpers.workflows import step, workflow
 from tests.senses.robots import DOOR_SHUT
 
@@ -50,19 +50,16 @@ class Rig:
         return [re.match(pattern, notice)[1] for notice in self.notices()]
 
     def notices(self):
-        return [each["text"] for each in self._entries("notice")]
+        return [each["text"] for each in self.entries("notice")]
 
     def status(self):
-        return [each["state"] for each in self._entries("bus")]
+        return [each["state"] for each in self.entries("bus")]
 
     async def reaches(self, status):
         await eventually(lambda: self.status()[-1:] == [status])
 
-    def _entries(self, kind):
-        cursor, found = self._log.cursor(), []
-        while entries := cursor.read_nowait().entries:
-            found += [json.loads(entry.payload) for entry in entries if entry.kind == kind]
-        return found
+    def entries(self, kind):
+        return [json.loads(entry.payload) for entry in read_all(self._log) if entry.kind == kind]
 
 
 @asynccontextmanager
@@ -137,7 +134,7 @@ async def test_the_hosts_verdict_and_alarms_are_retained_as_it_gave_them(broker)
         rig.runtime.stop_all()
         await eventually(lambda: verdict() == "unconfirmed")
         retained = broker.retained()["reachy/state/status"]
-        assert retained in rig._entries("status")
+        assert retained in rig.entries("status")
         assert [alarm["release"] for alarm in retained["alarms"]] == ["arm"]
         rig.runtime.release("arm")
         await eventually(lambda: verdict() == "released")

@@ -9,7 +9,7 @@ from roboarc.assembly import open_host
 from roboarc.contracts.base import encode
 from roboarc.export.state import open_state_file
 from roboarc_profiles import mock
-from tests.helpers.support import ROOT, eventually
+from tests.helpers.support import ROOT, eventually, read_all
 
 
 @asynccontextmanager
@@ -59,7 +59,7 @@ async def test_an_unwritable_file_is_named_once_and_written_when_it_can_be(tmp_p
             await trio.sleep(0.01)
         path.parent.mkdir()
         publish(version=5)
-    [notice] = host.log.notices.cursor().read_nowait().entries
+    [notice] = read_all(host.log.notices)
     assert (
         json.loads(notice.payload)["text"] == f"{path}: cannot write it: No such file or directory"
     )

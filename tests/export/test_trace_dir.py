@@ -7,6 +7,7 @@ from roboarc.export import traces as trace_dir
 from roboarc.export.traces import write_traces
 from roboarc.view.traces import list_traces
 from tests.helpers.served import serve_in_process
+from tests.helpers.support import read_all
 from tests.helpers.workflows import one_step
 
 
@@ -38,6 +39,6 @@ async def test_a_disk_that_hangs_holds_up_neither_the_work_nor_the_exit(tmp_path
     async with serve_in_process(parts=[lambda host: write_traces(host, tmp_path)]) as served:
         await start_many(served, clients=2, each=15)
     thawed.set()
-    notices = [entry.payload for entry in served.host.log.notices.cursor().read_nowait().entries]
+    notices = [entry.payload for entry in read_all(served.host.log.notices)]
     assert b"the disk is not keeping up" in notices[0]
     assert b"the disk has stalled" in notices[-1]

@@ -49,6 +49,14 @@ async def eventually(condition, patience_s=60):
     return value
 
 
+def read_all(source):
+    """Return all the entries that a log or a stream has now. One read gives only one batch."""
+    cursor, entries = source.cursor(), []
+    while batch := cursor.read_nowait().entries:
+        entries += batch
+    return entries
+
+
 def require_program(name):
     path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
     if path is None:

@@ -75,7 +75,8 @@ async def test_clearing_releases_finished_runs_and_never_an_active_one(autojump_
         assert runtime.clear_finished_runs() == 1
         assert (runtime.get_run(finished.run_id), runtime.list_runs()) == (None, [active])
         entries, _ = drain(host.log.cursor())
-        assert not any(finished.run_id.encode() in entry.payload for entry in entries)
+        kept = b"".join(entry.payload for entry in entries)
+        assert (finished.run_id.encode() in kept, active.run_id.encode() in kept) == (False, True)
 
 
 async def test_only_the_newest_finished_runs_are_kept(autojump_clock):

@@ -16,6 +16,7 @@ from roboarc.engine.rule_files import Rulebook
 from roboarc.engine.rules import Inhibit, React, RuleSet
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.store.options import StoreOptions
+from tests.helpers.support import read_all
 
 
 class Hosts:
@@ -69,7 +70,7 @@ class Hosts:
         self._last_events += [(run, run.last_seq) for run in self.host.runtime.list_runs()]
         self.record.releases += [
             msgspec.json.decode(entry.payload, type=Released)
-            for entry in self.host.log.announcements._entries
+            for entry in read_all(self.host.log.announcements)
             if entry.kind == Released.kind
         ]
         self.host = None

@@ -7,6 +7,7 @@ import roboarc
 from roboarc import Interlock
 from roboarc.assembly import open_host
 from tests.helpers.fake_robot import Script
+from tests.helpers.support import read_all
 from tests.helpers.workflows import ensure, events_of, group, step, workflow
 from tests.senses.robots import CHARGED, DOOR_SHUT, SensingRobot
 
@@ -92,7 +93,7 @@ async def test_a_first_reading_that_breaks_it_needs_a_person(first, autojump_clo
         robot.site.sense(door_open=True)
         assert [each.cause for each in host.arbiter.latched.causes] == ["interlock"]
         robot.site.sense(door_open=False, battery=80)
-        told = host.log.announcements.cursor().read_nowait().entries
+        told = read_all(host.log.announcements)
         assert (host.arbiter.stopped, "resumed" in [each.kind for each in told]) == (True, False)
 
 

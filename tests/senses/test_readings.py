@@ -17,7 +17,7 @@ from roboarc.senses.tracking import MAX_WAITING
 from roboarc_profiles import mock
 from tests.helpers.fake_robot import Script
 from tests.helpers.served import serve_in_process
-from tests.helpers.support import call
+from tests.helpers.support import call, read_all
 from tests.helpers.workflows import node, save, step, workflow
 from tests.senses.robots import CHARGED, SensingRobot, guard
 
@@ -88,7 +88,7 @@ async def test_the_log_hears_of_a_flapping_sensor_once_a_minute(autojump_clock):
                 host.senses.report({"battery": 101 + number, f"stranger_{number}": 1})
             host.senses.report({"battery": 50})
             await trio.sleep(0.1)
-        notices = host.log.notices.cursor().read_nowait().entries
+        notices = read_all(host.log.notices)
     assert [b"'battery'" in each.payload for each in notices] == [True, True]
 
 
@@ -99,7 +99,7 @@ async def test_a_bad_reading_from_before_the_robot_was_open_is_in_the_log(autoju
         return mock.PROFILE.open(site)
 
     async with open_host(replace(mock.PROFILE, open=open_robot)) as host:
-        [notice] = host.log.notices.cursor().read_nowait().entries
+        [notice] = read_all(host.log.notices)
     assert b"'battery'" in notice.payload
 
 

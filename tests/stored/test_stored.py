@@ -20,6 +20,8 @@ from tests.helpers.workflows import endings
 
 HERE = Path(__file__).parent
 ENDS = {"v1": "succeeded", "v2": "failed", "v3": "failed"}
+# Nodes of v3 that ran only in an earlier lap of their loop. A view shows the latest lap.
+NOT_IN_LAST_LAP = ("check/fail-4", "tell")
 
 
 @pytest.mark.parametrize("version", ENDS)
@@ -34,10 +36,8 @@ async def test_a_stored_workflow_ends_at_every_node_as_its_stored_trace_did(
         if event := typed(record):
             view.apply(event)
     stored = {each.node_id: each.data["state"] for each in records if each.kind == "node.finished"}
-    assert (
-        stored.items()
-        >= {n: v.status.state for n, v in view.nodes.items() if v.status.started_at}.items()
-    )
+    shown = {name: it.status.state for name, it in view.nodes.items() if it.status.started_at}
+    assert shown == {name: state for name, state in stored.items() if name not in NOT_IN_LAST_LAP}
 
     workflow = roboarc.load_workflow(next(path.parent.glob("workflow.*")))
     async with roboarc.open_runtime(workflow.profile_id or "mock") as runtime:

@@ -62,9 +62,9 @@ def schema():
     return jsonschema.Draft202012Validator(printed)
 
 
-def test_the_schema_accepts_every_example(schema):
-    for path in bundled().values():
-        schema.validate(read_source(path).data)
+@pytest.mark.parametrize("name", bundled())
+def test_the_schema_accepts_every_example(schema, name):
+    schema.validate(read_source(bundled()[name]).data)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from roboarc import RoboArcError, State
-from tests.helpers.support import require_reachy2_sdk
+from tests.helpers.support import read_all, require_reachy2_sdk
 from tests.profiles.robots import arm_step, open_reachy, outcome, until
 
 require_reachy2_sdk()
@@ -93,6 +93,6 @@ async def test_a_cancel_while_an_arm_is_powered_sends_no_goto(limp):
 async def test_a_real_robot_that_is_allowed_is_announced(limp, monkeypatch):
     monkeypatch.setattr(services, "CORE_MODE", "REAL")
     async with open_reachy(limp.port, settings={"allow_real_robot": True}) as host:
-        entries = host.log.cursor(0).read_nowait().entries
+        entries = read_all(host.log)
     assert any(b"Steps will move a physical robot" in entry.payload for entry in entries)
     assert powered(limp) == []

@@ -16,7 +16,7 @@ from roboarc.engine.options import EngineOptions
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc_profiles.reachy_mini import PROFILE, Settings
 from tests.helpers.engine_process import engine_process
-from tests.helpers.support import eventually, roboarc, wait_until
+from tests.helpers.support import eventually, read_all, roboarc, wait_until
 from tests.helpers.workflows import quarantined, step, workflow
 from tests.profiles.reachy_mini.daemons import ASLEEP
 
@@ -230,9 +230,8 @@ async def test_a_robot_that_says_ok_and_stays_put_fails_the_move_and_feels_no_pa
     async with hosting(mirror) as host:
         result = await host.runtime.run(goto(pitch=10, yaw=15))
     assert (result.state, result.error.unconfirmed) == ("failed", False)
-    assert not any(
-        b'"pat":[' in e.payload for e in host.engine.blocks.cursor().read_nowait().entries
-    )
+    blocks = b"".join(entry.payload for entry in read_all(host.engine.blocks))
+    assert (b'"pat":null' in blocks, b'"pat":[' in blocks) == (True, False)
 
 
 async def test_a_hand_on_the_head_is_felt_as_a_pat(mirror, monkeypatch):
