@@ -1,4 +1,4 @@
-"""Resources, quarantine and stop-all, as workflows meet them."""
+"""Resources, quarantine and stop-all, as runs that are no missions meet them."""
 
 import pytest
 import trio
@@ -11,10 +11,11 @@ STUCK = Script(work_s=NEVER, stop_s=NEVER)
 
 
 def move(node_id, resource="base", **options):
-    return workflow(step(node_id, f"move.{resource}", **options))
+    """Return a workflow that is no mission, so that its step claims the resource by itself."""
+    return workflow(step(node_id, f"move.{resource}", **options), version=2)
 
 
-BRAKE = workflow(step("brake", "stop.base"))
+BRAKE = workflow(step("brake", "stop.base"), version=2)
 
 
 async def test_runs_take_turns_on_a_resource_in_the_order_they_asked(autojump_clock):
@@ -73,7 +74,9 @@ async def test_after_an_unconfirmed_stop_nothing_moves_that_part_until_it_is_rel
 async def test_a_stop_capability_cancels_the_holders_run_and_never_waits_its_turn(autojump_clock):
     robot = FakeRobot(drive=Script(work_s=9, stop_s=0.25), brake=Script(work_s=0.5))
     async with robot.open() as runtime:
-        driving = runtime.start(workflow(sequence(step("drive", "move.base"), step("on", "think"))))
+        driving = runtime.start(
+            workflow(sequence(step("drive", "move.base"), step("on", "think")), version=2)
+        )
         await trio.sleep(1)
         queued = runtime.start(move("queued"))
         await trio.sleep(1)

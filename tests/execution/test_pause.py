@@ -176,9 +176,9 @@ async def test_a_cancel_and_a_lease_end_a_paused_run_and_move_nothing(autojump_c
 async def test_a_paused_run_keeps_the_resource_that_it_held(autojump_clock):
     robot = FakeRobot(drive=Script(work_s=3))
     async with robot.open() as runtime:
-        run = runtime.start(workflow(DRIVE))
+        run = runtime.start(workflow(DRIVE, version=2))
         await pause_after(1, run)
-        runtime.start(workflow(step("other", "move.base")))
+        runtime.start(workflow(step("other", "move.base"), version=2))
         await trio.sleep(2)
         run.continue_()
         await runtime.idle()
@@ -188,8 +188,8 @@ async def test_a_paused_run_keeps_the_resource_that_it_held(autojump_clock):
 async def test_a_step_that_still_waits_for_its_resource_is_not_called(autojump_clock):
     robot = FakeRobot(first=Script(work_s=3))
     async with robot.open() as runtime:
-        runtime.start(workflow(step("first", "move.arm")))
-        run = runtime.start(workflow(POUR))
+        runtime.start(workflow(step("first", "move.arm"), version=2))
+        run = runtime.start(workflow(POUR, version=2))
         assert await pause_after(1, run) == 0
         await trio.sleep(30)
         assert robot.started == ["first"]
@@ -200,9 +200,11 @@ async def test_a_step_that_still_waits_for_its_resource_is_not_called(autojump_c
 async def test_another_runs_cleanup_does_not_take_what_a_paused_run_held(autojump_clock):
     robot = FakeRobot(pour=Script(work_s=3))
     async with robot.open() as runtime:
-        run = runtime.start(workflow(POUR))
+        run = runtime.start(workflow(POUR, version=2))
         await trio.sleep(0.5)
-        other = runtime.start(workflow(ensure("tidy", wait("work", 0), step("stow", "move.arm"))))
+        other = runtime.start(
+            workflow(ensure("tidy", wait("work", 0), step("stow", "move.arm")), version=2)
+        )
         await pause_after(0.5, run)
         await trio.sleep(60)
         assert (other.state, robot.started) == ("paused", ["pour"])

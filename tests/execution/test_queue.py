@@ -161,11 +161,11 @@ async def test_a_cleanup_goes_before_a_run_that_came_while_it_braked(working_on,
     robot = FakeRobot(work=Script(work_s=9, stop_s=1), next=Script(work_s=8))
     tidy = ensure("tidy", step("work", f"move.{working_on}"), step("home", "move.base"))
     async with robot.open() as runtime:
-        old = runtime.start(workflow(tidy))
+        old = runtime.start(workflow(tidy, version=2))
         await trio.sleep(1)
         old.cancel()
         await trio.sleep(0.5)
-        new = await runtime.run(workflow(step("next", "move.base", timeout_ms=20_000)))
+        new = await runtime.run(workflow(step("next", "move.base", timeout_ms=20_000), version=2))
     assert (old.state, new.state) == ("canceled", "succeeded")
     assert robot.started == ["work", "home", "next"]
 
@@ -177,7 +177,8 @@ async def test_two_cleanups_that_want_each_others_resources_both_run(autojump_cl
                 "tidy",
                 step(own, f"move.{own}"),
                 sequence(step(f"{own}-other", f"move.{other}"), step(f"{own}-own", f"move.{own}")),
-            )
+            ),
+            version=2,
         )
 
     async with FakeRobot().open() as runtime:

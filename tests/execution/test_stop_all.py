@@ -427,7 +427,9 @@ async def test_a_stop_workflow_leaves_the_robot_at_rest(autojump_clock):
             runtime.start(workflow(mission)),
             runtime.start(workflow(sequence(step("a", "move.head"), step("b", "move.base")))),
             runtime.start(workflow(step("behind", "move.head"))),
-            runtime.start(workflow(sequence(wait("rest", 5000), step("later", "move.base")))),
+            runtime.start(
+                workflow(sequence(wait("rest", 5000), step("later", "move.base")), version=2)
+            ),
         ]
         await trio.sleep(1)
         assert (await runtime.run(workflow(step("brake", "stop.base")))).state == "succeeded"
