@@ -6,15 +6,15 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from roboarc import Robot, Stopped, from_invocation, open_runtime
+from roboarc import Robot, Stopped, open_runtime
 from roboarc.assembly import open_host
 from roboarc.contracts.behavior import Goto, HeadTarget, Play, Stop
 from roboarc.engine.options import EngineOptions
 from roboarc.store.options import StoreOptions
-from roboarc_profiles import mock as mock_body
+from roboarc_profiles import mock
 from roboarc_profiles.mock import HANDLERS
 from tests.bridge.hosts import MOCK, WatchedBody, open_mock, rulebook
-from tests.helpers.fake_robot import CAPABILITIES, FakeRobot, profile_with
+from tests.helpers.fake_robot import FakeRobot, profile_with
 from tests.helpers.workflows import save, sequence, step, wait, workflow
 from tests.senses.robots import guard
 
@@ -42,7 +42,7 @@ async def sense(host, seconds=0.2, **readings):
 
 
 async def test_a_stop_all_waits_for_a_lagging_body(monkeypatch, autojump_clock):
-    monkeypatch.setattr(mock_body, "LAG_S", 0.3)
+    monkeypatch.setattr(mock, "LAG_S", 0.3)
     async with open_mock(body := WatchedBody()) as host:
         await host.engine.ask(TURN)
         await trio.sleep(0.4)
@@ -51,7 +51,7 @@ async def test_a_stop_all_waits_for_a_lagging_body(monkeypatch, autojump_clock):
         yaw = body.read().pose.head_yaw
         await trio.sleep(5)
         assert body.read().pose.head_yaw == pytest.approx(yaw, abs=0.3)
-        body.command(mock_body.Pose(head_yaw=-20), {"head"})  # As another client would.
+        body.command(mock.Pose(head_yaw=-20), {"head"})  # As another client would.
         await trio.sleep(0.1)
         assert [alarm.id for alarm in host.runtime.status().alarms] == ["motion:head"]
 
@@ -248,7 +248,7 @@ async def test_a_resume_that_a_stop_overtook_lifts_nothing_in_the_next_host(
 
 async def test_a_stop_all_reaches_the_robot_while_the_host_eases_to_neutral(autojump_clock):
     robot, body, verdicts = FakeRobot(), WatchedBody(), []
-    handlers = dict.fromkeys(CAPABILITIES, from_invocation(robot.start))
+    handlers = robot.handlers()
     profile = profile_with(
         handlers, has_body=True, open=lambda _: nullcontext(Robot(handlers, body))
     )

@@ -343,7 +343,7 @@ async def test_a_stop_all_revokes_a_step_whose_run_has_ended(autojump_clock):
 async def test_a_stop_capability_with_no_resource_stops_every_run(autojump_clock):
     robot = FakeRobot(drive=Script(work_s=9), halt=Script(ends_as="failure"))
     capabilities = [*CAPABILITIES[:4], capability("stop", [], stops=True)]
-    robot.profile = profile_with(dict.fromkeys(capabilities, roboarc.from_invocation(robot.start)))
+    robot.profile = profile_with(robot.handlers(capabilities))
     async with robot.open() as runtime:
         runs = [runtime.start(DRIVE, queue=True) for _ in range(2)]
         await trio.sleep(1)
@@ -381,14 +381,13 @@ async def test_a_drivers_word_alone_is_reported(autojump_clock):
 async def test_the_log_has_each_verdict_and_a_stamp_after_each_stop(autojump_clock):
     robot = with_rest_sensor()
     async with open_host(robot.profile) as host:
-        cursor = host.log.cursor()
         await stop(host.runtime)
         await trio.sleep(5)
         robot.site.sense(base_moving=True)
         await trio.sleep(1)
         host.runtime.stop_all()
         await trio.sleep(4)
-        told = [each for each in entries(cursor._source) if "verdict" in each]
+        told = [each for each in entries(host.log) if "verdict" in each]
         host.runtime.resume(seen=told[-1]["ts"])
     verdicts = [None, "requested", "confirmed", "unconfirmed", "requested", "unconfirmed"]
     assert [each["verdict"] for each in told] == verdicts
@@ -460,7 +459,7 @@ async def test_a_stop_that_has_only_the_drivers_word_lifts_no_quarantine(autojum
     robot = FakeRobot(drive=Script(work_s=NEVER, result_raises_after_s=1))
     unsure = Capability(capability("stop.base", ["base"]).manifest, stops=True, caveat="Unseen.")
     both = [capability("move.base", ["base"]), unsure]
-    robot.profile = profile_with(dict.fromkeys(both, roboarc.from_invocation(robot.start)))
+    robot.profile = profile_with(robot.handlers(both))
     async with robot.open() as runtime:
         assert (await runtime.run(DRIVE)).error.unconfirmed
         assert (await runtime.run(workflow(step("stop", "stop.base")))).error is None

@@ -1,9 +1,10 @@
+import os
 import threading
 import time
 
 import trio
 
-from roboarc.export import traces as trace_dir
+from roboarc.export import traces
 from roboarc.export.traces import write_traces
 from roboarc.view.traces import list_traces
 from tests.helpers.served import serve_in_process
@@ -21,11 +22,22 @@ async def start_many(served, clients, each):
             nursery.start_soon(start)
 
 
+def hold_up_new_traces(monkeypatch, wait):
+    """Make the disk call `wait` before it opens a trace."""
+    open_now = os.open
+
+    def open_late(path, *arguments, **options):
+        if str(path).endswith(".jsonl"):
+            wait()
+        return open_now(path, *arguments, **options)
+
+    monkeypatch.setattr(os, "open", open_late)
+
+
 async def test_a_slow_disk_slows_the_starts_and_loses_no_trace(tmp_path, monkeypatch):
-    create = trace_dir._create
-    monkeypatch.setattr(trace_dir, "_create", lambda path: time.sleep(0.015) or create(path))
-    monkeypatch.setattr(trace_dir, "STALL_S", 60)
-    monkeypatch.setattr(trace_dir, "MAX_BACKLOG", 50)
+    hold_up_new_traces(monkeypatch, lambda: time.sleep(0.015))
+    monkeypatch.setattr(traces, "STALL_S", 60)
+    monkeypatch.setattr(traces, "MAX_BACKLOG", 50)
     async with serve_in_process(parts=[lambda host: write_traces(host, tmp_path)]) as served:
         await start_many(served, clients=20, each=6)
     assert [trace.state for trace in list_traces(tmp_path)] == ["succeeded"] * 120
@@ -33,9 +45,9 @@ async def test_a_slow_disk_slows_the_starts_and_loses_no_trace(tmp_path, monkeyp
 
 async def test_a_disk_that_hangs_holds_up_neither_the_work_nor_the_exit(tmp_path, monkeypatch):
     thawed = threading.Event()
-    monkeypatch.setattr(trace_dir, "_create", lambda _: thawed.wait())
-    monkeypatch.setattr(trace_dir, "STALL_S", 0.05)
-    monkeypatch.setattr(trace_dir, "MAX_BACKLOG", 20)
+    hold_up_new_traces(monkeypatch, thawed.wait)
+    monkeypatch.setattr(traces, "STALL_S", 0.05)
+    monkeypatch.setattr(traces, "MAX_BACKLOG", 20)
     async with serve_in_process(parts=[lambda host: write_traces(host, tmp_path)]) as served:
         await start_many(served, clients=2, each=15)
     thawed.set()

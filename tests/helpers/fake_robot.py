@@ -3,6 +3,7 @@
 import math
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 
 import trio
 
@@ -151,9 +152,14 @@ class FakeRobot:
         self.scripts = scripts
         self.motions = []
         self.runtime = None
-        self.profile = profile_with(
-            dict.fromkeys(CAPABILITIES, roboarc.from_invocation(self.start))
-        )
+        self.profile = profile_with(self.handlers())
+
+    def handlers(self, capabilities=CAPABILITIES):
+        """Return a handler for each capability. An id is `VERB` or `VERB.RESOURCE`."""
+        return {
+            each: roboarc.from_invocation(partial(self._start, each.manifest.id))
+            for each in capabilities
+        }
 
     @asynccontextmanager
     async def open(self, **options):
@@ -185,9 +191,9 @@ class FakeRobot:
             else:
                 motion.stop_by(trio.current_time())
 
-    async def start(self, args, context):
+    async def _start(self, capability_id, args, context):
         script, now = self.scripts.get(context.node_id, Script()), trio.current_time()
-        verb, _, resource = context._supervisor.manifest.id.partition(".")
+        verb, _, resource = capability_id.partition(".")
         run = self.runtime and self.runtime.get_run(context.run_id)  # None for a stop-all's call.
         motion = Motion(
             context.run_id,

@@ -1,5 +1,7 @@
 """A robot whose capabilities take and give lists and objects, and which notes each call."""
 
+from functools import partial
+
 import msgspec
 import trio
 
@@ -49,7 +51,9 @@ class Lab:
 
     def __init__(self):
         self.calls = []
-        self.profile = profile_with(dict.fromkeys(CAPABILITIES, self._perform))
+        self.profile = profile_with(
+            {each: partial(self._perform, each.manifest.id) for each in CAPABILITIES}
+        )
 
     def args_of(self, node_id):
         return [args for caller, args in self.calls if caller == node_id]
@@ -63,11 +67,11 @@ class Lab:
             await run.result()
             return run
 
-    async def _perform(self, args, context):
+    async def _perform(self, capability, args, context):
         self.calls.append((context.node_id, msgspec.to_builtins(args)))
         with context.move_on_cancel():
             await trio.sleep(1)
-            return self._result(context._supervisor.manifest.id, args, context.node_id)
+            return self._result(capability, args, context.node_id)
         return CapabilityResult.canceled()
 
     def _result(self, capability, args, node_id):

@@ -57,11 +57,16 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def physics_of(robot):
+    """Return MuJoCo's data of a TIAGo. The profile keeps it private, and a test needs the truth."""
+    return robot.body._simulation.data
+
+
 @asynccontextmanager
 async def open_tiago(room=LOBBY, **options):
     """Yield a host of TIAGo, and the simulation's MjData."""
     async with open_host(tiago.PROFILE, settings=TiagoSettings(room), **options) as host:
-        yield host, host.robot.body._simulation.data
+        yield host, physics_of(host.robot)
 
 
 @contextmanager

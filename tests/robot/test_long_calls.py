@@ -7,8 +7,10 @@ import trio
 
 import roboarc
 from roboarc import CapabilityResult, from_blocking
+from roboarc.assembly import open_host
+from roboarc.execution.runtime import RuntimeConfig
 from tests.helpers.fake_robot import capability, profile_with
-from tests.helpers.support import eventually
+from tests.helpers.support import eventually, read_all
 from tests.helpers.workflows import quarantined, step, workflow
 
 MOVE = workflow(step("move", "move"))
@@ -31,7 +33,7 @@ class Vendor:
         if self.landed.is_set():
             self.halted.set()
 
-    def open(self, cleanup_ms=30_000):
+    def profile(self):
         async def sees_rest(args, context):
             return CapabilityResult.success()
 
@@ -39,7 +41,10 @@ class Vendor:
             capability("move", ["base"]): from_blocking(run=self.run, stop=self.stop),
             capability("brake", ["base"], stops=True): sees_rest,
         }
-        return roboarc.open_runtime(profile_with(handlers), cleanup_ms=cleanup_ms)
+        return profile_with(handlers)
+
+    def open(self, cleanup_ms=30_000):
+        return roboarc.open_runtime(self.profile(), cleanup_ms=cleanup_ms)
 
     async def cancelled(self, runtime):
         run = runtime.start(MOVE)
@@ -121,9 +126,8 @@ def test_an_async_function_is_refused_since_no_thread_would_await_it():
 
 async def test_a_call_that_outlasts_its_host_is_no_fault_of_the_adapter():
     vendor = Vendor()
-    async with vendor.open(cleanup_ms=50) as runtime:
-        assert (await (await vendor.cancelled(runtime)).result()).error.unconfirmed
-        cursor = runtime._services.log.cursor()
+    async with open_host(vendor.profile(), config=RuntimeConfig(cleanup_ms=50)) as host:
+        assert (await (await vendor.cancelled(host.runtime)).result()).error.unconfirmed
     vendor.halted.set()
-    said = b" ".join(entry.payload for entry in cursor.read_nowait().entries)
+    said = b" ".join(entry.payload for entry in read_all(host.log))
     assert (b"no end was seen" in said, b"raised" in said) == (True, False)

@@ -12,8 +12,7 @@ import pytest
 import trio
 import trio.testing
 
-from roboarc.client import Refused
-from roboarc.client import connection as retrying
+from roboarc.client import Refused, connection
 from roboarc.service.routes.routing import Route
 from roboarc.service.transport import pacing
 from roboarc.service.transport.connections import MAX_CONNECTIONS
@@ -158,7 +157,7 @@ async def test_our_client_waits_and_asks_again(crowd, mock_clock, monkeypatch):
     await crowd.ask("GET /api/v1/health", 2 * pacing.BURST)
     await crowd.ask("GET /api/v1/health", pacing.MAX_WAITING_READS - pacing.BURST + 5)
     with monkeypatch.context() as patch:
-        patch.setattr(retrying, "BUSY_PATIENCE_S", 0.5)
+        patch.setattr(connection, "BUSY_PATIENCE_S", 0.5)
         with pytest.raises(Refused, match="reads a second"):
             await health()
     async with trio.open_nursery() as nursery:

@@ -10,7 +10,7 @@ import trio
 
 import roboarc
 from roboarc.errors import StoreError
-from roboarc.store import queries as writing
+from roboarc.store import queries
 from tests.helpers.fake_robot import FakeRobot, Script
 from tests.helpers.served import serve_process
 from tests.helpers.support import ROBOARC, call, eventually, require_program, wait_until
@@ -43,7 +43,7 @@ def test_on_a_full_disk_nothing_moves_until_there_is_room_again(store):
 
 
 async def test_a_cancel_and_a_cleanup_do_not_wait_for_a_disk_that_hangs(store, monkeypatch):
-    put_standing, hangs, mended = writing.put_standing, threading.Event(), threading.Event()
+    put_standing, hangs, mended = queries.put_standing, threading.Event(), threading.Event()
 
     def hang(*arguments):
         hangs.set()
@@ -55,7 +55,7 @@ async def test_a_cancel_and_a_cleanup_do_not_wait_for_a_disk_that_hangs(store, m
     async with robot.open(store=store) as runtime:
         run = runtime.start(there_and_back)
         await eventually(lambda: robot.started)
-        monkeypatch.setattr(writing, "put_standing", hang)
+        monkeypatch.setattr(queries, "put_standing", hang)
         try:
             held_up = runtime.start(workflow(step("reach", "move.arm")))
             await eventually(hangs.is_set)
@@ -132,7 +132,7 @@ async def test_a_cleanup_that_moves_while_the_disk_fails_is_not_hidden_by_a_cras
     async with robot.open(store=store) as runtime:
         runtime.start(errand)
         await trio.sleep(1)
-        monkeypatch.setattr(writing, "put_standing", full)
+        monkeypatch.setattr(queries, "put_standing", full)
         await trio.sleep(2)
         crashed = await as_if_killed(store)
         assert (await runtime.run(errand)).error.code == "store_unavailable"

@@ -5,10 +5,12 @@ import json
 import pytest
 
 import roboarc
+from roboarc.assembly import open_host
 from roboarc.execution import journal
 from roboarc.store.options import StoreOptions
+from roboarc_profiles import mock
 from tests.helpers.served import read_to_the_end, serve_in_process, websocket
-from tests.helpers.support import eventually
+from tests.helpers.support import eventually, read_all
 from tests.helpers.workflows import events_of, group, node, sequence, step, wait, workflow
 
 LAP = group("lap", "sequence", step("echo", "demo.instant_success"), wait("rest", 3_600_000))
@@ -24,13 +26,14 @@ def _little_memory(monkeypatch):
 async def test_a_week_of_laps_outlasts_the_event_limit_only_with_a_store(store, autojump_clock):
     async with roboarc.open_runtime() as runtime:
         assert (await runtime.run(WEEK)).error.code == "event_limit_reached"
-    async with roboarc.open_runtime(store=store) as runtime:
-        run = runtime.start(WEEK)
+    async with open_host(mock.PROFILE, store=StoreOptions(path=store)) as host:
+        run = host.runtime.start(WEEK)
         assert (await run.result()).state == "succeeded"
-        assert len(runtime._services.log._entries) < 100
-        assert len(run._journal._event_positions) < 100
-        oldest = runtime._services.log.cursor().read_nowait().entries
-        assert any(b"run.started" in entry.payload for entry in oldest)
+        kept = read_all(host.log)
+        assert len(kept) < 100
+        assert any(b"run.started" in entry.payload for entry in kept)
+        # Nothing public would show it, if this index grew for as long as the run.
+        assert len(host.journals[run.run_id]._event_positions) < 100
     assert [event.seq for event in await events_of(run)] == list(range(1, run.last_seq + 1))
 
 
@@ -41,7 +44,7 @@ async def test_readers_get_every_event_once_from_wherever_they_join(store):
         behind = run.stream()
         assert (await anext(behind)).seq == 1
         kept = served.host.journals[run.run_id]
-        await eventually(lambda: b'"stay"' in kept.stream._entries[-1].payload)
+        await eventually(lambda: b'"stay"' in read_all(kept.stream)[-1].payload)
         await eventually(lambda: kept.size < 11_000)
         run.cancel()
         await run.result()

@@ -3,7 +3,9 @@ import trio
 from msgspec.structs import replace
 
 import roboarc
+from roboarc.assembly import open_host
 from roboarc.store import offline
+from roboarc.store.options import StoreOptions
 from roboarc.store.queries import all_entries, run_by_id
 from tests.helpers.fake_robot import NEVER, FakeRobot, Script
 from tests.helpers.support import call
@@ -70,9 +72,9 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
 
 async def test_the_queue_waits_through_later_hosts_until_a_person_cancels_it(store, autojump_clock):
     crashed, (_, queued) = await crash_with_a_queue(store, {})
-    async with FakeRobot().open(store=crashed) as runtime:
-        runtime._services.arbiter.latch("SIGTERM", "process")
-        left = runtime.get_run(queued.run_id)
+    async with open_host(FakeRobot().profile, store=StoreOptions(path=crashed)) as host:
+        host.arbiter.latch("SIGTERM", "process")
+        left = host.runtime.get_run(queued.run_id)
     assert not left.cancel()
     assert stored(crashed, queued).state == "paused"
     async with FakeRobot().open(store=crashed) as runtime:

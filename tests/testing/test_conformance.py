@@ -18,11 +18,12 @@ from roboarc import (
 )
 from roboarc.robot.plugins import load_profile
 from roboarc.testing import check_profile
+from roboarc_profiles.mock import MockBody
 from roboarc_profiles.reachy2.manifests import JOINTS
 from tests.helpers.fake_robot import profile_with
 from tests.helpers.support import require_module, require_reachy2_sdk
 from tests.profiles.reachy_mini.daemons import Mirror
-from tests.profiles.robots import PATIENT_MS, reachy_at
+from tests.profiles.robots import PATIENT_MS, physics_of, reachy_at
 
 PATIENT = {"max_stop_ms": PATIENT_MS, "cleanup_ms": PATIENT_MS}  # For a busy machine.
 
@@ -154,7 +155,7 @@ def test_tiago_passes_against_its_physics(joints):
     profile, robots = opened("tiago-sim")
 
     def is_moving():
-        data = robots[0].body._simulation.data
+        data = physics_of(robots[0])
         return any(abs(data.joint(name).qvel[0]) > math.radians(0.6) for name in joints)
 
     report = check_profile(profile, TIAGO[joints], is_moving, moments=5, virtual_time=True)
@@ -164,11 +165,19 @@ def test_tiago_passes_against_its_physics(joints):
 TURNS = [{"do": "motion.goto", "args": {"yaw": yaw, "duration_ms": 500}} for yaw in (20, -20)]
 
 
-def test_the_mock_passes():
+def test_the_mock_passes(monkeypatch):
     profile, robots = opened("mock")
+    command, yaws = MockBody.command, [0]
+
+    def note_and_command(body, pose, channels):
+        if "head" in channels:
+            yaws.append(pose.head_yaw)
+        command(body, pose, channels)
+
+    monkeypatch.setattr(MockBody, "command", note_and_command)
 
     def is_moving():
-        return abs(robots[0].body.read().pose.head_yaw - robots[0].body._setpoint.head_yaw) > 0.1
+        return abs(robots[0].body.read().pose.head_yaw - yaws[-1]) > 0.1
 
     report = check_profile(profile, TURNS, is_moving, virtual_time=True)
     assert (report.findings, report.cancels) == ([], 20)
@@ -197,7 +206,7 @@ def test_reachy_mini_passes_against_the_mirror_of_its_daemon(monkeypatch):
         monkeypatch.setenv("REACHY_BASE_URL", mirror.url)
 
         def is_moving():
-            return abs(mirror._target[5] - mirror.true_yaw()) > math.radians(0.5)
+            return abs(mirror.target_yaw() - mirror.true_yaw()) > math.radians(0.5)
 
         report = check_profile("reachy-mini", TURNS, is_moving, moments=2, **PATIENT)
     assert (report.findings, report.cancels > 0) == ([], True)

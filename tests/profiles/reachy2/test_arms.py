@@ -10,7 +10,7 @@ from tests.profiles.robots import arm_step, events, open_reachy, outcome, until
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import world as simulated_arm  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import world  # noqa: E402
 from tests.profiles.cancel_trials import cancel_arm  # noqa: E402
 from tests.profiles.reachy2.arms import FORWARD, angles, turn_off, until_moving  # noqa: E402
 
@@ -48,7 +48,7 @@ async def test_a_goto_that_cannot_arrive_fails_and_names_the_joint(endpoint):
 
 
 async def test_a_goto_is_not_believed_when_the_robot_claims_to_have_arrived(endpoint, monkeypatch):
-    monkeypatch.setattr(simulated_arm, "ARRIVAL_TOLERANCE", math.inf)
+    monkeypatch.setattr(world, "ARRIVAL_TOLERANCE", math.inf)
     async with open_reachy(endpoint.port) as host:
         result = await outcome(host, arm_step("goto", "left", PAST_THE_WRIST_LIMIT, 100))
     assert (result.state, result.error.details) == (State.FAILED, {"reason": "off_target"})

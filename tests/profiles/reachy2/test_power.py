@@ -9,7 +9,7 @@ from tests.profiles.robots import arm_step, open_reachy, outcome, until
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import server as services  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import server  # noqa: E402
 from roboarc_profiles.reachy2.endpoint.server import open_endpoint  # noqa: E402
 from tests.profiles.reachy2.arms import NUDGE, add_noise, turn_off  # noqa: E402
 
@@ -40,7 +40,7 @@ async def test_a_step_powers_its_own_arm_and_keeps_the_speed_limit(limp):
 
 @pytest.mark.parametrize("mode", ["REAL", "NONE"])
 async def test_a_robot_that_may_be_real_is_refused_untouched(limp, monkeypatch, mode):
-    monkeypatch.setattr(services, "CORE_MODE", mode)
+    monkeypatch.setattr(server, "CORE_MODE", mode)
     with pytest.raises(RoboArcError, match="allow_real_robot = true"):
         async with open_reachy(limp.port):
             pass
@@ -58,14 +58,14 @@ async def test_a_robot_that_may_be_real_is_refused_untouched(limp, monkeypatch, 
 async def test_after_a_lost_link_only_a_simulator_is_powered_again(
     monkeypatch, first, second, allowed, reason
 ):
-    monkeypatch.setattr(services, "CORE_MODE", first)
+    monkeypatch.setattr(server, "CORE_MODE", first)
     with ExitStack() as serving:
         endpoint = serving.enter_context(open_endpoint(0))
         add_noise(endpoint, "left", 0.01)
         async with open_reachy(endpoint.port, settings={"allow_real_robot": allowed}) as host:
             assert (await nudge(host)).state is State.SUCCEEDED
             serving.close()
-            monkeypatch.setattr(services, "CORE_MODE", second)
+            monkeypatch.setattr(server, "CORE_MODE", second)
             endpoint = serving.enter_context(open_endpoint(endpoint.port))
             for _ in range(2):
                 error = (await nudge(host)).error
@@ -91,7 +91,7 @@ async def test_a_cancel_while_an_arm_is_powered_sends_no_goto(limp):
 
 
 async def test_a_real_robot_that_is_allowed_is_announced(limp, monkeypatch):
-    monkeypatch.setattr(services, "CORE_MODE", "REAL")
+    monkeypatch.setattr(server, "CORE_MODE", "REAL")
     async with open_reachy(limp.port, settings={"allow_real_robot": True}) as host:
         entries = read_all(host.log)
     assert any(b"Steps will move a physical robot" in entry.payload for entry in entries)

@@ -7,7 +7,7 @@ from tests.profiles.robots import arm_step, open_reachy, outcome, until
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import server as services  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import server  # noqa: E402
 from tests.profiles.reachy2.arms import (  # noqa: E402
     FORWARD,
     NUDGE,
@@ -71,7 +71,7 @@ async def test_only_a_simulator_is_believed_when_its_readings_repeat(endpoint, m
         for _ in range(2):
             assert (await outcome(host, nudge)).state is State.SUCCEEDED
 
-    monkeypatch.setattr(services, "CORE_MODE", "REAL")
+    monkeypatch.setattr(server, "CORE_MODE", "REAL")
     freeze_joints(endpoint, "left")
     async with open_reachy(
         endpoint.port, cleanup_ms=50, settings={"allow_real_robot": True}
@@ -80,13 +80,13 @@ async def test_only_a_simulator_is_believed_when_its_readings_repeat(endpoint, m
 
 
 async def test_rest_does_not_count_while_a_setpoint_is_in_flight(endpoint, monkeypatch):
-    in_flight, land = [], services.Service.set_goals
+    in_flight, land = [], server.Service.set_goals
 
     def acknowledge(service, commands):
         in_flight.append((service, commands))
-        return services.Empty()
+        return server.Empty()
 
-    monkeypatch.setattr(services.Service, "set_goals", acknowledge)
+    monkeypatch.setattr(server.Service, "set_goals", acknowledge)
     add_noise(endpoint, "left", 0.001)
     async with open_reachy(endpoint.port) as host:
         run = host.runtime.start(arm_step("pose_joints", "left", NUDGE, 100))

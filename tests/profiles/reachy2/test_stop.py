@@ -9,7 +9,7 @@ from tests.profiles.robots import arm_step, open_reachy, outcome, until
 
 require_reachy2_sdk()
 
-from roboarc_profiles.reachy2.endpoint import server as services  # noqa: E402
+from roboarc_profiles.reachy2.endpoint import server  # noqa: E402
 from tests.profiles.reachy2.arms import (  # noqa: E402
     FORWARD,
     add_noise,
@@ -48,7 +48,7 @@ async def test_it_does_not_succeed_without_measured_rest(endpoint, monkeypatch, 
     if trouble == "shakes":
         add_noise(endpoint, "left", 2)
     elif trouble == "frozen":
-        monkeypatch.setattr(services, "CORE_MODE", "REAL")
+        monkeypatch.setattr(server, "CORE_MODE", "REAL")
         add_noise(endpoint, "right", 0.01)
         freeze_joints(endpoint, "left")
     else:

@@ -106,6 +106,9 @@ class Mirror(JsonServer, _Controls):
         time.sleep(self.state_delay_s if url.path == "/api/state/full" else 0)
         return 200, reply
 
+    def target_yaw(self):
+        return self._target[5]
+
     def true_yaw(self):
         with self._lock:
             self._advance()
