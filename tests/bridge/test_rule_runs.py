@@ -60,10 +60,10 @@ def test_a_rules_workflow_is_checked_when_the_rules_load(tmp_path, capability, i
 
 async def test_a_rule_can_queue_its_workflow(tmp_path, autojump_clock):
     drive = step("drive", "demo.move", duration_ms=700)
-    path = rules_that_start(tmp_path, drive)
+    path = rules_that_start(tmp_path, drive, version=2)
     path.write_text(path.read_text() + "queue = true\n")
     async with open_mock(rules=rulebook(path)) as host:
-        host.runtime.start(workflow(drive, id="first"))
+        host.runtime.start(workflow(drive, id="first", version=2))
         await trio.sleep(0.1)
         host.engine.report(SenseReport(speech=True))
         await trio.sleep(0.1)

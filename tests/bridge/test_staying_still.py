@@ -28,8 +28,8 @@ TURN = Goto(head=HeadTarget(yaw=20), duration=0.5)
 
 @pytest.fixture
 def rules(tmp_path):
-    def load(text):
-        save(tmp_path, DRIVE, id="charge")
+    def load(text, version=3):
+        save(tmp_path, DRIVE, version, id="charge")
         (tmp_path / "rules.toml").write_text(text)
         return rulebook(tmp_path / "rules.toml")
 
@@ -99,10 +99,10 @@ async def test_a_rule_on_an_absence_waits_for_a_presence(rules, autojump_clock):
 
 
 async def test_a_rules_queued_mission_waits_out_a_standstill(rules, autojump_clock):
-    async with open_mock(rules=rules(CHARGE + "queue = true\n")) as host:
-        host.runtime.start(workflow(step("first", "demo.move", duration_ms=1000)))
+    async with open_mock(rules=rules(CHARGE + "queue = true\n", version=2)) as host:
+        host.runtime.start(workflow(step("first", "demo.move", duration_ms=1000), version=2))
         await sense(host, battery=10)
-        (paused := host.runtime.start(workflow(wait("think", 60_000)))).pause()
+        (paused := host.runtime.start(workflow(wait("think", 60_000), version=2))).pause()
         await trio.sleep(3)
         charge = host.runtime.list_runs()[1]
         assert charge.state == "queued"

@@ -126,7 +126,7 @@ def test_it_starts_and_cancels_workflows_by_name_and_hears_how_they_ended(engine
 def test_it_does_not_lift_a_standstill(engine, model, tmp_path):
     (folder := tmp_path / "tasks").mkdir()
     (folder / "go.json").write_text(json.dumps(document(step("go", "demo.move"))))
-    nap = document({"id": "nap", "type": "wait", "duration_ms": 600_000})
+    nap = document({"id": "nap", "type": "wait", "duration_ms": 600_000}, version=2)
     run_id = engine.post("/runs?queue=true", nap)["run_id"]
     engine.post(f"/runs/{run_id}/pause", None)
     engine.post(f"/runs/{run_id}/cancel", None)

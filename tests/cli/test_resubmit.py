@@ -6,7 +6,8 @@ from tests.helpers.served import serve_process
 from tests.helpers.support import call
 from tests.helpers.workflows import one_step_json
 
-LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)
+# Only the query makes it a mission.
+LONG_MOVE = one_step_json("demo.move", duration_ms=600_000, stop_ms=0, version=1)
 
 
 @pytest.fixture

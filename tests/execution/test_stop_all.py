@@ -345,7 +345,7 @@ async def test_a_stop_capability_with_no_resource_stops_every_run(autojump_clock
     capabilities = [*CAPABILITIES[:4], capability("stop", [], stops=True)]
     robot.profile = profile_with(robot.handlers(capabilities))
     async with robot.open() as runtime:
-        runs = [runtime.start(DRIVE, queue=True) for _ in range(2)]
+        runs = [runtime.start(DRIVE) for _ in range(2)]
         await trio.sleep(1)
         await runtime.run(workflow(step("all", "stop")))
         assert [run.state for run in runs] == ["canceled", "paused"]

@@ -14,7 +14,7 @@ from tests.senses.robots import CHARGED, DOOR_SHUT, SensingRobot
 DOOR = [Interlock("door", DOOR_SHUT)]
 WHY = "door_open is true, and must be false"
 DRIVE = step("drive", "move.base", timeout_ms=60_000)
-LOOK = workflow(step("look", "move.head"))
+LOOK = workflow(step("look", "move.head"), version=2)
 
 
 async def asker_of_the_cancel(run):

@@ -5,7 +5,8 @@ from roboarc.service.routes import runs
 from tests.helpers.support import eventually
 from tests.helpers.workflows import one_step
 
-LONG_MOVE = one_step("demo.move", duration_ms=600_000, stop_ms=0)
+# Only the query makes it a mission.
+LONG_MOVE = one_step("demo.move", duration_ms=600_000, stop_ms=0, version=1)
 
 
 async def test_missions_queue_by_priority_and_pause(served):

@@ -52,7 +52,7 @@ async def test_replies_fit_the_schemas_of_existing_clients(served, shared):
 
 async def test_stop_cancels_every_run_and_latches_until_resumed(served):
     client = served.client
-    move = one_step("demo.move", duration_ms=600_000, stop_ms=0)
+    move = one_step("demo.move", duration_ms=600_000, stop_ms=0, version=1)
     run_ids = [(await client.start(move)).run_id for _ in range(2)]
     latch = await client.stop()
     assert (latch.stopped, latch.active_runs) == (True, run_ids)
@@ -60,12 +60,12 @@ async def test_stop_cancels_every_run_and_latches_until_resumed(served):
     assert [(await client.run(run_id)).state for run_id in run_ids] == ["canceled"] * 2
 
     with pytest.raises(Refused, match="resumed") as refusal:
-        await client.start(one_step())
+        await client.start(one_step(version=1))
     assert refusal.value.status == 409
     assert (await client.resources()).stopped
 
     assert not (await client.resume()).stopped
-    assert (await client.start(one_step())).state == "running"
+    assert (await client.start(one_step(version=1))).state == "running"
 
 
 async def test_a_resource_shows_its_owner_then_its_quarantine_until_released():

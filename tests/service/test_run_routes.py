@@ -129,9 +129,10 @@ async def test_neither_retention_nor_clearing_drops_an_active_run():
 
 
 async def test_past_the_limit_of_active_runs_a_start_is_refused_and_stops_still_work(served):
-    runs = [served.host.runtime.start(LONG_MOVE) for _ in range(MAX_ACTIVE_RUNS)]
+    move = one_step("demo.move", duration_ms=600_000, stop_ms=0, version=1)  # It is never queued.
+    runs = [served.host.runtime.start(move) for _ in range(MAX_ACTIVE_RUNS)]
     with pytest.raises(Refused, match=f"limit of {MAX_ACTIVE_RUNS} active runs") as refusal:
-        await served.client.start(one_step())
+        await served.client.start(one_step(version=1))
     assert refusal.value.status == 429
     assert (await served.client.cancel(runs[0].run_id)).accepted
     await served.client.stop()

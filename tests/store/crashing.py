@@ -8,8 +8,9 @@ import trio
 from tests.helpers.fake_robot import FakeRobot, Script
 from tests.helpers.workflows import step, workflow
 
-MOVE = workflow(step("go", "move.base"))
-LONG_MOVE = workflow(step("far", "move.base"))
+# These are missions only when they are started with `queue`.
+MOVE = workflow(step("go", "move.base"), version=2)
+LONG_MOVE = workflow(step("far", "move.base"), version=2)
 
 
 def slow_robot():

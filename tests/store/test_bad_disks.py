@@ -128,7 +128,7 @@ async def test_a_cleanup_that_moves_while_the_disk_fails_is_not_hidden_by_a_cras
         raise StoreError("the disk is full")
 
     robot = FakeRobot(park=Script(work_s=9))
-    errand = workflow(ensure("errand", wait("busy", 2000), step("park", "move.arm")))
+    errand = workflow(ensure("errand", wait("busy", 2000), step("park", "move.arm")), version=2)
     async with robot.open(store=store) as runtime:
         runtime.start(errand)
         await trio.sleep(1)

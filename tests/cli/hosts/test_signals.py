@@ -352,7 +352,9 @@ def test_a_dashboard_waits_for_its_host_whatever_signal_ends_it(tmp_path):
 @pytest.mark.parametrize("signals", [[SIGTERM], [SIGTSTP], [SIGINT, SIGINT, SIGQUIT]])
 def test_signals_to_a_queued_remote_run_cancel_that_run_alone(tmp_path, notes, signals):
     with serving("drive", notes) as host:
-        with running(save(tmp_path, step("go", "drive")), "--queue", "--connect", host.url) as own:
+        with running(
+            save(tmp_path, step("go", "drive"), version=2), "--queue", "--connect", host.url
+        ) as own:
             own.stdout.readline()
             for number in signals:
                 own.send_signal(number)
