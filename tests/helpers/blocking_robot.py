@@ -46,7 +46,7 @@ def unreachable():
 
 
 async def chatter(args, context):
-    """Writes far more than a pipe holds, on the Trio thread, in each way that Python has."""
+    """Write far more than a pipe holds, on the Trio thread, in each way that Python has."""
     for number in range(500):
         text = f"{number} {'x' * 1000}"
         print("printed", text)

@@ -6,7 +6,7 @@ from tests.helpers.support import require_program
 
 
 def certificate(folder, name="host", passphrase=None):
-    """The paths of the certificate and of its key."""
+    """Make a certificate in the folder. Return its path and the path of its key."""
     paths = folder / f"{name}.pem", folder / f"{name}.key"
     command = [require_program("openssl"), "req", "-x509", "-subj", "/CN=robot"]
     command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]

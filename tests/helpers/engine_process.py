@@ -30,7 +30,7 @@ class EngineProcess:
         return json.loads((self._folder / "behavior/state.json").read_text())
 
     def feed(self):
-        """The whole lines on stdout so far."""
+        """Return the complete lines that the engine has written to stdout so far."""
         return (self._folder / "stdout").read_bytes().split(b"\n")[:-1]
 
     def blocks(self, t):
@@ -46,7 +46,10 @@ class EngineProcess:
 
 @contextmanager
 def engine_process(folder, *flags, stdout=None, **variables):
-    """The test must use the `broker` or the `no_broker` fixture, or the bus would find another."""
+    """Start the engine, and yield it once it runs.
+
+    The test must use the `broker` or `no_broker` fixture, or the engine could reach a real broker.
+    """
     assert "REACHY_MQTT_URL" in os.environ
     foreign = ("ROBOARC_URL", "ROBOARC_TOKEN", "REACHY_BASE_URL")
     env = {name: value for name, value in os.environ.items() if name not in foreign}

@@ -16,7 +16,7 @@ RESOURCES = ("arm", "base", "head")
 
 @dataclass(frozen=True)
 class Script:
-    """Times are seconds. A call that takes NEVER hangs."""
+    """How the driver behaves in one call. Times are seconds, and what takes NEVER hangs."""
 
     start_s: float = 0  # Until the goal has landed, no stop reaches it.
     start_raises: bool = False  # The goal is accepted all the same.
@@ -36,7 +36,7 @@ class Script:
 
 @dataclass
 class Motion:
-    """The truth about one goal. It is under way from the call of start until `ends_at`."""
+    """What really became of one goal. It is under way from the handler's call until `ends_at`."""
 
     run_id: str
     node_id: str
@@ -70,10 +70,13 @@ class Motion:
             self.changed.set()
 
     def called(self, name):
+        """Return when `request_cancel` or `detach` was called, in seconds from the start."""
         return [round(at - self.began_at, 6) for call, at in self.calls if call == name]
 
 
 class Goal:
+    """The `Invocation` that the driver gives the runtime. It acts out its motion's script."""
+
     def __init__(self, motion, robot, context):
         self.motion, self.script, self.robot, self.context = motion, motion.script, robot, context
 
@@ -120,6 +123,7 @@ class Goal:
 
 
 def profile_with(handlers, **options):
+    """Return a simulated profile with these handlers. `options` replace its other fields."""
     usual = {"open": lambda site: nullcontext(roboarc.Robot(handlers)), "virtual_time": True}
     usual["simulated"] = True
     return roboarc.Profile(
@@ -143,9 +147,9 @@ CAPABILITIES = [
 
 
 class FakeRobot:
-    """Takes a script for each node id, and other nodes behave well.
+    """A robot that follows a `Script` for each node id given, and behaves well at other nodes.
 
-    In a stop-all's own call, the node's id is the capability's.
+    When a stop-all calls a stop capability, the node id is that capability's id.
     """
 
     def __init__(self, **scripts):
@@ -172,7 +176,7 @@ class FakeRobot:
 
     @property
     def started(self):
-        """The steps that runs have called."""
+        """The node ids of the steps that runs have called, in order."""
         return [motion.node_id for motion in self.motions if motion.run_id != "stop-all"]
 
     @property
@@ -183,6 +187,7 @@ class FakeRobot:
         return [motion for motion in self.motions if motion.resource == resource]
 
     def brake(self, resource, goals):
+        """Bring a resource to rest. Only these `goals` end, since later ones were not reached."""
         for motion in self.on(resource):
             motion.rolling = False
         for motion in goals:

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class JsonServer:
-    """Subclasses give `answer(request, body) -> (status, reply[, headers])`."""
+    """A loopback server. A subclass has `answer(request, body) -> (status, reply[, headers])`."""
 
     def __init__(self):
         self.port = 0

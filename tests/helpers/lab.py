@@ -47,7 +47,7 @@ CAPABILITIES = [
 
 
 class Lab:
-    """Each call takes a second. Going to `!WORD` fails, with that word as the reason."""
+    """The robot. Each call takes a second, and going to `!WORD` fails with the reason WORD."""
 
     def __init__(self):
         self.calls = []
@@ -59,6 +59,7 @@ class Lab:
         return [args for caller, args in self.calls if caller == node_id]
 
     async def run(self, root, given=None, cancel_s=None, stop_all_s=None, **top):
+        """Run a workflow with the inputs `given`, and return the run once it has ended."""
         async with roboarc.open_runtime(self.profile) as runtime:
             run = runtime.start(workflow(root, **top), given)
             if cancel_s or stop_all_s:

@@ -25,10 +25,10 @@ class Delivery(NamedTuple):
 
 
 class Broker:
-    """Use as a context manager. It keeps its port across restarts, and no retained message."""
+    """A Mosquitto, as a context manager. A restart keeps the port, and loses retained messages."""
 
     def __init__(self, folder, *, login=None):
-        """With a `login`, a user name and a password, it lets nobody else in."""
+        """Prepare the broker. With `login`, a user name and a password, only that user gets in."""
         self._program = require_program("mosquitto")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -100,7 +100,7 @@ class Broker:
             yield deliveries
 
     def retained(self, topic="#"):
-        """What a subscriber that arrives now is served, as topic → decoded payload."""
+        """Return the retained messages, decoded, by topic."""
         with self.subscribe(topic) as deliveries:
             return {each.topic: json.loads(each.payload) for each in deliveries if each.retained}
 
@@ -118,7 +118,7 @@ def broker(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_broker(monkeypatch):
-    """The URL of a port that is ours, and on which nothing listens."""
+    """Point REACHY_MQTT_URL at a port of ours on which nothing listens, and yield that URL."""
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         url = f"mqtt://127.0.0.1:{held.getsockname()[1]}"

@@ -9,7 +9,7 @@ import pytest
 
 @pytest.fixture
 def proxy(monkeypatch):
-    """Every proxy variable names it. Gives the first line of each request."""
+    """Point every proxy variable at the proxy. Yield a list of each request's first line."""
     asked = []
 
     class Handler(socketserver.StreamRequestHandler):

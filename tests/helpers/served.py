@@ -30,7 +30,7 @@ def websocket(url, path, **options):
 
 
 async def read_to_the_end(reader):
-    """The frames, as text, and the code with which the socket was closed."""
+    """Read a WebSocket until it closes. Return its frames, as text, and its close code."""
     frames = []
     try:
         while True:
@@ -41,7 +41,7 @@ async def read_to_the_end(reader):
 
 @contextmanager
 def stalled_reader(url, path):
-    """Opens a WebSocket, and then never reads from it."""
+    """Open a WebSocket, and then never read from it."""
     address = httpx.URL(url)
     request = WSConnection(ConnectionType.CLIENT).send(
         Request(address.netloc.decode(), f"/api/v1{path}")
@@ -55,7 +55,7 @@ def stalled_reader(url, path):
 
 
 def environment(**variables):
-    """Ours, without whatever would point the product at a host or a broker of the developer's."""
+    """Return our environment plus `variables`, less what names a developer's host or broker."""
     foreign = ("ROBOARC_URL", "ROBOARC_TOKEN", "ROBOARC_OPERATOR_TOKEN", "REACHY_MQTT_URL")
     return {name: value for name, value in os.environ.items() if name not in foreign} | variables
 
@@ -84,7 +84,7 @@ class ServedProcess:
 
 @contextmanager
 def serve_process(*flags, env=None, command=(ROBOARC, "serve"), **popen_options):
-    """`roboarc serve FLAGS`, by default on a free port, with the variables in `env` added."""
+    """Run `roboarc serve FLAGS`, by default on a free port, with the variables in `env` added."""
     env = environment(**env or {})
     headers = {"Authorization": f"Bearer {token}"} if (token := env.get("ROBOARC_TOKEN")) else {}
     with tempfile.NamedTemporaryFile() as errors:
@@ -110,7 +110,7 @@ class ServedHost:
 
 @asynccontextmanager
 async def serve_in_process(profile=None, *, port=0, origins=(), routes=(), **host_options):
-    """A host (`mock` unless given) with the service as its last part."""
+    """Open a host with the service as its last part. The profile is `mock` unless given."""
     listener = listen("127.0.0.1", port, origins)
     parts = [
         *host_options.pop("parts", ()),

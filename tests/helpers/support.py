@@ -1,4 +1,4 @@
-"""What tests of every part need: the installed command, and optional programs."""
+"""What tests of every part need: the command, waiting, the log, and optional programs."""
 
 import ctypes.util
 import importlib.util
@@ -28,7 +28,7 @@ def roboarc(*arguments, **options):
 
 
 def call(*arguments):
-    """The same in this process, which is quicker, for a verb that starts no host."""
+    """Run the command in this process, which is quicker. The verb must not start a host."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
@@ -42,7 +42,7 @@ def wait_until(condition, patience_s=60):
 
 
 async def eventually(condition, patience_s=60):
-    """The same, from a Trio task."""
+    """Poll `condition` from a Trio task, and return its first true value."""
     with trio.fail_after(patience_s):
         while not (value := condition()):
             await trio.sleep(0.01)
@@ -58,6 +58,7 @@ def read_all(source):
 
 
 def require_program(name):
+    """Return the program's path. If it is missing, skip the test, or fail it in CI."""
     path = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
     if path is None:
         _missing(name)

@@ -51,6 +51,7 @@ class Terminal:
 
 @contextmanager
 def terminal(*arguments, columns=80, lines=24, env=None, command=(ROBOARC,)):
+    """Run the command in a new pseudo-terminal, and kill it when the block ends."""
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (lines, columns))
     inherited = {

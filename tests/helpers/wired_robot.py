@@ -34,7 +34,7 @@ class Motion:
 
 @contextmanager
 def wired_robot():
-    """Gives the variables for its host, and the motions that it has been told to make."""
+    """Start the robot. Yield the variables that its host needs, and a list of its motions."""
     motions = []
 
     class Driver(socketserver.StreamRequestHandler):
@@ -56,7 +56,7 @@ def wired_robot():
 
 
 def job(name, *moves):
-    """A mission, as JSON data. Each move is a resource and its seconds."""
+    """Return a mission as JSON data. Each move is a resource and its seconds."""
     steps = (
         step(f"move{number}", f"move.{resource}", job=name, seconds=seconds)
         for number, (resource, seconds) in enumerate(moves)

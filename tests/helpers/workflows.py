@@ -89,7 +89,7 @@ def chatter(count, text="x", version=3):
 
 
 async def cancel_after(seconds, run):
-    """Cancel the run after a time. Returns its result, and how long the stop took."""
+    """Cancel the run after a time. Return its result, and how long the stop took."""
     await trio.sleep(seconds)
     asked = trio.current_time()
     run.cancel()
@@ -101,7 +101,7 @@ async def events_of(run):
 
 
 async def endings(run):
-    """The last state of each node that ran."""
+    """Return the last state of each node that ran, by its id."""
     return {e.node_id: e.data["state"] for e in await events_of(run) if e.type == "node.finished"}
 
 
@@ -114,7 +114,7 @@ def json_lines(text):
 
 
 def calling(node_id, root, *, args=None, bind=None, version=3, **top):
-    """A `call` of the document that has this root."""
+    """Return a `call` node that holds a document with this root."""
     called = document(root, version, **top)
     return node(node_id, "call", workflow=called, args=args or {}, bind=bind or {})
 

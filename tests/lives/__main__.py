@@ -11,6 +11,7 @@ from tests.lives.story import Story
 
 
 def simpler(life):
+    """Yield copies of a life, each with one happening or one driver's quirks taken out."""
     for left_out in life.happenings:
         yield replace(life, happenings=[it for it in life.happenings if it is not left_out])
     for name, quirks in life.quirks.items():
@@ -21,6 +22,7 @@ def simpler(life):
 
 
 def shrink(life, broken):
+    """Simplify a life for as long as it still breaks the invariant named `broken`."""
     while found := next((it for it in simpler(life) if broken in violations(play(it))), None):
         life = found
     return life
@@ -38,6 +40,7 @@ def unusual(quirks):
 
 
 def tell(life):
+    """Play a life, and print its setup, all that happened in order, and its violations."""
     record = play(life)
     story = Story(record)
     print(life.parts, life.engine, f"cleanup_ms={life.cleanup_ms}", sep="\n")

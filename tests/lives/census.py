@@ -37,6 +37,7 @@ EXPECTED = {
 
 
 def census(record):
+    """Return the names from `EXPECTED` of the things that occurred in a life."""
     return set(_occurrences(Story(record)))
 
 

@@ -42,6 +42,8 @@ class Engine:
 
 @dataclass(frozen=True)
 class Happening:
+    """One thing that a person or the world does, at a time in seconds."""
+
     at: float
     kind: str
     what: object = None  # Where a person chooses among runs or alarms, the index of the choice.
@@ -51,6 +53,8 @@ class Happening:
 
 @dataclass(frozen=True)
 class Life:
+    """One robot, its workflows and its rules, and all that will happen to it across restarts."""
+
     seed: int
     parts: dict[str, Part]
     has_interlock: bool
@@ -162,7 +166,7 @@ def _draw_stop_quirks(dice):
 
 
 class _Workflows:
-    """They have no loops, so a node runs at most once in a run."""
+    """Draws a life's workflows. They have no loops, so a node runs at most once in a run."""
 
     def __init__(self, dice, parts, has_body):
         self.dice, self.has_body, self.ids = dice, has_body, count()
@@ -170,7 +174,7 @@ class _Workflows:
         self.quirks = {}
 
     def draw(self, name):
-        """One step at least is a move, so that it is never a stop workflow."""
+        """Draw a workflow. At least one step is a move, so it is never a stop workflow."""
         dice = self.dice
         self.version = dice.choice([2, 3, 3, 3])
         free = [*PARTS, "head"] if self.has_body else list(PARTS)
@@ -235,7 +239,7 @@ class _Workflows:
 
 
 def _draw_happenings(dice, life):
-    """Short stories that overlap, such as a stop and its resume, or a door that opens and shuts."""
+    """Yield happenings in short, overlapping stories, such as a stop and then its resume."""
     stop_workflows = [name for name in life.documents if name.startswith("stop-")]
     sensed = [name for name, part in life.parts.items() if part.sensor]
     switches = ["near", *life.rules, *(["door_open"] * 2 if life.has_interlock else [])]

@@ -20,7 +20,10 @@ from tests.helpers.support import read_all
 
 
 class Hosts:
-    """`host` is the one that takes requests, if any does. It takes them while it exits, too."""
+    """Opens one host after another on the same robot.
+
+    `host` is the one that takes requests, or None between two. It takes them while it exits, too.
+    """
 
     def __init__(self, robot, folder, on_open):
         self.robot, self.record, self.life = robot, robot.record, robot.life
@@ -48,7 +51,10 @@ class Hosts:
         self._leave.cancel()
 
     def crash(self, down_s):
-        """The next host gets the file as it is now. With None for `down_s`, there is no next."""
+        """Kill the host. After `down_s`, the next one opens a copy of the store as it is now.
+
+        With None for `down_s`, there is no next host.
+        """
         if down_s is not None:
             left, self._store = self._store, self._store.with_stem(str(len(self.record.links)))
             for suffix in ("", "-wal"):

@@ -16,7 +16,7 @@ INVARIANTS = []
 
 
 def violations(record):
-    """By the name of each invariant that does not hold, its first violation."""
+    """Return the first violation of each invariant that does not hold, by the invariant's name."""
     story = Story(record)
     found = {check.__name__: next(check(story), None) for check in INVARIANTS}
     return {name: violation for name, violation in found.items() if violation}
@@ -100,7 +100,7 @@ def a_stop_all_asks_detached_work_again(story):
 
 @invariant
 def a_stop_all_calls_each_stop_capability(story):
-    """At once, or a moment later if an earlier call of it is still under way.
+    """Check that each is called at once, or a moment later if an earlier call is under way.
 
     A host that exits gives up on calls that hang, and then makes none until they have ended.
     """
@@ -153,7 +153,7 @@ def a_late_request_lifts_nothing(story):
 
 @invariant
 def a_timely_resume_is_taken(story):
-    """Or a host that refused them all would pass every other check."""
+    """Check that resumes work, since a host that refused them all would pass every other check."""
     for deed in story.record.deeds:
         is_timely = deed.kind == "resume" and deed.pressed.time == deed.arrived.time
         if is_timely and not deed.accepted and not story.reads("door_open", deed.arrived):
@@ -281,7 +281,10 @@ def nothing_that_began_inside_a_tripped_guard_moves(story):
 
 
 def _swaying_on(story, run, inside, approach):
-    """A goal that was declared inside the guard, and that nothing else has replaced or ended."""
+    """Yield a violation for each setpoint of a goal that was declared inside a tripped guard.
+
+    Setpoints count only until something else has replaced or ended that goal.
+    """
     declared = list(story.declarations())
     ours = [at for at, it, node in declared if it is run and node in inside and run.did(node)]
     if not ours or story.life.engine.alive:  # That moves the antennas too.

@@ -24,6 +24,7 @@ PERSON = "a person"
 
 
 def play(life):
+    """Play a life in virtual time, and return its `Record`."""
     if not any(each.kind in RESTARTS for each in life.happenings):
         return run_virtual(_play, life, None, seed=life.seed)
     with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder:
@@ -44,7 +45,7 @@ async def _play(life, folder):
 
 
 def _fail_if_it_hangs():
-    """No cancel scope ends a host that hangs behind a shield, so this breaks off Trio's loop."""
+    """Fail from Trio's own loop if too much time passes. No cancel scope ends a shielded hang."""
 
     async def keep_time_passing():
         while True:
@@ -58,6 +59,8 @@ def _fail_if_it_hangs():
 
 
 class World:
+    """The robot, its hosts and the people. It acts out a life's happenings, and records them."""
+
     def __init__(self, life, folder, nursery):
         self.life, self.nursery = life, nursery
         self.record = Record(life, epoch=roboarc.unix_time())
@@ -153,7 +156,7 @@ class World:
     # People
 
     def press(self, happening):
-        """A person chooses by what the screen shows now, and the request arrives when it does."""
+        """Send a person's request, chosen by what the screen shows now. It may arrive late."""
         status = self.runtime.status() if self.runtime else self.last_status
         kind, what = happening.kind, happening.what
         if kind in ("pause", "continue", "cancel", "release"):
@@ -185,7 +188,7 @@ class World:
                 deed.accepted = self.carry_out(deed, what, seen)
 
     def carry_out(self, deed, what, seen):
-        """Whether the host took it."""
+        """Make a person's request of the host. Return whether the host accepted it."""
         runtime = self.runtime
         match deed.kind:
             case "start" | "stop workflow":
@@ -216,7 +219,7 @@ class World:
         return run.cancel(PERSON) if deed.kind == "cancel" else run.continue_(PERSON, seen=seen)
 
     def vouch(self, for_which):
-        """People are careless: they say that a part is at rest, and it rolls on."""
+        """Note that a careless person has said that these motions are over, though they go on."""
         for motion in filter(for_which, self.robot.moving()):
             if motion.vouched is NOT_YET:
                 motion.vouched = self.record.now()

@@ -12,7 +12,7 @@ from tests.lives.drawing import Life
 
 
 class Moment(NamedTuple):
-    """Much happens at one instant of virtual time, so moments are numbered too."""
+    """A virtual time, and a number that orders the things that happen at that time."""
 
     time: float
     number: int
@@ -23,7 +23,7 @@ NOT_YET = Moment(NEVER, 0)
 
 @dataclass
 class Deed:
-    """A request that reached a host, or a stop-all that the world gave it cause for."""
+    """Something done to a host: a person's request, a restart, or a cause for a stop."""
 
     kind: str
     pressed: Moment
@@ -36,7 +36,7 @@ class Deed:
 
 @dataclass
 class Setpoint:
-    """One that moves a channel of the body. With no run and no node, the engine sent it itself."""
+    """A setpoint that moves a channel of the body. One that the engine sent has no run or node."""
 
     sent: Moment
     resource: str
@@ -47,7 +47,7 @@ class Setpoint:
 
 @dataclass
 class Look:
-    """The host's status, and the truth, when all that was due at an instant had happened."""
+    """The host's status beside what really moved, taken just before the clock went on."""
 
     at: Moment
     stopped: bool

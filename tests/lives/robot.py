@@ -36,7 +36,7 @@ def capability(verb, part=None, caveat=None):
 
 @dataclass(eq=False)
 class Motion(fake_robot.Motion):
-    """The truth about one goal. One with no link was commanded by something else."""
+    """What really became of one goal. It has no `link` if no host commanded it."""
 
     quirks: Quirks | None = None
     sent: Moment = NOT_YET
@@ -66,7 +66,7 @@ class Goal(fake_robot.Goal):
 
 
 class Link:
-    """Once it is cut, the robot hears nothing more from that host."""
+    """One host's connection to the robot. Once it is cut, the robot no longer hears that host."""
 
     limits = LIMITS
 
@@ -84,7 +84,7 @@ class Link:
             raise ConnectionError("this host is dead")
 
     def cut(self):
-        """Goals in flight land at once, for no host could know of one that landed later."""
+        """Cut the link. Goals in flight land at once, since no host could know of a later one."""
         if self.is_up:
             self.cut_at = self.robot.record.now()
             for motion in self.robot.record.goals:
@@ -190,11 +190,11 @@ class Robot:
             self.stir()
 
     def push(self, part, seconds):
-        """Something else commands the part."""
+        """Move a part, as a program other than the host would."""
         self.land(self.begin(part, Quirks(Script(work_s=seconds))))
 
     def brake(self, part, goals):
-        """A stop capability succeeds. It does not reach a goal that was in flight when it began."""
+        """Stop a part, as a stop capability does. Goals that had not landed by its call go on."""
         for motion in self.moving():
             if motion in goals or (motion.resource == part and motion.link is None):
                 motion.stop_by(trio.current_time())
@@ -216,13 +216,14 @@ class Robot:
         self.stir()
 
     def shows(self, motion):
-        """Whether the part's rest sensor shows motion or is unknown, so that the host can tell."""
+        """Return whether the host can tell: the part's rest sensor shows motion, or is unknown."""
         if motion.resource not in self._sensors or not motion.landed:
             return False
         value, at = self._last_reports.get(motion.resource, (None, 0))
         return value is not False or trio.current_time() > at + AGING.max_age_ms / 1000
 
     def stir(self):
+        """Have the rest sensors measure again now."""
         self._nap.cancel()
 
     async def keep_sensing(self):
@@ -231,7 +232,7 @@ class Robot:
                 await trio.sleep_until(self._report_rest())
 
     def _report_rest(self):
-        """Returns when the next report is due."""
+        """Report the rest sensors that have changed or are due. Return when the next one is due."""
         now, due = trio.current_time(), NEVER
         for part, sensor in self._sensors.items() if self.link.is_up else ():
             dead = part in self._dead_sensors

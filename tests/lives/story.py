@@ -9,7 +9,7 @@ STOP_ALLS = ("stop", "profile stop", "interlock", "recovery")
 
 
 def nodes_in(node):
-    """A node of a document, and all below it."""
+    """Yield a node of a document, and all the nodes below it."""
     yield node
     for child in (*node.get("children", ()), node.get("child"), node.get("cleanup")):
         if child:
@@ -17,6 +17,8 @@ def nodes_in(node):
 
 
 class RunStory:
+    """One run's workflow and events, and how far it had got at each deed."""
+
     def __init__(self, record, run_id):
         self.id, self.created, self.events = run_id, record.created[run_id], record.events[run_id]
         started = self.events[0].data
@@ -43,12 +45,12 @@ class RunStory:
         return node_id in self.ends and self.ends[node_id].data["state"] == "succeeded"
 
     def was_admitted(self, deed):
-        """Whether it had left the queue, if it was ever in it."""
+        """Return whether the run had begun to run when the deed arrived."""
         earlier = self.events[: deed.seqs[self.id]]
         return any(event.data.get("state") == "running" for event in earlier)
 
     def open_guards(self, deed):
-        """For each guard that was under way at the deed, the ids of the nodes inside it."""
+        """Yield the ids of the nodes inside each guard that was under way at the deed."""
         for name, node in self.nodes.items():
             has_ended = name in self.ends and self.ends[name].seq <= deed.seqs[self.id]
             if node["type"] == "guard" and self.had_begun(name, deed) and not has_ended:
@@ -56,6 +58,8 @@ class RunStory:
 
 
 class Story:
+    """A life's record, with the questions that the invariants ask of it."""
+
     def __init__(self, record):
         self.record, self.life = record, record.life
         self.runs = {run_id: RunStory(record, run_id) for run_id in record.events}
@@ -66,7 +70,7 @@ class Story:
         self.exits = self.deeds("exit", "sigterm")
 
     def deeds(self, *kinds, run_id=None):
-        """Those that the host took."""
+        """Return the deeds of these kinds that a host accepted."""
         taken = (each for each in self.record.deeds if each.kind in kinds and each.accepted)
         return [each for each in taken if run_id in (None, each.run_id)]
 
@@ -81,20 +85,20 @@ class Story:
         return bool(values and values[-1])
 
     def next_reading(self, sense, value, since):
-        """The first moment from `since` on at which the sense has this value."""
+        """Return the first moment from `since` on at which the sense has this value."""
         if self.reads(sense, since) is value:
             return since
         later = (at for at, *read in self.record.readings if at > since and read == [sense, value])
         return next(later, NOT_YET)
 
     def outran(self, motion, time):
-        """Whether it went on past `time` with no request to stop, though its host could ask."""
+        """Return whether a motion went on past `time`, and its host failed to ask it to stop."""
         due = max(time, motion.landed_at.time)
         goes_on = min(motion.ends_at, motion.link.cut_at.time) > due
         return motion.has_handle and goes_on and not any(at.time <= due for at in motion.asked)
 
     def held_by(self, run_id, deed):
-        """The resources that a run had when the deed arrived."""
+        """Return the resources that a run had when the deed arrived."""
         run = self.runs[run_id]
         if not run.was_admitted(deed):
             return set()
@@ -108,7 +112,7 @@ class Story:
         return run.holds | set(under_way) - {None}
 
     def declarations(self):
-        """Of (time, run, node id), for each `intent.declare` that began."""
+        """Yield (time, run, node id) for each `intent.declare` that began."""
         for run in self.runs.values():
             for node_id, start in run.starts.items():
                 if run.capability_of(node_id) == "intent.declare":
@@ -117,9 +121,9 @@ class Story:
     # What lifts what
 
     def overtakers(self, request):
-        """The stops and pauses that came while a resume or a continue was on its way.
+        """Return the stops and pauses that came while a resume or a continue was on its way.
 
-        For a resume, one that somebody has lifted meanwhile leaves nothing to lift.
+        For a resume, a stop that somebody has lifted meanwhile does not count.
         """
         pauses = self.deeds("pause", run_id=request.run_id) if request.run_id else []
         holds = (*self.deeds(*STOP_ALLS, "stop workflow"), *pauses)
@@ -145,17 +149,17 @@ class Story:
         return [stop for stop in since if stop.arrived < moment]
 
     def continued(self, run_id, deed):
-        """When a person next continued the run, knowing of the deed."""
+        """Return when the run was next continued by a person who had seen the deed."""
         words = (it for it in self._timely if it.run_id == run_id and it.pressed > deed.arrived)
         return next((each.arrived for each in words), NOT_YET)
 
     def stop_workflows(self):
-        """Each that a person started and that reached the robot, with its call."""
+        """Yield (deed, call) for each stop workflow of a person that reached the robot."""
         for deed in self.deeds("stop workflow"):
             yield from ((deed, call) for call in self.stop_calls if call.run_id == deed.run_id)
 
     def standstills(self):
-        """Of (cause, since, until): when rules and behaviors may move nothing."""
+        """Yield (cause, since, until) for each time that rules and behaviors may move nothing."""
         for stop, call in self.stop_workflows():
             yield stop, call.sent, min((it.arrived for it in self._words(stop)), default=NOT_YET)
         for pause in self.deeds("pause"):
@@ -168,12 +172,12 @@ class Story:
                 yield pause, pause.arrived, min(ends, default=NOT_YET)
 
     def _words(self, deed):
-        """The starts, continues and resumes that follow it. A start counts from its arrival."""
+        """Return the starts that arrived, and the continues and resumes pressed, after a deed."""
         starts = (each for each in self.deeds("start") if each.arrived > deed.arrived)
         return [*starts, *(each for each in self._timely if each.pressed > deed.arrived)]
 
     def name(self, thing):
-        """It in a few words. Runs are numbered, since their ids are random."""
+        """Describe a run, deed, goal or setpoint. Runs are numbered, since their ids are random."""
         if isinstance(thing, RunStory):
             return f"run {list(self.record.created).index(thing.id)} ({thing.workflow_id})"
         run = self.runs.get(thing.run_id)

@@ -50,6 +50,8 @@ STORE_EVERY = 25  # Only so many schedules have a store, which waits for a real 
 
 @dataclass
 class Plan:
+    """One run of a schedule: its workflow, and when it is started, paused and cancelled."""
+
     workflow: roboarc.Workflow
     start_s: float
     lease_ms: int | None
@@ -60,6 +62,8 @@ class Plan:
 
 @dataclass
 class Schedule:
+    """Some runs on one robot, with all that its driver, its sensors and its people will do."""
+
     plans: list[Plan]
     scripts: dict[str, Script]
     answers_s: dict[str, float]  # How long a person takes over each `ask`.
@@ -225,6 +229,7 @@ def draw_schedule(random):
 
 
 def play(schedule):
+    """Play a schedule in virtual time, and return its `Record`."""
     if schedule.seed % STORE_EVERY != 1:
         return run_virtual(_play, schedule, None, seed=schedule.seed)
     with tempfile.TemporaryDirectory() as folder:
@@ -232,12 +237,14 @@ def play(schedule):
 
 
 def barred_after_a_crash(store):
+    """Return the resources that the next host would quarantine, if this one died now."""
     with offline.reader(store) as db:
         standing = read_standing(db)
     return {*standing.quarantines, *(name for each in standing.moving for name in each.resources)}
 
 
 def before_time_passes(look):
+    """Call `look` before each jump of the virtual clock, when all that was due has happened."""
     clock = trio.lowlevel.current_clock()
     jump = clock.jump
 

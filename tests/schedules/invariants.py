@@ -16,6 +16,7 @@ SLACK_S = 1e-5  # Stamps are rounded to the microsecond.
 
 
 def check(record):
+    """Assert every invariant of a schedule that has been played."""
     for run, events in record.runs:
         story = Story(record, run, events)
         story.seq_has_no_gaps()
@@ -69,6 +70,8 @@ def code_of(event):
 
 
 class Story:
+    """One run's events beside the robot's motions. A method named as a sentence asserts it."""
+
     def __init__(self, record, run, events):
         self.record, self.run, self.events = record, run, events
         self.motions = [each for each in record.robot.motions if each.run_id == run.run_id]
@@ -170,7 +173,7 @@ class Story:
                 )
 
     def was_recovered_from(self, end):
-        """Whether a retry or a fallback around it went on to something else."""
+        """Return whether a retry or a fallback around a node started another child after `end`."""
         for node in self.nodes:
             if node.type in ("retry", "fallback") and end.node_id in self.below[node.id]:
                 children = {child.id for child in children_of(node)}
@@ -207,7 +210,7 @@ class Story:
                 assert event.node_id in cleanups, f"{event.node_id} started after the cancel"
 
     def spans_in(self, *states):
-        """For each time that the run was in one of these: the events that began and ended it."""
+        """Return the first and last event of each stay of the run in one of these states."""
         changes = [event for event in self.events if event.type.startswith("run.")]
         return [(first, last) for first, last in pairwise(changes) if first.data["state"] in states]
 
@@ -297,7 +300,7 @@ class Story:
             )
 
     def executions_of(self, node):
-        """For each, its `node.finished`, and those of its children inside it."""
+        """Yield the `node.finished` of each execution of a node, with those of its children."""
         children, ended = {child.id for child in children_of(node)}, []
         for end in self.ends:
             if end.node_id in children and end.seq <= self.cut_at_seq:
