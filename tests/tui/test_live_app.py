@@ -74,7 +74,7 @@ async def test_a_list_is_typed_as_json_and_the_output_is_shown(server, tmp_path)
 
 @on_asyncio
 async def test_a_job_that_has_not_ended_is_started_again_only_after_a_yes(server, tmp_path):
-    save(tmp_path, step("drive", "demo.move", duration_ms=600_000))
+    save(tmp_path, step("drive", "demo.move", duration_ms=600_000), version=2)
     async with joined(server.url, tmp_path) as operator:
         await operator.see("READY")
         await operator.press("enter")

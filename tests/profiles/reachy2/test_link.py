@@ -33,9 +33,9 @@ async def test_an_endpoint_that_is_killed_in_mid_motion_quarantines_the_arm(star
         process.kill()
         assert_unconfirmed(host, await run.result())
 
-        left = await outcome(host, arm_step("goto", "left", FORWARD, 100))
+        left = await outcome(host, arm_step("goto", "left", FORWARD, 100, version=1))
         assert left.error.code == "resource_quarantined"
-        right = await outcome(host, arm_step("goto", "right", FORWARD, 100))
+        right = await outcome(host, arm_step("goto", "right", FORWARD, 100, version=1))
         assert right.error.details == {"reason": "unreachable"}
         assert not host.arbiter.is_quarantined("right_arm")
 
