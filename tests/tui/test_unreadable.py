@@ -9,8 +9,9 @@ from roboarc.client import Client
 from roboarc.contracts.api import LogEntry
 from roboarc_tui.model.dashboard import Model
 from roboarc_tui.replay_app import ReplayDashboard
-from tests.helpers.served import document, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import ROOT, call, roboarc
+from tests.helpers.workflows import one_step_json
 from tests.tui.pilot import joined, on_asyncio, operate
 from tests.tui.relay import relayed
 
@@ -20,7 +21,7 @@ WIDE = (200, 40)
 @pytest.fixture
 def server():
     with serve_process() as server:
-        server.start(document("demo.move", duration_ms=600_000, stop_ms=0))
+        server.start(one_step_json("demo.move", duration_ms=600_000, stop_ms=0))
         yield server
 
 
@@ -124,7 +125,7 @@ def test_a_damaged_trace_is_refused_by_its_line(tmp_path, kind, path, value):
 @on_asyncio
 async def test_a_text_that_is_bound_to_a_wait_is_drawn(tmp_path):
     wait = {"id": "rest", "type": "wait", "duration_ms": 1}
-    (job := tmp_path / "job.json").write_text(json.dumps({**document(), "workflow": wait}))
+    (job := tmp_path / "job.json").write_text(json.dumps({**one_step_json(), "workflow": wait}))
     roboarc("simulate", job, "--trace", trace := tmp_path / "t.jsonl")
     bound = '"bound":{"duration_ms":"long"},"node_type"'
     trace.write_text(trace.read_text().replace('"node_type"', bound))
