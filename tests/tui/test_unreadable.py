@@ -11,7 +11,7 @@ from roboarc_tui.model.dashboard import Model
 from roboarc_tui.replay_app import ReplayDashboard
 from tests.helpers.served import serve_process
 from tests.helpers.support import ROOT, call, roboarc
-from tests.helpers.workflows import one_step_json
+from tests.helpers.workflows import one_step_json, save, step
 from tests.tui.pilot import joined, on_asyncio, operate
 from tests.tui.relay import relayed
 
@@ -132,3 +132,14 @@ async def test_a_text_that_is_bound_to_a_wait_is_drawn(tmp_path):
     async with operate(ReplayDashboard(trace), WIDE) as operator:
         await operator.press("right")
         await operator.see("wait long ms")
+
+
+@on_asyncio
+async def test_a_start_asks_first_while_an_active_run_has_no_name(server, damage, tmp_path):
+    damage("run.started", "data.workflow_id", None)
+    save(tmp_path, step("go", "demo.instant_success"))
+    async with joined(server.url, tmp_path, size=WIDE) as operator:
+        await operator.see("▸ Test")
+        await operator.see("1 active")
+        await operator.press("r")
+        await operator.see("Start again")

@@ -129,7 +129,7 @@ class LiveDashboard(Dashboard):
 
         assert offer.workflow is not None
         active = {run.status.started.workflow_id for run in self.model.runs.active.values()}
-        is_active = offer.workflow.id in active or None in active  # Or it has yet to say its name.
+        is_active = offer.workflow.id in active or "" in active  # A run with no id yet may be it.
         if is_active and inputs == self._last_inputs.get(offer.path, {}):
             text = f"A run of “{offer.name}” has not ended. Start another?"
             self._ask("Start again", text, start)
