@@ -15,8 +15,9 @@ from roboarc.contracts.events import Event, decode_event
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip, printable
 from roboarc.event_log import EventLog
-from roboarc.export.lines import Tail, notice_line
+from roboarc.export.lines import notice_line
 from roboarc.export.outlet import Outlet
+from roboarc.export.tail import Tail
 from roboarc.support.clock import is_virtual, unix_time
 from roboarc.view.run import NodeStatus, NodeView, RunStatus, RunView, typed
 from roboarc.view.words import LOOKS, UNCONFIRMED, Tone, look_of, verdict

@@ -17,12 +17,12 @@ from roboarc.cli.flags.engine import engine_options, mqtt_root_option
 from roboarc.cli.flags.options import store_option
 from roboarc.cli.hosts.child_host import child_host
 from roboarc.client import Client
+from roboarc.client.connection import is_busy
 from roboarc.errors import RoboArcError
 from roboarc.workflow.files import bundled, load_workflow
 from roboarc_tui.app import Dashboard
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.replay_app import ReplayDashboard
-from roboarc_tui.sources.stops import is_busy
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 
@@ -126,6 +126,6 @@ def _show(dashboard: Dashboard) -> int:
     gc.set_threshold(20_000)  # A frame's garbage then dies young, and full scans become rare.
     sys.setswitchinterval(0.0001)  # So that drawing a frame cannot hold up a stop's thread.
     dashboard.run()
-    for line in dashboard.last_words():
+    for line in dashboard.exit_messages():
         click.echo(line)
     return dashboard.return_code or 0

@@ -175,11 +175,11 @@ class Client:
 
     async def cancel(self, run_id: str) -> RunReply:
         """Ask a run to stop. Only its result says whether the robot did."""
-        return await self._insist(f"{_run_path(run_id)}/cancel", RunReply)
+        return await self._post_stop(f"{_run_path(run_id)}/cancel", RunReply)
 
     async def pause(self, run_id: str) -> RunReply:
         """Ask a run to pause. It is `pausing` until it has been seen to stand still."""
-        return await self._insist(f"{_run_path(run_id)}/pause", RunReply)
+        return await self._post_stop(f"{_run_path(run_id)}/pause", RunReply)
 
     async def continue_(self, run_id: str, *, seen: float | None = None) -> RunReply:
         """Let a paused run go on, or back to its place in the queue. `seen` is as in `resume`."""
@@ -214,7 +214,7 @@ class Client:
 
     async def stop(self) -> Latch:
         """Stop the robot, and start nothing until `resume`. `status` says whether it did stop."""
-        return await self._insist("/stop", Latch)
+        return await self._post_stop("/stop", Latch)
 
     async def status(self) -> Status:
         """Whether the robot has stopped, and the alarms, as the host judges them."""
@@ -253,7 +253,7 @@ class Client:
         except msgspec.DecodeError as error:
             raise RoboArcError(f"{self.url} does not answer as a RoboArc host: {error}") from None
 
-    async def _insist(self, path: str, reply: type[T]) -> T:
+    async def _post_stop(self, path: str, reply: type[T]) -> T:
         """The host may close a kept connection just as we use it, and a stop is safe to repeat."""
         try:
             return await self.request("POST", path, reply)

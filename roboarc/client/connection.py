@@ -25,9 +25,12 @@ from roboarc.contracts.text import quote
 from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.support.network import token_from_environment
 
-# Where a host is, and how we introduce ourselves to it.
-
 DEFAULT_URL = f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+
+BUSY_PATIENCE_S = 30.0
+
+START_PATIENCE_S = 10.0  # Long enough for a host to be restarted.
+START_RETRY_S = 0.25
 
 
 class Address:
@@ -61,9 +64,6 @@ def _host_url(text: str) -> str:
     return str(url).rstrip("/").removesuffix(API_ROOT)
 
 
-# The ways in which a call fails, and the words for them.
-
-
 class Unreachable(RoboArcError):
     """The host gave no answer, so it may or may not have acted on the request."""
 
@@ -94,6 +94,11 @@ def refusal(url: str, status: int, body: bytes) -> RoboArcError:
     return Refused(status, detail)
 
 
+def is_busy(error: Exception) -> bool:
+    """Whether the host turned the request away unread, so that a later one may work."""
+    return isinstance(error, Refused) and error.status == 429
+
+
 def root_cause(error: BaseException) -> str:
     if isinstance(error, httpx.TimeoutException):
         return "timed out"
@@ -102,11 +107,6 @@ def root_cause(error: BaseException) -> str:
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno)
     return getattr(error, "strerror", None) or str(error) or "connection lost"
-
-
-# Asks again when the host says that it is too busy for now.
-
-BUSY_PATIENCE_S = 30.0
 
 
 class RetryingClient(httpx.AsyncClient):
@@ -124,12 +124,6 @@ class RetryingClient(httpx.AsyncClient):
             if not is_busy or trio.current_time() + float(wait) > deadline:
                 return response
             await trio.sleep(float(wait))
-
-
-# Asks for a start again when its reply was lost, but only of a host that would know it.
-
-START_PATIENCE_S = 10.0  # Long enough for a host to be restarted.
-PAUSE_S = 0.25
 
 
 def checked_key(key: str | None) -> str:
@@ -153,18 +147,18 @@ async def start_once(
         while True:
             with suppress(Unreachable):
                 # An older host takes no notice of keys, and a restart with no store forgets them.
-                if await _seconds(memory) < trio.current_time() - first_sent:
+                if await _seconds_remembered(memory) < trio.current_time() - first_sent:
                     break
                 try:
                     return await post()
                 except Refused as refusal:
                     if refusal.status != 503:  # Or its store could not be asked about the key.
                         raise
-            await trio.sleep(PAUSE_S)
+            await trio.sleep(START_RETRY_S)
     raise lost
 
 
-async def _seconds(memory: Callable[[], Awaitable[KeyMemory]]) -> float:
+async def _seconds_remembered(memory: Callable[[], Awaitable[KeyMemory]]) -> float:
     try:
         return (await memory()).seconds
     except Refused:

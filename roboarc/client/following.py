@@ -108,7 +108,7 @@ class _Follower:
                 HandshakeError,
                 msgspec.DecodeError,
             ) as error:
-                await self._out.send(self._meaning_of(error))
+                await self._out.send(self._classify(error))
                 await trio.sleep(self._delay)
                 self._delay = min(2 * self._delay, LONGEST_RETRY_S)
             else:
@@ -127,7 +127,7 @@ class _Follower:
                 self._delay = FIRST_RETRY_S
                 await self._out.send(frame)
 
-    def _meaning_of(self, error: Exception) -> LinkLost | RoboArcError:
+    def _classify(self, error: Exception) -> LinkLost | RoboArcError:
         url = self._address.url
         match error:
             case ConnectionRejected(status_code=status):

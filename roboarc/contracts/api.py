@@ -169,8 +169,6 @@ class Problem(Contract):
     detail: str | ValidationReport | list[BadInput]
 
 
-# What the history is asked, and what it answers.
-
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -265,8 +263,6 @@ def parse_states(text: str) -> frozenset[State]:
             raise ValueError(f"{quote(name)} is not a state.{did_you_mean(name, State)}")
     return frozenset(map(State, names))
 
-
-# What a screen needs to draw a robot and its surroundings.
 
 Point = tuple[float, float]
 

@@ -10,8 +10,6 @@ import msgspec
 from roboarc.contracts import tolerant
 from roboarc.contracts.base import Contract, encode_sorted
 
-# The events of a run, and the host's notices.
-
 EventType = Literal[
     "run.started",
     "run.cancel_requested",
@@ -74,9 +72,6 @@ def _format_second(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
-# A trace is one JSON record per line: a run's events and its robot's telemetry.
-
-
 class TraceRecord(Contract):
     data: dict[str, Any]
     invocation_id: str | None
@@ -115,9 +110,6 @@ def trace_line(kind: str, payload: bytes) -> bytes:
     """The line, with its newline, for a log entry of the kind `event` or `telemetry`."""
     line = payload if kind == "telemetry" else encode_sorted(record_of(decode_event(payload)))
     return line + b"\n"
-
-
-# A question that an `ask` node puts to a person, and its answer.
 
 
 class Prompt(Contract):

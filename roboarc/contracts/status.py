@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from roboarc.contracts.base import Contract
 
-# Who holds which part of the robot, and which parts may still be moving.
-
 
 class Owner(Contract):
     run_id: str
@@ -40,8 +38,6 @@ class ResourceBoard(Contract):
 def quarantine_message(resource: str, cause: Quarantine) -> str:
     return f"{resource!r} is quarantined: {cause.cause} Look at the robot, then release it."
 
-
-# Whether the robot has stopped, and the alarms. The host decides; clients only repeat it.
 
 Verdict = Literal["requested", "confirmed", "reported", "released", "unconfirmed"]
 

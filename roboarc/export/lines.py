@@ -1,8 +1,7 @@
 """Copies the log to a file, a pipe or a terminal, without blocking the Trio thread."""
 
-import math
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 import msgspec
@@ -11,66 +10,14 @@ import trio
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.blocks import block_type
 from roboarc.contracts.events import Notice
-from roboarc.event_log import BATCH_ENTRIES, Batch, Cursor, Entry, EventLog, Stream
+from roboarc.event_log import BATCH_ENTRIES, Cursor, Entry, EventLog, Stream
 from roboarc.execution.run import Run
 from roboarc.export.outlet import Outlet
+from roboarc.export.tail import DRAIN_S, Tail
 from roboarc.host import Host
 from roboarc.support.clock import is_virtual
 
-# Follows the log for as long as the host runs, and then briefly more, to finish what is left.
-
 GATHER_S = 0.002  # Lines gather for this long after a write, since each write costs a thread hop.
-DRAIN_S = 1.0
-
-
-class Tail:
-    def __init__(self, cursor: Cursor) -> None:
-        self.cursor = cursor
-        self.closing = False
-        self._waiting = trio.CancelScope()
-
-    @asynccontextmanager
-    async def followed_by(
-        self, consume: Callable[[], Awaitable[None]], progress: Callable[[], int] = lambda: 0
-    ) -> AsyncIterator[None]:
-        """Run `consume` beside the block.
-
-        When the block ends it has `DRAIN_S` to finish, and as long again each time that
-        `progress` has changed meanwhile.
-        """
-        finished = trio.Event()
-
-        async def consume_to_the_end() -> None:
-            await consume()
-            finished.set()
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(consume_to_the_end)
-            yield
-            self.closing = True
-            self._waiting.cancel()
-            seen = None
-            while not finished.is_set() and seen != (seen := progress()):
-                with trio.move_on_after(DRAIN_S):
-                    await finished.wait()
-            nursery.cancel_scope.cancel()
-
-    def until_closing(self, timeout: float = math.inf) -> trio.CancelScope:
-        """A scope for a wait that is pointless once the host is closing."""
-        self._waiting = trio.move_on_after(timeout)
-        if self.closing:
-            self._waiting.cancel()
-        return self._waiting
-
-    async def read(self, timeout: float = math.inf) -> Batch | None:
-        """The next batch, which is empty after a timeout. None once the last has been read."""
-        with self.until_closing(timeout):
-            return await anext(self.cursor)
-        batch = self.cursor.read_nowait()
-        return None if self.closing and not batch.entries and not batch.missed else batch
-
-
-# Copies log entries to an outlet, one line each. Its failures are reported, and harm no run.
 
 
 @asynccontextmanager
@@ -104,9 +51,6 @@ async def copy_lines(
         notify(f"{name} is incomplete: its reader has stalled")
 
 
-# Prints the host's notices on stderr.
-
-
 def print_notices(log: EventLog) -> AbstractAsyncContextManager[None]:
     cursor, stderr = log.notices.cursor(), Outlet.of(sys.stderr)
     return copy_lines(cursor, stderr, notice_line, name="stderr", notify=log.notify)
@@ -114,9 +58,6 @@ def print_notices(log: EventLog) -> AbstractAsyncContextManager[None]:
 
 def notice_line(entry: Entry) -> bytes:
     return f"roboarc: {msgspec.json.decode(entry.payload, type=Notice).text}\n".encode()
-
-
-# Says in one line how each run ended, for a host that nobody is watching.
 
 
 @asynccontextmanager
@@ -128,9 +69,6 @@ async def report_run_ends(host: Host) -> AsyncIterator[None]:
         host.runtime.on_start(lambda run: nursery.start_soon(report, run))
         yield
         nursery.cancel_scope.relative_deadline = DRAIN_S
-
-
-# The runtime feed: the engine's blocks as lines on a pipe that may stall or close.
 
 
 @asynccontextmanager

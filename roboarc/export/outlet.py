@@ -15,7 +15,7 @@ class Outlet:
     def __init__(self, fd: int) -> None:
         self.written = 0
         self._fd = fd
-        self._turn = trio.CapacityLimiter(1)  # Held by an abandoned write too, so none overlap.
+        self._limiter = trio.CapacityLimiter(1)  # Held by an abandoned write too, so none overlap.
 
     @classmethod
     def of(cls, stream: TextIO | None) -> Self:
@@ -28,7 +28,7 @@ class Outlet:
             self.write_blocking(lines)
         else:
             await trio.to_thread.run_sync(
-                self.write_blocking, lines, abandon_on_cancel=True, limiter=self._turn
+                self.write_blocking, lines, abandon_on_cancel=True, limiter=self._limiter
             )
 
     def write_blocking(self, lines: bytes) -> None:

@@ -13,14 +13,52 @@ from roboarc.contracts.senses import SenseView
 from roboarc.event_log import Batch
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime
-from roboarc.export.lines import Tail
+from roboarc.export.tail import Tail
 from roboarc.host import Host
 from roboarc.support.clock import is_virtual, unix_time
 
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-class StandingState:
+@asynccontextmanager
+async def open_state_file(host: Host, path: Path) -> AsyncIterator[None]:
+    state = ExportedState(host.runtime)
+    tail = Tail(host.log.cursor())
+
+    async def write_changes() -> None:
+        written: dict[str, bytes] = {}
+        failing = False
+        while batch := await tail.read():
+            state.update(batch)
+            if state.values == written or not state.has_engines_keys:
+                continue
+            written = dict(state.values)
+            try:
+                await _replace(path, state.document())
+            except OSError as error:
+                if not failing:
+                    host.log.notify(f"{path}: cannot write it: {error.strerror}")
+                failing = True
+            else:
+                failing = False
+
+    async with tail.followed_by(write_changes):
+        yield
+
+
+async def _replace(path: Path, content: bytes) -> None:
+    def write() -> None:
+        draft = path.with_name(f".{path.name}.new")
+        draft.write_bytes(content)
+        draft.replace(path)
+
+    if is_virtual():
+        write()
+    else:
+        await trio.to_thread.run_sync(write, abandon_on_cancel=True)
+
+
+class ExportedState:
     """A fold of the log. `values` has each top-level key's JSON."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -79,44 +117,3 @@ class StandingState:
     def _keep(self, ours: dict[str, bytes]) -> None:
         if not ours.items() <= self.values.items():
             self.values.update(updated=encode(unix_time()), **ours)
-
-
-# Keeps state.json current. A reader sees one whole version, and a slow disk delays no tick.
-
-
-@asynccontextmanager
-async def open_state_file(host: Host, path: Path) -> AsyncIterator[None]:
-    state = StandingState(host.runtime)
-    tail = Tail(host.log.cursor())
-
-    async def write_changes() -> None:
-        written: dict[str, bytes] = {}
-        failing = False
-        while batch := await tail.read():
-            state.update(batch)
-            if state.values == written or not state.has_engines_keys:
-                continue
-            written = dict(state.values)
-            try:
-                await _replace(path, state.document())
-            except OSError as error:
-                if not failing:
-                    host.log.notify(f"{path}: cannot write it: {error.strerror}")
-                failing = True
-            else:
-                failing = False
-
-    async with tail.followed_by(write_changes):
-        yield
-
-
-async def _replace(path: Path, content: bytes) -> None:
-    def write() -> None:
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_bytes(content)
-        draft.replace(path)
-
-    if is_virtual():
-        write()
-    else:
-        await trio.to_thread.run_sync(write, abandon_on_cancel=True)

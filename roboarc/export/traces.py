@@ -21,7 +21,15 @@ from roboarc.export.outlet import Outlet
 from roboarc.host import Host
 from roboarc.support.files import is_locked, take_lock
 
-# Writes a JSONL trace as the run goes.
+T = TypeVar("T")
+
+STALL_S = 2.0
+EASY_BACKLOG = 16  # Past this, starts wait for the disk.
+MAX_BACKLOG = 200  # A disk that hangs must not keep every run in memory.
+
+SWEEP_EVERY_S = 3600
+# Only what a host has named is deleted: the folder may hold other files, or a renamed keepsake.
+TRACE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-[0-9a-f]{8}\.jsonl")
 
 
 def open_trace_file(path: Path) -> int:
@@ -45,15 +53,6 @@ async def write_trace(
 
 def _line(entry: Entry) -> bytes:
     return trace_line(entry.kind, entry.payload) if entry.kind in ("event", "telemetry") else b""
-
-
-# Writes a folder with one trace per run.
-
-T = TypeVar("T")
-
-STALL_S = 2.0
-EASY_BACKLOG = 16  # Past this, starts wait for the disk.
-MAX_BACKLOG = 200  # A disk that hangs must not keep every run in memory.
 
 
 def prepare_trace_dir(folder: Path) -> None:
@@ -87,7 +86,7 @@ class _TraceWriter:
         self._disk = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
         self._unwritten: set[Run] = set()
         self._progress = trio.lowlevel.ParkingLot()
-        self._line = trio.Lock()
+        self._waiters_lock = trio.Lock()
         self._stalled = False
         self._lost = 0
 
@@ -105,9 +104,9 @@ class _TraceWriter:
 
     async def catch_up(self, to: int) -> None:
         """Waits for a slow disk, but not for one that has stalled: the robot's work goes on."""
-        if self.backlog <= to and not self._line.locked():
+        if self.backlog <= to and not self._waiters_lock.locked():
             return
-        async with self._line:
+        async with self._waiters_lock:
             while self.backlog > to and not self._stalled:
                 with trio.move_on_after(STALL_S) as waiting:
                     await self._progress.park()
@@ -166,22 +165,15 @@ def _create(path: Path) -> int:
     return fd
 
 
-# Deletes from a trace folder the traces that have been kept for long enough.
-
-SWEEP_EVERY_S = 3600
-# Only what a host has named is deleted: the folder may hold other files, or a renamed keepsake.
-TRACE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-[0-9a-f]{8}\.jsonl")
-
-
 @asynccontextmanager
 async def delete_old_traces(host: Host, folder: Path, keep_days: int) -> AsyncIterator[None]:
     async def sweep_hourly() -> None:
-        turn = trio.CapacityLimiter(1)
+        limiter = trio.CapacityLimiter(1)
         while True:
             try:
                 cutoff = time.time() - keep_days * 86_400
                 await trio.to_thread.run_sync(
-                    _sweep, folder, cutoff, abandon_on_cancel=True, limiter=turn
+                    _sweep, folder, cutoff, abandon_on_cancel=True, limiter=limiter
                 )
             except OSError as error:
                 host.log.notify(f"old traces in {folder} were not deleted: {error.strerror}")

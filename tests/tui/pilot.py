@@ -56,5 +56,5 @@ async def operate(app, size=(80, 24)):
         yield Operator(pilot)
 
 
-def joined(url, *places, size=(80, 24), **options):
-    return operate(LiveDashboard(url, WorkflowFiles(places), **options), size)
+def joined(url, *roots, size=(80, 24), **options):
+    return operate(LiveDashboard(url, WorkflowFiles(roots), **options), size)

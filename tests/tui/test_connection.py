@@ -1,5 +1,5 @@
 from roboarc.contracts.api import LogFrame
-from roboarc_tui.model.connection import Health, HostConnection
+from roboarc_tui.model.connection import HostConnection, LinkHealth
 
 
 def heartbeat(sent_at):
@@ -9,23 +9,23 @@ def heartbeat(sent_at):
 def test_silence_reads_as_stale_within_two_seconds_and_so_does_a_frame_from_a_queue():
     now = 0.0
     connection = HostConnection("url", clock=lambda: now)
-    connection.heard(heartbeat(0))
+    connection.note_frame(heartbeat(0))
     now = 1.0
-    assert connection.health is Health.LIVE
+    assert connection.health is LinkHealth.LIVE
     now = 1.8
-    assert connection.health is Health.STALE
+    assert connection.health is LinkHealth.STALE
     now = 10.0
-    connection.heard(heartbeat(0.5))
-    assert connection.health is Health.STALE
-    connection.heard(heartbeat(10))
-    assert connection.health is Health.LIVE
+    connection.note_frame(heartbeat(0.5))
+    assert connection.health is LinkHealth.STALE
+    connection.note_frame(heartbeat(10))
+    assert connection.health is LinkHealth.LIVE
 
 
 def test_a_host_whose_clock_was_set_back_during_an_outage_is_live_again():
     now = 0.0
     connection = HostConnection("url", clock=lambda: now)
-    connection.heard(heartbeat(0))
+    connection.note_frame(heartbeat(0))
     connection.trouble = "the host closed the connection"
     now = 60.0
-    connection.heard(heartbeat(55))
-    assert connection.health is Health.LIVE
+    connection.note_frame(heartbeat(55))
+    assert connection.health is LinkHealth.LIVE

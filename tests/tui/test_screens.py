@@ -70,7 +70,7 @@ def test_screen(state, snapshot):
     age = 0
     model = Model(connection := HostConnection("http://robot:8000", clock=lambda: age))
     model.profile, model.offers.looked = "mock", True
-    connection.heard(frame)
+    connection.note_frame(frame)
     for entry in frame.entries:
         model.apply_entry(entry)
     model.trust_status()
@@ -91,7 +91,7 @@ def test_screen(state, snapshot):
 @on_asyncio
 async def test_alarms_that_do_not_fit_are_still_named():
     model = Model(connection := HostConnection("http://robot:8000", clock=lambda: 0))
-    connection.heard(LogFrame("log", 0, 0, 0.0, 0, []))
+    connection.note_frame(LogFrame("log", 0, 0, 0.0, 0, []))
     alarms = [Alarm(f"{n}", "NOT confirmed", f"joint{n} " * 30, f"joint{n}") for n in range(14)]
     model.apply_status(Status(0.0, False, None, "", "", [], None, None, alarms))
     async with operate(Dashboard(model, When.LIVE | When.CONTROL, trio.sleep_forever)) as at:

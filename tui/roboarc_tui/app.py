@@ -4,10 +4,12 @@ import asyncio
 import os
 import signal
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from functools import reduce
 from operator import or_
 from typing import ClassVar
 
+import trio
 from textual.actions import SkipAction
 from textual.app import App
 from textual.binding import BindingType
@@ -22,9 +24,8 @@ from roboarc_tui.components.panel import Panel
 from roboarc_tui.components.run_tree import RunTree
 from roboarc_tui.drawing.lines import THEME
 from roboarc_tui.keys import KEYS, When, bindings
-from roboarc_tui.layout import Layout
+from roboarc_tui.main_screen import MainScreen
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.sources.live import run_trio
 
 FRAME_S = 0.1
 
@@ -37,22 +38,22 @@ class Dashboard(App[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = bindings()
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, model: Model, kind: When, source: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, model: Model, kind: When, run_source: Callable[[], Awaitable[None]]) -> None:
         # Without `ansi_color`, Textual answers NO_COLOR with shades of gray.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.model = model
         self._kind = kind
-        self._source = source
+        self._run_source = run_source
         self._keys_to_show = False
-        self.main = Layout(model, self.situation)
+        self.main = MainScreen(model, self.situation)
         self.register_theme(THEME)
         self.theme = "ansi-dark" if self.no_color else THEME.name
 
-    def get_default_screen(self) -> Layout:
+    def get_default_screen(self) -> MainScreen:
         return self.main
 
     def on_mount(self) -> None:
-        self.run_worker(run_trio(self._source))
+        self.run_worker(run_trio(self._run_source))
         self.set_interval(FRAME_S, self.paint)
         if not self.is_headless:  # Dying of a signal would leave the terminal in raw mode.
             loop = asyncio.get_running_loop()
@@ -198,6 +199,34 @@ class Dashboard(App[None], inherit_bindings=False):
     def leave(self) -> None:
         self.exit()
 
-    def last_words(self) -> Iterator[str]:
+    def exit_messages(self) -> Iterator[str]:
         """Yield the lines to print in the terminal that is left behind."""
         yield from ()
+
+
+async def run_trio(main: Callable[[], Awaitable[None]]) -> None:
+    """Run `main` as a Trio guest. Cancelling this call cancels it, and waits for it to unwind."""
+    loop = asyncio.get_running_loop()
+    finished: asyncio.Future[Callable[[], None]] = loop.create_future()
+    scope = trio.CancelScope()
+
+    async def cancellable() -> None:
+        with scope:
+            await main()
+
+    trio.lowlevel.start_guest_run(
+        cancellable,
+        run_sync_soon_threadsafe=loop.call_soon_threadsafe,
+        run_sync_soon_not_threadsafe=loop.call_soon,
+        done_callback=lambda outcome: finished.set_result(outcome.unwrap),
+        host_uses_signal_set_wakeup_fd=True,
+    )
+    try:
+        await asyncio.shield(finished)
+    finally:
+        scope.cancel()
+        while not finished.done():  # At exit, Textual and then asyncio each cancel this task.
+            with suppress(asyncio.CancelledError):
+                await asyncio.shield(finished)
+        unwrap = finished.result()
+        unwrap()

@@ -16,10 +16,10 @@ from roboarc_tui.components.dialogs import ChoiceDialog, Question
 from roboarc_tui.components.input_form import Field, InputForm
 from roboarc_tui.drawing.wording import look_of, verdict
 from roboarc_tui.keys import KEYS, When
-from roboarc_tui.model.connection import STOP_ALL, Stop
-from roboarc_tui.model.runs import Run
-from roboarc_tui.model.workflows import Offer
-from roboarc_tui.sources.live import Live
+from roboarc_tui.model.connection import STOP_ALL, StopRequest
+from roboarc_tui.model.dashboard import Offer
+from roboarc_tui.model.runs import TrackedRun
+from roboarc_tui.sources.live import LiveSource
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 from roboarc_tui.stop_keys import StopKeys, StopSent, Targets
 
@@ -32,24 +32,24 @@ class LiveDashboard(Dashboard):
     def __init__(
         self, url: str, files: WorkflowFiles, *, read_only: bool = False, owns_host: bool = False
     ) -> None:
-        live = Live(url, files, read_only=read_only)
+        live = LiveSource(url, files, read_only=read_only)
         super().__init__(live.model, When.LIVE if read_only else When.LIVE | When.CONTROL, live.run)
         self._connection, self._commands = live.connection, live.commands
-        self._stop_line = live.stop_line
-        self._stop_keys = StopKeys(live.stop_line)
+        self._stop_sender = live.stop_sender
+        self._stop_keys = StopKeys(live.stop_sender)
         self.driver_class = self._stop_keys.driver()
         self._owns_host = owns_host
         self._last_inputs: dict[Path, dict[str, Any]] = {}
         self._leaving = False
-        self._interrupted: list[Run] = []
+        self._interrupted: list[TrackedRun] = []
         self._shown: deque[tuple[float, Status | None]] = deque(maxlen=KEPT_STATUSES)
         self._pressed_at = 0.0
 
     def on_load(self) -> None:
-        self._stop_line.open()
+        self._stop_sender.open()
 
     def on_unmount(self) -> None:
-        self._stop_line.close()
+        self._stop_sender.close()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
@@ -81,10 +81,10 @@ class LiveDashboard(Dashboard):
 
     def _stop_targets(self) -> Targets:
         now, run = self.situation(), self.model.runs.selected
-        by_action: dict[str, Stop] = {"stop_all": STOP_ALL}
+        by_action: dict[str, StopRequest] = {"stop_all": STOP_ALL}
         starting = self._commands.starting or isinstance(self.screen, InputForm)
         if run is not None and run.active and not starting:
-            by_action["cancel"] = Stop("cancel", run)
+            by_action["cancel"] = StopRequest("cancel", run)
         return {
             name: by_action[key.action]
             for key in KEYS
@@ -93,7 +93,7 @@ class LiveDashboard(Dashboard):
         }
 
     def on_stop_sent(self, sent: StopSent) -> None:
-        self._commands.see_stop_through(sent.request, sent.reply)
+        self._commands.track_stop(sent.request, sent.reply)
         if sent.request == STOP_ALL:
             self._close_dialogs()
 
@@ -256,13 +256,13 @@ class LiveDashboard(Dashboard):
             self._commands.stop_all()
         else:
             self.model.quitting = True
-            self.set_interval(0.05, self._wind_down)
+            self.set_interval(0.05, self._cancel_before_exit)
 
     @property
     def _busy(self) -> bool:
         return bool(self.model.runs.active) or self._commands.starting
 
-    def _wind_down(self) -> None:
+    def _cancel_before_exit(self) -> None:
         """Cancel what is active, and whatever else a rule or a client starts meanwhile."""
         for run in (*self.model.runs.queue, *self.model.runs.under_way):  # So that none is let in.
             if run not in self._interrupted:
@@ -282,7 +282,7 @@ class LiveDashboard(Dashboard):
         """It is 1 too if a stop was left undelivered, which is known only once the line is shut."""
         return super().return_code or (1 if any(self._commands.stops.undelivered()) else 0)
 
-    def last_words(self) -> Iterator[str]:
+    def exit_messages(self) -> Iterator[str]:
         """Yield the stops left undelivered, and how the runs ended that quitting cancelled."""
         for stop in self._commands.stops.undelivered():
             yield printable(f"! {stop.not_delivered}")

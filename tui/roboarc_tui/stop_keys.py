@@ -7,10 +7,10 @@ from textual import events
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from roboarc_tui.model.connection import Reply, Stop
-from roboarc_tui.sources.stops import StopLine
+from roboarc_tui.model.connection import Reply, StopRequest
+from roboarc_tui.sources.stops import StopSender
 
-Targets = Mapping[str, Stop]
+Targets = Mapping[str, StopRequest]
 """The keys that are stops just now."""
 
 # What may change the meaning of the next key, by opening a text field or selecting a run.
@@ -27,7 +27,7 @@ _DECIDING = (
 class StopSent(Message):
     """Takes the place of a key that has been acted on."""
 
-    request: Stop
+    request: StopRequest
     reply: Reply
 
 
@@ -38,8 +38,8 @@ class StopKeys:
     `c` of a quickly typed `/cancel` stays text, and no stop overtakes an earlier resume.
     """
 
-    def __init__(self, line: StopLine) -> None:
-        self._line = line
+    def __init__(self, sender: StopSender) -> None:
+        self._sender = sender
         self._last_read: Message | None = None
         self._last_handled: Message | None = None
         self._drawn: tuple[Message | None, Targets] = (None, {})
@@ -56,7 +56,7 @@ class StopKeys:
         after, targets = self._drawn
         if isinstance(message, events.Key) and message.key in targets and after is self._last_read:
             stop = targets[message.key]
-            return StopSent(stop, self._line.send(stop))
+            return StopSent(stop, self._sender.send(stop))
         if isinstance(message, _DECIDING):
             self._last_read = message
         return message

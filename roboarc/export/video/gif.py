@@ -17,7 +17,24 @@ from roboarc.export.scene import PATH_COLOR, Scene, Shape, Vector
 from roboarc.export.video.timeline import Moment, Timeline
 from roboarc.view.words import Tone
 
-# Draws a recorded scene with MuJoCo's renderer, from one camera that keeps the motion in view.
+FRAME_MS = 100
+LAST_FRAME_MS = 2000
+MOST_FRAMES = 200  # A longer run is played faster.
+
+LINE_HEIGHT = 22
+STEP_LINES = 3
+BAR_COLOR = (22, 25, 32)
+TEXT_COLOR = (235, 237, 240)
+LABEL_COLOR = (25, 50, 90)
+TONE_COLORS = {
+    Tone.ACTIVE: (110, 180, 255),
+    Tone.GOOD: (110, 215, 130),
+    Tone.HELD: (255, 200, 80),
+    Tone.WARNING: (255, 200, 80),
+    Tone.BAD: (255, 115, 105),
+    Tone.ALARM: (255, 115, 105),
+}
+FONT = ImageFont.load_default(15)
 
 WIDTH, HEIGHT = 720, 450
 FIELD_OF_VIEW_DEG = 30
@@ -29,7 +46,7 @@ MARGIN_M = 0.3
 
 Array = NDArray[np.float64]
 
-_SET = f"""
+_WORLD_XML = f"""
 <mujoco>
   <visual>
     <global offwidth="{WIDTH}" offheight="{HEIGHT}" fovy="{FIELD_OF_VIEW_DEG}"/>
@@ -47,9 +64,29 @@ _SET = f"""
 """
 
 
-class Stage:
+def start_opengl() -> None:
+    """Raises if nothing can be drawn, which is better known before a run than after it."""
+    mujoco.GLContext(WIDTH, HEIGHT).free()
+
+
+def write_gif(records: Sequence[TraceRecord], path: Path) -> None:
+    timeline = Timeline(records)
+    speed = max(math.ceil(timeline.duration * 1000 / FRAME_MS / MOST_FRAMES), 1)
+    interval = speed * FRAME_MS / 1000
+    times = [n * interval for n in range(math.ceil(timeline.duration / interval))]
+    with closing(_SceneRenderer(timeline.scene, timeline.tracks)) as renderer:
+        frames = [_frame(renderer, timeline, time, speed) for time in [*times, timeline.duration]]
+
+    # With one palette for all, what stands still is stored once.
+    palette = _palette(frames[:: len(frames) // 8 + 1] + frames[-1:])
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    durations = [FRAME_MS] * len(rest) + [LAST_FRAME_MS]
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+class _SceneRenderer:
     def __init__(self, scene: Scene, tracks: Mapping[str, Array]) -> None:
-        spec = mujoco.MjSpec.from_string(_SET)
+        spec = mujoco.MjSpec.from_string(_WORLD_XML)
         self._mocap_ids: dict[str, int] = {}
         for number, (name, shapes) in enumerate(scene.bodies.items()):
             self._mocap_ids[name] = number
@@ -138,53 +175,13 @@ def _view_axes(camera: mujoco.MjvCamera) -> Array:
     return np.array([right, np.cross(right, forward), forward])
 
 
-FRAME_MS = 100
-LAST_FRAME_MS = 2000
-MOST_FRAMES = 200  # A longer run is played faster.
-
-LINE_HEIGHT = 22
-STEP_LINES = 3
-BAR_COLOR = (22, 25, 32)
-TEXT_COLOR = (235, 237, 240)
-LABEL_COLOR = (25, 50, 90)
-TONE_COLORS = {
-    Tone.ACTIVE: (110, 180, 255),
-    Tone.GOOD: (110, 215, 130),
-    Tone.HELD: (255, 200, 80),
-    Tone.WARNING: (255, 200, 80),
-    Tone.BAD: (255, 115, 105),
-    Tone.ALARM: (255, 115, 105),
-}
-FONT = ImageFont.load_default(15)
-
-
-def start_opengl() -> None:
-    """Raises if nothing can be drawn, which is better known before a run than after it."""
-    mujoco.GLContext(WIDTH, HEIGHT).free()
-
-
-def write_gif(records: Sequence[TraceRecord], path: Path) -> None:
-    timeline = Timeline(records)
-    speed = max(math.ceil(timeline.duration * 1000 / FRAME_MS / MOST_FRAMES), 1)
-    interval = speed * FRAME_MS / 1000
-    times = [n * interval for n in range(math.ceil(timeline.duration / interval))]
-    with closing(Stage(timeline.scene, timeline.tracks)) as stage:
-        frames = [_frame(stage, timeline, time, speed) for time in [*times, timeline.duration]]
-
-    # With one palette for all, what stands still is stored once.
-    palette = _palette(frames[:: len(frames) // 8 + 1] + frames[-1:])
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    durations = [FRAME_MS] * len(rest) + [LAST_FRAME_MS]
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-
-
-def _frame(stage: Stage, timeline: Timeline, time: float, speed: int) -> Image.Image:
+def _frame(renderer: _SceneRenderer, timeline: Timeline, time: float, speed: int) -> Image.Image:
     moment = timeline.moment(time)
     frame = Image.new("RGB", (WIDTH, HEIGHT + (1 + STEP_LINES) * LINE_HEIGHT + 12))
-    frame.paste(Image.fromarray(stage.render(timeline.placements(time), moment.paths.values())))
+    frame.paste(Image.fromarray(renderer.render(timeline.placements(time), moment.paths.values())))
     draw = ImageDraw.Draw(frame)
     for name, point in timeline.scene.labels.items():
-        if pixel := stage.project(point):
+        if pixel := renderer.project(point):
             draw.text(pixel, name, LABEL_COLOR, FONT, anchor="mm")
     clock = f"{time:.1f} s" if speed == 1 else f"{time:.1f} s, at {speed}x"
     _draw_captions(draw, frame.height, timeline.title, clock, moment)

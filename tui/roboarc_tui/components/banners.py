@@ -69,7 +69,7 @@ class Banners(Drawing):
         super().paint()
 
     def _link(self) -> Iterator[Banner]:
-        model, link = self.model, self.model.feed
+        model, link = self.model, self.model.source
         if not isinstance(link, HostConnection):
             return
         if model.stale:

@@ -25,30 +25,28 @@ from roboarc_tui.drawing.lines import (
 )
 from roboarc_tui.drawing.wording import TONES, duration
 from roboarc_tui.keys import KEYS, Key, When, name_of
-from roboarc_tui.model.connection import Health, HostConnection
+from roboarc_tui.model.connection import HostConnection, LinkHealth
 from roboarc_tui.model.dashboard import Model, Playback
-
-# The top line: which robot, how fresh the data is, the latch, and how many alarms there are.
 
 
 class Header(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
-        model, feed = self.model, self.model.feed
+        model, source = self.model, self.model.source
         active, queued = len(model.runs.under_way), len(model.runs.queue)
         robot = joined(
             [
                 [span(model.profile, STRONG)] if model.profile else [],
                 [span("read-only", WARNING)]
-                if model.read_only and isinstance(feed, HostConnection)
+                if model.read_only and isinstance(source, HostConnection)
                 else [],
                 [span(f"{active} active", ACTIVE)] if active else [],
                 [span(f"{queued} waiting", MUTED)] if queued else [],
             ]
         )
-        if isinstance(feed, HostConnection):
-            state = [*_freshness(feed), span("  "), *self._latch()]
+        if isinstance(source, HostConnection):
+            state = [*_freshness(source), span("  "), *self._latch()]
         else:
-            state = [span(feed.name[-32:], MUTED), span("  "), span(" REPLAY ", badge(ACTIVE))]
+            state = [span(source.name[-32:], MUTED), span("  "), span(" REPLAY ", badge(ACTIVE))]
         return [spread([span(" RoboArc ", badge(ACCENT)), span(" "), *robot], state, width)]
 
     def _latch(self) -> Line:
@@ -65,30 +63,27 @@ class Header(Drawing):
 
 def _freshness(link: HostConnection) -> Line:
     match health := link.health:
-        case Health.LIVE:  # A figure that raced between heartbeats would only draw the eye.
+        case LinkHealth.LIVE:  # A figure that raced between heartbeats would only draw the eye.
             age = "<1s" if link.age < 1 else duration(link.age)
             return [span("● live", GOOD), span(f" {age} old", MUTED)]
-        case Health.STALE:
+        case LinkHealth.STALE:
             return [span(f" ○ STALE {duration(link.age)} old ", badge(WARNING))]
         case _:
             return [span(f"◌ {health}", WARNING)]
 
 
-# The line above the keys: an answer to the last key, or speech, or where a replay stands.
-
-
 class StatusLine(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
-        model, feed = self.model, self.model.feed
+        model, source = self.model, self.model.source
         message, said = model.message, model.speech
         message_age = message.age if message else math.inf
-        if said and feed.now() - said.ts < min(message_age, _time_to_read(said.text)):
+        if said and source.now() - said.ts < min(message_age, _time_to_read(said.text)):
             return [[span(" ♪ says ", MUTED), span(f"“{said.text}”", TONES[Tone.SPEECH])]]
         if message and message_age < _time_to_read(message.text):
             return [[span(f" {message.text}", TONES[message.tone])]]
-        if isinstance(feed, Playback):
-            return [_timeline(feed, width)]
-        return [aligned_right([span(f"{model.events:,} events · {feed.url} ", MUTED)], width)]
+        if isinstance(source, Playback):
+            return [_timeline(source, width)]
+        return [aligned_right([span(f"{model.events:,} events · {source.url} ", MUTED)], width)]
 
 
 def _time_to_read(text: str) -> float:
@@ -107,9 +102,6 @@ def _timeline(playback: Playback, width: int) -> Line:
         span("─" * (track - done), FAINT),
         span(figures, MUTED),
     ]
-
-
-# The keys that work just now.
 
 
 class Footer(Drawing):

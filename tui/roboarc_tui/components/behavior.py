@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from roboarc.contracts.behavior import EngineState, Pose
 from roboarc.contracts.senses import Senses
-from roboarc_tui.components.event_log import EventLog
+from roboarc_tui.components.lists import EventLog
 from roboarc_tui.components.panel import Panel, TextPanel
 from roboarc_tui.components.robot import sense_lines
 from roboarc_tui.drawing.canvas import Canvas, Point
@@ -30,9 +30,12 @@ from roboarc_tui.drawing.lines import (
 from roboarc_tui.drawing.wording import TONES, clock, duration
 from roboarc_tui.model.log import LogModel, Note
 
-# A sketch of the robot as someone who faces it sees it, with the angles below.
-
 MM = 0.03  # The sketch's unit is half the head's width. Shifts are enlarged, to be seen.
+
+LINGER_S = 1.5
+
+LEAST_SCALE_MS = 5.0
+LATE_MS = 10.0  # Half of a tick at 50 Hz.
 
 
 class PoseSketch(Panel):
@@ -82,9 +85,9 @@ def _oval(center: Point, rx: float, ry: float, squareness: float = 1.0) -> list[
     def bulge(value: float) -> float:
         return math.copysign(abs(value) ** (1 / squareness), value)
 
-    turns = (math.tau * step / 24 for step in range(25))
+    angles = (math.tau * step / 24 for step in range(25))
     return [
-        (center[0] + rx * bulge(math.cos(t)), center[1] + ry * bulge(math.sin(t))) for t in turns
+        (center[0] + rx * bulge(math.cos(t)), center[1] + ry * bulge(math.sin(t))) for t in angles
     ]
 
 
@@ -111,9 +114,6 @@ def _body(pose: Pose) -> Iterator[list[Point]]:
     yield [(front, -1.1), (front, -1.45)]
 
 
-# Who owns each channel, and what else is playing or standing.
-
-
 class Channels(TextPanel):
     TITLE = "Channels"
 
@@ -123,7 +123,7 @@ class Channels(TextPanel):
             if channel not in self.model.layout.missing_channels:
                 yield [column(channel, 9, MUTED), *self._owner(channel, owner)]
         if behavior.state is not None:
-            yield from _standing(behavior.state, width)
+            yield from _engine_facts(behavior.state, width)
 
     def _owner(self, channel: str, owner: str | None) -> Line:
         if any(held.name == channel and held.quarantine for held in self.model.board.resources):
@@ -138,7 +138,7 @@ class Channels(TextPanel):
         return [span(f"● {name}", GOOD)]
 
 
-def _standing(state: EngineState, width: int) -> Iterator[Line]:
+def _engine_facts(state: EngineState, width: int) -> Iterator[Line]:
     rules, intents = state.rules, state.intents
     for number, active in enumerate(state.active):
         left = "" if active.remaining is None else f" {duration(active.remaining)} left"
@@ -156,11 +156,6 @@ def _standing(state: EngineState, width: int) -> Iterator[Line]:
         yield from labelled("", "the rules file was refused", width, BAD)
 
 
-# What the rules see on this tick.
-
-LINGER_S = 1.5
-
-
 class SenseList(TextPanel):
     TITLE = "Senses"
 
@@ -172,11 +167,11 @@ class SenseList(TextPanel):
         for name in Senses.__struct_fields__:
             value = getattr(view.senses, name)
             if value is not None and value is not False:
-                reading = [span(_spell(name, value), ACTIVE)]
+                reading = [span(_format(name, value), ACTIVE)]
             elif name in behavior.last_sensed:
                 at, value = behavior.last_sensed[name]
                 ago = view.ts - at
-                reading = [span(_spell(name, value), ACTIVE if ago < LINGER_S else MUTED)]
+                reading = [span(_format(name, value), ACTIVE if ago < LINGER_S else MUTED)]
                 reading.append(span(f" {duration(ago)} ago", MUTED))
             else:
                 reading = [span("no", MUTED) if value is False else span("–", FAINT)]
@@ -191,7 +186,7 @@ def _row(name: str, reading: Line, width: int) -> Line:
     return [span(name + " " * gap, MUTED), *reading]
 
 
-def _spell(name: str, value: object) -> str:
+def _format(name: str, value: object) -> str:
     match value:
         case True:
             return "yes"
@@ -205,9 +200,6 @@ def _spell(name: str, value: object) -> str:
             return " ".join(value)
         case _:
             return str(value)
-
-
-# The engine's recent decisions: rules that fired or held off, intents, and motions.
 
 
 class Decisions(EventLog):
@@ -231,12 +223,6 @@ class Decisions(EventLog):
             column(item.subject, 24 if roomy else 16),
             span(f" {item.text}", TONES[item.tone]),
         ]
-
-
-# How late the ticks are, and the state of the bus.
-
-LEAST_SCALE_MS = 5.0
-LATE_MS = 10.0  # Half of a tick at 50 Hz.
 
 
 class Tick(Panel):

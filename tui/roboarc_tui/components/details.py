@@ -15,10 +15,9 @@ from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING, Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
 from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit, local_time
-from roboarc_tui.model.dashboard import Model, Subject
+from roboarc_tui.model.dashboard import Model, Offer, Subject
 from roboarc_tui.model.log import Note, laps_of, pairs
-from roboarc_tui.model.runs import Run
-from roboarc_tui.model.workflows import Offer
+from roboarc_tui.model.runs import TrackedRun
 
 
 class Fact(NamedTuple):
@@ -58,7 +57,7 @@ def _describe(model: Model) -> tuple[str, Facts]:
     if model.subject is Subject.RUN or tree is None or not tree.rows:
         return run.name, _of_run(run)
     node = tree.rows[tree.cursor].node
-    return node.id, _of_node(node, run, model.feed.now())
+    return node.id, _of_node(node, run, model.source.now())
 
 
 def _of_offer(offer: Offer) -> Facts:
@@ -73,7 +72,7 @@ def _of_offer(offer: Offer) -> Facts:
     yield Fact("file", str(offer.path), MUTED)
 
 
-def _of_run(run: Run) -> Facts:
+def _of_run(run: TrackedRun) -> Facts:
     status = run.status
     yield from _of_error(status.error)
     for number, (name, value) in enumerate(status.output.items()):
@@ -90,7 +89,7 @@ def _of_run(run: Run) -> Facts:
     yield Fact("id", run.id, MUTED)
 
 
-def _of_node(view: NodeView, run: Run, now: float) -> Facts:
+def _of_node(view: NodeView, run: TrackedRun, now: float) -> Facts:
     status = view.status
     yield from _of_error(status.error)
     yield Fact("output", pairs(status.output), GOOD)

@@ -15,6 +15,9 @@ from roboarc_tui.model.dashboard import Model
 
 HELP_COLUMN = 38
 
+TEXT_WIDTH = 66
+MOST_LINES = 10
+
 
 class Question(ModalScreen[bool]):
     """Only `y` says yes, so that a stray Enter cannot let a robot move."""
@@ -61,12 +64,6 @@ class Help(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield self._keys
-
-
-# A question with a list of answers. It has no text field, so the stop keys work as ever.
-
-TEXT_WIDTH = 66
-MOST_LINES = 10
 
 
 class Choices(ListPanel[str]):

@@ -16,9 +16,13 @@ from roboarc.contracts.manifest import TEXT_TYPES, ValueSpec, type_name
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
 
-# One input of a workflow: a line of text, with a picker if its values can be listed.
-
 SHOWN_CHOICES = 7
+
+SHOWN_ERRORS = 3
+
+Inputs = dict[str, Any]
+Validate = Callable[[Workflow, Inputs, Callable[[list[str]], object]], None]
+"""Returns at once, and later calls back with the host's objections."""
 
 
 class Field(Input):
@@ -32,11 +36,11 @@ class Field(Input):
         self._has_commas = bool(spec.items and self.choices)
         self.picker = Label(markup=False, classes="picker")
         self.picker.display = bool(self.choices)
-        self.complaint = Label(markup=False, classes="complaint")
-        self.complaint.display = False
+        self.error_label = Label(markup=False, classes="complaint")
+        self.error_label.display = False
         super().__init__(
-            self._spell(last),
-            placeholder=self._spell(spec.default),
+            self._format(last),
+            placeholder=self._format(spec.default),
             suggester=SuggestFromList(self.choices),
             compact=True,
         )
@@ -99,11 +103,11 @@ class Field(Input):
             problem = self.spec.problem(value)
         else:
             problem = "is required." if self.spec.default is None else None
-        self.complaint.update(printable(f"✗ {self.input_name} {problem}"))
-        self.complaint.display = problem is not None
+        self.error_label.update(printable(f"✗ {self.input_name} {problem}"))
+        self.error_label.display = problem is not None
         return problem is None
 
-    def _spell(self, value: Any) -> str:
+    def _format(self, value: Any) -> str:
         if self._has_commas and isinstance(value, list) and value:
             return ", ".join(map(_text, value))
         return "" if value is None else _text(value)
@@ -131,13 +135,6 @@ def _text(value: object) -> str:
     return printable(value) if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
-Inputs = dict[str, Any]
-Validate = Callable[[Workflow, Inputs, Callable[[list[str]], object]], None]
-"""Returns at once, and later calls back with the host's objections."""
-
-SHOWN_OBJECTIONS = 3
-
-
 class InputForm(ModalScreen[Inputs]):
     def __init__(
         self, workflow: Workflow, places: Sequence[str], last: Mapping[str, Any], validate: Validate
@@ -148,8 +145,8 @@ class InputForm(ModalScreen[Inputs]):
         self._fields = [
             Field(name, spec, places, last.get(name)) for name, spec in workflow.inputs.items()
         ]
-        self._objections = Label(markup=False, classes="complaint objections")
-        self._objections.display = False
+        self._errors = Label(markup=False, classes="complaint objections")
+        self._errors.display = False
         self._submitted_from: Widget | None = None
 
     def compose(self) -> ComposeResult:
@@ -158,8 +155,8 @@ class InputForm(ModalScreen[Inputs]):
             box.border_subtitle = "enter starts it · esc goes back"
             for field in self._fields:
                 yield Label(field.caption(), classes="caption")
-                yield from (field, field.picker, field.complaint)
-            yield self._objections
+                yield from (field, field.picker, field.error_label)
+            yield self._errors
 
     def on_input_submitted(self) -> None:
         if wrong := [field for field in self._fields if not field.check()]:
@@ -170,16 +167,18 @@ class InputForm(ModalScreen[Inputs]):
             self._submitted_from = self.focused
             self.set_focus(None)  # From here on, `c` and `x` are stops and not text.
             self._validate(
-                self._workflow, inputs, lambda said: self.call_later(self._judged, inputs, said)
+                self._workflow,
+                inputs,
+                lambda said: self.call_later(self._on_validated, inputs, said),
             )
 
-    def _judged(self, inputs: Inputs, objections: list[str]) -> None:
-        if not objections and self.is_active:
+    def _on_validated(self, inputs: Inputs, errors: list[str]) -> None:
+        if not errors and self.is_active:
             self.dismiss(inputs)
             return
-        lines = (printable(f"✗ {text}") for text in objections[:SHOWN_OBJECTIONS])
-        self._objections.update("\n".join(lines))
-        self._objections.display = True
+        lines = (printable(f"✗ {text}") for text in errors[:SHOWN_ERRORS])
+        self._errors.update("\n".join(lines))
+        self._errors.display = True
         self.set_focus(self._submitted_from)
         self._submitted_from = None
-        self.call_after_refresh(self._objections.scroll_visible, animate=False)
+        self.call_after_refresh(self._errors.scroll_visible, animate=False)

@@ -9,27 +9,29 @@ from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing.lines import BAD, GOOD, MUTED, Line, column, span, spread, width_of
 from roboarc_tui.drawing.wording import (
     LOOKS,
+    TONES,
     UNCONFIRMED,
     UNKNOWN,
-    Look,
+    StyledLook,
+    clock,
     day_or_time,
     elapsed,
     look_of,
 )
 from roboarc_tui.model.connection import HostConnection
-from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.runs import Run
-from roboarc_tui.model.workflows import Offer
+from roboarc_tui.model.dashboard import Model, Offer, Subject
+from roboarc_tui.model.log import LogModel, Note
+from roboarc_tui.model.runs import TrackedRun
 from roboarc_tui.sources.replay import drawable_time
 
-# The workflows on offer, each marked as runnable here or not.
+WIDE_LOG = 90
 
 
 class Workflows(ListPanel[Offer]):
     TITLE = "Workflows"
 
     def wanted(self) -> bool:
-        return isinstance(self.model.feed, HostConnection) and not self.model.read_only
+        return isinstance(self.model.source, HostConnection) and not self.model.read_only
 
     def paint(self) -> None:
         self.shrink_to(len(self.items()))
@@ -62,33 +64,30 @@ class Workflows(ListPanel[Offer]):
         return spread(name, note, width) if width > 30 or width_of(name + note) < width else name
 
 
-# The runs: those under way, then the queue in its order, then the history.
-
-
-class RunList(ListPanel[Run]):
+class RunList(ListPanel[TrackedRun]):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._turns: dict[Run, int] = {}
+        self._positions: dict[TrackedRun, int] = {}
 
     def captions(self) -> tuple[str, str]:
-        return f"Runs: {len(self._turns)} queued" if self._turns else "Runs", self.position
+        return f"Runs: {len(self._positions)} queued" if self._positions else "Runs", self.position
 
     def draw(self, width: int, height: int) -> list[Line]:
         queued = (run for run in self.model.runs.queue if run.status.state is State.QUEUED)
-        self._turns = {run: turn for turn, run in enumerate(queued, 1)}
+        self._positions = {run: position for position, run in enumerate(queued, 1)}
         return super().draw(width, height)
 
     def wanted(self) -> bool:
         return not self.model.traces
 
-    def items(self) -> Sequence[Run]:
+    def items(self) -> Sequence[TrackedRun]:
         return self.model.runs.listed()
 
     def cursor(self) -> int:
         selected = self.model.runs.selected
         return self.items().index(selected) if selected else 0
 
-    def select(self, item: Run) -> None:
+    def select(self, item: TrackedRun) -> None:
         runs = self.model.runs
         runs.selected, runs.pinned = item, item is not runs.newest
         self.model.subject = Subject.RUN
@@ -101,10 +100,10 @@ class RunList(ListPanel[Run]):
     def placeholder(self) -> str:
         return "None yet."
 
-    def row(self, item: Run, width: int) -> Line:
-        look, took = look_of(item.status, item), elapsed(item.status, item, self.model.feed.now())
+    def row(self, item: TrackedRun, width: int) -> Line:
+        look, took = look_of(item.status, item), elapsed(item.status, item, self.model.source.now())
         if item.status.in_queue:
-            took = f"#{self._turns[item]}" if item in self._turns else ""
+            took = f"#{self._positions[item]}" if item in self._positions else ""
         if width > 30:
             if not item.active and item.status.started_at:
                 took = day_or_time(item.status.started_at)
@@ -117,9 +116,6 @@ class RunList(ListPanel[Run]):
 
 def _largest_unit(duration: str) -> str:
     return re.sub(r"\.\d|(?<=[mh]).*", "", duration)
-
-
-# The traces of a folder, newest first.
 
 
 class Traces(ListPanel[TraceSummary]):
@@ -145,7 +141,56 @@ class Traces(ListPanel[TraceSummary]):
         return spread(name, [*word, span(f"{when:>7}", MUTED)], width)
 
 
-def _look(trace: TraceSummary) -> Look:
+def _look(trace: TraceSummary) -> StyledLook:
     if trace.error is not None and trace.error.unconfirmed:
         return UNCONFIRMED
     return LOOKS[State(trace.state)] if trace.state in list(State) else UNKNOWN
+
+
+class EventLog(ListPanel[Note]):
+    TITLE = "Log"
+    CURSOR_OUTLASTS_FOCUS = False
+
+    @property
+    def log_model(self) -> LogModel:
+        return self.model.log
+
+    def captions(self) -> tuple[str, str]:
+        log = self.log_model
+        title = f"{self.TITLE} /{log.filter}" if log.filter else self.TITLE
+        return (
+            title,
+            f"FROZEN, {log.unseen:,} new; f follows" if log.frozen else "following",
+        )
+
+    def items(self) -> Sequence[Note]:
+        return self.log_model.shown()
+
+    def cursor(self) -> int:
+        notes, picked = self.items(), self.log_model.picked
+        if picked is not None:
+            return next((at for at, note in enumerate(notes) if note is picked), len(notes) - 1)
+        return len(notes) - 1
+
+    def select(self, item: Note) -> None:
+        self.log_model.freeze()
+        self.log_model.picked, self.model.subject = item, Subject.NOTE
+
+    def jump(self, direction: int) -> None:
+        if direction > 0:
+            self.log_model.follow()
+        else:
+            super().jump(direction)
+
+    def placeholder(self) -> str:
+        return "Nothing matches. Esc drops the filter." if self.log_model.filter else "Nothing yet."
+
+    def row(self, item: Note, width: int) -> Line:
+        roomy = width >= WIDE_LOG
+        origin = [column(item.run, 7, MUTED), column(item.kind, 22, MUTED)] if roomy else []
+        return [
+            span(clock(item.ts, precise=roomy) + " ", MUTED),
+            *origin,
+            column(item.subject, 22 if roomy else 11),
+            span(f" {item.text}", TONES[item.tone]),
+        ]

@@ -38,7 +38,7 @@ class Drawing(Widget):
         super().__init__()
         self.model = model
         self._lines: list[Line] = []
-        self._width, self._ground = 0, PLAIN
+        self._width, self._background = 0, PLAIN
 
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -62,12 +62,12 @@ class Drawing(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Textual works these out anew each time they are asked for: a quarter of a frame.
-        self._width, self._ground = self.size.width, self.rich_style
+        self._width, self._background = self.size.width, self.rich_style
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         line = fit(self._lines[y] if y < len(self._lines) else [], self._width)
-        return Strip(Segment.apply_style(line, self._ground), self._width)
+        return Strip(Segment.apply_style(line, self._background), self._width)
 
 
 class Panel(Drawing, can_focus=True):

@@ -26,7 +26,7 @@ from roboarc_tui.drawing.lines import (
 from roboarc_tui.drawing.wording import UNCONFIRMED, reading
 from roboarc_tui.model.dashboard import Model, Subject
 
-# The resources with their owners. Quarantined ones come first, and say why.
+MARGIN_M = 0.25
 
 
 class Resources(ListPanel[Resource]):
@@ -73,9 +73,6 @@ class Resources(ListPanel[Resource]):
         return list(wrapped(f"{cause.code} at node {cause.node_id}", width, BAD))
 
 
-# The robot's own senses, and its interlocks.
-
-
 class SensePanel(TextPanel):
     TITLE = "Senses"
     LEAST_ROWS = 1
@@ -106,11 +103,6 @@ def sense_lines(view: SenseView, width: int) -> Iterator[Line]:
     for interlock in view.interlocks:
         if interlock.holds:
             yield spread([span("✓ ", GOOD), span(interlock.id)], [span("clear", GOOD)], width)
-
-
-# The robot's path from above, among its walls and places. The selected run's part is bright.
-
-MARGIN_M = 0.25
 
 
 class PathMap(Panel):

@@ -21,10 +21,9 @@ from roboarc_tui.drawing.lines import (
     spread,
     width_of,
 )
-from roboarc_tui.drawing.wording import LOOKS, Look, elapsed, look_of, verdict
-from roboarc_tui.model.dashboard import Model, Subject
-from roboarc_tui.model.runs import Row, Run
-from roboarc_tui.model.workflows import Offer
+from roboarc_tui.drawing.wording import LOOKS, StyledLook, elapsed, look_of, verdict
+from roboarc_tui.model.dashboard import Model, Offer, Subject
+from roboarc_tui.model.runs import Row, TrackedRun
 
 WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 26, 26
 LEAST_ACTIVITY_WIDTH, LEAST_TIMELINE_WIDTH = 18, 12
@@ -81,12 +80,12 @@ class RunTree(ListPanel[Row]):
             self.model.subject = Subject.NODE
 
     @property
-    def _run(self) -> Run | None:
+    def _run(self) -> TrackedRun | None:
         return None if self.model.previewing else self.model.runs.selected
 
     def heading(self, width: int) -> list[Line]:
         if self._run is not None:
-            lines = _run_heading(self._run, self.model.feed.now(), width)
+            lines = _run_heading(self._run, self.model.source.now(), width)
         elif self.model.offers.selected is not None:
             lines = _offer_heading(self.model.offers.selected)
         else:
@@ -94,7 +93,7 @@ class RunTree(ListPanel[Row]):
         return [*lines, []] if self.size.height > 14 else lines
 
     def row(self, item: Row, width: int) -> Line:
-        node, run, now = item.node, self._run, self.model.feed.now()
+        node, run, now = item.node, self._run, self.model.source.now()
         if run is None:
             return self._preview_row(item, width)
         columns, look = self._columns(width), cells.look(item, run)
@@ -126,7 +125,7 @@ class RunTree(ListPanel[Row]):
             *(cells.values(item.node) if width - name - kind >= LEAST_ACTIVITY_WIDTH else ()),
         ]
 
-    def _name_cell(self, row: Row, look: Look, width: int) -> Line:
+    def _name_cell(self, row: Row, look: StyledLook, width: int) -> Line:
         """The guides give way to the names: first they get narrow, and then they scroll."""
         guides = row.guides
         if self._widths[0] > width:
@@ -159,7 +158,7 @@ def _widest(rows: Sequence[Row]) -> tuple[int, int]:
     return name + 3, kind + 2
 
 
-def _run_heading(run: Run, now: float, width: int) -> list[Line]:
+def _run_heading(run: TrackedRun, now: float, width: int) -> list[Line]:
     look = look_of(run.status, run)
     name = [span(f" {look.glyph} {look.word} ", badge(look.style)), span(f" {run.name}", STRONG)]
     calm = run.status.state in (State.RUNNING, State.SUCCEEDED) and not run.lost

@@ -9,8 +9,7 @@ from textual.theme import Theme
 
 from roboarc.contracts.text import printable
 
-# The colors. Each only repeats what a glyph or a word already says.
-
+# A color only repeats what a glyph or a word already says.
 _INK, _PAPER, _RAISED, _RULE = "#c8d3f5", "#16181f", "#232735", "#3d4460"
 _BLUE, _GREEN, _AMBER, _RED = "#7aa2f7", "#9ece6a", "#f0b963", "#ff6b81"
 

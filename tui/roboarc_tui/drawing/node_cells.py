@@ -14,19 +14,19 @@ from roboarc_tui.drawing.wording import (
     ASKING,
     SKIPPED,
     UNKNOWN,
-    Look,
+    StyledLook,
     duration,
     elapsed,
     limit,
     look_of,
 )
 from roboarc_tui.model.log import pairs
-from roboarc_tui.model.runs import Row, Run
+from roboarc_tui.model.runs import Row, TrackedRun
 
 BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
 
 
-def look(row: Row, run: Run) -> Look:
+def look(row: Row, run: TrackedRun) -> StyledLook:
     status = row.node.status
     if status.state is State.PENDING and _passed_by(row):
         return SKIPPED
@@ -50,7 +50,7 @@ def label(row: Row) -> str:
     return row.node.id.rpartition("/")[2] + (f" ▸{row.hidden}" if row.hidden else "")
 
 
-def name(row: Row, guides: str, look: Look) -> Line:
+def name(row: Row, guides: str, look: StyledLook) -> Line:
     style = MUTED if look is SKIPPED else PLAIN
     return [span(guides, FAINT), span(f"{look.glyph} ", look.style), span(label(row), style)]
 
@@ -60,7 +60,7 @@ def kind(view: NodeView) -> Line:
     return [*role, span(view.summary, ACCENT if view.children else MUTED)]
 
 
-def waiting(view: NodeView, run: Run, board: ResourceBoard) -> Line:
+def waiting(view: NodeView, run: TrackedRun, board: ResourceBoard) -> Line:
     """A node that is queueing for a resource counts as running, but nothing moves for it yet."""
     if view.status.state is not State.RUNNING or view.status.progress:
         return []
@@ -74,7 +74,7 @@ def waiting(view: NodeView, run: Run, board: ResourceBoard) -> Line:
     return [span(f"awaits {', '.join(taken)}", WARNING)] if taken else []
 
 
-def activity(view: NodeView, look: Look, width: int) -> Line:
+def activity(view: NodeView, look: StyledLook, width: int) -> Line:
     """What the node is doing, or what came of it."""
     status, progress = view.status, view.status.progress
     if lap := _lap(view):
@@ -127,7 +127,7 @@ def _lap(view: NodeView) -> str:
     return "{} {} of {}".format(word, *view.lap)
 
 
-def time(view: NodeView, run: Run, now: float) -> Line:
+def time(view: NodeView, run: TrackedRun, now: float) -> Line:
     """How long it has taken, against its deadline; or how long its stop may still take."""
     status = view.status
     if look_of(status, run) is UNKNOWN:
@@ -150,7 +150,7 @@ def deadline_ms(view: NodeView) -> float | None:
             return view.status.started.timeout_ms
 
 
-def timeline(view: NodeView, run: Run, look: Look, now: float, width: int) -> Line:
+def timeline(view: NodeView, run: TrackedRun, look: StyledLook, now: float, width: int) -> Line:
     """When it ran, within the whole run so far. It shows what ran together, and what was slow."""
     began, run_began = view.status.started_at, run.status.started_at
     if width <= 0 or began is None or run_began is None or run.lost or look is UNKNOWN:

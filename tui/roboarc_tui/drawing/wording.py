@@ -14,7 +14,7 @@ from roboarc.view.run import ExecutionStatus
 from roboarc.view.words import Tone
 from roboarc_tui.drawing.lines import ACCENT, ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
 from roboarc_tui.model.log import pairs
-from roboarc_tui.model.runs import Run
+from roboarc_tui.model.runs import TrackedRun
 
 LATEST_TIME = 1e11  # Before the year 10000 in every time zone.
 
@@ -31,7 +31,7 @@ TONES = {
 }
 
 
-class Look(NamedTuple):
+class StyledLook(NamedTuple):
     """A state as the dashboard draws it: in capitals, in a column of nine letters."""
 
     glyph: str
@@ -40,8 +40,8 @@ class Look(NamedTuple):
 
 
 @cache
-def styled(look: words.Look) -> Look:
-    return Look(look.glyph, look.short.upper(), TONES[look.tone])
+def styled(look: words.Look) -> StyledLook:
+    return StyledLook(look.glyph, look.short.upper(), TONES[look.tone])
 
 
 LOOKS = {state: styled(look) for state, look in words.LOOKS.items()}
@@ -51,12 +51,12 @@ ASKING = styled(words.ASKING)._replace(style=ACCENT)
 SKIPPED = styled(words.SKIPPED)
 
 
-def look_of(status: ExecutionStatus, run: Run) -> Look:
+def look_of(status: ExecutionStatus, run: TrackedRun) -> StyledLook:
     """Return the look of a run, or of one of its nodes."""
     return UNKNOWN if run.end_unseen(status) else styled(words.look_of(status, run.status))
 
 
-def elapsed(status: ExecutionStatus, run: Run, now: float) -> str:
+def elapsed(status: ExecutionStatus, run: TrackedRun, now: float) -> str:
     if status.started_at is None or run.end_unseen(status):
         return ""
     return duration(status.elapsed(now))
@@ -99,7 +99,7 @@ def local_time(unix_time: float, pattern: str) -> str:
     return datetime.fromtimestamp(unix_time).strftime(pattern) if in_range else "?"
 
 
-def verdict(run: Run, now: float) -> str:
+def verdict(run: TrackedRun, now: float) -> str:
     """Return one line on how a run stands, with what only this dashboard knows of it."""
     status = run.status
     if run.lost:
@@ -117,7 +117,7 @@ def verdict(run: Run, now: float) -> str:
     return sentence or pairs(status.output) or started
 
 
-def _countdown(run: Run, now: float) -> str:
+def _countdown(run: TrackedRun, now: float) -> str:
     """Return the time left to the last deadline of the stopping nodes, or else of the cleanups."""
     active = run.tree.active.values() if run.tree else ()
     stops = [at for node in active if (at := run.confirmation_deadline(node.status))]

@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 from roboarc.client.following import HANG_UP_S, NO_ANSWER
 from roboarc.contracts.api import HEARTBEAT_S, LogFrame
 from roboarc.support.clock import uptime
-from roboarc_tui.model.runs import Run
+from roboarc_tui.model.runs import TrackedRun
 
 STALE_AFTER_S = 3 * HEARTBEAT_S
 BACKLOG_ENTRIES = 1000  # Further behind than this, the screen is showing the past.
 CLOCK_DRIFT = 1e-3  # The most that two machines' clocks are assumed to part, per second.
 
 
-class Health(StrEnum):
+class LinkHealth(StrEnum):
     CONNECTING = "connecting"
     CATCHING_UP = "catching up"
     LIVE = "live"
@@ -33,7 +33,7 @@ class HostConnection:
         self._sent_at = clock()
         self._skew = 0.0  # Our clock minus the host's, as the quickest frame has shown it.
 
-    def heard(self, frame: LogFrame) -> None:
+    def note_frame(self, frame: LogFrame) -> None:
         """Date a frame by when it left the host, so that one that sat in a queue counts as old."""
         skew, last = self._clock() - frame.now, self._frame
         # A new socket has no queue, and the host's clock may have been set while we were away.
@@ -48,30 +48,28 @@ class HostConnection:
         return self._clock() - self._sent_at
 
     @property
-    def health(self) -> Health:
+    def health(self) -> LinkHealth:
         if self.trouble or (self._frame is not None and self.age > STALE_AFTER_S):
-            return Health.STALE
+            return LinkHealth.STALE
         if self._frame is None:
-            return Health.CONNECTING
+            return LinkHealth.CONNECTING
         behind = self._frame.newest - self._frame.position
-        return Health.CATCHING_UP if behind > BACKLOG_ENTRIES else Health.LIVE
+        return LinkHealth.CATCHING_UP if behind > BACKLOG_ENTRIES else LinkHealth.LIVE
 
     def now(self) -> float:
         """The host's Unix time. It stands still while stale, as every timer on screen then must."""
         if self._frame is None:
             return 0.0
-        return self._frame.now + (0.0 if self.health is Health.STALE else self.age)
+        return self._frame.now + (0.0 if self.health is LinkHealth.STALE else self.age)
 
-
-# The stops that the operator has asked for, until the host has them.
 
 Reply = Future[None]
 """Raises what the client raised."""
 
 
-class Stop(NamedTuple):
+class StopRequest(NamedTuple):
     kind: Literal["stop-all", "cancel", "pause"]
-    run: Run | None = None
+    run: TrackedRun | None = None
 
     @property
     def not_delivered(self) -> str:
@@ -79,11 +77,11 @@ class Stop(NamedTuple):
         return f"{self.kind} NOT delivered: {target} may still be moving"
 
 
-STOP_ALL = Stop("stop-all")
+STOP_ALL = StopRequest("stop-all")
 
 
 @dataclass
 class Delivery:
-    stop: Stop
+    stop: StopRequest
     reply: Reply  # To the latest attempt.
     trouble: str = ""  # Empty until an attempt has failed, or has taken too long.

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 
 import msgspec
 
@@ -22,19 +23,21 @@ from roboarc.contracts.payloads import RunFinished, RunStarted
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseView
 from roboarc.contracts.status import Alarm, Resource, ResourceBoard, Status
+from roboarc.contracts.workflow import Workflow
 from roboarc.view.run import TypedEvent, typed
 from roboarc.view.traces import TraceSummary
 from roboarc.view.words import Tone
-from roboarc_tui.model.connection import Delivery, Health, HostConnection, Stop
+from roboarc_tui.model.connection import Delivery, HostConnection, LinkHealth, StopRequest
 from roboarc_tui.model.log import LogModel, Note, note_of, pairs
-from roboarc_tui.model.runs import Run, Runs, Tree
+from roboarc_tui.model.runs import Runs, TrackedRun, Tree
 from roboarc_tui.model.trail import Trail
-from roboarc_tui.model.workflows import Offers
 
-# What the behavior engine has told about itself.
+KEPT_WARNINGS = 100
 
 KEPT_LATENESS = 200
 BRIEF_SENSES = ("pat", "face", "transcript", "name_mentioned")
+
+_decode_block = msgspec.json.Decoder(Block).decode
 
 
 class Behavior:
@@ -73,9 +76,6 @@ class Behavior:
         self.decisions.add(note)
 
 
-# Where a replay stands.
-
-
 @dataclass
 class Playback:
     name: str
@@ -93,9 +93,6 @@ class Playback:
 
     def now(self) -> float:
         return self.time
-
-
-KEPT_WARNINGS = 100
 
 
 class Subject(Enum):
@@ -128,9 +125,41 @@ class _EventHead(msgspec.Struct):
     type: str
 
 
+@dataclass
+class Offer:
+    path: Path
+    workflow: Workflow | None  # None if the file is not a workflow.
+    preview: Tree | None = None
+    reasons: list[str] = field(default_factory=list)  # Why this robot cannot run it.
+
+    @property
+    def name(self) -> str:
+        return self.workflow.name if self.workflow else self.path.name
+
+
+class Offers:
+    def __init__(self) -> None:
+        self.listed: list[Offer] = []
+        self.picked: Path | None = None
+        self.looked = False
+
+    @property
+    def cursor(self) -> int:
+        return next((at for at, offer in enumerate(self.listed) if offer.path == self.picked), 0)
+
+    @property
+    def selected(self) -> Offer | None:
+        return self.listed[self.cursor] if self.listed else None
+
+    def replace(self, offers: list[Offer]) -> None:
+        # Pin the choice, so that a file which appears above it is not what the next key starts.
+        self.listed, self.looked = offers, True
+        self.picked = self.selected.path if self.selected else None
+
+
 class Model:
-    def __init__(self, feed: HostConnection | Playback, *, read_only: bool = False) -> None:
-        self.feed = feed
+    def __init__(self, source: HostConnection | Playback, *, read_only: bool = False) -> None:
+        self.source = source
         self.read_only = read_only
         self.offers = Offers()
         self.traces: list[TraceSummary] = []
@@ -141,7 +170,7 @@ class Model:
         self.quitting = False
         self.status: Status | None = None
         self.alarms_since: dict[Alarm, float] = {}  # One that ends and comes back reads the same.
-        self.deliveries: dict[Stop, Delivery] = {}
+        self.deliveries: dict[StopRequest, Delivery] = {}
         self._old_alarms: list[Alarm] = []  # Those of a host that has been replaced.
         self.forget_robot()
         self.forget_history()
@@ -164,11 +193,11 @@ class Model:
         """What this dashboard failed to see. Each is a banner until it is acknowledged."""
         self.speech: Speech | None = None
         self.events = 0
-        self._needless_notice = 0
+        self._notice_to_skip = 0
 
     @property
     def stale(self) -> bool:
-        return isinstance(self.feed, HostConnection) and self.feed.health is Health.STALE
+        return isinstance(self.source, HostConnection) and self.source.health is LinkHealth.STALE
 
     @property
     def previewing(self) -> bool:
@@ -230,7 +259,7 @@ class Model:
             self.note(text, tone)
 
     def note(self, text: str, tone: Tone) -> None:
-        self.log.add(Note(self.feed.now(), "notice", "dashboard", text, tone))
+        self.log.add(Note(self.source.now(), "notice", "dashboard", text, tone))
 
     def warn(self, key: object, text: str) -> None:
         self.warnings[key] = text
@@ -259,19 +288,19 @@ class Model:
                 self.warn(alarm.id, f"alarm LOST when the host restarted: {alarm.text}")
         self._old_alarms = []
 
-    def watch(self, run: Run) -> None:
+    def watch(self, run: TrackedRun) -> None:
         self.runs.selected, self.runs.pinned = run, False
         self.subject = Subject.NODE
 
     def follow_newest_run(self, *, joining: bool) -> None:
-        run = self.runs.newest if joining else self.runs.successor(self.feed.now())
+        run = self.runs.newest if joining else self.runs.next_to_select(self.source.now())
         if run is not None and run is not self.runs.selected and not self.runs.pinned:
             self.watch(run)
 
-    def lose(self, run: Run, why: str) -> None:
+    def lose(self, run: TrackedRun, why: str) -> None:
         self._mark_lost(run, f"{why} before “{run.name}” was seen to end")
 
-    def _mark_lost(self, run: Run, text: str) -> None:
+    def _mark_lost(self, run: TrackedRun, text: str) -> None:
         run.lost = True
         self.runs.retire(run)
         self.warn(run.id, f"outcome UNKNOWN: {text}")
@@ -311,8 +340,8 @@ class Model:
             case "senses":
                 self.senses = decode(payload, type=SenseView)
             case "run_end":  # Its wording follows, and the run's end has its line already.
-                self._needless_notice = entry.position + 1
-            case "notice" if entry.position != self._needless_notice:
+                self._notice_to_skip = entry.position + 1
+            case "notice" if entry.position != self._notice_to_skip:
                 self._apply_notice(decode(payload, type=Notice))
             case "speech":
                 self._apply_speech(decode(payload, type=Speech))
@@ -341,13 +370,10 @@ class Model:
     def apply_event(self, event: TypedEvent) -> None:
         run = self.runs.track(event.run_id)
         if isinstance(event.payload, RunStarted) and not run.active:
-            self.runs.revive(run)
+            self.runs.reopen(run)
             self.warnings.pop(run.id, None)
         run.apply(event)
         self.events += 1
         self.log.add(note_of(event, run.name))
         if isinstance(event.payload, RunFinished):
             self.runs.retire(run)
-
-
-_decode_block = msgspec.json.Decoder(Block).decode

@@ -12,6 +12,10 @@ from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import CallNode
 from roboarc.view.run import ExecutionStatus, NodeView, RunStatus, RunView, TypedEvent
 
+KEPT_RUNS = 1000
+KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when it is selected.
+OUTCOME_LINGERS_S = 3.0
+
 
 class Row(NamedTuple):
     """A node's place in the drawn tree."""
@@ -115,12 +119,7 @@ class Tree:
             self._followed = next(leaves, node.id)
 
 
-KEPT_RUNS = 1000
-KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when it is selected.
-OUTCOME_LINGERS_S = 3.0
-
-
-class Run:
+class TrackedRun:
     def __init__(self, run_id: str) -> None:
         self.id = run_id
         self.name = self.short_id
@@ -131,7 +130,7 @@ class Run:
         self.status = RunStatus()
         self.cancel_sent = False
         self.lost = False  # Its end was not seen.
-        self.recalled = False  # It is known from the host's history, and not from its log.
+        self.is_from_history = False  # It is known from the host's history, and not from its log.
 
     @property
     def short_id(self) -> str:
@@ -151,8 +150,8 @@ class Run:
             self.status = self.tree.view.status
             self.name = self.status.started.workflow_name or self.name
 
-    def recall(self, summary: RunSummary) -> None:
-        self.tree, self.lost, self.recalled = None, False, True
+    def add_from_history(self, summary: RunSummary) -> None:
+        self.tree, self.lost, self.is_from_history = None, False, True
         self.name = self.status.started.workflow_name or summary.workflow_id
         self.status = RunStatus.of_summary(summary)
 
@@ -184,64 +183,66 @@ def short_id(run_id: str) -> str:
 
 class Runs:
     def __init__(self) -> None:
-        self._runs: dict[str, Run] = {}
-        self._with_trees: dict[Run, None] = {}
-        self.active: dict[str, Run] = {}
-        self.selected: Run | None = None
+        self._runs: dict[str, TrackedRun] = {}
+        self._with_trees: dict[TrackedRun, None] = {}
+        self.active: dict[str, TrackedRun] = {}
+        self.selected: TrackedRun | None = None
         self.pinned = False  # The operator is looking into it, so no other run takes its place.
 
-    def get(self, run_id: str) -> Run | None:
+    def get(self, run_id: str) -> TrackedRun | None:
         return self._runs.get(run_id)
 
     @property
-    def under_way(self) -> list[Run]:
+    def under_way(self) -> list[TrackedRun]:
         """Newest first."""
         return [run for run in reversed(self.active.values()) if not run.status.in_queue]
 
     @property
-    def queue(self) -> list[Run]:
+    def queue(self) -> list[TrackedRun]:
         """In the order of their turns, with those that are paused and so let others by."""
         waiting = (run for run in self.active.values() if run.status.in_queue)
         return sorted(waiting, key=lambda run: -run.priority)
 
-    def mission_on(self, resource: str) -> Run | None:
+    def mission_on(self, resource: str) -> TrackedRun | None:
         holders = (run for run in self.under_way if resource in (run.status.started.holds or ()))
         return next(holders, None)
 
-    def listed(self) -> list[Run]:
+    def listed(self) -> list[TrackedRun]:
         over = (run for run in reversed(self._runs.values()) if run.id not in self.active)
         return [*self.under_way, *self.queue, *over]
 
     def name_of(self, run_id: str) -> str:
         return run.name if (run := self.get(run_id)) else short_id(run_id)
 
-    def track(self, run_id: str) -> Run:
+    def track(self, run_id: str) -> TrackedRun:
         if run_id not in self._runs:
-            self._runs[run_id] = self.active[run_id] = Run(run_id)
+            self._runs[run_id] = self.active[run_id] = TrackedRun(run_id)
         return self._runs[run_id]
 
-    def revive(self, run: Run) -> None:
+    def reopen(self, run: TrackedRun) -> None:
         """A new host has taken it back from the store, and tells of it from its start."""
         run.begin()
         self._with_trees.pop(run, None)
         self.active[run.id] = run
 
-    def recall(self, history: Iterable[RunSummary]) -> None:
+    def add_from_history(self, history: Iterable[RunSummary]) -> None:
         """Add the finished runs that the log has not told of, or not to their end."""
         for summary in history:
             run = self._runs.get(summary.run_id)
             if summary.state.terminal and (run is None or run.lost):
-                self._runs.setdefault(summary.run_id, Run(summary.run_id)).recall(summary)
+                self._runs.setdefault(summary.run_id, TrackedRun(summary.run_id)).add_from_history(
+                    summary
+                )
         by_age = sorted(self._runs.values(), key=lambda run: run.status.started_at or math.inf)
         self._runs = {run.id: run for run in by_age}
 
     @property
-    def newest(self) -> Run | None:
+    def newest(self) -> TrackedRun | None:
         """The newest run under way, or else the next in the queue, or else the last one seen."""
-        seen = (run for run in reversed(self._runs.values()) if not run.recalled)
+        seen = (run for run in reversed(self._runs.values()) if not run.is_from_history)
         return next(iter(self.under_way or self.queue or seen), None)
 
-    def successor(self, now: float) -> Run | None:
+    def next_to_select(self, now: float) -> TrackedRun | None:
         """The run to select next. `c` never changes its target in mid-run, or just after."""
         selected, newest = self.selected, self.newest
         if selected is None or newest is None:
@@ -251,7 +252,7 @@ class Runs:
             return selected
         return newest if newest.active or (newest.status.started_at or 0.0) > ended else selected
 
-    def retire(self, run: Run) -> None:
+    def retire(self, run: TrackedRun) -> None:
         """Note that a run is over, and let go of what is oldest so that memory stays flat."""
         self.active.pop(run.id, None)
         self._with_trees[run] = None

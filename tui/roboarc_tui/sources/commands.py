@@ -18,10 +18,10 @@ from roboarc.contracts.senses import SenseReport
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.view.words import Tone
-from roboarc_tui.model.connection import STOP_ALL, Reply, Stop
+from roboarc_tui.model.connection import STOP_ALL, Reply, StopRequest
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.runs import Run
-from roboarc_tui.sources.stops import StopLine, Stops
+from roboarc_tui.model.runs import TrackedRun
+from roboarc_tui.sources.stops import StopDeliveries, StopSender
 from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
 
 TEST_SENSES = {
@@ -38,10 +38,12 @@ Job = Callable[[], Awaitable[object]]
 class Commands:
     """The methods return at once. What became of a request is told through the model."""
 
-    def __init__(self, model: Model, client: Client, line: StopLine, files: WorkflowFiles) -> None:
+    def __init__(
+        self, model: Model, client: Client, sender: StopSender, files: WorkflowFiles
+    ) -> None:
         self._model = model
         self._client = client
-        self.stops = Stops(model, line, partial(self._send, ""))
+        self.stops = StopDeliveries(model, sender, partial(self._send, ""))
         self._files = files
         self._submit, self._jobs = trio.open_memory_channel[tuple[str, Job]](math.inf)
         self._cancel_once_started = False
@@ -104,23 +106,23 @@ class Commands:
             why = f"{run.name} is over.{others}" if run else "there is no run."
             self._model.tell(f"Nothing to cancel: {why}", Tone.WARNING)
 
-    def cancel(self, run: Run) -> None:
-        self.stops.send(Stop("cancel", run))
+    def cancel(self, run: TrackedRun) -> None:
+        self.stops.send(StopRequest("cancel", run))
 
     def stop_all(self) -> None:
         self._cancel_once_started = True
         self.stops.send(STOP_ALL)
 
-    def see_stop_through(self, stop: Stop, reply: Reply) -> None:
+    def track_stop(self, stop: StopRequest, reply: Reply) -> None:
         """Take over a stop that has just been sent."""
         self._cancel_once_started |= stop == STOP_ALL
-        self.stops.see_through(stop, reply)
+        self.stops.track(stop, reply)
 
-    def pause(self, run: Run) -> None:
+    def pause(self, run: TrackedRun) -> None:
         self._model.tell("Pause sent.")
-        self.stops.send(Stop("pause", run))
+        self.stops.send(StopRequest("pause", run))
 
-    def continue_(self, run: Run, seen: float) -> None:
+    def continue_(self, run: TrackedRun, seen: float) -> None:
         self._send("Not continued", lambda: self._client.continue_(run.id, seen=seen))
 
     def answer(self, prompt: Prompt, choice: str) -> None:
@@ -147,7 +149,7 @@ class Commands:
         self._model.tell(f"Test sense: {name}")
         self._send("Not sent", sense)
 
-    def export(self, run: Run) -> None:
+    def export(self, run: TrackedRun) -> None:
         stem = f"{run.status.started.workflow_id or 'run'}-{run.short_id}"
         path = trio.Path(re.sub(r"[^\w.-]", "_", stem) + ".jsonl")
 

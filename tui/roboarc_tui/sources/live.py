@@ -1,6 +1,5 @@
 """Follows a running host's log into the model."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
@@ -8,59 +7,29 @@ from typing import TypeVar
 import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused
+from roboarc.client.connection import is_busy
 from roboarc.contracts.api import Layout, LogFrame
 from roboarc.contracts.status import ResourceBoard
 from roboarc.errors import RoboArcError
 from roboarc.view.run import RunView, typed
 from roboarc.view.words import Tone
-from roboarc_tui.model.connection import Health, HostConnection
+from roboarc_tui.model.connection import HostConnection, LinkHealth
 from roboarc_tui.model.dashboard import Model
-from roboarc_tui.model.runs import KEPT_RUNS, Run, Tree
+from roboarc_tui.model.runs import KEPT_RUNS, TrackedRun, Tree
 from roboarc_tui.sources.commands import Commands
-from roboarc_tui.sources.stops import StopLine, is_busy
+from roboarc_tui.sources.stops import StopSender
 from roboarc_tui.sources.workflow_files import WorkflowFiles
-
-# Runs Trio code on Textual's asyncio loop. One thread touches the model, so nothing is locked.
-
-
-async def run_trio(main: Callable[[], Awaitable[None]]) -> None:
-    """Run `main` as a Trio guest. Cancelling this call cancels it, and waits for it to unwind."""
-    loop = asyncio.get_running_loop()
-    finished: asyncio.Future[Callable[[], None]] = loop.create_future()
-    scope = trio.CancelScope()
-
-    async def cancellable() -> None:
-        with scope:
-            await main()
-
-    trio.lowlevel.start_guest_run(
-        cancellable,
-        run_sync_soon_threadsafe=loop.call_soon_threadsafe,
-        run_sync_soon_not_threadsafe=loop.call_soon,
-        done_callback=lambda outcome: finished.set_result(outcome.unwrap),
-        host_uses_signal_set_wakeup_fd=True,
-    )
-    try:
-        await asyncio.shield(finished)
-    finally:
-        scope.cancel()
-        while not finished.done():  # At exit, Textual and then asyncio each cancel this task.
-            with suppress(asyncio.CancelledError):
-                await asyncio.shield(finished)
-        unwrap = finished.result()
-        unwrap()
-
 
 POLL_S = 0.4
 RETRY_S = 2.0
 BUSY_S = 1.0
 GONE = (404, 410)
-ENTRIES_PER_TURN = 32  # A key press waits for at most this many.
+ENTRIES_PER_CHECKPOINT = 32  # A key press waits for at most this many.
 
 Item = TypeVar("Item")
 
 
-class Live:
+class LiveSource:
     def __init__(self, url: str, files: WorkflowFiles, *, read_only: bool = False) -> None:
         self._client = Client(url, name="dashboard")
         self._files = files
@@ -69,13 +38,13 @@ class Live:
         self._caught_up = self._missed_entries = self._has_history = False
         self.connection = HostConnection(self._client.url)
         self.model = Model(self.connection, read_only=read_only)
-        self.stop_line = StopLine(url)
-        self.commands = Commands(self.model, self._client, self.stop_line, files)
+        self.stop_sender = StopSender(url)
+        self.commands = Commands(self.model, self._client, self.stop_sender, files)
 
     async def run(self) -> None:
         async with self._client, trio.open_nursery() as nursery:
             nursery.start_soon(self.commands.serve)
-            nursery.start_soon(self._repeat, self._check_stop_line)
+            nursery.start_soon(self._repeat, self._check_stop_sender)
             nursery.start_soon(self._repeat, self._ask_status)
             nursery.start_soon(self._repeat, self._ask_what_the_log_lacks)
             nursery.start_soon(self._repeat, self._check_workflows)
@@ -103,11 +72,11 @@ class Live:
                 await self._apply_frame(update)
 
     async def _apply_frame(self, frame: LogFrame) -> None:
-        self.connection.heard(frame)
+        self.connection.note_frame(frame)
         self._missed_entries |= frame.missed > 0
         if frame.missed and not self._joining:
             self.model.note(f"{frame.missed:,} entries had left the host's log", Tone.WARNING)
-        async for entry in _in_turns(frame.entries):
+        async for entry in _with_checkpoints(frame.entries):
             self.model.apply_entry(entry)
         self.model.follow_newest_run(joining=self._joining)
         self._caught_up = frame.position >= frame.newest
@@ -141,15 +110,15 @@ class Live:
                 failures.pop(job, None)
             await trio.sleep(POLL_S)
 
-    async def _check_stop_line(self) -> None:
-        if failure := self.stop_line.failure:
+    async def _check_stop_sender(self) -> None:
+        if failure := self.stop_sender.failure:
             raise RoboArcError(str(failure))
 
     async def _ask_status(self) -> None:
         """The log has it too, but perhaps behind a long backlog."""
         health, restarts = self.connection.health, self._restarts
-        is_unknown = health is Health.LIVE and not self.model.status_is_live
-        if is_unknown or health is Health.CATCHING_UP:
+        is_unknown = health is LinkHealth.LIVE and not self.model.status_is_live
+        if is_unknown or health is LinkHealth.CATCHING_UP:
             status = await self._client.status()
             if restarts == self._restarts:
                 self.model.apply_status(status)
@@ -169,7 +138,7 @@ class Live:
             self._missed_entries = False
         if not (self._joining or self._has_history):
             history = (await self._client.runs(limit=KEPT_RUNS)).runs
-            model.runs.recall(history)
+            model.runs.add_from_history(history)
             for run_id in (each.run_id for each in history if each.state.terminal):
                 model.warnings.pop(run_id, None)  # Its outcome is known after all.
             self._has_history = True
@@ -182,10 +151,10 @@ class Live:
         board = await self._client.resources()
         return self.model.board if self.model.board.resources else board
 
-    async def _fetch_tree(self, run: Run) -> None:
+    async def _fetch_tree(self, run: TrackedRun) -> None:
         tree = Tree(RunView(run.id))
         try:
-            async for event in _in_turns(await self._client.events(run.id)):
+            async for event in _with_checkpoints(await self._client.events(run.id)):
                 with suppress(ValueError):  # Draw the events that can be read.
                     if converted := typed(event):
                         tree.apply(converted)
@@ -197,7 +166,7 @@ class Live:
             run.restore(tree)
             self.model.runs.retire(run)
 
-    async def _check_still_kept(self, run: Run) -> None:
+    async def _check_still_kept(self, run: TrackedRun) -> None:
         try:
             await self._client.run(run.id)
         except Refused as refusal:
@@ -207,8 +176,8 @@ class Live:
                 self.model.lose(run, "the host dropped its events")
 
 
-async def _in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+async def _with_checkpoints(items: Iterable[Item]) -> AsyncIterator[Item]:
     for count, item in enumerate(items, 1):
         yield item
-        if count % ENTRIES_PER_TURN == 0:
+        if count % ENTRIES_PER_CHECKPOINT == 0:
             await trio.lowlevel.checkpoint()

@@ -24,26 +24,6 @@ from roboarc_tui.model.dashboard import Model, Playback
 
 EVENT_KINDS = frozenset(get_args(EventType))
 
-
-def drawable_time(stamp: str) -> float:
-    if not 0 <= (time := parse_time(stamp)) < LATEST_TIME:
-        raise ValueError(f"the time {stamp} is out of range")
-    return time
-
-
-def read_drawable_trace(path: Path) -> Trace:
-    trace = read_trace(path, _check)
-    if not any(record.kind in EVENT_KINDS for record in trace.records):
-        raise RoboArcError(f"{path}: the trace has no events")
-    return trace
-
-
-def _check(record: TraceRecord) -> None:
-    drawable_time(record.timestamp)
-    if (event := typed(record)) and isinstance(event.payload, RunStarted):
-        RunView(event.run_id).apply(event)  # Its workflow may be damaged.
-
-
 TICK_S = 0.05
 SLOWEST, FASTEST = 1 / 16, 1024
 
@@ -61,7 +41,7 @@ class Replay:
         self._failures = list(_failures(events))
         self.playback = Playback(trace.name, self._times[0], self._times[-1], len(records))
         self.model.forget_history()
-        self.model.feed = self.playback
+        self.model.source = self.playback
         first = events[0] and events[0].payload
         self.model.profile = first.profile_id if isinstance(first, RunStarted) else ""
         self._seek(self._steps[0])
@@ -152,6 +132,25 @@ class Replay:
             if name not in board or board[name].quarantine is None:
                 board[name] = Resource(name, owner, cause)
         self.model.board = ResourceBoard(False, list(board.values()))
+
+
+def drawable_time(stamp: str) -> float:
+    if not 0 <= (time := parse_time(stamp)) < LATEST_TIME:
+        raise ValueError(f"the time {stamp} is out of range")
+    return time
+
+
+def read_drawable_trace(path: Path) -> Trace:
+    trace = read_trace(path, _check)
+    if not any(record.kind in EVENT_KINDS for record in trace.records):
+        raise RoboArcError(f"{path}: the trace has no events")
+    return trace
+
+
+def _check(record: TraceRecord) -> None:
+    drawable_time(record.timestamp)
+    if (event := typed(record)) and isinstance(event.payload, RunStarted):
+        RunView(event.run_id).apply(event)  # Its workflow may be damaged.
 
 
 def _steps(events: list[TypedEvent | None]) -> Iterator[int]:

@@ -7,27 +7,21 @@ from contextlib import suppress
 import trio
 
 from roboarc.client import Client, Refused, Unreachable
+from roboarc.client.connection import is_busy
 from roboarc.errors import RoboArcError
 from roboarc.view.words import Tone
-from roboarc_tui.model.connection import Delivery, Reply, Stop
+from roboarc_tui.model.connection import Delivery, Reply, StopRequest
 from roboarc_tui.model.dashboard import Model
-
-# Tells a host that is only busy from one that has said no.
-
-
-def is_busy(error: Exception) -> bool:
-    """Whether the host turned the request away unread, so that a later one may work."""
-    return isinstance(error, Refused) and error.status == 429
-
-
-# Carries stop requests to the host, on a thread and a connection that do nothing else.
 
 KEEP_OPEN_S = 2.0  # Both ends close a connection that has been idle for 5 s.
 RECONNECT_S = 0.5
 LAST_STOPS_S = 0.5
 
+ANSWER_S = 1.5
+RETRY_S = 0.25
 
-class StopLine:
+
+class StopSender:
     """Between `open` and `close`, any thread may `send`. Nothing here touches the model."""
 
     def __init__(self, url: str) -> None:
@@ -46,7 +40,7 @@ class StopLine:
         self._token.run_sync_soon(self._closing.cancel)
         self._thread.join()
 
-    def send(self, stop: Stop) -> Reply:
+    def send(self, stop: StopRequest) -> Reply:
         reply = Reply()
         try:
             self._token.run_sync_soon(self._begin, stop, reply)
@@ -73,11 +67,11 @@ class StopLine:
                 self.failure = None
             await trio.sleep(RECONNECT_S if self.failure else KEEP_OPEN_S)
 
-    def _begin(self, stop: Stop, reply: Reply) -> None:
+    def _begin(self, stop: StopRequest, reply: Reply) -> None:
         with suppress(RuntimeError):  # The nursery has just closed.
             self._requests.start_soon(self._request, stop, reply)
 
-    async def _request(self, stop: Stop, reply: Reply) -> None:
+    async def _request(self, stop: StopRequest, reply: Reply) -> None:
         try:
             if stop.run is None:
                 await self._client.stop()
@@ -103,24 +97,23 @@ async def wait_for(reply: Reply) -> None:
     reply.result()
 
 
-ANSWER_S = 1.5
-RETRY_S = 0.25
-
-
-class Stops:
+class StopDeliveries:
     """Asking twice does no harm, so only the operator, or the run's end, makes this give up."""
 
     def __init__(
-        self, model: Model, line: StopLine, spawn: Callable[[Callable[[], Awaitable[None]]], None]
+        self,
+        model: Model,
+        sender: StopSender,
+        spawn: Callable[[Callable[[], Awaitable[None]]], None],
     ) -> None:
         self._model = model
-        self._line = line
+        self._sender = sender
         self._spawn = spawn
 
-    def send(self, stop: Stop) -> None:
-        self.see_through(stop, self._line.send(stop))
+    def send(self, stop: StopRequest) -> None:
+        self.track(stop, self._sender.send(stop))
 
-    def see_through(self, stop: Stop, reply: Reply) -> None:
+    def track(self, stop: StopRequest, reply: Reply) -> None:
         """Take over a stop that has just been sent."""
         if stop.kind == "cancel" and stop.run is not None:
             stop.run.cancel_sent = True
@@ -129,9 +122,9 @@ class Stops:
             self._spawn(lambda: self._deliver(delivery))
         else:  # The key is held down, say. One task that tries again is enough.
             delivery.reply = reply
-            self._spawn(lambda: self._hear(delivery, reply))
+            self._spawn(lambda: self._await_reply(delivery, reply))
 
-    def undelivered(self) -> Iterator[Stop]:
+    def undelivered(self) -> Iterator[StopRequest]:
         """Yield each stop that is still wanted, and that the host is not known to have."""
         for stop, delivery in self._model.deliveries.items():
             if not delivery.reply.done() or delivery.reply.exception():
@@ -142,13 +135,13 @@ class Stops:
         warn_at = trio.current_time() + ANSWER_S
 
         async def keep_sending() -> None:
-            await self._hear(delivery, delivery.reply)
+            await self._await_reply(delivery, delivery.reply)
             while True:
                 await trio.sleep(RETRY_S)
                 if model.deliveries.get(stop) is not delivery:
                     return
-                delivery.reply = self._line.send(stop)
-                await self._hear(delivery, delivery.reply)
+                delivery.reply = self._sender.send(stop)
+                await self._await_reply(delivery, delivery.reply)
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_sending)
@@ -160,7 +153,7 @@ class Stops:
                 await trio.sleep(RETRY_S)
             nursery.cancel_scope.cancel()
 
-    async def _hear(self, delivery: Delivery, reply: Reply) -> None:
+    async def _await_reply(self, delivery: Delivery, reply: Reply) -> None:
         """Wait for one reply. End the delivery, or else note what is wrong."""
         model, stop = self._model, delivery.stop
         try:

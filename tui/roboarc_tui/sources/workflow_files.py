@@ -8,15 +8,15 @@ from pathlib import Path
 import trio
 
 from roboarc.client import Client, Refused
+from roboarc.client.connection import is_busy
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.support.files import workflows_in
 from roboarc.view.run import RunView
 from roboarc.workflow.files import WorkflowFile
+from roboarc_tui.model.dashboard import Offer
 from roboarc_tui.model.runs import Tree
-from roboarc_tui.model.workflows import Offer
-from roboarc_tui.sources.stops import is_busy
 
 Stamp = tuple[int, int] | None
 Stamps = dict[Path, Stamp]
@@ -24,13 +24,13 @@ Stamps = dict[Path, Stamp]
 
 @dataclass
 class WorkflowFiles:
-    places: Sequence[Path]
+    roots: Sequence[Path]
     """Files, and folders of them."""
     only_runnable: bool = False
     _known: dict[Path, tuple[Stamps, Offer]] = field(default_factory=dict)
 
     def paths(self) -> list[Path]:
-        return [path for place in self.places for path in _files_at(place)]
+        return [path for root in self.roots for path in _files_at(root)]
 
     async def offers(self, client: Client) -> list[Offer]:
         paths = await trio.to_thread.run_sync(self.paths, abandon_on_cancel=True)
@@ -89,11 +89,11 @@ def _form_will_ask(issue: Issue) -> bool:
     return issue.code == "missing_input" and issue.node_id is None
 
 
-def _files_at(place: Path) -> Iterator[Path]:
-    if place.is_dir():
-        yield from workflows_in(place)
+def _files_at(root: Path) -> Iterator[Path]:
+    if root.is_dir():
+        yield from workflows_in(root)
     else:
-        yield place
+        yield root
 
 
 def _stamps(paths: Sequence[Path]) -> Stamps:

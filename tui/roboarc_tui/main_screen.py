@@ -11,8 +11,7 @@ from roboarc_tui.components.banners import Banners
 from roboarc_tui.components.bars import Footer, Header, StatusLine
 from roboarc_tui.components.behavior import Channels, Decisions, PoseSketch, SenseList, Tick
 from roboarc_tui.components.details import Details
-from roboarc_tui.components.event_log import EventLog
-from roboarc_tui.components.lists import RunList, Traces, Workflows
+from roboarc_tui.components.lists import EventLog, RunList, Traces, Workflows
 from roboarc_tui.components.panel import Drawing, Panel
 from roboarc_tui.components.robot import PathMap, Resources, SensePanel
 from roboarc_tui.components.run_tree import RunTree
@@ -20,7 +19,7 @@ from roboarc_tui.keys import When
 from roboarc_tui.model.dashboard import Model
 
 
-class Layout(Screen[None], inherit_bindings=False):
+class MainScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
 
     def __init__(self, model: Model, situation: Callable[[], When]) -> None:

@@ -1,0 +1,58 @@
+"""Follows the log for as long as the host runs, and then briefly more, to finish what is left."""
+
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import trio
+
+from roboarc.event_log import Batch, Cursor
+
+DRAIN_S = 1.0
+
+
+class Tail:
+    def __init__(self, cursor: Cursor) -> None:
+        self.cursor = cursor
+        self.closing = False
+        self._waiting = trio.CancelScope()
+
+    @asynccontextmanager
+    async def followed_by(
+        self, consume: Callable[[], Awaitable[None]], progress: Callable[[], int] = lambda: 0
+    ) -> AsyncIterator[None]:
+        """Run `consume` beside the block.
+
+        When the block ends it has `DRAIN_S` to finish, and as long again each time that
+        `progress` has changed meanwhile.
+        """
+        finished = trio.Event()
+
+        async def consume_to_the_end() -> None:
+            await consume()
+            finished.set()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(consume_to_the_end)
+            yield
+            self.closing = True
+            self._waiting.cancel()
+            seen = None
+            while not finished.is_set() and seen != (seen := progress()):
+                with trio.move_on_after(DRAIN_S):
+                    await finished.wait()
+            nursery.cancel_scope.cancel()
+
+    def until_closing(self, timeout: float = math.inf) -> trio.CancelScope:
+        """A scope for a wait that is pointless once the host is closing."""
+        self._waiting = trio.move_on_after(timeout)
+        if self.closing:
+            self._waiting.cancel()
+        return self._waiting
+
+    async def read(self, timeout: float = math.inf) -> Batch | None:
+        """The next batch, which is empty after a timeout. None once the last has been read."""
+        with self.until_closing(timeout):
+            return await anext(self.cursor)
+        batch = self.cursor.read_nowait()
+        return None if self.closing and not batch.entries and not batch.missed else batch
