@@ -8,7 +8,7 @@ import trio
 
 from roboarc import load_workflow
 from roboarc.client import Refused
-from roboarc.contracts.behavior import Answer
+from roboarc.contracts.behavior import EngineAnswer
 from roboarc.workflow.files import bundled
 from tests.helpers.workflows import ask, node, sequence, step, workflow
 from tests.senses.robots import DOOR_SHUT, guard
@@ -59,7 +59,7 @@ class Traffic:
     async def _sense_and_answer(self, client):
         while True:
             sound = {"rms": self._random.uniform(0, 0.03), "doa": self._random.uniform(0, 3)}
-            await client.request("POST", "/behavior/senses", Answer, sound)
+            await client.request("POST", "/behavior/senses", EngineAnswer, sound)
             door = {"door_open": self._random.random() < 0.03}
             await client.request("POST", "/senses", dict, door)
             with suppress(Refused):  # It has just been quarantined again.
