@@ -53,11 +53,11 @@ REPLY_TIMEOUT_S = 10.0
 
 
 class Client:
-    """Use as `async with Client(url) as client:`. Nothing connects before the first call.
+    """A connection to one host. Use it as `async with Client(url) as client:`.
 
-    `url` defaults to ROBOARC_URL, then to the default address; `token` to ROBOARC_TOKEN.
-    The host's log records `name` as who started, cancelled or stopped something. Keys that a newer
-    host adds to its replies are skipped.
+    Nothing connects before the first call. `url` defaults to ROBOARC_URL, then to the default
+    address; `token` to ROBOARC_TOKEN. The host's log records `name` as who started, cancelled or
+    stopped something. Keys that a newer host adds to its replies are skipped.
     """
 
     def __init__(
@@ -81,30 +81,33 @@ class Client:
             await self._http.aclose()
 
     async def health(self) -> Health:
-        """That the host is up, and what it is."""
+        """Check that the host is up, and return its API version."""
         return await self.request("GET", "/health", Health)
 
     async def profile(self) -> ProfileInfo:
-        """The host's robot."""
+        """Return the profile of the host's robot."""
         return await self.request("GET", "/profile", ProfileInfo)
 
     async def capabilities(self) -> list[Manifest]:
-        """The manifest of each thing that the robot can do."""
+        """Return the manifest of each thing that the robot can do."""
         return await self.request("GET", "/capabilities", list[Manifest])
 
     async def workflows(self) -> Library:
-        """The workflows that the host offers by id."""
+        """Return the workflows that the host offers by id."""
         return await self.request("GET", "/workflows", Library)
 
     async def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
     ) -> ValidationReport:
-        """All that `start` would refuse it for, and any warnings. Nothing moves."""
+        """Return each error that `start` would refuse a workflow for, and warnings.
+
+        Nothing moves.
+        """
         query = _input_query(inputs)
         return await self.request("POST", "/workflows/validate", ValidationReport, workflow, query)
 
     async def compatibility(self, workflow: Workflow) -> CompatibilityReport:
-        """Whether the robot has each capability that it names, whatever the arguments."""
+        """Check that the robot has each capability of a workflow. Arguments are not checked."""
         return await self.request("POST", "/workflows/compatibility", CompatibilityReport, workflow)
 
     async def start(
@@ -120,11 +123,11 @@ class Client:
     ) -> RunStarted:
         """Start a workflow, or one of the host's `workflows` by its id.
 
-        Each input is a value, or its text as `--set` takes it. `queue` or a `priority` makes it a
-        mission, as a version 3 workflow always is. `seen` is as in `resume`.
+        Each input is a value, or its text as `--set` takes it. `queue` or a `priority` makes the
+        run a mission, as a version 3 workflow always is. `seen` is as in `resume`.
 
-        If the reply is lost, it asks again for a while, provided that the host would know the
-        request and so not run it twice. Give an `idempotency_key` of your own to have the same
+        If the reply is lost, the request is repeated for a while, but only if the host would
+        recognize it and so not run it twice. Give an `idempotency_key` of your own to have the same
         promise between two calls.
         """
         query = {**_input_query(inputs), "lease_ms": lease_ms, "priority": priority, "seen": seen}
@@ -142,7 +145,7 @@ class Client:
         return await start_once(post, lambda: self.request("GET", "/idempotency", KeyMemory))
 
     async def run(self, run_id: str) -> RunSnapshot:
-        """A run's state now, with its result once it has ended."""
+        """Return a run's state now, with its result once it has ended."""
         return await self.request("GET", _run_path(run_id), RunSnapshot)
 
     async def runs(
@@ -153,24 +156,24 @@ class Client:
         states: Collection[str] = (),
         since: str | None = None,
     ) -> RunPage:
-        """A page of runs, newest first. `since` is an age such as "7d", or an ISO time."""
+        """Return a page of runs, newest first. `since` is an age such as "7d", or an ISO time."""
         which = {"state": ",".join(states) or None, "since": since}
         query = {"limit": limit, "before": before, **which}
         return await self.request("GET", "/runs", RunPage, query=query)
 
     async def report(self, since: str | None = None) -> Report:
-        """Counts of outcomes, failures and refused starts. Refused by a host with no store."""
+        """Count the outcomes, failures and refused starts. A host with no store refuses this."""
         return await self.request("GET", "/report", Report, query={"since": since})
 
     async def events(
         self, run_id: str, after_seq: int = 0, *, limit: int | None = None
     ) -> list[Event]:
-        """A run's events so far, after `after_seq`."""
+        """Return a run's events so far, after `after_seq`."""
         query = {"after_seq": after_seq, "limit": limit}
         return await self.request("GET", f"{_run_path(run_id)}/events", list[Event], query=query)
 
     async def trace(self, run_id: str) -> bytes:
-        """The run's JSONL trace so far."""
+        """Return a run's JSONL trace so far."""
         return await self._exchange("GET", f"{_run_path(run_id)}/trace")
 
     async def cancel(self, run_id: str) -> RunReply:
@@ -182,16 +185,19 @@ class Client:
         return await self._post_stop(f"{_run_path(run_id)}/pause", RunReply)
 
     async def continue_(self, run_id: str, *, seen: float | None = None) -> RunReply:
-        """Let a paused run go on, or back to its place in the queue. `seen` is as in `resume`."""
+        """Let a paused run go on, or wait in the queue again. `seen` is as in `resume`."""
         path = f"{_run_path(run_id)}/continue"
         return await self.request("POST", path, RunReply, query={"seen": seen})
 
     async def prompts(self) -> list[Prompt]:
-        """The questions that wait for a person, oldest first."""
+        """Return the questions that wait for a person, oldest first."""
         return await self.request("GET", "/prompts", list[Prompt])
 
     async def answer(self, prompt_id: str, choice: str) -> Answered:
-        """Raises `Refused`: with 409 if the prompt has closed, and 422 if that is no choice."""
+        """Answer a prompt with one of its choices.
+
+        Raises `Refused`: with 409 if the prompt has closed, and with 422 for an unknown choice.
+        """
         path = f"/prompts/{quote(prompt_id, '')}/answer"
         return await self.request("POST", path, Answered, Answer(choice))
 
@@ -204,7 +210,7 @@ class Client:
         return await self.request("DELETE", "/runs", Cleared)
 
     async def resources(self) -> ResourceBoard:
-        """Each resource with its owner or its quarantine, and whether a stop-all is latched."""
+        """Return each resource's owner or quarantine, and whether a stop-all is latched."""
         return await self.request("GET", "/resources", ResourceBoard)
 
     async def release(self, resource: str, *, seen: float | None = None) -> Released:
@@ -217,7 +223,7 @@ class Client:
         return await self._post_stop("/stop", Latch)
 
     async def status(self) -> Status:
-        """Whether the robot has stopped, and the alarms, as the host judges them."""
+        """Return whether the robot has stopped, and the alarms, as the host judges them."""
         return await self.request("GET", "/status", Status)
 
     async def resume(self, *, seen: float | None = None) -> Latch:
@@ -254,7 +260,10 @@ class Client:
             raise RoboArcError(f"{self.url} does not answer as a RoboArc host: {error}") from None
 
     async def _post_stop(self, path: str, reply: type[T]) -> T:
-        """The host may close a kept connection just as we use it, and a stop is safe to repeat."""
+        """Post a stop, a cancel or a pause, and repeat it once if the connection breaks.
+
+        The host may close a kept connection just as we use it, and these are safe to repeat.
+        """
         try:
             return await self.request("POST", path, reply)
         except NoReply as error:
@@ -273,6 +282,7 @@ class Client:
         query: Mapping[str, str | float | None] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
+        """Send one request, and return the body of its reply. Raises as `request` does."""
         content_type = {} if body is None else {"Content-Type": "application/json"}
         try:
             response = await self._http.request(
@@ -302,6 +312,7 @@ def _run_path(run_id: str) -> str:
 
 
 def _input_query(inputs: Mapping[str, Any] | None) -> dict[str, str]:
+    """Return a workflow's inputs as query parameters. Raises `Refused` if they are too long."""
     query = {
         INPUT_PREFIX + name: value if isinstance(value, str) else encode(value).decode()
         for name, value in (inputs or {}).items()

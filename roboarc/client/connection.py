@@ -34,6 +34,8 @@ START_RETRY_S = 0.25
 
 
 class Address:
+    """A host's URL, its TLS context, and the headers that carry our name and token."""
+
     def __init__(self, url: str | None, token: str | None, name: str) -> None:
         self.url = _host_url(url or os.environ.get("ROBOARC_URL", "").strip() or DEFAULT_URL)
         self.tls = ssl.create_default_context() if self.url.startswith("https:") else None
@@ -43,7 +45,10 @@ class Address:
 
 
 def _host_url(text: str) -> str:
-    """Accept an address as people type it: `robot:8000`, or with a trailing slash or /api/v1."""
+    """Return the full URL for an address as people type it, such as `robot:8000`.
+
+    A trailing slash or /api/v1 is dropped.
+    """
     text = text.strip()
     if "@" in text or "?" in text:  # Not echoed: either may hold a secret.
         raise RoboArcError("a host's URL takes no password or query. Set ROBOARC_TOKEN instead.")
@@ -69,7 +74,7 @@ class Unreachable(RoboArcError):
 
 
 class NoReply(Unreachable):
-    """The request was sent. With any other `Unreachable`, there was not even a connection."""
+    """The request was sent, and no reply came. Any other `Unreachable` had no connection."""
 
 
 class Refused(RoboArcError):
@@ -81,6 +86,7 @@ class Refused(RoboArcError):
 
 
 def refusal(url: str, status: int, body: bytes) -> RoboArcError:
+    """Return the exception for an error reply."""
     try:
         detail = tolerant.decode(body, Problem).detail
     except msgspec.DecodeError:
@@ -95,11 +101,12 @@ def refusal(url: str, status: int, body: bytes) -> RoboArcError:
 
 
 def is_busy(error: Exception) -> bool:
-    """Whether the host turned the request away unread, so that a later one may work."""
+    """Return whether the host turned a request away unread, so that a later one may work."""
     return isinstance(error, Refused) and error.status == 429
 
 
 def root_cause(error: BaseException) -> str:
+    """Return a few words on the innermost cause of a network error."""
     if isinstance(error, httpx.TimeoutException):
         return "timed out"
     while cause := error.__cause__ or error.__context__:
@@ -110,9 +117,9 @@ def root_cause(error: BaseException) -> str:
 
 
 class RetryingClient(httpx.AsyncClient):
-    """Waits, and repeats a read that got a 429 with a Retry-After.
+    """An HTTP client that waits and repeats a GET which got a 429 with a Retry-After.
 
-    Once the next try would be more than PATIENCE_S after the first, the 429 is the reply.
+    If the next try would come more than `BUSY_PATIENCE_S` after the first, it returns the 429.
     """
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
@@ -127,6 +134,7 @@ class RetryingClient(httpx.AsyncClient):
 
 
 def checked_key(key: str | None) -> str:
+    """Return the idempotency key if it is valid, or a new one for None."""
     if key is None:
         return str(uuid.uuid4())
     if not (key and key.isascii() and key.isprintable() and key == key.strip()):
@@ -137,7 +145,11 @@ def checked_key(key: str | None) -> str:
 async def start_once(
     post: Callable[[], Awaitable[RunStarted]], memory: Callable[[], Awaitable[KeyMemory]]
 ) -> RunStarted:
-    """`post` sends the same key each time. Raises `NoReply` if the outcome stays unknown."""
+    """Post a start, and repeat it if its reply is lost and the host would recognize it.
+
+    `post` must send the same idempotency key each time. `memory` asks the host how far back it
+    knows the keys. Raises `NoReply` if the outcome stays unknown.
+    """
     first_sent = trio.current_time()
     try:
         return await post()
@@ -146,19 +158,23 @@ async def start_once(
     with trio.move_on_after(START_PATIENCE_S):
         while True:
             with suppress(Unreachable):
-                # An older host takes no notice of keys, and a restart with no store forgets them.
+                # A host that restarted with no store has forgotten the key, and would run it twice.
                 if await _seconds_remembered(memory) < trio.current_time() - first_sent:
                     break
                 try:
                     return await post()
                 except Refused as refusal:
-                    if refusal.status != 503:  # Or its store could not be asked about the key.
+                    if refusal.status != 503:  # 503: its store could not look the key up just now.
                         raise
             await trio.sleep(START_RETRY_S)
     raise lost
 
 
 async def _seconds_remembered(memory: Callable[[], Awaitable[KeyMemory]]) -> float:
+    """Return how far back the host knows the keys, or 0 if it refuses to say.
+
+    That refusal must not reach the caller, who would take it for a refusal of the start.
+    """
     try:
         return (await memory()).seconds
     except Refused:

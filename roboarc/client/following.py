@@ -48,14 +48,20 @@ LogUpdate = LogFrame | LinkLost | HostRestarted
 
 
 class LogUpdates:
-    """Each entry once and in order. A frame comes twice a second or more, or else one LinkLost."""
+    """The updates of a host's log, which have each entry once and in order.
+
+    A frame comes at least twice a second. When frames stop, one `LinkLost` comes.
+    """
 
     def __init__(self, arrivals: trio.MemoryReceiveChannel[LogUpdate | RoboArcError]) -> None:
         self._arrivals = arrivals
         self._lost = False
 
     async def receive(self) -> LogUpdate:
-        """Raises a RoboArcError if trying again would not help, as with a wrong token."""
+        """Wait for the next update.
+
+        Raises `RoboArcError` if trying again would not help, as with a wrong token.
+        """
         while True:
             update: LogUpdate | RoboArcError = LinkLost(NO_ANSWER)
             with trio.move_on_after(math.inf if self._lost else SILENCE_S):
@@ -83,6 +89,8 @@ async def follow_log(address: Address, after: int | None) -> AsyncIterator[LogUp
 
 
 class _Follower:
+    """Reads the log's WebSocket into a channel, and reconnects from where it had got to."""
+
     def __init__(
         self,
         address: Address,
@@ -116,7 +124,7 @@ class _Follower:
                 await self._out.send(HostRestarted())
 
     async def _read_one_log(self) -> None:
-        """Returns only if the host has another log than the one that we were reading."""
+        """Pass on frames. Return when one comes from another log, which means a restart."""
         async with _open_websocket(self._address, f"/events?after={self._position}") as socket:
             while True:
                 with trio.fail_after(HANG_UP_S):
@@ -128,6 +136,7 @@ class _Follower:
                 await self._out.send(frame)
 
     def _classify(self, error: Exception) -> LinkLost | RoboArcError:
+        """Return `LinkLost` for an error that may pass, or else the exception to raise."""
         url = self._address.url
         match error:
             case ConnectionRejected(status_code=status):
@@ -144,7 +153,7 @@ class _Follower:
 
 @asynccontextmanager
 async def _open_websocket(address: Address, path: str) -> AsyncIterator[WebSocketConnection]:
-    """Unlike `open_websocket_url`, this hangs up without waiting for a frozen host's answer."""
+    """Open a WebSocket. Unlike `open_websocket_url`, close it without waiting for the host."""
     url, tls = httpx.URL(address.url + API_ROOT + path), address.tls
     with trio.fail_after(HANG_UP_S):
         tcp = await trio.open_tcp_stream(url.host, url.port or (443 if tls else 80))

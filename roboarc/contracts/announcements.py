@@ -21,6 +21,8 @@ LatchCause = Literal["person", "interlock", "crash", "process"]
 
 
 class Quarantined(Struct, frozen=True):
+    """A resource has gone into quarantine, because its work was not seen to end."""
+
     kind: ClassVar[str] = "quarantine"
     ts: float
     resource: str
@@ -31,7 +33,7 @@ class Quarantined(Struct, frozen=True):
 
 
 class Released(Struct, frozen=True):
-    """`by` is the operator, or else the node whose end or stop was seen."""
+    """A quarantine has ended. `by` is the operator, or the node whose end or stop was seen."""
 
     kind: ClassVar[str] = "release"
     ts: float
@@ -49,6 +51,8 @@ class Released(Struct, frozen=True):
 
 
 class Latched(Struct, frozen=True):
+    """A stop-all has been latched."""
+
     kind: ClassVar[str] = "latch"
     ts: float
     by: str
@@ -63,12 +67,12 @@ class Latched(Struct, frozen=True):
 
     @property
     def reaches_the_robot(self) -> bool:
-        """Whether it stops what others command too, and not only what this host started."""
+        """Whether the stop also ends motion that others command, and not only this host's runs."""
         return self.cause != "process"
 
     @property
     def awaits_a_reading(self) -> bool:
-        """Whether it is an interlock's, which lifts by itself if the first reading is good."""
+        """Whether an interlock set it for lack of a reading. A good first reading lifts it."""
         return self.interlock is not None and self.cause == "process"
 
     def __str__(self) -> str:
@@ -111,7 +115,7 @@ class RunEnded(Struct, frozen=True):
 
 
 class StartRefused(Struct, frozen=True):
-    """Whoever asked has been told why, so it is only for the history."""
+    """A start was refused. It is for the history, and has no notice: its sender was told."""
 
     kind: ClassVar[str] = "start_refused"
     ts: float
@@ -125,5 +129,6 @@ Announcement = Quarantined | Released | Latched | Resumed | RunEnded
 
 
 def describe_error(error: ErrorInfo) -> str:
+    """Return an error as one printable line, which says so if the stop is not confirmed."""
     alarm = "stop NOT confirmed: " if error.unconfirmed else ""
     return printable(f"{alarm}{error.code}: {error.message}")

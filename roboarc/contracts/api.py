@@ -28,7 +28,7 @@ INPUT_PREFIX = "input."
 """A workflow's inputs travel in the query (`?input.who=Ada`), so the body stays a workflow."""
 
 MAX_INPUTS_BYTES = 60_000
-"""As a query. With the headers, that is under the 64 KiB that the server reads."""
+"""The most that inputs may take in a query. The server reads 64 KiB, with the headers."""
 
 CLIENT_HEADER = "RoboArc-Client"
 """Names a web page in the host's records, since a page cannot set its `User-Agent`."""
@@ -111,14 +111,14 @@ class Cleared(Contract):
 
 
 class Latch(Contract):
-    """The stop-all latch, and the runs that have not ended yet, but for those that are paused."""
+    """Whether a stop-all is latched, and the runs that are neither ended nor paused."""
 
     stopped: bool
     active_runs: list[str]
 
 
 class Released(Contract):
-    """`released` is false if the resource was not in quarantine."""
+    """The reply to a release. `released` is false if the resource was not in quarantine."""
 
     resource: str
     released: bool
@@ -178,9 +178,10 @@ class RunFilter(Contract):
     states: frozenset[State] = frozenset()
     since: str = ""
     before: int = 0
-    """A run's number. They count up in the order of arrival."""
+    """List only runs with a lower number. Runs are numbered in the order of their arrival."""
 
     def admits(self, number: int, state: State, started_at: str) -> bool:
+        """Return whether the run with this number, state and start time passes the filter."""
         in_state = not self.states or state in self.states
         return in_state and started_at >= self.since and not 0 < self.before <= number
 
@@ -242,7 +243,7 @@ class KeyMemory(Contract):
 
 
 def parse_since(text: str, now: float) -> str:
-    """An age such as `7d`, or an ISO date or time, as a stamp. Raises `ValueError`."""
+    """Convert an age such as `7d`, or an ISO date or time, to a stamp. Raises `ValueError`."""
     text = text.strip()
     if age := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", text):
         return format_time(max(now - float(age[1]) * _UNIT_S[age[2]], 0))
@@ -256,7 +257,7 @@ def parse_since(text: str, now: float) -> str:
 
 
 def parse_states(text: str) -> frozenset[State]:
-    """States with commas between them. Raises `ValueError`."""
+    """Read states with commas between them. Raises `ValueError`."""
     names = [name.strip() for name in text.split(",")]
     for name in names:
         if name not in list(State):
@@ -284,6 +285,6 @@ class Layout(Contract):
 
     floor_plan: FloorPlan
     missing_channels: list[str]
-    """Those that the body lacks. Built-in capabilities still claim them, and move nothing there."""
+    """The channels that the body lacks. Built-in capabilities claim them, and move nothing."""
     caveats: tuple[str, ...] = ()
     """What is not known of the robot's stops."""

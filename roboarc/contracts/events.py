@@ -1,4 +1,4 @@
-"""The events of a run, the records of a trace, and the host's notices."""
+"""The events of a run, the records of a trace, the host's notices, and prompts."""
 
 import time
 from datetime import datetime
@@ -32,8 +32,10 @@ EventType = Literal[
 
 
 class Event(Contract):
-    """Something that happened in a run. `seq` counts from 1 with no gap, and `type` says what
-    `data` holds. `node_id` is None for an event of the whole run.
+    """Something that happened in a run.
+
+    `seq` counts from 1 with no gap, and `type` says what `data` holds. `node_id` is None for an
+    event of the whole run.
     """
 
     event_protocol_version: Literal[1]
@@ -58,12 +60,13 @@ def decode_event(payload: bytes | msgspec.Raw) -> Event:
 
 
 def format_time(unix_time: float) -> str:
-    """UTC, always with microseconds, so that stamps sort as text."""
+    """Return a Unix time as a UTC stamp. It always has microseconds, so stamps sort as text."""
     seconds, microseconds = divmod(round(unix_time * 1e6), 1_000_000)
     return f"{_format_second(seconds)}.{microseconds:06d}Z"
 
 
 def parse_time(stamp: str) -> float:
+    """Return an ISO stamp as Unix time. Raises `ValueError`."""
     return datetime.fromisoformat(stamp).timestamp()
 
 
@@ -73,6 +76,8 @@ def _format_second(seconds: int) -> str:
 
 
 class TraceRecord(Contract):
+    """One line of a trace: an event, whose type is the `kind`, or the robot's telemetry."""
+
     data: dict[str, Any]
     invocation_id: str | None
     kind: str
@@ -86,6 +91,7 @@ def decode_record(line: bytes | str | msgspec.Raw) -> TraceRecord:
 
 
 def trace_time(event_time: str) -> str:
+    """Convert an event's stamp to a trace's, which ends in `+00:00` and not in `Z`."""
     return event_time.removesuffix("Z") + "+00:00"
 
 
@@ -107,13 +113,16 @@ def record_of(event: Event) -> TraceRecord:
 
 
 def trace_line(kind: str, payload: bytes) -> bytes:
-    """The line, with its newline, for a log entry of the kind `event` or `telemetry`."""
+    """Return the trace's line, with its newline, for an `event` or `telemetry` entry."""
     line = payload if kind == "telemetry" else encode_sorted(record_of(decode_event(payload)))
     return line + b"\n"
 
 
 class Prompt(Contract):
-    """`id` fits this one question: no other run has it, and no other lap of a loop."""
+    """A question that an `ask` node puts to a person.
+
+    `id` is unique: each run, and each lap of a loop, gets a new one.
+    """
 
     id: str
     run_id: str

@@ -56,13 +56,13 @@ class ErrorInfo(Contract):
 
     @property
     def unconfirmed(self) -> bool:
-        """No terminal result was seen, so the robot may still be moving."""
+        """Whether the end of the work was not seen, so that the robot may still be moving."""
         # Traces of the original RoboArc have the code, but not the flag.
         return self.details.get("stop_confirmed") is False or self.code == "cancellation_incomplete"
 
 
 class CapabilityResult(Contract):
-    """How native work ended. Giving one says that the robot is no longer doing that work."""
+    """How a capability's work ended. Giving one says that the robot no longer does that work."""
 
     status: Literal["success", "failure", "canceled", "timeout"]
     output: dict[str, Any] = field(default_factory=dict)
@@ -78,22 +78,22 @@ class CapabilityResult(Contract):
 
     @classmethod
     def success(cls, /, **output: Any) -> Self:
-        """The work is done. `output` is checked against the manifest."""
+        """Report that the work is done. `output` is checked against the manifest."""
         return cls("success", output)
 
     @classmethod
     def failure(cls, message: str, /, **details: Any) -> Self:
-        """It went wrong, and has ended. Workflows can recover by the detail `reason`."""
+        """Report that the work failed and has ended. Workflows can test the detail `reason`."""
         return cls("failure", error=ErrorInfo("capability_failed", message, details))
 
     @classmethod
     def canceled(cls, /, **output: Any) -> Self:
-        """It was stopped, and the robot has been seen at rest."""
+        """Report that the work was stopped, and that the robot has been seen at rest."""
         return cls("canceled", output)
 
     @classmethod
     def timeout(cls, message: str, /, **details: Any) -> Self:
-        """The robot itself gave up at a deadline, and the work has ended."""
+        """Report that the robot itself gave up at a deadline, and that the work has ended."""
         return cls("timeout", error=ErrorInfo("capability_timeout", message, details))
 
 

@@ -1,4 +1,7 @@
-"""Who holds each resource, whether the robot has stopped, and the alarms."""
+"""Who holds each resource, whether the robot has stopped, and the alarms.
+
+The host decides all of this. Clients only repeat it.
+"""
 
 from typing import Literal
 
@@ -8,13 +11,15 @@ from roboarc.contracts.base import Contract
 
 
 class Owner(Contract):
+    """The invocation that holds a resource."""
+
     run_id: str
     node_id: str
     invocation_id: str
 
 
 class Quarantine(Contract):
-    """The invocation that ended unconfirmed, and how."""
+    """Why a resource is in quarantine: the invocation that was not seen to end, and its error."""
 
     run_id: str
     node_id: str
@@ -31,6 +36,8 @@ class Resource(Contract):
 
 
 class ResourceBoard(Contract):
+    """Each resource with its owner or its quarantine, and whether a stop-all is latched."""
+
     stopped: bool
     resources: list[Resource]
 
@@ -54,7 +61,7 @@ WHOLE_ROBOT = "robot"
 
 
 class Alarm(Struct, frozen=True):
-    """Something may be moving. It lasts until rest is seen, or a person vouches for it."""
+    """A warning that something may be moving. It lasts until rest is seen, or it is released."""
 
     id: str
     """The same for as long as this alarm lasts."""
@@ -73,7 +80,7 @@ class Status(Struct, frozen=True):
     stopped: bool
     """Whether a stop-all is latched."""
     verdict: Verdict | None
-    """Of that stop-all. Null if there is none."""
+    """How far that stop-all has got. Null if there is none."""
     headline: str
     """The verdict in words, or empty."""
     detail: str
@@ -85,4 +92,4 @@ class Status(Struct, frozen=True):
     standstill: str | None
     """With no latch: why rules and behaviors are kept from moving the robot, if they are."""
     alarms: list[Alarm]
-    """These do not depend on the latch."""
+    """There can be alarms with or without a latch."""

@@ -16,7 +16,7 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def decode(content: bytes | str | msgspec.Raw, type: type[T]) -> T:
-    """As `msgspec.json.decode`."""
+    """Decode JSON as `msgspec.json.decode` does, but skip unknown keys."""
     try:
         return msgspec.json.decode(content, type=type)
     except msgspec.ValidationError:
@@ -25,7 +25,7 @@ def decode(content: bytes | str | msgspec.Raw, type: type[T]) -> T:
 
 
 def convert(data: Any, type: Any) -> Any:
-    """As `msgspec.convert`."""
+    """Convert data as `msgspec.convert` does, but skip unknown keys."""
     try:
         return msgspec.convert(data, type)
     except msgspec.ValidationError:
@@ -33,7 +33,7 @@ def convert(data: Any, type: Any) -> Any:
 
 
 def _known(data: Any, shape: inspect.Type) -> Any:
-    """`data` without the keys that `shape` has no field for."""
+    """Return `data` without the keys that `shape` has no field for."""
     match shape, data:
         case inspect.Metadata(), _:
             return _known(data, shape.type)

@@ -37,6 +37,8 @@ _ADDRESS = re.compile(
 
 @dataclass(frozen=True)
 class Address:
+    """Where a broker is, and how to log in. Its `str` has no password."""
+
     host: str
     port: int
     user: str | None = None
@@ -85,6 +87,7 @@ class Drop(Exception):
 
 
 def import_client() -> Any:
+    """Return the client module of events-cli. Raises `Drop` if it is not installed."""
     try:
         import events_cli.client
     except ImportError as error:
@@ -95,7 +98,10 @@ def import_client() -> Any:
 
 
 class Session:
-    """Starts connecting at once, in the client's own thread. Every failure is a `Drop`."""
+    """One connection to a broker. Every failure is a `Drop`.
+
+    It starts connecting at once, in the client's own thread.
+    """
 
     def __init__(self, address: Address, client_id: str, will: Message) -> None:
         self._address = address
@@ -119,6 +125,7 @@ class Session:
             raise Drop("connect-failed", str(error)) from error
 
     async def established(self, timeout: float) -> None:
+        """Wait until the broker has accepted the session."""
         with trio.move_on_after(timeout):
             while not self._client.is_connected:  # The client has no callback.
                 if self._client.state == "disconnected":
@@ -132,20 +139,20 @@ class Session:
             raise Drop("broker-unreachable", f"no answer from {self._address}")
 
     async def send(self, messages: Sequence[Message]) -> None:
-        """Return once the socket has taken every message. With none, only check the session."""
+        """Publish, and wait until the socket has taken it all. With no messages, only check."""
         if not self._client.is_connected:
             raise Drop("broker-unreachable", f"lost {self._address}")
         if messages:
             await trio.to_thread.run_sync(self._publish, messages, abandon_on_cancel=True)
 
     async def close(self, timeout: float) -> bool:
-        """False if the goodbye could not be sent in time."""
+        """Publish the Last Will and disconnect. Return False if that takes too long."""
         closer = self.abandon()
         await trio.to_thread.run_sync(closer.join, timeout)
         return not closer.is_alive()
 
     def abandon(self) -> threading.Thread:
-        """Close without waiting. The keepalive ends the thread, whatever the broker does."""
+        """Close in a thread, and return it. The keepalive ends it, whatever the broker does."""
         closer = threading.Thread(target=self._say_goodbye, name="mqtt-close", daemon=True)
         closer.start()
         return closer

@@ -1,4 +1,4 @@
-"""The MQTT bus: the runtime feed and the standing state, for as long as a broker takes them."""
+"""Publishes the engine's blocks and the host's state to an MQTT broker."""
 
 import itertools
 import re
@@ -23,7 +23,7 @@ FIRST_CONNECT_S = 2.0
 RECONNECT_S = 4.0
 RETRY_DELAY_S = 1.0
 SESSION_CHECK_S = 0.25
-"""Well under the second after which the client would reconnect by itself, unnoticed."""
+"""The client reconnects by itself after a second, so a lost session must be noticed sooner."""
 CLOSE_S = 1.0
 KEPT_STATUSES = 16
 
@@ -34,6 +34,7 @@ _JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 
 @asynccontextmanager
 async def open_bus(host: Host, address: Address, root: str) -> AsyncIterator[None]:
+    """Publish under the topic `root` while the block runs. A broker's faults become notices."""
     bus = _Bus(host, address, root)
     try:
         import_client()  # Before the engine starts, whose ticks an import would delay.
@@ -68,6 +69,7 @@ class _Bus:
         self._statuses = self._log.stream(limit=KEPT_STATUSES)
 
     async def run(self) -> None:
+        """Connect and publish, and reconnect after each failure, until the host closes."""
         self._set_status("connecting")
         while True:
             try:
@@ -86,6 +88,7 @@ class _Bus:
                 return
 
     async def close(self) -> None:
+        """End the session, and report what was not delivered."""
         if self._session and self._status == "connected":
             if not self._drained:
                 self._report_once(
@@ -103,7 +106,7 @@ class _Bus:
         self._set_status(status)
 
     async def _connect(self, session: Session) -> bool:
-        """False if the host began to close during an outage."""
+        """Wait for the session. Return False if the host began to close during an outage."""
         if self._status == "connecting":
             await session.established(FIRST_CONNECT_S)
             return True
@@ -116,6 +119,7 @@ class _Bus:
         return not waiting.cancelled_caught
 
     async def _publish(self, session: Session) -> None:
+        """Send the whole state, and then each block and each change, until the host closes."""
         self._reported.clear()
         self._set_status("connected")
         self._notify(
@@ -144,6 +148,7 @@ class _Bus:
         return [entry.payload for entry in batch.entries if entry.kind == "block"]
 
     def _report_once(self, drop: Drop) -> None:
+        """Report a loss, unless its reason has been reported in this session."""
         if drop.reason not in self._reported:
             self._reported.add(drop.reason)
             self._notify(f"dropped reason={drop.reason} ({drop.detail})")
@@ -167,7 +172,7 @@ _decode_head = msgspec.json.Decoder(_BlockHead).decode
 
 
 class Topics:
-    """Remembers what the broker retains, so that only changes are published."""
+    """Turns blocks and state into messages. It remembers what the broker retains."""
 
     def __init__(self, root: str, on_drop: Callable[[Drop], None]) -> None:
         self.root = "/".join(_segment(level) for level in root.strip("/").split("/"))
@@ -178,6 +183,7 @@ class Topics:
         return Message(f"{self.root}/state/online", msgspec.json.encode(value), retain=True)
 
     def events(self, blocks: Iterable[bytes]) -> list[Message]:
+        """Return a message for each block. Drop those of an unknown type, or with inline media."""
         messages = []
         for block in blocks:
             head = _decode_head(block)
@@ -190,7 +196,7 @@ class Topics:
         return messages
 
     def changed_state(self, values: Mapping[str, bytes]) -> list[Message]:
-        """The keys that changed. `updated` rides along with them, and never goes by itself."""
+        """Return a message for each key that has changed, or none if only `updated` has."""
         changed = {key: value for key, value in values.items() if self._retained.get(key) != value}
         if changed.keys() <= {"updated"}:
             return []
@@ -198,7 +204,10 @@ class Topics:
         return self._state(changed)
 
     def whole_state(self, values: Mapping[str, bytes]) -> list[Message]:
-        """Every key, for a new session. `updated` still tells when the state last changed."""
+        """Return a message for every key, for a new session.
+
+        `updated` keeps the time of the last real change.
+        """
         self.changed_state(values)
         return self._state(self._retained)
 
@@ -214,6 +223,7 @@ class Topics:
         return messages
 
     def _is_text(self, payload: bytes, what: str) -> bool:
+        """Return whether a payload is free of inline media. If not, report a drop."""
         if _MEDIA.search(payload):
             self._on_drop(Drop("unserializable-payload", f"inline media in {what}"))
             return False
@@ -225,4 +235,5 @@ def _without_media(value: bytes) -> bytes:
 
 
 def _segment(text: str) -> str:
+    """Return text that is safe as one level of a topic."""
     return _UNSAFE_IN_SEGMENT.sub("-", text) or "-"

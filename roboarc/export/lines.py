@@ -1,4 +1,8 @@
-"""Copies the log to a file, a pipe or a terminal, without blocking the Trio thread."""
+"""Writes the log as lines: any entries, the host's notices, and the engine's feed.
+
+Each follows the log with a `Tail`, and writes to an `Outlet`. A reader that is slow or gone is
+reported, and harms no run.
+"""
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -29,7 +33,11 @@ async def copy_lines(
     name: str,
     notify: Callable[[str], None],
 ) -> AsyncIterator[None]:
-    """`render` gives an entry's line with its newline, or nothing to leave the entry out."""
+    """Copy entries to an outlet while the block runs.
+
+    `render` returns an entry's line with its newline, or nothing to leave the entry out. If the
+    copy is incomplete, `notify` gets a message that begins with `name`.
+    """
     tail = Tail(cursor)
     finished = False
 
@@ -52,6 +60,7 @@ async def copy_lines(
 
 
 def print_notices(log: EventLog) -> AbstractAsyncContextManager[None]:
+    """Print the host's notices on stderr while the block runs."""
     cursor, stderr = log.notices.cursor(), Outlet.of(sys.stderr)
     return copy_lines(cursor, stderr, notice_line, name="stderr", notify=log.notify)
 
@@ -62,6 +71,8 @@ def notice_line(entry: Entry) -> bytes:
 
 @asynccontextmanager
 async def report_run_ends(host: Host) -> AsyncIterator[None]:
+    """Announce how each run ends, so that a host with no screen prints a notice for it."""
+
     async def report(run: Run) -> None:
         host.log.announce(RunEnded.of(await run.result()))
 
@@ -75,7 +86,7 @@ async def report_run_ends(host: Host) -> AsyncIterator[None]:
 async def open_feed(
     blocks: Stream, outlet: Outlet, block_types: Iterable[str], notify: Callable[[str], None]
 ) -> AsyncIterator[None]:
-    """Write the blocks of the given types. What the reader does not get is told to `notify`."""
+    """Write the engine's blocks of the given types, and tell `notify` of any that are lost."""
     wanted = set(block_types)
     tail = Tail(blocks.cursor())
     lines, written_before, reader_gone = b"", 0, False

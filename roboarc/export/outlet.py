@@ -12,6 +12,8 @@ from roboarc.support.clock import is_virtual
 
 
 class Outlet:
+    """A file descriptor that takes lines. `written` counts the bytes that it has taken."""
+
     def __init__(self, fd: int) -> None:
         self.written = 0
         self._fd = fd
@@ -19,11 +21,11 @@ class Outlet:
 
     @classmethod
     def of(cls, stream: TextIO | None) -> Self:
-        """For stdout or stderr, which is None if the process was started with it closed."""
+        """Return an outlet for stdout or stderr. Python has None for one that began closed."""
         return cls(-1 if stream is None else stream.fileno())
 
     async def write(self, lines: bytes) -> None:
-        """Raises `OSError`. Cancelling it abandons a write that has stalled."""
+        """Write lines from a thread. Raises `OSError`. A cancel abandons a stalled write."""
         if is_virtual():  # The clock would jump past a thread.
             self.write_blocking(lines)
         else:
@@ -32,6 +34,7 @@ class Outlet:
             )
 
     def write_blocking(self, lines: bytes) -> None:
+        """Write lines in this thread. If a disk fills up, take the torn line back."""
         is_file = stat.S_ISREG(os.fstat(self._fd).st_mode)
         done = 0
         try:

@@ -27,6 +27,7 @@ Logged = tuple[list[str], rr.AsComponents]
 
 
 def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
+    """Write a recording. Raises `ValueError`, which names the record, if one is malformed."""
     recording = rr.RecordingStream("roboarc", recording_id=records[0].run_id, default_enabled=True)
     recording.save(path, default_blueprint=_layout(records))
     try:
@@ -49,6 +50,7 @@ def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
 
 
 def _source(record: TraceRecord) -> list[str]:
+    """Return the entity path of the run, node or invocation that a record is from."""
     parts = ["runs", record.run_id]
     if record.node_id is not None:
         parts += ["nodes", record.node_id]
@@ -58,6 +60,7 @@ def _source(record: TraceRecord) -> list[str]:
 
 
 def _depict(record: TraceRecord, payload: AnyPayload | None) -> Iterator[Logged]:
+    """Yield what to log for a record, each with its path below the record's source."""
     level = "ERROR" if record.kind == "error" else "INFO"
     yield ["events"], rr.TextLog(encode_sorted(record).decode(), level=level)
     if isinstance(payload, CapabilityProgress) and payload.percent is not None:

@@ -18,7 +18,10 @@ class Placement(Struct, frozen=True):
 
 
 class Shape(Placement, frozen=True):
-    """Placed in its body's frame. A cylinder or capsule lies along z, and caps are extra."""
+    """A solid, placed in its body's frame.
+
+    A cylinder or a capsule lies along z. A capsule's caps add to its `half_size`.
+    """
 
     kind: Literal["box", "ellipsoid", "cylinder", "capsule"]
     half_size: Vector

@@ -22,6 +22,10 @@ _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 @asynccontextmanager
 async def open_state_file(host: Host, path: Path) -> AsyncIterator[None]:
+    """Keep state.json current while the block runs.
+
+    A reader always sees one whole version, and a slow disk delays no tick.
+    """
     state = ExportedState(host.runtime)
     tail = Tail(host.log.cursor())
 
@@ -59,7 +63,7 @@ async def _replace(path: Path, content: bytes) -> None:
 
 
 class ExportedState:
-    """A fold of the log. `values` has each top-level key's JSON."""
+    """The state, kept up to date from the log. `values` has the JSON of each top-level key."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.values: dict[str, bytes] = {}
@@ -71,7 +75,7 @@ class ExportedState:
         self._read_runtime()
 
     def update(self, batch: Batch) -> None:
-        """Raises msgspec.ValidationError if the engine's state is not a JSON object."""
+        """Apply a batch. Raises `msgspec.ValidationError` if the engine's state is no object."""
         newest = {entry.kind: entry.payload for entry in batch.entries}
         if document := newest.get("engine_state"):
             self.values.update({key: bytes(raw) for key, raw in _decode_keys(document).items()})
@@ -110,10 +114,11 @@ class ExportedState:
         self._keep(ours)
 
     def _read_senses(self, view: SenseView) -> None:
-        """Without their ages, so that a reading that stays the same is no news."""
+        """Keep the readings and interlocks. Leave out their ages, which would always change."""
         readings = {name: state.value for name, state in view.senses.items()}
         self._keep({"readings": encode(readings), "interlocks": encode(view.interlocks)})
 
     def _keep(self, ours: dict[str, bytes]) -> None:
+        """Store these keys, and set `updated` if any of them has changed."""
         if not ours.items() <= self.values.items():
             self.values.update(updated=encode(unix_time()), **ours)

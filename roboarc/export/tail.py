@@ -12,6 +12,8 @@ DRAIN_S = 1.0
 
 
 class Tail:
+    """A cursor of the log whose reader is told when the host closes, and gets time to finish."""
+
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
         self.closing = False
@@ -21,10 +23,10 @@ class Tail:
     async def followed_by(
         self, consume: Callable[[], Awaitable[None]], progress: Callable[[], int] = lambda: 0
     ) -> AsyncIterator[None]:
-        """Run `consume` beside the block.
+        """Run `consume` in a task while the block runs.
 
-        When the block ends it has `DRAIN_S` to finish, and as long again each time that
-        `progress` has changed meanwhile.
+        When the block ends, the task has `DRAIN_S` to finish. It gets as long again each time that
+        the value of `progress` has changed meanwhile.
         """
         finished = trio.Event()
 
@@ -44,14 +46,14 @@ class Tail:
             nursery.cancel_scope.cancel()
 
     def until_closing(self, timeout: float = math.inf) -> trio.CancelScope:
-        """A scope for a wait that is pointless once the host is closing."""
+        """Return a cancel scope that ends at the timeout, or when the host begins to close."""
         self._waiting = trio.move_on_after(timeout)
         if self.closing:
             self._waiting.cancel()
         return self._waiting
 
     async def read(self, timeout: float = math.inf) -> Batch | None:
-        """The next batch, which is empty after a timeout. None once the last has been read."""
+        """Return the next batch, which is empty after a timeout, or None after the last."""
         with self.until_closing(timeout):
             return await anext(self.cursor)
         batch = self.cursor.read_nowait()

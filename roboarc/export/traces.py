@@ -1,4 +1,4 @@
-"""Writes traces: one file, or a folder with one for each run."""
+"""Writes traces: one file, or a folder with one for each run, from which old ones are deleted."""
 
 import math
 import os
@@ -29,11 +29,12 @@ MAX_BACKLOG = 200  # A disk that hangs must not keep every run in memory.
 
 SWEEP_EVERY_S = 3600
 # Only what a host has named is deleted: the folder may hold other files, or a renamed keepsake.
+# Only files that a host has named are deleted. The folder may hold others, or a renamed trace.
 TRACE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-[0-9a-f]{8}\.jsonl")
 
 
 def open_trace_file(path: Path) -> int:
-    """Refuses a path that cannot be written. What the file holds is kept until writing begins."""
+    """Open a trace's file, or raise `RoboArcError`. Its content stays until `write_trace`."""
     try:
         # Non-blocking, or opening a named pipe with no reader would wait for ever.
         return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o666)
@@ -45,6 +46,7 @@ def open_trace_file(path: Path) -> int:
 async def write_trace(
     cursor: Cursor, fd: int, *, name: str, notify: Callable[[str], None]
 ) -> AsyncIterator[None]:
+    """Empty the file, and write the events and the telemetry to it while the block runs."""
     with suppress(OSError):  # A pipe or a device has nothing to truncate.
         os.ftruncate(fd, 0)
     async with copy_lines(cursor, Outlet(fd), _line, name=f"the trace {name}", notify=notify):
@@ -67,6 +69,7 @@ def prepare_trace_dir(folder: Path) -> None:
 
 @asynccontextmanager
 async def write_traces(host: Host, folder: Path) -> AsyncIterator[None]:
+    """Write each run's trace into a folder. New starts wait if the disk falls far behind."""
     async with trio.open_nursery() as nursery:
         writer = _TraceWriter(folder, nursery, host.log.notify)
         host.runtime.on_start(lambda run: writer.begin(run, host.journals[run.run_id].cursor()))
@@ -83,7 +86,7 @@ class _TraceWriter:
         self._folder = folder
         self._nursery = nursery
         self._notify = notify
-        self._disk = trio.CapacityLimiter(1)  # Not Trio's own, whose threads a stop may need.
+        self._disk = trio.CapacityLimiter(1)  # A stop may need the threads of Trio's default one.
         self._unwritten: set[Run] = set()
         self._progress = trio.lowlevel.ParkingLot()
         self._waiters_lock = trio.Lock()
@@ -103,7 +106,7 @@ class _TraceWriter:
             self._lose(run, "the disk is not keeping up")
 
     async def catch_up(self, to: int) -> None:
-        """Waits for a slow disk, but not for one that has stalled: the robot's work goes on."""
+        """Wait until the backlog is at most `to`. Give up if the disk has stalled."""
         if self.backlog <= to and not self._waiters_lock.locked():
             return
         async with self._waiters_lock:
@@ -140,6 +143,7 @@ class _TraceWriter:
         self._progress.unpark_all()
 
     def _lose(self, run: Run, cause: str) -> None:
+        """Count a trace that is incomplete or missing. Report only the first of a series."""
         if not self._lost:
             self._notify(f"cannot write traces in {self._folder}, from {run.run_id} on: {cause}")
         self._lost += 1
@@ -151,14 +155,14 @@ class _TraceWriter:
 
 
 def _file_name(run: Run) -> str:
-    """Sorts by start time, and has no colon, which some file systems refuse."""
+    """Return a name that sorts by start time. It has no colon, which some file systems refuse."""
     stamp = run.started_at.replace("-", "").replace(":", "")
     return f"{stamp}-{run.workflow.id}-{run.run_id.removeprefix('run-')[:8]}.jsonl"
 
 
 def _create(path: Path) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)  # Someone may have cleared the folder away.
-    path.unlink(missing_ok=True)  # It is there if this run has waited through a crash.
+    path.unlink(missing_ok=True)  # A run that was restored after a crash has one already.
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     with suppress(OSError):  # The lock ends with the process, which tells running from interrupted.
         take_lock(fd, patience_s=math.inf)
@@ -167,6 +171,8 @@ def _create(path: Path) -> int:
 
 @asynccontextmanager
 async def delete_old_traces(host: Host, folder: Path, keep_days: int) -> AsyncIterator[None]:
+    """Delete each hour the traces older than `keep_days`, except those still being written."""
+
     async def sweep_hourly() -> None:
         limiter = trio.CapacityLimiter(1)
         while True:

@@ -31,7 +31,11 @@ FRAME_S = 0.1
 
 
 class Dashboard(App[None], inherit_bindings=False):
-    """What a live dashboard and a replay have in common."""
+    """What a live dashboard and a replay have in common.
+
+    `kind` has the facts that never change, such as `When.LIVE`. `run_source` is a Trio function
+    that keeps `model` up to date.
+    """
 
     TITLE = "RoboArc"
     CSS_PATH = "dashboard.tcss"
@@ -61,7 +65,7 @@ class Dashboard(App[None], inherit_bindings=False):
             loop.add_signal_handler(signal.SIGTERM, self.exit, None, 128 + signal.SIGTERM)
 
     def paint(self) -> None:
-        """However fast the events come, the screen is drawn only here."""
+        """Draw one frame. A timer calls this, so a flood of events causes no more drawing."""
         if not self.is_running:  # The timer outlives the screens.
             return
         self.main.paint()
@@ -72,6 +76,7 @@ class Dashboard(App[None], inherit_bindings=False):
                 self.focused.paint()
 
     def situation(self) -> When:
+        """Return the facts that hold now. They decide which keys work."""
         model, screen, focused = self.model, self.screen, self.focused
         run = model.runs.selected
         state = run.status.state if run and run.active else None
@@ -98,17 +103,21 @@ class Dashboard(App[None], inherit_bindings=False):
         return reduce(or_, (fact for fact, holds in facts.items() if holds), self._kind)
 
     async def action_key(self, row: int, name: str) -> None:
+        """Run the action of `KEYS[row]` if it applies now, or else pass the key on."""
         key, now = KEYS[row], self.situation()
         if key.when not in now:
             if When.LIVE in now and key.when in now | When.CONTROL:
                 self.model.tell("Nothing was sent: this dashboard is read-only.", Tone.BAD)
             raise SkipAction
         await self.run_action(key.action.format(key=name))
-        self._keys_to_show = key.when is not When.CONTROL  # A stop must not wait for their frame.
+        self._keys_to_show = key.when is not When.CONTROL  # A stop key draws no frame of its own.
         self.call_later(self._show_keys)
 
     def _show_keys(self) -> None:
-        """One frame for all the keys that had queued, or a held key would keep a stop waiting."""
+        """Draw one frame for all the keys that were queued.
+
+        With a frame for each, a key that is held down would keep a stop waiting.
+        """
         if self._keys_to_show:
             self._keys_to_show = False
             self.paint()
@@ -156,7 +165,7 @@ class Dashboard(App[None], inherit_bindings=False):
             log.freeze()
 
     def action_acknowledge(self) -> None:
-        """Dismiss the warnings in view. Only with none is it a stop that is given up."""
+        """Dismiss the warnings in view. If there are none, give up the undelivered stops."""
         model = self.model
         if model.warnings:
             for key in list(model.warnings)[:SHOWN_WARNINGS]:
@@ -177,6 +186,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self.screen.dismiss(True)
 
     async def action_back(self) -> None:
+        """Undo the innermost of these: a dialog, the filter's field, a zoom, the behavior view."""
         if self.screen is not self.main:
             self.screen.dismiss()
         elif self.main.filtering:
@@ -190,6 +200,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self.main.drop_filter()
 
     def action_leave(self, key: str) -> None:
+        """Quit. In a dialog, `q` only closes the dialog."""
         if self.screen is not self.main:
             self.screen.dismiss()
             if key == "q":
@@ -200,12 +211,16 @@ class Dashboard(App[None], inherit_bindings=False):
         self.exit()
 
     def exit_messages(self) -> Iterator[str]:
-        """Yield the lines to print in the terminal that is left behind."""
+        """Yield the lines to print in the terminal after the dashboard has closed."""
         yield from ()
 
 
 async def run_trio(main: Callable[[], Awaitable[None]]) -> None:
-    """Run `main` as a Trio guest. Cancelling this call cancels it, and waits for it to unwind."""
+    """Run a Trio function on Textual's asyncio loop, in Trio's guest mode.
+
+    Both share one thread, so the model needs no lock. Cancelling this call cancels `main`, and
+    waits for it to end.
+    """
     loop = asyncio.get_running_loop()
     finished: asyncio.Future[Callable[[], None]] = loop.create_future()
     scope = trio.CancelScope()

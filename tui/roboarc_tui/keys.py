@@ -11,15 +11,15 @@ class When(Flag):
 
     ALWAYS = 0
     LIVE = auto()  # There is a host, not a trace.
-    CONTROL = auto()  # ...and this dashboard may command it.
+    CONTROL = auto()  # There is a host, and this dashboard may command it.
     REPLAY = auto()
     PANELS = auto()  # No dialog is open, and nothing is being typed.
-    SCROLLING = auto()  # A panel has the focus, be it the help.
-    WORKFLOWS = auto()  # The list of them has the focus.
+    SCROLLING = auto()  # A panel, or the help, has the focus.
+    WORKFLOWS = auto()  # The list of workflows has the focus.
     TRACES = auto()
     TREE = auto()
     QUESTION = auto()
-    CHOICES = auto()  # A list of them is open.
+    CHOICES = auto()  # A dialog with choices is open.
     TYPING = auto()
     FILTER = auto()
     FORM = auto()
@@ -27,16 +27,18 @@ class When(Flag):
     RUNS_VIEW = auto()
     BEHAVIOR_VIEW = auto()
     ENGINE = auto()
-    RESUMABLE = auto()  # A stop-all or a standstill is.
-    RELEASABLE = auto()  # One of the host's alarms is.
-    WARNING = auto()  # One of the dashboard's own is up.
+    RESUMABLE = auto()  # There is a stop-all or a standstill to lift.
+    RELEASABLE = auto()  # One of the host's alarms can be released.
+    WARNING = auto()  # One of the dashboard's own warnings is showing.
     PROMPT = auto()
-    PAUSABLE = auto()  # The selected run is.
+    PAUSABLE = auto()  # The selected run can be paused.
     PAUSED = auto()
 
 
 @dataclass(frozen=True)
 class Key:
+    """One row of the table. `keys` has Textual's names, with commas between them."""
+
     keys: str
     action: str
     help: str
@@ -45,18 +47,20 @@ class Key:
     """The footer's word for it, if it is there."""
 
     def usable(self, now: When) -> list[str]:
-        """A text field takes the letters, which leaves the control-key twins."""
+        """Return the keys that work now. While a text field has the focus, characters do not."""
         keys = self.keys.split(",")
         return [key for key in keys if When.TYPING not in now or not _is_character(key)]
 
     @property
     def names(self) -> list[str]:
+        """The keys as the help shows them."""
         if self.keys[0].isdigit():
             return [f"{self.keys[0]}-{self.keys[-1]}"]
         return [name_of(key) for key in self.keys.split(",")]
 
 
 def name_of(key: str) -> str:
+    """Return the short form of one of Textual's key names."""
     return _NAMES.get(key, key)
 
 
@@ -161,6 +165,7 @@ KEYS = [key for group in GROUPS.values() for key in group]
 
 
 def bindings() -> list[BindingType]:
+    """Return a Textual binding for each key. All lead to `Dashboard.action_key`."""
     # Priority bindings run one by one as keys arrive. Ordinary ones travel through the focused
     # widget first, and the `r` of a quickly typed `/error` would start a workflow.
     return [

@@ -1,4 +1,4 @@
-"""The dashboard on a running host: the keys that command it, and an honest way out."""
+"""The dashboard on a running host: the keys that command it, and what quitting does."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -29,6 +29,8 @@ KEPT_STATUSES = 100
 
 
 class LiveDashboard(Dashboard):
+    """The dashboard of the host at `url`. With `owns_host`, quitting cancels the active runs."""
+
     def __init__(
         self, url: str, files: WorkflowFiles, *, read_only: bool = False, owns_host: bool = False
     ) -> None:
@@ -58,16 +60,18 @@ class LiveDashboard(Dashboard):
         self._stop_keys.handled(event)
 
     def paint(self) -> None:
+        """Draw one frame, and note what it showed: the targets of the stop keys, and the status."""
         super().paint()
         self._stop_keys.drawn(self._stop_targets() if self.is_running else {})
         status = self.model.status if self.model.status_is_live else None
         if not self._shown or self._shown[-1][1] is not status:
-            self._shown.append((Message().time, status))  # By the clock that dates the keys.
+            self._shown.append((Message().time, status))  # Textual's clock, which keys use too.
 
     def _status_seen(self, otherwise: str) -> Status | None:
-        """Return the status that was on screen when this key was read, however long it queued.
+        """Return the status that was on screen when the current key was pressed.
 
-        If there was none, or the host is silent, say so and return None.
+        If there was none, or the host is silent, return None and show a message that begins with
+        `otherwise`.
         """
         if not self._host_answers(otherwise):
             return None
@@ -80,6 +84,7 @@ class LiveDashboard(Dashboard):
         return next(earlier, None)
 
     def _stop_targets(self) -> Targets:
+        """Return the stop request that each key would send now."""
         now, run = self.situation(), self.model.runs.selected
         by_action: dict[str, StopRequest] = {"stop_all": STOP_ALL}
         starting = self._commands.starting or isinstance(self.screen, InputForm)
@@ -119,7 +124,7 @@ class LiveDashboard(Dashboard):
             await self.push_screen(form, start)
 
     def _start(self, offer: Offer, inputs: dict[str, Any]) -> None:
-        """Ask first if it would repeat a run that has not ended, as a key that bounces would."""
+        """Start a workflow. Ask first if that may repeat an active run, as a bouncing key would."""
 
         def start() -> None:
             if self._host_answers("Not started"):
@@ -129,7 +134,7 @@ class LiveDashboard(Dashboard):
 
         assert offer.workflow is not None
         active = {run.status.started.workflow_id for run in self.model.runs.active.values()}
-        is_active = offer.workflow.id in active or "" in active  # A run with no id yet may be it.
+        is_active = offer.workflow.id in active or "" in active  # "" is a workflow not yet known.
         if is_active and inputs == self._last_inputs.get(offer.path, {}):
             text = f"A run of “{offer.name}” has not ended. Start another?"
             self._ask("Start again", text, start)
@@ -137,14 +142,17 @@ class LiveDashboard(Dashboard):
             start()
 
     def _host_answers(self, otherwise: str) -> bool:
-        """A frozen host would move the robot when it thaws, with nobody ready."""
+        """Return whether the link is live. If not, show a message that begins with `otherwise`.
+
+        A frozen host would act on a request when it wakes, and move the robot with nobody ready.
+        """
         if self.model.stale:
             self.model.tell(f"{otherwise}: the host is not answering.", Tone.BAD)
         return not self.model.stale
 
     def action_pick(self, direction: int) -> None:
         if isinstance(self.focused, Field):
-            self.focused.call_later(self.focused.pick, direction)  # Behind what has been typed.
+            self.focused.call_later(self.focused.pick, direction)  # After the queued typing.
 
     def action_pause(self) -> None:
         if (run := self.model.runs.selected) is not None:
@@ -238,6 +246,7 @@ class LiveDashboard(Dashboard):
         self._ask("Release", text, release)
 
     def _ask(self, title: str, text: str, act: Callable[[], None]) -> None:
+        """Ask a question, and call `act` if the answer is yes."""
         self.push_screen(Question(title, text), lambda yes: act() if yes else None)
 
     def action_export(self) -> None:
@@ -250,6 +259,7 @@ class LiveDashboard(Dashboard):
         self._commands.sense(name)
 
     def leave(self) -> None:
+        """Quit. On a host of our own, cancel the runs first; a second call sends a stop-all."""
         if not (self._owns_host and self._busy) or (self.model.quitting and self.model.stale):
             self._exit_with_outcome()
         elif self.model.quitting:
@@ -263,8 +273,9 @@ class LiveDashboard(Dashboard):
         return bool(self.model.runs.active) or self._commands.starting
 
     def _cancel_before_exit(self) -> None:
-        """Cancel what is active, and whatever else a rule or a client starts meanwhile."""
-        for run in (*self.model.runs.queue, *self.model.runs.under_way):  # So that none is let in.
+        """Cancel each active run, even one that starts meanwhile, and exit once all have ended."""
+        # The queue comes first, so that no run in it starts when another ends.
+        for run in (*self.model.runs.queue, *self.model.runs.under_way):
             if run not in self._interrupted:
                 self._interrupted.append(run)
                 self._commands.cancel(run)
@@ -279,7 +290,10 @@ class LiveDashboard(Dashboard):
 
     @property
     def return_code(self) -> int | None:
-        """It is 1 too if a stop was left undelivered, which is known only once the line is shut."""
+        """The exit code, which is also 1 if a stop was not delivered.
+
+        That is known only after the stop sender has closed, and so after `exit`.
+        """
         return super().return_code or (1 if any(self._commands.stops.undelivered()) else 0)
 
     def exit_messages(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The main screen: where the panels are, and the keys that only change what is in view."""
+"""The main screen: where the panels are, and which of them is in view and has the focus."""
 
 from collections.abc import Callable
 
@@ -98,6 +98,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return self.has_class("-behavior")
 
     def switch_view(self) -> None:
+        """Change between the runs view and the behavior view. Each keeps its own focus."""
         self.zoom(None)
         target, self._focus_in_other_view = self._focus_in_other_view, self.panel or self._decisions
         self.toggle_class("-behavior")
@@ -109,7 +110,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.set_focus(panel)
 
     def leave_workflows(self) -> None:
-        """So that one Enter too many, in a dialog, starts nothing."""
+        """Move the focus off the workflows, so that an extra Enter after a dialog starts none."""
         if isinstance(self.focused, Workflows):
             self.focus_number(4)
 
@@ -118,7 +119,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return self.has_class("-zoomed")
 
     def zoom(self, panel: Panel | None) -> None:
-        """Textual's own maximize would hide the header and the banners."""
+        """Give all the room to one panel, or with None share it again.
+
+        Textual's own maximize would hide the header and the banners.
+        """
         self.query(".-zoom").remove_class("-zoom")
         for node in panel.ancestors_with_self[:-2] if panel else ():
             node.add_class("-zoom")

@@ -39,7 +39,7 @@ class ReplayDashboard(Dashboard):
 
 
 def _history_in(folder: Path) -> Replay:
-    """At the end of the newest trace that can be read."""
+    """Return a replay of the folder's newest readable trace, placed at its end."""
     traces = list_traces(folder)
     for index, summary in enumerate(traces):
         with suppress(RoboArcError):

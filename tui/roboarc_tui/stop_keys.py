@@ -11,7 +11,7 @@ from roboarc_tui.model.connection import Reply, StopRequest
 from roboarc_tui.sources.stops import StopSender
 
 Targets = Mapping[str, StopRequest]
-"""The keys that are stops just now."""
+"""The request that each stop key would send now, by the key's name."""
 
 # What may change the meaning of the next key, by opening a text field or selecting a run.
 _DECIDING = (
@@ -25,17 +25,18 @@ _DECIDING = (
 
 @dataclass
 class StopSent(Message):
-    """Takes the place of a key that has been acted on."""
+    """What the app gets in place of a stop key whose request has already been sent."""
 
     request: StopRequest
     reply: Reply
 
 
 class StopKeys:
-    """Each frame says what the stop keys mean, and that holds until the next input.
+    """Sends a stop from the input thread, when it is sure what the key means.
 
-    A stop key that comes behind an input not yet drawn keeps its place in Textual's queue. So the
-    `c` of a quickly typed `/cancel` stays text, and no stop overtakes an earlier resume.
+    Each frame says what the stop keys mean, and that holds until the next input. A stop key that
+    follows an input not yet drawn waits in Textual's queue like any key. So the `c` of a quickly
+    typed `/cancel` stays text, and no stop overtakes an earlier resume.
     """
 
     def __init__(self, sender: StopSender) -> None:
@@ -45,14 +46,16 @@ class StopKeys:
         self._drawn: tuple[Message | None, Targets] = (None, {})
 
     def handled(self, message: Message) -> None:
+        """Note that the app has finished with a message."""
         if message is self._last_read:
             self._last_handled = message
 
     def drawn(self, targets: Targets) -> None:
+        """Note what the stop keys mean in the frame that was just drawn."""
         self._drawn = (self._last_handled, targets)
 
     def read(self, message: Message) -> Message:
-        """Called in the input thread. Returns what the app is to get."""
+        """Return the message for the app: this one, or a `StopSent`. Runs in the input thread."""
         after, targets = self._drawn
         if isinstance(message, events.Key) and message.key in targets and after is self._last_read:
             stop = targets[message.key]
@@ -62,6 +65,7 @@ class StopKeys:
         return message
 
     def driver(self) -> type[LinuxDriver]:
+        """Return a Textual driver that passes each input through `read`."""
         read = self.read
 
         class Driver(LinuxDriver):

@@ -1,4 +1,4 @@
-"""Puts the frames together, with captions that say what the run is doing."""
+"""Draws a recorded run with MuJoCo's renderer, adds captions, and saves the frames as a GIF."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -65,7 +65,7 @@ _WORLD_XML = f"""
 
 
 def start_opengl() -> None:
-    """Raises if nothing can be drawn, which is better known before a run than after it."""
+    """Raise if OpenGL does not work, which is better known before a run than after it."""
     mujoco.GLContext(WIDTH, HEIGHT).free()
 
 
@@ -85,6 +85,8 @@ def write_gif(records: Sequence[TraceRecord], path: Path) -> None:
 
 
 class _SceneRenderer:
+    """Draws a recorded scene, from one camera that keeps all of the motion in view."""
+
     def __init__(self, scene: Scene, tracks: Mapping[str, Array]) -> None:
         spec = mujoco.MjSpec.from_string(_WORLD_XML)
         self._mocap_ids: dict[str, int] = {}
@@ -121,7 +123,7 @@ class _SceneRenderer:
         return pixels
 
     def project(self, point: Vector) -> tuple[float, float] | None:
-        """The pixel at which a point appears, or None if it is behind the camera."""
+        """Return the pixel at which a point appears, or None if it is behind the camera."""
         across, up, depth = _view_axes(self._camera) @ (point - self._camera.lookat)
         depth += self._camera.distance
         if depth <= 0:
@@ -153,7 +155,7 @@ def _add_shape(body: mujoco.MjsBody, shape: Shape) -> None:
 
 
 def _framing(points: Array) -> mujoco.MjvCamera:
-    """The nearest camera that sees every point, with a margin."""
+    """Return the nearest camera that sees every point, with a margin."""
     low, high = points.min(axis=0), points.max(axis=0)
     camera = mujoco.MjvCamera()
     camera.lookat = (low + high) / 2
@@ -167,7 +169,7 @@ def _framing(points: Array) -> mujoco.MjvCamera:
 
 
 def _view_axes(camera: mujoco.MjvCamera) -> Array:
-    """The camera's right, up and forward directions."""
+    """Return the camera's right, up and forward directions."""
     azimuth, elevation = math.radians(camera.azimuth), math.radians(camera.elevation)
     right = (math.sin(azimuth), -math.cos(azimuth), 0)
     level = math.cos(elevation)

@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
 
 class Moment(msgspec.Struct, frozen=True):
-    """What changes only when an event says so."""
+    """The captions and the planned paths, from one event until the next that changes them."""
 
     look: Look = LOOKS[State.RUNNING]
     steps: dict[str | None, Step] = {}  # By node, the latest last.
@@ -65,7 +65,7 @@ class Timeline:
         return self._moments[bisect_right(self._moments, time, key=lambda pair: pair[0]) - 1][1]
 
     def placements(self, time: float) -> dict[str, NDArray[np.float64]]:
-        """Each body's position and orientation as seven numbers, between the nearest samples."""
+        """Return each body's position and orientation, as seven numbers, between the samples."""
         index = float(np.interp(time, self._times, range(len(self._times))))
         before, after = int(index), min(int(index) + 1, len(self._times) - 1)
         return {

@@ -1,1 +1,1 @@
-"""One widget per file. Each draws a part of the model and decides nothing."""
+"""The widgets. Each draws a part of the model, and none talks to the host."""

@@ -34,12 +34,15 @@ VERDICT_LOOKS: dict[Verdict | None, tuple[str, Style]] = {
 
 
 class Banner(NamedTuple):
+    """One message across the screen. `key` is the hint at its right edge."""
+
     text: str
     style: Style
     key: str = ""
     glyph: str = "!"
 
     def lines(self, width: int, most: int) -> list[Line]:
+        """Wrap the banner into at most `most` lines."""
         room = width - len(self.key) - 6
         rows = list(wrapped(self.text, room))
         if len(rows) > most:
@@ -51,7 +54,7 @@ class Banner(NamedTuple):
 
 class Banners(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
-        """Take up to half of the screen. Texts are shortened before any alarm loses its banner."""
+        """Draw the banners in up to half of the screen. Shorten texts before dropping any."""
         room, status = self.app.size.height // 2, self.model.status
         above = [*self._link(), *self._verdict(status)]
         below = [*self._latch(status), *self._warnings(), *self._requests()]
@@ -93,7 +96,7 @@ class Banners(Drawing):
             yield Banner(f"Last heard: {text}", WARNING, glyph="?")
 
     def _alarms(self, alarms: Sequence[Alarm], room: int) -> list[Banner]:
-        """A banner for each or, if they do not fit, one last banner that names the rest."""
+        """Return a banner for each alarm that fits, and a last one that names the rest."""
         fitting = len(alarms) if len(alarms) <= max(room, 1) else max(room - 1, 1)
         texts = [(f"{each.headline}: {each.text}", bool(each.release)) for each in alarms[:fitting]]
         if rest := alarms[fitting:]:

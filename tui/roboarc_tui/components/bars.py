@@ -30,6 +30,8 @@ from roboarc_tui.model.dashboard import Model, Playback
 
 
 class Header(Drawing):
+    """The top line: which robot, how fresh the data is, the latch, and the number of alarms."""
+
     def draw(self, width: int, height: int) -> list[Line]:
         model, source = self.model, self.model.source
         active, queued = len(model.runs.under_way), len(model.runs.queue)
@@ -73,6 +75,8 @@ def _freshness(link: HostConnection) -> Line:
 
 
 class StatusLine(Drawing):
+    """The line above the keys: an answer to the last key, speech, or where a replay stands."""
+
     def draw(self, width: int, height: int) -> list[Line]:
         model, source = self.model, self.model.source
         message, said = model.message, model.speech
@@ -105,6 +109,8 @@ def _timeline(playback: Playback, width: int) -> Line:
 
 
 class Footer(Drawing):
+    """The keys that work now."""
+
     def __init__(self, model: Model, situation: Callable[[], When]) -> None:
         super().__init__(model)
         self._situation = situation

@@ -39,6 +39,8 @@ LATE_MS = 10.0  # Half of a tick at 50 Hz.
 
 
 class PoseSketch(Panel):
+    """A sketch of the robot as someone who faces it sees it, with the angles below."""
+
     TITLE = "Pose"
 
     def captions(self) -> tuple[str, str]:
@@ -75,6 +77,7 @@ def _angles(angles: dict[str, list[float]], width: int) -> Line:
 
 
 def _on_head(pose: Pose, points: list[Point]) -> list[Point]:
+    """Move points of the head by its roll and its shift."""
     # The robot's left, its positive y, is on the viewer's right.
     cos, sin = math.cos(math.radians(pose.head_roll)), math.sin(math.radians(pose.head_roll))
     dx, dy = pose.head_y * MM, pose.head_z * MM
@@ -115,6 +118,8 @@ def _body(pose: Pose) -> Iterator[list[Point]]:
 
 
 class Channels(TextPanel):
+    """Who owns each channel, what is playing, and the goal, the mode and the rules in force."""
+
     TITLE = "Channels"
 
     def text(self, width: int) -> Iterator[Line]:
@@ -157,6 +162,8 @@ def _engine_facts(state: EngineState, width: int) -> Iterator[Line]:
 
 
 class SenseList(TextPanel):
+    """What the rules see on this tick."""
+
     TITLE = "Senses"
 
     def text(self, width: int) -> Iterator[Line]:
@@ -203,6 +210,8 @@ def _format(name: str, value: object) -> str:
 
 
 class Decisions(EventLog):
+    """The engine's recent decisions: rules that fired or held off, intents, and motions."""
+
     TITLE = "Decisions"
 
     @property
@@ -226,6 +235,8 @@ class Decisions(EventLog):
 
 
 class Tick(Panel):
+    """How late the ticks are, and the state of the bus."""
+
     TITLE = "Tick lateness"
 
     def draw(self, width: int, height: int) -> list[Line]:

@@ -1,4 +1,4 @@
-"""All that is known of whatever was selected last."""
+"""The Details panel: all that is known of whatever was selected last."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,6 +45,7 @@ class Details(TextPanel):
 
 
 def _describe(model: Model) -> tuple[str, Facts]:
+    """Return the name of the selected thing, and its facts."""
     run, tree, offer = model.runs.selected, model.tree, model.offers.selected
     if model.subject is Subject.NOTE and (note := model.log.picked):
         return note.kind, _of_note(note)

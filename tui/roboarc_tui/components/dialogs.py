@@ -1,4 +1,4 @@
-"""The question before a resume, a release or a second start, and the help."""
+"""The dialogs: a yes-or-no question, the help, and a question with choices."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
@@ -20,7 +20,7 @@ MOST_LINES = 10
 
 
 class Question(ModalScreen[bool]):
-    """Only `y` says yes, so that a stray Enter cannot let a robot move."""
+    """A yes-or-no question. Only `y` says yes, so a stray Enter cannot let a robot move."""
 
     def __init__(self, title: str, text: str) -> None:
         super().__init__()
@@ -32,6 +32,8 @@ class Question(ModalScreen[bool]):
 
 
 class KeyList(TextPanel):
+    """The table of keys, in two columns. It leaves out those that can never work here."""
+
     TITLE = "Keys"
 
     def __init__(self, model: Model, possible: When) -> None:
@@ -67,6 +69,8 @@ class Help(ModalScreen[None]):
 
 
 class Choices(ListPanel[str]):
+    """The text and the list of a `ChoiceDialog`."""
+
     def __init__(
         self, model: Model, title: str, text: str, choices: Sequence[str], remark: Callable[[], str]
     ) -> None:
@@ -99,9 +103,10 @@ class Choices(ListPanel[str]):
 
 
 class ChoiceDialog(ModalScreen[str]):
-    """It never closes by itself, or the key that was meant for it would act on the screen behind.
+    """A question with a list of answers. It has no text field, so the stop keys still work.
 
-    So `remark` is asked in each frame, and can say that the question has passed.
+    It never closes by itself, since a key that was meant for it would then act on the screen
+    behind. Instead, `remark` is called in each frame, and can say that the question is over.
     """
 
     def __init__(
@@ -119,7 +124,7 @@ class ChoiceDialog(ModalScreen[str]):
         yield self._choices
 
     def choose(self, number: int | None) -> None:
-        """The choice with this number, or else the cursor's."""
+        """Close with the choice that has this number, or with None the one at the cursor."""
         choices = self._choices.items()
         index = self._choices.cursor() if number is None else number - 1
         if index < len(choices):

@@ -22,11 +22,14 @@ SHOWN_ERRORS = 3
 
 Inputs = dict[str, Any]
 Validate = Callable[[Workflow, Inputs, Callable[[list[str]], object]], None]
-"""Returns at once, and later calls back with the host's objections."""
+"""Returns at once, and later calls back with the host's error messages."""
 
 
 class Field(Input):
-    """A list of choices has commas between its items, and the picker changes the last."""
+    """One input of a workflow: a line of text, with a picker if its values can be listed.
+
+    In a list of choices, commas part the items, and the picker changes the last one.
+    """
 
     def __init__(self, name: str, spec: ValueSpec, places: Sequence[str], last: Any) -> None:
         self.input_name, self.spec = name, spec
@@ -61,6 +64,7 @@ class Field(Input):
         return Text.assemble((title, "bold"), (f"  {', '.join(hints)}{about}", "dim"))
 
     def pick(self, direction: int) -> None:
+        """Put the next choice (1), or the previous one (-1), in the field."""
         before, at = self._position()
         at = min(direction, 0) if at is None else at + direction
         self.value = before + self.choices[at % len(self.choices)]
@@ -81,7 +85,7 @@ class Field(Input):
         self.picker.update(Text("  ").join([Text("↑↓"), *shown]))
 
     def _position(self) -> tuple[str, int | None]:
-        """The text before the item that the picker changes, and which choice that item is."""
+        """Return the text before the picker's item, and that item's index among the choices."""
         if self._has_commas:
             before, comma, item = self.value.rpartition(",")
             before, item = f"{before}, " if comma else "", item.strip()
@@ -90,7 +94,7 @@ class Field(Input):
         return before, self.choices.index(item) if item in self.choices else None
 
     def read(self) -> Any:
-        """The typed value, or None for a blank."""
+        """Return the value that was typed, or None if the field is blank."""
         if not (text := self.value.strip()):
             return None
         if self.spec.items and self._has_commas and not text.startswith("["):
@@ -99,6 +103,7 @@ class Field(Input):
         return _parse(self.value, self.spec)
 
     def check(self) -> bool:
+        """Return whether the value is good, and show what is wrong if it is not."""
         if (value := self.read()) is not None:
             problem = self.spec.problem(value)
         else:
@@ -120,7 +125,7 @@ def _choices(spec: ValueSpec, places: Sequence[str]) -> Sequence[object]:
 
 
 def _parse(text: str, spec: ValueSpec) -> Any:
-    """What is not JSON stays text, to be refused."""
+    """Convert text to a value. Text that does not parse is returned, for `check` to refuse."""
     if spec.type in TEXT_TYPES:
         return text
     try:
@@ -145,7 +150,7 @@ class InputForm(ModalScreen[Inputs]):
         self._fields = [
             Field(name, spec, places, last.get(name)) for name, spec in workflow.inputs.items()
         ]
-        self._errors = Label(markup=False, classes="complaint objections")
+        self._errors = Label(markup=False, classes="complaint errors")
         self._errors.display = False
         self._submitted_from: Widget | None = None
 

@@ -1,4 +1,4 @@
-"""The lists to choose from: workflows, runs and traces."""
+"""The lists to choose from: workflows, runs, traces and the log."""
 
 import re
 from collections.abc import Sequence
@@ -28,6 +28,8 @@ WIDE_LOG = 90
 
 
 class Workflows(ListPanel[Offer]):
+    """The workflow files, each marked with whether this robot can run it."""
+
     TITLE = "Workflows"
 
     def wanted(self) -> bool:
@@ -65,6 +67,8 @@ class Workflows(ListPanel[Offer]):
 
 
 class RunList(ListPanel[TrackedRun]):
+    """The runs: those under way, then the queue in its order, then the history."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._positions: dict[TrackedRun, int] = {}
@@ -115,10 +119,13 @@ class RunList(ListPanel[TrackedRun]):
 
 
 def _largest_unit(duration: str) -> str:
+    """Shorten a duration, such as `2m05s` to `2m`."""
     return re.sub(r"\.\d|(?<=[mh]).*", "", duration)
 
 
 class Traces(ListPanel[TraceSummary]):
+    """The traces of a folder, newest first."""
+
     TITLE = "Traces"
 
     def items(self) -> Sequence[TraceSummary]:
@@ -148,6 +155,8 @@ def _look(trace: TraceSummary) -> StyledLook:
 
 
 class EventLog(ListPanel[Note]):
+    """The log, which follows its newest line until it is frozen."""
+
     TITLE = "Log"
     CURSOR_OUTLASTS_FOCUS = False
 

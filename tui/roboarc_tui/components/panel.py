@@ -30,7 +30,7 @@ Item = TypeVar("Item")
 
 
 class Drawing(Widget):
-    """Lines drawn from the model."""
+    """A widget whose lines are drawn from the model. A subclass gives `draw`."""
 
     ALLOW_SELECT = False
 
@@ -44,10 +44,11 @@ class Drawing(Widget):
         raise NotImplementedError
 
     def wanted(self) -> bool:
-        """Whether it has anything to show, and so takes up room."""
+        """Return whether there is anything to show. If not, the widget takes up no room."""
         return True
 
     def paint(self) -> None:
+        """Draw the lines again, and refresh those that have changed."""
         self.display = self.wanted()
         width, height = self.size
         if not (self.display and width and height):
@@ -61,7 +62,7 @@ class Drawing(Widget):
         self.paint()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        # Textual works these out anew each time they are asked for: a quarter of a frame.
+        # Read these once. Textual computes them on each access, which took a quarter of a frame.
         self._width, self._background = self.size.width, self.rich_style
         return super().render_lines(crop)
 
@@ -85,17 +86,17 @@ class Panel(Drawing, can_focus=True):
         self._height_limit: int | None = None
 
     def captions(self) -> tuple[str, str]:
-        """The words on the top and the bottom of the frame."""
+        """Return the words for the top and the bottom of the frame."""
         return self.TITLE, self.position
 
     def move(self, rows: int) -> None:
-        """React to the movement keys."""
+        """Move the cursor or the view down by this many rows, or up if it is negative."""
 
     def jump(self, direction: int) -> None:
         self.move(direction * sys.maxsize)
 
     def shrink_to(self, rows: int) -> None:
-        """Leave to the neighbors whatever room these rows do not need, unless zoomed."""
+        """Limit the height to this many rows, so that the neighbors get the rest, unless zoomed."""
         limit = None if self.has_class("-zoom") else max(rows, self.LEAST_ROWS) + 2
         if limit != self._height_limit:
             self.styles.max_height = self._height_limit = limit
@@ -116,7 +117,7 @@ class Panel(Drawing, can_focus=True):
 
 
 class TextPanel(Panel):
-    """Lines that scroll if there are too many."""
+    """A panel of text, which scrolls if it is too long."""
 
     def text(self, width: int) -> Iterable[Line]:
         raise NotImplementedError
@@ -154,14 +155,15 @@ class ListPanel(Panel, Generic[Item]):
         raise NotImplementedError
 
     def heading(self, width: int) -> list[Line]:
-        """Lines that stay above the rows."""
+        """Return the lines that stay above the rows."""
         return []
 
     def footing(self, width: int) -> list[Line]:
-        """Lines below the rows, for which they give up room."""
+        """Return the lines that stay below the rows."""
         return []
 
     def placeholder(self) -> str:
+        """Return the text to show while there are no items."""
         return ""
 
     def move(self, rows: int) -> None:

@@ -30,6 +30,8 @@ MARGIN_M = 0.25
 
 
 class Resources(ListPanel[Resource]):
+    """The resources with their owners. Quarantined ones come first, and say why."""
+
     TITLE = "Resources"
     CURSOR_OUTLASTS_FOCUS = False
 
@@ -74,6 +76,8 @@ class Resources(ListPanel[Resource]):
 
 
 class SensePanel(TextPanel):
+    """The robot's own senses, and its interlocks."""
+
     TITLE = "Senses"
     LEAST_ROWS = 1
 
@@ -89,7 +93,7 @@ class SensePanel(TextPanel):
 
 
 def sense_lines(view: SenseView, width: int) -> Iterator[Line]:
-    """An interlock that fails comes first, so that a short panel shows it."""
+    """Yield a line for each sense and interlock. Tripped ones come first, for a short panel."""
     for interlock in view.interlocks:
         if not interlock.holds:
             yield spread([span(f"! {interlock.id}", BAD)], [span("TRIPPED", BAD)], width)
@@ -106,6 +110,8 @@ def sense_lines(view: SenseView, width: int) -> Iterator[Line]:
 
 
 class PathMap(Panel):
+    """The robot's path from above, among its walls and places. The selected run's is bright."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._drawn: tuple[object, list[Line]] = (None, [])

@@ -31,6 +31,8 @@ LEAST_GUIDES = 4
 
 
 class Columns(NamedTuple):
+    """The widths of the columns that vary. One of width 0 is left out."""
+
     name: int
     kind: int
     activity: int
@@ -126,7 +128,7 @@ class RunTree(ListPanel[Row]):
         ]
 
     def _name_cell(self, row: Row, look: StyledLook, width: int) -> Line:
-        """The guides give way to the names: first they get narrow, and then they scroll."""
+        """Return a row's guides and name. If room is short, narrow the guides, then cut them."""
         guides = row.guides
         if self._widths[0] > width:
             cursor = self._rows[self._cursor]
@@ -139,7 +141,7 @@ class RunTree(ListPanel[Row]):
         return cells.name(row, guides, look)
 
     def _columns(self, width: int) -> Columns:
-        """The more room there is, the more columns: activity, then kind, then the timeline."""
+        """Share the width among the columns. The activity comes first, the timeline last."""
         name, kind = self._widths
         room = width - WORD_WIDTH - TIME_WIDTH - 1
         name = min(name, max(room * 2 // 3, 12))
@@ -152,7 +154,7 @@ class RunTree(ListPanel[Row]):
 
 
 def _widest(rows: Sequence[Row]) -> tuple[int, int]:
-    """Of all the names and of all the kinds, so that the columns hold still as rows scroll."""
+    """Return the widths that all names and all kinds need, so that scrolling moves no column."""
     name = max((len(row.guides) + len(cells.label(row)) for row in rows), default=0)
     kind = max((len(row.node.summary) + len(row.node.role) for row in rows), default=0)
     return name + 3, kind + 2

@@ -29,6 +29,7 @@ class Canvas:
         self._marked: set[tuple[int, int]] = set()
 
     def stroke(self, points: Iterable[Point], style: Style) -> None:
+        """Draw a line through the points."""
         for (x0, y0), (x1, y1) in pairwise(map(self._to_dots, points)):
             steps = max(abs(x1 - x0), abs(y1 - y0), 1)
             for step in range(steps + 1):

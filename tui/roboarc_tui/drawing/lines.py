@@ -1,4 +1,4 @@
-"""Styled lines. They are built from segments and never parsed, so text cannot become markup."""
+"""The colors, and styled lines. Lines are never parsed, so text cannot become markup."""
 
 from collections.abc import Iterable, Iterator
 
@@ -41,7 +41,10 @@ SELECTED = Style(bgcolor="#2b3350")
 
 
 def badge(style: Style) -> Style:
-    """A solid block in the style's color. It is reverse video, so it survives NO_COLOR."""
+    """Return the style of a solid block in this color.
+
+    It is reverse video, which NO_COLOR keeps.
+    """
     return style + Style(bgcolor=_PAPER, reverse=True, bold=True)
 
 
@@ -49,12 +52,12 @@ Line = list[Segment]
 
 
 def span(text: str, style: Style = PLAIN) -> Segment:
-    """The only way that text reaches the screen: control characters are spelled out."""
+    """Return text as a part of a line, with its control characters spelled out."""
     return Segment(printable(text), style)
 
 
 def column(text: str, width: int, style: Style = PLAIN) -> Segment:
-    """Text padded or shortened to exactly `width` cells."""
+    """Return text that is padded or shortened to exactly `width` cells."""
     text = printable(text)
     if cell_len(text) > width > 0:
         text = set_cell_size(text, width - 1) + "…"
@@ -66,7 +69,7 @@ def width_of(line: Line) -> int:
 
 
 def fit(line: Line, width: int) -> Line:
-    """The line padded or shortened to exactly `width` cells."""
+    """Pad or shorten a line to exactly `width` cells."""
     if width <= 0:
         return []
     if width_of(line) > width:
@@ -75,7 +78,7 @@ def fit(line: Line, width: int) -> Line:
 
 
 def cell(line: Line, width: int) -> Line:
-    """A column of a table, and the gap after it."""
+    """Return a cell of a table with the gap after it, or nothing if `width` is 0."""
     return [*fit(line, width), span(" ")] if width > 0 else []
 
 
@@ -84,17 +87,19 @@ def aligned_right(line: Line, width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """One part at each edge. The left one gives way."""
+    """Put one part at each edge of a line. If room is short, the left one is cut."""
     if not right:
         return fit(left, width)
     return [*fit(left, width - width_of(right) - 1), span(" "), *right]
 
 
 def tinted(line: Line, style: Style) -> Line:
+    """Lay a style over a whole line."""
     return list(Segment.apply_style(line, post_style=style))
 
 
 def joined(parts: Iterable[Line], separator: str = " · ") -> Line:
+    """Join the parts that are not empty."""
     line: Line = []
     for part in filter(None, parts):
         line += [span(separator, MUTED), *part] if line else part
@@ -102,7 +107,7 @@ def joined(parts: Iterable[Line], separator: str = " · ") -> Line:
 
 
 def wrapped(text: str, width: int, style: Style = PLAIN) -> Iterator[Line]:
-    """Text broken between words, or inside a word that is wider than a line."""
+    """Break text into lines between words, or inside a word that is wider than a line."""
     row = ""
     for word in printable(text).split(" "):
         for piece in chop_cells(word, max(width, 2)) or [""]:
@@ -114,14 +119,14 @@ def wrapped(text: str, width: int, style: Style = PLAIN) -> Iterator[Line]:
 
 
 def labelled(label: str, text: str, width: int, style: Style = PLAIN) -> Iterator[Line]:
-    """A label, and beside it a value that wraps under itself."""
+    """Yield the lines of a label and its value. The value wraps in its own column."""
     indent = 9
     for number, row in enumerate(wrapped(text, width - indent, style)):
         yield [column("" if number else label, indent, MUTED), *row]
 
 
 def bar(percent: float, width: int, style: Style, *, estimated: bool = False) -> Line:
-    """A progress bar. An estimate is dashed, and has a tilde before its figure."""
+    """Return a progress bar. An estimate is dashed, and has a tilde before its figure."""
     filled = int(width * min(max(percent, 0), 100) / 100)
     figure = f"{'~' if estimated else ''}{int(percent)}%"
     return [

@@ -27,6 +27,7 @@ BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
 
 
 def look(row: Row, run: TrackedRun) -> StyledLook:
+    """Return a node's look, with the cases that depend on the rest of the tree."""
     status = row.node.status
     if status.state is State.PENDING and _passed_by(row):
         return SKIPPED
@@ -38,7 +39,7 @@ def look(row: Row, run: TrackedRun) -> StyledLook:
 
 
 def _passed_by(row: Row) -> bool:
-    """Whether something above it has ended, or an `if` has taken its other branch."""
+    """Return whether an ancestor has ended, or an `if` above has taken its other branch."""
     return any(
         above.status.state.terminal or above.branch not in (None, below.role)
         for above, below in pairwise((*row.ancestors, row.node))
@@ -46,7 +47,7 @@ def _passed_by(row: Row) -> bool:
 
 
 def label(row: Row) -> str:
-    """Under its call, a node's id needs no prefix. A fold says how many nodes it hides."""
+    """Return a node's id without the prefix of its call, and how many nodes its fold hides."""
     return row.node.id.rpartition("/")[2] + (f" ▸{row.hidden}" if row.hidden else "")
 
 
@@ -61,7 +62,7 @@ def kind(view: NodeView) -> Line:
 
 
 def waiting(view: NodeView, run: TrackedRun, board: ResourceBoard) -> Line:
-    """A node that is queueing for a resource counts as running, but nothing moves for it yet."""
+    """Name the resources that a node waits for. Its state is running, but nothing moves yet."""
     if view.status.state is not State.RUNNING or view.status.progress:
         return []
     taken = [
@@ -75,7 +76,7 @@ def waiting(view: NodeView, run: TrackedRun, board: ResourceBoard) -> Line:
 
 
 def activity(view: NodeView, look: StyledLook, width: int) -> Line:
-    """What the node is doing, or what came of it."""
+    """Return what a node is doing, or what came of it."""
     status, progress = view.status, view.status.progress
     if lap := _lap(view):
         return [span(lap, look.style)]
@@ -107,12 +108,12 @@ def activity(view: NodeView, look: StyledLook, width: int) -> Line:
 
 
 def values(view: NodeView) -> Line:
-    """Its output, or until there is one its arguments."""
+    """Return a node's output, or its arguments until it has one."""
     return [span(pairs(view.status.output or arguments(view)), MUTED)]
 
 
 def arguments(view: NodeView) -> dict[str, Any]:
-    """Until a node starts, a bound argument has only its reference to show."""
+    """Return a node's arguments. Before it starts, a bound one shows as its reference."""
     given = view.status.started.args
     if given is not None or not isinstance(view.node, nodes.CapabilityNode | nodes.CallNode):
         return given or {}
@@ -128,20 +129,21 @@ def _lap(view: NodeView) -> str:
 
 
 def time(view: NodeView, run: TrackedRun, now: float) -> Line:
-    """How long it has taken, against its deadline; or how long its stop may still take."""
+    """Return the time that a node has taken and its deadline, or the time left for its stop."""
     status = view.status
     if look_of(status, run) is UNKNOWN:
         return []
     if deadline := run.confirmation_deadline(status):
         return [span(f"{duration(deadline - now)} left", WARNING)]
     line = [span(elapsed(status, run, now), MUTED if status.state.terminal else PLAIN)]
-    stood_still = run.status.paused_at > (status.started_at or 0)  # Its deadline has moved, then.
+    stood_still = run.status.paused_at > (status.started_at or 0)  # A pause moves the deadline.
     if status.state is State.RUNNING and not stood_still and (allowed := deadline_ms(view)):
         line.append(span(f"/{limit(allowed)}", MUTED))
     return line
 
 
 def deadline_ms(view: NodeView) -> float | None:
+    """Return how long a node may take, if that is known."""
     match view.node:
         case nodes.TimeoutNode(timeout_ms=allowed) | nodes.WaitNode(duration_ms=allowed):
             is_known = allowed is not nodes.BOUND and isinstance(allowed, int | float)
@@ -151,7 +153,7 @@ def deadline_ms(view: NodeView) -> float | None:
 
 
 def timeline(view: NodeView, run: TrackedRun, look: StyledLook, now: float, width: int) -> Line:
-    """When it ran, within the whole run so far. It shows what ran together, and what was slow."""
+    """Return a bar that shows when a node ran, within the whole run so far."""
     began, run_began = view.status.started_at, run.status.started_at
     if width <= 0 or began is None or run_began is None or run.lost or look is UNKNOWN:
         return []

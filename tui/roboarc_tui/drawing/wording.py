@@ -1,4 +1,4 @@
-"""The colors of the shared words, and the dashboard's short forms of times."""
+"""The shared words with the dashboard's colors, and short forms of times and values."""
 
 import time
 from datetime import datetime
@@ -57,6 +57,7 @@ def look_of(status: ExecutionStatus, run: TrackedRun) -> StyledLook:
 
 
 def elapsed(status: ExecutionStatus, run: TrackedRun, now: float) -> str:
+    """Return how long a run or a node has taken, or nothing if that is not known."""
     if status.started_at is None or run.end_unseen(status):
         return ""
     return duration(status.elapsed(now))
@@ -90,6 +91,7 @@ def day_or_time(unix_time: float) -> str:
 
 
 def clock(unix_time: float, *, precise: bool = False) -> str:
+    """Return the local time of day. `precise` adds the milliseconds."""
     return local_time(unix_time, "%H:%M:%S.%f")[: 12 if precise else 8]
 
 

@@ -1,4 +1,4 @@
-"""How fresh the data is, and what time it is on the host."""
+"""The link to the host: how fresh its data is, and the stop requests that are on their way."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -24,6 +24,8 @@ class LinkHealth(StrEnum):
 
 
 class HostConnection:
+    """The health of the link, and the host's clock, as the log's frames show them."""
+
     def __init__(self, url: str, clock: Callable[[], float] = uptime) -> None:
         self.url = url
         self.trouble = ""  # Why the link is down, if that is known.
@@ -34,7 +36,10 @@ class HostConnection:
         self._skew = 0.0  # Our clock minus the host's, as the quickest frame has shown it.
 
     def note_frame(self, frame: LogFrame) -> None:
-        """Date a frame by when it left the host, so that one that sat in a queue counts as old."""
+        """Note that a frame has come.
+
+        Its age counts from when it left the host, so a frame that waited in a queue is old.
+        """
         skew, last = self._clock() - frame.now, self._frame
         # A new socket has no queue, and the host's clock may have been set while we were away.
         new_socket = self.trouble and (self.trouble != NO_ANSWER or self.age > HANG_UP_S)
@@ -45,6 +50,7 @@ class HostConnection:
 
     @property
     def age(self) -> float:
+        """The seconds since the newest frame left the host."""
         return self._clock() - self._sent_at
 
     @property
@@ -57,17 +63,19 @@ class HostConnection:
         return LinkHealth.CATCHING_UP if behind > BACKLOG_ENTRIES else LinkHealth.LIVE
 
     def now(self) -> float:
-        """The host's Unix time. It stands still while stale, as every timer on screen then must."""
+        """Return the host's Unix time. It stands still while stale, and so do the timers."""
         if self._frame is None:
             return 0.0
         return self._frame.now + (0.0 if self.health is LinkHealth.STALE else self.age)
 
 
 Reply = Future[None]
-"""Raises what the client raised."""
+"""The result of one attempt to send a stop request. It holds the client's error, if any."""
 
 
 class StopRequest(NamedTuple):
+    """What the operator has asked the host to stop. A stop-all has no `run`."""
+
     kind: Literal["stop-all", "cancel", "pause"]
     run: TrackedRun | None = None
 
@@ -82,6 +90,8 @@ STOP_ALL = StopRequest("stop-all")
 
 @dataclass
 class Delivery:
+    """A stop request that the host is not yet known to have."""
+
     stop: StopRequest
     reply: Reply  # To the latest attempt.
     trouble: str = ""  # Empty until an attempt has failed, or has taken too long.

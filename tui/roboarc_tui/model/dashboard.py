@@ -1,4 +1,4 @@
-"""The whole model, and the fold of the host's log into it."""
+"""All that the dashboard knows, and how each entry of the host's log changes it."""
 
 import time
 from collections import deque
@@ -41,6 +41,8 @@ _decode_block = msgspec.json.Decoder(Block).decode
 
 
 class Behavior:
+    """What the behavior engine has reported about itself."""
+
     def __init__(self) -> None:
         self.view: EngineView | None = None
         self.state: EngineState | None = None
@@ -78,6 +80,8 @@ class Behavior:
 
 @dataclass
 class Playback:
+    """Where a replay stands. Times are Unix seconds, as the trace has them."""
+
     name: str
     start: float
     end: float
@@ -96,7 +100,7 @@ class Playback:
 
 
 class Subject(Enum):
-    """What the details describe."""
+    """What the Details panel describes."""
 
     WORKFLOW = auto()
     RUN = auto()
@@ -107,7 +111,7 @@ class Subject(Enum):
 
 @dataclass(frozen=True)
 class Message:
-    """A passing answer to a key."""
+    """A short answer to a key, which the status line shows for a few seconds."""
 
     text: str
     tone: Tone
@@ -127,6 +131,8 @@ class _EventHead(msgspec.Struct):
 
 @dataclass
 class Offer:
+    """A workflow file that the dashboard lists."""
+
     path: Path
     workflow: Workflow | None  # None if the file is not a workflow.
     preview: Tree | None = None
@@ -138,6 +144,8 @@ class Offer:
 
 
 class Offers:
+    """The listed workflow files, and which one is selected."""
+
     def __init__(self) -> None:
         self.listed: list[Offer] = []
         self.picked: Path | None = None
@@ -158,6 +166,8 @@ class Offers:
 
 
 class Model:
+    """The state that the sources write and the components draw."""
+
     def __init__(self, source: HostConnection | Playback, *, read_only: bool = False) -> None:
         self.source = source
         self.read_only = read_only
@@ -169,13 +179,15 @@ class Model:
         self.message: Message | None = None
         self.quitting = False
         self.status: Status | None = None
-        self.alarms_since: dict[Alarm, float] = {}  # One that ends and comes back reads the same.
+        # An alarm that ends and comes back is equal to the old one, so only its time tells.
+        self.alarms_since: dict[Alarm, float] = {}
         self.deliveries: dict[StopRequest, Delivery] = {}
         self._old_alarms: list[Alarm] = []  # Those of a host that has been replaced.
         self.forget_robot()
         self.forget_history()
 
     def forget_robot(self) -> None:
+        """Reset what belongs to one host process. Its successor may have another robot."""
         self.profile = ""
         self.layout = Layout(FloorPlan(), missing_channels=[])
         self.senses = SenseView(0.0, {}, [])
@@ -185,6 +197,7 @@ class Model:
         self.behavior = Behavior()
 
     def forget_history(self) -> None:
+        """Reset what events have built, as a replay needs in order to go back."""
         self.runs = Runs()
         self.board = ResourceBoard(stopped=False, resources=[])
         self.log = LogModel()
@@ -201,36 +214,39 @@ class Model:
 
     @property
     def previewing(self) -> bool:
-        """A workflow's tree may take the place of a finished run's, never of an active one's."""
+        """Whether the tree shows the selected workflow. It never hides an active run."""
         run = self.runs.selected
         return run is None or (self.subject is Subject.WORKFLOW and not run.active)
 
     @property
     def tree(self) -> Tree | None:
+        """The tree on screen: the selected run's, or the preview of a workflow."""
         if self.runs.selected is not None and not self.previewing:
             return self.runs.selected.tree
         return self.offers.selected.preview if self.offers.selected else None
 
     @property
     def resources(self) -> list[Resource]:
-        """Quarantined, then held, then free, so that a short panel shows what matters."""
+        """The resources: quarantined, held, then free, so that a short panel shows what matters."""
         missing = self.layout.missing_channels
         real = (r for r in self.board.resources if r.quarantine or r.name not in missing)
         return sorted(real, key=lambda r: (r.quarantine is None, r.owner is None))
 
     @property
     def resource(self) -> Resource | None:
+        """The selected resource."""
         resources = self.resources
         picked = (resource for resource in resources if resource.name == self.picked_resource)
         return next(picked, resources[0] if resources else None)
 
     @property
     def status_is_live(self) -> bool:
+        """Whether `status` is known to be true now."""
         return self._status_is_known and self._status_is_readable and not self.stale
 
     @property
     def resumable(self) -> bool:
-        """Whether a resume has anything to lift. A paused run's standstill awaits a continue."""
+        """Whether a resume has anything to lift. A paused run's standstill needs a continue."""
         states = {run.status.state for run in self.runs.under_way}
         is_paused = not states.isdisjoint((State.PAUSING, State.PAUSED))
         status = self.status
@@ -246,6 +262,7 @@ class Model:
 
     @property
     def prompts(self) -> list[Prompt]:
+        """The open prompts, those of the oldest run first."""
         return [
             prompt
             for run in reversed(self.runs.under_way)
@@ -254,20 +271,23 @@ class Model:
         ]
 
     def tell(self, text: str, tone: Tone = Tone.PLAIN) -> None:
+        """Show a message in the status line. A bad one goes to the log too."""
         self.message = Message(text, tone)
         if tone is Tone.BAD:  # It may be longer than the line that shows it.
             self.note(text, tone)
 
     def note(self, text: str, tone: Tone) -> None:
+        """Add a line of the dashboard's own to the log."""
         self.log.add(Note(self.source.now(), "notice", "dashboard", text, tone))
 
     def warn(self, key: object, text: str) -> None:
+        """Show a banner until it is acknowledged. It replaces one with the same key."""
         self.warnings[key] = text
         if len(self.warnings) > KEPT_WARNINGS:
             del self.warnings[next(iter(self.warnings))]
 
     def apply_status(self, status: Status) -> None:
-        """Keep the newest, since a reply to a request can overtake the log."""
+        """Take a status, unless a newer one is known. A reply can overtake the log."""
         if self.status is not None and not self._status_is_ours:
             self._old_alarms += self.status.alarms
         elif self.status is not None and status.ts < self.status.ts:
@@ -289,15 +309,21 @@ class Model:
         self._old_alarms = []
 
     def watch(self, run: TrackedRun) -> None:
+        """Select a run, and show the details of its current node."""
         self.runs.selected, self.runs.pinned = run, False
         self.subject = Subject.NODE
 
     def follow_newest_run(self, *, joining: bool) -> None:
+        """Move the selection to a newer run, unless the operator has pinned one.
+
+        While `joining`, the log is still being replayed, so the selection moves without delay.
+        """
         run = self.runs.newest if joining else self.runs.next_to_select(self.source.now())
         if run is not None and run is not self.runs.selected and not self.runs.pinned:
             self.watch(run)
 
     def lose(self, run: TrackedRun, why: str) -> None:
+        """Stop waiting for a run's end, and warn that its outcome is unknown."""
         self._mark_lost(run, f"{why} before “{run.name}” was seen to end")
 
     def _mark_lost(self, run: TrackedRun, text: str) -> None:
@@ -339,7 +365,7 @@ class Model:
                 self.apply_status(decode(payload, type=Status))
             case "senses":
                 self.senses = decode(payload, type=SenseView)
-            case "run_end":  # Its wording follows, and the run's end has its line already.
+            case "run_end":  # The notice that follows would repeat the line of `run.finished`.
                 self._notice_to_skip = entry.position + 1
             case "notice" if entry.position != self._notice_to_skip:
                 self._apply_notice(decode(payload, type=Notice))

@@ -19,6 +19,8 @@ LOOK_BACK = 8  # Parallel nodes interleave their progress.
 
 
 class Note(msgspec.Struct, gc=False):
+    """One line of the log. Only a line of progress has a `stage`."""
+
     ts: float
     kind: str
     subject: str
@@ -33,6 +35,8 @@ class Note(msgspec.Struct, gc=False):
 
 
 class LogModel:
+    """The newest lines of a log, which the operator can filter and freeze."""
+
     def __init__(self) -> None:
         self._notes: deque[Note] = deque(maxlen=KEPT_LINES)
         self._frozen: list[Note] | None = None
@@ -57,7 +61,10 @@ class LogModel:
         return [note for note in notes if note.matches(words)] if words else notes
 
     def add(self, note: Note) -> None:
-        """Progress replaces the line of the same node and stage, or it would drown all else."""
+        """Add a line.
+
+        Progress replaces the line of the same node and stage, so that it does not flood the log.
+        """
         note.text = clip(note.text)
         if note.stage is not None:
             for back, old in enumerate(islice(reversed(self._notes), LOOK_BACK), 1):

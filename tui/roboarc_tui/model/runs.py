@@ -1,4 +1,4 @@
-"""The runs, and which one is selected."""
+"""The runs that the dashboard knows, the tree of each, and which one is selected."""
 
 import math
 from collections.abc import Iterable, Iterator, Set
@@ -18,7 +18,7 @@ OUTCOME_LINGERS_S = 3.0
 
 
 class Row(NamedTuple):
-    """A node's place in the drawn tree."""
+    """One visible row of the tree. `guides` are the branch lines to the left of the node."""
 
     guides: str
     node: NodeView
@@ -39,9 +39,11 @@ def _rows_of(row: Row, below: str, folded: Set[str]) -> Iterator[Row]:
 
 
 class Tree:
+    """A run's nodes as rows, with their folds and a cursor that follows the active node."""
+
     def __init__(self, view: RunView) -> None:
         self.view = view
-        self.picked: str | None = None  # The operator's choice, which stops the following.
+        self.picked: str | None = None  # The node that the operator chose. The cursor stays there.
         self.active: dict[str, NodeView] = {}
         self._followed = ""
         self._last_failure: tuple[ErrorInfo | None, str] = (None, "")
@@ -70,7 +72,7 @@ class Tree:
 
     @property
     def rows(self) -> list[Row]:
-        """The same list for as long as no fold opens or closes."""
+        """The visible rows. It is the same list object until a fold opens or closes."""
         if self.view.root is None:
             return []
         top = Row("", self.view.root, ())
@@ -88,7 +90,7 @@ class Tree:
         return self._indexes.get(self.picked or self._followed, 0) if self.rows else 0
 
     def toggle_fold(self) -> None:
-        """Of the cursor's node or, if that has no children, of its parent."""
+        """Fold or unfold the node at the cursor, or its parent if it has no children."""
         if not self.rows:
             return
         row = self.rows[self.cursor]
@@ -96,13 +98,16 @@ class Tree:
             self.picked, self._folds[node.id] = node.id, not row.hidden
 
     def follow_failure(self) -> None:
-        """Go to the node in which the latest failure began."""
+        """Move the cursor to the node in which the latest failure began."""
         self.picked = None
-        if self.view.status.error is None:  # Or else the run's end has named it.
+        if self.view.status.error is None:  # Otherwise the run's error has named the node.
             self._followed = self._last_failure[1]
 
     def _to_fold(self) -> set[str]:
-        """A call is folded unless it is at work or has failed. No fold hides the cursor."""
+        """Return the ids of the nodes to fold.
+
+        By default, a call is folded unless it is at work or has failed. No fold hides the cursor.
+        """
         quiet = (call for call in self._calls if not (call.id in self.active or call.status.error))
         folds = {call.id: True for call in quiet} | self._folds
         cursor = self._unfolded.get(self.picked or self._followed)
@@ -120,17 +125,20 @@ class Tree:
 
 
 class TrackedRun:
+    """A run of the host's: what its events say, and what only this dashboard knows of it."""
+
     def __init__(self, run_id: str) -> None:
         self.id = run_id
         self.name = self.short_id
         self.begin()
 
     def begin(self) -> None:
+        """Reset to a run of which no event has been seen."""
         self.tree: Tree | None = Tree(RunView(self.id))
         self.status = RunStatus()
         self.cancel_sent = False
         self.lost = False  # Its end was not seen.
-        self.is_from_history = False  # It is known from the host's history, and not from its log.
+        self.is_from_history = False  # It is known from the host's history, not from its log.
 
     @property
     def short_id(self) -> str:
@@ -151,25 +159,26 @@ class TrackedRun:
             self.name = self.status.started.workflow_name or self.name
 
     def add_from_history(self, summary: RunSummary) -> None:
+        """Take the outcome from the host's history. The tree is fetched when it is needed."""
         self.tree, self.lost, self.is_from_history = None, False, True
         self.name = self.status.started.workflow_name or summary.workflow_id
         self.status = RunStatus.of_summary(summary)
 
     def restore(self, tree: Tree) -> None:
-        """Take the tree that was fetched for it after its end."""
+        """Take a tree that was fetched after the run's end."""
         self.tree = tree
         if tree.view.status.state.terminal:
             self.status, self.name = tree.view.status, tree.view.name
 
     def end_unseen(self, status: ExecutionStatus) -> bool:
-        """Whether nobody saw what became of this run, or of one of its nodes."""
+        """Return whether nobody saw the end of this run, or of one of its nodes."""
         return (self.lost and not status.state.terminal) or self.status.left_unseen(status)
 
     def forget_tree(self) -> None:
         self.tree = None
 
     def confirmation_deadline(self, status: ExecutionStatus) -> float | None:
-        """When a cancel of this run, or of one of its nodes, must have been confirmed."""
+        """Return the time by which the cancel of this run or node must be confirmed, if any."""
         cleanup_ms = self.status.started.cleanup_ms
         asked_at = status.cancel_requested_at
         if status.state is not State.CANCELING or cleanup_ms is None or asked_at is None:
@@ -182,6 +191,8 @@ def short_id(run_id: str) -> str:
 
 
 class Runs:
+    """The active runs, a bounded number of finished ones, and the selection."""
+
     def __init__(self) -> None:
         self._runs: dict[str, TrackedRun] = {}
         self._with_trees: dict[TrackedRun, None] = {}
@@ -194,20 +205,25 @@ class Runs:
 
     @property
     def under_way(self) -> list[TrackedRun]:
-        """Newest first."""
+        """The active runs that are not in the queue, newest first."""
         return [run for run in reversed(self.active.values()) if not run.status.in_queue]
 
     @property
     def queue(self) -> list[TrackedRun]:
-        """In the order of their turns, with those that are paused and so let others by."""
+        """The runs in the queue, in the order in which they are served.
+
+        Paused ones are included.
+        """
         waiting = (run for run in self.active.values() if run.status.in_queue)
         return sorted(waiting, key=lambda run: -run.priority)
 
     def mission_on(self, resource: str) -> TrackedRun | None:
+        """Return the mission that holds a resource, if one does."""
         holders = (run for run in self.under_way if resource in (run.status.started.holds or ()))
         return next(holders, None)
 
     def listed(self) -> list[TrackedRun]:
+        """Return the runs as the list shows them: under way, in the queue, then finished."""
         over = (run for run in reversed(self._runs.values()) if run.id not in self.active)
         return [*self.under_way, *self.queue, *over]
 
@@ -215,18 +231,19 @@ class Runs:
         return run.name if (run := self.get(run_id)) else short_id(run_id)
 
     def track(self, run_id: str) -> TrackedRun:
+        """Return the run with this id. A new one is added as active."""
         if run_id not in self._runs:
             self._runs[run_id] = self.active[run_id] = TrackedRun(run_id)
         return self._runs[run_id]
 
     def reopen(self, run: TrackedRun) -> None:
-        """A new host has taken it back from the store, and tells of it from its start."""
+        """Make a run active again. A new host has restored it, and repeats its events."""
         run.begin()
         self._with_trees.pop(run, None)
         self.active[run.id] = run
 
     def add_from_history(self, history: Iterable[RunSummary]) -> None:
-        """Add the finished runs that the log has not told of, or not to their end."""
+        """Add the finished runs that are not in the log, or whose end was not seen there."""
         for summary in history:
             run = self._runs.get(summary.run_id)
             if summary.state.terminal and (run is None or run.lost):
@@ -243,7 +260,11 @@ class Runs:
         return next(iter(self.under_way or self.queue or seen), None)
 
     def next_to_select(self, now: float) -> TrackedRun | None:
-        """The run to select next. `c` never changes its target in mid-run, or just after."""
+        """Return the run that should be selected now.
+
+        The selection stays on an active run, and briefly after its end, so that `c` does not hit
+        another run by surprise.
+        """
         selected, newest = self.selected, self.newest
         if selected is None or newest is None:
             return newest
@@ -253,7 +274,7 @@ class Runs:
         return newest if newest.active or (newest.status.started_at or 0.0) > ended else selected
 
     def retire(self, run: TrackedRun) -> None:
-        """Note that a run is over, and let go of what is oldest so that memory stays flat."""
+        """Note that a run is over, and drop the oldest trees and runs to bound the memory."""
         self.active.pop(run.id, None)
         self._with_trees[run] = None
         if len(self._with_trees) > KEPT_TREES:

@@ -37,12 +37,15 @@ class Leg:
         self.reports += 1
 
     def thin(self) -> None:
+        """Drop every second point, and keep half as many from now on."""
         if len(self.points) > 4:
             self.points = [*self.points[:-1:2], self.points[-1]]
             self.stride *= 2
 
 
 class Trail:
+    """The robot's latest pose, and its path as one leg for each invocation."""
+
     def __init__(self) -> None:
         self.legs: dict[str | None, Leg] = {}
         self.frame = ""

@@ -36,7 +36,7 @@ Job = Callable[[], Awaitable[object]]
 
 
 class Commands:
-    """The methods return at once. What became of a request is told through the model."""
+    """The operator's requests. Each method returns at once, and the model gets the result."""
 
     def __init__(
         self, model: Model, client: Client, sender: StopSender, files: WorkflowFiles
@@ -50,6 +50,7 @@ class Commands:
         self.starting = False
 
     async def serve(self) -> None:
+        """Run each request that is sent, in a task of its own."""
         async with trio.open_nursery() as nursery:
             async for failure, job in self._jobs:
                 nursery.start_soon(self._attempt, failure, job)
@@ -57,7 +58,7 @@ class Commands:
     def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any], then: Callable[[list[str]], object]
     ) -> None:
-        """`then` is given what the host has against these inputs."""
+        """Have the host check these inputs, and call `then` with its error messages."""
 
         async def validate() -> None:
             try:
@@ -70,6 +71,8 @@ class Commands:
         self._send("", validate)
 
     def start(self, path: Path, inputs: Mapping[str, Any], seen: float | None) -> None:
+        """Start the workflow as its file is now. Do nothing while another start is unanswered."""
+
         async def start() -> None:
             try:
                 offer = await self._files.current(path, self._client)
@@ -114,7 +117,7 @@ class Commands:
         self.stops.send(STOP_ALL)
 
     def track_stop(self, stop: StopRequest, reply: Reply) -> None:
-        """Take over a stop that has just been sent."""
+        """Follow up a stop request that the input thread has already sent."""
         self._cancel_once_started |= stop == STOP_ALL
         self.stops.track(stop, reply)
 
@@ -150,6 +153,7 @@ class Commands:
         self._send("Not sent", sense)
 
     def export(self, run: TrackedRun) -> None:
+        """Write a run's trace to a file in the current folder."""
         stem = f"{run.status.started.workflow_id or 'run'}-{run.short_id}"
         path = trio.Path(re.sub(r"[^\w.-]", "_", stem) + ".jsonl")
 
@@ -165,6 +169,7 @@ class Commands:
         self._send("Not exported", export)
 
     def _send(self, failure: str, job: Job) -> None:
+        """Queue a job. If the host refuses it, the message begins with `failure`."""
         self._submit.send_nowait((failure, job))
 
     async def _attempt(self, failure: str, job: Job) -> None:

@@ -30,6 +30,8 @@ Item = TypeVar("Item")
 
 
 class LiveSource:
+    """Keeps a model up to date from the host's log, and asks for what the log lacks."""
+
     def __init__(self, url: str, files: WorkflowFiles, *, read_only: bool = False) -> None:
         self._client = Client(url, name="dashboard")
         self._files = files
@@ -56,7 +58,7 @@ class LiveSource:
                 async with self._client.follow_log() as updates:
                     async for update in updates:
                         await self._apply(update)
-            except Refused as refusal:  # Only another process can have another token.
+            except Refused as refusal:  # Our token is refused, so this is a new host process.
                 self._restart()
                 self.connection.trouble = str(refusal)
                 await trio.sleep(RETRY_S)
@@ -85,6 +87,7 @@ class LiveSource:
             self.model.trust_status()
 
     def _restart(self) -> None:
+        """Forget the old host process. The outcomes of its active runs become unknown."""
         model = self.model
         for run in list(model.runs.active.values()):
             model.lose(run, "the host restarted")
@@ -95,12 +98,12 @@ class LiveSource:
         self._restarts += 1
 
     async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
-        """Do `job` again and again, and say so for as long as it fails."""
+        """Call `job` for ever, at intervals. While it fails, a banner says why."""
         failures = self.connection.failed_requests
         while True:
             try:
                 await job()
-            except (RoboArcError, ValueError) as error:  # The latter is a reply's damaged time.
+            except (RoboArcError, ValueError) as error:  # ValueError: a damaged time.
                 if is_busy(error):
                     failures.pop(job, None)
                     await trio.sleep(BUSY_S)
@@ -115,7 +118,7 @@ class LiveSource:
             raise RoboArcError(str(failure))
 
     async def _ask_status(self) -> None:
-        """The log has it too, but perhaps behind a long backlog."""
+        """Fetch the status if the log has not given it, or has it behind a long backlog."""
         health, restarts = self.connection.health, self._restarts
         is_unknown = health is LinkHealth.LIVE and not self.model.status_is_live
         if is_unknown or health is LinkHealth.CATCHING_UP:
@@ -125,6 +128,7 @@ class LiveSource:
                 self.model.trust_status()
 
     async def _ask_what_the_log_lacks(self) -> None:
+        """Fetch the profile, the selected run's tree and the history, as each is needed."""
         model = self.model
         if not model.profile:
             profile = await self._client.profile()
@@ -147,7 +151,10 @@ class LiveSource:
         self.model.offers.replace(await self._files.offers(self._client))
 
     async def _first_board(self) -> ResourceBoard:
-        """The log has a board only after a change, and one from there is the newer."""
+        """Fetch the resource board, which the log has only after a change.
+
+        If the log has given one meanwhile, that one is newer, and is returned.
+        """
         board = await self._client.resources()
         return self.model.board if self.model.board.resources else board
 
@@ -167,6 +174,7 @@ class LiveSource:
             self.model.runs.retire(run)
 
     async def _check_still_kept(self, run: TrackedRun) -> None:
+        """Mark a run as lost if the host no longer knows it. Its end was in missed entries."""
         try:
             await self._client.run(run.id)
         except Refused as refusal:
@@ -177,6 +185,7 @@ class LiveSource:
 
 
 async def _with_checkpoints(items: Iterable[Item]) -> AsyncIterator[Item]:
+    """Yield the items, and let other tasks and key presses in at intervals."""
     for count, item in enumerate(items, 1):
         yield item
         if count % ENTRIES_PER_CHECKPOINT == 0:

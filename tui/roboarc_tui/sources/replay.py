@@ -29,6 +29,8 @@ SLOWEST, FASTEST = 1 / 16, 1024
 
 
 class Replay:
+    """Plays a trace. A position is the number of records that have been applied to the model."""
+
     def __init__(self, trace: Trace) -> None:
         self.model = Model(Playback(trace.name, 0.0, 0.0, 0), read_only=True)
         self.load(trace)
@@ -56,6 +58,7 @@ class Replay:
                 self.advance(trio.current_time() - before)
 
     def advance(self, seconds: float) -> None:
+        """Play on by this many seconds of real time."""
         playback = self.playback
         now, position = playback.time + seconds * playback.speed, playback.position
         while position < playback.length and self._times[position] <= now:
@@ -72,6 +75,7 @@ class Replay:
         self.playback.speed = min(max(self.playback.speed * factor, SLOWEST), FASTEST)
 
     def step(self, direction: int) -> None:
+        """Pause at the next step (1), or the previous one (-1)."""
         here = self.playback.position
         ahead = (stop for stop in self._steps[::direction] if (stop - here) * direction > 0)
         self._pause_at(next(ahead, here))
@@ -80,7 +84,7 @@ class Replay:
         self._pause_at(self.playback.length)
 
     def next_failure(self) -> None:
-        """After the last one, it is the first again."""
+        """Pause at the next failure. After the last one, go to the first."""
         if not self._failures:
             self.model.tell("There is no failure.")
             return
@@ -95,6 +99,7 @@ class Replay:
         self._seek(position)
 
     def _seek(self, position: int) -> None:
+        """Bring the model to a position. To go back, it is rebuilt from the start."""
         model, playback = self.model, self.playback
         if position < playback.position:
             text = model.log.filter
@@ -135,12 +140,14 @@ class Replay:
 
 
 def drawable_time(stamp: str) -> float:
+    """Return a stamp as Unix time. Raises `ValueError` if it is damaged or out of range."""
     if not 0 <= (time := parse_time(stamp)) < LATEST_TIME:
         raise ValueError(f"the time {stamp} is out of range")
     return time
 
 
 def read_drawable_trace(path: Path) -> Trace:
+    """Read a trace. Raises `RoboArcError`, with the line, if the dashboard could not draw it."""
     trace = read_trace(path, _check)
     if not any(record.kind in EVENT_KINDS for record in trace.records):
         raise RoboArcError(f"{path}: the trace has no events")

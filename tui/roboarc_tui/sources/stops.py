@@ -22,7 +22,10 @@ RETRY_S = 0.25
 
 
 class StopSender:
-    """Between `open` and `close`, any thread may `send`. Nothing here touches the model."""
+    """Sends stop requests on a thread and a connection that do nothing else.
+
+    Between `open` and `close`, any thread may call `send`. Nothing here touches the model.
+    """
 
     def __init__(self, url: str) -> None:
         self._client = Client(url, name="dashboard")
@@ -37,10 +40,12 @@ class StopSender:
         self._opened.wait()
 
     def close(self) -> None:
+        """End the thread. Requests in flight get `LAST_STOPS_S` to finish."""
         self._token.run_sync_soon(self._closing.cancel)
         self._thread.join()
 
     def send(self, stop: StopRequest) -> Reply:
+        """Send a request once, without waiting for its reply."""
         reply = Reply()
         try:
             self._token.run_sync_soon(self._begin, stop, reply)
@@ -57,7 +62,7 @@ class StopSender:
             self._requests.cancel_scope.relative_deadline = LAST_STOPS_S
 
     async def _keep_connection_open(self) -> None:
-        """So that a stop waits for no name lookup and no handshake."""
+        """Poll the host's health, so that a stop waits for no name lookup and no handshake."""
         while True:
             try:
                 await self._client.health()
@@ -86,6 +91,7 @@ class StopSender:
 
 
 async def wait_for(reply: Reply) -> None:
+    """Wait in Trio for a reply, and raise its error if it has one."""
     token, done = trio.lowlevel.current_trio_token(), trio.Event()
 
     def wake(_: Reply) -> None:
@@ -98,7 +104,10 @@ async def wait_for(reply: Reply) -> None:
 
 
 class StopDeliveries:
-    """Asking twice does no harm, so only the operator, or the run's end, makes this give up."""
+    """Repeats each stop request until the host has it, its run ends, or the operator gives up.
+
+    Asking twice does no harm.
+    """
 
     def __init__(
         self,
@@ -114,7 +123,7 @@ class StopDeliveries:
         self.track(stop, self._sender.send(stop))
 
     def track(self, stop: StopRequest, reply: Reply) -> None:
-        """Take over a stop that has just been sent."""
+        """Follow up a request that has just been sent, and send it again if it fails."""
         if stop.kind == "cancel" and stop.run is not None:
             stop.run.cancel_sent = True
         if (delivery := self._model.deliveries.get(stop)) is None:

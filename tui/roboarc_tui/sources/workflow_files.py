@@ -1,4 +1,4 @@
-"""Keeps the workflows on offer true to the files on disk and to the robot."""
+"""Lists the workflow files, and checks each with the host whenever it changes on disk."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ Stamps = dict[Path, Stamp]
 @dataclass
 class WorkflowFiles:
     roots: Sequence[Path]
-    """Files, and folders of them."""
+    """Workflow files, and folders of them."""
     only_runnable: bool = False
     _known: dict[Path, tuple[Stamps, Offer]] = field(default_factory=dict)
 
@@ -33,13 +33,14 @@ class WorkflowFiles:
         return [path for root in self.roots for path in _files_at(root)]
 
     async def offers(self, client: Client) -> list[Offer]:
+        """Return an up-to-date offer for each file."""
         paths = await trio.to_thread.run_sync(self.paths, abandon_on_cancel=True)
         self._known = {path: known for path, known in self._known.items() if path in paths}
         offers = [await self.current(path, client) for path in paths]
         return [offer for offer in offers if not (self.only_runnable and offer.reasons)]
 
     async def current(self, path: Path, client: Client) -> Offer:
-        """The file and those that it calls as they are now, even if saved a moment ago."""
+        """Return a file's offer. Read it again if it, or a file that it calls, has changed."""
         stamps, offer = self._known.get(path, ({}, None))
         now = await trio.to_thread.run_sync(_stamps, [path, *stamps], abandon_on_cancel=True)
         if offer is None or now != stamps:
@@ -50,11 +51,12 @@ class WorkflowFiles:
         return offer
 
     def forget(self) -> None:
-        """The robot may be another one now."""
+        """Forget what the host said of each file, since a new host may have another robot."""
         self._known.clear()
 
 
 def _read(path: Path) -> tuple[list[Path], Offer]:
+    """Return the paths of a file and of those that it calls, and its unchecked offer."""
     paths = [path]
     try:
         file = WorkflowFile(path)
@@ -67,6 +69,7 @@ def _read(path: Path) -> tuple[list[Path], Offer]:
 
 
 async def _checked(offer: Offer, client: Client) -> Offer:
+    """Return the offer with its preview, and with the reasons why the host would refuse it."""
     if (workflow := offer.workflow) is None:
         return offer
     try:
@@ -109,7 +112,7 @@ def _stamp(path: Path) -> Stamp:
 
 
 def _preview(workflow: Workflow) -> Tree:
-    """The tree of a run that has started no node."""
+    """Return the workflow's tree, with no node started."""
     tree = Tree(RunView(workflow.id))
     tree.view.show(workflow)
     return tree
