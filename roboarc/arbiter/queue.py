@@ -41,7 +41,7 @@ class QueueEntry:
     resources: Sequence[str]
     needs: Sequence[str]
     """All that it could use. It is not admitted while one of them is in quarantine."""
-    priority: int = 0
+    priority: float = 0
     is_mission: bool = True
     """If not, the run is admitted at once, and its steps wait for their resources one by one."""
     by_rule: bool = False
@@ -69,7 +69,7 @@ class Reservation:
 Waiting = TypeVar("Waiting", Claim, QueueEntry)
 
 
-def queue_order(request: Claim | QueueEntry) -> tuple[int, int]:
+def queue_order(request: Claim | QueueEntry) -> tuple[float, int]:
     """Return the key that sorts requests by priority, and then by arrival."""
     return -request.priority if isinstance(request, QueueEntry) else 0, request.arrival
 

@@ -208,9 +208,10 @@ def resubmit_command(run_id: str, url: str | None) -> None:
             first, *_ = await client.events(run_id, limit=1)
         submission = Submission.of(first)
         _refuse_unless_repeatable(run, submission)
+        priority = None if submission.priority is None else round(submission.priority)
         with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
             return await client.start(
-                submission.workflow, submission.inputs, priority=submission.priority, seen=seen
+                submission.workflow, submission.inputs, priority=priority, seen=seen
             )
 
     started = remote.call_host(url, resubmit)

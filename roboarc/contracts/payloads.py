@@ -2,6 +2,8 @@
 
 A run emits one of these, and `payload_of` reads one back from an event or a trace. A field that is
 at its default is left out of the JSON. A key that is not known here is skipped.
+
+A field of type `object` holds what an adapter or a Python caller gave, which nothing has checked.
 """
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, cast, get_args
@@ -34,22 +36,22 @@ class RunStarted(Payload):
     workflow_name: str
     profile_id: str
     state: State
-    started_by: str | None = None
+    started_by: object = None
     cleanup_ms: Number | None = None
     inputs: dict[str, Any] | None = None
     workflow: object = None
     """The whole document. It is read back as JSON data, since few readers need its nodes."""
-    priority: int | None = None
+    priority: int | float | None = None
     """Only a mission has this and `holds`."""
     holds: list[str] | None = None
-    lease_ms: int | None = None
+    lease_ms: int | float | None = None
 
 
 class RunChanged(Payload):
     """What the events share that give a run a new `state` before its end."""
 
     state: State
-    requested_by: str | None = None
+    requested_by: object = None
     reason: str | None = None
 
 
@@ -160,7 +162,7 @@ class NodeAnswered(NodePayload):
     type = "node.answered"
     prompt_id: str
     answer: str
-    answered_by: str
+    answered_by: object
 
 
 class NodeFinished(NodePayload):
@@ -172,8 +174,6 @@ class NodeFinished(NodePayload):
 
 
 class CapabilityProgress(NodePayload):
-    """A field of type `object` holds whatever the adapter gave, which nothing has checked."""
-
     type = "capability.progress"
     invocation_id: str | None = None
     """None in the copy that the original RoboArc's traces have as telemetry."""

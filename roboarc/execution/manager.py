@@ -45,8 +45,10 @@ class RunManager:
         """Each is called with a run as it becomes active, before it has moved."""
         self.on_cancel: list[Callable[[Run], None]] = []
         """Each is called with a run that has been cancelled, unless by the host's exit."""
-        self.history_changes = 0
-        """Grows whenever a run finishes or is dropped."""
+        self.finished: deque[Run] = deque()
+        """Those that are still kept, in the order in which they ended."""
+        self.dropped = 0
+        """How many finished runs have left the memory."""
         self._services = services
         self._arbiter = services.arbiter
         self._journals = journals
@@ -55,7 +57,6 @@ class RunManager:
         self._keep_runs = keep_runs
         self._hooks = RunHooks(self._activate, self._tell_of_cancel, self._retire)
         self._unstarted: deque[Run] = deque()
-        self._finished: deque[Run] = deque()
         self._kept_bytes = 0
         self._is_closing = False
 
@@ -221,8 +222,8 @@ class RunManager:
 
     def clear_finished(self) -> int:
         """Drop the finished runs and their events from memory. Return how many there were."""
-        count = len(self._finished)
-        while self._finished:
+        count = len(self.finished)
+        while self.finished:
             self._drop_oldest()
         return count
 
@@ -234,18 +235,17 @@ class RunManager:
             freed = set(self._arbiter.resources_of(run.run_id))
             reason = "The run ahead of this one was paused, and ended before it was continued."
             self._pause_those_that_want(freed, set(), "a pause", reason)
-        self._finished.append(run)
-        self.history_changes += 1
+        self.finished.append(run)
         self._kept_bytes += run._journal.size
-        while len(self._finished) > self._keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
+        while len(self.finished) > self._keep_runs or self._kept_bytes > MAX_KEPT_BYTES:
             self._drop_oldest()
 
     def _drop_oldest(self) -> None:
-        run = self._finished.popleft()
+        run = self.finished.popleft()
         self._kept_bytes -= run._journal.size
         self._journals.drop(run.run_id)
         del self.all[run.run_id]
-        self.history_changes += 1
+        self.dropped += 1
 
 
 def _refusal_code(refusal: RoboArcError) -> str:

@@ -327,7 +327,7 @@ class Run:
 class _Lease:
     """A dead man's switch. It calls `on_expiry` once, unless it is renewed every `duration_ms`."""
 
-    def __init__(self, duration_ms: int, on_expiry: Callable[[], None]) -> None:
+    def __init__(self, duration_ms: float, on_expiry: Callable[[], None]) -> None:
         self.duration_ms = duration_ms
         self._on_expiry = on_expiry
         self._has_expired = False

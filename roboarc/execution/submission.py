@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError
 
 from roboarc.arbiter import QueueEntry
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event
 from roboarc.contracts.payloads import RunStarted, payload_of
 from roboarc.contracts.workflow import Workflow
+from roboarc.errors import RoboArcError
 from roboarc.robot.profile import Profile
 from roboarc.workflow.files import parse_workflow
 from roboarc.workflow.resources import resources_below
@@ -21,19 +22,22 @@ class Submission(Struct, frozen=True, kw_only=True):
     workflow: Workflow
     inputs: Mapping[str, Any]
     started_by: str
-    lease_ms: int | None = None
+    lease_ms: float | None = None
     queue: bool = False
-    priority: int | None = None
+    priority: float | None = None
     by_rule: bool = False
     """Whether a rule asks. Its run waits out a standstill, where a person's run lifts it."""
 
     @classmethod
     def of(cls, event: Event) -> Self:
-        """Read the request back from a `run.started` event. Raises `MalformedWorkflow`.
+        """Read the request back from a `run.started` event. Raises `RoboArcError`.
 
         Inputs that only repeat their default are left out, since a default may be long.
         """
-        started = payload_of(event)
+        try:
+            started = payload_of(event)
+        except ValidationError as error:
+            raise RoboArcError(f"the start of {event.run_id} cannot be read: {error}") from None
         assert isinstance(started, RunStarted)
         workflow = parse_workflow(encode(started.workflow))
         defaults = {name: encode(spec.default) for name, spec in workflow.inputs.items()}
@@ -41,7 +45,7 @@ class Submission(Struct, frozen=True, kw_only=True):
         return cls(
             workflow=workflow,
             inputs={name: value for name, value in given if encode(value) != defaults.get(name)},
-            started_by=started.started_by or "",
+            started_by=str(started.started_by),
             lease_ms=started.lease_ms,
             queue=started.priority is not None,
             priority=started.priority,

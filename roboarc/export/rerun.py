@@ -87,8 +87,8 @@ def _message(record: TraceRecord, payload: AnyPayload | None) -> rr.TextLog | No
         case None | CapabilityProgress():
             return None
         case NodeFinished(error=error) | RunFinished(error=error):
-            look = UNCONFIRMED if error and error.unconfirmed else LOOKS[payload.state]
-            what, said, is_error = look.word, error.message if error else "", error is not None
+            what = UNCONFIRMED.word if error and error.unconfirmed else LOOKS[payload.state].short
+            said, is_error = error.message if error else "", error is not None
         case LogLine() | AdapterRaised():
             said, is_error = str(payload.message), isinstance(payload, AdapterRaised)
     text = ": ".join(filter(None, (record.node_id or "the run", what, said)))

@@ -49,7 +49,7 @@ class History:
         # Memory is read first, so a run that leaves it meanwhile is not missed.
         kept = {self._numbers[run]: run for run in reversed(self._runs.values())}
         fitting = (n for n, run in kept.items() if which.admits(n, run.state, run.started_at))
-        found = {number: _summary(kept[number]) for number in islice(fitting, limit + 1)}
+        found = {number: summary_of(kept[number]) for number in islice(fitting, limit + 1)}
         if self._store:
             found |= await self._store.summaries(which, limit + 1, but_for=kept.keys())
         numbers = sorted(found, reverse=True)
@@ -75,7 +75,7 @@ async def _kept_entries(cursor: JournalCursor) -> AsyncIterator[RawEntries]:
         yield [(entry.kind, entry.payload) for entry in entries]
 
 
-def _summary(run: Run) -> RunSummary:
+def summary_of(run: Run) -> RunSummary:
     return RunSummary(
         run_id=run.run_id,
         workflow_id=run.workflow.id,

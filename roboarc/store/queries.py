@@ -193,7 +193,8 @@ class FailureFinder:
             if entry.kind != "event" or b'"error":{' not in entry.payload:
                 continue
             event = decode_event(entry.payload)
-            ended, node_id = payload_of(event), event.node_id
+            ended = payload_of(event) if event.type == NodeFinished.type else None
+            node_id = event.node_id
             if not (node_id and isinstance(ended, NodeFinished) and ended.error):
                 continue
             if self._began_at(node_id, ended.node_type, ended.error):

@@ -4,6 +4,7 @@ import uuid
 from sqlite3 import Connection
 from typing import Any
 
+from msgspec import ValidationError
 from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
@@ -102,7 +103,10 @@ def _can_stay_queued(db: Connection, row: RunRow) -> bool:
     entries = queries.all_entries(db, row.number)
     if not entries or any(kind != "event" for kind, _ in entries):
         return False
-    started, *later = (payload_of(decode_event(payload)) for _, payload in entries)
+    try:
+        started, *later = (payload_of(decode_event(payload)) for _, payload in entries)
+    except ValidationError:  # It ends as interrupted. One odd run must not cost the whole store.
+        return False
     return (
         isinstance(started, RunStarted)
         and started.state is State.QUEUED

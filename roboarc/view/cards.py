@@ -49,7 +49,7 @@ class Card(Struct):
     verdict: str
     in_queue: bool
     started_by: str
-    priority: int
+    priority: float
     inputs: str
     output: str
     began_at: float | None
@@ -89,7 +89,7 @@ def card_of(view: RunView, titles: Titles) -> Card:
         look=look_of(run, run, of_the_run_only=True),
         verdict=verdict(run, of_the_run_only=True),
         in_queue=run.in_queue,
-        started_by=run.started.started_by or "",
+        started_by=str(run.started.started_by or ""),
         priority=run.started.priority or 0,
         inputs=_pairs(run.started.inputs or {}),
         output=_pairs(run.output),

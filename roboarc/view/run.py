@@ -73,6 +73,10 @@ class NodeStatus(ExecutionStatus, kw_only=True):
         return self.state is State.RUNNING and bool(self.started.prompt_id) and not self.output
 
 
+NOT_STARTED = NodeStatus()
+"""Shared by all nodes that have had no event, since a tree may have thousands. Never change it."""
+
+
 class RunStatus(ExecutionStatus, kw_only=True):
     started: RunStarted = field(default_factory=lambda: RunStarted("", "", "", State.PENDING))
     in_queue: bool = False
@@ -110,7 +114,7 @@ class NodeView(Struct):
     node: nodes.Node | None = None
     """With the values that `bind` gave it. None if the trace does not carry its workflow."""
     children: list["NodeView"] = field(default_factory=list)
-    status: NodeStatus = field(default_factory=NodeStatus)
+    status: NodeStatus = field(default_factory=lambda: NOT_STARTED)
 
     def walk(self, depth: int = 0) -> Iterator[tuple[int, "NodeView"]]:
         """Yield this node and each one below it, with its depth."""
@@ -162,8 +166,10 @@ class RunView:
             _update_run(self.status, at, payload)
         elif isinstance(payload, NodeStarted):
             self._start_node(node_id, at, payload)
-        elif node_id in self.nodes:
-            _update_node(self.nodes[node_id].status, at, payload)
+        elif view := self.nodes.get(node_id):
+            if view.status is NOT_STARTED:  # Its start had left the log before we read it.
+                view.status = NodeStatus()
+            _update_node(view.status, at, payload)
 
     def show(self, workflow: nodes.Workflow) -> None:
         """Make the tree of a workflow, with no node started."""
@@ -171,7 +177,7 @@ class RunView:
         self.nodes = {view.id: view for _, view in self.root.walk()}
 
     def _start_run(self, at: float, started: RunStarted) -> None:
-        if started.workflow is not None:
+        if started.workflow is not None and self.root is None:
             self.show(tolerant.convert(started.workflow, nodes.Workflow))
         self.status = RunStatus(
             state=started.state,
@@ -184,7 +190,7 @@ class RunView:
         view = self.nodes.get(node_id) or self._add_node(node_id, started)
         if view.status.state is not State.PENDING:  # This is its execution in a new lap.
             for _, below in view.walk():
-                below.status = NodeStatus()
+                below.status = NOT_STARTED
         view.status = NodeStatus(state=State.RUNNING, started_at=at, started=started)
         self.status.caveat = started.caveat or self.status.caveat
         if view.node and started.bound:
@@ -208,7 +214,7 @@ def _update_run(run: RunStatus, at: float, payload: AnyPayload) -> None:
     match payload:
         case payloads.RunCancelRequested():
             run.state, run.cancel_requested_at = State.CANCELING, at
-            run.canceled_by = payload.requested_by
+            run.canceled_by = str(payload.requested_by or "")
         case payloads.RunChanged():
             run.state, run.pause_reason = payload.state, payload.reason
             run.in_queue &= not isinstance(payload, payloads.RunAdmitted)

@@ -201,3 +201,37 @@ def test_it_says_what_a_restarted_host_has_lost(browser, flags, tmp_path, has_st
             expect(page.locator(".health")).to_contain_text("live")
             lost = [] if has_store else ["Alarm LOST", "Stop LOST"]
             assert banners.locator("strong").all_inner_texts() == lost
+
+
+def test_what_happened_while_the_link_was_down_counts_when_a_run_is_lost(browser, flags):
+    def answer_after_an_event(route):
+        reply = route.fetch()
+        page.wait_for_timeout(300)  # Progress goes on meanwhile, as over any slow link.
+        route.fulfill(response=reply)
+
+    with serve_process(*flags) as first, visit(browser, first.url, **PHONE) as page:
+        links, is_up = [], True
+        page.route_web_socket(
+            "**/events*", lambda ws: links.append(ws.connect_to_server()) if is_up else ws.close()
+        )
+        page.reload()
+        ahead, _ = begin(first, "Drive"), begin(first, "Drive")
+        expect(page.locator("#queue")).to_contain_text("1. Drive")
+        is_up = False
+        links[-1].close()
+        expect(page.locator("#banners")).to_contain_text("STALE")
+        first.http.post(f"/runs/{ahead}/cancel")
+        wait_until(lambda: state(first, ahead) == "canceled")
+        page.route("**/view*", answer_after_an_event)
+        is_up = True
+        expect(page.locator("#queue")).to_be_empty(timeout=20_000)
+        page.unroute_all(behavior="wait")
+        page.route("**/view*", lambda route: route.abort())
+        first.process.kill()
+        with serve_process(*flags, "--port", httpx.URL(first.url).port):
+            lost = page.locator(".banner", has_text="Run LOST")
+            expect(lost.first).to_be_visible(timeout=20_000)
+            page.unroute_all()
+            expect(page.locator(".health")).to_contain_text("live")
+            expect(lost).to_have_count(1)
+            expect(lost).to_contain_text("may still be moving")

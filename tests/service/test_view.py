@@ -1,8 +1,12 @@
 """`GET /view`: the runs in words, which the operator's page only draws."""
 
+import sqlite3
+from contextlib import closing
+
 import trio
 
 from roboarc.service.routes import view as view_routes
+from roboarc.store.options import StoreOptions
 from tests.helpers.served import serve_in_process
 from tests.helpers.workflows import ask, group, node, sequence, step, wait, workflow
 
@@ -88,3 +92,40 @@ async def test_a_large_tree_shows_the_part_around_the_step_at_work():
         await until_started(run, "go")
         (card,) = (await view(served))["under_way"]
     assert (len(card["rows"]), card["more_rows"], card["rows"][20]["id"]) == (40, 161, "go")
+
+
+async def test_a_long_run_that_fails_after_many_short_ones_is_the_most_recent():
+    late = sequence(ask("q"), step("jam", "demo.fail"))
+    async with serve_in_process() as served:
+        runtime = served.host.runtime
+        await until_started(long := runtime.start(workflow(late), priority=1.0, started_by=7), "q")
+        for _ in range(9):
+            await runtime.run(workflow(wait("w", 0)))
+        runtime.answer(runtime.prompts()[0].id, "yes")
+        await long.result()
+        newest, *others = (await view(served, since=1))["recent"]
+    assert (newest["run_id"], newest["state"], newest["started_by"]) == (long.run_id, "failed", "7")
+    assert len(others) == 7
+
+
+async def test_a_store_that_does_not_answer_hides_no_run_and_no_prompt(tmp_path):
+    path = tmp_path / "store.db"
+    async with serve_in_process(store=StoreOptions(path=path)) as served:
+        runtime = served.host.runtime
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            done = await runtime.run(workflow(wait("w", 0)))
+            await until_started(asking := runtime.start(workflow(ask("q"))), "q")
+            with trio.fail_after(4):  # The page gives up after 5 s.
+                seen = await view(served, since=1)
+    assert [card["run_id"] for card in seen["recent"]] == [done.run_id]
+    assert [prompt["run_id"] for prompt in seen["prompts"]] == [asking.run_id]
+
+
+async def test_the_runs_of_an_earlier_host_follow_those_in_memory(tmp_path):
+    store, ended = StoreOptions(path=tmp_path / "store.db"), []
+    for _ in range(2):
+        async with serve_in_process(store=store) as served:
+            ended.insert(0, (await served.host.runtime.run(workflow(wait("w", 0)))).run_id)
+            recent = (await view(served, since=1))["recent"]
+    assert [(card["run_id"], len(card["rows"])) for card in recent] == [(it, 1) for it in ended]

@@ -9,7 +9,7 @@ from roboarc.store.options import StoreOptions
 from roboarc.store.queries import all_entries, run_by_id
 from tests.helpers.fake_robot import NEVER, FakeRobot, Script
 from tests.helpers.support import call
-from tests.helpers.workflows import cancel_after, events_of, quarantined, step, workflow
+from tests.helpers.workflows import cancel_after, events_of, object_of, quarantined, step, workflow
 from tests.store.crashing import LONG_MOVE, MOVE, as_if_killed, slow_robot
 
 
@@ -157,3 +157,18 @@ async def test_a_continue_that_was_pressed_at_an_earlier_host_starts_nothing(sto
         with pytest.raises(roboarc.Stopped, match="before the latest stop or pause"):
             runtime.get_run(queued.run_id).continue_(seen=seen)
         assert runtime.get_run(queued.run_id).continue_(seen=runtime.status().ts)
+
+
+async def test_what_python_lets_a_caller_pass_never_damages_the_store(store, autojump_clock):
+    """The API does not check these types, and the events repeat them as they were given."""
+    failing = workflow(step("go", "move.base"), inputs={"error": object_of(a="string")})
+    async with slow_robot().open(store=store) as runtime:
+        leased = runtime.start(failing, {"error": {"a": "b"}}, lease_ms=30 * 1000.0)
+        assert (await leased.result()).state == "succeeded"
+        runtime.start(LONG_MOVE, queue=True)
+        odd = runtime.start(MOVE, priority=0.5, started_by=7)
+        odd.pause(by=7)
+        runtime.start(MOVE, queue=True, lease_ms=10**18)
+        crashed = await as_if_killed(store)
+    async with slow_robot().open(store=crashed) as runtime:
+        assert [(run.run_id, run.state) for run in runtime.list_runs()] == [(odd.run_id, "paused")]

@@ -15,8 +15,7 @@ export class Model {
   #statusesHeard = 0;
   #isLatched; // By something that should outlast the host's process.
   #joinedAt; // The host's time of its first frame.
-  #unfinished; // The runs whose end we have not heard of: their names, and whether they have begun.
-  #ended = new Set(); // The runs that have ended since the view was last asked for.
+  #heard; // By run: what the log has told of it that the view may not have yet.
   #inDoubt; // The runs that were unfinished on a host that has since restarted.
   #gone; // What a host that has since restarted was guarding.
 
@@ -35,7 +34,7 @@ export class Model {
     this.view = null; // The prompts and the runs, in the host's words.
     this.losses = new Map(); // What a restarted host no longer knows, until someone acknowledges it.
     this.#logId = this.#gone = this.#joinedAt = null;
-    this.#unfinished = new Map();
+    this.#heard = new Map();
     this.#inDoubt = new Map();
     this.#isLatched = false;
   }
@@ -119,10 +118,11 @@ export class Model {
       if (this.#gone) await this.#noteLosses();
     },
     view: async (since) => {
-      const ended = (this.#ended = new Set());
+      const [logId, older] = [this.#logId, [...this.#heard]];
       const view = await this.#link.get(`/view?since=${this.#joinedAt}`);
+      if (logId !== this.#logId) return; // A host has restarted meanwhile, and is asked anew.
       this.view = view;
-      this.#noteUnfinished(view, ended);
+      for (const [id, news] of older) if (!view.behind && this.#heard.get(id) === news) this.#heard.delete(id);
       if (view.behind) this.#refresh("view", since);
     },
     lostRuns: () => this.#noteLostRuns(),
@@ -147,26 +147,26 @@ export class Model {
   /** Note which runs have yet to end. A host may die before it can be asked for its view again. */
   #hearEvent({ type, run_id, data }) {
     this.#refresh("view");
-    if (type === "run.finished") {
-      this.#unfinished.delete(run_id);
-      this.#ended.add(run_id);
-    }
-    if (type === "run.started") this.#unfinished.set(run_id, { name: data.workflow_name });
-    if (type === "node.started") this.#unfinished.set(run_id, { ...this.#unfinished.get(run_id), begun: true });
+    const news = {
+      "run.started": { name: data.workflow_name },
+      "node.started": { begun: true },
+      "run.finished": { ended: true },
+    }[type];
+    if (!news) return;
+    this.#heard.set(run_id, { ...this.#heard.get(run_id), ...news });
   }
 
-  /** The view is the truth, unless the log has told of something since it was asked for. */
-  #noteUnfinished({ under_way, more_under_way, queue, more_queued }, endedMeanwhile) {
-    const cards = [...under_way, ...queue].filter((card) => card.finished_at === null);
-    const runs = [
-      ...cards.map((card) => [card.run_id, { name: card.name, begun: !card.in_queue }]),
+  /** The runs whose end we have not heard of: those of the last view, and the log's news since. */
+  #unfinished() {
+    const { under_way = [], more_under_way = [], queue = [], more_queued = [] } = this.view ?? {};
+    const cards = [...under_way, ...queue];
+    const runs = new Map([
+      ...cards.map((it) => [it.run_id, { name: it.name, begun: !it.in_queue, ended: it.finished_at !== null }]),
       ...more_under_way.map((id) => [id, { begun: true }]),
       ...more_queued.map((id) => [id, {}]),
-    ];
-    if (!this.#due.has("view")) this.#unfinished.clear();
-    for (const [id, run] of runs) {
-      if (!endedMeanwhile.has(id)) this.#unfinished.set(id, { ...run, ...this.#unfinished.get(id) });
-    }
+    ]);
+    for (const [id, news] of this.#heard) runs.set(id, { ...runs.get(id), ...news });
+    return [...runs].filter(([, run]) => !run.ended);
   }
 
   /** The new host knows the old one's runs only if it has its store. */
@@ -184,8 +184,8 @@ export class Model {
   }
 
   #restart() {
-    this.#inDoubt = new Map([...this.#inDoubt, ...this.#unfinished]);
-    this.#unfinished = new Map();
+    this.#inDoubt = new Map([...this.#inDoubt, ...this.#unfinished()]);
+    this.#heard = new Map();
     this.view = null;
     if (!this.status) return;
     const { alarms, standstill } = this.status;

@@ -149,7 +149,7 @@ class TrackedRun:
         return not (self.status.state.terminal or self.lost)
 
     @property
-    def priority(self) -> int:
+    def priority(self) -> float:
         return self.status.started.priority or 0
 
     def apply(self, event: TypedEvent) -> None:
