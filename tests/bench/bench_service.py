@@ -100,7 +100,7 @@ def host_that_sends_through_asgi(pipe):
     host(pipe)
 
 
-def frames_past_asgi():
+def frames_past_asgi(rate):
     """Whether it still pays to write a reader's frames ourselves."""
 
     def cancel_ms():
@@ -113,13 +113,13 @@ def frames_past_asgi():
     for way, target in {"past ASGI": host, "through ASGI": host_that_sends_through_asgi}.items():
         with in_a_process(target) as (process, cancels):
             poster = Poster(url := cancels.recv())
-            run_id = poster.post("/runs", one_step_json("work", rate=50, version=1))["run_id"]
+            run_id = poster.post("/runs", one_step_json("work", rate=rate, version=1))["run_id"]
             with in_a_process(read_a_run, url, run_id) as (_, readers):
                 readers.recv()
                 (meter := psutil.Process(process.pid)).cpu_percent()
                 p99 = percentile([cancel_ms() for _ in range(300)], 0.99)
                 cost = f"cancel p99 {p99:.1f} ms, with {meter.cpu_percent():.0f}% of a core"
-        note(f"{READERS} readers' frames {way}", cost)
+        note(f"{READERS} readers of {rate} events a second, {way}", cost)
 
 
 def memory():
@@ -136,5 +136,6 @@ def memory():
 
 def main():
     cancel_latency()
-    frames_past_asgi()
+    frames_past_asgi(rate=50)
+    frames_past_asgi(rate=500)
     memory()
