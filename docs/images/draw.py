@@ -54,7 +54,7 @@ def page() -> None:
         tab.get_by_role("button", name="Taken").wait_for()
         for name, (width, height) in {"page": (1180, 820), "page-phone": (360, 740)}.items():
             tab.set_viewport_size({"width": width, "height": height})
-            tab.wait_for_timeout(1000)
+            tab.wait_for_timeout(2000)  # A button that has moved is dimmed for a second.
             tab.screenshot(path=HERE / f"{name}.png")
 
 
