@@ -19,7 +19,9 @@ def names_in(path):
         if isinstance(node, ast.AnnAssign):
             names.add(node.target.id)
         elif name := getattr(node, "name", None):
-            names |= {name, *(f"{name}.{it.name}" for it in node.body if hasattr(it, "name"))}
+            fields = [it.target.id for it in node.body if isinstance(it, ast.AnnAssign)]
+            methods = [it.name for it in node.body if hasattr(it, "name")]
+            names |= {name, *(f"{name}.{member}" for member in fields + methods)}
     return names
 
 

@@ -102,7 +102,7 @@ class Bridge:
 
 
 class NoBody:
-    """What the engine ticks on a robot that has no body, for its rules and its recordings."""
+    """A body with no channels, so that rules and recordings work on a robot that has no body."""
 
     limits = BodyLimits(channels=(), feels_pats=False)
 

@@ -1,4 +1,4 @@
-"""A run as the terminal shows it: its tree, redrawn in place, and its verdict."""
+"""A run as the terminal shows it: its tree, redrawn in place, and how it ended."""
 
 import shutil
 import sys
@@ -20,7 +20,7 @@ from roboarc.export.outlet import Outlet
 from roboarc.export.tail import Tail
 from roboarc.support.clock import is_virtual, unix_time
 from roboarc.view.run import NodeStatus, NodeView, RunStatus, RunView, typed
-from roboarc.view.words import LOOKS, UNCONFIRMED, Tone, look_of, verdict
+from roboarc.view.words import LOOKS, UNCONFIRMED, Tone, look_of, sentence_of
 
 BAR_CELLS = 16
 FRAME_S = 0.05
@@ -55,7 +55,7 @@ def draw_verdict(view: RunView, now: float) -> list[Text]:
     run = view.status
     if run.state is State.RUNNING:
         return [Text(f"Running for {run.elapsed(now):.1f} s. Ctrl-C asks it to stop.", "dim")]
-    look, text = look_of(run, run), verdict(run)
+    look, text = look_of(run, run), sentence_of(run)
     if run.state is State.CANCELING and run.cancel_requested_at:
         text = f"{now - run.cancel_requested_at:.2f} s ago. {text}"
     elif run.state is State.PAUSED:

@@ -85,7 +85,7 @@ class RunFinished(Payload):
 # Events of one execution of a node
 
 
-class Execution(NamedTuple):
+class ExecutionKey(NamedTuple):
     """The key of one execution of a node.
 
     A run starts each key once. Only a cleanup's stop capability, which a pause or a halt calls
@@ -107,9 +107,9 @@ class NodePayload(Payload, kw_only=True):
     laps: dict[str, int] | None = None
     """The lap of every loop, by its id. Older traces of version 2 workflows lack it."""
 
-    def execution(self, node_id: str) -> Execution:
+    def execution(self, node_id: str) -> ExecutionKey:
         """Return the key of the execution that this event belongs to."""
-        return Execution(node_id, tuple(sorted((self.laps or {}).items())))
+        return ExecutionKey(node_id, tuple(sorted((self.laps or {}).items())))
 
 
 class NodeStarted(NodePayload):

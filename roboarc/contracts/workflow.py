@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args
 
 from msgspec import UNSET, Meta, field
 from msgspec.structs import replace
@@ -365,6 +365,7 @@ Node = (
     | FailNode
     | AskNode
 )
+NODE_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Node)}
 _AnyNode = TypeVar("_AnyNode", bound=Node)
 
 
@@ -450,7 +451,7 @@ def asks_in(root: Node) -> Iterator[AskNode]:
 
 
 def always_fails(node: Node) -> bool:
-    """Say whether a node is a `fail`, or a sequence that ends in one."""
+    """Return whether a node is a `fail`, or a sequence that ends in one."""
     if isinstance(node, SequenceNode):
         return always_fails(node.children[-1])
     return isinstance(node, FailNode)

@@ -29,7 +29,10 @@ Bound = tuple[dict[str, Any], list[Issue]]
 
 
 class Frame(Struct, frozen=True, kw_only=True):
-    """A parent passes its own frame to a child, or a copy in which it has changed something."""
+    """The context in which a node executes: its run's services, values and stop signals.
+
+    A parent passes its own frame to a child, or a copy in which it has changed something.
+    """
 
     services: RunServices
     journal: RunJournal
@@ -45,10 +48,10 @@ class Frame(Struct, frozen=True, kw_only=True):
     halt: StopSignal
     """Nothing more may move here, not even a cleanup, as after a stop-all."""
     outer_halts: tuple[StopSignal, ...] = ()
-    """That of the run, and of each guard further out."""
+    """The halt signals of the run, and of each guard further out."""
     pause: Pause
-    cleanup_deadline: StopSignal | None = None
-    """Set only inside a cleanup."""
+    ensure_deadline: StopSignal | None = None
+    """Fires when an `ensure`'s cleanup has taken too long. It is None outside a cleanup."""
     started_stops: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """The arguments with which each stop capability of a cleanup has been called, by node id."""
 
@@ -126,7 +129,7 @@ class Frame(Struct, frozen=True, kw_only=True):
 
     def holds(self, condition: Condition) -> bool | None:
         """Return whether a condition holds, or None if that depends on an unknown sense."""
-        return self.services.senses.verdict(condition, self.values)
+        return self.services.senses.holds(condition, self.values)
 
     def log_decision(self, node: Node, condition: Condition, holds: bool) -> None:
         """Log the readings on which a node decided, if its condition tests any sense."""
@@ -161,7 +164,7 @@ class Frame(Struct, frozen=True, kw_only=True):
 
     @property
     def _reserve(self) -> int:
-        return 0 if self.cleanup_deadline is None else journal.CLEANUP_RESERVE_BYTES
+        return 0 if self.ensure_deadline is None else journal.CLEANUP_RESERVE_BYTES
 
 
 def binding_failed(issues: list[Issue]) -> Outcome:

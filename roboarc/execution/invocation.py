@@ -172,7 +172,7 @@ class StepInvocation:
             await trio.lowlevel.cancel_shielded_checkpoint()
         if not self._answered.is_set():
             await self._await_answer(deadline)
-        return self._verdict()
+        return self._outcome()
 
     async def _await_answer(self, deadline: float) -> None:
         """Wait for the handler until the deadline or a cancel, then for one cleanup deadline."""
@@ -205,7 +205,7 @@ class StepInvocation:
 
     async def _write_ahead(self, store: WriteAhead, deadline: float) -> Outcome | None:
         """Record the call on disk before it is made. Return the node's outcome if that fails."""
-        if self.stops or self._frame.cleanup_deadline is not None:
+        if self.stops or self._frame.ensure_deadline is not None:
             # Neither waits for the disk. A cleanup's `ensure` has done that for it.
             store.may_move(self.owner, self._at_stake)
             return None
@@ -227,7 +227,7 @@ class StepInvocation:
             await settle()  # A ready result beats a cancel, which beats the deadline.
             self.request_cancel("timeout")
 
-    def _verdict(self) -> Outcome:
+    def _outcome(self) -> Outcome:
         """Return the outcome, from the handler's answer or from the lack of one."""
         if self.phase is Phase.QUEUED:
             return _never_started(self) if self.cancel.reason == "timeout" else CANCELED
@@ -310,9 +310,8 @@ class StepInvocation:
             yield
         finally:
             self._arbiter.goal_landed(self.owner)
-            if (
-                self._quarantine_cause is not None
-            ):  # Whatever lifted its quarantine knew nothing of this goal.
+            if self._quarantine_cause is not None:
+                # Whatever lifted its quarantine knew nothing of this goal.
                 self.phase = Phase.DETACHED
                 self._quarantine(self._quarantine_cause)
                 self._settle()
@@ -365,14 +364,16 @@ class LetGo(Exception):
     """Raised in the handler when its work is detached without a result."""
 
 
-async def _follow(step: StepInvocation, work: Invocation, keep_watching: bool) -> CapabilityResult:
+async def _follow(
+    invocation: StepInvocation, work: Invocation, keep_watching: bool
+) -> CapabilityResult:
     """Wait for started work to end, and pass any cancel on to it."""
     must_stop = StopSignal()
-    with step.cancel.listening(must_stop.fire):
+    with invocation.cancel.listening(must_stop.fire):
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(_relay_cancel, step, work, must_stop)
+            nursery.start_soon(_relay_cancel, invocation, work, must_stop)
             try:
-                result = await _result(step, work, keep_watching)
+                result = await _result(invocation, work, keep_watching)
             except BaseException as error:
                 fault = error
                 must_stop.fire("fault")  # Nobody is watching the work now, so try to end it.
@@ -383,50 +384,54 @@ async def _follow(step: StepInvocation, work: Invocation, keep_watching: bool) -
 
 
 @trio.lowlevel.enable_ki_protection
-async def _relay_cancel(step: StepInvocation, work: Invocation, must_stop: StopSignal) -> None:
+async def _relay_cancel(
+    invocation: StepInvocation, work: Invocation, must_stop: StopSignal
+) -> None:
     await must_stop.wait()
-    await _pass_on_cancel(step, work)
+    await _pass_on_cancel(invocation, work)
 
 
-async def _pass_on_cancel(step: StepInvocation, work: Invocation) -> None:
+async def _pass_on_cancel(invocation: StepInvocation, work: Invocation) -> None:
     """Ask the work to stop, and wait for its answer for one cleanup deadline at most."""
-    step.cancel_failed = False
-    with trio.move_on_after(step.cleanup_s):
+    invocation.cancel_failed = False
+    with trio.move_on_after(invocation.cleanup_s):
         try:
-            step.disposition = Disposition(await work.request_cancel())
-            step.cancel_delivered = True
+            invocation.disposition = Disposition(await work.request_cancel())
+            invocation.cancel_delivered = True
         except trio.Cancelled:
             raise
         except BaseException as error:  # The result may yet arrive, and would be the truth.
-            step.cancel_failed = True
+            invocation.cancel_failed = True
             message = f"the cancel request raised {type(error).__name__}: {faults.text_of(error)}"
             fields = {"traceback": faults.traceback_of(error)}
-            step.log("error", message, fields)
-            step.report_fault("the cancel request", error)
+            invocation.log("error", message, fields)
+            invocation.report_fault("the cancel request", error)
 
 
-async def _result(step: StepInvocation, work: Invocation, keep_watching: bool) -> CapabilityResult:
+async def _result(
+    invocation: StepInvocation, work: Invocation, keep_watching: bool
+) -> CapabilityResult:
     """Return the work's result. Detach it, and raise `LetGo`, if the node gives up first."""
     if keep_watching:
-        if result := await _result_while_it_matters(step, work):
+        if result := await _result_while_it_matters(invocation, work):
             return result
     else:
         # Work that appears only after the run gave up still gets the time to be cancelled.
-        is_late = step.detach.reason is not None
-        with trio.move_on_after(step.cleanup_s) if is_late else step.detach.move_on():
+        is_late = invocation.detach.reason is not None
+        with trio.move_on_after(invocation.cleanup_s) if is_late else invocation.detach.move_on():
             return await work.result()
-    with trio.move_on_after(step.cleanup_s):
+    with trio.move_on_after(invocation.cleanup_s):
         await work.detach()
     raise LetGo
 
 
 async def _result_while_it_matters(
-    step: StepInvocation, work: Invocation
+    invocation: StepInvocation, work: Invocation
 ) -> CapabilityResult | None:
     """Wait for the result, even after a detach, for as long as it could lift a quarantine."""
 
     async def end_with_the_quarantine() -> None:
-        await step.quarantine_lifted()
+        await invocation.quarantine_lifted()
         watching.cancel_scope.cancel()
 
     with ungrouped():
@@ -458,29 +463,35 @@ def _checked(result: object) -> CapabilityResult:
     return _decode_result(encode(result))
 
 
-def _shows_rest(step: StepInvocation, result: CapabilityResult) -> bool:
+def _shows_rest(invocation: StepInvocation, result: CapabilityResult) -> bool:
     """Return whether a result shows that the motion is over. A failed stop does not show that."""
-    return not step.stops or result.status == "success"
+    return not invocation.stops or result.status == "success"
 
 
-def _observed(step: StepInvocation, result: CapabilityResult) -> Outcome:
+def _observed(invocation: StepInvocation, result: CapabilityResult) -> Outcome:
     """Return the outcome for a result that the handler gave."""
-    if not _shows_rest(step, result):
-        return _stop_failed(step, result)
-    if step.cancel.reason == "timeout":
-        return _timed_out(step, disposition=step.disposition, terminal_status=result.status)
+    if not _shows_rest(invocation, result):
+        return _stop_failed(invocation, result)
+    if invocation.cancel.reason == "timeout":
+        return _timed_out(
+            invocation, disposition=invocation.disposition, terminal_status=result.status
+        )
     if result.status == "success" and (
-        issues := check_values(step.manifest.outputs, result.output, "output", step.owner.node_id)
+        issues := check_values(
+            invocation.manifest.outputs, result.output, "output", invocation.owner.node_id
+        )
     ):
-        message = f"{step.manifest.ref} broke its manifest. {issues[0].message}"
+        message = f"{invocation.manifest.ref} broke its manifest. {issues[0].message}"
         return failed("adapter_contract_violation", message, issues=issues)
     return Outcome(_STATES[result.status], result.output, result.error)
 
 
-def _never_started(step: StepInvocation) -> Outcome:
+def _never_started(invocation: StepInvocation) -> Outcome:
     """Return the outcome of an invocation that was stopped before its handler was called."""
-    if step.cancel.reason == "timeout":
-        return _timed_out(step, disposition=None, terminal_status=None, waiting_for=step.resources)
+    if invocation.cancel.reason == "timeout":
+        return _timed_out(
+            invocation, disposition=None, terminal_status=None, waiting_for=invocation.resources
+        )
     return CANCELED
 
 
@@ -489,47 +500,52 @@ def _quarantined(resource: str, cause: Quarantine) -> Outcome:
     return failed("resource_quarantined", message, resource=resource, cause=cause)
 
 
-def _incomplete(step: StepInvocation) -> Outcome:
+def _incomplete(invocation: StepInvocation) -> Outcome:
     """Return the outcome of an invocation that gave no answer within its cleanup deadline."""
-    timed_out = step.cancel.reason == "timeout"
+    timed_out = invocation.cancel.reason == "timeout"
+    when = " at its deadline" if timed_out else ""
     message = (
-        f"Node {step.owner.node_id!r} was asked to stop{' at its deadline' if timed_out else ''},"
-        f" and no end was seen within {step.cleanup_s * 1000:.0f} ms."
+        f"Node {invocation.owner.node_id!r} was asked to stop{when},"
+        f" and no end was seen within {invocation.cleanup_s * 1000:.0f} ms."
     )
-    details = {"disposition": step.disposition, **_unconfirmed(step)}
+    details = {"disposition": invocation.disposition, **_unconfirmed(invocation)}
     if timed_out:
-        details["timeout_ms"] = step.timeout_ms
+        details["timeout_ms"] = invocation.timeout_ms
     return failed("cancellation_incomplete", message, **details)
 
 
-def _raised(step: StepInvocation, error: BaseException) -> ErrorInfo:
+def _raised(invocation: StepInvocation, error: BaseException) -> ErrorInfo:
     error = faults.first_of(error)
     name, text = type(error).__name__, faults.text_of(error)
-    message = f"The adapter raised {name} in node {step.owner.node_id!r}: {text.rstrip('.')}."
-    details = {"exception_type": name, "message": text, **_unconfirmed(step)}
+    message = f"The adapter raised {name} in node {invocation.owner.node_id!r}: {text.rstrip('.')}."
+    details = {"exception_type": name, "message": text, **_unconfirmed(invocation)}
     return ErrorInfo("internal_error", message, details)
 
 
 def describe_interrupter(by: Owner, reason: str) -> str:
-    """Say who cancelled a run, when that was another run's step."""
+    """Return who cancelled a run, when that was another run's step."""
     what = "stop capability" if reason == "stop_capability" else "the unconfirmed step"
     return f"{what} {by.node_id!r} of {by.run_id}"
 
 
-def _stop_failed(step: StepInvocation, result: CapabilityResult) -> Outcome:
+def _stop_failed(invocation: StepInvocation, result: CapabilityResult) -> Outcome:
     error = result.error or ErrorInfo("cancellation_incomplete", "it was cancelled first.")
-    message = f"The stop {step.owner.node_id!r} did not see the robot at rest: {error.message}"
-    return failed(error.code, message, **error.details | _unconfirmed(step))
+    message = (
+        f"The stop {invocation.owner.node_id!r} did not see the robot at rest: {error.message}"
+    )
+    return failed(error.code, message, **error.details | _unconfirmed(invocation))
 
 
-def _unconfirmed(step: StepInvocation) -> dict[str, Any]:
+def _unconfirmed(invocation: StepInvocation) -> dict[str, Any]:
     return {
         "stop_confirmed": False,
-        "node_id": step.owner.node_id,
-        "resources": list(step.resources),
+        "node_id": invocation.owner.node_id,
+        "resources": list(invocation.resources),
     }
 
 
-def _timed_out(step: StepInvocation, **details: Any) -> Outcome:
-    message = f"Node {step.owner.node_id!r} passed its deadline of {step.timeout_ms} ms."
+def _timed_out(invocation: StepInvocation, **details: Any) -> Outcome:
+    message = (
+        f"Node {invocation.owner.node_id!r} passed its deadline of {invocation.timeout_ms} ms."
+    )
     return Outcome(State.TIMED_OUT, error=ErrorInfo("capability_timeout", message, details))

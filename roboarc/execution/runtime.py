@@ -44,7 +44,7 @@ class Runtime:
         return validate(workflow, self.profile, self._services.settings, inputs)
 
     def compatibility(self, workflow: Workflow) -> CompatibilityReport:
-        """Say whether the robot has each capability that a workflow names, ignoring arguments."""
+        """Report on whether the robot has each capability of a workflow, ignoring arguments."""
         return check_compatibility(workflow, self.profile)
 
     def start(

@@ -37,7 +37,10 @@ class _Call:
 
 
 class StopAll:
-    """Does the part of a stop-all that is not cancelling runs. `channels` are the body's."""
+    """Calls the stop capabilities, and cancels detached work again, during a stop-all.
+
+    `RunManager` halts the runs. `channels` are the body's.
+    """
 
     def __init__(
         self, services: RunServices, nursery: trio.Nursery, channels: Sequence[str]

@@ -1,4 +1,4 @@
-"""What a run is asked to do, and what that asks of the queue."""
+"""A request to run a workflow, and the queue entry that is made from it."""
 
 from collections.abc import Mapping
 from typing import Any, Self

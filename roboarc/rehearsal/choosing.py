@@ -58,7 +58,7 @@ class Origins:
     def wanted(
         self, reader: Node, binding: Any, spec: ValueSpec
     ) -> Iterator[tuple[Origin, ValueSpec]]:
-        """Yield the origin of each single value that a binding puts into `spec`, and its spec."""
+        """Yield the origin and the spec of each single value that a binding gives."""
         for path, leaf in _leaves(spec, ()):
             if origin := self._of_binding(reader, binding, path):
                 yield origin, leaf
@@ -115,7 +115,7 @@ class Chooser:
         self._tests = tests
 
     def score(self, origin: Origin, value: Any) -> list[bool]:
-        """Say of each test of a value whether it goes as wanted. A higher list is better."""
+        """Return whether each test of a value goes as wanted. A higher list is better."""
         if isinstance(value, list):
             return self.score((*origin, ITEM), value[0]) if value else []
         if isinstance(value, dict):

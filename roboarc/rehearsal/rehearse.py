@@ -183,7 +183,7 @@ class _Rehearser:
         ]
 
     def _may_overrun(self, step: CapabilityNode) -> bool:
-        """Say whether a step's stand-in could take longer than the step's own deadline."""
+        """Return whether a step's stand-in could take longer than the step's own deadline."""
         manifest = self._manifests[step.id]
         deadline = step.timeout_ms or manifest.execution.timeout_ms
         args = with_defaults(manifest.inputs, step.args)

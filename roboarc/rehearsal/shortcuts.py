@@ -79,7 +79,7 @@ class Shortcuts:
                 self._can_go[node.id] = not self._is_tied(node)
 
     def _is_tied(self, part: Node) -> bool:
-        """Say whether a part is read from outside, or reads what a later trial may change."""
+        """Return whether a part is read from outside, or reads what a later trial may change."""
         inside = {node.id for node in walk(part)}
         return any(
             not self._readers[node.id] <= inside or (self._has_conditions and any(node.reads()))

@@ -174,7 +174,7 @@ def _cause_of_failure(node: Node, errors: list[str] | None) -> Node | None:
 
 
 def _fails_if_unknown(node: Node, errors: list[str] | None) -> bool:
-    """Say whether an unknown sense makes this node fail with one of these errors."""
+    """Return whether an unknown sense makes this node fail with one of these errors."""
     if isinstance(node, nodes.GuardNode):
         return tests_a_sense(node) and "stale" in (errors or ())
     is_recovered = errors is None or SENSE_UNKNOWN in errors

@@ -180,7 +180,7 @@ class SenseBoard:
 
     # Conditions. `values` is for a workflow's condition, which may also test references.
 
-    def verdict(self, condition: Condition, values: Values = _NO_VALUES) -> bool | None:
+    def holds(self, condition: Condition, values: Values = _NO_VALUES) -> bool | None:
         """Return whether a condition holds now, or None if that depends on an unknown sense."""
         return condition.evaluate(lambda test: self._judge(test, values))[0]
 

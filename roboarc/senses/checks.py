@@ -108,7 +108,7 @@ def problems_of(test: Condition, senses: Declared) -> dict[str, str]:
 
 
 def problems_of_unchecked(written: UncheckedTest, senses: Declared) -> dict[str, str]:
-    """Return what keeps a test out of a rule or a `sense.wait`."""
+    """Return the errors in the test of a rule or a `sense.wait`, by key."""
     if why := why_unusable(written.field, senses):
         return {"field": why}
     if written.op not in OPERATORS:

@@ -56,7 +56,7 @@ class Interlocks:
             self._standing[name] = "holding"
             if before == "awaited":  # A sensor that came up after the host needs no person.
                 self._arbiter.latched.withdraw(name, by)
-        elif before in (None, "awaited") and self._board.verdict(interlock.require) is None:
+        elif before in (None, "awaited") and self._board.holds(interlock.require) is None:
             self._standing[name] = "awaited"
             if before is None:
                 self._arbiter.latch(by, "process", breach.message, name)

@@ -93,9 +93,10 @@ class Sources:
         return self._face if "camera" in self.heard_until else None
 
     def hear(self, readings: Readings, until: float, *, ageless: bool) -> bool:
-        """Note which sources a report shows to be working. Return whether it showed any.
+        """Record which sources, such as the camera, a report shows to be working.
 
-        A recorded line is `ageless`: it shows a working recogniser until the next line.
+        Return whether there were any. A recorded line is `ageless`: it shows a working
+        recogniser until the next line.
         """
         if ageless and self.heard_until.get("recogniser") == math.inf:  # Set by the last line.
             del self.heard_until["recogniser"]

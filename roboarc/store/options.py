@@ -61,12 +61,12 @@ def robot_of(profile: Profile, settings: Any) -> RobotName | None:
 
 
 def how_to_release(resource: str, store: Path) -> str:
-    """Tell the user how to lift a quarantine while no host is running."""
+    """Return the message that says how to lift a quarantine while no host runs."""
     return f"once you have seen it at rest: roboarc release {resource} {_flag(store)}"
 
 
 def how_to_resume(store: Path) -> str:
-    """Tell the user how to lift the latch while no host is running."""
+    """Return the message that says how to lift the latch while no host runs."""
     return f"to lift the stop-all: roboarc resume {_flag(store)}"
 
 

@@ -20,6 +20,7 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, decode_event, format_time
 from roboarc.contracts.payloads import NodeFinished, payload_of
 from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.workflow import NODE_TYPES
 from roboarc.event_log import Entry
 from roboarc.store.schema import Entries, RunRow, Standing, decode_entries
 
@@ -165,7 +166,7 @@ def _interventions(db: Connection, since: str) -> list[Intervention]:
 
 # Failures, for the report
 
-CHILDLESS = ("capability", "fail", "ask")
+CHILDLESS = {name for name, kind in NODE_TYPES.items() if not kind.slots}
 REMEMBERED_ERRORS = 256
 
 

@@ -43,7 +43,7 @@ class StopSignal:
 
 
 class _Listening:
-    """The block of `listening`. A `contextmanager` would be a twentieth of the cost of a node."""
+    """The context manager that `listening` returns. As a generator it would add 5% to a node."""
 
     __slots__ = ("_listener", "_signal")
 

@@ -12,7 +12,7 @@ from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip
 from roboarc.view.run import NodeView, RunStatus, RunView
-from roboarc.view.words import Look, look_of, verdict
+from roboarc.view.words import Look, look_of, sentence_of
 
 SHOWN_ROWS = 40
 SHOWN_STEPS = 3
@@ -46,7 +46,7 @@ class Card(Struct):
     name: str
     state: State
     look: Look
-    verdict: str
+    sentence: str
     in_queue: bool
     started_by: str
     priority: float
@@ -87,7 +87,7 @@ def card_of(view: RunView, titles: Titles) -> Card:
         name=view.name,
         state=run.state,
         look=look_of(run, run, of_the_run_only=True),
-        verdict=verdict(run, of_the_run_only=True),
+        sentence=sentence_of(run, of_the_run_only=True),
         in_queue=run.in_queue,
         started_by=str(run.started.started_by or ""),
         priority=run.started.priority or 0,

@@ -85,7 +85,7 @@ class RunStatus(ExecutionStatus, kw_only=True):
     pause_reason: str | None = None
     paused_at: float = 0.0
     caveat: str = ""
-    """That of the last step that had one. The run's stops are then reported, and not seen."""
+    """The caveat of the last step that had one. The run's stops are then only reported."""
     is_summary: bool = False
     """Whether it is known only from the history's list of runs, and not from its events."""
 

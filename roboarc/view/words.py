@@ -30,7 +30,7 @@ class Tone(StrEnum):
 
 
 class Look(Struct, frozen=True):
-    """A state never shows by its color alone."""
+    """The glyph, words and tone that show a state, so that none shows by color alone."""
 
     glyph: str
     word: str
@@ -73,7 +73,7 @@ def look_of(status: ExecutionStatus, run: RunStatus, *, of_the_run_only: bool = 
     return LOOKS[status.state]
 
 
-def verdict(run: RunStatus, *, of_the_run_only: bool = False) -> str:
+def sentence_of(run: RunStatus, *, of_the_run_only: bool = False) -> str:
     """Return one sentence on how a run stands, or nothing if its look says it all.
 
     It calls a stop confirmed only if that was observed.

@@ -322,7 +322,7 @@ def _nearest_file(path: str) -> str:
 
 
 def _may_mean(key: str, written: set[str]) -> bool:
-    """Say whether one of the `written` keys is `key`, or a misspelling of it."""
+    """Return whether one of the `written` keys is `key`, or a misspelling of it."""
     return any(did_you_mean(each, [key]) for each in written)
 
 

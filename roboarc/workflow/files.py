@@ -89,7 +89,7 @@ class WorkflowFile:
         return position.mistake(node_id, keys, issue.message, issue.severity)
 
     def follows_from_mistakes(self, issue: Issue) -> bool:
-        """Say whether a validation issue of `partial` may be caused by a placeholder in it.
+        """Return whether a validation issue of `partial` may be caused by a placeholder in it.
 
         Such an issue is not shown, since it may go away when the `mistakes` are mended.
         """

@@ -8,14 +8,13 @@ from itertools import chain, count
 from typing import Any, Literal, get_args, get_origin
 
 from roboarc.contracts.decoding import Keys, arms_of, describe, fields_of, offer
-from roboarc.contracts.workflow import MAX_DEPTH, MAX_NODES, Node, Workflow
+from roboarc.contracts.workflow import MAX_DEPTH, MAX_NODES, NODE_TYPES, Workflow
 from roboarc.workflow.notation import BadValue
 from roboarc.workflow.source import Position
 
 Holds = Literal["node", "nodes", "document"]
 
 SHORT_FORMS_SINCE = 3
-NODE_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Node)}
 DO = re.compile(r"([A-Za-z][A-Za-z0-9._-]{0,127})(?:@([1-9][0-9]{0,8}))?")
 DO_FORM = "'do'"
 TOO_DEEP = f"nested too deeply: a workflow is at most {MAX_DEPTH} nodes deep."
@@ -23,7 +22,7 @@ TOO_DEEP = f"nested too deeply: a workflow is at most {MAX_DEPTH} nodes deep."
 
 @dataclass(slots=True)
 class Draft:
-    """A node as plain data, which is not yet known to be right."""
+    """A node as plain data, before it is validated."""
 
     position: Position
     depth: int

@@ -1,4 +1,4 @@
-"""What a workflow's tree says of a run: what it may hold, and whether it only stops or may hang."""
+"""Works out which resources a workflow may hold, whether it only stops, and if it may hang."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -45,12 +45,12 @@ def check_holds(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
 
 
 def only_stops(workflow: Workflow, profile: Profile) -> bool:
-    """Say whether a workflow can only stop the robot. No latch and no limit refuses such a one."""
+    """Return whether a workflow can only stop the robot. No latch or limit refuses one."""
     return only_stops_below(workflow.workflow, profile)
 
 
 def only_stops_below(root: Node, profile: Profile) -> bool:
-    """Say whether there are steps under a node, and each of them is a stop capability."""
+    """Return whether there are steps under a node, and each of them is a stop capability."""
     has_one = False
     for node in capability_nodes(root):
         capability = profile.find(node.capability)

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from roboarc.contracts.workflow import CapabilityNode, Workflow
-from roboarc.workflow.outline import DO, NODE_TYPES, SHORT_FORMS_SINCE, holders_of
+from roboarc.contracts.workflow import NODE_TYPES, CapabilityNode, Workflow
+from roboarc.workflow.outline import DO, SHORT_FORMS_SINCE, holders_of
 
 _NODE = {"$ref": "#/$defs/Node"}
 _NODES = {"type": "array", "items": _NODE, "minItems": 1}

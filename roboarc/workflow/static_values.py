@@ -39,7 +39,7 @@ def static_bindings_of_all_branches(node: Node, values: Values) -> NodeBindings:
 
 
 def is_slow_to_validate(workflow: Workflow) -> bool:
-    """Say whether validation may take long although the text is short, as it may with a loop."""
+    """Return whether validation may take long although the text is short, as it may with a loop."""
     return any(isinstance(node, ForEachNode) for node in walk(workflow.workflow))
 
 
@@ -84,7 +84,7 @@ class _Visitor:
 
 
 def _holds(condition: Condition, values: Values) -> bool | None:
-    """Say whether a condition holds, or return None if only the run can tell."""
+    """Return whether a condition holds, or None if only the run can tell."""
     if any(values.get(test.ref or "") is None for test in condition.tests()):
         return None
     try:

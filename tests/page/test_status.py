@@ -63,7 +63,7 @@ def test_a_stop_that_nothing_measures_is_only_reported(browser, flags):
         expect(page.locator(".at-work progress")).to_be_visible()
         button(page, "Stop").tap()
         expect_the_hosts_words(page, host, "reported")
-        expect(page.locator(".verdict")).to_contain_text(hearsay_robot.CAVEAT)
+        expect(page.locator(".sentence")).to_contain_text(hearsay_robot.CAVEAT)
         assert "confirmed" not in page.locator("body").inner_text().lower()
 
 

@@ -66,9 +66,9 @@ async def test_only_a_run_that_ended_since_the_page_joined_comes_with_its_steps(
         (whole,) = (await view(served, since=1))["recent"]
         served.host.runtime.clear_finished_runs()
         assert (await view(served, since=1))["recent"] == []
-    assert (summary["rows"], summary["verdict"], summary["look"]["word"]) == ([], "", "cancelled")
+    assert (summary["rows"], summary["sentence"], summary["look"]["word"]) == ([], "", "cancelled")
     assert [row["id"] for row in whole["rows"]] == ["go"]
-    assert whole["verdict"].startswith("Ended ")
+    assert whole["sentence"].startswith("Ended ")
 
 
 async def test_a_view_that_is_behind_says_so_until_it_has_caught_up(monkeypatch):

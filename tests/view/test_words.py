@@ -2,7 +2,7 @@ import pytest
 
 from roboarc import ErrorInfo, State
 from roboarc.view.run import RunStatus
-from roboarc.view.words import LOOKS, look_of, verdict
+from roboarc.view.words import LOOKS, look_of, sentence_of
 
 ASKED = {"cancel_requested_at": 10.0, "finished_at": 10.4}
 UNSEEN = ErrorInfo("cancellation_incomplete", "no end", {"resources": ["arm"]})
@@ -11,7 +11,7 @@ UNSEEN = ErrorInfo("cancellation_incomplete", "no end", {"resources": ["arm"]})
 def said(state, *, of_the_run_only=False, **known):
     run = RunStatus(state=state, **known)
     how = {"of_the_run_only": of_the_run_only}
-    return f"{look_of(run, run, **how).word}: {verdict(run, **how)}"
+    return f"{look_of(run, run, **how).word}: {sentence_of(run, **how)}"
 
 
 @pytest.mark.parametrize(

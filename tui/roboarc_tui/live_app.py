@@ -14,7 +14,7 @@ from roboarc.view.words import Tone
 from roboarc_tui.app import Dashboard
 from roboarc_tui.components.dialogs import ChoiceDialog, Question
 from roboarc_tui.components.input_form import Field, InputForm
-from roboarc_tui.drawing.wording import look_of, verdict
+from roboarc_tui.drawing.wording import look_of, sentence_of
 from roboarc_tui.keys import KEYS, When
 from roboarc_tui.model.connection import STOP_ALL, StopRequest
 from roboarc_tui.model.dashboard import Offer
@@ -304,5 +304,5 @@ class LiveDashboard(Dashboard):
             run.lost = run.lost or run.active
             look = look_of(run.status, run)
             yield printable(
-                f"{look.glyph} {look.word} {run.name}: {verdict(run, self._connection.now())}"
+                f"{look.glyph} {look.word} {run.name}: {sentence_of(run, self._connection.now())}"
             )

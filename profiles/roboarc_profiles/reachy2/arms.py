@@ -242,7 +242,7 @@ def _target(args: Args) -> Angles:
 
 
 def _describe_miss(measured: Angles, target: Angles) -> str:
-    """Say which joints are off their target, or return "" if none is."""
+    """Return which joints are off their target, or "" if none is."""
     return ", ".join(
         f"{joint} is at {actual:.0f}° instead of {wanted:.0f}°"
         for joint, actual, wanted in zip(JOINTS, measured, target, strict=True)

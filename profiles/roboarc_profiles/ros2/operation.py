@@ -155,7 +155,7 @@ class Operation:
         return CapabilityResult.failure(message, reason=reason, status=status, result=result)
 
     def _open_point_of_goal(self, sent: Specs, described: Mapping[str, Any]) -> str | None:
-        """Say which fields would be sent as a zero that nobody gave, or return None."""
+        """Return which fields would be sent as a zero that nobody gave, or None."""
         too_deep = [
             name
             for name, spec in described.items()
@@ -171,7 +171,7 @@ class Operation:
         )
 
     def _open_point_of_result(self, answer: Specs) -> str | None:
-        """Say which fields may report a failure while `success` is not set, or return None.
+        """Return which fields may report a failure while `success` is not set, or None.
 
         A server may say SUCCEEDED, and tell of a failure only in its result. If the result has a
         flag called `success`, that flag is used, and nothing is left open.

@@ -105,7 +105,7 @@ class Plan:
                 _sense_of(name, topic, types[topic.type])
 
     def refusals(self) -> list[str]:
-        """Say why each unusable capability or sense is so. Call `check_against` first, for all."""
+        """Return why capabilities and senses are unusable. Some show only after `check_against`."""
         parts: list[Operation | Sense] = [*self.operations, *self.senses.values()]
         return [each.refusal for each in parts if each.refusal]
 

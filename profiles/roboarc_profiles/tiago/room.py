@@ -95,7 +95,7 @@ class Room(Area, frozen=True):
         return FloorPlan(places, [area.outline for area in (self, *mapped)])
 
     def why_blocked(self, point: Point, *, is_start: bool = False) -> str | None:
-        """Say why the robot cannot stand at the point, or return None if it can."""
+        """Return why the robot cannot stand at the point, or None if it can."""
         if not self.contains(point, -CLEARANCE):
             return "outside the room or too near a wall"
         for name, piece in self.furniture.items():

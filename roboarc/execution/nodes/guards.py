@@ -106,7 +106,7 @@ async def run_ensure(node: EnsureNode, frame: Frame) -> Outcome:
     a stop-all, it is cut short and only its stop capabilities run.
     """
     needs, store = resources_below(node.cleanup, frame.services.profile), frame.services.store
-    if not (store and needs) or frame.cleanup_deadline is not None:
+    if not (store and needs) or frame.ensure_deadline is not None:
         return await _run_then_clean_up(node, frame, needs)
     # A cleanup never waits for the disk, so what it may move is written down before the child.
     owner = Owner(frame.journal.run_id, node.id, "cleanup")
@@ -130,7 +130,7 @@ async def _run_then_clean_up(node: EnsureNode, frame: Frame, needs: list[str]) -
         frame.started_stops.pop(step.id, None)  # Left by an earlier lap.
 
     deadline = StopSignal()
-    shielded = replace(frame, stop=deadline, cleanup_deadline=deadline)
+    shielded = replace(frame, stop=deadline, ensure_deadline=deadline)
     if only_stops_below(node.cleanup, frame.services.profile):
         shielded = replace(shielded, pause=Pause())
     with frame.services.arbiter.reserving(frame.journal.run_id, needs) as keep_all:

@@ -52,8 +52,8 @@ class Step:
             return binding_failed(self._issues)
         if not capability.stops and (refusal := frame.check_room_on_the_host(node)):
             return refusal
-        if capability.stops and frame.cleanup_deadline is not None:
-            outcome = await self._run_cleanup_stop(frame.cleanup_deadline)
+        if capability.stops and frame.ensure_deadline is not None:
+            outcome = await self._run_cleanup_stop(frame.ensure_deadline)
         elif capability.resumable:
             with frame.services.arbiter.reserving(frame.journal.run_id, self._resources):
                 outcome = await self._invoke() or await self._go_on_after_the_pause()

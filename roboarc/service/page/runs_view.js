@@ -42,7 +42,7 @@ export function runs(model, now, isLive) {
 export function queue(model, isLive) {
   const { queue: cards = [], more_queued = [] } = model.view ?? {};
   const row = (card, at) => {
-    const details = [card.verdict, card.inputs, card.priority && `priority ${card.priority}`];
+    const details = [card.sentence, card.inputs, card.priority && `priority ${card.priority}`];
     return h(
       "li.queued",
       { "data-key": card.run_id },
@@ -60,7 +60,7 @@ export function badge({ glyph, word, tone }) {
 }
 
 function run(card, model, now, isLive) {
-  const sentence = card.verdict || card.output;
+  const sentence = card.sentence || card.output;
   const tree = h("div", {}, h("ol.tree", {}, card.rows.map((row) => line(row, now))), more(card.more_rows));
   return h(
     "article.card.run",
@@ -68,7 +68,7 @@ function run(card, model, now, isLive) {
     h("div.title", {}, h("h3", {}, card.name), badge(card.look)),
     h("p.muted", {}, `${duration((card.finished_at ?? now) - card.began_at)} · by ${card.started_by}`),
     controls(card, model, isLive),
-    sentence !== "" && h("p.verdict", { "data-key": "verdict" }, sentence),
+    sentence !== "" && h("p.sentence", { "data-key": "sentence" }, sentence),
     card.state === "running" && h("p.doing", { "data-key": "doing" }, card.doing.join(" · ") || "…"),
     h("details", { open: true }, h("summary", {}, "Steps"), tree),
   );

@@ -46,6 +46,6 @@ function readings(senses) {
 
 function recent(card, model) {
   const offered = !card.started_by && model.library?.find((workflow) => workflow.id === card.name);
-  const details = [clock(card.finished_at), card.verdict, card.output].filter(Boolean);
+  const details = [clock(card.finished_at), card.sentence, card.output].filter(Boolean);
   return row(card.run_id, offered?.name ?? card.name, badge(card.look), h("p.muted", {}, details.join(" · ")));
 }

@@ -21,7 +21,7 @@ from roboarc_tui.drawing.lines import (
     spread,
     width_of,
 )
-from roboarc_tui.drawing.wording import LOOKS, StyledLook, elapsed, look_of, verdict
+from roboarc_tui.drawing.wording import LOOKS, StyledLook, elapsed, look_of, sentence_of
 from roboarc_tui.model.dashboard import Model, Offer, Subject
 from roboarc_tui.model.runs import Row, TrackedRun
 
@@ -166,7 +166,7 @@ def _run_heading(run: TrackedRun, now: float, width: int) -> list[Line]:
     calm = run.status.state in (State.RUNNING, State.SUCCEEDED) and not run.lost
     return [
         spread(name, [span(elapsed(run.status, run, now))], width),
-        fit([span(verdict(run, now), MUTED if calm else look.style)], width),
+        fit([span(sentence_of(run, now), MUTED if calm else look.style)], width),
     ]
 
 

@@ -101,12 +101,12 @@ def local_time(unix_time: float, pattern: str) -> str:
     return datetime.fromtimestamp(unix_time).strftime(pattern) if in_range else "?"
 
 
-def verdict(run: TrackedRun, now: float) -> str:
+def sentence_of(run: TrackedRun, now: float) -> str:
     """Return one line on how a run stands, with what only this dashboard knows of it."""
     status = run.status
     if run.lost:
         return "Its end was not seen. The robot may still be moving."
-    look, sentence = words.look_of(status, status), words.verdict(status)
+    look, sentence = words.look_of(status, status), words.sentence_of(status)
     if status.state is State.CANCELING:
         sentence = _countdown(run, now) or sentence
     elif run.cancel_sent and not status.state.terminal:

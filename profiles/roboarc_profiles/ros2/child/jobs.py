@@ -258,7 +258,7 @@ class Job:
             yield
 
     def _why_not_at_rest(self, sensor: RestSensor) -> str | None:
-        """Say why the sensor has seen no rest, with any cause besides motion, or return None."""
+        """Return why the sensor has seen no rest, with any cause besides motion, or None."""
         if (why := sensor.why_not_at_rest(monotonic())) is None:
             return None
         if (count := len(self._robot.feeds[sensor.topic].publishers)) > 1:

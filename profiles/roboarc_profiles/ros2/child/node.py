@@ -87,7 +87,7 @@ def open_node() -> Iterator[Node]:
 
 
 def why_absent(node: Any, noun: str, name: str, type_name: str) -> str:
-    """Tell the user why a server was not found. `noun` is "action" or "service"."""
+    """Return a message on why a server was not found. `noun` is "action" or "service"."""
     served = _served(node)[f"{noun}s"]
     if served.get(name, type_name) != type_name:
         return f"{name} has the type {served[name]}, not {type_name}. Mend `type`."

@@ -148,7 +148,7 @@ class RestSensor:
         return seconds / max(self._pace, SLOWEST_PACE) if self._pace < SLOW_PACE else seconds
 
     def describe_slow_clock(self) -> str | None:
-        """Say how slow the robot's clock is, or return None if it keeps up."""
+        """Return how slow the robot's clock is, or None if it keeps up."""
         if self._pace >= SLOW_PACE:
             return None
         return (
@@ -157,7 +157,7 @@ class RestSensor:
         )
 
     def why_unusable(self) -> str | None:
-        """Say in a sentence what the topic's messages lack, or return None."""
+        """Return a sentence on what the topic's messages lack, or None."""
         if self._is_no_pose:
             return "It has no `position` and `orientation`, nor `x`, `y` and `theta`."
         for name in self._tracks.keys() - self._joints_heard if self._joints_heard else ():
@@ -165,7 +165,7 @@ class RestSensor:
         return None
 
     def why_silent(self, now: float) -> str | None:
-        """Say which measurement is too old, or return None if all are fresh."""
+        """Return which measurement is too old, or None if all are fresh."""
         for name, track in self._tracks.items():
             if self._is_silent(track, now):
                 return (
@@ -182,7 +182,7 @@ class RestSensor:
         return True if True in states else None if None in states else False
 
     def why_not_at_rest(self, now: float) -> str | None:
-        """Say why rest has not been seen, or return None if it has."""
+        """Return why rest has not been seen, or None if it has."""
         moving = [name for name, track in self._tracks.items() if not track.at_rest]
         return self.why_silent(now) or (
             f"{self.topic} shows no rest of {', '.join(moving)}" if moving else None

@@ -133,7 +133,7 @@ class Feed:
         self._look_due = 0.0
 
     def why_unheard(self) -> str | None:
-        """Say what is wrong with the topic's publishers, if anything, as the end of a sentence."""
+        """Return what is wrong with the topic's publishers, as the end of a sentence, or None."""
         types = {each.topic_type for each in self.publishers}
         if not types:
             return "has no publisher"
