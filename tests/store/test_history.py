@@ -4,10 +4,11 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
+import roboarc
 from roboarc.client import Client, Refused
 from roboarc.store import recorder
 from roboarc.store.options import StoreOptions
-from tests.helpers.fake_robot import FakeRobot, Script
+from tests.helpers.fake_robot import FakeRobot, Script, profile_with
 from tests.helpers.served import serve_in_process
 from tests.helpers.support import call, eventually
 from tests.helpers.workflows import group, node, step, workflow
@@ -117,6 +118,21 @@ async def test_the_report_counts_outcomes_handled_failures_and_refusals(store, a
     ]
     assert failures == [["jam", "", 2, 1], ["no", "shut", 1, 0]]
     assert [(each["code"], each["count"]) for each in report["refused"]] == [("stopped", 1)]
+
+
+async def test_the_report_lists_each_of_two_waits_that_fail_alike(store):
+    async def count(args, context):
+        return roboarc.CapabilityResult.success(n=-1)
+
+    outputs = {"n": roboarc.ValueSpec("integer", required=True)}
+    manifest = roboarc.Manifest(id="count", title="Count", category="Test", outputs=outputs)
+    profile = profile_with({roboarc.Capability(manifest): count})
+    waits = [node(name, "wait", bind={"duration_ms": "count.n"}) for name in ("one", "two")]
+    root = group("all", "sequence", step("count", "count"), group("either", "fallback", *waits))
+    async with serve_in_process(profile, store=StoreOptions(path=store)) as served:
+        await served.host.runtime.run(workflow(root))
+    report = json.loads(call("report", "--store", store, "--since", "7d", "--json").stdout)
+    assert sorted(failure["node_id"] for failure in report["failures"]) == ["one", "two"]
 
 
 async def test_old_runs_are_deleted_and_a_quarantine_never_is(store, autojump_clock):
