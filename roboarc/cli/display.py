@@ -50,7 +50,7 @@ def draw_tree(view: RunView, now: float, max_lines: int | None = None) -> list[T
     return [title, *(_draw_node(depth, node, view.status, width, now) for depth, node in rows)]
 
 
-def draw_verdict(view: RunView, now: float) -> list[Text]:
+def draw_state(view: RunView, now: float) -> list[Text]:
     """Return the lines on how a run stands. After a stop-all, the first says who asked, and why."""
     run = view.status
     if run.state is State.RUNNING:
@@ -155,12 +155,12 @@ class LiveTree:
         width, height = shutil.get_terminal_size()
         self._complete = self.view.status.state.terminal
         if self._complete:
-            lines = [*draw_tree(self.view, now), *draw_verdict(self.view, now)]
+            lines = [*draw_tree(self.view, now), *draw_state(self.view, now)]
             lines += draw_output(self.view)
         elif self._console.is_dumb_terminal or is_virtual():
             return
         else:
-            below = draw_verdict(self.view, now)
+            below = draw_state(self.view, now)
             for asked in self._question():
                 below += Text(printable(asked), "bold").wrap(self._console, width - 1)
             lines = [*draw_tree(self.view, now, max(height - len(below) - 1, 3)), *below]

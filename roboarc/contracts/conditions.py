@@ -132,13 +132,13 @@ class Condition(Contract, omit_defaults=True):
         if not (parts := self.parts):
             holds = judge(self)
             return holds, [] if holds else [self]
-        verdicts, failing = zip(*(part.evaluate(judge) for part in parts), strict=True)
+        answers, failing = zip(*(part.evaluate(judge) for part in parts), strict=True)
         deciding = bool(self.any)
-        holds = deciding if deciding in verdicts else None if None in verdicts else not deciding
+        holds = deciding if deciding in answers else None if None in answers else not deciding
         return holds, [] if holds else [test for tests in failing for test in tests]
 
     def implied(self, holds: bool) -> Iterator[tuple["Condition", bool]]:
-        """Yield each test whose verdict follows from the condition's, with that verdict."""
+        """Yield each test whose answer follows from the condition's, with that answer."""
         if not self.parts:
             yield self, holds
         for part in (self.all if holds else self.any) or ():

@@ -84,10 +84,10 @@ class StopAll:
         self.began_at = trio.current_time()
         self._halted.update(halted)
         self._forget_what_is_lifted()
-        steps = self._services.in_adapter | {*self._services.detached.values()}
-        again = [step for step in steps if step.ignored_a_cancel]
-        for step in sorted(again, key=lambda step: step.owner.node_id):
-            step.cancel_again()
+        invocations = self._services.in_adapter | {*self._services.detached.values()}
+        again = [each for each in invocations if each.ignored_a_cancel]
+        for invocation in sorted(again, key=lambda each: each.owner.node_id):
+            invocation.cancel_again()
         self.asked_again = bool(again)
         self._allow_time_to_brake()
         if any(each.reaches_the_robot for each in causes):
@@ -121,8 +121,8 @@ class StopAll:
         self._forget_what_is_lifted()
         if self._is_over or not self._services.arbiter.stopped or cause.run_id == RUN_ID:
             return
-        if step := self._services.detached.get(cause):
-            step.cancel_again()
+        if invocation := self._services.detached.get(cause):
+            invocation.cancel_again()
         self._call_stops_for(resources)
 
     def _forget_what_is_lifted(self) -> None:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from roboarc.cli.display import LiveTree, draw_verdict
+from roboarc.cli.display import LiveTree, draw_state
 from roboarc.contracts.events import decode_event
 from tests.helpers.served import serve_process
 from tests.helpers.support import call, roboarc
@@ -60,8 +60,8 @@ def test_the_tree_names_the_interlock_that_a_recording_broke(settings, tmp_path)
     tree = LiveTree(question=list)
     for line in ran.stdout.splitlines():
         tree.apply(decode_event(line.encode()))
-    cause, verdict = (line.plain for line in draw_verdict(tree.view, 0))
-    assert (cause, verdict[:7]) == (f"stop-all by interlock 'door' ({WHY})", "STOPPED")
+    cause, state = (line.plain for line in draw_state(tree.view, 0))
+    assert (cause, state[:7]) == (f"stop-all by interlock 'door' ({WHY})", "STOPPED")
 
 
 @pytest.mark.parametrize(

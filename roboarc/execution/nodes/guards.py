@@ -139,12 +139,12 @@ async def _run_then_clean_up(node: EnsureNode, frame: Frame, needs: list[str]) -
         keep_all()
         cleanups, cut_short = await _clean_up(node, shielded)
 
-    verdict = CANCELED if child.succeeded and not cleanups[0].succeeded else child
+    own = CANCELED if child.succeeded and not cleanups[0].succeeded else child
     for cleanup in cleanups:
         if not cleanup.succeeded and not (cut_short and cleanup.state is State.CANCELED):
-            verdict = _cleanup_failed(node, child, cleanup, overdue=deadline.reason is not None)
+            own = _cleanup_failed(node, child, cleanup, overdue=deadline.reason is not None)
             break
-    return decide(verdict, [child, *cleanups])
+    return decide(own, [child, *cleanups])
 
 
 async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool]:
