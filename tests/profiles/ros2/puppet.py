@@ -196,9 +196,11 @@ def main(kind):
             wake.trigger()
         os._exit(0)
 
-    wake = node.create_guard_condition(obey)
+    wake = node.create_guard_condition(lambda: None)
     threading.Thread(target=listen, daemon=True).start()
-    executor.spin()
+    while True:
+        executor.spin_once(0.1)  # Fast DDS can lose a trigger that comes as a wait ends.
+        obey()
 
 
 if __name__ == "__main__":
