@@ -54,7 +54,7 @@ class Job:
 
 
 class Link:
-    """The connection to the current child. A child that dies or hangs is replaced."""
+    """The connection to the current child. One that dies, hangs or must rejoin is replaced."""
 
     def __init__(self, plan: Plan, site: Site) -> None:
         self.plan = plan
@@ -64,6 +64,7 @@ class Link:
         self._jobs: dict[str, Job] = {}
         # The senses found to be streams. A new child would take a hung one for a latched value.
         self._streams: set[str] = set()
+        self._rejoin: ChildMessage | None = None  # What the last child said, if it asked for that.
 
     @property
     def is_up(self) -> bool:
@@ -96,7 +97,7 @@ class Link:
             return
         pause_s = FIRST_PAUSE_S
         while True:
-            why = refusal or "the process that holds rclpy has ended or hung."
+            why = refusal or f"{self._why_lost()}."
             self._site.notify(f"ros2: {why} Starting it again.")
             await trio.sleep(pause_s)
             began = trio.current_time()
@@ -111,13 +112,14 @@ class Link:
         python, refusal = self.plan.settings.python, None
         try:
             async with open_child(python, self._site.notify) as child:
-                child.send(**self.plan.open_request(self._streams))
+                unfinished = self._rejoin["unfinished"] if self._rejoin else {}
+                child.send(**self.plan.open_request(self._streams, unfinished))
                 if (opened := await child.receive(START_S)) is None:
                     child.process.kill()
                 self.plan.check_against(check_answer(opened, python)["types"])
                 self._start_serving(child)
                 task_status.started()
-                while message := await child.receive(SILENT_S):
+                while not self._rejoin and (message := await child.receive(SILENT_S)):
                     self._on_message(message)
                 child.process.kill()
                 self._on_child_lost()
@@ -130,7 +132,7 @@ class Link:
         child.send(op="serve")
         for job in self._jobs.values():
             child.send(**job.request | {"op": "adopt", "accepted": "accepted" in job.received})
-        self._child = child
+        self._child, self._rejoin = child, None
         self._up.set()
 
     def _on_child_lost(self) -> None:
@@ -138,14 +140,21 @@ class Link:
         self._child, self._up = None, trio.Event()
         self._site.sense(**dict.fromkeys(self.plan.rest_sensors.values()))
         for job in self._jobs.values():
-            job.doubt("the process that holds rclpy has ended or hung")
+            job.doubt(self._why_lost())
         self._jobs = {key: job for key, job in self._jobs.items() if job.request["op"] == "goal"}
+
+    def _why_lost(self) -> str:
+        if self._rejoin:
+            return f"{self._rejoin['missed']} is back, but the process that holds rclpy misses it"
+        return "the process that holds rclpy has ended or hung"
 
     def _on_message(self, message: ChildMessage) -> None:
         if message["event"] == "sensed":
             self._sense(message)
         elif message["event"] == "stream":
             self._streams.add(message["sense"])
+        elif message["event"] == "rejoin":
+            self._rejoin = message
         elif message["event"] == "notice":
             self._site.notify(f"ros2: {message['message']}")
         elif job := self._jobs.get(message.get("id", "")):

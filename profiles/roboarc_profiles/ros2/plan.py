@@ -109,10 +109,11 @@ class Plan:
         parts: list[Operation | Sense] = [*self.operations, *self.senses.values()]
         return [each.refusal for each in parts if each.refusal]
 
-    def open_request(self, streams: Collection[str]) -> dict[str, Any]:
+    def open_request(self, streams: Collection[str], unfinished: object) -> dict[str, Any]:
         """Return the first message for a child that is to open the robot.
 
         `streams` are the senses that an earlier child found to be streams, which must age.
+        `unfinished` are the goals that it has handed over.
         """
         servers: dict[str, list[Any]] = {"actions": [], "services": []}
         for each in self.operations:
@@ -134,6 +135,7 @@ class Plan:
             "rest": self.rest,
             "rest_sensors": self.rest_sensors,
             "topics": topics,
+            "unfinished": unfinished,
             **servers,
         }
 

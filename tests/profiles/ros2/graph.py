@@ -46,8 +46,9 @@ def private_network(folder):
 class Peer:
     """The test's end of a puppet. `peer.do("finish", …)` calls that method there."""
 
-    def __init__(self, python, script="puppet.py"):
+    def __init__(self, python, script="puppet.py", env=None):
         self.python = python
+        self._env = env
         self._script = script
         self.events = []
         self._numbers = itertools.count(1)
@@ -56,7 +57,8 @@ class Peer:
 
     def start(self):
         command = [self.python, Path(__file__).with_name(self._script)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen(command, env=self._env, **pipes)
         threading.Thread(target=self._read, args=[self.process.stdout], daemon=True).start()
 
     def _read(self, lines):

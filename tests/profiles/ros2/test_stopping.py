@@ -6,9 +6,9 @@ import pytest
 import trio
 
 from roboarc import State
-from tests.helpers.support import eventually, frozen
+from tests.helpers.support import eventually
 from tests.helpers.workflows import events_of, quarantined, step, workflow
-from tests.profiles.ros2.graph import FIBONACCI, Peer, base, open_ros
+from tests.profiles.ros2.graph import FIBONACCI, base, open_ros
 
 DRIVE = workflow(step("drive", "base.drive", order=3))
 STOP = workflow(step("stop", "base.stop"))
@@ -332,23 +332,3 @@ async def test_rest_can_be_measured_by_a_pose_of_any_type(peer, type_name, at):
             stride = 0.0
             assert (await stop.result()).state is State.SUCCEEDED
         nursery.cancel_scope.cancel()
-
-
-async def test_a_goal_whose_server_has_vanished_is_no_stop_and_is_cancelled_on_its_return(own_peer):
-    own_peer.do("stream_odometry", 50)
-    server = Peer(own_peer.python)
-    try:
-        server.do("serve", "/drive", FIBONACCI)
-        async with open_ros(
-            base(own_peer.python, {"settle_ms": 500}) | {"connect_ms": 8000}
-        ) as host:
-            server.do("send_as_another_client", "/drive")
-            await server.sees("executing")
-            await trio.sleep(0.3)  # For its status to leave.
-            with frozen(server.process):
-                await trio.sleep(23)  # Fast DDS's lease is 20 s.
-                error = (await host.runtime.run(STOP)).error
-            assert "/drive has left the graph with a goal unfinished" in error.message
-            await server.sees("cancel")
-    finally:
-        server.kill()

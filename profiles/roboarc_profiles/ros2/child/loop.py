@@ -11,6 +11,7 @@ from typing import Any
 
 from .jobs import Job
 from .robot import Robot
+from .scout import Scout
 from .servers import UNANSWERED_S
 
 LONGEST_WAIT_S = 0.01  # The longest that a topic's message may lie unread.
@@ -26,6 +27,7 @@ class Loop:
         self._receive = receive
         self._requests: deque[dict[str, Any] | None] = deque()
         self._wake = robot.node.ros.create_guard_condition(lambda: None)
+        self._scout = Scout(robot.node.ros, robot.feeds)
         self._jobs: dict[str, Job] = {}
         self._early_ids: set[str] = set()  # The ids of all jobs from while the child was new.
 
@@ -36,6 +38,7 @@ class Loop:
             self._serve_host()
         finally:
             self._finish_without_host()
+            self._scout.close()
 
     def _listen(self) -> None:
         """Read the host's requests, in a thread, and wake the loop for each."""
@@ -59,9 +62,13 @@ class Loop:
             if robot.is_new:
                 self._cancel_leftovers()
             self._advance(now := monotonic())
+            self._scout.advance(now)
             if now >= alive_due:
-                robot.send(event="alive")
                 alive_due = now + ALIVE_EVERY_S
+                robot.send(event="alive")
+                if (missed := self._scout.missed) and robot.should_rejoin(missed):
+                    name = min(missed).partition("/_action/")[0]
+                    robot.send(event="rejoin", missed=name, unfinished=robot.unfinished())
 
     def _advance(self, now: float) -> None:
         # Before the jobs, so that the host knows of rest when it hears that a stop has ended.

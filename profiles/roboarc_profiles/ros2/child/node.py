@@ -29,10 +29,10 @@ class Node:
     odometry at 200 Hz cost 39% of a core that way.
     """
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Any, name: str) -> None:
         options = {"context": context, "enable_rosout": False, "start_parameter_services": False}
-        self.ros = rclpy.create_node(f"roboarc_{os.getpid()}", **options)
-        self._reader = rclpy.create_node(f"roboarc_{os.getpid()}_reader", **options)
+        self.ros = rclpy.create_node(name, **options)
+        self._reader = rclpy.create_node(f"{name}_reader", **options)
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.ros)
 
@@ -69,12 +69,12 @@ class Inbox:
 
 
 @contextmanager
-def open_node() -> Iterator[Node]:
+def open_node(suffix: str = "") -> Iterator[Node]:
     """Join the ROS graph for the length of the block. Raise `Refusal` if ROS does not start."""
     context = rclpy.Context()
     try:
         rclpy.init(args=ARGUMENTS, context=context, signal_handler_options=SignalHandlerOptions.NO)
-        node = Node(context)
+        node = Node(context, f"roboarc_{os.getpid()}{suffix}")
     except RuntimeError as error:
         raise Refusal(
             f"ROS could not start: {error}. Check ROS_DOMAIN_ID, ROS_HOME and RMW_IMPLEMENTATION."

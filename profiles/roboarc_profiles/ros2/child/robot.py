@@ -1,7 +1,7 @@
 """The robot as the child sees it in the ROS graph: its servers, its topics and its senses."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple
@@ -56,6 +56,8 @@ class Robot:
             for resource, ranks in plan["ranks"].items()
         }
         """For each resource, the actions that move it. Those of a rank give goals to later ones."""
+        for name, goals in plan["unfinished"].items():
+            self._watchers[name].take_over(goals)
 
         self.feeds = {
             name: Feed(node, name, type_name) for name, type_name in plan["feeds"].items()
@@ -87,6 +89,19 @@ class Robot:
     def sensors_of(self, request: dict[str, Any]) -> list[RestSensor]:
         """Return the rest sensors of the request's resources. A resource may have none."""
         return [self.sensors[name] for name in request["resources"] if name in self.sensors]
+
+    def should_rejoin(self, missed: Collection[str]) -> bool:
+        """Return whether a new child should take over now, given what this one has missed.
+
+        That would cancel our goals. So it waits for them, unless a missed server has a goal itself.
+        """
+        watchers = self._watchers.values()
+        is_urgent = any(each.active and each.canceller.srv_name in missed for each in watchers)
+        return is_urgent or not any(each.present and each.is_busy for each in self.servers.values())
+
+    def unfinished(self) -> dict[str, dict[str, bool]]:
+        """Return each action's active goals, for the next child to take over."""
+        return {name: watcher.hand_over() for name, watcher in self._watchers.items()}
 
     def advance(self, now: float) -> None:
         """Read what has come from ROS, repeat the cancels that are due, and report the senses."""

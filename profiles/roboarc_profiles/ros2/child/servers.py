@@ -79,6 +79,19 @@ class ActionWatcher:
         for goal_id in set(goal_ids) - self._cancelling.keys():
             self._cancelling[goal_id], self._cancel_due = None, 0.0
 
+    def hand_over(self) -> dict[str, bool]:
+        """Return the active goals by their ids in hex, and whether each is being cancelled."""
+        return {each.hex(): each in self._cancelling for each in self.active}
+
+    def take_over(self, goals: dict[str, bool]) -> None:
+        """Follow the goals that an earlier child has handed over, until their server says more."""
+        for text, is_cancelled in goals.items():
+            goal_id = bytes.fromhex(text)
+            self.statuses[goal_id] = GoalStatus.STATUS_EXECUTING
+            self.first_seen[goal_id] = monotonic()
+            if is_cancelled:
+                self.cancel_until_ended([goal_id])
+
     def advance(self, now: float) -> None:
         """Read the new statuses, and repeat the cancels that are due."""
         for message, _ in self._status_inbox.take():
