@@ -2,9 +2,11 @@
 
 import signal
 
+import msgspec
 import pytest
 from textual.events import Key
 
+from roboarc.contracts.status import Status
 from tests.helpers import hearsay_robot
 from tests.helpers.served import serve_process
 from tests.helpers.workflows import one_step_json
@@ -109,16 +111,22 @@ async def test_an_alarm_that_a_new_host_does_not_know_is_not_forgotten(server):
             await operator.see("alarm LOST when the host restarted: arm")
 
 
+@pytest.mark.parametrize("is_gap_seen", [True, False])
 @on_asyncio
-async def test_a_release_does_not_cover_an_alarm_that_came_during_the_question(server):
+async def test_a_release_does_not_cover_an_alarm_that_came_during_the_question(server, is_gap_seen):
     jam_the_arm(server)
     async with joined(server.url, size=WIDE) as operator:
         await operator.see("[l] release")
         await operator.press("l")
+        await operator.see("Release arm?")
         server.http.post("/resources/arm/release")
-        await operator.lose_sight_of("ALARM")
+        if is_gap_seen:
+            await operator.lose_sight_of("ALARM")
         jam_the_arm(server)
+        if not is_gap_seen:  # As when a reply overtakes the log.
+            operator.app.model.apply_status(msgspec.convert(status(server), Status))
         await operator.see("ALARM")
+        await operator.settled_screen()
         await operator.press("y")
         await operator.see("Not released")
     assert status(server)["alarms"]

@@ -214,13 +214,15 @@ class LiveDashboard(Dashboard):
         self._ask("Resume", doubt + text, resume)
 
     async def action_release(self) -> None:
+        if (seen := self._status_seen("Not released")) is None:
+            return
         alarms = {
             str(each.release): self._alarms_of(each.release) for each in self.model.releasable
         }
 
         def ask(name: str | None) -> None:
             if name is not None:
-                self._ask_to_release(name, alarms[name])
+                self._ask_to_release(name, alarms[name], seen.ts)
 
         if len(alarms) == 1:
             ask(*alarms)
@@ -233,12 +235,12 @@ class LiveDashboard(Dashboard):
         """Return the alarms that a release of `name` would end, and when each began."""
         return {each: at for each, at in self.model.alarms_since.items() if each.release == name}
 
-    def _ask_to_release(self, name: str, alarms: dict[Alarm, float]) -> None:
+    def _ask_to_release(self, name: str, alarms: dict[Alarm, float], seen: float) -> None:
         def release() -> None:
             if self._alarms_of(name) != alarms:
                 self.model.tell(f"Not released: the alarm for {name} has changed.", Tone.BAD)
-            elif seen := self._status_seen("Not released"):
-                self._commands.release(name, seen.ts)
+            elif self._host_answers("Not released"):
+                self._commands.release(name, seen)
 
         what = "the whole robot" if name == WHOLE_ROBOT else name
         why = " ".join(alarm.text for alarm in alarms)
