@@ -64,7 +64,10 @@ class Link:
         self._jobs: dict[str, Job] = {}
         # The senses found to be streams. A new child would take a hung one for a latched value.
         self._streams: set[str] = set()
-        self._rejoin: ChildMessage | None = None  # What the last child said, if it asked for that.
+        self._unfinished: object = {}  # Every client's goals, as the last child knew them.
+        self._unadopted: set[str] = set()  # The jobs of a lost child that no new one has yet.
+        self._adoption = trio.lowlevel.ParkingLot()
+        self._missed: str | None = None  # Set from a rejoin until the next child serves.
 
     @property
     def is_up(self) -> bool:
@@ -75,6 +78,12 @@ class Link:
         with trio.move_on_after(self.plan.settings.connect_ms / 1000):
             while not self.is_up:
                 await self._up.wait()
+
+    async def wait_until_adopted(self) -> None:
+        """Wait until a new child has taken a lost one's goals, for at most `connect_ms`."""
+        with trio.move_on_after(self.plan.settings.connect_ms / 1000):
+            while self._unadopted:
+                await self._adoption.park()
 
     def start(self, job: Job) -> None:
         """Send a job to the child. The link must be up: a job never waits for a later child."""
@@ -97,7 +106,9 @@ class Link:
             return
         pause_s = FIRST_PAUSE_S
         while True:
-            why = refusal or f"{self._why_lost()}."
+            why = refusal or "the process that holds rclpy has ended or hung."
+            if self._missed and not refusal:
+                why = f"{self._missed} is back, but the process that holds rclpy misses it."
             self._site.notify(f"ros2: {why} Starting it again.")
             await trio.sleep(pause_s)
             began = trio.current_time()
@@ -112,14 +123,13 @@ class Link:
         python, refusal = self.plan.settings.python, None
         try:
             async with open_child(python, self._site.notify) as child:
-                unfinished = self._rejoin["unfinished"] if self._rejoin else {}
-                child.send(**self.plan.open_request(self._streams, unfinished))
+                child.send(**self.plan.open_request(self._streams, self._unfinished))
                 if (opened := await child.receive(START_S)) is None:
                     child.process.kill()
                 self.plan.check_against(check_answer(opened, python)["types"])
                 self._start_serving(child)
                 task_status.started()
-                while not self._rejoin and (message := await child.receive(SILENT_S)):
+                while not self._missed and (message := await child.receive(SILENT_S)):
                     self._on_message(message)
                 child.process.kill()
                 self._on_child_lost()
@@ -132,7 +142,7 @@ class Link:
         child.send(op="serve")
         for job in self._jobs.values():
             child.send(**job.request | {"op": "adopt", "accepted": "accepted" in job.received})
-        self._child, self._rejoin = child, None
+        self._child, self._missed = child, None
         self._up.set()
 
     def _on_child_lost(self) -> None:
@@ -140,24 +150,26 @@ class Link:
         self._child, self._up = None, trio.Event()
         self._site.sense(**dict.fromkeys(self.plan.rest_sensors.values()))
         for job in self._jobs.values():
-            job.doubt(self._why_lost())
+            job.doubt("the process that holds rclpy has ended or hung")
         self._jobs = {key: job for key, job in self._jobs.items() if job.request["op"] == "goal"}
-
-    def _why_lost(self) -> str:
-        if self._rejoin:
-            return f"{self._rejoin['missed']} is back, but the process that holds rclpy misses it"
-        return "the process that holds rclpy has ended or hung"
+        self._unadopted = set(self._jobs)
 
     def _on_message(self, message: ChildMessage) -> None:
         if message["event"] == "sensed":
             self._sense(message)
         elif message["event"] == "stream":
             self._streams.add(message["sense"])
-        elif message["event"] == "rejoin":
-            self._rejoin = message
         elif message["event"] == "notice":
             self._site.notify(f"ros2: {message['message']}")
+        elif message["event"] == "alive":
+            self._unfinished = message["unfinished"]
+        elif message["event"] == "rejoin":
+            # A new child would put every job in doubt. This one asks again in a second.
+            if all("doubt" in job.received for job in self._jobs.values()):
+                self._missed = message["missed"]
         elif job := self._jobs.get(message.get("id", "")):
+            self._unadopted.discard(job.id)
+            self._adoption.unpark_all()
             if message["event"] in ("ended", "abandoned"):
                 del self._jobs[job.id]
             if message["event"] == "abandoned":

@@ -41,6 +41,7 @@ async def open_robot(plan: Plan, site: Site) -> AsyncIterator[Robot]:
         refusal = await nursery.start(link.run) or await _check_graph(link, site)
         if not refusal:
             yield Robot(handlers, floor_plan=_floor_plan(plan))
+            await link.wait_until_adopted()  # Only a child can cancel those goals.
         nursery.cancel_scope.cancel()
     if refusal:
         raise refusal

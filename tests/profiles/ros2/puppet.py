@@ -19,7 +19,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.task import Future
-from std_srvs.srv import SetBool
+from std_srvs.srv import Empty, SetBool
 
 
 def load(type_name):
@@ -135,6 +135,16 @@ class Puppet:
         tell("call", fields=plain(request))
         response.success, response.message = request.data, "lit" if request.data else "stuck on"
         return response
+
+    def serve_a_slow_call(self, name):
+        """Serve a call that is answered only at `release`."""
+
+        async def on_call(request, response):
+            self.held.append(released := Future(executor=self.executor))
+            await released
+            return response
+
+        self.node.create_service(Empty, name, on_call, callback_group=ReentrantCallbackGroup())
 
     def publish(self, topic, type_name, fields):
         self.publisher(topic, load(type_name)).publish(fill(load(type_name)(), fields))

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from roboarc import State
+from roboarc import State, assembly
 from roboarc_profiles.ros2 import PROFILE, link
 from roboarc_profiles.ros2.process import CHILD
 from tests.helpers.served import serve_process
@@ -123,6 +123,15 @@ async def test_a_lost_child_is_replaced_by_one_that_cancels_its_goal(peer, how, 
         assert (await again.result()).state is State.SUCCEEDED
         child = rclpy_child()
     wait_until(lambda: has_ended(child))
+
+
+async def test_a_lost_childs_goal_is_cancelled_even_if_the_host_closes_at_once(peer, monkeypatch):
+    monkeypatch.setattr(assembly, "ROBOT_CLOSE_S", 30)  # For a busy machine.
+    async with open_ros(base(peer.python), cleanup_ms=1) as host:
+        run = await driving(host, peer)
+        rclpy_child().kill()
+        assert (await run.result()).error.unconfirmed
+    await peer.sees("cancel")
 
 
 @pytest.mark.parametrize("path", sorted(CHILD.parent.glob("*.py")), ids=lambda path: path.name)

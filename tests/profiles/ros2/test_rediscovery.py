@@ -10,7 +10,9 @@ import trio
 
 from roboarc import State
 from tests.helpers.support import eventually, frozen
+from tests.helpers.workflows import quarantined, step, workflow
 from tests.profiles.ros2.graph import FIBONACCI, PATIENT_MS, Peer, base, open_ros, rclpy_child
+from tests.profiles.ros2.test_senses import FLAG
 from tests.profiles.ros2.test_stopping import DRIVE, STOP
 
 SHORT_LEASE = """
@@ -22,6 +24,7 @@ SHORT_LEASE = """
 </profiles>
 """
 GONE_S = 6  # Longer than that lease.
+LEARN_S = 12  # Long enough for the child to learn what it misses.
 SPEED = {"name": "/wheel", "type": "nav_msgs/msg/Odometry", "field": "twist.twist.linear.x"}
 
 
@@ -73,10 +76,15 @@ async def test_a_goal_whose_server_has_vanished_is_no_stop_and_is_cancelled_on_i
             error = (await host.runtime.run(STOP)).error
         assert "/drive has left the graph with a goal unfinished" in error.message
         await flaky.sees("cancel")
-        assert (rclpy_child() != child) == is_spoiled
+        await trio.sleep(8)  # Long enough for a child that misses it to be replaced.
+        await eventually(lambda: child.is_running() != is_spoiled)
+        flaky.do("end_the_cancelled", "/drive")
+        with trio.fail_after(60):  # A stop has only 0.5 s here to hear of the end, and to see rest.
+            while (await host.runtime.run(STOP)).state is not State.SUCCEEDED:
+                await trio.sleep(0.1)
 
 
-async def test_a_missed_publisher_is_heard_again_once_the_running_goal_has_ended(own_peer, flaky):
+async def test_a_missed_publisher_is_heard_again_once_the_running_step_has_ended(own_peer, flaky):
     own_peer.serve_a_base()
     flaky.do("set", odometry_topic="/wheel")
     flaky.do("stream_odometry", 20)
@@ -87,27 +95,64 @@ async def test_a_missed_publisher_is_heard_again_once_the_running_goal_has_ended
         with frozen(flaky.process):
             spoil_discovery(flaky)
             await trio.sleep(GONE_S)
-        await trio.sleep(9)  # Long enough for the child to learn what it misses.
+        await trio.sleep(LEARN_S)
         assert host.senses.value("speed") is None
+        own_peer.do("set", speed=0.5)
         own_peer.do("finish", "/drive", "succeed")
+        await trio.sleep(2)
+        own_peer.do("set", speed=0.0)
         assert (await run.result()).state is State.SUCCEEDED
         await eventually(lambda: host.senses.value("speed") == 0, PATIENT_MS / 1000)
 
 
-async def test_the_next_child_knows_the_goals_of_a_server_that_is_still_away(own_peer, flaky):
-    own_peer.do("serve", "/drive", FIBONACCI)
-    flaky.do("stream_odometry", 20)
-    async with open_ros(base(own_peer.python, {"settle_ms": 500}) | {"connect_ms": 8000}) as host:
-        child = rclpy_child()
-        own_peer.do("send_as_another_client", "/drive")
-        await own_peer.sees("executing")
-        await trio.sleep(0.3)
-        with frozen(own_peer.process):
+async def test_a_missed_server_gets_its_cancel_while_an_unanswered_call_keeps_the_child(
+    own_peer, flaky
+):
+    own_peer.do("serve_a_slow_call", "/dock")
+    flaky.do("serve", "/drive", FIBONACCI)
+    dock = {"name": "/dock", "type": "std_srvs/srv/Empty", "resources": ["arm"], "timeout_ms": 500}
+    lamp = {"name": "/lit", "type": FLAG, "max_age_ms": PATIENT_MS}
+    settings = base(own_peer.python, rest=None) | {"services": {"arm.dock": dock}}
+
+    async def come_and_go():
+        while True:
+            own_peer.post("publish", "/lit", FLAG, {})
+            await trio.sleep(1.5)
+            own_peer.post("withdraw", "/lit")
+            await trio.sleep(1.5)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(come_and_go)
+        async with open_ros(settings | {"topics": {"lit": lamp}}, cleanup_ms=500) as host:
+            child = rclpy_child()
+            assert (await host.runtime.run(workflow(step("dock", "arm.dock")))).error.unconfirmed
+            run = host.runtime.start(DRIVE)
+            await flaky.sees("executing")
+            await trio.sleep(0.3)
             with frozen(flaky.process):
                 spoil_discovery(flaky)
-                await trio.sleep(GONE_S)
+                assert (await run.result()).error.unconfirmed
+            await flaky.sees("cancel")
+            await trio.sleep(7)
+            assert child.is_running()
+            own_peer.do("release")
             await eventually(lambda: not child.is_running())
-            await eventually(lambda: host.senses.value("base_moves") is False)
-            await trio.sleep(8)  # A child that is new trusts no absent server anyway.
-            error = (await host.runtime.run(STOP)).error
-        assert "/drive has left the graph with a goal unfinished" in error.message
+            flaky.do("end_the_cancelled", "/drive")
+            await eventually(lambda: not quarantined(host.runtime))
+        nursery.cancel_scope.cancel()
+
+
+async def test_the_next_child_knows_the_goals_of_a_server_that_is_still_away(own_peer, flaky):
+    own_peer.do("stream_odometry", 50)
+    flaky.do("serve", "/drive", FIBONACCI)
+    async with open_ros(base(own_peer.python, {"settle_ms": 500}) | {"connect_ms": 8000}) as host:
+        flaky.do("send_as_another_client", "/drive")
+        await flaky.sees("executing")
+        await trio.sleep(0.3)
+        with frozen(flaky.process):
+            await trio.sleep(GONE_S)
+            assert (await host.runtime.run(STOP)).error.unconfirmed
+            rclpy_child().kill()
+            await trio.sleep(LEARN_S)  # A child that is new trusts no absent server anyway.
+            assert (await host.runtime.run(STOP)).error.unconfirmed
+        await flaky.sees("cancel")

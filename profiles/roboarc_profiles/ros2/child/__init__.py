@@ -11,8 +11,8 @@ JSON object a line in both directions. The host's first line is one of:
 
 `refused`, with a `message`, is the answer when one of them cannot be done. An open child sends
 `sensed`, `stream`, `notice` and `alive` unasked. Each later line starts the job `id` (see jobs.py),
-or cancels it. `rejoin` asks the host to replace the child (see scout.py). It has the `unfinished`
-goals, which the next child gets in its `open`.
+or cancels it. `alive` has the `unfinished` goals, which the next child gets in its `open`. With
+`rejoin`, a child asks to be replaced (see scout.py).
 
 Start reading at main.py. loop.py runs the jobs of jobs.py on the robot of robot.py.
 """

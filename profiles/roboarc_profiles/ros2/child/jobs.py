@@ -42,6 +42,8 @@ class Job:
         self._robot = robot
         self._request = request
         self._id: str = request["id"]
+        self.is_adopting = request["op"] == "adopt"
+        """Whether it is still waiting for the server of an earlier child's goal."""
         self._cancelled = False
         self._goal: Goal | None = None
         self._reported: dict[str, Any] = {}
@@ -105,6 +107,7 @@ class Job:
         while not action.present:
             yield
         goal = action.adopt(bytes.fromhex(self._id), accepted=self._request["accepted"])
+        self.is_adopting = False
         yield from self._follow(action, goal, sensors)
 
     def _do_call(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from typing import Any
 from .jobs import Job
 from .robot import Robot
 from .scout import Scout
-from .servers import UNANSWERED_S
+from .servers import UNANSWERED_S, Goal
 
 LONGEST_WAIT_S = 0.01  # The longest that a topic's message may lie unread.
 ALIVE_EVERY_S = 1.0
@@ -27,7 +27,7 @@ class Loop:
         self._receive = receive
         self._requests: deque[dict[str, Any] | None] = deque()
         self._wake = robot.node.ros.create_guard_condition(lambda: None)
-        self._scout = Scout(robot.node.ros, robot.feeds)
+        self._scout = Scout(robot)
         self._jobs: dict[str, Job] = {}
         self._early_ids: set[str] = set()  # The ids of all jobs from while the child was new.
 
@@ -62,17 +62,21 @@ class Loop:
             if robot.is_new:
                 self._cancel_leftovers()
             self._advance(now := monotonic())
-            self._scout.advance(now)
             if now >= alive_due:
+                self._say_alive()
                 alive_due = now + ALIVE_EVERY_S
-                robot.send(event="alive")
-                if (missed := self._scout.missed) and robot.should_rejoin(missed):
-                    name = min(missed).partition("/_action/")[0]
-                    robot.send(event="rejoin", missed=name, unfinished=robot.unfinished())
+
+    def _say_alive(self) -> None:
+        """Tell the host what a next child should know, and ask for one if that would help."""
+        robot = self._robot
+        robot.send(event="alive", unfinished=robot.unfinished())
+        if self._scout.missed and not robot.works_for_us:
+            robot.send(event="rejoin", missed=min(self._scout.missed).partition("/_action/")[0])
 
     def _advance(self, now: float) -> None:
         # Before the jobs, so that the host knows of rest when it hears that a stop has ended.
         self._robot.advance(now)
+        self._scout.advance(now)
         self._jobs = {key: job for key, job in self._jobs.items() if job.advance(now)}
 
     def _cancel_leftovers(self) -> None:
@@ -92,16 +96,20 @@ class Loop:
 
     def _finish_without_host(self) -> None:
         """Cancel all our goals, and keep asking until their servers agree, or the time is up."""
-        goals = [goal for action in self._robot.actions.values() for goal in action.goals.values()]
-        for goal in goals:
+        for goal in self._goals():
             goal.cancel()
         for job in self._jobs.values():
             job.cancel()
         began = disputed_at = now = monotonic()
         while now - began < UNANSWERED_S:
-            if any(goal.may_move and goal.cancel_answer != "accepted" for goal in goals):
+            is_adopting = self._robot.is_new and any(job.is_adopting for job in self._jobs.values())
+            goals = self._goals()
+            if is_adopting or any(goal.may_move and goal.awaits_agreement for goal in goals):
                 disputed_at = now
             elif not self._jobs or now - disputed_at > LAST_JOBS_S:
                 return
             self._robot.node.spin(LONGEST_WAIT_S)
             self._advance(now := monotonic())
+
+    def _goals(self) -> list[Goal]:
+        return [goal for action in self._robot.actions.values() for goal in action.goals.values()]

@@ -1,7 +1,7 @@
 """The robot as the child sees it in the ROS graph: its servers, its topics and its senses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple
@@ -50,14 +50,14 @@ class Robot:
             for resource in server["resources"]:
                 self.movers[resource].append(self.servers[server["name"]])
 
-        self._watchers: dict[str, ActionWatcher] = dict(self.actions)
+        self.watchers: dict[str, ActionWatcher] = dict(self.actions)
         self.ranks = {
             resource: [[self._watcher_of(name) for name in rank] for rank in ranks]
             for resource, ranks in plan["ranks"].items()
         }
         """For each resource, the actions that move it. Those of a rank give goals to later ones."""
         for name, goals in plan["unfinished"].items():
-            self._watchers[name].take_over(goals)
+            self.watchers[name].take_over(goals)
 
         self.feeds = {
             name: Feed(node, name, type_name) for name, type_name in plan["feeds"].items()
@@ -73,12 +73,18 @@ class Robot:
             for resource, sense in plan["rest_sensors"].items()
         ]
         self._parts: list[ActionWatcher | Feed | TopicSense | MotionSense]
-        self._parts = [*self._watchers.values(), *self.feeds.values(), *topics, *motions]
+        self._parts = [*self.watchers.values(), *self.feeds.values(), *topics, *motions]
 
     @property
     def is_new(self) -> bool:
         """Whether the child has started so lately that it may not have found every server."""
         return monotonic() - self.began < self.connect_s
+
+    @property
+    def works_for_us(self) -> bool:
+        """Whether a server that can be reached has a goal or a call of ours."""
+        has_call = any(each.is_busy for each in self._services.values())
+        return has_call or any(each.works_for_us for each in self.actions.values())
 
     def action(self, request: dict[str, Any]) -> Action:
         return self.actions[request["name"]]
@@ -90,18 +96,9 @@ class Robot:
         """Return the rest sensors of the request's resources. A resource may have none."""
         return [self.sensors[name] for name in request["resources"] if name in self.sensors]
 
-    def should_rejoin(self, missed: Collection[str]) -> bool:
-        """Return whether a new child should take over now, given what this one has missed.
-
-        That would cancel our goals. So it waits for them, unless a missed server has a goal itself.
-        """
-        watchers = self._watchers.values()
-        is_urgent = any(each.active and each.canceller.srv_name in missed for each in watchers)
-        return is_urgent or not any(each.present and each.is_busy for each in self.servers.values())
-
     def unfinished(self) -> dict[str, dict[str, bool]]:
         """Return each action's active goals, for the next child to take over."""
-        return {name: watcher.hand_over() for name, watcher in self._watchers.items()}
+        return {name: watcher.hand_over() for name, watcher in self.watchers.items()}
 
     def advance(self, now: float) -> None:
         """Read what has come from ROS, repeat the cancels that are due, and report the senses."""
@@ -109,9 +106,9 @@ class Robot:
             part.advance(now)
 
     def _watcher_of(self, name: str) -> ActionWatcher:
-        if name not in self._watchers:
-            self._watchers[name] = ActionWatcher(self.node, name)
-        return self._watchers[name]
+        if name not in self.watchers:
+            self.watchers[name] = ActionWatcher(self.node, name)
+        return self.watchers[name]
 
 
 def _by_name(kind: Any, node: Node, servers: list[dict[str, Any]]) -> dict[str, Any]:

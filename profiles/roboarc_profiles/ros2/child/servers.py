@@ -59,11 +59,14 @@ class ActionWatcher:
     def is_busy(self) -> bool:
         return bool(self.active)
 
+    @property
+    def being_cancelled(self) -> set[bytes]:
+        """The goals for which a cancel is being repeated."""
+        return set(self._cancelling)
+
     def cancel(self, goal_id: bytes) -> Any:
         """Send one cancel request, and return the future of its answer."""
-        request = CancelGoal.Request()
-        request.goal_info.goal_id.uuid = list(goal_id)
-        return self.canceller.call_async(request)
+        return self.canceller.call_async(cancel_request(goal_id))
 
     def cancel_all(self) -> None:
         """Cancel every goal, even one whose status has not come yet.
@@ -81,7 +84,7 @@ class ActionWatcher:
 
     def hand_over(self) -> dict[str, bool]:
         """Return the active goals by their ids in hex, and whether each is being cancelled."""
-        return {each.hex(): each in self._cancelling for each in self.active}
+        return {each.hex(): each in self.being_cancelled for each in self.active}
 
     def take_over(self, goals: dict[str, bool]) -> None:
         """Follow the goals that an earlier child has handed over, until their server says more."""
@@ -153,7 +156,17 @@ class Action(ActionWatcher):
 
     @property
     def is_busy(self) -> bool:
-        return super().is_busy or any(goal.may_move for goal in self.goals.values())
+        return super().is_busy or self.works_for_us
+
+    @property
+    def works_for_us(self) -> bool:
+        """Whether the server is there, and may be moving for a goal of ours."""
+        return any(goal.may_move for goal in self.goals.values())
+
+    @property
+    def being_cancelled(self) -> set[bytes]:
+        ours = {goal_id for goal_id, goal in self.goals.items() if goal.awaits_agreement}
+        return super().being_cancelled | ours
 
     def prepare(self, fields: dict[str, Any], *, whole: bool = True) -> Any:
         """Build a goal's message, without sending it. Raise `Refusal` if the fields do not fit."""
@@ -218,6 +231,11 @@ class Goal:
         arrived = self.accepted or monotonic() - self.sent_at < UNANSWERED_S
         return self.end is None and arrived and self._action.present
 
+    @property
+    def awaits_agreement(self) -> bool:
+        """Whether a cancel is wanted, and the server has not agreed to it yet."""
+        return self._cancel_due < math.inf
+
     def cancel(self) -> None:
         """Ask for a cancel, and keep asking until the server agrees.
 
@@ -250,7 +268,7 @@ class Goal:
             self.end = "rejected"
         elif answered or self._id in self._action.statuses:  # The answer can get lost.
             self.accepted = True
-            if self._cancel_due < math.inf:
+            if self.awaits_agreement:
                 self.cancel()
 
     def _send_cancel(self, now: float) -> None:
@@ -354,6 +372,13 @@ class Orphans:
     def _goals_on(self, watcher: ActionWatcher) -> list[bytes]:
         seen = watcher.first_seen
         return [each for each in watcher.active if self._began_at <= seen[each] <= self._last_at]
+
+
+def cancel_request(goal_id: bytes) -> Any:
+    """Return the request that cancels a goal. An id of zeros cancels every goal."""
+    request = CancelGoal.Request()
+    request.goal_info.goal_id.uuid = list(goal_id)
+    return request
 
 
 def _id(holder: Any) -> bytes:
