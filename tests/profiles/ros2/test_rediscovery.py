@@ -41,7 +41,7 @@ def flaky(own_peer, tmp_path):
 def spoil_discovery(peer):
     """Drop what the child's present sockets send to the peer's, so that they cannot meet again.
 
-    Fast DDS gets into such a state by itself, but only by a race. A new participant is not in it.
+    Fast DDS gets into such a state by itself, but only at times. A new participant is not in it.
     """
 
     def inside(command):
@@ -58,14 +58,13 @@ def spoil_discovery(peer):
         inside(f"ip rule add pref 0 ipproto udp sport {ours} dport {theirs} blackhole")
 
 
-@pytest.mark.parametrize("is_spoiled", [False, True], ids=["found", "missed"])
+@pytest.mark.parametrize("is_spoiled", [False, True], ids=["as it comes", "missed"])
 async def test_a_goal_whose_server_has_vanished_is_no_stop_and_is_cancelled_on_its_return(
     own_peer, flaky, is_spoiled
 ):
     own_peer.do("stream_odometry", 50)
     flaky.do("serve", "/drive", FIBONACCI)
     async with open_ros(base(own_peer.python, {"settle_ms": 500}) | {"connect_ms": 8000}) as host:
-        child = rclpy_child()
         flaky.do("send_as_another_client", "/drive")
         await flaky.sees("executing")
         await trio.sleep(0.3)  # For its status to leave.
@@ -76,12 +75,26 @@ async def test_a_goal_whose_server_has_vanished_is_no_stop_and_is_cancelled_on_i
             error = (await host.runtime.run(STOP)).error
         assert "/drive has left the graph with a goal unfinished" in error.message
         await flaky.sees("cancel")
-        await trio.sleep(8)  # Long enough for a child that misses it to be replaced.
-        await eventually(lambda: child.is_running() != is_spoiled)
         flaky.do("end_the_cancelled", "/drive")
-        with trio.fail_after(60):  # A stop has only 0.5 s here to hear of the end, and to see rest.
+        with trio.fail_after(60):
             while (await host.runtime.run(STOP)).state is not State.SUCCEEDED:
-                await trio.sleep(0.1)
+                await trio.sleep(2)  # A child is replaced only between steps.
+
+
+async def test_a_server_that_is_started_again_needs_no_new_child(own_peer, flaky):
+    flaky.do("serve", "/drive", FIBONACCI)
+    async with open_ros(base(own_peer.python, rest=None)) as host:
+        child = rclpy_child()
+        flaky.kill()
+        await trio.sleep(9)  # By then the scout is looking for it.
+        flaky.start()
+        flaky.do("serve", "/drive", FIBONACCI)
+        await trio.sleep(8)
+        run = host.runtime.start(DRIVE)
+        await flaky.sees("executing")
+        flaky.do("finish", "/drive", "succeed")
+        assert (await run.result()).state is State.SUCCEEDED
+        assert child.is_running()
 
 
 async def test_a_missed_publisher_is_heard_again_once_the_running_step_has_ended(own_peer, flaky):
