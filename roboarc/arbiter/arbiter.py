@@ -45,6 +45,7 @@ class Arbiter:
         """Called as a stop capability starts, with its resources and the runs that have them."""
         self.stops = 0
         """Counts stop-alls, so that whoever polls sees one even if it has been resumed since."""
+        self._is_queue_held = False
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._names = sorted(set(resources))
@@ -127,6 +128,11 @@ class Arbiter:
         else:
             entry.admitted = True
             entry.on_change()
+
+    def hold_queue(self, held: bool) -> None:
+        """Admit no run for as long as the store cannot record it, or admit them again."""
+        self._is_queue_held = held
+        self._serve_waiters()
 
     def give_position(self, entry: QueueEntry) -> None:
         """Number an entry now, so that it is ahead of later arrivals whenever it joins."""
@@ -296,7 +302,8 @@ class Arbiter:
         self._queue.refuse_steps(self._quarantines.first_cause)
         stopping = (name for names, _ in self._stopping.values() for name in names)
         is_still = self.standstill.reason is not None
-        self._queue.serve(stopping, admit_missions=not self.stopped, admit_rules=not is_still)
+        is_open = not (self.stopped or self._is_queue_held)
+        self._queue.serve(stopping, admit_missions=is_open, admit_rules=not is_still)
         self._publish()
 
     def _publish(self) -> None:
