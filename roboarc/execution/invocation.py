@@ -164,8 +164,11 @@ class StepInvocation:
         deadline = trio.current_time() + self.timeout_ms / 1000
         if (self.resources or self.stops) and (refusal := await self._claim_resources(deadline)):
             return refusal
-        if self._store and (refusal := await self._write_ahead(self._store, deadline)):
-            return refusal
+        if self._store:
+            time_left = deadline - trio.current_time()
+            if refusal := await self._write_ahead(self._store):
+                return refusal
+            deadline = trio.current_time() + time_left  # The disk's time is not the step's.
         self._frame.services.nursery.start_soon(self._call_handler, args)
         # This takes two passes at most. An instant step has ended by then, and never waits below.
         while self.phase is Phase.QUEUED and not self._answered.is_set():
@@ -203,17 +206,22 @@ class StepInvocation:
                 return _never_started(self)
         return _quarantined(*claim.refusal) if claim.refusal else None
 
-    async def _write_ahead(self, store: WriteAhead, deadline: float) -> Outcome | None:
+    async def _write_ahead(self, store: WriteAhead) -> Outcome | None:
         """Record the call on disk before it is made. Return the node's outcome if that fails."""
-        if self.stops or self._frame.ensure_deadline is not None:
-            # Neither waits for the disk. A cleanup's `ensure` has done that for it.
+        if not self._waits_for_the_disk(store):
             store.may_move(self.owner, self._at_stake)
             return None
-        with self.cancel.move_on(deadline):
+        with self.cancel.move_on():
             problem = await store.write_ahead(self.owner, self._at_stake)
             return not_written(self._node.id, problem) if problem else None
-        await self._time_out_unless_answered()
         return _never_started(self)
+
+    def _waits_for_the_disk(self, store: WriteAhead) -> bool:
+        """Return whether a crash must not hide this call."""
+        if self.stops or self._frame.ensure_deadline is not None:
+            return False  # A cleanup's `ensure` has waited for it.
+        is_harmless = self._resumable and not self._at_stake
+        return not (is_harmless and store.has_begun(self.owner.run_id))
 
     def _interrupt(self, by: Owner, reason: str) -> None:
         """Stop, because a stop capability or a quarantine needs one of the resources."""

@@ -27,11 +27,13 @@ class WriteAhead(Protocol):
         """
 
     async def write_ahead(self, owner: Owner, resources: Sequence[str]) -> str | None:
-        """Record the same, and wait for the disk. Return why that failed, if it did.
+        """Record the same, and wait until it is on disk with all of the run's events so far.
 
-        With no resources it waits only once in a run, so that a later host knows that the run had
-        begun. A failure to record no resources, or `WHOLE_ROBOT` alone, is not returned.
+        It waits for a while for a disk that fails, and then returns what is wrong.
         """
+
+    def has_begun(self, run_id: str) -> bool:
+        """Return whether it is on disk that a step of this run may have been called."""
 
     def settled(self, owner: Owner) -> None:
         """Record that the owner's resources are at rest, or in the arbiter's quarantine."""

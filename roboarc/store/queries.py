@@ -39,7 +39,7 @@ def run_by_id(db: Connection, run_id: str) -> RunRow | None:
 
 
 def run_by_key(db: Connection, key: str) -> RunRow | None:
-    return next(_runs(db, "key = ?", key), None)
+    return next(_runs(db, "key = ? ORDER BY number DESC", key), None)
 
 
 def unfinished_runs(db: Connection) -> list[RunRow]:

@@ -20,7 +20,7 @@ from roboarc.contracts.announcements import RunEnded, StartRefused
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import format_time
 from roboarc.contracts.results import ErrorInfo
-from roboarc.contracts.status import WHOLE_ROBOT, Owner
+from roboarc.contracts.status import Owner
 from roboarc.errors import StoreError
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.journal import RunJournal
@@ -33,6 +33,7 @@ from roboarc.support.clock import unix_time
 GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
 RETRY_S = 1.0
 STALL_S = 5.0
+STEP_PATIENCE_S = 60.0  # How long a step waits for a disk that fails.
 PRUNE_EVERY_S = 3600
 COMMIT_ENTRIES = 2048
 COMMIT_RUNS = 64
@@ -138,6 +139,12 @@ class _Commit:
     done: trio.Event = field(default_factory=trio.Event)
     problem: str | None = None
 
+    async def join(self, run_ids: Sequence[str]) -> str | None:
+        """Have these runs in the commit, and wait for it. Return why it failed, if it did."""
+        self.run_ids.update(run_ids)
+        await self.done.wait()
+        return self.problem
+
 
 class Recorder:
     """The one task that writes to the store. It is also the runs' `WriteAhead`."""
@@ -191,15 +198,25 @@ class Recorder:
     def is_recording(self, run_id: str) -> bool:
         return run_id in self._runs
 
+    @property
+    def is_failing(self) -> bool:
+        return self._problem is not None
+
+    async def record_start(self, run_id: str) -> str | None:
+        """Wait until a new run is on disk. If it is not, take its key away and return why."""
+        followed = self._runs[run_id]
+        problem = await self.flush(run_id)
+        if followed.written:  # Even if only just now, since its first step may then be called.
+            return None
+        followed.row = followed.row._replace(key=None, request=None)
+        return problem
+
     async def flush(self, *run_ids: str) -> str | None:
         """Wait for a commit that has these runs in it. Return why it failed, if it did."""
-        commit = self._next
-        commit.run_ids.update(run_ids)
         self._hurry()
         with trio.move_on_after(STALL_S):
-            await commit.done.wait()
-            return commit.problem
-        return f"{self._disk.path}: the disk has not answered for {STALL_S:g} s"
+            return await self._next.join(run_ids)
+        return self._note_stall()
 
     # The write-ahead
 
@@ -211,14 +228,21 @@ class Recorder:
     def settled(self, owner: Owner) -> None:
         self._moving.pop(owner, None)
 
+    def has_begun(self, run_id: str) -> bool:
+        written = self._runs[run_id].written
+        return bool(written and written.begun)
+
     async def write_ahead(self, owner: Owner, resources: Sequence[str]) -> str | None:
         self._note(owner, resources)
-        if resources and list(resources) != [WHOLE_ROBOT]:
-            return await self.flush(owner.run_id)
-        written = self._runs[owner.run_id].written
-        if (resources or not (written and written.begun)) and self._problem is None:
-            await self.flush(owner.run_id)
-        return None
+        followed = self._runs[owner.run_id]
+        position = followed.journal.stream.position
+        with trio.move_on_after(STEP_PATIENCE_S):
+            while True:  # One commit may not take all of a run's entries.
+                if not self._problem:  # Otherwise the writer tries again at its own pace.
+                    self._hurry()
+                if not await self._next.join([owner.run_id]) and followed.position >= position:
+                    return None
+        return self._note_stall()
 
     def _note(self, owner: Owner, resources: Sequence[str]) -> None:
         if resources:
@@ -300,7 +324,7 @@ class Recorder:
                 queries.add_announcement(db, entry.kind, entry.payload)
 
         try:
-            if has_changed or updates or announcements:
+            if has_changed or updates or announcements or self._problem:
                 await self._disk.call(write)
                 self._note_problem(None)
         except StoreError as error:
@@ -338,12 +362,22 @@ class Recorder:
         return updates, has_more
 
     def _note_problem(self, problem: str | None) -> None:
-        """Tell the operator when the disk begins to fail, and when it works again."""
-        if problem and not self._problem:
-            self._log.notify(f"{problem}. No step that holds a resource starts until it is mended")
-        elif self._problem and not problem:
+        """Hold the queue while the disk fails. Tell the operator when that begins and ends."""
+        was_failing, self._problem = self.is_failing, problem
+        if self.is_failing == was_failing:
+            return
+        if problem:
+            self._log.notify(f"{problem}. Steps and the queue wait, and starts are refused")
+        else:
             self._log.notify(f"{self._disk.path} is written again")
-        self._problem = problem
+            self._hurry()
+        self._arbiter.hold_queue(self.is_failing)
+
+    def _note_stall(self) -> str:
+        """Count a wait that ran out as a failure of the disk. Return what is wrong with it."""
+        problem = self._problem or f"{self._disk.path}: the disk does not answer"
+        self._note_problem(problem)
+        return problem
 
     def _shed_backlog(self) -> None:
         """Forget the oldest runs that began and ended while nothing could be written."""

@@ -29,8 +29,8 @@ def test_on_a_full_disk_nothing_moves_until_there_is_room_again(store):
         serve_process("--store", store, command=SERVE, env=env) as host,
     ):
         limit_files_to(4096)
-        refused = host.result(host.start(job("refused", ("base", 0))))
-        assert refused["error"]["code"] == "store_unavailable"
+        refused = host.http.post("/runs", json=job("refused", ("base", 0)))
+        assert refused.status_code == 503
         assert host.http.post("/stop").json()["stopped"]
         host.http.post("/resume").raise_for_status()
         limit_files_to(resource.RLIM_INFINITY)

@@ -3,15 +3,8 @@
 A start may name a workflow of the host's library, and may carry an `Idempotency-Key`.
 """
 
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from hashlib import sha256
-from weakref import WeakValueDictionary
-
-import trio
-from msgspec import Struct
-from msgspec.structs import asdict
 
 from roboarc.contracts.api import (
     IDEMPOTENCY_KEY,
@@ -22,7 +15,7 @@ from roboarc.contracts.api import (
     RunReply,
     RunStarted,
 )
-from roboarc.contracts.base import Id, Priority, TimeoutMs, encode, encode_sorted
+from roboarc.contracts.base import Id, Priority, TimeoutMs, encode
 from roboarc.contracts.results import State
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
@@ -30,9 +23,9 @@ from roboarc.execution.run import Run
 from roboarc.execution.submission import Submission
 from roboarc.host import Host
 from roboarc.service.routes.history import run_or_404
+from roboarc.service.routes.keys import Starts
 from roboarc.service.routes.robot import Seen, seen_by
-from roboarc.service.routes.routing import Refusal, Route, RouteRequest, bad_input
-from roboarc.support.clock import unix_time
+from roboarc.service.routes.routing import Refusal, Route, RouteRequest
 from roboarc.workflow.files import WorkflowFile
 from roboarc.workflow.resources import only_stops
 from roboarc.workflow.static_values import is_slow_to_validate
@@ -40,8 +33,6 @@ from roboarc.workflow.values import parse_inputs
 
 MAX_ACTIVE_RUNS = 100
 MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.
-MAX_KEY_CHARS = 255
-KEPT_KEYS = 10_000
 
 
 class StartQuery(Seen):
@@ -62,7 +53,7 @@ class RunRoutes:
         self._runtime = host.runtime
         self._history = host.history
         self._log = host.log
-        self._keys = _IdempotencyKeys(host)
+        self._starts = Starts(host)
         self._before_start = host.before_start
 
     def routes(self) -> list[Route]:
@@ -88,7 +79,7 @@ class RunRoutes:
             Route(
                 "GET",
                 "/idempotency",
-                lambda _: self._keys.memory(),
+                lambda _: self._starts.memory(),
                 "How far back the host knows the keys of starts, and so whether a retry is safe",
                 KeyMemory,
             ),
@@ -126,7 +117,7 @@ class RunRoutes:
         """Start a run, unless the request repeats an earlier one with the same key."""
         is_stop = await request.compute(lambda: only_stops(request.body, self._runtime.profile))
         start = partial(self._start_anew, request, is_stop)
-        return await self._keys.start_once(request, start, is_stop=is_stop)
+        return await self._starts.start_once(request, start, is_stop=is_stop)
 
     async def _start_anew(self, request: RouteRequest, is_stop: bool) -> Run:
         """Validate the workflow and start a run. A workflow that only stops needs no room."""
@@ -238,98 +229,3 @@ def _library_entry(host: Host, file: WorkflowFile) -> LibraryEntry:
         valid=report.valid,
         issues=report.issues,
     )
-
-
-class _KeyedStart(Struct, gc=False):
-    """The request that first used an idempotency key, and the run that it started."""
-
-    request: str  # A digest.
-    run_id: str
-    accepted_at: float = 0
-
-
-class _IdempotencyKeys:
-    """The keys of earlier starts. The same key and request give the same run, and start nothing.
-
-    The newest KEPT_KEYS are in memory. Older ones are looked up in the store, if there is one.
-    """
-
-    def __init__(self, host: Host) -> None:
-        self._history = host.history
-        self._store = host.store
-        self._profile_id = host.runtime.profile.id
-        self._kept: OrderedDict[str, _KeyedStart] = OrderedDict()
-        self._key_locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
-        self._known_since = trio.current_time()
-        if host.store:
-            self._known_since -= max(unix_time() - host.store.created, 0)
-
-    def memory(self) -> KeyMemory:
-        """Return how far back the keys are known, which tells a client whether a retry is safe."""
-        return KeyMemory(trio.current_time() - self._known_since)
-
-    async def start_once(
-        self, request: RouteRequest, start: Callable[[], Awaitable[Run]], *, is_stop: bool
-    ) -> RunStarted:
-        """Call `start` and reply with its run, or with the earlier run if the key is known.
-
-        With a store, the run is on disk before the reply. A stop never waits for the store, so its
-        key is looked up only in memory.
-        """
-        if (key := _key_of(request)) is None:
-            run = await start()
-        else:
-            # `seen` is left out, because a retry may have seen a newer status.
-            query = {key: it for key, it in asdict(request.query).items() if key != "seen"}
-            asked = (request.body, request.inputs, query)
-            digest = await request.compute(lambda: sha256(encode_sorted(asked)).hexdigest())
-            # A retry may arrive while the first request is still being handled.
-            async with self._key_locks.setdefault(key, trio.Lock()):
-                earlier = self._kept.get(key) or (None if is_stop else await self._stored(key))
-                if earlier:
-                    return await self._repeat(key, earlier, digest)
-                run = await start()
-                self._remember(key, _KeyedStart(digest, run.run_id, trio.current_time()))
-        started = RunStarted(run.run_id, self._profile_id, run.state)
-        if self._store and not is_stop:
-            await self._store.recorder.flush(run.run_id)
-        return started
-
-    async def _stored(self, key: str) -> _KeyedStart | None:
-        row = await self._store.run_with_key(key) if self._store else None
-        return _KeyedStart(row.request or "", row.run_id) if row else None
-
-    def _remember(self, key: str, keyed: _KeyedStart) -> None:
-        self._kept[key] = keyed
-        if self._store:
-            self._store.recorder.attach_key(keyed.run_id, key, keyed.request)
-        if len(self._kept) > KEPT_KEYS:
-            _, forgotten = self._kept.popitem(last=False)
-            if not self._store:
-                self._known_since = forgotten.accepted_at
-
-    async def _repeat(self, key: str, earlier: _KeyedStart, digest: str) -> RunStarted:
-        """Reply with the run that this key started earlier.
-
-        Raise a 422 if the key came with another request, and a 410 if the run is no longer kept.
-        """
-        if earlier.request != digest:
-            message = (
-                f"the {IDEMPOTENCY_KEY} {quote(key)} started {earlier.run_id}, with another"
-                " request. Give each request a key of its own."
-            )
-            raise bad_input("value_error", ["header", IDEMPOTENCY_KEY], message, key)
-        if self._store and self._store.recorder.is_recording(earlier.run_id):
-            await self._store.recorder.flush(earlier.run_id)
-        if run := await self._history.snapshot(earlier.run_id):
-            return RunStarted(run.run_id, run.profile_id, run.state)
-        raise Refusal(410, f"this request started {earlier.run_id}, which is no longer kept")
-
-
-def _key_of(request: RouteRequest) -> str | None:
-    """Return the request's idempotency key, or None. Raise a 422 if it is malformed."""
-    key = request.headers.get(IDEMPOTENCY_KEY)
-    if key is not None and not (0 < len(key) <= MAX_KEY_CHARS and key.isprintable()):
-        message = f"an {IDEMPOTENCY_KEY} has 1 to {MAX_KEY_CHARS} printable characters"
-        raise bad_input("value_error", ["header", IDEMPOTENCY_KEY], message)
-    return key
