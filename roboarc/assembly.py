@@ -21,6 +21,7 @@ from roboarc.event_log import EventLog
 from roboarc.execution.journal import Journals
 from roboarc.execution.manager import RunManager
 from roboarc.execution.pacer import Pacer
+from roboarc.execution.resubmitting import Resubmitter
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS, Runtime, RuntimeConfig
 from roboarc.execution.services import RunServices
 from roboarc.execution.status import StatusKeeper
@@ -38,6 +39,7 @@ from roboarc.support.tasks import from_any_thread, sheltered
 
 if TYPE_CHECKING:
     from roboarc.engine.options import EngineOptions
+    from roboarc.store.recovery import Queue
     from roboarc.store.store import Store
 
 ROBOT_CLOSE_S = 5.0
@@ -145,19 +147,24 @@ async def open_host(
         channels = robot.body.limits.channels if robot.body else ()
         stop_all = StopAll(services, run_tasks, channels)
         status = StatusKeeper(services, stop_all, interlocks, channels)
-        runs = RunManager(services, journals, stop_all, run_tasks, config.keep_runs)
+        runs = RunManager(
+            services, journals, stop_all, run_tasks, config.keep_runs, config.can_continue
+        )
         _wire_stops(services, runs, stop_all, status)
         await layers.enter_async_context(sheltered(status.publishing()))
 
         # The history numbers each run, and has the store record it.
         history = History(runs, journals, opened, profile.id)
-        for row, waiting in opened.take_queue() if opened else ():
-            history.add_restored(runs.restore(waiting), row)
+        if opened:  # Only now, since it reads whole runs, and a stop-all must not wait for that.
+            queue = await opened.take_over_runs(profile, settings, with_queue=config.can_continue)
+            _restore_queue(queue, runs, history, log)
         runs.on_start.append(history.add)
 
+        resubmitter = Resubmitter(services, runs, history)
         host = Host(
-            runtime=Runtime(services, runs, status),
+            runtime=Runtime(services, runs, status, resubmitter),
             runs=runs,
+            resubmitter=resubmitter,
             log=log,
             journals=journals,
             history=history,
@@ -197,6 +204,16 @@ def _wire_stops(
         stop_all.begin(arbiter.latched.causes, ())
 
 
+def _restore_queue(queue: "Queue", runs: RunManager, history: History, log: EventLog) -> None:
+    if queue:
+        log.notify(f"runs that were queued have come back paused: {len(queue)}")
+    for row, waiting in queue:
+        history.add_restored(runs.restore(waiting), row)
+        if waiting.unfit:
+            name = f"{row.run_id} ({row.workflow_id})"
+            log.notify(f"{name} stays paused, since this host cannot run it: {waiting.unfit}")
+
+
 def _open_robot(
     profile: Profile, site: Site, config: RuntimeConfig
 ) -> AbstractAsyncContextManager[Robot]:
@@ -232,4 +249,4 @@ def _store_for(
         return nullcontext()
     from roboarc.store.store import open_store  # Only a store pays for importing SQLite.
 
-    return sheltered(open_store(path, robot, options, log, arbiter, profile, settings))
+    return sheltered(open_store(path, robot, options, log, arbiter, profile))

@@ -30,6 +30,18 @@ class InQuarantine(Stopped):
     """A mission may not start, because it needs a resource that may be moving."""
 
 
+class Busy(Stopped):
+    """A run that may not wait in the queue cannot start at once."""
+
+
+class CannotResubmit(RoboArcError):
+    """A run cannot be started again, or not until a person says what to do with half-done steps."""
+
+
+class UnknownRun(RoboArcError):
+    """The host has no run of this id."""
+
+
 class UnknownPrompt(RoboArcError):
     """The host has no prompt of this id."""
 

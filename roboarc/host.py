@@ -11,6 +11,7 @@ from roboarc.contracts.status import Owner
 from roboarc.event_log import EventLog
 from roboarc.execution.journal import Journals
 from roboarc.execution.manager import RunManager
+from roboarc.execution.resubmitting import Resubmitter
 from roboarc.execution.runtime import Runtime
 from roboarc.robot.profile import Robot
 from roboarc.senses.board import SenseBoard
@@ -28,6 +29,7 @@ class Host(Struct, frozen=True, kw_only=True):
     runtime: Runtime
     """The public API. A part uses `runs` for what that lacks."""
     runs: RunManager
+    resubmitter: Resubmitter
     log: EventLog
     journals: Journals
     history: History

@@ -46,8 +46,10 @@ class Arbiter:
         self.stops = 0
         """Counts stop-alls, so that whoever polls sees one even if it has been resumed since."""
         self._is_queue_held = False
+        self._is_changing = False
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
+        self._published = b""
         self._names = sorted(set(resources))
         self._queue = ResourceQueue()
         self._quarantines = Quarantines(log)
@@ -81,9 +83,14 @@ class Arbiter:
         self.on_change()
 
     def board(self) -> ResourceBoard:
-        """Return each resource with its holder and its quarantine."""
+        """Return each resource with its holder, its quarantine and its keeper."""
         resources = [
-            Resource(name, self.holder(name), next(iter(self._quarantines.causes(name)), None))
+            Resource(
+                name,
+                self.holder(name),
+                next(iter(self._quarantines.causes(name)), None),
+                self._queue.keeper_of(name),
+            )
             for name in self._names
         ]
         return ResourceBoard(self.stopped, resources)
@@ -112,12 +119,12 @@ class Arbiter:
 
     # Keeping, between steps
 
-    def check_start(self, needs: Sequence[str]) -> None:
-        """Raise `Stopped` if a mission with these needs may not join the queue."""
+    def start_refusal(self, needs: Sequence[str]) -> Stopped | None:
+        """Return why a run with these needs may not join the queue, or None if it may."""
         if self.stopped:
-            raise Stopped(self.latched.refusal())
-        if refusal := self._quarantines.first_cause(needs):
-            raise InQuarantine(quarantine_message(*refusal))
+            return Stopped(self.latched.refusal())
+        refusal = self._quarantines.first_cause(needs)
+        return InQuarantine(quarantine_message(*refusal)) if refusal else None
 
     def enqueue(self, entry: QueueEntry) -> None:
         """Add a run's entry to the queue. It may be admitted within this call."""
@@ -129,10 +136,46 @@ class Arbiter:
             entry.admitted = True
             entry.on_change()
 
+    def admit_at_once(self, entry: QueueEntry) -> bool:
+        """Admit a run only if it need not wait, not even for another to make way."""
+        if not entry.waits:
+            entry.admitted = True
+            return True
+        self._queue.join(entry)
+        changed = self._serve()
+        if not entry.admitted:
+            self._queue.free(entry)
+            changed += self._serve()
+        self._tell(changed)
+        return entry.admitted
+
+    def review(self, entry: QueueEntry) -> None:
+        """Test the `start_when` of a waiting run again."""
+        if self._queue.review(entry):
+            self._serve_queue()
+
+    def make_way(self, entry: QueueEntry, *, waits: bool) -> None:
+        """Free all that a run at rest keeps. If it `waits`, it is then ahead of its equals."""
+        self._queue.give_up_all(entry)
+        entry.has_made_way = True
+        if waits:
+            self._queue.join(entry)
+        self._serve_queue()
+
     def hold_queue(self, held: bool) -> None:
         """Admit no run for as long as the store cannot record it, or admit them again."""
         self._is_queue_held = held
-        self._serve_waiters()
+        self._serve_queue()
+
+    @contextmanager
+    def admitting_none(self) -> Iterator[None]:
+        """Admit no run until the block has changed all that it will. The block must not wait."""
+        before, self._is_changing = self._is_changing, True
+        try:
+            yield
+        finally:
+            self._is_changing = before
+            self._serve_queue()
 
     def give_position(self, entry: QueueEntry) -> None:
         """Number an entry now, so that it is ahead of later arrivals whenever it joins."""
@@ -140,8 +183,10 @@ class Arbiter:
 
     def dequeue(self, entry: QueueEntry) -> None:
         """Remove a run's entry, admitted or not, and free what it keeps."""
+        was_admitted = entry.admitted
         self._queue.free(entry)
-        self._serve_waiters()
+        if was_admitted or not (self.stopped or self._is_changing):  # Those pause by the thousand.
+            self._serve_queue()
 
     @contextmanager
     def reserving(self, run_id: str, resources: Sequence[str]) -> Iterator[Callable[[], None]]:
@@ -154,18 +199,19 @@ class Arbiter:
             yield lambda: self._queue.keep(reservation, resources)
         finally:
             self._queue.free(reservation)
-            self._serve_waiters()
+            self._serve_queue()
 
     @contextmanager
     def keeping_resources(self, run_id: str) -> Iterator[None]:
         """Within the block, give no other run a resource that this one holds or keeps now."""
         self._queue.reserve(reservation := Reservation(run_id, self.resources_of(run_id)))
         self._queue.keep_first(reservation)
+        self._publish()
         try:
             yield
         finally:
             self._queue.free(reservation)
-            self._serve_waiters()
+            self._serve_queue()
 
     # Goals in flight, which a stop does not reach
 
@@ -285,7 +331,7 @@ class Arbiter:
         self.note_change()
 
     def _standstill_has_changed(self) -> None:
-        self._serve_waiters()
+        self._serve_queue()
         self.note_change()
 
     def _interrupt_holders(self, resources: Sequence[str], by: Owner, reason: str) -> None:
@@ -293,19 +339,24 @@ class Arbiter:
             if claim is not None:
                 claim.interrupt(by, reason)
 
-    def _serve_waiters(self) -> None:
-        """Serve the queue, if anything waits that could be served."""
-        if self._queue.claims or (self._queue.entries and not self.stopped):
-            self._serve_queue()
-
     def _serve_queue(self) -> None:
+        self._tell(self._serve())
+
+    def _serve(self) -> list[QueueEntry]:
         self._queue.refuse_steps(self._quarantines.first_cause)
-        stopping = (name for names, _ in self._stopping.values() for name in names)
+        stopping = {name for names, _ in self._stopping.values() for name in names}
         is_still = self.standstill.reason is not None
-        is_open = not (self.stopped or self._is_queue_held)
-        self._queue.serve(stopping, admit_missions=is_open, admit_rules=not is_still)
+        is_open = not (self.stopped or self._is_queue_held or self._is_changing)
+        return self._queue.serve(stopping, admit_missions=is_open, admit_rules=not is_still)
+
+    def _tell(self, changed: list[QueueEntry]) -> None:
+        """Tell runs of a change only once the queue is served, since they may change it again."""
+        for entry in changed:
+            entry.on_change()
         self._publish()
 
     def _publish(self) -> None:
-        """Append the board to the log."""
-        self._boards.append("resources", encode(self.board()))
+        """Append the board to the log, if it has changed."""
+        if (board := encode(self.board())) != self._published:
+            self._published = board
+            self._boards.append("resources", board)

@@ -5,7 +5,7 @@ no other run's step is given it.
 """
 
 from bisect import insort
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
@@ -42,20 +42,27 @@ class QueueEntry:
     needs: Sequence[str]
     """All that it could use. It is not admitted while one of them is in quarantine."""
     priority: float = 0
-    is_mission: bool = True
-    """If not, the run is admitted at once, and its steps wait for their resources one by one."""
     by_rule: bool = False
     """Whether a rule started it, so that it waits out a standstill."""
+    asked_at: float = 0
+    """The stamp as of which someone last started or continued it."""
+    is_ready: Callable[[], bool] | None = None
+    """Tests its `start_when`. Until that holds, it lets others by."""
+    makes_way: bool = False
+    """Whether it has a checkpoint."""
     on_change: Callable[[], None] = lambda: None
-    """Called when it is admitted, or leaves the queue with a `refusal`."""
+    """Called when it is admitted, leaves the queue with a `refusal`, or `wanted_by` changes."""
     admitted: bool = False
+    wanted_by: Sequence["QueueEntry"] = ()
+    """The more urgent runs that could start, but for what this one keeps."""
+    has_made_way: bool = False
     refusal: tuple[str, Quarantine] | None = None
     arrival: int = 0
 
     @property
     def waits(self) -> bool:
-        """Whether it must be served. A mission that can move nothing has nothing to wait for."""
-        return self.is_mission and bool(self.needs)
+        """Whether it must be served. A run that can move nothing seldom has to wait."""
+        return bool(self.needs or self.is_ready)
 
 
 @dataclass(eq=False, slots=True)
@@ -69,9 +76,11 @@ class Reservation:
 Waiting = TypeVar("Waiting", Claim, QueueEntry)
 
 
-def queue_order(request: Claim | QueueEntry) -> tuple[float, int]:
-    """Return the key that sorts requests by priority, and then by arrival."""
-    return -request.priority if isinstance(request, QueueEntry) else 0, request.arrival
+def queue_order(request: Claim | QueueEntry) -> tuple[float, bool, int]:
+    """Return the key that sorts requests: by priority, those that made way first, by arrival."""
+    if isinstance(request, Claim):
+        return 0, True, request.arrival
+    return -request.priority, not request.has_made_way, request.arrival
 
 
 class Lines(Generic[Waiting]):
@@ -114,9 +123,8 @@ class Lines(Generic[Waiting]):
     def of_run(self, run_id: str) -> list[Waiting]:
         return list(self._by_run.get(run_id, ()))
 
-    def by_arrival(self) -> list[Waiting]:
-        requests = (request for line in self._lines.values() for request in line)
-        return sorted(requests, key=attrgetter("arrival"))
+    def all(self) -> list[Waiting]:
+        return [request for line in self._lines.values() for request in line]
 
 
 Request = Claim | QueueEntry
@@ -130,9 +138,10 @@ class ResourceQueue:
         self.holders: dict[str, Claim] = {}
         self.claims: Lines[Claim] = Lines()  # Those that wait, as with `entries`.
         self.entries: Lines[QueueEntry] = Lines()
-        self._keepers: dict[
-            str, list[QueueEntry | Reservation]
-        ] = {}  # The first of each is in force.
+        self._unready: set[QueueEntry] = set()  # They wait too, but in no line.
+        self._making_way: dict[str, QueueEntry] = {}  # Admitted runs that could, by id.
+        # The first of each is in force.
+        self._keepers: dict[str, list[QueueEntry | Reservation]] = {}
         self._reservations: dict[str, list[Reservation]] = {}  # By run.
         self._arrivals = count(1)
 
@@ -141,8 +150,23 @@ class ResourceQueue:
         self.give_position(request)
         if isinstance(request, Claim):
             self.claims.add(request)
-        else:
+        elif _is_ready(request):
             self.entries.add(request)
+        else:
+            self._unready.add(request)
+
+    def review(self, entry: QueueEntry) -> bool:
+        """Move a waiting entry into or out of its line by its `start_when`. Return if it moved."""
+        is_in_line = bool(self.entries.of_run(entry.run_id))
+        if not (is_in_line or entry in self._unready) or is_in_line == _is_ready(entry):
+            return False
+        self._withdraw(entry)
+        self.join(entry)
+        return True
+
+    def _withdraw(self, entry: QueueEntry) -> None:
+        self.entries.discard(entry)
+        self._unready.discard(entry)
 
     def give_position(self, request: Request) -> None:
         """Number a request by its arrival. One that joins again keeps its number."""
@@ -166,11 +190,19 @@ class ResourceQueue:
 
     def refuse_missions(self, refusal_of: RefusalOf) -> None:
         """Put each waiting entry that needs a resource in quarantine out of the queue."""
-        for entry in self.entries.by_arrival():
+        refused = []
+        for entry in sorted([*self.entries.all(), *self._unready], key=attrgetter("arrival")):
             if refusal := refusal_of(entry.needs):
-                self.entries.discard(entry)
+                self._withdraw(entry)
                 entry.refusal = refusal
-                entry.on_change()
+                refused.append(entry)
+        for entry in refused:  # Only now, since each may have the queue served.
+            entry.on_change()
+
+    def keeper_of(self, resource: str) -> str | None:
+        """Return the id of the run that keeps a resource, if one does."""
+        keepers = self._keepers.get(resource)
+        return keepers[0].run_id if keepers else None
 
     def mission_on(self, resource: str) -> QueueEntry | None:
         """Return the entry of the mission that keeps a resource, if one does."""
@@ -201,7 +233,9 @@ class ResourceQueue:
     def free(self, keeper: QueueEntry | Reservation) -> None:
         """Remove an entry or a reservation, and free what it keeps."""
         if isinstance(keeper, QueueEntry):
-            self.entries.discard(keeper)
+            self._withdraw(keeper)
+            self._making_way.pop(keeper.run_id, None)
+            keeper.admitted, keeper.wanted_by = False, ()
         else:
             self._reservations[keeper.run_id].remove(keeper)
             if not self._reservations[keeper.run_id]:
@@ -210,14 +244,24 @@ class ResourceQueue:
             if left := [each for each in self._keepers.pop(name, ()) if each is not keeper]:
                 self._keepers[name] = left
 
-    def serve(self, stopping: Iterable[str], admit_missions: bool, admit_rules: bool) -> None:
-        """Grant each request that can have all of its resources.
+    def give_up_all(self, entry: QueueEntry) -> None:
+        """Free all that a run keeps. Its reservations stand, for when it holds anything again."""
+        self.free(entry)
+        for name, keepers in list(self._keepers.items()):
+            keepers[:] = [each for each in keepers if each.run_id != entry.run_id]
+            if not keepers:
+                del self._keepers[name]
+
+    def serve(
+        self, stopping: Set[str], admit_missions: bool, admit_rules: bool
+    ) -> list[QueueEntry]:
+        """Grant each request that can have all of its resources. Return the entries that changed.
 
         No request overtakes an earlier one that wants the same resource. But runs that keep
         something come first, since the others may be waiting for them to end.
         """
-        if not (self.claims or self.entries):
-            return
+        if not (self.claims or self.entries or self._making_way):
+            return []
         keeping = {keepers[0].run_id for keepers in self._keepers.values()}
         # No other run can be served: it keeps nothing, and stands behind one of these.
         runs = keeping | {claim.run_id for claim in self.claims.first_in_line()}
@@ -229,17 +273,46 @@ class ResourceQueue:
         requests.sort(key=lambda each: (each.run_id not in keeping, queue_order(each)))
         busy = {*self.holders, *stopping}
         taken = busy | self._keepers.keys()
+        spoken_for = set(stopping)  # Nobody could have these, even if their keepers made way.
+        admitted, urgent = [], []
         for request in requests:
             is_free = taken.isdisjoint(request.resources)
             if isinstance(request, Claim):
-                may_go = is_free or self._may_go_on(request, busy, taken)
-            else:
-                is_allowed = admit_rules or not request.by_rule
-                may_go = is_free and is_allowed and not self._would_deadlock(request)
-            if may_go:
-                self._grant(request)
-                busy.update(request.resources)
+                if is_free or self._may_go_on(request, busy, taken):
+                    self._grant(request)
+                    busy.update(request.resources)
+            elif not _is_ready(request):  # It has yet to hear of the reading.
+                continue
+            elif admit_rules or not request.by_rule:
+                if is_free and not self._would_deadlock(request):
+                    self._admit(request)
+                    busy.update(request.resources)
+                    admitted.append(request)
+                elif spoken_for.isdisjoint(request.resources):
+                    urgent.append(request)
+                spoken_for.update(request.resources)
             taken.update(request.resources)
+        return admitted + self._ask_for_way(urgent)
+
+    def _ask_for_way(self, waiting: list[QueueEntry]) -> list[QueueEntry]:
+        """Set `wanted_by` of each run that could make way. Return those for which it has changed.
+
+        None is asked while something else stands in the way too.
+        """
+        if not self._making_way:
+            return []
+        wanted: dict[str, list[QueueEntry]] = {run_id: [] for run_id in self._making_way}
+        for entry in waiting:
+            names = entry.needs if self._would_deadlock(entry) else entry.resources
+            users = {self.holders[name].run_id for name in names if name in self.holders}
+            users.update(each.run_id for name in names for each in self._keepers.get(name, ()))
+            if all(it in wanted and self._making_way[it].priority < entry.priority for it in users):
+                for run_id in users:
+                    wanted[run_id].append(entry)
+        changed = [it for it in self._making_way.values() if [*it.wanted_by] != wanted[it.run_id]]
+        for entry in changed:
+            entry.wanted_by = wanted[entry.run_id]
+        return changed
 
     def _would_deadlock(self, entry: QueueEntry) -> bool:
         """Return whether the entry could wait for a mission that, in the end, waits for it."""
@@ -272,15 +345,20 @@ class ResourceQueue:
             for name in self._keepers.keys() & claim.resources
         )
 
-    def _grant(self, request: Request) -> None:
-        if isinstance(request, QueueEntry):
-            self.entries.discard(request)
-            self.keep(request, request.resources)
-            request.admitted = True
-            request.on_change()
-            return
+    def _admit(self, entry: QueueEntry) -> None:
+        self.entries.discard(entry)
+        self.keep(entry, entry.resources)
+        entry.admitted = True
+        if entry.makes_way:
+            self._making_way[entry.run_id] = entry
+
+    def _grant(self, request: Claim) -> None:
         self.claims.discard(request)
         self.holders.update(dict.fromkeys(request.resources, request))
         for reservation in self._reservations.get(request.run_id, ()):
             self.keep(reservation, set(reservation.resources).intersection(request.resources))
         request.decided.set()
+
+
+def _is_ready(entry: QueueEntry) -> bool:
+    return entry.is_ready is None or entry.is_ready()

@@ -113,6 +113,8 @@ class Latch:
 
     def __init__(self, log: EventLog, stamps: Stamps, on_change: Callable[[], None]) -> None:
         self.causes: list[Latched] = []
+        self.interrupted_motion = False
+        """Whether anything may have been moving at a stop-all since the last resume."""
         self.on_stop: list[Callable[[Latched], None]] = []
         """Told of each stop-all on the spot, even if the latch was set already."""
         self.before_resume: list[Callable[[], None]] = []
@@ -154,6 +156,7 @@ class Latch:
         if causes != self.causes:
             self.causes = causes
             if not causes:
+                self.interrupted_motion = False
                 self._log.announce(Resumed(unix_time(), by))
             self._on_change()
 

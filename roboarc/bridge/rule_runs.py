@@ -83,7 +83,7 @@ class RuleRuns:
             workflow=workflow,
             inputs=inputs,
             started_by=f"rule:{rule.id}",
-            queue=rule.queue,
+            queue=rule.queue is not False,
             priority=rule.priority,
             by_rule=True,
         )

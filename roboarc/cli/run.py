@@ -51,11 +51,15 @@ def _recording_options(command: options.Command) -> options.Command:
     metavar="[URL]",
     help="Run it on a running host. Without a URL: ROBOARC_URL, or else the default address.",
 )
-@click.option("--queue", is_flag=True, help="Run it as a mission: whole, once it is its turn.")
+@click.option(
+    "--queue/--no-queue",
+    default=True,
+    help="Wait for its turn, which is the default, or be refused unless it can start at once.",
+)
 @click.option(
     "--priority",
     type=click.IntRange(-MAX_PRIORITY, MAX_PRIORITY),
-    help="The same, and ahead of missions with a lower number. Default: 0.",
+    help="Go ahead of runs with a lower number. Default: the workflow's, or else 0.",
 )
 def run_command(
     path: Path,

@@ -33,8 +33,10 @@ from roboarc.contracts.api import (
     Latch,
     Library,
     Released,
+    Remaining,
     Report,
     RunPage,
+    RunReplies,
     RunReply,
     RunSnapshot,
     RunStarted,
@@ -42,6 +44,7 @@ from roboarc.contracts.api import (
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Answer, Answered, Event, Prompt
 from roboarc.contracts.manifest import Manifest, ProfileInfo
+from roboarc.contracts.places import Unfinished
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
 from roboarc.contracts.status import ResourceBoard, Status
 from roboarc.contracts.workflow import Workflow
@@ -116,33 +119,49 @@ class Client:
         inputs: Mapping[str, Any] | None = None,
         *,
         lease_ms: int | None = None,
-        queue: bool = False,
+        queue: bool = True,
         priority: int | None = None,
         idempotency_key: str | None = None,
         seen: float | None = None,
     ) -> RunStarted:
         """Start a workflow, or one of the host's `workflows` by its id.
 
-        Each input is a value, or its text as `--set` takes it. `queue` or a `priority` makes the
-        run a mission, as a version 3 workflow always is. `seen` is as in `resume`.
+        Each input is a value, or its text as `--set` takes it. If `queue` is false, the run is
+        refused unless it can start at once. `seen` is as in `resume`.
 
         If the reply is lost, the request is repeated for a while, but only if the host would
         recognize it and so not run it twice. Give an `idempotency_key` of your own to have the same
         promise between two calls.
         """
         query = {**_input_query(inputs), "lease_ms": lease_ms, "priority": priority, "seen": seen}
-        query["queue"] = "true" if queue else None
+        query["queue"] = "true" if queue else "false"
         if isinstance(workflow, str):
             query["workflow"] = workflow
         body = None if isinstance(workflow, str) else workflow
-        headers = {IDEMPOTENCY_KEY: checked_key(idempotency_key)}
+        return await self._post_start("/runs", body, query, idempotency_key)
 
-        async def post() -> RunStarted:
-            return self._decode(
-                await self._exchange("POST", "/runs", body, query, headers), RunStarted
-            )
+    async def remaining(self, run_id: str) -> Remaining:
+        """Return the plan for what is left of a run that did not succeed. Nothing starts."""
+        return await self.request("GET", f"{_run_path(run_id)}/remaining", Remaining)
 
-        return await start_once(post, lambda: self.request("GET", "/idempotency", KeyMemory))
+    async def resubmit(
+        self,
+        run_id: str,
+        *,
+        remaining: bool = False,
+        unfinished: Unfinished | None = None,
+        lease_ms: int | None = None,
+        idempotency_key: str | None = None,
+        seen: float | None = None,
+    ) -> RunStarted:
+        """Start an ended run's workflow again, or with `remaining` only what is left of it.
+
+        Raises `Refused`, with 409, if the run has been taken up before, or if steps may be half
+        done and `unfinished` is not one of the plan's `choices`. A lost reply is as in `start`.
+        """
+        which = {"remaining": "true" if remaining else None, "unfinished": unfinished}
+        query = {**which, "lease_ms": lease_ms, "seen": seen}
+        return await self._post_start(f"{_run_path(run_id)}/resubmit", None, query, idempotency_key)
 
     async def run(self, run_id: str) -> RunSnapshot:
         """Return a run's state now, with its result once it has ended."""
@@ -188,6 +207,18 @@ class Client:
         """Let a paused run go on, or wait in the queue again. `seen` is as in `resume`."""
         path = f"{_run_path(run_id)}/continue"
         return await self.request("POST", path, RunReply, query={"seen": seen})
+
+    async def cancel_all(self) -> RunReplies:
+        """Ask every run to stop, queued ones too. A stop workflow is left to do its work."""
+        return await self._post_stop("/runs/cancel", RunReplies)
+
+    async def pause_all(self) -> RunReplies:
+        """Ask every run to pause, queued ones too. A stop workflow is left to do its work."""
+        return await self._post_stop("/runs/pause", RunReplies)
+
+    async def continue_all(self, *, seen: float | None = None) -> RunReplies:
+        """Let every paused run go on, each in its turn. `seen` is as in `resume`."""
+        return await self.request("POST", "/runs/continue", RunReplies, query={"seen": seen})
 
     async def prompts(self) -> list[Prompt]:
         """Return the questions that wait for a person, oldest first."""
@@ -258,6 +289,17 @@ class Client:
             return tolerant.decode(content, reply)
         except msgspec.DecodeError as error:
             raise RoboArcError(f"{self.url} does not answer as a RoboArc host: {error}") from None
+
+    async def _post_start(
+        self, path: str, body: object, query: Mapping[str, str | float | None], key: str | None
+    ) -> RunStarted:
+        headers = {IDEMPOTENCY_KEY: checked_key(key)}
+
+        async def post() -> RunStarted:
+            reply = await self._exchange("POST", path, body, query, headers)
+            return self._decode(reply, RunStarted)
+
+        return await start_once(post, lambda: self.request("GET", "/idempotency", KeyMemory))
 
     async def _post_stop(self, path: str, reply: type[T]) -> T:
         """Post a stop, a cancel or a pause, and repeat it once if the connection breaks.

@@ -11,6 +11,7 @@ import msgspec
 from roboarc.contracts.base import Contract
 from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import ValueSpec
+from roboarc.contracts.places import Unfinished
 from roboarc.contracts.reports import Issue, ValidationReport
 from roboarc.contracts.results import ErrorInfo, RunResult, State
 from roboarc.contracts.text import did_you_mean, quote
@@ -90,13 +91,14 @@ class RunReply(Contract):
     state: State
 
 
-class RunSummary(Contract):
+class RunSummary(Contract, omit_defaults=True):
     run_id: str
     workflow_id: str
     state: State
     started_at: str
     finished_at: str | None
     error: ErrorInfo | None
+    canceled_by: str | None = None
 
 
 class RunPage(Contract):
@@ -104,6 +106,48 @@ class RunPage(Contract):
 
     runs: list[RunSummary]
     next: int | None
+
+
+class RunReplies(Contract):
+    """The answer to a pause, a continue or a cancel of all runs: each one that it concerned."""
+
+    runs: list[RunReply]
+
+
+class UnfinishedStep(Contract):
+    """A step that is not resumable, and may be half done. `state` is null if no end was seen."""
+
+    node_id: str
+    laps: dict[str, int]
+    state: State | None
+    text: str
+
+
+class Cleanup(Contract):
+    """A cleanup around the checkpoint. `state` is null unless it was seen to end."""
+
+    node_id: str
+    state: State | None
+    text: str
+
+
+class Remaining(Contract):
+    """What is left of a run that did not succeed, and where a new run would go on."""
+
+    run_id: str
+    workflow_id: str
+    checkpoint: str | None
+    """A checkpoint's id, or a loop's in a workflow that has none. Null for the beginning."""
+    laps: dict[str, int]
+    """The lap in which each loop around it would go on."""
+    unfinished: list[UnfinishedStep]
+    """The latest hundred."""
+    choices: list[Unfinished]
+    """What `unfinished=` may be. If there are any, a person must choose one."""
+    cleanups: list[Cleanup]
+    taken_up_by: str | None
+    text: list[str]
+    """The whole plan in plain words, line by line."""
 
 
 class Cleared(Contract):

@@ -27,7 +27,9 @@ EventType = Literal[
     "run.continued",
     "node.paused",
     "node.continued",
+    "run.made_way",  # Only in a run that has a checkpoint. It gives the new `state` too.
     "node.answered",  # Only of an `ask`.
+    "node.lap_skipped",  # Only in a run that does what another left.
 ]
 
 

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from roboarc.contracts import tolerant
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, EventType, Prompt, TraceRecord
+from roboarc.contracts.places import Lap, Place, Unfinished
 from roboarc.contracts.results import ErrorInfo, State
 
 # Screens compute with these, and a trace is a file that anyone can edit.
@@ -42,9 +43,14 @@ class RunStarted(Payload):
     workflow: object = None
     """The whole document. It is read back as JSON data, since few readers need its nodes."""
     priority: int | float | None = None
-    """Only a mission has this and `holds`."""
     holds: list[str] | None = None
     lease_ms: int | float | None = None
+    # Of a run that does what another left:
+    remainder_of: str | None = None
+    place: Place | None = None
+    """Where it goes on. None if that is the beginning."""
+    unfinished: Unfinished | None = None
+    skips: list[Lap] | None = None
 
 
 class RunChanged(Payload):
@@ -71,6 +77,13 @@ class RunContinued(RunChanged):
     type = "run.continued"
 
 
+class RunMadeWay(RunChanged):
+    """`requested_by` is the id of the more urgent run."""
+
+    type = "run.made_way"
+    checkpoint: str | None = None
+
+
 class RunCancelRequested(RunChanged):
     type = "run.cancel_requested"
 
@@ -80,6 +93,7 @@ class RunFinished(Payload):
     state: State
     error: ErrorInfo | None
     output: dict[str, Any] | None = None
+    canceled_by: str | None = None
 
 
 # Events of one execution of a node
@@ -88,8 +102,8 @@ class RunFinished(Payload):
 class ExecutionKey(NamedTuple):
     """The key of one execution of a node.
 
-    A run starts each key once. Only a cleanup's stop capability, which a pause or a halt calls
-    early, can start again with the same key.
+    A run starts a key again only if it has gone back to a checkpoint, or if it is that of a
+    cleanup's stop capability, which a pause or a halt calls early.
     """
 
     node_id: str
@@ -165,6 +179,12 @@ class NodeAnswered(NodePayload):
     answered_by: object
 
 
+class LapSkipped(NodePayload):
+    """Of a loop. `laps` has the lap that it gives up."""
+
+    type = "node.lap_skipped"
+
+
 class NodeFinished(NodePayload):
     type = "node.finished"
     node_type: str
@@ -208,6 +228,7 @@ AnyPayload = (
     | RunPausing
     | RunPaused
     | RunContinued
+    | RunMadeWay
     | RunCancelRequested
     | RunFinished
     | NodeStarted
@@ -215,6 +236,7 @@ AnyPayload = (
     | NodePaused
     | NodeContinued
     | NodeAnswered
+    | LapSkipped
     | NodeFinished
     | CapabilityProgress
     | LogLine

@@ -108,3 +108,4 @@ class RunResult(Contract, omit_defaults=True):
     started_at: str
     finished_at: str
     output: dict[str, Any] = field(default_factory=dict)  # The `outputs` that it declares.
+    canceled_by: str | None = None  # Who or what asked it to stop, if anything did.

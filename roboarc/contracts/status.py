@@ -29,10 +29,12 @@ class Quarantine(Contract):
     since: str
 
 
-class Resource(Contract):
+class Resource(Contract, omit_defaults=True):
     name: str
     owner: Owner | None
     quarantine: Quarantine | None
+    kept_by: str | None = None
+    """The run that keeps it from others, also between its steps and in a pause."""
 
 
 class ResourceBoard(Contract):
@@ -93,3 +95,5 @@ class Status(Struct, frozen=True):
     """With no latch: why rules and behaviors are kept from moving the robot, if they are."""
     alarms: list[Alarm]
     """There can be alarms with or without a latch."""
+    operator_may_resume: bool = False
+    """Whether interlocks alone set the latch, and interrupted no motion."""

@@ -13,6 +13,7 @@ from roboarc.contracts.base import (
     DurationMs,
     FieldName,
     Id,
+    Priority,
     ResourceName,
     TimeoutMs,
     Title,
@@ -59,6 +60,7 @@ class _Node(_Named, kw_only=True):
     slots: ClassVar[Mapping[str, str]]  # The fields that hold its children, each with their role.
     together: ClassVar[bool] = False  # Whether its children run at the same time.
     bindable: ClassVar[Mapping[str, ValueSpec]] = {}  # Its own fields that `bind` may give.
+    has_outputs: ClassVar[bool] = False  # Whether references can read its output.
 
     description: Description | None = None
     bind: dict[str, Binding] = field(default_factory=dict)
@@ -103,6 +105,7 @@ class CapabilityNode(_Node, tag="capability"):
     later: ClassVar = {"bind": 2, "timeout_ms": 2}
     slots: ClassVar = {}
     bindable: ClassVar = {"timeout_ms": TIMEOUT}  # Unless the capability has such an argument.
+    has_outputs = True
 
     capability: CapabilityRef
     args: dict[str, Any] = field(default_factory=dict)
@@ -150,6 +153,7 @@ class RaceNode(_Node, tag="race"):
     since = 2
     slots: ClassVar = {"children": ""}
     together = True
+    has_outputs = True
 
     children: Children
 
@@ -255,6 +259,7 @@ class ForEachNode(_Node, tag="for_each"):
 
     since = 3
     slots: ClassVar = {"child": ""}
+    has_outputs = True
 
     over: Reference = field(name="in")
     item: FieldName = field(name="as")
@@ -273,6 +278,7 @@ class CallNode(_Node, tag="call", dict=True, gc=True):
 
     since = 3
     slots: ClassVar = {"body": ""}
+    has_outputs = True
 
     workflow: Union[str, "Workflow"]  # A path, until the file's reader puts the document there.
     args: dict[str, Any] = field(default_factory=dict)
@@ -327,6 +333,7 @@ class AskNode(_Node, tag="ask", kw_only=True):
     since = 3
     slots: ClassVar = {}
     bindable: ClassVar = {"text": TEXT, "timeout_ms": TIMEOUT}
+    has_outputs = True
 
     text: Annotated[str, Meta(min_length=1, max_length=2000)] = BOUND
     choices: Annotated[list[Title], Meta(min_length=1, max_length=MAX_CHOICES)]
@@ -347,6 +354,15 @@ class AskNode(_Node, tag="ask", kw_only=True):
         return {"answer": ValueSpec("string", True, enum=[*self.choices]), "answered_by": TEXT}
 
 
+class CheckpointNode(_Node, tag="checkpoint"):
+    """Says that nothing is half done here, so that a run can stop and come back to it."""
+
+    since = 3
+    slots: ClassVar = {"on_return": "on_return"}
+
+    on_return: Union["Node", None] = None
+
+
 Node = (
     CapabilityNode
     | WaitNode
@@ -364,6 +380,7 @@ Node = (
     | GuardNode
     | FailNode
     | AskNode
+    | CheckpointNode
 )
 NODE_TYPES: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(Node)}
 _AnyNode = TypeVar("_AnyNode", bound=Node)
@@ -384,6 +401,8 @@ class Workflow(Contract, kw_only=True, omit_defaults=True):
         default_factory=dict
     )
     holds: Annotated[list[ResourceName], Meta(max_length=100)] | None = None
+    priority: Priority | None = None
+    start_when: Condition | None = None
 
 
 def _on(errors: list[str] | None) -> str:
@@ -401,7 +420,7 @@ def local(node_id: str) -> str:
 
 
 def roles_of(node: Node) -> Iterator[tuple[str, Node]]:
-    """Yield each child with its role: `then`, `else`, `cleanup` or ""."""
+    """Yield each child with its role: `then`, `else`, `cleanup`, `on_return` or ""."""
     for slot, role in node.slots.items():
         held = getattr(node, slot)
         if held is not None:
@@ -470,6 +489,7 @@ def needs(thing: Node | Workflow) -> tuple[int, str]:
     """Return the version that the own keys of a node or a workflow need, and what needs it."""
     if isinstance(thing, Workflow):
         later = {"inputs": 2, "description": 3, "outputs": 3, "holds": 3}
+        later |= {"priority": 3, "start_when": 3}
         found = [(1, "")]
         found += [(3, f"the type {s.type!r}") for s in thing.inputs.values() if s.items or s.fields]
     else:

@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import trio
 
 from roboarc.arbiter import Arbiter
+from roboarc.contracts.announcements import Latched
 from roboarc.contracts.behavior import (
     Command,
     DeclareGoal,
@@ -109,7 +110,12 @@ class Engine:
         self._reloading = trio.Lock()
         self._has_stopped = False
         self._is_replay = is_virtual() and (options.max_ticks, options.max_seconds) != (None, None)
+        arbiter.latched.on_stop.append(self._note_interrupted_motion)
         self._warn_of_rules()
+
+    def _note_interrupted_motion(self, stop: Latched) -> None:
+        if any(each.channels and not each.played_out for each in self.core.active.playing):
+            self._arbiter.latched.interrupted_motion = True
 
     def state(self) -> EngineState:
         return self._reporter.state()

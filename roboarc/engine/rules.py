@@ -36,7 +36,8 @@ class React(_Rule, frozen=True, kw_only=True):
     """A path, relative to the rules file."""
     inputs: dict[str, str] = {}
     """The sense field to pass as each of the workflow's inputs."""
-    queue: bool = False
+    queue: bool | None = None
+    """Unless it is false, the run waits its turn."""
     priority: Priority | None = None
 
 

@@ -1,6 +1,6 @@
 """What a node is given as it executes: its run, its values, its laps and its stop signals."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,8 +15,9 @@ from roboarc.contracts.reports import Issue
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SENSE_UNKNOWN, Breach
 from roboarc.contracts.text import clip
-from roboarc.contracts.workflow import Node, RetryNode, local
+from roboarc.contracts.workflow import Node, RetryNode
 from roboarc.execution import journal
+from roboarc.execution.checkpoints import Checkpoints
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
@@ -50,6 +51,7 @@ class Frame(Struct, frozen=True, kw_only=True):
     outer_halts: tuple[StopSignal, ...] = ()
     """The halt signals of the run, and of each guard further out."""
     pause: Pause
+    checkpoints: Checkpoints
     ensure_deadline: StopSignal | None = None
     """Fires when an `ensure`'s cleanup has taken too long. It is None outside a cleanup."""
     started_stops: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
@@ -62,6 +64,11 @@ class Frame(Struct, frozen=True, kw_only=True):
     @property
     def stopping(self) -> bool:
         return self.stop.reason is not None
+
+    @property
+    def lap_numbers(self) -> dict[str, int]:
+        """The lap of each loop around this node, by the loop's id."""
+        return (self.laps and self.laps.laps) or {}
 
     async def sit_out_pause(self) -> None:
         """Wait until the run is not paused, or this branch is told to stop."""
@@ -76,8 +83,7 @@ class Frame(Struct, frozen=True, kw_only=True):
 
     def lap(self, loop: Node, number: int, values: Values | None = None) -> "Frame":
         """Return the frame for one lap of a loop. Laps count from 1."""
-        outer = self.laps or NodePayload()
-        laps = replace(outer, laps={**(outer.laps or {}), loop.id: number})
+        laps = replace(self.laps or NodePayload(), laps={**self.lap_numbers, loop.id: number})
         if isinstance(loop, RetryNode):
             laps.attempt = number
         else:
@@ -100,10 +106,6 @@ class Frame(Struct, frozen=True, kw_only=True):
         return payload
 
     # Values
-
-    def publish(self, node: Node, output: Mapping[str, Any]) -> None:
-        """Make a node's output readable by the references of later nodes."""
-        self.values.given[local(node.id)] = output
 
     def bind(self, node: Node, names: Iterable[str]) -> Bound:
         """Evaluate these entries of a node's `bind`."""

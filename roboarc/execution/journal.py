@@ -2,15 +2,15 @@
 
 import uuid
 from array import array
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from roboarc.contracts.base import encode_sorted
 from roboarc.contracts.events import TraceRecord, format_time, trace_time
 from roboarc.contracts.payloads import LogLine, Payload, encode_event
 from roboarc.contracts.text import clip
-from roboarc.event_log import Batch, Cursor, Entry, EventLog
+from roboarc.event_log import Batch, Cursor, Entry, EventLog, RawEntries
 from roboarc.support.clock import unix_time
 
 MAX_DETAIL_BYTES = 16 * 2**20  # Of progress, logs and telemetry, which can be done without.
@@ -27,6 +27,15 @@ It returns one batch, and the position after that batch.
 """
 
 _NOT_JSON = (TypeError, ValueError, RecursionError)
+
+
+class StoredEntries(NamedTuple):
+    """The entries of a run that an earlier host wrote. Only the store has those in between."""
+
+    first: bytes
+    latest: RawEntries
+    total: int
+    last_seq: int
 
 
 @dataclass
@@ -120,6 +129,21 @@ class RunJournal:
         """Log that a report was not JSON. Raising would end the motion that it reports on."""
         self.log(node_id, "warning", clip(f"A {kind!a} could not be encoded: {data!a}"))
 
+    def _restore(self, stored: StoredEntries) -> None:
+        self._append_event(stored.first)
+        if missing := stored.total - 1 - len(stored.latest):
+            self.stream.evict(1, 1)
+            self.stream.position += missing
+            self._grow(-self.size)
+            del self._event_positions[:]
+        for kind, payload in stored.latest:
+            if kind == "event":
+                self._append_event(payload)
+            else:
+                self.stream.append(kind, payload)
+                self._grow(len(payload))
+        self.last_seq = stored.last_seq
+
     def _append_event(self, payload: bytes) -> None:
         self.stream.append("event", payload)
         self._grow(len(payload))
@@ -177,11 +201,11 @@ class Journals:
     def __getitem__(self, run_id: str) -> RunJournal:
         return self._kept[run_id]
 
-    def open(self, run_id: str, events: Iterable[bytes] = ()) -> RunJournal:
-        """Return a new journal, which begins with any `events` that an earlier host wrote."""
+    def open(self, run_id: str, stored: StoredEntries | None = None) -> RunJournal:
+        """Return a new journal, which begins with whatever an earlier host wrote."""
         journal = self._kept[run_id] = RunJournal(self._log, run_id, self._of_active_runs)
-        for event in events:
-            journal._append_event(event)
+        if stored:
+            journal._restore(stored)
         return journal
 
     def drop(self, run_id: str) -> None:

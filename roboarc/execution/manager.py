@@ -3,27 +3,28 @@
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import trio
 
-from roboarc.arbiter import queue_order
+from roboarc.arbiter import QueueEntry, queue_order
 from roboarc.contracts.announcements import Latched
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import State
 from roboarc.contracts.status import Owner
 from roboarc.contracts.workflow import Workflow
-from roboarc.errors import InQuarantine, InvalidWorkflow, RoboArcError, Stopped
+from roboarc.errors import Busy, InQuarantine, InvalidWorkflow, RoboArcError, Stopped
 from roboarc.execution.invocation import describe_interrupter
 from roboarc.execution.journal import Journals
 from roboarc.execution.run import Run, RunHooks
 from roboarc.execution.services import RunServices
-from roboarc.execution.states import Trigger
 from roboarc.execution.stop_all import StopAll
 from roboarc.execution.submission import Submission, WaitingRun
 from roboarc.workflow.resources import only_stops
 from roboarc.workflow.validate import validate
 
 MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
+STOP_IN_THE_QUEUE = "A stop-all came while this run was queued."
 
 
 class RunManager:
@@ -36,13 +37,16 @@ class RunManager:
         stop_all: StopAll,
         nursery: trio.Nursery,
         keep_runs: int,
+        can_continue: bool,
     ) -> None:
         self.all: dict[str, Run] = {}
         """By id, oldest first."""
         self.active: dict[str, Run] = {}
-        """Those that have a task: not the finished ones, and not those that are only restored."""
+        """Those that have not ended."""
         self.on_start: list[Callable[[Run], None]] = []
-        """Each is called with a run as it becomes active, before it has moved."""
+        """Each is called with a new run before it has moved, or a restored one as it wakes."""
+        self.on_end: list[Callable[[Run], None]] = []
+        """Each is called with a run that has ended, unless the host is closing."""
         self.on_cancel: list[Callable[[Run], None]] = []
         """Each is called with a run that has been cancelled, unless by the host's exit."""
         self.finished: deque[Run] = deque()
@@ -55,7 +59,14 @@ class RunManager:
         self._stop_all = stop_all
         self._nursery = nursery
         self._keep_runs = keep_runs
-        self._hooks = RunHooks(self._activate, self._tell_of_cancel, self._retire)
+        self._can_continue = can_continue
+        self._hooks = RunHooks(
+            self._activate,
+            partial(self._tell, self.on_cancel),
+            self._hold_back_the_others,
+            self._retire,
+            partial(self._tell, self.on_end),
+        )
         self._unstarted: deque[Run] = deque()
         self._kept_bytes = 0
         self._is_closing = False
@@ -66,8 +77,13 @@ class RunManager:
 
     def waiting(self) -> list[Run]:
         """Return the runs in the queue, paused ones too, in the order in which they are served."""
-        waiting = (run for run in self.all.values() if not (run.done or run._is_under_way))
+        waiting = (run for run in self.active.values() if not run._is_under_way)
         return sorted(waiting, key=lambda run: queue_order(run._entry))
+
+    @property
+    def is_held_still(self) -> bool:
+        """Whether a stop-all is latched, or a standstill lasts."""
+        return self._arbiter.stopped or self._arbiter.standstill.reason is not None
 
     # Starting
 
@@ -77,6 +93,7 @@ class RunManager:
         *,
         report: ValidationReport | None = None,
         seen: float | None = None,
+        run_id: str | None = None,
     ) -> Run:
         """Start a run. Raises `InvalidWorkflow` or `Stopped`, and then nothing has been invoked.
 
@@ -88,9 +105,9 @@ class RunManager:
         try:
             self._check_may_start(is_stop, seen)
             self._check_valid(submission, report)
-            entry = submission.queue_entry("run-" + os.urandom(16).hex(), profile)
-            if entry.waits:
-                self._arbiter.check_start(entry.needs)
+            entry = self._entry_for(submission, run_id or "run-" + os.urandom(16).hex(), is_stop)
+            entry.asked_at = seen or self._arbiter.stamps.now()
+            self._check_may_join(entry, submission.queue)
         except RoboArcError as error:
             code = _refusal_code(error)
             self._services.log.note_refusal(workflow.id, submission.started_by, code, str(error))
@@ -100,19 +117,39 @@ class RunManager:
             self._arbiter.standstill.lift()
         elif not submission.by_rule:  # From now, though its first call comes later.
             self._begin_standstill(workflow)
-        run._begin(submission.started_by)
+        run._begin(submission)
         self.all[run.run_id] = run
         self._activate(run)
         return run
 
     def restore(self, waiting: WaitingRun) -> Run:
         """Put an earlier host's run back in the queue, paused. Do it before any run starts."""
-        entry = waiting.submission.queue_entry(waiting.run_id, self._services.profile)
-        journal = self._journals.open(waiting.run_id, waiting.events)
+        if waiting.unfit:
+            entry = waiting.submission.queue_entry(waiting.run_id, None)
+        else:
+            entry = self._entry_for(waiting.submission, waiting.run_id, is_stop=False)
+        entry.has_made_way = waiting.has_made_way
+        journal = self._journals.open(waiting.run_id, waiting.entries)
         run = Run(waiting.submission, entry, journal, self._services, self._hooks)
-        run._restore(waiting.started_at)
-        self.all[run.run_id] = run
+        run._restore(waiting.started_at, waiting.unfit)
+        self.all[run.run_id] = self.active[run.run_id] = run
         return run
+
+    def _entry_for(self, submission: Submission, run_id: str, is_stop: bool) -> QueueEntry:
+        entry = submission.queue_entry(run_id, self._services.profile)
+        if (condition := submission.workflow.start_when) and not is_stop:
+            entry.is_ready = lambda: bool(self._services.senses.holds(condition))
+        return entry
+
+    def _check_may_join(self, entry: QueueEntry, may_wait: bool) -> None:
+        if entry.waits and (refusal := self._arbiter.start_refusal(entry.needs)):
+            raise refusal
+        if may_wait or self._arbiter.admit_at_once(entry):
+            return
+        cause = f"it would have to wait for {', '.join(entry.resources) or 'the robot'}"
+        if entry.is_ready and not entry.is_ready():
+            cause = "its start_when does not hold"
+        raise Busy(f"the run was asked not to queue, and {cause}")
 
     def _check_may_start(self, is_stop: bool, seen: float | None) -> None:
         if self._is_closing:
@@ -145,14 +182,64 @@ class RunManager:
     # Stopping
 
     def carry_out_stop_all(self, stop: Latched) -> None:
-        """Halt the runs that are under way, pause the queued ones, and then reach the robot."""
-        under_way = self.under_way()
-        for run in under_way:
-            run._cancel_and_halt(stop.summary, "a stop-all")
-        for run in self.active.values():
-            if run.state is State.QUEUED:
-                run._request_pause(stop.summary, "A stop-all came while this run was queued.")
-        self._stop_all.begin([stop], (run.run_id for run in under_way))
+        """Halt the runs that are under way, pause the queued ones, and then reach the robot.
+
+        An interlock pauses a run that is at rest. But no run stays whose cleanup has yet to stop
+        something, and none where nobody could continue it.
+        """
+        halted = []
+        for run in sorted(self.active.values(), key=lambda run: not run._is_under_way):
+            if run._is_under_way:
+                may_stay = bool(stop.interlock) and run._is_at_rest
+            else:
+                may_stay = run.state is not State.CANCELING
+            if not (may_stay and self._can_continue) or run._owes_a_stop:
+                run._cancel_and_halt(stop.summary, "a stop-all")
+                halted.append(run.run_id)
+            elif run._is_under_way:
+                run._request_pause(stop.summary, f"Interlock {stop.interlock!r} found it at rest.")
+            elif run._is_in_line:
+                run._request_pause(stop.summary, STOP_IN_THE_QUEUE)
+        senses = self._services.senses
+        is_still = all(senses.value(name) is False for name in senses.rest_sensors)
+        if halted or not (is_still or stop.awaits_a_reading):
+            self._arbiter.latched.interrupted_motion = True
+        self._stop_all.begin([stop], halted)
+
+    def pause_all(self, by: str) -> list[tuple[Run, bool]]:
+        """Pause every run but the stop workflows. Return each, with whether it accepted."""
+        with self._arbiter.admitting_none():
+            return [(run, run.pause(by)) for run in self._all_but_stops()]
+
+    def cancel_all(self, by: str) -> list[tuple[Run, bool]]:
+        """Cancel every run but the stop workflows. Return each, with whether it accepted."""
+        with self._arbiter.admitting_none():
+            return [(run, run.cancel(by)) for run in self._all_but_stops()]
+
+    def continue_all(self, by: str, seen: float | None) -> list[tuple[Run, bool]]:
+        """Continue every paused run. Return each, with whether it accepted.
+
+        Raises `Stopped`, and continues none, if a stop-all is latched or the request is late.
+        """
+        runs = (*self.under_way(), *self.waiting())
+        paused = [run for run in runs if run.state in (State.PAUSING, State.PAUSED)]
+        self._services.senses.catch_up()
+        if refusal := self._arbiter.start_refusal(()):
+            raise refusal
+        self._arbiter.stamps.check(seen, max((run._paused_at for run in paused), default=0))
+        with self._arbiter.admitting_none():
+            return [(run, self._continue_if_possible(run, by, seen)) for run in paused]
+
+    def _continue_if_possible(self, run: Run, by: str, seen: float | None) -> bool:
+        try:
+            return run.continue_(by, seen=seen)
+        except Stopped as refusal:
+            self._services.log.notify(f"{run.run_id} stays paused: {refusal}")
+            return False
+
+    def _all_but_stops(self) -> list[Run]:
+        profile, runs = self._services.profile, (*self.under_way(), *self.waiting())
+        return [run for run in runs if run._entry.needs or not only_stops(run.workflow, profile)]
 
     def make_way_for_stop(self, stop: Owner, resources: Sequence[str], users: set[str]) -> None:
         """Halt the runs that have a stop capability's resources, and pause those that want them."""
@@ -186,7 +273,7 @@ class RunManager:
         others = [run for run in self.active.values() if run.run_id not in but_for]
         under_way = (run for run in others if run._is_under_way)
         to_pause = [run for run in under_way if resources.intersection(run._entry.needs)]
-        queued = [run._entry for run in others if run.state is State.QUEUED]
+        queued = [run._entry for run in others if run._is_in_line]
         wanted = set(resources)
         for entry in sorted(queued, key=queue_order):
             if wanted.intersection(entry.needs):
@@ -195,9 +282,16 @@ class RunManager:
         for run in reversed(to_pause):  # A paused run lets others by, so the last goes first.
             run._request_pause(by, reason)
 
-    def _tell_of_cancel(self, run: Run) -> None:
+    def _hold_back_the_others(self, paused: Run, urgent: Sequence[QueueEntry]) -> None:
+        """Pause the runs that a paused one has kept waiting, before it makes way for these."""
+        freed = set(self._arbiter.resources_of(paused.run_id))
+        but_for = {paused.run_id, *(entry.run_id for entry in urgent)}
+        reason = "The run ahead of this one was paused, and has made way for a more urgent one."
+        self._pause_those_that_want(freed, but_for, "a pause", reason)
+
+    def _tell(self, watchers: list[Callable[[Run], None]], run: Run) -> None:
         if not self._is_closing:  # A host's exit says nothing of what a person wants of the run.
-            for watcher in self.on_cancel:
+            for watcher in watchers:
                 watcher(run)
 
     # Ending
@@ -205,19 +299,26 @@ class RunManager:
     async def idle(self) -> None:
         """Wait until no run is active."""
         while self.active:
-            await next(iter(self.active.values())).result()
+            await next(iter(self.active.values()))._is_over.wait()
 
     def refuse_starts(self) -> None:
         """Start no more runs, because the host is about to close."""
         self._is_closing = True
 
-    async def close(self, by: str) -> None:
-        """Cancel every active run, and wait for their ends. Restored runs stay in the store."""
+    def wind_down(self, by: str) -> None:
+        """Cancel the runs that are under way. With a store, leave the queue to the next host."""
         self.refuse_starts()
-        for run in self.all.values():
-            run._advance(Trigger.CLOSE)
-        for run in list(self.active.values()):
-            run.cancel(by)
+        keeps_queue = self._can_continue and self._services.store is not None
+        with self._arbiter.admitting_none():
+            for run in (*self.under_way(), *self.waiting()):
+                if keeps_queue and not run._is_under_way and run._leave_to_the_next_host(by):
+                    del self.active[run.run_id]
+                else:
+                    run.cancel(by)
+
+    async def close(self, by: str) -> None:
+        """Wind down, and wait for the runs' ends."""
+        self.wind_down(by)
         await self.idle()
 
     def clear_finished(self) -> int:
@@ -251,4 +352,6 @@ class RunManager:
 def _refusal_code(refusal: RoboArcError) -> str:
     if isinstance(refusal, InvalidWorkflow):
         return next(issue.code for issue in refusal.report.issues if issue.severity == "error")
+    if isinstance(refusal, Busy):
+        return "busy"
     return "resource_quarantined" if isinstance(refusal, InQuarantine) else "stopped"

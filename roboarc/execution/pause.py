@@ -30,11 +30,17 @@ class Pause:
     def requested(self) -> bool:
         return self.signal.reason is not None
 
-    def request(self) -> None:
+    @property
+    def stands_still(self) -> bool:
+        """Whether every branch only waits: for time, for a person, or for the pause to end."""
+        return len(self._idle) == self._branches and all(stop.reason is None for stop in self._idle)
+
+    def request(self, reason: str = PAUSE) -> None:
         """Ask every branch to stand still."""
-        self._lifted = StopSignal()
-        self.signal.fire(PAUSE)
-        self._review()
+        if not self.requested:
+            self._lifted = StopSignal()
+            self.signal.fire(reason)
+            self._review()
 
     def lift(self) -> None:
         """Let the branches go on."""
@@ -83,10 +89,8 @@ class Pause:
             del self._timers[scope]
 
     def _review(self) -> None:
-        if self.requested:
-            all_idle = len(self._idle) == self._branches
-            if self._set_reached(all_idle and all(stop.reason is None for stop in self._idle)):
-                self._on_change()
+        if self.requested and self._set_reached(self.stands_still):
+            self._on_change()
 
     def _set_reached(self, reached: bool) -> bool:
         """Stop or restart the timers. Return whether `reached` has changed."""

@@ -5,12 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from roboarc.contracts.api import Remaining
 from roboarc.contracts.events import Answered, Prompt
+from roboarc.contracts.places import Unfinished
 from roboarc.contracts.reports import CompatibilityReport, ValidationReport
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.status import ResourceBoard, Status
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.manager import RunManager
+from roboarc.execution.resubmitting import Resubmitter
 from roboarc.execution.run import Run
 from roboarc.execution.services import RunServices
 from roboarc.execution.status import StatusKeeper
@@ -23,6 +26,9 @@ DEFAULT_CLEANUP_MS = 2000
 class RuntimeConfig(Struct, frozen=True, kw_only=True):
     cleanup_ms: int = DEFAULT_CLEANUP_MS
     keep_runs: int = 1000
+    can_continue: bool = True
+    """Whether anyone could continue a paused run. If not, a stop cancels what it would pause, and
+    a store's queue is left for a later host."""
 
 
 class Runtime:
@@ -31,11 +37,18 @@ class Runtime:
     Use it from the Trio thread only, except to check a workflow.
     """
 
-    def __init__(self, services: RunServices, runs: RunManager, status: StatusKeeper) -> None:
+    def __init__(
+        self,
+        services: RunServices,
+        runs: RunManager,
+        status: StatusKeeper,
+        resubmitter: Resubmitter,
+    ) -> None:
         self.profile = services.profile
         self._services = services
         self._runs = runs
         self._status = status
+        self._resubmitter = resubmitter
 
     def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
@@ -54,13 +67,14 @@ class Runtime:
         *,
         started_by: str = "python",
         lease_ms: int | None = None,
-        queue: bool = False,
+        queue: bool = True,
         priority: int | None = None,
     ) -> Run:
         """Start a run. Raises `InvalidWorkflow` or `Stopped`, and then nothing has been invoked.
 
-        A version 3 run is a mission, and so is any with `queue` or a `priority`. It is `queued`
-        until it can have all of its resources, and is refused if one of them is in quarantine.
+        It is `queued` until it can have all of its resources, and is refused if one of them is in
+        quarantine. If `queue` is false, it is refused unless it can start at once. Without a
+        `priority`, it has its workflow's.
         """
         submission = Submission(
             workflow=workflow,
@@ -80,6 +94,35 @@ class Runtime:
         finally:
             run.cancel("the caller's cancel scope")
 
+    async def remaining(self, run_id: str) -> Remaining:
+        """Return the plan for what is left of a run that did not succeed. Nothing starts.
+
+        Raises `RoboArcError` if the run is not known, has not ended, or has succeeded.
+        """
+        return await self._resubmitter.plan(run_id)
+
+    async def resubmit(
+        self,
+        run_id: str,
+        *,
+        remaining: bool = False,
+        unfinished: Unfinished | None = None,
+        started_by: str = "python",
+        lease_ms: int | None = None,
+    ) -> Run:
+        """Start an ended run's workflow again, or with `remaining` only what is left of it.
+
+        Raises `RoboArcError` as `start` and `remaining` do, if the run has been taken up before, or
+        if steps may be half done and `unfinished` is not one of the plan's `choices`.
+        """
+        return await self._resubmitter.start(
+            run_id,
+            remaining=remaining,
+            unfinished=unfinished,
+            started_by=started_by,
+            lease_ms=lease_ms,
+        )
+
     def get_run(self, run_id: str) -> Run | None:
         """Return the run with this id, or None if there is none in memory."""
         return self._runs.all.get(run_id)
@@ -89,10 +132,7 @@ class Runtime:
         return list(self._runs.all.values())
 
     def active_runs(self) -> list[Run]:
-        """Return the runs that have not ended, queued and paused ones too, oldest first.
-
-        A run that came back paused from an earlier host is not active until it is continued.
-        """
+        """Return the runs that have not ended, queued and paused ones too, oldest first."""
         return list(self._runs.active.values())
 
     def clear_finished_runs(self) -> int:

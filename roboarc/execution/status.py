@@ -73,6 +73,7 @@ class StatusKeeper:
             resume_refusal=self._resume_refusal(),
             standstill=None if arbiter.stopped else arbiter.standstill.reason,
             alarms=alarms,
+            operator_may_resume=verdict in ("confirmed", "reported") and self._is_routine(),
         )
 
     async def settled(self) -> Status:
@@ -173,6 +174,11 @@ class StatusKeeper:
             each.id: each.breach.message for each in self._interlocks.states() if each.breach
         }
         return list(dict.fromkeys(_describe(cause, failing) for cause in causes))
+
+    def _is_routine(self) -> bool:
+        """Return whether interlocks alone have set the latch, and found the robot at rest."""
+        latched = self._arbiter.latched
+        return all(each.interlock for each in latched.causes) and not latched.interrupted_motion
 
     def _resume_refusal(self) -> str | None:
         try:

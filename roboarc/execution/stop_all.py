@@ -11,6 +11,7 @@ from roboarc.contracts.manifest import with_defaults
 from roboarc.contracts.status import Owner, Quarantine
 from roboarc.contracts.workflow import CapabilityNode
 from roboarc.event_log import EventLog
+from roboarc.execution.checkpoints import Checkpoints
 from roboarc.execution.frame import Frame
 from roboarc.execution.journal import Journals
 from roboarc.execution.nodes import interpret
@@ -157,7 +158,7 @@ class StopAll:
             await earlier[0].over.wait()
         call.has_begun = True
         node = CapabilityNode(id=owner.node_id, capability=call.capability.manifest.ref)
-        if (await self._frame().execute(node)).succeeded:
+        if (await self._frame(node).execute(node)).succeeded:
             self._allow_time_to_brake()  # A rest sensor may tell of it a little later.
         self._calls.remove(call)
         call.over.set()
@@ -167,7 +168,7 @@ class StopAll:
         await trio.sleep(TELLING_S)
         self._services.senses.need_engine()
 
-    def _frame(self) -> Frame:
+    def _frame(self, node: CapabilityNode) -> Frame:
         """Return a frame for a call that belongs to no run."""
         return Frame(
             services=self._services,
@@ -180,6 +181,7 @@ class StopAll:
             stop=self._closing,
             halt=StopSignal(),
             pause=Pause(),
+            checkpoints=Checkpoints(node),
         )
 
     def _allow_time_to_brake(self) -> None:

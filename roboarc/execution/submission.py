@@ -1,6 +1,6 @@
 """A request to run a workflow, and the queue entry that is made from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from msgspec import Struct, ValidationError
@@ -9,8 +9,10 @@ from roboarc.arbiter import QueueEntry
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event
 from roboarc.contracts.payloads import RunStarted, payload_of
+from roboarc.contracts.places import Lap, Place, Unfinished
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
+from roboarc.execution.journal import StoredEntries
 from roboarc.robot.profile import Profile
 from roboarc.workflow.files import parse_workflow
 from roboarc.workflow.resources import resources_below
@@ -23,10 +25,17 @@ class Submission(Struct, frozen=True, kw_only=True):
     inputs: Mapping[str, Any]
     started_by: str
     lease_ms: float | None = None
-    queue: bool = False
+    queue: bool = True
+    """Whether the run may wait. If not, it is refused unless it can start at once."""
     priority: float | None = None
+    """Without one: the workflow's."""
     by_rule: bool = False
     """Whether a rule asks. Its run waits out a standstill, where a person's run lifts it."""
+    # For a run that does what another left, as in `RunStarted`:
+    remainder_of: str | None = None
+    place: Place | None = None
+    unfinished: Unfinished | None = None
+    skips: Sequence[Lap] = ()
 
     @classmethod
     def of(cls, event: Event) -> Self:
@@ -47,25 +56,30 @@ class Submission(Struct, frozen=True, kw_only=True):
             inputs={name: value for name, value in given if encode(value) != defaults.get(name)},
             started_by=str(started.started_by),
             lease_ms=started.lease_ms,
-            queue=started.priority is not None,
             priority=started.priority,
+            remainder_of=started.remainder_of,
+            place=started.place,
+            unfinished=started.unfinished,
+            skips=started.skips or (),
         )
 
-    def queue_entry(self, run_id: str, profile: Profile) -> QueueEntry:
-        """Return the run's entry in the queue. The workflow must be valid for the profile."""
+    def queue_entry(self, run_id: str, profile: Profile | None) -> QueueEntry:
+        """Return the run's entry in the queue. Give a profile only if it can run the workflow."""
         workflow = self.workflow
-        needs = resources_below(workflow.workflow, profile)
-        if workflow.workflow_schema_version < 3 and not self.queue and self.priority is None:
-            return QueueEntry(run_id, [], needs, is_mission=False, by_rule=self.by_rule)
+        needs = resources_below(workflow.workflow, profile) if profile else []
         holds = sorted(set(workflow.holds)) if needs and workflow.holds is not None else needs
-        needs = sorted({*needs, *holds})
-        return QueueEntry(run_id, holds, needs, priority=self.priority or 0, by_rule=self.by_rule)
+        priority = workflow.priority if self.priority is None else self.priority
+        return QueueEntry(run_id, holds, sorted({*needs, *holds}), priority or 0, self.by_rule)
 
 
-class WaitingRun(Struct, frozen=True):
-    """A mission that an earlier host left in its queue. The last of its `events` pauses it."""
+class WaitingRun(Struct, frozen=True, kw_only=True):
+    """A run that an earlier host left paused in its queue."""
 
     run_id: str
     started_at: str
     submission: Submission
-    events: list[bytes]
+    """If the run has made way, this has the place to which it comes back."""
+    entries: StoredEntries
+    has_made_way: bool
+    unfit: str | None
+    """Why this host's robot cannot run it, if that is so."""

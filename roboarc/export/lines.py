@@ -6,7 +6,7 @@ reported, and harms no run.
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 import msgspec
 import trio
@@ -14,6 +14,7 @@ import trio
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.blocks import block_type
 from roboarc.contracts.events import Notice
+from roboarc.errors import Stopped
 from roboarc.event_log import BATCH_ENTRIES, Cursor, Entry, EventLog, Stream
 from roboarc.execution.run import Run
 from roboarc.export.outlet import Outlet
@@ -74,7 +75,8 @@ async def report_run_ends(host: Host) -> AsyncIterator[None]:
     """Announce how each run ends, so that a host with no screen prints a notice for it."""
 
     async def report(run: Run) -> None:
-        host.log.announce(RunEnded.of(await run.result()))
+        with suppress(Stopped):  # It was left for the next host.
+            host.log.announce(RunEnded.of(await run.result()))
 
     async with trio.open_nursery() as nursery:
         host.runtime.on_start(lambda run: nursery.start_soon(report, run))

@@ -93,7 +93,8 @@ class ExportedState:
     def _watch(self, run: Run) -> None:
         # Pruned here too, since nobody calls `update` while a broker or a disk is away.
         self._retire_finished_runs()
-        self._active.append(run)
+        if run not in self._active:  # A restored run is there already.
+            self._active.append(run)
 
     def _retire_finished_runs(self) -> None:
         results = [run.outcome for run in self._active if run.outcome]

@@ -15,7 +15,14 @@ from werkzeug.routing import WebsocketMismatch
 from roboarc.contracts.api import API_ROOT, CLIENT_HEADER, Caller, Problem
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
-from roboarc.errors import InvalidWorkflow, RoboArcError, Stopped, StoreError
+from roboarc.errors import (
+    CannotResubmit,
+    InvalidWorkflow,
+    RoboArcError,
+    Stopped,
+    StoreError,
+    UnknownRun,
+)
 from roboarc.host import Host
 from roboarc.service import page
 from roboarc.service.access import Access, check_operator
@@ -173,9 +180,9 @@ def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Res
             check_operator(route, sends_body=bool(route.named_body and await request.get_data()))
         if route.query:
             query = routing.decode_query(request.args, route.query)
-        if route.body:
-            # Only routes with a body check this: a stray parameter must not block a cancel or stop.
+        if route.body or route.starts_a_run:  # A stray parameter must not block a cancel or a stop.
             routing.refuse_unknown_parameters(request.args, route)
+        if route.body:
             content = await request.get_data(cache=True, as_text=False, parse_form_data=False)
             content = routing.body_of(route, query, content)
         inputs = routing.decode_inputs(request.args) if route.takes_inputs else {}
@@ -184,7 +191,9 @@ def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Res
             if route.body:
                 body = await compute(lambda: routing.decode_body(content, route.body))
             reply = route.handler(
-                RouteRequest(_who(), path, query, body, inputs, compute, headers, arrived_at)
+                RouteRequest(
+                    _who(), g.role, path, query, body, inputs, compute, headers, arrived_at
+                )
             )
             if inspect.isawaitable(reply):
                 reply = await reply
@@ -216,7 +225,9 @@ def _refusal_for(error: Exception) -> Refusal:
             return error
         case InvalidWorkflow():
             return Refusal(422, error.report)
-        case Stopped():
+        case UnknownRun():
+            return Refusal(404, str(error))
+        case Stopped() | CannotResubmit():
             return Refusal(409, str(error))
         case StoreError():
             return Refusal(503, str(error))

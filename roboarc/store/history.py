@@ -83,4 +83,5 @@ def summary_of(run: Run) -> RunSummary:
         started_at=run.started_at,
         finished_at=run.outcome.finished_at if run.outcome else None,
         error=run.outcome.error if run.outcome else None,
+        canceled_by=run.outcome.canceled_by if run.outcome else None,
     )

@@ -21,7 +21,7 @@ from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
 from roboarc.errors import StoreError
 from roboarc.store import queries
 from roboarc.store.lock import is_store_locked, locked_store
-from roboarc.store.recovery import recover
+from roboarc.store.recovery import end_interrupted_runs, recover
 from roboarc.store.schema import (
     Standing,
     as_store_errors,
@@ -82,7 +82,9 @@ def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
         closing(open_to_write(path)) as db,
         db,
     ):
-        yield db, recover(db, time.time())[0]
+        standing, _ = recover(db, time.time())
+        end_interrupted_runs(db, time.time())
+        yield db, standing
 
 
 def is_settled(standing: Standing) -> bool:

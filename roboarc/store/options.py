@@ -24,7 +24,6 @@ class StoreOptions(Struct, frozen=True, kw_only=True):
     path: Path | None = None  # Without one: the robot's default store, unless it is simulated.
     keep_days: int | None = None  # Without one: what the store was last told.
     url: str | None = None  # Where this host listens, to tell a second one.
-    takes_queue: bool = True  # False leaves the stored queue for a later host to restore.
 
 
 class RobotName(Struct, frozen=True):

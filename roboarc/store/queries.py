@@ -6,6 +6,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from roboarc.contracts.announcements import Latched, Quarantined, Released, Resumed, StartRefused
 from roboarc.contracts.api import (
@@ -14,12 +15,13 @@ from roboarc.contracts.api import (
     RefusalCount,
     Report,
     RunFilter,
+    RunSummary,
     WorkflowCount,
 )
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, decode_event, format_time
 from roboarc.contracts.payloads import NodeFinished, payload_of
-from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import NODE_TYPES
 from roboarc.event_log import Entry
 from roboarc.store.schema import Entries, RunRow, Standing, decode_entries
@@ -53,6 +55,14 @@ def list_runs(db: Connection, which: RunFilter) -> Iterator[RunRow]:
         where += f" AND state IN ({', '.join('?' * len(which.states))})"
     values = (min(which.before or MAX_NUMBER, MAX_NUMBER), which.since, *which.states)
     return _runs(db, f"{where} ORDER BY number DESC", *values)
+
+
+def summary_of(db: Connection, row: RunRow) -> RunSummary:
+    """Return a run's summary. Who cancelled it is in its last event."""
+    if not row.finished_at or row.state == State.SUCCEEDED:
+        return row.summary()
+    last = payload_of(last_event(db, row.number))
+    return replace(row.summary(), canceled_by=getattr(last, "canceled_by", None))
 
 
 def last_number(db: Connection) -> int:

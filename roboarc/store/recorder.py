@@ -7,7 +7,7 @@ into quarantine is never on disk as free.
 import math
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 
@@ -21,7 +21,7 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.events import format_time
 from roboarc.contracts.results import ErrorInfo
 from roboarc.contracts.status import Owner
-from roboarc.errors import StoreError
+from roboarc.errors import Stopped, StoreError
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
@@ -258,7 +258,8 @@ class Recorder:
         self._waiting.cancel()
 
     async def _hurry_the_end(self, followed: FollowedRun) -> None:
-        await followed.run.result()
+        with suppress(Stopped):  # It was left for the next host.
+            await followed.run.result()
         self._hurry()
 
     async def _hurry_announcements(self) -> None:

@@ -1,6 +1,12 @@
-"""Takes a store over from the last host: its crash, its quarantines, and its queue."""
+"""Takes a store over from the last host: its crash, its quarantines, and its queue.
+
+`recover` is quick, since the robot is not stopped until it is done. Whatever reads all of a run's
+events comes later.
+"""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
 
@@ -12,9 +18,12 @@ from roboarc.contracts.announcements import Announcement, Latched, Quarantined
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import decode_event, format_time
 from roboarc.contracts.payloads import (
+    NodeStarted,
     Payload,
-    RunContinued,
+    RunAdmitted,
+    RunCancelRequested,
     RunFinished,
+    RunMadeWay,
     RunPaused,
     RunStarted,
     encode_event,
@@ -23,11 +32,14 @@ from roboarc.contracts.payloads import (
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
 from roboarc.errors import InvalidWorkflow, RoboArcError
-from roboarc.event_log import Entry
+from roboarc.event_log import Entry, RawEntries
+from roboarc.execution.journal import StoredEntries
+from roboarc.execution.progress import Progress
+from roboarc.execution.remaining import going_on
 from roboarc.execution.submission import Submission, WaitingRun
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
-from roboarc.store.schema import Moving, RunRow, Standing, read_standing
+from roboarc.store.schema import Moving, RunRow, Standing, decode_entries, read_standing
 from roboarc.workflow.validate import validate
 
 PAUSED_BY_THE_RESTART = RunPaused(
@@ -36,9 +48,10 @@ PAUSED_BY_THE_RESTART = RunPaused(
 
 
 def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
-    """Write what the last host could not: a crash's latch and quarantines, and its runs' ends.
+    """Write what the last host could not: a crash's latch and quarantines, and its runs' states.
 
-    Return the standing, and the runs that were interrupted. The caller commits.
+    Return the standing, and the runs that were interrupted. The caller commits, and then calls
+    `end_interrupted_runs`.
     """
     found = read_standing(db)
     standing = replace(found, in_use=False, moving=[], created=found.created or now)
@@ -58,7 +71,9 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
     interrupted = []
     for row in queries.unfinished_runs(db):
         if not _can_stay_queued(db, row):
-            interrupted.append(fail_run(db, row, _interruption(row, found.moving), now))
+            error = row.error or encode(_interruption(row, found.moving))
+            interrupted.append(row := row._replace(state=State.FAILED, error=error))
+            queries.put_run(db, row)
         elif row.state == State.QUEUED:
             _add_event(db, row, PAUSED_BY_THE_RESTART, format_time(now))
             queries.put_run(db, row._replace(state=State.PAUSED))
@@ -73,6 +88,7 @@ def restore(arbiter: Arbiter, standing: Standing) -> None:
             arbiter.quarantine([resource], cause)
     for latch in standing.latches:
         arbiter.latched.set(latch)
+        arbiter.latched.interrupted_motion = True  # For all that this host knows.
     arbiter.vouched.update(standing.vouched)
     arbiter.standstill.waiting_rules.update(standing.waiting_rules)
     if standing.standstill:
@@ -80,14 +96,26 @@ def restore(arbiter: Arbiter, standing: Standing) -> None:
         arbiter.standstill.begin(standing.standstill)
 
 
-def fail_run(db: Connection, row: RunRow, error: ErrorInfo, now: float) -> RunRow:
+def end_interrupted_runs(db: Connection, now: float) -> None:
+    """Give each run that `recover` found interrupted its last event, with its outputs so far."""
+    for row in queries.unfinished_runs(db):
+        if error := row.summary().error:
+            output = None
+            with suppress(RoboArcError, ValidationError):  # Its outputs are then unknown.
+                if Submission.of(decode_event(_first_event(db, row))).workflow.outputs:
+                    output = read_progress(db, row).output()
+            _fail_run(db, row, error, now, output)
+
+
+def _fail_run(
+    db: Connection, row: RunRow, error: ErrorInfo, now: float, output: dict[str, Any] | None = None
+) -> None:
     """Give a stored run the end that its host never wrote."""
     at = format_time(now)
-    _add_event(db, row, RunFinished(State.FAILED, error), at)
+    _add_event(db, row, RunFinished(State.FAILED, error, output), at)
     row = row._replace(state=State.FAILED, finished_at=at, error=encode(error))
     queries.put_run(db, row)
     queries.blame(db, row, error)
-    return row
 
 
 def _add_event(db: Connection, row: RunRow, payload: Payload, at: str) -> None:
@@ -97,22 +125,35 @@ def _add_event(db: Connection, row: RunRow, payload: Payload, at: str) -> None:
 
 
 def _can_stay_queued(db: Connection, row: RunRow) -> bool:
-    """Return whether a run was never admitted, and has no lease, whose holder would be gone."""
-    if row.begun or row.state not in (State.QUEUED, State.PAUSED):
-        return False
-    entries = queries.all_entries(db, row.number)
-    if not entries or any(kind != "event" for kind, _ in entries):
+    """Return whether a run waited in the queue, and has no lease, whose holder would be gone."""
+    if row.state not in (State.QUEUED, State.PAUSED):
         return False
     try:
-        started, *later = (payload_of(decode_event(payload)) for _, payload in entries)
+        started = payload_of(decode_event(_first_event(db, row)))
+        is_waiting = _since_it_queued(db, row) is not None
     except ValidationError:  # It ends as interrupted. One odd run must not cost the whole store.
         return False
-    return (
-        isinstance(started, RunStarted)
-        and started.state is State.QUEUED
-        and started.lease_ms is None
-        and all(isinstance(each, RunPaused | RunContinued) for each in later)
-    )
+    return is_waiting and isinstance(started, RunStarted) and started.lease_ms is None
+
+
+def _since_it_queued(db: Connection, row: RunRow) -> tuple[RawEntries, bool] | None:
+    """Return a waiting run's entries after its start, or from when it last made way, and which.
+
+    Return None if it was not waiting.
+    """
+    latest: RawEntries = []
+    for batch in _batches(db, row, newest_first=True):
+        for kind, entry in reversed(batch):
+            payload = payload_of(decode_event(entry)) if kind == "event" else None
+            if isinstance(payload, RunStarted):
+                never_began = payload.state is State.QUEUED and not row.begun
+                return (latest[::-1], False) if never_began else None
+            if isinstance(payload, RunAdmitted | RunCancelRequested | NodeStarted):
+                return None
+            latest.append((kind, entry))
+            if isinstance(payload, RunMadeWay):
+                return latest[::-1], True
+    return None
 
 
 def _quarantine(moving: Moving, now: float) -> Quarantine:
@@ -141,19 +182,50 @@ Queue = list[tuple[RunRow, WaitingRun]]
 
 
 def read_queue(db: Connection, profile: Profile, settings: Any, now: float) -> Queue:
-    """Return the waiting missions of a recovered store. Fail those that this robot cannot run."""
+    """Return the runs that wait in a recovered store. Fail those that cannot be read."""
     queue = []
     for row in queries.unfinished_runs(db):
-        events = [bytes(payload) for _, payload in queries.all_entries(db, row.number)]
         try:
-            if row.profile_id != profile.id:
-                raise RoboArcError(f"it was started on profile {row.profile_id!r}")
-            asked = Submission.of(decode_event(events[0]))
-            if not (report := validate(asked.workflow, profile, settings, asked.inputs)).valid:
-                raise InvalidWorkflow(report)
+            queue.append((row, _waiting_run(db, row, profile, settings)))
         except RoboArcError as error:
-            message = f"The host ended while this run waited, and the next cannot run it: {error}"
-            fail_run(db, row, ErrorInfo("interrupted", message), now)
-        else:
-            queue.append((row, WaitingRun(row.run_id, row.started_at, asked, events)))
+            message = f"The host ended while this run waited, and the next cannot read it: {error}"
+            _fail_run(db, row, ErrorInfo("interrupted", message), now)
     return queue
+
+
+def _waiting_run(db: Connection, row: RunRow, profile: Profile, settings: Any) -> WaitingRun:
+    asked = going_on(read_progress(db, row))
+    latest, has_made_way = _since_it_queued(db, row) or ([], False)
+    unfit = None
+    if row.profile_id != profile.id:
+        unfit = f"it was started on profile {row.profile_id!r}"
+    elif not (report := validate(asked.workflow, profile, settings, asked.inputs)).valid:
+        unfit = str(InvalidWorkflow(report))
+    count, last_seq = queries.end_of_entries(db, row.number)
+    return WaitingRun(
+        run_id=row.run_id,
+        started_at=row.started_at,
+        submission=asked,
+        entries=StoredEntries(_first_event(db, row), latest, count, last_seq),
+        has_made_way=has_made_way,
+        unfit=unfit,
+    )
+
+
+def read_progress(db: Connection, row: RunRow) -> Progress:
+    """Read all of a stored run's events. Raises `RoboArcError` if any is missing or damaged."""
+    progress = Progress(_first_event(db, row))
+    for batch in _batches(db, row):
+        progress.read(batch)
+    return progress
+
+
+def _first_event(db: Connection, row: RunRow) -> bytes:
+    return next((batch[0][1] for batch in _batches(db, row)), b"{}")
+
+
+def _batches(db: Connection, row: RunRow, *, newest_first: bool = False) -> Iterator[RawEntries]:
+    order = "DESC" if newest_first else "ASC"
+    query = f"SELECT batch FROM entries WHERE run = ? ORDER BY position {order}"
+    for (batch,) in db.execute(query, [row.number]):
+        yield [(kind, bytes(payload)) for kind, payload in decode_entries(batch)]

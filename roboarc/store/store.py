@@ -25,7 +25,7 @@ from roboarc.store.lock import RobotLock, locked_for_host, locked_robot
 from roboarc.store.offline import as_after_a_crash, check_last_stores, is_settled, link_as_last
 from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.recorder import FollowedRun, Recorder
-from roboarc.store.recovery import Queue, read_queue, recover, restore
+from roboarc.store.recovery import Queue, end_interrupted_runs, read_queue, recover, restore
 from roboarc.store.schema import (
     CLOSE_S,
     Disk,
@@ -46,13 +46,13 @@ class Store:
     """An open store. Each question raises `StoreError` if the file cannot be read."""
 
     def __init__(
-        self, recorder: Recorder, reader: Disk, created: float, last_number: int, queue: Queue
+        self, recorder: Recorder, reader: Disk, writer: Disk, created: float, last_number: int
     ) -> None:
         self.path = reader.path
         self.recorder = recorder
         self.created = created
         self.last_number = last_number  # When it was opened.
-        self._queue = queue
+        self._writer = writer
         self._reader = reader  # A connection of its own, so that no question holds up a step.
 
     def follow(self, run: Run, journal: RunJournal, number: int, profile_id: str) -> None:
@@ -62,10 +62,15 @@ class Store:
         )
         self._follow(FollowedRun(run, journal, row))
 
-    def take_queue(self) -> Queue:
-        """Return the missions that an earlier host left waiting, oldest first, and forget them."""
-        queue, self._queue = self._queue, []
-        return queue
+    async def take_over_runs(self, profile: Profile, settings: Any, *, with_queue: bool) -> Queue:
+        """End the runs that the last host's end broke off. Return those that wait, oldest first."""
+
+        def take_over(db: Connection) -> Queue:
+            end_interrupted_runs(db, now)
+            return read_queue(db, profile, settings, now) if with_queue else []
+
+        now = unix_time()
+        return await self._writer.call(take_over)
 
     def follow_again(self, run: Run, journal: RunJournal, row: RunRow) -> None:
         """Record a restored run, from its next entry on."""
@@ -79,7 +84,7 @@ class Store:
 
         def read(db: Connection) -> dict[int, RunSummary]:
             rows = (row for row in queries.list_runs(db, which) if row.number not in but_for)
-            return {row.number: row.summary() for row in islice(rows, limit)}
+            return {row.number: queries.summary_of(db, row) for row in islice(rows, limit)}
 
         await self.recorder.flush()
         return await self._read(read)
@@ -91,6 +96,7 @@ class Store:
         run, result = row.summary(), None
         if run.finished_at:
             finished = payload_of(last)
+            assert isinstance(finished, RunFinished)
             result = RunResult(
                 run_id=run_id,
                 workflow_id=run.workflow_id,
@@ -99,7 +105,8 @@ class Store:
                 error=run.error,
                 started_at=run.started_at,
                 finished_at=run.finished_at,
-                output=(finished.output if isinstance(finished, RunFinished) else None) or {},
+                output=finished.output or {},
+                canceled_by=finished.canceled_by,
             )
         return RunSnapshot(run_id, row.profile_id, run.state, bool(result), last.seq, result)
 
@@ -155,7 +162,6 @@ async def open_store(
     log: EventLog,
     arbiter: Arbiter,
     profile: Profile,
-    settings: Any,
 ) -> AsyncIterator[Store]:
     """Lock a store, recover it, hand its standing to the arbiter, and begin to record.
 
@@ -164,15 +170,14 @@ async def open_store(
     now = unix_time()
     lost: list[Path] = []
 
-    def take_over(db: Connection) -> tuple[Standing, list[RunRow], int, Queue]:
+    def take_over(db: Connection) -> tuple[Standing, list[RunRow], int]:
         if lost:
             resources = (name for each in profile.capabilities for name in each.all_resources)
             queries.put_standing(db, as_after_a_crash(read_standing(db), resources, now))
         standing, interrupted = recover(db, now)
         standing = replace(standing, in_use=True, keep_days=options.keep_days or standing.keep_days)
         queries.put_standing(db, standing)
-        queue = read_queue(db, profile, settings, now) if options.takes_queue else []
-        return standing, interrupted, queries.last_number(db), queue
+        return standing, interrupted, queries.last_number(db)
 
     async with AsyncExitStack() as stack:
         robot_lock = stack.enter_context(locked_robot(robot, options.url)) if robot else None
@@ -183,7 +188,7 @@ async def open_store(
             link_as_last(path, default)
         writer = await stack.enter_async_context(Disk(path, open_to_write))
         reader = await stack.enter_async_context(Disk(path, open_to_read))
-        standing, interrupted, last_number, queue = await writer.call(take_over)
+        standing, interrupted, last_number = await writer.call(take_over)
         if robot_lock:
             robot_lock.note(path, settled=False)
             stack.push_async_callback(_note_if_settled, robot_lock, writer)
@@ -192,13 +197,11 @@ async def open_store(
             log.notify(f"the robot's last store cannot be read, so this counts as a crash: {each}")
         for row in interrupted:
             log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
-        if queue:
-            log.notify(f"runs that were queued have come back paused: {len(queue)}")
         restore(arbiter, standing)
 
         recorder = Recorder(writer, standing, log, arbiter)
         await stack.enter_async_context(recorder.recording())
-        yield Store(recorder, reader, standing.created, last_number, queue)
+        yield Store(recorder, reader, writer, standing.created, last_number)
 
 
 async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:

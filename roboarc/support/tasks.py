@@ -1,6 +1,7 @@
 """Helpers for Trio tasks and for the threads of a vendor's SDK."""
 
 import math
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -8,8 +9,27 @@ from typing import ParamSpec, TypeVar
 
 import trio
 
+from roboarc.support.clock import is_virtual
+
 Value = TypeVar("Value")
 Parameters = ParamSpec("Parameters")
+
+POLITE_SWITCH_S = 0.00005
+_usual_switch_s: list[float] = []  # One for each polite thread at work.
+
+
+async def in_a_polite_thread(work: Callable[[], Value]) -> Value:
+    """Call `work` in a thread that hands the GIL back quickly, so that it holds up no stop."""
+    if is_virtual():  # The clock would jump past a thread.
+        return work()
+    # The Trio thread gives up the GIL at every system call, and would wait Python's default of
+    # 5 ms to get it back from a busy thread: some 30 times in the course of one stop.
+    _usual_switch_s.append(sys.getswitchinterval())
+    sys.setswitchinterval(POLITE_SWITCH_S)
+    try:
+        return await trio.to_thread.run_sync(work)
+    finally:
+        sys.setswitchinterval(_usual_switch_s.pop())
 
 
 @asynccontextmanager

@@ -203,6 +203,8 @@ def _describe(view: NodeView, titles: Titles) -> tuple[str, str]:
             what, detail = "While", node.condition.in_words()
         case nodes.IfNode():
             what, detail = "If", node.condition.in_words()
+        case nodes.CheckpointNode():
+            what, detail = "Checkpoint", ""
         case nodes.FailNode():
             what, detail = "Fail", _if_known(node.reason) or ""
         case (

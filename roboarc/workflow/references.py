@@ -118,6 +118,9 @@ class _Checker:
                 for branch in children_of(node):
                     with self._assuming(self._implied(node.condition, branch is node.then)):
                         self._visit(branch)
+            case nodes.CheckpointNode():
+                for on_return in children_of(node):  # It may never run, so it makes nothing sure.
+                    self._visit(on_return)
             case nodes.ForEachNode():
                 self._visit_for_each(node)
             case nodes.CallNode():

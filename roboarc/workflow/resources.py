@@ -7,6 +7,7 @@ from roboarc.contracts.reports import Issue
 from roboarc.contracts.text import did_you_mean
 from roboarc.contracts.workflow import (
     AskNode,
+    CapabilityNode,
     EnsureNode,
     Node,
     RaceNode,
@@ -58,6 +59,20 @@ def only_stops_below(root: Node, profile: Profile) -> bool:
             return False
         has_one = True
     return has_one
+
+
+def has_stops(root: Node, profile: Profile) -> bool:
+    """Return whether any step under a valid node is a stop capability."""
+    return any(profile.capability(node.capability).stops for node in capability_nodes(root))
+
+
+def lasting_steps(root: Node, profile: Profile) -> list[CapabilityNode]:
+    """Return the steps under a node that must not simply be called again.
+
+    Those are all but the `resumable` ones and the stops, and any that the profile does not know.
+    """
+    found = ((node, profile.find(node.capability)) for node in capability_nodes(root))
+    return [node for node, it in found if not (it and (it.resumable or it.stops))]
 
 
 def check_conflicts(root: Node, resources: Mapping[str, Sequence[str]]) -> list[Issue]:

@@ -26,8 +26,9 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.robot.profile import Profile
 from roboarc.senses.checks import Declared, futility_of_wait, problems_of
+from roboarc.workflow.checkpoints import check_checkpoints
 from roboarc.workflow.references import check_references
-from roboarc.workflow.resources import check_conflicts, check_holds
+from roboarc.workflow.resources import check_conflicts, check_holds, only_stops
 from roboarc.workflow.static_values import static_bindings
 from roboarc.workflow.values import (
     check_arguments,
@@ -58,6 +59,8 @@ def validate(
         of_the_tree += check_references(workflow, checker.manifests)
         of_the_tree += check_conflicts(workflow.workflow, checker.resources)
         of_the_tree += check_holds(workflow, profile)
+        of_the_tree += check_checkpoints(workflow.workflow)
+        of_the_tree += _check_start_when(workflow, profile)
     # A binding that is wrong in itself gives a wrong value too: that is one mistake, not two.
     wrong = {issue.path.replace(".bind.", ".args.") for issue in of_the_tree if issue.path}
     issues = [
@@ -247,6 +250,26 @@ def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
                 yield Issue("momentary_guard", message, "warning", node.id, path)
     if isinstance(node, CapabilityNode) and (futility := futility_of_wait(node, senses)):
         yield Issue("futile_wait", futility, "warning", node.id, f"node:{node.id}.args")
+
+
+def _check_start_when(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
+    """Check the workflow's `start_when`, and warn of one in a workflow that it calls."""
+    for inside, called in documents(workflow).items():
+        if inside and called.start_when:
+            message = "Only a run waits for 'start_when', so this call does not. Use a guard."
+            call = inside.removesuffix("/")
+            yield Issue("unused_start_when", message, "warning", call, f"node:{call}.workflow")
+    for test in workflow.start_when.tests() if workflow.start_when else ():
+        if not test.field:
+            message = "'start_when' tests only senses, each named by 'field'."
+            yield Issue("invalid_sense_test", message, path="start_when")
+            continue
+        for part, message in problems_of(test, profile.all_senses).items():
+            code = "unknown_sense" if part == "field" else "invalid_sense_test"
+            yield Issue(code, message, path="start_when")
+    if workflow.start_when and only_stops(workflow, profile):
+        message = "A workflow that only stops the robot never waits, so 'start_when' does nothing."
+        yield Issue("unused_start_when", message, "warning", path="start_when")
 
 
 def _holds_for_one_tick(test: Condition, senses: Declared) -> bool:

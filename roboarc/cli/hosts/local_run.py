@@ -52,7 +52,7 @@ class Job(Struct, frozen=True, kw_only=True):
     engine: "EngineOptions | None"
     sources: Sequence[Path | None] = ()
     """The files that it was read from, which no output may overwrite."""
-    queue: bool = False
+    queue: bool = True
     priority: int | None = None
 
 
@@ -165,11 +165,11 @@ async def run_job(
     async with open_process_host(
         job.profile,
         settings=job.settings,
-        config=RuntimeConfig(cleanup_ms=cleanup_ms),
+        config=RuntimeConfig(cleanup_ms=cleanup_ms, can_continue=False),
         parts=parts,
         notices=notices,
         engine=job.engine,
-        store=StoreOptions(path=store, takes_queue=False),
+        store=StoreOptions(path=store),
         # A suspension stops its one run, and it would then only keep other hosts from the robot.
         suspends=False,
     ) as (host, _):

@@ -225,8 +225,7 @@ async def _handle_signals(
         elif demand is Demand.STOP_ALL:
             shutdown.host.arbiter.latch(name, "process")
         elif demand is Demand.CANCEL:
-            for run in shutdown.host.runtime.active_runs():
-                run.cancel(by=name)
+            shutdown.host.runs.wind_down(by=name)
 
 
 async def _exit_after_handover(shutdown: Shutdown) -> NoReturn:

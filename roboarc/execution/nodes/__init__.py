@@ -11,11 +11,33 @@ from roboarc.contracts.workflow import Node
 from roboarc.execution.frame import Frame, binding_failed
 from roboarc.execution.nodes import composites, guards, leaves, loops
 from roboarc.execution.outcome import CANCELED, Outcome
+from roboarc.execution.outputs import publish
+from roboarc.workflow.checkpoints import begins_with_checkpoint
 
 
-async def interpret(node: Node, frame: Frame) -> Outcome:
+def interpret(node: Node, frame: Frame) -> Awaitable[Outcome]:
     """Execute a node to its end. After a cancel no node starts, and it leaves no event."""
-    if frame.pause.requested:
+    return (_execute_stage if node.id in frame.checkpoints.staged else _execute)(node, frame)
+
+
+async def _execute_stage(node: Node, frame: Frame) -> Outcome:
+    """Execute a node that has a checkpoint in it, and again whenever the run goes back into it."""
+    with frame.checkpoints.stage(node, frame.values) as stage:
+        while True:
+            with frame.branch() as own:
+                stage.stop, stage.goes_back = own.stop, False
+                outcome = await _execute(node, own)
+            if not stage.goes_back or outcome.unconfirmed:
+                return outcome
+            await frame.sit_out_pause()
+            if frame.stopping:
+                return CANCELED
+            frame.checkpoints.turn_back(stage)
+
+
+async def _execute(node: Node, frame: Frame) -> Outcome:
+    # A pause lets a run go on to a checkpoint that is next, since it can make way from there.
+    if frame.pause.requested and not begins_with_checkpoint(node):
         await frame.sit_out_pause()
     if frame.stopping:
         return CANCELED
@@ -23,6 +45,8 @@ async def interpret(node: Node, frame: Frame) -> Outcome:
         outcome = await _bind_and_run(node, frame)
     else:
         outcome = await _run(node, frame, None)
+    if node.has_outputs:
+        publish(frame.values, node, outcome.output, succeeded=outcome.succeeded)
     pacer = frame.services.pacer
     if not (outcome.unconfirmed or pacer.take_slot_nowait()):
         await pacer.take_slot()
@@ -74,5 +98,7 @@ def _run(node: Node, frame: Frame, bound: dict[str, Any] | None) -> Awaitable[Ou
             return guards.run_timeout(node, frame)
         case types.EnsureNode():
             return guards.run_ensure(node, frame)
+        case types.CheckpointNode():
+            return composites.run_checkpoint(node, frame)
         case _:
             assert_never(node)

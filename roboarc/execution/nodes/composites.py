@@ -1,4 +1,4 @@
-"""The nodes that choose and order children: sequence, fallback, if, call, parallel_all and race."""
+"""The nodes that choose and order children, such as sequence, fallback, if, call and race."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -9,8 +9,8 @@ from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.manifest import with_defaults
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import (
-    ERROR_FIELDS,
     CallNode,
+    CheckpointNode,
     FallbackNode,
     IfNode,
     Node,
@@ -21,7 +21,8 @@ from roboarc.contracts.workflow import (
     local,
 )
 from roboarc.execution.frame import Frame, binding_failed
-from roboarc.execution.outcome import SUCCEEDED, Outcome, decide
+from roboarc.execution.outcome import CANCELED, SUCCEEDED, Outcome, decide
+from roboarc.execution.outputs import forget_errors, publish_error
 from roboarc.execution.pacer import SLOTS_PER_PASS
 from roboarc.support.clock import settle
 from roboarc.workflow.values import check_values, input_specs
@@ -29,7 +30,7 @@ from roboarc.workflow.values import check_values, input_specs
 
 async def run_sequence(node: SequenceNode, frame: Frame) -> Outcome:
     """Run the children in order, until one does not succeed. The outcome is the last child's."""
-    for child in node.children:
+    for child in frame.checkpoints.children_left(node, node.children):
         outcome = await frame.execute(child)
         if not outcome.succeeded:
             break
@@ -38,15 +39,12 @@ async def run_sequence(node: SequenceNode, frame: Frame) -> Outcome:
 
 async def run_fallback(node: FallbackNode, frame: Frame) -> Outcome:
     """Run the children in order, for as long as each fails or times out with its end observed."""
-    given = frame.values.given
-    for child in node.children:
-        if "error" in (earlier := given.get(local(child.id), {})):  # Left by an earlier lap.
-            frame.publish(child, {**earlier, "error": None})
-    for child in node.children:
+    if not frame.checkpoints.is_on_the_way(node):
+        forget_errors(frame.values, node)
+    for child in frame.checkpoints.children_left(node, node.children):
         outcome = await frame.execute(child)
         if outcome.error:
-            error = {name: getattr(outcome.error, name) for name in ERROR_FIELDS}
-            frame.publish(child, {**given.get(local(child.id), {}), "error": error})
+            publish_error(frame.values, child, outcome.error)
         if not outcome.recoverable_from(node.errors) or child is node.children[-1]:
             break
         await frame.sit_out_pause()  # Here, so that a cancel in the pause does not hide this end.
@@ -60,6 +58,9 @@ async def run_if(node: IfNode, frame: Frame) -> Outcome:
 
     If the choice depends on an unknown sense, it fails and takes neither branch.
     """
+    if chosen := frame.checkpoints.go_through(node):  # It has decided once, and that stands.
+        frame.announce(node, branch="then" if chosen.id == node.then.id else "else")
+        return await frame.execute(chosen)
     if (holds := frame.holds(node.condition)) is None:
         frame.announce(node)
         return frame.undecided(node, node.condition)
@@ -85,11 +86,24 @@ async def run_call(node: CallNode, frame: Frame) -> Outcome:
     if issues:
         return binding_failed(issues)
 
-    values = Values({INPUTS: inputs})
+    place = frame.checkpoints.place_in(node)
+    values = place.values_around(node.body.id) if place else Values({INPUTS: inputs})
     outcome = await replace(frame, values=values).execute(node.body)
-    output = values.gather(called.outputs)
-    frame.publish(node, output)
-    return Outcome(outcome.state, output, outcome.error)
+    return Outcome(outcome.state, values.gather(called.outputs), outcome.error)
+
+
+async def run_checkpoint(node: CheckpointNode, frame: Frame) -> Outcome:
+    """Make way here if a more urgent run waits. Run `on_return` if the run has come back."""
+    has_come_back = frame.checkpoints.go_through(node)
+    frame.checkpoints.note_passing(node, frame.lap_numbers)
+    await frame.sit_out_pause()
+    if frame.stopping:
+        return CANCELED
+    if has_come_back and node.on_return:
+        if not (outcome := await frame.execute(node.on_return)).succeeded:
+            return outcome
+        frame.checkpoints.note_passing(node, frame.lap_numbers)
+    return SUCCEEDED
 
 
 Ended = dict[int, Outcome]  # By the child's index, in the order in which they ended.
@@ -118,9 +132,7 @@ async def run_race(node: RaceNode, frame: Frame) -> Outcome:
     outcome = decide(ended[winner], ended.values())
     if outcome is not ended[winner] or outcome.unconfirmed or outcome.state is State.CANCELED:
         return outcome
-    output = {"winner": local(node.children[winner].id)}
-    frame.publish(node, output)
-    return Outcome(outcome.state, output, outcome.error)
+    return Outcome(outcome.state, {"winner": local(node.children[winner].id)}, outcome.error)
 
 
 async def _run_together(

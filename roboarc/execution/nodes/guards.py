@@ -27,7 +27,7 @@ from roboarc.execution.pause import Pause
 from roboarc.execution.services import not_written
 from roboarc.support.clock import settle
 from roboarc.support.stop_signal import StopSignal
-from roboarc.workflow.resources import only_stops_below, resources_below
+from roboarc.workflow.resources import lasting_steps, only_stops_below, resources_below
 from roboarc.workflow.static_values import static_bindings_of_all_branches
 
 
@@ -58,9 +58,10 @@ async def _fire_after(duration_ms: int, frame: Frame, reason: str) -> None:
 async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
     """Run the child only while a condition holds.
 
-    Once the guard has tripped, nothing inside it moves again: cleanups there are cut short.
+    Once the guard has tripped, nothing inside it moves again: cleanups there are cut short. It
+    sleeps while its run has made way.
     """
-    board = frame.services.senses
+    board, checkpoints = frame.services.senses, frame.checkpoints
     breach = frame.breach(node.condition)
     frame.announce(node, readings=board.readings_of(node.condition))
     if breach:
@@ -68,7 +69,8 @@ async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
 
     def check() -> None:
         nonlocal breach
-        if guarded.halt.reason is None and (found := frame.breach(node.condition)):
+        is_awake = guarded.halt.reason is None and not checkpoints.is_away
+        if is_awake and (found := frame.breach(node.condition)):
             breach = found
             frame.journal.log(node.id, "warning", _message(node, found), readings=found.readings)
             # The halt comes first, so that a cleanup's stop capabilities know they are spared.
@@ -77,7 +79,11 @@ async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
 
     with frame.branch() as branch:
         guarded = replace(branch, halt=StopSignal(), outer_halts=(*frame.outer_halts, frame.halt))
-        with frame.halt.listening(guarded.halt.fire), board.watching(node.condition, check):
+        with (
+            frame.halt.listening(guarded.halt.fire),
+            board.watching(node.condition, check),
+            checkpoints.guarding(check),
+        ):
             outcome = await guarded.execute(node.child)
     if breach is None:
         return outcome
@@ -105,10 +111,13 @@ async def run_ensure(node: EnsureNode, frame: Frame) -> Outcome:
     resources first. In a pause its stop capabilities run, and the rest waits. After a halt, such as
     a stop-all, it is cut short and only its stop capabilities run.
     """
-    needs, store = resources_below(node.cleanup, frame.services.profile), frame.services.store
-    if not (store and needs) or frame.ensure_deadline is not None:
+    frame.checkpoints.note_lasting_work()
+    profile, store = frame.services.profile, frame.services.store
+    needs = resources_below(node.cleanup, profile)
+    acts = store and (needs or lasting_steps(node.cleanup, profile))
+    if not (store and acts) or frame.ensure_deadline is not None:
         return await _run_then_clean_up(node, frame, needs)
-    # A cleanup never waits for the disk, so what it may move is written down before the child.
+    # A cleanup never waits for the disk, so what it may do is written down before the child.
     owner = Owner(frame.journal.run_id, node.id, "cleanup")
     try:
         with frame.stop.move_on():
@@ -133,10 +142,14 @@ async def _run_then_clean_up(node: EnsureNode, frame: Frame, needs: list[str]) -
     shielded = replace(frame, stop=deadline, ensure_deadline=deadline)
     if only_stops_below(node.cleanup, frame.services.profile):
         shielded = replace(shielded, pause=Pause())
-    with frame.services.arbiter.reserving(frame.journal.run_id, needs) as keep_all:
+    with (
+        frame.services.arbiter.reserving(frame.journal.run_id, needs) as keep_all,
+        frame.checkpoints.owing(node.cleanup),
+    ):
         with frame.stop.listening(lambda _: keep_all()):
             child = await frame.execute(node.child)
         keep_all()
+        frame.checkpoints.note_lasting_work()
         cleanups, cut_short = await _clean_up(node, shielded)
 
     own = CANCELED if child.succeeded and not cleanups[0].succeeded else child

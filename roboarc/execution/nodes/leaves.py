@@ -39,7 +39,7 @@ class Step:
         self._resources = () if self._issues else self._capability.resources(self.args)
 
     async def run(self) -> Outcome:
-        """Invoke the capability, and publish its output if it succeeds."""
+        """Invoke the capability, and again each time that a pause has stopped it."""
         node, frame, capability = self._node, self._frame, self._capability
         frame.announce(
             node,
@@ -53,15 +53,12 @@ class Step:
         if not capability.stops and (refusal := frame.check_room_on_the_host(node)):
             return refusal
         if capability.stops and frame.ensure_deadline is not None:
-            outcome = await self._run_cleanup_stop(frame.ensure_deadline)
-        elif capability.resumable:
+            return await self._run_cleanup_stop(frame.ensure_deadline)
+        if capability.resumable:
             with frame.services.arbiter.reserving(frame.journal.run_id, self._resources):
-                outcome = await self._invoke() or await self._go_on_after_the_pause()
-        else:
-            outcome = await self._invoke() or await self._go_on_after_the_pause()
-        if outcome.succeeded:
-            frame.publish(node, outcome.output)
-        return outcome
+                return await self._invoke() or await self._go_on_after_the_pause()
+        frame.checkpoints.note_lasting_work()
+        return await self._invoke() or await self._go_on_after_the_pause()
 
     def _invocation(self) -> StepInvocation:
         node, frame, capability = self._node, self._frame, self._capability
@@ -156,6 +153,7 @@ async def run_ask(node: AskNode, frame: Frame, bound: dict[str, Any] | None) -> 
         prompts.close(prompt.id, "it was withdrawn")
         frame.services.pacer.call(waiting.cancel)
 
+    frame.checkpoints.note_lasting_work()
     prompts.open(prompt, take)
     with waiting, frame.pause.idle(frame.stop), frame.stop.listening(withdraw):
         with frame.pause.timer(node.timeout_ms or math.inf):
@@ -164,7 +162,6 @@ async def run_ask(node: AskNode, frame: Frame, bound: dict[str, Any] | None) -> 
         if output:
             await frame.pause.until_lifted()
     if output:
-        frame.publish(node, output)
         return Outcome(State.SUCCEEDED, output)
     if frame.stopping:
         return CANCELED

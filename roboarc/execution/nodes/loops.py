@@ -5,11 +5,16 @@ from typing import Any
 import trio
 
 from roboarc.contracts.base import encode
-from roboarc.contracts.bindings import MAX_BUILT_BYTES, splits_of
-from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode, local, own_nodes
+from roboarc.contracts.bindings import MAX_BUILT_BYTES
+from roboarc.contracts.payloads import LapSkipped
+from roboarc.contracts.results import State
+from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode
 from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import sleep
 from roboarc.execution.outcome import SUCCEEDED, Outcome, failed
+from roboarc.execution.outputs import Collector, forget_lap, publish
+
+SKIP = "lap_skipped"
 
 
 async def run_repeat(node: RepeatNode, frame: Frame) -> Outcome:
@@ -17,11 +22,16 @@ async def run_repeat(node: RepeatNode, frame: Frame) -> Outcome:
 
     If `until` depends on an unknown sense, it fails and begins no further lap.
     """
-    outcome = await frame.lap(node, 1).execute(node.child)
-    for iteration in range(2, node.count + 1):
-        if not outcome.succeeded:
+    place = frame.checkpoints.place_in(node)
+    first = place.laps[node.id] if place else 1
+    side = place.side if place and place.node_id == node.id else "before"
+    if side == "past" or first > node.count:
+        return SUCCEEDED
+    outcome = SUCCEEDED if side == "after" else await _run_lap(node, frame.lap(node, first))
+    for iteration in range(first + 1, node.count + 1):
+        if outcome and not outcome.succeeded:
             break
-        if node.until:
+        if outcome and node.until:
             if (holds := frame.holds(node.until)) is None:
                 return frame.undecided(node, node.until)
             frame.log_decision(node, node.until, holds)
@@ -30,14 +40,16 @@ async def run_repeat(node: RepeatNode, frame: Frame) -> Outcome:
         if refusal := frame.check_room_for_a_lap(node):
             return refusal
         await trio.lowlevel.checkpoint()  # The child may never have waited.
-        outcome = await frame.lap(node, iteration).execute(node.child)
-    return outcome
+        outcome = await _run_lap(node, frame.lap(node, iteration))
+    return outcome or SUCCEEDED
 
 
 async def run_retry(node: RetryNode, frame: Frame) -> Outcome:
     """Run the child again after a failure or a timeout whose end was observed, up to `attempts`."""
-    outcome = await frame.lap(node, 1).execute(node.child)
-    for attempt in range(2, node.attempts + 1):
+    place = frame.checkpoints.place_in(node)
+    first = place.laps[node.id] if place else 1
+    outcome = await frame.lap(node, first).execute(node.child)
+    for attempt in range(first + 1, node.attempts + 1):
         if not outcome.recoverable_from(node.errors) or frame.stopping:
             break
         if refusal := frame.check_room_for_a_lap(node):
@@ -57,30 +69,32 @@ async def run_for_each(node: ForEachNode, frame: Frame) -> Outcome:
         frame.announce(node)
         return failed("validation_error", f"{node.over!r} is null, and so has no items.")
     frame.announce(node, count=len(items))
-    collected: list[Any] = []
-    outcome = await _run_laps(node, frame, items, collected)
+    place = frame.checkpoints.place_in(node)
+    collected = place.collected_by(node.id) if place and node.collect else []
     output = {"collected": collected} if node.collect else {}
-    frame.publish(node, output)
+    publish(frame.values, node, output, succeeded=False)  # So that each checkpoint has it.
+    done = place.laps_done(node.id) if place else 0
+    outcome = await _run_laps(node, frame, items, done, collected)
     return Outcome(outcome.state, output, outcome.error)
 
 
 async def _run_laps(
-    node: ForEachNode, frame: Frame, items: list[Any], collected: list[Any]
+    node: ForEachNode, frame: Frame, items: list[Any], done: int, collected: list[Any]
 ) -> Outcome:
-    sources, size = _sources_inside(node), 0
-    for number, item in enumerate(items, 1):
-        if number > 1:
+    collector, size = Collector(node), len(encode(collected)) if collected else 0
+    for number, item in enumerate(items[done:], done + 1):
+        if number > done + 1:
             if refusal := frame.check_room_for_a_lap(node):
                 return refusal
             await trio.lowlevel.checkpoint()  # The child may never have waited.
-        for source in sources:
-            frame.values.given.pop(source, None)
+        if not frame.checkpoints.is_on_the_way(node.child):
+            collector.begin_lap(frame.values)
         values = frame.values.with_item(node.item, item)
-        outcome = await frame.lap(node, number, values).execute(node.child)
-        if not outcome.succeeded:
+        outcome = await _run_lap(node, frame.lap(node, number, values))
+        if outcome and not outcome.succeeded:
             return outcome
         if node.collect:
-            value = values.get(node.collect)
+            value = collector.read(values) if outcome else None
             if (size := size + len(encode(value))) > MAX_BUILT_BYTES:
                 message = f"Node {node.id!r} would collect more than {MAX_BUILT_BYTES:,} bytes."
                 return failed("value_limit_reached", message, limit_bytes=MAX_BUILT_BYTES)
@@ -88,9 +102,23 @@ async def _run_laps(
     return SUCCEEDED
 
 
-def _sources_inside(node: ForEachNode) -> set[str]:
-    """Return the nodes in the loop that `collect` reads. Each lap clears their output."""
-    if not node.collect:
-        return set()
-    inside = {local(below.id) for below in own_nodes(node.child)}
-    return inside & {source for source, _ in splits_of(node.collect)}
+async def _run_lap(node: RepeatNode | ForEachNode, lap: Frame) -> Outcome | None:
+    """Run a lap. Return None if a person has given it up.
+
+    If the run comes back to a checkpoint in such a lap, that one's `on_return` runs all the same.
+    """
+    checkpoints = lap.checkpoints
+    skips = (each for each in checkpoints.skips if each.loop == node.id)
+    skip = next((each for each in skips if each.laps.items() <= lap.lap_numbers.items()), None)
+    if skip is None or lap.stopping:
+        return await lap.execute(node.child)
+    if checkpoints.is_on_the_way(node.child):
+        with lap.branch() as own, checkpoints.ending_on_arrival(lambda: own.stop.fire(SKIP)):
+            outcome = await own.execute(node.child)
+        if own.stop.reason != SKIP or outcome.state not in (State.SUCCEEDED, State.CANCELED):
+            return outcome
+    checkpoints.skips.remove(skip)
+    checkpoints.note_lasting_work()
+    forget_lap(lap.values, node)
+    lap.emit(node, LapSkipped())
+    return None

@@ -75,6 +75,12 @@ def robot_routes(host: Host) -> list[Route]:
         return latch()
 
     def resume(request: RouteRequest) -> Latch:
+        if request.role == "operator" and not runtime.status().operator_may_resume:
+            raise Refusal(
+                403,
+                "the operator's token may resume only after an interlock that interrupted no"
+                " motion. This takes ROBOARC_TOKEN.",
+            )
         runtime.resume(request.who, seen=seen_by(request, host))
         return latch()
 
@@ -147,6 +153,7 @@ def robot_routes(host: Host) -> list[Route]:
             "Lift the stop-all latch, and any standstill",
             Latch,
             query=Seen,
+            for_operators=True,
             refusals=(409,),
         ),
     ]

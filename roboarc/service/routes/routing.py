@@ -6,7 +6,6 @@ That is the decoding of a request's query and body, its error replies, and the O
 import json
 import math
 import re
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ import msgspec
 import trio
 from werkzeug.datastructures import MultiDict
 
-from roboarc.contracts.api import API_ROOT, INPUT_PREFIX, BadInput, Problem
+from roboarc.contracts.api import API_ROOT, INPUT_PREFIX, BadInput, Problem, Role
 from roboarc.contracts.decoding import Misfit, convert, decode
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.senses import PostedReadings, SenseReport
@@ -26,12 +25,12 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import MalformedWorkflow
 from roboarc.senses.intake import parse_readings
+from roboarc.support.tasks import in_a_polite_thread
 from roboarc.workflow.files import parse_workflow
 
 T = TypeVar("T")
 
 SMALL_BODY_BYTES = 4096  # About a millisecond of work, and room for any likely stop workflow.
-SWITCH_INTERVAL_S = 0.00005
 
 
 class Compute(Protocol):
@@ -49,6 +48,7 @@ class RouteRequest:
     """One request, decoded into the types that its route declares."""
 
     who: str  # The sender, as the log names it.
+    role: Role
     path: Mapping[str, str]
     query: Any
     body: Any
@@ -84,6 +84,10 @@ class Route:
     refusals: tuple[int, ...] = ()
     """The error statuses that the OpenAPI document lists for this route."""
     media_type: str = "application/json"
+
+    @property
+    def starts_a_run(self) -> bool:
+        return self.status == 201
 
 
 class Refusal(Exception):
@@ -206,15 +210,8 @@ class BodyParser:
 
 
 async def _in_thread(work: Callable[[], T], *, long: bool = True) -> T:
-    """Call `work` in a thread that hands the GIL back quickly. `long` only matches `Compute`."""
-    # The Trio thread gives up the GIL at every system call, and would wait Python's default of
-    # 5 ms to get it back from a busy thread: some 30 times in the course of one stop.
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    try:
-        return await trio.to_thread.run_sync(work)
-    finally:
-        sys.setswitchinterval(usual)
+    """Call `work` in a thread. `long` only matches `Compute`."""
+    return await in_a_polite_thread(work)
 
 
 _PATH_PARAMETER = re.compile(r"<(\w+)>")

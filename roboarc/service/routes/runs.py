@@ -1,10 +1,12 @@
-"""Routes that start, cancel, pause and continue runs.
+"""Routes that start, resubmit, cancel, pause and continue runs.
 
 A start may name a workflow of the host's library, and may carry an `Idempotency-Key`.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from roboarc.contracts.api import (
     IDEMPOTENCY_KEY,
@@ -12,10 +14,13 @@ from roboarc.contracts.api import (
     KeyMemory,
     Library,
     LibraryEntry,
+    Remaining,
+    RunReplies,
     RunReply,
     RunStarted,
 )
 from roboarc.contracts.base import Id, Priority, TimeoutMs, encode
+from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import State
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
@@ -40,8 +45,21 @@ class StartQuery(Seen):
 
     workflow: Id = ""
     lease_ms: TimeoutMs = 0  # Not None, which would let `lease_ms=null` pass for no lease.
-    queue: bool = False
+    queue: bool = True
     priority: Priority | None = None
+
+
+class ResubmitQuery(Seen):
+    remaining: bool = False
+    unfinished: Unfinished | None = None
+    lease_ms: TimeoutMs = 0
+
+
+class _EarlierRun(NamedTuple):
+    """Stands in for the workflow, in a request to start that of an earlier run."""
+
+    id: str
+    run_id: str
 
 
 class RunRoutes:
@@ -82,6 +100,52 @@ class RunRoutes:
                 lambda _: self._starts.memory(),
                 "How far back the host knows the keys of starts, and so whether a retry is safe",
                 KeyMemory,
+            ),
+            Route(
+                "GET",
+                "/runs/<run_id>/remaining",
+                lambda request: self._host.resubmitter.plan(request.path["run_id"]),
+                "The plan for what is left of a run that did not succeed. Nothing starts",
+                Remaining,
+                refusals=(404, 409),
+            ),
+            Route(
+                "POST",
+                "/runs/<run_id>/resubmit",
+                self._resubmit,
+                "Start an ended run's workflow again, or with `remaining` only what is left of it",
+                RunStarted,
+                query=ResubmitQuery,
+                for_operators=True,
+                status=201,
+                refusals=(404, 409, 410, 429, 503),
+                headers=(IDEMPOTENCY_KEY,),
+            ),
+            Route(
+                "POST",
+                "/runs/cancel",
+                lambda request: _replies(self._host.runs.cancel_all(request.who)),
+                "Ask every run to stop, queued ones too",
+                RunReplies,
+                for_operators=True,
+            ),
+            Route(
+                "POST",
+                "/runs/pause",
+                lambda request: _replies(self._host.runs.pause_all(request.who)),
+                "Ask every run to pause, queued ones too",
+                RunReplies,
+                for_operators=True,
+            ),
+            Route(
+                "POST",
+                "/runs/continue",
+                self._continue_all,
+                "Let every paused run go on",
+                RunReplies,
+                query=Seen,
+                for_operators=True,
+                refusals=(409,),
             ),
             Route("DELETE", "/runs", self._clear, "Drop finished runs from memory", Cleared),
             Route(
@@ -138,11 +202,32 @@ class RunRoutes:
         )
         return self._host.runs.start(submission, report=report, seen=seen_by(request, self._host))
 
+    async def _resubmit(self, request: RouteRequest) -> RunStarted:
+        """Start an ended run again. An operator may do so only for a workflow of the library."""
+        run_id, query = request.path["run_id"], request.query
+        result = run_or_404(await self._history.snapshot(run_id)).result
+        request = replace(request, body=_EarlierRun(result.workflow_id if result else "", run_id))
+        if request.role == "operator" and result and not self._library.has(result.workflow_id):
+            raise Refusal(403, "the operator's token may only start workflows of the library.")
+
+        async def start() -> Run:
+            await self._wait_for_room(request)
+            return await self._host.resubmitter.start(
+                run_id,
+                remaining=query.remaining,
+                unfinished=query.unfinished,
+                started_by=request.who,
+                lease_ms=query.lease_ms or None,
+                seen=seen_by(request, self._host),
+            )
+
+        return await self._starts.start_once(request, start, is_stop=False)
+
     async def _wait_for_room(self, request: RouteRequest) -> None:
         """Wait for the host's `before_start` hooks, then raise a 429 if there are too many runs."""
         for wait in self._before_start:
             await wait()
-        if limit := _limit_reached([run for run in self._runtime.list_runs() if not run.done]):
+        if limit := _limit_reached(self._runtime.active_runs()):
             message = (
                 f"this host already has its limit of {limit}. Wait for one to end, or cancel one."
             )
@@ -181,6 +266,13 @@ class RunRoutes:
         seen = seen_by(request, self._host)
         return self._apply(request, lambda run: run.continue_(request.who, seen=seen))
 
+    def _continue_all(self, request: RouteRequest) -> RunReplies:
+        return _replies(self._host.runs.continue_all(request.who, seen_by(request, self._host)))
+
+
+def _replies(asked: list[tuple[Run, bool]]) -> RunReplies:
+    return RunReplies([RunReply(run.run_id, accepted, run.state) for run, accepted in asked])
+
 
 def _limit_reached(unfinished: list[Run]) -> str | None:
     """Return, in words, the limit on runs that has been reached, or None."""
@@ -202,6 +294,9 @@ class LibraryRoutes:
     def routes(self) -> list[Route]:
         summary = "The workflows that can be started by id, with their inputs"
         return [Route("GET", "/workflows", lambda _: self._listing, summary, Library)]
+
+    def has(self, workflow_id: str) -> bool:
+        return workflow_id in self._documents
 
     def document(self, workflow_id: str) -> bytes:
         """Return a workflow of the library as JSON. Raise a 404 if there is none with this id."""

@@ -120,6 +120,8 @@ def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
             return _words("started", *laps_of(payload), pairs(payload.args or {})), Tone.QUIET
         case payloads.NodeAnswered():
             return f"answered “{payload.answer}” by {payload.answered_by}", Tone.GOOD
+        case payloads.LapSkipped():
+            return f"gave up lap {payload.iteration}", Tone.WARNING
         case payloads.NodePaused():
             return LOOKS[State.PAUSED].word, Tone.HELD
         case payloads.NodeContinued():

@@ -1,0 +1,55 @@
+"""Queues a workflow each time that the robot has run out of work."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from roboarc.contracts.base import MAX_PRIORITY
+from roboarc.contracts.results import State
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import RoboArcError
+from roboarc.event_log import EventLog
+from roboarc.execution.manager import RunManager
+from roboarc.execution.run import Run
+from roboarc.execution.submission import Submission
+
+STARTED_BY = "--idle"
+PRIORITY = -MAX_PRIORITY - 1
+
+
+@asynccontextmanager
+async def when_idle(runs: RunManager, workflow: Workflow, log: EventLog) -> AsyncIterator[None]:
+    """Within the block, queue `workflow` when a run that used the robot ends and none follows.
+
+    A run that anyone asked to stop or to pause has not run out of work. One that waits for its
+    `start_when` is no work yet, so the robot can go and charge meanwhile.
+    """
+    submission = Submission(
+        workflow=workflow, inputs={}, started_by=STARTED_BY, priority=PRIORITY, by_rule=True
+    )
+
+    def review(ended: Run) -> None:
+        assert ended.outcome
+        is_unconfirmed = ended.outcome.error and ended.outcome.error.unconfirmed
+        if ended.outcome.canceled_by or is_unconfirmed or not ended._entry.needs:
+            return
+        others = runs.active.values()
+        if any(run.workflow.id == workflow.id for run in (ended, *others)):
+            return
+        if any(map(_is_work, others)) or runs.is_held_still:
+            return
+        try:
+            runs.start(submission)
+        except RoboArcError as error:
+            log.notify(f"--idle could not start {workflow.id!r}: {error}")
+
+    runs.on_end.append(review)
+    try:
+        yield
+    finally:
+        runs.on_end.remove(review)
+
+
+def _is_work(run: Run) -> bool:
+    entry = run._entry
+    is_waiting_for_senses = run.state is State.QUEUED and entry.is_ready and not entry.is_ready()
+    return bool(entry.needs) and not is_waiting_for_senses

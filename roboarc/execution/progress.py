@@ -1,0 +1,239 @@
+"""Works out from a run's events how far it got: its values, and its last checkpoint."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from msgspec import ValidationError
+from msgspec.structs import replace
+
+from roboarc.contracts import payloads
+from roboarc.contracts.bindings import INPUTS, Values
+from roboarc.contracts.events import decode_event
+from roboarc.contracts.manifest import with_defaults
+from roboarc.contracts.payloads import NodeFinished, NodeStarted, payload_of
+from roboarc.contracts.places import Lap, Place, Side
+from roboarc.contracts.results import State
+from roboarc.contracts.workflow import (
+    CallNode,
+    CapabilityNode,
+    CheckpointNode,
+    FallbackNode,
+    ForEachNode,
+    Node,
+    RepeatNode,
+    RetryNode,
+    Workflow,
+    local,
+    scope,
+)
+from roboarc.errors import RoboArcError
+from roboarc.event_log import RawEntries
+from roboarc.execution.outputs import Collector, forget_errors, forget_lap, publish, publish_error
+from roboarc.execution.submission import Submission
+from roboarc.workflow.checkpoints import Ancestry, checkpoints_in, outermost_loops
+
+
+class Execution(NamedTuple):
+    """One execution of a step, or of the root of a cleanup. `end` is None if none was recorded."""
+
+    node: Node
+    laps: dict[str, int]
+    end: NodeFinished | None
+
+
+class Progress:
+    """A run as far as the events that have been read. It takes time in proportion to those."""
+
+    def __init__(self, first_event: bytes) -> None:
+        """Begin with a run's `run.started`. Raises `RoboArcError` if that cannot be read."""
+        started = decode_event(first_event)
+        self.run_id = started.run_id
+        self.submission = Submission.of(started)
+        self.workflow = self.submission.workflow
+        self.tree = Ancestry(root := self.workflow.workflow)
+        self.skips = list(self.submission.skips)
+        """The laps that were given up, and that going on from `place` would come to."""
+        self.since: list[Execution] = []
+        """The steps and cleanups that have ended since the last checkpoint."""
+        self.open: dict[str, Node] = {}
+        """The nodes that have started and not ended, in the order in which they started."""
+        self._seq = started.seq
+        self._loops = set() if any(checkpoints_in(root)) else {n.id for n in outermost_loops(root)}
+        self._laps: dict[str, int] = {}  # The latest of each loop.
+        self._collectors = {
+            node.id: Collector(node)
+            for node in self.tree.nodes.values()
+            if isinstance(node, ForEachNode)
+        }
+        inputs = with_defaults(self.workflow.inputs, self.submission.inputs)
+        self._values: dict[str, dict[str, Mapping[str, Any]]] = {"": {INPUTS: inputs}}
+        self._skipped: list[Lap] = []
+        self._place = self.submission.place
+        self._has_made_way = False
+        self._way: set[str] = set()  # On the way back, the nodes that have yet to start again.
+        if self._place:
+            self._turn_back(self._place)
+
+    def read(self, entries: RawEntries) -> None:
+        """Read the run's next entries. Raises `RoboArcError` if any is missing or damaged."""
+        for event in (decode_event(payload) for kind, payload in entries if kind == "event"):
+            if event.seq <= self._seq:
+                continue
+            if event.seq > self._seq + 1:
+                raise RoboArcError(f"the oldest events of {self.run_id} have been deleted")
+            self._seq = event.seq
+            try:
+                self._apply(event.node_id, payload_of(event))
+            except (ValidationError, LookupError, TypeError) as error:
+                problem = f"event {event.seq} of {self.run_id} cannot be read: {error!r}"
+                raise RoboArcError(problem) from None
+
+    def place(self) -> Place | None:
+        """Return the last checkpoint that was passed, or None if there was none."""
+        if (place := self._place) is None:
+            return None
+        values = {name: dict(given) for name, given in place.values.items()}
+        path = self.tree.path_to(place.node_id)
+        for loop in (node for node in path if isinstance(node, ForEachNode) and node.collect):
+            so_far = {"collected": place.collected_by(loop.id)}
+            publish(Values(values[scope(loop.id)]), loop, so_far, succeeded=False)
+        _publish_calls(path, values)
+        return replace(place, values=values)
+
+    def output(self) -> dict[str, Any]:
+        """Return the workflow's outputs, as they would be if the run ended here."""
+        values = {name: dict(given) for name, given in self._values.items()}
+        _publish_calls(list(self.open.values()), values)
+        return Values(values[""]).gather(self.workflow.outputs)
+
+    def laps_around(self, node: Node) -> dict[str, int]:
+        """Return the latest lap of each loop around a node, outermost first."""
+        return {each.id: self._laps[each.id] for each in self._loops_around(node)}
+
+    def _loops_around(self, node: Node) -> Iterator[Node]:
+        above = self.tree.path_to(node.id)[:-1]
+        return (each for each in above if isinstance(each, RepeatNode | ForEachNode | RetryNode))
+
+    def _apply(self, node_id: str | None, payload: payloads.AnyPayload | None) -> None:
+        match payload:
+            case payloads.RunMadeWay():
+                self._has_made_way = True
+            case NodeStarted() if node_id:
+                self._start(self.tree.nodes[node_id], payload)
+            case NodeFinished() if node_id:
+                self._finish(self.tree.nodes[node_id], payload)
+            case payloads.LapSkipped(laps=dict(laps)) if node_id:
+                self._skip(self.tree.nodes[node_id], laps)
+
+    def _start(self, node: Node, started: NodeStarted) -> None:
+        if self._has_made_way and self._place:
+            self._has_made_way = False
+            self._turn_back(self._place)
+        self.open[node.id] = node
+        is_back = node.id in self._way
+        if not is_back or (self._place and self._place.node_id == node.id):
+            self._way.clear()
+        values, parent = Values(self._values[scope(node.id)]), self.tree.parents.get(node.id)
+        # A stop that is called early has no parent at work.
+        if parent and parent.id in self.open:
+            self._begin_lap(parent, started, is_back)
+        match node:
+            case CheckpointNode():
+                self._pass(node)
+            case FallbackNode() if not is_back:
+                forget_errors(values, node)
+            case CallNode() if not is_back:
+                self._values[f"{node.id}/"] = {INPUTS: started.args or {}}
+            case ForEachNode() if node.collect and started.count is not None:
+                earlier = self._place.collected_by(node.id) if is_back and self._place else []
+                publish(values, node, {"collected": earlier}, succeeded=False)
+        if is_back and self._place and node.id in self._place.laps:
+            self._laps[node.id] = self._place.laps[node.id]
+
+    def _begin_lap(self, parent: Node, started: NodeStarted, is_back: bool) -> None:
+        # These two are read, and not `laps`, since older runs of version 2 workflows lack that.
+        if isinstance(parent, RetryNode):
+            self._laps[parent.id] = started.attempt or 1
+        elif isinstance(parent, RepeatNode | ForEachNode):
+            self._laps[parent.id] = started.iteration or 1
+            if parent.id in self._collectors and not is_back:
+                self._collectors[parent.id].begin_lap(Values(self._values[scope(parent.id)]))
+            if parent.id in self._loops:
+                self._pass(parent, "before")
+
+    def _finish(self, node: Node, end: NodeFinished) -> None:
+        self.open.pop(node.id, None)
+        self._way.clear()
+        values, parent = Values(self._values[scope(node.id)]), self.tree.parents.get(node.id)
+        succeeded = end.state is State.SUCCEEDED
+        if node.has_outputs:
+            publish(values, node, end.output, succeeded=succeeded)
+        if isinstance(node, CapabilityNode) or self.tree.is_cleanup(node):
+            self.since.append(Execution(node, self.laps_around(node), end))
+        if isinstance(parent, FallbackNode) and end.error:
+            publish_error(values, node, end.error)
+        if not succeeded or self._has_made_way:
+            return
+        if isinstance(node, CheckpointNode):
+            self._pass(node)
+        elif node.id in self._loops and self._place and self._place.node_id == node.id:
+            self._pass(node, "past")
+        if parent and parent.id in self.open and not self._is_given_up(parent):
+            if isinstance(parent, ForEachNode) and parent.collect:
+                self._collected(parent).append(self._collectors[parent.id].read(self._of(parent)))
+            if parent.id in self._loops:
+                self._pass(parent, "after")
+
+    def _is_given_up(self, loop: Node) -> bool:
+        """Return whether the loop's lap is one that a person has given up."""
+        ahead = (each for each in self.skips if each.loop == loop.id and each not in self._skipped)
+        return any(each.laps.items() <= self._laps.items() for each in ahead)
+
+    def _skip(self, loop: Node, laps: dict[str, int]) -> None:
+        self._laps.update(laps)
+        self._skipped += [
+            each
+            for each in self.skips
+            if each.loop == loop.id and each.laps.items() <= laps.items()
+        ]
+        forget_lap(Values(self._values[scope(loop.id)]), loop)
+        if isinstance(loop, ForEachNode) and loop.collect:
+            self._collected(loop).append(None)
+        if loop.id in self._loops:
+            self._laps[loop.id] += 1
+            self._pass(loop, "before")
+
+    def _collected(self, loop: Node) -> list[Any]:
+        collected: list[Any] = self._values[scope(loop.id)][local(loop.id)]["collected"]
+        return collected
+
+    def _of(self, loop: ForEachNode) -> Values:
+        """Return the values of a loop's latest lap, with its item and those of loops around it."""
+        values = Values(self._values[scope(loop.id)])
+        for each in (*self._loops_around(loop), loop):
+            if isinstance(each, ForEachNode) and scope(each.id) == scope(loop.id):
+                values = values.with_item(each.item, values.get(each.over)[self._laps[each.id] - 1])
+        return values
+
+    def _pass(self, node: Node, side: Side = "before") -> None:
+        """Take the run's present state as its last checkpoint."""
+        laps = self.laps_around(node)
+        if node.id in self._loops:
+            laps[node.id] = self._laps[node.id]
+        scopes = {scope(each.id) for each in self.tree.path_to(node.id)}
+        values = {name: dict(self._values[name]) for name in sorted(scopes)}
+        self._place = Place(node.id, laps, values, side)
+        self.skips = [each for each in self.skips if each not in self._skipped]
+        self.since = []
+
+    def _turn_back(self, place: Place) -> None:
+        self._values.update({name: dict(given) for name, given in place.values.items()})
+        self._way = {node.id for node in self.tree.path_to(place.node_id)}
+
+
+def _publish_calls(nodes: list[Node], values: dict[str, dict[str, Any]]) -> None:
+    """Give each call among these nodes, which come outermost first, the outputs that it has."""
+    for call in reversed(nodes):
+        if isinstance(call, CallNode) and isinstance(call.workflow, Workflow):
+            output = Values(values[f"{call.id}/"]).gather(call.workflow.outputs)
+            publish(Values(values[scope(call.id)]), call, output, succeeded=False)

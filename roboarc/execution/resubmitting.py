@@ -1,0 +1,134 @@
+"""Starts an ended run again, from its beginning or from its last checkpoint."""
+
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Protocol
+
+import trio
+from msgspec.structs import replace
+
+from roboarc.contracts.api import Remaining, RunSnapshot
+from roboarc.contracts.places import Unfinished
+from roboarc.contracts.results import RunResult, State
+from roboarc.errors import CannotResubmit, RoboArcError, UnknownRun
+from roboarc.event_log import RawEntries
+from roboarc.execution.manager import RunManager
+from roboarc.execution.progress import Progress
+from roboarc.execution.remaining import Remainder, remainder_id
+from roboarc.execution.run import Run
+from roboarc.execution.services import RunServices
+from roboarc.execution.submission import Submission
+from roboarc.support.tasks import in_a_polite_thread
+from roboarc.workflow.validate import validate
+
+
+class PastRuns(Protocol):
+    """The runs that a host knows, in its memory or in its store."""
+
+    async def snapshot(self, run_id: str) -> RunSnapshot | None: ...
+
+    async def entries(self, run_id: str) -> AsyncIterator[RawEntries] | None: ...
+
+
+class Resubmitter:
+    """Each method raises `UnknownRun`, or `CannotResubmit` with the reason."""
+
+    def __init__(self, services: RunServices, runs: RunManager, past: PastRuns) -> None:
+        self._services = services
+        self._runs = runs
+        self._past = past
+        self._taking_up = trio.Lock()  # So that two requests for one remainder start one run.
+
+    async def plan(self, run_id: str) -> Remaining:
+        """Return what is left of a run, and start nothing."""
+        remainder = await self._remainder(run_id)
+        return remainder.plan(await self._taken_up_by(run_id))
+
+    async def start(
+        self,
+        run_id: str,
+        *,
+        remaining: bool,
+        unfinished: Unfinished | None,
+        started_by: str,
+        lease_ms: int | None = None,
+        seen: float | None = None,
+    ) -> Run:
+        """Start the new run. Also raises all that `RunManager.start` does."""
+        seen = seen or self._services.arbiter.stamps.now()  # A stop may come while events are read.
+        start = partial(self._start, run_id, started_by, lease_ms, seen)
+        if not remaining:
+            if unfinished:
+                raise CannotResubmit("`unfinished` goes only with `remaining`")
+            await self._result(run_id)
+            asked = (await self._progress(run_id, whole=False)).submission
+            anew = replace(asked, remainder_of=None, place=None, unfinished=None, skips=())
+            return await start(anew, None)
+        remainder = await self._remainder(run_id)
+        async with self._taking_up:
+            if first := await self._taken_up_by(run_id):
+                raise CannotResubmit(f"{run_id} has been taken up already, by {first}")
+            return await start(remainder.submission(unfinished), remainder_id(run_id))
+
+    async def _start(
+        self,
+        old_id: str,
+        started_by: str,
+        lease_ms: int | None,
+        seen: float,
+        asked: Submission,
+        new_id: str | None,
+    ) -> Run:
+        if asked.lease_ms is not None and lease_ms is None:
+            raise CannotResubmit(
+                f"{old_id} had a lease of {asked.lease_ms} ms, and the new run would have none."
+                " Start it again from the program that renewed the lease, with `lease_ms`."
+            )
+        profile, settings = self._services.profile, self._services.settings
+        report = await in_a_polite_thread(
+            lambda: validate(asked.workflow, profile, settings, asked.inputs)
+        )
+        submission = replace(asked, started_by=started_by, lease_ms=lease_ms)
+        return self._runs.start(submission, report=report, seen=seen, run_id=new_id)
+
+    async def _taken_up_by(self, run_id: str) -> str | None:
+        new = await self._past.snapshot(remainder_id(run_id))
+        return new.run_id if new else None
+
+    async def _remainder(self, run_id: str) -> Remainder:
+        result = await self._result(run_id)
+        check_has_remainder(result)
+        progress = await self._progress(run_id, whole=True)
+        return await in_a_polite_thread(lambda: Remainder(progress, result, self._services.profile))
+
+    async def _result(self, run_id: str) -> RunResult:
+        if (run := await self._past.snapshot(run_id)) is None:
+            raise UnknownRun("run not found")
+        if run.result is None:
+            paused = run.state in (State.PAUSING, State.PAUSED)
+            go_on = f"Let it go on with `roboarc continue {run_id}`" if paused else "Let it finish"
+            raise CannotResubmit(
+                f"{run_id} is {run.state}, so its job would be done twice. "
+                f"{go_on}, or end it first with `roboarc cancel {run_id}`."
+            )
+        return run.result
+
+    async def _progress(self, run_id: str, *, whole: bool) -> Progress:
+        """Read a run's first event, or all of them, without holding up a stop."""
+        batches = await self._past.entries(run_id)
+        if batches is None or not (first := await anext(batches, None)):
+            raise UnknownRun("run not found")
+        try:
+            progress = await in_a_polite_thread(lambda: Progress(first[0][1]))
+            if whole:
+                await in_a_polite_thread(partial(progress.read, first))
+                async for batch in batches:
+                    await in_a_polite_thread(partial(progress.read, batch))
+        except RoboArcError as error:
+            raise CannotResubmit(str(error)) from None
+        return progress
+
+
+def check_has_remainder(result: RunResult) -> None:
+    if result.state is State.SUCCEEDED:
+        raise CannotResubmit(f"{result.run_id} has succeeded, so nothing of it remains")

@@ -1,0 +1,196 @@
+"""A new run does what an ended one left, and never guesses about what is half done."""
+
+import pytest
+import trio
+
+import roboarc
+from tests.helpers.porter import CHARGED, Porter, checkpoint, drive, pour, rooms, round_of
+from tests.helpers.workflows import (
+    calling,
+    cancel_after,
+    ensure,
+    events_of,
+    for_each,
+    group,
+    list_of,
+    node,
+    sequence,
+    wait,
+    workflow,
+)
+
+ALL = {"done": ["a", "b", "c"]}
+A, B, C = (["drive " + room, "pour " + room] for room in "abc")
+WRITTEN, IMPLIED = round_of(), round_of(rooms(drive(), pour()))
+either_way = pytest.mark.parametrize("mission", [WRITTEN, IMPLIED], ids=["written", "implied"])
+
+
+async def cancelled(runtime, mission, after_s):
+    await cancel_after(after_s, run := runtime.start(mission))
+    return run.run_id
+
+
+async def rest_of(runtime, run_id, unfinished=None):
+    return await (await runtime.resubmit(run_id, remaining=True, unfinished=unfinished)).result()
+
+
+@either_way
+async def test_it_goes_on_in_the_lap_that_was_broken_off(mission, autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, mission, 15)
+        plan = await runtime.remaining(old)
+        result = await rest_of(runtime, old)
+        first = (await events_of(runtime.get_run(result.run_id)))[0]
+    assert (plan.laps, plan.unfinished, plan.choices) == ({"rooms": 2}, [], [])
+    assert "lap 1 of 'rooms'" in plan.text[0]
+    assert "in lap 2 of 'rooms'" in plan.text[1]
+    assert robot.calls == [*A, "drive b cut", *B, *C]
+    assert (result.output, first.data["remainder_of"]) == (ALL, old)
+
+
+@either_way
+@pytest.mark.parametrize(
+    ("choice", "calls", "done"), [("redo", [*B, *C], ALL["done"]), ("skip", C, ["a", None, "c"])]
+)
+async def test_a_half_done_step_is_for_a_person_to_decide(
+    mission, choice, calls, done, autojump_clock
+):
+    robot = Porter()
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, mission, 23)
+        with pytest.raises(roboarc.RoboArcError, match=r"'pour' .* lap 2 of 'rooms' was cancelled"):
+            await rest_of(runtime, old)
+        result = await rest_of(runtime, old, choice)
+    assert robot.calls == [*A, "drive b", "pour b cut", *calls]
+    assert result.output == {"done": done}
+
+
+@either_way
+@pytest.mark.parametrize("again_after_s", [0, 5])
+async def test_a_lap_stays_given_up_when_the_new_run_is_broken_off_too(
+    mission, again_after_s, autojump_clock
+):
+    robot = Porter()
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, mission, 23)
+        second = await runtime.resubmit(old, remaining=True, unfinished="skip")
+        if again_after_s:
+            await trio.sleep(again_after_s)
+        second.cancel()
+        assert (await second.result()).output["done"][0] == "a"
+        result = await rest_of(runtime, second.run_id)
+    assert (result.output, robot.calls.count("drive b")) == ({"done": ["a", None, "c"]}, 1)
+
+
+async def test_on_return_runs_with_the_laps_values_even_if_the_lap_is_given_up(autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        mission = round_of(rooms(checkpoint(on_return=drive("look")), pour()))
+        await rest_of(runtime, await cancelled(runtime, mission, 3), "skip")
+    assert robot.calls == ["pour a", "pour b cut", "drive b", "pour c"]
+
+
+async def test_a_run_is_taken_up_once_and_only_if_something_remains(autojump_clock):
+    async with Porter().open() as runtime:
+        old = await cancelled(runtime, WRITTEN, 1)
+        new = await runtime.resubmit(old, remaining=True)
+        with pytest.raises(roboarc.RoboArcError, match=f"taken up already, by {new.run_id}"):
+            await runtime.resubmit(old, remaining=True)
+        assert (await runtime.remaining(old)).taken_up_by == new.run_id
+        with pytest.raises(roboarc.RoboArcError, match="done twice"):
+            await runtime.resubmit(new.run_id, remaining=True)
+        await new.result()
+        with pytest.raises(roboarc.RoboArcError, match="nothing of it remains"):
+            await runtime.resubmit(new.run_id, remaining=True)
+
+
+async def test_outside_a_loop_nothing_can_be_skipped(autojump_clock):
+    robot = Porter()
+    mission = workflow(sequence(pour("one", "a"), checkpoint(), pour("two", "b")))
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, mission, 3)
+        assert (await runtime.remaining(old)).choices == ["redo"]
+        with pytest.raises(roboarc.RoboArcError, match="`skip` is not a choice"):
+            await rest_of(runtime, old, "skip")
+        await rest_of(runtime, old, "redo")
+    assert robot.calls == ["pour a", "pour b cut", "pour b"]
+
+
+async def test_a_loop_that_has_ended_is_not_entered_again(autojump_clock):
+    robot = Porter()
+    loop = node("fill", "repeat", count=9, until=CHARGED, child=pour(to="tank"))
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, workflow(sequence(loop, drive(to="home"))), 5)
+        robot.sense(battery=5)
+        assert "It would go on after 'fill'." in (await runtime.remaining(old)).text
+        await rest_of(runtime, old)
+    assert robot.calls == ["pour tank", "drive home cut", "drive home"]
+
+
+async def test_a_decision_stands_and_a_guard_is_tested_first(autojump_clock):
+    robot = Porter()
+    loop = rooms(checkpoint(), drive(), pour())
+    guard = node("guard", "guard", child=loop, **{"while": {**CHARGED, "value": 10}})
+    mission = round_of(node("choose", "if", condition=CHARGED, then=guard))
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, mission, 15)
+        robot.sense(battery=5)
+        tripped = await rest_of(runtime, old)
+        assert (tripped.error.code, tripped.output) == ("guard_tripped", {"done": ["a"]})
+        robot.sense(battery=20)
+        assert (await rest_of(runtime, tripped.run_id)).output == ALL
+    assert robot.calls == [*A, "drive b cut", *B, *C]
+
+
+async def test_timeouts_and_retries_start_anew(autojump_clock):
+    robot = Porter()
+    robot.blocked.add("b")
+    attempt = node(
+        "again", "retry", attempts=2, child=group("try", "sequence", checkpoint(), drive())
+    )
+    mission = round_of(node("limit", "timeout", timeout_ms=41_000, child=rooms(attempt, pour())))
+    async with robot.open() as runtime:
+        first = await runtime.run(mission)
+        second = await rest_of(runtime, first.run_id)
+        assert robot.calls == [*A, *["drive b"] * 4]
+        robot.blocked.clear()
+        assert (await rest_of(runtime, second.run_id)).output == ALL
+
+
+async def test_values_of_calls_and_outer_loops_are_kept(autojump_clock):
+    robot = Porter()
+    inner = calling(
+        "ward",
+        sequence(pour("sign", "book"), rooms(checkpoint(), drive(), collect="drive.to")),
+        bind={"rooms": "floor"},
+        inputs={"rooms": list_of("string")},
+        outputs={"reached": "rooms.collected", "signed": "sign.to"},
+    )
+    floors = list_of(list_of("string"), default=[["a", "b"], ["c", "d"]])
+    mission = workflow(
+        for_each("floors", "inputs.floors", "floor", inner, "ward.reached"),
+        inputs={"floors": floors},
+        outputs={"all": "floors.collected", "signed": "ward.signed"},
+    )
+    async with robot.open() as runtime:
+        result = await rest_of(runtime, await cancelled(runtime, mission, 40))
+    assert result.output == {"all": [["a", "b"], ["c", "d"]], "signed": "book"}
+    assert robot.calls[3:] == ["pour book", "drive c", "drive d cut", "drive d"]
+
+
+async def test_the_plan_says_which_cleanups_have_run(autojump_clock):
+    mission = round_of(ensure("tidy", rooms(checkpoint(), drive(), pour()), pour("stow", "rack")))
+    async with Porter().open() as runtime:
+        plan = await runtime.remaining(await cancelled(runtime, mission, 15))
+    assert [(each.node_id, each.state) for each in plan.cleanups] == [("stow", "succeeded")]
+    assert [each.node_id for each in plan.unfinished] == ["stow"]
+
+
+async def test_the_output_of_a_call_that_failed_is_not_collected(autojump_clock):
+    called = node("no", "fail", reason="blocked")
+    room = {"room": {"type": "string"}}
+    go = calling("go", called, bind={"room": "room"}, inputs=room, outputs={"room": "inputs.room"})
+    mission = round_of(rooms(group("either", "fallback", go, wait("on", 1)), collect="go.room"))
+    async with Porter().open() as runtime:
+        assert (await runtime.run(mission)).output == {"done": [None] * 3}
