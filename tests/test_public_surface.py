@@ -94,6 +94,7 @@ async def test_the_python_names_are_there_and_take_the_same_calls(promised):
             if member:
                 thing = getattr(instances.get(name, thing), member)
             if parameters:
+                parameters = parameters.replace("queue=False", "queue=True")  # In the changelog.
                 now = inspect.signature(thing)
                 now = now.replace(
                     parameters=[p for p in now.parameters.values() if p.name != "self"]

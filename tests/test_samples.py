@@ -64,10 +64,12 @@ async def test_events_and_reports_fit(conforms, autojump_clock):
     async with roboarc.open_runtime() as runtime:
         conforms("validation-report", [runtime.validate(broken)])
         conforms("compatibility-report", [runtime.compatibility(broken)])
-        runs = [runtime.start(workflow(hard, version=1)) for _ in range(2)]
-        await trio.sleep(1)
-        runs[0].cancel()
-        for run in runs:
+        for is_cancelled in (True, False):
+            runtime.release("arm")
+            run = runtime.start(workflow(hard, version=1))
+            await trio.sleep(1)
+            if is_cancelled:
+                run.cancel()
             conforms("runtime-event", await events_of(run))
 
 

@@ -62,6 +62,8 @@ def _describe_capability(capability: Capability) -> Iterator[str]:
         "cancellable" if manifest.execution.cancellable else "not cancellable",
         f"deadline {manifest.execution.timeout_ms} ms",
     ]
+    if capability.resumable:
+        traits.append("resumable")
     if resources := capability.all_resources:
         verb = "stops" if capability.stops else "may hold" if capability.claims else "holds"
         traits.append(f"{verb} {', '.join(resources)}")

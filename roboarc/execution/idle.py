@@ -30,7 +30,7 @@ async def when_idle(runs: RunManager, workflow: Workflow, log: EventLog) -> Asyn
     def review(ended: Run) -> None:
         assert ended.outcome
         is_unconfirmed = ended.outcome.error and ended.outcome.error.unconfirmed
-        if ended.outcome.canceled_by or is_unconfirmed or not ended._entry.needs:
+        if ended._canceled_by or is_unconfirmed or not ended._entry.needs:
             return
         others = runs.active.values()
         if any(run.workflow.id == workflow.id for run in (ended, *others)):

@@ -271,7 +271,10 @@ class Run:
     def _finish(self, outcome: Outcome) -> None:
         """Emit `run.finished`, and give up the run's resources."""
         output = self._values.gather(self.workflow.outputs)
-        finished = RunFinished(outcome.state, outcome.error, output or None, self._canceled_by)
+        # Clients of the original RoboArc refuse unknown keys. They know only a plain cancel.
+        is_original = self.workflow.workflow_schema_version == 1 and self._halt.reason is None
+        canceled_by = None if is_original else self._canceled_by
+        finished = RunFinished(outcome.state, outcome.error, output or None, canceled_by)
         self.outcome = RunResult(
             run_id=self.run_id,
             workflow_id=self.workflow.id,
@@ -281,7 +284,7 @@ class Run:
             started_at=self.started_at,
             finished_at=self._journal.emit(None, finished),
             output=output,
-            canceled_by=self._canceled_by,
+            canceled_by=canceled_by,
         )
         was_paused, self._phase = self._standstill is not None, RunPhase.ENDED
         self._values.given.clear()  # A finished run stays in memory for long.

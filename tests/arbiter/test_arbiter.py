@@ -1,4 +1,4 @@
-"""Resources, quarantine and stop-all, as runs that are no missions meet them."""
+"""Resources, quarantine and stop-all, as steps meet them."""
 
 import pytest
 import trio
@@ -11,8 +11,8 @@ STUCK = Script(work_s=NEVER, stop_s=NEVER)
 
 
 def move(node_id, resource="base", **options):
-    """Return a workflow that is no mission, so that its step claims the resource by itself."""
-    return workflow(step(node_id, f"move.{resource}", **options), version=2)
+    """Return a workflow that keeps nothing, so that its step claims the resource by itself."""
+    return workflow(step(node_id, f"move.{resource}", **options), holds=[])
 
 
 BRAKE = workflow(step("brake", "stop.base"), version=2)
@@ -59,9 +59,11 @@ async def test_after_an_unconfirmed_stop_nothing_moves_that_part_until_it_is_rel
         await trio.sleep(0.5)
         queued = runtime.start(move("queued"))
         await cancel_after(0.5, stuck)
-        for refused in (await queued.result(), await runtime.run(move("next"))):
-            assert refused.error.code == "resource_quarantined"
-            assert "'stuck' was asked to stop" in refused.error.message
+        refused = (await queued.result()).error
+        assert refused.code == "resource_quarantined"
+        assert "'stuck' was asked to stop" in refused.message
+        with pytest.raises(roboarc.Stopped, match="'stuck' was asked to stop"):
+            runtime.start(move("next"))
         assert (await runtime.run(move("nod", "head"))).state == "succeeded"
         assert robot.started == ["stuck", "nod"]
 

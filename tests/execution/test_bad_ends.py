@@ -77,8 +77,7 @@ async def test_a_stop_does_not_vouch_for_a_goal_that_had_not_landed(autojump_clo
     async with robot.open() as runtime:
         await cancel_after(0.25, runtime.start(workflow(ensure("safely", DRIVE, BRAKE))))
         await trio.sleep(5)
-        second = await runtime.run(workflow(step("again", "move.base"), version=2))
-        assert second.error.code == "resource_quarantined"
+        assert quarantined(runtime) == ["base"]
         await runtime.run(workflow(BRAKE))
         assert quarantined(runtime) == []
 

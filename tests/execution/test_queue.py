@@ -18,15 +18,13 @@ def move(name, resource="base", version=3):
     return workflow(step(name, f"move.{resource}"), version)
 
 
-@pytest.mark.parametrize(
-    ("version", "terms"), [(3, {}), (1, {"queue": True}), (2, {"priority": 0})]
-)
-async def test_missions_run_whole_and_their_deadlines_wait(version, terms, autojump_clock):
+@pytest.mark.parametrize("version", [1, 2, 3])
+async def test_runs_of_any_version_run_whole_and_their_deadlines_wait(version, autojump_clock):
     robot = FakeRobot()
     async with robot.open() as runtime:
-        first = runtime.start(delivery("a", version), **terms)
+        first = runtime.start(delivery("a", version))
         await trio.sleep(1)
-        second = runtime.start(delivery("b", version), **terms)
+        second = runtime.start(delivery("b", version))
         assert (first.state, second.state) == ("running", "queued")
         assert (await second.result()).state == "succeeded"
         states = [(e.type, e.data["state"]) for e in await events_of(second) if not e.node_id]
@@ -67,12 +65,17 @@ async def test_what_holds_leaves_out_is_claimed_step_by_step(autojump_clock):
     assert robot.started == ["b", "a-there", "a-back", "wide", "wide2"]
 
 
-async def test_a_plain_run_waits_for_a_mission_that_is_between_its_steps(autojump_clock):
+async def test_a_run_keeps_its_resources_between_its_steps_and_in_a_pause(autojump_clock):
     async with FakeRobot().open() as runtime:
-        runtime.start(delivery("a"))
+        run = runtime.start(delivery("a"))
         await trio.sleep(2)
         assert runtime.resources().resources[1].owner is None  # So behaviors may play.
-        assert (await runtime.run(move("b", version=2))).state == "timed_out"
+        loose = workflow(step("b", "move.base"), holds=[])
+        assert (await runtime.run(loose)).state == "timed_out"
+        run.pause()
+        assert [each.kept_by for each in runtime.resources().resources] == [None, run.run_id, None]
+        await cancel_after(0, run)
+        assert runtime.resources().resources[1].kept_by is None
 
 
 async def test_a_queued_mission_can_be_cancelled(autojump_clock):

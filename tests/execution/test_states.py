@@ -15,9 +15,10 @@ def test_each_phase_can_be_reached_and_has_a_state():
     assert set(RunPhase) - set(STATE_OF) == {RunPhase.ENDED}
 
 
-def test_there_is_an_event_exactly_when_the_state_changes():
+def test_there_is_an_event_exactly_when_the_state_changes_or_resources_change_hands():
     for (phase, trigger), row in TRANSITIONS.items():
-        assert (row.event is not None) == (STATE_OF[phase] != STATE_OF[row.to]), (phase, trigger)
+        is_news = STATE_OF[phase] != STATE_OF[row.to] or trigger in (Trigger.ADMIT, Trigger.LEAVE)
+        assert (row.event is not None) == is_news, (phase, trigger)
 
 
 def test_nothing_takes_back_a_cancel():
@@ -29,4 +30,5 @@ def test_only_the_queue_puts_a_run_under_way():
     entering = [
         key for key, row in TRANSITIONS.items() if key[0] not in UNDER_WAY and row.to in UNDER_WAY
     ]
-    assert entering == [(RunPhase.QUEUED, Trigger.ADMIT)]
+    unadmitted = [(phase, trigger) for phase, trigger in entering if trigger is not Trigger.ADMIT]
+    assert unadmitted == [(RunPhase.AWAY_CANCELING, Trigger.WIND_UP)]  # It is halted.

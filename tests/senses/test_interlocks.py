@@ -48,7 +48,7 @@ async def test_until_it_holds_only_stops_start_and_resume_is_refused(autojump_cl
         assert (await runtime.run(workflow(step("brake", "stop.base")))).state == "succeeded"
 
 
-async def test_it_cancels_a_paused_mission_and_pauses_the_queue(autojump_clock):
+async def test_it_leaves_a_paused_mission_paused_and_pauses_the_queue(autojump_clock):
     robot = SensingRobot(interlocks=DOOR, drive=Script(work_s=50))
     async with robot.open() as runtime:
         runs = [runtime.start(workflow(DRIVE)) for _ in range(3)]
@@ -59,9 +59,10 @@ async def test_it_cancels_a_paused_mission_and_pauses_the_queue(autojump_clock):
         assert [run.state for run in runs] == ["paused", "paused", "queued"]
         robot.site.sense(door_open=True)
         await trio.sleep(1)
-        assert [run.state for run in runs] == ["canceled", "paused", "paused"]
-        with pytest.raises(roboarc.Stopped, match=WHY):
-            runs[2].continue_()
+        assert [run.state for run in runs] == ["paused"] * 3
+        for run in runs:
+            with pytest.raises(roboarc.Stopped, match=WHY):
+                run.continue_()
     assert robot.started == ["drive"]
 
 

@@ -78,7 +78,8 @@ def test_a_resume_that_the_network_held_up_lifts_only_what_it_had_seen(host):
 async def test_a_release_does_not_lift_a_quarantine_that_came_after_it(autojump_clock):
     async with open_host(load_profile("mock")) as host:
         (route,) = (each for each in robot_routes(host) if each.path.endswith("/release"))
-        late = RouteRequest("Ada", {"name": "arm"}, Seen(), None, {}, None, {}, trio.current_time())
+        now = trio.current_time()
+        late = RouteRequest("Ada", "full", {"name": "arm"}, Seen(), None, {}, None, {}, now)
         await cancel_after(1, host.runtime.start(one_step("demo.stuck_action")))
         with pytest.raises(Refusal, match="409"):
             route.handler(late)

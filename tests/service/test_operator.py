@@ -18,6 +18,10 @@ ALLOWED = {
     "/runs/{run_id}/cancel",
     "/runs/{run_id}/pause",
     "/runs/{run_id}/continue",
+    "/runs/{run_id}/resubmit",
+    "/runs/cancel",
+    "/runs/pause",
+    "/runs/continue",
     "/prompts/{prompt_id}/answer",
     "/stop",
 }

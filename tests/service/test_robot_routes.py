@@ -50,14 +50,14 @@ async def test_replies_fit_the_schemas_of_existing_clients(served, shared):
         check(f"{name}-report", [(await http.post(f"/workflows/{path}", content=body)).json()])
 
 
-async def test_stop_cancels_every_run_and_latches_until_resumed(served):
+async def test_stop_cancels_a_run_pauses_the_next_and_latches_until_resumed(served):
     client = served.client
     move = one_step("demo.move", duration_ms=600_000, stop_ms=0, version=1)
     run_ids = [(await client.start(move)).run_id for _ in range(2)]
     latch = await client.stop()
-    assert (latch.stopped, latch.active_runs) == (True, run_ids)
-    await served.host.runtime.idle()
-    assert [(await client.run(run_id)).state for run_id in run_ids] == ["canceled"] * 2
+    assert (latch.stopped, latch.active_runs) == (True, run_ids[:1])
+    await served.host.runtime.stop_verdict()
+    assert [(await client.run(run_id)).state for run_id in run_ids] == ["canceled", "paused"]
 
     with pytest.raises(Refused, match="resumed") as refusal:
         await client.start(one_step(version=1))

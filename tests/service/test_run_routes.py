@@ -15,7 +15,7 @@ from tests.helpers import workflows
 from tests.helpers.fake_robot import FakeRobot, Script
 from tests.helpers.served import serve_in_process
 from tests.helpers.support import eventually
-from tests.helpers.workflows import chatter, one_step, one_step_json
+from tests.helpers.workflows import chatter, one_step, one_step_json, wait, workflow
 
 LONG_MOVE = one_step("demo.move", duration_ms=600_000, stop_ms=0)
 GREETING = {
@@ -35,7 +35,8 @@ async def finished(served, body):
 
 async def test_a_run_has_the_bodies_that_existing_clients_expect(served):
     http = served.http
-    started = await http.post("/runs", json=one_step_json("demo.move", duration_ms=600_000))
+    move = one_step_json("demo.move", duration_ms=600_000, version=1)
+    started = await http.post("/runs", json=move)
     run_id = started.json()["run_id"]
     assert started.status_code == 201
     assert started.json() == {"run_id": run_id, "profile_id": "mock", "state": "running"}
@@ -129,8 +130,8 @@ async def test_neither_retention_nor_clearing_drops_an_active_run():
 
 
 async def test_past_the_limit_of_active_runs_a_start_is_refused_and_stops_still_work(served):
-    move = one_step("demo.move", duration_ms=600_000, stop_ms=0, version=1)  # It is never queued.
-    runs = [served.host.runtime.start(move) for _ in range(MAX_ACTIVE_RUNS)]
+    never_queued = workflow(wait("long", 600_000))
+    runs = [served.host.runtime.start(never_queued) for _ in range(MAX_ACTIVE_RUNS)]
     with pytest.raises(Refused, match=f"limit of {MAX_ACTIVE_RUNS} active runs") as refusal:
         await served.client.start(one_step(version=1))
     assert refusal.value.status == 429

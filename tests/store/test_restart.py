@@ -6,7 +6,7 @@ import roboarc
 from roboarc.assembly import open_host
 from roboarc.store import offline
 from roboarc.store.options import StoreOptions
-from roboarc.store.queries import all_entries, run_by_id
+from roboarc.store.queries import all_entries, run_by_id, summary_of
 from tests.helpers.fake_robot import NEVER, FakeRobot, Script
 from tests.helpers.support import call
 from tests.helpers.workflows import cancel_after, events_of, object_of, quarantined, step, workflow
@@ -15,13 +15,13 @@ from tests.store.crashing import LONG_MOVE, MOVE, as_if_killed, slow_robot
 
 def stored(store, run):
     with offline.reader(store) as db:
-        return run_by_id(db, run.run_id).summary()
+        return summary_of(db, run_by_id(db, run.run_id))
 
 
 async def crash_with_a_queue(store, *places):
     async with slow_robot().open(store=store) as runtime:
-        runs = [runtime.start(LONG_MOVE, queue=True)]
-        runs += [runtime.start(MOVE, queue=True, **place) for place in places]
+        runs = [runtime.start(LONG_MOVE)]
+        runs += [runtime.start(MOVE, **place) for place in places]
         return await as_if_killed(store), runs
 
 
@@ -35,7 +35,8 @@ async def test_a_crash_in_mid_move_latches_quarantines_and_interrupts(store, aut
         with pytest.raises(roboarc.Stopped, match="ended uncleanly"):
             runtime.start(MOVE)
         runtime.resume()
-        assert (await runtime.run(MOVE)).error.code == "resource_quarantined"
+        with pytest.raises(roboarc.Stopped, match="'base' is quarantined"):
+            runtime.start(MOVE)
     summary = stored(crashed, moving)
     assert (summary.state, summary.error.code) == ("failed", "interrupted")
     assert summary.error.unconfirmed
@@ -55,7 +56,7 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
         assert [run.state for run in back] == ["paused"] * 3
         assert not robot.started
 
-        ahead, newcomer = (runtime.start(each, queue=True) for each in (LONG_MOVE, MOVE))
+        ahead, newcomer = (runtime.start(each) for each in (LONG_MOVE, MOVE))
         assert all(run.continue_() for run in back)
         await runtime.idle()
     order = [run.run_id for run in (ahead, urgent, first, second, newcomer)]
@@ -91,22 +92,30 @@ async def test_a_queued_run_with_a_lease_does_not_come_back_without_it(store, au
     assert stored(crashed, leased).error.code == "interrupted"
 
 
-async def test_a_queued_run_that_the_next_robot_cannot_do_fails_with_the_cause(
+async def test_a_queued_run_that_the_next_robot_cannot_do_stays_paused_and_is_named(
     store, autojump_clock
 ):
     crashed, (_, queued) = await crash_with_a_queue(store, {})
     robot = FakeRobot()
     robot.profile = replace(robot.profile, capabilities=robot.profile.capabilities[:1])
-    async with robot.open(store=crashed) as runtime:
-        assert not runtime.list_runs()
-    assert "move.base" in stored(crashed, queued).error.message
+    async with open_host(robot.profile, store=StoreOptions(path=crashed)) as host:
+        notices = [it.payload.decode() for it in host.log.notices.cursor().read_nowait().entries]
+        assert any(queued.run_id in each and "move.base" in each for each in notices)
+        host.runtime.resume()
+        with pytest.raises(roboarc.Stopped, match=r"no capability 'move\.base'"):
+            host.runtime.get_run(queued.run_id).continue_()
+    async with FakeRobot().open(store=crashed) as runtime:
+        runtime.release("base")
+        (run,) = runtime.active_runs()
+        assert run.continue_()
+        assert (await run.result()).state == "succeeded"
 
 
 async def test_a_run_that_was_paused_in_mid_move_is_interrupted_and_not_put_back(
     store, autojump_clock
 ):
     async with slow_robot().open(store=store) as runtime:
-        run = runtime.start(LONG_MOVE, queue=True)
+        run = runtime.start(LONG_MOVE)
         await trio.sleep(1)
         run.pause()
         crashed = await as_if_killed(store)
@@ -136,13 +145,16 @@ async def test_a_quarantine_and_a_persons_latch_outlive_a_clean_exit(store, auto
     assert "at the command line" in report
 
 
-async def test_a_clean_exit_leaves_the_next_host_free(store, autojump_clock):
+async def test_a_clean_exit_leaves_the_next_host_free_and_the_queue_paused(store, autojump_clock):
     async with slow_robot().open(store=store) as runtime:
-        runs = [runtime.start(LONG_MOVE, queue=True) for _ in range(2)]
+        runs = [runtime.start(LONG_MOVE) for _ in range(2)]
         await trio.sleep(1)
     async with FakeRobot().open(store=store) as runtime:
         assert (await runtime.run(workflow(step("go", "move.base")))).state == "succeeded"
-    assert [stored(store, run).state for run in runs] == ["canceled"] * 2
+    assert [stored(store, run).state for run in runs] == ["canceled", "paused"]
+    assert stored(store, runs[0]).canceled_by == "host shutdown"
+    with pytest.raises(roboarc.Stopped, match="paused for the next one"):
+        await runs[1].result()
 
 
 async def test_a_continue_that_was_pressed_at_an_earlier_host_starts_nothing(store, autojump_clock):
@@ -165,10 +177,10 @@ async def test_what_python_lets_a_caller_pass_never_damages_the_store(store, aut
     async with slow_robot().open(store=store) as runtime:
         leased = runtime.start(failing, {"error": {"a": "b"}}, lease_ms=30 * 1000.0)
         assert (await leased.result()).state == "succeeded"
-        runtime.start(LONG_MOVE, queue=True)
+        runtime.start(LONG_MOVE)
         odd = runtime.start(MOVE, priority=0.5, started_by=7)
         odd.pause(by=7)
-        runtime.start(MOVE, queue=True, lease_ms=10**18)
+        runtime.start(MOVE, lease_ms=10**18)
         crashed = await as_if_killed(store)
     async with slow_robot().open(store=crashed) as runtime:
         assert [(run.run_id, run.state) for run in runtime.list_runs()] == [(odd.run_id, "paused")]
