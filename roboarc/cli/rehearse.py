@@ -18,10 +18,12 @@ from roboarc.cli.flags import options
 from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
+from roboarc.rehearsal.cautions import names
 from roboarc.rehearsal.rehearse import Progress, rehearse
-from roboarc.rehearsal.report import Cleanup, Rehearsal, Trial
+from roboarc.rehearsal.report import Cleanup, Interruption, Rehearsal, TakingUp, Trial
 
 PIPE_COLUMNS = 1000  # So that no row is folded.
+LISTED_WAITS = 8
 QUIET_S = 1.0  # Work that is done by then shows no progress.
 REDRAW_S, NEW_LINE_S = 0.1, 3.0
 
@@ -50,6 +52,8 @@ def rehearse_command(
     """Try a cancel, a failure, a timeout and an unconfirmed stop at each step of WORKFLOW.
 
     Each guard is also tripped at each step inside it, and each `ask` gets each answer, and none.
+    It says what an urgent job or a crash at each step would have done again, and how long that job
+    could wait.
 
     It runs in virtual time against stand-ins made from the robot's manifests, and connects to
     nothing. Inputs that are not set are chosen so as to reach every branch.
@@ -98,9 +102,7 @@ def _progress() -> Iterator[Progress]:
 def _print(rehearsal: Rehearsal) -> None:
     width = None if sys.stdout.isatty() else PIPE_COLUMNS
     console = Console(markup=False, highlight=False, emoji=False, width=width)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for heading in ("step", "fault", "outcome", "cleanups", "quarantined", "stop (ms)"):
-        table.add_column(heading, overflow="fold", justify="right" if "ms" in heading else "left")
+    table = _table("step", "fault", "outcome", "cleanups", "quarantined", "stop (ms)")
     for trial in rehearsal.trials:
         table.add_row(*_row(trial))
     console.print(table)
@@ -110,6 +112,7 @@ def _print(rehearsal: Rehearsal) -> None:
     )
     for delay in rehearsal.longest_stop:
         console.print(f"{delay.ms:8} ms for {delay.node_id} {delay.waits_for}")
+    _print_interruptions(console, rehearsal)
     if rehearsal.warnings:
         console.print("\nWarnings", style="bold yellow")
     for warning in rehearsal.warnings:
@@ -117,6 +120,55 @@ def _print(rehearsal: Rehearsal) -> None:
     console.print("\nThe stand-ins assume", style="bold")
     for assumption in rehearsal.assumptions:
         console.print(f"- {assumption}", style="dim")
+
+
+def _print_interruptions(console: Console, rehearsal: Rehearsal) -> None:
+    if rehearsal.interruptions:
+        table = _table("step", "makes way", "then does again", "after a crash, --remaining")
+        for each in rehearsal.interruptions:
+            step = f"{each.node_id}, later lap" if each.later_lap else each.node_id
+            table.add_row(step, _makes_way(each), _done_again(each), _taking_up(each.remaining))
+        console.print("", table)
+    longest = "no bound" if rehearsal.longest_wait_ms is None else f"{rehearsal.longest_wait_ms} ms"
+    console.print(f"\nThe longest that an urgent job can wait: {longest}", style="bold")
+    if not rehearsal.interruptions:
+        console.print("It never makes way, and `resubmit --remaining` would start it over.")
+    if rehearsal.interruptions or rehearsal.longest_wait_ms is None:
+        waits = sorted(rehearsal.longest_wait, key=lambda wait: -(wait.ms or 0) * wait.times)
+        for wait in waits[:LISTED_WAITS]:
+            time = "for ever" if wait.ms is None else f"{wait.ms * wait.times} ms"
+            times = f" ({wait.times} × {wait.ms} ms)" if wait.ms and wait.times > 1 else ""
+            console.print(f"{time:>11} for {wait.node_id} {wait.waits_for}{times}")
+        if len(waits) > LISTED_WAITS:
+            console.print(f"{'and':>11} {len(waits) - LISTED_WAITS} more, which --json lists")
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for heading in headings:
+        table.add_column(heading, overflow="fold", justify="right" if "(ms)" in heading else "left")
+    return table
+
+
+def _makes_way(interruption: Interruption) -> str:
+    if interruption.checkpoint is None:
+        return interruption.makes_way.replace("_", " ")
+    how = "at once, back to" if interruption.makes_way == "at_once" else "when it reaches"
+    return f"{how} {interruption.checkpoint!r}"
+
+
+def _done_again(interruption: Interruption) -> str:
+    first = ["its on_return"] if interruption.on_return else []
+    return ", then ".join(filter(None, [*first, names(interruption.done_again)])) or "-"
+
+
+def _taking_up(plan: TakingUp) -> str:
+    parts = [f"goes on at {plan.checkpoint!r}" if plan.checkpoint else "starts over"]
+    if plan.done_again:
+        parts.append(f"redoes {names(plan.done_again)}")
+    if plan.asks_about:
+        parts.append(f"asks about {names(plan.asks_about)} ({' or '.join(plan.choices)})")
+    return "; ".join(parts)
 
 
 def _row(trial: Trial) -> list[str | Text]:

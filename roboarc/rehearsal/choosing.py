@@ -105,12 +105,17 @@ Test = tuple[Condition, bool]  # A test of one value, and whether it must pass.
 class Chooser:
     """Chooses values that pass their `tests`, and fit the specs of the `uses` that bind them.
 
-    Where no value passes all of its tests, the earlier tests count for more.
+    Where no value passes all of its tests, the earlier tests count for more. A list has an item
+    for each of `laps`, and they are all alike.
     """
 
     def __init__(
-        self, uses: Mapping[Origin, Sequence[ValueSpec]], tests: Mapping[Origin, Sequence[Test]]
+        self,
+        uses: Mapping[Origin, Sequence[ValueSpec]],
+        tests: Mapping[Origin, Sequence[Test]],
+        laps: int = 1,
     ) -> None:
+        self._laps = laps
         self._uses = uses
         self._tests = tests
 
@@ -123,9 +128,9 @@ class Chooser:
         return [test.passes(value) == passes for test, passes in self._tests.get(origin, ())]
 
     def make_up(self, origin: Origin, spec: ValueSpec) -> Any:
-        """Return the best value that fits `spec`. A list has one item, so each loop runs once."""
+        """Return the best value that fits `spec`."""
         if spec.items:
-            return [self.make_up((*origin, ITEM), spec.items)]
+            return [self.make_up((*origin, ITEM), spec.items)] * self._laps
         if spec.fields:
             return {name: self.make_up((*origin, name), f) for name, f in spec.fields.items()}
         specs = [spec, *self._uses.get(origin, ())]
@@ -141,7 +146,8 @@ class Chooser:
             return {name: self.shorten((*origin, name), field) for name, field in given.items()}
         if isinstance(given, list) and given:
             items = (self.shorten((*origin, ITEM), item) for item in given)
-            return [max(items, key=lambda item: self.score((*origin, ITEM), item))]
+            best = max(items, key=lambda item: self.score((*origin, ITEM), item))
+            return [best] * min(self._laps, len(given))
         return given
 
     def error(self, node_id: str, recovered: Sequence[str] | None) -> ErrorInfo:

@@ -1,7 +1,7 @@
 """Tries each fault at each step, with the real runtime, in virtual time."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from copy import copy
 from typing import Any
 
@@ -13,21 +13,45 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.manifest import with_defaults
 from roboarc.contracts.payloads import NodeFinished, payload_of
-from roboarc.contracts.workflow import AskNode, CapabilityNode, Workflow, capability_nodes, walk
+from roboarc.contracts.results import CapabilityResult
+from roboarc.contracts.workflow import (
+    AskNode,
+    CapabilityNode,
+    Node,
+    Workflow,
+    capability_nodes,
+    walk,
+)
 from roboarc.errors import InvalidWorkflow
 from roboarc.execution.run import Run
+from roboarc.execution.runtime import Runtime
 from roboarc.rehearsal.cautions import cautions
+from roboarc.rehearsal.interrupting import Costs, having_come_back, urgent_job
 from roboarc.rehearsal.report import (
     Cleanup,
     Fault,
     Injection,
+    Interruption,
     Rehearsal,
     Trial,
     longest_stop,
     total_ms,
+    total_wait_ms,
 )
-from roboarc.rehearsal.shortcuts import Shortcuts, one_lap, timed_steps
-from roboarc.rehearsal.stand_ins import ASSUMPTIONS, StandIns, duration_ms
+from roboarc.rehearsal.shortcuts import (
+    Shortcuts,
+    affordable_laps,
+    one_lap,
+    several_laps,
+    timed_steps,
+)
+from roboarc.rehearsal.stand_ins import (
+    ASSUMPTIONS,
+    OF_CLEANUPS_THAT_WAIT,
+    OF_INTERRUPTIONS,
+    StandIns,
+    duration_ms,
+)
 from roboarc.rehearsal.steering import (
     FIRST_READINGS,
     SENSES,
@@ -36,8 +60,12 @@ from roboarc.rehearsal.steering import (
     tests_a_sense,
     with_staged_senses,
 )
-from roboarc.robot.profile import NoSettings, Profile, Robot, Site
+from roboarc.rehearsal.waiting import longest_wait
+from roboarc.robot.handlers import Context, Handler
+from roboarc.robot.profile import Capability, NoSettings, Profile, Robot, Site
 from roboarc.support.clock import run_virtual
+from roboarc.workflow.checkpoints import checkpoints_in, places_in
+from roboarc.workflow.resources import resources_below
 
 Progress = Callable[[int, int], None]  # Called with the steps done, and the steps in all.
 _Step = CapabilityNode | AskNode
@@ -53,21 +81,30 @@ def rehearse(
     cleanup_ms: int,
     progress: Progress = lambda done, total: None,
 ) -> Rehearsal:
-    """Try each fault at each step, and report how each trial ended.
+    """Try each fault at each step, interrupt it there, and report how each trial ended.
 
     The workflow must be valid for the profile. Inputs that are not given are made up.
     """
     rehearser = _Rehearser(workflow, profile, inputs, cleanup_ms)
-    trials = run_virtual(lambda: rehearser.try_everything(progress))
+    trials, interruptions = run_virtual(lambda: rehearser.try_everything(progress))
     delays = longest_stop(workflow.workflow, cleanup_ms)
+    keeps_something = resources_below(workflow.workflow, profile)
+    waits = longest_wait(workflow, profile, inputs, cleanup_ms) if keeps_something else []
+    assumptions = [*ASSUMPTIONS, OF_INTERRUPTIONS] if interruptions else [*ASSUMPTIONS]
+    ensures = (node for node in walk(workflow.workflow) if isinstance(node, nodes.EnsureNode))
+    if any(any(checkpoints_in(ensure)) for ensure in ensures):
+        assumptions.append(OF_CLEANUPS_THAT_WAIT)
     return Rehearsal(
         workflow_id=workflow.id,
         profile_id=profile.id,
         trials=trials,
         longest_stop_ms=total_ms(delays),
         longest_stop=delays,
+        interruptions=interruptions,
+        longest_wait_ms=total_wait_ms(waits),
+        longest_wait=waits,
         warnings=cautions(workflow, profile, trials),
-        assumptions=ASSUMPTIONS,
+        assumptions=assumptions,
     )
 
 
@@ -75,9 +112,9 @@ class _Rehearser:
     def __init__(
         self, workflow: Workflow, profile: Profile, inputs: Mapping[str, Any], cleanup_ms: int
     ) -> None:
-        self._workflow = replace(workflow, workflow=one_lap(workflow.workflow), outputs={})
+        root = one_lap(workflow.workflow)
+        self._workflow = replace(workflow, workflow=root, outputs={}, start_when=None)
         self._cleanup_ms = cleanup_ms
-        root = self._workflow.workflow
         self._steps = [node for node in walk(root) if isinstance(node, _Step)]
         calls = list(capability_nodes(root))
         self._manifests = {
@@ -101,20 +138,31 @@ class _Rehearser:
             interlocks=(),
             rest_sensors={},
         )
+        self._can_be_taken_up = bool(places_in(root))
+        self._can_make_way = any(checkpoints_in(root))
+        self._laps = affordable_laps(root)
+        self._with_laps = several_laps(workflow.workflow, self._laps)
+        loops = (n for n in walk(root) if isinstance(n, nodes.RepeatNode | nodes.ForEachNode))
+        self._in_loops = {node.id for loop in loops for node in walk(loop)}
+        wanted = {*resources_below(root, profile), *(workflow.holds or ())}
+        self._job, self._job_capability = urgent_job(sorted(wanted))
+        self._costs = Costs(workflow, profile)
 
-    async def try_everything(self, progress: Progress) -> list[Trial]:
-        trials = []
+    async def try_everything(self, progress: Progress) -> tuple[list[Trial], list[Interruption]]:
+        trials, interruptions = [], []
         for done, step in enumerate(self._steps):
             progress(done, len(self._steps))
             route = self._planner.route_to(step)
-            workflow = replace(self._workflow, workflow=self._shortcuts.tree_for(step))
+            tree = self._shortcuts.tree_for(step)
             for injection in self._injections_at(step):
-                if (trial := await self._try(workflow, step, injection, route)) is None:
+                if (trial := await self._try(tree, step, injection, route)) is None:
                     break
                 trials.append(trial)
             else:
                 self._shortcuts.note_reached(step)
-        return trials
+                if self._can_be_taken_up:
+                    interruptions += await self._interrupt(step)
+        return trials, interruptions
 
     def _injections_at(self, step: _Step) -> list[Injection]:
         if isinstance(step, AskNode):
@@ -125,39 +173,16 @@ class _Rehearser:
         return own + [Injection("guard_trip", guard) for guard in self._planner.guards_around(step)]
 
     async def _try(
-        self, workflow: Workflow, step: _Step, injection: Injection, route: Route
+        self, tree: Node, step: _Step, injection: Injection, route: Route
     ) -> Trial | None:
         """Run one trial. Return None if the run never got to the step."""
+        assert injection.fault != "urgent_job"
         stand_ins = StandIns(self._manifests, self._timed, route, step.id, injection)
-        robot = Robot(dict.fromkeys(self._profile.capabilities, stand_ins.perform))
-        if self._tests_senses:
-            workflow = replace(
-                workflow,
-                workflow=with_staged_senses(workflow.workflow, route.holding, injection.guard),
-            )
-
-        def open_robot(site: Site) -> nullcontext[Robot]:
-            stand_ins.site = site
-            site.sense(**FIRST_READINGS)
-            return nullcontext(robot)
-
-        def answer(prompt: Prompt) -> None:
-            if choice := stand_ins.answer_to(prompt):
-                runtime.answer(prompt.id, choice, "rehearsal")
-
-        profile = replace(self._profile, open=open_robot)
-        async with open_runtime(profile, cleanup_ms=self._cleanup_ms) as runtime:
-            try:
-                run = runtime.start(workflow, route.inputs)
-            except InvalidWorkflow:  # No input both leads here and fits where it is bound.
+        async with self._open(stand_ins) as runtime:
+            run = await self._play(runtime, stand_ins, tree, route, injection.guard)
+            if run is None or stand_ins.injected_at is None:
                 return None
-            stand_ins.run = run
-            runtime.on_prompt(answer)
-            with trio.move_on_after(FOR_EVER_S):
-                await run.result()
             error = run.outcome.error if run.outcome else None
-            if stand_ins.injected_at is None:
-                return None
             took_ms = round((trio.current_time() - stand_ins.injected_at) * 1000)
             return Trial(
                 node_id=step.id,
@@ -171,6 +196,84 @@ class _Rehearser:
                 guard=injection.guard,
                 answer=injection.answer,
             )
+
+    async def _interrupt(self, step: _Step) -> list[Interruption]:
+        """Interrupt a step in its first lap, and in its second if that goes otherwise."""
+        route = self._planner.route_to(step, self._laps)
+        if (first := await self._interrupt_call(step, route, 1)) is None:
+            return []
+        later = await self._interrupt_call(step, route, 2) if step.id in self._in_loops else None
+        return [first, replace(later, later_lap=True)] if later and later != first else [first]
+
+    async def _interrupt_call(self, step: _Step, route: Route, call: int) -> Interruption | None:
+        injection = Injection("urgent_job", call=call)
+        stand_ins = StandIns(self._manifests, self._timed, route, step.id, injection)
+        has_waited = True
+
+        async def do_the_job(args: dict[str, Any], context: Context) -> CapabilityResult:
+            nonlocal has_waited
+            has_waited = stand_ins.run.done
+            stand_ins.run.cancel()  # The rest of it would show nothing more.
+            return CapabilityResult.success()
+
+        async with self._open(stand_ins, do_the_job) as runtime:
+
+            def interrupt() -> None:
+                if self._can_make_way:
+                    runtime.start(self._job, priority=1)
+                else:
+                    stand_ins.run.cancel()
+
+            stand_ins.interrupt = interrupt
+            run = await self._play(runtime, stand_ins, self._with_laps, route)
+            if run is None or stand_ins.injected_at is None:
+                return None
+        events = [event async for event in run.stream()]
+        return self._costs.of(step.id, events, stand_ins.injected_after_seq, has_waited)
+
+    def _open(
+        self, stand_ins: StandIns, do_the_job: Handler | None = None
+    ) -> AbstractAsyncContextManager[Runtime]:
+        handlers: dict[Capability, Handler]
+        handlers = dict.fromkeys(self._profile.capabilities, stand_ins.perform)
+        if do_the_job:
+            handlers[self._job_capability] = do_the_job
+
+        def open_robot(site: Site) -> nullcontext[Robot]:
+            stand_ins.site = site
+            site.sense(**FIRST_READINGS)
+            return nullcontext(Robot(handlers))
+
+        profile = replace(self._profile, capabilities=list(handlers), open=open_robot)
+        return open_runtime(profile, cleanup_ms=self._cleanup_ms)
+
+    async def _play(
+        self,
+        runtime: Runtime,
+        stand_ins: StandIns,
+        tree: Node,
+        route: Route,
+        tripping: str | None = None,
+    ) -> Run | None:
+        """Run a tree along a route, for as long as it takes. Return None if it cannot start."""
+
+        def answer(prompt: Prompt) -> None:
+            if choice := stand_ins.answer_to(prompt):
+                runtime.answer(prompt.id, choice, "rehearsal")
+
+        if self._tests_senses:
+            tree = with_staged_senses(tree, route.holding, tripping)
+        if route.returns:
+            tree = having_come_back(tree, route.returns)
+        try:
+            run = runtime.start(replace(self._workflow, workflow=tree), route.inputs, priority=0)
+        except InvalidWorkflow:  # No input both leads here and fits where it is bound.
+            return None
+        stand_ins.run = run
+        runtime.on_prompt(answer)
+        with trio.move_on_after(FOR_EVER_S):
+            await run.result()
+        return run
 
     async def _cleanups_of(self, run: Run, after_seq: int) -> list[Cleanup]:
         if not (self._cleanups and run.done):

@@ -3,20 +3,23 @@
 from typing import Literal, NamedTuple
 
 from roboarc.contracts.base import Contract
+from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import CapabilityNode, EnsureNode, Node, children_of
 
 Fault = Literal[
     "cancel", "failure", "timeout", "unconfirmed_stop", "guard_trip", "answer", "no_answer"
 ]
+MakesWay = Literal["at_once", "at_checkpoint", "never", "not_needed"]
 
 
 class Injection(NamedTuple):
     """The fault that one trial injects, with the guard to trip or the answer to give."""
 
-    fault: Fault
+    fault: Fault | Literal["urgent_job"]
     guard: str | None = None
     answer: str | None = None
+    call: int = 1  # Of the step. Its earlier calls go well.
 
 
 class Cleanup(Contract):
@@ -40,11 +43,33 @@ class Trial(Contract, omit_defaults=True):
     answer: str | None = None  # The answer that was given.
 
 
+class TakingUp(Contract):
+    """What `resubmit --remaining` would do."""
+
+    checkpoint: str | None  # A loop, if the workflow has no checkpoint. None for the beginning.
+    done_again: list[str]
+    asks_about: list[str]  # The steps that may be half done.
+    choices: list[Unfinished]
+
+
+class Interruption(Contract):
+    """What it costs if an urgent job comes during one step, and if the host dies there."""
+
+    node_id: str
+    later_lap: bool
+    makes_way: MakesWay  # `not_needed` if the run keeps nothing from the job there.
+    checkpoint: str | None
+    done_again: list[str]
+    on_return: str | None
+    remaining: TakingUp
+
+
 class Caution(Contract):
     code: Literal[
         "not_cancellable",
         "cleanup_cannot_run",
         "cleanup_cut_by_guard",
+        "cleanup_may_undo",
         "not_reached",
         "waits_for_ever",
     ]
@@ -60,12 +85,24 @@ class Delay(Contract):
     ms: int
 
 
+class Wait(Contract):
+    """One thing that an urgent job may have to wait for. `ms` is None if it has no bound."""
+
+    node_id: str
+    waits_for: str
+    ms: int | None
+    times: int = 1
+
+
 class Rehearsal(Contract):
     workflow_id: str
     profile_id: str
     trials: list[Trial]
     longest_stop_ms: int
     longest_stop: list[Delay]
+    interruptions: list[Interruption]  # None are tried without a checkpoint or a loop.
+    longest_wait_ms: int | None  # None if there is no bound.
+    longest_wait: list[Wait]
     warnings: list[Caution]
     assumptions: list[str]
 
@@ -90,3 +127,9 @@ def longest_stop(node: Node, cleanup_ms: int) -> list[Delay]:
 
 def total_ms(delays: list[Delay]) -> int:
     return sum(delay.ms for delay in delays)
+
+
+def total_wait_ms(waits: list[Wait]) -> int | None:
+    if any(wait.ms is None for wait in waits):
+        return None
+    return sum((wait.ms or 0) * wait.times for wait in waits)

@@ -18,6 +18,8 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.rehearsal.choosing import Origins
 
+MOST_LAPS = 32  # Of an innermost loop, in one trial.
+
 
 def one_lap(node: Node) -> Node:
     """Return a copy of a tree in which each `repeat` and `retry` has one lap.
@@ -28,6 +30,26 @@ def one_lap(node: Node) -> Node:
     laps: dict[str, Any] = {name: 1 for name in ("count", "attempts") if hasattr(node, name)}
     bind = {name: binding for name, binding in node.bind.items() if name not in laps}
     return replace(node, bind=bind, **laps)
+
+
+def several_laps(node: Node, laps: int) -> Node:
+    """Return a copy of a tree in which each `repeat` has up to `laps`, and each `retry` one."""
+    node = with_children(node, lambda child: several_laps(child, laps))
+    if isinstance(node, nodes.RepeatNode):
+        return replace(
+            node, count=laps if node.bind else min(node.count, laps), bind={}, until=None
+        )
+    return replace(node, attempts=1, bind={}) if isinstance(node, nodes.RetryNode) else node
+
+
+def affordable_laps(root: Node) -> int:
+    """Return three, for a lap that is neither first nor last, or fewer if loops nest deeply."""
+
+    def depth(node: Node) -> int:
+        is_loop = isinstance(node, nodes.RepeatNode | nodes.ForEachNode)
+        return is_loop + max(map(depth, children_of(node)), default=0)
+
+    return next(laps for laps in (3, 2, 1) if laps ** depth(root) <= MOST_LAPS)
 
 
 def timed_steps(root: Node) -> set[str]:

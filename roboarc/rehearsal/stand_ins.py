@@ -1,6 +1,6 @@
 """A robot made from manifests alone, on which one chosen step goes wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import trio
@@ -22,16 +22,22 @@ ASSUMPTIONS = [
     f"A cancellable step stops in {STOP_MS} ms. Any other runs to its end.",
     "The fault strikes as the step begins. Each loop runs once, as if every lap went alike.",
     "Earlier steps fail, lose races and give outputs as is needed to reach the step.",
-    "Each test of a sense passes or fails as is needed too, and every interlock holds.",
+    "Each test of a sense passes or fails as is needed, and start_when and interlocks hold.",
     "A person answers at once, with the choice that is needed, or else not at all.",
     "No other run or behavior holds a resource, and nothing is quarantined at the start.",
 ]
+OF_INTERRUPTIONS = "An interruption is tried in a loop's first lap, and in its second."
+OF_CLEANUPS_THAT_WAIT = (
+    "A run that has made way is at rest. If it is cancelled then, its cleanups wait their turn,"
+    " and the time of a stop counts from that."
+)
 
 
 class StandIns:
     """Plays every capability, and the person who answers, for one trial.
 
-    Only the steps in `timed` take time, so that a trial is quick. The caller sets `run` and `site`.
+    Only the steps in `timed` take time, so that a trial is quick. The caller sets `run`, `site`
+    and `interrupt`, which brings the urgent job.
     """
 
     def __init__(
@@ -46,18 +52,20 @@ class StandIns:
         self.injected_after_seq = 0
         self.run: Run
         self.site: Site
+        self.interrupt: Callable[[], object]
         self._manifests = manifests
         self._timed = timed
         self._route = route
         self._target = target
         self._fault, self._answer = injection.fault, injection.answer
+        self._calls_to_go = injection.call
 
     async def perform(self, args: dict[str, Any], context: Context) -> CapabilityResult:
         """Act as the handler of any step."""
         node_id = context.node_id
         if node_id == self._target:
             self._inject()
-            if self._fault not in ("cancel", "guard_trip"):
+            if self._fault not in ("cancel", "guard_trip", "urgent_job"):
                 return await self._go_wrong(context)
         elif node_id in self._route.failing:
             return CapabilityResult("failure", error=self._route.failing[node_id])
@@ -69,19 +77,23 @@ class StandIns:
         """Return the answer to a prompt, or None to leave it unanswered."""
         if prompt.node_id == self._target:
             self._inject()
-            return self._answer
+            if self._fault != "urgent_job":
+                return self._answer
         if prompt.node_id in self._route.unanswered:
             return None
         choices = ValueSpec("string", enum=[*prompt.choices])
         return str(self._route.chooser.make_up((prompt.node_id, "answer"), choices))
 
     def _inject(self) -> None:
-        if self.injected_at is None:  # A loop over a literal list may come here again.
+        self._calls_to_go -= 1
+        if self._calls_to_go == 0:  # A loop may come here again.
             self.injected_at, self.injected_after_seq = trio.current_time(), self.run.last_seq
         if self._fault in ("cancel", "unconfirmed_stop"):
             self.run.cancel()
         elif self._fault == "guard_trip":
             self.site.sense(**TRIP)
+        elif self._fault == "urgent_job" and self._calls_to_go == 0:
+            self.interrupt()
 
     async def _go_wrong(self, context: Context) -> CapabilityResult:
         if self._fault == "failure":

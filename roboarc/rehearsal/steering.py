@@ -40,6 +40,7 @@ class Route(Struct, frozen=True):
     unanswered: set[str]  # The `ask` nodes that get no answer, for either of those reasons.
     chooser: Chooser  # For the outputs.
     holding: dict[str, bool | None]  # Whether each node's condition is to hold. None is unknown.
+    returns: set[str]  # The checkpoints to which the run has come back.
 
 
 class _Demands(Struct):
@@ -48,6 +49,7 @@ class _Demands(Struct):
     branches: list[tuple[_Tester, bool]] = field(default_factory=list)
     failures: list[tuple[nodes.FallbackNode, Node]] = field(default_factory=list)
     winners: dict[str, Node] = field(default_factory=dict)
+    returns: set[str] = field(default_factory=set)
 
 
 class RoutePlanner:
@@ -79,7 +81,7 @@ class RoutePlanner:
                 for origin, use in self._origins.wanted(node, node.bind.get(name, {}), wanted):
                     self._uses[origin].append(use)
 
-    def route_to(self, target: Node) -> Route:
+    def route_to(self, target: Node, laps: int = 1) -> Route:
         """Return the route to `target`. Only a trial can show whether the run then gets there."""
         demands, unanswered, unknown = _Demands(), set[str](), set[str]()
         self._demand(target, None, demands)
@@ -93,7 +95,7 @@ class RoutePlanner:
                 elif isinstance(cause, nodes.AskNode):
                     unanswered.add(cause.id)
         branches = demands.branches + self._branches_avoiding_failure
-        chooser = Chooser(self._uses, self._tests(branches))
+        chooser = Chooser(self._uses, self._tests(branches), laps)
 
         failing: dict[str, ErrorInfo] = {}
         for fallback, child in demands.failures:
@@ -115,7 +117,7 @@ class RoutePlanner:
         }
         holding: dict[str, bool | None] = {node.id: holds for node, holds in reversed(branches)}
         holding |= dict.fromkeys(unknown)
-        return Route(inputs, failing, lingering, unanswered, chooser, holding)
+        return Route(inputs, failing, lingering, unanswered, chooser, holding, demands.returns)
 
     def guards_around(self, target: Node) -> list[str]:
         """Return the ids of the guards around `target` that test a sense, innermost first."""
@@ -134,6 +136,8 @@ class RoutePlanner:
                 demands.branches.append((parent, child is parent.then))
             elif isinstance(parent, nodes.RaceNode):
                 demands.winners[parent.id] = child
+            elif isinstance(parent, nodes.CheckpointNode):
+                demands.returns.add(parent.id)
 
     def _tests(self, branches: list[tuple[_Tester, bool]]) -> dict[Origin, list[Test]]:
         """Return the tests of each value, and whether each must pass to take these branches.

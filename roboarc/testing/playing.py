@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import repeat
 from os import PathLike
@@ -15,11 +15,15 @@ from msgspec.structs import replace
 from roboarc.assembly import offered, open_host
 from roboarc.bridge.sense_wait import WAIT
 from roboarc.contracts.events import Event, Prompt
-from roboarc.contracts.results import CapabilityResult, RunResult
+from roboarc.contracts.payloads import RunPaused
+from roboarc.contracts.places import Unfinished
+from roboarc.contracts.results import CapabilityResult, RunResult, State
 from roboarc.contracts.senses import BodySense, HeldBodySense, Sense
 from roboarc.contracts.text import did_you_mean
-from roboarc.contracts.workflow import AskNode, Workflow, capability_nodes, local, walk
-from roboarc.errors import RoboArcError
+from roboarc.contracts.workflow import AskNode, CapabilityNode, Node, Workflow, local, walk
+from roboarc.errors import RoboArcError, Stopped
+from roboarc.execution.run import Run
+from roboarc.execution.runtime import Runtime, RuntimeConfig
 from roboarc.host import Host
 from roboarc.rehearsal.choosing import Chooser
 from roboarc.rehearsal.stand_ins import STOP_MS, duration_ms
@@ -27,7 +31,7 @@ from roboarc.robot.handlers import Context
 from roboarc.robot.plugins import load_profile, with_settings
 from roboarc.robot.profile import Capability, Profile, Robot, Site
 from roboarc.senses.intake import checked_reading
-from roboarc.support.clock import run_virtual
+from roboarc.support.clock import run_virtual, settle
 from roboarc.support.tasks import ungrouped
 from roboarc.workflow.files import load_workflow
 
@@ -47,6 +51,14 @@ class Act(Struct, frozen=True):
     stop_ms: float = STOP_MS
 
 
+class Urgent(Struct, frozen=True):
+    """Another workflow, or its file, that is started at `at_ms` with its own `priority`."""
+
+    workflow: Workflow | str | PathLike[str]
+    at_ms: float
+    inputs: Mapping[str, Any] | None = None
+
+
 Scripted = Act | CapabilityResult
 Steps = Mapping[str, Scripted | Sequence[Scripted]]
 Answers = Mapping[str, str | Sequence[str | None] | None]
@@ -54,12 +66,18 @@ _Timeline = dict[float, dict[str, Any]]
 
 
 class Played(Struct, frozen=True):
-    """How a played run ended. `calls` has each capability that was called, with its arguments."""
+    """How a played run ended. `calls` has each capability that was called, with its arguments.
+
+    `urgent` and `taken_up` are the results of the urgent run, and of the one that did what
+    remained. `calls` and `duration_ms` cover those runs too.
+    """
 
     result: RunResult
     calls: list[tuple[str, dict[str, Any]]]
     events: list[Event]
     duration_ms: int
+    urgent: RunResult | None = None
+    taken_up: RunResult | None = None
 
 
 def play(
@@ -72,6 +90,8 @@ def play(
     senses: Mapping[str, Any] | None = None,
     answers: Answers | None = None,
     cancel_at_ms: float | None = None,
+    urgent: Urgent | None = None,
+    take_up: bool | Unfinished = False,
 ) -> Played:
     """Run a workflow, or its file, on the real runtime. The profile's robot is never opened.
 
@@ -81,36 +101,60 @@ def play(
     A sense is unknown while it has no value, or None.
     `answers` gives, by an `ask`'s id, its choice every time, or a list with one for each time.
     Nobody answers any other prompt, or one whose answer is None.
+    With `take_up`, a run that does not succeed is followed by one that does what remains. "redo"
+    and "skip" also say what to do about steps that may be half done.
+    Nobody continues a paused run, so one that would be paused is cancelled.
 
-    Raises as `Runtime.start` does, and `RoboArcError` for a name that the workflow does not have,
-    or a run that has not ended after 30 virtual days.
+    Raises as `Runtime.start` and `Runtime.resubmit` do, and `RoboArcError` for a name that the
+    workflows do not have, or a run that has not ended after 30 virtual days.
     """
-    chosen = workflow if isinstance(workflow, Workflow) else load_workflow(workflow)
+    if take_up not in (True, False, "redo", "skip"):
+        raise RoboArcError(f'take_up is True, False, "redo" or "skip", not {take_up!r}.')
+    given = [workflow, urgent.workflow] if urgent else [workflow]
+    workflows = [each if isinstance(each, Workflow) else load_workflow(each) for each in given]
+    chosen, nodes = workflows[0], [node for each in workflows for node in walk(each.workflow)]
     profile = profile or chosen.profile_id or "mock"
     robot, settings = with_settings(
         load_profile(profile) if isinstance(profile, str) else profile, settings
     )
-    script = _Script(steps or {}, chosen)
+    script = _Script(steps or {}, nodes)
     stand_in, timeline = _stand_in(offered(robot), script, senses or {})
-    to_give = _answers_by_node(answers or {}, chosen)
+    to_give = _answers_by_node(answers or {}, nodes)
+
+    async def follow(runtime: Runtime, run: Run) -> Played:
+        began, job, rest = trio.current_time(), None, None
+
+        async def interrupt(urgent: Urgent) -> None:
+            nonlocal job
+            await trio.sleep(urgent.at_ms / 1000)
+            job = await _end_of(runtime.start(workflows[1], urgent.inputs))
+
+        async with trio.open_nursery() as nursery:
+            if urgent:
+                nursery.start_soon(interrupt, urgent)
+            if (result := await _end_of(run)).state is not State.SUCCEEDED and take_up:
+                await _resume(runtime, [began + at_ms / 1000 for at_ms in timeline])
+                choice = take_up if isinstance(take_up, str) else None
+                new = await runtime.resubmit(run.run_id, remaining=True, unfinished=choice)
+                rest = await _end_of(new)
+        took_ms = round((trio.current_time() - began) * 1000)
+        return Played(result, script.calls, [e async for e in run.stream()], took_ms, job, rest)
 
     async def perform() -> Played:
-        async with open_host(stand_in, settings=settings) as host:
+        config, played = RuntimeConfig(can_continue=False), None
+        async with open_host(stand_in, settings=settings, config=config) as host:
             host.runtime.on_prompt(partial(_answer, host, to_give))
-            began, run = trio.current_time(), host.runtime.start(chosen, inputs)
+            run = host.runtime.start(chosen, inputs)
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(_report_senses, host, timeline, began)
+                nursery.start_soon(_report_senses, host, timeline, trio.current_time())
                 if cancel_at_ms is not None:
-                    with trio.move_on_after(cancel_at_ms / 1000):
-                        await run.result()
-                    run.cancel("the test")
+                    nursery.start_soon(_cancel_after, run, cancel_at_ms)
                 with trio.move_on_after(LONGEST_DAYS * 86400):
-                    await run.result()
+                    played = await follow(host.runtime, run)
                 nursery.cancel_scope.cancel()
-            if run.outcome is None:
-                raise RoboArcError(f"the run had not ended after {LONGEST_DAYS} virtual days.")
-            duration_ms = round((trio.current_time() - began) * 1000)
-            return Played(run.outcome, script.calls, [e async for e in run.stream()], duration_ms)
+            if played is None:
+                raise RoboArcError(_why_not_ended(host))
+            return played
 
     with ungrouped():
         return run_virtual(perform)
@@ -119,9 +163,9 @@ def play(
 class _Script:
     """Plays each capability as `steps` says. Raises `RoboArcError` for an unknown name there."""
 
-    def __init__(self, steps: Steps, workflow: Workflow) -> None:
-        nodes = list(capability_nodes(workflow.workflow))
-        names = [*(node.id for node in nodes), *(node.capability.id for node in nodes)]
+    def __init__(self, steps: Steps, nodes: list[Node]) -> None:
+        calls = [node for node in nodes if isinstance(node, CapabilityNode)]
+        names = [*(node.id for node in calls), *(node.capability.id for node in calls)]
         for name in steps.keys() - names:
             hint = did_you_mean(name, names)
             raise RoboArcError(f"the workflow has no step or capability {name!r}.{hint}")
@@ -189,9 +233,9 @@ def _stand_in(
     return stand_in, timeline
 
 
-def _answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[str | None]]:
+def _answers_by_node(given: Answers, nodes: list[Node]) -> dict[str, Iterator[str | None]]:
     """Return each `ask`'s answers in turn. Raises `RoboArcError` for an unknown name or choice."""
-    asks = [node for node in walk(workflow.workflow) if isinstance(node, AskNode)]
+    asks = [node for node in nodes if isinstance(node, AskNode)]
     by_node = {}
     for name, answers in given.items():
         named = [ask for ask in asks if name in (ask.id, local(ask.id))]
@@ -213,6 +257,38 @@ def _answers_by_node(given: Answers, workflow: Workflow) -> dict[str, Iterator[s
 def _answer(host: Host, to_give: dict[str, Iterator[str | None]], prompt: Prompt) -> None:
     if choice := next(to_give.get(prompt.node_id, iter(())), None):
         host.runtime.answer(prompt.id, choice, "the test")
+
+
+async def _end_of(run: Run) -> RunResult:
+    """Wait for a run's result. Cancel it if it is paused, as by another run's unconfirmed stop."""
+    async for event in run.stream():
+        if event.type == RunPaused.type:
+            run.cancel("the test, in which nobody continues a paused run")
+    return await run.result()
+
+
+async def _cancel_after(run: Run, ms: float) -> None:
+    await trio.sleep(ms / 1000)
+    run.cancel("the test")
+
+
+async def _resume(runtime: Runtime, readings_at: list[float]) -> None:
+    """Lift a stop-all at the first reading that allows it. Raises `Stopped` if none does."""
+    await runtime.stop_verdict()
+    for time in sorted(readings_at):
+        with suppress(Stopped):
+            return runtime.resume("the test")
+        await trio.sleep_until(time)
+        await settle()
+    return runtime.resume("the test")
+
+
+def _why_not_ended(host: Host) -> str:
+    message = f"the run had not ended after {LONGEST_DAYS} virtual days."
+    for run in host.runs.waiting():
+        if (wanted := run.workflow.start_when) and (breach := host.senses.breach(wanted)):
+            message += f" The start_when of {run.workflow.id!r} does not hold: {breach.message}."
+    return message
 
 
 async def _report_senses(host: Host, timeline: _Timeline, began: float) -> None:

@@ -48,6 +48,11 @@ def outermost_loops(root: Node) -> Iterator[Node]:
                 yield from outermost_loops(child)
 
 
+def places_in(root: Node) -> list[Node]:
+    """Return the nodes at which a run can be taken up: its checkpoints, or else its outer loops."""
+    return [*checkpoints_in(root)] or [*outermost_loops(root)]
+
+
 def begins_with_checkpoint(node: Node) -> bool:
     """Return whether a node comes to a checkpoint before it does or decides anything."""
     while isinstance(node, SequenceNode | RepeatNode | ForEachNode | CallNode):

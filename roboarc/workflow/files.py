@@ -22,7 +22,13 @@ from roboarc.workflow.source import Mistake, Position, json_source, listing, rea
 _EXAMPLES = Path(__file__).parent.with_name("example_workflows")
 
 # The codes of the issues that no other node can have caused.
-_OF_THE_NODE_ALONE = ("capability_", "unknown_input", "missing_input")
+_OF_THE_NODE_ALONE = (
+    "capability_",
+    "unknown_input",
+    "missing_input",
+    "unknown_sense",
+    "invalid_sense_test",
+)
 
 
 def load_workflow(path: str | PathLike[str]) -> Workflow:

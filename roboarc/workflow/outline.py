@@ -106,6 +106,8 @@ def _expand(written: Any, draft: Draft) -> None:
     else:
         is_step = isinstance(written, str) and DO.fullmatch(written)
         hint = f" For a step, write `do: {written}`." if is_step else ""
+        if is_step and written in NODE_TYPES:
+            hint = f" For that type of node, write `type: {written}`."
         draft.complain((), written, f"a node belongs here, not {describe(written)}.{hint}")
         return
     if isinstance(draft.keys.get("id"), str):

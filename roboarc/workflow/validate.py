@@ -264,9 +264,16 @@ def _check_start_when(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
             message = "'start_when' tests only senses, each named by 'field'."
             yield Issue("invalid_sense_test", message, path="start_when")
             continue
-        for part, message in problems_of(test, profile.all_senses).items():
+        problems = problems_of(test, profile.all_senses)
+        for part, message in problems.items():
             code = "unknown_sense" if part == "field" else "invalid_sense_test"
             yield Issue(code, message, path="start_when")
+        if not problems and _holds_for_one_tick(test, profile.all_senses):
+            message = (
+                f"{test.field} lasts one tick, so the run misses it unless the robot is free just"
+                " then. To react to it, start the workflow from a rule."
+            )
+            yield Issue("momentary_start_when", message, "warning", path="start_when")
     if workflow.start_when and only_stops(workflow, profile):
         message = "A workflow that only stops the robot never waits, so 'start_when' does nothing."
         yield Issue("unused_start_when", message, "warning", path="start_when")

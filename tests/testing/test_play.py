@@ -5,10 +5,11 @@ import sys
 import pytest
 
 from roboarc import CapabilityResult, InvalidWorkflow, RoboArcError
-from roboarc.testing import Act, play
+from roboarc.testing import Act, Urgent, play
 from roboarc.workflow.files import bundled
+from tests.helpers.porter import Porter, errand, round_of
 from tests.helpers.support import ROOT
-from tests.helpers.workflows import node, step, workflow
+from tests.helpers.workflows import ask, node, step, workflow
 
 BLOCKED = CapabilityResult.failure("A cart is in the way.", reason="blocked")
 MOVE = step("move", "demo.move", duration_ms=5000)
@@ -121,3 +122,65 @@ def test_a_bodys_senses_need_a_source_as_on_a_host(test, senses, error):
     played = play(workflow(node("if", "if", condition=test, then=MOVE)), senses=senses)
     assert (played.result.error and played.result.error.code) == error
     assert len(played.calls) == (0 if error else 1)
+
+
+SHUT = {"door_closed": True}
+SLOW = {"drive": Act(takes_ms=1000), "pour": Act(takes_ms=1000)}
+
+
+def play_round(document=None, **script):
+    played = play(
+        document or round_of(), Porter().profile, **{"senses": SHUT, "steps": SLOW, **script}
+    )
+    return played, ", ".join(f"{name} {args['to']}" for name, args in played.calls if args)
+
+
+def test_a_round_makes_way_for_an_urgent_workflow():
+    played, calls = play_round(urgent=Urgent(errand(), at_ms=2500))
+    assert calls == "drive a, pour a, drive b, drive x, drive b, pour b, drive c, pour c"
+    assert (played.result.state, played.urgent.state) == ("succeeded", "succeeded")
+    assert played.duration_ms == 7600
+
+
+def test_an_urgent_workflow_never_starts_if_the_robot_does_not_stop_for_it():
+    runaway = {"drive": Act(takes_ms=1000, stop_ms=math.inf)}
+    played, calls = play_round(urgent=Urgent(errand(), at_ms=500), steps=runaway)
+    assert (played.result.error.unconfirmed, played.urgent.state) == (True, "canceled")
+    assert (calls, played.duration_ms) == ("drive a", 2500)
+
+
+@pytest.mark.parametrize(("choice", "rest"), [("redo", "drive b, pour b, "), ("skip", "")])
+def test_what_remains_is_taken_up_once_the_door_is_shut_again(choice, rest):
+    door = {"door_closed": {0: True, 3500: False, 9000: True}}
+    played, calls = play_round(senses=door, take_up=choice)
+    assert calls == f"drive a, pour a, drive b, pour b, {rest}drive c, pour c"
+    assert (played.result.state, played.taken_up.state) == ("canceled", "succeeded")
+    assert played.duration_ms == (13_000 if rest else 11_000)
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ({"cancel_at_ms": 3500, "take_up": True}, "may be half done"),
+        ({"senses": {"door_closed": {0: True, 500: False}}, "take_up": True}, "door"),
+        ({"take_up": "yes"}, "not 'yes'"),
+    ],
+)
+def test_a_run_that_cannot_be_taken_up_is_an_error(script, words):
+    with pytest.raises(RoboArcError, match=words):
+        play_round(**script)
+
+
+def test_a_start_when_is_waited_for_but_not_for_ever():
+    waiting = round_of(start_when=CHARGED)
+    played, _ = play_round(waiting, senses=SHUT | {"battery": {0: 5, 4000: 80}})
+    assert played.duration_ms == 10_000
+    with pytest.raises(RoboArcError, match="start_when of 'round' does not hold: battery"):
+        play_round(waiting, senses=SHUT | {"battery": 5}, cancel_at_ms=math.inf)
+
+
+def test_an_interlock_ends_a_run_that_it_finds_at_rest():
+    door = {"door_closed": {0: True, 500: False}}
+    played = play(workflow(ask("sure")), Porter().profile, senses=door)
+    assert (played.result.state, played.duration_ms) == ("canceled", 500)
+    assert "door" in played.result.canceled_by
