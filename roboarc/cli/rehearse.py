@@ -24,6 +24,10 @@ from roboarc.rehearsal.report import Cleanup, Interruption, Rehearsal, TakingUp,
 
 PIPE_COLUMNS = 1000  # So that no row is folded.
 LISTED_WAITS = 8
+NO_CHECKPOINT = (
+    "It never makes way. After a crash, --remaining starts over, and asks about what is not"
+    " resumable."
+)
 QUIET_S = 1.0  # Work that is done by then shows no progress.
 REDRAW_S, NEW_LINE_S = 0.1, 3.0
 
@@ -131,8 +135,8 @@ def _print_interruptions(console: Console, rehearsal: Rehearsal) -> None:
         console.print("", table)
     longest = "no bound" if rehearsal.longest_wait_ms is None else f"{rehearsal.longest_wait_ms} ms"
     console.print(f"\nThe longest that an urgent job can wait: {longest}", style="bold")
-    if not rehearsal.interruptions:
-        console.print("It never makes way, and `resubmit --remaining` would start it over.")
+    if rehearsal.trials and not rehearsal.interruptions:
+        console.print(NO_CHECKPOINT)
     if rehearsal.interruptions or rehearsal.longest_wait_ms is None:
         waits = sorted(rehearsal.longest_wait, key=lambda wait: -(wait.ms or 0) * wait.times)
         for wait in waits[:LISTED_WAITS]:

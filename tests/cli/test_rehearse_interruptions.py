@@ -222,5 +222,6 @@ def test_a_workflow_with_no_checkpoint_or_loop_gets_two_lines(tmp_path):
     text = call("rehearse", save(tmp_path, step("go", "demo.move", timeout_ms=900))).stdout
     assert text.split("\n\n")[2].splitlines() == [
         "The longest that an urgent job can wait: 2900 ms",
-        "It never makes way, and `resubmit --remaining` would start it over.",
+        "It never makes way. After a crash, --remaining starts over, and asks about what is not"
+        " resumable.",
     ]
