@@ -236,12 +236,11 @@ def _refuse_unless_repeatable(run: RunSnapshot, submission: Submission) -> None:
 
 
 def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:
-    """Run a query on a store, with a warning if the store's host has died."""
+    """Run a query on a store, with a warning if it is not whole or its host has died."""
     from roboarc.store import offline
 
-    if offline.was_abandoned(store):
-        warning = f"warning: the host of {store} has died: its unfinished runs were interrupted"
-        click.echo(printable(warning), err=True)
+    if warning := offline.warning(store):
+        click.echo(printable(f"warning: {warning}"), err=True)
     with offline.reader(store) as db:
         return query(db)
 

@@ -4,13 +4,15 @@ import math
 import os
 import re
 import tempfile
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
 import trio
+from msgspec import Struct
 
 from roboarc.contracts.events import trace_line
 from roboarc.errors import RoboArcError, StoreError
@@ -19,6 +21,8 @@ from roboarc.execution.run import Run
 from roboarc.export.lines import copy_lines
 from roboarc.export.outlet import Outlet
 from roboarc.host import Host
+from roboarc.support.age import DAY_S, AgeClock, Reading, counted, deletion_notice
+from roboarc.support.clock import is_virtual
 from roboarc.support.files import is_locked, take_lock
 
 T = TypeVar("T")
@@ -28,7 +32,7 @@ EASY_BACKLOG = 16  # Past this, starts wait for the disk.
 MAX_BACKLOG = 200  # A disk that hangs must not keep every run in memory.
 
 SWEEP_EVERY_S = 3600
-# Only what a host has named is deleted: the folder may hold other files, or a renamed keepsake.
+AGES_FILE = ".ages"
 # Only files that a host has named are deleted. The folder may hold others, or a renamed trace.
 TRACE_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z-.+-[0-9a-f]{8}\.jsonl")
 
@@ -169,20 +173,37 @@ def _create(path: Path) -> int:
     return fd
 
 
+class _Ages(Struct):
+    """How old a folder's traces are. Their own dates are not trusted."""
+
+    clock: Reading = Reading()
+    seen: dict[str, tuple[int, float]] = {}  # Each one's mtime, and when it was first seen with it.
+
+
 @asynccontextmanager
 async def delete_old_traces(host: Host, folder: Path, keep_days: int) -> AsyncIterator[None]:
-    """Delete each hour the traces older than `keep_days`, except those still being written."""
+    """Delete each hour the traces that have been seen unchanged for `keep_days`, and say so."""
+    limiter = trio.CapacityLimiter(1)
+
+    async def on_disk(action: Callable[[], T]) -> T:
+        if is_virtual():  # The clock would jump past a thread.
+            return action()
+        return await trio.to_thread.run_sync(action, abandon_on_cancel=True, limiter=limiter)
 
     async def sweep_hourly() -> None:
-        limiter = trio.CapacityLimiter(1)
+        ages = await on_disk(lambda: _read_ages(folder))
+        clock = AgeClock(ages.clock)
         while True:
+            deleted: list[str] = []
+            ages.clock = clock.read()
             try:
-                cutoff = time.time() - keep_days * 86_400
-                await trio.to_thread.run_sync(
-                    _sweep, folder, cutoff, abandon_on_cancel=True, limiter=limiter
-                )
+                await on_disk(partial(_sweep, folder, ages, keep_days * DAY_S, deleted))
             except OSError as error:
-                host.log.notify(f"old traces in {folder} were not deleted: {error.strerror}")
+                host.log.notify(f"old traces in {folder} may not be deleted: {error.strerror}")
+            if deleted:
+                span = " to ".join(dict.fromkeys((deleted[0], deleted[-1])))
+                what = f"{counted(len(deleted), 'trace')} ({span})"
+                host.log.notify(deletion_notice(folder, keep_days, what))
             await trio.sleep(SWEEP_EVERY_S)
 
     async with trio.open_nursery() as nursery:
@@ -191,10 +212,32 @@ async def delete_old_traces(host: Host, folder: Path, keep_days: int) -> AsyncIt
         nursery.cancel_scope.cancel()
 
 
-def _sweep(folder: Path, cutoff: float) -> None:
-    for path in folder.iterdir():
+def _read_ages(folder: Path) -> _Ages:
+    with suppress(OSError, msgspec.DecodeError, UnicodeError):
+        return msgspec.json.decode((folder / AGES_FILE).read_bytes(), type=_Ages)
+    return _Ages()  # Then every trace counts as new.
+
+
+def _sweep(folder: Path, ages: _Ages, keep_s: float, deleted: list[str]) -> None:
+    """Delete the old traces that nobody writes, add them to `deleted`, and save the rest's ages."""
+    now, seen = ages.clock.age, {}
+    for path in sorted(folder.iterdir()):
         with suppress(FileNotFoundError):
-            if TRACE_NAME.fullmatch(path.name) and path.is_file() and path.stat().st_mtime < cutoff:
-                with path.open("rb") as file:
-                    if not is_locked(file.fileno()):
-                        path.unlink()
+            if not (TRACE_NAME.fullmatch(path.name) and path.is_file()):
+                continue
+            mtime = path.stat().st_mtime_ns
+            last_mtime, since = ages.seen.get(path.name, (mtime, now))
+            since = since if mtime == last_mtime else now
+            if now - since > keep_s and not _is_being_written(path):
+                path.unlink()
+                deleted.append(path.name)
+            else:
+                seen[path.name] = mtime, since
+    ages.seen = seen
+    (draft := folder / f"{AGES_FILE}.new").write_bytes(msgspec.json.encode(ages))
+    draft.replace(folder / AGES_FILE)
+
+
+def _is_being_written(path: Path) -> bool:
+    with path.open("rb") as file:
+        return is_locked(file.fileno())

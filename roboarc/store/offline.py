@@ -7,7 +7,7 @@ robot last had, so that a change of store hides nothing that was left there.
 import os
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterator, Set
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
@@ -16,10 +16,9 @@ from msgspec.structs import replace
 
 from roboarc.contracts.announcements import Released, Resumed
 from roboarc.contracts.base import encode
-from roboarc.contracts.events import format_time
-from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
+from roboarc.contracts.status import WHOLE_ROBOT
 from roboarc.errors import StoreError
-from roboarc.store import queries
+from roboarc.store import parts, queries
 from roboarc.store.lock import is_store_locked, locked_store
 from roboarc.store.recovery import recover
 from roboarc.store.schema import (
@@ -34,14 +33,19 @@ from roboarc.store.schema import (
 @contextmanager
 def reader(path: Path) -> Iterator[Connection]:
     """Open a store to read, for the block. SQLite's errors are raised as `StoreError`."""
-    with as_store_errors(path), closing(open_to_read(path)) as db:
+    doubt = _doubt(path)
+    alone = bool(doubt and doubt.has_stray_wal)
+    with as_store_errors(path), closing(open_to_read(path, alone=alone)) as db:
         yield db
 
 
-def was_abandoned(path: Path) -> bool:
-    """Return whether the store's host has died, and no other has opened the store since."""
-    with reader(path) as db:
-        return read_standing(db).in_use and not is_store_locked(path)
+def warning(path: Path) -> str | None:
+    """Return what a reader should know of a store that is not whole, or whose host has died."""
+    if _standing_of(path).in_use and not is_store_locked(path):
+        if doubt := _doubt(path):
+            return f"{path} may lack the latest runs: {doubt.why}"
+        return f"the host of {path} has died: its unfinished runs were interrupted"
+    return None
 
 
 def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
@@ -76,13 +80,18 @@ def _amending(path: Path) -> Iterator[tuple[Connection, Standing]]:
     """Lock a store and recover it from any crash, then run the block in the same transaction."""
     with reader(path):  # A misspelt name must not make a new store.
         pass
-    with (
-        locked_store(path, f"the command in process {os.getpid()}"),
-        as_store_errors(path),
-        closing(open_to_write(path)) as db,
-        db,
-    ):
-        yield db, recover(db, time.time())[0]
+    with locked_store(path, f"the command in process {os.getpid()}"), as_store_errors(path):
+        if (doubt := parts.find_doubt(path)) and doubt.has_stray_wal:
+            parts.set_wal_aside(path)
+        with closing(open_to_write(path)) as db:
+            with db:
+                if doubt:
+                    parts.assume_the_worst(db, doubt.why, (), time.time())
+                standing, _ = recover(db, time.time())
+                standing = replace(standing, serial=parts.first_serial(path, standing))
+                queries.put_standing(db, standing)
+                yield db, standing
+            parts.note_opening(db, path)
 
 
 def is_settled(standing: Standing) -> bool:
@@ -121,24 +130,19 @@ def link_as_last(store: Path, default: Path) -> None:
         _link(default).symlink_to(store.resolve())
 
 
-def as_after_a_crash(standing: Standing, resources: Iterable[str], now: float) -> Standing:
-    """Return `standing` as after a crash, with every resource in quarantine.
-
-    This is assumed when the robot's last store cannot be read.
-    """
-    why = "The last host may have left it moving, and its store cannot be read."
-    cause = Quarantine("", "", "", "host_crashed", why, format_time(now))
-    quarantines = {name: [cause] for name in resources} | standing.quarantines
-    return replace(standing, in_use=True, quarantines=quarantines)
-
-
 def _link(default: Path) -> Path:
     return Path(f"{default}.last")
 
 
 def _standing_of(store: Path) -> Standing:
+    """Return a store's standing. One that is not whole counts as left in use."""
     with reader(store) as db:
-        return read_standing(db)
+        standing = read_standing(db)
+    return replace(standing, in_use=True) if _doubt(store) else standing
+
+
+def _doubt(store: Path) -> parts.Doubt | None:
+    return None if is_store_locked(store) else parts.find_doubt(store)
 
 
 def _refuse_unless_settled(store: Path, standing: Standing) -> None:

@@ -15,14 +15,12 @@ from roboarc.robot.profile import Profile
 from roboarc.support.clock import is_virtual
 from roboarc.support.files import state_home
 
-DEFAULT_KEEP_DAYS = 90
-
 
 class StoreOptions(Struct, frozen=True, kw_only=True):
     """Which store a host has, and how it uses it."""
 
     path: Path | None = None  # Without one: the robot's default store, unless it is simulated.
-    keep_days: int | None = None  # Without one: what the store was last told.
+    keep_days: int | None = None  # Without one: nothing is deleted.
     url: str | None = None  # Where this host listens, to tell a second one.
     takes_queue: bool = True  # False leaves the stored queue for a later host to restore.
 

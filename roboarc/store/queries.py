@@ -55,10 +55,6 @@ def list_runs(db: Connection, which: RunFilter) -> Iterator[RunRow]:
     return _runs(db, f"{where} ORDER BY number DESC", *values)
 
 
-def last_number(db: Connection) -> int:
-    return int(db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0])
-
-
 def end_of_entries(db: Connection, run: int) -> tuple[int, int]:
     """Return how many entries a run has had, and how many of those were events."""
     newest = "SELECT position, last_seq, batch FROM entries WHERE run = ? ORDER BY position DESC"
@@ -213,8 +209,6 @@ class FailureFinder:
 
 # Changes. The caller makes one transaction of them.
 
-PRUNED_ROWS = 100  # In one transaction, for which a step may have to wait.
-
 
 class _Stamped(msgspec.Struct):
     ts: float
@@ -259,26 +253,3 @@ def blame(db: Connection, row: RunRow, error: ErrorInfo) -> None:
 def add_announcement(db: Connection, kind: str, payload: bytes) -> None:
     at = format_time(msgspec.json.decode(payload, type=_Stamped).ts)
     db.execute("INSERT INTO announcements VALUES (?, ?, ?)", (at, kind, payload))
-
-
-def prune(db: Connection, cutoff: str) -> bool:
-    """Delete some of what is older than `cutoff`. Return True if there may be more."""
-    budget = PRUNED_ROWS
-
-    def delete(table: str, where: str, *values: object) -> None:
-        nonlocal budget
-        rows = f"SELECT rowid FROM {table} WHERE {where} LIMIT {budget}"
-        budget -= db.execute(f"DELETE FROM {table} WHERE rowid IN ({rows})", values).rowcount
-
-    ended = db.execute("SELECT number FROM runs WHERE finished_at < ? LIMIT ?", (cutoff, budget))
-    for (number,) in ended.fetchall():
-        delete("entries", "run = ?", number)
-        delete("failures", "run = ?", number)
-        delete("runs", "number = ?", number)  # Only if the budget has lasted until here.
-    # A run that goes on for months loses its oldest events, but never its `run.started`.
-    active = "SELECT number FROM runs WHERE finished_at IS NULL AND begun AND started_at < ?"
-    for (number,) in db.execute(active, [cutoff]).fetchall():
-        delete("entries", "run = ? AND position > 0 AND at < ?", number, cutoff)
-        delete("failures", "run = ? AND at < ?", number, cutoff)
-    delete("announcements", "at < ?", cutoff)
-    return budget == 0

@@ -4,10 +4,9 @@ Each commit holds the standing as it was at one instant, so a resource that pass
 into quarantine is never on disk as free.
 """
 
-import math
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 
@@ -25,8 +24,9 @@ from roboarc.errors import StoreError
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
-from roboarc.store import queries
+from roboarc.store import parts, queries
 from roboarc.store.queries import FailureFinder
+from roboarc.store.retention import Retention
 from roboarc.store.schema import Disk, Moving, RunRow, Standing
 from roboarc.support.clock import unix_time
 
@@ -34,7 +34,6 @@ GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
 RETRY_S = 1.0
 STALL_S = 5.0
 STEP_PATIENCE_S = 60.0  # How long a step waits for a disk that fails.
-PRUNE_EVERY_S = 3600
 COMMIT_ENTRIES = 2048
 COMMIT_RUNS = 64
 # While the disk fails, no more than this waits for it.
@@ -112,6 +111,10 @@ class RunUpdate(Struct):
     chunks: list[Chunk]
     position: int
 
+    @property
+    def size(self) -> int:
+        return sum(len(entry.payload) for chunk in self.chunks for entry in chunk.entries)
+
     def write(self, db: Connection, at: str) -> None:
         """Write the update. This runs in the store's thread."""
         if self.row_has_changed:
@@ -136,6 +139,7 @@ class _Commit:
     """The next commit, for those who wait for it."""
 
     run_ids: set[str] = field(default_factory=set)
+    is_a_test: bool = False  # Then it writes even if nothing has changed.
     done: trio.Event = field(default_factory=trio.Event)
     problem: str | None = None
 
@@ -149,7 +153,10 @@ class _Commit:
 class Recorder:
     """The one task that writes to the store. It is also the runs' `WriteAhead`."""
 
-    def __init__(self, disk: Disk, standing: Standing, log: EventLog, arbiter: Arbiter) -> None:
+    def __init__(
+        self, disk: Disk, standing: Standing, log: EventLog, arbiter: Arbiter, retention: Retention
+    ) -> None:
+        self.retention = retention
         self._disk = disk
         self._log = log
         self._arbiter = arbiter
@@ -162,7 +169,8 @@ class Recorder:
         self._hurried = False
         self._waiting = trio.CancelScope()
         self._problem: str | None = None
-        self._prune_at = -math.inf
+        self._checkpointed = standing.serial
+        self._wal_bytes = 0  # About how much the next checkpoint has to carry over.
         self._closing = False
 
     @asynccontextmanager
@@ -177,6 +185,7 @@ class Recorder:
             self._hurry()
             with trio.move_on_after(STALL_S):
                 await finished.wait()
+            self.retention.report()
             if self._standing.in_use:
                 self._log.notify(
                     f"{self._disk.path} could not be closed, so the next host will start latched"
@@ -201,6 +210,11 @@ class Recorder:
     @property
     def is_failing(self) -> bool:
         return self._problem is not None
+
+    async def test_the_disk(self) -> str | None:
+        """Make a commit, even if there is nothing to write. Return why it failed, if it did."""
+        self._next.is_a_test = True
+        return await self.flush()
 
     async def record_start(self, run_id: str) -> str | None:
         """Wait until a new run is on disk. If it is not, take its key away and return why."""
@@ -283,14 +297,16 @@ class Recorder:
             if was_closing and not has_more:
                 finished.set()
                 return
-            if has_more or self._hurried or await self._prune():
+            if self._wal_bytes > parts.CHECKPOINT_BYTES:
+                await self._checkpoint()
+            if has_more or self._hurried or await self._tend_the_history():
                 continue
             with trio.CancelScope() as self._waiting:
                 if self._hurried:
                     continue
                 # While the robot moves, poll. A cancel would otherwise wake us before the adapter.
                 if self._problem is None and not self._moving:
-                    with trio.move_on_at(self._prune_at):
+                    with trio.move_on_at(self.retention.due_at):
                         await log.wait()
                 await trio.sleep(RETRY_S if self._problem else GATHER_S)
 
@@ -313,20 +329,22 @@ class Recorder:
             standstill=self._arbiter.standstill.lasting,
             waiting_rules=sorted(self._arbiter.standstill.waiting_rules),
         )
-        has_changed, at = standing != self._standing, format_time(unix_time())
+        has_news = updates or announcements or standing != self._standing
+        if not (has_news or commit.is_a_test or self._problem):
+            commit.done.set()
+            return has_more
+        standing = replace(standing, serial=standing.serial + 1, checkpointed=self._checkpointed)
+        at = format_time(unix_time())
 
         def write(db: Connection) -> None:
-            if has_changed:
-                queries.put_standing(db, standing)
+            queries.put_standing(db, standing)
             for each in updates:
                 each.write(db, at)
             for entry in announcements:
                 queries.add_announcement(db, entry.kind, entry.payload)
 
         try:
-            if has_changed or updates or announcements or self._problem:
-                await self._disk.call(write)
-                self._note_problem(None)
+            await self._disk.call(write)
         except StoreError as error:
             commit.problem = str(error)
             self._note_problem(commit.problem)
@@ -335,6 +353,8 @@ class Recorder:
             return False
         else:
             self._standing = standing
+            self._wal_bytes += parts.COMMIT_BYTES + sum(each.size for each in updates)
+            self._note_problem(None)
             for each in updates:
                 each.confirm()
                 if each.row.finished_at:
@@ -387,15 +407,17 @@ class Recorder:
             if size > BACKLOG_BYTES:
                 size -= self._runs.pop(each.row.run_id).journal.size
 
-    async def _prune(self) -> bool:
-        """Delete some old runs, if that is due. Return True if there may be more to delete."""
-        if trio.current_time() < self._prune_at or self._problem:
+    # Between commits
+
+    async def _checkpoint(self) -> None:
+        self._wal_bytes = 0
+        with suppress(StoreError):  # The commits are safe where they are.
+            if await self._disk.call(parts.checkpoint):
+                self._checkpointed = self._standing.serial
+
+    async def _tend_the_history(self) -> bool:
+        """Do some of the hourly work, if it is due. Return True if there is more of it."""
+        if trio.current_time() < self.retention.due_at or self._problem:
             return False
-        cutoff = format_time(max(unix_time() - self._standing.keep_days * 86_400, 0))
-        try:
-            if await self._disk.call(lambda db: queries.prune(db, cutoff)):
-                return True
-        except StoreError as error:
-            self._log.notify(f"old runs were not deleted: {error}")
-        self._prune_at = trio.current_time() + PRUNE_EVERY_S
-        return False
+        self._wal_bytes += parts.CHECKPOINT_BYTES // 10
+        return await self.retention.work([each.row.number for each in self._runs.values()])

@@ -21,7 +21,6 @@ from roboarc.contracts.api import RunSummary
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import Owner, Quarantine
 from roboarc.errors import StoreError
-from roboarc.store.options import DEFAULT_KEEP_DAYS
 from roboarc.support.clock import is_virtual
 
 T = TypeVar("T")
@@ -30,6 +29,7 @@ FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"RArc")
 CHECKED_WHOLE_BYTES = 8 * 2**20  # Reading all of a larger store would hold up the start.
 CLOSE_S = 2.0
+BUSY_S = 5.0  # How long to wait for another program that uses the file.
 
 # Times are stamps as in events, which sort as text. `error`, `value` and `batch` are JSON.
 SCHEMA = """
@@ -72,6 +72,17 @@ CREATE INDEX failures_by_run ON failures (run, at);
 CREATE TABLE announcements (at TEXT NOT NULL, kind TEXT NOT NULL, value BLOB NOT NULL);
 CREATE INDEX announcements_by_time ON announcements (at)
 """
+# A store may lack this table until it is next written. See `retention.py`.
+MARKS = """
+CREATE TABLE IF NOT EXISTS marks (
+    age REAL PRIMARY KEY,
+    boot TEXT NOT NULL,
+    awake REAL NOT NULL,
+    last_run INTEGER NOT NULL,
+    last_announcement TEXT,
+    unfinished BLOB NOT NULL
+)
+"""
 
 
 class Moving(Struct, frozen=True):
@@ -94,8 +105,11 @@ class Standing(Struct, frozen=True, kw_only=True):
     vouched: dict[str, str] = {}  # Who released each resource that was not seen at rest since.
     standstill: str | None = None
     waiting_rules: list[str] = []
-    keep_days: int = DEFAULT_KEEP_DAYS
     created: float = 0
+    resources: list[str] = []  # The robot's, for a command that has no profile.
+    serial: int = 0  # Of this commit. See `parts.py`.
+    checkpointed: int = 0  # A serial that the main file has reached.
+    doubted_up_to: int = 0  # Runs up to this number may have done more than their events say.
 
 
 class RunRow(NamedTuple):
@@ -127,6 +141,16 @@ Entries = list[tuple[str, msgspec.Raw]]
 decode_entries = msgspec.json.Decoder(Entries).decode
 
 
+class Damaged(StoreError):
+    """SQLite or the decoder can make no sense of a file."""
+
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(
+            f"{path} is damaged, or is not a store ({cause}). It cannot say what may be moving:"
+            " look at the robot, then copy a backup over it, or move it away."
+        )
+
+
 @contextmanager
 def as_store_errors(path: Path) -> Iterator[None]:
     """Raise the errors of SQLite and of decoding as a `StoreError` that names the file."""
@@ -134,17 +158,17 @@ def as_store_errors(path: Path) -> Iterator[None]:
         yield
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:  # A table or a column is missing.
-            raise _damaged(path, error) from None
+            raise Damaged(path, error) from None
         raise StoreError(f"{path}: cannot use the store: {error}") from None
     except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeError) as error:
-        raise _damaged(path, error) from None
+        raise Damaged(path, error) from None
 
 
-def open_to_read(path: Path) -> sqlite3.Connection:
+def open_to_read(path: Path, *, alone: bool = False) -> sqlite3.Connection:
     """Open a store to read. This changes nothing in the file, and works beside a running host."""
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises without permission.
         raise StoreError(f"{path}: there is no such store")
-    db = _connect(path, "ro")
+    db = connect(path, "ro", alone=alone)
     try:
         _check_format(db, path)
     except BaseException:
@@ -160,17 +184,22 @@ def open_to_write(path: Path) -> sqlite3.Connection:
     """
     if os.path.lexists(path) and not path.is_file():
         raise StoreError(f"{path}: cannot keep a store there: it is not a file")
-    is_new = not path.exists() or _check_before_writing(path)
-    db = _connect(path, "rwc")
+    is_new = True
+    if path.exists():
+        with closing(connect(path, "ro")) as db:
+            is_new = check(db, path, whole=True) is None
+    db = connect(path, "rwc")
     try:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")  # A commit outlives a power cut.
         db.execute("PRAGMA fullfsync = ON")  # On macOS too.
+        db.execute("PRAGMA wal_autocheckpoint = 0")  # The recorder must know of each checkpoint.
         if is_new:
             db.executescript(
                 f"BEGIN; {SCHEMA}; INSERT INTO standing VALUES (CAST('{{}}' AS BLOB));"
                 f" PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT"
             )
+        db.execute(MARKS)
     except BaseException:
         db.close()
         raise
@@ -182,28 +211,28 @@ def read_standing(db: sqlite3.Connection) -> Standing:
     return msgspec.json.decode(row[0] if row else b"", type=Standing)
 
 
-def _connect(path: Path, mode: str) -> sqlite3.Connection:
+def connect(path: Path, mode: str, *, alone: bool = False) -> sqlite3.Connection:
+    """Connect to a file. With `alone`, which is only for a store with no host, ignore its -wal."""
+    uri = f"{path.absolute().as_uri()}?mode={mode}&immutable={int(alone)}"
     # `Disk` uses a connection from any of Trio's threads, one at a time.
-    uri = f"{path.absolute().as_uri()}?mode={mode}"
-    return sqlite3.connect(uri, uri=True, check_same_thread=False)
+    return sqlite3.connect(uri, BUSY_S, uri=True, check_same_thread=False)
 
 
-def _check_before_writing(path: Path) -> bool:
-    """Raise if the file is not a sound store. Return True if it is empty, and needs its tables.
+def check(db: sqlite3.Connection, path: Path, *, whole: bool) -> Standing | None:
+    """Raise if the file is not a sound store. Return its standing, or None if it has no tables.
 
-    A host that is killed while it creates a store leaves an empty file.
+    A host that is killed while it creates a store leaves such a file.
     """
-    with closing(_connect(path, "ro")) as db:
-        has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
-        if not has_tables and not _pragma(db, "application_id") and path.stat().st_size != 1:
-            return True  # SQLite takes any file of one byte for an empty one.
-        _check_format(db, path)
-        read_standing(db)
-        if path.stat().st_size <= CHECKED_WHOLE_BYTES:
-            (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-            if finding != "ok":
-                raise _damaged(path, finding.splitlines()[-1])
-    return False
+    has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
+    if not has_tables and not _pragma(db, "application_id") and path.stat().st_size != 1:
+        return None  # SQLite takes any file of one byte for an empty one.
+    _check_format(db, path)
+    standing = read_standing(db)
+    if whole and path.stat().st_size <= CHECKED_WHOLE_BYTES:
+        (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+        if finding != "ok":
+            raise Damaged(path, finding.splitlines()[-1])
+    return standing
 
 
 def _check_format(db: sqlite3.Connection, path: Path) -> None:
@@ -218,13 +247,6 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
 
 def _pragma(db: sqlite3.Connection, name: str) -> int:
     return int(db.execute(f"PRAGMA {name}").fetchone()[0])
-
-
-def _damaged(path: Path, cause: object) -> StoreError:
-    return StoreError(
-        f"{path} is damaged, or is not a store ({cause}). It cannot say what may be moving:"
-        " look at the robot, then move the file away or restore a copy."
-    )
 
 
 class Disk(trio.abc.AsyncResource):

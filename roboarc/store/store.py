@@ -20,12 +20,13 @@ from roboarc.event_log import Entry, EventLog, RawEntries
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.robot.profile import Profile
-from roboarc.store import queries
+from roboarc.store import parts, queries
 from roboarc.store.lock import RobotLock, locked_for_host, locked_robot
-from roboarc.store.offline import as_after_a_crash, check_last_stores, is_settled, link_as_last
+from roboarc.store.offline import check_last_stores, is_settled, link_as_last
 from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.recorder import FollowedRun, Recorder
 from roboarc.store.recovery import Queue, read_queue, recover, restore
+from roboarc.store.retention import Ages, Retention, last_number, read_ages
 from roboarc.store.schema import (
     CLOSE_S,
     Disk,
@@ -45,12 +46,9 @@ READ_S = 8.0  # Within a client's patience.
 class Store:
     """An open store. Each question raises `StoreError` if the file cannot be read."""
 
-    def __init__(
-        self, recorder: Recorder, reader: Disk, created: float, last_number: int, queue: Queue
-    ) -> None:
+    def __init__(self, recorder: Recorder, reader: Disk, last_number: int, queue: Queue) -> None:
         self.path = reader.path
         self.recorder = recorder
-        self.created = created
         self.last_number = last_number  # When it was opened.
         self._queue = queue
         self._reader = reader  # A connection of its own, so that no question holds up a step.
@@ -162,43 +160,53 @@ async def open_store(
     `robot` is None for a robot that ends with the process, which no other host could drive.
     """
     now = unix_time()
-    lost: list[Path] = []
+    resources = sorted({name for each in profile.capabilities for name in each.all_resources})
+    doubts: list[str] = []
 
-    def take_over(db: Connection) -> tuple[Standing, list[RunRow], int, Queue]:
-        if lost:
-            resources = (name for each in profile.capabilities for name in each.all_resources)
-            queries.put_standing(db, as_after_a_crash(read_standing(db), resources, now))
-        standing, interrupted = recover(db, now)
-        standing = replace(standing, in_use=True, keep_days=options.keep_days or standing.keep_days)
-        queries.put_standing(db, standing)
-        queue = read_queue(db, profile, settings, now) if options.takes_queue else []
-        return standing, interrupted, queries.last_number(db), queue
+    def take_over(db: Connection) -> tuple[Standing, list[RunRow], int, Queue, Ages]:
+        with db:
+            if doubts:
+                parts.assume_the_worst(db, doubts[0], resources, now)
+            standing, interrupted = recover(db, now)
+            serial = parts.first_serial(path, standing)
+            standing = replace(standing, in_use=True, resources=resources, serial=serial)
+            queries.put_standing(db, standing)
+            queue = read_queue(db, profile, settings, now) if options.takes_queue else []
+        parts.note_opening(db, path)
+        return standing, interrupted, last_number(db), queue, read_ages(db)
 
     async with AsyncExitStack() as stack:
         robot_lock = stack.enter_context(locked_robot(robot, options.url)) if robot else None
         default = robot.default_store if robot else None
         stack.enter_context(locked_for_host(path, default, options.url))
+        doubt = parts.find_doubt(path)
         if robot_lock and default:
-            lost += check_last_stores(path, default, robot_lock.unsettled_stores)
+            lost = check_last_stores(path, default, robot_lock.unsettled_stores)
+            doubts += [f"the robot's last store, {each}, cannot be read" for each in lost]
             link_as_last(path, default)
+        if doubt:
+            doubts[:] = [doubt.why]
+            if doubt.has_stray_wal:
+                log.notify(f"a -wal file has been set aside, as {parts.set_wal_aside(path)}")
         writer = await stack.enter_async_context(Disk(path, open_to_write))
         reader = await stack.enter_async_context(Disk(path, open_to_read))
-        standing, interrupted, last_number, queue = await writer.call(take_over)
+        standing, interrupted, number, queue, ages = await writer.call(take_over)
         if robot_lock:
             robot_lock.note(path, settled=False)
             stack.push_async_callback(_note_if_settled, robot_lock, writer)
 
-        for each in lost:
-            log.notify(f"the robot's last store cannot be read, so this counts as a crash: {each}")
+        for why in doubts:
+            log.notify(f"{why}. This counts as a crash, and runs may have done more than is stored")
         for row in interrupted:
             log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
         if queue:
             log.notify(f"runs that were queued have come back paused: {len(queue)}")
         restore(arbiter, standing)
 
-        recorder = Recorder(writer, standing, log, arbiter)
+        retention = Retention(writer, log, ages, options.keep_days)
+        recorder = Recorder(writer, standing, log, arbiter, retention)
         await stack.enter_async_context(recorder.recording())
-        yield Store(recorder, reader, standing.created, last_number, queue)
+        yield Store(recorder, reader, number, queue)
 
 
 async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:

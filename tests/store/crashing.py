@@ -1,7 +1,6 @@
 """What a crash leaves behind, without the cost of a process."""
 
-import sqlite3
-from contextlib import closing
+import shutil
 
 import trio
 
@@ -21,6 +20,6 @@ async def as_if_killed(store, name="crashed.db"):
     """A copy of what the store's host has committed, a moment from now."""
     await trio.sleep(0.5)
     copy = store.with_name(name)
-    with closing(sqlite3.connect(store)) as live, closing(sqlite3.connect(copy)) as dead:
-        live.backup(dead)
+    for suffix in ("", "-wal"):
+        shutil.copyfile(f"{store}{suffix}", f"{copy}{suffix}")
     return copy

@@ -6,7 +6,6 @@ import trio
 
 import roboarc
 from roboarc.client import Client, Refused
-from roboarc.store import recorder
 from roboarc.store.options import StoreOptions
 from tests.helpers.fake_robot import FakeRobot, Script, profile_with
 from tests.helpers.served import serve_in_process
@@ -133,24 +132,6 @@ async def test_the_report_lists_each_of_two_waits_that_fail_alike(store):
         await served.host.runtime.run(workflow(root))
     report = json.loads(call("report", "--store", store, "--since", "7d", "--json").stdout)
     assert sorted(failure["node_id"] for failure in report["failures"]) == ["one", "two"]
-
-
-async def test_old_runs_are_deleted_and_a_quarantine_never_is(store, autojump_clock):
-    def kept():
-        return [
-            run["run_id"] for run in json.loads(call("runs", "--store", store, "--json").stdout)
-        ]
-
-    robot = FakeRobot(go=Script(result_raises_after_s=0, work_s=60))
-    async with robot.open(store=store) as runtime:
-        await runtime.run(MOVE)
-        autojump_clock.jump(89 * 86_400)
-        recent = await runtime.run(GIVE_UP)
-        await trio.sleep(1)
-        assert len(kept()) == 2
-        await trio.sleep(86_400 + 2 * recorder.PRUNE_EVERY_S)
-        assert kept() == [recent.run_id]
-    assert "released base" in call("release", "base", "--store", store).stdout
 
 
 async def test_a_lost_reply_is_asked_for_again_and_the_mission_runs_once():

@@ -63,7 +63,11 @@ async def test_a_store_that_a_killed_host_left_opens_whole(tmp_path):
         board = runtime.resources()
         barred = {each.name: each.quarantine.code for each in board.resources if each.quarantine}
         assert board.stopped
-        assert barred == {"arm": "cancellation_incomplete", "base": "host_crashed"}
+        assert barred.pop("arm") == "cancellation_incomplete"
+        # Its -wal file was not kept, so the rest may have been moving too.
+        assert barred == {
+            each.name: "host_crashed" for each in board.resources if each.name != "arm"
+        }
         runtime.release("base")
         runtime.resume()
         assert (run := runtime.get_run(queued.run_id)).continue_()

@@ -15,7 +15,6 @@ from roboarc.contracts.workflow import Workflow
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS
 from roboarc.robot.plugins import load_config, load_profile
 from roboarc.robot.profile import Profile
-from roboarc.store.options import DEFAULT_KEEP_DAYS
 from roboarc.workflow.files import InputsFile
 from roboarc.workflow.validate import check_compatibility
 from roboarc.workflow.values import parse_inputs
@@ -58,7 +57,7 @@ keep_days_option = click.option(
     "--keep-days",
     type=click.IntRange(1, 36_500),
     metavar="N",
-    help=f"Delete older runs from the store (at first: {DEFAULT_KEEP_DAYS}), and from --trace-dir.",
+    help="Delete older runs from the store and from --trace-dir. Without it, all are kept.",
 )
 
 offline_store_option = click.option(

@@ -16,7 +16,6 @@ from roboarc.contracts.text import quote
 from roboarc.execution.run import Run
 from roboarc.host import Host
 from roboarc.service.routes.routing import Refusal, RouteRequest, bad_input
-from roboarc.support.clock import unix_time
 
 MAX_KEY_CHARS = 255
 KEPT_KEYS = 10_000
@@ -47,12 +46,12 @@ class Starts:
         self._kept: OrderedDict[str, _KeyedStart] = OrderedDict()
         self._key_locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._withdrawn: set[str] = set()  # A disk that had stalled may yet write their keys.
-        self._known_since = trio.current_time()
-        if host.store:
-            self._known_since -= max(unix_time() - host.store.created, 0)
+        self._known_since = trio.current_time()  # Of those in memory.
 
     def memory(self) -> KeyMemory:
         """Return how far back the keys are known, which tells a client whether a retry is safe."""
+        if self._store:
+            return KeyMemory(self._store.recorder.retention.whole_s)
         return KeyMemory(trio.current_time() - self._known_since)
 
     async def start_once(self, request: RouteRequest, start: Start, *, is_stop: bool) -> RunStarted:
@@ -89,7 +88,7 @@ class Starts:
         recorder, standstill = self._store.recorder, self._standstill.lasting
         # A start ends a standstill at once, so then the disk is tried first.
         in_doubt = recorder.is_failing or standstill
-        if in_doubt and not is_stop and (problem := await recorder.flush()):
+        if in_doubt and not is_stop and (problem := await recorder.test_the_disk()):
             self._refuse(request, problem)
         run = await start()
         if key:
@@ -121,8 +120,7 @@ class Starts:
         self._kept[key] = keyed
         if len(self._kept) > KEPT_KEYS:
             _, forgotten = self._kept.popitem(last=False)
-            if not self._store:
-                self._known_since = forgotten.accepted_at
+            self._known_since = forgotten.accepted_at
 
     async def _repeat(self, key: str, earlier: _KeyedStart, digest: str) -> RunStarted:
         """Reply with the run that this key started earlier.
