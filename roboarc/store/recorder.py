@@ -299,6 +299,7 @@ class Recorder:
                 return
             if self._wal_bytes > parts.CHECKPOINT_BYTES:
                 await self._checkpoint()
+                continue  # The -wal file begins anew, and must first say what it goes on from.
             if has_more or self._hurried or await self._tend_the_history():
                 continue
             with trio.CancelScope() as self._waiting:
@@ -328,12 +329,13 @@ class Recorder:
             vouched=dict(self._arbiter.vouched),
             standstill=self._arbiter.standstill.lasting,
             waiting_rules=sorted(self._arbiter.standstill.waiting_rules),
+            checkpointed=self._checkpointed,
         )
         has_news = updates or announcements or standing != self._standing
         if not (has_news or commit.is_a_test or self._problem):
             commit.done.set()
             return has_more
-        standing = replace(standing, serial=standing.serial + 1, checkpointed=self._checkpointed)
+        standing = replace(standing, serial=standing.serial + 1)
         at = format_time(unix_time())
 
         def write(db: Connection) -> None:

@@ -130,6 +130,16 @@ async def test_an_older_copy_opens_as_it_was_and_vouches_for_nothing(
     assert listed(target) == [first]
 
 
+async def test_the_wal_of_a_host_that_did_nothing_is_not_mixed_into_a_copy(store, autojump_clock):
+    await session(store)
+    copy = shutil.copy(store, store.with_name("copy.db"))
+    async with FakeRobot().open(store=store):
+        crashed = await as_if_killed(store)
+    shutil.copy(copy, crashed)
+    assert await barred_in(crashed) == EVERYTHING
+    assert Path(f"{crashed}-wal.1").exists()
+
+
 async def test_a_whole_store_is_never_doubted(store, monkeypatch, autojump_clock):
     monkeypatch.setattr(parts, "CHECKPOINT_BYTES", 50_000)
     async with slow_robot().open(store=store) as runtime:
