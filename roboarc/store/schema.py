@@ -6,10 +6,10 @@ The types are part of the format, which later releases must open.
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
 import trio
@@ -22,6 +22,9 @@ from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import Owner, Quarantine
 from roboarc.errors import StoreError
 from roboarc.support.clock import is_virtual
+
+if TYPE_CHECKING:
+    from outcome import Outcome
 
 T = TypeVar("T")
 
@@ -257,7 +260,7 @@ class Disk(trio.abc.AsyncResource):
         self._connect = connect
         self._db: Connection | None = None
         self._closed = False
-        self._limiter = trio.CapacityLimiter(1)  # A stop may need Trio's default limiter.
+        self._free = trio.Semaphore(1)
 
     async def call(self, action: Callable[[Connection], T]) -> T:
         """Run `action` as one transaction. Raise `StoreError` if the disk or the file fails.
@@ -285,4 +288,24 @@ class Disk(trio.abc.AsyncResource):
     async def _in_thread(self, action: Callable[[], T]) -> T:
         if is_virtual():  # The clock would jump past a thread.
             return action()
-        return await trio.to_thread.run_sync(action, abandon_on_cancel=True, limiter=self._limiter)
+        # Each step waits for this, and `to_thread` would add a fifth to the CPU time that it costs.
+        await trio.lowlevel.checkpoint_if_cancelled()
+        try:
+            self._free.acquire_nowait()
+        except trio.WouldBlock:
+            await self._free.acquire()
+        token, done = trio.lowlevel.current_trio_token(), trio.Event()
+        results: list[Outcome[T]] = []
+
+        def finish(result: "Outcome[T]") -> None:
+            results.append(result)
+            self._free.release()
+            done.set()
+
+        def deliver(result: "Outcome[T]") -> None:
+            with suppress(trio.RunFinishedError):
+                token.run_sync_soon(finish, result)
+
+        trio.lowlevel.start_thread_soon(action, deliver)
+        await done.wait()
+        return results[0].unwrap()

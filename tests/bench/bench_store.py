@@ -75,6 +75,8 @@ def a_step(folder):
     )
     against = "a bare durable commit"
     compare("added to a step", stored - plain, bare, unit="ms", against=against, at_most=1.5)
+    # A slow disk flatters that ratio, and leaves this as it is.
+    note("of that, beyond the commit itself", f"{stored - plain - bare:.2f} ms")
 
 
 async def seconds_per_cancel(store):
