@@ -47,9 +47,15 @@ def going_on(progress: Progress) -> Submission:
 
 
 class Remainder:
-    """The part of an ended run that is still to do."""
+    """The part of an ended run that is still to do.
 
-    def __init__(self, progress: Progress, result: RunResult, profile: Profile) -> None:
+    A run is `in_doubt` if its store has lost commits. Any of its steps may then have been called.
+    """
+
+    def __init__(
+        self, progress: Progress, result: RunResult, profile: Profile, in_doubt: bool = False
+    ) -> None:
+        self._in_doubt = in_doubt
         self._progress = progress
         self._result = result
         self._nodes = progress.tree.nodes
@@ -59,7 +65,7 @@ class Remainder:
         self._cleanups = [node.cleanup for node in path if isinstance(node, EnsureNode)]
         self._has_crashed = result.error is not None and result.error.code == "interrupted"
         self._unfinished = list(self._find_unfinished(profile))
-        self._skip = self._lap_to_skip() if self._unfinished else None
+        self._skip = self._lap_to_skip() if self._unfinished and not in_doubt else None
 
     def submission(self, unfinished: Unfinished | None) -> Submission:
         """Return the request for the new run. Raises `CannotResubmit` if that would be a guess."""
@@ -101,7 +107,11 @@ class Remainder:
     def _find_unfinished(self, profile: Profile) -> Iterator[Execution]:
         """Yield each step after the place that is not resumable, and may have been called."""
         progress = self._progress
-        lasting = {node.id for node in lasting_steps(progress.workflow.workflow, profile)}
+        steps = lasting_steps(progress.workflow.workflow, profile)
+        if self._in_doubt:
+            yield from (Execution(node, {}, None) for node in steps)
+            return
+        lasting = {node.id for node in steps}
         for each in progress.since:
             code = each.end.error.code if each.end and each.end.error else None
             if each.node.id in lasting and code not in NEVER_CALLED:
@@ -158,6 +168,8 @@ class Remainder:
             assert isinstance(node, CapabilityNode)
             if end:
                 how = f"failed: {end.error.message}" if end.error else f"{_ENDS[end.state]}."
+            elif self._in_doubt:
+                how = "may have been called in any later lap: the store has lost its latest part."
             elif node.id in self._progress.open:
                 how = "was called or about to be, and its end was not seen."
             else:

@@ -29,6 +29,8 @@ class PastRuns(Protocol):
 
     async def entries(self, run_id: str) -> AsyncIterator[RawEntries] | None: ...
 
+    async def is_in_doubt(self, run_id: str) -> bool: ...
+
 
 class Resubmitter:
     """Each method raises `UnknownRun`, or `CannotResubmit` with the reason."""
@@ -99,7 +101,8 @@ class Resubmitter:
         result = await self._result(run_id)
         check_has_remainder(result)
         progress = await self._progress(run_id, whole=True)
-        return await in_a_polite_thread(lambda: Remainder(progress, result, self._services.profile))
+        in_doubt, profile = await self._past.is_in_doubt(run_id), self._services.profile
+        return await in_a_polite_thread(lambda: Remainder(progress, result, profile, in_doubt))
 
     async def _result(self, run_id: str) -> RunResult:
         if (run := await self._past.snapshot(run_id)) is None:

@@ -69,6 +69,10 @@ class History:
             return _kept_entries(self._journals[run_id].cursor(after_seq))
         return await self._store.entries(run_id, after_seq) if self._store else None
 
+    async def is_in_doubt(self, run_id: str) -> bool:
+        """Return whether a run may have done more than is known, since part of a store was lost."""
+        return self._store is not None and await self._store.is_in_doubt(run_id)
+
 
 async def _kept_entries(cursor: JournalCursor) -> AsyncIterator[RawEntries]:
     while entries := (await cursor.read()).entries:

@@ -54,7 +54,7 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
     `end_interrupted_runs`.
     """
     found = read_standing(db)
-    standing = replace(found, in_use=False, moving=[], created=found.created or now)
+    standing = replace(found, in_use=False, moving=[])
     news: list[Announcement] = []
     if found.in_use and not any(latch.cause == "crash" for latch in found.latches):
         news.append(latch := Latched(now, "the store", "crash", "the last host ended uncleanly"))

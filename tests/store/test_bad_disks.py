@@ -135,7 +135,9 @@ async def test_a_cleanup_that_moves_while_the_disk_fails_is_not_hidden_by_a_cras
         monkeypatch.setattr(queries, "put_standing", full)
         await trio.sleep(2)
         crashed = await as_if_killed(store)
-        assert (await runtime.run(errand)).error.code == "store_unavailable"
+        behind = runtime.start(errand)
+        await trio.sleep(100)
+        assert behind.state == "queued"
     assert [motion.node_id for motion in robot.motions] == ["park"]
     monkeypatch.undo()
     async with FakeRobot().open(store=crashed) as runtime:

@@ -1,5 +1,8 @@
 """A mission goes on in the next host, after a crash or a clean exit."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 import trio
 
@@ -76,3 +79,12 @@ async def test_a_run_that_has_made_way_comes_back_paused_at_its_checkpoint(
         assert (await run.result()).output == ALL
         assert [event.seq for event in await events_of(run)] == list(range(1, run.last_seq + 1))
     assert robot.calls == [*B, *C]
+
+
+async def test_after_part_of_a_store_is_lost_any_step_may_have_been_called(store, autojump_clock):
+    old, crashed = await killed_after(1, round_of(), store)
+    with closing(sqlite3.connect(crashed)) as db, closing(sqlite3.connect(store)) as copy:
+        db.backup(copy)
+    async with Porter().open(store=store) as runtime:
+        plan = await runtime.remaining(old)
+    assert ([it.node_id for it in plan.unfinished], plan.choices) == (["pour"], ["redo"])

@@ -42,6 +42,8 @@ async def test_a_stored_workflow_ends_at_every_node_as_its_stored_trace_did(
     workflow = roboarc.load_workflow(next(path.parent.glob("workflow.*")))
     async with roboarc.open_runtime(workflow.profile_id or "mock") as runtime:
         assert await endings(run := runtime.start(workflow)) == stored
+    if version == "v3":  # As the changelog says, a call that failed now collects null.
+        view.status.output["grams"][1] = None
     assert run.outcome.output == view.status.output
     assert [summary.state for summary in list_traces(path.parent)] == [ENDS[version]]
 
@@ -63,7 +65,11 @@ async def test_a_store_that_a_killed_host_left_opens_whole(tmp_path):
         board = runtime.resources()
         barred = {each.name: each.quarantine.code for each in board.resources if each.quarantine}
         assert board.stopped
-        assert barred == {"arm": "cancellation_incomplete", "base": "host_crashed"}
+        assert barred.pop("arm") == "cancellation_incomplete"
+        # Its -wal file was not kept, so the rest may have been moving too.
+        assert barred == {
+            each.name: "host_crashed" for each in board.resources if each.name != "arm"
+        }
         runtime.release("base")
         runtime.resume()
         assert (run := runtime.get_run(queued.run_id)).continue_()

@@ -120,7 +120,7 @@ async def run_ensure(node: EnsureNode, frame: Frame) -> Outcome:
     # A cleanup never waits for the disk, so what it may do is written down before the child.
     owner = Owner(frame.journal.run_id, node.id, "cleanup")
     try:
-        with frame.stop.move_on():
+        with frame.stop.move_on(), frame.pause.idle(frame.stop):
             problem = await store.write_ahead(owner, needs)
         await frame.sit_out_pause()
         if frame.stopping:
