@@ -209,7 +209,7 @@ class WorkflowTools:
     async def _start(self, request: _Start) -> EngineAnswer:
         earlier = await self._last_run(request.name)
         if earlier and not earlier.done:
-            raise RoboArcError(f"{request.name} is still running.")
+            raise RoboArcError(f"{request.name} is still {earlier.state}.")
         status = await self._client.status()
         if status.standstill:  # Starting a run would lift the standstill.
             raise RoboArcError(f"only a person may start a task now. {status.standstill}")

@@ -6,18 +6,19 @@ A stop must start quickly, so SQLite is imported only when `--store` is given.
 import getpass
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 import trio
 
-from roboarc.cli.flags.options import offline_store_option, refuse_both
+from roboarc.cli.flags.options import Command, offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
 from roboarc.client import Client, Unreachable
-from roboarc.contracts.api import DEFAULT_PORT
+from roboarc.contracts.api import DEFAULT_PORT, RunReplies, RunReply
 from roboarc.contracts.results import State
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
@@ -38,9 +39,9 @@ NO_HOST = "nothing was stopped. If a host has died, its robot may be moving: a n
 def stop_command(url: str | None) -> None:
     """Stop the robot, and start nothing until `roboarc resume`.
 
-    Runs and behaviors are cancelled, and the queue is paused. Waits for the host's verdict, and
-    exits 1 if any part of the robot may still be moving. This is a software stop, not a
-    safety-rated emergency stop.
+    Runs and behaviors are cancelled. Runs in the queue, also those that have made way, are paused.
+    Waits for the host's verdict, and exits 1 if any part of the robot may still be moving. This is
+    a software stop, not a safety-rated emergency stop.
     """
     with _checking_other_hosts(url):
         status = remote.call_host(url, _stop)
@@ -126,6 +127,7 @@ async def _resume(client: Client) -> None:
     await client.resume(seen=await remote.seen_now(client))
     click.echo(RESUMED)
     remote.report_alarms(await client.status())
+    await remote.report_paused(client)
 
 
 @click.command("release")
@@ -169,63 +171,124 @@ def _report_standing(store: Path, standing: "Standing") -> None:
         click.echo(printable(f"a {latch.summary} is latched; {how_to_resume(store)}"))
 
 
+def _run_or_all(help_text: str) -> Callable[[Command], Command]:
+    """Return a decorator that adds `run_id`, which is None for `--all`."""
+
+    def check(context: click.Context, _: click.Parameter, run_id: str | None) -> str | None:
+        if (run_id is not None) == context.params.pop("every") and not context.resilient_parsing:
+            raise click.UsageError("Give either a run's id or --all.")
+        return run_id
+
+    run = click.argument("run_id", metavar="RUN", required=False, callback=check)
+    every = click.option("--all", "every", is_flag=True, is_eager=True, help=help_text)
+    return lambda command: run(every(command))
+
+
+async def _ask(
+    client: Client,
+    run_id: str | None,
+    one: Callable[[str], Awaitable[RunReply]],
+    every: Callable[[], Awaitable[RunReplies]],
+) -> list[RunReply]:
+    """Send the request for one run, or for all. Return the reply of each run that it concerned."""
+    if run_id is None:
+        return (await every()).runs
+    async with remote.explaining_unknown_run(client, run_id):
+        return [await one(run_id)]
+
+
 @click.command("cancel")
-@click.argument("run_id", metavar="RUN")
+@_run_or_all("In place of RUN: every run, queued and paused ones too, but no stop workflow.")
 @remote.connect_option
-def cancel_command(run_id: str, url: str | None) -> None:
-    """Ask RUN to stop, and wait to see whether it did. Exits 1 if the stop is not confirmed."""
+def cancel_command(run_id: str | None, url: str | None) -> None:
+    """Ask RUN to stop, and wait to see whether it did. Exits 1 if the stop is not confirmed.
+
+    If it has made way for another run, its cleanup waits for its turn, and so does this command.
+    """
 
     async def cancel(client: Client) -> bool:
-        async with remote.explaining_unknown_run(client, run_id):
-            with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
-                reply = await client.cancel(run_id)
-        click.echo("the run had already ended" if reply.state.terminal else "stop requested")
-        return await remote.report_ends(client, [reply.run_id])
+        with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+            replies = await _ask(client, run_id, client.cancel, client.cancel_all)
+        if not replies:
+            click.echo("no run to cancel")
+        elif all(reply.state.terminal for reply in replies):
+            click.echo("the run had already ended")
+        else:
+            click.echo("stop requested")
+        is_confirmed = await remote.report_ends(client, [reply.run_id for reply in replies])
+        await remote.report_paused(client)
+        return is_confirmed
 
     sys.exit(0 if remote.call_host(url, cancel) else 1)
 
 
 @click.command("pause")
-@click.argument("run_id", metavar="RUN")
+@_run_or_all("In place of RUN: every run, queued ones too, but no stop workflow.")
 @remote.connect_option
-def pause_command(run_id: str, url: str | None) -> None:
+def pause_command(run_id: str | None, url: str | None) -> None:
     """Ask RUN to pause, and wait until it is seen to stand still. Exits 1 if it ends instead.
 
-    A step that can be taken up again is stopped. Any other runs to its end first.
+    A step that can be taken up again is stopped. Any other runs to its end first. A queued run
+    keeps its place.
     """
 
     async def pause(client: Client) -> bool:
-        async with remote.explaining_unknown_run(client, run_id):
-            state = (await client.pause(run_id)).state
-        if state is State.PAUSING:
+        replies = await _ask(client, run_id, client.pause, client.pause_all)
+        if not replies:
+            click.echo("no run to pause")
+        elif any(reply.state is State.PAUSING for reply in replies):
             click.echo("pause requested")
-        with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
-            while state is State.PAUSING:
-                await trio.sleep(PAUSE_POLL_S)
-                state = (await client.run(run_id)).state
-        if state.terminal or state is State.CANCELING:
-            click.echo("not paused: the run ends instead")
-            await remote.report_ends(client, [run_id])
-        else:
-            click.echo("paused" if state is State.PAUSED else "not paused: it has been continued")
-        return state is State.PAUSED
+        are_paused = [await _follow_pause(client, reply, named=not run_id) for reply in replies]
+        if not all(are_paused):
+            await remote.report_paused(client)
+        return all(are_paused)
 
     sys.exit(0 if remote.call_host(url, pause) else 1)
 
 
+async def _follow_pause(client: Client, reply: RunReply, *, named: bool) -> bool:
+    """Wait until a run is no longer `pausing`, and say what it is. Return whether it is paused."""
+    state = reply.state
+    with remote.unconfirmed_without_reply(remote.LOOK_AT_THE_ROBOT):
+        while state is State.PAUSING:
+            await trio.sleep(PAUSE_POLL_S)
+            state = (await client.run(reply.run_id)).state
+    if state.terminal or state is State.CANCELING:
+        _tell(reply, "not paused: the run ends instead", named)
+        await remote.report_ends(client, [reply.run_id])
+    else:
+        _tell(
+            reply, "paused" if state is State.PAUSED else "not paused: it has been continued", named
+        )
+    return state is State.PAUSED
+
+
 @click.command("continue")
-@click.argument("run_id", metavar="RUN")
+@_run_or_all("In place of RUN: every paused run, each in its turn. Exits 1 unless all go on.")
 @remote.connect_option
-def continue_command(run_id: str, url: str | None) -> None:
-    """Let a paused RUN go on, or back to where it was queued. Exits 1 if it was not paused."""
+def continue_command(run_id: str | None, url: str | None) -> None:
+    """Let a paused RUN go on, or back to where it was queued. Exits 1 if it was not paused.
+
+    After a stop-all, `roboarc resume` must come first.
+    """
 
     async def go_on(client: Client) -> bool:
-        async with remote.explaining_unknown_run(client, run_id):
-            reply = await client.continue_(run_id, seen=await remote.seen_now(client))
-        click.echo(reply.state if reply.accepted else f"the run is {reply.state}, and not paused")
-        return reply.accepted
+        seen = await remote.seen_now(client)
+        one, every = partial(client.continue_, seen=seen), partial(client.continue_all, seen=seen)
+        if not (replies := await _ask(client, run_id, one, every)):
+            click.echo("no run is paused")
+        for reply in replies:
+            refused = f"the run is {reply.state}, and not paused"
+            if reply.state is State.PAUSED:
+                refused = f"stays paused. `roboarc continue {reply.run_id}` says why"
+            _tell(reply, reply.state if reply.accepted else refused, named=not run_id)
+        return bool(replies) and all(reply.accepted for reply in replies)
 
     sys.exit(0 if remote.call_host(url, go_on) else 1)
+
+
+def _tell(reply: RunReply, text: str, named: bool) -> None:
+    click.echo(printable(f"{reply.run_id}: {text}" if named else text))
 
 
 @click.command("answer")

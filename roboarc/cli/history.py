@@ -1,4 +1,4 @@
-"""The verbs that read the history: runs, report and resubmit.
+"""The verbs that read the history: runs and report.
 
 SQLite is imported only when `--store` is given.
 """
@@ -14,21 +14,11 @@ from msgspec.structs import asdict
 from roboarc.cli.flags import options
 from roboarc.cli.flags.options import Command, offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
-from roboarc.client import Client
-from roboarc.contracts.announcements import describe_error
-from roboarc.contracts.api import (
-    Report,
-    RunFilter,
-    RunSnapshot,
-    RunStarted,
-    RunSummary,
-    parse_since,
-)
+from roboarc.contracts.announcements import STOP_ALL_BY, describe_error
+from roboarc.contracts.api import Report, RunFilter, RunSummary, parse_since
 from roboarc.contracts.base import encode
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip, printable
-from roboarc.errors import RoboArcError
-from roboarc.execution.submission import Submission
 from roboarc.view.traces import TraceSummary, list_traces
 
 if TYPE_CHECKING:
@@ -80,7 +70,7 @@ def runs_command(
     since: str | None,
     as_json: bool,
 ) -> None:
-    """List runs, newest first, with their outcome and error."""
+    """List runs, newest first, with their outcome, and their error or who cancelled them."""
     sources = {"--connect": url, "--store": store, "--trace-dir": trace_dir}
     if len(given := [flag for flag, value in sources.items() if value is not None]) > 1:
         raise click.UsageError(f"Give {given[0]} or {given[1]}, not both.")
@@ -93,28 +83,19 @@ def runs_command(
         from roboarc.store import queries
 
         which = RunFilter(frozenset(states), _start_of(since))
-        runs = _read_store(store, lambda db: [r.summary() for r in queries.list_runs(db, which)])
+        runs = _read_store(
+            store, lambda db: [queries.summary_of(db, r) for r in queries.list_runs(db, which)]
+        )
     else:
-        runs = remote.call_host(url, lambda client: _all_runs(client, states, since))
+        runs = remote.call_host(url, lambda client: remote.all_runs(client, states, since))
     chosen = [run for run in runs if not failed or run.state in _WENT_WRONG]
     if as_json:
         click.echo(encode([_as_data(run) for run in chosen]))
     elif chosen:
-        heading = ["STARTED (UTC)", "WORKFLOW", "STATE", "TRACE" if trace_dir else "RUN", "ERROR"]
+        heading = ["STARTED (UTC)", "WORKFLOW", "STATE", "TRACE" if trace_dir else "RUN", "CAUSE"]
         _print_table(heading, map(_row, chosen))
     else:
         click.echo("no failed runs" if failed else "no runs", err=True)
-
-
-async def _all_runs(
-    client: Client, states: tuple[State, ...], since: str | None
-) -> list[RunSummary]:
-    page = await client.runs(states=states, since=since)
-    runs = list(page.runs)
-    while page.next is not None:
-        page = await client.runs(limit=1000, before=page.next, states=states, since=since)
-        runs += page.runs
-    return runs
 
 
 def _as_data(run: RunSummary | TraceSummary) -> object:
@@ -123,8 +104,15 @@ def _as_data(run: RunSummary | TraceSummary) -> object:
 
 def _row(run: RunSummary | TraceSummary) -> list[str]:
     name = run.run_id if isinstance(run, RunSummary) else run.path.name
-    error = describe_error(run.error) if run.error else ""
-    return [run.started_at[:19] or "-", run.workflow_id or "-", run.state, name, error]
+    return [run.started_at[:19] or "-", run.workflow_id or "-", run.state, name, _cause(run)]
+
+
+def _cause(run: RunSummary | TraceSummary) -> str:
+    """Return why a run did not succeed: its error, and who or what asked it to stop."""
+    causes = [describe_error(run.error)] if run.error else []
+    if isinstance(run, RunSummary) and (by := run.canceled_by) and run.state != State.SUCCEEDED:
+        causes.append(by if by.startswith(STOP_ALL_BY) else f"canceled by {by}")
+    return "  ".join(causes)
 
 
 @click.command("report")
@@ -189,50 +177,6 @@ def _print_section(heading: list[str], rows: Sequence[Sequence[object]]) -> None
     if rows:
         click.echo()
         _print_table(heading, rows)
-
-
-@click.command("resubmit")
-@click.argument("run_id", metavar="RUN")
-@remote.connect_option
-def resubmit_command(run_id: str, url: str | None) -> None:
-    """Start RUN's workflow again, from its beginning, with the same inputs and priority.
-
-    It prints the new run's id, and does not wait for its end. It refuses a run that has not
-    ended, and one that had a lease.
-    """
-
-    async def resubmit(client: Client) -> RunStarted:
-        seen = await remote.seen_now(client)
-        async with remote.explaining_unknown_run(client, run_id):
-            run = await client.run(run_id)
-            first, *_ = await client.events(run_id, limit=1)
-        submission = Submission.of(first)
-        _refuse_unless_repeatable(run, submission)
-        priority = None if submission.priority is None else round(submission.priority)
-        with remote.unconfirmed_without_reply(remote.MAY_BE_RUNNING):
-            return await client.start(
-                submission.workflow, submission.inputs, priority=priority, seen=seen
-            )
-
-    started = remote.call_host(url, resubmit)
-    click.echo(printable(started.run_id))
-    click.echo(f"the new run is {started.state}", err=True)
-
-
-def _refuse_unless_repeatable(run: RunSnapshot, submission: Submission) -> None:
-    """Refuse a run that has not ended, or that had a lease."""
-    if submission.lease_ms is not None:
-        raise RoboArcError(
-            f"{run.run_id} had a lease of {submission.lease_ms} ms, and this command cannot renew "
-            "one. Start it again from the program that renewed the lease."
-        )
-    if not run.done:
-        paused = run.state in (State.PAUSING, State.PAUSED)
-        go_on = f"Let it go on with `roboarc continue {run.run_id}`" if paused else "Let it finish"
-        raise RoboArcError(
-            f"{run.run_id} is {run.state}, so its job would be done twice. "
-            f"{go_on}, or end it first with `roboarc cancel {run.run_id}`."
-        )
 
 
 def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:

@@ -82,8 +82,11 @@ def run_command(
 ) -> None:
     """Run WORKFLOW on a robot: a live tree on a terminal, one JSON event per line in a pipe.
 
-    Ctrl-C asks the run to stop, and waits to see whether it did. With --connect, no signal stops
-    any other run. Exits 0 if the run succeeded, 1 if it did not, and 2 if it was refused.
+    It waits for its turn, and for the workflow's start_when. Ctrl-C asks the run to stop, and waits
+    to see whether it did. With --connect, no signal stops any other run, and a run that a host
+    leaves in its store is followed on the next host, if that comes within 30 s.
+
+    Exits 0 if the run succeeded, 1 if it did not, and 2 if it was refused.
     """
     display = local_run.choose_display(as_json, when_piped="events")
     if url is not None:
@@ -124,7 +127,8 @@ def simulate_command(
     """Run WORKFLOW in virtual time: waits take no time, and each run gives the same trace.
 
     With no profile named, it takes mock or deterministic-simulation, whichever has the workflow's
-    capabilities. The exit codes are those of `run`.
+    capabilities. A start_when is given up 60 virtual seconds after the end of --senses, unless
+    --cancel-after-ms says when. The exit codes are those of `run`.
     """
     job = local_run.prepare(
         path, profile_id, profile_config, given, senses, answers, default_profiles=DEFAULT_PROFILES

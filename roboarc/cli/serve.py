@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,10 @@ from roboarc.cli.flags.options import keep_days_option, store_option
 from roboarc.cli.hosts.child_host import stop_when_parent_ends, stop_when_parent_is_suspended
 from roboarc.cli.hosts.process import open_process_host
 from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
+from roboarc.contracts.text import did_you_mean, quote
+from roboarc.contracts.workflow import Workflow
+from roboarc.errors import RoboArcError
+from roboarc.execution.idle import when_idle
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.lines import report_run_ends
 from roboarc.export.outlet import Outlet
@@ -28,7 +32,9 @@ from roboarc.service.routes.robot import behavior_routes
 from roboarc.service.transport.server import listen, open_service, tls_context
 from roboarc.store.options import StoreOptions
 from roboarc.support.tasks import ungrouped
-from roboarc.workflow.files import read_folder
+from roboarc.workflow.files import WorkflowFile, read_folder
+from roboarc.workflow.source import listing
+from roboarc.workflow.validate import validate
 
 FEEDS_PER_PERIOD = 4
 
@@ -78,6 +84,13 @@ FEEDS_PER_PERIOD = 4
     metavar="DIR",
     help="Offer these workflows, to be started by id. They are read once, at the start.",
 )
+@click.option(
+    "--idle",
+    "idle_id",
+    metavar="ID",
+    help="Queue this one of --workflows, below all others, each time that the robot runs out of"
+    " work. Give it a checkpoint, so that it makes way for new work.",
+)
 @click.option("--trace-dir", type=options.FILE, metavar="DIR", help="Write a trace of each run.")
 @store_option
 @keep_days_option
@@ -96,6 +109,7 @@ def serve_command(
     cleanup_ms: int,
     keep_runs: int,
     folder: Path | None,
+    idle_id: str | None,
     trace_dir: Path | None,
     store: Path | None,
     keep_days: int | None,
@@ -109,14 +123,17 @@ def serve_command(
     """Serve the runtime over HTTP and WebSocket, and print its URL once it is ready.
 
     The operator's page is at that URL. With ROBOARC_OPERATOR_TOKEN, someone may start the
-    library's workflows, answer, pause and stop, but neither resume nor release.
+    library's workflows, answer, pause, continue, cancel and stop. They may resume only after an
+    interlock that interrupted no motion, and may never release.
 
-    Ctrl-C cancels every run, and exits once it has seen how they end: with 1 if any part of the
-    robot may still be moving.
+    Ctrl-C cancels the runs that are under way, and exits once it has seen how they end: with 1 if
+    any part of the robot may still be moving. With a store, the runs in the queue come back paused
+    on the next host. Without one, they are cancelled too.
     """
     profile, settings = options.choose_profile(profile_id, profile_config)
     engine = choose_engine(profile, settings, rules, alive, voice)
     library = read_folder(folder) if folder else []
+    idle = None if idle_id is None else _idle_workflow(idle_id, library, profile, settings)
     listener = listen(address, port, origins, tls_context(tls_cert, tls_key))
     parts: list[Part] = [_latched] if start_stopped else []
     parts.append(report_run_ends)
@@ -125,6 +142,8 @@ def serve_command(
         parts.append(lambda host: write_traces(host, trace_dir))
         if keep_days:
             parts.append(lambda host: delete_old_traces(host, trace_dir, keep_days))
+    if idle:
+        parts.append(lambda host: when_idle(host.runs, idle, host.log))
     parts += bus_parts(mqtt_root)
     parts.append(lambda host: open_service(listener, host, behavior_routes(host.engine), library))
     host_options = {
@@ -135,6 +154,23 @@ def serve_command(
         "store": StoreOptions(path=store, keep_days=keep_days, url=listener.url),
     }
     sys.exit(trio.run(_serve, profile, host_options, listener.url, exit_with_stdin))
+
+
+def _idle_workflow(
+    workflow_id: str, library: Sequence[WorkflowFile], profile: Profile, settings: Any
+) -> Workflow:
+    """Return the workflow for `--idle`. Refuse one that this robot cannot run with no inputs."""
+    if not library:
+        raise click.UsageError("--idle needs --workflows.")
+    files = {file.workflow.id: file for file in library}
+    if (file := files.get(workflow_id)) is None:
+        hint = did_you_mean(workflow_id, files) or f" It has {', '.join(map(quote, files))}."
+        raise RoboArcError(f"--idle: the library has no workflow {quote(workflow_id)}.{hint}")
+    issues = validate(file.workflow, profile, settings, {}).issues
+    if errors := [file.locate(issue) for issue in issues if issue.severity == "error"]:
+        why = f"--idle: this robot must be able to run {quote(workflow_id)}, with no input given."
+        raise RoboArcError(f"{why}\n{listing(errors)}")
+    return file.workflow
 
 
 async def _serve(

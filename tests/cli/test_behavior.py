@@ -129,3 +129,17 @@ def test_reachy_mini_clis_captured_senses_fire_the_same_rules_on_the_same_ticks(
     replayed = roboarc(*REPLAY, "--senses", feed, "--rules", rules)
     assert fires(json_lines(replayed.stdout)) == fires(json_lines(feed.read_text())) != []
     assert "tests 'rms_ratio'" in replayed.stderr
+
+
+def test_an_engine_with_no_api_leaves_no_run_paused(tmp_path):
+    never = {"field": "door_open", "op": "is_true"}
+    save(tmp_path, step("go", "demo.move"), start_when=never)
+    (rules := tmp_path / "mine.toml").write_text(
+        '[[react]]\nid = "go"\nworkflow = "workflow.json"\n'
+        'when = { field = "battery", op = "gt", value = 0 }\n'
+    )
+    store = ("--store", tmp_path / "robot.db")
+    assert roboarc(*REPLAY, "--max-ticks", 20, "--rules", rules, *store).returncode == 0
+    assert [run["state"] for run in json.loads(call("runs", "--json", *store).stdout)] == [
+        "canceled"
+    ]

@@ -22,6 +22,8 @@ HERE = Path(__file__).parent
 ENDS = {"v1": "succeeded", "v2": "failed", "v3": "failed"}
 # Nodes of v3 that ran only in an earlier lap of their loop. A view shows the latest lap.
 NOT_IN_LAST_LAP = ("check/fail-4", "tell")
+# The release collected an output of a call that failed, as if its lap had been done.
+CORRECTED = {"v3": {"grams": [12.37, None, 12.14]}}
 
 
 @pytest.mark.parametrize("version", ENDS)
@@ -42,7 +44,7 @@ async def test_a_stored_workflow_ends_at_every_node_as_its_stored_trace_did(
     workflow = roboarc.load_workflow(next(path.parent.glob("workflow.*")))
     async with roboarc.open_runtime(workflow.profile_id or "mock") as runtime:
         assert await endings(run := runtime.start(workflow)) == stored
-    assert run.outcome.output == view.status.output
+    assert run.outcome.output == view.status.output | CORRECTED.get(version, {})
     assert [summary.state for summary in list_traces(path.parent)] == [ENDS[version]]
 
 

@@ -39,12 +39,13 @@ from roboarc.engine.rule_files import Rulebook
 from roboarc.engine.speech import check_voice
 from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.event_log import Entry
+from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.lines import copy_lines, report_run_ends
 from roboarc.export.outlet import Outlet
 from roboarc.host import Host, Part
 from roboarc.robot.profile import Profile
 from roboarc.store.options import StoreOptions
-from roboarc.support.clock import run_virtual
+from roboarc.support.clock import is_virtual, run_virtual
 
 REACHY_MINI = "reachy-mini"
 
@@ -234,7 +235,10 @@ async def _run_engine(
 
     Return the counts of ticks, and the exit status.
     """
-    opening = open_process_host(profile, settings=settings, parts=parts, engine=engine, store=store)
+    config = RuntimeConfig(can_continue=not is_virtual())  # Virtual time has no API.
+    opening = open_process_host(
+        profile, settings=settings, config=config, parts=parts, engine=engine, store=store
+    )
     async with opening as (host, shutdown):
         assert host.engine is not None
         if greeting:

@@ -1,12 +1,13 @@
 """The flags that several verbs share: the workflow, the robot, the store and the inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from roboarc.assembly import offered
 from roboarc.contracts.base import DAY_MS
@@ -70,6 +71,16 @@ def refuse_both(url: str | None, store: Path | None) -> None:
     """Refuse `--connect` together with `--store`."""
     if url is not None and store:
         raise click.UsageError("Give --connect or --store, not both.")
+
+
+def first_given(names: Container[str]) -> str | None:
+    """Return the first flag that the user typed, of the parameters that have these names."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name in names and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            return parameter.opts[0]
+    return None
 
 
 def profile_options(command: Command) -> Command:

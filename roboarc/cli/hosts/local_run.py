@@ -1,4 +1,4 @@
-"""One run in a host of its own: what `run` and `simulate` share."""
+"""One run in a host of its own: what `run`, `simulate` and `resubmit --store` share."""
 
 import os
 import sys
@@ -19,8 +19,10 @@ from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.cli.hosts.answering import Answering, answer_option, answers_by_node, has_keyboard
 from roboarc.cli.hosts.process import open_process_host
 from roboarc.contracts.base import DAY_MS
+from roboarc.contracts.conditions import Condition
 from roboarc.contracts.events import Prompt
-from roboarc.contracts.results import RunResult
+from roboarc.contracts.places import Unfinished
+from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.workflow import Workflow, asks_in
 from roboarc.errors import RoboArcError, Stopped
 from roboarc.event_log import Entry, EventLog
@@ -40,6 +42,17 @@ if TYPE_CHECKING:
 
 Display = Literal["events", "tree", "nothing"]
 
+STARTED_BY = "command line"
+SIMULATED_PATIENCE_S = 60.0  # For a simulated robot's own senses to meet a `start_when`.
+
+
+class Resubmission(Struct, frozen=True):
+    """A request to start an ended run again, or what is left of it."""
+
+    run_id: str
+    remaining: bool
+    unfinished: Unfinished | None
+
 
 class Job(Struct, frozen=True, kw_only=True):
     """A workflow that has passed validation, with all that it needs to run."""
@@ -54,14 +67,20 @@ class Job(Struct, frozen=True, kw_only=True):
     """The files that it was read from, which no output may overwrite."""
     queue: bool = True
     priority: int | None = None
+    again: Resubmission | None = None
+    """The run of the store that it repeats or takes up, if any."""
 
 
-def run_options(command: options.Command) -> options.Command:
+def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the parameters that `run` and `simulate` share."""
+    as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line.")
+    with_inputs = input_options(following_options(as_json(command)))
+    return options.workflow_argument(options.profile_options(with_inputs))
+
+
+def following_options(command: options.Command) -> options.Command:
+    """Add the parameters that say how a run is answered, recorded and stopped."""
     decorators: list[Callable[[Any], Any]] = [
-        options.workflow_argument,
-        options.profile_options,
-        input_options,
         answer_option,
         click.option("--trace", type=options.FILE, metavar="FILE.jsonl", help="Write a trace."),
         click.option(
@@ -72,7 +91,6 @@ def run_options(command: options.Command) -> options.Command:
         ),
         options.cleanup_option,
         senses_option,
-        click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line."),
     ]
     for decorator in reversed(decorators):
         command = decorator(command)
@@ -173,8 +191,12 @@ async def run_job(
         # A suspension stops its one run, and it would then only keep other hosts from the robot.
         suspends=False,
     ) as (host, _):
-        run = _start(host, job)
+        run = await _start(host, job)
         async with trio.open_nursery() as nursery:
+            if (condition := job.workflow.start_when) and run.state is State.QUEUED:
+                _say_what_it_waits_for(host, condition)
+                if is_virtual() and cancel_after_ms is None:
+                    nursery.start_soon(_give_up_waiting, host, run, _patience_s(job, condition))
             if any(asks_in(job.workflow.workflow)):
                 nursery.start_soon(
                     _answer_prompts, answering, host, run, cancel_after_ms is not None
@@ -188,20 +210,46 @@ async def run_job(
         return await run.result()
 
 
-def _start(host: Host, job: Job) -> Run:
+async def _start(host: Host, job: Job) -> Run:
     """Start the run. If a stored latch refuses it, add how to lift that latch."""
     try:
+        if again := job.again:
+            return await host.runtime.resubmit(
+                again.run_id,
+                remaining=again.remaining,
+                unfinished=again.unfinished,
+                started_by=STARTED_BY,
+            )
         return host.runtime.start(
-            job.workflow,
-            job.inputs,
-            started_by="command line",
-            queue=job.queue,
-            priority=job.priority,
+            job.workflow, job.inputs, started_by=STARTED_BY, queue=job.queue, priority=job.priority
         )
     except Stopped as refusal:
         if host.store and any(each.cause != "process" for each in host.arbiter.latched.causes):
             raise Stopped(f"{refusal}\n{how_to_resume(host.store.path)}") from None
         raise
+
+
+def _say_what_it_waits_for(host: Host, start_when: Condition) -> None:
+    if breach := host.senses.breach(start_when):
+        host.log.notify(f"the run waits for its start_when: {breach.message}")
+
+
+def _patience_s(job: Job, start_when: Condition) -> float:
+    """Return how long a simulation waits: past its recording, and past any absence it asks for."""
+    recorded_s = job.engine.senses.length_s if job.engine and job.engine.senses else 0
+    absence_s = max(test.absence_s or 0 for test in start_when.tests())
+    return recorded_s + min(absence_s, DAY_MS / 1000) + SIMULATED_PATIENCE_S
+
+
+async def _give_up_waiting(host: Host, run: Run, patience_s: float) -> None:
+    """Cancel a simulated run that is still queued after this long. Nobody could post a reading."""
+    await trio.sleep(patience_s)
+    if run.state is State.QUEUED:
+        host.log.notify(
+            f"its start_when has not held for {patience_s:g} s of virtual time. Give readings with"
+            " --senses, or wait longer with --cancel-after-ms"
+        )
+        run.cancel(by="a start_when that does not hold")
 
 
 def choose_answering(answers: Mapping[str, str], display: Display) -> Answering:

@@ -58,6 +58,13 @@ class Shutdown:
     def exit_status(self) -> int:
         return 1 if self.exit_warnings() else 0
 
+    def runs_left(self) -> int:
+        """Return how many runs have been left in the store's queue."""
+        if self.host is None:
+            return 0
+        runs = self.host.runs
+        return sum(not run.done and run.run_id not in runs.active for run in runs.all.values())
+
     def exit_warnings(self) -> list[str]:
         """Return a line for each stop that is not confirmed, then advice. Empty if all are."""
         if self.host is None:
@@ -127,6 +134,8 @@ async def open_process_host(
                         raise StopNotConfirmed(str(error)) from None
                     raise
                 finally:
+                    if left := shutdown.runs_left():
+                        log.notify(f"runs that are left paused for the next host: {left}")
                     for line in shutdown.exit_warnings():
                         log.notify(line)
             nursery.cancel_scope.cancel()

@@ -1,7 +1,8 @@
 """Calls a running host for a verb, and reports what became of a start or a stop."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
 
 import click
@@ -10,7 +11,9 @@ import trio
 from roboarc.client import Client, Refused
 from roboarc.client.connection import DEFAULT_URL, NoReply
 from roboarc.contracts.announcements import RunEnded
-from roboarc.contracts.results import RunResult
+from roboarc.contracts.api import RunSnapshot, RunSummary
+from roboarc.contracts.payloads import NodeStarted, RunAdmitted, RunMadeWay
+from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import did_you_mean, printable, quote
 from roboarc.errors import RoboArcError, StopNotConfirmed
@@ -20,6 +23,9 @@ T = TypeVar("T")
 
 POLL_S = 0.05
 USUAL_REPLY_S = 0.05
+PROMPT_END_S = 0.5
+LATEST_EVENTS = 200
+WAITS_ITS_TURN = "has made way, so it moves nothing now, and its cleanup waits for its turn"
 LOOK_AT_THE_ROBOT = "stop NOT confirmed: the robot may still be moving"
 MAY_BE_RUNNING = (
     "the robot may be moving: `roboarc runs` lists the runs, and `roboarc stop` stops them"
@@ -89,6 +95,25 @@ async def report_ends(client: Client, run_ids: Sequence[str]) -> bool:
     return confirmed
 
 
+async def report_paused(client: Client) -> None:
+    """Say on stderr how many runs are paused, since none of them goes on by itself."""
+    with suppress(RoboArcError):  # What the verb was asked to do has been done.
+        if paused := await all_runs(client, [State.PAUSED]):
+            advice = "`roboarc continue --all` lets them go on"
+            click.echo(f"runs that stay paused: {len(paused)}. {advice}", err=True)
+
+
+async def all_runs(
+    client: Client, states: Collection[State], since: str | None = None
+) -> list[RunSummary]:
+    page = await client.runs(states=states, since=since)
+    runs = list(page.runs)
+    while page.next is not None:
+        page = await client.runs(limit=1000, before=page.next, states=states, since=since)
+        runs += page.runs
+    return runs
+
+
 def report_alarms(status: Status) -> None:
     for alarm in status.alarms:
         advice = f" Once you have seen it at rest: roboarc release {alarm.release}"
@@ -106,7 +131,26 @@ async def seen_now(client: Client) -> float:
 
 
 async def _wait_for_result(client: Client, run_id: str) -> RunResult:
+    """Wait for a cancelled run's end. If that must wait for another run, say so."""
+    explain_at = trio.current_time() + PROMPT_END_S
     # Polling, because it works even when the host has no room for another WebSocket.
-    while (result := (await client.run(run_id)).result) is None:  # noqa: ASYNC110
+    while (run := await client.run(run_id)).result is None:
+        if trio.current_time() > explain_at:
+            explain_at = math.inf
+            if await _has_made_way(client, run):
+                click.echo(
+                    printable(f"{run_id} {WAITS_ITS_TURN}. Ctrl-C leaves the cancel in force")
+                )
         await trio.sleep(POLL_S)
-    return result
+    return run.result
+
+
+async def _has_made_way(client: Client, run: RunSnapshot) -> bool:
+    """Return whether a run has made way, and has not come back."""
+    with suppress(Refused):  # A busy host may yet tell of the run's end.
+        for event in reversed(
+            await client.events(run.run_id, max(run.last_seq - LATEST_EVENTS, 0))
+        ):
+            if event.type in (RunMadeWay.type, RunAdmitted.type, NodeStarted.type):
+                return event.type == RunMadeWay.type
+    return False

@@ -6,7 +6,7 @@ The terminal view, the event lines and the trace then read that log as they read
 import math
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from itertools import count
 from pathlib import Path
 
@@ -16,15 +16,23 @@ import trio
 
 from roboarc.cli import checking
 from roboarc.cli.display import show_run
-from roboarc.cli.flags.options import GivenInputs
+from roboarc.cli.flags.options import GivenInputs, first_given
 from roboarc.cli.hosts import local_run, remote
 from roboarc.cli.hosts.answering import Answering, answers_by_node
 from roboarc.cli.hosts.signals import HANDOVER_S, Demand, Escalation, receiving, stop_signals
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachable
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.api import LogFrame
+from roboarc.contracts.base import encode
 from roboarc.contracts.events import Prompt, decode_event
-from roboarc.contracts.payloads import RunFinished, payload_of
+from roboarc.contracts.payloads import (
+    RunAdmitted,
+    RunChanged,
+    RunFinished,
+    RunMadeWay,
+    RunStarted,
+    payload_of,
+)
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import State
 from roboarc.errors import InvalidWorkflow, RoboArcError
@@ -39,6 +47,7 @@ JOIN_S = 5.0
 GIVE_UP_S = 30.0
 RETRY_S = 0.25
 ONLY_THIS_RUN = "cancelling this run alone. Ctrl-C stops waiting; `roboarc stop` stops the robot"
+LEFT_PAUSED = "It goes on only if someone continues it. A store keeps the runs of the queue"
 REMOTE_PARAMETERS = (
     "url",
     "path",
@@ -65,7 +74,8 @@ def run_remotely(
     priority: int | None,
 ) -> State | None:
     """Start a workflow on a host, and follow it. Return its last state, or None if unseen."""
-    _refuse_local_flags(click.get_current_context())
+    if flag := first_given(click.get_current_context().params.keys() - REMOTE_PARAMETERS):
+        raise click.UsageError(f"{flag} is for a local run, not for --connect.")
     file = WorkflowFile(path)
     workflow = file.workflow
     inputs = given.values_for(workflow)
@@ -122,21 +132,12 @@ async def _wait_for_link(updates: AsyncIterator[LogUpdate], url: str) -> None:
     raise Unreachable(f"cannot follow the log of {url}, so nothing was started: {reason}")
 
 
-def _refuse_local_flags(context: click.Context) -> None:
-    for parameter in context.command.params:
-        source = context.get_parameter_source(parameter.name or "")
-        if (
-            source is click.core.ParameterSource.COMMANDLINE
-            and parameter.name not in REMOTE_PARAMETERS
-        ):
-            raise click.UsageError(f"{parameter.opts[0]} is for a local run, not for --connect.")
-
-
 class _EntryHead(msgspec.Struct):
     """The fields of an event or a telemetry record that say which run it belongs to."""
 
     run_id: str
     type: str = ""
+    seq: int = 0
 
 
 class _RemoteRun:
@@ -148,7 +149,9 @@ class _RemoteRun:
         self._run_id = run_id
         self._entries = self.log.stream()
         self._clock_offset = 0.0
-        self._end: State | None = None
+        self._seq = 0
+        self._state = State.QUEUED
+        self._has_made_way = False
 
     def host_time(self) -> float:
         return unix_time() + self._clock_offset
@@ -180,20 +183,24 @@ class _RemoteRun:
             except RoboArcError as error:
                 self.log.notify(str(error))
             nursery.cancel_scope.cancel()
-        if self._end is None:
+        if self._state.terminal:
+            return self._state
+        if self._state is State.PAUSED:
+            self.log.notify(f"{self._run_id} was last seen paused. {LEFT_PAUSED}")
+        else:
             self.log.notify(f"stop NOT confirmed: the end of {self._run_id} was not seen")
             self.log.notify(remote.MAY_BE_RUNNING)
-        return self._end
+        return None
 
     async def _copy(self, updates: AsyncIterator[LogUpdate]) -> None:
         """Copy entries until the run ends, or the link has been lost for `GIVE_UP_S`."""
+        is_behind = False
         with trio.CancelScope() as patience:
             async for update in updates:
                 match update:
                     case HostRestarted():
-                        raise RoboArcError(
-                            f"the host has restarted, and {await self._describe_after_restart()}"
-                        )
+                        self.log.notify(f"the host has restarted, and {await self._describe()}")
+                        is_behind = True
                     case LinkLost(reason):
                         self.log.notify(f"lost the host: {reason}. Trying for {GIVE_UP_S:.0f} s.")
                         patience.relative_deadline = GIVE_UP_S
@@ -201,11 +208,12 @@ class _RemoteRun:
                         if patience.deadline < math.inf:
                             self.log.notify("the host is back")
                             patience.deadline = math.inf
-                        self._copy_frame(update)
-                        if self._end is not None:
+                        if is_behind or update.missed:
+                            is_behind = not await self._catch_up()
+                        if not (is_behind or self._state.terminal):
+                            self._copy_frame(update)
+                        if self._state.terminal:
                             return
-                        if update.missed:
-                            await self._check_still_kept()
 
     def _copy_frame(self, frame: LogFrame) -> None:
         self._clock_offset = frame.now - unix_time()
@@ -213,23 +221,46 @@ class _RemoteRun:
             if entry.kind in ("event", "telemetry"):
                 head = msgspec.json.decode(entry.payload, type=_EntryHead)
                 if head.run_id == self._run_id:
-                    self._entries.append(entry.kind, payload := bytes(entry.payload))
-                    if head.type == RunFinished.type:
-                        finished = payload_of(decode_event(payload))
-                        assert isinstance(finished, RunFinished)
-                        self._end = finished.state
+                    self._copy_entry(entry.kind, head, bytes(entry.payload))
 
-    async def _describe_after_restart(self) -> str:
-        """Say what the new host knows of the run. It knows the run only if they share a store."""
-        with suppress(RoboArcError):
+    def _copy_entry(self, kind: str, head: _EntryHead, entry: bytes) -> None:
+        if kind == "event":
+            if head.seq <= self._seq:
+                return
+            self._seq = head.seq
+        self._entries.append(kind, entry)
+        if kind == "event" and head.type.startswith("run."):
+            self._note_change(payload_of(decode_event(entry)))
+
+    def _note_change(self, change: object) -> None:
+        if isinstance(change, RunStarted | RunChanged | RunFinished):
+            self._state = change.state
+        if isinstance(change, RunMadeWay | RunAdmitted):
+            self._has_made_way = isinstance(change, RunMadeWay)
+
+    async def _catch_up(self) -> bool:
+        """Fetch the events that the log no longer has. Return False if the host is out of reach."""
+        try:
+            events = await self._client.events(self._run_id, self._seq)
+        except Unreachable:
+            return False
+        for event in events:
+            self._copy_entry(
+                "event", _EntryHead(event.run_id, event.type, event.seq), encode(event)
+            )
+        return True
+
+    async def _describe(self) -> str:
+        """Say what a new host knows of the run. It knows the run only if they share a store."""
+        try:
             run = await self._client.run(self._run_id)
-            return f"has {RunEnded.of(run.result)}" if run.result else f"the run is {run.state}"
-        return "the run did not survive it"
-
-    async def _check_still_kept(self) -> None:
-        """Raise if the run has ended and been cleared while the link was down."""
-        with suppress(Unreachable):
-            await self._client.run(self._run_id)
+        except Unreachable:
+            return "does not answer yet"
+        except RoboArcError:
+            raise RoboArcError("the host has restarted, and the run did not survive it") from None
+        if run.state is State.PAUSED:
+            return f"the run is paused until `roboarc continue {self._run_id}`"
+        return f"has {RunEnded.of(run.result)}" if run.result else f"the run is {run.state}"
 
     async def _handle_signals(self, signals: AsyncIterator[int], nursery: trio.Nursery) -> None:
         """Cancel our own run at any signal. The host is shared, so no signal is a stop-all."""
@@ -238,6 +269,9 @@ class _RemoteRun:
         async def cancel() -> None:
             await self._cancel()
             delivered.set()
+            await trio.sleep(remote.PROMPT_END_S)
+            if self._has_made_way:
+                self.log.notify(f"the run {remote.WAITS_ITS_TURN}")
 
         async for number in signals:
             match escalation.demand(number, trio.current_time()):
