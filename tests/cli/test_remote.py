@@ -38,7 +38,7 @@ def test_cancel_waits_to_see_the_stop(server):
         0,
         f"stop requested\n{run_id} (job) canceled\n",
     )
-    assert call("runs").stdout.splitlines()[1].split()[1:] == ["job", "canceled", run_id]
+    assert call("runs").stdout.splitlines()[1].split()[1:4] == ["job", "canceled", run_id]
     assert f"Did you mean '{run_id}'?" in call("cancel", run_id[:-1]).stderr
 
 

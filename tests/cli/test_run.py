@@ -92,7 +92,7 @@ def test_a_signal_runs_the_cancel_protocol_first(tmp_path, number, by, cleanup_r
         assert read_until(process, "run.cancel_requested", None)["data"]["requested_by"] == by
         rest = json_lines(process.stdout.read())
         assert process.wait() == 1
-    assert rest[-1]["data"] == {"state": "canceled", "error": None}
+    assert rest[-1]["data"] == {"state": "canceled", "error": None, "canceled_by": by}
     assert any(event["node_id"] == "dock" for event in rest) == cleanup_runs
 
 
