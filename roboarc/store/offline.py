@@ -48,6 +48,18 @@ def warning(path: Path) -> str | None:
     return None
 
 
+def recover_store(path: Path) -> None:
+    """Record a crash as the next host would, and end the runs that it broke off."""
+    with _amending(path):
+        pass
+
+
+def is_in_doubt(path: Path, run_id: str) -> bool:
+    """Return whether a run may have done more than its stored events say."""
+    with reader(path) as db:
+        return bool(_doubt(path)) or queries.is_in_doubt(db, run_id)
+
+
 def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
     """Lift a resource's quarantine. Return whether there was one to lift, and the new standing."""
     with _amending(path) as (db, standing):

@@ -24,7 +24,7 @@ from roboarc.contracts.payloads import NodeFinished, payload_of
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import NODE_TYPES
 from roboarc.event_log import Entry
-from roboarc.store.schema import Entries, RunRow, Standing, decode_entries
+from roboarc.store.schema import Entries, RunRow, Standing, decode_entries, read_standing
 
 MAX_NUMBER = 2**63 - 1  # SQLite takes none larger.
 LISTED_INTERVENTIONS = 100
@@ -55,6 +55,12 @@ def list_runs(db: Connection, which: RunFilter) -> Iterator[RunRow]:
         where += f" AND state IN ({', '.join('?' * len(which.states))})"
     values = (min(which.before or MAX_NUMBER, MAX_NUMBER), which.since, *which.states)
     return _runs(db, f"{where} ORDER BY number DESC", *values)
+
+
+def is_in_doubt(db: Connection, run_id: str) -> bool:
+    """Return whether a run is from before the store was found to lack commits."""
+    row = run_by_id(db, run_id)
+    return row is not None and row.number <= read_standing(db).doubted_up_to
 
 
 def summary_of(db: Connection, row: RunRow) -> RunSummary:

@@ -114,12 +114,7 @@ class Store:
 
     async def is_in_doubt(self, run_id: str) -> bool:
         """Return whether a run may have done more than its stored events say."""
-
-        def read(db: Connection) -> bool:
-            row = queries.run_by_id(db, run_id)
-            return row is not None and row.number <= read_standing(db).doubted_up_to
-
-        return await self._read(read)
+        return await self._read(partial(queries.is_in_doubt, run_id=run_id))
 
     async def run_with_key(self, key: str) -> RunRow | None:
         """Return the run that was started with this idempotency key, if any."""
