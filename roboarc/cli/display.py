@@ -9,7 +9,6 @@ import trio
 from rich.console import Console
 from rich.text import Text
 
-from roboarc.contracts.announcements import STOP_ALL_BY
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event, decode_event
 from roboarc.contracts.results import State
@@ -19,7 +18,9 @@ from roboarc.export.lines import notice_line
 from roboarc.export.outlet import Outlet
 from roboarc.export.tail import Tail
 from roboarc.support.clock import is_virtual, unix_time
-from roboarc.view.run import NodeStatus, NodeView, RunStatus, RunView, typed
+from roboarc.view import words
+from roboarc.view.run import RunView, typed
+from roboarc.view.statuses import NodeStatus, NodeView, RunStatus
 from roboarc.view.words import LOOKS, UNCONFIRMED, Tone, look_of, sentence_of
 
 BAR_CELLS = 16
@@ -32,6 +33,7 @@ STYLES = {
     Tone.WARNING: "yellow",
     Tone.BAD: "red",
     Tone.ALARM: "bold white on red",
+    Tone.SPEECH: "italic cyan",
 }
 
 
@@ -51,21 +53,23 @@ def draw_tree(view: RunView, now: float, max_lines: int | None = None) -> list[T
 
 
 def draw_state(view: RunView, now: float) -> list[Text]:
-    """Return the lines on how a run stands. After a stop-all, the first says who asked, and why."""
+    """Return the lines on how a run stands. The first say what it takes up, and who stopped it."""
     run = view.status
-    if run.state is State.RUNNING:
-        return [Text(f"Running for {run.elapsed(now):.1f} s. Ctrl-C asks it to stop.", "dim")]
     look, text = look_of(run, run), sentence_of(run)
-    if run.state is State.CANCELING and run.cancel_requested_at:
+    lines = [Text(printable(remark)) for remark in words.remarks_of(run)]
+    if cause := words.cause_of(run.canceled_by):
+        lines.append(Text(printable(cause), "bold yellow"))
+    if look is LOOKS[State.RUNNING]:
+        running = f"Running for {run.elapsed(now):.1f} s. Ctrl-C asks it to stop. {text}"
+        return [*lines, Text(printable(running.rstrip()), "dim")]
+    if run.state is State.CANCELING and run.cancel_requested_at and not run.in_queue:
         text = f"{now - run.cancel_requested_at:.2f} s ago. {text}"
     elif run.state is State.PAUSED:
         text += f" `roboarc continue {view.run_id}`"
     elif run.state is State.SUCCEEDED:
         text = f"in {run.elapsed(now):.2f} s. {text}".rstrip()
     headline = (look.word.upper(), f"bold {STYLES[look.tone]}")
-    lines = [Text.assemble(headline, f"  {printable(text)}")]
-    if run.canceled_by and run.canceled_by.startswith(STOP_ALL_BY):
-        lines.insert(0, Text(printable(run.canceled_by), "bold yellow"))
+    lines.append(Text.assemble(headline, f"  {printable(text)}"))
     if run.error and run.unconfirmed:
         lines.append(Text(printable(run.error.message)))
     return lines
@@ -107,6 +111,8 @@ def _detail(status: NodeStatus, shows_lap: bool) -> str:
     started, progress = status.started, status.progress
     laps = {"iteration": started.iteration, "attempt": started.attempt} if shows_lap else {}
     parts = [f"{name} {lap}" for name, lap in laps.items() if lap]
+    if status.laps_given_up:
+        parts.append(words.given_up(status))
     if progress and status.state is not State.SUCCEEDED:
         if progress.percent is not None:
             bar = ("█" * round(progress.percent / 100 * BAR_CELLS)).ljust(BAR_CELLS, "░")
@@ -160,9 +166,9 @@ class LiveTree:
         elif self._console.is_dumb_terminal or is_virtual():
             return
         else:
-            below = draw_state(self.view, now)
-            for asked in self._question():
-                below += Text(printable(asked), "bold").wrap(self._console, width - 1)
+            asked = (Text(printable(line), "bold") for line in self._question())
+            said = (*draw_state(self.view, now), *asked)
+            below = [line for text in said for line in text.wrap(self._console, width - 1)]
             lines = [*draw_tree(self.view, now, max(height - len(below) - 1, 3)), *below]
             for line in lines:
                 line.truncate(width - 1, overflow="ellipsis")

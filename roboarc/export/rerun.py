@@ -1,6 +1,7 @@
 """Writes trace records as a Rerun recording. This is the only module that imports Rerun."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -15,12 +16,18 @@ from roboarc.contracts.payloads import (
     AdapterRaised,
     AnyPayload,
     CapabilityProgress,
+    LapSkipped,
     LogLine,
     NodeFinished,
+    RunCancelRequested,
+    RunChanged,
     RunFinished,
+    RunStarted,
     payload_of,
 )
 from roboarc.export.scene import PATH_COLOR, Bodies, Placement, Scene, Shape, Trajectory
+from roboarc.view import words
+from roboarc.view.run import RunView, TypedEvent
 from roboarc.view.words import LOOKS, UNCONFIRMED
 
 Logged = tuple[list[str], rr.AsComponents]
@@ -30,12 +37,14 @@ def write_rerun(records: Sequence[TraceRecord], path: Path) -> None:
     """Write a recording. Raises `ValueError`, which names the record, if one is malformed."""
     recording = rr.RecordingStream("roboarc", recording_id=records[0].run_id, default_enabled=True)
     recording.save(path, default_blueprint=_layout(records))
+    view = RunView(records[0].run_id)
     try:
         recording.log("/", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
         for number, record in enumerate(records, 1):
             try:
                 stamp, payload = datetime.fromisoformat(record.timestamp), payload_of(record)
-                depicted, message = list(_depict(record, payload)), _message(record, payload)
+                depicted = list(_depict(record, payload))
+                message = _message(record, payload, view)
             except (ValueError, msgspec.ValidationError) as error:
                 raise ValueError(f"record {number} ({record.kind}) is malformed: {error}") from None
             recording.set_time("event_seq", sequence=number)
@@ -80,18 +89,33 @@ def _depict(record: TraceRecord, payload: AnyPayload | None) -> Iterator[Logged]
                 yield ["bodies", name], _transform(body)
 
 
-def _message(record: TraceRecord, payload: AnyPayload | None) -> rr.TextLog | None:
-    """Return an event as one line for a person. Progress and telemetry have views of their own."""
+def _message(record: TraceRecord, payload: AnyPayload | None, view: RunView) -> rr.TextLog | None:
+    """Apply an event to its run's view, and return it as one line for a person.
+
+    Progress and telemetry have views of their own.
+    """
+    if payload is None or isinstance(payload, CapabilityProgress):
+        return None
+    event = TypedEvent(record.run_id, record.node_id, 0.0, payload)
+    news = words.news_of(event, view)
+    with suppress(ValueError):  # A workflow that only a newer release can read.
+        view.apply(event)
     what, said, is_error = record.kind.rpartition(".")[2].replace("_", " "), "", False
     match payload:
-        case None | CapabilityProgress():
-            return None
+        case RunStarted():
+            said = " ".join(words.remarks_of(view.status))
+        case LapSkipped():
+            what = f"gave up lap {payload.iteration}"
+        case RunCancelRequested():
+            what = words.cause_of(view.status.canceled_by) or what
+        case RunChanged() if not news:
+            said = payload.reason or ""
         case NodeFinished(error=error) | RunFinished(error=error):
             what = UNCONFIRMED.word if error and error.unconfirmed else LOOKS[payload.state].short
             said, is_error = error.message if error else "", error is not None
         case LogLine() | AdapterRaised():
             said, is_error = str(payload.message), isinstance(payload, AdapterRaised)
-    text = ": ".join(filter(None, (record.node_id or "the run", what, said)))
+    text = ": ".join(filter(None, (record.node_id or "the run", news or what, said)))
     return rr.TextLog(text, level="ERROR" if is_error else "INFO")
 
 

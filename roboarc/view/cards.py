@@ -11,8 +11,10 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip
-from roboarc.view.run import NodeView, RunStatus, RunView
-from roboarc.view.words import Look, look_of, sentence_of
+from roboarc.view import words
+from roboarc.view.run import RunView
+from roboarc.view.statuses import NodeView, RunStatus
+from roboarc.view.words import Look, Names, look_of
 
 SHOWN_ROWS = 40
 SHOWN_STEPS = 3
@@ -47,7 +49,13 @@ class Card(Struct):
     state: State
     look: Look
     sentence: str
+    remarks: list[str]
+    """What it takes up, and the laps that were given up."""
+    cause: str
+    """Who or what asked it to stop."""
     in_queue: bool
+    is_away: bool
+    """Whether it is in the queue because it has made way."""
     started_by: str
     priority: float
     inputs: str
@@ -75,10 +83,11 @@ class RunsView(Struct):
     """Whether a card is older than the request, since the host had too much to read. Ask again."""
 
 
-def card_of(view: RunView, titles: Titles) -> Card:
+def card_of(view: RunView, titles: Titles, names: Names) -> Card:
     """Return a run's card. Of a large tree it has the part around the step that is at work."""
     run, root = view.status, view.root
-    shown = [] if root is None or run.in_queue else list(_unfolded(root, 0, True, run))
+    has_begun = run.is_away or not run.in_queue
+    shown = list(_unfolded(root, 0, True, run)) if root and has_begun else []
     first = _first_row(shown)
     rows = [_row(node, depth, run, titles) for node, depth in shown[first : first + SHOWN_ROWS]]
     steps = (node for node, _ in shown if not node.children and node.status.is_at_work)
@@ -87,8 +96,11 @@ def card_of(view: RunView, titles: Titles) -> Card:
         name=view.name,
         state=run.state,
         look=look_of(run, run, of_the_run_only=True),
-        sentence=sentence_of(run, of_the_run_only=True),
+        sentence=words.sentence_of(run, names, of_the_run_only=True),
+        remarks=words.remarks_of(run),
+        cause=clip(words.cause_of(run.canceled_by)),
         in_queue=run.in_queue,
+        is_away=run.is_away,
         started_by=str(run.started.started_by or ""),
         priority=run.started.priority or 0,
         inputs=_pairs(run.started.inputs or {}),
@@ -141,15 +153,16 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
     remark = progress and (progress.message or progress.stage)
     if status.error and status.error.message not in errors_below:
         remark = status.error.message
-    is_timed = status.state in (State.RUNNING, State.SUCCEEDED) and not is_unseen
+    is_running = status.state is State.RUNNING and not (is_unseen or run.state is State.PAUSED)
+    is_timed = is_running or status.state is State.SUCCEEDED
     what, detail = _describe(view, titles)
     return Row(
         id=view.id,
         depth=depth,
         look=look_of(status, run, of_the_run_only=True),
-        what=f"{view.role}: {what}" if view.role else what,
+        what=f"{view.role.replace('_', ' ')}: {what}" if view.role else what,
         detail=detail,
-        remark=clip(str(remark or "")),
+        remark=clip(str(remark or words.given_up(status))),
         percent=progress.percent if progress else None,
         at_work=at_work,
         started_at=status.started_at if is_timed else None,
@@ -204,7 +217,7 @@ def _describe(view: NodeView, titles: Titles) -> tuple[str, str]:
         case nodes.IfNode():
             what, detail = "If", node.condition.in_words()
         case nodes.CheckpointNode():
-            what, detail = "Checkpoint", ""
+            what, detail = "Checkpoint", _own_id(node)
         case nodes.FailNode():
             what, detail = "Fail", _if_known(node.reason) or ""
         case (
@@ -214,11 +227,15 @@ def _describe(view: NodeView, titles: Titles) -> tuple[str, str]:
             | nodes.FallbackNode()
             | nodes.EnsureNode()
         ):
-            is_made_up = re.search(r"-\d+$", node.id)  # A short form has no id of its own.
-            what, detail = _GROUPS[type(node)], "" if is_made_up else nodes.local(node.id)
+            what, detail = _GROUPS[type(node)], _own_id(node)
         case _:
             assert_never(node)
     return node.description or what, detail
+
+
+def _own_id(node: nodes.Node) -> str:
+    is_made_up = re.search(r"-\d+$", node.id)  # A short form has no id of its own.
+    return "" if is_made_up else nodes.local(node.id)
 
 
 def _if_known(value: Any) -> Any:

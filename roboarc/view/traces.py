@@ -11,12 +11,21 @@ import msgspec
 from msgspec import Struct
 
 from roboarc.contracts.events import TraceRecord, decode_record
-from roboarc.contracts.payloads import RunFinished, RunStarted, payload_of
-from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.payloads import (
+    AnyPayload,
+    RunChanged,
+    RunFinished,
+    RunMadeWay,
+    RunPaused,
+    RunStarted,
+    payload_of,
+)
+from roboarc.contracts.results import ErrorInfo, State
 from roboarc.errors import RoboArcError
 from roboarc.support.files import is_locked, read_text
 
 MAX_TRACE_BYTES = 256 * 2**20  # More than the largest run can write.
+TAIL_BYTES = 2**20  # How far from a trace's end its run's last change is looked for.
 
 
 class Trace(NamedTuple):
@@ -55,10 +64,11 @@ class TraceSummary(Struct, kw_only=True):
     started_at: str = ""
     workflow_id: str = ""
     error: ErrorInfo | None = None
+    canceled_by: str | None = None
 
 
 def list_traces(folder: Path) -> list[TraceSummary]:
-    """List a folder's traces, newest first. Only the first and last line of each is read."""
+    """List a folder's traces, newest first. Only the first line and the tail of each are read."""
     try:
         paths = [path for path in folder.iterdir() if path.suffix == ".jsonl" and path.is_file()]
     except OSError as error:
@@ -83,16 +93,39 @@ def _summarize(path: Path) -> TraceSummary:
                 started_at=first.timestamp,
                 workflow_id=started.workflow_id,
             )
-            last_line = _last_line(file)
+            last = _last_change(file)
     except (OSError, ValueError, RecursionError):
         return TraceSummary(path=path, state="unreadable")
-    with suppress(ValueError, RecursionError):  # A power cut can tear the last line.
-        if isinstance(last := payload_of(decode_record(last_line)), RunFinished):
-            summary.state, summary.error = last.state, last.error
+    if isinstance(last, RunFinished):
+        summary.state, summary.error = last.state, last.error
+        summary.canceled_by = last.canceled_by
+    elif _is_paused_in_the_queue(last):
+        summary.state = State.PAUSED
+    elif unfinished == "running" and isinstance(last, RunStarted | RunChanged):
+        summary.state = last.state
     return summary
 
 
-def _last_line(file: BinaryIO) -> bytes:
+def _is_paused_in_the_queue(change: AnyPayload | None) -> bool:
+    """Return whether an event leaves its run paused in the queue, where a store keeps it.
+
+    Of a run that is under way, it is `run.pausing` that says who asked.
+    """
+    if not isinstance(change, RunPaused | RunMadeWay):
+        return False
+    return change.state is State.PAUSED and bool(change.requested_by)
+
+
+def _last_change(file: BinaryIO) -> AnyPayload | None:
+    """Return the last event of the run as a whole, if it is near the end."""
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        end = content.rfind(b"}") + 1
-        return content[content.rfind(b"\n", 0, end) + 1 : end]
+        end = len(content)
+        tail = max(content.rfind(b"\n", 0, end - 1) - TAIL_BYTES, 0)  # The last line may be longer.
+        while (found := content.rfind(b'"run.', tail, end)) >= 0:
+            start, stop = content.rfind(b"\n", 0, found) + 1, content.find(b"\n", found)
+            with suppress(ValueError, RecursionError):  # A power cut can tear the last line.
+                record = decode_record(content[start : stop if stop >= 0 else None])
+                if record.kind.startswith("run."):
+                    return payload_of(record)
+            end = start
+    return None

@@ -7,12 +7,23 @@ run's "stopped" or "confirmed" for the robot's, while the next run moves it. The
 status says whether the robot has stopped, or may be moving.
 """
 
+from collections.abc import Callable, Mapping
 from enum import StrEnum, auto
 
 from msgspec import Struct
 
+from roboarc.contracts import payloads
+from roboarc.contracts.announcements import STOP_ALL_BY
 from roboarc.contracts.results import State
-from roboarc.view.run import ExecutionStatus, NodeStatus, RunStatus
+from roboarc.view.run import MAKE_WAY, RunView, TypedEvent
+from roboarc.view.statuses import BEHIND, Detour, ExecutionStatus, NodeStatus, RunStatus, Spot
+
+Names = Callable[[str], str | None]
+"""Gives the name of a run by its id, if the screen knows that run."""
+
+
+def no_names(_run_id: str) -> None:
+    return None
 
 
 class Tone(StrEnum):
@@ -57,6 +68,13 @@ CANCELED = Look("■", "cancelled", "canceled", Tone.HELD)
 UNSEEN = Look("?", "end not seen", "unknown", Tone.WARNING)
 ASKING = Look("?", "asking", "asking", Tone.SPEECH)
 SKIPPED = Look("·", "skipped", "skipped", Tone.QUIET)
+MAKING_WAY = Look("◐", "making way", "makes way", Tone.WARNING)
+MADE_WAY = Look("○", "made way", "made way", Tone.HELD)
+CLEANUP_WAITS = Look("○", "cleanup waits", "canceling", Tone.WARNING)
+WAITING = Look("○", "waiting", "waiting", Tone.HELD)
+"""A node in which a run that has made way will go on."""
+EARLIER = Look("«", "passed earlier", "earlier", Tone.QUIET)
+"""A node before the place where a run goes on."""
 
 
 def look_of(status: ExecutionStatus, run: RunStatus, *, of_the_run_only: bool = False) -> Look:
@@ -67,20 +85,44 @@ def look_of(status: ExecutionStatus, run: RunStatus, *, of_the_run_only: bool = 
         return UNCONFIRMED
     if status.state is State.CANCELED and (of_the_run_only or run.in_queue or run.is_summary):
         return CANCELED
-    is_for_a_pause = isinstance(status, NodeStatus) and status.cancel_reason == "pause"
-    if status.state is State.CANCELING and is_for_a_pause:
-        return LOOKS[State.PAUSING]
-    return LOOKS[status.state]
+    special = _look_of_node(status, run) if isinstance(status, NodeStatus) else _look_of_run(run)
+    return special or LOOKS[status.state]
 
 
-def sentence_of(run: RunStatus, *, of_the_run_only: bool = False) -> str:
-    """Return one sentence on how a run stands, or nothing if its look says it all.
+def _look_of_run(run: RunStatus) -> Look | None:
+    match run.state:
+        case State.RUNNING if run.steps_making_way:
+            return MAKING_WAY
+        case State.QUEUED if run.is_away:
+            return MADE_WAY
+        case State.CANCELING if run.is_away:
+            return CLEANUP_WAITS
+    return None
+
+
+def _look_of_node(node: NodeStatus, run: RunStatus) -> Look | None:
+    match node.state:
+        case State.PENDING if node is BEHIND:
+            return EARLIER
+        case State.QUEUED:
+            return WAITING
+        case State.RUNNING if run.state is State.PAUSED:
+            return ASKING if node.asking else LOOKS[State.PAUSED]
+        case State.CANCELING if node.cancel_reason == "pause":
+            return LOOKS[State.PAUSING]
+        case State.CANCELING if node.cancel_reason == MAKE_WAY:
+            return MAKING_WAY
+    return None
+
+
+def sentence_of(run: RunStatus, names: Names = no_names, *, of_the_run_only: bool = False) -> str:
+    """Return a sentence or two on how a run stands, or nothing if its look says it all.
 
     It calls a stop confirmed only if that was observed.
     """
     if run.error and run.unconfirmed:
-        names = run.error.details.get("resources")
-        parts = ", ".join(map(str, names)) if isinstance(names, list) else ""
+        moving = run.error.details.get("resources")
+        parts = ", ".join(map(str, moving)) if isinstance(moving, list) else ""
         if of_the_run_only:
             return f"It ended before {parts or 'the robot'} was seen at rest."
         return f"{parts or 'The robot'} may still be moving."
@@ -88,23 +130,24 @@ def sentence_of(run: RunStatus, *, of_the_run_only: bool = False) -> str:
         return run.error.message
     if run.is_summary:
         return ""
+    if run.in_queue:
+        return _of_the_queue(run, names)
     known, caveat = ("Reported", f" {run.caveat}") if run.caveat else ("Confirmed", "")
     asked_at = run.cancel_requested_at
     match run.state:
-        case State.QUEUED:
-            return f"It waits for {', '.join(run.started.holds or ()) or 'the robot'}."
+        case State.RUNNING if run.steps_making_way:
+            return "A more urgent run waits until this one has been seen to stand still."
+        case State.RUNNING if run.detour:
+            return f"It {_made_way(run.detour, names)}, and came back {_spot(run.detour.spot)}."
         case State.PAUSING:
             return "The run has not been seen to stand still yet."
-        case State.PAUSED if run.in_queue:
-            return run.pause_reason or "It lets others in the queue go by."
         case State.PAUSED:
-            return run.caveat if of_the_run_only else f"{known} at rest.{caveat}"
+            rest = run.caveat if of_the_run_only else f"{known} at rest.{caveat}"
+            return f"{run.pause_reason or ''} {rest}".strip()
         case State.CANCELING if of_the_run_only:
             return "The run has not ended yet."
         case State.CANCELING:
             return "The robot has not confirmed it yet."
-        case State.CANCELED if run.in_queue:
-            return "It left the queue, and never began."
         case State.CANCELED if asked_at and run.finished_at:
             after = f"{run.finished_at - asked_at:.2f} s after the request."
             return f"{'Ended' if of_the_run_only else known} {after}{caveat}"
@@ -113,3 +156,95 @@ def sentence_of(run: RunStatus, *, of_the_run_only: bool = False) -> str:
         case State.SUCCEEDED if asked_at:
             return "The work was done before the stop took effect."
     return ""
+
+
+def _of_the_queue(run: RunStatus, names: Names) -> str:
+    """Return the words for a run that is in the queue, or has ended there."""
+    if run.detour is None:
+        match run.state:
+            case State.QUEUED:
+                return f"It waits {_awaited(run)}."
+            case State.PAUSED:
+                return run.pause_reason or "It lets others in the queue go by."
+        return f"It {'left' if run.state.terminal else 'leaves'} the queue, and never began."
+    made_way, spot = f"It {_made_way(run.detour, names)}", _spot(run.detour.spot)
+    match run.state:
+        case State.QUEUED:
+            return f"{made_way}, and goes on {spot}. Ahead of its equals, it waits {_awaited(run)}."
+        case State.PAUSED:
+            return (
+                f"{made_way}. Once continued, it goes on {spot}. {run.pause_reason or ''}".strip()
+            )
+        case State.CANCELING:
+            return f"{made_way}, and will not go on. Any cleanup waits its turn in the queue."
+    return f"{made_way}, and did not go on."
+
+
+def _awaited(run: RunStatus) -> str:
+    holds = ", ".join(run.started.holds or ())
+    if not run.start_when:
+        return f"for {holds or 'the robot'}"
+    return f"until {run.start_when}" + (f", and for {holds}" if holds else "")
+
+
+def remarks_of(run: RunStatus) -> list[str]:
+    """Return a sentence on the run whose remainder this one does, and on each lap given up."""
+    if (old := run.started.remainder_of) is None:
+        return []
+    where = _spot(run.taken_up_at) if run.taken_up_at else "from the beginning"
+    given_up = (f"A person gave up {_laps(each.laps)}." for each in run.started.skips or ())
+    return [f"It takes up run {short_id(old)} {where}.", *given_up]
+
+
+def cause_of(canceled_by: str | None) -> str:
+    """Return who or what asked a run to stop, or nothing if that is not known."""
+    if not canceled_by or canceled_by.startswith(STOP_ALL_BY):
+        return canceled_by or ""
+    return f"cancel requested by {canceled_by}"
+
+
+def given_up(loop: NodeStatus) -> str:
+    """Return the laps that a loop has given up, or nothing."""
+    laps = loop.laps_given_up
+    return f"gave up lap{'s' * (len(laps) > 1)} {', '.join(map(str, laps))}" if laps else ""
+
+
+def news_of(event: TypedEvent, view: RunView, names: Names = no_names) -> str:
+    """Return a log's words for an event of making way or coming back, and nothing for any other.
+
+    `view` is the event's run, and has not had the event yet.
+    """
+    match event.payload:
+        case payloads.RunMadeWay(requested_by=urgent):
+            return f"made way for {_named(str(urgent), names)}"
+        case payloads.RunAdmitted(state=State.CANCELING):
+            return "the turn of its cleanup has come"
+        case payloads.RunAdmitted() if view.status.is_away:
+            return "comes back: its turn has come"
+        case payloads.NodeCancelRequested(reason=reason) if reason == MAKE_WAY:
+            return "asked to make way"
+        case payloads.NodeFinished() if view.sets_aside(event):
+            return "set aside until the run comes back"
+    return ""
+
+
+def short_id(run_id: str) -> str:
+    return run_id.removeprefix("run-")[:6]
+
+
+def _named(run_id: str, names: Names) -> str:
+    return f"“{name}”" if (name := names(run_id)) else f"run {short_id(run_id)}"
+
+
+def _made_way(detour: Detour, names: Names) -> str:
+    return f"made way for {_named(detour.urgent_id, names)}"
+
+
+def _spot(spot: Spot) -> str:
+    checkpoint = spot.checkpoint and f"at checkpoint {spot.checkpoint!r}"
+    laps = spot.laps and f"{'after' if spot.is_after_the_lap else 'in'} {_laps(spot.laps)}"
+    return " ".join(str(part) for part in (checkpoint, laps) if part) or "where it left off"
+
+
+def _laps(laps: Mapping[str, int]) -> str:
+    return ", ".join(f"lap {lap} of {loop!r}" for loop, lap in laps.items())

@@ -1,7 +1,7 @@
 import pytest
 
 from roboarc import ErrorInfo, State
-from roboarc.view.run import RunStatus
+from roboarc.view.statuses import RunStatus
 from roboarc.view.words import LOOKS, look_of, sentence_of
 
 ASKED = {"cancel_requested_at": 10.0, "finished_at": 10.4}

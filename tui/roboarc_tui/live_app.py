@@ -8,6 +8,7 @@ from typing import Any
 from textual import events
 from textual.message import Message
 
+from roboarc.contracts.results import State
 from roboarc.contracts.status import WHOLE_ROBOT, Alarm, Status
 from roboarc.contracts.text import clip, printable
 from roboarc.view.words import Tone
@@ -29,7 +30,7 @@ KEPT_STATUSES = 100
 
 
 class LiveDashboard(Dashboard):
-    """The dashboard of the host at `url`. With `owns_host`, quitting cancels the active runs."""
+    """The dashboard of the host at `url`. With `owns_host`, quitting ends the runs under way."""
 
     def __init__(
         self, url: str, files: WorkflowFiles, *, read_only: bool = False, owns_host: bool = False
@@ -44,6 +45,7 @@ class LiveDashboard(Dashboard):
         self._last_inputs: dict[Path, dict[str, Any]] = {}
         self._leaving = False
         self._interrupted: list[TrackedRun] = []
+        self._held_back: set[TrackedRun] = set()
         self._shown: deque[tuple[float, Status | None]] = deque(maxlen=KEPT_STATUSES)
         self._pressed_at = 0.0
 
@@ -261,7 +263,10 @@ class LiveDashboard(Dashboard):
         self._commands.sense(name)
 
     def leave(self) -> None:
-        """Quit. On a host of our own, cancel the runs first; a second call sends a stop-all."""
+        """Quit. On a host of our own, end the runs first; a second call sends a stop-all.
+
+        The queue is left to the host, which keeps it if it has a store.
+        """
         if not (self._owns_host and self._busy) or (self.model.quitting and self.model.stale):
             self._exit_with_outcome()
         elif self.model.quitting:
@@ -272,12 +277,18 @@ class LiveDashboard(Dashboard):
 
     @property
     def _busy(self) -> bool:
-        return bool(self.model.runs.active) or self._commands.starting
+        return bool(self._runs_to_end()) or self._commands.starting
+
+    def _runs_to_end(self) -> list[TrackedRun]:
+        """Return the runs that are under way, and those whose cleanup waits its turn."""
+        runs = self.model.runs
+        return [*(it for it in runs.queue if it.status.state is State.CANCELING), *runs.under_way]
 
     def _cancel_before_exit(self) -> None:
-        """Cancel each active run, even one that starts meanwhile, and exit once all have ended."""
-        # The queue comes first, so that no run in it starts when another ends.
-        for run in (*self.model.runs.queue, *self.model.runs.under_way):
+        """Cancel each run under way, even one that starts meanwhile, and exit once none is."""
+        if self._hold_back_the_queue():
+            return
+        for run in self._runs_to_end():
             if run not in self._interrupted:
                 self._interrupted.append(run)
                 self._commands.cancel(run)
@@ -285,6 +296,15 @@ class LiveDashboard(Dashboard):
         if not self._leaving and (not self._busy or self._connection.age > GIVE_UP_AFTER_S):
             self._leaving = True
             self.set_timer(OUTCOME_SHOWN_S, self._exit_with_outcome)
+
+    def _hold_back_the_queue(self) -> bool:
+        """Pause the queue, lest a run start when another ends. Return True until that is done."""
+        if not self._commands.pausing_the_queue:
+            queued = (run for run in self.model.runs.queue if run.status.state is State.QUEUED)
+            if fresh := [run for run in queued if run not in self._held_back]:
+                self._held_back.update(fresh)
+                self._commands.pause_the_queue(fresh)
+        return self._commands.pausing_the_queue
 
     def _exit_with_outcome(self) -> None:
         unsure = (run.active or run.lost or run.status.unconfirmed for run in self._interrupted)
@@ -305,6 +325,5 @@ class LiveDashboard(Dashboard):
         for run in self._interrupted:
             run.lost = run.lost or run.active
             look = look_of(run.status, run)
-            yield printable(
-                f"{look.glyph} {look.word} {run.name}: {sentence_of(run, self._connection.now())}"
-            )
+            sentence = sentence_of(run, self._connection.now(), self.model.runs.known_name)
+            yield printable(f"{look.glyph} {look.word} {run.name}: {sentence}")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roboarc.contracts.events import TraceRecord
-from roboarc.contracts.payloads import NodeFinished, NodeStarted
+from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunMadeWay
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
 from roboarc.export.scene import Bodies, Scene, Trajectory, Vector
@@ -88,6 +88,8 @@ def _after(moment: Moment, record: TraceRecord, run: RunView) -> Moment:
                 steps[node] = Step(printable(f"{node}: {words}" if words else str(node)))
             case NodeFinished():
                 paths.pop(node, None)
+            case RunMadeWay():
+                steps, paths = {}, {}
         if node is not None and node in steps:
             steps[node] = steps[node]._replace(look=look_of(run.nodes[node].status, run.status))
     return Moment(look_of(run.status, run.status), steps, paths)

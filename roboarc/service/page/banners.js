@@ -27,7 +27,7 @@ export function banners(model, link, commands) {
     ...[...model.losses].map(([key, each]) => loss(key, each)),
     ...(status?.alarms ?? []).map((each) => alarm(each, isSupervisor, isLive)),
     stale,
-    status?.stopped && (isLive ? verdict(status, isSupervisor) : oldVerdict()),
+    status?.stopped && (isLive ? verdict(status, isSupervisor || status.operator_may_resume) : oldVerdict()),
     isLive && status.standstill !== null && standstill(model, isSupervisor),
   ];
 }

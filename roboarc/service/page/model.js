@@ -150,6 +150,7 @@ export class Model {
     const news = {
       "run.started": { name: data.workflow_name },
       "node.started": { begun: true },
+      "run.made_way": { begun: false, isAway: true },
       "run.finished": { ended: true },
     }[type];
     if (!news) return;
@@ -160,8 +161,9 @@ export class Model {
   #unfinished() {
     const { under_way = [], more_under_way = [], queue = [], more_queued = [] } = this.view ?? {};
     const cards = [...under_way, ...queue];
+    const known = (it) => ({ name: it.name, begun: !it.in_queue, isAway: it.is_away, ended: it.finished_at !== null });
     const runs = new Map([
-      ...cards.map((it) => [it.run_id, { name: it.name, begun: !it.in_queue, ended: it.finished_at !== null }]),
+      ...cards.map((it) => [it.run_id, known(it)]),
       ...more_under_way.map((id) => [id, { begun: true }]),
       ...more_queued.map((id) => [id, {}]),
     ]);
@@ -171,12 +173,13 @@ export class Model {
 
   /** The new host knows the old one's runs only if it has its store. */
   async #noteLostRuns() {
-    for (const [id, { name = id, begun }] of this.#inDoubt) {
+    for (const [id, { name = id, begun, isAway }] of this.#inDoubt) {
       try {
         await this.#link.get(`/runs/${id}`);
       } catch (error) {
         if (!(error instanceof Refused && error.status === 404)) throw error;
-        const fate = begun ? "Its end was not seen, so the robot may still be moving." : "It will not run.";
+        const waited = isAway ? "It had made way, and will not go on." : "It will not run.";
+        const fate = begun ? "Its end was not seen, so the robot may still be moving." : waited;
         this.losses.set(id, { headline: "Run LOST", text: `The host restarted, and does not know “${name}”. ${fate}` });
       }
       this.#inDoubt.delete(id);

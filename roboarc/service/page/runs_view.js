@@ -42,7 +42,7 @@ export function runs(model, now, isLive) {
 export function queue(model, isLive) {
   const { queue: cards = [], more_queued = [] } = model.view ?? {};
   const row = (card, at) => {
-    const details = [card.sentence, card.inputs, card.priority && `priority ${card.priority}`];
+    const details = [card.sentence, ...remarks(card), card.inputs, card.priority && `priority ${card.priority}`];
     return h(
       "li.queued",
       { "data-key": card.run_id },
@@ -59,6 +59,9 @@ export function badge({ glyph, word, tone }) {
   return h(`span.badge.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), capital(word));
 }
 
+/** What a run takes up, and who or what asked it to stop. */
+export const remarks = (card) => [...card.remarks, capital(card.cause)].filter(Boolean);
+
 function run(card, model, now, isLive) {
   const sentence = card.sentence || card.output;
   const tree = h("div", {}, h("ol.tree", {}, card.rows.map((row) => line(row, now))), more(card.more_rows));
@@ -69,6 +72,7 @@ function run(card, model, now, isLive) {
     h("p.muted", {}, `${duration((card.finished_at ?? now) - card.began_at)} · by ${card.started_by}`),
     controls(card, model, isLive),
     sentence !== "" && h("p.sentence", { "data-key": "sentence" }, sentence),
+    remarks(card).map((text) => h("p.muted", { "data-key": text }, text)),
     card.state === "running" && h("p.doing", { "data-key": "doing" }, card.doing.join(" · ") || "…"),
     h("details", { open: true }, h("summary", {}, "Steps"), tree),
   );
@@ -82,7 +86,7 @@ function controls(card, model, isLive) {
   if (card.finished_at !== null) return null;
   const isEnding = card.state === "canceling";
   const toggle = isPaused(card)
-    ? button("continue", "Continue", { disabled: !isLive, "data-seen": model.status?.ts })
+    ? button("continue", "Continue", { disabled: !isLive || model.status?.stopped, "data-seen": model.status?.ts })
     : button("pause", "Pause", { disabled: isEnding });
   const cancel = button("cancel", "Cancel", { disabled: isEnding });
   return h("div.controls", { "data-key": "controls" }, toggle, cancel);

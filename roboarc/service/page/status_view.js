@@ -1,7 +1,7 @@
 // How the robot is: its interlocks and senses, and its recent runs.
 
 import { h } from "./dom.js";
-import { badge } from "./runs_view.js";
+import { badge, remarks } from "./runs_view.js";
 import { clock, reading } from "./words.js";
 
 export function status(model, link) {
@@ -46,6 +46,6 @@ function readings(senses) {
 
 function recent(card, model) {
   const offered = !card.started_by && model.library?.find((workflow) => workflow.id === card.name);
-  const details = [clock(card.finished_at), card.sentence, card.output].filter(Boolean);
+  const details = [clock(card.finished_at), card.sentence, ...remarks(card), card.output].filter(Boolean);
   return row(card.run_id, offered?.name ?? card.name, badge(card.look), h("p.muted", {}, details.join(" · ")));
 }

@@ -19,7 +19,8 @@ from roboarc.host import Host
 from roboarc.service.routes.routing import Compute, Route, RouteRequest
 from roboarc.store.history import summary_of
 from roboarc.view.cards import Card, RunsView, card_of
-from roboarc.view.run import RunStatus, RunView, typed
+from roboarc.view.run import RunView, typed
+from roboarc.view.statuses import RunStatus
 
 SHOWN_UNDER_WAY = 10
 SHOWN_QUEUED = 20
@@ -120,7 +121,11 @@ class ViewRoutes:
             return card
         view = RunView(run.run_id)
         view.status = RunStatus.of_summary(run)
-        return card_of(view, self._titles)
+        return card_of(view, self._titles, self._name_of)
+
+    def _name_of(self, run_id: str) -> str | None:
+        run = self._host.runtime.get_run(run_id)
+        return run.workflow.name if run else None
 
     async def _cards(self, run_ids: list[str], compute: Compute) -> list[Card]:
         return [card for run_id in run_ids if (card := await self._card(run_id, compute))]
@@ -134,7 +139,7 @@ class ViewRoutes:
         self._is_behind |= not await self._catch_up(followed, compute)
         if followed.card is None and followed.seq:
             await trio.lowlevel.checkpoint()
-            make = partial(card_of, followed.view, self._titles)
+            make = partial(card_of, followed.view, self._titles, self._name_of)
             followed.card = await compute(make, long=len(followed.view.nodes) > SMALL_NODES)
         return followed.card
 

@@ -10,7 +10,8 @@ from roboarc.contracts.events import parse_time
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import Resource
 from roboarc.contracts.text import clip
-from roboarc.view.run import NodeStatus, NodeView
+from roboarc.view import words
+from roboarc.view.statuses import NodeStatus, NodeView
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING, Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
@@ -56,7 +57,7 @@ def _describe(model: Model) -> tuple[str, Facts]:
     if run is None:
         return "", iter(())
     if model.subject is Subject.RUN or tree is None or not tree.rows:
-        return run.name, _of_run(run)
+        return run.name, _of_run(run, model.runs.known_name)
     node = tree.rows[tree.cursor].node
     return node.id, _of_node(node, run, model.source.now())
 
@@ -73,21 +74,26 @@ def _of_offer(offer: Offer) -> Facts:
     yield Fact("file", str(offer.path), MUTED)
 
 
-def _of_run(run: TrackedRun) -> Facts:
+def _of_run(run: TrackedRun, names: words.Names) -> Facts:
     status = run.status
     yield from _of_error(status.error)
     for number, (name, value) in enumerate(status.output.items()):
         yield Fact("" if number else "output", pairs({name: value}), GOOD)
-    if status.state is State.PAUSED:
+    if run.active and status.in_queue:
+        yield Fact("waits", words.sentence_of(status, names), WARNING)
+    elif status.state is State.PAUSED:
         yield Fact("paused", status.pause_reason or "", WARNING)
+    yield Fact("goes on", " ".join(words.remarks_of(status)))
     yield Fact("started", _when(status.started_at, status.started.started_by, dated=True))
     yield Fact("took", "" if run.active else elapsed(status, run, 0.0))
     if status.started.holds is not None:
         holds = ", ".join(status.started.holds) or "nothing"
         yield Fact("mission", f"priority {run.priority}, holds {holds}")
-    yield Fact("cancel", _when(status.cancel_requested_at, status.canceled_by))
+    asked = _when(status.cancel_requested_at, status.canceled_by)
+    yield Fact("cancel", asked or words.cause_of(status.canceled_by))
     yield Fact("inputs", pairs(status.started.inputs or {}))
     yield Fact("id", run.id, MUTED)
+    yield Fact("takes up", status.started.remainder_of or "", MUTED)
 
 
 def _of_node(view: NodeView, run: TrackedRun, now: float) -> Facts:
@@ -124,8 +130,10 @@ def _of_resource(resource: Resource, model: Model) -> Facts:
     if holder is not None:
         who = f"node {holder.node_id} of {model.runs.name_of(holder.run_id)}"
         yield Fact("left by" if cause else "held by", who)
-    else:
+    elif not resource.kept_by:
         yield Fact("held by", "no run", MUTED)
+    if resource.kept_by:
+        yield Fact("kept by", model.runs.name_of(resource.kept_by))
 
 
 def _of_note(note: Note) -> Facts:

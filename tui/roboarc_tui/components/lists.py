@@ -77,7 +77,7 @@ class RunList(ListPanel[TrackedRun]):
         return f"Runs: {len(self._positions)} queued" if self._positions else "Runs", self.position
 
     def draw(self, width: int, height: int) -> list[Line]:
-        queued = (run for run in self.model.runs.queue if run.status.state is State.QUEUED)
+        queued = (run for run in self.model.runs.queue if run.status.state is not State.PAUSED)
         self._positions = {run: position for position, run in enumerate(queued, 1)}
         return super().draw(width, height)
 

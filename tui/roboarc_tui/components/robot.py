@@ -63,8 +63,8 @@ class Resources(ListPanel[Resource]):
             held = [span("● ", ACTIVE), span(item.name), span(" ← ", MUTED)]
             run = f" of {self.model.runs.name_of(item.owner.run_id)}" if width > 30 else ""
             return fit([*held, span(item.owner.node_id, ACTIVE), span(run, MUTED)], width)
-        if mission := self.model.runs.mission_on(item.name):
-            kept = f"kept by {mission.name}" if width > 30 else "kept"
+        if item.kept_by:
+            kept = f"kept by {self.model.runs.name_of(item.kept_by)}" if width > 30 else "kept"
             return fit([span("○ ", ACTIVE), span(item.name), span(f" {kept}", MUTED)], width)
         return spread([span("○ ", MUTED), span(item.name)], [span("free", MUTED)], width)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from roboarc.contracts.results import State
+from roboarc.view.words import Names, remarks_of
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing import node_cells as cells
 from roboarc_tui.drawing.lines import (
@@ -20,6 +21,7 @@ from roboarc_tui.drawing.lines import (
     span,
     spread,
     width_of,
+    wrapped,
 )
 from roboarc_tui.drawing.wording import LOOKS, StyledLook, elapsed, look_of, sentence_of
 from roboarc_tui.model.dashboard import Model, Offer, Subject
@@ -28,6 +30,7 @@ from roboarc_tui.model.runs import Row, TrackedRun
 WORD_WIDTH, TIME_WIDTH, KIND_WIDTH, ACTIVITY_WIDTH = 9, 10, 26, 26
 LEAST_ACTIVITY_WIDTH, LEAST_TIMELINE_WIDTH = 18, 12
 LEAST_GUIDES = 4
+MOST_SENTENCE_LINES = 3
 
 
 class Columns(NamedTuple):
@@ -87,7 +90,8 @@ class RunTree(ListPanel[Row]):
 
     def heading(self, width: int) -> list[Line]:
         if self._run is not None:
-            lines = _run_heading(self._run, self.model.source.now(), width)
+            now, names = self.model.source.now(), self.model.runs.known_name
+            lines = _run_heading(self._run, now, names, width)
         elif self.model.offers.selected is not None:
             lines = _offer_heading(self.model.offers.selected)
         else:
@@ -160,14 +164,18 @@ def _widest(rows: Sequence[Row]) -> tuple[int, int]:
     return name + 3, kind + 2
 
 
-def _run_heading(run: TrackedRun, now: float, width: int) -> list[Line]:
+def _run_heading(run: TrackedRun, now: float, names: Names, width: int) -> list[Line]:
     look = look_of(run.status, run)
     name = [span(f" {look.glyph} {look.word} ", badge(look.style)), span(f" {run.name}", STRONG)]
     calm = run.status.state in (State.RUNNING, State.SUCCEEDED) and not run.lost
-    return [
-        spread(name, [span(elapsed(run.status, run, now))], width),
-        fit([span(sentence_of(run, now), MUTED if calm else look.style)], width),
-    ]
+    sentence, style = sentence_of(run, now, names), MUTED if calm else look.style
+    lines = [[span(sentence, style)]]
+    if run.status.in_queue:  # Its tree stands still, and this says what it waits for.
+        lines = list(wrapped(sentence, width, style))[:MOST_SENTENCE_LINES]
+    if remarks := remarks_of(run.status):
+        lines.append([span(" ".join(remarks), MUTED)])
+    title = spread(name, [span(elapsed(run.status, run, now))], width)
+    return [title, *(fit(line, width) for line in lines)]
 
 
 def _offer_heading(offer: Offer) -> list[Line]:

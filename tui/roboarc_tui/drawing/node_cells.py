@@ -8,7 +8,7 @@ from roboarc.contracts.bindings import sketch
 from roboarc.contracts.results import State
 from roboarc.contracts.status import ResourceBoard
 from roboarc.view import words
-from roboarc.view.run import NodeView
+from roboarc.view.statuses import BEHIND, NodeView
 from roboarc_tui.drawing.lines import ACCENT, FAINT, MUTED, PLAIN, WARNING, Line, bar, joined, span
 from roboarc_tui.drawing.wording import (
     ASKING,
@@ -29,12 +29,10 @@ BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
 def look(row: Row, run: TrackedRun) -> StyledLook:
     """Return a node's look, with the cases that depend on the rest of the tree."""
     status = row.node.status
-    if status.state is State.PENDING and _passed_by(row):
+    if status.state is State.PENDING and status is not BEHIND and _passed_by(row):
         return SKIPPED
     if status.asking and run.active:
         return ASKING
-    if status.state is State.RUNNING and run.status.state is State.PAUSED:
-        return look_of(run.status, run)
     return look_of(status, run)
 
 
@@ -78,8 +76,10 @@ def waiting(view: NodeView, run: TrackedRun, board: ResourceBoard) -> Line:
 def activity(view: NodeView, look: StyledLook, width: int) -> Line:
     """Return what a node is doing, or what came of it."""
     status, progress = view.status, view.status.progress
-    if lap := _lap(view):
+    if lap := ", ".join(filter(None, (_lap(view), words.given_up(status)))):
         return [span(lap, look.style)]
+    if isinstance(view.node, nodes.CheckpointNode) and status.state is State.QUEUED:
+        return [span("goes on here", look.style)]
     if isinstance(view.node, nodes.RaceNode) and "winner" in status.output:
         return [span(f"won by {status.output['winner']}", MUTED)]
     if view.branch:

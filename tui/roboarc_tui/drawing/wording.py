@@ -10,7 +10,7 @@ from rich.style import Style
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import EnsureNode
 from roboarc.view import words
-from roboarc.view.run import ExecutionStatus
+from roboarc.view.statuses import ExecutionStatus
 from roboarc.view.words import Tone
 from roboarc_tui.drawing.lines import ACCENT, ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
 from roboarc_tui.model.log import pairs
@@ -101,12 +101,12 @@ def local_time(unix_time: float, pattern: str) -> str:
     return datetime.fromtimestamp(unix_time).strftime(pattern) if in_range else "?"
 
 
-def sentence_of(run: TrackedRun, now: float) -> str:
-    """Return one line on how a run stands, with what only this dashboard knows of it."""
+def sentence_of(run: TrackedRun, now: float, names: words.Names) -> str:
+    """Return the words on how a run stands, with what only this dashboard knows of it."""
     status = run.status
     if run.lost:
         return "Its end was not seen. The robot may still be moving."
-    look, sentence = words.look_of(status, status), words.sentence_of(status)
+    look, sentence = words.look_of(status, status), words.sentence_of(status, names)
     if status.state is State.CANCELING:
         sentence = _countdown(run, now) or sentence
     elif run.cancel_sent and not status.state.terminal:
@@ -114,9 +114,11 @@ def sentence_of(run: TrackedRun, now: float) -> str:
     elif status.state is State.QUEUED:
         sentence += f" Its priority is {run.priority}."
     if look.word != look.short:  # The badge beside this line has only the short word.
-        return f"{look.word}: {sentence}"
+        sentence = f"{look.word}: {sentence}"
     started = f"run {run.short_id}, started by {status.started.started_by or 'a client'}"
-    return sentence or pairs(status.output) or started
+    cause = words.cause_of(status.canceled_by)
+    sentence = sentence.removesuffix(": ") or pairs(status.output) or started
+    return f"{sentence} ({cause})" if cause else sentence
 
 
 def _countdown(run: TrackedRun, now: float) -> str:

@@ -26,7 +26,7 @@ from roboarc.contracts.status import Alarm, Resource, ResourceBoard, Status
 from roboarc.contracts.workflow import Workflow
 from roboarc.view.run import TypedEvent, typed
 from roboarc.view.traces import TraceSummary
-from roboarc.view.words import Tone
+from roboarc.view.words import Tone, news_of
 from roboarc_tui.model.connection import Delivery, HostConnection, LinkHealth, StopRequest
 from roboarc_tui.model.log import LogModel, Note, note_of, pairs
 from roboarc_tui.model.runs import Runs, TrackedRun, Tree
@@ -227,10 +227,10 @@ class Model:
 
     @property
     def resources(self) -> list[Resource]:
-        """The resources: quarantined, held, then free, so that a short panel shows what matters."""
+        """The resources: quarantined, held, kept, then free, for a panel that is short."""
         missing = self.layout.missing_channels
         real = (r for r in self.board.resources if r.quarantine or r.name not in missing)
-        return sorted(real, key=lambda r: (r.quarantine is None, r.owner is None))
+        return sorted(real, key=lambda r: (r.quarantine is None, r.owner is None, not r.kept_by))
 
     @property
     def resource(self) -> Resource | None:
@@ -398,8 +398,9 @@ class Model:
         if isinstance(event.payload, RunStarted) and not run.active:
             self.runs.reopen(run)
             self.warnings.pop(run.id, None)
+        news = news_of(event, run.tree.view, self.runs.known_name) if run.tree else ""
         run.apply(event)
         self.events += 1
-        self.log.add(note_of(event, run.name))
+        self.log.add(note_of(event, run.name, news))
         if isinstance(event.payload, RunFinished):
             self.runs.retire(run)

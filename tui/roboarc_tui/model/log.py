@@ -11,8 +11,7 @@ from roboarc.contracts import payloads
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.text import clip
 from roboarc.view.run import TypedEvent
-from roboarc.view.words import LOOKS, Tone
-from roboarc_tui.model.runs import short_id
+from roboarc.view.words import LOOKS, Tone, short_id
 
 KEPT_LINES = 2000
 LOOK_BACK = 8  # Parallel nodes interleave their progress.
@@ -80,10 +79,10 @@ class LogModel:
 _LEVEL_TONES = {"warning": Tone.WARNING, "error": Tone.BAD, "critical": Tone.BAD}
 
 
-def note_of(event: TypedEvent, run_name: str) -> Note:
-    """Return an event's line of the log."""
+def note_of(event: TypedEvent, run_name: str, news: str = "") -> Note:
+    """Return an event's line of the log. `news` is what `news_of` says of it."""
     payload = event.payload
-    text, tone = _describe(payload)
+    text, tone = (news, Tone.HELD) if news else _describe(payload)
     stage = str(payload.stage) if isinstance(payload, payloads.CapabilityProgress) else None
     subject, run = event.node_id or run_name, short_id(event.run_id)
     return Note(event.at, payload.type, subject, text, tone, run, stage)
@@ -104,7 +103,8 @@ def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
     match payload:
         case payloads.RunStarted():
             word = LOOKS[State.QUEUED].word if payload.state is State.QUEUED else "started"
-            return _words(word, _by(payload.started_by)), Tone.PLAIN
+            old = payload.remainder_of and f"to take up run {short_id(payload.remainder_of)}"
+            return _words(word, _by(payload.started_by), old), Tone.PLAIN
         case payloads.RunAdmitted():
             return "started: its turn has come", Tone.PLAIN
         case payloads.RunContinued():

@@ -7,10 +7,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from roboarc.contracts.api import RunSummary
-from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunFinished, RunStarted
+from roboarc.contracts.payloads import (
+    NodeFinished,
+    NodeStarted,
+    RunFinished,
+    RunMadeWay,
+    RunStarted,
+)
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import CallNode
-from roboarc.view.run import ExecutionStatus, NodeView, RunStatus, RunView, TypedEvent
+from roboarc.view.run import RunView, TypedEvent
+from roboarc.view.statuses import ExecutionStatus, NodeView, RunStatus
+from roboarc.view.words import short_id
 
 KEPT_RUNS = 1000
 KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when it is selected.
@@ -64,6 +72,8 @@ class Tree:
         node = self.view.nodes.get(event.node_id or "")
         if isinstance(event.payload, RunFinished) and (error := self.view.status.error):
             self._followed = str(error.details.get("node_id", self._last_failure[1]))
+        elif isinstance(event.payload, RunMadeWay):
+            self._followed = event.payload.checkpoint or self._followed
         elif node is not None and isinstance(event.payload, NodeStarted):
             self.active[node.id] = node
             self._followed = node.id
@@ -183,11 +193,9 @@ class TrackedRun:
         asked_at = status.cancel_requested_at
         if status.state is not State.CANCELING or cleanup_ms is None or asked_at is None:
             return None
+        if self.status.in_queue:  # Nothing of it moves.
+            return None
         return asked_at + cleanup_ms / 1000
-
-
-def short_id(run_id: str) -> str:
-    return run_id.removeprefix("run-")[:6]
 
 
 class Runs:
@@ -215,12 +223,7 @@ class Runs:
         Paused ones are included.
         """
         waiting = (run for run in self.active.values() if run.status.in_queue)
-        return sorted(waiting, key=lambda run: -run.priority)
-
-    def mission_on(self, resource: str) -> TrackedRun | None:
-        """Return the mission that holds a resource, if one does."""
-        holders = (run for run in self.under_way if resource in (run.status.started.holds or ()))
-        return next(holders, None)
+        return sorted(waiting, key=lambda run: (-run.priority, not run.status.is_away))
 
     def listed(self) -> list[TrackedRun]:
         """Return the runs as the list shows them: under way, in the queue, then finished."""
@@ -228,7 +231,10 @@ class Runs:
         return [*self.under_way, *self.queue, *over]
 
     def name_of(self, run_id: str) -> str:
-        return run.name if (run := self.get(run_id)) else short_id(run_id)
+        return self.known_name(run_id) or short_id(run_id)
+
+    def known_name(self, run_id: str) -> str | None:
+        return run.name if (run := self.get(run_id)) else None
 
     def track(self, run_id: str) -> TrackedRun:
         """Return the run with this id. A new one is added as active."""

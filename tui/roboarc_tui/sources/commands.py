@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from roboarc.view.words import Tone
 from roboarc_tui.model.connection import STOP_ALL, Reply, StopRequest
 from roboarc_tui.model.dashboard import Model
 from roboarc_tui.model.runs import TrackedRun
-from roboarc_tui.sources.stops import StopDeliveries, StopSender
+from roboarc_tui.sources.stops import ANSWER_S, StopDeliveries, StopSender
 from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
 
 TEST_SENSES = {
@@ -48,6 +48,7 @@ class Commands:
         self._submit, self._jobs = trio.open_memory_channel[tuple[str, Job]](math.inf)
         self._cancel_once_started = False
         self.starting = False
+        self.pausing_the_queue = False
 
     async def serve(self) -> None:
         """Run each request that is sent, in a task of its own."""
@@ -124,6 +125,25 @@ class Commands:
     def pause(self, run: TrackedRun) -> None:
         self._model.tell("Pause sent.")
         self.stops.send(StopRequest("pause", run))
+
+    def pause_the_queue(self, queue: Sequence[TrackedRun]) -> None:
+        """Pause these runs, the last first, since one that is paused lets the next go by.
+
+        To pause all runs at once would also cut short the cleanups of those that are under way.
+        """
+
+        async def pause() -> None:
+            try:
+                for run in reversed(queue):
+                    with trio.move_on_after(ANSWER_S) as waiting:
+                        await self._client.pause(run.id)
+                    if waiting.cancelled_caught:
+                        break
+            finally:
+                self.pausing_the_queue = False
+
+        self.pausing_the_queue = True
+        self._send("Not paused", pause)
 
     def continue_(self, run: TrackedRun, seen: float) -> None:
         self._send("Not continued", lambda: self._client.continue_(run.id, seen=seen))

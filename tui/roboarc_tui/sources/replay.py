@@ -5,15 +5,19 @@ from pathlib import Path
 from typing import get_args
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.contracts.events import EventType, TraceRecord, parse_time
 from roboarc.contracts.payloads import (
     CapabilityProgress,
     NodeFinished,
     NodeStarted,
+    RunChanged,
     RunFinished,
+    RunMadeWay,
     RunStarted,
 )
+from roboarc.contracts.results import State
 from roboarc.contracts.status import Owner, Quarantine, Resource, ResourceBoard
 from roboarc.errors import RoboArcError
 from roboarc.view.run import RunView, TypedEvent, typed
@@ -111,7 +115,8 @@ class Replay:
         model.follow_newest_run(joining=True)
         if playback.at_end:
             for run in list(model.runs.active.values()):
-                model.lose(run, "the trace stops")
+                if not (run.status.in_queue and run.status.state is State.PAUSED):
+                    model.lose(run, "the trace stops")
 
     def _apply(self, record: TraceRecord, event: TypedEvent | None) -> None:
         if event is None:
@@ -119,16 +124,33 @@ class Replay:
             return
         self.model.apply_event(event)
         if isinstance(event.payload, NodeStarted | NodeFinished):
-            self._infer_resources(record)
+            self._infer_owners(record)
+        if isinstance(event.payload, NodeStarted | NodeFinished | RunChanged | RunFinished):
+            self._infer_keeper(event)
 
-    def _infer_resources(self, record: TraceRecord) -> None:
+    def _infer_keeper(self, event: TypedEvent) -> None:
+        """Have the run keep its resources while it is under way. One that makes way holds none."""
+        run = self.model.runs.track(event.run_id)
+        kept = run.status.started.holds or () if run.active and not run.status.in_queue else ()
+        has_left = isinstance(event.payload, RunMadeWay)
+        resources = [
+            replace(
+                it,
+                owner=None if has_left else it.owner,
+                kept_by=run.id if it.name in kept else None,
+            )
+            for it in self.model.board.resources
+        ]
+        self.model.board = ResourceBoard(False, resources)
+
+    def _infer_owners(self, record: TraceRecord) -> None:
         """Work out the board, which a trace lacks, from what a node needed and how it ended."""
         tree = self.model.runs.track(record.run_id).tree
         if tree is None or (node := tree.view.nodes.get(record.node_id or "")) is None:
             return
         status, error = node.status, node.status.error
         who = (record.run_id, node.id, "")
-        owner = None if status.state.terminal else Owner(*who)
+        owner = Owner(*who) if status.is_at_work else None
         cause = None
         if error is not None and error.unconfirmed:
             cause = Quarantine(*who, error.code, error.message, record.timestamp)
