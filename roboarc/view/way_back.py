@@ -50,7 +50,7 @@ class WayBack:
             then = passed.get(view.id, NOT_STARTED)
             view.status = NodeStatus(
                 state=State.QUEUED,
-                started_at=then.started_at,
+                started_at=None if view.id == checkpoint else then.started_at,
                 finished_at=at,  # So that its time stands still.
                 started=then.started,
                 laps_given_up=then.laps_given_up,

@@ -47,7 +47,6 @@ async def look_and_quit(server):
     assert operator.app.return_code == 0
     (message,) = operator.app.exit_messages()
     assert message.startswith("■ CANCELED Errand: stopped: Confirmed")
-    assert "(cancel requested by dashboard" in message
 
 
 @on_asyncio
@@ -85,6 +84,21 @@ async def test_the_trace_of_a_run_that_was_left_in_the_queue_is_not_an_unknown(f
     assert "goes on here" in screen
     assert "UNKNOWN" not in screen
     assert "base ←" not in screen
+
+
+@on_asyncio
+async def test_the_cancel_key_goes_over_to_the_run_for_which_the_selected_one_made_way():
+    with serve_process() as server:
+        async with joined(server.url, size=WIDE) as operator:
+            server.start(ROUND)
+            await operator.see("base ← drive of Round")
+            errand = server.start(document(DRIVE, name="Errand", priority=10))
+            await operator.see("RUNNING  Errand")
+            await operator.press("c")
+            await operator.see("and came back at checkpoint 'here'")
+            await operator.press("2", "j")
+            await operator.see("cancel requested by dashboard")
+        assert server.result(errand)["state"] == "canceled"
 
 
 @on_asyncio

@@ -11,6 +11,7 @@ from roboarc.view.run import RunView, typed
 from tests.helpers.porter import CHARGED, Porter, checkpoint, drive, errand, pour, rooms, round_of
 from tests.helpers.workflows import (
     ask,
+    calling,
     cancel_after,
     ensure,
     events_of,
@@ -197,7 +198,8 @@ async def test_after_a_restart_it_has_still_begun(is_continued, tmp_path):
     ):
         paused, ended = fold([each for each in events if each.seq <= paused_at]), fold(events)
         assert said(paused).startswith(
-            f"paused: It made way for “Errand”. Once continued, it goes on at checkpoint 'here'{lap}."
+            "paused: It made way for “Errand”. "
+            f"Once continued, it goes on at checkpoint 'here'{lap}."
         )
         assert tree(paused) == AWAY | {"fill": fill}
         if is_continued:
@@ -251,3 +253,18 @@ async def test_a_lap_that_was_given_up_is_named(autojump_clock):
     ]
     assert draw_tree(view, 0)[1].plain.endswith("gave up lap 2")
     assert card_of(view, {}, words.no_names).rows[0].remark == "gave up lap 2"
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+@pytest.mark.parametrize("after_s", range(1, 38, 6))
+async def test_no_node_is_left_open_wherever_it_has_made_way(after_s, is_cancelled, autojump_clock):
+    rest = calling("rest", group("both", "sequence", checkpoint(on_return=RINSE), wait("w", 1000)))
+    tried = node("again", "retry", attempts=2, child=rooms(drive(), pour(), rest))
+    async with Porter().open() as runtime:
+        run = await making_way(runtime, round_of(ensure("tidy", tried, wait("c", 1))), after_s)
+        await trio.sleep(4)
+        if is_cancelled:
+            run.cancel()
+        ended = fold(await events_of(run))
+    assert set(tree(ended).values()) <= {"succeeded", "stopped", "cancelled", "passed earlier"}
+    assert is_cancelled or "stopped" not in tree(ended).values()

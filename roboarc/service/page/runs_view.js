@@ -72,7 +72,7 @@ function run(card, model, now, isLive) {
     h("p.muted", {}, `${duration((card.finished_at ?? now) - card.began_at)} · by ${card.started_by}`),
     controls(card, model, isLive),
     sentence !== "" && h("p.sentence", { "data-key": "sentence" }, sentence),
-    remarks(card).map((text) => h("p.muted", { "data-key": text }, text)),
+    remarks(card).map((text) => h("p.remark.muted", { "data-key": text }, text)),
     card.state === "running" && h("p.doing", { "data-key": "doing" }, card.doing.join(" · ") || "…"),
     h("details", { open: true }, h("summary", {}, "Steps"), tree),
   );

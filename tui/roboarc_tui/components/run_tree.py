@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from roboarc.contracts.results import State
-from roboarc.view.words import Names, remarks_of
+from roboarc.view.words import Names, cause_of, remarks_of
 from roboarc_tui.components.panel import ListPanel
 from roboarc_tui.drawing import node_cells as cells
 from roboarc_tui.drawing.lines import (
@@ -172,8 +172,8 @@ def _run_heading(run: TrackedRun, now: float, names: Names, width: int) -> list[
     lines = [[span(sentence, style)]]
     if run.status.in_queue:  # Its tree stands still, and this says what it waits for.
         lines = list(wrapped(sentence, width, style))[:MOST_SENTENCE_LINES]
-    if remarks := remarks_of(run.status):
-        lines.append([span(" ".join(remarks), MUTED)])
+    remarks = (" ".join(remarks_of(run.status)), cause_of(run.status.canceled_by))
+    lines += [[span(remark, MUTED)] for remark in remarks if remark]
     title = spread(name, [span(elapsed(run.status, run, now))], width)
     return [title, *(fit(line, width) for line in lines)]
 

@@ -114,11 +114,9 @@ def sentence_of(run: TrackedRun, now: float, names: words.Names) -> str:
     elif status.state is State.QUEUED:
         sentence += f" Its priority is {run.priority}."
     if look.word != look.short:  # The badge beside this line has only the short word.
-        sentence = f"{look.word}: {sentence}"
+        return f"{look.word}: {sentence}"
     started = f"run {run.short_id}, started by {status.started.started_by or 'a client'}"
-    cause = words.cause_of(status.canceled_by)
-    sentence = sentence.removesuffix(": ") or pairs(status.output) or started
-    return f"{sentence} ({cause})" if cause else sentence
+    return sentence or pairs(status.output) or started
 
 
 def _countdown(run: TrackedRun, now: float) -> str:

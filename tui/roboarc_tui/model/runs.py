@@ -269,12 +269,14 @@ class Runs:
         """Return the run that should be selected now.
 
         The selection stays on an active run, and briefly after its end, so that `c` does not hit
-        another run by surprise.
+        another run by surprise. To make way counts as an end, since `c` is for what moves.
         """
         selected, newest = self.selected, self.newest
         if selected is None or newest is None:
             return newest
         ended = selected.status.finished_at or 0.0
+        if selected.active and selected.status.is_away and self.under_way:
+            return selected if now - selected.status.paused_at < OUTCOME_LINGERS_S else newest
         if selected.active or now - ended < OUTCOME_LINGERS_S:
             return selected
         return newest if newest.active or (newest.status.started_at or 0.0) > ended else selected
