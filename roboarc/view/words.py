@@ -200,7 +200,7 @@ def cause_of(canceled_by: str | None) -> str:
     """Return who or what asked a run to stop, or nothing if that is not known."""
     if not canceled_by or canceled_by.startswith(STOP_ALL_BY):
         return canceled_by or ""
-    return f"cancel requested by {canceled_by}"
+    return f"asked to stop by {canceled_by}"
 
 
 def given_up(loop: NodeStatus) -> str:

@@ -22,7 +22,7 @@ def test_a_run_that_has_made_way_is_in_the_queue_until_it_comes_back(browser, ho
         expect(queued.locator(".badge")).to_contain_text("Made way")
         press(button(page, "Cancel Errand"))
         expect(page.locator(".run")).to_contain_text("and came back at checkpoint 'here'")
-        expect(page.locator("#recent li").first).to_contain_text("Cancel requested by")
+        expect(page.locator("#recent li").first).to_contain_text("Asked to stop by")
 
 
 def test_an_operator_may_resume_only_if_the_interlock_found_the_robot_at_rest(browser, flags):

@@ -97,7 +97,7 @@ async def test_the_cancel_key_goes_over_to_the_run_for_which_the_selected_one_ma
             await operator.press("c")
             await operator.see("and came back at checkpoint 'here'")
             await operator.press("2", "j")
-            await operator.see("cancel requested by dashboard")
+            await operator.see("asked to stop by dashboard")
         assert server.result(errand)["state"] == "canceled"
 
 

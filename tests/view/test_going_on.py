@@ -148,7 +148,7 @@ async def test_a_cancelled_run_waits_its_turn_for_a_cleanup(autojump_clock):
         cleaning = await view_of(run)
     assert said(waiting).startswith("cleanup waits: It made way for “Errand”, and will not go on.")
     assert [line.plain[:30] for line in draw_state(waiting, 0)] == [
-        "cancel requested by Ann",
+        "asked to stop by Ann",
         "CLEANUP WAITS  It made way for",
     ]
     stopped = dict.fromkeys(("rooms", "lap", "here"), "stopped")

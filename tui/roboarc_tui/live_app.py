@@ -277,18 +277,13 @@ class LiveDashboard(Dashboard):
 
     @property
     def _busy(self) -> bool:
-        return bool(self._runs_to_end()) or self._commands.starting
-
-    def _runs_to_end(self) -> list[TrackedRun]:
-        """Return the runs that are under way, and those whose cleanup waits its turn."""
-        runs = self.model.runs
-        return [*(it for it in runs.queue if it.status.state is State.CANCELING), *runs.under_way]
+        return bool(self.model.runs.to_end) or self._commands.starting
 
     def _cancel_before_exit(self) -> None:
         """Cancel each run under way, even one that starts meanwhile, and exit once none is."""
         if self._hold_back_the_queue():
             return
-        for run in self._runs_to_end():
+        for run in self.model.runs.to_end:
             if run not in self._interrupted:
                 self._interrupted.append(run)
                 self._commands.cancel(run)

@@ -133,7 +133,7 @@ class Banners(Drawing):
             waiting = f" 1 of {len(prompts)}" if len(prompts) > 1 else ""
             text = f"{prompts[0].text} ({' / '.join(prompts[0].choices)})"
             yield Banner(text, badge(ACCENT), self._key("[w] answer") + waiting, "?")
-        if model.quitting and model.runs.under_way:
+        if model.quitting and model.runs.to_end:
             text = "Quitting: waiting for the runs to stop. Press q again for a stop-all."
             yield Banner(text, badge(ACCENT))
 

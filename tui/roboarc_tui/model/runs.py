@@ -225,6 +225,11 @@ class Runs:
         waiting = (run for run in self.active.values() if run.status.in_queue)
         return sorted(waiting, key=lambda run: (-run.priority, not run.status.is_away))
 
+    @property
+    def to_end(self) -> list[TrackedRun]:
+        """The runs that no host leaves to the next: those under way, and those being cancelled."""
+        return [*(it for it in self.queue if it.status.state is State.CANCELING), *self.under_way]
+
     def listed(self) -> list[TrackedRun]:
         """Return the runs as the list shows them: under way, in the queue, then finished."""
         over = (run for run in reversed(self._runs.values()) if run.id not in self.active)
