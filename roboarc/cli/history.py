@@ -110,7 +110,7 @@ def _row(run: RunSummary | TraceSummary) -> list[str]:
 def _cause(run: RunSummary | TraceSummary) -> str:
     """Return why a run did not succeed: its error, and who or what asked it to stop."""
     causes = [describe_error(run.error)] if run.error else []
-    if isinstance(run, RunSummary) and (by := run.canceled_by) and run.state != State.SUCCEEDED:
+    if (by := run.canceled_by) and run.state != State.SUCCEEDED:
         causes.append(by if by.startswith(STOP_ALL_BY) else f"canceled by {by}")
     return "  ".join(causes)
 
