@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from roboarc.contracts.bindings import Values
 from roboarc.contracts.places import Lap, Place
-from roboarc.contracts.workflow import Node, scope
+from roboarc.contracts.workflow import CheckpointNode, Node, scope
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.checkpoints import Ancestry, checkpoints_in
 
@@ -81,7 +81,7 @@ class Checkpoints:
             yield stage
         finally:
             self._stages.pop()
-            self._way.clear()  # As when a guard has tripped on the way back.
+            self.leave_the_way()  # As when a guard has tripped on the way back.
             if self._give_up_lap:
                 self._give_up_lap()
 
@@ -168,6 +168,16 @@ class Checkpoints:
         if (first := self.go_through(node)) is None:
             return children
         return children[[child.id for child in children].index(first.id) :]
+
+    @property
+    def on_return(self) -> Node | None:
+        """What the run does first when it has come back."""
+        node = self._tree.nodes[self.place.node_id] if self.place else None
+        return node.on_return if isinstance(node, CheckpointNode) else None
+
+    def leave_the_way(self) -> None:
+        """Go no further back."""
+        self._way.clear()
 
     @contextmanager
     def ending_on_arrival(self, give_up_lap: Callable[[], None]) -> Iterator[None]:

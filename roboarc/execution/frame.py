@@ -23,6 +23,7 @@ from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import RunServices
 from roboarc.support.stop_signal import StopSignal
+from roboarc.workflow.checkpoints import begins_with_checkpoint
 from roboarc.workflow.values import Specs, check_fields
 
 Bound = tuple[dict[str, Any], list[Issue]]
@@ -73,6 +74,13 @@ class Frame(Struct, frozen=True, kw_only=True):
     async def sit_out_pause(self) -> None:
         """Wait until the run is not paused, or this branch is told to stop."""
         await self.pause.sit_out(self.stop)
+
+    def must_wait_before(self, node: Node) -> bool:
+        """Return whether a pause keeps a node from starting.
+
+        It lets a run go on to a checkpoint that is next, since the run can make way from there.
+        """
+        return self.pause.requested and not begins_with_checkpoint(node)
 
     @contextmanager
     def branch(self) -> Iterator["Frame"]:

@@ -313,6 +313,8 @@ class RunManager:
             for run in (*self.under_way(), *self.waiting()):
                 if keeps_queue and not run._is_under_way and run._leave_to_the_next_host(by):
                     del self.active[run.run_id]
+                elif run._checkpoints.is_away:  # Its cleanups' turn might never come.
+                    run._cancel_and_halt(by, "the host's exit")
                 else:
                     run.cancel(by)
 

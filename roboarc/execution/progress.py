@@ -190,6 +190,7 @@ class Progress:
         return any(each.laps.items() <= self._laps.items() for each in ahead)
 
     def _skip(self, loop: Node, laps: dict[str, int]) -> None:
+        self._way.clear()
         self._laps.update(laps)
         self._skipped += [
             each

@@ -57,6 +57,9 @@ class Remainder:
         self._place = self._submission.place
         path = progress.tree.path_to(self._place.node_id) if self._place else []
         self._cleanups = [node.cleanup for node in path if isinstance(node, EnsureNode)]
+        self._on_return = {
+            it.id for at in path if isinstance(at, CheckpointNode) for it in walk(at)
+        }
         self._has_crashed = result.error is not None and result.error.code == "interrupted"
         self._unfinished = list(self._find_unfinished(profile))
         self._skip = self._lap_to_skip() if self._unfinished else None
@@ -126,6 +129,8 @@ class Remainder:
 
         That is the lap of the place if it can be, and otherwise the outermost one that began later.
         """
+        if any(each.node.id in self._on_return for each in self._unfinished):
+            return None  # It would be called again, whatever was given up.
         place, around = self._place, {it.id for each in self._cleanups for it in walk(each)}
         own = self._counted(place.laps) if place and place.side == "before" else []
         laps = [self._counted(it.laps) for it in self._unfinished if it.node.id not in around]

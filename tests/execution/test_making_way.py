@@ -269,3 +269,15 @@ async def test_a_checkpoint_is_refused_where_work_may_be_half_done(root, autojum
         assert [it.code for it in runtime.validate(workflow(root)).issues] == [
             "misplaced_checkpoint"
         ]
+
+
+async def test_a_host_exits_though_a_cleanup_waits_for_its_start_when(autojump_clock):
+    robot = Porter()
+    owing = ensure("tidy", sequence(checkpoint(), drive(to="a")), pour(to="home"))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(owing, start_when=CHARGED))
+        await trio.sleep(1)
+        runtime.start(errand())
+        robot.sense(battery=10)
+        await trio.sleep(20)
+    assert (run.state, robot.calls) == ("canceled", ["drive a cut", "drive x"])

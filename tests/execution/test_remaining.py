@@ -194,3 +194,32 @@ async def test_the_output_of_a_call_that_failed_is_not_collected(autojump_clock)
     mission = round_of(rooms(group("either", "fallback", go, wait("on", 1)), collect="go.room"))
     async with Porter().open() as runtime:
         assert (await runtime.run(mission)).output == {"done": [None] * 3}
+
+
+async def test_a_lap_that_never_begins_forgets_nothing_of_the_last(autojump_clock):
+    mission = round_of(rooms(drive(), pour()), outputs={"last": "pour.to"})
+    async with Porter().open() as runtime:
+        run = runtime.start(mission)
+        await trio.sleep(11)
+        run.pause()  # The pour goes on to its end.
+        result, _ = await cancel_after(5, run)
+    assert result.output == {"last": "a"}
+
+
+async def test_a_lap_that_is_given_up_does_not_run_its_cleanup_again(autojump_clock):
+    robot = Porter()
+    lap = ensure("tidy", sequence(checkpoint(), drive()), pour())
+    async with robot.open() as runtime:
+        old = await cancelled(runtime, round_of(rooms(lap)), 15)
+        result = await rest_of(runtime, old, "skip")
+    assert robot.calls == [*A, "drive b cut", "pour b", *C]
+    assert result.output == {"done": ["a", None, "c"]}
+
+
+async def test_a_half_done_on_return_cannot_be_skipped_since_it_would_run_again(autojump_clock):
+    mission = round_of(rooms(checkpoint(on_return=pour("empty")), drive(), pour()))
+    async with Porter().open() as runtime:
+        second = await runtime.resubmit(await cancelled(runtime, mission, 15), remaining=True)
+        await cancel_after(1, second)
+        plan = await runtime.remaining(second.run_id)
+    assert ([each.node_id for each in plan.unfinished], plan.choices) == (["empty"], ["redo"])

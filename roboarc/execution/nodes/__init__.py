@@ -12,7 +12,6 @@ from roboarc.execution.frame import Frame, binding_failed
 from roboarc.execution.nodes import composites, guards, leaves, loops
 from roboarc.execution.outcome import CANCELED, Outcome
 from roboarc.execution.outputs import publish
-from roboarc.workflow.checkpoints import begins_with_checkpoint
 
 
 def interpret(node: Node, frame: Frame) -> Awaitable[Outcome]:
@@ -36,8 +35,7 @@ async def _execute_stage(node: Node, frame: Frame) -> Outcome:
 
 
 async def _execute(node: Node, frame: Frame) -> Outcome:
-    # A pause lets a run go on to a checkpoint that is next, since it can make way from there.
-    if frame.pause.requested and not begins_with_checkpoint(node):
+    if frame.must_wait_before(node):
         await frame.sit_out_pause()
     if frame.stopping:
         return CANCELED

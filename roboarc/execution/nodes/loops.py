@@ -11,7 +11,7 @@ from roboarc.contracts.results import State
 from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode
 from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import sleep
-from roboarc.execution.outcome import SUCCEEDED, Outcome, failed
+from roboarc.execution.outcome import CANCELED, SUCCEEDED, Outcome, failed
 from roboarc.execution.outputs import Collector, forget_lap, publish
 
 SKIP = "lap_skipped"
@@ -87,6 +87,10 @@ async def _run_laps(
             if refusal := frame.check_room_for_a_lap(node):
                 return refusal
             await trio.lowlevel.checkpoint()  # The child may never have waited.
+        if frame.must_wait_before(node.child):
+            await frame.sit_out_pause()
+        if frame.stopping:  # A lap that never begins forgets nothing of the last.
+            return CANCELED
         if not frame.checkpoints.is_on_the_way(node.child):
             collector.begin_lap(frame.values)
         values = frame.values.with_item(node.item, item)
@@ -105,18 +109,19 @@ async def _run_laps(
 async def _run_lap(node: RepeatNode | ForEachNode, lap: Frame) -> Outcome | None:
     """Run a lap. Return None if a person has given it up.
 
-    If the run comes back to a checkpoint in such a lap, that one's `on_return` runs all the same.
+    Such a lap is entered only for the `on_return` of a checkpoint that the run comes back to.
     """
     checkpoints = lap.checkpoints
     skips = (each for each in checkpoints.skips if each.loop == node.id)
     skip = next((each for each in skips if each.laps.items() <= lap.lap_numbers.items()), None)
     if skip is None or lap.stopping:
         return await lap.execute(node.child)
-    if checkpoints.is_on_the_way(node.child):
+    if checkpoints.is_on_the_way(node.child) and checkpoints.on_return:
         with lap.branch() as own, checkpoints.ending_on_arrival(lambda: own.stop.fire(SKIP)):
             outcome = await own.execute(node.child)
         if own.stop.reason != SKIP or outcome.state not in (State.SUCCEEDED, State.CANCELED):
             return outcome
+    checkpoints.leave_the_way()
     checkpoints.skips.remove(skip)
     checkpoints.note_lasting_work()
     forget_lap(lap.values, node)
