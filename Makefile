@@ -52,6 +52,7 @@ build/reachy-mini-cli/bin/reachy-mini-cli:
 soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules runs 1000000
 	$(BIN)/python -m tests.soak.soak_schedules lives 100000
+	$(BIN)/python -m tests.soak.soak_schedules missions 100000
 	$(BIN)/python -m tests.soak.soak_host
 	$(BIN)/python -m tests.soak.soak_kills
 	$(BIN)/python -m tests.soak.soak_week

@@ -9,6 +9,8 @@ from tests.lives.invariants import violations
 from tests.lives.playing import play
 from tests.lives.story import Story
 
+SLOTS = ("child", "cleanup", "on_return")
+
 
 def simpler(life):
     """Yield copies of a life, each with one happening or one driver's quirks taken out."""
@@ -29,7 +31,7 @@ def shrink(life, broken):
 
 
 def outline(node):
-    below = [*node.get("children", ()), *filter(None, map(node.get, ("child", "cleanup")))]
+    below = [*node.get("children", ()), *filter(None, map(node.get, SLOTS))]
     what = node.get("capability", {}).get("id", node["type"])
     return f"{node['id']}:{what}" + (f"({', '.join(map(outline, below))})" if below else "")
 

@@ -1,10 +1,11 @@
 """Names what really occurred in a life, so that a schedule which never draws a thing is noticed."""
 
+from roboarc.execution.idle import STARTED_BY
 from tests.helpers.fake_robot import NEVER
 from tests.lives.story import Story
 
 REQUESTS = ("start", "stop workflow", "pause", "continue", "cancel", "stop", "resume", "release")
-NODES = ("ensure", "guard", "parallel_all", "race", "wait", "ask")
+NODES = ("ensure", "guard", "parallel_all", "race", "wait", "ask", "checkpoint")
 BODY_STEPS = ("intent.declare", "motion.goto", "behavior.play")
 DRIVERS = {
     "lags": lambda it: 0 < it.script.start_s < NEVER,
@@ -19,6 +20,7 @@ DRIVERS = {
 EXPECTED = {
     *(f"verdict: {it}" for it in ("requested", "confirmed", "reported", "released", "unconfirmed")),
     *(f"taken: {it}" for it in (*REQUESTS, "play", "goto")),
+    *(f"taken: {it} all" for it in ("pause", "continue", "cancel")),
     *(f"overtaken: {it}" for it in ("resume", "continue")),
     *(
         f"event: {it}"
@@ -32,7 +34,7 @@ EXPECTED = {
     *(f"body: moved by a {it}" for it in ("step", "behavior")),
     *(f"pushed: {it}" for it in ("seen", "stopped", "unseen")),
     "guard: trips",
-    "queue: waits at a stop-all",
+    *(f"queue: {it}" for it in ("waits at a stop-all", "a run makes way", "runs out of work")),
 }
 
 
@@ -73,9 +75,12 @@ def _occurrences(story):
 
 
 def _in_a_run(run):
-    for name in run.starts:
+    for name in (each.node_id for each in run.starts):
         yield from {f"node: {run.capability_of(name) or run.nodes[name]['type']}"} & EXPECTED
-    if run.rule:
+    yield from ("queue: a run makes way" for _ in run.of_type("run.made_way"))
+    if run.rule == STARTED_BY:
+        yield "queue: runs out of work"
+    elif run.rule:
         yield f"rule: starts a {'stop' if run.rule == 'bumped' else 'run'}"
     for event in run.events:
         if event.data.get("requested_by") == "rule:loud":

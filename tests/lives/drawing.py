@@ -6,11 +6,13 @@ from random import Random
 
 from roboarc import Disposition
 from tests.helpers.fake_robot import NEVER, Script
+from tests.helpers.porter import checkpoint
 from tests.helpers.workflows import ask, document, ensure, group, step, wait
 from tests.senses.robots import guard
 
 PARTS = ("base", "arm")  # A pause may stop a step of the base, but not one of the arm.
 RESTARTS = ("crash", "exit", "sigterm")
+ALL = "all"  # In place of a choice among runs.
 NOBODY_NEAR = {"field": "near", "op": "is_false"}
 # Few and round, so that things often fall on the same instant. Eighths are exact in binary.
 GAPS_S = (0, 0, 0.125, 0.125, 0.25, 0.25, 0.5, 1)
@@ -65,6 +67,7 @@ class Life:
     quirks: dict[str, Quirks]  # By node id.
     stop_quirks: list[Quirks]  # For the calls of stop capabilities, in turn.
     answers_s: float
+    idle: str | None  # The workflow for when the robot has run out of work.
     happenings: list[Happening]
 
     @property
@@ -113,6 +116,7 @@ def draw_life(seed):
         quirks=workflows.quirks,
         stop_quirks=[_draw_stop_quirks(dice) for _ in range(3)],
         answers_s=dice.choice([*WORK_S, NEVER]),
+        idle=dice.rarely("chore", None, 5),
         happenings=[],
     )
     life.happenings.extend(sorted(_draw_happenings(dice, life), key=lambda each: each.at))
@@ -124,7 +128,7 @@ def _draw_engine(dice, parts):
     if body_lag_s is not None and dice.one_in(25):  # Rarely, for it ticks at 50 Hz.
         return Engine(None, body_lag_s, alive=False, rules={})
     rules = {
-        "called": {"workflow": "chore", "queue": dice.one_in(2)},
+        "called": {"workflow": "chore", "queue": not dice.one_in(3)},
         "loud": {"cancel": ["chore"]},
     }
     if parts["base"].has_stop and dice.one_in(2):
@@ -166,7 +170,7 @@ def _draw_stop_quirks(dice):
 
 
 class _Workflows:
-    """Draws a life's workflows. They have no loops, so a node runs at most once in a run."""
+    """Draws a life's workflows. They have no loops, so a node runs again only after making way."""
 
     def __init__(self, dice, parts, has_body):
         self.dice, self.has_body, self.ids = dice, has_body, count()
@@ -179,23 +183,37 @@ class _Workflows:
         self.version = dice.choice([2, 3, 3, 3])
         free = [*PARTS, "head"] if self.has_body else list(PARTS)
         moves = len(self.quirks)
-        root = self.node(dice.choice([1, 2, 2]), free)
+        has_checkpoints = self.version == 3 and dice.one_in(2)
+        root = self.node(dice.choice([1, 2, 2]), free, has_checkpoints)
         if len(self.quirks) == moves:
             root = group(self.name(), "sequence", root, self.move(dice.choice(PARTS)))
-        return document(root, self.version, id=name)
+        top = {}
+        if self.version == 3 and dice.one_in(6 if has_checkpoints else 2):  # So that steps compete.
+            top["holds"] = dice.choice([[], [], ["base"], ["arm"]])
+        if self.version == 3 and dice.one_in(8):
+            top["start_when"] = NOBODY_NEAR
+        return document(root, self.version, id=name, **top)
 
     def name(self):
         return f"n{next(self.ids)}"
 
-    def node(self, depth, free):
+    def node(self, depth, free, has_checkpoints=False):
+        drawn = self.plain_node(depth, free, has_checkpoints)
+        if not has_checkpoints or self.dice.one_in(3):
+            return drawn
+        on_return = {"on_return": self.leaf(free)} if self.dice.one_in(4) else {}
+        drive = [self.move("base")] if self.dice.one_in(1.5) else []
+        return group(self.name(), "sequence", checkpoint(self.name(), **on_return), *drive, drawn)
+
+    def plain_node(self, depth, free, has_checkpoints):
         dice = self.dice
         if depth == 0 or dice.one_in(5):
             return self.leaf(free)
         kinds = ["sequence", "ensure", "ensure", dice.choice(["parallel_all", "race"])]
         kind = dice.choice([*kinds, "guard", "guard"] if self.version == 3 else kinds)
 
-        def child(resources=free):
-            return self.node(depth - 1, resources)
+        def child():
+            return self.node(depth - 1, free, has_checkpoints)
 
         match kind:
             case "sequence":
@@ -209,7 +227,7 @@ class _Workflows:
                 return guard(self.name(), NOBODY_NEAR, inside)
             case "guard":
                 return guard(self.name(), NOBODY_NEAR, child())
-        return group(self.name(), kind, child(free[::2]), child(free[1::2]))
+        return group(self.name(), kind, *(self.node(depth - 1, free[at::2]) for at in (0, 1)))
 
     def cleanup(self, free):
         stoppable = [name for name in free if name in self.stoppable]
@@ -245,6 +263,7 @@ def _draw_happenings(dice, life):
     switches = ["near", *life.rules, *(["door_open"] * 2 if life.has_interlock else [])]
     stories = ["start", "start", "stop", "stop", "stop", "pause", "pause", "pause", "cancel"]
     stories += ["resume", "continue", "release", "push", "profile stop", "restart"]
+    stories += ["urgent"] * 4 * ("'checkpoint'" in str(life.documents))
     stories += ["switch"] * (len(switches) // 2 + 1)
     stories += ["stop workflow"] * len(stop_workflows) + ["sensor dies"] * bool(sensed)
     stories += ["noise"] * ("loud" in life.rules) + ["approach"] * 2 * (
@@ -258,8 +277,9 @@ def _draw_happenings(dice, life):
         late_s = dice.rarely(dice.choice(WORK_S) / 2, 0, odds) if can_be_late else 0
         return Happening(at, kind, what, late_s, turns=dice.rarely(dice.randrange(8), 0, 2))
 
-    def start(at):
-        return happening(at, "start", (dice.choice(["errand", "chore"]), dice.one_in(3)))
+    def start(at, priority=None):
+        name = dice.choice(["errand", "chore"])
+        return happening(at, "start", (name, not dice.one_in(8), priority))
 
     def restart(at):
         return happening(at, dice.choice(RESTARTS), dice.gap() or 0.125)
@@ -269,6 +289,9 @@ def _draw_happenings(dice, life):
 
     def choice():
         return dice.randrange(6)
+
+    def run_or_all():
+        return dice.rarely(ALL, choice(), 5)
 
     now = 0
     for _ in range(dice.choice([0, 1, 1, 2, 2, 3])):
@@ -281,9 +304,13 @@ def _draw_happenings(dice, life):
         match story := dice.choice(stories):
             case "start":
                 yield start(now)
+            case "urgent":
+                yield start(now, priority=dice.choice([1, 2]))
+            case "pause" | "continue" | "cancel":
+                yield happening(now, story, run_or_all())
             case "noise":  # The second run comes within the inhibit rule's cooldown.
                 yield happening(now, "switch", ("loud", True))
-                yield happening(later(), "start", ("chore", False))
+                yield happening(later(), "start", ("chore", True, None))
             case "approach":
                 yield happening(now, "switch", ("near", True))
                 yield happening(later() + 0.5, "switch", ("near", False))
@@ -316,7 +343,9 @@ def _draw_happenings(dice, life):
                     [happening(later(), "switch", ("near", True)), happening(later(), "cancel", 0)]
                 )
             if dice.one_in(2):
-                yield happening(later(), "continue", choice())
+                yield happening(later(), "continue", run_or_all())
+            if dice.one_in(4):
+                yield start(later(), priority=1)
         elif story in ("stop", "profile stop", "stop workflow", "restart", "switch"):
             if dice.one_in(3):
                 yield happening(later() + 0.5, "release", choice())

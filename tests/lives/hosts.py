@@ -1,7 +1,9 @@
 """The hosts of one life, which follow each other on a real store."""
 
+import os
 import shutil
-from contextlib import asynccontextmanager
+import tempfile
+from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +16,22 @@ from roboarc.contracts.announcements import Released
 from roboarc.engine.options import EngineOptions
 from roboarc.engine.rule_files import Rulebook
 from roboarc.engine.rules import Inhibit, React, RuleSet
+from roboarc.execution.idle import when_idle
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.store.options import StoreOptions
+from roboarc.support.clock import run_virtual
 from tests.helpers.support import read_all
+from tests.lives.drawing import RESTARTS
+
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Each commit waits for a sync.
+
+
+def in_virtual_time(play, life, *more):
+    """Run `play(life, folder, *more)`. Only a life with a restart has a folder, for its store."""
+    if not any(each.kind in RESTARTS for each in life.happenings):
+        return run_virtual(play, life, None, *more, seed=life.seed)
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder:
+        return run_virtual(play, life, Path(folder), *more, seed=life.seed)
 
 
 class Hosts:
@@ -45,6 +60,11 @@ class Hosts:
                 return
             await trio.sleep(self._down_s)
 
+    def restart(self, kind, down_s):
+        if kind == "sigterm":
+            self.host.arbiter.latch("SIGTERM", "process")
+        (self.crash if kind == "crash" else self.exit)(down_s)
+
     def exit(self, down_s):
         """Leave the host's block. The next one starts `down_s` after it has closed."""
         self._down_s = down_s
@@ -65,10 +85,11 @@ class Hosts:
         self.exit(down_s)
 
     async def read_events(self):
+        """Join what each host knew of each run. A later one has not all that a crash lost."""
         for run, last_seq in self._last_events:
-            events = self.record.events[run.run_id] = []
+            events = self.record.events.setdefault(run.run_id, [])
             async for event in run.stream():
-                events.append(event)
+                events[event.seq - 1 :] = [event] if event.seq > 1 else events or [event]
                 if event.seq == last_seq:
                     break
 
@@ -101,7 +122,9 @@ class Hosts:
         self.host, self.robot.link.runtime = host, host.runtime
         host.runtime.on_start(self._note_run)
         self._on_open(host)
-        yield
+        idle = self.life.idle and self.workflow(self.life.idle)
+        async with when_idle(host.runs, idle, host.log) if idle else nullcontext():
+            yield
         if self.host is host:
             self._let_go()
 

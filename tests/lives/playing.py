@@ -1,23 +1,19 @@
 """Plays a life in virtual time: what the people do, and what befalls the robot and its hosts."""
 
-import os
-import tempfile
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 import trio
 
 import roboarc
 from roboarc.contracts.behavior import Goto, HeadTarget, Play
 from roboarc.contracts.status import WHOLE_ROBOT
-from roboarc.support.clock import run_virtual
-from tests.lives.drawing import RESTARTS
-from tests.lives.hosts import Hosts
+from tests.lives.drawing import ALL, RESTARTS
+from tests.lives.hosts import Hosts, in_virtual_time
 from tests.lives.record import NOT_YET, Deed, Look, Record
 from tests.lives.robot import Robot
 from tests.schedules.drawing import before_time_passes
 
-IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Each commit waits for a sync.
 AFTERMATH_S = 1.5
 PATIENCE_S = 30  # Far longer than all the deadlines of a life together.
 PERSON = "a person"
@@ -25,10 +21,7 @@ PERSON = "a person"
 
 def play(life):
     """Play a life in virtual time, and return its `Record`."""
-    if not any(each.kind in RESTARTS for each in life.happenings):
-        return run_virtual(_play, life, None, seed=life.seed)
-    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder:
-        return run_virtual(_play, life, Path(folder), seed=life.seed)
+    return in_virtual_time(_play, life)
 
 
 async def _play(life, folder):
@@ -144,14 +137,8 @@ class World:
         if not self.runtime:
             return
         self.note(kind)
-        self.is_exiting = True
-        if kind == "crash":
-            self.has_crashed = True
-            self.hosts.crash(down_s)
-            return
-        if kind == "sigterm":
-            self.hosts.host.arbiter.latch("SIGTERM", "process")
-        self.hosts.exit(down_s)
+        self.is_exiting, self.has_crashed = True, kind == "crash"
+        self.hosts.restart(kind, down_s)
 
     # People
 
@@ -159,7 +146,7 @@ class World:
         """Send a person's request, chosen by what the screen shows now. It may arrive late."""
         status = self.runtime.status() if self.runtime else self.last_status
         kind, what = happening.kind, happening.what
-        if kind in ("pause", "continue", "cancel", "release"):
+        if kind in ("pause", "continue", "cancel", "release") and what != ALL:
             if not (choices := self.choices(kind, status)):
                 return
             what = choices[what % len(choices)]
@@ -181,7 +168,9 @@ class World:
         self.arrive(*request)
 
     def arrive(self, kind, what, pressed, seen):
-        if self.runtime:
+        if self.runtime and what == ALL:
+            self.tell_all(kind, pressed, seen)
+        elif self.runtime:
             deed = self.note_stop_all(kind) if kind == "stop" else self.note(kind)
             deed.pressed, deed.accepted = pressed, False
             with suppress(roboarc.Stopped):
@@ -192,8 +181,9 @@ class World:
         runtime = self.runtime
         match deed.kind:
             case "start" | "stop workflow":
-                name, queue = what if deed.kind == "start" else (what, False)
-                run = runtime.start(self.hosts.workflow(name), queue=queue, started_by=PERSON)
+                name, queue, priority = what if deed.kind == "start" else (what, False, None)
+                workflow = self.hosts.workflow(name)
+                run = runtime.start(workflow, queue=queue, priority=priority, started_by=PERSON)
                 deed.run_id = run.run_id
             case "stop":
                 runtime.stop_all(PERSON)
@@ -218,6 +208,16 @@ class World:
             return run.pause(PERSON) or not run.done
         return run.cancel(PERSON) if deed.kind == "cancel" else run.continue_(PERSON, seen=seen)
 
+    def tell_all(self, kind, pressed, seen):
+        """Make a request of all runs, and note it as a deed for each that it reached."""
+        deed, runs = self.note(f"{kind} all"), self.hosts.host.runs
+        with suppress(roboarc.Stopped):
+            told = getattr(runs, f"{kind}_all")(PERSON, *[seen] * (kind == "continue"))
+            for run, accepted in told:
+                own = replace(deed, kind=kind, pressed=pressed, run_id=run.run_id)
+                own.accepted = accepted or kind == "pause"
+                self.record.deeds.append(own)
+
     def vouch(self, for_which):
         """Note that a careless person has said that these motions are over, though they go on."""
         for motion in filter(for_which, self.robot.moving()):
@@ -235,10 +235,7 @@ class World:
             host.runtime.answer(prompt.id, "yes", PERSON)
 
     def note(self, kind, at=None):
-        now, runs = at or self.record.now(), [r for r in self.runtime.list_runs() if not r.done]
-        states = {run.run_id: run.state.value for run in runs}
-        deed = Deed(kind, now, now, states, {run.run_id: run.last_seq for run in runs})
-        self.record.deeds.append(deed)
+        self.record.deeds.append(deed := Deed.now(kind, self.record, self.runtime, at))
         return deed
 
     def note_stop_all(self, kind, at=None):

@@ -33,6 +33,12 @@ class Deed:
     run_id: str | None = None
     accepted: bool = True
 
+    @classmethod
+    def now(cls, kind, record, runtime, at=None):
+        now, runs = at or record.now(), [run for run in runtime.list_runs() if not run.done]
+        states = {run.run_id: run.state.value for run in runs}
+        return cls(kind, now, now, states, {run.run_id: run.last_seq for run in runs})
+
 
 @dataclass
 class Setpoint:

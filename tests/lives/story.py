@@ -3,6 +3,8 @@
 from functools import cached_property
 
 from roboarc.contracts.events import parse_time
+from roboarc.execution.idle import STARTED_BY
+from tests.helpers.fake_robot import NEVER
 from tests.lives.record import NOT_YET, Deed, Setpoint
 
 STOP_ALLS = ("stop", "profile stop", "interlock", "recovery")
@@ -11,7 +13,7 @@ STOP_ALLS = ("stop", "profile stop", "interlock", "recovery")
 def nodes_in(node):
     """Yield a node of a document, and all the nodes below it."""
     yield node
-    for child in (*node.get("children", ()), node.get("child"), node.get("cleanup")):
+    for child in (*node.get("children", ()), *map(node.get, ("child", "cleanup", "on_return"))):
         if child:
             yield from nodes_in(child)
 
@@ -21,15 +23,18 @@ class RunStory:
 
     def __init__(self, record, run_id):
         self.id, self.created, self.events = run_id, record.created[run_id], record.events[run_id]
-        started = self.events[0].data
+        self.epoch, started = record.epoch, self.events[0].data
         self.workflow_id, self.holds = started["workflow_id"], set(started.get("holds", ()))
-        self.rule = started["started_by"].partition("rule:")[2]
+        by = started["started_by"]
+        self.rule = by if by == STARTED_BY else by.partition("rule:")[2]
         root = record.life.documents[self.workflow_id]["workflow"]
         self.nodes = {node["id"]: node for node in nodes_in(root)}
-        self.starts, self.ends = (
-            {event.node_id: event for event in self.events if event.type == kind}
-            for kind in ("node.started", "node.finished")
-        )
+        self.starts = self.of_type("node.started")
+
+    def of_type(self, *types, by=None):
+        """Return the events of these types, or only those from before the deed `by` arrived."""
+        events = self.events[: by.seqs[self.id]] if by else self.events
+        return [event for event in events if event.type in types]
 
     def capability_of(self, node_id):
         return self.nodes[node_id].get("capability", {}).get("id")
@@ -39,21 +44,30 @@ class RunStory:
         return any(node["id"] == node_id for cleanup in cleanups for node in nodes_in(cleanup))
 
     def had_begun(self, node_id, deed):
-        return node_id in self.starts and self.starts[node_id].seq <= deed.seqs[self.id]
+        return any(each.node_id == node_id for each in self.of_type("node.started", by=deed))
+
+    def is_open(self, node_id, deed):
+        events = self.of_type("node.started", "node.finished", by=deed)
+        return sum(each.node_id == node_id for each in events) % 2 == 1
 
     def did(self, node_id):
-        return node_id in self.ends and self.ends[node_id].data["state"] == "succeeded"
+        ends = self.of_type("node.finished")
+        return any((it.node_id, it.data["state"]) == (node_id, "succeeded") for it in ends)
 
     def was_admitted(self, deed):
-        """Return whether the run had begun to run when the deed arrived."""
-        earlier = self.events[: deed.seqs[self.id]]
-        return any(event.data.get("state") == "running" for event in earlier)
+        """Return whether the run had begun when the deed arrived, and had not made way since."""
+        turns = self.of_type("run.started", "run.admitted", "run.made_way", by=deed)
+        return turns[-1].data["state"] in ("running", "canceling")
+
+    def next_time_of(self, event_type, deed):
+        """Return the time of the first event of this type after the deed."""
+        later = (each for each in self.of_type(event_type) if each.seq > deed.seqs[self.id])
+        return next((round(parse_time(each.occurred_at) - self.epoch, 5) for each in later), NEVER)
 
     def open_guards(self, deed):
-        """Yield the ids of the nodes inside each guard that was under way at the deed."""
+        """Yield the ids of the nodes inside each guard that was awake at the deed."""
         for name, node in self.nodes.items():
-            has_ended = name in self.ends and self.ends[name].seq <= deed.seqs[self.id]
-            if node["type"] == "guard" and self.had_begun(name, deed) and not has_ended:
+            if node["type"] == "guard" and self.is_open(name, deed) and self.was_admitted(deed):
                 yield {each["id"] for each in nodes_in(node)}
 
 
@@ -107,16 +121,16 @@ class Story:
             for motion in self.moves
             if motion.run_id == run_id and motion.sent < deed.arrived
             if motion.ends_at > deed.arrived.time
-            if motion.node_id not in run.ends or run.ends[motion.node_id].seq > deed.seqs[run_id]
+            if run.is_open(motion.node_id, deed)
         )
         return run.holds | set(under_way) - {None}
 
     def declarations(self):
         """Yield (time, run, node id) for each `intent.declare` that began."""
         for run in self.runs.values():
-            for node_id, start in run.starts.items():
-                if run.capability_of(node_id) == "intent.declare":
-                    yield parse_time(start.occurred_at) - self.record.epoch, run, node_id
+            for start in run.starts:
+                if run.capability_of(start.node_id) == "intent.declare":
+                    yield parse_time(start.occurred_at) - self.record.epoch, run, start.node_id
 
     # What lifts what
 

@@ -45,6 +45,8 @@ ERRORS = (
     "no",
 )
 EXCEPTIONS = (ConnectionError, asyncio.CancelledError, SystemExit, KeyboardInterrupt, StopIteration)
+TO_ALL = (("pause", "continue"), ("cancel",), ("pause", "cancel"), ("pause", "continue", "pause"))
+PATIENCE_S = 10_000  # After this, nobody waits for a `start_when` any more.
 STORE_EVERY = 25  # Only so many schedules have a store, which waits for a real disk.
 
 
@@ -57,6 +59,7 @@ class Plan:
     lease_ms: int | None
     cancel_s: float | None
     priority: int | None
+    queue: bool
     pauses: list  # Of (seconds until the pause, seconds until it is continued).
 
 
@@ -70,6 +73,7 @@ class Schedule:
     cleanup_ms: int
     stop_all_s: float | None
     release_s: float | None
+    to_all: list  # Of (seconds until it, "pause", "continue" or "cancel").
     sensors: Sensors
     seed: int
 
@@ -144,7 +148,19 @@ def draw_schedule(random):
         deadline = rarely(milliseconds() or None, None, odds=4) if version > 1 else None
         return step(name, capability, timeout_ms=deadline)
 
-    def draw_node(depth, free, version):
+    def draw_checkpoint(depth, free):
+        """Draw a checkpoint, and work after it that can often be stopped at once."""
+        name, drive = f"n{next(ids)}", []
+        on_return = rarely({"on_return": draw_node(0, free, 3)}, {}, odds=3)
+        if random.randrange(3):
+            scripts[f"{documents[-1][0]}{name}-drive"] = draw_script()
+            drive = [step(f"{name}-drive", "move.base")]
+        after = draw_node(depth, free, 3, has_checkpoints=True, is_after_one=True)
+        return group(name, "sequence", node(f"{name}-at", "checkpoint", **on_return), *drive, after)
+
+    def draw_node(depth, free, version, has_checkpoints=False, is_after_one=False):
+        if has_checkpoints and not is_after_one and random.randrange(2):
+            return draw_checkpoint(depth, free)
         name = f"n{next(ids)}"
         if depth == 0 or random.randrange(4) == 0:
             return draw_leaf(name, free, version)
@@ -157,7 +173,10 @@ def draw_schedule(random):
         def errors():
             return in_version_3(errors=[random.choice(ERRORS), random.choice(ERRORS)])
 
-        def child(resources=free):
+        def child():
+            return draw_node(depth - 1, free, version, has_checkpoints)
+
+        def apart(resources=free):
             return draw_node(depth - 1, resources, version)
 
         width = random.randint(1, 3)
@@ -167,7 +186,7 @@ def draw_schedule(random):
             case "fallback":
                 return group(name, kind, *(child() for _ in range(width))) | errors()
             case "parallel_all" | "race":
-                return group(name, kind, *(child(free[at::width]) for at in range(width)))
+                return group(name, kind, *(apart(free[at::width]) for at in range(width)))
             case "timeout":
                 return node(name, kind, timeout_ms=milliseconds() or 1, child=child())
             case "retry":
@@ -181,7 +200,8 @@ def draw_schedule(random):
                 documents[-1][1][name] = f"{name}.collected"
                 return for_each(name, "inputs.items", f"{name}_item", child(), f"{name}_item")
             case "call":
-                called = draw_document(f"{documents[-1][0]}{name}/", depth - 1, free, version)
+                prefix = f"{documents[-1][0]}{name}/"
+                called = draw_document(prefix, depth - 1, free, version, has_checkpoints)
                 return node(name, kind, workflow=called, bind={"n": "inputs.n"})
             case "guard":
                 return guard(name, random.choice(GUARDS), child())
@@ -191,12 +211,12 @@ def draw_schedule(random):
             case "if":
                 return when(name, "inputs.n", "lt", width, child(), child() if width < 3 else None)
             case "ensure":
-                return ensure(name, child(), child(), timeout_ms=milliseconds() or 4000)
+                return ensure(name, child(), apart(), timeout_ms=milliseconds() or 4000)
 
-    def draw_document(prefix, depth, free, version):
+    def draw_document(prefix, depth, free, version, has_checkpoints):
         inputs, outputs = {"n": {"type": "integer", "default": 1}}, {}
         documents.append((prefix, outputs))
-        root = draw_node(depth, free, version)
+        root = draw_node(depth, free, version, has_checkpoints)
         documents.pop()
         if version == 3:
             items = list(range(random.choice([2, 3, 1, 0])))
@@ -204,15 +224,22 @@ def draw_schedule(random):
         return document(root, version, inputs=inputs if version > 1 else {}, outputs=outputs)
 
     def draw_plan():
-        drawn = draw_document("", random.randint(1, 4), RESOURCES, random.choice([3, 2, 3, 1]))
-        if drawn["workflow_schema_version"] == 3 and rarely(True, False, odds=4):
-            drawn["holds"] = [resource for resource in RESOURCES if random.randrange(2)]
+        version = random.choice([3, 2, 3, 3, 3, 1])
+        has_checkpoints = version == 3 and rarely(True, False, odds=3)
+        depth = random.randint(1, 3 if has_checkpoints else 4)
+        drawn = draw_document("", depth, RESOURCES, version, has_checkpoints)
+        # Only runs that hold less than they use have steps that compete.
+        if version == 3 and rarely(has_checkpoints, not has_checkpoints, odds=5):
+            drawn["holds"] = [resource for resource in RESOURCES if rarely(True, False, odds=3)]
+        if version == 3 and rarely(True, False):
+            drawn["start_when"] = random.choice(GUARDS)
         return Plan(
             roboarc.parse_workflow(json.dumps(drawn)),
-            start_s=seconds(),
+            start_s=0 if has_checkpoints else seconds(),
             lease_ms=rarely(milliseconds() or 1, None, odds=12),
             cancel_s=rarely(None, seconds() + seconds(), odds=3),
-            priority=rarely(random.randint(-1, 1), None, odds=4),
+            priority=rarely(random.randint(-2, 1), -1 if has_checkpoints else None, odds=4),
+            queue=rarely(False, True, odds=12),
             pauses=[(seconds(), seconds()) for _ in range(random.choice([0, 0, 1, 2]))],
         )
 
@@ -223,6 +250,7 @@ def draw_schedule(random):
         cleanup_ms=random.choice([250, 1000, 2000]),
         stop_all_s=rarely(seconds() + seconds(), None, odds=6),
         release_s=rarely(seconds() + seconds(), None, odds=4),
+        to_all=[(seconds(), each) for each in rarely(random.choice(TO_ALL), ())],
         sensors=draw_sensors(random, seconds),
         seed=random.randrange(1000),
     )
@@ -272,7 +300,9 @@ async def _play(schedule, store):
     async def follow(plan):
         await trio.sleep(plan.start_s)
         try:
-            run = runtime.start(plan.workflow, lease_ms=plan.lease_ms, priority=plan.priority)
+            run = runtime.start(
+                plan.workflow, lease_ms=plan.lease_ms, priority=plan.priority, queue=plan.queue
+            )
         except roboarc.Stopped:
             return
         nursery.start_soon(pause_and_continue, run, plan.pauses)
@@ -290,9 +320,21 @@ async def _play(schedule, store):
             await trio.sleep(paused_s)
             with suppress(roboarc.Stopped):
                 run.continue_()
-        async for event in run.stream():
-            if event.type == "run.paused" and run.state == "paused":  # By a quarantine or a stop.
-                run.cancel()
+        with trio.move_on_after(PATIENCE_S):
+            async for event in run.stream():
+                if event.type == "run.paused" and run.state == "paused":
+                    await trio.sleep(sum(seconds for seconds, _ in schedule.to_all))
+                    if run.state == "paused":  # By a quarantine or a stop, or for good.
+                        run.cancel()
+        run.pause()
+        run.cancel()
+
+    async def tell_all():
+        for seconds, verb in schedule.to_all:
+            await trio.sleep(seconds)
+            with suppress(roboarc.Stopped):
+                seen = [None] if verb == "continue" else []
+                getattr(runtime._runs, f"{verb}_all")("a person", *seen)
 
     async def answer_twice(prompt):
         await trio.sleep(schedule.answers_s[prompt.node_id])
@@ -324,6 +366,7 @@ async def _play(schedule, store):
             async with trio.open_nursery() as nursery:
                 runtime.on_prompt(lambda prompt: nursery.start_soon(answer_twice, prompt))
                 nursery.start_soon(report_readings)
+                nursery.start_soon(tell_all)
                 if schedule.release_s is not None:
                     nursery.start_soon(release_by_hand)
                 for plan in schedule.plans:

@@ -30,6 +30,7 @@ def check(record):
         story.nothing_moves_while_it_is_queued_or_paused()
         story.only_stops_start_in_a_pause()
         story.a_mission_has_its_resources_to_itself()
+        story.only_stops_start_while_it_is_away()
         story.only_stops_go_on_under_a_guard_or_an_interlock_that_does_not_hold()
         story.an_if_takes_only_the_branch_that_its_senses_are_known_to_choose()
         story.the_stop_is_within_the_bound()
@@ -47,6 +48,15 @@ def check(record):
     assert not record.left_open
     assert not record.unguarded, f"{record.unguarded[0]} may be moving, neither held nor barred"
     assert not record.unwritten, f"{record.unwritten[0]} may be moving, and the store does not know"
+
+
+def census(record):
+    """Return the ways in which runs met in a schedule."""
+    events = [event for _, events in record.runs for event in events]
+    found = {each.type for each in events} & {"run.admitted", "run.made_way"}
+    if any(each.type == "log" and "Waiting for" in each.data["message"] for each in events):
+        found.add("steps compete")
+    return found
 
 
 def one_owner_per_resource(motions):
@@ -80,6 +90,7 @@ class Story:
         self.ensures = [node for node in self.nodes if isinstance(node, EnsureNode)]
         self.ends = self.of_type("node.finished")
         self.cancel = next(iter(self.of_type("run.cancel_requested")), None)
+        self.made_way = self.of_type("run.made_way")
         self.halted_at_seq = record.halted_at_seq.get(run.run_id, NEVER)
         self.guards = [node for node in self.nodes if node.type == "guard"]
         ensures = {node.id for node in self.ensures}
@@ -90,6 +101,8 @@ class Story:
         pauses = [event.seq for event in self.of_type("run.pausing") if has_stops]
         # From then on cleanups may be cut, and their stops may run out of turn.
         self.cut_at_seq = min([self.halted_at_seq, *trips, *pauses])
+        # From then on laps are gone back into, which `tests/missions` judges.
+        self.counts_until_seq = min([self.cut_at_seq, *(event.seq for event in self.made_way)])
 
     def of_type(self, *types):
         return [event for event in self.events if event.type in types]
@@ -230,13 +243,24 @@ class Story:
                     assert motion.is_stop, f"{motion.node_id} began while pausing"
 
     def a_mission_has_its_resources_to_itself(self):
-        admitted = next((first for first, _ in self.spans_in("running")), None)
-        for resource in self.events[0].data.get("holds", ()) if admitted else ():
-            for motion in self.record.robot.on(resource):
-                if motion.run_id != self.run.run_id and not motion.is_stop:
-                    before = motion.ends_at <= self.time_of(admitted) + SLACK_S
-                    after = motion.began_at >= self.time_of(self.events[-1]) - SLACK_S
-                    assert before or after, f"{motion.node_id} moved a mission's {resource}"
+        turns = self.of_type("run.started", "run.admitted", "run.made_way", "run.finished")
+        for first, last in pairwise(turns):
+            has_them = first.data["state"] in ("running", "canceling")
+            for resource in self.events[0].data.get("holds", ()) if has_them else ():
+                for motion in self.record.robot.on(resource):
+                    if motion.run_id != self.run.run_id and not motion.is_stop:
+                        before = motion.ends_at <= self.time_of(first) + SLACK_S
+                        after = motion.began_at >= self.time_of(last) - SLACK_S
+                        assert before or after, f"{motion.node_id} moved a mission's {resource}"
+
+    def only_stops_start_while_it_is_away(self):
+        for left in self.made_way:
+            turns = (each.seq for each in self.of_type("run.admitted") if each.seq > left.seq)
+            back_at_seq = next(turns, NEVER)
+            for motion in self.motions:
+                if left.seq <= motion.began_at_seq < back_at_seq:
+                    assert motion.is_stop, f"{motion.node_id} began out of turn"
+                    assert self.cancel, f"{motion.node_id} ran for making way"
 
     def only_stops_go_on_under_a_guard_or_an_interlock_that_does_not_hold(self):
         sensors = self.record.schedule.sensors
@@ -268,17 +292,31 @@ class Story:
                     branch = node.then if answers[event.node_id] else node.otherwise
                     assert branch.capability.id.startswith("stop."), f"{branch.id} was not chosen"
                 elif is_branch:
-                    assert answers[event.node_id] in had, f"{node.id} chose, though it was {had}"
+                    # On the way back to a checkpoint, the choice that it made before stands.
+                    stands = self.is_on_the_way_back(event)
+                    assert answers[event.node_id] in had or stands, f"{node.id} chose, though {had}"
                     has_chosen = True
                 elif event.node_id == node.id:
                     if not has_chosen and code_of(event):
                         assert (code_of(event), None in had) == ("sense_unknown", True)
                     had = None
 
+    def is_on_the_way_back(self, start):
+        left = next((each for each in reversed(self.made_way) if each.seq < start.seq), None)
+        if left is None or left.data["checkpoint"] not in self.below[start.node_id]:
+            return False
+        since = (each for each in self.of_type("node.started") if left.seq < each.seq < start.seq)
+        return all(each.node_id != left.data["checkpoint"] for each in since)
+
     def the_stop_is_within_the_bound(self):
-        if self.cancel:
+        """Check the bound from the cancel, or from its cleanups' turn if the run was away."""
+        if since := self.cancel:
+            turn = self.of_type("run.started", "run.admitted", "run.made_way")[-1]
+            if turn.type == "run.made_way" and self.ensures:
+                return  # They waited, until something cut them short.
+            since = max(since, turn, key=lambda each: each.seq)
             bound = longest_stop(self.run.workflow.workflow, self.record.schedule.cleanup_ms)
-            took = self.time_of(self.events[-1]) - self.time_of(self.cancel)
+            took = self.time_of(self.events[-1]) - self.time_of(since)
             assert took <= total_ms(bound) / 1000 + SLACK_S
 
     def each_cleanup_runs_once(self):
@@ -303,7 +341,7 @@ class Story:
         """Yield the `node.finished` of each execution of a node, with those of its children."""
         children, ended = {child.id for child in children_of(node)}, []
         for end in self.ends:
-            if end.node_id in children and end.seq <= self.cut_at_seq:
+            if end.node_id in children and end.seq <= self.counts_until_seq:
                 ended.append(end)
             elif end.node_id == node.id:
                 yield end, ended
@@ -316,13 +354,15 @@ class Story:
             laps[start.node_id] = 0
             laps.update(loop.id for loop in loops if loop.child.id == start.node_id)
             around = [loop.id for loop in loops if start.node_id in self.below[loop.child.id]]
-            if start.seq <= self.cut_at_seq:  # After that, a cleanup's stops run out of turn.
+            if start.seq <= self.counts_until_seq:
                 assert start.data.get("laps", {}) == {loop: laps[loop] for loop in around}
 
     def each_execution_has_a_key_of_its_own(self):
         stops = {n.id for n in capability_nodes(self.run.workflow.workflow) if is_stop(n)}
         started, running = set(), {}
         for event in self.events:
+            if event.type == "run.made_way":
+                started.clear()
             if event.node_id is None or event.type == "log":
                 continue
             key = payload_of(event).execution(event.node_id)
@@ -351,7 +391,7 @@ class Story:
     def a_loop_collects_from_the_laps_that_succeeded(self):
         for node in self.nodes:
             for end, laps in self.executions_of(node) if node.type == "for_each" else ():
-                if end.seq <= self.cut_at_seq:
+                if end.seq <= self.counts_until_seq:
                     done = [lap for lap in laps if lap.data["state"] == "succeeded"]
                     assert laps[: len(done)] == done, f"{node.id} went on after a bad lap"
                     assert end.data["output"] == {"collected": list(range(len(done)))}

@@ -1,4 +1,4 @@
-"""Checks many seeded schedules: of the runs on one host, or of a robot's life with several hosts.
+"""Checks many seeded schedules: of runs on one host, a robot's life, or an interrupted mission.
 
 `python -m tests.soak.soak_schedules lives 50000 100000` checks the lives from seed 100,000 on.
 """
@@ -16,6 +16,10 @@ from roboarc.support.clock import run_virtual
 from tests.bridge.late_setpoints import check_that_nothing_moves_after_the_end
 from tests.lives import census, drawing, playing
 from tests.lives.invariants import violations
+from tests.missions import census as days_census
+from tests.missions import invariants as days_invariants
+from tests.missions.drawing import draw_day
+from tests.missions.playing import play as play_day
 from tests.schedules import invariants
 from tests.schedules.drawing import draw_schedule, play
 
@@ -24,13 +28,14 @@ SEEDS_SHOWN = 5
 
 
 def try_runs(seed):
-    """How each of its runs ended. A violation raises."""
+    """How each of its runs ended, and how runs met. A violation raises."""
     if seed % BODY_EVERY == 0:
         run_virtual(check_that_nothing_moves_after_the_end, seed, seed=seed)
     record = play(draw_schedule(Random(seed)))
     invariants.check(record)
     results = [run.outcome for run, _ in record.runs]
-    return [result.error.code if result.error else result.state.value for result in results], {}
+    ends = [result.error.code if result.error else result.state.value for result in results]
+    return [*ends, *invariants.census(record)], {}
 
 
 def try_life(seed):
@@ -39,7 +44,17 @@ def try_life(seed):
     return census.census(record), violations(record)
 
 
-KINDS = {"runs": (try_runs, ()), "lives": (try_life, census.EXPECTED)}
+def try_mission(seed):
+    """What occurred in its day, and its violations by invariant."""
+    record = play_day(draw_day(seed))
+    return days_census.census(record), days_invariants.violations(record)
+
+
+KINDS = {
+    "runs": (try_runs, ()),
+    "lives": (try_life, census.EXPECTED),
+    "missions": (try_mission, days_census.EXPECTED),
+}
 
 
 def try_seed(job):
