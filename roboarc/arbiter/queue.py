@@ -284,7 +284,9 @@ class ResourceQueue:
             elif not _is_ready(request):  # It has yet to hear of the reading.
                 continue
             elif admit_rules or not request.by_rule:
-                if is_free and not self._would_deadlock(request):
+                if is_free and not (
+                    self._would_deadlock(request) or self._stays_away(request, urgent)
+                ):
                     self._admit(request)
                     busy.update(request.resources)
                     admitted.append(request)
@@ -313,6 +315,17 @@ class ResourceQueue:
         for entry in changed:
             entry.wanted_by = wanted[entry.run_id]
         return changed
+
+    def _stays_away(self, entry: QueueEntry, waiting: list[QueueEntry]) -> bool:
+        """Return whether a run that has made way would be in a more urgent one's way again.
+
+        That can be so though its resources are free, if it uses more than it keeps.
+        """
+        if not entry.has_made_way:
+            return False
+        others = (*waiting, *filter(None, map(self.mission_on, entry.needs)))
+        urgent = (each for each in others if each.priority > entry.priority)
+        return any(name in entry.needs for each in urgent for name in each.needs)
 
     def _would_deadlock(self, entry: QueueEntry) -> bool:
         """Return whether the entry could wait for a mission that, in the end, waits for it."""

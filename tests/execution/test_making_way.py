@@ -281,3 +281,21 @@ async def test_a_host_exits_though_a_cleanup_waits_for_its_start_when(autojump_c
         robot.sense(battery=10)
         await trio.sleep(20)
     assert (run.state, robot.calls) == ("canceled", ["drive a cut", "drive x"])
+
+
+async def test_it_stays_away_for_as_long_as_the_other_has_a_part_that_it_needs(autojump_clock):
+    hurried = drive(to="a") | {"timeout_ms": 11_000}
+    calls, run = await interrupt(workflow(sequence(checkpoint(), hurried), holds=[]), 1)
+    assert (calls, run.state) == (["drive a cut", "drive x", "drive a"], "succeeded")
+
+
+async def test_it_stays_away_while_the_other_waits_for_a_third_run(autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        runtime.start(workflow(sequence(checkpoint(), pour(to="p"))))
+        run = runtime.start(workflow(sequence(checkpoint(), drive(to="a")), holds=["valve"]))
+        await trio.sleep(1)
+        runtime.start(workflow(sequence(drive(to="x"), pour(to="x")), priority=1))
+        events = await run_events(run)
+    assert events == ["started", "made_way", "admitted", "finished"]
+    assert robot.calls == ["drive a cut", "pour p", "drive x", "pour x", "drive a"]
