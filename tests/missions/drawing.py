@@ -41,7 +41,8 @@ class Day:
 
 def draw_day(seed):
     dice = Dice(seed)
-    mission = _Mission(dice, has_checkpoints=not dice.one_in(4)).document("", depth=3, id="mission")
+    drawing = _Mission(dice, has_checkpoints=not dice.one_in(4))
+    mission = drawing.document("", depth=3, may_fail=dice.one_in(9), id="mission")
     if dice.one_in(8):
         mission["start_when"] = CHARGED
     return Day(
@@ -79,15 +80,14 @@ class _Mission:
 
     def __init__(self, dice, has_checkpoints):
         self.dice, self.has_checkpoints, self.ids = dice, has_checkpoints, count()
+        self.outputs = {}  # Of the document that is being drawn.
 
     def name(self):
         return f"n{next(self.ids)}"
 
-    def document(self, given, depth, **top):
-        outer, self.outputs = getattr(self, "outputs", None), {}
-        root = self.sequence(
-            depth, [], ["inputs.given"], may_fail=not outer and self.dice.one_in(9)
-        )
+    def document(self, given, depth, may_fail, **top):
+        outer, self.outputs = self.outputs, {}
+        root = self.sequence(depth, [], ["inputs.given"], may_fail)
         outputs, self.outputs = self.outputs, outer
         items = list("abc"[: self.dice.choice([2, 2, 3, 3, 1])])
         inputs = {
@@ -136,7 +136,7 @@ class _Mission:
             known += [each["id"] for each in steps]
             return group(self.name(), "parallel_all", *steps)
         drawn = self.step(
-            known, items, fails=dice.rarely("at times", "never", 2 if may_fail else 1e9)
+            known, items, fails="at times" if may_fail and dice.one_in(2) else "never"
         )
         known.append(drawn["id"])
         self.outputs[drawn["id"]] = f"{drawn['id']}.n"
@@ -168,7 +168,7 @@ class _Mission:
                 until = {"until": test()} if dice.one_in(3) else {}
                 return node(name, kind, count=dice.choice([2, 3]), child=lap, **until)
             case "call":
-                called = self.document("called", depth - 1)
+                called = self.document("called", depth - 1, may_fail)
                 self.outputs |= {f"{name}_{it}": f"{name}.{it}" for it in called["outputs"]}
                 given = {"template": " ".join(f"{{{each}}}" for each in items)}
                 return node(name, kind, workflow=called, bind={"given": given})

@@ -223,28 +223,37 @@ def draw_schedule(random):
             inputs["items"] = {"type": "list", "items": {"type": "integer"}, "default": items}
         return document(root, version, inputs=inputs if version > 1 else {}, outputs=outputs)
 
-    def draw_plan():
-        version = random.choice([3, 2, 3, 3, 3, 1])
-        has_checkpoints = version == 3 and rarely(True, False, odds=3)
-        depth = random.randint(1, 3 if has_checkpoints else 4)
+    def draw_plans():
+        how = random.choice(["queue", "compete", "make way", "queue", "compete"])
+        plans = [
+            draw_plan(how) for _ in range(random.choice([1, 2, 2, 3] if how == "queue" else [2, 3]))
+        ]
+        if how == "make way":
+            plans[0].start_s, plans[0].priority = 0, -2
+        return plans
+
+    def draw_plan(how):
+        version = random.choice([3, 2, 3, 1]) if how == "queue" else rarely(2, 3)
+        has_checkpoints = version == 3 and rarely(how != "make way", how == "make way", odds=6)
+        depth = random.randint(1, 2 if has_checkpoints else 4)
         drawn = draw_document("", depth, RESOURCES, version, has_checkpoints)
         # Only runs that hold less than they use have steps that compete.
-        if version == 3 and rarely(has_checkpoints, not has_checkpoints, odds=5):
+        if version == 3 and rarely(how != "compete", how == "compete", odds=5):
             drawn["holds"] = [resource for resource in RESOURCES if rarely(True, False, odds=3)]
         if version == 3 and rarely(True, False):
             drawn["start_when"] = random.choice(GUARDS)
         return Plan(
             roboarc.parse_workflow(json.dumps(drawn)),
-            start_s=0 if has_checkpoints else seconds(),
+            start_s=seconds() / (4 if how == "make way" else 1),
             lease_ms=rarely(milliseconds() or 1, None, odds=12),
             cancel_s=rarely(None, seconds() + seconds(), odds=3),
-            priority=rarely(random.randint(-2, 1), -1 if has_checkpoints else None, odds=4),
+            priority=rarely(random.randint(-1, 1), None, odds=4),
             queue=rarely(False, True, odds=12),
             pauses=[(seconds(), seconds()) for _ in range(random.choice([0, 0, 1, 2]))],
         )
 
     return Schedule(
-        plans=[draw_plan() for _ in range(random.choice([1, 2, 1, 2, 3]))],
+        plans=draw_plans(),
         scripts=scripts | {f"stop.{name}": draw_script() for name in RESOURCES},
         answers_s=answers_s,
         cleanup_ms=random.choice([250, 1000, 2000]),
