@@ -274,7 +274,8 @@ class ResourceQueue:
         busy = {*self.holders, *stopping}
         taken = busy | self._keepers.keys()
         spoken_for = set(stopping)  # Nobody could have these, even if their keepers made way.
-        admitted, urgent = [], []
+        admitted: list[QueueEntry] = []
+        urgent: list[QueueEntry] = []
         for request in requests:
             is_free = taken.isdisjoint(request.resources)
             if isinstance(request, Claim):

@@ -19,6 +19,7 @@ from roboarc.contracts.workflow import (
     CheckpointNode,
     FallbackNode,
     ForEachNode,
+    GuardNode,
     Node,
     RepeatNode,
     RetryNode,
@@ -118,6 +119,11 @@ class Progress:
         match payload:
             case payloads.RunMadeWay():
                 self._has_made_way = True
+            # After a cancel, or a guard's trip, the next node to start is not on the way back.
+            case payloads.RunCancelRequested():
+                self._has_made_way = False
+            case payloads.LogLine() if node_id and isinstance(self.tree.nodes[node_id], GuardNode):
+                self._has_made_way = False
             case NodeStarted() if node_id:
                 self._start(self.tree.nodes[node_id], payload)
             case NodeFinished() if node_id:

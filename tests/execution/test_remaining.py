@@ -4,7 +4,7 @@ import pytest
 import trio
 
 import roboarc
-from tests.helpers.porter import CHARGED, Porter, checkpoint, drive, pour, rooms, round_of
+from tests.helpers.porter import CHARGED, Porter, checkpoint, drive, errand, pour, rooms, round_of
 from tests.helpers.workflows import (
     calling,
     cancel_after,
@@ -223,3 +223,21 @@ async def test_a_half_done_on_return_cannot_be_skipped_since_it_would_run_again(
         await cancel_after(1, second)
         plan = await runtime.remaining(second.run_id)
     assert ([each.node_id for each in plan.unfinished], plan.choices) == (["empty"], ["redo"])
+
+
+async def test_a_guard_that_trips_on_the_way_back_leaves_no_lap_collected(autojump_clock):
+    robot = Porter()
+    guarded = node("charged", "guard", child=rooms(checkpoint(), drive(), pour()))
+    again = node("again", "retry", attempts=2, delay_ms=5000, child=guarded | {"while": CHARGED})
+    async with robot.open() as runtime:
+        run = runtime.start(round_of(again))
+        await trio.sleep(15)
+        urgent = runtime.start(errand())
+        await trio.sleep(1)
+        robot.sense(battery=10)
+        await urgent.result()
+        await trio.sleep(1)
+        robot.sense(battery=100)
+        await cancel_after(30, run)  # In the third lap of the second attempt.
+        result = await rest_of(runtime, run.run_id)
+    assert result.output == ALL

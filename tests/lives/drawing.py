@@ -116,7 +116,7 @@ def draw_life(seed):
         quirks=workflows.quirks,
         stop_quirks=[_draw_stop_quirks(dice) for _ in range(3)],
         answers_s=dice.choice([*WORK_S, NEVER]),
-        idle=dice.rarely("chore", None, 5),
+        idle=dice.rarely("chore", None, 2),
         happenings=[],
     )
     life.happenings.extend(sorted(_draw_happenings(dice, life), key=lambda each: each.at))

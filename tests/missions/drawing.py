@@ -22,7 +22,7 @@ from tests.senses.robots import guard
 BLOCKED = "blocked"  # The one failure that a mission expects, and recovers from.
 TIMEOUT_S = 300  # Enough for any mission, unless its clock runs while it is away for a long job.
 COMPOSITES = ("for_each", "for_each", "repeat", "call", "if", "fallback", "retry")
-WATCHERS = ("guard", "timeout", "ensure")
+WATCHERS = ("guard", "timeout", "ensure", "ensure", "ensure")
 
 
 @dataclass(frozen=True)
@@ -204,7 +204,7 @@ def _draw_happenings(dice):
         "door",
     ]
     stories += ["battery", "jam", "runaway"]
-    stories += [*RESTARTS, "crash", "crash"] if dice.one_in(3) else []
+    stories += [*RESTARTS, *RESTARTS, "crash"] if dice.one_in(3) else []
 
     def happening(kind, what=None):
         return Happening(now, kind, what, turns=dice.rarely(dice.randrange(16), 0, 2))

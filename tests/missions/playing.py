@@ -19,6 +19,7 @@ from tests.missions.drawing import BLOCKED, TIMEOUT_S
 from tests.missions.robot import Robot
 
 PERSON = "a person"
+AFTERMATH_S = 3  # In which what has not been put right must stay as it is.
 PATIENCE_S = 30 * TIMEOUT_S
 
 
@@ -96,6 +97,7 @@ class World:
                 await trio.lowlevel.checkpoint()
             await self.happen(happening.kind, happening.what)
         await self.is_up.wait()
+        await trio.sleep(AFTERMATH_S)
         self.robot.jams = self.robot.runs_away = False
         with trio.move_on_after(PATIENCE_S):
             while self.runtime.active_runs() or not self.record.result:
@@ -150,6 +152,7 @@ class World:
             for resource in runtime.resources().resources:
                 runtime.release(resource.name, PERSON)
             runtime.resume(PERSON)
+            await trio.sleep(0.125)  # In which a resume alone must move nothing.
         self.note("continue all")
         self.hosts.host.runs.continue_all(PERSON, None)
         result = (await self.hosts.host.history.snapshot(self.record.chain[-1])).result
