@@ -11,7 +11,6 @@ from roboarc.contracts.api import Remaining
 from roboarc.contracts.workflow import RetryNode, walk
 from roboarc.errors import CannotResubmit
 from roboarc.execution.submission import Submission
-from roboarc.support.clock import settle
 from tests.lives.drawing import RESTARTS
 from tests.lives.hosts import Hosts, in_virtual_time
 from tests.lives.record import Deed, Record
@@ -89,7 +88,7 @@ class World:
     async def go_on(self, skips):
         await self.is_up.wait()
         asked = Submission(workflow=self.mission, inputs={}, started_by=PERSON, skips=skips)
-        await self.note_run(self.hosts.host.runs.start(asked))
+        self.record.chain.append(self.hosts.host.runs.start(asked).run_id)
         for happening in self.day.happenings:
             await trio.sleep_until(happening.at)
             await self.is_up.wait()
@@ -107,6 +106,9 @@ class World:
                 await trio.sleep(0.5)
 
     async def happen(self, kind, what):
+        started = self.record.created.get(self.record.chain[-1])
+        if kind == "crash" and started.time == trio.current_time():
+            await trio.sleep(0.125)  # Or the start is lost, and there is no run to take up.
         runtime, deed = self.runtime, self.note(kind)
         match kind:
             case "job":
@@ -172,13 +174,7 @@ class World:
             run = await self.runtime.resubmit(run_id, remaining=True, unfinished=decision)
         deed.run_id = run.run_id
         self.record.take_ups.append(TakeUp(deed, plan, decision))
-        await self.note_run(run)
-
-    async def note_run(self, run):
-        """Note a run of the mission, and let its start reach the disk, as the service would."""
         self.record.chain.append(run.run_id)
-        if self.hosts.host.store:
-            await settle()
 
     def note(self, kind):
         self.record.deeds.append(deed := Deed.now(kind, self.record, self.runtime))
