@@ -45,7 +45,7 @@ class Arbiter:
         """Called as a stop capability starts, with its resources and the runs that have them."""
         self.stops = 0
         """Counts stop-alls, so that whoever polls sees one even if it has been resumed since."""
-        self._is_queue_held = False
+        self.is_queue_held = False
         self._is_changing = False
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
@@ -164,7 +164,7 @@ class Arbiter:
 
     def hold_queue(self, held: bool) -> None:
         """Admit no run for as long as the store cannot record it, or admit them again."""
-        self._is_queue_held = held
+        self.is_queue_held = held
         self._serve_queue()
 
     @contextmanager
@@ -346,7 +346,7 @@ class Arbiter:
         self._queue.refuse_steps(self._quarantines.first_cause)
         stopping = {name for names, _ in self._stopping.values() for name in names}
         is_still = self.standstill.reason is not None
-        is_open = not (self.stopped or self._is_queue_held or self._is_changing)
+        is_open = not (self.stopped or self.is_queue_held or self._is_changing)
         return self._queue.serve(stopping, admit_missions=is_open, admit_rules=not is_still)
 
     def _tell(self, changed: list[QueueEntry]) -> None:

@@ -221,7 +221,7 @@ class Run:
         """Take up a run that an earlier host began. It gets a task when continued or cancelled."""
         arbiter = self._services.arbiter
         self._phase, self.started_at, self._unfit = RunPhase.RESTORED, started_at, unfit
-        self._paused_at = arbiter.stamps.now()  # No older request may continue it.
+        self._paused_at = arbiter.stamps.mark()  # No older request may continue it.
         arbiter.give_position(self._entry)
         self._entry.makes_way = self._checkpoints.are_written
         self._entry.on_change = self._on_queue_change
@@ -463,7 +463,8 @@ class Run:
             return
         arbiter, entry, is_halted = self._services.arbiter, self._entry, bool(self._halt.reason)
         has_work = self._owes_a_stop if is_halted else bool(self._checkpoints.cleanups)
-        if has_work and not arbiter.start_refusal(entry.needs):
+        is_stuck = arbiter.start_refusal(entry.needs) or (is_halted and arbiter.is_queue_held)
+        if has_work and not is_stuck:
             if is_halted:  # It moves nothing, so only the other runs can keep it waiting.
                 arbiter.dequeue(entry)
                 entry.is_ready, entry.by_rule = None, False

@@ -94,16 +94,13 @@ async def run_call(node: CallNode, frame: Frame) -> Outcome:
 
 async def run_checkpoint(node: CheckpointNode, frame: Frame) -> Outcome:
     """Make way here if a more urgent run waits. Run `on_return` if the run has come back."""
-    has_come_back = frame.checkpoints.go_through(node)
-    frame.checkpoints.note_passing(node, frame.lap_numbers)
-    await frame.sit_out_pause()
-    if frame.stopping:
-        return CANCELED
-    if has_come_back and node.on_return:
+    if frame.checkpoints.go_through(node) and node.on_return:
+        frame.checkpoints.note_passing(node, frame.lap_numbers)
         if not (outcome := await frame.execute(node.on_return)).succeeded:
             return outcome
-        frame.checkpoints.note_passing(node, frame.lap_numbers)
-    return SUCCEEDED
+    frame.checkpoints.note_passing(node, frame.lap_numbers)
+    await frame.sit_out_pause()
+    return CANCELED if frame.stopping else SUCCEEDED
 
 
 Ended = dict[int, Outcome]  # By the child's index, in the order in which they ended.
