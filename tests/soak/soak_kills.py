@@ -23,6 +23,14 @@ LONGEST_LIFE_S = 0.6
 LONGEST_QUEUE = 12
 
 
+def kill_as_it_starts(serve, env, start_up_s, dice):
+    """Kill a host near the end of its start, which is when it recovers the store."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*serve, "--port=0"], env=environment(**env), **quiet) as host:
+        time.sleep(start_up_s * dice.uniform(0.7, 1))
+        host.kill()
+
+
 class Soak:
     def __init__(self, seed, env, motions):
         self.seed, self.env, self.motions = seed, env, motions
@@ -54,15 +62,8 @@ class Soak:
             self.killed_at = time.monotonic()
         self.seen["kills"] += 1
         if dice.random() < 0.1:
-            self.kill_as_it_starts(dice)
-
-    def kill_as_it_starts(self, dice):
-        """Near the end of its start, which is when it recovers the store."""
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen([*SERVE, "--port=0"], env=environment(**self.env), **quiet) as host:
-            time.sleep(self.start_up_s * dice.uniform(0.7, 1))
-            host.kill()
-        self.seen["more kills, during a start"] += 1
+            kill_as_it_starts(SERVE, self.env, self.start_up_s, dice)
+            self.seen["more kills, during a start"] += 1
 
     def check_the_restart(self, http):
         board = http.get("/resources").json()
