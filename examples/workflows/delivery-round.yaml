@@ -21,21 +21,23 @@ workflow:
     as: parcel
     collect: drive.target
     child:
-      type: fallback
-      errors: [blocked, no_path]
-      children:
-        - id: deliver
-          type: sequence
-          children:
-            - type: retry
-              attempts: 3
-              delay_ms: 2000
-              errors: [blocked]
-              child: {id: drive, do: navigation.goto_location, bind: {target: parcel.room}}
-            - id: announce
-              do: speech.say
-              bind: {text: {template: "I have brought {parcel.what}."}}
-        - id: skip
-          do: speech.say
-          bind: {text: {template: "Skipping {parcel.room}. {deliver.error.message}"}}
+      - {id: next-parcel, type: checkpoint}
+      - type: fallback
+        errors: [blocked, no_path]
+        children:
+          - id: deliver
+            type: sequence
+            children:
+              - type: retry
+                attempts: 3
+                delay_ms: 2000
+                errors: [blocked]
+                child: {id: drive, do: navigation.goto_location, bind: {target: parcel.room}}
+              - id: announce
+                do: speech.say
+                bind: {text: {template: "I have brought {parcel.what}."}}
+          - id: skip
+            do: speech.say
+            bind: {text: {template: "Skipping {parcel.room}. {deliver.error.message}"}}
+  - {id: delivered, type: checkpoint}
   - {id: go-home, do: navigation.goto_location, args: {target: home}}

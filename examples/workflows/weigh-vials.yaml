@@ -21,6 +21,7 @@ workflow:
     as: slot
     collect: weigh.grams
     child:
+      - {id: next-vial, type: checkpoint}
       - type: retry
         bind: {attempts: inputs.attempts}
         errors: [capability_timeout]

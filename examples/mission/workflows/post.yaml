@@ -21,6 +21,7 @@ workflow:
           as: room
           collect: handover.answer
           child:
+            - {type: checkpoint}
             - {do: navigation.goto_location, bind: {target: room}}
             - type: fallback
               description: Hand over, or move on
@@ -32,6 +33,7 @@ workflow:
                   choices: [Taken, None for us]
                   timeout_ms: 60000
                 - {do: speech.say, args: {text: Nobody is here. I will move on.}}
+      - {type: checkpoint}
       - {do: navigation.goto_location, args: {target: home}}
     - type: sequence
       description: Go and charge
