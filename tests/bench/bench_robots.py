@@ -72,7 +72,8 @@ def cost_of_simulating():
 def tick_beside_tiago():
     with serve_process("--profile", "tiago-sim", "--alive") as server:
         for place in ("meeting_room", "home") * 2:  # They wait their turn for the base.
-            server.start(one_step_json("navigation.goto_location", target=place, version=1))
+            drive = one_step_json("navigation.goto_location", target=place)
+            server.http.post("/runs", json=drive).raise_for_status()
         lateness.judge(
             "TIAGo driving", partial(trio.run, lateness.of_the_engine, server.url), SECONDS
         )

@@ -36,10 +36,20 @@ class Traffic:
             nursery.start_soon(self._queue_and_pause, client)
             nursery.start_soon(self._sense_and_answer, client)
 
+    async def _start(self, client, workflow, **options):
+        """Ask until the arm is out of quarantine, and the store's disk has room."""
+        while True:
+            try:
+                self.started.append((await client.start(workflow, **options)).run_id)
+                return self.started[-1]
+            except Refused as refusal:
+                if refusal.status != 503 and "is quarantined" not in str(refusal):
+                    raise
+            await trio.sleep(0.2)
+
     async def _start_and_cancel(self, client, choices, soonest_s, latest_s):
         while True:
-            run_id = (await client.start(self._random.choice(choices))).run_id
-            self.started.append(run_id)
+            run_id = await self._start(client, self._random.choice(choices))
             await trio.sleep(self._random.uniform(soonest_s, latest_s))
             await client.cancel(run_id)
 
@@ -47,8 +57,7 @@ class Traffic:
         while True:
             for _ in range(3):
                 key = next(self._keys)
-                self.missions[key] = (await client.start(MISSION, idempotency_key=key)).run_id
-                self.started.append(self.missions[key])
+                self.missions[key] = await self._start(client, MISSION, idempotency_key=key)
             for run_id in list(self.missions.values())[-3:]:
                 await trio.sleep(self._random.uniform(0, 1))
                 await client.pause(run_id)

@@ -49,7 +49,10 @@ def read_the_log(pipe, url):
             pipe.send("all are reading")
         expected = (positions[number] or frame.position) + 1
         if [entry.position for entry in frame.entries] != list(range(expected, frame.position + 1)):
-            witness.faults.append(f"reader {number} lost or repeated entries after {expected}")
+            witness.faults.append(
+                f"reader {number} lost or repeated entries after {expected},"
+                f" and was told of {frame.missed} that it missed"
+            )
         positions[number] = frame.position
         for entry in frame.entries:
             if entry.kind == "event":
