@@ -54,7 +54,8 @@ soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules lives 100000
 	$(BIN)/python -m tests.soak.soak_host
 	$(BIN)/python -m tests.soak.soak_kills
-	for seed in 0 50 100 150 200 250; do $(BIN)/python -m tests.soak.soak_remaining 50 $$seed || exit; done
+	for seed in $$(seq 0 25 275); do \
+		$(BIN)/python -m tests.soak.soak_remaining 25 $$seed || exit; done
 	$(BIN)/python -m tests.soak.soak_week
 
 pictures: .venv/.all

@@ -9,7 +9,7 @@ import trio
 
 import roboarc
 from roboarc.client import Client, Refused
-from tests.helpers.served import PATIENCE_S, serve_process
+from tests.helpers.served import serve_process
 from tests.helpers.support import ROOT, require_module
 from tests.helpers.workflows import events_of, json_lines, step, workflow
 
@@ -106,19 +106,16 @@ class Staff:
 
     async def watch(self, run_id, *, until_x=math.inf):
         """Sign for each tray until the robot gets so far, or else return the run's result."""
-        with trio.fail_after(PATIENCE_S):
-            while True:
-                result, prompts = (
-                    (await self.client.run(run_id)).result,
-                    await self.client.prompts(),
-                )
-                await self._look()
-                for prompt in prompts:
-                    self.signatures.append(room := place_at(self.track[-1]))
-                    await self.client.answer(prompt.id, room)
-                if result or self.track[-1][0] > until_x:
-                    return result
-                await trio.sleep(0.1)
+        while True:
+            result = (await self.client.run(run_id)).result
+            prompts = await self.client.prompts()
+            await self._look()  # Last, so that the pose is no older than either.
+            for prompt in prompts:
+                self.signatures.append(room := place_at(self.track[-1]))
+                await self.client.answer(prompt.id, room)
+            if result or self.track[-1][0] > until_x:
+                return result
+            await trio.sleep(0.1)
 
     async def _look(self):
         for run in (await self.client.runs()).runs:

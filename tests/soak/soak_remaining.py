@@ -173,7 +173,7 @@ def moment_of(last_motion, killed_at):
     return "as it came back" if name in ("errand", "look") else "at work"
 
 
-async def soak(count=50, first_seed=0):
+async def soak(count=25, first_seed=0):
     with tempfile.TemporaryDirectory() as folder, wired_robot() as (env, motions):
         rig = Rig(env | {"XDG_STATE_HOME": folder, "ROBOARC_MACHINE_DIR": folder}, motions)
         try:
