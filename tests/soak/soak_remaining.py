@@ -137,9 +137,9 @@ class Mission:
 
         run_id = None
         if dice.random() < 0.3:
-            with trio.move_on_after(dice.uniform(0, 0.08)):
+            with trio.move_on_after(dice.choice([dice.uniform(0, 0.05), PATIENCE_S])):
                 run_id = await resubmit()
-                await trio.sleep_forever()
+                await trio.sleep(dice.uniform(0, 0.03))
             await rig.kill(dice)
             known = (await rig.client.remaining(crashed)).taken_up_by
             assert run_id in (None, known), f"{run_id} was accepted, and is unknown"
