@@ -55,6 +55,8 @@ soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules missions 100000
 	$(BIN)/python -m tests.soak.soak_host
 	$(BIN)/python -m tests.soak.soak_kills
+	for seed in $$(seq 0 25 275); do \
+		$(BIN)/python -m tests.soak.soak_remaining 25 $$seed || exit; done
 	$(BIN)/python -m tests.soak.soak_week
 
 pictures: .venv/.all
