@@ -149,7 +149,9 @@ class Latch:
 
     def refusal(self) -> str:
         """Return the message with which a start is refused."""
-        reasons = "".join(f"; {each.by}: {each.reason}" for each in self.causes if each.reason)
+        reasons = "".join(
+            f"; {each.by}, at the time: {each.reason}" for each in self.causes if each.reason
+        )
         return f"a stop-all is latched: nothing but a stop starts until it is resumed{reasons}"
 
     def _keep(self, causes: list[Latched], by: str) -> None:

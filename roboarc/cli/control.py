@@ -282,6 +282,8 @@ def continue_command(run_id: str | None, url: str | None) -> None:
             if reply.state is State.PAUSED:
                 refused = f"stays paused. `roboarc continue {reply.run_id}` says why"
             _tell(reply, reply.state if reply.accepted else refused, named=not run_id)
+        if run_id:
+            await remote.report_paused(client)
         return bool(replies) and all(reply.accepted for reply in replies)
 
     sys.exit(0 if remote.call_host(url, go_on) else 1)

@@ -11,7 +11,6 @@ import msgspec
 from roboarc.cli.flags.options import split_assignments
 from roboarc.cli.hosts import remote
 from roboarc.client import Client
-from roboarc.contracts.announcements import LatchState
 from roboarc.contracts.base import encode
 from roboarc.contracts.conditions import shown
 from roboarc.contracts.manifest import TEXT_TYPES
@@ -39,8 +38,8 @@ def sense_command(texts: dict[str, str], url: str | None, as_json: bool) -> None
             click.echo(encode(reply))
             return
         lines = [f"sent {', '.join(texts)}"] if texts else _describe(view)
-        latch = await client.request("GET", "/latch", LatchState)
-        for line in (*lines, *map(str, latch.causes)):
+        causes = [f"stop-all latched. {each}" for each in (await client.status()).causes]
+        for line in (*lines, *causes):
             click.echo(printable(line))
 
     remote.call_host(url, sense)

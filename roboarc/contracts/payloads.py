@@ -45,6 +45,8 @@ class RunStarted(Payload):
     priority: int | float | None = None
     holds: list[str] | None = None
     lease_ms: int | float | None = None
+    interlocks: list[str] | None = None
+    """The id of each interlock that the host has."""
     # Of a run that does what another left:
     remainder_of: str | None = None
     place: Place | None = None

@@ -201,6 +201,8 @@ class Remainder:
             return
         node, laps = self._nodes[place.node_id], self._next_laps(place)
         done = [_laps_up_to(lap - 1, id) for id, lap in self._counted(laps) if lap > 1]
+        if self._submission.remainder_of and done:
+            done[-1] += " (but for any that were given up)"
         if isinstance(node, CheckpointNode):
             yield f"Done: {', '.join([*done, f'all before the checkpoint {node.id!r}'])}."
             first = f", and first run {node.on_return.id!r}" if node.on_return else ""

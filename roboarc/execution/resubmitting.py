@@ -1,6 +1,6 @@
 """Starts an ended run again, from its beginning or from its last checkpoint."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from roboarc.contracts.api import Remaining, RunSnapshot
 from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import RunResult, State
+from roboarc.contracts.workflow import Workflow
 from roboarc.errors import CannotResubmit, RoboArcError, UnknownRun
 from roboarc.event_log import RawEntries
 from roboarc.execution.manager import RunManager
@@ -55,10 +56,11 @@ class Resubmitter:
         started_by: str,
         lease_ms: int | None = None,
         seen: float | None = None,
+        check: Callable[[Workflow], None] = lambda _: None,
     ) -> Run:
-        """Start the new run. Also raises all that `RunManager.start` does."""
+        """Start the new run. Also raises whatever `check` or `RunManager.start` does."""
         seen = seen or self._services.arbiter.stamps.now()  # A stop may come while events are read.
-        start = partial(self._start, run_id, started_by, lease_ms, seen)
+        start = partial(self._start, run_id, started_by, lease_ms, seen, check)
         if not remaining:
             if unfinished:
                 raise CannotResubmit("`unfinished` goes only with `remaining`")
@@ -78,15 +80,19 @@ class Resubmitter:
         started_by: str,
         lease_ms: int | None,
         seen: float,
+        check: Callable[[Workflow], None],
         asked: Submission,
         new_id: str | None,
     ) -> Run:
+        await in_a_polite_thread(lambda: check(asked.workflow))
         if asked.lease_ms is not None and lease_ms is None:
             raise CannotResubmit(
                 f"{old_id} had a lease of {asked.lease_ms} ms, and the new run would have none."
                 " Start it again from the program that renewed the lease, with `lease_ms`."
             )
         profile, settings = self._services.profile, self._services.settings
+        if problem := asked.missing_interlock(profile):
+            raise CannotResubmit(f"{old_id} cannot be run here: {problem}")
         report = await in_a_polite_thread(
             lambda: validate(asked.workflow, profile, settings, asked.inputs)
         )

@@ -210,6 +210,7 @@ class Run:
             priority=entry.priority,
             holds=list(entry.resources),
             lease_ms=submission.lease_ms,
+            interlocks=[each.id for each in self._services.profile.interlocks] or None,
             remainder_of=submission.remainder_of,
             place=submission.place,
             unfinished=submission.unfinished,

@@ -31,6 +31,8 @@ class Submission(Struct, frozen=True, kw_only=True):
     """Without one: the workflow's."""
     by_rule: bool = False
     """Whether a rule asks. Its run waits out a standstill, where a person's run lifts it."""
+    interlocks: Sequence[str] = ()
+    """Those that an earlier host had for this job. No host that lacks one goes on with it."""
     # For a run that does what another left, as in `RunStarted`:
     remainder_of: str | None = None
     place: Place | None = None
@@ -57,10 +59,21 @@ class Submission(Struct, frozen=True, kw_only=True):
             started_by=str(started.started_by),
             lease_ms=started.lease_ms,
             priority=started.priority,
+            interlocks=started.interlocks or (),
             remainder_of=started.remainder_of,
             place=started.place,
             unfinished=started.unfinished,
             skips=started.skips or (),
+        )
+
+    def missing_interlock(self, profile: Profile) -> str | None:
+        """Return a message if the profile lacks an interlock that this job has had."""
+        has = {each.id for each in profile.interlocks}
+        if (name := next((each for each in self.interlocks if each not in has), None)) is None:
+            return None
+        return (
+            f"it was started under the interlock {name!r}, which this host lacks."
+            " Give the host the same --profile-config."
         )
 
     def queue_entry(self, run_id: str, profile: Profile | None) -> QueueEntry:

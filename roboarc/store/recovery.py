@@ -196,7 +196,7 @@ def read_queue(db: Connection, profile: Profile, settings: Any, now: float) -> Q
 def _waiting_run(db: Connection, row: RunRow, profile: Profile, settings: Any) -> WaitingRun:
     asked = going_on(read_progress(db, row))
     latest, has_made_way = _since_it_queued(db, row) or ([], False)
-    unfit = None
+    unfit = asked.missing_interlock(profile)
     if row.profile_id != profile.id:
         unfit = f"it was started on profile {row.profile_id!r}"
     elif not (report := validate(asked.workflow, profile, settings, asked.inputs)).valid:

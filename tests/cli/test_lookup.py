@@ -30,7 +30,7 @@ def test_profiles():
 def test_capabilities_tell_what_is_held_and_whether_it_can_be_cancelled():
     entries = call("capabilities").stdout.split("\n\n")
     (move,) = (entry for entry in entries if entry.startswith("demo.move@1"))
-    assert "  cancellable; deadline 600000 ms; holds base" in move
+    assert "  cancellable; deadline 600000 ms; resumable; holds base" in move
     assert "in   stop_ms: duration_ms, default 200" in move
 
 

@@ -43,7 +43,7 @@ def test_readings_are_typed_by_their_sense_and_an_interlock_is_named(settings, m
             assert (senses["badge"]["value"], senses["battery"]["value"]) == (bad, None)
 
         run_id = server.start(one_step_json("demo.move", duration_ms=600_000, stop_ms=0))
-        assert f"stop-all by interlock 'door' ({WHY})" in call("sense", "door_open=true").stdout
+        assert f"Interlock 'door' does not hold: {WHY}" in call("sense", "door_open=true").stdout
         assert server.result(run_id)["state"] == "canceled"
         assert f"interlock 'door' does not hold: {WHY}" in call("sense").stdout
         assert WHY in call("resume").stderr

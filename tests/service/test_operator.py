@@ -81,3 +81,15 @@ def test_an_operators_token_that_would_limit_nobody_is_refused(monkeypatch, full
     monkeypatch.setenv("ROBOARC_OPERATOR_TOKEN", OPERATOR)
     with pytest.raises(RoboArcError, match="limits nobody"):
         listen("127.0.0.1", 0)
+
+
+def test_it_resubmits_only_the_librarys_own_document(host):
+    def resubmit(**start):
+        run_id = host.http.post("/runs", **start).json()["run_id"]
+        host.http.post(f"/runs/{run_id}/cancel")
+        host.result(run_id)
+        return host.http.post(f"/runs/{run_id}/resubmit", headers=AS_OPERATOR).status_code
+
+    assert resubmit(json=one_step_json() | {"id": "test"}) == 403
+    assert resubmit(params={"workflow": "test"}) == 201
+    host.http.post("/runs/cancel")

@@ -88,3 +88,16 @@ async def test_after_part_of_a_store_is_lost_any_step_may_have_been_called(store
     async with Porter().open(store=store) as runtime:
         plan = await runtime.remaining(old)
     assert ([it.node_id for it in plan.unfinished], plan.choices) == (["pour"], ["redo"])
+
+
+async def test_a_host_that_lacks_a_runs_interlock_does_not_go_on_with_it(store, autojump_clock):
+    async with Porter().open(store=store) as runtime:
+        cancelled, waiting = runtime.start(round_of()), runtime.start(round_of())
+        await trio.sleep(1)
+    robot = Porter(interlocks=[])
+    async with robot.open(store=store) as runtime:
+        with pytest.raises(roboarc.RoboArcError, match="interlock 'door', which this host lacks"):
+            await runtime.resubmit(cancelled.run_id, remaining=True)
+        with pytest.raises(roboarc.Stopped, match="interlock 'door', which this host lacks"):
+            runtime.get_run(waiting.run_id).continue_()
+    assert not robot.calls

@@ -207,8 +207,10 @@ class RunRoutes:
         run_id, query = request.path["run_id"], request.query
         result = run_or_404(await self._history.snapshot(run_id)).result
         request = replace(request, body=_EarlierRun(result.workflow_id if result else "", run_id))
-        if request.role == "operator" and result and not self._library.has(result.workflow_id):
-            raise Refusal(403, "the operator's token may only start workflows of the library.")
+
+        def check(workflow: Workflow) -> None:
+            if request.role == "operator" and not self._library.has(workflow):
+                raise Refusal(403, "the operator's token may only start what the library has now.")
 
         async def start() -> Run:
             await self._wait_for_room(request)
@@ -219,6 +221,7 @@ class RunRoutes:
                 started_by=request.who,
                 lease_ms=query.lease_ms or None,
                 seen=seen_by(request, self._host),
+                check=check,
             )
 
         return await self._starts.start_once(request, start, is_stop=False)
@@ -295,8 +298,9 @@ class LibraryRoutes:
         summary = "The workflows that can be started by id, with their inputs"
         return [Route("GET", "/workflows", lambda _: self._listing, summary, Library)]
 
-    def has(self, workflow_id: str) -> bool:
-        return workflow_id in self._documents
+    def has(self, workflow: Workflow) -> bool:
+        """Return whether the library has this very document, and not only its id."""
+        return self._documents.get(workflow.id) == encode(workflow)
 
     def document(self, workflow_id: str) -> bytes:
         """Return a workflow of the library as JSON. Raise a 404 if there is none with this id."""
