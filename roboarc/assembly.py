@@ -199,6 +199,7 @@ def _wire_stops(
     arbiter.on_preempt = runs.make_way_for_stop
     arbiter.on_quarantine = stop_all.pursue_quarantine
     arbiter.on_change = status.note_change
+    services.senses.as_one_change = arbiter.as_one_change
     services.senses.on_rest_reading = status.note_reading
     if arbiter.stopped:  # The store restored the latch, or the robot set it as it opened.
         stop_all.begin(arbiter.latched.causes, ())

@@ -47,6 +47,7 @@ class Arbiter:
         """Counts stop-alls, so that whoever polls sees one even if it has been resumed since."""
         self.is_queue_held = False
         self._is_changing = False
+        self._is_unserved = False
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._published = b""
@@ -150,9 +151,9 @@ class Arbiter:
         return entry.admitted
 
     def review(self, entry: QueueEntry) -> None:
-        """Test the `start_when` of a waiting run again."""
-        if self._queue.review(entry):
-            self._serve_queue()
+        """Serve the queue again, since an entry's `is_ready` or `is_recorded` has changed."""
+        self._queue.review(entry)
+        self._serve_queue()
 
     def make_way(self, entry: QueueEntry, *, waits: bool) -> None:
         """Free all that a run at rest keeps. If it `waits`, it is then ahead of its equals."""
@@ -166,16 +167,19 @@ class Arbiter:
         """Admit no run for as long as the store cannot record it, or admit them again."""
         self.is_queue_held = held
         self._serve_queue()
+        if held:  # One of these may have a stop to call, which cannot wait for the disk.
+            self._tell([entry for entry in self._queue.waiting() if entry.has_made_way])
 
     @contextmanager
-    def admitting_none(self) -> Iterator[None]:
-        """Admit no run until the block has changed all that it will. The block must not wait."""
+    def as_one_change(self) -> Iterator[None]:
+        """Serve the queue only after the block, which must not wait, has made all its changes."""
         before, self._is_changing = self._is_changing, True
         try:
             yield
         finally:
             self._is_changing = before
-            self._serve_queue()
+            if self._is_unserved:
+                self._serve_queue()
 
     def give_position(self, entry: QueueEntry) -> None:
         """Number an entry now, so that it is ahead of later arrivals whenever it joins."""
@@ -183,10 +187,8 @@ class Arbiter:
 
     def dequeue(self, entry: QueueEntry) -> None:
         """Remove a run's entry, admitted or not, and free what it keeps."""
-        was_admitted = entry.admitted
         self._queue.free(entry)
-        if was_admitted or not (self.stopped or self._is_changing):  # Those pause by the thousand.
-            self._serve_queue()
+        self._serve_queue()
 
     @contextmanager
     def reserving(self, run_id: str, resources: Sequence[str]) -> Iterator[Callable[[], None]]:
@@ -340,13 +342,15 @@ class Arbiter:
                 claim.interrupt(by, reason)
 
     def _serve_queue(self) -> None:
-        self._tell(self._serve())
+        self._is_unserved = self._is_changing
+        if not self._is_changing:
+            self._tell(self._serve())
 
     def _serve(self) -> list[QueueEntry]:
         self._queue.refuse_steps(self._quarantines.first_cause)
         stopping = {name for names, _ in self._stopping.values() for name in names}
         is_still = self.standstill.reason is not None
-        is_open = not (self.stopped or self.is_queue_held or self._is_changing)
+        is_open = not (self.stopped or self.is_queue_held)
         return self._queue.serve(stopping, admit_missions=is_open, admit_rules=not is_still)
 
     def _tell(self, changed: list[QueueEntry]) -> None:

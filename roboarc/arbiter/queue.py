@@ -46,8 +46,10 @@ class QueueEntry:
     """Whether a rule started it, so that it waits out a standstill."""
     asked_at: float = 0
     """The stamp as of which someone last started or continued it."""
-    is_ready: Callable[[], bool] | None = None
-    """Tests its `start_when`. Until that holds, it lets others by."""
+    is_ready: bool | None = None
+    """Whether its `start_when` holds, if it has one. Until then, it lets others by."""
+    is_recorded: bool = True
+    """Whether the store has it. Until then its start may be refused, so nobody makes way for it."""
     makes_way: bool = False
     """Whether it has a checkpoint."""
     on_change: Callable[[], None] = lambda: None
@@ -62,7 +64,7 @@ class QueueEntry:
     @property
     def waits(self) -> bool:
         """Whether it must be served. A run that can move nothing seldom has to wait."""
-        return bool(self.needs or self.is_ready)
+        return bool(self.needs) or self.is_ready is not None
 
 
 @dataclass(eq=False, slots=True)
@@ -150,19 +152,16 @@ class ResourceQueue:
         self.give_position(request)
         if isinstance(request, Claim):
             self.claims.add(request)
-        elif _is_ready(request):
+        elif request.is_ready is not False:
             self.entries.add(request)
         else:
             self._unready.add(request)
 
-    def review(self, entry: QueueEntry) -> bool:
-        """Move a waiting entry into or out of its line by its `start_when`. Return if it moved."""
-        is_in_line = bool(self.entries.of_run(entry.run_id))
-        if not (is_in_line or entry in self._unready) or is_in_line == _is_ready(entry):
-            return False
-        self._withdraw(entry)
-        self.join(entry)
-        return True
+    def review(self, entry: QueueEntry) -> None:
+        """Move an entry into its line or out of it, by `is_ready`, if it waits."""
+        if entry in self._unready or self.entries.of_run(entry.run_id):
+            self._withdraw(entry)
+            self.join(entry)
 
     def _withdraw(self, entry: QueueEntry) -> None:
         self.entries.discard(entry)
@@ -191,13 +190,17 @@ class ResourceQueue:
     def refuse_missions(self, refusal_of: RefusalOf) -> None:
         """Put each waiting entry that needs a resource in quarantine out of the queue."""
         refused = []
-        for entry in sorted([*self.entries.all(), *self._unready], key=attrgetter("arrival")):
+        for entry in self.waiting():
             if refusal := refusal_of(entry.needs):
                 self._withdraw(entry)
                 entry.refusal = refusal
                 refused.append(entry)
         for entry in refused:  # Only now, since each may have the queue served.
             entry.on_change()
+
+    def waiting(self) -> list[QueueEntry]:
+        """Return every entry that waits, in the order of their arrival."""
+        return sorted([*self.entries.all(), *self._unready], key=attrgetter("arrival"))
 
     def keeper_of(self, resource: str) -> str | None:
         """Return the id of the run that keeps a resource, if one does."""
@@ -282,8 +285,6 @@ class ResourceQueue:
                 if is_free or self._may_go_on(request, busy, taken):
                     self._grant(request)
                     busy.update(request.resources)
-            elif not _is_ready(request):  # It has yet to hear of the reading.
-                continue
             elif admit_rules or not request.by_rule:
                 if is_free and not (
                     self._would_deadlock(request) or self._stays_away(request, urgent)
@@ -309,9 +310,13 @@ class ResourceQueue:
             names = entry.needs if self._would_deadlock(entry) else entry.resources
             users = {self.holders[name].run_id for name in names if name in self.holders}
             users.update(each.run_id for name in names for each in self._keepers.get(name, ()))
-            if all(it in wanted and self._making_way[it].priority < entry.priority for it in users):
+            if users and users <= wanted.keys():
+                highest = max(self._making_way[run_id].priority for run_id in users)
+                # Those behind it count too, since a paused run makes way for only some.
+                line = self.entries.line_of(entry)
+                urgent = [each for each in line if each.priority > highest and each.is_recorded]
                 for run_id in users:
-                    wanted[run_id].append(entry)
+                    wanted[run_id] += urgent
         changed = [it for it in self._making_way.values() if [*it.wanted_by] != wanted[it.run_id]]
         for entry in changed:
             entry.wanted_by = wanted[entry.run_id]
@@ -372,7 +377,3 @@ class ResourceQueue:
         for reservation in self._reservations.get(request.run_id, ()):
             self.keep(reservation, set(reservation.resources).intersection(request.resources))
         request.decided.set()
-
-
-def _is_ready(entry: QueueEntry) -> bool:
-    return entry.is_ready is None or entry.is_ready()

@@ -59,7 +59,6 @@ class Checkpoints:
         self._way: dict[str, Node] = {}  # On the way back, the next node from each.
         self._give_up_lap: Callable[[], None] | None = None
         targets = [node.id for node in checkpoints_in(root)]
-        self.are_written = bool(targets)
         targets += [place.node_id] if place else []
         if targets:
             self._tree = Ancestry(root)
@@ -102,7 +101,7 @@ class Checkpoints:
 
     @contextmanager
     def guarding(self, check: Callable[[], None]) -> Iterator[None]:
-        """Within the block, call a guard's `check` when the run comes back."""
+        """Within the block, call `check`, as of a guard, when the run comes back."""
         self._guards.append(check)
         try:
             yield

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from roboarc.contracts.base import MAX_PRIORITY
-from roboarc.contracts.results import State
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
@@ -42,14 +41,24 @@ async def when_idle(runs: RunManager, workflow: Workflow, log: EventLog) -> Asyn
         except RoboArcError as error:
             log.notify(f"--idle could not start {workflow.id!r}: {error}")
 
+    def call_off(cancelled: Run) -> None:
+        """Keep an idle run that waits, as one that has made way, from starting after a cancel."""
+        if runs.is_held_still:  # The stop or the pause keeps it waiting.
+            return
+        if cancelled._entry.needs and cancelled._entry.priority != PRIORITY:
+            for run in [each for each in runs.active.values() if each._entry.priority == PRIORITY]:
+                if run._is_in_line:
+                    run._cancel_and_halt(STARTED_BY, "the cancel of another run")
+
     runs.on_end.append(review)
+    runs.on_cancel.append(call_off)
     try:
         yield
     finally:
         runs.on_end.remove(review)
+        runs.on_cancel.remove(call_off)
 
 
 def _is_work(run: Run) -> bool:
-    entry = run._entry
-    is_waiting_for_senses = run.state is State.QUEUED and entry.is_ready and not entry.is_ready()
-    return bool(entry.needs) and not is_waiting_for_senses
+    is_waiting_for_senses = run._is_in_line and run._entry.is_ready is False
+    return bool(run._entry.needs) and not is_waiting_for_senses

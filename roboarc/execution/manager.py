@@ -20,11 +20,11 @@ from roboarc.execution.run import Run, RunHooks
 from roboarc.execution.services import RunServices
 from roboarc.execution.stop_all import StopAll
 from roboarc.execution.submission import Submission, WaitingRun
+from roboarc.workflow.checkpoints import checkpoints_in
 from roboarc.workflow.resources import only_stops
 from roboarc.workflow.validate import validate
 
 MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
-STOP_IN_THE_QUEUE = "A stop-all came while this run was queued."
 
 
 class RunManager:
@@ -106,7 +106,8 @@ class RunManager:
             self._check_may_start(is_stop, seen)
             self._check_valid(submission, report)
             entry = self._entry_for(submission, run_id or "run-" + os.urandom(16).hex(), is_stop)
-            entry.asked_at = seen or self._arbiter.stamps.now()
+            entry.asked_at = 0 if submission.by_rule else seen or self._arbiter.stamps.now()
+            entry.is_recorded = self._services.store is None
             self._check_may_join(entry, submission.queue)
         except RoboArcError as error:
             code = _refusal_code(error)
@@ -137,8 +138,9 @@ class RunManager:
 
     def _entry_for(self, submission: Submission, run_id: str, is_stop: bool) -> QueueEntry:
         entry = submission.queue_entry(run_id, self._services.profile)
+        entry.makes_way = any(checkpoints_in(submission.workflow.workflow))
         if (condition := submission.workflow.start_when) and not is_stop:
-            entry.is_ready = lambda: bool(self._services.senses.holds(condition))
+            entry.is_ready = bool(self._services.senses.holds(condition))
         return entry
 
     def _check_may_join(self, entry: QueueEntry, may_wait: bool) -> None:
@@ -147,7 +149,7 @@ class RunManager:
         if may_wait or self._arbiter.admit_at_once(entry):
             return
         cause = f"it would have to wait for {', '.join(entry.resources) or 'the robot'}"
-        if entry.is_ready and not entry.is_ready():
+        if entry.is_ready is False:
             cause = "its start_when does not hold"
         raise Busy(f"the run was asked not to queue, and {cause}")
 
@@ -187,33 +189,39 @@ class RunManager:
         An interlock pauses a run that is at rest. But no run stays whose cleanup has yet to stop
         something, and none where nobody could continue it.
         """
-        halted = []
-        for run in sorted(self.active.values(), key=lambda run: not run._is_under_way):
-            if run._is_under_way:
-                may_stay = bool(stop.interlock) and run._is_at_rest
-            else:
-                may_stay = run.state is not State.CANCELING
-            if not (may_stay and self._can_continue) or run._owes_a_stop:
-                run._cancel_and_halt(stop.summary, "a stop-all")
-                halted.append(run.run_id)
-            elif run._is_under_way:
-                run._request_pause(stop.summary, f"Interlock {stop.interlock!r} found it at rest.")
-            elif run._is_in_line:
-                run._request_pause(stop.summary, STOP_IN_THE_QUEUE)
+        with self._arbiter.as_one_change():
+            runs = sorted(self.active.values(), key=lambda run: not run._is_under_way)
+            halted = [run.run_id for run in runs if self._pause_or_halt(run, stop)]
         senses = self._services.senses
         is_still = all(senses.value(name) is False for name in senses.rest_sensors)
         if halted or not (is_still or stop.awaits_a_reading):
             self._arbiter.latched.interrupted_motion = True
         self._stop_all.begin([stop], halted)
 
+    def _pause_or_halt(self, run: Run, stop: Latched) -> bool:
+        """Carry a stop-all to one run. Return True if it was halted."""
+        if run._is_under_way:
+            may_stay = bool(stop.interlock) and run._is_at_rest
+        else:
+            may_stay = run.state is not State.CANCELING
+        if not (may_stay and self._can_continue) or run._owes_a_stop:
+            run._cancel_and_halt(stop.summary, "a stop-all")
+            return True
+        if run._is_under_way:
+            run._request_pause(stop.summary, f"Interlock {stop.interlock!r} found it at rest.")
+        elif run._is_in_line:
+            run._request_pause(stop.summary, "A stop-all came while this run was queued.")
+        return False
+
     def pause_all(self, by: str) -> list[tuple[Run, bool]]:
         """Pause every run but the stop workflows. Return each, with whether it accepted."""
-        with self._arbiter.admitting_none():
+        self._arbiter.stamps.note_stop()  # A start that is on its way is one of them.
+        with self._arbiter.as_one_change():
             return [(run, run.pause(by)) for run in self._all_but_stops()]
 
     def cancel_all(self, by: str) -> list[tuple[Run, bool]]:
         """Cancel every run but the stop workflows. Return each, with whether it accepted."""
-        with self._arbiter.admitting_none():
+        with self._arbiter.as_one_change():
             return [(run, run.cancel(by)) for run in self._all_but_stops()]
 
     def continue_all(self, by: str, seen: float | None) -> list[tuple[Run, bool]]:
@@ -227,7 +235,7 @@ class RunManager:
         if refusal := self._arbiter.start_refusal(()):
             raise refusal
         self._arbiter.stamps.check(seen, max((run._paused_at for run in paused), default=0))
-        with self._arbiter.admitting_none():
+        with self._arbiter.as_one_change():
             return [(run, self._continue_if_possible(run, by, seen)) for run in paused]
 
     def _continue_if_possible(self, run: Run, by: str, seen: float | None) -> bool:
@@ -309,7 +317,7 @@ class RunManager:
         """Cancel the runs that are under way. With a store, leave the queue to the next host."""
         self.refuse_starts()
         keeps_queue = self._can_continue and self._services.store is not None
-        with self._arbiter.admitting_none():
+        with self._arbiter.as_one_change():
             for run in (*self.under_way(), *self.waiting()):
                 if keeps_queue and not run._is_under_way and run._leave_to_the_next_host(by):
                     del self.active[run.run_id]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
 from typing import Any, NamedTuple
 
 import trio
@@ -24,7 +23,7 @@ from roboarc.execution.lease import Lease
 from roboarc.execution.nodes import interpret
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
-from roboarc.execution.services import RunServices
+from roboarc.execution.services import RunServices, WriteAhead
 from roboarc.execution.states import (
     IN_LINE,
     STATE_OF,
@@ -38,6 +37,7 @@ from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.resources import has_stops
 
 CANCEL_IN_A_PAUSE = "a cancel in a pause"
+STORE_RETRY_S = 1.0
 
 
 class RunHooks(NamedTuple):
@@ -147,6 +147,7 @@ class Run:
         person had in view.
         """
         self._catch_up()
+        self._test_start_when()  # A restored run has not been watching.
         if (self._phase, Trigger.CONTINUE) not in TRANSITIONS:
             return False
         arbiter = self._services.arbiter
@@ -192,11 +193,11 @@ class Run:
     def _begin(self, submission: Submission) -> None:
         """Join the queue, and emit `run.started`, which says whether the run must wait."""
         entry = self._entry
-        entry.makes_way = self._checkpoints.are_written
         if not entry.admitted:
             self._services.arbiter.enqueue(entry)
         entry.on_change = self._on_queue_change
         if entry.admitted:
+            entry.is_recorded = True  # That matters only to a run which has yet to begin.
             self._phase = RunPhase.RUNNING
         started = RunStarted(
             workflow_id=self.workflow.id,
@@ -224,7 +225,6 @@ class Run:
         self._phase, self.started_at, self._unfit = RunPhase.RESTORED, started_at, unfit
         self._paused_at = arbiter.stamps.mark()  # No older request may continue it.
         arbiter.give_position(self._entry)
-        self._entry.makes_way = self._checkpoints.are_written
         self._entry.on_change = self._on_queue_change
 
     @trio.lowlevel.enable_ki_protection
@@ -244,13 +244,15 @@ class Run:
         )
         try:
             with self._task, ExitStack() as watching:
-                if self._entry.is_ready and (condition := self.workflow.start_when):
-                    review = partial(self._services.arbiter.review, self._entry)
-                    watching.enter_context(self._services.senses.watching(condition, review))
-                    review()
+                if condition := self.workflow.start_when:
+                    senses = self._services.senses
+                    watching.enter_context(senses.watching(condition, self._test_start_when))
+                    self._test_start_when()
                 async with trio.open_nursery() as nursery:
                     if self._lease:
                         nursery.start_soon(self._lease.watch)
+                    if (store := self._services.store) and not self._entry.is_recorded:
+                        nursery.start_soon(self._note_when_recorded, store)
                     if not self._is_under_way:
                         await self._wait_in_the_queue()
                     outcome = await frame.execute(self.workflow.workflow)
@@ -268,6 +270,21 @@ class Run:
         # Paced, or a long queue would wake ahead of the adapters that have a robot to stop.
         with self._stop.listening(lambda _: self._services.pacer.call(self._may_begin.set)):
             await self._may_begin.wait()
+
+    async def _note_when_recorded(self, store: WriteAhead) -> None:
+        """Have others make way for the run once the store has it."""
+        while await store.flush(self.run_id):  # noqa: ASYNC110
+            await trio.sleep(STORE_RETRY_S)
+        self._entry.is_recorded = True
+        self._services.arbiter.review(self._entry)
+
+    def _test_start_when(self) -> None:
+        """Tell the queue if the run's `start_when` has come to hold, or ceased to."""
+        entry, condition = self._entry, self.workflow.start_when
+        holds = condition is not None and bool(self._services.senses.holds(condition))
+        if entry.is_ready not in (None, holds):
+            entry.is_ready = holds
+            self._services.arbiter.review(entry)
 
     def _finish(self, outcome: Outcome) -> None:
         """Emit `run.finished`, and give up the run's resources."""
@@ -353,6 +370,8 @@ class Run:
         """Go on if the run was admitted, and pause it if a quarantine put it out of the queue."""
         if refusal := self._entry.refusal:
             self._request_pause("quarantine", quarantine_message(*refusal))
+        elif self._services.arbiter.is_queue_held and not self._entry.admitted:
+            self._review_cleanups()
         elif self._entry.admitted and self._advance(Trigger.ADMIT):
             self._may_begin.set()
             if self._checkpoints.is_away:

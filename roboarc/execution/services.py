@@ -32,6 +32,9 @@ class WriteAhead(Protocol):
         It waits for a while for a disk that fails, and then returns what is wrong.
         """
 
+    async def flush(self, *run_ids: str) -> str | None:
+        """Wait for a commit that has these runs in it. Return why it failed, if it did."""
+
     def has_begun(self, run_id: str) -> bool:
         """Return whether it is on disk that a step of this run may have been called."""
 

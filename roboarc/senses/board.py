@@ -7,7 +7,7 @@ and what it cancels does not wait for a tick.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NoReturn, TypeVar
 
 import trio
@@ -76,6 +76,8 @@ class SenseBoard:
         self.senses = senses
         self.rest_sensors: frozenset[str] = frozenset()
         """Only the profile reports these, since a stop is confirmed by them."""
+        self.as_one_change: Callable[[], AbstractContextManager[None]] = nullcontext
+        """Is entered around the listeners of one report, so that no run starts on a part of it."""
         self.on_rest_reading: Listener = lambda: None
         """Called after each reading of a rest sensor, even one that is the same as the last."""
         self.early_moments: dict[str, Any] = {}
@@ -359,9 +361,10 @@ class SenseBoard:
         tables = self._expires_at, self._sources.heard_until, self._alarms
         self._next_due = min((at for times in tables for at in times.values()), default=math.inf)
         self._timer.deadline = self._deadline()
-        self._notify(changed, now)
-        for listener in ringing:
-            listener()
+        with self.as_one_change():
+            self._notify(changed, now)
+            for listener in ringing:
+                listener()
 
     def _absence_passes_at(self, test: Condition, since: float) -> float:
         """Return when a timed absence will pass if nothing is reported, or else infinity."""
@@ -428,8 +431,10 @@ class SenseBoard:
             if name in self.senses:
                 self._note_presence(name, now)
         names = names + [name for name in self._with_source if self._note_presence(name, now)]
-        for listener in {each: None for name in names for each in self._listeners[name]}:
-            listener()
+        if listeners := {each: None for name in names for each in self._listeners[name]}:
+            with self.as_one_change():
+                for listener in listeners:
+                    listener()
 
     def _note_presence(self, name: str, now: float) -> bool:
         """Work out whether a sense is present, absent or unknown. Return whether that changed."""

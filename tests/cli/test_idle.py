@@ -118,3 +118,15 @@ async def test_a_hosts_exit_does_not_queue_it(autojump_clock):
     async with docking(Porter()) as runtime:
         runtime.start(workflow(sequence(drive(to="a"), wait("long", 2000 * LONG_ENOUGH_S))))
     assert len(runtime.list_runs()) == 1
+
+
+async def test_an_idle_run_that_made_way_does_not_drive_off_after_a_cancel(autojump_clock):
+    robot = Porter()
+    async with open_host(robot.profile) as host, when_idle(host.runs, DOCK, host.log):
+        await host.runtime.run(errand("a"))
+        await trio.sleep(1)
+        job = host.runtime.start(errand("b"))
+        await trio.sleep(2)
+        job.cancel()
+        await trio.sleep(LONG_ENOUGH_S)
+    assert robot.calls == ["drive a", "drive dock cut", "drive b cut"]

@@ -299,3 +299,32 @@ async def test_it_stays_away_while_the_other_waits_for_a_third_run(autojump_cloc
         events = await run_events(run)
     assert events == ["started", "made_way", "admitted", "finished"]
     assert robot.calls == ["drive a cut", "pour p", "drive x", "pour x", "drive a"]
+
+
+async def test_a_run_that_did_not_queue_makes_way_like_any_other(autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        runtime.start(round_of(), queue=False)
+        await trio.sleep(1)
+        await runtime.run(errand())
+        assert robot.calls == ["drive a cut", "drive x"]
+
+
+async def test_a_new_urgent_run_gets_past_a_paused_one_though_an_older_waits(autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        run = runtime.start(round_of())
+        await trio.sleep(11)
+        older = runtime.start(errand("older"))
+        run.pause()
+        await trio.sleep(5)
+        runtime.start(errand())
+        await trio.sleep(60)
+        assert (older.state, robot.calls) == ("paused", [*A, "drive x"])
+
+
+async def test_a_deadline_at_the_instant_of_rest_has_its_cleanup_wait_too(autojump_clock):
+    limited = node("limit", "timeout", timeout_ms=5500, child=rooms(checkpoint(), drive(), pour()))
+    mission = round_of(ensure("tidy", limited, step("shut", "shut")))
+    calls, run = await interrupt(mission, 5, errand(holds=["base", "valve"]))
+    assert (run.state, "drive x" in calls, "shut" in calls) == ("timed_out", True, True)

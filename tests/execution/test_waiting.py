@@ -4,6 +4,8 @@ import pytest
 import trio
 
 import roboarc
+from roboarc.assembly import open_host
+from roboarc.execution.submission import Submission
 from tests.helpers.porter import CHARGED, Porter, drive, errand, pour, round_of
 from tests.helpers.workflows import ask, ensure, sequence, step, wait, workflow
 
@@ -116,3 +118,34 @@ async def test_an_operator_may_not_resume_what_a_person_stopped_too(autojump_clo
         assert (await runtime.stop_verdict()).operator_may_resume
         runtime.stop_all()
         assert not (await runtime.stop_verdict()).operator_may_resume
+
+
+async def test_one_reading_starts_the_most_urgent_of_the_runs_that_wait_for_it(autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        robot.sense(battery=10)
+        for to, priority in ("routine", 0), ("urgent", 9):
+            runtime.start(errand(to, start_when=CHARGED, priority=priority))
+        await trio.sleep(1)
+        robot.sense(battery=90)
+        await runtime.idle()
+    assert robot.calls == ["drive urgent", "drive routine"]
+
+
+async def test_a_report_that_also_opens_the_door_starts_nothing(autojump_clock):
+    robot = Porter()
+    async with robot.open() as runtime:
+        robot.sense(battery=10)
+        run = runtime.start(errand(start_when=CHARGED))
+        await trio.sleep(1)
+        robot.sense(battery=90, door_closed=False)
+        await trio.sleep(1)
+        assert run.state == "paused"
+
+
+async def test_a_start_that_was_sent_before_a_pause_of_all_runs_is_late(autojump_clock):
+    async with open_host(Porter().profile) as host:
+        seen = host.runtime.status().ts
+        host.runs.pause_all("Ada")
+        with pytest.raises(roboarc.Stopped, match="before the latest stop or pause"):
+            host.runs.start(Submission(workflow=errand(), inputs={}, started_by="Bo"), seen=seen)

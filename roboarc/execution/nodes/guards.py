@@ -52,6 +52,9 @@ async def _fire_after(duration_ms: int, frame: Frame, reason: str) -> None:
     with frame.pause.timer(duration_ms):
         await trio.sleep_forever()
     await settle()  # Work that ends at the deadline itself is in time.
+    if frame.checkpoints.is_away:  # Since this very instant. A cleanup must wait its turn.
+        with frame.checkpoints.guarding(lambda: frame.stop.fire(reason)):
+            await frame.halt.wait()
     frame.stop.fire(reason)
 
 
