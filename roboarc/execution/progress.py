@@ -10,7 +10,7 @@ from roboarc.contracts import payloads
 from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.events import decode_event
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.payloads import NodeFinished, NodeStarted, payload_of
+from roboarc.contracts.payloads import NodeFinished, NodePayload, NodeStarted, payload_of
 from roboarc.contracts.places import Lap, Place, Side
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import (
@@ -108,8 +108,21 @@ class Progress:
         return Values(values[""]).gather(self.workflow.outputs)
 
     def laps_around(self, node: Node) -> dict[str, int]:
-        """Return the latest lap of each loop around a node, outermost first."""
-        return {each.id: self._laps[each.id] for each in self._loops_around(node)}
+        """Return the latest lap of each loop around a node that has had one, outermost first."""
+        loops = (each.id for each in self._loops_around(node))
+        return {loop: self._laps[loop] for loop in loops if loop in self._laps}
+
+    def _parent_at_work(self, node: Node, event: NodePayload) -> Node | None:
+        """Return the node that runs this one. A stop that a cleanup calls early has none."""
+        parent = self.tree.parents.get(node.id)
+        if parent is None or parent.id not in self.open:
+            return None
+        is_beside_it = isinstance(parent, ForEachNode) and parent.id not in (event.laps or ())
+        return None if is_beside_it else parent
+
+    def _values_around(self, node: Node) -> Values:
+        # A stop that is called early may be in a call that never began.
+        return Values(self._values.setdefault(scope(node.id), {}))
 
     def _loops_around(self, node: Node) -> Iterator[Node]:
         above = self.tree.path_to(node.id)[:-1]
@@ -139,9 +152,8 @@ class Progress:
         is_back = node.id in self._way
         if not is_back or (self._place and self._place.node_id == node.id):
             self._way.clear()
-        values, parent = Values(self._values[scope(node.id)]), self.tree.parents.get(node.id)
-        # A stop that is called early has no parent at work.
-        if parent and parent.id in self.open:
+        values = self._values_around(node)
+        if parent := self._parent_at_work(node, started):
             self._begin_lap(parent, started, is_back)
         match node:
             case CheckpointNode():
@@ -170,7 +182,7 @@ class Progress:
     def _finish(self, node: Node, end: NodeFinished) -> None:
         self.open.pop(node.id, None)
         self._way.clear()
-        values, parent = Values(self._values[scope(node.id)]), self.tree.parents.get(node.id)
+        values, parent = self._values_around(node), self._parent_at_work(node, end)
         succeeded = end.state is State.SUCCEEDED
         if node.has_outputs:
             publish(values, node, end.output, succeeded=succeeded)
@@ -184,7 +196,7 @@ class Progress:
             self._pass(node)
         elif node.id in self._loops and self._place and self._place.node_id == node.id:
             self._pass(node, "past")
-        if parent and parent.id in self.open and not self._is_given_up(parent):
+        if parent and not self._is_given_up(parent):
             if isinstance(parent, ForEachNode) and parent.collect:
                 self._collected(parent).append(self._collectors[parent.id].read(self._of(parent)))
             if parent.id in self._loops:

@@ -33,7 +33,10 @@ NEVER_CALLED = {"validation_error", "resource_quarantined", "store_unavailable"}
 
 
 def remainder_id(run_id: str) -> str:
-    """Return the id of the run that does what this one left. There can be only one."""
+    """Return the id of the run that does what this one left. There can be only one.
+
+    If the store has withdrawn that run, the next try takes the id of its remainder in turn.
+    """
     return "run-" + sha256(f"the remainder of {run_id}".encode()).hexdigest()[:32]
 
 
@@ -63,9 +66,11 @@ class Remainder:
         self._place = self._submission.place
         path = progress.tree.path_to(self._place.node_id) if self._place else []
         self._cleanups = [node.cleanup for node in path if isinstance(node, EnsureNode)]
-        self._on_return = {
-            it.id for at in path if isinstance(at, CheckpointNode) for it in walk(at)
-        }
+        self._in_cleanups = {it.id for each in self._cleanups for it in walk(each)}
+        on_return = path[-1].on_return if path and isinstance(path[-1], CheckpointNode) else None
+        self._on_return = {it.id for it in walk(on_return)} if on_return else set()
+        asked = progress.submission
+        self._earlier_word = asked.unfinished if _is_same(self._place, asked.place) else None
         self._has_crashed = result.error is not None and result.error.code == "interrupted"
         self._unfinished = list(self._find_unfinished(profile))
         self._skip = self._lap_to_skip() if self._unfinished and not in_doubt else None
@@ -80,17 +85,24 @@ class Remainder:
         return replace(
             self._submission,
             remainder_of=self._result.run_id,
-            unfinished=unfinished if self._unfinished else None,
+            unfinished=unfinished if self._unfinished else self._earlier_word,
             skips=skips,
         )
 
     def plan(self, taken_up_by: str | None) -> Remaining:
         steps, cleanups = self._steps(), list(self._cleanups_around())
         text = [*self._words_for_the_place(), *(each.text for each in cleanups)]
+        if self._earlier_word:
+            text.append(
+                f"`{self._earlier_word}` was said of steps that an earlier run left half done."
+                " That stands, so they are called again unless their lap has been given up."
+            )
         if taken_up_by:
             text.append(f"It has been taken up already, by {taken_up_by}.")
         elif steps:
             text += self._words_for_unfinished(steps)
+        elif self._submission.remainder_of:
+            text.append("This run has left nothing half done.")
         else:
             text.append("Nothing is half done.")
         return Remaining(
@@ -135,21 +147,33 @@ class Remainder:
         return [] if not self._unfinished else ["redo", "skip"] if self._skip else ["redo"]
 
     def _lap_to_skip(self) -> Lap | None:
-        """Return the lap that has every unfinished step, or None if no lap can be given up.
+        """Return the lap that has the unfinished steps, or None if no lap can be given up.
 
         That is the lap of the place if it can be, and otherwise the outermost one that began later.
+        Only the steps of cleanups around the place may be outside it.
         """
         if any(each.node.id in self._on_return for each in self._unfinished):
             return None  # It would be called again, whatever was given up.
-        place, around = self._place, {it.id for each in self._cleanups for it in walk(each)}
+        place = self._place
         own = self._counted(place.laps) if place and place.side == "before" else []
-        laps = [self._counted(it.laps) for it in self._unfinished if it.node.id not in around]
+        laps = [self._counted(it.laps) for it in self._unfinished if not self._is_around(it)]
         shared = _common_start(laps or [own])
         depth = len(_common_start([shared, own]))
         chain = own if own and depth == len(own) else shared[: depth + 1]
         if not chain or self._is_read_afterwards(chain[-1]):
             return None
-        return Lap(chain[-1][0], dict(chain))
+        lap = Lap(chain[-1][0], dict(chain))
+        inside = [each for each in self._unfinished if _is_in(each, lap)]
+        is_entered = bool(self._on_return)  # For the `on_return`, and then its cleanups run.
+        if not inside or (is_entered and any(map(self._is_around, inside))):
+            return None
+        return lap
+
+    def _is_around(self, step: Execution) -> bool:
+        """Return whether a step is of a cleanup around the place, and in the place's laps."""
+        laps = self._counted(self._place.laps) if self._place else []
+        is_there = all(step.laps.get(loop, lap) == lap for loop, lap in laps)
+        return is_there and step.node.id in self._in_cleanups
 
     def _counted(self, laps: dict[str, int]) -> list[tuple[str, int]]:
         """Return the laps of each `repeat` and `for_each` among these, outermost first."""
@@ -192,6 +216,7 @@ class Remainder:
                 how = "had begun, and its end was not seen"
             else:
                 how = "is not known to have run" if self._has_crashed else "has not run"
+                how += " in this run" if self._submission.remainder_of else ""
             text = f"The cleanup {node.id!r} {how}. What came before the checkpoint is not redone."
             yield Cleanup(node.id, state, text)
 
@@ -223,9 +248,14 @@ class Remainder:
         yield "Look at the robot. Then say `--unfinished redo` to have them called again."
         if lap := self._skip:
             which = f"lap {lap.laps[lap.loop]} of {lap.loop!r}"
-            yield f"Or say `--unfinished skip` to give up {which}."
+            words = f"Or say `--unfinished skip` to give up {which}."
+            if outside := sorted(
+                {repr(it.node.id) for it in self._unfinished if not _is_in(it, lap)}
+            ):
+                words += f" The new run has the cleanup with {', '.join(outside)} too."
+            yield words
         else:
-            yield "They are not in one lap that could be given up, so `skip` is not a choice."
+            yield "Giving up one lap would not leave them out, so `skip` is not a choice."
 
     def _next_laps(self, place: Place) -> dict[str, int]:
         return {loop: place.laps_done(loop) + 1 for loop in place.laps}
@@ -247,6 +277,15 @@ _ENDS = {
     State.FAILED: "failed",
     State.TIMED_OUT: "timed out",
 }
+
+
+def _is_in(step: Execution, lap: Lap) -> bool:
+    return lap.laps.items() <= step.laps.items()
+
+
+def _is_same(one: Place | None, other: Place | None) -> bool:
+    """Return whether two places are the same, but for their values."""
+    return (one and replace(one, values={})) == (other and replace(other, values={}))
 
 
 def _laps_up_to(last: int, loop_id: str) -> str:

@@ -15,6 +15,7 @@ from tests.helpers.workflows import (
     list_of,
     node,
     sequence,
+    step,
     wait,
     workflow,
 )
@@ -241,3 +242,72 @@ async def test_a_guard_that_trips_on_the_way_back_leaves_no_lap_collected(autoju
         await cancel_after(30, run)  # In the third lap of the second attempt.
         result = await rest_of(runtime, run.run_id)
     assert result.output == ALL
+
+
+SHUT = step("shut", "shut")
+
+
+@pytest.mark.parametrize(
+    "cleanup",
+    [
+        node("again", "retry", attempts=2, child=SHUT),
+        for_each("valves", "inputs.rooms", "valve", SHUT, "valve"),
+        calling("safe", SHUT),
+    ],
+    ids=lambda each: each["type"],
+)
+async def test_a_stop_is_called_early_without_what_is_around_it(cleanup, autojump_clock):
+    mission = round_of(ensure("tidy", rooms(checkpoint(), drive(), pour()), cleanup))
+    async with Porter().open() as runtime:
+        run = runtime.start(mission)
+        await trio.sleep(15)
+        runtime.stop_all()
+        await run.result()
+        await runtime.stop_verdict()
+        runtime.resume()
+        assert (await rest_of(runtime, run.run_id)).output == ALL
+
+
+FLUSHED = ensure("tidy", rooms(checkpoint(), drive(), pour()), pour("flush", "drain"))
+LOOKING = sequence(checkpoint(on_return=drive("look")), drive())
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        FLUSHED,
+        node("twice", "repeat", count=2, child=FLUSHED),
+        rooms(ensure("tidy", LOOKING, pour())),
+    ],
+    ids=["outside any lap", "in an outer lap", "around an on_return"],
+)
+async def test_skip_is_no_choice_if_it_would_not_leave_a_cleanup_out(root, autojump_clock):
+    async with Porter().open() as runtime:
+        plan = await runtime.remaining(await cancelled(runtime, round_of(root), 15))
+    assert plan.choices == ["redo"]
+
+
+async def test_the_plan_says_that_skip_keeps_an_outer_cleanup(autojump_clock):
+    async with Porter().open() as runtime:
+        plan = await runtime.remaining(await cancelled(runtime, round_of(FLUSHED), 23))
+    assert plan.choices == ["redo", "skip"]
+    assert "The new run has the cleanup with 'flush' too." in plan.text[-1]
+
+
+async def test_a_redo_stands_until_a_new_run_gets_further(autojump_clock):
+    async def words_after(seconds, unfinished=None):
+        run = await runtime.resubmit(chain[-1], remaining=True, unfinished=unfinished)
+        chain.append(run.run_id)
+        await cancel_after(seconds, run)
+        await runtime.idle()
+        return " ".join((await runtime.remaining(run.run_id)).text)
+
+    mission = round_of(ensure("tidy", rooms(checkpoint(), drive(), pour()), drive("home", "home")))
+    async with Porter().open() as runtime:
+        chain = [await cancelled(runtime, mission, 23)]
+        runtime.start(errand())
+        queued = await words_after(1, "redo")
+        assert "'home' has not run in this run" in queued
+        for words in (queued, await words_after(1)):
+            assert ("`redo` was said" in words, "Nothing is half done" in words) == (True, False)
+        assert "`redo` was said" not in await words_after(15)

@@ -116,8 +116,19 @@ class _Mission:
         """Draw a cleanup or an `on_return`."""
         steps = [self.step(known, items) for _ in range(self.dice.choice([1, 1, 2]))]
         if self.dice.one_in(6):
-            steps.insert(self.dice.randrange(2), step(self.name(), "shut"))
+            steps.insert(self.dice.randrange(2), self.stop())
         return steps[0] if len(steps) == 1 else group(self.name(), "sequence", *steps)
+
+    def stop(self):
+        """Draw a stop capability, with what a pause or a halt leaves out as it calls it early."""
+        shut = step(name := self.name(), "shut")
+        around = [
+            node(f"{name}_retry", "retry", attempts=2, child=shut),
+            node(f"{name}_repeat", "repeat", count=2, child=shut),
+            for_each(f"{name}_each", "inputs.items", f"{name}_item", shut, f"{name}_item"),
+            node(f"{name}_call", "call", workflow=document(shut)),
+        ]
+        return [shut, *around][int(name[1:]) % 5]
 
     def step(self, known, items, capability=None, **args):
         dice = self.dice

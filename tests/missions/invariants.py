@@ -46,8 +46,7 @@ def _is_due_again(story, call, take_up):
     if take_up.decision != "skip" or not (ensure := story.ensure_of(call)):
         return False
     place = story.tree.nodes.get(take_up.plan.checkpoint)
-    has_work = not story.is_given_up(call) or getattr(place, "on_return", None)
-    return bool(place and has_work) and story.is_in(place.id, ensure)
+    return bool(place) and not story.is_given_up(call) and story.is_in(place.id, ensure)
 
 
 @invariant

@@ -3,7 +3,7 @@ from tests.missions.drawing import draw_day
 from tests.missions.invariants import violations
 from tests.missions.playing import play
 
-SEEDS = range(150)
+SEEDS = [*range(150), 234, 290, 662]  # Rare: stops that are called early, and a skip in a cleanup.
 
 
 def test_a_mission_that_is_interrupted_in_every_way_does_its_work_once():
