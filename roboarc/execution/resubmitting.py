@@ -32,6 +32,8 @@ class PastRuns(Protocol):
 
     async def is_in_doubt(self, run_id: str) -> bool: ...
 
+    async def is_withdrawn(self, run_id: str) -> bool: ...
+
 
 class Resubmitter:
     """Each method raises `UnknownRun`, or `CannotResubmit` with the reason."""
@@ -45,7 +47,8 @@ class Resubmitter:
     async def plan(self, run_id: str) -> Remaining:
         """Return what is left of a run, and start nothing."""
         remainder = await self._remainder(run_id)
-        return remainder.plan(await self._taken_up_by(run_id))
+        new_id, is_taken = await self._successor(run_id)
+        return remainder.plan(new_id if is_taken else None)
 
     async def start(
         self,
@@ -70,9 +73,10 @@ class Resubmitter:
             return await start(anew, None)
         remainder = await self._remainder(run_id)
         async with self._taking_up:
-            if first := await self._taken_up_by(run_id):
-                raise CannotResubmit(f"{run_id} has been taken up already, by {first}")
-            return await start(remainder.submission(unfinished), remainder_id(run_id))
+            new_id, is_taken = await self._successor(run_id)
+            if is_taken:
+                raise CannotResubmit(f"{run_id} has been taken up already, by {new_id}")
+            return await start(remainder.submission(unfinished), new_id)
 
     async def _start(
         self,
@@ -99,9 +103,12 @@ class Resubmitter:
         submission = replace(asked, started_by=started_by, lease_ms=lease_ms)
         return self._runs.start(submission, report=report, seen=seen, run_id=new_id)
 
-    async def _taken_up_by(self, run_id: str) -> str | None:
-        new = await self._past.snapshot(remainder_id(run_id))
-        return new.run_id if new else None
+    async def _successor(self, run_id: str) -> tuple[str, bool]:
+        """Return the id of the run that takes this one up, and whether that has been started."""
+        while await self._past.snapshot(run_id := remainder_id(run_id)):
+            if not await self._past.is_withdrawn(run_id):
+                return run_id, True
+        return run_id, False
 
     async def _remainder(self, run_id: str) -> Remainder:
         result = await self._result(run_id)

@@ -73,6 +73,10 @@ class History:
         """Return whether a run may have done more than is known, since part of a store was lost."""
         return self._store is not None and await self._store.is_in_doubt(run_id)
 
+    async def is_withdrawn(self, run_id: str) -> bool:
+        """Return whether a run's start was refused, since the store could not record it."""
+        return self._store is not None and await self._store.is_withdrawn(run_id)
+
 
 async def _kept_entries(cursor: JournalCursor) -> AsyncIterator[RawEntries]:
     while entries := (await cursor.read()).entries:

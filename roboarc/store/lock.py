@@ -101,6 +101,7 @@ class HostNote(Struct, frozen=True, kw_only=True):
     url: str | None = None
     store: bytes = b""  # A path, which need not be UTF-8.
     settled: bool = True  # Whether that host ended, and left nothing that keeps the robot still.
+    serial: int = 0  # With which it opened that store. See `parts.py`.
 
 
 class RobotLock:
@@ -120,10 +121,18 @@ class RobotLock:
         for path, note in found.items():
             self._write(path, replace(note, pid=self._own.pid, url=url))
 
-    def note(self, store: Path, *, settled: bool) -> None:
+    def note_opening(self, store: Path, serial: int) -> None:
         """Tell the next host which store this one has. Raise `StoreError` if the write fails."""
+        self._note(replace(self._own, store=bytes(store.resolve()), serial=serial, settled=False))
+
+    def note_settled(self) -> None:
+        """Tell the next host that this one leaves nothing. Raise `StoreError` if that fails."""
+        self._note(replace(self._own, settled=True))
+
+    def _note(self, note: HostNote) -> None:
+        self._own = note
         for path in self._files:
-            self._write(path, replace(self._own, store=bytes(store.resolve()), settled=settled))
+            self._write(path, note)
 
     def _write(self, path: Path, note: HostNote) -> None:
         fd, text = self._files[path], msgspec.json.encode(note)
@@ -154,14 +163,22 @@ def locked_robot(robot: RobotName, url: str | None) -> Iterator[RobotLock]:
 
 def live_hosts() -> dict[str, HostNote]:
     """Return the note of each host that has a robot locked on this machine, by robot."""
-    hosts = {}
+    return {robot: _read_note(fd) for robot, fd in _robot_files() if is_locked(fd)}
+
+
+def noted_serial(store: Path) -> int:
+    """Return the serial with which a robot's latest host opened this store, or 0 if none did."""
+    notes, path = (_read_note(fd) for _, fd in _robot_files()), os.fsencode(os.path.realpath(store))
+    return max((note.serial for note in notes if note.store == path), default=0)
+
+
+def _robot_files() -> Iterator[tuple[str, int]]:
+    """Yield each robot's name with a lock file of it, which is open until the next is yielded."""
     for path in (each for folder in _folders() for each in sorted(folder.glob("roboarc-*.host"))):
         with suppress(OSError), ExitStack() as stack:
             fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             stack.callback(os.close, fd)
-            if is_locked(fd):
-                hosts[path.stem.removeprefix("roboarc-")] = _read_note(fd)
-    return hosts
+            yield path.stem.removeprefix("roboarc-"), fd
 
 
 def _folders() -> list[Path]:

@@ -4,6 +4,7 @@ A store in use is two files: SQLite appends each commit to the `-wal` file, and 
 commits over into the main file. SQLite does not check that the two belong together. So each commit
 has a serial number, and names the last one that a checkpoint has carried over. A third file holds
 the serial with which the store was last opened, which a copy from before then cannot have reached.
+The robot's lock files hold it too, since that third file may be put back with the copy.
 """
 
 import os
@@ -21,8 +22,17 @@ from roboarc.contracts.events import format_time
 from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
 from roboarc.errors import StoreError
 from roboarc.store import queries
+from roboarc.store.lock import noted_serial
 from roboarc.store.retention import last_number
-from roboarc.store.schema import Damaged, Standing, as_store_errors, check, connect, read_standing
+from roboarc.store.schema import (
+    Damaged,
+    Standing,
+    as_store_errors,
+    check,
+    connect,
+    open_to_write,
+    read_standing,
+)
 
 CHECKPOINT_BYTES = 4 * 2**20  # As SQLite would have it.
 COMMIT_BYTES = 4 * 4096  # About what a commit adds to the `-wal` file, apart from its entries.
@@ -53,6 +63,23 @@ def find_doubt(path: Path) -> Doubt | None:
     if (standing.serial if standing else 0) < _last_opened(path):
         return Doubt(f"{path.name} is an older copy of the store that was last used here")
     return None
+
+
+def create_if_missing(path: Path) -> None:
+    """Create a store in one step. Half made, it would look like one that has lost its commits."""
+    if os.path.lexists(target := _beside(path, "")):
+        return
+    draft = _beside(path, ".half-made")
+    try:
+        for suffix in ("", "-journal", "-wal", "-shm"):  # Left by a kill.
+            _beside(path, f".half-made{suffix}").unlink(missing_ok=True)
+        with as_store_errors(path), closing(open_to_write(draft)) as db:
+            with db:
+                queries.put_standing(db, Standing(serial=first_serial(path, Standing())))
+            checkpoint(db)  # A close would not say that it had failed.
+        draft.rename(target)
+    except OSError as error:
+        raise StoreError(f"{path}: cannot keep a store there: {error.strerror}") from None
 
 
 def set_wal_aside(path: Path) -> Path:
@@ -131,9 +158,10 @@ def _expects_wal(path: Path) -> bool:
 
 
 def _last_opened(path: Path) -> int:
+    noted = noted_serial(path)
     with suppress(OSError, ValueError):
-        return int(_beside(path, ".serial").read_text())
-    return 0
+        return max(noted, int(_beside(path, ".serial").read_text()))
+    return noted
 
 
 def _size(path: Path) -> int:

@@ -27,7 +27,7 @@ from roboarc.execution.run import Run
 from roboarc.store import parts, queries
 from roboarc.store.queries import FailureFinder
 from roboarc.store.retention import Retention
-from roboarc.store.schema import Disk, Moving, RunRow, Standing
+from roboarc.store.schema import WITHDRAWN, Disk, Moving, RunRow, Standing
 from roboarc.support.clock import unix_time
 
 GATHER_S = 0.1  # How long entries that nobody waits for gather into one commit.
@@ -207,6 +207,10 @@ class Recorder:
     def is_recording(self, run_id: str) -> bool:
         return run_id in self._runs
 
+    def is_withdrawing(self, run_id: str) -> bool:
+        """Return whether a run has been withdrawn, and its end has yet to be written."""
+        return run_id in self._runs and self._runs[run_id].row.is_withdrawn
+
     @property
     def is_failing(self) -> bool:
         return self._problem is not None
@@ -217,12 +221,12 @@ class Recorder:
         return await self.flush()
 
     async def record_start(self, run_id: str) -> str | None:
-        """Wait until a new run is on disk. If it is not, take its key away and return why."""
+        """Wait until a new run is on disk. If it is not, mark it as withdrawn and return why."""
         followed = self._runs[run_id]
         problem = await self.flush(run_id)
         if followed.written:  # Even if only just now, since its first step may then be called.
             return None
-        followed.row = followed.row._replace(key=None, request=None)
+        followed.row = followed.row._replace(key=None, request=WITHDRAWN)
         return problem
 
     async def flush(self, *run_ids: str) -> str | None:

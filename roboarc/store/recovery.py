@@ -31,6 +31,7 @@ from roboarc.contracts.payloads import (
 )
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
+from roboarc.contracts.workflow import EnsureNode, capability_nodes
 from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.event_log import Entry, RawEntries
 from roboarc.execution.journal import StoredEntries
@@ -70,7 +71,8 @@ def recover(db: Connection, now: float) -> tuple[Standing, list[RunRow]]:
         queries.add_announcement(db, each.kind, encode(each))
     interrupted = []
     for row in queries.unfinished_runs(db):
-        if not _can_stay_queued(db, row):
+        # One that waited in a store that has lost commits may have been done since.
+        if row.number <= found.doubted_up_to or not _can_stay_queued(db, row):
             error = row.error or encode(_interruption(row, found.moving))
             interrupted.append(row := row._replace(state=State.FAILED, error=error))
             queries.put_run(db, row)
@@ -126,7 +128,7 @@ def _add_event(db: Connection, row: RunRow, payload: Payload, at: str) -> None:
 
 def _can_stay_queued(db: Connection, row: RunRow) -> bool:
     """Return whether a run waited in the queue, and has no lease, whose holder would be gone."""
-    if row.state not in (State.QUEUED, State.PAUSED):
+    if row.state not in (State.QUEUED, State.PAUSED) or row.is_withdrawn:
         return False
     try:
         started = payload_of(decode_event(_first_event(db, row)))
@@ -181,20 +183,40 @@ def _interruption(row: RunRow, moving: list[Moving]) -> ErrorInfo:
 Queue = list[tuple[RunRow, WaitingRun]]
 
 
-def read_queue(db: Connection, profile: Profile, settings: Any, now: float) -> Queue:
-    """Return the runs that wait in a recovered store. Fail those that cannot be read."""
-    queue = []
+def read_queue(
+    db: Connection, profile: Profile, settings: Any, now: float
+) -> tuple[Queue, list[RunRow]]:
+    """Return the runs that wait in a recovered store, and those that were ended as interrupted.
+
+    Those are the ones that cannot be read, or that owe a stop, which a restored run would forget.
+    """
+    queue, interrupted = [], []
     for row in queries.unfinished_runs(db):
         try:
-            queue.append((row, _waiting_run(db, row, profile, settings)))
+            progress = read_progress(db, row)
+            waiting = _waiting_run(db, row, going_on(progress), profile, settings)
+            if not (waiting.has_made_way and _owes_a_stop(progress, profile)):
+                queue.append((row, waiting))
+                continue
+            _fail_run(db, row, _interruption(row, []), now, progress.output() or None)
         except RoboArcError as error:
             message = f"The host ended while this run waited, and the next cannot read it: {error}"
             _fail_run(db, row, ErrorInfo("interrupted", message), now)
-    return queue
+        interrupted.append(row)
+    return queue, interrupted
 
 
-def _waiting_run(db: Connection, row: RunRow, profile: Profile, settings: Any) -> WaitingRun:
-    asked = going_on(read_progress(db, row))
+def _owes_a_stop(progress: Progress, profile: Profile) -> bool:
+    """Return whether a stop capability waits in a cleanup around a run's checkpoint."""
+    path = progress.tree.path_to(place.node_id) if (place := progress.place()) else []
+    cleanups = (node.cleanup for node in path if isinstance(node, EnsureNode))
+    called = (profile.find(step.capability) for it in cleanups for step in capability_nodes(it))
+    return any(each and each.stops for each in called)
+
+
+def _waiting_run(
+    db: Connection, row: RunRow, asked: Submission, profile: Profile, settings: Any
+) -> WaitingRun:
     latest, has_made_way = _since_it_queued(db, row) or ([], False)
     unfit = asked.missing_interlock(profile)
     if row.profile_id != profile.id:

@@ -33,6 +33,7 @@ APPLICATION_ID = int.from_bytes(b"RArc")
 CHECKED_WHOLE_BYTES = 8 * 2**20  # Reading all of a larger store would hold up the start.
 CLOSE_S = 2.0
 BUSY_S = 5.0  # How long to wait for another program that uses the file.
+WITHDRAWN = "withdrawn"
 
 # Times are stamps as in events, which sort as text. `error`, `value` and `batch` are JSON.
 SCHEMA = """
@@ -127,7 +128,12 @@ class RunRow(NamedTuple):
     finished_at: str | None = None
     error: bytes | None = None
     key: str | None = None
-    request: str | None = None  # A digest of the request that came with the key.
+    request: str | None = None  # A digest of the request that came with the key, or `WITHDRAWN`.
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether its start was refused, since it could not be written in time."""
+        return self.request == WITHDRAWN
 
     def summary(self) -> RunSummary:
         error = tolerant.decode(self.error, ErrorInfo) if self.error else None

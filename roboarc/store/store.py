@@ -46,10 +46,13 @@ READ_S = 8.0  # Within a client's patience.
 class Store:
     """An open store. Each question raises `StoreError` if the file cannot be read."""
 
-    def __init__(self, recorder: Recorder, reader: Disk, writer: Disk, last_number: int) -> None:
+    def __init__(
+        self, recorder: Recorder, reader: Disk, writer: Disk, last_number: int, log: EventLog
+    ) -> None:
         self.path = reader.path
         self.recorder = recorder
         self.last_number = last_number  # When it was opened.
+        self._log = log
         self._writer = writer
         self._reader = reader  # A connection of its own, so that no question holds up a step.
 
@@ -63,12 +66,14 @@ class Store:
     async def take_over_runs(self, profile: Profile, settings: Any, *, with_queue: bool) -> Queue:
         """End the runs that the last host's end broke off. Return those that wait, oldest first."""
 
-        def take_over(db: Connection) -> Queue:
+        def take_over(db: Connection) -> tuple[Queue, list[RunRow]]:
             end_interrupted_runs(db, now)
-            return read_queue(db, profile, settings, now) if with_queue else []
+            return read_queue(db, profile, settings, now) if with_queue else ([], [])
 
         now = unix_time()
-        return await self._writer.call(take_over)
+        queue, interrupted = await self._writer.call(take_over)
+        _tell_of(interrupted, self._log)
+        return queue
 
     def follow_again(self, run: Run, journal: RunJournal, row: RunRow) -> None:
         """Record a restored run, from its next entry on."""
@@ -115,6 +120,14 @@ class Store:
     async def is_in_doubt(self, run_id: str) -> bool:
         """Return whether a run may have done more than its stored events say."""
         return await self._read(partial(queries.is_in_doubt, run_id=run_id))
+
+    async def is_withdrawn(self, run_id: str) -> bool:
+        """Return whether it is on disk that a run's start was refused."""
+        # The run that takes its place is found only by way of it, so it must be written first.
+        if self.recorder.is_withdrawing(run_id) and (problem := await self.recorder.flush(run_id)):
+            raise StoreError(problem)
+        row = await self._read(partial(queries.run_by_id, run_id=run_id))
+        return row is not None and row.is_withdrawn
 
     async def run_with_key(self, key: str) -> RunRow | None:
         """Return the run that was started with this idempotency key, if any."""
@@ -181,8 +194,15 @@ async def open_store(
             serial = parts.first_serial(path, standing)
             standing = replace(standing, in_use=True, resources=resources, serial=serial)
             queries.put_standing(db, standing)
-        parts.note_opening(db, path)
-        return standing, interrupted, last_number(db), read_ages(db)
+        try:
+            parts.note_opening(db, path)
+            if robot_lock:
+                robot_lock.note_opening(path, serial)
+            return standing, interrupted, last_number(db), read_ages(db)
+        except Exception:
+            with db:  # The robot has not been opened, so this is no crash.
+                queries.put_standing(db, replace(standing, in_use=False))
+            raise
 
     async with AsyncExitStack() as stack:
         robot_lock = stack.enter_context(locked_robot(robot, options.url)) if robot else None
@@ -197,23 +217,28 @@ async def open_store(
             doubts[:] = [doubt.why]
             if doubt.has_stray_wal:
                 log.notify(f"a -wal file has been set aside, as {parts.set_wal_aside(path)}")
+        if not doubts:  # Otherwise a kill must not leave a store that looks whole.
+            parts.create_if_missing(path)
         writer = await stack.enter_async_context(Disk(path, open_to_write))
         reader = await stack.enter_async_context(Disk(path, open_to_read))
         standing, interrupted, number, ages = await writer.call(take_over)
         if robot_lock:
-            robot_lock.note(path, settled=False)
             stack.push_async_callback(_note_if_settled, robot_lock, writer)
 
         for why in doubts:
             log.notify(f"{why}. This counts as a crash, and runs may have done more than is stored")
-        for row in interrupted:
-            log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
+        _tell_of(interrupted, log)
         restore(arbiter, standing)
 
         retention = Retention(writer, log, ages, options.keep_days)
         recorder = Recorder(writer, standing, log, arbiter, retention)
         await stack.enter_async_context(recorder.recording())
-        yield Store(recorder, reader, writer, number)
+        yield Store(recorder, reader, writer, number, log)
+
+
+def _tell_of(interrupted: list[RunRow], log: EventLog) -> None:
+    for row in interrupted:
+        log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
 
 
 async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:
@@ -223,4 +248,4 @@ async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:
     """
     with trio.move_on_after(CLOSE_S), suppress(StoreError):
         if is_settled(await disk.call(read_standing)):
-            robot_lock.note(disk.path, settled=True)
+            robot_lock.note_settled()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from roboarc.errors import StoreError
-from roboarc.store import offline, parts
+from roboarc.store import offline, parts, schema
 from roboarc.store.schema import read_standing
 from tests.helpers.fake_robot import RESOURCES, FakeRobot
 from tests.helpers.served import serve_process
@@ -176,3 +176,30 @@ async def test_a_reader_cannot_keep_a_hosts_start_out_of_the_main_file(
         read_standing(db)
         with pytest.raises(StoreError, match="another program"):
             await session(store)
+    async with FakeRobot().open(store=store) as runtime:
+        assert not runtime.resources().stopped
+
+
+@pytest.mark.parametrize("had_a_store", [False, True])
+async def test_a_kill_while_a_store_is_created_raises_no_doubt(
+    tmp_path, had_a_store, monkeypatch, autojump_clock
+):
+    store, connect, kills = tmp_path / "live/robot.db", schema.connect, []
+
+    def copy_the_folder(statement):
+        kills.append(shutil.copytree(store.parent, tmp_path / str(len(kills))) / store.name)
+
+    def traced(path, mode, **options):
+        db = connect(path, mode, **options)
+        db.set_trace_callback(copy_the_folder if mode == "rwc" else None)
+        return db
+
+    if had_a_store:
+        await session(store)
+        store.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "connect", traced)
+        async with FakeRobot().open(store=store):
+            at_the_start = list(kills)
+    assert {parts.find_doubt(each) for each in at_the_start} == {None}
+    assert await barred_in(at_the_start[len(at_the_start) // 4]) == []

@@ -8,6 +8,7 @@ import pytest
 import trio
 
 import roboarc
+from roboarc.cli.hosts.stored_run import StoredRun
 from roboarc.errors import StoreError
 from roboarc.store import offline, queries, recorder
 from roboarc.store.options import StoreOptions
@@ -15,7 +16,7 @@ from tests.helpers.fake_robot import FakeRobot, Script, profile_with
 from tests.helpers.served import serve_in_process, serve_process
 from tests.helpers.support import eventually
 from tests.helpers.wired_robot import job, wired_robot
-from tests.helpers.workflows import document, node, sequence, step, wait, workflow
+from tests.helpers.workflows import document, ensure, node, sequence, step, wait, workflow
 from tests.soak.soak_kills import SERVE
 
 KEY = {"Idempotency-Key": "k"}
@@ -182,3 +183,43 @@ async def test_a_step_with_no_resource_is_called_only_once_all_events_are_on_dis
         with failing():
             assert (await run.result()).error.code == "store_unavailable"
     assert missing == [0, 0]
+
+
+async def test_no_cleanup_of_a_refused_start_is_called(store, failing):
+    calls, tidied = [], document(ensure("tidy", step("a", "note"), step("b", "note")))
+    profile = noting(calls.append, resumable=True)
+    async with serve_in_process(profile, store=StoreOptions(path=store)) as served:
+        with failing():
+            assert (await served.http.post("/runs", json=tidied)).status_code == 503
+            await served.host.runtime.idle()
+    assert not calls
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_refused_remainder_does_not_use_up_the_take_up(store, failing, restarts):
+    async def take_up(run_id):
+        return await served.http.post(f"/runs/{run_id}/resubmit?remaining=true")
+
+    async def take_up_once():
+        new = (await take_up(old.run_id)).json()["run_id"]
+        await served.host.runtime.idle()
+        for each in (old, refused):
+            assert f"taken up already, by {new}" in (await take_up(each.run_id)).text
+        return new
+
+    calls = []
+    profile = noting(lambda context: calls.append(context.run_id))
+    async with serve_in_process(profile, store=StoreOptions(path=store)) as served:
+        (old := served.host.runtime.start(workflow(step("a", "note")))).cancel()
+        await old.result()
+        await served.host.store.recorder.flush()
+        with failing():
+            assert (await take_up(old.run_id)).status_code == 503
+            await served.host.runtime.idle()
+        refused = served.host.runtime.list_runs()[-1]
+        new = None if restarts else await take_up_once()
+    assert StoredRun(store, old.run_id).plan(profile).taken_up_by == new
+    if restarts:
+        async with serve_in_process(profile, store=StoreOptions(path=store)) as served:
+            new = await take_up_once()
+    assert calls == [new]

@@ -1,5 +1,6 @@
 """A mission goes on in the next host, after a crash or a clean exit."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -10,7 +11,7 @@ import roboarc
 from roboarc.assembly import open_host
 from roboarc.store.options import StoreOptions
 from tests.helpers.porter import Porter, checkpoint, drive, errand, pour, rooms, round_of
-from tests.helpers.workflows import ensure, events_of, quarantined
+from tests.helpers.workflows import ensure, events_of, quarantined, step
 from tests.store.crashing import as_if_killed
 
 ALL = {"done": ["a", "b", "c"]}
@@ -101,3 +102,34 @@ async def test_a_host_that_lacks_a_runs_interlock_does_not_go_on_with_it(store, 
         with pytest.raises(roboarc.Stopped, match="interlock 'door', which this host lacks"):
             runtime.get_run(waiting.run_id).continue_()
     assert not robot.calls
+
+
+async def test_a_run_that_waited_in_a_backup_may_have_been_done_since(store, autojump_clock):
+    backup = store.with_name("backup.db")
+    async with Porter().open(store=store) as runtime:
+        runtime.start(errand())
+        waiting = runtime.start(round_of())
+        await trio.sleep(1)
+        with closing(sqlite3.connect(store)) as db, closing(sqlite3.connect(backup)) as copy:
+            db.backup(copy)
+        await waiting.result()
+    shutil.copy(backup, store)
+    async with Porter().open(store=store) as runtime:
+        assert not runtime.active_runs()
+        plan = await runtime.remaining(waiting.run_id)
+    assert ([it.node_id for it in plan.unfinished], plan.choices) == (["pour"], ["redo"])
+
+
+async def test_a_crash_ends_a_run_that_has_made_way_and_owes_a_stop(store, autojump_clock):
+    mission = round_of(ensure("tidy", rooms(checkpoint(), drive(), pour()), step("shut", "shut")))
+    async with Porter().open(store=store) as runtime:
+        away = runtime.start(mission)
+        await trio.sleep(15)
+        runtime.start(errand())
+        not_begun = runtime.start(mission)
+        await trio.sleep(2)
+        crashed = await as_if_killed(store)
+    async with open_host(Porter().profile, store=StoreOptions(path=crashed)) as host:
+        assert [run.run_id for run in host.runtime.active_runs()] == [not_begun.run_id]
+        result = (await host.history.snapshot(away.run_id)).result
+    assert (result.error.code, result.output) == ("interrupted", {"done": ["a"]})

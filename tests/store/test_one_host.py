@@ -196,3 +196,20 @@ def test_the_default_folders_hold_against_a_private_tmp_and_a_reboot(tmp_path, r
         assert "in another store" in run(*machine).stderr
     assert len(motions) == 1
     assert {each.stat().st_mode & 0o777 for each in [*disk.iterdir(), *memory.iterdir()]} == {0o666}
+
+
+@pytest.mark.parametrize("is_resumed_first", [False, True])
+async def test_an_older_copy_of_a_stores_whole_folder_is_noticed(tmp_path, is_resumed_first):
+    async def is_barred():
+        async with roboarc.open_runtime(real, store=store) as runtime:
+            return any(each.quarantine for each in runtime.resources().resources)
+
+    real, store = replace(load_profile("mock"), simulated=False), tmp_path / "live/robot.db"
+    assert not await is_barred()
+    backup = shutil.copytree(store.parent, tmp_path / "backup")
+    assert not await is_barred()
+    shutil.rmtree(store.parent)
+    shutil.copytree(backup, store.parent)
+    if is_resumed_first:
+        call("resume", "--store", store)
+    assert await is_barred()

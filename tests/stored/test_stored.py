@@ -1,7 +1,6 @@
 """Files as a release read and wrote them. Never edit one: add a folder for a new format version."""
 
 import json
-import shutil
 from pathlib import Path
 
 import msgspec
@@ -17,6 +16,7 @@ from roboarc_tui.sources.replay import read_drawable_trace
 from tests.bridge.hosts import rulebook
 from tests.helpers.served import serve_in_process
 from tests.helpers.workflows import endings
+from tests.stored.copies import with_a_wal
 
 HERE = Path(__file__).parent
 ENDS = {"v1": "succeeded", "v2": "failed", "v3": "failed"}
@@ -49,7 +49,7 @@ async def test_a_stored_workflow_ends_at_every_node_as_its_stored_trace_did(
 
 
 async def test_a_store_that_a_killed_host_left_opens_whole(tmp_path):
-    store = Path(shutil.copy(HERE / "store-1/robot.db", tmp_path))
+    store = with_a_wal("store-1", tmp_path)
     async with serve_in_process(store=StoreOptions(path=store)) as served:
         client, runtime = served.client, served.host.runtime
         queued, moving, stuck, weighed = (await client.runs()).runs
@@ -65,11 +65,7 @@ async def test_a_store_that_a_killed_host_left_opens_whole(tmp_path):
         board = runtime.resources()
         barred = {each.name: each.quarantine.code for each in board.resources if each.quarantine}
         assert board.stopped
-        assert barred.pop("arm") == "cancellation_incomplete"
-        # Its -wal file was not kept, so the rest may have been moving too.
-        assert barred == {
-            each.name: "host_crashed" for each in board.resources if each.name != "arm"
-        }
+        assert barred == {"arm": "cancellation_incomplete", "base": "host_crashed"}
         runtime.release("base")
         runtime.resume()
         assert (run := runtime.get_run(queued.run_id)).continue_()

@@ -5,26 +5,18 @@ and `rack`, a version 3 `for_each` of weighings that ends with a question.
 """
 
 import json
-import shutil
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from roboarc.cli.hosts import local_run
 from tests.helpers.support import call, roboarc
 from tests.helpers.workflows import json_lines
+from tests.stored.copies import with_a_wal
 
 
 def copy_of(name, folder):
     """Return the flag for a copy of a store, and its runs' ids by their workflows'."""
-    live = shutil.copy(Path(__file__).parent / name / "robot.db", folder / "live.db")
-    with closing(sqlite3.connect(live)) as db:  # A crash leaves a -wal file, which these lack.
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA user_version = 1")
-        for suffix in ("", "-wal"):
-            shutil.copy(f"{live}{suffix}", folder / f"robot.db{suffix}")
-    store = ("--store", folder / "robot.db")
+    store = ("--store", with_a_wal(name, folder))
     runs = json.loads(call("runs", "--json", *store).stdout)
     return store, {run["workflow_id"]: run["run_id"] for run in runs}
 

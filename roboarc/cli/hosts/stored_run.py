@@ -3,6 +3,7 @@
 import shlex
 from itertools import islice
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any
 
 from roboarc.cli.flags import options
@@ -28,7 +29,7 @@ class StoredRun:
         row = _ended_row(store, run_id)
         with offline.reader(store) as db:
             self._progress = read_progress(db, row)
-            self._successor = queries.run_by_id(db, remainder_id(run_id))
+            self._taken_up_by = _taken_up_by(db, run_id)
         self._in_doubt = offline.is_in_doubt(store, run_id)
         summary = row.summary()
         self._result = RunResult(
@@ -49,8 +50,15 @@ class StoredRun:
     def plan(self, profile: Profile) -> Remaining:
         """Return what is left of the run. The profile says which steps are resumable."""
         check_has_remainder(self._result)
-        taken_up_by = self._successor.run_id if self._successor else None
-        return Remainder(self._progress, self._result, profile, self._in_doubt).plan(taken_up_by)
+        remainder = Remainder(self._progress, self._result, profile, self._in_doubt)
+        return remainder.plan(self._taken_up_by)
+
+
+def _taken_up_by(db: Connection, run_id: str) -> str | None:
+    while row := queries.run_by_id(db, run_id := remainder_id(run_id)):
+        if not row.is_withdrawn:
+            return run_id
+    return None
 
 
 def _ended_row(store: Path, run_id: str) -> RunRow:

@@ -115,6 +115,9 @@ async def run_ensure(node: EnsureNode, frame: Frame) -> Outcome:
     profile, store = frame.services.profile, frame.services.store
     needs = resources_below(node.cleanup, profile)
     acts = store and (needs or lasting_steps(node.cleanup, profile))
+    if store and not acts and not store.has_begun(frame.journal.run_id):  # It may yet be refused.
+        steps = capability_nodes(node.cleanup)
+        acts = [step for step in steps if not profile.capability(step.capability).stops]
     if not (store and acts) or frame.ensure_deadline is not None:
         return await _run_then_clean_up(node, frame, needs)
     # A cleanup never waits for the disk, so what it may do is written down before the child.
