@@ -124,7 +124,13 @@ def its_events_give_each_runs_outputs(story):
         if last.type == "run.finished":
             progress = Progress(encode(first))
             progress.read([("event", encode(each)) for each in others])
-            if progress.output() != last.data.get("output", {}):
+            possible = [progress.output()]
+            turn = story.of_type(run_id, "run.started", "run.made_way", "run.admitted")[-1]
+            if turn.type == "run.made_way":  # In a later host it has only its checkpoint's values.
+                possible.append(
+                    progress.place().values_around("").gather(progress.workflow.outputs)
+                )
+            if last.data.get("output", {}) not in possible:
                 yield f"{story.name(run_id)}: {progress.output()}, and not {last.data['output']}"
 
 
@@ -250,7 +256,8 @@ def nothing_that_waits_is_dropped(story):
         cancels = story.deeds("cancel", "cancel all")
         if not waits or any(it.run_id in (None, run_id) and run_id in it.states for it in cancels):
             continue
-        if not _owes_a_stop(story, run_id):
+        is_called_off = events[-1].data.get("canceled_by") == "--idle" and cancels
+        if not (is_called_off or _owes_a_stop(story, run_id)):
             yield f"{story.name(run_id)} waited, and is {events[-1].data.get('state')}"
 
 
