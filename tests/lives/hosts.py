@@ -120,7 +120,7 @@ class Hosts:
     @asynccontextmanager
     async def _taking_requests(self, host):
         self.host, self.robot.link.runtime = host, host.runtime
-        host.runtime.on_start(self._note_run)
+        host.runtime.on_start(lambda run: self._note_run(host, run))
         self._on_open(host)
         idle = self.life.idle and self.workflow(self.life.idle)
         async with when_idle(host.runs, idle, host.log) if idle else nullcontext():
@@ -128,8 +128,9 @@ class Hosts:
         if self.host is host:
             self._let_go()
 
-    def _note_run(self, run):
-        self.record.created.setdefault(run.run_id, self.record.now())
+    def _note_run(self, host, run):
+        if self.host is host:  # A host that has crashed plays on in this process, unheard.
+            self.record.created.setdefault(run.run_id, self.record.now())
 
     def _parse(self, name):
         return roboarc.parse_workflow(msgspec.json.encode(self.life.documents[name]).decode())
