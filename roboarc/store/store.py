@@ -16,7 +16,7 @@ from roboarc.contracts.api import Report, RunFilter, RunSnapshot, RunSummary
 from roboarc.contracts.payloads import RunFinished, payload_of
 from roboarc.contracts.results import RunResult
 from roboarc.errors import StoreError
-from roboarc.event_log import Entry, EventLog, RawEntries
+from roboarc.event_log import BATCH_ENTRIES, Entry, EventLog, RawEntries
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.run import Run
 from roboarc.robot.profile import Profile
@@ -41,6 +41,7 @@ from roboarc.support.clock import unix_time
 T = TypeVar("T")
 
 READ_S = 8.0  # Within a client's patience.
+READ_BYTES = 2**16
 
 
 class Store:
@@ -158,10 +159,19 @@ class Store:
     async def _next_entries(
         self, run: int, position: int, after_seq: int
     ) -> tuple[list[Entry], int]:
-        entries, reached = await self._read(
-            lambda db: queries.next_entries(db, run, position, after_seq)
-        )
-        return [Entry(0, kind, bytes(payload)) for kind, payload in entries], reached
+        def read(db: Connection) -> tuple[list[Entry], int]:
+            entries: list[Entry] = []
+            reached, size = position, 0
+            # A step's commit has only a few entries, and a thread for each would cost most.
+            while len(entries) < BATCH_ENTRIES and size < READ_BYTES:
+                more, following = queries.next_entries(db, run, reached, after_seq)
+                if following == reached:
+                    break
+                entries += [Entry(0, kind, bytes(payload)) for kind, payload in more]
+                reached, size = following, size + sum(len(payload) for _, payload in more)
+            return entries, reached
+
+        return await self._read(read)
 
     async def _read(self, question: Callable[[Connection], T]) -> T:
         with trio.move_on_after(READ_S):
