@@ -195,6 +195,7 @@ class Progress:
         if isinstance(node, CheckpointNode):
             self._pass(node)
         elif node.id in self._loops and self._place and self._place.node_id == node.id:
+            self._laps[node.id] = self._place.laps_done(node.id)  # The last may have been given up.
             self._pass(node, "past")
         if parent and not self._is_given_up(parent):
             if isinstance(parent, ForEachNode) and parent.collect:

@@ -311,3 +311,11 @@ async def test_a_redo_stands_until_a_new_run_gets_further(autojump_clock):
         for words in (queued, await words_after(1)):
             assert ("`redo` was said" in words, "Nothing is half done" in words) == (True, False)
         assert "`redo` was said" not in await words_after(15)
+
+
+async def test_a_last_lap_that_was_given_up_is_counted_once(autojump_clock):
+    mission = round_of(sequence(rooms(drive(), pour()), drive("home", "home")))
+    async with Porter().open() as runtime:
+        old = await cancelled(runtime, mission, 35)
+        await cancel_after(1, new := await runtime.resubmit(old, remaining=True, unfinished="skip"))
+        assert "laps 1 to 3 of" in (await runtime.remaining(new.run_id)).text[0]

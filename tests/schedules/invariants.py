@@ -320,10 +320,12 @@ class Story:
             assert took <= total_ms(bound) / 1000 + SLACK_S
 
     def each_cleanup_runs_once(self):
-        starts = Counter(event.node_id for event in self.of_type("node.started"))
+        starts = [event.node_id for event in self.of_type("node.started")]
         for node in self.ensures:
+            # A child begins anew within one `ensure`, if the run goes back to a checkpoint in it.
+            turns = pairwise(each for each in starts if each in (node.id, node.child.id))
             if self.cut_at_seq == NEVER:
-                assert starts[node.cleanup.id] == starts[node.child.id]
+                assert starts.count(node.cleanup.id) == [*turns].count((node.id, node.child.id))
 
     def work_that_outlives_its_node_was_asked_to_stop(self):
         for motion in self.motions:
