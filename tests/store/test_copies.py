@@ -38,7 +38,7 @@ async def barred_in(store):
         return sorted(quarantined(runtime))
 
 
-async def session(store):
+async def one_host(store):
     async with FakeRobot().open(store=store) as runtime:
         return (await runtime.run(MOVE)).run_id
 
@@ -73,12 +73,12 @@ def test_a_live_backup_is_restored_over_a_store_whose_host_was_killed(store):
     assert len(list(store.parent.glob("robot.db-wal.*"))) == 1
 
 
-@pytest.mark.parametrize("sessions", [0, 1])
+@pytest.mark.parametrize("hosts", [0, 1])
 @pytest.mark.parametrize("is_read_first", [False, True])
 async def test_a_file_without_its_wal_puts_everything_in_doubt(
-    store, sessions, is_read_first, autojump_clock
+    store, hosts, is_read_first, autojump_clock
 ):
-    earlier = [await session(store) for _ in range(sessions)]
+    earlier = [await one_host(store) for _ in range(hosts)]
     crashed = await crash_in_mid_move(store)
     moved = crashed.rename(store.with_name("moved.db"))
     if is_read_first:
@@ -86,7 +86,7 @@ async def test_a_file_without_its_wal_puts_everything_in_doubt(
     assert await barred_in(moved) == EVERYTHING
     assert listed(moved) == earlier
     with offline.reader(moved) as db:
-        assert read_standing(db).doubted_up_to == sessions
+        assert read_standing(db).doubted_up_to == hosts
 
 
 async def test_a_wal_without_its_file_is_kept_and_puts_everything_in_doubt(store, autojump_clock):
@@ -121,7 +121,7 @@ def by_vacuum(store, copy):
 async def test_an_older_copy_opens_as_it_was_and_vouches_for_nothing(
     store, back_up, after_a_crash, autojump_clock
 ):
-    first = await session(store)
+    first = await one_host(store)
     back_up(store, copy := store.with_name("copy.db"))
     crashed = await crash_in_mid_move(store)
     shutil.copy(copy, target := crashed if after_a_crash else store)
@@ -131,7 +131,7 @@ async def test_an_older_copy_opens_as_it_was_and_vouches_for_nothing(
 
 
 async def test_the_wal_of_a_host_that_did_nothing_is_not_mixed_into_a_copy(store, autojump_clock):
-    await session(store)
+    await one_host(store)
     copy = shutil.copy(store, store.with_name("copy.db"))
     async with FakeRobot().open(store=store):
         crashed = await as_if_killed(store)
@@ -156,9 +156,9 @@ async def test_a_whole_store_is_never_doubted(store, monkeypatch, autojump_clock
 
 
 async def test_the_advice_for_a_damaged_store_works(store, autojump_clock):
-    await session(store)
+    await one_host(store)
     copy = shutil.copy(store, store.with_name("copy.db"))
-    await session(store)
+    await one_host(store)
     store.write_bytes(b"my notes\n" * 1000)
     with pytest.raises(StoreError, match="copy a backup over it, or move it away"):
         await barred_in(store)
@@ -169,13 +169,13 @@ async def test_the_advice_for_a_damaged_store_works(store, autojump_clock):
 async def test_a_reader_cannot_keep_a_hosts_start_out_of_the_main_file(
     store, monkeypatch, autojump_clock
 ):
-    await session(store)
+    await one_host(store)
     monkeypatch.setattr("roboarc.store.schema.BUSY_S", 0.01)
     with offline.reader(store) as db:
         db.execute("BEGIN")
         read_standing(db)
         with pytest.raises(StoreError, match="another program"):
-            await session(store)
+            await one_host(store)
     async with FakeRobot().open(store=store) as runtime:
         assert not runtime.resources().stopped
 
@@ -195,7 +195,7 @@ async def test_a_kill_while_a_store_is_created_raises_no_doubt(
         return db
 
     if had_a_store:
-        await session(store)
+        await one_host(store)
         store.unlink()
     with monkeypatch.context() as patch:
         patch.setattr(schema, "connect", traced)
