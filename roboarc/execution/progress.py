@@ -31,7 +31,7 @@ from roboarc.errors import RoboArcError
 from roboarc.event_log import RawEntries
 from roboarc.execution.outputs import Collector, forget_errors, forget_lap, publish, publish_error
 from roboarc.execution.submission import Submission
-from roboarc.workflow.checkpoints import Ancestry, checkpoints_in, outermost_loops
+from roboarc.workflow.checkpoints import Ancestry, places_in
 
 
 class Execution(NamedTuple):
@@ -59,7 +59,7 @@ class Progress:
         self.open: dict[str, Node] = {}
         """The nodes that have started and not ended, in the order in which they started."""
         self._seq = started.seq
-        self._loops = set() if any(checkpoints_in(root)) else {n.id for n in outermost_loops(root)}
+        self._loops = {it.id for it in places_in(root) if not isinstance(it, CheckpointNode)}
         self._laps: dict[str, int] = {}  # The latest of each loop.
         self._collectors = {
             node.id: Collector(node)

@@ -23,7 +23,7 @@ from roboarc.contracts.events import Event, decode_event, format_time
 from roboarc.contracts.payloads import NodeFinished, payload_of
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import NODE_TYPES
-from roboarc.event_log import Entry
+from roboarc.event_log import Entry, RawEntries
 from roboarc.store.schema import Entries, RunRow, Standing, decode_entries, read_standing
 
 MAX_NUMBER = 2**63 - 1  # SQLite takes none larger.
@@ -80,8 +80,7 @@ def end_of_entries(db: Connection, run: int) -> tuple[int, int]:
 
 
 def last_event(db: Connection, run: int) -> Event:
-    batches = db.execute("SELECT batch FROM entries WHERE run = ? ORDER BY position DESC", [run])
-    entries = (entry for (batch,) in batches for entry in reversed(decode_entries(batch)))
+    entries = (each for batch in batches(db, run, newest_first=True) for each in reversed(batch))
     return decode_event(next((payload for kind, payload in entries if kind == "event"), b""))
 
 
@@ -106,9 +105,12 @@ def next_entries(db: Connection, run: int, position: int, after_seq: int) -> tup
     return [], position
 
 
-def all_entries(db: Connection, run: int) -> Entries:
-    batches = db.execute("SELECT batch FROM entries WHERE run = ? ORDER BY position", [run])
-    return [entry for (batch,) in batches for entry in decode_entries(batch)]
+def batches(db: Connection, run: int, *, newest_first: bool = False) -> Iterator[RawEntries]:
+    """Yield a run's entries as they were committed, reading each batch only when it is needed."""
+    order = "DESC" if newest_first else "ASC"
+    query = f"SELECT batch FROM entries WHERE run = ? ORDER BY position {order}"
+    for (batch,) in db.execute(query, [run]):
+        yield [(kind, bytes(payload)) for kind, payload in decode_entries(batch)]
 
 
 def report(db: Connection, since: str) -> Report:

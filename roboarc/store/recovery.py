@@ -5,7 +5,6 @@ events comes later.
 """
 
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
@@ -31,7 +30,7 @@ from roboarc.contracts.payloads import (
 )
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
-from roboarc.contracts.workflow import EnsureNode, capability_nodes
+from roboarc.contracts.workflow import EnsureNode
 from roboarc.errors import InvalidWorkflow, RoboArcError
 from roboarc.event_log import Entry, RawEntries
 from roboarc.execution.journal import StoredEntries
@@ -40,7 +39,8 @@ from roboarc.execution.remaining import going_on
 from roboarc.execution.submission import Submission, WaitingRun
 from roboarc.robot.profile import Profile
 from roboarc.store import queries
-from roboarc.store.schema import Moving, RunRow, Standing, decode_entries, read_standing
+from roboarc.store.schema import Moving, RunRow, Standing, read_standing
+from roboarc.workflow.resources import has_stops
 from roboarc.workflow.validate import validate
 
 PAUSED_BY_THE_RESTART = RunPaused(
@@ -144,7 +144,7 @@ def _since_it_queued(db: Connection, row: RunRow) -> tuple[RawEntries, bool] | N
     Return None if it was not waiting.
     """
     latest: RawEntries = []
-    for batch in _batches(db, row, newest_first=True):
+    for batch in queries.batches(db, row.number, newest_first=True):
         for kind, entry in reversed(batch):
             payload = payload_of(decode_event(entry)) if kind == "event" else None
             if isinstance(payload, RunStarted):
@@ -209,9 +209,7 @@ def read_queue(
 def _owes_a_stop(progress: Progress, profile: Profile) -> bool:
     """Return whether a stop capability waits in a cleanup around a run's checkpoint."""
     path = progress.tree.path_to(place.node_id) if (place := progress.place()) else []
-    cleanups = (node.cleanup for node in path if isinstance(node, EnsureNode))
-    called = (profile.find(step.capability) for it in cleanups for step in capability_nodes(it))
-    return any(each and each.stops for each in called)
+    return any(has_stops(node.cleanup, profile) for node in path if isinstance(node, EnsureNode))
 
 
 def _waiting_run(
@@ -237,17 +235,10 @@ def _waiting_run(
 def read_progress(db: Connection, row: RunRow) -> Progress:
     """Read all of a stored run's events. Raises `RoboArcError` if any is missing or damaged."""
     progress = Progress(_first_event(db, row))
-    for batch in _batches(db, row):
+    for batch in queries.batches(db, row.number):
         progress.read(batch)
     return progress
 
 
 def _first_event(db: Connection, row: RunRow) -> bytes:
-    return next((batch[0][1] for batch in _batches(db, row)), b"{}")
-
-
-def _batches(db: Connection, row: RunRow, *, newest_first: bool = False) -> Iterator[RawEntries]:
-    order = "DESC" if newest_first else "ASC"
-    query = f"SELECT batch FROM entries WHERE run = ? ORDER BY position {order}"
-    for (batch,) in db.execute(query, [row.number]):
-        yield [(kind, bytes(payload)) for kind, payload in decode_entries(batch)]
+    return next((batch[0][1] for batch in queries.batches(db, row.number)), b"{}")

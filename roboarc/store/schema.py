@@ -18,7 +18,7 @@ from msgspec import Struct
 from roboarc.contracts import tolerant
 from roboarc.contracts.announcements import Latched
 from roboarc.contracts.api import RunSummary
-from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.results import ErrorInfo, RunResult, State
 from roboarc.contracts.status import Owner, Quarantine
 from roboarc.errors import StoreError
 from roboarc.support.clock import is_virtual
@@ -140,6 +140,19 @@ class RunRow(NamedTuple):
         state = State(self.state)
         return RunSummary(
             self.run_id, self.workflow_id, state, self.started_at, self.finished_at, error
+        )
+
+    def result(self) -> RunResult:
+        """Return the result of a run that has ended, but for what only its last event has."""
+        run = self.summary()
+        return RunResult(
+            run_id=run.run_id,
+            workflow_id=run.workflow_id,
+            profile_id=self.profile_id,
+            state=run.state,
+            error=run.error,
+            started_at=run.started_at,
+            finished_at=run.finished_at or "",
         )
 
 

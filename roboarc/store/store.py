@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from roboarc.arbiter import Arbiter
 from roboarc.contracts.api import Report, RunFilter, RunSnapshot, RunSummary
 from roboarc.contracts.payloads import RunFinished, payload_of
-from roboarc.contracts.results import RunResult
+from roboarc.contracts.results import State
 from roboarc.errors import StoreError
 from roboarc.event_log import BATCH_ENTRIES, Entry, EventLog, RawEntries
 from roboarc.execution.journal import RunJournal
@@ -97,22 +97,14 @@ class Store:
         if (row := await self._row(run_id)) is None:
             return None
         last = await self._read(partial(queries.last_event, run=row.number))
-        run, result = row.summary(), None
-        if run.finished_at:
+        result = None
+        if row.finished_at:
             finished = payload_of(last)
             assert isinstance(finished, RunFinished)
-            result = RunResult(
-                run_id=run_id,
-                workflow_id=run.workflow_id,
-                profile_id=row.profile_id,
-                state=run.state,
-                error=run.error,
-                started_at=run.started_at,
-                finished_at=run.finished_at,
-                output=finished.output or {},
-                canceled_by=finished.canceled_by,
+            result = replace(
+                row.result(), output=finished.output or {}, canceled_by=finished.canceled_by
             )
-        return RunSnapshot(run_id, row.profile_id, run.state, bool(result), last.seq, result)
+        return RunSnapshot(run_id, row.profile_id, State(row.state), bool(result), last.seq, result)
 
     async def entries(self, run_id: str, after_seq: int) -> AsyncIterator[RawEntries] | None:
         row = await self._row(run_id)

@@ -62,8 +62,9 @@ def only_stops_below(root: Node, profile: Profile) -> bool:
 
 
 def has_stops(root: Node, profile: Profile) -> bool:
-    """Return whether any step under a valid node is a stop capability."""
-    return any(profile.capability(node.capability).stops for node in capability_nodes(root))
+    """Return whether any step under a node is one of the profile's stop capabilities."""
+    found = (profile.find(node.capability) for node in capability_nodes(root))
+    return any(each and each.stops for each in found)
 
 
 def lasting_steps(root: Node, profile: Profile) -> list[CapabilityNode]:

@@ -238,10 +238,7 @@ def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
     for key, condition in node.conditions().items():
         path = f"node:{node.id}.{key}"
         for test in (test for test in condition.tests() if test.field):
-            problems = problems_of(test, senses)
-            for part, message in problems.items():
-                code = "unknown_sense" if part == "field" else "invalid_sense_test"
-                yield Issue(code, message, node_id=node.id, path=path)
+            yield from (problems := _check_sense_test(test, senses, node.id, path))
             if not problems and isinstance(node, GuardNode) and _holds_for_one_tick(test, senses):
                 message = (
                     f"{test.field} lasts one tick, and while there is none this test fails. So the"
@@ -264,10 +261,7 @@ def _check_start_when(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
             message = "'start_when' tests only senses, each named by 'field'."
             yield Issue("invalid_sense_test", message, path="start_when")
             continue
-        problems = problems_of(test, profile.all_senses)
-        for part, message in problems.items():
-            code = "unknown_sense" if part == "field" else "invalid_sense_test"
-            yield Issue(code, message, path="start_when")
+        yield from (problems := _check_sense_test(test, profile.all_senses, None, "start_when"))
         if not problems and _holds_for_one_tick(test, profile.all_senses):
             message = (
                 f"{test.field} lasts one tick, so the run misses it unless the robot is free just"
@@ -277,6 +271,16 @@ def _check_start_when(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
     if workflow.start_when and only_stops(workflow, profile):
         message = "A workflow that only stops the robot never waits, so 'start_when' does nothing."
         yield Issue("unused_start_when", message, "warning", path="start_when")
+
+
+def _check_sense_test(
+    test: Condition, senses: Declared, node_id: str | None, path: str
+) -> list[Issue]:
+    issues = []
+    for part, message in problems_of(test, senses).items():
+        code = "unknown_sense" if part == "field" else "invalid_sense_test"
+        issues.append(Issue(code, message, node_id=node_id, path=path))
+    return issues
 
 
 def _holds_for_one_tick(test: Condition, senses: Declared) -> bool:

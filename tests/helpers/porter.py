@@ -20,7 +20,7 @@ CHARGED = {"field": "battery", "op": "gt", "value": 25}
 BRAKING_S = 0.5
 
 
-def _declare(name, resources, inputs=ROOM, outputs=ROOM, **options):
+def declare(name, resources, inputs=ROOM, outputs=ROOM, **options):
     manifest = Manifest(
         id=name,
         title=name,
@@ -34,9 +34,9 @@ def _declare(name, resources, inputs=ROOM, outputs=ROOM, **options):
 
 
 SECONDS = {
-    _declare("drive", ["base"], resumable=True): 10,
-    _declare("pour", ["arm"]): 2,
-    _declare("shut", ["valve"], {}, {}, stops=True): 0.1,
+    declare("drive", ["base"], resumable=True): 10,
+    declare("pour", ["arm"]): 2,
+    declare("shut", ["valve"], {}, {}, stops=True): 0.1,
 }
 
 

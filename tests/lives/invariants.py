@@ -6,25 +6,15 @@ for what moved. Each check yields a sentence for each violation.
 
 from roboarc.execution.stop_all import CALL_AGAIN_S
 from tests.helpers.fake_robot import NEVER
+from tests.helpers.invariants import Invariants
 from tests.lives.drawing import RESTARTS
 from tests.lives.playing import PERSON
 from tests.lives.record import NOT_YET, Setpoint
 from tests.lives.robot import STOP_MS
 from tests.lives.story import Story
 
-INVARIANTS = []
-
-
-def violations(record):
-    """Return the first violation of each invariant that does not hold, by the invariant's name."""
-    story = Story(record)
-    found = {check.__name__: next(check(story), None) for check in INVARIANTS}
-    return {name: violation for name, violation in found.items() if violation}
-
-
-def invariant(check):
-    INVARIANTS.append(check)
-    return check
+INVARIANTS = Invariants(Story)
+invariant, violations = INVARIANTS.add, INVARIANTS.violations
 
 
 # The verdict

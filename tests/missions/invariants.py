@@ -8,24 +8,14 @@ from itertools import combinations, pairwise
 from roboarc.contracts.base import encode
 from roboarc.execution.idle import STARTED_BY
 from roboarc.execution.progress import Progress
+from tests.helpers.invariants import Invariants
 from tests.lives.drawing import RESTARTS
 from tests.lives.record import NOT_YET
 from tests.missions.story import Story
 
-INVARIANTS = []
+INVARIANTS = Invariants(Story)
+invariant, violations = INVARIANTS.add, INVARIANTS.violations
 STOPS = ("stop", "door", *RESTARTS)
-
-
-def violations(record):
-    """Return the first violation of each invariant that does not hold, by the invariant's name."""
-    story = Story(record)
-    found = {check.__name__: next(check(story), None) for check in INVARIANTS}
-    return {name: violation for name, violation in found.items() if violation}
-
-
-def invariant(check):
-    INVARIANTS.append(check)
-    return check
 
 
 # The work is done once

@@ -8,9 +8,9 @@ from zlib import crc32
 import trio
 
 import roboarc
-from roboarc import Capability, CapabilityResult, Execution, Manifest, ValueSpec
+from roboarc import CapabilityResult, ValueSpec
 from tests.helpers.fake_robot import profile_with
-from tests.helpers.porter import DOOR, SENSES
+from tests.helpers.porter import DOOR, SENSES, declare
 from tests.lives.record import NOT_YET, Moment
 from tests.missions.drawing import BLOCKED
 
@@ -21,26 +21,12 @@ INPUTS = {
     "fails": ValueSpec("string", default="never"),
     "battery": ValueSpec("number"),
 }
-
-
-def _declare(name, resources, inputs=INPUTS, **options):
-    manifest = Manifest(
-        id=name,
-        title=name,
-        category="Test",
-        execution=Execution(timeout_ms=60_000, cancellable=True),
-        resources=resources,
-        inputs=inputs,
-        outputs={"n": ValueSpec("integer", True)} if inputs else {},
-    )
-    return Capability(manifest, **options)
-
-
+OUTPUTS = {"n": ValueSpec("integer", True)}
 CAPABILITIES = [
-    _declare("drive", ["base"], resumable=True),
-    _declare("look", [], resumable=True),
-    _declare("pour", ["arm"]),
-    _declare("shut", ["valve"], {}, stops=True),
+    declare("drive", ["base"], INPUTS, OUTPUTS, resumable=True),
+    declare("look", [], INPUTS, OUTPUTS, resumable=True),
+    declare("pour", ["arm"], INPUTS, OUTPUTS),
+    declare("shut", ["valve"], {}, {}, stops=True),
 ]
 
 

@@ -104,7 +104,7 @@ async def test_days_count_from_a_runs_end_and_a_quarantine_is_never_deleted(stor
         assert kept(store) == [long.run_id]
         assert "the oldest events of 1 run" in notices(host)
         with offline.reader(store) as db:
-            left = queries.all_entries(db, 1)
+            left = [entry for batch in queries.batches(db, 1) for entry in batch]
         assert b"run.started" in bytes(left[0][1])
         assert 2 * 24 <= len(left) < 2 * 36
         await hours_pass(5)

@@ -6,7 +6,7 @@ import roboarc
 from roboarc.assembly import open_host
 from roboarc.store import offline
 from roboarc.store.options import StoreOptions
-from roboarc.store.queries import all_entries, run_by_id, summary_of
+from roboarc.store.queries import batches, run_by_id, summary_of
 from tests.helpers.fake_robot import NEVER, FakeRobot, Script
 from tests.helpers.support import call
 from tests.helpers.workflows import cancel_after, events_of, object_of, quarantined, step, workflow
@@ -67,7 +67,7 @@ async def test_queued_runs_come_back_paused_and_keep_their_places(store, autojum
     assert [event.type for event in events[:4]] == kinds
     with offline.reader(crashed) as db:
         number = run_by_id(db, first.run_id).number
-        assert len(all_entries(db, number)) == len(events)
+        assert sum(map(len, batches(db, number))) == len(events)
     assert stored(crashed, first).state == "succeeded"
 
 

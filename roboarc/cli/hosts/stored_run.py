@@ -8,7 +8,6 @@ from typing import Any
 
 from roboarc.cli.flags import options
 from roboarc.contracts.api import Remaining, RunFilter
-from roboarc.contracts.results import RunResult
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import CannotResubmit, UnknownRun
 from roboarc.execution.remaining import Remainder, remainder_id
@@ -31,16 +30,7 @@ class StoredRun:
             self._progress = read_progress(db, row)
             self._taken_up_by = _taken_up_by(db, run_id)
         self._in_doubt = offline.is_in_doubt(store, run_id)
-        summary = row.summary()
-        self._result = RunResult(
-            run_id=run_id,
-            workflow_id=row.workflow_id,
-            profile_id=row.profile_id,
-            state=summary.state,
-            error=summary.error,
-            started_at=row.started_at,
-            finished_at=row.finished_at or "",
-        )
+        self._result = row.result()
         self.submission = self._progress.submission
 
     def choose_profile(self, profile_id: str | None, config: Path | None) -> tuple[Profile, Any]:
