@@ -275,8 +275,9 @@ class Run:
         """Have others make way for the run once the store has it."""
         while await store.flush(self.run_id):  # noqa: ASYNC110
             await trio.sleep(STORE_RETRY_S)
-        self._entry.is_recorded = True
-        self._services.arbiter.review(self._entry)
+        if self._canceled_by is None:  # A cancelled run is in the queue until its task ends.
+            self._entry.is_recorded = True
+            self._services.arbiter.review(self._entry)
 
     def _test_start_when(self) -> None:
         """Tell the queue if the run's `start_when` has come to hold, or ceased to."""

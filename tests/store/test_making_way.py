@@ -1,9 +1,11 @@
 """Making way, while the disk fails."""
 
+import pytest
 import trio
 
 from roboarc.errors import StoreError
 from roboarc.store import queries
+from roboarc.support.clock import run_virtual
 from tests.helpers.porter import Porter, checkpoint, drive, errand, pour, rooms, round_of
 from tests.helpers.workflows import ensure, step
 
@@ -12,17 +14,21 @@ def full(*arguments):
     raise StoreError("the disk is full")
 
 
-async def test_nobody_makes_way_for_a_run_that_is_not_on_disk(store, monkeypatch, autojump_clock):
+@pytest.mark.parametrize("seed", range(40))  # The disk recovers in the instant of the cancel.
+def test_nobody_makes_way_for_a_run_that_is_not_on_disk(store, monkeypatch, seed):
+    async def main():
+        async with robot.open(store=store) as runtime:
+            run = runtime.start(round_of())
+            await trio.sleep(1)
+            with monkeypatch.context() as patch:
+                patch.setattr(queries, "add_entries", full)
+                refused = runtime.start(errand())
+                await trio.sleep(2)
+                refused.cancel()
+            await run.result()
+
     robot = Porter()
-    async with robot.open(store=store) as runtime:
-        run = runtime.start(round_of())
-        await trio.sleep(1)
-        with monkeypatch.context() as patch:
-            patch.setattr(queries, "add_entries", full)
-            refused = runtime.start(errand())
-            await trio.sleep(2)
-            refused.cancel()
-        await run.result()
+    run_virtual(main, seed=seed)
     assert robot.calls[:2] == ["drive a", "pour a"]
 
 
