@@ -79,5 +79,5 @@ $(BIN)/python:
 
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,rerun,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,notify,rerun,dev]'
 	@touch .venv/.sim $@

@@ -62,10 +62,10 @@ class StoreInUse(StoreError):
     """Another host has this store, or this robot."""
 
 
-MODULES = {"sim": ("mujoco", "PIL", "reachy2_sdk"), "rerun": ("rerun",)}
+MODULES = {"sim": ("mujoco", "PIL", "reachy2_sdk"), "notify": ("apprise",), "rerun": ("rerun",)}
 
 
-def require_extra(extra: Literal["sim", "rerun"], *, needed_by: str) -> None:
+def require_extra(extra: Literal["sim", "notify", "rerun"], *, needed_by: str) -> None:
     """Raise an error that names the install command, if an extra is not installed."""
     if not all(map(find_spec, MODULES[extra])):
         raise RoboArcError(

@@ -7,6 +7,7 @@ such a message apart. It writes "wait.ms: must be a whole number, not 'soon'." i
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
@@ -26,6 +27,7 @@ from typing import (
 import msgspec
 from msgspec.structs import FieldInfo
 
+from roboarc.contracts import durations
 from roboarc.contracts.base import FieldName, Id, ResourceName
 from roboarc.contracts.text import clip, did_you_mean, quote
 
@@ -66,7 +68,13 @@ class Misfit(msgspec.ValidationError):
 
 
 def convert(data: Any, kind: type[T], *, strict: bool = True) -> T:
-    """Convert as `msgspec.convert` does, but raise `Misfit` for the first value that is wrong."""
+    """Convert as `msgspec.convert` does, but raise `Misfit` for the first value that is wrong.
+
+    A key whose name ends in `_ms` also takes a written duration, such as "90s".
+    """
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(data, kind, strict=strict)
+    data = _with_milliseconds(data, kind)
     try:
         return msgspec.convert(data, kind, strict=strict)
     except msgspec.ValidationError as error:
@@ -79,6 +87,26 @@ def decode(text: str | bytes, kind: type[T]) -> T:
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:
         raise _misfit(str(error), msgspec.json.decode(text), kind) from None
+
+
+def takes_milliseconds(key: object, kind: Any) -> bool:
+    """Return whether a key of this name and type holds a number of milliseconds."""
+    arms = set(arms_of(kind))
+    return str(key).endswith("_ms") and bool(arms & {int, float}) and str not in arms
+
+
+def _with_milliseconds(value: Any, kind: Any, key: object = "") -> Any:
+    """Return a copy of `value` with each written duration as a number, where `kind` wants one."""
+    if kind is Any:
+        return value
+    if isinstance(value, str) and takes_milliseconds(key, kind):
+        return value if (ms := durations.milliseconds(value)) is None else ms
+    if isinstance(value, list):
+        return [_with_milliseconds(item, _item_type(kind, 0)) for item in value]
+    if isinstance(value, dict):
+        fields, other = _field_types(value, kind), _value_type(kind)
+        return {k: _with_milliseconds(v, fields.get(k, other), k) for k, v in value.items()}
+    return value
 
 
 # Where the problem is
@@ -94,7 +122,7 @@ def _misfit(message: str, data: Any, kind: Any) -> Misfit:
         return Misfit((*keys, found[1]), MISSING_KEY)
     if found := re.fullmatch(r"Object contains unknown field `(.*)`", complaint, re.DOTALL):
         return Misfit((*keys, found[1]), unknown_key(found[1], list(_field_types(value, kind))))
-    return Misfit(keys, reword(complaint, value, kind))
+    return Misfit(keys, reword(complaint, value, kind, keys[-1] if keys else ""))
 
 
 def _follow(path: str, value: Any, kind: Any) -> tuple[Keys, Any, Any]:
@@ -168,7 +196,7 @@ def arms_of(kind: Any) -> Iterator[Any]:
 # The words for it
 
 
-def reword(complaint: str, value: Any, kind: Any) -> str:
+def reword(complaint: str, value: Any, kind: Any, key: object = "") -> str:
     """Put msgspec's complaint about `value` itself, and not a part of it, into plain words.
 
     A message that a type's own `__post_init__` wrote only gets its full stop.
@@ -177,6 +205,8 @@ def reword(complaint: str, value: Any, kind: Any) -> str:
     if (wrong_type or complaint.startswith("Invalid enum")) and (choices := _choices_of(kind)):
         hint = offer(value if isinstance(value, str) else "", choices)
         return f"unknown value {describe(value)}.{hint}"
+    if wrong_type and takes_milliseconds(key, kind):
+        return f"must be {durations.HOW_TO_WRITE}, not {describe(value)}."
     if wrong_type:
         kinds = [_TYPE_WORDS.get(w, w) for w in wrong_type[1].split(" | ") if w != "null"]
         looks_typed = "text" in kinds and isinstance(value, int | float)

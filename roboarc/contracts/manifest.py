@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Union
 from msgspec import UNSET, Meta, UnsetType, field
 from msgspec.structs import force_setattr
 
+from roboarc.contracts import durations
 from roboarc.contracts.base import Contract, FieldName, Id, ResourceName, TimeoutMs, Title
 from roboarc.contracts.text import did_you_mean, quote
 
@@ -26,7 +27,7 @@ _EXPECTED: dict[ValueType, str] = {
     "integer": "an integer",
     "number": "a finite number",
     "boolean": "true or false",
-    "duration_ms": "a whole number of milliseconds, 0 or more",
+    "duration_ms": durations.HOW_TO_WRITE,
     "map_location": "the name of a place",
     "list": "a list",
     "object": "an object",

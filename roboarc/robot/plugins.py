@@ -11,9 +11,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from roboarc.contracts.base import Contract, Scalar, TimeoutMs
+from roboarc.contracts.base import Contract, Scalar, TimeoutMs, Title
 from roboarc.contracts.decoding import Misfit, convert
 from roboarc.contracts.manifest import ValueSpec
+from roboarc.contracts.notify import Notify
 from roboarc.contracts.senses import Interlock, OutsideSense, Sense
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import RoboArcError
@@ -21,8 +22,8 @@ from roboarc.robot.profile import Capability, NoSettings, Profile, Robot, Site, 
 from roboarc.support.files import read_toml
 
 _GROUP = "roboarc.profiles"
-# What a settings file may add to any profile: `[senses.NAME]` and `[[interlocks]]`.
-_HOST_KEYS = ("senses", "interlocks")
+# What a settings file may add to any profile.
+_HOST_KEYS = ("senses", "interlocks", "display_name", "notify")
 
 _Table = TypeVar("_Table")
 
@@ -84,7 +85,7 @@ def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple
         raise RoboArcError(f"{where}: profile {profile.id!r} has no setting {key!r}.{hint}")
     try:
         settings = convert(table, profile.settings)
-        return _with_sensing(derived(profile, settings), ours), settings
+        return _with_people(_with_sensing(derived(profile, settings), ours), ours), settings
     except (ValueError, RoboArcError) as error:
         raise RoboArcError(f"{where}: {error}") from None
 
@@ -119,6 +120,17 @@ def _with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:
     return replace(
         profile, senses={**profile.senses, **outside}, interlocks=[*profile.interlocks, *added]
     )
+
+
+def _with_people(profile: Profile, tables: dict[str, Any]) -> Profile:
+    """Add a settings file's `display_name` and `[[notify]]`. Raises `ValueError`."""
+    if "display_name" in tables:
+        name = _read(tables["display_name"], Title, "display_name")
+        profile = replace(profile, display_name=name)
+    if not isinstance(written := tables.get("notify", []), list):
+        raise ValueError("write each notification under [[notify]], with two pairs of brackets.")
+    notify = [_read(each, Notify, f"[[notify]] number {n}") for n, each in enumerate(written, 1)]
+    return replace(profile, notify=[*profile.notify, *notify]) if notify else profile
 
 
 def _read_sense(name: str, table: Any) -> OutsideSense:

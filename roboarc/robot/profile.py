@@ -25,6 +25,7 @@ from msgspec.structs import force_setattr, replace
 from roboarc.contracts.api import FloorPlan
 from roboarc.contracts.behavior import CHANNELS, Channel, Pose
 from roboarc.contracts.manifest import CapabilityRef, Manifest, ProfileInfo
+from roboarc.contracts.notify import Notify
 from roboarc.contracts.senses import BODY_SENSES, Interlock, Sense, SenseReport
 from roboarc.robot.handlers import Handler
 from roboarc.senses.checks import check_declarations, check_interlocks
@@ -75,6 +76,10 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     must not reach the robot. It raises `RoboArcError` for settings that it cannot use."""
     extends: Sequence[str] = ()
     """The profiles whose workflows it also runs, the original first. Set by `extend_profile`."""
+    display_name: str | None = None
+    """What people call this one robot. A settings file sets it."""
+    notify: Sequence[Notify] = ()
+    """Whom to tell when the robot needs a person. A settings file sets it."""
 
     def __post_init__(self) -> None:
         msgspec.convert(msgspec.to_builtins(self.info()), ProfileInfo)

@@ -37,6 +37,7 @@ from roboarc.service.routes.routing import (
     openapi_document,
 )
 from roboarc.service.routes.runs import LibraryRoutes, RunRoutes
+from roboarc.service.routes.tables import table_routes
 from roboarc.service.routes.view import ViewRoutes
 from roboarc.service.routes.websockets import Readers
 from roboarc.service.transport import pacing
@@ -77,6 +78,7 @@ def create_app(
         *library_routes.routes(),
         *RunRoutes(host, library_routes).routes(),
         *history_routes(host),
+        *table_routes(host),
         *ViewRoutes(host).routes(),
         *prompt_routes(host.runtime),
         *extra_routes,
