@@ -7,7 +7,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from roboarc.contracts.bindings import splits_of
+from roboarc.contracts.bindings import references_in, splits_of
 from roboarc.contracts.decoding import Keys, describe
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Node, Workflow, documents, scope, walk
@@ -106,12 +106,12 @@ class WorkflowFile:
         path = issue.path or ""
         called = f"{issue.node_id}/" if issue.node_id else ""
         outputs = f"node:{issue.node_id}.workflow.outputs." if called else "outputs."
-        if path.startswith(outputs):
-            reference = self._documents[called].outputs[path.removeprefix(outputs)]
-            return self._reads_lost(called, [reference])
-        if issue.node_id is None:
-            return not path.startswith("inputs.")
         try:
+            if path.startswith(outputs):
+                binding = self._documents[called].outputs[path.removeprefix(outputs)]
+                return self._reads_lost(called, references_in(binding))
+            if issue.node_id is None:
+                return not path.startswith("inputs.")
             return self._reads_lost(scope(issue.node_id), self._nodes[issue.node_id].reads())
         except ValueError:  # The binding is malformed, with or without a placeholder.
             return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -45,7 +46,7 @@ def check_fields(
     specs: Specs, values: Mapping[str, Any], node_id: str, bound: Collection[str] = ()
 ) -> list[Issue]:
     """Check what `bind` gives to a node's own fields, such as `count`."""
-    problems = []
+    problems, values = [], with_defaults(specs, values)
     for name in bound:
         if name not in specs:
             hint = did_you_mean(name, specs) or f" It can bind: {', '.join(specs) or 'nothing'}."
@@ -150,10 +151,13 @@ def valid_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]
     return {n: values[n] for n, spec in specs.items() if not spec.problem(values.get(n))}
 
 
-def _required(spec: ValueSpec) -> ValueSpec:
-    items = spec.items and _required(spec.items)
-    fields = spec.fields and {name: _required(field) for name, field in spec.fields.items()}
-    return replace(spec, required=True, default=None, items=items, fields=fields)
+def _required(spec: ValueSpec, *, unless_default: bool = False) -> ValueSpec:
+    """Return a spec with no defaults, in which each part is required."""
+    inner = partial(_required, unless_default=unless_default)
+    items = spec.items and inner(spec.items)
+    fields = spec.fields and {name: inner(field) for name, field in spec.fields.items()}
+    required = not unless_default or spec.default is None
+    return replace(spec, required=required, default=None, items=items, fields=fields)
 
 
 # What a node's `bind` can give
@@ -167,7 +171,9 @@ def parameters(node: Node, manifest: Manifest | None) -> Specs | None:
     if isinstance(node, CapabilityNode):
         return {**node.bindable, **manifest.inputs} if manifest else None
     if isinstance(node, CallNode):
-        return input_specs(node.workflow) if isinstance(node.workflow, Workflow) else None
+        if not isinstance(node.workflow, Workflow):
+            return None
+        return {n: _required(s, unless_default=True) for n, s in node.workflow.inputs.items()}
     return node.bindable
 
 
