@@ -7,7 +7,7 @@ import trio
 from msgspec.structs import replace
 
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.conditions import OPERATORS, Condition, UncheckedTest
+from roboarc.contracts.conditions import OPERATORS, Condition, Demand, UncheckedTest
 from roboarc.contracts.manifest import CapabilityRef, Execution, Manifest, ValueSpec
 from roboarc.contracts.results import CapabilityResult, ErrorInfo
 from roboarc.contracts.senses import SENSE_UNKNOWN, AnyBodySense, is_momentary
@@ -35,6 +35,8 @@ def wait_capability(senses: Declared) -> Capability:
             "field": ValueSpec("string", required=True, enum=list(senses)),
             "op": ValueSpec("string", default="is_true", enum=tuple(OPERATORS)),
             "value": ValueSpec("string"),
+            "percent": ValueSpec("number", minimum=0, description="The margin of `within`."),
+            "tolerance": ValueSpec("number", minimum=0, description="The margin of `within`."),
         },
         outputs={"value": ValueSpec("string")},
         execution=Execution(timeout_ms=DAY_MS, cancellable=True),
@@ -99,11 +101,14 @@ def _passed(board: SenseBoard, name: str) -> CapabilityResult:
 
 
 def _unknown(board: SenseBoard, test: Condition) -> CapabilityResult:
-    message = f"No absence can be seen, because {board.explain([test])}."
+    message = f"No absence can be seen, because {board.explain([Demand(test)])}."
     details = {"senses": [test.field], "readings": board.readings_of(test)}
     return CapabilityResult("failure", error=ErrorInfo(SENSE_UNKNOWN, message, details))
 
 
 def _test_in(args: Args) -> UncheckedTest:
     value = args.get("value")
-    return UncheckedTest(args["field"], args["op"], float(value) if type(value) is int else value)
+    value = float(value) if type(value) is int else value
+    return UncheckedTest(
+        args["field"], args["op"], value, args.get("percent"), args.get("tolerance")
+    )

@@ -1,22 +1,28 @@
 """Bindings, which say where a value comes from, and the values that their references read.
 
-A binding is a reference, `{template}`, `{value}`, or a list or an object of bindings.
+A binding is a reference, `{template}`, `{value}`, `{first}`, or a list or an object of bindings.
 """
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from roboarc.contracts.base import encode
-from roboarc.contracts.conditions import Condition
+from roboarc.contracts.conditions import Condition, Demand
 from roboarc.contracts.manifest import MAX_VALUE_DEPTH
 from roboarc.contracts.text import quote
 
 INPUTS = "inputs"
 MAX_TEMPLATE_CHARS = 10_000
 MAX_BUILT_BYTES = 2**20
+MAX_OPTIONS = 20  # Of one `first`.
+
+INCOMPLETE = "(incomplete)"
+"""A key among the outputs of a node that has not succeeded. No reference can name it."""
 
 Reference = Annotated[
     str, Meta(max_length=200, description="`inputs.name`, `node-id.output` or a loop's item")
@@ -26,12 +32,13 @@ Binding = (
     | Annotated[list[Any], Meta(description="A list of bindings")]
     | Annotated[
         dict[str, Any],
-        Meta(description="`{template: TEXT}`, `{value: LITERAL}`, or an object of bindings"),
+        Meta(description="A `{template}`, a `{value}`, a `{first}`, or an object of bindings"),
     ]
 )
 Read = Callable[[str], Any]
 """Returns a reference's value, or raises `LookupError`."""
 
+_INDEX = re.compile("[0-9]{1,4}")
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
 
@@ -68,7 +75,13 @@ class Constant(Struct, frozen=True):
     value: Any
 
 
-def form_of(binding: Any) -> str | Template | Constant | list[Any] | dict[str, Any]:
+class First(Struct, frozen=True):
+    """The first of some bindings that has a value, written `{first: […]}`."""
+
+    options: list[Any]
+
+
+def form_of(binding: Any) -> str | Template | Constant | First | list[Any] | dict[str, Any]:
     """Return a binding's outermost form. Raises `ValueError` if it is no binding."""
     match binding:
         case str() | list():
@@ -81,6 +94,10 @@ def form_of(binding: Any) -> str | Template | Constant | list[Any] | dict[str, A
                     f"A template is text of at most {MAX_TEMPLATE_CHARS:,} characters."
                 )
             return Template(text)
+        case {"first": list(options)} if len(binding) == 1:
+            if not 1 <= len(options) <= MAX_OPTIONS:
+                raise ValueError(f"'first' takes a list of 1 to {MAX_OPTIONS} bindings.")
+            return First(options)
         case dict():
             return binding
     raise ValueError(
@@ -88,52 +105,66 @@ def form_of(binding: Any) -> str | Template | Constant | list[Any] | dict[str, A
     )
 
 
-def references_in(binding: Any, depth: int = 0) -> Iterator[str]:
+def references_in(binding: Any) -> Iterator[str]:
     """Yield each reference in a binding. Raises `ValueError` if the binding is malformed."""
+    return (reference for reference, _ in reads_of(binding))
+
+
+def reads_of(binding: Any, in_first: bool = False, depth: int = 0) -> Iterator[tuple[str, bool]]:
+    """Yield each reference as `references_in` does, with whether it is inside a `first`."""
     match form := form_of(binding):
         case str():
-            yield form
+            yield form, in_first
         case Template(text):
             if any(token[0] in ("{", "}") for token in _TOKEN.finditer(text)):
                 raise ValueError(
                     "The template has a brace on its own. Write {{ or }} for a literal one."
                 )
-            yield from form.references()
-        case list() | dict():
+            yield from ((reference, in_first) for reference in form.references())
+        case list() | dict() | First():
             if depth == MAX_VALUE_DEPTH:
                 raise ValueError(f"Lists and objects nest at most {MAX_VALUE_DEPTH} deep.")
-            for part in form if isinstance(form, list) else form.values():
-                yield from references_in(part, depth + 1)
+            parts = form.options if isinstance(form, First) else form
+            for part in parts.values() if isinstance(parts, dict) else parts:
+                yield from reads_of(part, in_first or isinstance(form, First), depth + 1)
 
 
-def evaluate(binding: Binding, read: Read) -> Any:
-    """Return a binding's value.
+class _Evaluation:
+    """Builds the value of one binding, up to a size."""
 
-    Raises `ValueError` if the value would be too large, and whatever `read` raises.
-    """
-    if isinstance(binding, str):
-        return read(binding)
-    size = 0
+    def __init__(self, read_option: Read) -> None:
+        self._read_option = read_option
+        self._size = 0
 
-    def build(part: Any) -> Any:
-        nonlocal size
-        match form := form_of(part):
+    def build(self, binding: Any, read: Read, *, or_null: bool = False) -> Any:
+        """Return a binding's value. With `or_null`, each part that cannot be read is None."""
+        match form := form_of(binding):
             case list():
-                return [build(item) for item in form]
+                return [self.build(item, read, or_null=or_null) for item in form]
             case dict():
-                return {name: build(field) for name, field in form.items()}
-            case Template():
-                value = form.render(read)
-            case Constant():
-                value = form.value
-            case str():
-                value = read(form)
-        size += len(encode(value))
-        if size > MAX_BUILT_BYTES:
+                return {name: self.build(it, read, or_null=or_null) for name, it in form.items()}
+        try:
+            return self._first(form) if isinstance(form, First) else self._single(form, read)
+        except LookupError:
+            if or_null:
+                return None
+            raise
+
+    def _first(self, first: First) -> Any:
+        for option in first.options:
+            with suppress(LookupError):
+                return self.build(option, self._read_option)
+        raise LookupError("Nothing in its 'first' has a value.")
+
+    def _single(self, form: str | Template | Constant, read: Read) -> Any:
+        if isinstance(form, Constant):
+            value = form.value
+        else:
+            value = read(form) if isinstance(form, str) else form.render(read)
+        self._size += len(encode(value))
+        if self._size > MAX_BUILT_BYTES:
             raise ValueError(f"The value would be larger than {MAX_BUILT_BYTES:,} bytes.")
         return value
-
-    return build(binding)
 
 
 def sketch(binding: Binding) -> Any:
@@ -145,6 +176,8 @@ def sketch(binding: Binding) -> Any:
             return text
         case Constant(value):
             return value
+        case First(options):
+            return " or ".join(str(sketch(option)) for option in options)
         case list():
             return [sketch(item) for item in form]
         case dict():
@@ -161,6 +194,11 @@ def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
         yield ".".join(words[:cut]), words[cut:]
 
 
+def index_in(word: str) -> int | None:
+    """Return the index that a word of a reference names, as 0 in `pose.0`, or else None."""
+    return int(word) if _INDEX.fullmatch(word) else None
+
+
 class Values(Struct, frozen=True):
     """What references can read, in one execution of one document."""
 
@@ -174,17 +212,25 @@ class Values(Struct, frozen=True):
         """
         return Values(self.given, {**self.items, name: item})
 
-    def read(self, reference: str) -> Any:
-        """Return a reference's value. Raises `LookupError` if nothing has given it."""
+    # References
+
+    def read(self, reference: str, *, only_of_success: bool = False) -> Any:
+        """Return a reference's value.
+
+        Raises `LookupError` if nothing has given it, and `IndexError` if its list is too short.
+        With `only_of_success`, a node that has not succeeded gives nothing but its error.
+        """
         for source, fields in splits_of(reference):
             if source in self.items:
                 value = self.items[source]
             elif fields and fields[0] in self.given.get(source, ()):
                 value = self.given[source]
+                if only_of_success and INCOMPLETE in value and fields[0] != "error":
+                    break
             else:
                 continue
             for name in fields:
-                value = value.get(name) if isinstance(value, Mapping) else None
+                value = _part_of(value, name, reference)
             return value
         raise LookupError(f"Nothing has given {reference!r}.")
 
@@ -195,10 +241,70 @@ class Values(Struct, frozen=True):
         except LookupError:
             return None
 
-    def gather(self, references: Mapping[str, str]) -> dict[str, Any]:
-        """Return the value of each reference, or None, under the same names."""
-        return {name: self.get(reference) for name, reference in references.items()}
+    # Bindings. Each of these raises `ValueError` if the value would be too large.
 
-    def passes(self, test: Condition) -> bool:
-        """Return whether a test of a reference passes."""
-        return test.passes(self.get(test.ref or ""))
+    def evaluate(self, binding: Binding) -> Any:
+        """Return the value of a `bind`. Raises `LookupError` if a part of it has not been given."""
+        if isinstance(binding, str):
+            return self.read(binding)
+        return _Evaluation(self._read_option).build(binding, self.read)
+
+    def collect(self, binding: Binding) -> Any:
+        """Return what a lap collects. A part that reads a node which did not succeed is None."""
+        return _Evaluation(self._read_option).build(binding, self._read_success, or_null=True)
+
+    def output(self, binding: Binding) -> Any:
+        """Return a document's output, from all that has been given. A part that has not is None."""
+        if isinstance(binding, str):
+            return self.get(binding)
+        return _Evaluation(self._read_option).build(binding, self._read_value, or_null=True)
+
+    def _read_value(self, reference: str, *, only_of_success: bool = False) -> Any:
+        if (value := self.read(reference, only_of_success=only_of_success)) is None:
+            raise LookupError(f"{reference!r} is null.")
+        return value
+
+    def _read_success(self, reference: str) -> Any:
+        return self._read_value(reference, only_of_success=True)
+
+    def _read_option(self, reference: str) -> Any:
+        if (value := self._read_success(reference)) == "" and reference.endswith(".error.reason"):
+            raise LookupError("The error has no reason.")
+        return value
+
+    # Conditions
+
+    def filled_in(self, condition: Condition) -> Condition:
+        """Return a condition with each `value: {ref}` replaced by its value, if it has one."""
+
+        def fill(test: Condition) -> Condition:
+            value = None if test.value_ref is None else self.get(test.value_ref)
+            return test if value is None else replace(test, value=value)
+
+        return condition.with_tests(fill)
+
+    def meets(self, demand: Demand) -> bool | None:
+        """Return whether a demand on a reference is met. Its test must be `filled_in`.
+
+        A null fails a test. Any other answer that depends on a missing value is unknown.
+        """
+        test, passes = demand
+        try:
+            value = self.read(test.ref or "")
+        except LookupError:
+            return None
+        if test.value_ref is not None or (value is None and not passes):
+            return None
+        return test.passes(value) == passes
+
+
+def _part_of(value: Any, name: str, reference: str) -> Any:
+    """Return an object's field or a list's item. All parts of a null are null."""
+    if isinstance(value, Mapping):
+        return value.get(name)
+    if not isinstance(value, list | tuple) or (index := index_in(name)) is None:
+        return None
+    if index >= len(value):
+        has = f"its last is item {len(value) - 1}" if value else "it is empty"
+        raise IndexError(f"{quote(reference)} reads item {index} of a list, but {has}.")
+    return value[index]

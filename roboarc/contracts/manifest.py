@@ -99,8 +99,10 @@ class ValueSpec(Contract):
                 raise ValueError(f"the enum member {quote(member)} has the wrong type or range")
         if self.enum is not None and (not self.enum or len(set(self.enum)) < len(self.enum)):
             raise ValueError("an enum lists one value or more, each once")
-        if self.default is not None and (problem := self.problem(self.default)):
-            raise ValueError(f"the default {problem}")
+        if self.default is not None and self.problem(self.default):
+            force_setattr(self, "default", completed(self, self.default))
+            if problem := self.problem(self.default):
+                raise ValueError(f"the default {problem}")
 
     def problem(self, value: Any) -> str | None:
         """Return why `value` does not fit, as the end of a sentence, or None if it fits."""
@@ -130,15 +132,18 @@ def type_name(spec: ValueSpec) -> str:
     return f"list of {type_name(spec.items)}" if spec.items else spec.type
 
 
-def _completed(spec: ValueSpec, value: Any) -> Any:
-    """Return a copy of `value` with its fields' defaults, and 2.0 as 2 where an integer belongs.
+def completed(spec: ValueSpec, value: Any) -> Any:
+    """Return a copy of `value` with its fields' defaults, and each number as its type has it.
 
-    What does not fit the spec stays as it is, for `problem` to name.
+    So 2.0 is 2 where an integer belongs, and "2s" is 2000 where a duration does. What does not fit
+    the spec stays as it is, for `problem` to name.
     """
+    if isinstance(value, str):
+        return durations.as_number(value) if spec.type == "duration_ms" else value
     if isinstance(value, float):
         return int(value) if spec.type != "number" and _has_type(value, spec.type) else value
     if spec.items and isinstance(value, list | tuple):
-        return [_completed(spec.items, item) for item in value]
+        return [completed(spec.items, item) for item in value]
     if spec.fields and isinstance(value, dict):
         return with_defaults(spec.fields, value)
     return value
@@ -149,8 +154,8 @@ def with_defaults(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> 
     whole = {name: spec.default for name, spec in specs.items() if spec.default is not None}
     whole.update(values)
     for name, value in whole.items():
-        if type(value) not in (str, int, bool) and name in specs:  # Those are complete already.
-            whole[name] = _completed(specs[name], value)
+        if type(value) not in (int, bool) and name in specs:  # Those are complete already.
+            whole[name] = completed(specs[name], value)
     return whole
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import force_setattr
 
 from roboarc.contracts.base import Contract, Id, Scalar, TimeoutMs
 from roboarc.contracts.conditions import Condition
+from roboarc.contracts.decoding import convert
 from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec
 
 MAX_TEXT_CHARS = 2000
@@ -98,8 +99,8 @@ class Interlock(Contract):
     require: Condition
 
     def __post_init__(self) -> None:
-        force_setattr(self, "require", msgspec.convert(self.require, Condition))
-        if any(test.ref for test in self.require.tests()):
+        force_setattr(self, "require", convert(self.require, Condition))
+        if list(self.require.references()):
             raise ValueError("an interlock tests senses, with `field`: it has no `ref` to read")
 
 

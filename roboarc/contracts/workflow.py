@@ -18,9 +18,9 @@ from roboarc.contracts.base import (
     TimeoutMs,
     Title,
 )
-from roboarc.contracts.bindings import Binding, Reference, references_in, sketch
+from roboarc.contracts.bindings import INPUTS, Binding, Reference, Values, references_in, sketch
 from roboarc.contracts.conditions import Condition
-from roboarc.contracts.manifest import CapabilityRef, ValueSpec
+from roboarc.contracts.manifest import CapabilityRef, ValueSpec, with_defaults
 from roboarc.contracts.text import clip
 
 MAX_NODES = 1000  # Of one document.
@@ -31,9 +31,10 @@ MAX_COUNT = 1_000_000
 MAX_OUTPUTS = 64
 MAX_CHOICES = 20
 
-ERROR_FIELDS = ("code", "reason", "message")  # Of `NODE.error`, for a child of a fallback.
+ERROR_FIELDS = ("code", "reason", "message")  # Of `NODE.error`.
 
-Count = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+Attempts = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
 Children = Annotated[list["Node"], Meta(min_length=1)]
 Description = Annotated[str, Meta(max_length=2000)]
 Errors = Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1, max_length=100)]
@@ -41,10 +42,13 @@ Errors = Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1, 
 BOUND: Any = UNSET
 """The value of a field that `bind` gives, until the node starts and it is filled in."""
 
-COUNT = ValueSpec("integer", required=True, minimum=1, maximum=MAX_COUNT)
+COUNT = ValueSpec("integer", required=True, minimum=0, maximum=MAX_COUNT)
+ATTEMPTS = replace(COUNT, minimum=1)
 DURATION = ValueSpec("duration_ms", required=True, maximum=DAY_MS)
 TIMEOUT = ValueSpec("duration_ms", required=True, minimum=1, maximum=DAY_MS)
 TEXT = ValueSpec("string", required=True)
+MET = {"met": ValueSpec("boolean", required=True)}
+"""The output of a loop that has an `until`: whether that held."""
 
 
 # A host keeps a thousand finished runs, whose nodes the garbage collector would otherwise scan.
@@ -82,12 +86,16 @@ class _Node(_Named, kw_only=True):
         """Return the node's conditions, by the key under which each is written."""
         return {}
 
+    def bindings(self) -> list[Binding]:
+        """Return the node's own bindings."""
+        return [*self.bind.values()]
+
     def reads(self) -> Iterator[str]:
         """Yield the node's own references. Raises `ValueError` for a malformed binding."""
-        for binding in self.bind.values():
+        for binding in self.bindings():
             yield from references_in(binding)
         for condition in self.conditions().values():
-            yield from (test.ref for test in condition.tests() if test.ref is not None)
+            yield from condition.references()
 
     def gives(self) -> Mapping[str, ValueSpec]:
         """Return the specs of its outputs, except those that a manifest or a reference decides."""
@@ -129,12 +137,15 @@ class WaitNode(_Node, tag="wait"):
 
 
 class SequenceNode(_Node, tag="sequence"):
-    """Runs its children in order, until one does not succeed."""
+    """Runs its children in order, until one does not succeed. With none, it succeeds."""
 
     since = 1
     slots: ClassVar = {"children": ""}
 
-    children: Children
+    children: list["Node"]
+
+    def summary(self) -> str:
+        return "sequence" if self.children else "do nothing"
 
 
 class ParallelAllNode(_Node, tag="parallel_all"):
@@ -195,9 +206,9 @@ class RetryNode(_Node, tag="retry", kw_only=True):
     since = 2
     later: ClassVar = {"errors": 3}
     slots: ClassVar = {"child": ""}
-    bindable: ClassVar = {"attempts": COUNT}
+    bindable: ClassVar = {"attempts": ATTEMPTS}
 
-    attempts: Count = BOUND
+    attempts: Attempts = BOUND
     child: "Node"
     delay_ms: DurationMs = 0
     errors: Errors | None = None
@@ -213,17 +224,20 @@ class RepeatNode(_Node, tag="repeat", kw_only=True):
     later: ClassVar = {"until": 3}
     slots: ClassVar = {"child": ""}
     bindable: ClassVar = {"count": COUNT}
+    has_outputs = True
 
     count: Count = BOUND
     child: "Node"
     until: Condition | None = None
 
     def summary(self) -> str:
-        until = f" until {self.until}" if self.until else ""
-        return f"repeat ×{self._shown('count')}{until}"
+        return f"repeat ×{self._shown('count')}{_until(self.until)}"
 
     def conditions(self) -> Mapping[str, Condition]:
         return {"until": self.until} if self.until else {}
+
+    def gives(self) -> Mapping[str, ValueSpec]:
+        return MET if self.until else {}
 
 
 class IfNode(_Node, tag="if"):
@@ -255,7 +269,7 @@ class EnsureNode(_Node, tag="ensure"):
 
 
 class ForEachNode(_Node, tag="for_each"):
-    """Runs its child for each item of a list, until it does not succeed."""
+    """Runs its child for each item, unless it does not succeed or `until` holds after a lap."""
 
     since = 3
     slots: ClassVar = {"child": ""}
@@ -264,13 +278,20 @@ class ForEachNode(_Node, tag="for_each"):
     over: Reference = field(name="in")
     item: FieldName = field(name="as")
     child: "Node"
-    collect: Reference | None = None
+    collect: Binding | None = None
+    until: Condition | None = None
 
     def summary(self) -> str:
-        return f"for each {self.item} in {self.over}"
+        return f"for each {self.item} in {self.over}{_until(self.until)}"
 
-    def reads(self) -> Iterator[str]:
-        yield from filter(None, (self.over, self.collect))
+    def bindings(self) -> list[Binding]:
+        return [self.over, self.collect] if self.collect else [self.over]
+
+    def conditions(self) -> Mapping[str, Condition]:
+        return {"until": self.until} if self.until else {}
+
+    def gives(self) -> Mapping[str, ValueSpec]:
+        return MET if self.until else {}
 
 
 class CallNode(_Node, tag="call", dict=True, gc=True):
@@ -397,12 +418,22 @@ class Workflow(Contract, kw_only=True, omit_defaults=True):
     inputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
     workflow: Node
     description: Description | None = None
-    outputs: Annotated[dict[FieldName, Reference], Meta(max_length=MAX_OUTPUTS)] = field(
+    outputs: Annotated[dict[FieldName, Binding], Meta(max_length=MAX_OUTPUTS)] = field(
         default_factory=dict
     )
     holds: Annotated[list[ResourceName], Meta(max_length=100)] | None = None
     priority: Priority | None = None
     start_when: Condition | None = None
+
+    def start_condition(self, inputs: Mapping[str, Any]) -> Condition | None:
+        """Return `start_when`, with the values of the inputs that it compares with."""
+        if self.start_when is None:
+            return None
+        return Values({INPUTS: with_defaults(self.inputs, inputs)}).filled_in(self.start_when)
+
+
+def _until(condition: Condition | None) -> str:
+    return f" until {condition}" if condition else ""
 
 
 def _on(errors: list[str] | None) -> str:
@@ -472,7 +503,7 @@ def asks_in(root: Node) -> Iterator[AskNode]:
 def always_fails(node: Node) -> bool:
     """Return whether a node is a `fail`, or a sequence that ends in one."""
     if isinstance(node, SequenceNode):
-        return always_fails(node.children[-1])
+        return any(map(always_fails, node.children[-1:]))
     return isinstance(node, FailNode)
 
 
@@ -500,6 +531,20 @@ def needs(thing: Node | Workflow) -> tuple[int, str]:
             if not (is_template or isinstance(binding, str)):
                 found.append((3, "a 'bind' that is no reference and no 'template'"))
         for condition in thing.conditions().values():
-            found += [(3, repr(key)) for key in ("all", "any", "field") if getattr(condition, key)]
+            found += [(3, what) for what, is_used in _forms_of(condition).items() if is_used]
+        if isinstance(thing, SequenceNode) and not thing.children:
+            found.append((3, "a sequence with no children"))
+        if isinstance(thing, RepeatNode) and thing.count == 0:
+            found.append((3, "a count of 0"))
     found += [(at, repr(key)) for key, at in later.items() if getattr(thing, key) not in (None, {})]
     return max(found, key=lambda need: need[0])
+
+
+def _forms_of(condition: Condition) -> dict[str, object]:
+    """Return whether a condition's top level has each of the forms that came with version 3."""
+    keys = {repr(key): getattr(condition, key) for key in ("all", "any", "field")}
+    return keys | {
+        "'not'": condition.opposite,
+        "'within'": condition.op == "within",
+        "a 'value' with a 'ref'": condition.value_ref is not None,
+    }

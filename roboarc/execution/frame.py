@@ -1,19 +1,19 @@
 """What a node is given as it executes: its run, its values, its laps and its stop signals."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from roboarc.contracts.bindings import Values, evaluate
+from roboarc.contracts.bindings import Values
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import with_defaults
 from roboarc.contracts.payloads import NodePayload, NodeStarted
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.results import State
-from roboarc.contracts.senses import SENSE_UNKNOWN, Breach
+from roboarc.contracts.senses import SENSE_UNKNOWN
 from roboarc.contracts.text import clip
 from roboarc.contracts.workflow import Node, RetryNode
 from roboarc.execution import journal
@@ -43,6 +43,8 @@ class Frame(Struct, frozen=True, kw_only=True):
     catch_up: Callable[[], object]
     """Acts on the readings and the lease that have expired."""
     values: Values
+    forgotten_by_laps: Mapping[str, Iterable[str]] = {}
+    """The nodes whose outputs a lap forgets as it begins, by the id of the loop's child."""
     laps: NodePayload | None = None
     """What each event says of the loops around this node. With its id, that is the node's key."""
     stop: StopSignal
@@ -120,7 +122,7 @@ class Frame(Struct, frozen=True, kw_only=True):
         bound: dict[str, Any] = {}
         for name in names:
             try:
-                bound[name] = evaluate(node.bind[name], self.values.read)
+                bound[name] = self.values.evaluate(node.bind[name])
             except (LookupError, ValueError) as error:
                 message, path = f"{name!r} cannot be bound: {error}", f"node:{node.id}.bind.{name}"
                 return bound, [Issue("invalid_binding", message, node_id=node.id, path=path)]
@@ -129,17 +131,14 @@ class Frame(Struct, frozen=True, kw_only=True):
     def bind_own_fields(self, node: Node, specs: Specs) -> Bound:
         """Evaluate the entries that give the node's own fields, such as `count`, and check them."""
         bound, issues = self.bind(node, (name for name in specs if name in node.bind))
-        return with_defaults(specs, bound), issues or check_fields(specs, bound, node.id)
+        bound = with_defaults(specs, bound)
+        return bound, issues or check_fields(specs, bound, node.id)
 
     # Conditions
 
-    def breach(self, condition: Condition) -> Breach | None:
-        """Return why a condition does not hold now, or None if it does."""
-        return self.services.senses.breach(condition, self.values)
-
     def holds(self, condition: Condition) -> bool | None:
-        """Return whether a condition holds, or None if that depends on an unknown sense."""
-        return self.services.senses.holds(condition, self.values)
+        """Return whether a condition holds, or None if that depends on something unknown."""
+        return self.services.senses.holds(self.values.filled_in(condition), self.values)
 
     def log_decision(self, node: Node, condition: Condition, holds: bool) -> None:
         """Log the readings on which a node decided, if its condition tests any sense."""
@@ -148,11 +147,14 @@ class Frame(Struct, frozen=True, kw_only=True):
             self.journal.log(node.id, "info", message, readings=readings)
 
     def undecided(self, node: Node, condition: Condition) -> Outcome:
-        """Return the failure of a node whose condition depends on an unknown sense."""
-        board = self.services.senses
-        unknown = [t for t in condition.tests() if t.field and not board.is_known(t.field)]
-        message = f"Node {node.id!r} cannot decide, because {board.explain(unknown)}."
-        names = list(dict.fromkeys(test.field for test in unknown))
+        """Return the failure of a node whose condition depends on something unknown."""
+        board, values = self.services.senses, self.values
+        demands = values.filled_in(condition).demands()
+        unknown = [each for each in demands if board.meets(each, values) is None]
+        message = f"Node {node.id!r} cannot decide, because {board.explain(unknown, values)}."
+        senses = (test.field for test, _ in unknown if test.field)
+        if not (names := [name for name in dict.fromkeys(senses) if not board.is_known(name)]):
+            return failed("validation_error", message)
         return failed(SENSE_UNKNOWN, message, senses=names, readings=board.readings_of(condition))
 
     # Limits, so that no run's events use up the memory that every run needs in order to stop

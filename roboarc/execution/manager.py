@@ -139,7 +139,7 @@ class RunManager:
     def _entry_for(self, submission: Submission, run_id: str, is_stop: bool) -> QueueEntry:
         entry = submission.queue_entry(run_id, self._services.profile)
         entry.makes_way = any(checkpoints_in(submission.workflow.workflow))
-        if (condition := submission.workflow.start_when) and not is_stop:
+        if (condition := submission.workflow.start_condition(submission.inputs)) and not is_stop:
             entry.is_ready = bool(self._services.senses.holds(condition))
         return entry
 

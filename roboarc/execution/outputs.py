@@ -3,40 +3,49 @@
 A run uses these as it goes, and `progress.py` uses them to work the same values out from events.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from roboarc.contracts.bindings import Values, splits_of
-from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.bindings import INCOMPLETE, Values, reads_of, references_in, splits_of
+from roboarc.contracts.results import State
 from roboarc.contracts.workflow import (
     ERROR_FIELDS,
     FallbackNode,
     ForEachNode,
     Node,
-    children_of,
+    RepeatNode,
+    RetryNode,
+    Workflow,
+    documents,
     local,
     own_nodes,
 )
+from roboarc.execution.outcome import Outcome, failed
 
-INCOMPLETE = "(incomplete)"
-"""A key among the outputs of a node that has not succeeded. No reference can name it."""
-
-
-def publish(values: Values, node: Node, output: Mapping[str, Any], *, succeeded: bool) -> None:
-    """Make a node's output readable. One that has children gives what it has, however it ends."""
-    name = local(node.id)
-    if succeeded:
-        values.given[name] = output
-    elif node.slots and output:
-        values.given[name] = {**output, INCOMPLETE: True}
-    elif name in values.given:
-        values.given[name] = {**values.given[name], INCOMPLETE: True}
+VALUE_LIMIT = "value_limit_reached"
 
 
-def publish_error(values: Values, child: Node, error: ErrorInfo) -> None:
-    """Make the error of a fallback's child readable."""
-    name, fields = local(child.id), {each: getattr(error, each) for each in ERROR_FIELDS}
-    values.given[name] = {**values.given.get(name, {}), "error": fields}
+def publish_end(values: Values, node: Node, outcome: Outcome) -> None:
+    """Make a node's output and its error readable.
+
+    One that has children gives what it has, however it ends. A step that does not succeed keeps
+    its last output.
+    """
+    name, given, output = local(node.id), values.given, outcome.output if node.has_outputs else {}
+    if outcome.state is State.SUCCEEDED:
+        if output or name in given:
+            given[name] = output
+        return
+    if node.slots and output:
+        publish_so_far(values, node, output)
+    if name in given or outcome.error:
+        error = outcome.error and {each: getattr(outcome.error, each) for each in ERROR_FIELDS}
+        given[name] = {**given.get(name, {}), INCOMPLETE: True, "error": error}
+
+
+def publish_so_far(values: Values, node: Node, output: Mapping[str, Any]) -> None:
+    """Make the output of a node that has not succeeded, or not yet, readable."""
+    values.given[local(node.id)] = {**output, INCOMPLETE: True}
 
 
 def forget_errors(values: Values, node: FallbackNode) -> None:
@@ -46,29 +55,48 @@ def forget_errors(values: Values, node: FallbackNode) -> None:
             values.given[name] = {**earlier, "error": None}
 
 
-def forget_lap(values: Values, loop: Node) -> None:
-    """Forget the output of each node in a loop, so that no earlier lap passes for one given up."""
-    for node in own_nodes(children_of(loop)[0]):
-        values.given.pop(local(node.id), None)
+def forget(values: Values, names: Iterable[str]) -> None:
+    """Forget all that the nodes of these local ids have given."""
+    for name in names:
+        values.given.pop(name, None)
 
 
-class Collector:
-    """Reads what a `for_each` collects from each lap."""
+def forget_lap(values: Values, loop: RepeatNode | ForEachNode) -> None:
+    """Forget the output of each node in a loop, so that no earlier lap passes for one not done."""
+    forget(values, (local(node.id) for node in own_nodes(loop.child)))
 
-    def __init__(self, node: ForEachNode) -> None:
-        self._reference = node.collect or ""
-        inside = {local(below.id) for below in own_nodes(node.child)} if node.collect else set()
-        splits = splits_of(self._reference)
-        self._sources = {source: fields[:1] for source, fields in splits if source in inside}
 
-    def begin_lap(self, values: Values) -> None:
-        """Forget what the last lap gave."""
-        for source in self._sources:
-            values.given.pop(source, None)
+def forgotten_by_laps(workflow: Workflow) -> dict[str, set[str]]:
+    """Return the nodes that each lap forgets as it begins, by the id of the loop's child.
 
-    def read(self, values: Values) -> Any:
-        """Return the lap's value. That of a node which did not succeed is None."""
-        for source, fields in self._sources.items():
-            if INCOMPLETE in values.given.get(source, ()) and fields != ["error"]:
-                return None
-        return values.get(self._reference)
+    Those are the ones that a `first` or the loop's `collect` reads, and could take for this lap's.
+    """
+    forgotten = {}
+    for prefix, document in documents(workflow).items():
+        nodes = list(own_nodes(document.workflow))
+        if not (loops := [n for n in nodes if isinstance(n, RepeatNode | RetryNode | ForEachNode)]):
+            continue
+        bindings = [*document.outputs.values(), *(it for node in nodes for it in node.bindings())]
+        options = _sources(ref for it in bindings for ref, in_first in reads_of(it) if in_first)
+        for loop in loops:
+            collect = loop.collect if isinstance(loop, ForEachNode) else None
+            if read := options | _sources(references_in(collect or [])):
+                inside = {local(node.id) for node in own_nodes(loop.child)}
+                forgotten[prefix + local(loop.child.id)] = read & inside
+    return forgotten
+
+
+def _sources(references: Iterable[str]) -> set[str]:
+    return {source for reference in references for source, _ in splits_of(reference)}
+
+
+def with_outputs(outcome: Outcome, document: Workflow, values: Values) -> Outcome:
+    """Return a document's outcome with its outputs. One that is too large makes a success fail."""
+    output = dict.fromkeys(document.outputs)
+    for name, binding in document.outputs.items():
+        try:
+            output[name] = values.output(binding)
+        except ValueError as error:
+            if outcome.succeeded:
+                outcome = failed(VALUE_LIMIT, f"The output {name!r} cannot be given. {error}")
+    return Outcome(outcome.state, output, outcome.error)

@@ -29,7 +29,8 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.errors import RoboArcError
 from roboarc.event_log import RawEntries
-from roboarc.execution.outputs import Collector, forget_errors, forget_lap, publish, publish_error
+from roboarc.execution import outputs
+from roboarc.execution.outcome import CANCELED, Outcome
 from roboarc.execution.submission import Submission
 from roboarc.workflow.checkpoints import Ancestry, places_in
 
@@ -61,11 +62,7 @@ class Progress:
         self._seq = started.seq
         self._loops = {it.id for it in places_in(root) if not isinstance(it, CheckpointNode)}
         self._laps: dict[str, int] = {}  # The latest of each loop.
-        self._collectors = {
-            node.id: Collector(node)
-            for node in self.tree.nodes.values()
-            if isinstance(node, ForEachNode)
-        }
+        self._forgotten_by_laps = outputs.forgotten_by_laps(self.workflow)
         inputs = with_defaults(self.workflow.inputs, self.submission.inputs)
         self._values: dict[str, dict[str, Mapping[str, Any]]] = {"": {INPUTS: inputs}}
         self._skipped: list[Lap] = []
@@ -96,8 +93,8 @@ class Progress:
         values = {name: dict(given) for name, given in place.values.items()}
         path = self.tree.path_to(place.node_id)
         for loop in (node for node in path if isinstance(node, ForEachNode) and node.collect):
-            so_far = {"collected": place.collected_by(loop.id)}
-            publish(Values(values[scope(loop.id)]), loop, so_far, succeeded=False)
+            given, name = values[scope(loop.id)], local(loop.id)
+            given[name] = {**given[name], "collected": place.collected_by(loop.id)}
         _publish_calls(path, values)
         return replace(place, values=values)
 
@@ -105,7 +102,7 @@ class Progress:
         """Return the workflow's outputs, as they would be if the run ended here."""
         values = {name: dict(given) for name, given in self._values.items()}
         _publish_calls(list(self.open.values()), values)
-        return Values(values[""]).gather(self.workflow.outputs)
+        return outputs.with_outputs(CANCELED, self.workflow, Values(values[""])).output
 
     def laps_around(self, node: Node) -> dict[str, int]:
         """Return the latest lap of each loop around a node that has had one, outermost first."""
@@ -153,29 +150,31 @@ class Progress:
         if not is_back or (self._place and self._place.node_id == node.id):
             self._way.clear()
         values = self._values_around(node)
+        if not is_back:
+            outputs.forget(values, self._forgotten_by_laps.get(node.id, ()))
         if parent := self._parent_at_work(node, started):
-            self._begin_lap(parent, started, is_back)
+            self._begin_lap(parent, started)
         match node:
             case CheckpointNode():
                 self._pass(node)
             case FallbackNode() if not is_back:
-                forget_errors(values, node)
+                outputs.forget_errors(values, node)
+            case RepeatNode() if (started.bound or {}).get("count", node.count) == 0:
+                outputs.forget_lap(values, node)
             case CallNode() if not is_back:
                 self._values[f"{node.id}/"] = {INPUTS: started.args or {}}
             case ForEachNode() if node.collect and started.count is not None:
                 earlier = self._place.collected_by(node.id) if is_back and self._place else []
-                publish(values, node, {"collected": earlier}, succeeded=False)
+                outputs.publish_so_far(values, node, {"collected": earlier})
         if is_back and self._place and node.id in self._place.laps:
             self._laps[node.id] = self._place.laps[node.id]
 
-    def _begin_lap(self, parent: Node, started: NodeStarted, is_back: bool) -> None:
+    def _begin_lap(self, parent: Node, started: NodeStarted) -> None:
         # These two are read, and not `laps`, since older runs of version 2 workflows lack that.
         if isinstance(parent, RetryNode):
             self._laps[parent.id] = started.attempt or 1
         elif isinstance(parent, RepeatNode | ForEachNode):
             self._laps[parent.id] = started.iteration or 1
-            if parent.id in self._collectors and not is_back:
-                self._collectors[parent.id].begin_lap(Values(self._values[scope(parent.id)]))
             if parent.id in self._loops:
                 self._pass(parent, "before")
 
@@ -184,12 +183,9 @@ class Progress:
         self._way.clear()
         values, parent = self._values_around(node), self._parent_at_work(node, end)
         succeeded = end.state is State.SUCCEEDED
-        if node.has_outputs:
-            publish(values, node, end.output, succeeded=succeeded)
+        outputs.publish_end(values, node, Outcome(end.state, end.output, end.error))
         if isinstance(node, CapabilityNode) or self.tree.is_cleanup(node):
             self.since.append(Execution(node, self.laps_around(node), end))
-        if isinstance(parent, FallbackNode) and end.error:
-            publish_error(values, node, end.error)
         if not succeeded or self._has_made_way:
             return
         if isinstance(node, CheckpointNode):
@@ -199,7 +195,10 @@ class Progress:
             self._pass(node, "past")
         if parent and not self._is_given_up(parent):
             if isinstance(parent, ForEachNode) and parent.collect:
-                self._collected(parent).append(self._collectors[parent.id].read(self._of(parent)))
+                try:
+                    self._collected(parent).append(self._of(parent).collect(parent.collect))
+                except ValueError:  # It is too large. The loop fails, and the lap is not behind it.
+                    return
             if parent.id in self._loops:
                 self._pass(parent, "after")
 
@@ -209,6 +208,7 @@ class Progress:
         return any(each.laps.items() <= self._laps.items() for each in ahead)
 
     def _skip(self, loop: Node, laps: dict[str, int]) -> None:
+        assert isinstance(loop, RepeatNode | ForEachNode)
         self._way.clear()
         self._laps.update(laps)
         self._skipped += [
@@ -216,7 +216,7 @@ class Progress:
             for each in self.skips
             if each.loop == loop.id and each.laps.items() <= laps.items()
         ]
-        forget_lap(Values(self._values[scope(loop.id)]), loop)
+        outputs.forget_lap(Values(self._values[scope(loop.id)]), loop)
         if isinstance(loop, ForEachNode) and loop.collect:
             self._collected(loop).append(None)
         if loop.id in self._loops:
@@ -255,5 +255,5 @@ def _publish_calls(nodes: list[Node], values: dict[str, dict[str, Any]]) -> None
     """Give each call among these nodes, which come outermost first, the outputs that it has."""
     for call in reversed(nodes):
         if isinstance(call, CallNode) and isinstance(call.workflow, Workflow):
-            output = Values(values[f"{call.id}/"]).gather(call.workflow.outputs)
-            publish(Values(values[scope(call.id)]), call, output, succeeded=False)
+            so_far = outputs.with_outputs(CANCELED, call.workflow, Values(values[f"{call.id}/"]))
+            outputs.publish_end(Values(values[scope(call.id)]), call, so_far)

@@ -184,9 +184,10 @@ class Remainder:
         loop = self._nodes[lap[0]]
         if not isinstance(loop, RepeatNode) or ("count" not in loop.bind and lap[1] < loop.count):
             return False
-        inside = {local(node.id) for node in own_nodes(loop)}
+        inside = {local(node.id) for node in own_nodes(loop.child)}
         others = (node for node in self._nodes.values() if scope(node.id) == scope(loop.id))
-        read = (each for node in others if local(node.id) not in inside for each in node.reads())
+        outside = (node for node in others if node is not loop and local(node.id) not in inside)
+        read = (each for node in outside for each in node.reads())
         return any(source in inside for each in read for source, _ in splits_of(each))
 
     # In words

@@ -22,6 +22,7 @@ from roboarc.execution.journal import RunJournal
 from roboarc.execution.lease import Lease
 from roboarc.execution.nodes import interpret
 from roboarc.execution.outcome import Outcome, failed
+from roboarc.execution.outputs import forgotten_by_laps, with_outputs
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import RunServices, WriteAhead
 from roboarc.execution.states import (
@@ -80,6 +81,7 @@ class Run:
         self._services = services
         self._hooks = hooks
         self._inputs = with_defaults(self.workflow.inputs, submission.inputs)
+        self._start_when = self.workflow.start_condition(self._inputs)
         place = submission.place
         self._values = Values(dict(place.values[""]) if place else {INPUTS: self._inputs})
         root = self.workflow.workflow
@@ -237,6 +239,7 @@ class Run:
             cancel_run=self.cancel,
             catch_up=self._catch_up,
             values=self._values,
+            forgotten_by_laps=forgotten_by_laps(self.workflow),
             stop=self._stop,
             halt=self._halt,
             pause=self._pause,
@@ -244,7 +247,7 @@ class Run:
         )
         try:
             with self._task, ExitStack() as watching:
-                if condition := self.workflow.start_when:
+                if condition := self._start_when:
                     senses = self._services.senses
                     watching.enter_context(senses.watching(condition, self._test_start_when))
                     self._test_start_when()
@@ -281,7 +284,7 @@ class Run:
 
     def _test_start_when(self) -> None:
         """Tell the queue if the run's `start_when` has come to hold, or ceased to."""
-        entry, condition = self._entry, self.workflow.start_when
+        entry, condition = self._entry, self._start_when
         holds = condition is not None and bool(self._services.senses.holds(condition))
         if entry.is_ready not in (None, holds):
             entry.is_ready = holds
@@ -289,11 +292,11 @@ class Run:
 
     def _finish(self, outcome: Outcome) -> None:
         """Emit `run.finished`, and give up the run's resources."""
-        output = self._values.gather(self.workflow.outputs)
+        outcome = with_outputs(outcome, self.workflow, self._values)
         # Clients of the original RoboArc refuse unknown keys. They know only a plain cancel.
         is_original = self.workflow.workflow_schema_version == 1 and self._halt.reason is None
         canceled_by = None if is_original else self._canceled_by
-        finished = RunFinished(outcome.state, outcome.error, output or None, canceled_by)
+        finished = RunFinished(outcome.state, outcome.error, outcome.output or None, canceled_by)
         self.outcome = RunResult(
             run_id=self.run_id,
             workflow_id=self.workflow.id,
@@ -302,7 +305,7 @@ class Run:
             error=outcome.error,
             started_at=self.started_at,
             finished_at=self._journal.emit(None, finished),
-            output=output,
+            output=outcome.output,
             canceled_by=canceled_by,
         )
         was_paused, self._phase = self._standstill is not None, RunPhase.ENDED

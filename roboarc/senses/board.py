@@ -8,14 +8,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 import trio
 from msgspec import Struct, field
 
 from roboarc.contracts.base import Scalar
 from roboarc.contracts.bindings import Values
-from roboarc.contracts.conditions import INSTANT_S, Condition, shown
+from roboarc.contracts.conditions import INSTANT_S, Condition, Demand, Judge, shown
 from roboarc.contracts.senses import (
     FACE_AIM,
     MOMENTARY,
@@ -44,7 +44,7 @@ from roboarc.senses.tracking import (
 from roboarc.support.clock import WAKE_CHECK_S, is_virtual, time_slept
 
 _SHORTEST_SLEEP_S = 0.001  # A smaller gap between the two clocks is only noise.
-_NO_VALUES = Values({})
+NO_VALUES = Values({})
 
 Listener = Callable[[], None]
 Key = TypeVar("Key")
@@ -180,25 +180,39 @@ class SenseBoard:
         absent = value is None and self.is_known(name)
         return SenseState(sense.spec.type, value, age_ms, sense.max_age_ms, absent)
 
-    # Conditions. `values` is for a workflow's condition, which may also test references.
+    # Conditions. `values` is for a workflow's condition, which must be `filled_in` from them.
 
-    def holds(self, condition: Condition, values: Values = _NO_VALUES) -> bool | None:
-        """Return whether a condition holds now, or None if that depends on an unknown sense."""
-        return condition.evaluate(lambda test: self._judge(test, values))[0]
+    def meets(self, demand: Demand, values: Values = NO_VALUES) -> bool | None:
+        """Return whether a demand is met now, or None if that is unknown."""
+        test = demand.test
+        if not test.field:
+            return values.meets(demand)
+        if test.value_ref is not None:
+            return None
+        passed = self.passes_as_rule(test)  # First, because it expires readings that are too old.
+        return passed == demand.passes if self.is_known(test.field) else None
 
-    def breach(self, condition: Condition, values: Values = _NO_VALUES) -> Breach | None:
-        """Return why a condition does not hold now, or None if it does."""
-        holds, failing = condition.evaluate(lambda test: self._judge(test, values))
+    def holds(self, condition: Condition, values: Values = NO_VALUES) -> bool | None:
+        """Return whether a condition holds now, or None if that is unknown."""
+        return condition.evaluate(lambda demand: self.meets(demand, values))[0]
+
+    def breach(
+        self, condition: Condition, values: Values = NO_VALUES, judge: Judge | None = None
+    ) -> Breach | None:
+        """Return why a condition does not hold now, or None if it does.
+
+        A `judge` is asked in place of `meets`.
+        """
+        holds, unmet = condition.evaluate(judge or (lambda demand: self.meets(demand, values)))
         if holds:
             return None
-        is_stale = any(test.field and not self.is_known(test.field) for test in failing)
-        return Breach(
-            "stale" if is_stale else "condition", self.explain(failing), self.readings_of(condition)
-        )
+        is_stale = any(test.field and not self.is_known(test.field) for test, _ in unmet)
+        reason: Literal["stale", "condition"] = "stale" if is_stale else "condition"
+        return Breach(reason, self.explain(unmet, values), self.readings_of(condition))
 
-    def explain(self, tests: Iterable[Condition]) -> str:
-        """Return why these tests do not pass, with no full stop."""
-        return clip("; ".join(dict.fromkeys(map(self._explain, tests))), 500)
+    def explain(self, demands: Iterable[Demand], values: Values = NO_VALUES) -> str:
+        """Return why these demands are not met, with no full stop."""
+        return clip("; ".join(dict.fromkeys(self._explain(it, values) for it in demands)), 500)
 
     def readings_of(self, condition: Condition) -> dict[str, Scalar | None]:
         """Return the value of each sense that a condition tests."""
@@ -216,18 +230,16 @@ class SenseBoard:
         unchanged_s = self.catch_up() - max(self._presence_since[name], since)
         return reading_passes(test, self.senses[name], self.tested_value(name), unchanged_s)
 
-    def _judge(self, test: Condition, values: Values) -> bool | None:
-        if not test.field:
-            return values.passes(test)
-        passed = self.passes_as_rule(test)  # First, because it expires readings that are too old.
-        return passed if self.is_known(test.field) else None
-
-    def _explain(self, test: Condition) -> str:
+    def _explain(self, demand: Demand, values: Values) -> str:
+        test = demand.test
+        if test.value_ref is not None:
+            return f"{test.value_ref} has no value"
         if test.field is None:
-            return f"{test.ref} must {test.demand()}"
+            value = values.get(test.ref or "")
+            return f"{test.ref} has no value" if value is None else f"{test.ref} {demand}"
         if not self.is_known(test.field):
             return f"{test.field} is unknown: {self.why_unknown(test.field)}"
-        return f"{test.field} is {shown(self.tested_value(test.field))}, and must {test.demand()}"
+        return f"{test.field} is {shown(self.tested_value(test.field))}, and {demand}"
 
     # Listening
 
@@ -244,8 +256,7 @@ class SenseBoard:
 
         def set_alarm() -> None:
             if absences:
-                self._alarms[tell] = min(self._absence_passes_at(test, since) for test in absences)
-                self._wake_by(self._alarms[tell])
+                self.call_at(min(self._absence_passes_at(test, since) for test in absences), tell)
 
         def tell() -> None:
             set_alarm()
@@ -258,7 +269,15 @@ class SenseBoard:
             with self.listening(names, tell):
                 yield
         finally:
-            self._alarms.pop(tell, None)
+            self.call_at(math.inf, tell)
+
+    def call_at(self, time: float, listener: Listener) -> None:
+        """Call `listener` once at this time, and not at any that was set before."""
+        if time == math.inf:
+            self._alarms.pop(listener, None)
+        else:
+            self._alarms[listener] = time
+            self._wake_by(time)
 
     @contextmanager
     def listening(self, names: Iterable[str], listener: Listener) -> Iterator[None]:

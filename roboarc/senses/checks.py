@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from roboarc.contracts import durations
 from roboarc.contracts.conditions import (
     OPERATORS,
     Condition,
@@ -124,8 +125,9 @@ def problems_of_unchecked(written: UncheckedTest, senses: Declared) -> dict[str,
 def _problems_of_meaning(test: Condition, senses: Declared) -> dict[str, str]:
     if why := why_unusable(test.sense, senses):
         return {"field": why}
-    op = test.operator
-    value: Any = test.value
+    op, value = test.operator, _target_of(test, senses)
+    if test.value_ref is not None:  # The check of references knows its type.
+        return {}
     if op.takes_a_number and not (kind_of(value) is float and abs(value) < math.inf):
         needed = "a number"
     elif op.takes == "seconds" and value < 0:
@@ -140,13 +142,13 @@ def _problems_of_meaning(test: Condition, senses: Declared) -> dict[str, str]:
 def futility_of(test: Condition, senses: Declared) -> str | None:
     """Return why a test is futile, or None if it is not. The test must have a meaning."""
     sense = senses[test.sense]
-    spec, value = sense.spec, test.value
+    spec, value = sense.spec, _target_of(test, senses)
     kind = _KIND_OF_TYPE[plain_type(spec)]
     if test.op == "is_false" and not isinstance(sense, AnyBodySense):
         false = _int_if_whole(kind())
         if spec.problem(false):
             return f"{test.field} cannot be {shown(false)}, so it is never false."
-    if test.operator.compare is None:
+    if test.operator.compare is None or test.value_ref is not None:
         return None
     never = f"it can never {test.demand()}."
     if kind_of(value) is not kind:
@@ -169,6 +171,12 @@ def futility_of_wait(node: CapabilityNode, senses: Declared) -> str | None:
     except msgspec.ValidationError:
         return None
     return None if _problems_of_meaning(test, senses) else futility_of(test, senses)
+
+
+def _target_of(test: Condition, senses: Declared) -> Any:
+    """Return a test's value, as a number if it is a written duration and the sense is one too."""
+    is_duration = senses[test.sense].spec.type == "duration_ms" and test.operator.compare
+    return durations.as_number(test.value) if is_duration else test.value
 
 
 def _int_if_whole(value: Any) -> Any:

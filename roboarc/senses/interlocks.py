@@ -9,6 +9,7 @@ from roboarc.arbiter import Arbiter
 from roboarc.contracts.senses import Interlock, InterlockState
 from roboarc.errors import Stopped
 from roboarc.senses.board import Listener, SenseBoard
+from roboarc.senses.watch import Watch
 
 _Standing = Literal["awaited", "holding", "breached"]
 """An interlock is `awaited` from the host's start until its senses can decide it."""
@@ -23,40 +24,42 @@ class Interlocks:
         self._interlocks = interlocks
         self._board = board
         self._arbiter = arbiter
+        self._watches = {each.id: Watch(board, each.require) for each in interlocks}
         self._standing: dict[str, _Standing] = {}
+        self._listeners: list[Listener] = []
         arbiter.latched.before_resume.append(self._refuse_unless_all_hold)
 
     def states(self) -> list[InterlockState]:
         """Return whether each interlock holds now, and if not, why."""
-        breaches = {each.id: self._board.breach(each.require) for each in self._interlocks}
+        breaches = {name: watch.breach() for name, watch in self._watches.items()}
         return [InterlockState(name, it is None, it) for name, it in breaches.items()]
 
     @contextmanager
     def watching(self, listener: Listener) -> Iterator[None]:
         """Within the block, call `listener` whenever an interlock may have changed."""
-        with ExitStack() as watches:
-            for interlock in self._interlocks:
-                watches.enter_context(self._board.watching(interlock.require, listener))
+        self._listeners.append(listener)
+        try:
             yield
+        finally:
+            self._listeners.remove(listener)
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
         """Within the block, check each interlock at once and at every change of its senses."""
         with ExitStack() as watches:
-            for interlock in self._interlocks:
-                check = partial(self._check, interlock)
-                watches.enter_context(self._board.watching(interlock.require, check))
+            for name, watch in self._watches.items():
+                watches.enter_context(watch.calling(check := partial(self._check, name)))
                 check()
             yield
 
-    def _check(self, interlock: Interlock) -> None:
-        name, breach = interlock.id, self._board.breach(interlock.require)
+    def _check(self, name: str) -> None:
+        breach = self._watches[name].breach()
         before, by = self._standing.get(name), f"interlock {name!r}"
         if breach is None:
             self._standing[name] = "holding"
             if before == "awaited":  # A sensor that came up after the host needs no person.
                 self._arbiter.latched.withdraw(name, by)
-        elif before in (None, "awaited") and self._board.holds(interlock.require) is None:
+        elif before in (None, "awaited") and self._watches[name].holds() is None:
             self._standing[name] = "awaited"
             if before is None:
                 self._arbiter.latch(by, "process", breach.message, name)
@@ -65,11 +68,13 @@ class Interlocks:
             self._arbiter.latch(by, "interlock", breach.message, name)
             if before == "awaited":  # After the new latch, so that the robot is never let go.
                 self._arbiter.latched.withdraw(name, by)
+        for listener in self._listeners:
+            listener()
 
     def _refuse_unless_all_hold(self) -> None:
         if reasons := [
-            f"interlock {state.id!r} does not hold: {state.breach.message}"
-            for state in self.states()
-            if state.breach
+            f"interlock {each.id!r} does not hold: {breach.message}"
+            for each in self._interlocks
+            if (breach := self._board.breach(each.require))  # `for_ms` excuses nothing here.
         ]:
             raise Stopped(f"cannot resume while {'; '.join(reasons)}")

@@ -210,7 +210,7 @@ class _Document:
             texts = [value for value in draft.keys.values() if isinstance(value, str)]
             names = [draft.id, *(child.id for child in children), *texts]
             self._builder.lost.update(self._prefix + name for name in names)
-            return SequenceNode(id=draft.id, children=children or [_PLACEHOLDER])
+            return SequenceNode(id=draft.id, children=children)
         self._need(*needs(node), part)
         return node
 

@@ -1,15 +1,39 @@
 """The types of what references read in one document, and whether they fit where they go."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from roboarc.contracts.bindings import Constant, Template, form_of, splits_of
+from roboarc.contracts import durations
+from roboarc.contracts.bindings import (
+    INPUTS,
+    Constant,
+    First,
+    Template,
+    form_of,
+    index_in,
+    splits_of,
+)
 from roboarc.contracts.conditions import Condition
-from roboarc.contracts.manifest import NUMERIC_TYPES, TEXT_TYPES, ValueSpec, ValueType, type_name
-from roboarc.contracts.text import did_you_mean, quote
+from roboarc.contracts.manifest import (
+    MAX_VALUE_DEPTH,
+    NUMERIC_TYPES,
+    TEXT_TYPES,
+    ValueSpec,
+    ValueType,
+    completed,
+    type_name,
+)
+from roboarc.contracts.text import clip, did_you_mean, quote
 from roboarc.workflow.values import Specs
+
+REFERENCE_AS_TEXT = "reference_as_text"
+
+# Two specs for what a workflow builds, that no input or output can declare.
+_MIXED = ValueSpec("string", True, "(of several types)")
+_EMPTY = ValueSpec("string", title="(empty)")  # A null, or the items of an empty list.
 
 _FITS: dict[ValueType, frozenset[str]] = {
     "string": TEXT_TYPES,
@@ -67,8 +91,11 @@ class ReferenceTypes:
                     raise _mismatch(name, wanted, f"{form!r} {why}")
             case Template() if wanted.type not in TEXT_TYPES:
                 raise _mismatch(name, wanted, "a template is string")
-            case Constant(value) if problem := wanted.problem(value):
+            case Constant(value) if problem := wanted.problem(completed(wanted, value)):
                 raise BadReference("invalid_input", f"The value of {name!r} {problem}")
+            case First(options):
+                for option in options:
+                    self.check_fit(option, wanted, name)
             case list():
                 if not wanted.items:
                     raise _mismatch(name, wanted, "this builds a list")
@@ -76,12 +103,54 @@ class ReferenceTypes:
                     self.check_fit(item, wanted.items, f"{name}[{index}]")
             case dict():
                 if not wanted.fields:
-                    hint = did_you_mean(next(iter(form), ""), ("template", "value"))
+                    hint = did_you_mean(next(iter(form), ""), ("template", "value", "first"))
                     raise _mismatch(name, wanted, "this builds an object", hint)
                 if why := _field_misfit(dict.fromkeys(form, True), wanted.fields):
                     raise _mismatch(name, wanted, f"this {why}")
                 for key, part in form.items():
                     self.check_fit(part, wanted.fields[key], f"{name}.{key}")
+
+    def spec_of(self, binding: Any, is_sure: Callable[[Any], bool]) -> ValueSpec | None:
+        """Return the spec of what a well-formed binding gives, or None if a type is hidden.
+
+        It is `required`, and so is each field that it builds, if `is_sure` says so of its binding.
+        """
+        match form := form_of(binding):
+            case str():
+                spec = self.find(form).spec
+            case Template():
+                spec = ValueSpec("string")
+            case Constant(value):
+                spec = _spec_of_literal(value)
+            case First(options):
+                spec = _shared([self.spec_of(option, is_sure) for option in options])
+            case list():
+                items = _shared([self.spec_of(item, is_sure) for item in form])
+                return items and ValueSpec("list", True, items=items)
+            case dict():
+                specs = {name: self.spec_of(part, is_sure) for name, part in form.items()}
+                fields = {name: spec for name, spec in specs.items() if spec}
+                return _object_of(fields) if len(fields) == len(specs) else None
+        return spec and replace(spec, required=is_sure(binding), default=None)
+
+    def refuse_reference_as_text(self, test: Condition, spec: ValueSpec | None) -> None:
+        """Raise `BadReference` if a test's value is text that looks as if it were a reference.
+
+        `spec` is that of what is tested. One of its choices is text, whatever it looks like.
+        """
+        if not isinstance(test.value, str) or (spec and test.value in (spec.enum or ())):
+            return
+        reference = test.value.removeprefix("{").removesuffix("}").strip()
+        try:
+            self.find(reference)
+        except BadReference:
+            if not reference.startswith(f"{INPUTS}."):
+                return
+        message = (
+            f"The value {quote(test.value)} would be compared as those very words. To compare with"
+            f" what it refers to, write value: {{ref: {clip(reference, 80)}}}."
+        )
+        raise BadReference(REFERENCE_AS_TEXT, message)
 
     def _references(self) -> Iterator[str]:
         yield from self.items
@@ -91,17 +160,36 @@ class ReferenceTypes:
 
 def check_comparison(test: Condition, spec: ValueSpec) -> None:
     """Raise `BadReference` unless a test's operator and value suit the `spec` of its reference."""
-    if spec.items or spec.fields:
-        message = f"{test.ref!r} is {type_name(spec)}: a condition tests a single value."
+    if spec.items or spec.fields or _is_mixed(spec):
+        message = f"{test.ref!r} is {_name_of(spec)}: a condition tests a single value."
         raise BadReference("reference_type_mismatch", message)
+    value = durations.as_number(test.value) if spec.type == "duration_ms" else test.value
     if spec.type in NUMERIC_TYPES:
         spec = ValueSpec("number")  # Any threshold will do, in range or not.
     elif test.operator.takes_a_number:
         message = f"{test.ref!r} is {spec.type}: compare it with eq or ne."
         raise BadReference("reference_type_mismatch", message)
-    if problem := spec.problem(test.value):
+    if test.value_ref is None and (problem := spec.problem(value)):
         message = f"The value to compare with {test.ref!r} {problem}"
         raise BadReference("reference_type_mismatch", message)
+
+
+def check_value_ref(test: Condition, tested: ValueSpec, value: ValueSpec) -> None:
+    """Raise `BadReference` unless what a test reads as its value suits what it tests."""
+    op, name = test.operator, test.ref or test.field
+    needed = {"number": "number", "seconds": "number", "words": "string"}.get(op.takes)
+    if op.takes == "seconds" and value.type == "duration_ms":
+        message = f"{test.op} takes a number of seconds, but {test.value_ref!r} is milliseconds."
+    elif op.compare and needed not in (None, _family(tested)):
+        message = f"{name!r} is {tested.type}, so {test.op} cannot test it."
+    elif _family(value) != (needed or _family(tested)):
+        message = (
+            f"{name!r} is {tested.type}, and {test.op} cannot compare it with"
+            f" {test.value_ref!r}, which is {_name_of(value)}."
+        )
+    else:
+        return
+    raise BadReference("reference_type_mismatch", message)
 
 
 def _descend(found: Resolved, fields: list[str], reference: str) -> Resolved:
@@ -110,9 +198,13 @@ def _descend(found: Resolved, fields: list[str], reference: str) -> Resolved:
     for name in fields:
         if spec is None:
             break
+        if spec.items and index_in(name) is not None:
+            spec = spec.items
+            continue
         offered = spec.fields or {}
         if name not in offered:
             hint = did_you_mean(name, offered) or f" It has: {', '.join(offered) or 'none'}."
+            hint = " Read an item by its number, from 0." if spec.items else hint
             message = f"In {quote(reference)}, the {spec.type} has no field {quote(name)}.{hint}"
             raise BadReference("unknown_reference", message)
         spec = offered[name]
@@ -122,8 +214,10 @@ def _descend(found: Resolved, fields: list[str], reference: str) -> Resolved:
 
 def _misfit(given: ValueSpec, wanted: ValueSpec) -> str | None:
     """Return why a value of `given` cannot go into `wanted`, as the end of a sentence, or None."""
-    if wanted.type not in _FITS[given.type]:
-        return f"is {type_name(given)}"
+    if given.title == _EMPTY.title:
+        return None
+    if wanted.type not in _FITS[given.type] or _is_mixed(given):
+        return f"is {_name_of(given)}"
     if given.items and wanted.items:
         why = _misfit(given.items, wanted.items)
         return why and f"has an item that {why}"
@@ -149,3 +243,67 @@ def _field_misfit(always_given: Mapping[str, bool], wanted: Specs) -> str | None
 def _mismatch(name: str, wanted: ValueSpec, but: str, hint: str = "") -> BadReference:
     message = f"{name!r} takes {type_name(wanted)}, but {but}.{hint}"
     return BadReference("reference_type_mismatch", message)
+
+
+# The specs of what a workflow builds
+
+
+def _spec_of_literal(value: Any, depth: int = 0) -> ValueSpec:
+    if depth > MAX_VALUE_DEPTH:
+        raise ValueError(f"Lists and objects nest at most {MAX_VALUE_DEPTH} deep.")
+    match value:
+        case None:
+            return _EMPTY
+        case list():
+            items = _shared([_spec_of_literal(item, depth + 1) for item in value])
+            return ValueSpec("list", True, items=items or _EMPTY)
+        case dict():
+            return _object_of({name: _spec_of_literal(it, depth + 1) for name, it in value.items()})
+    types: dict[type, ValueType] = {bool: "boolean", int: "integer", float: "number"}
+    return ValueSpec(types.get(type(value), "string"), True)
+
+
+def _object_of(fields: dict[str, ValueSpec]) -> ValueSpec:
+    return ValueSpec("object", True, fields=fields) if fields else _MIXED
+
+
+def _shared(specs: Sequence[ValueSpec | None]) -> ValueSpec | None:
+    """Return a spec that a value of any of these fits, or None if one of them is hidden."""
+    if None in specs:
+        return None
+    first, *others = [it for it in specs if it and it.title != _EMPTY.title] or [_EMPTY]
+    whole, required = [first, *others], all(it and it.required for it in specs)
+    if all(replace(it, required=first.required) == first for it in others):
+        return replace(first, required=required)
+    if any(
+        _family(it) != _family(first) or set(it.fields or ()) != set(first.fields or ())
+        for it in others
+    ):
+        return _MIXED
+    if first.items:
+        return ValueSpec(
+            "list", required, items=_shared([it.items or None for it in whole]) or _MIXED
+        )
+    if first.fields:
+        fields = {
+            n: _shared([(it.fields or {})[n] for it in whole]) or _MIXED for n in first.fields
+        }
+        return ValueSpec("object", required, fields=fields)
+    return ValueSpec("number" if any(it.type == "number" for it in whole) else first.type, required)
+
+
+def _is_mixed(spec: ValueSpec) -> bool:
+    return spec.title == _MIXED.title
+
+
+def _family(spec: ValueSpec) -> str:
+    """Return a name that is the same for types whose values can be compared."""
+    if _is_mixed(spec):
+        return "mixed"
+    return {"integer": "number", "duration_ms": "number", "map_location": "string"}.get(
+        spec.type, spec.type
+    )
+
+
+def _name_of(spec: ValueSpec) -> str:
+    return "of several types" if _is_mixed(spec) else type_name(spec)

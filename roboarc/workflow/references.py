@@ -1,16 +1,23 @@
 """Checks that each reference has the right type, and that its source is sure to have succeeded."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
-from typing import assert_never
-
-from msgspec.structs import replace
+from typing import Any, NamedTuple, assert_never
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.bindings import INPUTS, references_in
+from roboarc.contracts.bindings import (
+    INPUTS,
+    Constant,
+    First,
+    Template,
+    form_of,
+    reads_of,
+    references_in,
+)
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import Manifest, ValueSpec, type_name
 from roboarc.contracts.reports import Issue
+from roboarc.contracts.senses import Sense
 from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import Node, Workflow, children_of, local, own_nodes
 from roboarc.workflow.reference_types import (
@@ -18,6 +25,7 @@ from roboarc.workflow.reference_types import (
     ReferenceTypes,
     Resolved,
     check_comparison,
+    check_value_ref,
 )
 from roboarc.workflow.values import Specs, input_specs, parameters
 
@@ -26,13 +34,20 @@ Facts = set[tuple[str, bool]]  # A node's id, and whether it is known to have su
 _ERROR = ValueSpec("object", True, fields=dict.fromkeys(nodes.ERROR_FIELDS, nodes.TEXT))
 
 
-def check_references(workflow: Workflow, manifests: Mapping[str, Manifest]) -> list[Issue]:
-    """Check every reference in a workflow and in the workflows that it calls.
+class Known(NamedTuple):
+    """What is known of a workflow before its references are checked."""
 
-    `manifests` has the manifest of each step that the profile can run, by the step's id.
-    """
+    manifests: Mapping[str, Manifest]
+    """Of each step that the profile can run, by the step's id."""
+    senses: Mapping[str, Sense]
+    no_laps: Set[str]
+    """The id of each `repeat` to which `bind` will give a count of 0."""
+
+
+def check_references(workflow: Workflow, known: Known) -> list[Issue]:
+    """Check every reference in a workflow and in the workflows that it calls."""
     issues: list[Issue] = []
-    _Checker(workflow, None, manifests, issues).check()
+    _Checker(workflow, None, known, issues).check()
     return issues
 
 
@@ -40,26 +55,17 @@ class _Checker:
     """Checks one document: the workflow itself, or that of `call`."""
 
     def __init__(
-        self,
-        document: Workflow,
-        call: nodes.CallNode | None,
-        manifests: Mapping[str, Manifest],
-        issues: list[Issue],
+        self, document: Workflow, call: nodes.CallNode | None, known: Known, issues: list[Issue]
     ) -> None:
         self._document = document
         self._call = call
         self._root = (call and call.body) or document.workflow
-        self._manifests = manifests
+        self._known = known
         self._issues = issues
         self._nodes = {local(node.id): node for node in own_nodes(self._root)}
-        self._alternatives = {
-            local(child.id)
-            for node in self._nodes.values()
-            if isinstance(node, nodes.FallbackNode)
-            for child in node.children
-        }
         self._sure: Facts = set()  # What is known at the node that is being visited.
         self._gains: dict[str, Facts] = {}  # What each node's success makes known.
+        self._ways: dict[str, list[Facts]] = {}  # The gains of each way in which it can succeed.
         self._types = ReferenceTypes()
         for node in self._nodes.values():
             self._declare(node, self._outputs_before_visit(node))
@@ -72,14 +78,14 @@ class _Checker:
 
         An output is `required` if it is sure to have a value when the document succeeds.
         """
+        if self._call is None and self._document.start_when:
+            self._check_condition(None, "start_when", self._document.start_when)
         self._sure |= self._visit(self._root)
         outputs = {}
-        for name, reference in self._document.outputs.items():
+        for name, binding in self._document.outputs.items():
             with self._reporting(self._call, f"{'workflow.' if self._call else ''}outputs.{name}"):
-                found = self._types.find(reference)
-                if found.spec:
-                    is_sure = self._is_sure(found) and not found.optional
-                    outputs[name] = replace(found.spec, required=is_sure)
+                if spec := self._spec_of(binding):
+                    outputs[name] = spec
         return outputs if len(outputs) == len(self._document.outputs) else None
 
     def _visit(self, node: Node) -> Facts:
@@ -102,13 +108,15 @@ class _Checker:
             ):
                 gains = gains.union(*map(self._visit, children_of(node)))
             case nodes.RaceNode():
-                gains = set.intersection(*map(self._visit, node.children))
+                gains = self._one_of(node, list(map(self._visit, node.children)))
             case nodes.FallbackNode():
                 gains = self._visit_fallback(node)
             case nodes.RepeatNode():
                 gains = self._visit(node.child)
                 with self._assuming(gains):
                     self._check_conditions(node)
+                if node.count == 0 or node.id in self._known.no_laps:
+                    gains = set()
             case nodes.GuardNode():
                 self._check_conditions(node)
                 with self._assuming(self._implied(node.condition, True)):
@@ -118,6 +126,8 @@ class _Checker:
                 for branch in children_of(node):
                     with self._assuming(self._implied(node.condition, branch is node.then)):
                         self._visit(branch)
+                if node.otherwise:
+                    self._one_of(node, [self._gains[local(it.id)] for it in children_of(node)])
             case nodes.CheckpointNode():
                 for on_return in children_of(node):  # It may never run, so it makes nothing sure.
                     self._visit(on_return)
@@ -125,7 +135,7 @@ class _Checker:
                 self._visit_for_each(node)
             case nodes.CallNode():
                 if isinstance(node.workflow, Workflow):
-                    called = _Checker(node.workflow, node, self._manifests, self._issues)
+                    called = _Checker(node.workflow, node, self._known, self._issues)
                     self._declare(node, called.check())
             case _:
                 assert_never(node)
@@ -144,7 +154,14 @@ class _Checker:
             for g, child in zip(gains, node.children, strict=True)
             if not nodes.always_fails(child)
         ]
-        return may_succeed[0] if len(may_succeed) == 1 else set()
+        return self._one_of(node, may_succeed)
+
+    def _one_of(self, node: Node, ways: list[Facts]) -> Facts:
+        """Note the ways in which a node can succeed. Return what is sure whichever it takes."""
+        if len(ways) == 1:
+            return ways[0]
+        self._ways[local(node.id)] = ways
+        return set()
 
     def _visit_for_each(self, node: nodes.ForEachNode) -> None:
         """Check a loop. Its list may be empty, so its success makes nothing inside it sure."""
@@ -158,15 +175,25 @@ class _Checker:
                 message = f"'in' takes a list, but {node.over!r} is {type_name(spec)}."
                 raise BadReference("reference_type_mismatch", message)
         self._types.items = {**outer, node.item: item}
-        self._visit(node.child)
-        if node.collect:
-            with self._reporting(node, "collect"):
-                found = self._types.find(node.collect)
-                if found.source not in (local(below.id) for below in own_nodes(node.child)):
-                    self._read(node.collect)
-                if found.spec:
-                    self._declare(node, {"collected": ValueSpec("list", True, items=found.spec)})
+        with self._assuming(self._visit(node.child)):
+            self._check_conditions(node)
+            if node.collect is not None:
+                self._check_collect(node)
         self._types.items = outer
+
+    def _check_collect(self, node: nodes.ForEachNode) -> None:
+        """Check what a loop collects. What it reads inside the lap need not be sure."""
+        inside = {local(below.id) for below in own_nodes(node.child)}
+        with self._reporting(node, "collect"):
+            if not node.collect:
+                raise BadReference("invalid_binding", "It is empty. Leave it out.")
+            for reference, in_first in reads_of(node.collect):
+                if not (self._types.find(reference).source in inside or in_first):
+                    self._read(reference)
+            if spec := self._spec_of(node.collect):
+                self._declare(
+                    node, {"collected": ValueSpec("list", True, items=spec), **node.gives()}
+                )
 
     def _implied(self, condition: Condition, holds: bool) -> Facts:
         """Return the facts that follow if a condition `holds`, or if it does not.
@@ -176,7 +203,8 @@ class _Checker:
         if condition.parts:
             return set().union(*(self._implied(*each) for each in condition.implied(holds)))
         race = self._nodes.get((condition.ref or "").removesuffix(".winner"))
-        if not isinstance(race, nodes.RaceNode) or condition.op not in ("eq", "ne"):
+        is_plain = condition.op in ("eq", "ne") and condition.value_ref is None
+        if not (isinstance(race, nodes.RaceNode) and is_plain):
             return set()
         is_named = (condition.op == "eq") == holds
         ids = [local(child.id) for child in race.children]
@@ -186,60 +214,133 @@ class _Checker:
     def _outputs_before_visit(self, node: Node) -> Specs | None:
         """Return the specs of a node's outputs, or None if they are unknown until it is visited."""
         if isinstance(node, nodes.CapabilityNode):
-            return self._manifests[node.id].outputs if node.id in self._manifests else None
+            manifest = self._known.manifests.get(node.id)
+            return manifest.outputs if manifest else None
         collects = isinstance(node, nodes.ForEachNode) and node.collect
         if collects or isinstance(node, nodes.CallNode):
             return None
         return node.gives()
 
     def _declare(self, node: Node, outputs: Specs | None) -> None:
-        """Make a node's outputs known to references. A child of a fallback also gives `error`."""
-        if outputs is not None and local(node.id) in self._alternatives:
-            outputs = {"error": _ERROR, **outputs}
-        self._types.given[local(node.id)] = outputs
+        """Make a node's outputs known to references, and its `error`."""
+        self._types.given[local(node.id)] = (
+            None if outputs is None else {"error": _ERROR, **outputs}
+        )
 
     def _check_bindings(self, node: Node) -> None:
-        if not node.bind or (wanted := parameters(node, self._manifests.get(node.id))) is None:
+        if (
+            not node.bind
+            or (wanted := parameters(node, self._known.manifests.get(node.id))) is None
+        ):
             return
         for name, binding in node.bind.items():
             with self._reporting(node, f"bind.{name}"):
                 if other := _also_given(node, name):
                     message = f"{quote(name)} is in both {other} and bind; keep one."
                     raise BadReference("invalid_binding", message)
-                for reference in references_in(binding):
-                    self._read(reference)
+                for reference, in_first in reads_of(binding):
+                    (self._read_option if in_first else self._read)(reference)
+                if self._needs(binding) != set():
+                    message = (
+                        "Nothing in this 'first' is sure to have a value. End its list with"
+                        " something that is, such as {value: …}."
+                    )
+                    raise BadReference("unavailable_reference", message)
                 if name in wanted:
                     self._types.check_fit(binding, wanted[name], name)
 
     def _check_conditions(self, node: Node) -> None:
         for key, condition in node.conditions().items():
-            for test in condition.tests():
-                with self._reporting(node, key):
-                    if test.ref is not None and (spec := self._read(test.ref)):
-                        check_comparison(test, spec)
+            self._check_condition(node, key, condition)
+
+    def _check_condition(self, node: Node | None, key: str, condition: Condition) -> None:
+        for test in condition.tests():
+            with self._reporting(node, key):
+                sense = self._known.senses.get(test.sense)
+                spec = sense.spec if sense else None if test.ref is None else self._read(test.ref)
+                self._types.refuse_reference_as_text(test, spec)
+                if spec and test.ref is not None:
+                    check_comparison(test, spec)
+                if test.value_ref is not None and (value := self._read(test.value_ref)) and spec:
+                    check_value_ref(test, spec, value)
+
+    # Whether a value is sure
+
+    def _spec_of(self, binding: Any) -> ValueSpec | None:
+        """Check a `collect` or an output, and return its spec."""
+        for reference in references_in(binding):
+            self._types.find(reference)
+        return self._types.spec_of(binding, lambda part: self._needs(part) == set())
+
+    def _needs(self, binding: Any) -> Facts | None:
+        """Return the further facts that would give a binding all its value, or None."""
+        match form := form_of(binding):
+            case str():
+                found = self._types.find(form)
+                if found.source in self._types.items or self._is_missing(found):
+                    return None if found.optional else set()
+                return None if found.optional else {self._fact_for(found)} - self._sure
+            case Constant():
+                return set()
+            case First(options):
+                needs = [it for each in options if (it := self._needs(each)) is not None]
+                return set() if self._covers(needs, self._sure) else None
+            case Template():
+                parts: Iterable[Any] = form.references()
+            case list() | dict():
+                parts = form.values() if isinstance(form, dict) else form
+        needs = []
+        for part in parts:
+            if (need := self._needs(part)) is None:
+                return None
+            needs.append(need)
+        return set().union(*needs)
+
+    def _covers(self, needs: list[Facts], facts: Facts) -> bool:
+        """Return whether one of `needs` is met, however the nodes of `facts` have succeeded."""
+        needs = [each - facts for each in needs]
+        choices = (self._ways.get(name) for name, succeeded in facts if succeeded)
+        return not all(needs) or any(
+            all(self._covers(needs, way) for way in ways) for ways in choices if ways
+        )
+
+    def _read_option(self, reference: str) -> None:
+        """Check a reference in a `first`. Its node must come before, however that ends."""
+        source = self._types.find(reference).source
+        if source in self._nodes and source not in self._gains:
+            message = f"Node {source!r} cannot have ended when {reference!r} is read."
+            raise BadReference("unavailable_reference", message)
 
     def _read(self, reference: str) -> ValueSpec | None:
         """Return a reference's spec. Raises `BadReference` unless it is sure to have a value."""
         found = self._types.find(reference)
-        if found.spec is None and isinstance(self._nodes.get(found.source), nodes.CapabilityNode):
-            return None  # The profile lacks the capability, which is reported already.
-        if not self._is_sure(found):
-            ended = "failed" if self._is_error(found) else "succeeded"
+        if self._is_missing(found):
+            return None
+        fact = self._fact_for(found)
+        if found.source not in self._types.items and fact not in self._sure:
+            ended = "succeeded" if fact[1] else "failed"
             message = (
                 f"Node {found.source!r} is not sure to have {ended} when {reference!r} is read."
             )
             raise BadReference("unavailable_reference", message)
         if found.optional:
-            raise BadReference("unavailable_reference", f"The output {reference!r} is optional.")
+            message = (
+                f"The output {reference!r} is optional. {{first: [{reference}, …]}} gives"
+                " something else where it has no value."
+            )
+            raise BadReference("unavailable_reference", message)
         return found.spec
 
-    def _is_error(self, found: Resolved) -> bool:
-        outputs = self._types.given.get(found.source)
-        return found.fields[:1] == ["error"] and (outputs is None or outputs["error"] is _ERROR)
+    def _is_missing(self, found: Resolved) -> bool:
+        """Return whether the profile lacks the source's capability, which is reported already."""
+        node = self._nodes.get(found.source)
+        return found.spec is None and isinstance(node, nodes.CapabilityNode)
 
-    def _is_sure(self, found: Resolved) -> bool:
-        is_item = found.source in self._types.items
-        return is_item or (found.source, not self._is_error(found)) in self._sure
+    def _fact_for(self, found: Resolved) -> tuple[str, bool]:
+        """Return how the source must have ended, for a reference to have a value."""
+        outputs = self._types.given.get(found.source)
+        is_ours = outputs is None or outputs.get("error") is _ERROR
+        return found.source, not (found.fields[:1] == ["error"] and is_ours)
 
     @contextmanager
     def _assuming(self, facts: Iterable[tuple[str, bool]]) -> Iterator[None]:

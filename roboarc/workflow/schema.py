@@ -4,11 +4,13 @@ from typing import Any
 
 import msgspec
 
-from roboarc.contracts.workflow import NODE_TYPES, CapabilityNode, Workflow
+from roboarc.contracts import durations
+from roboarc.contracts.workflow import NODE_TYPES, CapabilityNode, SequenceNode, Workflow
 from roboarc.workflow.outline import DO, SHORT_FORMS_SINCE, holders_of
 
 _NODE = {"$ref": "#/$defs/Node"}
-_NODES = {"type": "array", "items": _NODE, "minItems": 1}
+_NODES = {"type": "array", "items": _NODE}
+_DURATION = {"type": "string", "pattern": durations.PATTERN, "description": "Such as 90s or 2m"}
 
 
 def editor_schema() -> dict[str, Any]:
@@ -21,10 +23,14 @@ def editor_schema() -> dict[str, Any]:
         declared["required"].remove("id")
         for key, holds in holders_of(kind).items():
             if holds == "nodes":
-                declared["properties"][key] = _NODES
+                declared["properties"][key] = _NODES | {"minItems": int(kind is not SequenceNode)}
             elif holds == "node":
                 required = key in declared["required"]
                 declared["properties"][key] = _NODE if required else _or_null(_NODE)
+    for name, declared in types.items():
+        for key, shape in (keys := declared["properties"]).items():
+            if key.endswith("_ms") or (name == "ValueSpec" and key in ("minimum", "maximum")):
+                keys[key] = {"anyOf": [shape, _DURATION]}
     types["DoNode"] = _do_form(types[CapabilityNode.__name__])
     types["Node"] = _node()
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
@@ -44,7 +50,6 @@ def _node() -> dict[str, Any]:
         "description": f"A node. From version {SHORT_FORMS_SINCE} on, a list is a sequence.",
         "type": ["object", "array"],
         "items": _NODE,
-        "minItems": 1,
         "properties": {"type": {"enum": list(NODE_TYPES)}, "do": {"type": "string"}},
         "anyOf": [{"required": ["type"]}, {"required": ["do"]}],
         "allOf": [{"if": test, "then": shape} for test, shape in cases],

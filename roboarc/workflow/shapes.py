@@ -8,12 +8,14 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 
+from roboarc.contracts import durations
 from roboarc.contracts.decoding import (
     MISSING_KEY,
     Keys,
     arms_of,
     fields_of,
     reword,
+    takes_milliseconds,
     unknown_key,
 )
 from roboarc.contracts.text import clip
@@ -29,7 +31,7 @@ _MAX_ITEMS_TRIED = 5000
 
 
 class Fitter:
-    """Converts the values of one workflow. A whole float, such as 1500.0, passes for an integer."""
+    """Converts the values of one workflow. 1500.0 passes for an integer, and "2s" for 2000 ms."""
 
     def __init__(self) -> None:
         self._items_left = _MAX_ITEMS_TRIED
@@ -43,7 +45,7 @@ class Fitter:
         try:
             return MISFIT if mended is MISFIT else msgspec.convert(mended, kind)
         except msgspec.ValidationError as error:
-            complain(keys, clip(reword(str(error), value, kind), 400))
+            complain(keys, clip(reword(str(error), value, kind, keys[-1] if keys else ""), 400))
             return MISFIT
 
     def _fit_parts(self, value: Any, kind: Any, complain: Complain, keys: Keys) -> Any:
@@ -53,6 +55,8 @@ class Fitter:
             return MISFIT
         if isinstance(value, float) and value.is_integer():
             return int(value)
+        if keys and takes_milliseconds(keys[-1], kind):
+            return durations.as_number(value)
         for arm in arms_of(kind):
             origin, inner = get_origin(arm), get_args(arm)
             if isinstance(value, dict) and isinstance(arm, msgspec.StructMeta):
@@ -68,7 +72,7 @@ class Fitter:
 
     def _fit_struct(self, value: dict[str, Any], kind: Any, complain: Complain, keys: Keys) -> Any:
         fields, tag = fields_of(kind), kind.__struct_config__.tag_field
-        parts, offered = {}, set()
+        value, parts, offered = durations.with_limits_in_ms(value), {}, set()
         for key, part in value.items():
             if key in fields:
                 parts[key] = self.fit(part, fields[key].type, complain, (*keys, key))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from roboarc.contracts.bindings import INPUTS, Values, evaluate
+from roboarc.contracts.bindings import INPUTS, Binding, Values, reads_of, references_in
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.workflow import (
     CallNode,
@@ -20,11 +20,11 @@ from roboarc.workflow.values import valid_inputs
 # After this many nodes, a loop's later laps are left out. They are checked only as they start.
 MAX_VISITS = 20_000
 
-NodeBindings = Iterator[tuple[Node, dict[str, Any]]]
+NodeBindings = Iterator[tuple[Node, dict[str, Any], Values]]
 
 
-def static_bindings(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindings:
-    """Yield each node with the values of those of its bindings that follow from the inputs.
+def static_values(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindings:
+    """Yield each node with what follows from the inputs: some of its bindings, and its `Values`.
 
     A node in a `for_each` over a known list comes once for each item. In a branch that is sure not
     to be taken, no reference has a value.
@@ -33,8 +33,31 @@ def static_bindings(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindin
     return _Visitor(heeds_conditions=True).visit(workflow.workflow, values)
 
 
-def static_bindings_of_all_branches(node: Node, values: Values) -> NodeBindings:
-    """Yield as `static_bindings` does, from a run's `values`, and on both sides of each `if`."""
+def missing_items(node: Node, values: Values) -> Iterator[tuple[str, str]]:
+    """Yield the key and a message for each item that a node reads past the end of a known list."""
+    read = {f"bind.{name}": _outside_first(it) for name, it in node.bind.items()}
+    read |= {key: list(it.references()) for key, it in node.conditions().items()}
+    if isinstance(node, ForEachNode):
+        read["in"] = [node.over]
+    for key, references in read.items():
+        for reference in references:
+            try:
+                values.read(reference)
+            except IndexError as error:
+                yield key, str(error)
+            except LookupError:
+                continue  # Only the run can tell.
+
+
+def _outside_first(binding: Binding) -> list[str]:
+    try:
+        return [reference for reference, in_first in reads_of(binding) if not in_first]
+    except ValueError:  # The check of references reports it.
+        return []
+
+
+def static_values_of_all_branches(node: Node, values: Values) -> NodeBindings:
+    """Yield as `static_values` does, from a run's `values`, and on both sides of each `if`."""
     return _Visitor(heeds_conditions=False).visit(node, values)
 
 
@@ -53,11 +76,19 @@ class _Visitor:
         known = {}
         for name, binding in node.bind.items():
             with suppress(LookupError, ValueError):
-                known[name] = evaluate(binding, values.read)
-        yield node, known
+                known[name] = self._evaluate(binding, values)
+        yield node, known, values
         if children_of(node):
             for child, its_values in self._below(node, values, known):
                 yield from self.visit(child, its_values)
+
+    def _evaluate(self, binding: Binding, values: Values) -> Any:
+        """Return a binding's value. Before a run, a `first` must not pass over a node's output."""
+        if self._heeds_conditions and not isinstance(binding, str):
+            for reference in references_in(binding):
+                with suppress(IndexError):
+                    values.read(reference)
+        return values.evaluate(binding)
 
     def _below(
         self, node: Node, values: Values, known: dict[str, Any]
@@ -85,9 +116,6 @@ class _Visitor:
 
 def _holds(condition: Condition, values: Values) -> bool | None:
     """Return whether a condition holds, or None if only the run can tell."""
-    if any(values.get(test.ref or "") is None for test in condition.tests()):
+    if any(test.field or values.get(test.ref or "") is None for test in condition.tests()):
         return None
-    try:
-        return condition.evaluate(values.passes)[0]
-    except TypeError:  # The check of references reports it.
-        return None
+    return values.filled_in(condition).evaluate(values.meets)[0]

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
-from roboarc.contracts.conditions import Condition
+from roboarc.contracts.bindings import Values
+from roboarc.contracts.conditions import Condition, Demand
 from roboarc.contracts.manifest import CapabilityRef, Manifest, with_defaults
 from roboarc.contracts.reports import (
     CompatibilityReport,
@@ -19,6 +20,7 @@ from roboarc.contracts.workflow import (
     CapabilityNode,
     GuardNode,
     Node,
+    RepeatNode,
     Workflow,
     capability_nodes,
     documents,
@@ -27,9 +29,10 @@ from roboarc.contracts.workflow import (
 from roboarc.robot.profile import Profile
 from roboarc.senses.checks import Declared, futility_of_wait, problems_of
 from roboarc.workflow.checkpoints import check_checkpoints
-from roboarc.workflow.references import check_references
+from roboarc.workflow.reference_types import REFERENCE_AS_TEXT
+from roboarc.workflow.references import Known, check_references
 from roboarc.workflow.resources import check_conflicts, check_holds, only_stops
-from roboarc.workflow.static_values import static_bindings
+from roboarc.workflow.static_values import missing_items, static_values
 from roboarc.workflow.values import (
     check_arguments,
     check_fields,
@@ -51,18 +54,21 @@ def validate(
     """
     checker = _NodeChecker(workflow, profile, settings)
     of_values: dict[Issue, None] = {}  # An ordered set: each lap may find the same issue.
-    for node, known in static_bindings(workflow, inputs or {}):
-        for issue in checker.check(node, known):
+    for node, known, values in static_values(workflow, inputs or {}):
+        for issue in checker.check(node, known, values):
             of_values[issue] = None
     of_the_tree = []
     if workflow.workflow_schema_version > 1:
-        of_the_tree += check_references(workflow, checker.manifests)
+        of_the_tree += check_references(
+            workflow, Known(checker.manifests, profile.all_senses, checker.no_laps)
+        )
         of_the_tree += check_conflicts(workflow.workflow, checker.resources)
         of_the_tree += check_holds(workflow, profile)
         of_the_tree += check_checkpoints(workflow.workflow)
         of_the_tree += _check_start_when(workflow, profile)
     # A binding that is wrong in itself gives a wrong value too: that is one mistake, not two.
     wrong = {issue.path.replace(".bind.", ".args.") for issue in of_the_tree if issue.path}
+    as_text = {issue.path for issue in of_the_tree if issue.code == REFERENCE_AS_TEXT}
     issues = [
         *check_inputs(workflow, inputs),
         *(
@@ -73,6 +79,7 @@ def validate(
         ),
         *of_the_tree,
     ]
+    issues = [it for it in issues if it.code != "invalid_sense_test" or it.path not in as_text]
     return ValidationReport(all(issue.severity == "warning" for issue in issues), issues)
 
 
@@ -82,16 +89,21 @@ class _NodeChecker:
     def __init__(self, workflow: Workflow, profile: Profile, settings: Any) -> None:
         self.manifests: dict[str, Manifest] = {}
         self.resources: dict[str, Sequence[str]] = {}
+        self.no_laps: set[str] = set()
         self._documents = documents(workflow)
         self._profile = profile
         self._senses = profile.all_senses
         self._settings = settings
         self._seen: set[str] = set()
 
-    def check(self, node: Node, known: dict[str, Any]) -> Iterator[Issue]:
+    def check(self, node: Node, known: dict[str, Any], values: Values) -> Iterator[Issue]:
         """Yield a node's issues. `known` has the bound values that are known before the run."""
         is_first_lap = node.id not in self._seen
         self._seen.add(node.id)
+        for key, message in missing_items(node, values):
+            yield Issue(
+                "unavailable_reference", message, node_id=node.id, path=f"node:{node.id}.{key}"
+            )
         if not (is_first_lap or known):
             return
         if isinstance(node, CapabilityNode):
@@ -100,6 +112,8 @@ class _NodeChecker:
             yield from _check_call(node, known)
         elif node.bind:
             yield from check_fields(node.bindable, known, node.id, node.bind)
+            if isinstance(node, RepeatNode) and known.get("count") == 0:
+                self.no_laps.add(node.id)
         if is_first_lap:
             yield from _check_sense_tests(node, self._senses)
         if is_first_lap and isinstance(node, (CapabilityNode, CallNode)) and node.args:
@@ -237,9 +251,11 @@ def _check_sense_tests(node: Node, senses: Declared) -> Iterator[Issue]:
     """Check each test of a sense, in a condition or a `sense.wait`, against the robot's senses."""
     for key, condition in node.conditions().items():
         path = f"node:{node.id}.{key}"
-        for test in (test for test in condition.tests() if test.field):
-            yield from (problems := _check_sense_test(test, senses, node.id, path))
-            if not problems and isinstance(node, GuardNode) and _holds_for_one_tick(test, senses):
+        is_guard = isinstance(node, GuardNode)
+        for demand in (each for each in condition.demands() if each.test.field):
+            test = demand.test
+            yield from (problems := _check_sense_test(test, senses, node.id, path, is_guard))
+            if not problems and is_guard and _holds_for_one_tick(demand, senses):
                 message = (
                     f"{test.field} lasts one tick, and while there is none this test fails. So the"
                     " guard trips at once. To react to it, wait for it with sense.wait."
@@ -256,13 +272,13 @@ def _check_start_when(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
             message = "Only a run waits for 'start_when', so this call does not. Use a guard."
             call = inside.removesuffix("/")
             yield Issue("unused_start_when", message, "warning", call, f"node:{call}.workflow")
-    for test in workflow.start_when.tests() if workflow.start_when else ():
-        if not test.field:
+    for demand in workflow.start_when.demands() if workflow.start_when else ():
+        if not (test := demand.test).field:
             message = "'start_when' tests only senses, each named by 'field'."
             yield Issue("invalid_sense_test", message, path="start_when")
             continue
         yield from (problems := _check_sense_test(test, profile.all_senses, None, "start_when"))
-        if not problems and _holds_for_one_tick(test, profile.all_senses):
+        if not problems and _holds_for_one_tick(demand, profile.all_senses):
             message = (
                 f"{test.field} lasts one tick, so the run misses it unless the robot is free just"
                 " then. To react to it, start the workflow from a rule."
@@ -274,20 +290,25 @@ def _check_start_when(workflow: Workflow, profile: Profile) -> Iterator[Issue]:
 
 
 def _check_sense_test(
-    test: Condition, senses: Declared, node_id: str | None, path: str
+    test: Condition, senses: Declared, node_id: str | None, path: str, is_guard: bool = False
 ) -> list[Issue]:
     issues = []
+    if test.for_ms and not is_guard:
+        message = "Only a guard or an interlock takes 'for_ms'. This is decided in one instant."
+        issues.append(Issue("invalid_sense_test", message, node_id=node_id, path=path))
     for part, message in problems_of(test, senses).items():
         code = "unknown_sense" if part == "field" else "invalid_sense_test"
         issues.append(Issue(code, message, node_id=node_id, path=path))
     return issues
 
 
-def _holds_for_one_tick(test: Condition, senses: Declared) -> bool:
-    name = str(test.field)
+def _holds_for_one_tick(demand: Demand, senses: Declared) -> bool:
+    test, name = demand.test, demand.test.sense
+    wants_presence = not test.operator.wants_absence and test.value is not False
     return (
         is_momentary(name, senses[name])
         and name != "face"  # In a condition, a face lasts until the next frame.
-        and not test.operator.wants_absence
-        and test.value is not False
+        and wants_presence == demand.passes
+        and not test.for_ms
+        and test.operator.takes != "seconds"
     )

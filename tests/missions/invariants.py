@@ -117,9 +117,8 @@ def its_events_give_each_runs_outputs(story):
             possible = [progress.output()]
             turn = story.of_type(run_id, "run.started", "run.made_way", "run.admitted")[-1]
             if turn.type == "run.made_way":  # In a later host it has only its checkpoint's values.
-                possible.append(
-                    progress.place().values_around("").gather(progress.workflow.outputs)
-                )
+                values, outputs = progress.place().values_around(""), progress.workflow.outputs
+                possible.append({name: values.output(each) for name, each in outputs.items()})
             if last.data.get("output", {}) not in possible:
                 yield f"{story.name(run_id)}: {progress.output()}, and not {last.data['output']}"
 

@@ -46,7 +46,7 @@ def test_arguments_that_look_like_nodes_are_left_alone():
         ({**SAY, "type": "wait"}, 3, "it stands for 'type' and 'capability'"),
         ({"do": "speech.say@0"}, 3, "as in speech.say or speech.say@2, not 'speech.say@0'"),
         (["speech.say"], 3, "For a step, write `do: speech.say`"),
-        ([], 3, "must not be empty"),
+        ({"type": "race", "children": []}, 3, "must not be empty"),
     ],
 )
 def test_a_short_form_out_of_place(root, version, message):
@@ -74,7 +74,8 @@ def test_the_schema_accepts_every_example(schema, name):
         ({"type": "retry", "bind": {"attempts": "inputs.n"}, "child": [SAY]}, True),
         ({"type": "call", "workflow": "other.yaml"}, True),
         ({"type": "call", "workflow": document([SAY], 3)}, True),
-        ([], False),
+        ([], True),
+        ({"type": "race", "children": []}, False),
         ([{"args": {}}], False),
         ([{"do": "a b"}], False),
         ({**SAY, "arg": {}}, False),

@@ -54,9 +54,11 @@ MALFORMED = {
     "node 'a', args.x: 1e999 is not a finite number": text(step("a", "b", x=7)).replace(
         "7", "1e999"
     ),
-    "node 'pause', duration_ms: must be a whole number, not '25'": text(wait("pause", "25")),
+    "node 'pause', duration_ms: must be a whole number of milliseconds, or a duration": text(
+        wait("pause", "25")
+    ),
     "node 'pause', duration_ms: must be at least 0, not -1": text(wait("pause", -1)),
-    "node 'root', children: must not be empty": text(sequence()),
+    "node 'root', children: must not be empty": text(sequence() | {"type": "race"}),
     "node 'a\\n', id: an id is a letter": text(wait("a\n", 1)),
     "node 'pause', id: two nodes have this id": text(sequence(PAUSE, PAUSE)),
     "node 'w999': a workflow has at most 1000 nodes": text(waits(1001)),

@@ -15,6 +15,7 @@ from msgspec import Struct
 from roboarc.cli import checking
 from roboarc.cli.flags import options
 from roboarc.cli.flags.engine import choose_engine_for_run, senses_option
+from roboarc.cli.flags.milliseconds import Milliseconds
 from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.cli.hosts.answering import Answering, answer_option, answers_by_node, has_keyboard
 from roboarc.cli.hosts.process import open_process_host
@@ -85,7 +86,7 @@ def following_options(command: options.Command) -> options.Command:
         click.option("--trace", type=options.FILE, metavar="FILE.jsonl", help="Write a trace."),
         click.option(
             "--cancel-after-ms",
-            type=click.IntRange(0, DAY_MS),
+            type=Milliseconds(0, DAY_MS),
             metavar="N",
             help="Ask the run to stop after this long.",
         ),
@@ -193,7 +194,9 @@ async def run_job(
     ) as (host, _):
         run = await _start(host, job)
         async with trio.open_nursery() as nursery:
-            if (condition := job.workflow.start_when) and run.state is State.QUEUED:
+            if (
+                condition := job.workflow.start_condition(job.inputs)
+            ) and run.state is State.QUEUED:
                 _say_what_it_waits_for(host, condition)
                 if is_virtual() and cancel_after_ms is None:
                     nursery.start_soon(_give_up_waiting, host, run, _patience_s(job, condition))

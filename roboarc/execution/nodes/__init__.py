@@ -11,7 +11,7 @@ from roboarc.contracts.workflow import Node
 from roboarc.execution.frame import Frame, binding_failed
 from roboarc.execution.nodes import composites, guards, leaves, loops
 from roboarc.execution.outcome import CANCELED, Outcome
-from roboarc.execution.outputs import publish
+from roboarc.execution.outputs import forget, publish_end
 
 
 def interpret(node: Node, frame: Frame) -> Awaitable[Outcome]:
@@ -39,12 +39,13 @@ async def _execute(node: Node, frame: Frame) -> Outcome:
         await frame.sit_out_pause()
     if frame.stopping:
         return CANCELED
+    if node.id in frame.forgotten_by_laps and not frame.checkpoints.is_on_the_way(node):
+        forget(frame.values, frame.forgotten_by_laps[node.id])
     if node.bind and node.bindable and not isinstance(node, types.CapabilityNode):
         outcome = await _bind_and_run(node, frame)
     else:
         outcome = await _run(node, frame, None)
-    if node.has_outputs:
-        publish(frame.values, node, outcome.output, succeeded=outcome.succeeded)
+    publish_end(frame.values, node, outcome)
     pacer = frame.services.pacer
     if not (outcome.unconfirmed or pacer.take_slot_nowait()):
         await pacer.take_slot()

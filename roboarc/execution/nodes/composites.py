@@ -22,7 +22,7 @@ from roboarc.contracts.workflow import (
 )
 from roboarc.execution.frame import Frame, binding_failed
 from roboarc.execution.outcome import CANCELED, SUCCEEDED, Outcome, decide
-from roboarc.execution.outputs import forget_errors, publish_error
+from roboarc.execution.outputs import forget_errors, with_outputs
 from roboarc.execution.pacer import SLOTS_PER_PASS
 from roboarc.support.clock import settle
 from roboarc.workflow.values import check_values, input_specs
@@ -30,6 +30,7 @@ from roboarc.workflow.values import check_values, input_specs
 
 async def run_sequence(node: SequenceNode, frame: Frame) -> Outcome:
     """Run the children in order, until one does not succeed. The outcome is the last child's."""
+    outcome = SUCCEEDED
     for child in frame.checkpoints.children_left(node, node.children):
         outcome = await frame.execute(child)
         if not outcome.succeeded:
@@ -43,8 +44,6 @@ async def run_fallback(node: FallbackNode, frame: Frame) -> Outcome:
         forget_errors(frame.values, node)
     for child in frame.checkpoints.children_left(node, node.children):
         outcome = await frame.execute(child)
-        if outcome.error:
-            publish_error(frame.values, child, outcome.error)
         if not outcome.recoverable_from(node.errors) or child is node.children[-1]:
             break
         await frame.sit_out_pause()  # Here, so that a cancel in the pause does not hide this end.
@@ -56,7 +55,7 @@ async def run_fallback(node: FallbackNode, frame: Frame) -> Outcome:
 async def run_if(node: IfNode, frame: Frame) -> Outcome:
     """Run the branch that the condition chooses, and record which. A missing `else` succeeds.
 
-    If the choice depends on an unknown sense, it fails and takes neither branch.
+    If the choice depends on an unknown sense or a missing value, it fails and takes neither branch.
     """
     if chosen := frame.checkpoints.go_through(node):  # It has decided once, and that stands.
         frame.announce(node, branch="then" if chosen.id == node.then.id else "else")
@@ -89,7 +88,7 @@ async def run_call(node: CallNode, frame: Frame) -> Outcome:
     place = frame.checkpoints.place_in(node)
     values = place.values_around(node.body.id) if place else Values({INPUTS: inputs})
     outcome = await replace(frame, values=values).execute(node.body)
-    return Outcome(outcome.state, values.gather(called.outputs), outcome.error)
+    return with_outputs(outcome, called, values)
 
 
 async def run_checkpoint(node: CheckpointNode, frame: Frame) -> Outcome:

@@ -25,10 +25,11 @@ from roboarc.execution.nodes.leaves import Step
 from roboarc.execution.outcome import CANCELED, CLEANUP_FAILED, Outcome, decide, failed
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import not_written
+from roboarc.senses.watch import Watch
 from roboarc.support.clock import settle
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.resources import lasting_steps, only_stops_below, resources_below
-from roboarc.workflow.static_values import static_bindings_of_all_branches
+from roboarc.workflow.static_values import static_values_of_all_branches
 
 
 async def run_timeout(node: TimeoutNode, frame: Frame) -> Outcome:
@@ -62,10 +63,12 @@ async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
     """Run the child only while a condition holds.
 
     Once the guard has tripped, nothing inside it moves again: cleanups there are cut short. It
-    sleeps while its run has made way.
+    sleeps while its run has made way. While only a `for_ms` keeps it from tripping, the child does
+    not begin.
     """
-    board, checkpoints = frame.services.senses, frame.checkpoints
-    breach = frame.breach(node.condition)
+    board, checkpoints, changed = frame.services.senses, frame.checkpoints, trio.Event()
+    watch = Watch(board, node.condition, frame.values, excuse_at_first=True)
+    breach = watch.breach()
     frame.announce(node, readings=board.readings_of(node.condition))
     if breach:
         return _tripped(node, breach)
@@ -73,20 +76,25 @@ async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
     def check() -> None:
         nonlocal breach
         is_awake = guarded.halt.reason is None and not checkpoints.is_away
-        if is_awake and (found := frame.breach(node.condition)):
+        if is_awake and (found := watch.breach()):
             breach = found
             frame.journal.log(node.id, "warning", _message(node, found), readings=found.readings)
             # The halt comes first, so that a cleanup's stop capabilities know they are spared.
             guarded.halt.fire(f"guard {node.id!r}")
             guarded.stop.fire("guard_tripped")
+        changed.set()
 
     with frame.branch() as branch:
         guarded = replace(branch, halt=StopSignal(), outer_halts=(*frame.outer_halts, frame.halt))
         with (
             frame.halt.listening(guarded.halt.fire),
-            board.watching(node.condition, check),
+            watch.calling(check),
             checkpoints.guarding(check),
         ):
+            while not (guarded.stopping or watch.holds()):
+                changed = trio.Event()
+                with guarded.stop.move_on(), guarded.pause.idle(guarded.stop):
+                    await changed.wait()
             outcome = await guarded.execute(node.child)
     if breach is None:
         return outcome
@@ -230,7 +238,7 @@ def _stops_in(cleanup: Node, frame: Frame) -> list[tuple[CapabilityNode, Frame]]
     """
     stops: dict[tuple[str, bytes], tuple[CapabilityNode, Frame]] = {}
     elsewhere = replace(frame, values=Values({}))  # A called workflow never reads its caller's.
-    for node, known in static_bindings_of_all_branches(cleanup, frame.values):
+    for node, known, _ in static_values_of_all_branches(cleanup, frame.values):
         if (
             isinstance(node, CapabilityNode)
             and frame.services.profile.capability(node.capability).stops

@@ -1,47 +1,33 @@
 """The nodes that run a child in laps: repeat, retry and for_each."""
 
+from collections.abc import Callable
 from typing import Any
 
 import trio
 
 from roboarc.contracts.base import encode
-from roboarc.contracts.bindings import MAX_BUILT_BYTES
+from roboarc.contracts.bindings import MAX_BUILT_BYTES, Values
 from roboarc.contracts.payloads import LapSkipped
+from roboarc.contracts.places import Place
 from roboarc.contracts.results import State
-from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode
+from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode, local
 from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import sleep
 from roboarc.execution.outcome import CANCELED, SUCCEEDED, Outcome, failed
-from roboarc.execution.outputs import Collector, forget_lap, publish
+from roboarc.execution.outputs import VALUE_LIMIT, forget_lap, publish_so_far
 
 SKIP = "lap_skipped"
 
+Keep = Callable[[Values | None], Outcome | None]
+"""Takes the values of a lap that succeeded, or None for one given up. May fail the loop."""
+
 
 async def run_repeat(node: RepeatNode, frame: Frame) -> Outcome:
-    """Run the child `count` times, unless it does not succeed or `until` holds after a lap.
-
-    If `until` depends on an unknown sense, it fails and begins no further lap.
-    """
+    """Run the child `count` times, unless it does not succeed or `until` holds after a lap."""
     place = frame.checkpoints.place_in(node)
-    first = place.laps[node.id] if place else 1
-    side = place.side if place and place.node_id == node.id else "before"
-    if side == "past" or first > node.count:
-        return SUCCEEDED
-    outcome = SUCCEEDED if side == "after" else await _run_lap(node, frame.lap(node, first))
-    for iteration in range(first + 1, node.count + 1):
-        if outcome and not outcome.succeeded:
-            break
-        if outcome and node.until:
-            if (holds := frame.holds(node.until)) is None:
-                return frame.undecided(node, node.until)
-            frame.log_decision(node, node.until, holds)
-            if holds:
-                break
-        if refusal := frame.check_room_for_a_lap(node):
-            return refusal
-        await trio.lowlevel.checkpoint()  # The child may never have waited.
-        outcome = await _run_lap(node, frame.lap(node, iteration))
-    return outcome or SUCCEEDED
+    if node.count == 0:
+        forget_lap(frame.values, node)
+    return await _run_laps(node, frame, place, node.count, lambda number: frame.lap(node, number))
 
 
 async def run_retry(node: RetryNode, frame: Frame) -> Outcome:
@@ -63,47 +49,98 @@ async def run_retry(node: RetryNode, frame: Frame) -> Outcome:
 
 
 async def run_for_each(node: ForEachNode, frame: Frame) -> Outcome:
-    """Run a lap for each item, until one does not succeed. Collect from those that did."""
-    items = frame.values.get(node.over)
+    """Run a lap for each item, as `run_repeat` does, and collect from those that succeed."""
+    try:
+        items = frame.values.read(node.over)
+    except LookupError as error:
+        frame.announce(node)
+        return failed("validation_error", str(error))
     if not isinstance(items, list):  # An item of what another loop collected may be null.
         frame.announce(node)
         return failed("validation_error", f"{node.over!r} is null, and so has no items.")
     frame.announce(node, count=len(items))
+
+    def lap(number: int) -> Frame:
+        return frame.lap(node, number, frame.values.with_item(node.item, items[number - 1]))
+
     place = frame.checkpoints.place_in(node)
-    collected = place.collected_by(node.id) if place and node.collect else []
-    output = {"collected": collected} if node.collect else {}
-    publish(frame.values, node, output, succeeded=False)  # So that each checkpoint has it.
-    done = place.laps_done(node.id) if place else 0
-    outcome = await _run_laps(node, frame, items, done, collected)
-    return Outcome(outcome.state, output, outcome.error)
+    if not node.collect:
+        return await _run_laps(node, frame, place, len(items), lap)
+    output = {"collected": place.collected_by(node.id) if place else []}
+    publish_so_far(frame.values, node, output)  # So that each checkpoint has it.
+    keep = _collector(node, output["collected"])
+    outcome = await _run_laps(node, frame, place, len(items), lap, keep)
+    met = outcome.output if node.until and outcome.succeeded else {}
+    return Outcome(outcome.state, output | met, outcome.error)
+
+
+def _collector(node: ForEachNode, collected: list[Any]) -> Keep:
+    """Return a function that adds a lap's value to `collected`, up to the limit of its size."""
+    size = len(encode(collected)) if collected else 0
+
+    def keep(values: Values | None) -> Outcome | None:
+        nonlocal size
+        problem = f"Node {node.id!r} would collect more than {MAX_BUILT_BYTES:,} bytes."
+        try:
+            value = values and values.collect(node.collect or "")
+        except ValueError as error:
+            problem = f"Node {node.id!r} cannot collect its lap. {error}"
+        else:
+            if (size := size + len(encode(value))) <= MAX_BUILT_BYTES:
+                collected.append(value)
+                return None
+        return failed(VALUE_LIMIT, problem, limit_bytes=MAX_BUILT_BYTES)
+
+    return keep
 
 
 async def _run_laps(
-    node: ForEachNode, frame: Frame, items: list[Any], done: int, collected: list[Any]
+    node: RepeatNode | ForEachNode,
+    frame: Frame,
+    place: Place | None,
+    count: int,
+    lap: Callable[[int], Frame],
+    keep: Keep | None = None,
 ) -> Outcome:
-    collector, size = Collector(node), len(encode(collected)) if collected else 0
-    for number, item in enumerate(items[done:], done + 1):
+    """Run the laps that are not behind `place`. With an `until`, a success outputs `met`."""
+    done = place.laps_done(node.id) if place else 0
+    if place and place.node_id == node.id and place.side != "before":
+        if place.side == "past":
+            earlier = place.values_around(node.id).get(f"{local(node.id)}.met")
+            return _ended(node, met=bool(earlier))
+        if end := _test_until(node, lap(done)):
+            return end
+    for number in range(done + 1, count + 1):
         if number > done + 1:
             if refusal := frame.check_room_for_a_lap(node):
                 return refusal
             await trio.lowlevel.checkpoint()  # The child may never have waited.
         if frame.must_wait_before(node.child):
             await frame.sit_out_pause()
-        if frame.stopping:  # A lap that never begins forgets nothing of the last.
+        if frame.stopping:
             return CANCELED
-        if not frame.checkpoints.is_on_the_way(node.child):
-            collector.begin_lap(frame.values)
-        values = frame.values.with_item(node.item, item)
-        outcome = await _run_lap(node, frame.lap(node, number, values))
+        outcome = await _run_lap(node, this_lap := lap(number))
         if outcome and not outcome.succeeded:
-            return outcome
-        if node.collect:
-            value = collector.read(values) if outcome else None
-            if (size := size + len(encode(value))) > MAX_BUILT_BYTES:
-                message = f"Node {node.id!r} would collect more than {MAX_BUILT_BYTES:,} bytes."
-                return failed("value_limit_reached", message, limit_bytes=MAX_BUILT_BYTES)
-            collected.append(value)
-    return SUCCEEDED
+            return Outcome(outcome.state, error=outcome.error)
+        if keep and (end := keep(this_lap.values if outcome else None)):
+            return end
+        if outcome and (end := _test_until(node, this_lap)):
+            return end
+    return _ended(node, met=False)
+
+
+def _test_until(node: RepeatNode | ForEachNode, lap: Frame) -> Outcome | None:
+    """Return the loop's end if its `until` holds after this lap, or cannot be decided."""
+    if node.until is None:
+        return None
+    if (holds := lap.holds(node.until)) is None:
+        return lap.undecided(node, node.until)
+    lap.log_decision(node, node.until, holds)
+    return _ended(node, met=True) if holds else None
+
+
+def _ended(node: RepeatNode | ForEachNode, *, met: bool) -> Outcome:
+    return Outcome(State.SUCCEEDED, {"met": met}) if node.until else SUCCEEDED
 
 
 async def _run_lap(node: RepeatNode | ForEachNode, lap: Frame) -> Outcome | None:
