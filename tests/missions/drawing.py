@@ -14,7 +14,6 @@ from tests.helpers.workflows import (
     node,
     step,
     wait,
-    when,
 )
 from tests.lives.drawing import RESTARTS, Dice, Happening
 from tests.senses.robots import guard
@@ -89,6 +88,7 @@ class _Mission:
         outer, self.outputs = self.outputs, {}
         root = self.sequence(depth, [], ["inputs.given"], may_fail)
         outputs, self.outputs = self.outputs, outer
+        outputs["any"] = {"first": [*[*outputs.values()][:5], "inputs.given"]}
         items = list("abc"[: self.dice.choice([2, 2, 3, 3, 1])])
         inputs = {
             "given": {"type": "string", "default": given},
@@ -132,11 +132,22 @@ class _Mission:
 
     def step(self, known, items, capability=None, **args):
         dice = self.dice
-        read = [*items, *(f"{each}.n" for each in dice.sample(known, min(len(known), 1)))]
+        read = [
+            *items,
+            *["inputs.items.0"] * dice.one_in(8),
+            *(f"{each}.n" for each in dice.sample(known, min(len(known), 1))),
+        ]
         bind = {"to": {"template": " ".join(f"{{{each}}}" for each in read)}}
         capability = capability or dice.choice(["drive", "drive", "drive", "pour", "pour", "look"])
         seconds = dice.choice([0, 0.25, 0.5, 0.5, 1])
         return step(self.name(), capability, bind=bind, seconds=seconds, **args)
+
+    def until(self, name, condition):
+        """Draw whether a loop has an `until`."""
+        if not self.dice.one_in(3):
+            return {}
+        self.outputs[f"{name}_met"] = f"{name}.met"
+        return {"until": condition}
 
     def leaf(self, known, items, may_fail):
         dice = self.dice
@@ -161,30 +172,40 @@ class _Mission:
         def child(known=known, items=items, may_fail=may_fail):
             return self.sequence(depth - 1, known, items, may_fail)
 
-        def test():
+        def test(known=known):
+            if len(known) > 1 and dice.one_in(2):
+                one, other = (f"{each}.n" for each in dice.sample(known, 2))
+                return {"not": {"ref": one, "op": "within", "value": {"ref": other}, "percent": 50}}
             if known:
                 return {"ref": f"{dice.choice(known)}.n", "op": "lt", "value": 50}
             return {"ref": "inputs.given", "op": dice.choice(["eq", "ne"]), "value": ""}
 
         match kind := dice.choice([*COMPOSITES, *WATCHERS]):
             case "for_each":
-                before = dict(self.outputs)
-                lap = child([*known], [*items, f"{name}_item"])
+                before, in_lap = dict(self.outputs), [*known]
+                lap = child(in_lap, [*items, item := f"{name}_item"])
                 inside = [each for each in self.outputs.values() if each not in before.values()]
                 self.outputs[name] = f"{name}.collected"
-                collect = dice.choice([*inside, *inside, f"{name}_item"])
-                return for_each(name, "inputs.items", f"{name}_item", lap, collect)
+                row = {"item": item, "all": inside, "any": {"first": [*inside[:5], item]}}
+                collect = dice.choice([*inside[:2], item, row, row])
+                loop = for_each(name, "inputs.items", item, lap, collect)
+                return loop | self.until(name, test(in_lap))
             case "repeat":
-                lap = child()
-                until = {"until": test()} if dice.one_in(3) else {}
-                return node(name, kind, count=dice.choice([2, 3]), child=lap, **until)
+                laps = dice.choice([2, 2, 3, 3, 3, 0])
+                lap = child(in_lap := known if laps else [*known])
+                loop = node(name, kind, count=laps, child=lap)
+                return loop | self.until(name, test(in_lap))
             case "call":
                 called = self.document("called", depth - 1, may_fail)
                 self.outputs |= {f"{name}_{it}": f"{name}.{it}" for it in called["outputs"]}
                 given = {"template": " ".join(f"{{{each}}}" for each in items)}
                 return node(name, kind, workflow=called, bind={"given": given})
             case "if":
-                return when(name, **test(), then=child([*known]), otherwise=child([*known]))
+                branches = {
+                    "then": child([*known]),
+                    "else": [] if dice.one_in(6) else child([*known]),
+                }
+                return node(name, kind, condition=test(), **branches)
             case "fallback":
                 first = child([*known], may_fail=True)
                 self.outputs[name] = f"{first['id']}.error.reason"

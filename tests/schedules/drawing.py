@@ -29,7 +29,7 @@ from tests.helpers.workflows import (
     when,
 )
 from tests.senses.robots import SensingRobot, guard
-from tests.senses.sensors import GUARDS, Sensors, draw_sensors
+from tests.senses.sensors import GUARDS, TESTS, Sensors, draw_sensors
 
 # Few and round, so that things often fall on the same instant. Eighths are exact in binary.
 TIMES_S = (0, 0.125, 0.25, 0.5, 1, 2, 3)
@@ -182,6 +182,7 @@ def draw_schedule(random):
         width = random.randint(1, 3)
         match kind:
             case "sequence":
+                width = rarely(0, width, odds=8) if version == 3 else width
                 return group(name, kind, *(child() for _ in range(width)))
             case "fallback":
                 return group(name, kind, *(child() for _ in range(width))) | errors()
@@ -195,7 +196,8 @@ def draw_schedule(random):
                 )
             case "repeat":
                 until = {"any": [{"ref": "inputs.n", "op": "eq", "value": n} for n in (width, 9)]}
-                return node(name, kind, count=width, child=child(), **in_version_3(until=until))
+                laps = rarely(0, width, odds=8) if version == 3 else width
+                return node(name, kind, count=laps, child=child(), **in_version_3(until=until))
             case "for_each":
                 documents[-1][1][name] = f"{name}.collected"
                 return for_each(name, "inputs.items", f"{name}_item", child(), f"{name}_item")
@@ -207,7 +209,7 @@ def draw_schedule(random):
                 return guard(name, random.choice(GUARDS), child())
             case "if" if version == 3 and random.randrange(2):
                 branches = {"then": child(), "else": child()}
-                return node(name, kind, condition=random.choice(GUARDS), **branches)
+                return node(name, kind, condition=random.choice(TESTS), **branches)
             case "if":
                 return when(name, "inputs.n", "lt", width, child(), child() if width < 3 else None)
             case "ensure":
@@ -241,7 +243,7 @@ def draw_schedule(random):
         if version == 3 and rarely(how != "compete", how == "compete", odds=5):
             drawn["holds"] = [resource for resource in RESOURCES if rarely(True, False, odds=3)]
         if version == 3 and rarely(True, False):
-            drawn["start_when"] = random.choice(GUARDS)
+            drawn["start_when"] = random.choice(TESTS)
         return Plan(
             roboarc.parse_workflow(json.dumps(drawn)),
             start_s=seconds() / (4 if how == "make way" else 1),

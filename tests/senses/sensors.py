@@ -6,9 +6,29 @@ from roboarc import Interlock, Sense
 from tests.helpers.fake_robot import NEVER
 from tests.senses.robots import ALL_WELL, CHARGED, DOOR_SHUT, SENSES
 
-GUARDS = (DOOR_SHUT, CHARGED, {"all": [DOOR_SHUT, CHARGED]}, {"any": [DOOR_SHUT, CHARGED]})
+FLAT = {"field": "battery", "op": "within", "value": 10, "tolerance": 10}
+OPEN = {"field": "door_open", "op": "is_true"}
+TESTS = (
+    DOOR_SHUT,
+    CHARGED,
+    {"all": [DOOR_SHUT, CHARGED]},
+    {"any": [DOOR_SHUT, CHARGED]},
+    {"not": {"any": [OPEN, FLAT]}},
+    {"not": {"all": [OPEN, {"not": CHARGED}]}},
+)
+GUARDS = (
+    *TESTS,
+    DOOR_SHUT | {"for_ms": "500ms"},
+    {"all": [{"not": OPEN | {"for_ms": 250}}, CHARGED | {"for_ms": "1s"}]},
+)
 CHANGES = (ALL_WELL, ALL_WELL, {"door_open": True}, {"battery": 20}, {"door_open": None})
 JUST_PAST_S = 5e-7
+
+
+def passes(test, value):
+    if test.op == "within":
+        return abs(value - test.value) <= test.tolerance
+    return value > test.value if test.op == "gt" else value is (test.op == "is_true")
 
 
 @dataclass
@@ -22,18 +42,25 @@ class Sensors:
 
     def breach(self, condition, readings, motion_number, began_at):
         """When `condition` first stopped holding under a motion; None if it did not at its call."""
-        known = {}  # Of (value, when it is too old).
+        known = {}  # Of (value, when it is too old, when it came).
 
         def take(at, values):
             for name, value in values.items():
-                known[name] = value, at + (self.senses[name].max_age_ms or NEVER) / 1000
+                last, _, since = known.get(name, (None, 0, -NEVER))
+                expiry = at + (self.senses[name].max_age_ms or NEVER) / 1000
+                known[name] = value, expiry, since if last == value else at
 
-        def holds_until(test):
+        def holds_until(test, wanted=True):
+            if test.opposite:
+                return holds_until(test.opposite, not wanted)
             if test.all or test.any:
-                return (min if test.all else max)(map(holds_until, test.all or test.any))
-            value, expiry = known.get(test.field, (None, 0))
-            passes = value is False if test.op == "is_false" else (value or 0) > test.value
-            return expiry + JUST_PAST_S if passes else -NEVER
+                parts = (holds_until(each, wanted) for each in test.all or test.any)
+                return (min if bool(test.all) == wanted else max)(parts)
+            value, expiry, since = known.get(test.field, (None, 0, 0))
+            if value is None or not (passes(test, value) == wanted or test.for_ms):
+                return -NEVER
+            excused = NEVER if passes(test, value) == wanted else since + test.for_ms / 1000
+            return min(expiry, excused) + JUST_PAST_S
 
         for at, begun, values in readings:
             if begun <= motion_number:
@@ -52,12 +79,14 @@ class Sensors:
         known, answers = {}, set()
 
         def rank(test, now):  # False, unknown and true, in that order.
+            if test.opposite:
+                return 2 - rank(test.opposite, now)
             if test.all or test.any:
                 return (min if test.all else max)(rank(it, now) for it in test.all or test.any)
             value, expiry = known.get(test.field, (None, 0))
             if value is None or now > expiry:
                 return 1
-            return 2 * (value is False if test.op == "is_false" else value > test.value)
+            return 2 * passes(test, value)
 
         def look():
             answers.update((False, None, True)[rank(condition, time + by)] for by in slack)
