@@ -6,6 +6,7 @@ The names here are the public API. Every other module may change.
 from roboarc.assembly import open_runtime
 from roboarc.contracts.api import FloorPlan
 from roboarc.contracts.behavior import Channel, Pose
+from roboarc.contracts.decoding import convert
 from roboarc.contracts.events import Event, Prompt
 from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
 from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, RunResult, State
@@ -57,6 +58,7 @@ __all__ = [
     "Stopped",
     "ValueSpec",
     "Workflow",
+    "convert",
     "extend_profile",
     "from_blocking",
     "from_invocation",

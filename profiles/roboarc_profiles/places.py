@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from roboarc import ValueSpec
+from roboarc import ValueSpec, convert
 
 PlaceAsList = Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=3)]
 """`[x, y]` or `[x, y, yaw]`, with the yaw in radians as ROS has it."""
@@ -42,7 +42,7 @@ def _from_list(name: str, listed: PlaceAsList, kind: type[_Place]) -> _Place:
             )
         table["heading_deg"] = math.degrees(math.remainder(yaw, math.tau))
     try:
-        return msgspec.convert(table, kind)
+        return convert(table, kind)
     except msgspec.ValidationError as error:
         raise ValueError(f"the place {name!r}: {error}") from None
 

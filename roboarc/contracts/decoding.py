@@ -68,9 +68,10 @@ class Misfit(msgspec.ValidationError):
 
 
 def convert(data: Any, kind: type[T], *, strict: bool = True) -> T:
-    """Convert as `msgspec.convert` does, but raise `Misfit` for the first value that is wrong.
+    """Convert plain data to a type, as `msgspec.convert` does, with its errors in a user's words.
 
-    A key whose name ends in `_ms` also takes a written duration, such as "90s".
+    A key whose name ends in `_ms` also takes a written duration, such as "90s". Raises a
+    `msgspec.ValidationError` that names the first wrong value.
     """
     with suppress(msgspec.ValidationError):
         return msgspec.convert(data, kind, strict=strict)
@@ -153,14 +154,17 @@ def _first_wrong_key(table: Any, kind: Any) -> Any:
 
 def _field_types(value: Any, kind: Any) -> dict[str, Any]:
     """Return the type of each field of the member of `kind` that `value` was read as."""
+    tags: dict[str, Any] = {}
     for arm in arms_of(kind):
         if isinstance(arm, msgspec.StructMeta):
             config = arm.__struct_config__
             if config.tag_field not in value or value[config.tag_field] == config.tag:
                 return {key: field.type for key, field in fields_of(arm).items()}
+            name, tag = str(config.tag_field), Literal[config.tag]
+            tags[name] = tags.get(name, tag) | tag
         elif is_dataclass(arm) or is_typeddict(arm):
             return get_type_hints(arm, include_extras=True)
-    return {}
+    return tags
 
 
 def _item_type(kind: Any, index: int) -> Any:
@@ -202,8 +206,9 @@ def reword(complaint: str, value: Any, kind: Any, key: object = "") -> str:
     A message that a type's own `__post_init__` wrote only gets its full stop.
     """
     wrong_type = re.fullmatch(r"Expected `([\w |]+)`, got `\w+`", complaint)
-    if (wrong_type or complaint.startswith("Invalid enum")) and (choices := _choices_of(kind)):
-        hint = offer(value if isinstance(value, str) else "", choices)
+    if (wrong_type or complaint.startswith("Invalid ")) and (choices := _choices_of(kind)):
+        close = [each for each in choices if isinstance(value, str) and did_you_mean(value, [each])]
+        hint = offer(value if len(close) == 1 else "", choices)  # `gte` is as near `gt` as `ge`.
         return f"unknown value {describe(value)}.{hint}"
     if wrong_type and takes_milliseconds(key, kind):
         return f"must be {durations.HOW_TO_WRITE}, not {describe(value)}."

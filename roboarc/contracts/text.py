@@ -1,12 +1,16 @@
 """Wording for messages that quote what a user wrote."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 MAX_MESSAGE_CHARS = 2000
 
 # Control characters, line separators, the marks that reverse a line, and halves of characters.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+# These come with text that is copied from a web page, and look like a plain space or like nothing.
+ODD_SPACES = "[\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]"
 
 
 def printable(text: str) -> str:
@@ -24,6 +28,22 @@ def clip(text: str, limit: int = MAX_MESSAGE_CHARS) -> str:
 def quote(value: object) -> str:
     """Return a value as Python writes it, cut to 80 characters."""
     return clip(repr(value), 80)
+
+
+def odd_space_in(text: str) -> str | None:
+    """Return advice about the first of the `ODD_SPACES` in `text`, or None if it has none."""
+    if not (found := re.search(ODD_SPACES, text)):
+        return None
+    name = unicodedata.name(found[0]).lower()
+    return f"replace the {name} (U+{ord(found[0]):04X}) with a plain space"
+
+
+def slip_at(line: str, column: int) -> str | None:
+    """Return advice for a common slip at the column, from 1, where JSON or TOML was refused."""
+    before, rest = line[: column - 1], line[column - 1 :]
+    if re.search(r"(?<![\w.])0\Z", before[-2:]) and (digits := re.match(r"[0-9]\w{0,40}", rest)):
+        return f"a number cannot start with 0. If 0{digits[0]} is text, put it in quotes"
+    return odd_space_in(rest[:1])
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -57,6 +57,12 @@ class Recording:
         self._next = 0
         previous = None
         for number, line in enumerate(read_text(path, MAX_RECORDING_BYTES).split("\n"), 1):
+            if previous is None and (line.lstrip().startswith("[") or line.strip() == "{"):
+                what = "a JSON array" if "[" in line else "an object over several lines"
+                raise RoboArcError(
+                    f"{path}: this is {what}. A feed has one whole JSON object on each line, and"
+                    " no brackets or commas between them."
+                )
             try:
                 if line.strip():
                     previous = self._read_line(msgspec.json.decode(line), previous)

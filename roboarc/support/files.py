@@ -2,16 +2,24 @@
 
 import fcntl
 import os
+import re
 import time
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from roboarc.contracts.text import clip, slip_at
 from roboarc.errors import RoboArcError
 
 MAX_FILE_BYTES = 4 * 2**20
+MAX_TOML_BYTES = 2**20
+MAX_KEY_DOTS = 24
 YAML_SUFFIXES = (".yaml", ".yml")
 LOCK_RETRY_S = 0.02
+
+# The time and memory that tomllib takes grow with the square of a dotted key's length.
+_KEY_PART = r"""\.[ \t]*+(?:[A-Za-z0-9_-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = f"(?:{_KEY_PART}){{{MAX_KEY_DOTS + 1}}}"
 
 
 def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
@@ -31,16 +39,28 @@ def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
         ) from None
 
 
-def read_toml(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
+def read_toml(path: str | PathLike[str], limit: int = MAX_TOML_BYTES) -> dict[str, Any]:
     """Read a TOML file of at most `limit` bytes. Raise `RoboArcError` with what is wrong."""
     import tomllib  # Most commands read no TOML, and start faster without it.
 
+    text = read_text(path, limit)
+    if key := re.search(_LONG_KEY, text):
+        line = text.count("\n", 0, key.start()) + 1
+        raise RoboArcError(f"{path}:{line}: a key has more than the limit of {MAX_KEY_DOTS} dots")
     try:
-        return tomllib.loads(read_text(path, limit))
+        return tomllib.loads(text)
     except ValueError as error:
-        raise RoboArcError(f"{path}: not valid TOML: {error}") from None
+        raise RoboArcError(f"{path}: not valid TOML: {_explain(str(error), text)}") from None
     except RecursionError:
         raise RoboArcError(f"{path}: the TOML is nested too deeply") from None
+
+
+def _explain(complaint: str, text: str) -> str:
+    """Turn tomllib's complaint into advice, where the mistake is a common one."""
+    if not (at := re.search(r" \(at line (\d+), column (\d+)\)$", complaint)):
+        return clip(complaint, 200)
+    advice = slip_at(text.split("\n")[int(at[1]) - 1], int(at[2]))
+    return (advice or clip(complaint[: at.start()], 200)) + at[0]
 
 
 def is_yaml(path: str | PathLike[str]) -> bool:

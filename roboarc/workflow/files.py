@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Node, Workflow, documents, scope, walk
 from roboarc.errors import MalformedWorkflow, RoboArcError
 from roboarc.support.files import MAX_FILE_BYTES, workflows_in
-from roboarc.workflow.building import Builder
+from roboarc.workflow.building import MAX_MISTAKES, Builder
 from roboarc.workflow.notation import Unreadable, bad_values_in
 from roboarc.workflow.outline import TOO_DEEP
 from roboarc.workflow.source import Mistake, Position, json_source, listing, read_source
@@ -175,7 +176,7 @@ class InputsFile:
         self.path = path
         try:
             self._top = Position(read_source(path), ())
-            faults = list(bad_values_in(data := self._top.source.data))
+            faults = list(islice(bad_values_in(data := self._top.source.data), MAX_MISTAKES))
         except Unreadable as fault:
             raise RoboArcError(str(Mistake.in_text(str(path), fault))) from None
         except RecursionError:

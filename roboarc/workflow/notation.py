@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roboarc.contracts.decoding import Keys
+from roboarc.contracts.text import slip_at
 
 
 class Unreadable(Exception):
@@ -38,6 +39,8 @@ class Lines:
 
     line: int
     inside: dict[str | int, "Lines"] = field(default_factory=dict)
+    written: str | None = None
+    """The text of a YAML value that has no quotes."""
 
 
 def bad_values_in(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
@@ -111,6 +114,8 @@ def _explain(error: json.JSONDecodeError) -> Unreadable:
     cause = error.msg
     if not error.doc.strip():
         cause = "there is nothing in it"
+    elif advice := slip_at(error.doc, error.pos + 1):
+        cause = advice
     elif not before and not rest.startswith(("/", "#")):
         cause = "a document starts with '{'. YAML is read only from a file named .yaml or .yml"
     elif rest.startswith(("//", "/*", "#")):

@@ -1,5 +1,6 @@
 """The data of one file, positions in it, and the mistakes found at those positions."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,9 +10,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from roboarc.contracts.decoding import Keys, spell
-from roboarc.contracts.text import printable, quote
+from roboarc.contracts.text import clip, odd_space_in, printable, quote
 from roboarc.support.files import is_yaml, read_text
 from roboarc.workflow.notation import BadValue, Lines, Unreadable, lines_in_json, read_json
+
+# These two read the messages of `ValueSpec.problem`, and of `reword`.
+_PART = re.compile(r"^the (default) |has item (\d+), which |has the field '(\w+)', which ")
+_NOT_TEXT = re.compile(r"(must be (?:text|a string|the name of a place), not )[-\w.+]+\.( Put.*)?$")
 
 
 @dataclass(eq=False)
@@ -26,16 +31,16 @@ class Source:
     has_bad_values: bool
     _find_lines: Callable[[], Lines]
 
-    def line_of(self, keys: Keys) -> int | None:
-        """Return the line of the value at `keys`, or else of the nearest value around it."""
+    def find(self, keys: Keys) -> Lines | None:
+        """Return where the value at `keys` is written, or else the nearest value around it."""
         if self.name is None:
             return None
         lines = self._lines
         for key in keys:
             if key not in lines.inside:
-                break
+                return Lines(lines.line)
             lines = lines.inside[key]
-        return lines.line
+        return lines
 
     @cached_property
     def _lines(self) -> Lines:
@@ -109,12 +114,27 @@ class Position(NamedTuple):
     def mistake(
         self, node_id: str | None, keys: Keys, message: str, severity: str = "error"
     ) -> Mistake:
-        """Return a mistake at `keys` inside this position."""
-        line = self.source.line_of(self.keys + keys)
+        """Return a mistake at `keys` inside this position, on the line of the item it names."""
+        found = self.source.find(self.keys + keys + _keys_named_in(message))
+        line = found.line if found else None
+        if found and found.written:
+            message = _as_written(message, found.written)
         about = spell(keys if node_id is not None else self.keys + keys)
         return Mistake(
             self.source.name, line, about, message, None, severity, self.keys + keys, node_id
         )
+
+
+def _keys_named_in(message: str) -> Keys:
+    parts = _PART.findall(message)
+    return tuple(default or name or int(number) - 1 for default, number, name in parts)
+
+
+def _as_written(message: str, written: str) -> str:
+    """Add what the spelling of a YAML value explains: `0544` is a number, and `5\\xa0` is none."""
+    if quote(written) in message and (advice := odd_space_in(written)):
+        return f"{message} In this value, {advice}."
+    return _NOT_TEXT.sub(lambda it: f"{it[1]}{clip(written, 80)}. Put it in quotes.", message)
 
 
 def in_order(mistakes: Iterable[Mistake]) -> list[Mistake]:

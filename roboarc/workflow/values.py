@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from roboarc.contracts.manifest import TEXT_TYPES, Manifest, ValueSpec, with_defaults
-from roboarc.contracts.reports import Issue
+from roboarc.contracts.reports import MAX_ISSUES, Issue
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import CallNode, CapabilityNode, Node, Workflow
 from roboarc.robot.profile import Capability
@@ -30,7 +30,7 @@ def check_values(
     """
     problems = []
     if bound or not values.keys() <= specs.keys():
-        for name in sorted({*values, *bound} - specs.keys()):
+        for name in sorted({*values, *bound} - specs.keys())[: MAX_ISSUES + 1]:
             hint = did_you_mean(name, specs) or f" There are: {', '.join(specs) or 'none'}."
             problems.append(("unknown", name, f"There is no {noun} {quote(name)}.{hint}"))
     for name, spec in specs.items():
@@ -47,12 +47,9 @@ def check_fields(
 ) -> list[Issue]:
     """Check what `bind` gives to a node's own fields, such as `count`."""
     problems, values = [], with_defaults(specs, values)
-    for name in bound:
-        if name not in specs:
-            hint = did_you_mean(name, specs) or f" It can bind: {', '.join(specs) or 'nothing'}."
-            problems.append(
-                ("invalid_binding", name, f"This node cannot bind {quote(name)}.{hint}")
-            )
+    for name in [name for name in bound if name not in specs][: MAX_ISSUES + 1]:
+        hint = did_you_mean(name, specs) or f" It can bind: {', '.join(specs) or 'nothing'}."
+        problems.append(("invalid_binding", name, f"This node cannot bind {quote(name)}.{hint}"))
     for name, spec in specs.items():
         if name in values and (problem := spec.problem(values[name])):
             problems.append(("invalid_input", name, f"{name!r} {problem}"))

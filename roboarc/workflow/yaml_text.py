@@ -6,13 +6,15 @@ schema (dates, `1_000`, merge keys) and cannot count what aliases expand to.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner
 
-from roboarc.contracts.text import clip, quote
+from roboarc.contracts.text import ODD_SPACES, clip, odd_space_in, quote
 from roboarc.support.files import MAX_FILE_BYTES
 from roboarc.workflow.notation import (
     GIVEN_TWICE,
@@ -38,22 +40,45 @@ _NUMBER = re.compile(
       | (?P<not_finite> [-+]?\.(inf|Inf|INF) | \.(nan|NaN|NAN))""",
     re.VERBOSE,
 )
-# A no-break space where YAML needs a plain one, as in text that is copied from a web page.
-_NO_BREAK = re.compile(r"(^[ -]*|:)\xa0", re.MULTILINE)
+_MISPLACED_SPACE = re.compile(f"(^[ -]*|:){ODD_SPACES}", re.MULTILINE)
+_OTHER_VERSION = "this is read as YAML 1.2. Remove the %YAML line."
 
 
 def read_yaml(text: str) -> tuple[Any, Lines]:
     """Return the data of a YAML text, and the line of each value. Raises `Unreadable`."""
+    yaml = YAML(typ="base", pure=True)
+    yaml.Scanner = _Scanner
     try:
-        return _Reader(YAML(typ="base", pure=True).parse(text)).document()
+        return _Reader(yaml.parse(text)).document()
     except MarkedYAMLError as error:
         raise _explain(error) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         cause = f"not valid YAML: it cannot hold the character U+{error.character:04X}."
         raise Unreadable(cause, line) from None
-    except (AssertionError, OverflowError, ValueError) as error:  # An odd version or escape.
-        raise Unreadable(f"not valid YAML 1.2: {clip(str(error), 200)}") from None
+    except AssertionError:  # The library has no error of its own for a later version.
+        raise Unreadable(_OTHER_VERSION, 1) from None
+
+
+class _Scanner(Scanner):
+    """The library's scanner, with two of its faults mended."""
+
+    def fetch_more_tokens(self) -> None:
+        try:
+            super().fetch_more_tokens()
+        except (OverflowError, ValueError):
+            cause = "not valid YAML: an escape or a number here is out of range."
+            raise Unreadable(cause, self.reader.line + 1) from None
+
+    def scan_block_scalar_indentation(self) -> tuple[list[str], int, Any]:
+        """Skip a block's blank lines. The library refuses some that have spaces on them."""
+        breaks = []
+        while (character := self.reader.peek()) in " \r\n\x85\u2028\u2029":
+            if character == " ":
+                self.reader.forward()
+            else:
+                breaks.append(self.scan_line_break())
+        return breaks, self.reader.column, self.reader.get_mark()
 
 
 class _Anchored(NamedTuple):
@@ -79,7 +104,7 @@ class _Reader:
         if start is None:
             raise Unreadable("there is nothing in this file.", 1)
         if start.version not in (None, (1, 2)):
-            raise _fault_at(start, "this is read as YAML 1.2. Remove the %YAML line.")
+            raise _fault_at(start, _OTHER_VERSION)
         document = self._value(next(self._events))
         for another in starts:
             if self._value(next(self._events))[0] is not None:
@@ -99,6 +124,7 @@ class _Reader:
             value = self._sequence(lines)
         else:
             value = _scalar(event)
+            lines.written = None if event.style else event.value
             self._characters += len(event.value)
         self._values += 1
         if event.tag is not None:
@@ -119,7 +145,7 @@ class _Reader:
             raise _fault_at(
                 event, f"with its aliases expanded, the file is past the limit of {limit}."
             )
-        return anchored.value, Lines(event.start_mark.line + 1, anchored.lines.inside)
+        return anchored.value, replace(anchored.lines, line=event.start_mark.line + 1)
 
     def _sequence(self, lines: Lines) -> list[Any]:
         items: list[Any] = []
@@ -139,11 +165,13 @@ class _Reader:
                 raise _fault_at(
                     event, "YAML 1.2 has no merge keys (<<). Use an alias for a whole value."
                 )
+            if not event.style and (advice := odd_space_in(event.value)):
+                raise _fault_at(event, f"{advice}.")
             self._value(event)
             key = _text(event)  # As in JSON, even `1` and `null` are text here.
             value, inner = self._value(next(self._events))
             table[key] = GIVEN_TWICE if key in table else value
-            lines.inside[key] = Lines(event.start_mark.line + 1, inner.inside)
+            lines.inside[key] = Lines(event.start_mark.line + 1, inner.inside, inner.written)
         return table
 
 
@@ -179,13 +207,15 @@ def _fault_at(event: Any, cause: str) -> Unreadable:
 
 def _explain(error: Any) -> Unreadable:
     """Turn the parser's error into advice, where the mistake is a common one."""
-    mark, began = error.problem_mark, error.context_mark
-    cause = error.problem
+    mark, began = error.problem_mark or error.context_mark, error.context_mark
+    cause = error.problem or error.context
     if mark.buffer[mark.pointer] == "\t":
         cause = "write spaces here, not a tab"
-    elif odd := _NO_BREAK.search(mark.buffer, 0, mark.pointer + 1):
+    elif advice := odd_space_in(mark.buffer[mark.pointer]):
+        cause = advice
+    elif odd := _MISPLACED_SPACE.search(mark.buffer, 0, mark.pointer + 1):
         line = mark.buffer.count("\n", 0, odd.end()) + 1
-        cause = f"line {line} has a no-break space where a plain one belongs"
+        cause = f"on line {line}, {odd_space_in(odd[0])}"
     elif "mapping values are not allowed" in cause:
         cause = "check this line's indentation, and put text that has ': ' in quotes"
     elif "expected <block end>, but found '<block" in cause:

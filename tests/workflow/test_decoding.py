@@ -69,6 +69,8 @@ def at_the_door(**keys):
             "dock.ports.b: must be a whole number, not null.",
         ),
         ({"state": "faild"}, "state: unknown value 'faild'. Did you mean 'failed'?"),
+        ({"base": {"type": "Leg"}}, "base.type: unknown value 'Leg'. Did you mean 'Legs'?"),
+        ({"base": {"type": "Fins"}}, "base.type: unknown value 'Fins'. Use one of: Wheels, Legs."),
         ([], "must be an object, not a list."),
     ],
 )

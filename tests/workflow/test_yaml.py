@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import subprocess
 import sys
@@ -33,6 +34,8 @@ def load(folder, text, name="w.yaml"):
         ("'25'", "25"),
         ('"\\ud83d\\ude00"', "😀"),
         ("|\n  true\n", "true\n"),
+        ("|\n \n  Waits.\n", "\nWaits.\n"),
+        (">\n    \n\n  Waits\n  a while.", "\n\nWaits a while."),
         ("{1: a, null: b}", {"1": "a", "null": "b"}),
         ("[&x [1], *x]", [[1], [1]]),
     ],
@@ -62,13 +65,15 @@ REFUSED = {
     "duration_ms: .inf is not a finite number": HEAD + PAUSE.replace("1", ".inf"),
     "w.yaml:4:1: not valid YAML: write spaces here, not a tab": f"{HEAD}workflow:\n\tid: a\n",
     "put text that has ': ' in quotes": "name: Note: this\n",
-    "line 1 has a no-break space": "id:\xa0a\nname: b\n",
+    "on line 1, replace the no-break space": "id:\xa0a\nname: b\n",
     "must be a whole number, not the text '3'": "workflow_schema_version: '3'",
     "a key is plain text": "name: {{inputs.who}}\n",
     "w.yaml:4:1: a second document starts here": f"{HEAD}{PAUSE}---\n{HEAD}",
     "YAML 1.2 has no merge keys": "a: &a {x: 1}\nb: {<<: *a}\n",
     "no anchor 'a' ends before this alias": "a: &a [*a]\n",
     "Remove the %YAML line": f"%YAML 1.1\n---\n{HEAD}{PAUSE}",
+    "w.yaml:1: this is read as YAML 1.2": f"%YAML 1.3\n---\n{HEAD}{PAUSE}",
+    "w.yaml:2: not valid YAML: an escape": 'id: a\nname: "\\U99999999"',
     "it cannot hold the character U+0007": "name: \a\n",
     "with its aliases expanded, the file is past the limit": BOMB,
     "nested too deeply": "- " * 2000,
@@ -81,6 +86,15 @@ def test_what_is_refused_is_named(tmp_path, message):
     with pytest.raises(roboarc.RoboArcError) as refused:
         load(tmp_path, REFUSED[message])
     assert message in str(refused.value)
+
+
+def test_no_error_of_the_library_is_passed_on(tmp_path):
+    pieces = [*"a|>\n \t[]{},:#'\"\\%!@\r\x85\xa0\ufeff", "a: ", "- ", "? ", "\n ", "\n  ", "|2"]
+    pieces += ["a: |\n", "!a!b ", "%YAML 1.3\n", "%TAG ! x\n", "---", "\\U99999999", "&a ", "*a"]
+    choose = random.Random(1).choices
+    for length in range(2000):
+        with pytest.raises(roboarc.MalformedWorkflow, match=r"w\.yaml:\d"):
+            load(tmp_path, "".join(choose(pieces, k=length % 10)))
 
 
 def test_nodes_that_aliases_repeat_count_towards_the_limit(tmp_path):

@@ -6,10 +6,18 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
-from roboarc import Capability, Execution, Manifest, Progress, RoboArcError, Sense, ValueSpec
+from roboarc import (
+    Capability,
+    Execution,
+    Manifest,
+    Progress,
+    RoboArcError,
+    Sense,
+    ValueSpec,
+    convert,
+)
 
 from ..names import suggest_names
 from . import nav2
@@ -235,7 +243,7 @@ def _sense_of(name: str, topic: Topic, parts: Parts | None) -> Sense:
         raise ValueError(f"a sense is a number, an integer, a boolean or a string, not: {kind}.")
     if topic.scale is not None and kind != "number":
         raise ValueError("with `scale`, a sense is a number.")
-    spec = msgspec.convert({"type": kind, **_range_of(topic)}, ValueSpec)
+    spec = convert({"type": kind, **_range_of(topic)}, ValueSpec)
     if actual:
         check_type(spec, actual, f"{topic.type}.{topic.field}", sent=False)
     refusal = None

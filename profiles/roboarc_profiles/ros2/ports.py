@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from roboarc import ValueSpec
+from roboarc import ValueSpec, convert
 
 from ..names import suggest_names
 from .child import paths
@@ -55,7 +55,7 @@ class Ports:
                         raise ValueError("with `field`, give it a name with no dot")
                 elif "[" in name:
                     raise ValueError('name it, as in NAME = { field = "data[0]", type = "number" }')
-                specs = _joined(specs, _nested(name, msgspec.convert(declaration, ValueSpec)))
+                specs = _joined(specs, _nested(name, convert(declaration, ValueSpec)))
             except (ValueError, msgspec.ValidationError) as error:
                 raise ValueError(f"in {key}.{name[:200]}: {error}") from None
         return cls(specs, field_paths)
