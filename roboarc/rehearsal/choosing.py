@@ -73,7 +73,7 @@ class Origins:
     def _of_output(self, node: Node, path: Origin) -> Origin | None:
         match node:
             case CallNode(workflow=Workflow(outputs=outputs)) if node.body and path[0] in outputs:
-                return self.of(node.body, outputs[path[0]], path[1:])
+                return self._of_binding(node.body, outputs[path[0]], path[1:])
             case ForEachNode(collect=str(collect)) if path[:2] == ("collected", ITEM):
                 return self.of(node, collect, path[2:])
         return (node.id, *path)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.bindings import splits_of
+from roboarc.contracts.bindings import references_in, splits_of
 from roboarc.contracts.workflow import (
     Node,
     capability_nodes,
@@ -128,5 +129,5 @@ def _sources_of(node: Node) -> Iterator[str]:
     for reference in node.reads():
         yield from (scope(node.id) + source for source, _ in splits_of(reference))
     if isinstance(node, nodes.CallNode) and isinstance(node.workflow, nodes.Workflow):
-        for reference in node.workflow.outputs.values():
+        for reference in chain.from_iterable(map(references_in, node.workflow.outputs.values())):
             yield from (f"{node.id}/{source}" for source, _ in splits_of(reference))
