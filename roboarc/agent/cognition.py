@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 import msgspec
 
+from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
 from roboarc.export.outlet import Outlet
 
@@ -46,7 +47,7 @@ class CognitionFeed:
         if self._exported is None:
             await self._write(printable(_readable(block)).encode())
         elif block.__struct_config__.tag in self._exported:
-            await self._write(msgspec.json.encode(block))
+            await self._write(encode(block))
 
     async def _write(self, line: bytes) -> None:
         try:

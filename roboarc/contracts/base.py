@@ -1,9 +1,12 @@
 """What all contracts share: strictness, the shapes of names, and one JSON encoder."""
 
+import re
 from typing import Annotated, Any, dataclass_transform
 
 import msgspec
 from msgspec import Meta
+
+from roboarc.contracts.floats import from_numpy
 
 DAY_MS = 86_400_000
 
@@ -27,8 +30,29 @@ class Contract(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def _as_builtin(value: Any) -> Any:
     # Robot code logs NumPy values and vendor objects, and that must never break a run.
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    return from_numpy(value) if hasattr(value, "tolist") else repr(value)
 
 
-encode = msgspec.json.Encoder(enc_hook=_as_builtin).encode
-encode_sorted = msgspec.json.Encoder(enc_hook=_as_builtin, order="sorted").encode
+_encode = msgspec.json.Encoder(enc_hook=_as_builtin).encode
+_encode_sorted = msgspec.json.Encoder(enc_hook=_as_builtin, order="sorted").encode
+
+# In UTF-8: DEL, the C1 controls, the line separators, and the marks that set a text's direction.
+_OBEYED = re.compile(
+    rb"\x7f|\xc2[\x80-\x9f]|\xd8\x9c|\xe2\x80[\x8e\x8f\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
+)
+
+
+def encode(value: Any) -> bytes:
+    """Return a value as JSON, with an escape for each character that a terminal would obey."""
+    return _escaped(_encode(value))
+
+
+def encode_sorted(value: Any) -> bytes:
+    """Do as `encode` does, with the keys in order."""
+    return _escaped(_encode_sorted(value))
+
+
+def _escaped(json: bytes) -> bytes:
+    if json.isascii() and 0x7F not in json:
+        return json
+    return _OBEYED.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), json)

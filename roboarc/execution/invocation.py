@@ -17,6 +17,7 @@ import trio
 from roboarc.arbiter import Claim
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import format_time
+from roboarc.contracts.floats import all_unwidened
 from roboarc.contracts.manifest import Manifest
 from roboarc.contracts.payloads import (
     AdapterRaised,
@@ -468,7 +469,9 @@ def _checked(result: object) -> CapabilityResult:
         raise TypeError(f"the handler returned {quote(result)}, not a CapabilityResult")
     if result.error is not None and result.error.unconfirmed:
         raise RuntimeError(result.error.message)
-    return _decode_result(encode(result))
+    copy = _decode_result(encode(result))
+    copy.output.update(all_unwidened(copy.output))
+    return copy
 
 
 def _shows_rest(invocation: StepInvocation, result: CapabilityResult) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from roboarc.contracts.decoding import Misfit, convert
+from roboarc.contracts.floats import from_numpy, unwidened
 from roboarc.contracts.senses import (
     FACE_AIM,
     MOMENTS,
@@ -55,7 +56,9 @@ def checked_reading(name: str, value: Any, senses: Declared) -> Any:
     """Return a reading as the board keeps it. Raises `RoboArcError` if it is bad."""
     sense = senses.get("face" if name in FACE_AIM else name)
     if hasattr(value, "tolist"):  # Robot code reports NumPy's numbers.
-        value = value.tolist()
+        value = from_numpy(value)
+    if isinstance(value, float):
+        value = unwidened(value)
     if sense and isinstance(value, str) and _HALF_A_CHARACTER.search(value):
         raise RoboArcError(f"The sense {name!r} cannot be {quote(value)}: it is not valid Unicode.")
     if isinstance(sense, BodySense):

@@ -5,13 +5,13 @@ import os
 from typing import Any, NoReturn, TypeVar
 
 import click
-import msgspec
 import trio
 
 from roboarc.cli.flags.repeats import CheckedGroup
 from roboarc.cli.hosts.engine_folder import engine_url, other_engine, state_folder
 from roboarc.cli.hosts.remote import call_host
 from roboarc.client import Client, Refused, Unreachable
+from roboarc.contracts.base import encode
 from roboarc.contracts.behavior import EngineAnswer
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
@@ -73,7 +73,7 @@ def _fail(context: click.Context, code: int, message: str, remedy: str) -> NoRet
             "message": printable(message),
             "remediation": f"{remedy}, then retry.",
         }
-        click.echo(msgspec.json.encode(problem), err=True)
+        click.echo(encode(problem), err=True)
     else:
         click.echo(f"error: {printable(message)}", err=True)
     context.exit(code)
@@ -86,7 +86,7 @@ def wants_json() -> bool:
 def show(document: Any, *lines: str) -> None:
     """Print `document` for a program, or `lines` for a person."""
     if wants_json():
-        click.echo(msgspec.json.encode(document))
+        click.echo(encode(document))
     else:
         click.echo("\n".join(map(printable, lines)))
 
