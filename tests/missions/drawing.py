@@ -40,7 +40,9 @@ class Day:
 
 def draw_day(seed):
     dice = Dice(seed)
-    drawing = _Mission(dice, has_checkpoints=not dice.one_in(4))
+    drawing = _Mission(
+        dice, has_checkpoints=not dice.one_in(4), forms=Dice(~seed) if seed % 2 else None
+    )
     mission = drawing.document("", depth=3, may_fail=dice.one_in(9), id="mission")
     if dice.one_in(8):
         mission["start_when"] = CHARGED
@@ -77,18 +79,23 @@ _JOBS = dict(
 class _Mission:
     """Each step is given the items and an output that it can read, so a wrong value shows."""
 
-    def __init__(self, dice, has_checkpoints):
+    def __init__(self, dice, has_checkpoints, forms):
+        self.forms = forms  # Dice for the richer forms of data. Half of the missions have none.
         self.dice, self.has_checkpoints, self.ids = dice, has_checkpoints, count()
         self.outputs = {}  # Of the document that is being drawn.
 
     def name(self):
         return f"n{next(self.ids)}"
 
+    def richly(self, odds):
+        return self.forms is not None and self.forms.one_in(odds)
+
     def document(self, given, depth, may_fail, **top):
         outer, self.outputs = self.outputs, {}
         root = self.sequence(depth, [], ["inputs.given"], may_fail)
-        outputs, self.outputs = self.outputs, outer
-        outputs["any"] = {"first": [*[*outputs.values()][:5], "inputs.given"]}
+        outputs, self.outputs = dict([*self.outputs.items()][:60]), outer
+        if self.richly(2):
+            outputs["any"] = {"first": [*[*outputs.values()][:5], "inputs.given"]}
         items = list("abc"[: self.dice.choice([2, 2, 3, 3, 1])])
         inputs = {
             "given": {"type": "string", "default": given},
@@ -132,22 +139,16 @@ class _Mission:
 
     def step(self, known, items, capability=None, **args):
         dice = self.dice
-        read = [
-            *items,
-            *["inputs.items.0"] * dice.one_in(8),
-            *(f"{each}.n" for each in dice.sample(known, min(len(known), 1))),
-        ]
+        read = [*items, *(f"{each}.n" for each in dice.sample(known, min(len(known), 1)))]
+        read += ["inputs.items.0"] * self.richly(8)
         bind = {"to": {"template": " ".join(f"{{{each}}}" for each in read)}}
         capability = capability or dice.choice(["drive", "drive", "drive", "pour", "pour", "look"])
         seconds = dice.choice([0, 0.25, 0.5, 0.5, 1])
         return step(self.name(), capability, bind=bind, seconds=seconds, **args)
 
-    def until(self, name, condition):
-        """Draw whether a loop has an `until`."""
-        if not self.dice.one_in(3):
-            return {}
-        self.outputs[f"{name}_met"] = f"{name}.met"
-        return {"until": condition}
+    def until(self, loop, condition):
+        self.outputs[f"{loop['id']}_met"] = f"{loop['id']}.met"
+        return loop | {"until": condition}
 
     def leaf(self, known, items, may_fail):
         dice = self.dice
@@ -172,9 +173,9 @@ class _Mission:
         def child(known=known, items=items, may_fail=may_fail):
             return self.sequence(depth - 1, known, items, may_fail)
 
-        def test(known=known):
-            if len(known) > 1 and dice.one_in(2):
-                one, other = (f"{each}.n" for each in dice.sample(known, 2))
+        def test(known=known, dice=dice):
+            if len(known) > 1 and self.richly(2):
+                one, other = (f"{each}.n" for each in self.forms.sample(known, 2))
                 return {"not": {"ref": one, "op": "within", "value": {"ref": other}, "percent": 50}}
             if known:
                 return {"ref": f"{dice.choice(known)}.n", "op": "lt", "value": 50}
@@ -182,30 +183,30 @@ class _Mission:
 
         match kind := dice.choice([*COMPOSITES, *WATCHERS]):
             case "for_each":
-                before, in_lap = dict(self.outputs), [*known]
-                lap = child(in_lap, [*items, item := f"{name}_item"])
+                before, item = dict(self.outputs), f"{name}_item"
+                lap = child(in_lap := [*known], [*items, item])
                 inside = [each for each in self.outputs.values() if each not in before.values()]
                 self.outputs[name] = f"{name}.collected"
-                row = {"item": item, "all": inside, "any": {"first": [*inside[:5], item]}}
-                collect = dice.choice([*inside[:2], item, row, row])
+                collect = dice.choice([*inside, *inside, item])
+                if self.richly(1.5):
+                    collect = {"item": item, "all": inside, "any": {"first": [*inside[:5], item]}}
                 loop = for_each(name, "inputs.items", item, lap, collect)
-                return loop | self.until(name, test(in_lap))
+                return self.until(loop, test(in_lap, self.forms)) if self.richly(2) else loop
+            case "repeat" if self.richly(6):
+                return node(name, kind, count=0, child=child([*known]))
             case "repeat":
-                laps = dice.choice([2, 2, 3, 3, 3, 0])
-                lap = child(in_lap := known if laps else [*known])
-                loop = node(name, kind, count=laps, child=lap)
-                return loop | self.until(name, test(in_lap))
+                lap = child()
+                until = test() if dice.one_in(3) else None
+                loop = node(name, kind, count=dice.choice([2, 3]), child=lap)
+                return self.until(loop, until) if until else loop
             case "call":
                 called = self.document("called", depth - 1, may_fail)
                 self.outputs |= {f"{name}_{it}": f"{name}.{it}" for it in called["outputs"]}
                 given = {"template": " ".join(f"{{{each}}}" for each in items)}
                 return node(name, kind, workflow=called, bind={"given": given})
             case "if":
-                branches = {
-                    "then": child([*known]),
-                    "else": [] if dice.one_in(6) else child([*known]),
-                }
-                return node(name, kind, condition=test(), **branches)
+                choice = node(name, kind, condition=test(), then=child([*known]))
+                return choice | {"else": [] if self.richly(4) else child([*known])}
             case "fallback":
                 first = child([*known], may_fail=True)
                 self.outputs[name] = f"{first['id']}.error.reason"
