@@ -20,6 +20,14 @@ from roboarc.contracts.status import Owner
 from roboarc.support.stop_signal import StopSignal
 
 
+class EndNotSeen(Exception):
+    """Raised by a handler that cannot know whether its work has ended, through no fault in it."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class Invocation(Protocol):
     """Work that the robot has started, such as the goal of an action."""
 
@@ -40,6 +48,7 @@ class Supervisor(Protocol):
     manifest: Manifest
     cancel: StopSignal
     detach: StopSignal
+    cleanup_s: float
 
     def is_revoked(self) -> bool: ...
     def starting(self) -> AbstractContextManager[None]: ...
@@ -79,6 +88,11 @@ class Context:
         If so, stop the robot, see it stop, and only then return `CapabilityResult.canceled()`.
         """
         return self._supervisor.cancel.reason is not None
+
+    @property
+    def cleanup_ms(self) -> int:
+        """How long the run waits for a result, once the step has been asked to stop."""
+        return round(self._supervisor.cleanup_s * 1000)
 
     @property
     def detached(self) -> bool:

@@ -23,7 +23,7 @@ from roboarc.support.files import read_toml
 
 _GROUP = "roboarc.profiles"
 # What a settings file may add to any profile.
-_HOST_KEYS = ("senses", "interlocks", "display_name", "notify")
+_HOST_KEYS = ("senses", "interlocks", "display_name", "notify", "http")
 
 _Table = TypeVar("_Table")
 
@@ -85,9 +85,14 @@ def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple
         raise RoboArcError(f"{where}: profile {profile.id!r} has no setting {key!r}.{hint}")
     try:
         settings = convert(table, profile.settings)
-        return _with_people(_with_sensing(derived(profile, settings), ours), ours), settings
+        profile = _with_people(_with_sensing(derived(profile, settings), ours), ours)
+        if "http" in ours:
+            from roboarc.robot.http_steps import with_http_steps  # Only these pay for httpx.
+
+            profile = with_http_steps(profile, ours["http"])
     except (ValueError, RoboArcError) as error:
         raise RoboArcError(f"{where}: {error}") from None
+    return profile, settings
 
 
 class _SenseTable(Contract):
@@ -127,7 +132,9 @@ def _with_people(profile: Profile, tables: dict[str, Any]) -> Profile:
     if "display_name" in tables:
         name = _read(tables["display_name"], Title, "display_name")
         profile = replace(profile, display_name=name)
-    if not isinstance(written := tables.get("notify", []), list):
+    written = tables.get("notify", [])
+    # Checked here, since a decoding error would quote a URL, which can hold a secret.
+    if not isinstance(written, list) or any(isinstance(each, str) for each in written):
         raise ValueError("write each notification under [[notify]], with two pairs of brackets.")
     notify = [_read(each, Notify, f"[[notify]] number {n}") for n, each in enumerate(written, 1)]
     return replace(profile, notify=[*profile.notify, *notify]) if notify else profile
@@ -192,11 +199,30 @@ def extend_profile(
             motionless=[*profile.motionless, *motionless],
             settings=settings or profile.settings,
             virtual_time=profile.virtual_time and virtual_time,
+            real_time_extension=(
+                id if profile.virtual_time and not virtual_time else profile.real_time_extension
+            ),
             simulated=profile.simulated and simulated,
             derive=(lambda given: extended(derived(profile, given))) if profile.derive else None,
         )
 
     return extended(original)
+
+
+def require_virtual_time(profile: Profile) -> None:
+    """Raise a `RoboArcError` that names the cause, unless the profile can run in virtual time."""
+    if profile.virtual_time:
+        return
+    if extension := profile.real_time_extension:
+        raise RoboArcError(
+            f"profile {profile.id!r} cannot run in virtual time, since the `extend_profile` that"
+            f" makes {extension!r} does not say `virtual_time=True`. Add that if its own `open` and"
+            " handlers use no thread and no socket. Otherwise use `roboarc rehearse`."
+        )
+    raise RoboArcError(
+        f"profile {profile.id!r} needs a connection, so it cannot run in virtual time."
+        " Use `roboarc run`, or `roboarc rehearse`, which connects to nothing."
+    )
 
 
 @asynccontextmanager

@@ -7,6 +7,7 @@ To write a profile, read in this order:
 3. `Profile.open` is given a `Site`, connects, and yields a `Robot` with a handler per capability.
 4. `handlers.py` says what a handler must do. `blocking.py` makes one from calls that block.
 5. `plugins.py` finds an installed profile and reads its settings.
+6. `http_tables.py` and `http_steps.py` add the HTTP steps of a settings file to any profile.
 
 `Body` and `Scene` are optional. docs/profiles.md has a whole example.
 """
@@ -76,6 +77,8 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     must not reach the robot. It raises `RoboArcError` for settings that it cannot use."""
     extends: Sequence[str] = ()
     """The profiles whose workflows it also runs, the original first. Set by `extend_profile`."""
+    real_time_extension: str | None = None
+    """The extension that alone keeps it from virtual time, if any. Set by `extend_profile`."""
     display_name: str | None = None
     """What people call this one robot. A settings file sets it."""
     notify: Sequence[Notify] = ()
@@ -144,6 +147,9 @@ class Capability:
     `caveat` says what is not known about how it stops. Validation gives that as a warning, and
     screens then call a stop "reported", not "confirmed". A stop capability that has a caveat lifts
     no quarantine.
+
+    `may_move=False` marks one that has no resource and moves no part of the robot, such as a
+    look-up. Neither its unconfirmed end nor a crash then puts the robot in quarantine.
     """
 
     def __init__(
@@ -156,6 +162,7 @@ class Capability:
         stops: bool = False,
         resumable: bool = False,
         caveat: str | None = None,
+        may_move: bool = True,
     ) -> None:
         # msgspec checks constraints only when it decodes, so encode the manifest and decode it.
         self.manifest = msgspec.convert(msgspec.to_builtins(manifest), Manifest)
@@ -164,9 +171,12 @@ class Capability:
         self.stops = stops
         self.resumable = resumable
         self.caveat = caveat
+        self.may_move = may_move
         self._refine = refine
         if unknown := self.claims.keys() - manifest.inputs.keys():
             raise ValueError(f"{manifest.ref} has claims for unknown inputs: {sorted(unknown)}")
+        if self.all_resources and not may_move:
+            raise ValueError(f"{manifest.ref} has resources, so it cannot say may_move=False")
 
     def __repr__(self) -> str:
         return f"<Capability {self.manifest.ref}>"

@@ -153,7 +153,7 @@ def play(
                     played = await follow(host.runtime, run)
                 nursery.cancel_scope.cancel()
             if played is None:
-                raise RoboArcError(_why_not_ended(host))
+                raise RoboArcError(_why_not_ended(host, run, inputs, urgent))
             return played
 
     with ungrouped():
@@ -283,10 +283,15 @@ async def _resume(runtime: Runtime, readings_at: list[float]) -> None:
     return runtime.resume("the test")
 
 
-def _why_not_ended(host: Host) -> str:
+def _why_not_ended(
+    host: Host, first: Run, inputs: Mapping[str, Any] | None, urgent: Urgent | None
+) -> str:
     message = f"the run had not ended after {LONGEST_DAYS} virtual days."
     for run in host.runs.waiting():
-        if (wanted := run.workflow.start_when) and (breach := host.senses.breach(wanted)):
+        given = urgent.inputs if urgent and run.workflow.id != first.workflow.id else inputs
+        if (wanted := run.workflow.start_condition(given or {})) and (
+            breach := host.senses.breach(wanted)
+        ):
             message += f" The start_when of {run.workflow.id!r} does not hold: {breach.message}."
     return message
 
