@@ -1,6 +1,7 @@
 """Puts a host together. Every command is this host, with different parts switched on."""
 
-from collections.abc import AsyncIterator, Sequence
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from os import PathLike
@@ -14,7 +15,7 @@ from roboarc.arbiter import Arbiter
 from roboarc.bridge.bridge import Bridge, say
 from roboarc.bridge.manifests import CAPABILITIES
 from roboarc.bridge.sense_wait import WAIT, wait_capability
-from roboarc.contracts.text import clip
+from roboarc.contracts.text import clip, printable
 from roboarc.engine.speech import Speaker
 from roboarc.errors import RoboArcError
 from roboarc.event_log import EventLog
@@ -39,6 +40,7 @@ from roboarc.support.tasks import from_any_thread, sheltered
 
 if TYPE_CHECKING:
     from roboarc.engine.options import EngineOptions
+    from roboarc.export.alerts import Alerts
     from roboarc.store.recovery import Queue
     from roboarc.store.store import Store
 
@@ -93,6 +95,7 @@ async def open_host(
     when a stop needs them.
     """
     profile, settings = with_settings(profile, settings)
+    warn = log.notify if log else _log_warning  # Nobody reads the notices of a log that is ours.
     profile, config, log = offered(profile), config or RuntimeConfig(), log or EventLog()
     if is_virtual() and not profile.virtual_time:
         raise RoboArcError(
@@ -116,11 +119,15 @@ async def open_host(
     )
 
     async with AsyncExitStack() as layers:
-        # The store comes first, so that a second host is refused before it touches the robot. It
-        # hands the arbiter what the last host left in force, and then follows the log.
+        # The last alerts are sent once all else has closed, so a dead receiver holds up nothing.
+        alerts = await layers.enter_async_context(_alerts_for(profile, warn))
+        # The store comes before the robot, so that a second host is refused before it touches that.
+        # It hands the arbiter what the last host left in force, and then follows the log.
         opened = await layers.enter_async_context(
             _store_for(profile, settings, store or StoreOptions(), log, arbiter)
         )
+        if alerts and not arbiter.stopped:  # A stop-all that the store restored must not wait.
+            await alerts.check_urls()
         robot = await layers.enter_async_context(_open_robot(profile, site, config))
         await layers.enter_async_context(sheltered(sensing(senses, interlocks, log)))
         bridge = Bridge(robot.body, senses, log, arbiter, speaker, engine)
@@ -165,6 +172,8 @@ async def open_host(
             runtime=Runtime(services, runs, status, resubmitter),
             runs=runs,
             resubmitter=resubmitter,
+            status=status,
+            prompts=services.prompts,
             log=log,
             journals=journals,
             history=history,
@@ -176,15 +185,24 @@ async def open_host(
             untold=services.untold,
             engine=bridge.engine if engine else None,
         )
+        watcher = alerts.watcher(host, is_served=config.can_continue) if alerts else None
+        if watcher:  # Outside the stops below, so that their verdict is told too.
+            await layers.enter_async_context(sheltered(watcher.watching()))
         # The runs are stopped twice: before the parts close, and again after. A part takes a
         # stop-all until it has closed, and a part may also fail to open.
         stop_runs = partial(_stop_runs, runs, stop_all, status)
         layers.push_async_callback(stop_runs, for_good=True)
+        if alerts:
+            await alerts.check_urls()
         for part in parts:
             await layers.enter_async_context(sheltered(part(host)))
         await layers.enter_async_context(sheltered(bridge.ticking(runs, profile)))
         layers.push_async_callback(stop_runs)
-        yield host
+        try:
+            yield host
+        finally:
+            if watcher:
+                watcher.note_exit()
         if host.engine:  # Only a clean exit gets here, and eases the robot to neutral.
             await stop_runs()
             await host.engine.wind_down()
@@ -240,6 +258,20 @@ async def _stop_runs(
         await runs.close(by="host shutdown")
         await stop_all.wind_up(for_good=for_good)
         await (status.close() if for_good else status.settled())
+
+
+def _alerts_for(
+    profile: Profile, warn: Callable[[str], None]
+) -> AbstractAsyncContextManager["Alerts | None"]:
+    if is_virtual() or not profile.notify:
+        return nullcontext()
+    from roboarc.export.alerts import open_alerts
+
+    return sheltered(open_alerts(profile, warn))
+
+
+def _log_warning(text: str) -> None:
+    logging.getLogger("roboarc").warning("%s", printable(text))
 
 
 def _store_for(

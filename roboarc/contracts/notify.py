@@ -1,5 +1,6 @@
 """A `[[notify]]` table of a settings file: whom to tell, and of what."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -20,3 +21,8 @@ class Notify(Contract):
     def __post_init__(self) -> None:
         if (self.url is None) == (self.url_env is None):
             raise ValueError("give either `url` or `url_env`")
+        if self.url_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", self.url_env):
+            raise ValueError("`url_env` must be the name of a variable, such as ALERTS_URL")
+
+    def __repr__(self) -> str:
+        return f"Notify(on={self.on!r}, ...)"  # A URL can hold a secret.

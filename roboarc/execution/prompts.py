@@ -20,6 +20,9 @@ class Prompts:
     def waiting(self) -> list[Prompt]:
         return [prompt for prompt, _ in self._open.values()]
 
+    def is_open(self, prompt_id: str) -> bool:
+        return prompt_id in self._open
+
     def open(self, prompt: Prompt, take: Callable[[Answered], None]) -> None:
         """Open a prompt. `take` is called with its answer."""
         self._open[prompt.id] = prompt, take

@@ -79,7 +79,7 @@ class StatusKeeper:
     async def settled(self) -> Status:
         """Wait until the verdict is not `requested`, and return the status."""
         while (status := self.now()).verdict == "requested":
-            await self._may_have_changed()
+            await self.may_have_changed()
         return status
 
     async def close(self) -> None:
@@ -200,7 +200,8 @@ class StatusKeeper:
         if self._arbiter.stopped:
             self.note_change()
 
-    async def _may_have_changed(self) -> None:
+    async def may_have_changed(self) -> None:
+        """Wait until the status may differ from what it is now."""
         braking_until = self._stop_all.braking_until
         with trio.move_on_at(braking_until if braking_until > trio.current_time() else math.inf):
             await self._changed.wait()
@@ -214,7 +215,7 @@ class StatusKeeper:
             is_same = last is not None and replace(status, ts=last.ts) == last
             # A further stop or pause changes no word, but screens need a `ts` that follows it.
             if last and is_same and self._arbiter.stamps.last_mark < last.ts:
-                await self._may_have_changed()
+                await self.may_have_changed()
                 continue
             entries.append("status", encode(status))
             for alarm in status.alarms:  # A quarantine has been announced already.

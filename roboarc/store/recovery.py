@@ -111,13 +111,14 @@ def end_interrupted_runs(db: Connection, now: float) -> None:
 
 def _fail_run(
     db: Connection, row: RunRow, error: ErrorInfo, now: float, output: dict[str, Any] | None = None
-) -> None:
-    """Give a stored run the end that its host never wrote."""
+) -> RunRow:
+    """Give a stored run the end that its host never wrote, and return its new row."""
     at = format_time(now)
     _add_event(db, row, RunFinished(State.FAILED, error, output), at)
     row = row._replace(state=State.FAILED, finished_at=at, error=encode(error))
     queries.put_run(db, row)
     queries.blame(db, row, error)
+    return row
 
 
 def _add_event(db: Connection, row: RunRow, payload: Payload, at: str) -> None:
@@ -198,10 +199,10 @@ def read_queue(
             if not (waiting.has_made_way and _owes_a_stop(progress, profile)):
                 queue.append((row, waiting))
                 continue
-            _fail_run(db, row, _interruption(row, []), now, progress.output() or None)
+            row = _fail_run(db, row, _interruption(row, []), now, progress.output() or None)
         except RoboArcError as error:
             message = f"The host ended while this run waited, and the next cannot read it: {error}"
-            _fail_run(db, row, ErrorInfo("interrupted", message), now)
+            row = _fail_run(db, row, ErrorInfo("interrupted", message), now)
         interrupted.append(row)
     return queue, interrupted
 

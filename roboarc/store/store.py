@@ -53,6 +53,8 @@ class Store:
         self.path = reader.path
         self.recorder = recorder
         self.last_number = last_number  # When it was opened.
+        self.interrupted: list[RunSummary] = []
+        """The runs that the last host's end broke off."""
         self._log = log
         self._writer = writer
         self._reader = reader  # A connection of its own, so that no question holds up a step.
@@ -73,7 +75,7 @@ class Store:
 
         now = unix_time()
         queue, interrupted = await self._writer.call(take_over)
-        _tell_of(interrupted, self._log)
+        self.interrupted += _tell_of(interrupted, self._log)
         return queue
 
     def follow_again(self, run: Run, journal: RunJournal, row: RunRow) -> None:
@@ -229,18 +231,22 @@ async def open_store(
 
         for why in doubts:
             log.notify(f"{why}. This counts as a crash, and runs may have done more than is stored")
-        _tell_of(interrupted, log)
+        broken_off = _tell_of(interrupted, log)
         restore(arbiter, standing)
 
         retention = Retention(writer, log, ages, options.keep_days)
         recorder = Recorder(writer, standing, log, arbiter, retention)
         await stack.enter_async_context(recorder.recording())
-        yield Store(recorder, reader, writer, number, log)
+        store = Store(recorder, reader, writer, number, log)
+        store.interrupted += broken_off
+        yield store
 
 
-def _tell_of(interrupted: list[RunRow], log: EventLog) -> None:
+def _tell_of(interrupted: list[RunRow], log: EventLog) -> list[RunSummary]:
+    """Add a notice for each interrupted run, and return their summaries."""
     for row in interrupted:
         log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
+    return [row.summary() for row in interrupted]
 
 
 async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:

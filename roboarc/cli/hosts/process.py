@@ -249,6 +249,8 @@ async def _exit_after_handover(shutdown: Shutdown) -> NoReturn:
         *shutdown.exit_warnings(),
     ]
     await _print_directly(lines)
+    for last_act in shutdown.host.before_abrupt_exit if shutdown.host else ():
+        await _print_directly(await last_act(shutdown.exit_warnings()))
     os._exit(1)
 
 

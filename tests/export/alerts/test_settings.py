@@ -1,0 +1,89 @@
+"""What `[[notify]]` needs, and which commands do without it."""
+
+import sys
+from contextlib import nullcontext
+
+import pytest
+
+import roboarc
+from roboarc import RoboArcError
+from roboarc.robot.plugins import load_config, load_profile, with_settings
+from roboarc.testing import play
+from tests.helpers import support
+from tests.helpers.alert_receiver import ALL, SECRET
+from tests.helpers.fake_robot import profile_with
+from tests.helpers.served import environment
+from tests.helpers.support import call, require_module
+from tests.helpers.workflows import node, save, wait, workflow
+
+UNSET = {"on": ALL, "url_env": "NO_SUCH_URL"}
+FAIL = node("no", "fail", reason="jam")
+
+
+@pytest.fixture
+def no_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "apprise", None)
+
+
+async def refusal_of(*tables):
+    """Return why a host refuses these tables. It must do so before it opens its robot."""
+    opened = []
+    profile = profile_with({}, open=lambda site: nullcontext(opened.append(site)))
+    with pytest.raises(RoboArcError) as refusal:
+        async with roboarc.open_runtime(profile, settings={"notify": list(tables)}):
+            pass
+    assert opened == []
+    assert SECRET not in str(refusal.value)
+    return str(refusal.value)
+
+
+async def test_a_url_that_apprise_cannot_use_is_refused():
+    require_module("apprise")
+    refusal = await refusal_of({"on": ALL, "url": f"slak://{SECRET}/x"})
+    assert refusal.startswith("[[notify]] number 1: Apprise cannot use its URL")
+
+
+@pytest.mark.parametrize("value", [None, " "])
+async def test_a_variable_that_is_not_set_is_refused(value, monkeypatch):
+    require_module("apprise")
+    if value:
+        monkeypatch.setenv("NO_SUCH_URL", value)
+    refusal = await refusal_of({"on": ALL, "url": f"json://127.0.0.1:1/{SECRET}"}, UNSET)
+    assert refusal.startswith("[[notify]] number 2: the variable NO_SUCH_URL is not set.")
+
+
+async def test_a_missing_extra_is_refused(no_extra):
+    assert "pip install '.[notify]'" in await refusal_of(UNSET)
+
+
+@pytest.mark.parametrize(
+    ("notify", "cause"),
+    [
+        ([{"on": ALL, "url_env": f"json://{SECRET}"}], "must be the name of a variable"),
+        ([{"on": ALL, "url": [f"json://{SECRET}"]}], "url: must be text"),
+        ([{"on": ALL, "url": f"json://{SECRET}", "url_env": "A"}], "either `url` or `url_env`"),
+        ([{"on": ["faild"], "url": f"json://{SECRET}"}], "Did you mean 'failed'"),
+        ({"on": ALL, "url": f"json://{SECRET}"}, "two pairs of brackets"),
+    ],
+)
+def test_a_mistake_in_a_table_is_named_without_its_url(notify, cause):
+    with pytest.raises(RoboArcError, match=cause) as refusal:
+        with_settings(load_profile("mock"), {"notify": notify})
+    assert SECRET not in str(refusal.value)
+
+
+def test_what_moves_no_robot_needs_neither_the_extra_nor_the_variable(tmp_path, no_extra):
+    (site := tmp_path / "site.toml").write_text(f'[[notify]]\non = {ALL}\nurl_env = "NO_SUCH_URL"')
+    path = save(tmp_path, wait("pause", 1))
+    for verb in ("validate", "rehearse"):
+        assert call(verb, path, "--profile", "mock", "--profile-config", site).exit_code == 0
+    assert support.roboarc("simulate", path, "--profile-config", site).returncode == 0
+    profile, _ = load_config(load_profile("mock"), site)
+    assert play(workflow(FAIL), profile=profile).result.state == "failed"
+
+
+def test_a_run_with_no_table_imports_none_of_this(tmp_path):
+    env = environment(PYTHONPROFILEIMPORTTIME="1")
+    imports = support.roboarc("run", save(tmp_path, FAIL), env=env).stderr
+    assert "roboarc.assembly" in imports
+    assert ("apprise" in imports, "export.alerts" in imports) == (False, False)
