@@ -28,7 +28,7 @@ from roboarc.execution.services import RunServices
 from roboarc.execution.status import StatusKeeper
 from roboarc.execution.stop_all import StopAll
 from roboarc.host import Host, Part
-from roboarc.robot.plugins import load_profile, with_settings
+from roboarc.robot.plugins import load_profile, require_virtual_time, with_settings
 from roboarc.robot.profile import Profile, Robot, Site
 from roboarc.senses.board import SenseBoard
 from roboarc.senses.interlocks import Interlocks
@@ -97,11 +97,8 @@ async def open_host(
     profile, settings = with_settings(profile, settings)
     warn = log.notify if log else _log_warning  # Nobody reads the notices of a log that is ours.
     profile, config, log = offered(profile), config or RuntimeConfig(), log or EventLog()
-    if is_virtual() and not profile.virtual_time:
-        raise RoboArcError(
-            f"profile {profile.id!r} needs a connection, so it cannot run in virtual time."
-            " Use `roboarc run`, or `roboarc rehearse`, which connects to nothing."
-        )
+    if is_virtual():
+        require_virtual_time(profile)
     arbiter = Arbiter(log, (name for each in profile.capabilities for name in each.all_resources))
     speaker = Speaker(log, voice=engine is not None and engine.voice)
     senses = SenseBoard(profile.all_senses)
@@ -140,7 +137,9 @@ async def open_host(
             profile=profile,
             settings=settings,
             handlers=handlers,
-            robot_capabilities=robot.handlers.keys() & profile.capabilities,
+            robot_capabilities={
+                each for each in profile.capabilities if each in robot.handlers and each.may_move
+            },
             arbiter=arbiter,
             senses=senses,
             log=log,

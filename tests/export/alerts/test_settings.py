@@ -63,6 +63,7 @@ async def test_a_missing_extra_is_refused(no_extra):
         ([{"on": ALL, "url": [f"json://{SECRET}"]}], "url: must be text"),
         ([{"on": ALL, "url": f"json://{SECRET}", "url_env": "A"}], "either `url` or `url_env`"),
         ([{"on": ["faild"], "url": f"json://{SECRET}"}], "Did you mean 'failed'"),
+        ([f"json://{SECRET}"], "two pairs of brackets"),
         ({"on": ALL, "url": f"json://{SECRET}"}, "two pairs of brackets"),
     ],
 )
