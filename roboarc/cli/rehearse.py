@@ -15,6 +15,7 @@ from rich.text import Text
 from roboarc.cli import checking
 from roboarc.cli.display import state_word
 from roboarc.cli.flags import options
+from roboarc.cli.flags.milliseconds import Milliseconds
 from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
@@ -39,7 +40,7 @@ REDRAW_S, NEW_LINE_S = 0.1, 3.0
 @options.cleanup_option
 @click.option(
     "--max-stop-ms",
-    type=click.IntRange(min=0),
+    type=Milliseconds(min=0),
     metavar="N",
     help="Exit 1 if any stop can take longer than this.",
 )

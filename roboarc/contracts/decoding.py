@@ -105,6 +105,7 @@ def _with_milliseconds(value: Any, kind: Any, key: object = "") -> Any:
     if isinstance(value, list):
         return [_with_milliseconds(item, _item_type(kind, 0)) for item in value]
     if isinstance(value, dict):
+        value = durations.with_limits_in_ms(value)
         fields, other = _field_types(value, kind), _value_type(kind)
         return {k: _with_milliseconds(v, fields.get(k, other), k) for k, v in value.items()}
     return value

@@ -33,7 +33,7 @@ from roboarc.execution import faults
 from roboarc.execution.frame import Frame
 from roboarc.execution.outcome import CANCELED, Outcome, failed
 from roboarc.execution.services import WriteAhead, not_written
-from roboarc.robot.handlers import Context, Invocation
+from roboarc.robot.handlers import Context, EndNotSeen, Invocation
 from roboarc.robot.profile import Capability
 from roboarc.support.clock import settle, unix_time
 from roboarc.support.stop_signal import StopSignal
@@ -244,6 +244,9 @@ class StepInvocation:
             return _incomplete(self)
         if isinstance(self._answer, CapabilityResult):
             return _observed(self, self._answer)
+        if isinstance(unseen := self._answer, EndNotSeen):
+            details = {"reason": unseen.reason, **_unconfirmed(self)}
+            return failed("capability_failed", str(unseen), **details)
         error = _raised(self, self._answer)
         details = {**error.details, "traceback": faults.traceback_of(self._answer)}
         self._frame.emit(self._node, AdapterRaised(error.code, error.message, details))
@@ -300,7 +303,7 @@ class StepInvocation:
                 self._answer = _checked(await self._handler(args, Context(self)))
             except BaseException as error:  # Even SystemExit ends only this step.
                 self._answer = error
-                if not isinstance(faults.first_of(error), LetGo | trio.Cancelled):
+                if not isinstance(faults.first_of(error), LetGo | EndNotSeen | trio.Cancelled):
                     self.report_fault("the adapter", error)
             self._frame.services.in_adapter.remove(self)
         self._answered.set()

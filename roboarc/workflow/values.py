@@ -89,8 +89,8 @@ def _issue(fault: str, noun: str, node_id: str | None, name: str, message: str) 
     return Issue(f"{fault}_{noun}", message, node_id=node_id, path=path)
 
 
-class _NotKnownYet(Exception):
-    pass
+class _NotKnownYet(LookupError):
+    """A `check` may catch this, to go on to other arguments. `get` does not: it is no KeyError."""
 
 
 class _KnownArguments(Mapping[str, Any]):

@@ -120,7 +120,7 @@ def test_it_warns_of_what_cannot_be_cancelled_finished_or_reached(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("limit", "code"), [(500, 0), (499, 1)])
+@pytest.mark.parametrize(("limit", "code"), [(500, 0), (499, 1), ("0.4s", 1)])
 def test_it_fails_if_the_worst_stop_is_over_the_limit(tmp_path, limit, code):
     done = call("rehearse", save(tmp_path, move("go")), "--cleanup-ms", 500, "--max-stop-ms", limit)
     assert done.exit_code == code

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from msgspec import Meta, Struct
 
+from roboarc import ValueSpec
 from roboarc.contracts.decoding import Misfit, convert, decode
 from roboarc.contracts.results import State
 
@@ -96,3 +97,8 @@ def test_a_key_that_looks_like_a_path_is_still_refused(key):
     with pytest.raises(Misfit) as refusal:
         convert({"x": 1, key: 2}, Place)
     assert "unknown" in str(refusal.value)
+
+
+def test_the_limits_of_a_duration_may_be_written_as_durations():
+    spec = convert({"type": "duration_ms", "maximum": "1h"}, ValueSpec)
+    assert spec.maximum == 3_600_000
