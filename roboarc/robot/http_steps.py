@@ -184,8 +184,10 @@ class _Exchange:
                 async for chunk in reply.aiter_raw():  # Raw, so that nothing is ever inflated.
                     self.body += chunk
                     if len(self.body) > MAX_REPLY_BYTES:
-                        break
-                    await trio.lowlevel.checkpoint()  # One read can hold thousands of chunks.
+                        self.status = reply.status_code
+                        self._scope.cancel()  # A `break` would leave httpx's generators open.
+                    # One read can hold thousands of chunks.
+                    await trio.lowlevel.cancel_shielded_checkpoint()
             self.status = reply.status_code
 
     async def _note_stage(self, stage: str, details: object) -> None:
