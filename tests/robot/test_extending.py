@@ -82,3 +82,17 @@ async def test_a_profile_that_declares_no_settings_is_handed_the_dict():
 
     async with roboarc.open_runtime(replace(profile_with({}), open=opened), settings={"port": 5}):
         assert seen == [{"port": 5}]
+
+
+@pytest.mark.parametrize(
+    ("base", "says_so", "words"),
+    [
+        ("mock", False, "makes 'waiter' does not say `virtual_time=True`"),
+        ("reachy-mini", False, "needs a connection"),
+        ("reachy-mini", True, "needs a connection"),
+    ],
+)
+async def test_a_refusal_to_simulate_names_its_cause(base, says_so, words, autojump_clock):
+    with pytest.raises(RoboArcError, match=words):
+        async with roboarc.open_runtime(with_tray(base, virtual_time=says_so)):
+            pass
