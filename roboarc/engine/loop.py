@@ -100,6 +100,8 @@ class Engine:
         """Set at `max_ticks` or `max_seconds`."""
         self.ticks = 0
         """The number of ticks before `finished` was set."""
+        self.on_tick: list[Callable[[float], None]] = []
+        """Each is called after a tick, with the seconds by which it began late."""
         self._commands: list[tuple[str, Command]] = []
         self._command_numbers = itertools.count(1)
         self._answers: dict[str, EngineAnswer] = {}
@@ -132,6 +134,10 @@ class Engine:
     def now(self) -> float:
         """The time of the latest tick, in seconds since the first."""
         return self._ticker.now
+
+    @property
+    def missed_ticks(self) -> int:
+        return self._ticker.missed
 
     @property
     def reading(self) -> Reading | None:
@@ -235,6 +241,8 @@ class Engine:
             while True:
                 await (self._ticker.jump() if self._may_jump(workflows) else self._ticker.wait())
                 self._tick(voices, workflows)
+                for watcher in self.on_tick:
+                    watcher(self._ticker.lateness)
         finally:
             self._has_stopped = True
             for waiter in self._waiters:

@@ -59,10 +59,11 @@ def create_app(
     host: Host,
     access: Access,
     readers: Readers,
+    metrics: Route,
     extra_routes: Sequence[Route],
     library: Sequence[WorkflowFile],
 ) -> QuartTrio:
-    """Build the app that serves a host's routes, `extra_routes`, the WebSockets and the page."""
+    """Build the app that serves a host's routes and those given, the WebSockets and the page."""
     app = QuartTrio(__name__, static_folder=None)
     app.config.update(
         MAX_CONTENT_LENGTH=MAX_BODY_BYTES, BODY_TIMEOUT=BODY_TIMEOUT_S, RESPONSE_TIMEOUT=None
@@ -90,6 +91,7 @@ def create_app(
         endpoint = f"{route.method} {route.path}"
         view = _quart_view(route, parser)
         app.add_url_rule(API_ROOT + route.path, endpoint, view, methods=[route.method])
+    app.add_url_rule(metrics.path, "metrics", _quart_view(metrics, parser))
 
     @app.websocket(f"{API_ROOT}/runs/<run_id>/events")
     async def follow_run(run_id: str) -> None:

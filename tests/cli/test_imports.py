@@ -22,6 +22,6 @@ def test_a_verb_that_calls_a_host_imports_no_sqlite_and_no_server(verb):
 
 def test_a_run_imports_sqlite_only_for_a_store_and_no_engine_or_client(tmp_path):
     path = save(tmp_path, wait("pause", 1))
-    heavy = {"sqlite3", "roboarc.engine.loop", "httpx", "quart"}
+    heavy = {"sqlite3", "roboarc.engine.loop", "httpx", "quart", "prometheus_client"}
     assert imported_by("run", path) & heavy == set()
     assert imported_by("run", path, "--store", tmp_path / "robot.db") & heavy == {"sqlite3"}

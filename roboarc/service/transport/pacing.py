@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import trio
 
 from roboarc.contracts.api import API_ROOT, CLIENT_HEADER
+from roboarc.service import metrics
 from roboarc.service.transport.connections import Connections
 from roboarc.support.clock import wait_for_idle
 
@@ -109,4 +110,5 @@ def _may_be_refused(scope: Scope) -> bool:
     learn the verdict.
     """
     path: str = scope["path"]
-    return scope["type"] == "http" and path.startswith(API_ROOT) and path != f"{API_ROOT}/status"
+    is_route = scope["type"] == "http" and path.startswith((API_ROOT, metrics.PATH))
+    return is_route and path != f"{API_ROOT}/status"

@@ -24,6 +24,7 @@ from roboarc.event_log import EventLog
 from roboarc.host import Host
 from roboarc.service.access import Access
 from roboarc.service.app import create_app, refuse_read
+from roboarc.service.metrics import Metrics
 from roboarc.service.routes.routing import Route
 from roboarc.service.routes.websockets import WRITE_BYTES, Readers
 from roboarc.service.transport.connections import ARRIVED_AT, Acceptor, Connections, TimedStream
@@ -112,12 +113,13 @@ async def open_service(
     library: Sequence[WorkflowFile] = (),
 ) -> AsyncIterator[None]:
     """Serve until the block ends, then give readers DRAIN_S to take the final events."""
-    readers = Readers(host.log)
-    app = create_app(host, listener.access, readers, extra_routes, library)
+    readers, metrics = Readers(host.log), Metrics(host)
+    app = create_app(host, listener.access, readers, metrics.route(), extra_routes, library)
     connections = Connections()
     worker = _Worker(app, connections, host.log, listener)
     async with trio.open_nursery() as serving:
         async with trio.open_nursery() as nursery:
+            await nursery.start(metrics.keep_count)
             nursery.start_soon(Acceptor(listener.socket, connections, worker.serve, serving).run)
             yield
             nursery.cancel_scope.cancel()
