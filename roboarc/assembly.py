@@ -191,12 +191,12 @@ async def open_host(
         # stop-all until it has closed, and a part may also fail to open.
         stop_runs = partial(_stop_runs, runs, stop_all, status)
         layers.push_async_callback(stop_runs, for_good=True)
-        if alerts:
-            await alerts.check_urls()
         for part in parts:
             await layers.enter_async_context(sheltered(part(host)))
         await layers.enter_async_context(sheltered(bridge.ticking(runs, profile)))
         layers.push_async_callback(stop_runs)
+        if alerts:  # If it was put off above. The latch has kept the robot still meanwhile.
+            await alerts.check_urls()
         try:
             yield host
         finally:

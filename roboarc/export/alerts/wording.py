@@ -142,7 +142,8 @@ def of_prompt(name: str, prompt: Prompt, is_open: Callable[[], bool]) -> Alert:
 def recap(alert: Alert, count: int) -> str:
     """Return one line for the last of `count` alerts that a newer one carries."""
     when = f"{count} times, last at" if count > 1 else "at"
-    return f"Earlier, {when} {_time(alert.at)}: {alert.title}. {' '.join(alert.facts).strip()}"
+    facts = " ".join(each for each in alert.facts if each)
+    return f"Earlier, {when} {_time(alert.at)}: {alert.title}. {facts}"
 
 
 def message_of(robot: str, alert: Alert, remarks: Iterable[str]) -> Message:

@@ -38,13 +38,6 @@ def site(tmp_path, receiver, monkeypatch):
     return "--profile-config", path
 
 
-def drive(host, **args):
-    """Start a long move, and return its run's id once the robot is moving."""
-    run_id = host.start(document(step("go", "demo.move", duration_ms=60_000, **args)))
-    wait_until(lambda: "capability.progress" in host.http.get(f"/runs/{run_id}/events").text)
-    return run_id
-
-
 def couriers_of(pid=None):
     return [it for it in psutil.Process(pid).children() if "alerts/child.py" in str(it.cmdline())]
 
@@ -130,7 +123,7 @@ def test_an_unconfirmed_stop_at_exit_is_sent_though_each_process_is_signalled(si
 
 def test_an_exit_that_is_insisted_on_still_tells_that_no_stop_was_seen(site, receiver):
     with serve_process(*site, "--cleanup-ms", 600_000) as host:
-        drive(host, stop_ms=60_000)
+        host.start(document(step("go", "demo.stuck_action")))
         while host.process.poll() is None:
             host.process.terminate()
             time.sleep(2 * TOGETHER_S)
@@ -141,7 +134,8 @@ def test_an_exit_that_is_insisted_on_still_tells_that_no_stop_was_seen(site, rec
 def test_a_crash_is_told_by_the_next_host_and_leaves_no_process(tmp_path, site, receiver):
     flags = (*site, "--store", tmp_path / "robot.db")
     with serve_process(*flags) as host:
-        run_id = drive(host)
+        run_id = host.start(document(step("go", "demo.move", duration_ms=60_000)))
+        wait_until(lambda: "capability.progress" in host.http.get(f"/runs/{run_id}/events").text)
         [child] = couriers_of(host.process.pid)
         host.process.kill()
     wait_until(lambda: has_ended(child))

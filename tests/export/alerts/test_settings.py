@@ -11,7 +11,7 @@ from roboarc.robot.plugins import load_config, load_profile, with_settings
 from roboarc.testing import play
 from tests.helpers import support
 from tests.helpers.alert_receiver import ALL, SECRET
-from tests.helpers.fake_robot import profile_with
+from tests.helpers.fake_robot import RESOURCES, FakeRobot, Script, profile_with
 from tests.helpers.served import environment
 from tests.helpers.support import call, require_module
 from tests.helpers.workflows import node, save, wait, workflow
@@ -41,6 +41,18 @@ async def test_a_url_that_apprise_cannot_use_is_refused():
     require_module("apprise")
     refusal = await refusal_of({"on": ALL, "url": f"slak://{SECRET}/x"})
     assert refusal.startswith("[[notify]] number 1: Apprise cannot use its URL")
+
+
+async def test_the_stop_that_a_store_restores_does_not_wait_for_the_urls(tmp_path):
+    require_module("apprise")
+    quick = {f"stop.{name}": Script(work_s=0) for name in RESOURCES}
+    async with FakeRobot(**quick).open(store=tmp_path / "robot.db") as runtime:
+        runtime.stop_all()
+    robot, settings = FakeRobot(**quick), {"notify": [{"on": ["prompt"], "url": "slak://x"}]}
+    with pytest.raises(RoboArcError, match="Apprise cannot use its URL"):
+        async with robot.open(store=tmp_path / "robot.db", settings=settings):
+            pass
+    assert robot.called_by_stop_alls == list(quick)
 
 
 @pytest.mark.parametrize("value", [None, " "])
