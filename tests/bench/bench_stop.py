@@ -5,6 +5,7 @@ import logging
 import os
 import random
 import resource
+import select
 import socket
 import ssl
 import sys
@@ -16,10 +17,12 @@ from functools import partial
 from http.client import HTTPConnection, HTTPSConnection
 from itertools import count
 from pathlib import Path
+from typing import get_args
 
 import trio
 
 from roboarc.cli.hosts.process import open_process_host
+from roboarc.contracts.notify import Occasion
 from roboarc.service.app import MAX_BODY_BYTES
 from roboarc.service.transport.server import listen, open_service, tls_context
 from tests.bench.pollers import poll
@@ -33,11 +36,12 @@ SAMPLES = 200
 SLOW_SAMPLES = 25  # Where the load takes seconds to build again after each stop.
 CONNECTIONS = 1100
 POLLERS = 200
+ROUNDS = 5  # A tight target needs more samples, taken in turn with those of its baseline.
 # `polled_over_tls` gives it the host's certificate.
 TRUSTING = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def host(pipe, stderr_is_full=False, tls=(None, None)):
+def host(pipe, stderr_is_full=False, tls=(None, None), settings=None):
     """As `roboarc serve` puts it together, under the usual limit on open files."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     os.dup2(os.pipe()[1] if stderr_is_full else os.open(os.devnull, os.O_WRONLY), 2)
@@ -45,7 +49,7 @@ def host(pipe, stderr_is_full=False, tls=(None, None)):
 
     async def serve():
         parts = [lambda host: open_service(listener, host)]
-        async with open_process_host(working_profile(pipe), parts=parts):
+        async with open_process_host(working_profile(pipe), settings=settings, parts=parts):
             pipe.send(listener.url)
             while stderr_is_full:
                 logging.warning("x" * 10_000)
@@ -122,9 +126,10 @@ def beside(target, *arguments):
     return load
 
 
-def stop_p99_ms(load=nullcontext, runs=(), stderr_is_full=False, tls=(None, None)):
+def stop_times_ms(load=nullcontext, runs=(), stderr_is_full=False, tls=(None, None), settings=None):
     pauses, times = random.Random(0), []
-    with in_a_process(host, stderr_is_full, tls) as (_, cancels), load(url := cancels.recv()):
+    hosting = in_a_process(host, stderr_is_full, tls, settings)
+    with hosting as (_, cancels), load(url := cancels.recv()):
         for _ in range(SLOW_SAMPLES if runs else SAMPLES):
             for body in runs:
                 ask(url, "POST", "/runs", body)
@@ -137,7 +142,11 @@ def stop_p99_ms(load=nullcontext, runs=(), stderr_is_full=False, tls=(None, None
                 active = json.loads(ask(url, "POST", "/stop"))["active_runs"]
             ask(url, "POST", "/resume")
             ask(url, "DELETE", "/runs")
-    return percentile(times, 0.99)
+    return times
+
+
+def stop_p99_ms(*load, **options):
+    return percentile(stop_times_ms(*load, **options), 0.99)
 
 
 def seconds_behind_a_burst():
@@ -192,6 +201,38 @@ def polled_over_tls():
             compare_with_idle(stop_p99_ms(load, tls=tls), idle, f"{what}, all over TLS")
 
 
+def scrape_each_second(pipe, url):
+    for number in count():
+        with closing(HTTPConnection(url.partition("://")[2], timeout=60)) as connection:
+            connection.request("GET", "/metrics")
+            assert b"# TYPE" in connection.getresponse().read()
+        if number == 0:
+            pipe.send("begun")
+        time.sleep(1)
+
+
+@contextmanager
+def failing_receivers():
+    """Yield settings with two receivers. One refuses connections, and one never answers."""
+    with socket.socket() as refusing, socket.create_server(("127.0.0.1", 0)) as silent:
+        refusing.bind(("127.0.0.1", 0))
+        urls = [f"json://127.0.0.1:{each.getsockname()[1]}" for each in (refusing, silent)]
+        yield {"notify": [{"on": get_args(Occasion), "url": url} for url in urls]}
+        assert select.select([silent], [], [], 0)[0], "no alert was tried"
+
+
+def watched():
+    plain, loaded = [], []
+    for _ in range(ROUNDS):
+        plain += stop_times_ms()
+        with failing_receivers() as settings:
+            loaded += stop_times_ms(beside(scrape_each_second), settings=settings)
+    for name, fraction in (("median", 0.5), ("p99", 0.99)):
+        what = f"stop to request_cancel(), {name}, while alerts fail and /metrics is scraped"
+        figures = percentile(loaded, fraction), percentile(plain, fraction)
+        compare(what, *figures, unit="ms", against="with neither", at_most=1.2)
+
+
 def main(*chosen):
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     idle = stop_p99_ms()
@@ -200,6 +241,8 @@ def main(*chosen):
             compare_with_idle(stop_p99_ms(*load), idle, what)
     if "poll-tls" in chosen or not chosen:
         polled_over_tls()
+    if "watched" in chosen or not chosen:
+        watched()
     burst = max(seconds_behind_a_burst() for _ in range(3)) * 1000
     note(f"a stop right behind {CONNECTIONS} new connections, worst of 3", f"{burst:.0f} ms")
     note("refusing 999 steps with a typo each", f"{seconds_to_refuse_typos():.2f} s")
