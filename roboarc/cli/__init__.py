@@ -19,6 +19,7 @@ VERBS = {
         "schema": ("authoring", "Print the JSON Schema of a workflow, for editors."),
         "bundle": ("authoring", "Print a workflow, with all that it calls, as one JSON document."),
         "validate": ("authoring", "Check a workflow against a robot, without moving it."),
+        "show": ("authoring", "Print a workflow in plain words, or as a diagram."),
         "rehearse": ("rehearse", "Show what happens if each step goes wrong."),
         "ros2": ("robots", "Write a ROS 2 robot's settings, from its live graph."),
     },

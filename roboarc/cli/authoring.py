@@ -1,4 +1,4 @@
-"""The verbs that write and check a workflow: example, schema, bundle and validate."""
+"""The verbs that write and check a workflow: example, schema, bundle, validate and show."""
 
 from pathlib import Path
 
@@ -10,8 +10,10 @@ from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import RoboArcError
 from roboarc.support.files import read_text
+from roboarc.view import mission
 from roboarc.workflow.files import bundled, load_workflow
 from roboarc.workflow.schema import editor_schema
+from roboarc.workflow.source import in_order
 
 
 @click.command("example")
@@ -67,3 +69,29 @@ def validate_command(
     checked = checking.check_file(path, profile_id, profile_config, given, needs_inputs=False)
     checking.echo_json(checked.findings.report)
     checked.findings.print_or_raise()
+
+
+@click.command("show")
+@options.workflow_argument
+@options.profile_options
+@click.option("--mermaid", is_flag=True, help="Print it as a diagram, in Mermaid's language.")
+def show_command(
+    path: Path, profile_id: str | None, profile_config: Path | None, mermaid: bool
+) -> None:
+    """Print WORKFLOW in the plain words of the operator's page, with all that it calls.
+
+    Connects to nothing. If this robot could not run it, warnings say why.
+    """
+    checked = checking.check_file(
+        path, profile_id, profile_config, GivenInputs({}, None), needs_inputs=False
+    )
+    profile, findings = checked.profile, checked.findings
+    titles = {each.id: each.title for each in profile.manifests}
+    write = mission.as_mermaid if mermaid else mission.as_text
+    try:
+        click.echo(write(checked.workflow, titles, profile.display_name or profile.id))
+    except ValueError:  # A malformed binding, which validation has found, and can point to.
+        findings.print_or_raise()
+        raise
+    for mistake in in_order(map(findings.locate, findings.report.issues)):
+        click.echo(f"warning: {mistake}", err=True)

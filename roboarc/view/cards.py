@@ -1,9 +1,8 @@
 """A run as a card of the operator's page: in plain words, and with its tree folded down."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any, assert_never
+from typing import Any
 
 from msgspec import Struct
 
@@ -11,17 +10,14 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip
-from roboarc.view import words
+from roboarc.view import phrases, words
+from roboarc.view.phrases import Titles
 from roboarc.view.run import RunView
 from roboarc.view.statuses import NodeView, RunStatus
 from roboarc.view.words import Look, Names, look_of
 
 SHOWN_ROWS = 40
 SHOWN_STEPS = 3
-MAX_DETAIL_CHARS = 200
-
-Titles = Mapping[str, str]
-"""The title of each capability, by its id."""
 
 
 class Row(Struct):
@@ -103,8 +99,8 @@ def card_of(view: RunView, titles: Titles, names: Names) -> Card:
         is_away=run.is_away,
         started_by=str(run.started.started_by or ""),
         priority=run.started.priority or 0,
-        inputs=_pairs(run.started.inputs or {}),
-        output=_pairs(run.output),
+        inputs=phrases.pairs(run.started.inputs or {}),
+        output=phrases.pairs(run.output),
         began_at=(root and root.status.started_at) or run.started_at,
         finished_at=run.finished_at,
         doing=[_doing(step, titles) for step in islice(steps, SHOWN_STEPS)],
@@ -125,7 +121,8 @@ def _unfolded(
     is_stop = state is State.CANCELED and run.state is State.CANCELED
     is_folded = state in (State.PENDING, State.SUCCEEDED, State.CANCELED) and not is_stop
     is_first_try = isinstance(view.node, nodes.RetryNode) and (view.lap or (1,))[0] == 1
-    is_wrapper = is_first_try or (isinstance(view.node, nodes.SequenceNode) and is_only_child)
+    is_sequence = isinstance(view.node, nodes.SequenceNode) and bool(view.children)
+    is_wrapper = is_first_try or (is_sequence and is_only_child)
     is_hidden = is_wrapper and not (view.node.description or view.role)
     if not is_hidden:
         yield view, depth
@@ -160,7 +157,7 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
         id=view.id,
         depth=depth,
         look=look_of(status, run, of_the_run_only=True),
-        what=f"{view.role.replace('_', ' ')}: {what}" if view.role else what,
+        what=phrases.with_role(view.role, what),
         detail=detail,
         remark=clip(str(remark or words.given_up(status))),
         percent=progress.percent if progress else None,
@@ -172,14 +169,6 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
 
 # What a node does, in plain words
 
-_GROUPS = {
-    nodes.SequenceNode: "In order",
-    nodes.ParallelAllNode: "Together",
-    nodes.RaceNode: "Until one ends",
-    nodes.FallbackNode: "First that works",
-    nodes.EnsureNode: "With a cleanup",
-}
-
 
 def _doing(step: NodeView, titles: Titles) -> str:
     if isinstance(step.node, nodes.AskNode):
@@ -189,103 +178,32 @@ def _doing(step: NodeView, titles: Titles) -> str:
 
 def _describe(view: NodeView, titles: Titles) -> tuple[str, str]:
     """Return what a node does, and its values once it has them."""
-    node, status = view.node, view.status
-    assert node
+    assert view.node
+    return view.node.description or phrases.heading_of(view.node, titles), _detail(view.node, view)
+
+
+def _detail(node: nodes.Node, view: NodeView) -> str:
     lap = "{} of {}".format(*view.lap) if view.lap else ""
     match node:
-        case nodes.CapabilityNode():
-            what = titles.get(node.capability.id, node.capability.id)
-            detail = _arguments(status.started.args or node.args)
-        case nodes.CallNode():
-            what = node.workflow if isinstance(node.workflow, str) else node.workflow.name
-            detail = _arguments(status.started.args or node.args)
+        case nodes.CapabilityNode() | nodes.CallNode():
+            return phrases.arguments(node, view.status.started.args or node.args)
         case nodes.AskNode():
-            said = (_if_known(node.text), status.output.get("answer"))
-            what, detail = "Ask", " → ".join(filter(None, said))
-        case nodes.WaitNode():
-            what, detail = "Wait", _duration(_if_known(node.duration_ms))
-        case nodes.TimeoutNode():
-            what, detail = "Within", _duration(_if_known(node.timeout_ms))
+            said = (_if_known(node.text), view.status.output.get("answer"))
+            return " → ".join(filter(None, said))
+        case nodes.WaitNode(duration_ms=ms) | nodes.TimeoutNode(timeout_ms=ms):
+            return "" if ms is nodes.BOUND else phrases.duration(ms)
         case nodes.RetryNode():
-            what, detail = "Try", lap
-        case nodes.RepeatNode():
-            what, detail = "Repeat", lap
-        case nodes.ForEachNode():
-            what, detail = f"For each {node.item}", lap
-        case nodes.GuardNode():
-            what, detail = "While", node.condition.in_words()
-        case nodes.IfNode():
-            what, detail = "If", node.condition.in_words()
-        case nodes.CheckpointNode():
-            what, detail = "Checkpoint", _own_id(node)
+            return lap
+        case nodes.RepeatNode() | nodes.ForEachNode():
+            until = f"until {node.until.in_words()}" if node.until else ""
+            return ", ".join(filter(None, (lap, until)))
+        case nodes.GuardNode() | nodes.IfNode():
+            return node.condition.in_words()
         case nodes.FailNode():
-            what, detail = "Fail", _if_known(node.reason) or ""
-        case (
-            nodes.SequenceNode()
-            | nodes.ParallelAllNode()
-            | nodes.RaceNode()
-            | nodes.FallbackNode()
-            | nodes.EnsureNode()
-        ):
-            what, detail = _GROUPS[type(node)], _own_id(node)
-        case _:
-            assert_never(node)
-    return node.description or what, detail
-
-
-def _own_id(node: nodes.Node) -> str:
-    is_made_up = re.search(r"-\d+$", node.id)  # A short form has no id of its own.
-    return "" if is_made_up else nodes.local(node.id)
+            return _if_known(node.reason) or ""
+    return phrases.own_id(node)
 
 
 def _if_known(value: Any) -> Any:
     """Return a node's field, or None while it waits for `bind` to give it."""
     return None if value is nodes.BOUND else value
-
-
-def _arguments(args: Mapping[str, Any]) -> str:
-    match list(args.values()):
-        case [str(text)]:
-            return f"“{clip(text, MAX_DETAIL_CHARS)}”"
-    return _pairs(args)
-
-
-def _pairs(values: Mapping[str, Any]) -> str:
-    pairs = (f"{name}: {_shown(value)}" for name, value in values.items())
-    return clip(_joined("; ", pairs), MAX_DETAIL_CHARS)
-
-
-def _shown(value: object) -> str:
-    match value:
-        case None:
-            return "–"
-        case list():
-            return _joined(", ", map(_shown, value)) or "none"
-        case dict():
-            return f"({_pairs(value)})"
-        case bool():
-            return str(value).lower()
-        case float():
-            return f"{round(value, 3):.15g}"
-    return str(value)
-
-
-def _joined(separator: str, texts: Iterator[str]) -> str:
-    """Join texts, but only as many as a detail has room for. A list may have thousands."""
-    taken, room = [], MAX_DETAIL_CHARS
-    for text in texts:
-        taken.append(text)
-        if (room := room - len(text) - len(separator)) < -len(separator):
-            break
-    return separator.join(taken)
-
-
-def _duration(milliseconds: float | None) -> str:
-    if milliseconds is None:
-        return ""
-    if milliseconds < 10_000:
-        return f"{milliseconds / 1000:.1f} s"
-    minutes, seconds = divmod(int(milliseconds / 1000), 60)
-    if minutes < 60:
-        return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
-    return f"{minutes // 60} h {minutes % 60} min"

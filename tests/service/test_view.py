@@ -36,7 +36,7 @@ async def test_a_run_under_way_has_its_laps_its_steps_and_its_prompt():
     (card,) = seen["under_way"]
     assert lines(card) == [
         (0, "Repeat", "1 of 3", "running"),
-        (1, "Wait", "0.0 s", "succeeded"),
+        (1, "Wait", "0 s", "succeeded"),
         (1, "Ask", "Done?", "running"),
         (1, "Wait", "1 min 30 s", ""),
     ]
