@@ -8,6 +8,7 @@ from typing import Any, assert_never
 import msgspec
 
 from roboarc.contracts import payloads
+from roboarc.contracts.base import encode
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.text import clip
 from roboarc.view.run import TypedEvent
@@ -90,7 +91,7 @@ def note_of(event: TypedEvent, run_name: str, news: str = "") -> Note:
 
 def pairs(values: Mapping[str, Any]) -> str:
     """Return values as `name=JSON`, with spaces between."""
-    return " ".join(f"{key}={msgspec.json.encode(value).decode()}" for key, value in values.items())
+    return " ".join(f"{key}={encode(value).decode()}" for key, value in values.items())
 
 
 def laps_of(started: payloads.NodeStarted) -> list[str]:
