@@ -1,6 +1,6 @@
 """A run as a card of the operator's page: in plain words, and with its tree folded down."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -103,7 +103,7 @@ def card_of(view: RunView, titles: Titles, names: Names) -> Card:
         output=phrases.pairs(run.output),
         began_at=(root and root.status.started_at) or run.started_at,
         finished_at=run.finished_at,
-        doing=[_doing(step, titles) for step in islice(steps, SHOWN_STEPS)],
+        doing=[_doing(step, run, titles) for step in islice(steps, SHOWN_STEPS)],
         rows=rows,
         more_rows=len(shown) - len(rows),
     )
@@ -152,7 +152,7 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
         remark = status.error.message
     is_running = status.state is State.RUNNING and not (is_unseen or run.state is State.PAUSED)
     is_timed = is_running or status.state is State.SUCCEEDED
-    what, detail = _describe(view, titles)
+    what, detail = _describe(view, run, titles)
     return Row(
         id=view.id,
         depth=depth,
@@ -170,19 +170,21 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
 # What a node does, in plain words
 
 
-def _doing(step: NodeView, titles: Titles) -> str:
+def _doing(step: NodeView, run: RunStatus, titles: Titles) -> str:
     if isinstance(step.node, nodes.AskNode):
         return "Waiting for an answer"
-    return " ".join(_describe(step, titles))
+    return " ".join(_describe(step, run, titles))
 
 
-def _describe(view: NodeView, titles: Titles) -> tuple[str, str]:
+def _describe(view: NodeView, run: RunStatus, titles: Titles) -> tuple[str, str]:
     """Return what a node does, and its values once it has them."""
     assert view.node
-    return view.node.description or phrases.heading_of(view.node, titles), _detail(view.node, view)
+    what = view.node.description or phrases.heading_of(view.node, titles)
+    inputs = None if nodes.scope(view.id) else run.started.inputs  # A call has its own.
+    return what, _detail(view.node, view, inputs)
 
 
-def _detail(node: nodes.Node, view: NodeView) -> str:
+def _detail(node: nodes.Node, view: NodeView, inputs: Mapping[str, Any] | None) -> str:
     lap = "{} of {}".format(*view.lap) if view.lap else ""
     match node:
         case nodes.CapabilityNode() | nodes.CallNode():
@@ -194,11 +196,13 @@ def _detail(node: nodes.Node, view: NodeView) -> str:
             return "" if ms is nodes.BOUND else phrases.duration(ms)
         case nodes.RetryNode():
             return lap
+        case nodes.RepeatNode(count=0):
+            return "0 times"
         case nodes.RepeatNode() | nodes.ForEachNode():
-            until = f"until {node.until.in_words()}" if node.until else ""
-            return ", ".join(filter(None, (lap, until)))
+            until = phrases.condition_in_words(node.until, inputs)
+            return ", ".join(filter(None, (lap, until and f"until {until}")))
         case nodes.GuardNode() | nodes.IfNode():
-            return node.condition.in_words()
+            return phrases.condition_in_words(node.condition, inputs)
         case nodes.FailNode():
             return _if_known(node.reason) or ""
     return phrases.own_id(node)

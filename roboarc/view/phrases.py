@@ -8,6 +8,7 @@ from typing import Any, assert_never
 import msgspec
 
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.text import clip
 
@@ -65,6 +66,11 @@ def with_role(role: str, words: str) -> str:
 def own_id(node: nodes.Node) -> str:
     """Return the id that a node's author gave it. A short form has none."""
     return "" if re.search(r"-\d+$", node.id) else nodes.local(node.id)
+
+
+def condition_in_words(condition: Condition | None, inputs: Mapping[str, Any] | None) -> str:
+    """Return a condition, with the value of each input that it compares with."""
+    return Values({INPUTS: inputs or {}}).filled_in(condition).in_words() if condition else ""
 
 
 # Values. Unless they are asked for `whole`, they are rounded, and cut to MAX_DETAIL_CHARS.

@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from roboarc.contracts import payloads, tolerant
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.conditions import Condition
 from roboarc.contracts.events import Event, TraceRecord, parse_time
 from roboarc.contracts.payloads import AnyPayload, CapabilityProgress, NodeStarted, RunStarted
 from roboarc.contracts.results import State
+from roboarc.view.phrases import condition_in_words
 from roboarc.view.statuses import BEHIND, NOT_STARTED, Detour, NodeStatus, NodeView, RunStatus
 from roboarc.view.way_back import WayBack
 
@@ -47,7 +49,7 @@ class RunView:
         self.nodes: dict[str, NodeView] = {}
         self._open: list[NodeView] = []
         self._way_back = WayBack(self.nodes)
-        self._start_when = ""
+        self._start_when: Condition | None = None
 
     @property
     def name(self) -> str:
@@ -79,7 +81,7 @@ class RunView:
         self.root = _tree_of(workflow.workflow)
         self.nodes = {view.id: view for _, view in self.root.walk()}
         self._way_back = WayBack(self.nodes)
-        self._start_when = workflow.start_when.in_words() if workflow.start_when else ""
+        self._start_when = workflow.start_when
 
     def _start_run(self, at: float, started: RunStarted) -> None:
         if started.workflow is not None and self.root is None:
@@ -89,7 +91,7 @@ class RunView:
             started_at=at,
             started=replace(started, workflow=None, place=None),  # These may be large.
             in_queue=started.state is State.QUEUED,
-            start_when=self._start_when,
+            start_when=condition_in_words(self._start_when, started.inputs),
             taken_up_at=self._way_back.take_up(started.place) if started.place else None,
         )
 

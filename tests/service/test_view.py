@@ -44,6 +44,24 @@ async def test_a_run_under_way_has_its_laps_its_steps_and_its_prompt():
     assert [prompt["text"] for prompt in seen["prompts"]] == ["Done?"]
 
 
+async def test_a_condition_has_the_value_of_the_input_that_it_compares_with():
+    least = {"field": "battery", "op": "ge", "value": {"ref": "inputs.least"}}
+    lap = sequence(node("none", "repeat", count=0, child=[]), [], ask("q", "Done?"))
+    root = node("loop", "repeat", count=2, until=least, child=lap)
+    mission = workflow(root, inputs={"least": {"type": "number", "default": 30}}, start_when=least)
+    async with serve_in_process() as served:
+        served.host.runtime.start(mission, {"least": 101})
+        await until_started(served.host.runtime.start(mission), "q")
+        seen = await view(served)
+    assert seen["queue"][0]["sentence"] == "It waits until battery ≥ 101."
+    assert [line[1:3] for line in lines(seen["under_way"][0])] == [
+        ("Repeat", "1 of 2, until battery ≥ 30"),
+        ("Repeat", "0 times"),
+        ("Do nothing", ""),
+        ("Ask", "Done?"),
+    ]
+
+
 async def test_the_queue_is_in_the_order_of_service_and_names_the_runs_that_it_leaves_out():
     async with serve_in_process() as served:
         start = served.host.runtime.start
