@@ -42,6 +42,7 @@ VERBS = {
         "stop": ("control", "Stop everything, and start nothing until resumed."),
         "resume": ("control", "Allow runs again after a stop."),
         "release": ("control", "Lift a resource's quarantine."),
+        "reload": ("control", "Read the host's library of workflows again."),
     },
     "React to senses": {
         "sense": ("sense", "Report readings, or list the senses and interlocks."),

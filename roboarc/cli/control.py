@@ -18,7 +18,7 @@ import trio
 from roboarc.cli.flags.options import Command, offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
 from roboarc.client import Client, Unreachable
-from roboarc.contracts.api import DEFAULT_PORT, RunReplies, RunReply
+from roboarc.contracts.api import DEFAULT_PORT, Library, RunReplies, RunReply
 from roboarc.contracts.results import State
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
@@ -310,3 +310,19 @@ def answer_command(prompt_id: str | None, choice: str | None, url: str | None) -
     else:
         remote.call_host(url, lambda client: client.answer(prompt_id, choice))
         click.echo(printable(f"answered {choice}"))
+
+
+@click.command("reload")
+@remote.connect_option
+def reload_command(url: str | None) -> None:
+    """Have the host read its --workflows again, and the workflows that its rules start.
+
+    If a file is bad, nothing changes: this names the file, and exits 2. Each run keeps the workflow
+    that it was started with, even if it is still in the queue.
+    """
+    workflows = remote.call_host(
+        url, lambda it: it.request("POST", "/workflows/reload", Library)
+    ).workflows
+    click.echo(printable(f"reloaded: {', '.join(each.id for each in workflows if each.valid)}"))
+    if unfit := [each.id for each in workflows if not each.valid]:
+        click.echo(printable(f"warning: this robot still cannot run {', '.join(unfit)}"), err=True)

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,6 @@ from roboarc.cli.flags.options import keep_days_option, store_option
 from roboarc.cli.hosts.child_host import stop_when_parent_ends, stop_when_parent_is_suspended
 from roboarc.cli.hosts.process import open_process_host
 from roboarc.contracts.api import DEFAULT_HOST, DEFAULT_PORT
-from roboarc.contracts.text import did_you_mean, quote
-from roboarc.contracts.workflow import Workflow
-from roboarc.errors import RoboArcError
 from roboarc.execution.idle import when_idle
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.export.lines import report_run_ends
@@ -28,13 +25,11 @@ from roboarc.export.outlet import Outlet
 from roboarc.export.traces import delete_old_traces, prepare_trace_dir, write_traces
 from roboarc.host import Host, Part
 from roboarc.robot.profile import Profile
+from roboarc.service.library import WorkflowFolder
 from roboarc.service.routes.robot import behavior_routes
 from roboarc.service.transport.server import listen, open_service, tls_context
 from roboarc.store.options import StoreOptions
 from roboarc.support.tasks import ungrouped
-from roboarc.workflow.files import WorkflowFile, read_folder
-from roboarc.workflow.source import listing
-from roboarc.workflow.validate import validate
 
 FEEDS_PER_PERIOD = 4
 
@@ -82,7 +77,7 @@ FEEDS_PER_PERIOD = 4
     "folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Offer these workflows, to be started by id. They are read once, at the start.",
+    help="Offer these workflows, to be started by id. `roboarc reload` reads them again.",
 )
 @click.option(
     "--idle",
@@ -132,8 +127,9 @@ def serve_command(
     """
     profile, settings = options.choose_profile(profile_id, profile_config)
     engine = choose_engine(profile, settings, rules, alive, voice)
-    library = read_folder(folder) if folder else []
-    idle = None if idle_id is None else _idle_workflow(idle_id, library, profile, settings)
+    if idle_id is not None and folder is None:
+        raise click.UsageError("--idle needs --workflows.")
+    library = WorkflowFolder(folder, profile, settings, idle_id) if folder else None
     listener = listen(address, port, origins, tls_context(tls_cert, tls_key))
     parts: list[Part] = [_latched] if start_stopped else []
     parts.append(report_run_ends)
@@ -142,8 +138,8 @@ def serve_command(
         parts.append(lambda host: write_traces(host, trace_dir))
         if keep_days:
             parts.append(lambda host: delete_old_traces(host, trace_dir, keep_days))
-    if idle:
-        parts.append(lambda host: when_idle(host.runs, idle, host.log))
+    if library and idle_id is not None:
+        parts.append(lambda host: when_idle(host.runs, library.idle_workflow, host.log))
     parts += bus_parts(mqtt_root)
     parts.append(lambda host: open_service(listener, host, behavior_routes(host.engine), library))
     host_options = {
@@ -154,23 +150,6 @@ def serve_command(
         "store": StoreOptions(path=store, keep_days=keep_days, url=listener.url),
     }
     sys.exit(trio.run(_serve, profile, host_options, listener.url, exit_with_stdin))
-
-
-def _idle_workflow(
-    workflow_id: str, library: Sequence[WorkflowFile], profile: Profile, settings: Any
-) -> Workflow:
-    """Return the workflow for `--idle`. Refuse one that this robot cannot run with no inputs."""
-    if not library:
-        raise click.UsageError("--idle needs --workflows.")
-    files = {file.workflow.id: file for file in library}
-    if (file := files.get(workflow_id)) is None:
-        hint = did_you_mean(workflow_id, files) or f" It has {', '.join(map(quote, files))}."
-        raise RoboArcError(f"--idle: the library has no workflow {quote(workflow_id)}.{hint}")
-    issues = validate(file.workflow, profile, settings, {}).issues
-    if errors := [file.locate(issue) for issue in issues if issue.severity == "error"]:
-        why = f"--idle: this robot must be able to run {quote(workflow_id)}, with no input given."
-        raise RoboArcError(f"{why}\n{listing(errors)}")
-    return file.workflow
 
 
 async def _serve(

@@ -4,9 +4,11 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
 from roboarc.contracts.announcements import Latched
@@ -27,8 +29,8 @@ from roboarc.engine.options import EngineOptions
 from roboarc.engine.perception import given_fields
 from roboarc.engine.reporter import Reporter
 from roboarc.engine.rest import BodyRest
-from roboarc.engine.rule_files import futility_warnings
-from roboarc.engine.rules import Inhibit, React, Rule
+from roboarc.engine.rule_files import WorkflowLoader, futility_warnings
+from roboarc.engine.rules import Inhibit, React, Rule, RuleSet
 from roboarc.engine.speech import Speaker
 from roboarc.engine.step_motion import StepMotion
 from roboarc.engine.targets import Params, Surroundings
@@ -38,6 +40,7 @@ from roboarc.event_log import EventLog
 from roboarc.robot.profile import Body, BodyLimits, Reading
 from roboarc.senses.board import SenseBoard
 from roboarc.support.clock import is_virtual, unix_time
+from roboarc.support.tasks import in_a_polite_thread
 
 MAX_WAITING = 256
 """How many commands one tick takes. More are refused."""
@@ -193,13 +196,24 @@ class Engine:
         with trio.CancelScope(shield=True):  # A client that hangs up must not leave it half done.
             async with self._reloading:
                 try:
-                    await trio.to_thread.run_sync(rulebook.load)
+                    await in_a_polite_thread(rulebook.load)
                 except RoboArcError as error:
                     self._log.notify(f"the last good rules stay in force: {error}")
                     raise
                 self.core.set_rules(rulebook.rules)
         self._warn_of_rules()
         return rulebook.summary()
+
+    async def reload_workflows(self, load: WorkflowLoader) -> None:
+        """Read again the workflows that rules start. If one is bad, raise and change none.
+
+        Unlike `reload`, this keeps the rules, their timers and the mode, so nothing fires anew.
+        """
+        async with self._reloading:
+            firing, rulebook = self.core.firing, self._options.rules
+            if rulebook and firing.rules.workflows:
+                folder = Path(rulebook.summary().path or "").parent
+                firing.rules = await in_a_polite_thread(lambda: _reread(firing.rules, folder, load))
 
     async def until(self, test: Callable[[], _Found | None]) -> _Found:
         """Call `test` at the end of every tick, and return its first true result.
@@ -347,6 +361,21 @@ class Engine:
         unrecorded = self._recording.warnings(rules) if self._recording else ()
         for warning in (*futility_warnings(rules), *unrecorded):
             self._log.notify(warning)
+
+
+def _reread(rules: RuleSet, folder: Path, load: WorkflowLoader) -> RuleSet:
+    """Return the rules with their workflows as the files have them now. Raises `RoboArcError`."""
+    workflows = {}
+    for rule in rules.rules:
+        if isinstance(rule, React) and rule.workflow:
+            path, known_as = folder / rule.workflow, rules.started_by(rule)
+            workflows[rule.id] = load(path, rule.inputs)
+            if workflows[rule.id].id != known_as:  # Rules tell their runs apart by that id.
+                raise RoboArcError(
+                    f"{path}: rule {rule.id!r} knows this workflow as {known_as!r}. To give it"
+                    " another id, run `roboarc behavior reload` first."
+                )
+    return replace(rules, workflows=workflows)
 
 
 def _if_usable(reading: Reading | None) -> Reading | None:

@@ -1,6 +1,6 @@
 """Queues a workflow each time that the robot has run out of work."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from roboarc.contracts.base import MAX_PRIORITY
@@ -16,26 +16,29 @@ PRIORITY = -MAX_PRIORITY - 1
 
 
 @asynccontextmanager
-async def when_idle(runs: RunManager, workflow: Workflow, log: EventLog) -> AsyncIterator[None]:
-    """Within the block, queue `workflow` when a run that used the robot ends and none follows.
+async def when_idle(
+    runs: RunManager, latest: Callable[[], Workflow] | Workflow, log: EventLog
+) -> AsyncIterator[None]:
+    """Within the block, queue `latest()` when a run that used the robot ends and none follows.
 
     A run that anyone asked to stop or to pause has not run out of work. One that waits for its
     `start_when` is no work yet, so the robot can go and charge meanwhile.
     """
-    submission = Submission(
-        workflow=workflow, inputs={}, started_by=STARTED_BY, priority=PRIORITY, by_rule=True
-    )
 
     def review(ended: Run) -> None:
         assert ended.outcome
         is_unconfirmed = ended.outcome.error and ended.outcome.error.unconfirmed
         if ended._canceled_by or is_unconfirmed or not ended._entry.needs:
             return
+        workflow = latest() if callable(latest) else latest
         others = runs.active.values()
         if any(run.workflow.id == workflow.id for run in (ended, *others)):
             return
         if any(map(_is_work, others)) or runs.is_held_still:
             return
+        submission = Submission(
+            workflow=workflow, inputs={}, started_by=STARTED_BY, priority=PRIORITY, by_rule=True
+        )
         try:
             runs.start(submission)
         except RoboArcError as error:

@@ -26,6 +26,7 @@ from roboarc.errors import (
 from roboarc.host import Host
 from roboarc.service import page
 from roboarc.service.access import Access, check_operator
+from roboarc.service.library import LibraryRoutes, WorkflowFolder
 from roboarc.service.routes import routing
 from roboarc.service.routes.history import AfterSeq, history_routes, run_or_404
 from roboarc.service.routes.robot import layout_routes, prompt_routes, robot_routes, sense_routes
@@ -36,13 +37,12 @@ from roboarc.service.routes.routing import (
     RouteRequest,
     openapi_document,
 )
-from roboarc.service.routes.runs import LibraryRoutes, RunRoutes
+from roboarc.service.routes.runs import RunRoutes
 from roboarc.service.routes.tables import table_routes
 from roboarc.service.routes.view import ViewRoutes
 from roboarc.service.routes.websockets import Readers
 from roboarc.service.transport import pacing
 from roboarc.service.transport.connections import ARRIVED_AT
-from roboarc.workflow.files import WorkflowFile
 
 MAX_BODY_BYTES = 2**20
 BODY_TIMEOUT_S = 10
@@ -61,7 +61,7 @@ def create_app(
     readers: Readers,
     metrics: Route,
     extra_routes: Sequence[Route],
-    library: Sequence[WorkflowFile],
+    library: WorkflowFolder | None,
 ) -> QuartTrio:
     """Build the app that serves a host's routes and those given, the WebSockets and the page."""
     app = QuartTrio(__name__, static_folder=None)

@@ -52,7 +52,7 @@ def test_serve_queues_it_after_a_job(library):
 @asynccontextmanager
 async def docking(porter):
     """Yield a runtime that docks when it is idle. After the block, let all come to rest."""
-    parts = [lambda host: when_idle(host.runs, DOCK, host.log)]
+    parts = [lambda host: when_idle(host.runs, lambda: DOCK, host.log)]
     async with open_host(porter.profile, parts=parts) as host:
         yield host.runtime
         await trio.sleep(LONG_ENOUGH_S)
@@ -122,7 +122,7 @@ async def test_a_hosts_exit_does_not_queue_it(autojump_clock):
 
 async def test_an_idle_run_that_made_way_does_not_drive_off_after_a_cancel(autojump_clock):
     robot = Porter()
-    async with open_host(robot.profile) as host, when_idle(host.runs, DOCK, host.log):
+    async with open_host(robot.profile) as host, when_idle(host.runs, lambda: DOCK, host.log):
         await host.runtime.run(errand("a"))
         await trio.sleep(1)
         job = host.runtime.start(errand("b"))

@@ -25,7 +25,7 @@ function draw() {
   link.adoptToken();
   const { note } = commands;
   const isShown = Boolean(link.caller && model.profile);
-  const title = isShown ? model.profile.title : "RoboArc";
+  const title = isShown ? (model.displayName ?? model.profile.title) : "RoboArc";
   document.title = isShown && model.prompts.length ? `(?) ${title}` : title;
   patch(byId("heading"), heading(title, link.locked ? "not signed in" : model.health));
   patch(byId("banners"), banners(model, link, commands));
@@ -67,13 +67,20 @@ function drawRuns(isLive) {
   drawnRuns = drawn;
 }
 
-/** Only when it has changed, for its forms hold what someone has typed. */
+/** A form holds what someone has typed, so it is drawn anew only if its workflow's entry has changed. */
 function drawLibrary() {
   const { library: workflows, places } = model;
   if (!workflows || (workflows === drawnLibrary.workflows && places === drawnLibrary.places)) return;
-  const json = JSON.stringify([workflows, places]);
-  if (json !== drawnLibrary.json) byId("library").replaceChildren(...library(model, commands));
-  drawnLibrary = { workflows, places, json };
+  const room = byId("library");
+  const rows = () => [...room.querySelectorAll(":scope > ul > li")];
+  const keys = workflows.map((workflow) => JSON.stringify([workflow, places]));
+  if (String(keys) !== String(drawnLibrary.keys)) {
+    const [old, focused] = [rows(), document.activeElement];
+    room.replaceChildren(...library(model, commands));
+    rows().forEach((row, at) => row.replaceWith(old[drawnLibrary.keys?.indexOf(keys[at])] ?? row));
+    focused?.focus({ preventScroll: true });
+  }
+  drawnLibrary = { workflows, places, keys };
 }
 
 /** A link may bring the token after `#token=`, which a browser sends to no server. */

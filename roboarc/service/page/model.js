@@ -27,6 +27,7 @@ export class Model {
   /** Go back to knowing nothing. */
   forget() {
     this.profile = null;
+    this.displayName = null;
     this.library = null;
     this.places = [];
     this.status = null; // The host's verdict and alarms.
@@ -74,6 +75,7 @@ export class Model {
     for (const { kind, payload } of frame.entries) {
       if (kind === "event") this.#hearEvent(payload);
       if (kind === "latch" || kind === "resume") this.#refresh("latch");
+      if (kind === "library") this.#refresh("library");
       if (kind === "status") {
         this.status = payload;
         this.#statusesHeard += 1;
@@ -133,8 +135,10 @@ export class Model {
       const { causes } = await this.#link.get("/latch");
       this.#isLatched = causes.some(({ cause }) => cause !== "process");
     },
-    places: async () => {
-      this.places = Object.keys((await this.#link.get("/layout")).floor_plan.places);
+    layout: async () => {
+      const { floor_plan, display_name } = await this.#link.get("/layout");
+      this.places = Object.keys(floor_plan.places);
+      this.displayName = display_name;
     },
     library: async () => {
       this.library = (await this.#link.get("/workflows")).workflows;

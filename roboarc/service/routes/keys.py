@@ -65,7 +65,8 @@ class Starts:
         else:
             # `seen` is left out, because a retry may have seen a newer status.
             query = {key: it for key, it in asdict(request.query).items() if key != "seen"}
-            asked = (request.body, request.inputs, query)
+            # So is a library's document, which a reload may have changed.
+            asked = (None if query.get("workflow") else request.body, request.inputs, query)
             digest = await request.compute(lambda: sha256(encode_sorted(asked)).hexdigest())
             # A retry may arrive while the first request is still being handled.
             async with self._key_locks.setdefault(key, trio.Lock()):

@@ -3,7 +3,7 @@
 A start may name a workflow of the host's library, and may carry an `Idempotency-Key`.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,26 +12,23 @@ from roboarc.contracts.api import (
     IDEMPOTENCY_KEY,
     Cleared,
     KeyMemory,
-    Library,
-    LibraryEntry,
     Remaining,
     RunReplies,
     RunReply,
     RunStarted,
 )
-from roboarc.contracts.base import Id, Priority, TimeoutMs, encode
+from roboarc.contracts.base import Id, Priority, TimeoutMs
 from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import State
-from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.run import Run
 from roboarc.execution.submission import Submission
 from roboarc.host import Host
+from roboarc.service.library import LibraryRoutes
 from roboarc.service.routes.history import run_or_404
 from roboarc.service.routes.keys import Starts
 from roboarc.service.routes.robot import Seen, seen_by
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
-from roboarc.workflow.files import WorkflowFile
 from roboarc.workflow.resources import only_stops
 from roboarc.workflow.static_values import is_slow_to_validate
 from roboarc.workflow.values import parse_inputs
@@ -65,7 +62,7 @@ class _EarlierRun(NamedTuple):
 class RunRoutes:
     """The routes that change runs. Those that only read them are in `history.py`."""
 
-    def __init__(self, host: Host, library: "LibraryRoutes") -> None:
+    def __init__(self, host: Host, library: LibraryRoutes) -> None:
         self._host = host
         self._library = library
         self._runtime = host.runtime
@@ -86,7 +83,7 @@ class RunRoutes:
                 body=Workflow,
                 query=StartQuery,
                 named_body=lambda query: (
-                    self._library.document(query.workflow) if query.workflow else None
+                    self._library.last_document(query.workflow) if query.workflow else None
                 ),
                 for_operators=True,
                 takes_inputs=True,
@@ -192,6 +189,8 @@ class RunRoutes:
         )
         if not is_stop:
             await self._wait_for_room(request)
+        if request.query.workflow:
+            self._library.check_offered(workflow.id)
         submission = Submission(
             workflow=workflow,
             inputs=inputs,
@@ -285,46 +284,3 @@ def _limit_reached(unfinished: list[Run]) -> str | None:
     if len(unfinished) - waiting >= MAX_ACTIVE_RUNS:
         return f"{MAX_ACTIVE_RUNS} active runs"
     return None
-
-
-class LibraryRoutes:
-    """The workflows that a host offers by id. They are read once, so no request opens a file."""
-
-    def __init__(self, host: Host, files: Sequence[WorkflowFile]) -> None:
-        self._documents = {file.workflow.id: encode(file.workflow) for file in files}
-        self._listing = encode(Library([_library_entry(host, file) for file in files]))
-
-    def routes(self) -> list[Route]:
-        summary = "The workflows that can be started by id, with their inputs"
-        return [Route("GET", "/workflows", lambda _: self._listing, summary, Library)]
-
-    def has(self, workflow: Workflow) -> bool:
-        """Return whether the library has this very document, and not only its id."""
-        return self._documents.get(workflow.id) == encode(workflow)
-
-    def document(self, workflow_id: str) -> bytes:
-        """Return a workflow of the library as JSON. Raise a 404 if there is none with this id."""
-        if workflow_id in self._documents:
-            return self._documents[workflow_id]
-        hint = did_you_mean(workflow_id, self._documents) or " GET /workflows lists them."
-        if not self._documents:
-            hint = " This host offers none: start it with --workflows DIR."
-        raise Refusal(404, f"there is no workflow {quote(workflow_id)}.{hint}")
-
-
-def _library_entry(host: Host, file: WorkflowFile) -> LibraryEntry:
-    """Describe a workflow for the listing, and log a notice if this robot cannot run it."""
-    workflow = file.workflow
-    report = host.runtime.validate(workflow)
-    if not report.valid:
-        first = next(issue for issue in report.issues if issue.severity == "error")
-        host.log.notify(f"this robot cannot run {workflow.id!r}: {file.locate(first)}")
-    return LibraryEntry(
-        id=workflow.id,
-        name=workflow.name,
-        description=workflow.description,
-        inputs=workflow.inputs,
-        outputs=list(workflow.outputs),
-        valid=report.valid,
-        issues=report.issues,
-    )

@@ -24,13 +24,13 @@ from roboarc.event_log import EventLog
 from roboarc.host import Host
 from roboarc.service.access import Access
 from roboarc.service.app import create_app, refuse_read
+from roboarc.service.library import WorkflowFolder
 from roboarc.service.metrics import Metrics
 from roboarc.service.routes.routing import Route
 from roboarc.service.routes.websockets import WRITE_BYTES, Readers
 from roboarc.service.transport.connections import ARRIVED_AT, Acceptor, Connections, TimedStream
 from roboarc.service.transport.pacing import RateLimiter, is_command
 from roboarc.support.network import is_loopback, token_from_environment
-from roboarc.workflow.files import WorkflowFile
 
 DRAIN_S = 2.0
 IDLE_CONNECTION_S = 15.0  # Longer than clients keep one (5 s), so that they hang up first.
@@ -110,7 +110,7 @@ async def open_service(
     listener: Listener,
     host: Host,
     extra_routes: Sequence[Route] = (),
-    library: Sequence[WorkflowFile] = (),
+    library: WorkflowFolder | None = None,
 ) -> AsyncIterator[None]:
     """Serve until the block ends, then give readers DRAIN_S to take the final events."""
     readers, metrics = Readers(host.log), Metrics(host)
