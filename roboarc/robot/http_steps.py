@@ -25,7 +25,7 @@ from roboarc.errors import RoboArcError
 from roboarc.robot.handlers import Args, Context, EndNotSeen, Handler
 from roboarc.robot.http_tables import HttpTable, heading, read_tables
 from roboarc.robot.profile import Capability, Profile, Robot, Site
-from roboarc.support.tasks import ungrouped
+from roboarc.support.tasks import in_a_polite_thread, ungrouped
 
 MAX_REPLY_BYTES = 256 * 1024
 STAND_IN_S = 0.1
@@ -138,7 +138,8 @@ async def _send(
         message = f"{step_id} got the reply {words}."
     else:
         try:
-            return CapabilityResult("success", _outputs(table.outputs, exchange.body, token))
+            read = partial(_outputs, table.outputs, exchange.body, token)
+            return CapabilityResult("success", await in_a_polite_thread(read))
         except ValueError as problem:
             message = f"{step_id} was accepted, but its reply {problem}."
             return CapabilityResult.failure(message, reason="bad_reply")
