@@ -12,11 +12,12 @@ import trio
 from msgspec.structs import replace
 
 import roboarc
-from roboarc import RoboArcError, Robot, extend_profile
+from roboarc import CapabilityResult, RoboArcError, Robot, extend_profile
 from roboarc.contracts.base import encode
 from roboarc.robot.plugins import load_profile
 from tests.helpers.building import held_until, open_building, reply, silence
 from tests.helpers.certificates import certificate
+from tests.helpers.fake_robot import capability, profile_with
 from tests.helpers.served import serve_process
 from tests.helpers.support import eventually
 from tests.helpers.workflows import (
@@ -43,12 +44,14 @@ def door(url, **table):
 
 
 @asynccontextmanager
-async def opened(answer=None, path="/open", *, cleanup_ms=2000, store=None, **table):
+async def opened(
+    answer=None, path="/open", *, profile="mock", cleanup_ms=2000, store=None, **table
+):
     """Yield a server, and a runtime whose step `door.open` calls it."""
     async with open_building(answer) as building:
         settings = door(building.url + path, **table)
         async with roboarc.open_runtime(
-            settings=settings, cleanup_ms=cleanup_ms, store=store
+            profile, settings=settings, cleanup_ms=cleanup_ms, store=store
         ) as runtime:
             yield building, runtime
 
@@ -320,8 +323,11 @@ async def test_a_stopped_step_with_no_resources_has_no_reply_and_raises_no_alarm
 
 
 async def test_a_stop_all_is_unconfirmed_until_the_reply_and_then_only_reported():
-    go = trio.Event()
-    table = {"resources": ["base"], "cleanup_ms": 50, "timeout_ms": "1h"}
+    async def brake(args, context):
+        return CapabilityResult.success()
+
+    go, robot = trio.Event(), profile_with({capability("stop", ["base"], stops=True): brake})
+    table = {"resources": ["base"], "profile": robot, "cleanup_ms": 50, "timeout_ms": "1h"}
     async with opened(held_until(go, reply()), **table) as (building, runtime):
         run = await in_flight(building, runtime)
         runtime.stop_all()  # The robot's own stop of `base` cannot vouch for the request.
