@@ -48,6 +48,7 @@ class Supervisor(Protocol):
     manifest: Manifest
     cancel: StopSignal
     detach: StopSignal
+    timeout_ms: int
     cleanup_s: float
 
     def is_revoked(self) -> bool: ...
@@ -88,6 +89,11 @@ class Context:
         If so, stop the robot, see it stop, and only then return `CapabilityResult.canceled()`.
         """
         return self._supervisor.cancel.reason is not None
+
+    @property
+    def timeout_ms(self) -> int:
+        """How long the step may take before it is asked to stop, with any wait for resources."""
+        return self._supervisor.timeout_ms
 
     @property
     def cleanup_ms(self) -> int:

@@ -112,18 +112,16 @@ async def _send(
     context: Context,
 ) -> CapabilityResult:
     """Send the request, and return what is known of its end."""
-    exchange = _Exchange(table.request(args, token), table.timeout_ms)
+    # The request gives up just before its step would, and so can say whether it was sent.
+    limit_ms = max(context.timeout_ms - 100, context.timeout_ms * 0.9)
+    exchange = _Exchange(table.request(args, token), limit_ms)
     # A late reply lifts a quarantine. A step with nothing to quarantine answers in good time.
     patience_s = math.inf if table.resources else context.cleanup_ms / 1000 / 2
     with context.starting():  # A stop capability does not reach a request that is on its way.
         await exchange.make(transport, context, patience_s)
     status = exchange.status
-    waited = (
-        "before the step was stopped"
-        if context.cancel_requested
-        else f"within {table.timeout_ms} ms"
-    )
-    trouble = exchange.network_error or f"no reply came {waited}"
+    end = "it was stopped" if context.cancel_requested else f"its {context.timeout_ms} ms were up"
+    trouble = exchange.network_error or f"the server had not answered when {end}"
     if not exchange.has_begun_to_send:
         if context.cancel_requested:
             return CapabilityResult.canceled()
@@ -155,14 +153,14 @@ class _Exchange:
     reply can say how the request has ended, so that is awaited for a while.
     """
 
-    def __init__(self, request: httpx.Request, timeout_ms: int) -> None:
+    def __init__(self, request: httpx.Request, limit_ms: float) -> None:
         self.has_begun_to_send = False
         self.status: int | None = None
         """Set once there is a reply. One that tells of success counts only when it is whole."""
         self.body = bytearray()
         self.network_error: str | None = None
         self._request = request
-        self._scope = trio.move_on_after(timeout_ms / 1000)
+        self._scope = trio.move_on_after(limit_ms / 1000)
         request.extensions["trace"] = self._note_stage
 
     async def make(

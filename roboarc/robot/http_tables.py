@@ -6,19 +6,18 @@ An address can hold a secret, so no message here quotes one.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote as percent_encoded
 
 import httpx
-from msgspec import Meta, field
+from msgspec import field
 
-from roboarc.contracts.base import Contract, FieldName, Id, ResourceName, Title, encode
+from roboarc.contracts.base import Contract, FieldName, Id, ResourceName, TimeoutMs, Title, encode
 from roboarc.contracts.decoding import Misfit, convert
 from roboarc.contracts.manifest import Execution, Manifest, ValueSpec
 from roboarc.contracts.text import did_you_mean, quote
 
 MAX_URL_VALUE_CHARS = 2000  # Of one value, once it is encoded.
-DEADLINE_MARGIN_MS = 1000  # The request gives up before its step does, and so can say why.
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
@@ -32,7 +31,7 @@ class HttpTable(Contract):
     inputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
     outputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
     token_env: str | None = None
-    timeout_ms: Annotated[int, Meta(ge=1, le=3_600_000)] = 10_000
+    timeout_ms: TimeoutMs = 10_000
     resources: list[ResourceName] = field(default_factory=list)
     resumable: bool = False
     title: Title | None = None
@@ -59,7 +58,7 @@ class HttpTable(Contract):
             description=f"Sends one {self.method} request.",
             inputs=self.inputs,
             outputs=self.outputs,
-            execution=Execution(timeout_ms=self.timeout_ms + DEADLINE_MARGIN_MS),
+            execution=Execution(timeout_ms=self.timeout_ms),
             resources=self.resources,
         )
 

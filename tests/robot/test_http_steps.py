@@ -207,6 +207,19 @@ async def test_each_bad_end_has_its_reason(answer, reason, may_go_on, resources)
     assert (building.connections, len(building.requests)) == (1, 1)
 
 
+async def test_a_nodes_own_timeout_takes_the_place_of_the_tables():
+    async def slow(stream):
+        await trio.sleep(0.1)
+        await stream.send_all(reply())
+
+    async with opened(slow, timeout_ms=20) as (_, runtime):
+        patient = workflow(step("open", "door.open", timeout_ms=60_000))
+        assert (await runtime.run(patient)).state == "succeeded"
+    async with opened(silence, timeout_ms="1h") as (_, runtime):
+        hasty = workflow(step("open", "door.open", timeout_ms=400))
+        assert (await runtime.run(hasty)).error.reason == "no_reply"
+
+
 async def test_no_connection_is_unreachable_and_a_fallback_can_name_that():
     tries = [step("open", "door.open"), step("knock", "demo.instant_success")]
     either = node("either", "fallback", errors=["unreachable"], children=tries)

@@ -43,7 +43,7 @@ def test_a_step_is_listed_without_its_address(site):
     listed = call("capabilities", "--profile-config", site).output
     assert (
         "  Sends one PUT request.\n"
-        "  not cancellable; deadline 6000 ms; resumable; holds door\n"
+        "  not cancellable; deadline 5000 ms; resumable; holds door\n"
         "  in   ward: string, required\n"
         "  in   hold_ms: duration_ms, default 5000\n"
         "  out  opened: boolean\n"
