@@ -17,7 +17,7 @@ PRIORITY = -MAX_PRIORITY - 1
 
 @asynccontextmanager
 async def when_idle(
-    runs: RunManager, latest: Callable[[], Workflow] | Workflow, log: EventLog
+    runs: RunManager, latest: Callable[[], Workflow], log: EventLog
 ) -> AsyncIterator[None]:
     """Within the block, queue `latest()` when a run that used the robot ends and none follows.
 
@@ -30,7 +30,7 @@ async def when_idle(
         is_unconfirmed = ended.outcome.error and ended.outcome.error.unconfirmed
         if ended._canceled_by or is_unconfirmed or not ended._entry.needs:
             return
-        workflow = latest() if callable(latest) else latest
+        workflow = latest()
         others = runs.active.values()
         if any(run.workflow.id == workflow.id for run in (ended, *others)):
             return

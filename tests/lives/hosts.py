@@ -123,7 +123,7 @@ class Hosts:
         host.runtime.on_start(lambda run: self._note_run(host, run))
         self._on_open(host)
         idle = self.life.idle and self.workflow(self.life.idle)
-        async with when_idle(host.runs, idle, host.log) if idle else nullcontext():
+        async with when_idle(host.runs, lambda: idle, host.log) if idle else nullcontext():
             yield
         if self.host is host:
             self._let_go()
