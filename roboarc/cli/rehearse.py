@@ -193,9 +193,10 @@ def _row(trial: Trial) -> list[str | Text]:
 
 
 def _fault(trial: Trial) -> str:
+    how_often = f", {trial.strikes.replace('_', ' ')}" if trial.strikes else ""
     if trial.answer:
-        return f"answer {printable(trial.answer)}"
-    return f"{trial.guard} trips" if trial.guard else trial.fault.replace("_", " ")
+        return f"answer {printable(trial.answer)}{how_often}"
+    return (f"{trial.guard} trips" if trial.guard else trial.fault.replace("_", " ")) + how_often
 
 
 def _cleanup(cleanup: Cleanup) -> str:

@@ -18,7 +18,7 @@ from roboarc.contracts.workflow import (
     walk,
 )
 from roboarc.rehearsal.report import Caution, Trial
-from roboarc.rehearsal.steering import tests_a_sense
+from roboarc.rehearsal.staging import tests_a_sense
 from roboarc.robot.profile import Profile
 from roboarc.workflow.checkpoints import Ancestry, places_in
 from roboarc.workflow.resources import lasting_steps

@@ -1,6 +1,6 @@
-"""Stages an urgent job and a return to a checkpoint, and reads what an interruption costs."""
+"""Makes an urgent job, and reads what an interruption costs."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -11,15 +11,15 @@ from roboarc.contracts.events import Event
 from roboarc.contracts.manifest import Execution, Manifest
 from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunMadeWay, payload_of
 from roboarc.contracts.results import ErrorInfo, RunResult, State
-from roboarc.contracts.workflow import Node, Workflow, walk, with_children
+from roboarc.contracts.workflow import Node, Workflow, local, walk, with_children
 from roboarc.execution.progress import Progress
 from roboarc.execution.remaining import Remainder
 from roboarc.rehearsal.report import Interruption, MakesWay, TakingUp
+from roboarc.rehearsal.shortcuts import Cut
+from roboarc.rehearsal.staging import BACK, LEFT
 from roboarc.robot.profile import Capability, Profile
 from roboarc.workflow.checkpoints import checkpoints_in, places_in
-
-# After a checkpoint's id, these name the two that stand for it. No document has such an id.
-_LEFT, _BACK = " left", " back"
+from roboarc.workflow.resources import lasting_steps
 
 
 def urgent_job(resources: list[str]) -> tuple[Workflow, Capability]:
@@ -35,14 +35,6 @@ def urgent_job(resources: list[str]) -> tuple[Workflow, Capability]:
     return Workflow(id="urgent", name="Urgent job", workflow=step), Capability(manifest)
 
 
-def having_come_back(node: Node, checkpoints: Set[str]) -> Node:
-    """Return a copy of a tree in which these checkpoints act as they do when a run comes back."""
-    if not (isinstance(node, nodes.CheckpointNode) and node.on_return and node.id in checkpoints):
-        return with_children(node, lambda child: having_come_back(child, checkpoints))
-    left, back = (nodes.CheckpointNode(id=node.id + mark) for mark in (_LEFT, _BACK))
-    return nodes.SequenceNode(id=node.id, children=[left, node.on_return, back])
-
-
 class Costs:
     """Reads the events of trials as those of the workflow as it is written."""
 
@@ -54,32 +46,37 @@ class Costs:
         self._places = {getattr(each, "child", each).id for each in places_in(root)}
         work = nodes.CapabilityNode | nodes.AskNode | nodes.WaitNode
         self._work = {node.id for node in walk(root) if isinstance(node, work)}
+        self._lasting = {step.id for step in lasting_steps(root, profile)}
 
-    def of(self, node_id: str, events: list[Event], at_seq: int, has_waited: bool) -> Interruption:
+    def of(
+        self, node_id: str, cut: Cut, events: list[Event], at_seq: int, has_waited: bool
+    ) -> Interruption:
         """Return the cost of an interruption after the event `at_seq`.
 
         `has_waited` is whether the urgent job could not start while the run was under way.
         """
         before = events[:at_seq]
-        plan = self._plan(before)
-        asks_about = list(dict.fromkeys(step.node_id for step in plan.unfinished))
-        redoes = [each for each in self._since_the_last_place(before) if each not in asks_about]
-        taking_up = TakingUp(plan.checkpoint, redoes, asks_about, plan.choices)
+        plan, begun = self._plan(cut, before), self._since_the_last_place(cut, before)
+        half_done = [each for each in begun if each in self._lasting]
+        asks_about = dict.fromkeys([*half_done, *(step.node_id for step in plan.unfinished)])
+        redoes = [each for each in begun if each not in asks_about]
+        taking_up = TakingUp(plan.checkpoint, redoes, list(asks_about), plan.choices)
         for event in events[at_seq:]:
             if isinstance(made_way := payload_of(event), RunMadeWay):
-                checkpoint = str(made_way.checkpoint).removesuffix(_LEFT).removesuffix(_BACK)
-                has_gone_on = any(self._passes(each) for each in events[at_seq : event.seq])
+                checkpoint = str(made_way.checkpoint).removesuffix(LEFT).removesuffix(BACK)
+                has_gone_on = any(self._passes(cut, each) for each in events[at_seq : event.seq])
                 when: MakesWay = "at_checkpoint" if has_gone_on else "at_once"
-                again = self._since_the_last_place(events[: event.seq])
+                again = self._since_the_last_place(cut, events[: event.seq])
                 first = on_return.id if (on_return := self._on_returns[checkpoint]) else None
                 return Interruption(node_id, False, when, checkpoint, again, first, taking_up)
         when = "never" if has_waited else "not_needed"
         return Interruption(node_id, False, when, None, [], None, taking_up)
 
-    def _plan(self, events: list[Event]) -> Remaining:
+    def _plan(self, cut: Cut, events: list[Event]) -> Remaining:
         """Return the plan for what remains, if the host died after these events."""
-        first, *rest = (it for it in events if not str(it.node_id).endswith((_LEFT, _BACK)))
-        progress = Progress(encode(replace(first, data={**first.data, "workflow": self._workflow})))
+        first, *rest = (it for it in events if not str(it.node_id).endswith((LEFT, BACK)))
+        workflow = replace(self._workflow, workflow=_with_local_ids(cut.tree))
+        progress = Progress(encode(replace(first, data={**first.data, "workflow": workflow})))
         progress.read([("event", encode(replace(it, seq=n))) for n, it in enumerate(rest, 2)])
         died = RunResult(
             run_id=first.run_id,
@@ -92,19 +89,25 @@ class Costs:
         )
         return Remainder(progress, died, self._profile).plan(None)
 
-    def _since_the_last_place(self, events: Iterable[Event]) -> list[str]:
+    def _since_the_last_place(self, cut: Cut, events: Iterable[Event]) -> list[str]:
         """Return the steps and waits that have begun since a checkpoint, written or of a lap."""
         begun: dict[str, None] = {}
         for event in events:
-            if self._passes(event):
+            if self._passes(cut, event):
                 begun.clear()
-            if event.node_id in self._work and event.type == NodeStarted.type:
-                begun[event.node_id] = None
-        return list(begun)
+            if event.node_id and event.type == NodeStarted.type:
+                begun |= dict.fromkeys(cut.stands_for.get(event.node_id, [event.node_id]))
+        return [each for each in begun if each in self._work]
 
-    def _passes(self, event: Event) -> bool:
-        if str(event.node_id).removesuffix(_BACK) not in self._places:
+    def _passes(self, cut: Cut, event: Event) -> bool:
+        node_id = str(event.node_id).removesuffix(BACK)
+        if node_id not in self._places or node_id in cut.stands_for:
             return False
         payload = payload_of(event)
         has_succeeded = isinstance(payload, NodeFinished) and payload.state is State.SUCCEEDED
         return has_succeeded or isinstance(payload, NodeStarted)
+
+
+def _with_local_ids(node: Node) -> Node:
+    """Return a copy of a tree as a file would have it, with no `CALL/` in any id."""
+    return replace(with_children(node, _with_local_ids), id=local(node.id))

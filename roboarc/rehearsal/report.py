@@ -20,6 +20,7 @@ class Injection(NamedTuple):
     guard: str | None = None
     answer: str | None = None
     call: int = 1  # Of the step. Its earlier calls go well.
+    once: bool = False  # Whether its later calls go well too.
 
 
 class Cleanup(Contract):
@@ -36,11 +37,12 @@ class Trial(Contract, omit_defaults=True):
     state: State  # `running` if the run would wait for ever.
     error: str | None
     stop_confirmed: bool
-    cleanups: list[Cleanup]  # The cleanups that ended after the fault.
+    cleanups: list[Cleanup]  # Those that were due at the fault, and later ones that failed.
     quarantined: list[str]
     stop_ms: int | None  # From the cancel to the run's end; None if there was no cancel.
     guard: str | None = None  # The guard that was tripped.
     answer: str | None = None  # The answer that was given.
+    strikes: Literal["once", "each_time"] | None = None  # Set where a retry tells those apart.
 
 
 class TakingUp(Contract):

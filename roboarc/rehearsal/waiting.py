@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, assert_never
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.base import DAY_MS
 from roboarc.contracts.bindings import INPUTS
+from roboarc.contracts.manifest import with_defaults
 from roboarc.contracts.workflow import Node, Workflow, children_of
-from roboarc.rehearsal.choosing import Origins
+from roboarc.rehearsal.origins import Origins
 from roboarc.rehearsal.report import Wait, longest_stop, total_ms
 from roboarc.robot.profile import Profile
 from roboarc.workflow.checkpoints import checkpoints_in
@@ -86,7 +87,7 @@ class _Timer:
         self._specs = workflow.inputs
         self._origins = Origins(workflow.workflow)
         self._profile = profile
-        self._inputs = inputs
+        self._inputs = {n: v for n, v in with_defaults(self._specs, inputs).items() if n in inputs}
         self._cleanup_ms = cleanup_ms
 
     def ends_of(self, node: Node) -> _Ends:
@@ -107,8 +108,10 @@ class _Timer:
                 return _taking(_wait(node, "to pass", self._most(node, "duration_ms", DAY_MS)))
             case nodes.FailNode():
                 return _Ends(_Path(), _NO_TIME)
-            case nodes.SequenceNode() | nodes.CallNode() | nodes.GuardNode():
-                return reduce(_in_sequence, below)
+            case nodes.SequenceNode() | nodes.CallNode():
+                return reduce(_in_sequence, below or [_taking(_NOTHING)])
+            case nodes.GuardNode():
+                return _in_sequence(_taking(_grace_of(node)), below[0])
             case nodes.FallbackNode():
                 return reduce(_in_fallback, below)
             case nodes.IfNode():
@@ -174,7 +177,11 @@ class _Timer:
 
         earlier = _Path(repeated(1), None if laps == 1 else _joined(lap.begun, repeated(2)))
         ends = _Ends(*map(earlier.then, child))
-        return _any_of([ends, _taking(_NOTHING)]) if isinstance(node, nodes.ForEachNode) else ends
+        if isinstance(node, nodes.RetryNode) or (
+            isinstance(node, nodes.RepeatNode) and not node.bind
+        ):
+            return _taking(_NOTHING) if laps == 0 else ends
+        return _any_of([ends, _taking(_NOTHING)])
 
     def _ensure(self, node: nodes.EnsureNode, child: _Ends, cleanup: _Ends) -> _Ends:
         limit = _wait(node.cleanup, "to clean up", node.cleanup_timeout_ms)
@@ -208,12 +215,22 @@ class _Timer:
 
     def _input_read(self, node: Node, binding: Any) -> str | None:
         """Return the name of the workflow's input that a binding gives whole, if there is one."""
-        origin = self._origins.of(node, binding) if isinstance(binding, str) else None
-        return origin[1] if origin and len(origin) == 2 and origin[0] == INPUTS else None
+        match self._origins.sources(node, binding) if isinstance(binding, str) else []:
+            case [(source, name)] if source == INPUTS:
+                return name
+        return None
 
 
 def _wait(node: Node, waits_for: str, ms: int | None) -> _Chain:
     return _Chain(math.inf if ms is None else ms, {(node.id, waits_for, ms): 1})
+
+
+def _grace_of(guard: nodes.GuardNode) -> _Chain:
+    """Return how long a guard may hold its child back. Two tests could fail in turn for ever."""
+    graces = [test.for_ms for test in guard.condition.tests() if test.for_ms]
+    if len(graces) > 1:
+        return _wait(guard, "to hold or trip: it has several tests with for_ms", None)
+    return _wait(guard, "to hold or trip", graces[0]) if graces else _NOTHING
 
 
 def _taking(time: _Chain, is_lasting: bool = False) -> _Ends:

@@ -143,7 +143,7 @@ def test_leaving_out_what_was_already_passed_changes_no_finding(monkeypatch):
         return [rehearse(plan.workflow, SensingRobot().profile, {}, 2000) for plan in plans]
 
     quick = findings()
-    monkeypatch.setattr(Shortcuts, "note_reached", lambda self, target: None)
+    monkeypatch.setattr(Shortcuts, "learn", lambda self, cut, events: None)
     assert quick == findings()
 
 
@@ -208,6 +208,11 @@ def test_steps_behind_listed_errors_a_fail_and_a_calls_output_are_reached():
     )
     inputs = {"ms": {"type": "duration_ms"}}
     assert reached(root, inputs=inputs) == ["sub/count", "go", "knock", "pass", "tip"]
+
+
+def test_a_recovery_is_reached_by_failing_a_step_that_is_no_stop():
+    attempt = group("try", "sequence", step("hold", "freeze", side="left"), step("look", "scan"))
+    assert reached(group("or", "fallback", attempt, step("count", "count")))[-1] == "count"
 
 
 def test_the_stop_bound_goes_through_calls():

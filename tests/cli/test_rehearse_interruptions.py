@@ -7,6 +7,8 @@ import trio
 
 from roboarc.rehearsal.rehearse import rehearse
 from roboarc.rehearsal.report import total_wait_ms
+from roboarc.rehearsal.shortcuts import Shortcuts
+from roboarc.rehearsal.stand_ins import StandIns
 from roboarc.rehearsal.waiting import longest_wait
 from roboarc.support.clock import run_virtual
 from tests.helpers.porter import CHARGED, Porter, checkpoint, drive, pour, rooms, round_of
@@ -169,6 +171,49 @@ def draw(random, depth, may_stop=True):
         lambda: ensure(name, below(), below(False), 6000),
     ]
     return random.choice(parents if depth else leaves)()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_leaving_out_what_was_already_passed_changes_no_interruption(monkeypatch, seed):
+    random = Random(seed)
+    root = sequence(*(draw(random, depth, may_stop=seed > 0) for depth in [0, 0, 1, 0, 0] * 2))
+    document = workflow(node("loop", "repeat", count=3, child=root) if seed % 2 == 0 else root)
+    quick = rehearsal(document)
+    monkeypatch.setattr(Shortcuts, "learn", lambda self, cut, events: None)
+    assert quick.interruptions
+    assert quick == rehearsal(document)
+
+
+def test_a_stop_that_is_left_out_still_keeps_a_run_from_going_back():
+    document = workflow(sequence(checkpoint(), step("shut", "shut"), GO, checkpoint("next")))
+    assert ways(document)[-1] == ("drive", False, "at_checkpoint", "next", [])
+
+
+def test_the_steps_that_are_played_grow_as_the_workflow_does(monkeypatch):
+    played, perform = [], StandIns.perform
+    monkeypatch.setattr(StandIns, "perform", lambda *all: played.append(1) or perform(*all))
+    room = {"room": {"type": "string"}}
+    far = {"ref": "inputs.room", "op": "eq", "value": "attic"}
+    body = sequence(checkpoint(), GO, node("far", "if", condition=far, then=DOSE))
+    top = {"inputs": room | {"from": {"type": "string"}}, "outputs": {"at": "drive.to"}}
+
+    def played_for(count):
+        sources = ["inputs.room", *(f"c{n}.at" for n in range(count - 1))]
+        calls = (
+            calling(f"c{n}", body, bind={"room": "inputs.room", "from": source}, **top)
+            for n, source in enumerate(sources)
+        )
+        played.clear()
+        assert len(rehearsal(workflow(sequence(*calls), inputs=room)).interruptions) == 2 * count
+        return len(played)
+
+    assert played_for(18) < 3.6 * played_for(6)
+
+
+def test_no_lasting_step_is_said_to_be_redone_however_many_there_are():
+    doses = [pour(f"dose-{number}", "a") for number in range(103)]
+    plan = rehearsal(workflow(sequence(checkpoint(), *doses))).interruptions[-1].remaining
+    assert (plan.done_again, len(plan.asks_about)) == ([], 103)
 
 
 async def waits_of_jobs(document, random):
