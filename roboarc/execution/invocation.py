@@ -77,6 +77,7 @@ class StepInvocation:
         self.owner = Owner(frame.journal.run_id, node.id, "inv-" + os.urandom(16).hex())
         self.manifest = manifest
         self.stops = capability.stops
+        self.may_move = capability.may_move
         self.resources = resources
         self.timeout_ms = timeout_ms
         self.cleanup_s = frame.services.cleanup_ms / 1000
@@ -486,7 +487,9 @@ def _observed(invocation: StepInvocation, result: CapabilityResult) -> Outcome:
     """Return the outcome for a result that the handler gave."""
     if not _shows_rest(invocation, result):
         return _stop_failed(invocation, result)
-    if invocation.cancel.reason == "timeout":
+    # What moves nothing did not fail by being stopped, so its own reason says more.
+    has_its_own_reason = result.status == "failure" and not invocation.may_move
+    if invocation.cancel.reason == "timeout" and not has_its_own_reason:
         return _timed_out(
             invocation, disposition=invocation.disposition, terminal_status=result.status
         )
