@@ -37,11 +37,15 @@ STYLES = {
 }
 
 
-def draw_tree(view: RunView, now: float, max_lines: int | None = None) -> list[Text]:
-    """Return a run's tree. With `max_lines`, only the part around what is running."""
-    title = Text.assemble(
-        (printable(view.name), "bold"), (f"  on {view.status.started.profile_id}", "dim")
-    )
+def draw_tree(
+    view: RunView, now: float, max_lines: int | None = None, robot: str | None = None
+) -> list[Text]:
+    """Return a run's tree. With `max_lines`, only the part around what is running.
+
+    The title names the `robot`, or else its profile.
+    """
+    where = printable(f"  on {robot or view.status.started.profile_id}")
+    title = Text.assemble((printable(view.name), "bold"), (where, "dim"))
     rows = list(view.root.walk()) if view.root else []
     width = max((len(_label(depth, node)) for depth, node in rows), default=0)
     if max_lines is not None and len(rows) >= max_lines:
@@ -136,7 +140,8 @@ class LiveTree:
     Rich only renders here. Its `Live` writes from the caller's thread, and a terminal can stall.
     """
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, robot: str | None = None) -> None:
+        self._robot = robot
         self._question = question
         self.view: RunView | None = None
         self._console = Console(highlight=False)
@@ -161,7 +166,7 @@ class LiveTree:
         width, height = shutil.get_terminal_size()
         self._complete = self.view.status.state.terminal
         if self._complete:
-            lines = [*draw_tree(self.view, now), *draw_state(self.view, now)]
+            lines = [*draw_tree(self.view, now, robot=self._robot), *draw_state(self.view, now)]
             lines += draw_output(self.view)
         elif self._console.is_dumb_terminal or is_virtual():
             return
@@ -169,7 +174,8 @@ class LiveTree:
             asked = (Text(printable(line), "bold") for line in self._question())
             said = (*draw_state(self.view, now), *asked)
             below = [line for text in said for line in text.wrap(self._console, width - 1)]
-            lines = [*draw_tree(self.view, now, max(height - len(below) - 1, 3)), *below]
+            room = max(height - len(below) - 1, 3)
+            lines = [*draw_tree(self.view, now, room, self._robot), *below]
             for line in lines:
                 line.truncate(width - 1, overflow="ellipsis")
         self._lines_shown = 0 if self._complete else len(lines)
@@ -180,10 +186,13 @@ class LiveTree:
 
 @asynccontextmanager
 async def show_run(
-    log: EventLog, now: Callable[[], float] = unix_time, question: Question = list
+    log: EventLog,
+    now: Callable[[], float] = unix_time,
+    question: Question = list,
+    robot: str | None = None,
 ) -> AsyncIterator[None]:
     """Within the block, show the run that is in the log."""
-    tree, tail = LiveTree(question), Tail(log.cursor())
+    tree, tail = LiveTree(question, robot), Tail(log.cursor())
 
     async def follow() -> None:
         notices, next_frame = b"", 0.0
