@@ -99,6 +99,10 @@ class Client:
         """Return the workflows that the host offers by id."""
         return await self.request("GET", "/workflows", Library)
 
+    async def reload(self) -> Library:
+        """Have the host read its `workflows` again. If a file is bad, it keeps those it has."""
+        return await self.request("POST", "/workflows/reload", Library)
+
     async def validate(
         self, workflow: Workflow, inputs: Mapping[str, Any] | None = None
     ) -> ValidationReport:

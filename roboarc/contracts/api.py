@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from roboarc.contracts.base import Contract
+from roboarc.contracts.base import Contract, FieldName
 from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import ValueSpec
 from roboarc.contracts.places import Unfinished
@@ -30,6 +30,8 @@ INPUT_PREFIX = "input."
 
 MAX_INPUTS_BYTES = 60_000
 """The most that inputs may take in a query. The server reads 64 KiB, with the headers."""
+
+MAX_BODY_BYTES = 2**20
 
 CLIENT_HEADER = "RoboArc-Client"
 """Names a web page in the host's records, since a page cannot set its `User-Agent`."""
@@ -66,6 +68,23 @@ class Library(Contract):
     """The workflows of `serve --workflows DIR`, in the order of their files' names."""
 
     workflows: list[LibraryEntry]
+
+
+class WithInputs(Contract, omit_defaults=True):
+    """The body of a start or a validation with `?inputs=body`, for inputs too long for a query."""
+
+    inputs: dict[str, msgspec.Raw]
+    """Each is a value, or its text as in a query."""
+    workflow: msgspec.Raw = msgspec.Raw()
+    """Left out if the query names one of the library."""
+
+
+class TableFile(Contract):
+    """A CSV file, to be read as the list that has this `name` and `spec`."""
+
+    name: FieldName
+    spec: ValueSpec
+    content: bytes
 
 
 class RunStarted(Contract):
@@ -332,3 +351,5 @@ class Layout(Contract):
     """The channels that the body lacks. Built-in capabilities claim them, and move nothing."""
     caveats: tuple[str, ...] = ()
     """What is not known of the robot's stops."""
+    display_name: str | None = None
+    """What people call this robot, if its settings file says."""
