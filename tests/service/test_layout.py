@@ -10,6 +10,7 @@ def test_a_robot_with_a_whole_body_and_no_map_has_nothing_to_draw():
             "floor_plan": {"places": {}, "walls": [], "frame_id": "map"},
             "missing_channels": [],
             "caveats": [],
+            "display_name": None,
         }
 
 

@@ -151,7 +151,8 @@ def command(
                 check_voice()
             with engine_folder.locked_folder():
                 url, real_time_parts = _real_time_parts(port, mqtt_root)
-                greeting = f"the engine is running on {profile.id}, at {url}" if verbose else None
+                robot = profile.display_name or profile.id
+                greeting = f"the engine is running on {robot}, at {url}" if verbose else None
                 summary, status = trio.run(
                     _run_engine,
                     profile,

@@ -160,7 +160,7 @@ def robot_routes(host: Host) -> list[Route]:
 
 
 def layout_routes(host: Host) -> list[Route]:
-    """Return the route that gives screens the robot's places, walls, missing parts and caveats."""
+    """Return the route that gives screens the robot's name, places, walls, lacks and caveats."""
 
     def layout(request: RouteRequest) -> Layout:
         body = host.robot.body
@@ -168,7 +168,8 @@ def layout_routes(host: Host) -> list[Route]:
         present.update(body.limits.channels if body else CHANNELS)
         missing: list[str] = [channel for channel in CHANNELS if channel not in present]
         caveats = {each.caveat for each in host.runtime.profile.capabilities if each.caveat}
-        return Layout(host.robot.floor_plan or FloorPlan(), missing, tuple(sorted(caveats)))
+        plan, name = host.robot.floor_plan or FloorPlan(), host.runtime.profile.display_name
+        return Layout(plan, missing, tuple(sorted(caveats)), name)
 
     return [Route("GET", "/layout", layout, "Places, walls, and what the robot lacks", Layout)]
 

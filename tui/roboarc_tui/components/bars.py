@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from roboarc.contracts.text import clip
 from roboarc.view.words import Tone
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import (
@@ -28,6 +29,8 @@ from roboarc_tui.keys import KEYS, Key, When, name_of
 from roboarc_tui.model.connection import HostConnection, LinkHealth
 from roboarc_tui.model.dashboard import Model, Playback
 
+MAX_NAME_CHARS = 30
+
 
 class Header(Drawing):
     """The top line: which robot, how fresh the data is, the latch, and the number of alarms."""
@@ -35,9 +38,10 @@ class Header(Drawing):
     def draw(self, width: int, height: int) -> list[Line]:
         model, source = self.model, self.model.source
         active, queued = len(model.runs.under_way), len(model.runs.queue)
+        name = clip(model.layout.display_name or model.profile, MAX_NAME_CHARS)
         robot = joined(
             [
-                [span(model.profile, STRONG)] if model.profile else [],
+                [span(name, STRONG)] if name else [],
                 [span("read-only", WARNING)]
                 if model.read_only and isinstance(source, HostConnection)
                 else [],
