@@ -18,7 +18,7 @@ import trio
 from roboarc.cli.flags.options import Command, offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
 from roboarc.client import Client, Unreachable
-from roboarc.contracts.api import DEFAULT_PORT, Library, RunReplies, RunReply
+from roboarc.contracts.api import DEFAULT_PORT, RunReplies, RunReply
 from roboarc.contracts.results import State
 from roboarc.contracts.status import Status
 from roboarc.contracts.text import printable
@@ -320,9 +320,7 @@ def reload_command(url: str | None) -> None:
     If a file is bad, nothing changes: this names the file, and exits 2. Each run keeps the workflow
     that it was started with, even if it is still in the queue.
     """
-    workflows = remote.call_host(
-        url, lambda it: it.request("POST", "/workflows/reload", Library)
-    ).workflows
+    workflows = remote.call_host(url, Client.reload).workflows
     click.echo(printable(f"reloaded: {', '.join(each.id for each in workflows if each.valid)}"))
     if unfit := [each.id for each in workflows if not each.valid]:
         click.echo(printable(f"warning: this robot still cannot run {', '.join(unfit)}"), err=True)

@@ -9,7 +9,6 @@ import trio
 
 from roboarc.assembly import offered, open_host
 from roboarc.client import Client, Refused
-from roboarc.contracts.api import Library
 from roboarc.robot.plugins import load_profile
 from roboarc.service.library import WorkflowFolder
 from roboarc.service.transport.server import listen, open_service
@@ -43,10 +42,6 @@ async def hosting(folder):
         yield host, client, library
 
 
-def reload_by(client):
-    return client.request("POST", "/workflows/reload", Library)
-
-
 async def edition_of(host, started):
     return (await host.runtime.get_run(started.run_id).result()).output["edition"]
 
@@ -56,11 +51,11 @@ async def test_a_reload_adds_changes_and_withdraws_and_an_edit_alone_does_not(fo
         write(folder, "job", edition="second")
         write(folder, "new")
         assert await edition_of(host, await client.start("job")) == "first"
-        listed = (await reload_by(client)).workflows
+        listed = (await client.reload()).workflows
         assert {it.id: it.valid for it in listed} == {"dock": 1, "fly": 0, "job": 1, "new": 1}
         assert await edition_of(host, await client.start("job")) == "second"
         (folder / "job.json").unlink()
-        assert await reload_by(client) == await client.workflows()
+        assert await client.reload() == await client.workflows()
         with pytest.raises(Refused, match="there is no workflow 'job'"):
             await client.start("job")
 
@@ -85,7 +80,7 @@ async def test_a_bad_file_is_named_and_no_other_edit_takes_effect(folder, spoil,
         write(folder, "job", edition="second")
         spoil(folder)
         with pytest.raises(Refused, match=said):
-            await reload_by(client)
+            await client.reload()
         assert await client.workflows() == before
         assert await edition_of(host, await client.start("job")) == "first"
 
@@ -95,7 +90,7 @@ async def test_a_retry_of_a_start_finds_its_run_whatever_has_been_reloaded(folde
         first = await client.start("job", idempotency_key="once")
         for change in (lambda: write(folder, "job", edition="2"), (folder / "job.json").unlink):
             change()
-            await reload_by(client)
+            await client.reload()
             assert (await client.start("job", idempotency_key="once")).run_id == first.run_id
         with pytest.raises(Refused, match="with another request"):
             await client.start("dock", idempotency_key="once")
@@ -110,7 +105,7 @@ async def test_a_start_and_a_stop_do_not_wait_for_a_reload_that_its_client_has_l
         write(folder, "job", edition="second")
         write(folder, "new")
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(reload_by, client)
+            nursery.start_soon(client.reload)
             await eventually(reading.is_set)
             assert await edition_of(host, await client.start("job")) == "first"
             assert (await client.stop()).stopped
@@ -181,4 +176,4 @@ def test_runs_keep_their_documents_and_idle_and_rules_take_the_new(folder, tmp_p
 
 async def test_a_host_with_no_library_says_so(served):
     with pytest.raises(Refused, match="start it with --workflows"):
-        await reload_by(served.client)
+        await served.client.reload()
