@@ -14,7 +14,7 @@ from roboarc.event_log import Batch, Cursor, Entry, EventLog, RawEntries
 from roboarc.support.clock import unix_time
 
 MAX_DETAIL_BYTES = 16 * 2**20  # Of progress, logs and telemetry, which can be done without.
-MAX_RUN_BYTES = 64 * 2**20  # Of everything. Past this, no loop comes round again.
+MAX_RUN_BYTES = 96 * 2**20  # Of everything. Past this, no loop comes round again.
 MAX_ACTIVE_BYTES = 128 * 2**20  # Of all active runs. Past this, the large ones go no further.
 LARGE_RUN_BYTES = 2**20
 CLEANUP_RESERVE_BYTES = 64 * 2**20  # Beyond both limits, so that neither ever hinders a cleanup.

@@ -51,6 +51,11 @@ def check_references(workflow: Workflow, known: Known) -> list[Issue]:
     return issues
 
 
+def output_specs(workflow: Workflow, manifests: Mapping[str, Manifest]) -> Specs | None:
+    """Return the specs of a workflow's outputs, or None if a mistake hides one of them."""
+    return _Checker(workflow, None, Known(manifests, {}, set()), []).check()
+
+
 class _Checker:
     """Checks one document: the workflow itself, or that of `call`."""
 
