@@ -12,7 +12,7 @@ from quart_trio.wrappers import TrioResponse
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from werkzeug.routing import WebsocketMismatch
 
-from roboarc.contracts.api import API_ROOT, CLIENT_HEADER, Caller, Problem
+from roboarc.contracts.api import API_ROOT, CLIENT_HEADER, MAX_BODY_BYTES, Caller, Problem
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import printable
 from roboarc.errors import (
@@ -44,7 +44,6 @@ from roboarc.service.routes.websockets import Readers
 from roboarc.service.transport import pacing
 from roboarc.service.transport.connections import ARRIVED_AT
 
-MAX_BODY_BYTES = 2**20
 BODY_TIMEOUT_S = 10
 REPLY_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -178,20 +177,28 @@ def _quart_view(route: Route, parser: BodyParser) -> Callable[..., Awaitable[Res
     """Return a Quart view that decodes a request, calls the handler and encodes its reply."""
 
     async def view(**path: str) -> Response:
-        query, body, content = None, None, b""
+        query, body, content, sent = None, None, b"", b""
         arrived_at = request.scope["state"][ARRIVED_AT]
+        is_wrapped = routing.has_inputs_in_body(request.args, route)
         if g.role == "operator":
-            check_operator(route, sends_body=bool(route.named_body and await request.get_data()))
+            is_workflow = route.named_body and not is_wrapped
+            check_operator(route, sends_body=bool(is_workflow and await request.get_data()))
         if route.query:
             query = routing.decode_query(request.args, route.query)
         if route.body or route.starts_a_run:  # A stray parameter must not block a cancel or a stop.
             routing.refuse_unknown_parameters(request.args, route)
-        if route.body:
-            content = await request.get_data(cache=True, as_text=False, parse_form_data=False)
-            content = routing.body_of(route, query, content)
         inputs = routing.decode_inputs(request.args) if route.takes_inputs else {}
+        if route.body:
+            sent = await request.get_data(cache=True, as_text=False, parse_form_data=False)
+            content = sent
+            if is_wrapped:
+                async with parser.for_body(sent) as compute:
+                    content, inputs = await compute(lambda: routing.unwrap(sent))
+                if g.role == "operator":
+                    check_operator(route, sends_body=bool(content))
+            content = routing.body_of(route, query, content)
         headers = {name: request.headers[name] for name in route.headers if name in request.headers}
-        async with parser.for_body(content) as compute:
+        async with parser.for_body(max(content, sent, key=len)) as compute:
             if route.body:
                 body = await compute(lambda: routing.decode_body(content, route.body))
             reply = route.handler(

@@ -5,6 +5,7 @@ import { Refused, describe, sleep } from "./link.js";
 const STOP_ANSWER_MS = 1500;
 const STOP_RETRY_MS = 250;
 const NOTE_MS = 6000;
+const QUERY_CHARS = 2000; // Longer inputs, such as a table, go in the body.
 
 export class Commands {
   note = null; // The last word on a request, for a few seconds.
@@ -50,12 +51,20 @@ export class Commands {
   async start(workflow, inputs, key) {
     const query = new URLSearchParams({ workflow: workflow.id, queue: true });
     if (this.#model.status) query.set("seen", this.#model.status.ts);
-    for (const [name, value] of Object.entries(inputs)) {
+    const isLong = JSON.stringify(inputs).length > QUERY_CHARS;
+    if (isLong) query.set("inputs", "body");
+    for (const [name, value] of isLong ? [] : Object.entries(inputs)) {
       query.set(`input.${name}`, typeof value === "string" ? value : JSON.stringify(value));
     }
     const headers = { "Idempotency-Key": key };
-    const { state } = await this.#link.call("POST", `/runs?${query}`, { headers });
+    const body = isLong ? { inputs } : undefined;
+    const { state } = await this.#link.call("POST", `/runs?${query}`, { headers, body });
     if (this.#link.caller) this.tell(`${state === "queued" ? "Queued" : "Started"} “${workflow.name}”.`);
+  }
+
+  /** The items that the host reads from a CSV file, for a list. `content` is in base64. */
+  readTable(name, spec, content) {
+    return this.#link.call("POST", "/tables", { body: { name, spec, content } });
   }
 
   tell(text, isBad = false) {

@@ -28,7 +28,7 @@ from roboarc.host import Host
 from roboarc.senses.monitor import view_of
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
 from roboarc.workflow.static_values import is_slow_to_validate
-from roboarc.workflow.values import parse_inputs
+from roboarc.workflow.typed_inputs import parse_inputs
 
 
 class Seen(Struct):

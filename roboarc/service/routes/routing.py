@@ -17,7 +17,7 @@ import msgspec
 import trio
 from werkzeug.datastructures import MultiDict
 
-from roboarc.contracts.api import API_ROOT, INPUT_PREFIX, BadInput, Problem, Role
+from roboarc.contracts.api import API_ROOT, INPUT_PREFIX, BadInput, Problem, Role, WithInputs
 from roboarc.contracts.decoding import Misfit, convert, decode
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.senses import PostedReadings, SenseReport
@@ -127,6 +127,24 @@ def decode_inputs(arguments: MultiDict[str, str]) -> dict[str, str]:
     }
 
 
+def has_inputs_in_body(arguments: MultiDict[str, str], route: Route) -> bool:
+    """Return whether the query has `inputs=body`. It may then have no input of its own."""
+    if not (route.takes_inputs and "inputs" in arguments):
+        return False
+    if _only_value(arguments, "inputs") != "body" or decode_inputs(arguments):
+        message = f"give either inputs=body, or each input as {INPUT_PREFIX}NAME=VALUE"
+        raise bad_input("value_error", ["query", "inputs"], message)
+    return True
+
+
+def unwrap(content: bytes) -> tuple[bytes, dict[str, str]]:
+    """Return the workflow of a `WithInputs` body, and its inputs as a query would give them."""
+    body = decode_body(content, WithInputs)
+    texts = {name: bytes(value).decode() for name, value in body.inputs.items()}
+    quoted = {name: decode_body(it.encode(), str) for name, it in texts.items() if it[0] == '"'}
+    return bytes(body.workflow), texts | quoted
+
+
 def refuse_unknown_parameters(arguments: MultiDict[str, str], route: Route) -> None:
     """Raise a 422 for a query parameter that the route does not declare.
 
@@ -134,7 +152,8 @@ def refuse_unknown_parameters(arguments: MultiDict[str, str], route: Route) -> N
     """
     known = route.query.__struct_fields__ if route.query else ()
     for name in arguments:
-        if name not in known and not (route.takes_inputs and name.startswith(INPUT_PREFIX)):
+        is_input = name == "inputs" or name.startswith(INPUT_PREFIX)
+        if name not in known and not (route.takes_inputs and is_input):
             message = f"unknown query parameter {name!r}.{did_you_mean(name, known)}"
             raise bad_input("extra_forbidden", ["query", name], message)
 
@@ -218,7 +237,8 @@ _PATH_PARAMETER = re.compile(r"<(\w+)>")
 _INPUTS_PARAMETER = {
     "name": "inputs",
     "in": "query",
-    "description": f"The workflow's inputs, each as `{INPUT_PREFIX}NAME=VALUE`.",
+    "description": f"The workflow's inputs, each as `{INPUT_PREFIX}NAME=VALUE`. With `inputs=body`"
+    ' in their place, the body is `{"inputs": {…}, "workflow": {…}}`.',
     "explode": True,
     "schema": {
         "type": "object",

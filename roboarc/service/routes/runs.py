@@ -31,7 +31,7 @@ from roboarc.service.routes.robot import Seen, seen_by
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
 from roboarc.workflow.resources import only_stops
 from roboarc.workflow.static_values import is_slow_to_validate
-from roboarc.workflow.values import parse_inputs
+from roboarc.workflow.typed_inputs import parse_inputs
 
 MAX_ACTIVE_RUNS = 100
 MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.
