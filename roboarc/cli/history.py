@@ -3,6 +3,7 @@
 SQLite is imported only when `--store` is given.
 """
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -14,11 +15,14 @@ from msgspec.structs import asdict
 from roboarc.cli.flags import options
 from roboarc.cli.flags.options import Command, offline_store_option, refuse_both
 from roboarc.cli.hosts import remote
+from roboarc.client import Client
 from roboarc.contracts.announcements import STOP_ALL_BY, describe_error
 from roboarc.contracts.api import Report, RunFilter, RunSummary, parse_since
 from roboarc.contracts.base import encode
+from roboarc.contracts.events import Event
+from roboarc.contracts.payloads import RunFinished, RunStarted, payload_of
 from roboarc.contracts.results import State
-from roboarc.contracts.text import clip, printable
+from roboarc.contracts.text import clip, printable, quote
 from roboarc.view.traces import TraceSummary, list_traces
 
 if TYPE_CHECKING:
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
 MESSAGE_CHARS = 80
 _FAILURES = (State.FAILED, State.TIMED_OUT)
 _WENT_WRONG = (*_FAILURES, "interrupted", "unreadable")
+_CSV_HEADING = ("run_id", "workflow_id", "state", "started_at", "finished_at", "cause")
 
 T = TypeVar("T")
 
@@ -60,20 +65,26 @@ def _start_of(since: str | None) -> str:
     help="List the traces in this folder, which needs no host.",
 )
 @click.option("--failed", is_flag=True, help="Only runs that failed, timed out or have no end.")
+@click.option("--workflow", metavar="ID", help="Only runs of the workflow with this id.")
 @_since_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON array.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print a table, with inputs and outputs.")
 def runs_command(
     url: str | None,
     store: Path | None,
     trace_dir: Path | None,
     failed: bool,
+    workflow: str | None,
     since: str | None,
     as_json: bool,
+    as_csv: bool,
 ) -> None:
     """List runs, newest first, with their outcome, and their error or who cancelled them."""
     sources = {"--connect": url, "--store": store, "--trace-dir": trace_dir}
     if len(given := [flag for flag, value in sources.items() if value is not None]) > 1:
         raise click.UsageError(f"Give {given[0]} or {given[1]}, not both.")
+    if as_csv and (as_json or trace_dir):
+        raise click.UsageError(f"Give --csv or {'--json' if as_json else '--trace-dir'}, not both.")
     states = _FAILURES if failed else ()
     runs: list[RunSummary] | list[TraceSummary]
     if trace_dir:
@@ -89,13 +100,56 @@ def runs_command(
     else:
         runs = remote.call_host(url, lambda client: remote.all_runs(client, states, since))
     chosen = [run for run in runs if not failed or run.state in _WENT_WRONG]
-    if as_json:
+    chosen = [run for run in chosen if workflow in (None, run.workflow_id)]
+    if as_csv:
+        _print_csv([run for run in chosen if isinstance(run, RunSummary)], url, store)
+    elif as_json:
         click.echo(encode([_as_data(run) for run in chosen]))
     elif chosen:
         heading = ["STARTED (UTC)", "WORKFLOW", "STATE", "TRACE" if trace_dir else "RUN", "CAUSE"]
         _print_table(heading, map(_row, chosen))
     else:
-        click.echo("no failed runs" if failed else "no runs", err=True)
+        of = f" of {quote(workflow)}" if workflow else ""
+        click.echo(f"no failed runs{of}" if failed else f"no runs{of}", err=True)
+
+
+def _print_csv(runs: list[RunSummary], url: str | None, store: Path | None) -> None:
+    from roboarc.tables.writing import runs_table
+
+    if store:
+        from roboarc.store import offline, queries
+
+        with offline.reader(store) as db:
+            ends = [queries.outer_events(db, run.run_id) for run in runs]
+    else:
+        ends = remote.call_host(url, lambda client: _outer_events(client, runs))
+    table = runs_table(_CSV_HEADING, map(_csv_row, runs, ends))
+    if sys.stdout.isatty():
+        click.echo("\n".join(map(printable, table.decode("utf-8-sig").split("\r\n"))), nl=False)
+    else:
+        click.echo(table, nl=False)
+
+
+async def _outer_events(client: Client, runs: list[RunSummary]) -> list[list[Event]]:
+    """Return each run's first event, and its last if it has ended."""
+    found = []
+    for run in runs:
+        events = await client.events(run.run_id, limit=1)
+        if run.finished_at:
+            events += await client.events(run.run_id, (await client.run(run.run_id)).last_seq - 1)
+        found.append(events)
+    return found
+
+
+def _csv_row(run: RunSummary, events: list[Event]) -> dict[str, object]:
+    cells = (run.run_id, run.workflow_id, run.state, run.started_at, run.finished_at, _cause(run))
+    row: dict[str, object] = dict(zip(_CSV_HEADING, cells, strict=True))
+    for payload in map(payload_of, events):
+        if isinstance(payload, RunStarted):
+            row["inputs"] = payload.inputs
+        elif isinstance(payload, RunFinished) and run.finished_at:
+            row["outputs"] = payload.output
+    return row
 
 
 def _as_data(run: RunSummary | TraceSummary) -> object:

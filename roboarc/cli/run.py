@@ -1,7 +1,7 @@
 """`roboarc run` and `roboarc simulate`, and the files that they record."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, require_extra
 from roboarc.execution.journal import RunJournal
+from roboarc.execution.run import Run
 from roboarc.export.scene_sampler import sample_scene
 from roboarc.host import Host, Part
 from roboarc.support.clock import run_virtual
@@ -35,7 +36,13 @@ def _recording_options(command: options.Command) -> options.Command:
     video = click.option(
         "--video", type=options.FILE, metavar="FILE.gif", help="Render the robot as a GIF."
     )
-    return rerun(video(command))
+    csv = click.option(
+        "--csv",
+        metavar="[OUTPUT=]FILE",
+        multiple=True,
+        help="Write the output that is a list as a table. Name the output if there are several.",
+    )
+    return csv(rerun(video(command)))
 
 
 @click.command("run")
@@ -74,6 +81,7 @@ def run_command(
     as_json: bool,
     voice: bool,
     store: Path | None,
+    csv: Sequence[str],
     rerun: Path | None,
     video: Path | None,
     url: str | None,
@@ -95,14 +103,18 @@ def run_command(
         from roboarc.cli.hosts.remote_run import run_remotely  # A local run needs no HTTP client.
 
         end = run_remotely(
-            url, path, given, answers, display, trace, cancel_after_ms, queue, priority
+            url, path, given, answers, display, trace, csv, cancel_after_ms, queue, priority
         )
         sys.exit(0 if end is State.SUCCEEDED else 1)
     job = local_run.prepare(path, profile_id, profile_config, given, senses, answers, voice=voice)
     job = replace(job, queue=queue, priority=priority)
-    with _recording_parts(trace, rerun, video, [*job.sources, store]) as parts:
+    sources = [*job.sources, store]
+    with (
+        _writing_tables(csv, job, [*sources, trace, rerun, video]) as on_start,
+        _recording_parts(trace, rerun, video, sources) as parts,
+    ):
         result = trio.run(
-            local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store
+            local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store, on_start
         )
     sys.exit(0 if result.state is State.SUCCEEDED else 1)
 
@@ -121,6 +133,7 @@ def simulate_command(
     cleanup_ms: int,
     senses: Path | None,
     as_json: bool,
+    csv: Sequence[str],
     rerun: Path | None,
     video: Path | None,
 ) -> None:
@@ -134,13 +147,42 @@ def simulate_command(
         path, profile_id, profile_config, given, senses, answers, default_profiles=DEFAULT_PROFILES
     )
     display = local_run.choose_display(as_json, when_piped="nothing")
-    with _recording_parts(trace, rerun, video, job.sources) as parts:
-        result = run_virtual(local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms)
+    with (
+        _writing_tables(csv, job, [*job.sources, trace, rerun, video]) as on_start,
+        _recording_parts(trace, rerun, video, job.sources) as parts,
+    ):
+        result = run_virtual(
+            local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, None, on_start
+        )
     if result.state is not State.SUCCEEDED:
         if display == "nothing":
             cause = f": {printable(result.error.message)}" if result.error else ""
             click.echo(f"roboarc: the run ended {result.state}{cause}", err=True)
         sys.exit(1)
+
+
+@contextmanager
+def _writing_tables(
+    flags: Sequence[str], job: local_run.Job, others: Sequence[Path | None]
+) -> Iterator[Callable[[Run], Awaitable[None]] | None]:
+    """Yield the job's `on_start` for `--csv`, and write the tables however the block ends."""
+    if not flags:
+        yield None
+        return
+    from roboarc.cli.hosts.csv_files import CsvFiles
+
+    manifests = [each.manifest for each in job.profile.capabilities]
+    files, runs = CsvFiles(flags, job.workflow, manifests, others), []
+
+    async def begin(run: Run) -> None:
+        runs.append(run)
+        await files.begin(run.run_id)
+
+    try:
+        yield begin
+    finally:
+        if runs and (result := runs[0].outcome):
+            files.finish(result.run_id, result)
 
 
 @contextmanager
@@ -162,7 +204,7 @@ def _recording_parts(
         writers[video] = _video_writer(video)
     for path in writers:
         local_run.refuse_overwriting(path, sources)
-        _check_writable(path)
+        local_run.check_writable(path)
     journals: list[RunJournal] = []
 
     def record(host: Host) -> AbstractAsyncContextManager[None]:
@@ -175,7 +217,7 @@ def _recording_parts(
     with local_run.trace_parts(trace, sources) as parts:
         yield [*parts, record] if outputs else []
     for path, write in writers.items():
-        with _writing(path):
+        with local_run.writing_to(path):
             write(trio.run(_records, journals[0]), path)
 
 
@@ -200,23 +242,6 @@ def _video_writer(path: Path) -> Writer:
             "On Debian or Ubuntu, run: apt install libegl1 libegl-mesa0 libgl1-mesa-dri"
         ) from error
     return write_gif
-
-
-def _check_writable(path: Path) -> None:
-    """Refuse a path that cannot be written. Leave it as it was."""
-    with _writing(path):
-        existed = path.exists()
-        path.open("ab").close()
-        if not existed:
-            path.resolve().unlink()
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise RoboArcError(f"{path}: cannot write there: {error.strerror or error}") from None
 
 
 async def _records(journal: RunJournal) -> list[TraceRecord]:

@@ -26,6 +26,7 @@ from roboarc.contracts.api import (
     API_ROOT,
     IDEMPOTENCY_KEY,
     INPUT_PREFIX,
+    MAX_BODY_BYTES,
     MAX_INPUTS_BYTES,
     Cleared,
     Health,
@@ -40,6 +41,7 @@ from roboarc.contracts.api import (
     RunReply,
     RunSnapshot,
     RunStarted,
+    WithInputs,
 )
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Answer, Answered, Event, Prompt
@@ -110,8 +112,8 @@ class Client:
 
         Nothing moves.
         """
-        query = _input_query(inputs)
-        return await self.request("POST", "/workflows/validate", ValidationReport, workflow, query)
+        body, query = _with_inputs(workflow, inputs)
+        return await self.request("POST", "/workflows/validate", ValidationReport, body, query)
 
     async def compatibility(self, workflow: Workflow) -> CompatibilityReport:
         """Check that the robot has each capability of a workflow. Arguments are not checked."""
@@ -137,11 +139,11 @@ class Client:
         recognize it and so not run it twice. Give an `idempotency_key` of your own to have the same
         promise between two calls.
         """
-        query = {**_input_query(inputs), "lease_ms": lease_ms, "priority": priority, "seen": seen}
+        body, given = _with_inputs(None if isinstance(workflow, str) else workflow, inputs)
+        query = {**given, "lease_ms": lease_ms, "priority": priority, "seen": seen}
         query["queue"] = "true" if queue else "false"
         if isinstance(workflow, str):
             query["workflow"] = workflow
-        body = None if isinstance(workflow, str) else workflow
         return await self._post_start("/runs", body, query, idempotency_key)
 
     async def remaining(self, run_id: str) -> Remaining:
@@ -357,15 +359,26 @@ def _run_path(run_id: str) -> str:
     return f"/runs/{quote(run_id, '')}"
 
 
-def _input_query(inputs: Mapping[str, Any] | None) -> dict[str, str]:
-    """Return a workflow's inputs as query parameters. Raises `Refused` if they are too long."""
+def _with_inputs(
+    workflow: Workflow | None, inputs: Mapping[str, Any] | None
+) -> tuple[Workflow | WithInputs | None, dict[str, str]]:
+    """Return a request's body and query. Inputs that are too long for the query go in the body.
+
+    Raises `Refused` if they are too long for that too.
+    """
+    given = (inputs or {}).items()
     query = {
-        INPUT_PREFIX + name: value if isinstance(value, str) else encode(value).decode()
-        for name, value in (inputs or {}).items()
+        INPUT_PREFIX + n: it if isinstance(it, str) else encode(it).decode() for n, it in given
     }
-    if (size := len(urlencode(query, errors="replace"))) > MAX_INPUTS_BYTES:
-        limit = (
-            f"over the limit of {MAX_INPUTS_BYTES:,}. Put long values in the workflow, as defaults"
+    if len(urlencode(query, errors="replace")) <= MAX_INPUTS_BYTES:
+        return workflow, query
+    body = WithInputs({name: msgspec.Raw(encode(value)) for name, value in given})
+    if workflow:
+        body = WithInputs(body.inputs, msgspec.Raw(encode(workflow)))
+    if (size := len(encode(body))) > MAX_BODY_BYTES:
+        raise Refused(
+            413,
+            f"the inputs and the workflow take {size:,} bytes as JSON, and a host's limit is"
+            f" {MAX_BODY_BYTES:,}. Share the rows between several runs.",
         )
-        raise Refused(414, f"the inputs take {size:,} bytes in a URL, which is {limit}.")
-    return query
+    return body, {"inputs": "body"}

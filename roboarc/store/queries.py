@@ -84,6 +84,15 @@ def last_event(db: Connection, run: int) -> Event:
     return decode_event(next((payload for kind, payload in entries if kind == "event"), b""))
 
 
+def outer_events(db: Connection, run_id: str) -> list[Event]:
+    """Return the first and the last event that are kept of a run."""
+    if (row := run_by_id(db, run_id)) is None:
+        return []
+    entries = (each for batch in batches(db, row.number) for each in batch)
+    first = next((payload for kind, payload in entries if kind == "event"), None)
+    return [decode_event(first), last_event(db, row.number)] if first else []
+
+
 def next_entries(db: Connection, run: int, position: int, after_seq: int) -> tuple[Entries, int]:
     """Return a run's next batch after `position` and the event `after_seq`, and the new position.
 

@@ -1,5 +1,6 @@
 """The flags that several verbs share: the workflow, the robot, the store and the inputs."""
 
+import os
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -10,15 +11,18 @@ import click
 from click.core import ParameterSource
 
 from roboarc.assembly import offered
+from roboarc.cli.flags.milliseconds import Milliseconds
 from roboarc.contracts.base import DAY_MS
+from roboarc.contracts.manifest import ValueSpec
 from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import Workflow
+from roboarc.errors import RoboArcError
 from roboarc.execution.runtime import DEFAULT_CLEANUP_MS
 from roboarc.robot.plugins import load_config, load_profile
 from roboarc.robot.profile import Profile
 from roboarc.workflow.files import InputsFile
+from roboarc.workflow.typed_inputs import parse_inputs, parse_json
 from roboarc.workflow.validate import check_compatibility
-from roboarc.workflow.values import parse_inputs
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,7 +43,7 @@ config_option = click.option(
 
 cleanup_option = click.option(
     "--cleanup-ms",
-    type=click.IntRange(1, DAY_MS),
+    type=Milliseconds(1, DAY_MS),
     default=DEFAULT_CLEANUP_MS,
     show_default=True,
     metavar="N",
@@ -122,11 +126,37 @@ class GivenInputs:
 
     @property
     def paths(self) -> list[Path]:
-        return [self.file.path] if self.file else []
+        tables = [_table_path(text) for text in self.texts.values() if text.startswith("@")]
+        return [*tables, self.file.path] if self.file else tables
 
     def values_for(self, workflow: Workflow) -> dict[str, Any]:
         """Return the inputs, with each `--set` parsed as the type that the workflow declares."""
-        return (self.file.values if self.file else {}) | parse_inputs(workflow, self.texts)
+        texts = dict(self.texts)
+        values = dict(self.file.values) if self.file else {}
+        for name, spec in workflow.inputs.items():
+            if name in texts and (spec.items or spec.fields):
+                values[name] = _list_or_object(name, spec, texts.pop(name))
+        return values | parse_inputs(workflow, texts)
+
+
+def _list_or_object(name: str, spec: ValueSpec, text: str) -> Any:
+    if text.startswith("@"):
+        from roboarc.tables.reading import read_file  # Only a run with a table pays for it.
+
+        return read_file(_table_path(text), name, spec)
+    try:
+        return parse_json(text, f"--set {name}")
+    except ValueError as error:
+        cause = str(error).removeprefix("JSON is malformed: ")
+        table = f", or a table as --set {name}=@file.csv" if spec.items else ""
+        raise RoboArcError(
+            f"--set {name}: {quote(text)} is not valid JSON: {cause}. Give the {spec.type} as JSON,"
+            f" in quotes for the shell{table}."
+        ) from None
+
+
+def _table_path(text: str) -> Path:
+    return Path(os.path.expanduser(text.removeprefix("@")))  # noqa: PTH111 - It never raises.
 
 
 def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -138,7 +168,8 @@ def input_options(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="NAME=VALUE",
         multiple=True,
         callback=split_assignments,
-        help="Give one of the workflow's inputs; a list or an object as JSON. May be repeated.",
+        help="Give one of the workflow's inputs: a list or an object as JSON, or a list as"
+        " @FILE.csv. May be repeated.",
     )
     @click.option(
         "--inputs",

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import partial
 from pathlib import Path
@@ -146,6 +146,24 @@ def _is_same_file(one: Path, other: Path) -> bool:
         return os.path.realpath(one) == os.path.realpath(other)
 
 
+def check_writable(path: Path) -> None:
+    """Refuse a path that cannot be written. Leave it as it was."""
+    with writing_to(path):
+        existed = path.exists()
+        path.open("ab").close()
+        if not existed:
+            path.resolve().unlink()
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn the block's `OSError` into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise RoboArcError(f"{path}: cannot write there: {error.strerror or error}") from None
+
+
 @contextmanager
 def trace_parts(trace: Path | None, sources: Sequence[Path | None]) -> Iterator[list[Part]]:
     """Yield the part that writes `--trace`, if it is given.
@@ -172,15 +190,16 @@ async def run_job(
     cleanup_ms: int,
     cancel_after_ms: int | None,
     store: Path | None = None,
+    on_start: Callable[[Run], Awaitable[None]] | None = None,
 ) -> RunResult:
-    """Open a host, run the job to its end, and close the host."""
+    """Open a host, run the job to its end, and close the host. `on_start` runs beside the job."""
     notices, answering = print_notices, choose_answering(job.answers, display)
     if display == "events":
         parts = [*parts, lambda host: print_events(host.log)]
     elif display == "tree":
         from roboarc.cli.display import show_run
 
-        notices = partial(show_run, question=answering.lines)
+        notices = partial(show_run, question=answering.lines, robot=job.profile.display_name)
     async with open_process_host(
         job.profile,
         settings=job.settings,
@@ -194,6 +213,8 @@ async def run_job(
     ) as (host, _):
         run = await _start(host, job)
         async with trio.open_nursery() as nursery:
+            if on_start:
+                nursery.start_soon(on_start, run)
             if (
                 condition := job.workflow.start_condition(job.inputs)
             ) and run.state is State.QUEUED:

@@ -5,7 +5,7 @@ The terminal view, the event lines and the trace then read that log as they read
 
 import math
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from itertools import count
 from pathlib import Path
@@ -22,7 +22,7 @@ from roboarc.cli.hosts.answering import Answering, answers_by_node
 from roboarc.cli.hosts.signals import HANDOVER_S, Demand, Escalation, receiving, stop_signals
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Unreachable
 from roboarc.contracts.announcements import RunEnded
-from roboarc.contracts.api import LogFrame
+from roboarc.contracts.api import Layout, LogFrame
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import Prompt, decode_event
 from roboarc.contracts.payloads import (
@@ -56,6 +56,7 @@ REMOTE_PARAMETERS = (
     "answers",
     "as_json",
     "trace",
+    "csv",
     "cancel_after_ms",
     "queue",
     "priority",
@@ -69,6 +70,7 @@ def run_remotely(
     answers: Mapping[str, str],
     display: local_run.Display,
     trace: Path | None,
+    csv: Sequence[str],
     cancel_after_ms: int | None,
     queue: bool,
     priority: int | None,
@@ -83,12 +85,19 @@ def run_remotely(
     # Check a file's inputs here. They travel as text, where the host cannot tell "25" from 25.
     if given.file and (issues := check_inputs(workflow, inputs)):
         checking.Findings(ValidationReport(False, issues), file, given).print_or_refuse_run()
+    sources = [*file.paths, *given.paths]
     if trace is not None:
-        local_run.refuse_overwriting(trace, [*file.paths, *given.paths])
+        local_run.refuse_overwriting(trace, sources)
 
     async def run(client: Client) -> State | None:
         # This call also has clear words for a wrong address or token.
         seen = await remote.seen_now(client)
+        layout = await client.request("GET", "/layout", Layout) if display == "tree" else None
+        tables = None
+        if csv:
+            from roboarc.cli.hosts.csv_files import CsvFiles
+
+            tables = CsvFiles(csv, workflow, await client.capabilities(), [*sources, trace])
         async with AsyncExitStack() as stack:
             if trace is not None:
                 stack.callback(os.close, trace_fd := open_trace_file(trace))
@@ -103,8 +112,9 @@ def run_remotely(
 
             log, answering = remote_run.log, local_run.choose_answering(answers, display)
             if display == "tree":
+                robot = layout.display_name if layout else None
                 await stack.enter_async_context(
-                    show_run(log, remote_run.host_time, answering.lines)
+                    show_run(log, remote_run.host_time, answering.lines, robot)
                 )
             else:
                 await stack.enter_async_context(print_notices(log))
@@ -112,7 +122,13 @@ def run_remotely(
             if trace is not None:
                 writer = write_trace(log.cursor(), trace_fd, name=str(trace), notify=log.notify)
                 await stack.enter_async_context(writer)
-            return await remote_run.follow(updates, signals, answering, cancel_after_ms)
+            async with trio.open_nursery() as nursery:
+                if tables:
+                    nursery.start_soon(tables.begin, started.run_id)
+                state = await remote_run.follow(updates, signals, answering, cancel_after_ms)
+        if tables and remote_run.end:
+            tables.finish(started.run_id, remote_run.end)
+        return state
 
     try:
         return remote.call_host(url, run)
@@ -145,6 +161,7 @@ class _RemoteRun:
 
     def __init__(self, client: Client, run_id: str) -> None:
         self.log = EventLog()
+        self.end: RunFinished | None = None
         self._client = client
         self._run_id = run_id
         self._entries = self.log.stream()
@@ -235,6 +252,8 @@ class _RemoteRun:
     def _note_change(self, change: object) -> None:
         if isinstance(change, RunStarted | RunChanged | RunFinished):
             self._state = change.state
+        if isinstance(change, RunFinished):
+            self.end = change
         if isinstance(change, RunMadeWay | RunAdmitted):
             self._has_made_way = isinstance(change, RunMadeWay)
 

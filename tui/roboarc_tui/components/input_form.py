@@ -12,7 +12,8 @@ from textual.suggester import SuggestFromList
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
-from roboarc.contracts.manifest import TEXT_TYPES, ValueSpec, type_name
+from roboarc.contracts.base import encode
+from roboarc.contracts.manifest import TEXT_TYPES, ValueSpec, completed, type_name
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
 
@@ -105,7 +106,7 @@ class Field(Input):
     def check(self) -> bool:
         """Return whether the value is good, and show what is wrong if it is not."""
         if (value := self.read()) is not None:
-            problem = self.spec.problem(value)
+            problem = self.spec.problem(completed(self.spec, value))
         else:
             problem = "is required." if self.spec.default is None else None
         self.error_label.update(printable(f"✗ {self.input_name} {problem}"))
@@ -137,7 +138,7 @@ def _parse(text: str, spec: ValueSpec) -> Any:
 
 
 def _text(value: object) -> str:
-    return printable(value) if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return printable(value) if isinstance(value, str) else encode(value).decode()
 
 
 class InputForm(ModalScreen[Inputs]):

@@ -1,0 +1,1 @@
+"""Reads lists from CSV files, and writes lists and runs to them."""

@@ -1,0 +1,108 @@
+"""Writes a run's list, or a list of runs, as CSV that a spreadsheet opens."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from roboarc.contracts.announcements import describe_error
+from roboarc.contracts.manifest import Manifest, ValueSpec
+from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.text import printable, quote
+from roboarc.contracts.workflow import Workflow, capability_nodes
+from roboarc.errors import RoboArcError
+from roboarc.tables.cells import text_of
+from roboarc.workflow.references import Known, _Checker
+
+INCOMPLETE = "INCOMPLETE: run-"
+"""Begins the last row of a table whose run did not succeed."""
+
+MAX_CELL_CHARS = 32_767  # Excel's.
+
+Lists = Mapping[str, ValueSpec | None]
+"""The outputs that are lists, each with its spec if that is known."""
+
+
+def output_specs(
+    workflow: Workflow, manifests: Mapping[str, Manifest]
+) -> Mapping[str, ValueSpec] | None:
+    return _Checker(workflow, None, Known(manifests, {}, set()), []).check()
+
+
+def list_outputs(workflow: Workflow, manifests: Iterable[Manifest]) -> Lists | None:
+    """Return a workflow's lists on a robot with these manifests, or None if it does not fit."""
+    offered = {manifest.ref: manifest for manifest in manifests}
+    steps = capability_nodes(workflow.workflow)
+    known = {step.id: offered[step.capability] for step in steps if step.capability in offered}
+    specs = output_specs(workflow, known)
+    return None if specs is None else {name: it for name, it in specs.items() if it.items}
+
+
+def choose_output(lists: Lists, name: str, how_to_name: str) -> str:
+    """Return `name`, or if it is empty that of the only list. Raises `RoboArcError`."""
+    if name in lists or (not name and len(lists) == 1):
+        return name or next(iter(lists))
+    if not lists:
+        raise RoboArcError("the workflow has no output that is a list, so it gives no table.")
+    problem = f"no output {quote(name)} is a list" if name else "several outputs are lists"
+    raise RoboArcError(f"{problem}. Choose from {', '.join(lists)}, as in {how_to_name}.")
+
+
+def shortfall(run_id: str, state: State, error: ErrorInfo | None) -> str | None:
+    """Return why a run's table may lack rows, or None if the run succeeded."""
+    if state is State.SUCCEEDED:
+        return None
+    return f"{run_id} ended {state}" + (f": {printable(describe_error(error))}" if error else "")
+
+
+def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str | None) -> bytes:
+    """Return a row for each item of a list, and one more for a `shortfall`."""
+    declared = _declared("", spec.items) if spec and spec.items else ()
+    rows = [dict(_flattened("", item)) for item in items or ()]
+    columns = _columns(declared, rows) or [""]
+    table = [[row.get(column) for column in columns] for row in rows]
+    if shortfall:
+        table.append([f"INCOMPLETE: {shortfall}", *[None] * (len(columns) - 1)])
+    return _csv([column or name for column in columns], table)
+
+
+def runs_table(heading: Sequence[str], runs: Iterable[Mapping[str, Any]]) -> bytes:
+    """Return a row for each run. The columns are `heading`, then the inputs, then the outputs."""
+    rows = [dict(_flattened("", run)) for run in runs]
+    columns = sorted(_columns(heading, rows), key=lambda column: column.startswith("outputs."))
+    return _csv(columns, ([_fitted(row.get(column)) for column in columns] for row in rows))
+
+
+def _declared(path: str, spec: ValueSpec) -> Iterator[str]:
+    if not spec.fields:
+        yield path
+    for name, field in (spec.fields or {}).items():
+        yield from _declared(f"{path}.{name}" if path else name, field)
+
+
+def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each part of a value that is no object, with its column, such as `pose.x`."""
+    if isinstance(value, dict):
+        for name, part in value.items():
+            yield from _flattened(f"{path}.{name}" if path else name, part)
+    elif value is not None:
+        yield path, value
+
+
+def _columns(first: Iterable[str], rows: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(first) | {column: None for row in rows for column in row})
+
+
+def _fitted(value: Any) -> Any:
+    """Return a note in place of a value that a spreadsheet would spill into other rows."""
+    if len(text_of(value)) <= MAX_CELL_CHARS:
+        return value
+    unit = "characters" if isinstance(value, str) else "items"
+    return f"({len(value):,} {unit}: too long for a cell)"
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(map(text_of, header))
+    writer.writerows(map(text_of, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
