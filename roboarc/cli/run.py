@@ -171,8 +171,7 @@ def _writing_tables(
         return
     from roboarc.cli.hosts.csv_files import CsvFiles
 
-    manifests = [each.manifest for each in job.profile.capabilities]
-    files, runs = CsvFiles(flags, job.workflow, manifests, others), []
+    files, runs = CsvFiles(flags, job.workflow, job.profile, others), []
 
     async def begin(run: Run) -> None:
         runs.append(run)

@@ -11,6 +11,7 @@ from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.text import printable, quote
 from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.errors import RoboArcError
+from roboarc.robot.profile import Profile
 from roboarc.tables.cells import text_of
 from roboarc.workflow.references import Known, _Checker
 
@@ -29,11 +30,14 @@ def output_specs(
     return _Checker(workflow, None, Known(manifests, {}, set()), []).check()
 
 
-def list_outputs(workflow: Workflow, manifests: Iterable[Manifest]) -> Lists | None:
-    """Return a workflow's lists on a robot with these manifests, or None if it does not fit."""
-    offered = {manifest.ref: manifest for manifest in manifests}
-    steps = capability_nodes(workflow.workflow)
-    known = {step.id: offered[step.capability] for step in steps if step.capability in offered}
+def list_outputs(workflow: Workflow, robot: Profile | list[Manifest]) -> Lists | None:
+    """Return a workflow's lists on a robot, or None if the type of some output is not known."""
+    known = {}
+    for step in capability_nodes(workflow.workflow):
+        if isinstance(robot, list):
+            known |= {step.id: each for each in robot if each.ref == step.capability}
+        elif capability := robot.find(step.capability):
+            known[step.id] = capability.manifest_for(step.args)
     specs = output_specs(workflow, known)
     return None if specs is None else {name: it for name, it in specs.items() if it.items}
 
@@ -58,7 +62,9 @@ def shortfall(run_id: str, state: State, error: ErrorInfo | None) -> str | None:
 def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str | None) -> bytes:
     """Return a row for each item of a list, and one more for a `shortfall`."""
     declared = _declared("", spec.items) if spec and spec.items else ()
-    rows = [dict(_flattened("", item)) for item in items or ()]
+    if not isinstance(items, list):  # Its loop never began, or its type was not known beforehand.
+        items = [] if items is None else [items]
+    rows = [dict(_flattened("", item)) for item in items]
     columns = _columns(declared, rows) or [""]
     table = [[row.get(column) for column in columns] for row in rows]
     if shortfall:

@@ -26,7 +26,8 @@ def test_each_list_goes_to_the_file_that_names_it_and_text_may_begin_with_an_at(
 
 def test_a_failed_run_keeps_its_rows_and_says_that_it_is_incomplete(tmp_path):
     given = save(tmp_path, rack(at_slot_2({"type": "fail", "reason": "spilt"})))
-    assert roboarc("simulate", *given, "--csv", out := tmp_path / "out.csv").returncode == 1
+    out = tmp_path / "out.csv"
+    assert roboarc("simulate", *given, "--csv", out).returncode == 1
     _, first, last = rows_of(out.read_bytes())
     assert first == ["007", "1", "2.5"]
     assert last[0].startswith("INCOMPLETE: run-")

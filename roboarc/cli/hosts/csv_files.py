@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from roboarc.contracts.payloads import RunFinished
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
+from roboarc.robot.profile import Profile
 from roboarc.support.tasks import in_a_polite_thread
 from roboarc.tables import writing
 
@@ -25,11 +26,11 @@ class CsvFiles:
         self,
         flags: Sequence[str],
         workflow: Workflow,
-        manifests: Iterable[Manifest],
+        robot: Profile | list[Manifest],
         others: Sequence[Path | None],
     ) -> None:
         """Raise `RoboArcError` for any file that could not be written. Change none of them."""
-        lists = writing.list_outputs(workflow, manifests)
+        lists = writing.list_outputs(workflow, robot)
         self._lists = dict.fromkeys(workflow.outputs) if lists is None else lists
         self._names: dict[Path, str] = {}
         for flag in flags:

@@ -8,12 +8,13 @@ from msgspec import Meta, Struct
 from roboarc.contracts.api import TableFile
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import decode_event
-from roboarc.contracts.manifest import Manifest
 from roboarc.contracts.payloads import RunStarted
 from roboarc.contracts.results import RunResult
 from roboarc.errors import RoboArcError
+from roboarc.event_log import RawEntries
 from roboarc.execution.submission import Submission
 from roboarc.host import Host
+from roboarc.robot.profile import Profile
 from roboarc.service.routes.history import run_or_404
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
 
@@ -32,11 +33,10 @@ def table_routes(host: Host) -> list[Route]:
         run = run_or_404(await host.history.snapshot(request.path["run_id"]))
         if (result := run.result) is None:
             raise Refusal(409, f"{run.run_id} is {run.state}, and has no outputs until it ends.")
-        oldest = await anext(run_or_404(await host.history.entries(run.run_id)), [])
+        oldest: RawEntries = await anext(run_or_404(await host.history.entries(run.run_id)), [])
         start = next((payload for kind, payload in oldest if kind == "event"), None)
-        manifests = [each.manifest for each in host.runtime.profile.capabilities]
-        name = request.query.output
-        return await request.compute(lambda: _table_of(result, name, start, manifests), long=True)
+        name, profile = request.query.output, host.runtime.profile
+        return await request.compute(lambda: _table_of(result, name, start, profile), long=True)
 
     return [
         Route(
@@ -67,15 +67,13 @@ def _items_of(file: TableFile) -> bytes:
     return encode(read_table(file.content, file.name, file.spec))
 
 
-def _table_of(
-    result: RunResult, name: str, first_event: bytes | None, manifests: list[Manifest]
-) -> bytes:
+def _table_of(result: RunResult, name: str, first_event: bytes | None, profile: Profile) -> bytes:
     from roboarc.tables import writing
 
     lists = None
     if first_event and (event := decode_event(first_event)).type == RunStarted.type:
         with suppress(RoboArcError):
-            lists = writing.list_outputs(Submission.of(event).workflow, manifests)
+            lists = writing.list_outputs(Submission.of(event).workflow, profile)
     if lists is None:  # The start has been deleted, or the robot has changed since.
         lists = {name: None for name, value in result.output.items() if isinstance(value, list)}
     name = writing.choose_output(lists, name, "?output=NAME")
