@@ -13,7 +13,7 @@ from roboarc.workflow.typed_inputs import parse_json
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
-_NUMBER = re.compile(r"[+-]?(?=[.,]?\d)\d{0,40}(?:([.,])\d{0,40})?(e[+-]?\d{1,3})?", re.I | re.A)
+_NUMBER = re.compile(r"[+-]?(?=[.,]?\d)\d{0,40}(?:([.,])\d{0,40})?(?:e[+-]?\d{1,3})?", re.I | re.A)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:[.,'’\s]\d{2,3}){1,9}(?:[.,]\d+)?")
 
@@ -73,14 +73,13 @@ def _number(text: str, spec: ValueSpec, marks: set[str]) -> int | float | str:
         if _GROUPED.fullmatch(text):
             raise ValueError(f"write {quote(text)} with nothing between its thousands.")
         return text.replace(",", ".") if spec.type == "duration_ms" else text
-    mark, exponent = found.groups()
-    is_whole = spec.type != "number"
+    mark, is_whole = found[1], spec.type != "number"
     if _MAYBE_THOUSANDS.fullmatch(text) and (is_whole or marks != {mark}):
         raise ValueError(
             f"{quote(text)} is ambiguous. Write {text.replace(mark, '')} if it has thousands,"
             f" or {text}0 if it has decimals."
         )
-    if is_whole and exponent:  # A spreadsheet saves a long number so, without its last digits.
-        raise ValueError(f"{quote(text)} may have been rounded. Write all its digits.")
     number = Decimal(text.replace(",", "."))
+    if is_whole and int(number.as_tuple().exponent) > 0:  # A spreadsheet saves long numbers so.
+        raise ValueError(f"{quote(text)} may have been rounded. Write all its digits.")
     return int(number) if is_whole and number == int(number) else float(number)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -25,6 +26,8 @@ NOT_UTF8 = (
     "this is not UTF-8 text. If it is a workbook (.xlsx, .xls, .ods) or has another encoding,"
     ' open it in a spreadsheet and save it as "CSV UTF-8".'
 )
+
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 class BadTable(RoboArcError):
@@ -183,6 +186,8 @@ class _Body:
                 f"it ends at column {letters(len(cells) - 1)}, and the header at"
                 f" {letters(width - 1)}. Give it a cell for each column, even an empty one."
             )
+        if len(cells) > 1 and _SUMMARY.fullmatch(first := next(filter(None, cells))):
+            return f"{quote(first)} looks like a summary of other rows. Delete or rename it."
         if all(key_of(cells[index]) == key for index, key in self._keys.items()):
             return "it is a second header. A file has one table."
         return None

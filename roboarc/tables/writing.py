@@ -32,10 +32,10 @@ def output_specs(
 
 def list_outputs(workflow: Workflow, robot: Profile | list[Manifest]) -> Lists | None:
     """Return a workflow's lists on a robot, or None if the type of some output is not known."""
-    known = {}
+    known: dict[str, Manifest] = {}
     for step in capability_nodes(workflow.workflow):
         if isinstance(robot, list):
-            known |= {step.id: each for each in robot if each.ref == step.capability}
+            known.update((step.id, each) for each in robot if each.ref == step.capability)
         elif capability := robot.find(step.capability):
             known[step.id] = capability.manifest_for(step.args)
     specs = output_specs(workflow, known)

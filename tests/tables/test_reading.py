@@ -35,7 +35,7 @@ def refusal(text, spec=TUBES):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Rack 4; Monday, early\nSlot\n\n" + CLEAN.replace("\n", "\n,,,\n \n"),
         ' MASS ( G ) , tube_id , slot\n"2,5", "007", 1.0\n\N{MINUS SIGN}4,T-é,+2',
-        ",id,slot,mass,,\n0,007,1,25e-1,,\n1,T-é,2,-4,,\n",
+        ",id,slot,mass,,\n0,007,1E+00,25e-1,,\n1,T-é,2,-4,,\n",
     ],
 )
 def test_how_it_was_saved_changes_nothing(text):
@@ -60,6 +60,7 @@ def test_how_it_was_saved_changes_nothing(text):
         (HEADER + "a,1", "row 2: it ends at column B"),
         (HEADER + 'a,1,1\n"b,1,1\nc,1,1', 'row 3: a cell that opens with "'),
         (HEADER + "a,1,1\n" + HEADER, "row 3: it is a second header"),
+        (HEADER + "a,1,1\nb,2,1\nTotal,3,2", "row 4: 'Total' looks like a summary"),
         ("id,slot,mass,Tube ID\n", "row 1: columns A and D both give 'id'"),
         ("id,slot\na,1", "row 1: there is no column 'mass' or 'Mass (g)'"),
         ("id,slot,Mass (kg)\na,1,1", "If column C, 'Mass (kg)', is meant"),
