@@ -13,7 +13,7 @@ from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.errors import RoboArcError
 from roboarc.robot.profile import Profile
 from roboarc.tables.cells import text_of
-from roboarc.workflow.references import Known, _Checker
+from roboarc.workflow.references import output_specs
 
 INCOMPLETE = "INCOMPLETE: run-"
 """Begins the last row of a table whose run did not succeed."""
@@ -22,12 +22,6 @@ MAX_CELL_CHARS = 32_767  # Excel's.
 
 Lists = Mapping[str, ValueSpec | None]
 """The outputs that are lists, each with its spec if that is known."""
-
-
-def output_specs(
-    workflow: Workflow, manifests: Mapping[str, Manifest]
-) -> Mapping[str, ValueSpec] | None:
-    return _Checker(workflow, None, Known(manifests, {}, set()), []).check()
 
 
 def list_outputs(workflow: Workflow, robot: Profile | list[Manifest]) -> Lists | None:

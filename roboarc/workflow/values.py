@@ -1,14 +1,12 @@
 """Checks arguments, outputs and workflow inputs against their specs."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
-import msgspec
 from msgspec.structs import replace
 
-from roboarc.contracts.manifest import TEXT_TYPES, Manifest, ValueSpec, with_defaults
+from roboarc.contracts.manifest import Manifest, ValueSpec, with_defaults
 from roboarc.contracts.reports import MAX_ISSUES, Issue
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import CallNode, CapabilityNode, Node, Workflow
@@ -112,19 +110,6 @@ class _KnownArguments(Mapping[str, Any]):
 
 
 # A workflow's own inputs
-
-
-def parse_inputs(workflow: Workflow, texts: Mapping[str, str]) -> dict[str, Any]:
-    """Convert the texts that someone typed to values for the workflow's inputs.
-
-    A text that cannot be converted stays text, and validation then refuses it.
-    """
-    values: dict[str, Any] = dict(texts)
-    for name, spec in workflow.inputs.items():
-        if name in texts and spec.type not in TEXT_TYPES:
-            with suppress(ValueError):
-                values[name] = msgspec.json.decode(texts[name])
-    return values
 
 
 def input_specs(workflow: Workflow) -> Specs:

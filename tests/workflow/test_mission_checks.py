@@ -7,8 +7,8 @@ import roboarc
 from roboarc import ValueSpec
 from roboarc.contracts.workflow import CallNode
 from roboarc.workflow.resources import resources_below
+from roboarc.workflow.typed_inputs import parse_inputs
 from roboarc.workflow.validate import validate
-from roboarc.workflow.values import parse_inputs
 from tests.helpers.lab import XY, Lab
 from tests.helpers.workflows import (
     calling,

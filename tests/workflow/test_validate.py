@@ -2,8 +2,8 @@ import msgspec
 import pytest
 
 from roboarc import Capability, Manifest, ValueSpec
+from roboarc.workflow.typed_inputs import parse_inputs
 from roboarc.workflow.validate import check_compatibility, validate
-from roboarc.workflow.values import parse_inputs
 from tests.helpers.fake_robot import profile_with
 from tests.helpers.workflows import ensure, group, node, sequence, step, wait, when, workflow
 
