@@ -114,3 +114,16 @@ async def test_n_selects_the_node_that_failed_and_not_its_running_sibling(trace)
         await operator.see("‖ paused")
         await operator.press("n")
         await operator.see("Details: broken")
+
+
+@on_asyncio
+async def test_a_form_takes_a_written_duration(server, tmp_path):
+    pause = {"id": "soak", "type": "wait", "bind": {"duration_ms": "inputs.soak"}}
+    save(tmp_path, pause, inputs={"soak": {"type": "duration_ms"}})
+    async with joined(server.url, tmp_path) as operator:
+        await operator.see("READY")
+        await operator.press("r", *"90s", "enter")
+        await operator.until(lambda: states(server))
+    (run,) = server.http.get("/runs").json()["runs"]
+    started = server.http.get(f"/runs/{run['run_id']}/events").json()[0]
+    assert started["data"]["inputs"] == {"soak": 90_000}
