@@ -9,7 +9,7 @@ from roboarc.testing import Act, Urgent, play
 from roboarc.workflow.files import bundled
 from tests.helpers.porter import Porter, errand, round_of
 from tests.helpers.support import ROOT
-from tests.helpers.workflows import ask, node, step, workflow
+from tests.helpers.workflows import ask, for_each, list_of, node, step, workflow
 
 BLOCKED = CapabilityResult.failure("A cart is in the way.", reason="blocked")
 MOVE = step("move", "demo.move", duration_ms=5000)
@@ -104,7 +104,7 @@ def test_a_mistake_in_the_script_is_named(script, error, words):
 def test_the_lab_cell_passes_its_own_tests():
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
     done = subprocess.run(command, cwd=ROOT / "examples/lab_cell", capture_output=True, text=True)
-    assert "5 passed" in done.stdout, done.stdout
+    assert "6 passed" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize(
@@ -184,3 +184,23 @@ def test_an_interlock_ends_a_run_that_it_finds_at_rest():
     played = play(workflow(ask("sure")), Porter().profile, senses=door)
     assert (played.result.state, played.duration_ms) == ("canceled", 500)
     assert "door" in played.result.canceled_by
+
+
+def test_a_guard_compares_with_an_input_and_allows_a_dip():
+    enough = {"field": "battery", "op": "gt", "value": {"ref": "inputs.least"}, "for_ms": "1s"}
+    move = step("move", "demo.move", duration_ms=5000)
+    guard = node("guard", "guard", child=move, **{"while": enough})
+    laps = for_each("each", "inputs.names", "name", guard, collect={"name": "name"})
+    inputs = {"least": {"type": "number"}, "names": list_of("string", default=["a"])}
+    job = workflow(laps, inputs=inputs, outputs={"laps": "each.collected"})
+    dip = play(job, inputs={"least": 30}, senses={"battery": {0: 80, 1000: 25, 1900: 80}})
+    assert dip.result.output == {"laps": [{"name": "a"}]}
+    flat = play(job, inputs={"least": 30}, senses={"battery": {0: 80, 1000: 25}})
+    assert (flat.result.error.code, flat.duration_ms) == ("guard_tripped", 2100)
+
+
+def test_a_start_that_never_comes_is_explained_with_its_input():
+    enough = {"field": "battery", "op": "gt", "value": {"ref": "inputs.least"}}
+    job = workflow(MOVE, inputs={"least": {"type": "number"}}, start_when=enough)
+    with pytest.raises(RoboArcError, match=r"does not hold: battery is 25.*30"):
+        play(job, inputs={"least": 30}, senses={"battery": 25})
