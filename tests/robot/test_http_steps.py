@@ -5,6 +5,7 @@ import json
 import logging
 import socket
 import ssl
+import time
 from contextlib import asynccontextmanager, nullcontext
 
 import pytest
@@ -218,6 +219,15 @@ async def test_a_nodes_own_timeout_takes_the_place_of_the_tables():
     async with opened(silence, timeout_ms="1h") as (_, runtime):
         hasty = workflow(step("open", "door.open", timeout_ms=400))
         assert (await runtime.run(hasty)).error.reason == "no_reply"
+
+
+async def test_a_host_that_is_busy_at_the_deadline_gives_the_same_reason():
+    async def stall_the_host(stream):
+        time.sleep(0.4)
+        await trio.sleep_forever()
+
+    async with opened(stall_the_host, timeout_ms=400, cleanup_ms=600) as (_, runtime):
+        assert (await runtime.run(OPEN)).error.reason == "no_reply"
 
 
 async def test_no_connection_is_unreachable_and_a_fallback_can_name_that():
