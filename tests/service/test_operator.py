@@ -14,6 +14,7 @@ from tests.helpers.workflows import ask, one_step_json, save
 FULL, OPERATOR = "the/full=token", "the/operators=token"
 AS_OPERATOR = {"Authorization": f"Bearer {OPERATOR}"}
 ALLOWED = {
+    "/tables",
     "/runs",
     "/runs/{run_id}/cancel",
     "/runs/{run_id}/pause",
