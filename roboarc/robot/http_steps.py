@@ -7,7 +7,8 @@ a reply or a library's error.
 import math
 import os
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from codecs import BOM_UTF8
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 from socket import gaierror
@@ -28,6 +29,8 @@ from roboarc.robot.profile import Capability, Profile, Robot, Site
 from roboarc.support.tasks import in_a_polite_thread, ungrouped
 
 MAX_REPLY_BYTES = 256 * 1024
+MAX_HEAD_BYTES = 64 * 1024  # With any 1xx replies before it.
+READ_BYTES = 1024  # All of a read is parsed before a stop gets its turn.
 STAND_IN_S = 0.1
 HIDDEN = "[secret]"
 _GATEWAY_GOT_NO_REPLY = (502, 504)
@@ -160,6 +163,7 @@ class _Exchange:
         self.body = bytearray()
         self.network_error: str | None = None
         self._request = request
+        self._room_for_the_head: float = MAX_HEAD_BYTES
         self._scope = trio.move_on_after(limit_ms / 1000)
         request.extensions["trace"] = self._note_stage
 
@@ -179,22 +183,33 @@ class _Exchange:
 
     async def _converse(self, transport: AsyncHTTPTransport) -> None:
         async with aclosing(await transport.handle_async_request(self._request)) as reply:
+            self._room_for_the_head = math.inf
             if reply.is_success:
                 async for chunk in reply.aiter_raw():  # Raw, so that nothing is ever inflated.
                     self.body += chunk
                     if len(self.body) > MAX_REPLY_BYTES:
                         self.status = reply.status_code
                         self._scope.cancel()  # A `break` would leave httpx's generators open.
-                    # One read can hold thousands of chunks.
-                    await trio.lowlevel.cancel_shielded_checkpoint()
+                    await trio.lowlevel.cancel_shielded_checkpoint()  # A read can hold many chunks.
             self.status = reply.status_code
 
-    async def _note_stage(self, stage: str, details: object) -> None:
-        if stage.endswith("send_request_headers.started"):
+    async def _note_stage(self, stage: str, details: Mapping[str, Any]) -> None:
+        if stage.endswith(("connect_tcp.complete", "start_tls.complete")):
+            stream = details["return_value"]
+            stream.read = partial(self._read_a_little, stream.read)
+        elif stage.endswith("send_request_headers.started"):
             await trio.lowlevel.checkpoint_if_cancelled()
             self.has_begun_to_send = True
         elif stage.endswith("send_request_body.complete"):
             self._scope.shield = True
+
+    async def _read_a_little(
+        self, read: Callable[[int], Awaitable[bytes]], max_bytes: int, **_: object
+    ) -> bytes:
+        """Read for httpx. A head that is too long ends as if the server had hung up."""
+        data = await read(min(max_bytes, READ_BYTES))
+        self._room_for_the_head -= len(data)
+        return data if self._room_for_the_head >= 0 else b""
 
     async def _hang_up_after_a_cancel(self, context: Context, patience_s: float) -> None:
         try:
@@ -235,7 +250,7 @@ def _outputs(specs: Mapping[str, ValueSpec], body: bytearray, token: str | None)
     if not specs:
         return {}
     try:
-        reply = msgspec.json.decode(body, type=dict[str, Any])
+        reply = msgspec.json.decode(body.removeprefix(BOM_UTF8), type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise ValueError("is not a JSON object in plain UTF-8") from None
     outputs = with_defaults(specs, _declared(specs, reply, token))

@@ -19,7 +19,7 @@ from roboarc.contracts.text import did_you_mean, quote
 
 MAX_URL_VALUE_CHARS = 2000  # Of one value, once it is encoded.
 
-_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_PLACEHOLDER = re.compile(r"\{([\w.-]*)\}")
 _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 
 

@@ -8,6 +8,7 @@ import ssl
 import time
 from contextlib import asynccontextmanager, nullcontext
 
+import h11
 import pytest
 import trio
 from msgspec.structs import replace
@@ -129,12 +130,17 @@ async def test_no_proxy_is_used_no_redirect_followed_and_no_cookie_kept(monkeypa
     assert ["cookie" in each.headers for each in building.requests] == [False, False]
 
 
-@pytest.mark.parametrize("is_trusted", [True, False])
-async def test_a_certificate_is_checked_before_anything_is_sent(is_trusted, tmp_path, monkeypatch):
+def server_tls(tmp_path, monkeypatch, *, is_trusted):
     paths, tls = certificate(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(*paths)
     if is_trusted:
         monkeypatch.setenv("SSL_CERT_FILE", str(paths[0]))
+    return tls
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+async def test_a_certificate_is_checked_before_anything_is_sent(is_trusted, tmp_path, monkeypatch):
+    tls = server_tls(tmp_path, monkeypatch, is_trusted=is_trusted)
     async with (
         open_building(tls=tls) as building,
         roboarc.open_runtime(settings=door(building.url, resources=["door"])) as runtime,
@@ -163,12 +169,18 @@ async def flood(stream):
         await stream.send_all(b" " * 65536)
 
 
+async def endless_hints(stream):
+    while True:
+        await stream.send_all(HINT * 3000)
+
+
 async def endless_refusal(stream):
     await stream.send_all(reply(status=423, content_length=10_000))
     await trio.sleep_forever()
 
 
 FINE = b'{"opened": true}'
+HINT = b"HTTP/1.1 102 Processing\r\n\r\n"
 ENDS = {  # The server's answer, the reason, and whether the work may still be going on.
     "not found": (reply(status=404), "http_404", False),
     "unknown status": (reply(status=599), "http_599", False),
@@ -176,6 +188,7 @@ ENDS = {  # The server's answer, the reason, and whether the work may still be g
     "a gateway that gave up": (reply(status=504), "http_504", True),
     "silent": (silence, "no_reply", True),
     "drips": (drip, "no_reply", True),
+    "endless hints": (endless_hints, "no_reply", True),
     "hangs up": (b"", "no_reply", True),
     "not HTTP": (b"SSH-2.0-OpenSSH\r\n\r\n", "no_reply", True),
     "shorter than it says": (reply(FINE, content_length=99), "no_reply", True),
@@ -206,6 +219,26 @@ async def test_each_bad_end_has_its_reason(answer, reason, may_go_on, resources)
         assert quarantined(runtime) == (resources if may_go_on else [])
         assert error.unconfirmed == bool(quarantined(runtime))
     assert (building.connections, len(building.requests)) == (1, 1)
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+async def test_hints_before_a_reply_are_parsed_a_few_at_a_time(has_tls, tmp_path, monkeypatch):
+    take, sizes = h11.Connection.receive_data, []
+    monkeypatch.setattr(
+        h11.Connection, "receive_data", lambda it, data: sizes.append(len(data)) or take(it, data)
+    )
+    tls = server_tls(tmp_path, monkeypatch, is_trusted=True) if has_tls else None
+    async with (
+        open_building(HINT * 1000 + reply(FINE + b" " * 100_000), tls) as building,
+        roboarc.open_runtime(settings=door(building.url, outputs=OPENED)) as runtime,
+    ):
+        assert (await runtime.run(reading("opened"))).output == {"opened": True}
+    assert max(sizes) <= 1024
+
+
+async def test_a_reply_may_begin_with_a_bom():
+    async with opened(reply(b"\xef\xbb\xbf" + FINE), outputs=OPENED) as (_, runtime):
+        assert (await runtime.run(reading("opened"))).output == {"opened": True}
 
 
 async def test_a_nodes_own_timeout_takes_the_place_of_the_tables():

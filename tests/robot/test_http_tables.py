@@ -107,6 +107,7 @@ def test_a_value_that_cannot_be_a_segment_is_refused_before_anything_moves(ward)
         (door(url="http://:80/"), "not a valid address"),
         (door(url=URL + "#top"), "stray '#'"),
         (door(url=URL + "/{ward"), "stray '{'"),
+        (door(url=f'{URL}?login={{"key":"{SECRET}"}}'), "stray '{'"),
         (door(url=URL + "/%2{ward}", inputs={"ward": "string"}), "stray '%'"),
         (door(url=URL + "/{wrad}", inputs={"ward": "string"}), "Did you mean 'ward'"),
         (door(url=URL + "/{a}", inputs={"a": list_of("string")}), "a single value"),
