@@ -19,7 +19,8 @@ def main(attempt_s: float) -> None:
     os.dup2(2, 1)  # What a plugin prints is no reply.
     import apprise
 
-    service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+    # A redirect turns the POST into a GET with no message, and a login page answers that with 200.
+    service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, http_redirects=False))
     is_usable = service.add(json.loads(sys.stdin.buffer.readline())) and len(service) == 1
     os.write(replies, YES if is_usable else NO)
     for line in sys.stdin.buffer:
