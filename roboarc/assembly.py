@@ -123,7 +123,9 @@ async def open_host(
         opened = await layers.enter_async_context(
             _store_for(profile, settings, store or StoreOptions(), log, arbiter)
         )
-        if alerts and not arbiter.stopped:  # A stop-all that the store restored must not wait.
+        if alerts and arbiter.stopped:  # A stop-all that the store restored must not wait.
+            arbiter.latched.before_resume.append(alerts.check_resume)
+        elif alerts:
             await alerts.check_urls()
         robot = await layers.enter_async_context(_open_robot(profile, site, config))
         await layers.enter_async_context(sheltered(sensing(senses, interlocks, log)))
@@ -195,8 +197,10 @@ async def open_host(
             await layers.enter_async_context(sheltered(part(host)))
         await layers.enter_async_context(sheltered(bridge.ticking(runs, profile)))
         layers.push_async_callback(stop_runs)
-        if alerts:  # If it was put off above. The latch has kept the robot still meanwhile.
-            await alerts.check_urls()
+        if alerts and watcher:
+            await alerts.check_urls()  # If it was put off above, the latch has held meanwhile.
+            status.note_change()
+            watcher.note_opening()
         try:
             yield host
         finally:

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 import trio
 
 from roboarc.contracts.notify import Notify
-from roboarc.errors import RoboArcError, require_extra
+from roboarc.errors import RoboArcError, Stopped, require_extra
 from roboarc.export.alerts.courier import Courier
 from roboarc.export.alerts.outbox import Outbox, flush
 from roboarc.export.alerts.watcher import Receiver, Watcher
@@ -27,12 +27,19 @@ class Alerts:
     def __init__(self, receivers: Sequence[Receiver], couriers: Sequence[Courier]) -> None:
         self._receivers = receivers
         self._couriers = couriers
+        self._are_checked = False
 
     async def check_urls(self) -> None:
         """Wait until Apprise has read each URL. Raises `RoboArcError` if it cannot use one."""
         for receiver, courier in zip(self._receivers, self._couriers, strict=True):
             if problem := await courier.problem():
                 raise RoboArcError(f"{receiver.outbox.name}: {problem}")
+        self._are_checked = True
+
+    def check_resume(self) -> None:
+        """Raise `Stopped` while a URL may yet end the host."""
+        if not self._are_checked:
+            raise Stopped("the host is still starting. Ask again in a moment.")
 
     def watcher(self, host: Host, *, is_served: bool) -> Watcher:
         return Watcher(host, self._receivers, is_served=is_served)
@@ -54,14 +61,17 @@ async def open_alerts(profile: Profile, say: Callable[[str], None]) -> AsyncIter
         for receiver, courier in zip(receivers, couriers, strict=True):
             nursery.start_soon(_deliver, receiver.outbox, courier)
         yield Alerts(receivers, couriers)
-        for line in await flush([each.outbox for each in receivers], EXIT_S):
+        pairs = zip(receivers, couriers, strict=True)
+        outboxes = [receiver.outbox for receiver, courier in pairs if not courier.is_unusable]
+        for line in await flush(outboxes, EXIT_S):
             say(line)
         nursery.cancel_scope.cancel()
 
 
 async def _deliver(outbox: Outbox, courier: Courier) -> None:
     async with courier:
-        await outbox.deliver()
+        if not courier.is_unusable:
+            await outbox.deliver()
 
 
 def _url_of(table: Notify, name: str) -> str:

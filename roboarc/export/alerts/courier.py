@@ -39,6 +39,11 @@ class Courier:
     async def __aexit__(self, *_: object) -> None:
         await self._end()
 
+    @property
+    def is_unusable(self) -> bool:
+        """Whether it is known by now that there is a `problem`."""
+        return self._has_replied.is_set() and self._first_reply != YES
+
     async def problem(self) -> str | None:
         """Wait for Apprise to read the URL, and return why it cannot be used. None if it can."""
         await self._has_replied.wait()

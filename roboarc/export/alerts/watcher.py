@@ -57,6 +57,7 @@ class Watcher:
         self._host = host
         self._receivers = receivers
         self._is_served = is_served
+        self._has_opened = trio.Event()
         self._sensors_due = trio.current_time() + FIRST_READING_S
         self._stops: dict[object, Latched] = {}  # Since the last look, by their kind.
 
@@ -76,7 +77,14 @@ class Watcher:
             status.start_soon(self._follow_status)
             yield
             status.cancel_scope.cancel()
-        self._look()
+        self.note_exit()
+        # A host that cannot open may be restarted without end, with the same latch each time.
+        if self._has_opened.is_set() or host.status.now().alarms:
+            self._look()
+
+    def note_opening(self) -> None:
+        """Begin to tell how the robot stands, now that the host has opened and will stay."""
+        self._has_opened.set()
 
     def note_exit(self) -> None:
         """Advise from now on as for a host that will be gone when the alert is read."""
@@ -89,6 +97,7 @@ class Watcher:
             self._stops[cause.cause, cause.interlock] = cause
 
     async def _follow_status(self) -> None:
+        await self._has_opened.wait()
         while True:
             await trio.sleep(AFTERWARDS_S)
             with trio.move_on_after(VERDICT_S):

@@ -65,11 +65,15 @@ async def watched(robot, *inboxes):
         Receiver(Notify(it.on, it.after_ms, ""), Outbox("desk", "Rosie", it.send, it.said.append))
         for it in inboxes
     ]
-    parts = [lambda host: Watcher(host, receivers, is_served=True).watching()]
+
+    def watching(host):
+        (watcher := Watcher(host, receivers, is_served=True)).note_opening()
+        return watcher.watching()
+
     async with trio.open_nursery() as nursery:
         for each in receivers:
             nursery.start_soon(each.outbox.deliver)
-        async with open_host(robot.profile, parts=parts) as host:
+        async with open_host(robot.profile, parts=[watching]) as host:
             yield host.runtime
         inboxes[0].said += await flush([each.outbox for each in receivers], EXIT_S)
         nursery.cancel_scope.cancel()

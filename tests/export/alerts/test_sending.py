@@ -97,6 +97,14 @@ async def test_an_error_is_no_delivery_and_a_child_that_hangs_is_replaced(receiv
     assert receiver.titles[-1] == "Again"
 
 
+async def test_a_redirect_to_a_page_that_says_ok_is_no_delivery(receiver):
+    receiver.answer = lambda request, body: (
+        (200, b"Please log in.") if request.path == "/login" else (302, b"", {"Location": "/login"})
+    )
+    async with courier.Courier(receiver.address) as sender:
+        assert not await sender.send(Message("Title", "Body", "info"))
+
+
 def test_run_tells_of_its_own_failure_and_shows_the_url_nowhere(tmp_path, site, receiver):
     files = ("--trace", tmp_path / "trace.jsonl", "--store", tmp_path / "robot.db")
     done = support.roboarc("run", save(tmp_path, FAIL), *site, "--json", *files)
@@ -146,3 +154,18 @@ def test_a_crash_is_told_by_the_next_host_and_leaves_no_process(tmp_path, site, 
     told = {each["title"]: each["message"] for each in receiver.alerts}
     assert "The last host ended uncleanly." in told[f"Rosie: {status['headline']}"]
     assert run_id in told["Rosie: “test”: stop NOT confirmed"]
+
+
+def test_a_host_that_refuses_a_url_still_tells_the_others_of_the_runs_that_it_ends(
+    tmp_path, site, receiver
+):
+    store = ("--store", tmp_path / "robot.db")
+    with serve_process(*store) as host:
+        run_id = host.start(document(step("go", "demo.move", duration_ms=60_000)))
+        wait_until(lambda: "capability.progress" in host.http.get(f"/runs/{run_id}/events").text)
+    site[1].write_text(f'{site[1].read_text()}[[notify]]\non = {ALL}\nurl = "slak://x"\n')
+    refused = support.roboarc("serve", "--port", "0", *site, *store)
+    assert (refused.returncode, refused.stderr.count("number 2")) == (2, 1)
+    told = {each["title"]: each["message"] for each in receiver.alerts}
+    assert run_id in told["Rosie: “test”: stop NOT confirmed"]
+    assert "roboarc release base --store" in told["Rosie: Stop NOT confirmed"]

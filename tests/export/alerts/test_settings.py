@@ -1,16 +1,19 @@
 """What `[[notify]]` needs, and which commands do without it."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 
 import roboarc
 from roboarc import RoboArcError
+from roboarc.assembly import open_host
+from roboarc.errors import Stopped
 from roboarc.robot.plugins import load_config, load_profile, with_settings
+from roboarc.store.options import StoreOptions
 from roboarc.testing import play
 from tests.helpers import support
-from tests.helpers.alert_receiver import ALL, SECRET
+from tests.helpers.alert_receiver import ALL, SECRET, AlertReceiver
 from tests.helpers.fake_robot import RESOURCES, FakeRobot, Script, profile_with
 from tests.helpers.served import environment
 from tests.helpers.support import call, require_module
@@ -53,6 +56,28 @@ async def test_the_stop_that_a_store_restores_does_not_wait_for_the_urls(tmp_pat
         async with robot.open(store=tmp_path / "robot.db", settings=settings):
             pass
     assert robot.called_by_stop_alls == list(quick)
+
+
+async def test_a_host_that_is_about_to_refuse_a_url_cannot_be_resumed_and_sends_no_old_news(
+    tmp_path, caplog
+):
+    @asynccontextmanager
+    async def eager_client(host):
+        with pytest.raises(Stopped, match="still starting"):
+            host.runtime.resume()
+        yield
+
+    async with roboarc.open_runtime(store=tmp_path / "robot.db") as runtime:
+        runtime.stop_all()
+    with AlertReceiver() as receiver, pytest.raises(RoboArcError, match="number 2: Apprise cannot"):
+        async with open_host(
+            load_profile("mock"),
+            settings={"notify": [{"on": ALL, "url": it} for it in (receiver.address, "slak://x")]},
+            store=StoreOptions(path=tmp_path / "robot.db"),
+            parts=[eager_client],
+        ):
+            pass
+    assert (receiver.alerts, caplog.text) == ([], "")
 
 
 @pytest.mark.parametrize("value", [None, " "])
