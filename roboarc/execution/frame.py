@@ -22,6 +22,7 @@ from roboarc.execution.journal import RunJournal
 from roboarc.execution.outcome import Outcome, failed
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import RunServices
+from roboarc.senses.watch import Watch
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.checkpoints import begins_with_checkpoint
 from roboarc.workflow.values import Specs, check_fields
@@ -53,6 +54,8 @@ class Frame(Struct, frozen=True, kw_only=True):
     """Nothing more may move here, not even a cleanup, as after a stop-all."""
     outer_halts: tuple[StopSignal, ...] = ()
     """The halt signals of the run, and of each guard further out."""
+    guards: tuple[Watch, ...] = ()
+    """The conditions of the guards around this node."""
     pause: Pause
     checkpoints: Checkpoints
     ensure_deadline: StopSignal | None = None
@@ -74,8 +77,16 @@ class Frame(Struct, frozen=True, kw_only=True):
         return (self.laps and self.laps.laps) or {}
 
     async def sit_out_pause(self) -> None:
-        """Wait until the run is not paused, or this branch is told to stop."""
-        await self.pause.sit_out(self.stop)
+        """Wait until the run may go on from a pause, or this branch is told to stop."""
+        while self.pause.requested and not self.stopping:
+            await self.pause.sit_out(self.stop)
+            await self.sit_out_excuses(*self.guards)
+
+    async def sit_out_excuses(self, *guards: Watch) -> None:
+        """Wait while only a `for_ms` keeps one of these from tripping. It lets no robot set off."""
+        while not self.stopping and (failing := [each for each in guards if not each.holds()]):
+            with self.stop.move_on(), self.pause.idle(self.stop):
+                await failing[0].changed()
 
     def must_wait_before(self, node: Node) -> bool:
         """Return whether a pause keeps a node from starting.

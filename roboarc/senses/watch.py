@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import trio
+
 from roboarc.contracts.bindings import Values
 from roboarc.contracts.conditions import INSTANT_S, Condition, Demand
 from roboarc.contracts.senses import Breach
@@ -32,6 +34,7 @@ class Watch:
         # Until when each is excused. That is for ever while it is met.
         self._excused = dict.fromkeys(timed, math.inf if excuse_at_first else -math.inf)
         self._listener: Listener | None = None
+        self._waiting = trio.lowlevel.ParkingLot()
 
     def holds(self) -> bool | None:
         """Return whether the condition holds with no excuse, or None if that is unknown."""
@@ -54,8 +57,13 @@ class Watch:
             self._listener = None
             self._board.call_at(math.inf, self._tell)
 
+    async def changed(self) -> None:
+        """Wait until the listener of `calling` is next called."""
+        await self._waiting.park()
+
     def _tell(self) -> None:
         self._review()
+        self._waiting.unpark_all()
         if self._listener:
             self._listener()
 

@@ -76,6 +76,30 @@ async def test_a_guard_that_waits_to_begin_can_be_paused_and_cancelled(autojump_
         assert ((await run.result()).state, robot.started) == ("canceled", [])
 
 
+@pytest.mark.parametrize("rest", ["pause", "making way"])
+@pytest.mark.parametrize(
+    ("shuts", "began", "state"), [(1, [0, 4], "succeeded"), (3, [0], "failed")]
+)
+async def test_a_run_goes_on_only_once_its_test_passes(rest, shuts, began, state, autojump_clock):
+    robot = SensingRobot(drive=Script(work_s=4))
+    async with robot.open() as runtime:
+        run = runtime.start(workflow(guard("g", FORMS[0], [node("here", "checkpoint"), DRIVE])))
+        await trio.sleep(1)
+        if rest == "pause":
+            run.pause()
+        else:
+            urgent = [wait("w", "1h"), step("other", "move.base")]
+            urgent = runtime.start(workflow(urgent), priority=10)
+        await trio.sleep_until(2.5)
+        robot.site.sense(door_open=True)
+        await trio.sleep_until(3)
+        run.continue_() if rest == "pause" else urgent.cancel()
+        await trio.sleep(shuts)
+        robot.site.sense(door_open=False)
+        assert (await run.result()).state == state
+    assert [each.began_at for each in robot.motions] == began
+
+
 async def test_an_interlock_excuses_nothing_at_the_start_or_in_a_resume(autojump_clock):
     robot = SensingRobot({"door_open": True}, [Interlock("door", FORMS[0])])
     async with robot.open() as runtime:

@@ -64,9 +64,9 @@ async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
 
     Once the guard has tripped, nothing inside it moves again: cleanups there are cut short. It
     sleeps while its run has made way. While only a `for_ms` keeps it from tripping, the child does
-    not begin.
+    not begin, nor go on from a pause.
     """
-    board, checkpoints, changed = frame.services.senses, frame.checkpoints, trio.Event()
+    board, checkpoints = frame.services.senses, frame.checkpoints
     watch = Watch(board, node.condition, frame.values, excuse_at_first=True)
     breach = watch.breach()
     frame.announce(node, readings=board.readings_of(node.condition))
@@ -82,19 +82,16 @@ async def run_guard(node: GuardNode, frame: Frame) -> Outcome:
             # The halt comes first, so that a cleanup's stop capabilities know they are spared.
             guarded.halt.fire(f"guard {node.id!r}")
             guarded.stop.fire("guard_tripped")
-        changed.set()
 
     with frame.branch() as branch:
-        guarded = replace(branch, halt=StopSignal(), outer_halts=(*frame.outer_halts, frame.halt))
+        halts, guards = (*frame.outer_halts, frame.halt), (*frame.guards, watch)
+        guarded = replace(branch, halt=StopSignal(), outer_halts=halts, guards=guards)
         with (
             frame.halt.listening(guarded.halt.fire),
             watch.calling(check),
             checkpoints.guarding(check),
         ):
-            while not (guarded.stopping or watch.holds()):
-                changed = trio.Event()
-                with guarded.stop.move_on(), guarded.pause.idle(guarded.stop):
-                    await changed.wait()
+            await guarded.sit_out_excuses(watch)
             outcome = await guarded.execute(node.child)
     if breach is None:
         return outcome
@@ -202,7 +199,7 @@ async def _clean_up(node: EnsureNode, frame: Frame) -> tuple[list[Outcome], bool
     if frame.pause.requested and frame.halt.reason is None:
         async with _within_the_deadline(node, frame) as nursery:
             start_stops(nursery)
-        await frame.pause.sit_out(frame.halt)  # Its deadline has yet to begin.
+        await replace(frame, stop=frame.halt).sit_out_pause()  # Its deadline has yet to begin.
     async with _within_the_deadline(node, frame) as nursery:
         with frame.branch() as cleanup, frame.halt.listening(cut):
             outcome = await cleanup.execute(node.cleanup)
