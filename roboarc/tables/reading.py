@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +26,9 @@ NOT_UTF8 = (
     "this is not UTF-8 text. If it is a workbook (.xlsx, .xls, .ods) or has another encoding,"
     ' open it in a spreadsheet and save it as "CSV UTF-8".'
 )
+SECOND_HEADER = "it is a second header. A file has one table."
 
+_USUAL_MARKS = {",": {"."}, ";": {","}}  # Of decimals, by the separator.
 _SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
@@ -61,6 +63,14 @@ def read_table(content: bytes, name: str, spec: ValueSpec) -> list[Any]:
     rows = list(islice(below, MAX_ITEMS + 1))
     if len(rows) > MAX_ITEMS:
         raise BadTable(f"row {rows[-1].number}: a table has at most {MAX_ITEMS:,} rows of values.")
+    above = [*takewhile(lambda it: it.number < header.number, _rows(text, separator, strict=False))]
+    if any(Headings(columns).count_in(row.cells) > 1 for row in above):
+        raise BadTable(f"row {header.number}: {SECOND_HEADER}")
+    if above and _Body(spec.items, header, placed, above, separator).are_values(above):
+        raise BadTable(
+            f"row {above[0].number}: it has values, but the header is below it, in row"
+            f" {header.number}. Move the header up, or delete what is above it."
+        )
     body = _Body(spec.items, header, placed, rows, separator)
     items = []
     for row in rows:
@@ -133,9 +143,13 @@ def _listed(columns: list[Column]) -> str:
     return ", ".join(quote(column.headings[0]) for column in columns[:LISTED_MISTAKES])
 
 
+def _is_free_text(column: Column) -> bool:
+    return column.spec.type in TEXT_TYPES and not column.spec.enum
+
+
 def _is_surely_a_value(text: str, column: Column) -> bool:
     """Return whether a first cell is a plain value. Free text could as well be a heading."""
-    if column.path or (column.spec.type in TEXT_TYPES and not column.spec.enum):
+    if column.path or _is_free_text(column):
         return False
     with suppress(ValueError):
         value_of(text, column.spec, {"."})
@@ -161,8 +175,19 @@ class _Body:
         self._indexes = {column.path: index for index, column in placed.items()}
         self._keys = {index: key_of(header.cells[index]) for index in placed}
         whole = [row.cells for row in rows if len(row.cells) == len(header.cells)]
-        usual = {"."} if separator == "," else set()
-        self._marks = {at: decimal_marks(it[at] for it in whole) or usual for at in placed}
+        self._typed = [at for at, column in placed.items() if not _is_free_text(column)]
+        shown = {at: decimal_marks(it[at] for it in whole) for at in self._typed}
+        usual = set[str]().union(*shown.values()) or _USUAL_MARKS.get(separator, set())
+        self._marks = {at: shown.get(at) or usual for at in placed}
+
+    def are_values(self, rows: list[_Row]) -> bool:
+        """Return whether these rows all read as items, and have more in them than a title would."""
+        for row in rows:
+            self.item(row)
+            filled = {at for at in self._keys if not self.mistakes and row.cells[at]}
+            if len(filled) < 3 and filled.isdisjoint(self._typed):
+                return False
+        return True
 
     def item(self, row: _Row) -> Any:
         if problem := self._problem_of(row.cells):
@@ -189,7 +214,7 @@ class _Body:
         if len(cells) > 1 and _SUMMARY.fullmatch(first := next(filter(None, cells))):
             return f"{quote(first)} looks like a summary of other rows. Delete or rename it."
         if all(key_of(cells[index]) == key for index, key in self._keys.items()):
-            return "it is a second header. A file has one table."
+            return SECOND_HEADER
         return None
 
     def _object(self, row: _Row, spec: ValueSpec, path: tuple[str, ...]) -> dict[str, Any]:

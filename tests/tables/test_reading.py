@@ -32,6 +32,7 @@ def refusal(text, spec=TUBES):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";").replace(".", ","),
+        "Rack 4,,,\nBatch,12,3,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Rack 4; Monday, early\nSlot\n\n" + CLEAN.replace("\n", "\n,,,\n \n"),
         ' MASS ( G ) , tube_id , slot\n"2,5", "007", 1.0\n\N{MINUS SIGN}4,T-é,+2',
@@ -46,7 +47,11 @@ def test_how_it_was_saved_changes_nothing(text):
     ("text", "words"),
     [
         (HEADER + 'a,1,"1,234"', "row 2, column C ('mass'): '1,234' is ambiguous"),
-        ("id;slot;mass\na;1;1,234", "row 2, column C ('mass'): '1,234' is ambiguous"),
+        ("id\tslot\tmass\na\t1\t1,234", "row 2, column C ('mass'): '1,234' is ambiguous"),
+        ("id;slot;mass\na;1;1.234", "row 2, column C ('mass'): '1.234' is ambiguous"),
+        ('id,slot,mass\na,"1,0",1.234', "row 2, column C ('mass'): '1.234' is ambiguous"),
+        ("a,1,1\nb,2,1\n" + HEADER + "z,3,1", "row 1: it has values, but the header is below"),
+        ("slot,id\n1,a\n\n" + HEADER + "z,3,1", "row 4: it is a second header"),
         ("id;slot;mass\na;1;2,5\nb;1;1.234", "row 3, column C ('mass'): '1.234' is ambiguous"),
         ("id;slot;mass\na;1;1.234,5", "write '1.234,5' with nothing between its thousands"),
         (HEADER + "a,1.000,1", "column B ('slot'): '1.000' is ambiguous"),
@@ -73,7 +78,10 @@ def test_what_is_wrong_or_ambiguous_is_named_by_its_place(text, words):
     assert words in refusal(text)
 
 
-@pytest.mark.parametrize("text", ["id;slot;mass\na;1;1,234\nb;1;0,5", HEADER + "a,1,1.234"])
+@pytest.mark.parametrize(
+    "text",
+    ["id\tslot\tmass\na\t1\t1,234\nb\t1\t0,5", "id;slot;mass\na;1;1,234", HEADER + "a,1,1.234"],
+)
 def test_three_decimals_are_taken_where_the_file_shows_its_decimal_mark(text):
     assert read(text)[0]["mass"] == 1.234
 
