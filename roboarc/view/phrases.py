@@ -83,8 +83,8 @@ def arguments(node: nodes.Node, args: Mapping[str, Any], *, whole: bool = False)
         with suppress(ValueError):  # A part of it is only a reference yet.
             test = msgspec.convert({"op": "is_true", **args}, Condition).in_words()
             return f"({test if whole else clip(test, MAX_DETAIL_CHARS)})"
-    match list(args.values()):
-        case [str(text)]:
+    match list(args.items()):
+        case [(name, str(text))] if not name.endswith("_ms"):
             return f"“{text if whole else clip(text, MAX_DETAIL_CHARS)}”"
     return pairs(args, whole=whole)
 

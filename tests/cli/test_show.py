@@ -154,3 +154,11 @@ def test_a_sample_of_a_working_day_is_shown(shared):
     done = call("show", clinic / "round.yaml", "--profile-config", clinic / "site.toml")
     assert (done.exit_code, done.stderr) == (0, "")
     assert re.search(r"on Rosie\n.*battery > 25.*Go to location.*within 4 min", done.stdout, re.S)
+
+
+def test_a_written_duration_is_not_shown_as_a_text(tmp_path):
+    (path := tmp_path / "go.yaml").write_text(
+        "{workflow_schema_version: 3, id: go, name: Go,"
+        " workflow: {do: demo.move, args: {duration_ms: 2s}}}"
+    )
+    assert "Move duration_ms: 2s" in call("show", path).output
