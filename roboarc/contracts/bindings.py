@@ -17,15 +17,21 @@ from roboarc.contracts.manifest import MAX_VALUE_DEPTH
 from roboarc.contracts.text import quote
 
 INPUTS = "inputs"
+MAX_REFERENCE_CHARS = 200
 MAX_TEMPLATE_CHARS = 10_000
 MAX_BUILT_BYTES = 2**20
+MAX_OUTPUT_BYTES = 2 * MAX_BUILT_BYTES  # So that it has room for all that a loop has collected.
 MAX_OPTIONS = 20  # Of one `first`.
 
 INCOMPLETE = "(incomplete)"
 """A key among the outputs of a node that has not succeeded. No reference can name it."""
 
 Reference = Annotated[
-    str, Meta(max_length=200, description="`inputs.name`, `node-id.output` or a loop's item")
+    str,
+    Meta(
+        max_length=MAX_REFERENCE_CHARS,
+        description="`inputs.name`, `node-id.output` or a loop's item",
+    ),
 ]
 Binding = (
     Reference
@@ -130,10 +136,14 @@ def reads_of(binding: Any, in_first: bool = False, depth: int = 0) -> Iterator[t
 
 
 class _Evaluation:
-    """Builds the value of one binding, up to a size."""
+    """Builds the value of one binding, up to a size.
 
-    def __init__(self, read_option: Read) -> None:
-        self._read_option = read_option
+    A `first` reads with each of `option_reads` in turn, until it has more than an empty list.
+    """
+
+    def __init__(self, *option_reads: Read, limit: int = MAX_BUILT_BYTES) -> None:
+        self._option_reads = option_reads
+        self._limit = limit
         self._size = 0
 
     def build(self, binding: Any, read: Read, *, or_null: bool = False) -> Any:
@@ -151,9 +161,16 @@ class _Evaluation:
             raise
 
     def _first(self, first: First) -> Any:
+        for read in self._option_reads[:-1]:
+            with suppress(LookupError):
+                if (value := self._first_by(read, first)) != []:
+                    return value
+        return self._first_by(self._option_reads[-1], first)
+
+    def _first_by(self, read: Read, first: First) -> Any:
         for option in first.options:
             with suppress(LookupError):
-                return self.build(option, self._read_option)
+                return self.build(option, read)
         raise LookupError("Nothing in its 'first' has a value.")
 
     def _single(self, form: str | Template | Constant, read: Read) -> Any:
@@ -162,8 +179,8 @@ class _Evaluation:
         else:
             value = read(form) if isinstance(form, str) else form.render(read)
         self._size += len(encode(value))
-        if self._size > MAX_BUILT_BYTES:
-            raise ValueError(f"The value would be larger than {MAX_BUILT_BYTES:,} bytes.")
+        if self._size > self._limit:
+            raise ValueError(f"The value would be larger than {self._limit:,} bytes.")
         return value
 
 
@@ -192,6 +209,11 @@ def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
     words = reference.split(".")
     for cut in range(len(words) - 1 or 1, 0, -1):
         yield ".".join(words[:cut]), words[cut:]
+
+
+def is_a_reason(reference: str) -> bool:
+    """Return whether a reference reads an error's reason. A `first` passes over an empty one."""
+    return reference.endswith(".error.reason")
 
 
 def index_in(word: str) -> int | None:
@@ -253,11 +275,16 @@ class Values(Struct, frozen=True):
         """Return what a lap collects. A part that reads a node which did not succeed is None."""
         return _Evaluation(self._read_option).build(binding, self._read_success, or_null=True)
 
-    def output(self, binding: Binding) -> Any:
-        """Return a document's output, from all that has been given. A part that has not is None."""
+    def output(self, binding: Binding, *, is_cut_short: bool = False) -> Any:
+        """Return a document's output, from all that has been given. A part that has not is None.
+
+        If the document `is_cut_short`, a `first` takes a list that is unfinished, and not nothing.
+        """
         if isinstance(binding, str):
             return self.get(binding)
-        return _Evaluation(self._read_option).build(binding, self._read_value, or_null=True)
+        reads = [self._read_option, self._read_rows] if is_cut_short else [self._read_option]
+        evaluation = _Evaluation(*reads, limit=MAX_OUTPUT_BYTES)
+        return evaluation.build(binding, self._read_value, or_null=True)
 
     def _read_value(self, reference: str, *, only_of_success: bool = False) -> Any:
         if (value := self.read(reference, only_of_success=only_of_success)) is None:
@@ -268,9 +295,13 @@ class Values(Struct, frozen=True):
         return self._read_value(reference, only_of_success=True)
 
     def _read_option(self, reference: str) -> Any:
-        if (value := self._read_success(reference)) == "" and reference.endswith(".error.reason"):
+        if (value := self._read_success(reference)) == "" and is_a_reason(reference):
             raise LookupError("The error has no reason.")
         return value
+
+    def _read_rows(self, reference: str) -> Any:
+        rows = self.read(reference)
+        return rows if rows and isinstance(rows, list) else self._read_option(reference)
 
     # Conditions
 

@@ -69,20 +69,28 @@ def forget_lap(values: Values, loop: RepeatNode | ForEachNode) -> None:
 def forgotten_by_laps(workflow: Workflow) -> dict[str, set[str]]:
     """Return the nodes that each lap forgets as it begins, by the id of the loop's child.
 
-    Those are the ones that a `first` or the loop's `collect` reads, and could take for this lap's.
+    Those are the ones that a `first`, a `collect` or an output that is built could take for this
+    lap's. An output that is only a reference keeps the latest value of any lap.
     """
     forgotten = {}
     for prefix, document in documents(workflow).items():
         nodes = list(own_nodes(document.workflow))
         if not (loops := [n for n in nodes if isinstance(n, RepeatNode | RetryNode | ForEachNode)]):
             continue
-        bindings = [*document.outputs.values(), *(it for node in nodes for it in node.bindings())]
-        options = _sources(ref for it in bindings for ref, in_first in reads_of(it) if in_first)
+        bound = (read for node in nodes for it in node.bindings() for read in reads_of(it))
+        built = (it for it in document.outputs.values() if not isinstance(it, str))
+        by_all = _sources(reference for reference, in_first in bound if in_first)
+        by_all |= _sources(reference for it in built for reference in references_in(it))
+        inside = {loop.id: {local(it.id) for it in own_nodes(loop.child)} for loop in loops}
+        collected = {
+            loop.id: _sources(references_in(loop.collect))
+            for loop in loops
+            if isinstance(loop, ForEachNode) and loop.collect
+        }
+        by_all = by_all.union(*(read - inside[loop] for loop, read in collected.items()))
         for loop in loops:
-            collect = loop.collect if isinstance(loop, ForEachNode) else None
-            if read := options | _sources(references_in(collect or [])):
-                inside = {local(node.id) for node in own_nodes(loop.child)}
-                forgotten[prefix + local(loop.child.id)] = read & inside
+            if read := inside[loop.id] & by_all.union(collected.get(loop.id, ())):
+                forgotten[prefix + local(loop.child.id)] = read
     return forgotten
 
 
@@ -92,10 +100,10 @@ def _sources(references: Iterable[str]) -> set[str]:
 
 def with_outputs(outcome: Outcome, document: Workflow, values: Values) -> Outcome:
     """Return a document's outcome with its outputs. One that is too large makes a success fail."""
-    output = dict.fromkeys(document.outputs)
+    output, is_cut_short = dict.fromkeys(document.outputs), not outcome.succeeded
     for name, binding in document.outputs.items():
         try:
-            output[name] = values.output(binding)
+            output[name] = values.output(binding, is_cut_short=is_cut_short)
         except ValueError as error:
             if outcome.succeeded:
                 outcome = failed(VALUE_LIMIT, f"The output {name!r} cannot be given. {error}")

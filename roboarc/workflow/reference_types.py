@@ -1,6 +1,7 @@
 """The types of what references read in one document, and whether they fit where they go."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from roboarc.contracts import durations
 from roboarc.contracts.bindings import (
     INPUTS,
+    MAX_REFERENCE_CHARS,
     Constant,
     First,
     Template,
@@ -69,6 +71,17 @@ class ReferenceTypes:
 
     def find(self, reference: str) -> Resolved:
         """Return what a reference reads. Raises `BadReference` if nothing gives it."""
+        if found := self._look_up(reference):
+            return found
+        hint = did_you_mean(reference, self._references())
+        raise BadReference("unknown_reference", f"Nothing gives {quote(reference)}.{hint}")
+
+    def _is_reference(self, text: str) -> bool:
+        with suppress(BadReference):
+            return len(text) <= MAX_REFERENCE_CHARS and self._look_up(text) is not None
+        return False
+
+    def _look_up(self, reference: str) -> Resolved | None:
         for source, fields in splits_of(reference):
             if source in self.items:
                 return _descend(Resolved(source, fields, self.items[source]), fields, reference)
@@ -79,8 +92,7 @@ class ReferenceTypes:
                 if spec := outputs.get(fields[0]):
                     found = Resolved(source, fields, spec, optional=not spec.required)
                     return _descend(found, fields[1:], reference)
-        hint = did_you_mean(reference, self._references())
-        raise BadReference("unknown_reference", f"Nothing gives {quote(reference)}.{hint}")
+        return None
 
     def check_fit(self, binding: Any, wanted: ValueSpec, name: str) -> None:
         """Raise `BadReference` unless a well-formed binding fits `wanted`, the spec of `name`."""
@@ -120,6 +132,12 @@ class ReferenceTypes:
                 spec = self.find(form).spec
             case Template():
                 spec = ValueSpec("string")
+            case Constant(str(text)) if "." in text and self._is_reference(text):
+                message = (
+                    f"{quote(text)} would be given as those very words, since {{value: …}} is a"
+                    " literal. Write the reference by itself, or under another name."
+                )
+                raise BadReference(REFERENCE_AS_TEXT, message)
             case Constant(value):
                 spec = _spec_of_literal(value)
             case First(options):
@@ -141,11 +159,8 @@ class ReferenceTypes:
         if not isinstance(test.value, str) or (spec and test.value in (spec.enum or ())):
             return
         reference = test.value.removeprefix("{").removesuffix("}").strip()
-        try:
-            self.find(reference)
-        except BadReference:
-            if not reference.startswith(f"{INPUTS}."):
-                return
+        if not (reference.startswith(f"{INPUTS}.") or self._is_reference(reference)):
+            return
         message = (
             f"The value {quote(test.value)} would be compared as those very words. To compare with"
             f" what it refers to, write value: {{ref: {clip(reference, 80)}}}."

@@ -11,6 +11,7 @@ from roboarc.contracts.bindings import (
     First,
     Template,
     form_of,
+    is_a_reason,
     reads_of,
     references_in,
 )
@@ -71,6 +72,7 @@ class _Checker:
         self._sure: Facts = set()  # What is known at the node that is being visited.
         self._gains: dict[str, Facts] = {}  # What each node's success makes known.
         self._ways: dict[str, list[Facts]] = {}  # The gains of each way in which it can succeed.
+        self._choosers: dict[str, list[str]] = {}  # Those with ways that are around each node.
         self._types = ReferenceTypes()
         for node in self._nodes.values():
             self._declare(node, self._outputs_before_visit(node))
@@ -166,6 +168,8 @@ class _Checker:
         if len(ways) == 1:
             return ways[0]
         self._ways[local(node.id)] = ways
+        for below in own_nodes(node):
+            self._choosers.setdefault(local(below.id), []).append(local(node.id))
         return set()
 
     def _visit_for_each(self, node: nodes.ForEachNode) -> None:
@@ -187,14 +191,12 @@ class _Checker:
         self._types.items = outer
 
     def _check_collect(self, node: nodes.ForEachNode) -> None:
-        """Check what a loop collects. What it reads inside the lap need not be sure."""
-        inside = {local(below.id) for below in own_nodes(node.child)}
+        """Check what a loop collects. What it reads need not be sure."""
         with self._reporting(node, "collect"):
             if not node.collect:
                 raise BadReference("invalid_binding", "It is empty. Leave it out.")
-            for reference, in_first in reads_of(node.collect):
-                if not (self._types.find(reference).source in inside or in_first):
-                    self._read(reference)
+            for reference in references_in(node.collect):
+                self._read_option(reference)
             if spec := self._spec_of(node.collect):
                 self._declare(
                     node, {"collected": ValueSpec("list", True, items=spec), **node.gives()}
@@ -288,7 +290,8 @@ class _Checker:
             case Constant():
                 return set()
             case First(options):
-                needs = [it for each in options if (it := self._needs(each)) is not None]
+                firm = (each for each in options if not any(map(is_a_reason, references_in(each))))
+                needs = [it for each in firm if (it := self._needs(each)) is not None]
                 return set() if self._covers(needs, self._sure) else None
             case Template():
                 parts: Iterable[Any] = form.references()
@@ -304,13 +307,14 @@ class _Checker:
     def _covers(self, needs: list[Facts], facts: Facts) -> bool:
         """Return whether one of `needs` is met, however the nodes of `facts` have succeeded."""
         needs = [each - facts for each in needs]
-        choices = (self._ways.get(name) for name, succeeded in facts if succeeded)
+        around = {it for each in needs for name, _ in each for it in self._choosers.get(name, ())}
+        choices = (self._ways[name] for name in around if (name, True) in facts)
         return not all(needs) or any(
-            all(self._covers(needs, way) for way in ways) for ways in choices if ways
+            all(self._covers(needs, way) for way in ways) for ways in choices
         )
 
     def _read_option(self, reference: str) -> None:
-        """Check a reference in a `first`. Its node must come before, however that ends."""
+        """Check a reference in a `first` or a `collect`. Its node must have come before."""
         source = self._types.find(reference).source
         if source in self._nodes and source not in self._gains:
             message = f"Node {source!r} cannot have ended when {reference!r} is read."
@@ -330,8 +334,8 @@ class _Checker:
             raise BadReference("unavailable_reference", message)
         if found.optional:
             message = (
-                f"The output {reference!r} is optional. {{first: [{reference}, …]}} gives"
-                " something else where it has no value."
+                f"The output {reference!r} is optional. In a 'bind', or where it is collected, a"
+                " {first: […]} gives something else where it has no value."
             )
             raise BadReference("unavailable_reference", message)
         return found.spec

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from roboarc.contracts.bindings import INPUTS, Binding, Values, reads_of, references_in
+from roboarc.contracts.bindings import INPUTS, Binding, Values, index_in, reads_of, references_in
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.workflow import (
     CallNode,
@@ -33,20 +33,18 @@ def static_values(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindings
     return _Visitor(heeds_conditions=True).visit(workflow.workflow, values)
 
 
-def missing_items(node: Node, values: Values) -> Iterator[tuple[str, str]]:
-    """Yield the key and a message for each item that a node reads past the end of a known list."""
+def items_read_by(node: Node) -> list[tuple[str, str]]:
+    """Return the key and the reference for each item of a list that a node needs."""
     read = {f"bind.{name}": _outside_first(it) for name, it in node.bind.items()}
     read |= {key: list(it.references()) for key, it in node.conditions().items()}
     if isinstance(node, ForEachNode):
         read["in"] = [node.over]
-    for key, references in read.items():
-        for reference in references:
-            try:
-                values.read(reference)
-            except IndexError as error:
-                yield key, str(error)
-            except LookupError:
-                continue  # Only the run can tell.
+    return [
+        (key, reference)
+        for key, references in read.items()
+        for reference in dict.fromkeys(references)
+        if any(index_in(word) is not None for word in reference.split("."))
+    ]
 
 
 def _outside_first(binding: Binding) -> list[str]:

@@ -32,7 +32,7 @@ from roboarc.workflow.checkpoints import check_checkpoints
 from roboarc.workflow.reference_types import REFERENCE_AS_TEXT
 from roboarc.workflow.references import Known, check_references
 from roboarc.workflow.resources import check_conflicts, check_holds, only_stops
-from roboarc.workflow.static_values import missing_items, static_values
+from roboarc.workflow.static_values import items_read_by, static_values
 from roboarc.workflow.values import (
     check_arguments,
     check_fields,
@@ -94,16 +94,20 @@ class _NodeChecker:
         self._profile = profile
         self._senses = profile.all_senses
         self._settings = settings
-        self._seen: set[str] = set()
+        self._items_read: dict[str, list[tuple[str, str]]] = {}  # By each node that has been seen.
 
     def check(self, node: Node, known: dict[str, Any], values: Values) -> Iterator[Issue]:
         """Yield a node's issues. `known` has the bound values that are known before the run."""
-        is_first_lap = node.id not in self._seen
-        self._seen.add(node.id)
-        for key, message in missing_items(node, values):
-            yield Issue(
-                "unavailable_reference", message, node_id=node.id, path=f"node:{node.id}.{key}"
-            )
+        if is_first_lap := node.id not in self._items_read:
+            self._items_read[node.id] = items_read_by(node)
+        for key, reference in self._items_read[node.id]:
+            try:
+                values.read(reference)
+            except IndexError as error:
+                path = f"node:{node.id}.{key}"
+                yield Issue("unavailable_reference", str(error), node_id=node.id, path=path)
+            except LookupError:
+                continue  # Only the run can tell.
         if not (is_first_lap or known):
             return
         if isinstance(node, CapabilityNode):

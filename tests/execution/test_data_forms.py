@@ -134,7 +134,43 @@ async def test_an_output_that_is_too_large_fails_the_run_and_spares_the_others(a
     assert (result.error.code, result.output) == ("value_limit_reached", {"long": None, "short": 1})
 
 
+async def test_an_output_that_is_built_never_mixes_laps(autojump_clock):
+    lap = [step("n", "count"), when("if", "room", "ne", "skip", TRY_TO_GO)]
+    outputs = {"last": {"n": "n.n", "at": "go.at", "why": "go.error.reason"}}
+    root = for_each("rooms", "inputs.rooms", "room", lap)
+    for places in (["a", "skip"], ["!shut", "skip"]):
+        run = await Lab().run(root, {"rooms": places}, inputs=ROOMS, outputs=outputs)
+        assert run.outcome.output == {"last": {"n": 2, "at": None, "why": None}}
+
+
+async def test_a_lap_collects_null_for_a_node_before_its_loop_that_did_not_succeed(autojump_clock):
+    inner = for_each("inner", "inputs.rooms", "each", [], "go.at")
+    lap = [when("if", "room", "ne", "skip", GO), inner]
+    rows = (await visits(lap, "inner.collected", "a", "skip"))["rows"]
+    assert rows == [["a", "a"], [None, None]]
+
+
+async def test_an_output_has_room_for_all_that_a_loop_collected(autojump_clock):
+    root = for_each("rooms", "inputs.rooms", "room", [], {"value": "x" * (2**19 - 2)})
+    outputs = {"report": {"rows": "rooms.collected"}}
+    run = await Lab().run(root, {"rooms": [*"abc"]}, inputs=ROOMS, outputs=outputs)
+    assert run.outcome.error.code == "value_limit_reached"
+    assert len(run.outcome.output["report"]["rows"]) == 2
+
+
 # `first`
+
+
+@pytest.mark.parametrize("last", [[], [{"value": []}]])
+@pytest.mark.parametrize(("spare", "rows"), [("!shut", ["a"]), ("b", ["b"])])
+async def test_first_keeps_the_rows_of_a_run_that_fails(last, spare, rows, autojump_clock):
+    usual = for_each("rooms", "inputs.rooms", "room", GO, "room")
+    other = for_each("other", "inputs.spare", "to", step("else", "go", bind={"to": "to"}), "to")
+    root = [group("try", "fallback", usual, other), node("end", "fail", reason="late")]
+    outputs = {"rows": {"first": ["rooms.collected", "other.collected", *last]}}
+    given = {"rooms": ["a", "!shut"], "spare": [spare]}
+    run = await Lab().run(root, given, inputs={**ROOMS, "spare": ROOMS["rooms"]}, outputs=outputs)
+    assert run.outcome.output == {"rows": rows}
 
 
 @pytest.mark.parametrize("loop", ["for_each", "in a call"])

@@ -81,6 +81,11 @@ def test_a_reference_that_would_be_compared_as_words_is_refused(root, top, refer
     assert problem.endswith(f"write value: {{ref: {reference}}}.")
 
 
+def test_no_hint_is_sought_for_a_text_that_is_only_compared(monkeypatch):
+    monkeypatch.delattr("roboarc.workflow.reference_types.did_you_mean")  # It reads every name.
+    assert problems([A, branching(ref="a.at", op="eq", value="ward")]) == []
+
+
 @pytest.mark.parametrize(
     ("root", "words"),
     [
@@ -111,6 +116,10 @@ def test_a_reference_that_would_be_compared_as_words_is_refused(root, top, refer
         (rooms(A, {"at": "a.att"}), "Did you mean 'a.at'"),
         (rooms(A, {"at": 1}), "Write a literal as"),
         (rooms(A, {}), "It is empty"),
+        (rooms(A, {"value": "a.at"}), "'a.at' would be given as those very words"),
+        (rooms(A, {"first": ["rooms.collected", "room"]}), "'rooms' cannot have ended"),
+        ([rooms(A, {"first": ["b.at", "room"]}), B], "'b' cannot have ended"),
+        (group("try", "fallback", A, going({"first": ["a.error.reason"]})), "End its list"),
         (reading_rows({"at": "a.at"}, "row.at"), "is optional"),
         (reading_rows({"at": "room"}, "row.to"), "has no field 'to'"),
         (reading_rows({"first": ["a.at", {"value": 0}]}, "row"), "of several types"),
@@ -134,6 +143,12 @@ VALID = [
     ],
     [group("race", "race", A, wait("w", "1s")), going({"first": ["a.at", {"value": "b"}]})],
     going({"first": ["inputs.rooms.2", "inputs.rooms.0"]}),
+    group("try", "fallback", A, going({"first": ["a.error.reason", "a.error.code"]})),
+    rooms(A, {"kind": {"value": "room"}}),
+    [
+        rooms(group("try", "fallback", A, []), {"at": "a.at"}),
+        for_each("rows", "rooms.collected", "row", [], {"was": "row.at"}),
+    ],
     reading_rows({"at": {"first": ["a.at", "room"]}}, "row.at"),
     reading_rows({"at": "a.at", "Room (no.)": "room"}, {"first": ["row.at", {"value": "b"}]}),
     [calling("c", group("try", "fallback", A, B), outputs={"at": EITHER}), going("c.at")],
