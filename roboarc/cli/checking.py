@@ -149,6 +149,8 @@ def _installed_profiles() -> list[Profile]:
 def _with_hint(issue: Issue, ref: CapabilityRef, installed: list[Profile]) -> Issue:
     flags = [f"--profile {profile.id}" for profile in installed if profile.find(ref)]
     if not flags:
-        return issue
+        is_explained = "Did you mean" in issue.message or issue.code != "capability_missing"
+        hint = "" if is_explained else " If a settings file declares it, give --profile-config."
+        return replace(issue, message=issue.message + hint)
     sentence = issue.message.partition(" Did you mean")[0]
     return replace(issue, message=f"{sentence} It is there with {' or '.join(flags)}.")

@@ -3,7 +3,7 @@
 SQLite is imported only when `--store` is given.
 """
 
-import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,7 +19,6 @@ from roboarc.client import Client
 from roboarc.contracts.api import Remaining, RunStarted
 from roboarc.contracts.base import encode
 from roboarc.contracts.places import Unfinished
-from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
 from roboarc.errors import CannotResubmit, InvalidWorkflow
 from roboarc.workflow.validate import validate
@@ -49,6 +48,7 @@ _CHOSEN = {"redo": "They are to be called again.", "skip": "Their lap is to be g
 )
 @options.config_option
 @local_run.following_options
+@local_run.csv_option
 @voice_option
 def resubmit_command(
     run_id: str,
@@ -79,7 +79,7 @@ def resubmit_command(
     if plan:
         _print_plan(_read_plan(run_id, url, store, local), as_json)
     elif store:
-        sys.exit(0 if _run_from_store(asked, store, as_json, **local) is State.SUCCEEDED else 1)
+        _run_from_store(asked, store, as_json, **local)
     elif as_json:
         raise click.UsageError("--json needs --plan or --store.")
     else:
@@ -150,9 +150,10 @@ def _run_from_store(
     cancel_after_ms: int | None,
     cleanup_ms: int,
     senses: Path | None,
+    csv: Sequence[str],
     voice: bool,
-) -> State:
-    """Refuse what can be refused before the robot opens. Then run it, and return how it ended."""
+) -> None:
+    """Refuse what can be refused before the robot opens. Then run it, and exit as `run` does."""
     from roboarc.cli.hosts.stored_run import StoredRun
 
     run = StoredRun(store, asked.run_id)
@@ -172,8 +173,12 @@ def _run_from_store(
     if asked.remaining:
         _announce(run.plan(profile), asked.unfinished)
     display = local_run.choose_display(as_json, when_piped="events")
-    with local_run.trace_parts(trace, [store, profile_config, senses]) as parts:
+    sources = [store, profile_config, senses]
+    with (
+        local_run.writing_tables(csv, job, [*sources, trace]) as on_start,
+        local_run.trace_parts(trace, sources) as parts,
+    ):
         result = trio.run(
-            local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store
+            local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store, on_start
         )
-    return result.state
+    local_run.exit_unless_succeeded(result, is_shown=as_json or display == "tree")

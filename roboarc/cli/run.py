@@ -1,7 +1,7 @@
 """`roboarc run` and `roboarc simulate`, and the files that they record."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from pathlib import Path
 
@@ -16,10 +16,8 @@ from roboarc.cli.hosts import local_run
 from roboarc.contracts.base import MAX_PRIORITY
 from roboarc.contracts.events import TraceRecord, decode_record, trace_line
 from roboarc.contracts.results import State
-from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError, require_extra
 from roboarc.execution.journal import RunJournal
-from roboarc.execution.run import Run
 from roboarc.export.scene_sampler import sample_scene
 from roboarc.host import Host, Part
 from roboarc.support.clock import run_virtual
@@ -36,13 +34,7 @@ def _recording_options(command: options.Command) -> options.Command:
     video = click.option(
         "--video", type=options.FILE, metavar="FILE.gif", help="Render the robot as a GIF."
     )
-    csv = click.option(
-        "--csv",
-        metavar="[OUTPUT=]FILE",
-        multiple=True,
-        help="Write the output that is a list as a table. Name the output if there are several.",
-    )
-    return csv(rerun(video(command)))
+    return local_run.csv_option(rerun(video(command)))
 
 
 @click.command("run")
@@ -110,13 +102,13 @@ def run_command(
     job = replace(job, queue=queue, priority=priority)
     sources = [*job.sources, store]
     with (
-        _writing_tables(csv, job, [*sources, trace, rerun, video]) as on_start,
+        local_run.writing_tables(csv, job, [*sources, trace, rerun, video]) as on_start,
         _recording_parts(trace, rerun, video, sources) as parts,
     ):
         result = trio.run(
             local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store, on_start
         )
-    sys.exit(0 if result.state is State.SUCCEEDED else 1)
+    local_run.exit_unless_succeeded(result, is_shown=as_json or display == "tree")
 
 
 @click.command("simulate")
@@ -148,40 +140,13 @@ def simulate_command(
     )
     display = local_run.choose_display(as_json, when_piped="nothing")
     with (
-        _writing_tables(csv, job, [*job.sources, trace, rerun, video]) as on_start,
+        local_run.writing_tables(csv, job, [*job.sources, trace, rerun, video]) as on_start,
         _recording_parts(trace, rerun, video, job.sources) as parts,
     ):
         result = run_virtual(
             local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, None, on_start
         )
-    if result.state is not State.SUCCEEDED:
-        if display == "nothing":
-            cause = f": {printable(result.error.message)}" if result.error else ""
-            click.echo(f"roboarc: the run ended {result.state}{cause}", err=True)
-        sys.exit(1)
-
-
-@contextmanager
-def _writing_tables(
-    flags: Sequence[str], job: local_run.Job, others: Sequence[Path | None]
-) -> Iterator[Callable[[Run], Awaitable[None]] | None]:
-    """Yield the job's `on_start` for `--csv`, and write the tables however the block ends."""
-    if not flags:
-        yield None
-        return
-    from roboarc.cli.hosts.csv_files import CsvFiles
-
-    files, runs = CsvFiles(flags, job.workflow, job.profile, others), []
-
-    async def begin(run: Run) -> None:
-        runs.append(run)
-        await files.begin(run.run_id)
-
-    try:
-        yield begin
-    finally:
-        if runs and (result := runs[0].outcome):
-            files.finish(result.run_id, result)
+    local_run.exit_unless_succeeded(result, is_shown=display != "nothing")
 
 
 @contextmanager

@@ -66,6 +66,12 @@ def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str |
     return _csv([column or name for column in columns], table)
 
 
+def has_rows(table: bytes) -> bool:
+    """Return whether a file has more than the header and the `shortfall` of a table."""
+    lines = table.splitlines()
+    return bool(lines) and not (len(lines) == 2 and INCOMPLETE.encode() in lines[1])
+
+
 def runs_table(heading: Sequence[str], runs: Iterable[Mapping[str, Any]]) -> bytes:
     """Return a row for each run. The columns are `heading`, then the inputs, then the outputs."""
     rows = [dict(_flattened("", run)) for run in runs]

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.helpers.support import ROBOARC, call, roboarc, wait_until
+from tests.helpers.workflows import json_lines
 from tests.tables.racks import TUBES, WRITTEN, at_slot_2, rack, rows_of, save
 
 DEEP = "[" * 20_000 + "]" * 20_000
@@ -32,6 +33,28 @@ def test_a_failed_run_keeps_its_rows_and_says_that_it_is_incomplete(tmp_path):
     assert first == ["007", "1", "2.5"]
     assert last[0].startswith("INCOMPLETE: run-")
     assert "ended failed" in last[0]
+
+
+def test_earlier_results_are_kept_until_a_run_has_succeeded(tmp_path):
+    (out := tmp_path / "out.csv").write_bytes(b"id\nyesterday\n")
+    given = save(tmp_path, rack({"type": "fail", "reason": "spilt"}))
+    first, second = (roboarc("run", *given, "--csv", out) for _ in range(2))
+    assert "is now in" in first.stderr
+    assert second.stderr.startswith("roboarc: the run ended failed")
+    for _ in range(2):
+        assert roboarc("simulate", *save(tmp_path), "--csv", out).returncode == 0
+    files = {each.name: each.read_bytes() for each in tmp_path.glob("out*")}
+    assert files == {"out.csv": WRITTEN, "out.earlier-1.csv": b"id\nyesterday\n"}
+
+
+def test_what_remains_of_a_run_gives_the_whole_table(tmp_path):
+    given = save(tmp_path, rack(at_slot_2({"type": "ask", "text": "?", "choices": ["go"]})))
+    flags = ["--store", tmp_path / "lab.db", "--csv", out := tmp_path / "out.csv"]
+    cut = roboarc("run", *given, *flags, "--cancel-after-ms", 200)
+    assert b"INCOMPLETE" in out.read_bytes()
+    run_id = json_lines(cut.stdout)[0]["run_id"]
+    assert roboarc("resubmit", run_id, "--remaining", *flags, "--answer", "then=go").returncode == 0
+    assert out.read_bytes() == WRITTEN
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import click
@@ -33,6 +34,7 @@ class CsvFiles:
         lists = writing.list_outputs(workflow, robot)
         self._lists = dict.fromkeys(workflow.outputs) if lists is None else lists
         self._names: dict[Path, str] = {}
+        self._earlier: dict[Path, Path | None] = {}  # Where each file's old rows are kept.
         for flag in flags:
             name, equals, file = flag.partition("=")
             if not (equals and name.isidentifier()):
@@ -43,13 +45,14 @@ class CsvFiles:
             self._names[path] = name
 
     async def begin(self, run_id: str) -> None:
-        """Replace what an earlier run left, which must not pass for the results of this one."""
+        """Set aside what an earlier run left, which must not pass for the results of this one."""
         shortfall = f"{run_id} has not been seen to end"
 
         def mark() -> None:
             for path, name in self._names.items():
                 with suppress(OSError):  # The run goes on, and `finish` tries again.
                     if path.is_file() or not path.exists():  # A pipe cannot be written anew.
+                        self._keep_earlier(path)
                         path.write_bytes(
                             writing.output_table(name, self._lists[name], [], shortfall)
                         )
@@ -63,13 +66,33 @@ class CsvFiles:
             items = (end.output or {}).get(name)
             table = writing.output_table(name, self._lists[name], items, shortfall)
             try:
+                self._keep_earlier(path)
                 path.write_bytes(table)
             except OSError as error:
                 has_failed = True
-                with suppress(OSError):  # Its first rows would look like all of them.
-                    os.truncate(path, 0)
+                if path in self._earlier:
+                    with suppress(OSError):  # Its first rows would look like all of them.
+                        os.truncate(path, 0)
                 problem = f"roboarc: {path}: cannot write there: {error.strerror}. Its rows are:"
                 rows = map(printable, table.decode("utf-8-sig").split("\r\n"))
                 click.echo("\n".join([problem, *rows]), err=True, nl=False)
+            else:
+                self._settle_earlier(path, is_replaced=shortfall is None)
         if has_failed:
             sys.exit(1)
+
+    def _keep_earlier(self, path: Path) -> None:
+        """Copy any rows that the file had before this run to a new file beside it, once."""
+        if path in self._earlier:
+            return
+        kept = None
+        if path.is_file() and writing.has_rows(content := path.read_bytes()):
+            names = (path.with_stem(f"{path.stem}.earlier-{number}") for number in count(1))
+            (kept := next(each for each in names if not each.exists())).write_bytes(content)
+        self._earlier[path] = kept
+
+    def _settle_earlier(self, path: Path, *, is_replaced: bool) -> None:
+        if (kept := self._earlier[path]) and is_replaced:
+            kept.unlink(missing_ok=True)
+        elif kept:
+            click.echo(printable(f"roboarc: what {path} had before is now in {kept}"), err=True)

@@ -24,6 +24,7 @@ from roboarc.contracts.conditions import Condition
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import RunResult, State
+from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow, asks_in
 from roboarc.errors import RoboArcError, Stopped
 from roboarc.event_log import Entry, EventLog
@@ -70,6 +71,14 @@ class Job(Struct, frozen=True, kw_only=True):
     priority: int | None = None
     again: Resubmission | None = None
     """The run of the store that it repeats or takes up, if any."""
+
+
+csv_option = click.option(
+    "--csv",
+    metavar="[OUTPUT=]FILE",
+    multiple=True,
+    help="Write the output that is a list as a table. Name the output if there are several.",
+)
 
 
 def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -136,7 +145,9 @@ def refuse_overwriting(output: Path, sources: Sequence[Path | None]) -> None:
     """Refuse an output file that is one of the run's own `sources`."""
     for source in sources:
         if source is not None and _is_same_file(output, source):
-            raise RoboArcError(f"{output}: writing there would overwrite {source}")
+            raise RoboArcError(
+                f"{output}: writing there would overwrite {source}, which this run uses"
+            )
 
 
 def _is_same_file(one: Path, other: Path) -> bool:
@@ -181,6 +192,38 @@ def trace_parts(trace: Path | None, sources: Sequence[Path | None]) -> Iterator[
         ]
     finally:
         os.close(fd)
+
+
+@contextmanager
+def writing_tables(
+    flags: Sequence[str], job: Job, others: Sequence[Path | None]
+) -> Iterator[Callable[[Run], Awaitable[None]] | None]:
+    """Yield the job's `on_start` for `--csv`, and write the tables however the block ends."""
+    if not flags:
+        yield None
+        return
+    from roboarc.cli.hosts.csv_files import CsvFiles
+
+    files, runs = CsvFiles(flags, job.workflow, job.profile, others), []
+
+    async def begin(run: Run) -> None:
+        runs.append(run)
+        await files.begin(run.run_id)
+
+    try:
+        yield begin
+    finally:
+        if runs and (result := runs[0].outcome):
+            files.finish(result.run_id, result)
+
+
+def exit_unless_succeeded(result: RunResult, *, is_shown: bool) -> None:
+    """Exit 1 if the run did not succeed. Say why on stderr, unless that `is_shown` already."""
+    if result.state is not State.SUCCEEDED:
+        if not (is_shown or (result.error and result.error.unconfirmed)):  # That is the last word.
+            cause = f": {printable(result.error.message)}" if result.error else ""
+            click.echo(f"roboarc: the run ended {result.state}{cause}", err=True)
+        sys.exit(1)
 
 
 async def run_job(
