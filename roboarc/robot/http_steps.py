@@ -31,6 +31,7 @@ from roboarc.support.tasks import in_a_polite_thread, ungrouped
 MAX_REPLY_BYTES = 256 * 1024
 MAX_HEAD_BYTES = 64 * 1024  # With any 1xx replies before it.
 READ_BYTES = 1024  # All of a read is parsed before a stop gets its turn.
+LAST_WAIT_S = 1.0  # For a reply after a cancel. A stop may be waiting in a cleanup.
 STAND_IN_S = 0.1
 HIDDEN = "[secret]"
 _GATEWAY_GOT_NO_REPLY = (502, 504)
@@ -119,7 +120,7 @@ async def _send(
     limit_ms = max(context.timeout_ms - 100, context.timeout_ms * 0.9)
     exchange = _Exchange(table.request(args, token), limit_ms)
     # A late reply lifts a quarantine. A step with nothing to quarantine answers in good time.
-    patience_s = math.inf if table.resources else context.cleanup_ms / 1000 / 2
+    patience_s = math.inf if table.resources else min(context.cleanup_ms / 1000 / 2, LAST_WAIT_S)
     with context.starting():  # A stop capability does not reach a request that is on its way.
         await exchange.make(transport, context, patience_s)
     status = exchange.status

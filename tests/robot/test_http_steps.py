@@ -23,6 +23,7 @@ from tests.helpers.fake_robot import capability, profile_with
 from tests.helpers.served import serve_process
 from tests.helpers.support import eventually
 from tests.helpers.workflows import (
+    ensure,
     events_of,
     for_each,
     list_of,
@@ -376,6 +377,14 @@ async def test_a_stopped_step_with_no_resources_has_no_reply_and_raises_no_alarm
         error, status = (await run.result()).error, await runtime.stop_verdict()
     assert (error.reason, error.unconfirmed) == ("no_reply", False)
     assert (status.verdict, status.alarms) == ("confirmed", [])
+
+
+async def test_a_request_that_moves_nothing_keeps_no_cleanup_waiting_for_long():
+    job = workflow(ensure("safe", step("open", "door.open"), step("halt", "demo.instant_success")))
+    async with opened(silence, cleanup_ms=60_000, timeout_ms="1h") as (building, runtime):
+        (run := await in_flight(building, runtime, job)).cancel()
+        with trio.fail_after(15):  # Half of the cleanup deadline would be twice this.
+            assert (await run.result()).error.reason == "no_reply"
 
 
 async def test_a_stop_all_is_unconfirmed_until_the_reply_and_then_only_reported():
