@@ -9,7 +9,7 @@ from contextlib import suppress
 from sqlite3 import Connection
 from typing import Any
 
-from msgspec import ValidationError
+from msgspec import DecodeError, ValidationError
 from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
@@ -98,15 +98,25 @@ def restore(arbiter: Arbiter, standing: Standing) -> None:
         arbiter.standstill.begin(standing.standstill)
 
 
-def end_interrupted_runs(db: Connection, now: float) -> None:
-    """Give each run that `recover` found interrupted its last event, with its outputs so far."""
+def end_interrupted_runs(db: Connection, now: float) -> list[RunRow]:
+    """Give each run that `recover` found interrupted its last event, and return those runs."""
+    ended = []
     for row in queries.unfinished_runs(db):
         if error := row.summary().error:
             output = None
             with suppress(RoboArcError, ValidationError):  # Its outputs are then unknown.
                 if Submission.of(decode_event(_first_event(db, row))).workflow.outputs:
                     output = read_progress(db, row).output()
-            _fail_run(db, row, error, now, output)
+            ended.append(_fail_run(db, row, error, now, output))
+    return ended
+
+
+def workflow_name(db: Connection, row: RunRow) -> str:
+    """Return the name of a stored run's workflow, or its id if the first event is damaged."""
+    with suppress(RoboArcError, DecodeError):
+        if isinstance(started := payload_of(decode_event(_first_event(db, row))), RunStarted):
+            return started.workflow_name
+    return row.workflow_id
 
 
 def _fail_run(

@@ -25,7 +25,14 @@ from roboarc.store.lock import RobotLock, locked_for_host, locked_robot
 from roboarc.store.offline import check_last_stores, is_settled, link_as_last
 from roboarc.store.options import RobotName, StoreOptions
 from roboarc.store.recorder import FollowedRun, Recorder
-from roboarc.store.recovery import Queue, end_interrupted_runs, read_queue, recover, restore
+from roboarc.store.recovery import (
+    Queue,
+    end_interrupted_runs,
+    read_queue,
+    recover,
+    restore,
+    workflow_name,
+)
 from roboarc.store.retention import Ages, Retention, last_number, read_ages
 from roboarc.store.schema import (
     CLOSE_S,
@@ -53,8 +60,8 @@ class Store:
         self.path = reader.path
         self.recorder = recorder
         self.last_number = last_number  # When it was opened.
-        self.interrupted: list[RunSummary] = []
-        """The runs that the last host's end broke off."""
+        self.interrupted: list[tuple[str, RunSummary]] = []
+        """The runs that the last host's end broke off, each with its workflow's name."""
         self._log = log
         self._writer = writer
         self._reader = reader  # A connection of its own, so that no question holds up a step.
@@ -70,12 +77,14 @@ class Store:
         """End the runs that the last host's end broke off. Return those that wait, oldest first."""
 
         def take_over(db: Connection) -> tuple[Queue, list[RunRow]]:
-            end_interrupted_runs(db, now)
-            return read_queue(db, profile, settings, now) if with_queue else ([], [])
+            ended = end_interrupted_runs(db, now)
+            queue, unfit = read_queue(db, profile, settings, now) if with_queue else ([], [])
+            self.interrupted = [(workflow_name(db, row), row.summary()) for row in ended + unfit]
+            return queue, unfit
 
         now = unix_time()
         queue, interrupted = await self._writer.call(take_over)
-        self.interrupted += _tell_of(interrupted, self._log)
+        _tell_of(interrupted, self._log)
         return queue
 
     def follow_again(self, run: Run, journal: RunJournal, row: RunRow) -> None:
@@ -231,22 +240,18 @@ async def open_store(
 
         for why in doubts:
             log.notify(f"{why}. This counts as a crash, and runs may have done more than is stored")
-        broken_off = _tell_of(interrupted, log)
+        _tell_of(interrupted, log)
         restore(arbiter, standing)
 
         retention = Retention(writer, log, ages, options.keep_days)
         recorder = Recorder(writer, standing, log, arbiter, retention)
         await stack.enter_async_context(recorder.recording())
-        store = Store(recorder, reader, writer, number, log)
-        store.interrupted += broken_off
-        yield store
+        yield Store(recorder, reader, writer, number, log)
 
 
-def _tell_of(interrupted: list[RunRow], log: EventLog) -> list[RunSummary]:
-    """Add a notice for each interrupted run, and return their summaries."""
+def _tell_of(interrupted: list[RunRow], log: EventLog) -> None:
     for row in interrupted:
         log.notify(f"{row.run_id} ({row.workflow_id}) was interrupted by the last host's end")
-    return [row.summary() for row in interrupted]
 
 
 async def _note_if_settled(robot_lock: RobotLock, disk: Disk) -> None:

@@ -185,7 +185,8 @@ class Outbox:
             remarks.append("This is out of date. A newer alert follows.")
         if self._is_closing:  # So that no new alert is folded into one that is on its way.
             letter.due = min(letter.due, trio.current_time())
-        is_sent = await self._send(message_of(self._robot, letter.alert, remarks))
+        alert = letter.alert.update() if letter.alert.update else letter.alert
+        is_sent = await self._send(message_of(self._robot, alert, remarks))
         if is_sent:
             topic.note_sent(letter)
             for each in self._topics.values():

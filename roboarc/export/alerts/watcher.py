@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.contracts.announcements import Latched
 from roboarc.contracts.api import RunSummary
@@ -67,8 +68,8 @@ class Watcher:
         host = self._host
         for cause in host.arbiter.latched.causes:
             self._note_stop(cause)
-        for summary in host.store.interrupted if host.store else ():
-            self._tell_of_failure(summary.workflow_id, summary)
+        for name, summary in host.store.interrupted if host.store else ():
+            self._tell_of_failure(name, summary)
         host.arbiter.latched.on_stop.append(self._note_stop)
         host.runtime.on_prompt(self._tell_of_prompt)
         host.before_abrupt_exit.append(self._tell_of_abrupt_exit)
@@ -145,7 +146,9 @@ class Watcher:
                 self._tell_of_failure(run.workflow.name, summary_of(run))
 
     def _tell_of_failure(self, name: str, summary: RunSummary) -> None:
-        alert = wording.of_failure(name, summary, is_served=self._is_served)
+        worded = partial(wording.of_failure, name, summary, is_served=self._is_served)
+        alert = worded(self._host.status.now())
+        alert.update = lambda: replace(worded(self._host.status.now()), at=alert.at)
         for receiver in self._receivers:
             if "failed" in receiver.table.on:
                 receiver.outbox.add(summary.workflow_id, alert)

@@ -17,7 +17,7 @@ from roboarc.contracts.text import clip, printable, quote
 from roboarc.store.options import how_to_release, how_to_resume
 from roboarc.support.clock import unix_time
 from roboarc.view.statuses import RunStatus
-from roboarc.view.words import cause_of, look_of, sentence_of
+from roboarc.view.words import LOOKS, cause_of, look_of, sentence_of
 
 LINE_CHARS = 500
 MAX_FACTS = 12
@@ -48,6 +48,8 @@ class Alert(Struct, kw_only=True):
     """The causes and alarms that it tells of. One that is new to the receiver does not wait."""
     is_open: Callable[[], bool] | None = None
     """Of a prompt, which is worth sending only while this is true."""
+    update: "Callable[[], Alert] | None" = None
+    """Returns it as it should read now, if it can become false while it waits."""
 
 
 class Message(NamedTuple):
@@ -111,22 +113,22 @@ def of_abrupt_exit(warnings: Sequence[str]) -> Alert:
     return Alert(title=title, facts=facts, advice=[KEEP_CLEAR], level=Level.FAILURE)
 
 
-def of_failure(name: str, summary: RunSummary, *, is_served: bool) -> Alert:
+def of_failure(name: str, summary: RunSummary, status: Status, *, is_served: bool) -> Alert:
     """Return the alert for a run of the workflow `name` that failed or timed out."""
     run = RunStatus.of_summary(summary)
     facts = [sentence_of(run, of_the_run_only=True), _sentence(cause_of(run.canceled_by))]
+    look, level = LOOKS[run.state], Level.WARNING
     advice = ["Look at the robot, and see how far the run got."]
     if run.error and run.unconfirmed:
         facts.insert(0, run.error.message)
-        advice = [KEEP_CLEAR]
-    elif is_served:
+        if status.alarms or status.verdict == "requested":
+            look, level, advice = look_of(run, run), Level.FAILURE, [KEEP_CLEAR]
+        else:
+            facts.append("No alarm is in force now.")
+    if is_served:
         advice.append(f"To do what is left: roboarc resubmit {summary.run_id} --remaining")
-    return Alert(
-        title=f"“{name}”: {look_of(run, run).word}",
-        facts=[*facts, f"Run: {summary.run_id}"],
-        advice=advice,
-        level=Level.FAILURE if run.unconfirmed else Level.WARNING,
-    )
+    facts.append(f"Run: {summary.run_id}")
+    return Alert(title=f"“{name}”: {look.word}", facts=facts, advice=advice, level=level)
 
 
 def of_prompt(name: str, prompt: Prompt, is_open: Callable[[], bool]) -> Alert:

@@ -153,7 +153,7 @@ def test_a_crash_is_told_by_the_next_host_and_leaves_no_process(tmp_path, site, 
         status = host.http.get("/status").json()
     told = {each["title"]: each["message"] for each in receiver.alerts}
     assert "The last host ended uncleanly." in told[f"Rosie: {status['headline']}"]
-    assert run_id in told["Rosie: “test”: stop NOT confirmed"]
+    assert run_id in told["Rosie: “Test”: stop NOT confirmed"]
 
 
 def test_a_host_that_refuses_a_url_still_tells_the_others_of_the_runs_that_it_ends(
@@ -167,5 +167,24 @@ def test_a_host_that_refuses_a_url_still_tells_the_others_of_the_runs_that_it_en
     refused = support.roboarc("serve", "--port", "0", *site, *store)
     assert (refused.returncode, refused.stderr.count("number 2")) == (2, 1)
     told = {each["title"]: each["message"] for each in receiver.alerts}
-    assert run_id in told["Rosie: “test”: stop NOT confirmed"]
+    assert run_id in told["Rosie: “Test”: stop NOT confirmed"]
     assert "roboarc release base --store" in told["Rosie: Stop NOT confirmed"]
+
+
+def test_a_crashed_run_keeps_nobody_clear_of_a_robot_that_has_been_seen_at_rest(
+    tmp_path, site, receiver
+):
+    flags = (*site, "--profile", "tiago-sim", "--store", tmp_path / "robot.db")
+    with serve_process(*flags) as host:
+        run_id = host.start(document(step("go", "navigation.goto_location", target="lounge")))
+        wait_until(lambda: "capability.progress" in host.http.get(f"/runs/{run_id}/events").text)
+    receiver.status = 503
+    with serve_process(*flags) as host:
+        wait_until(lambda: host.http.get("/status").json()["verdict"] == "confirmed")
+        receiver.status = 200
+        told = wait_until(lambda: [each for each in receiver.alerts if run_id in each["message"]])
+    assert [(each["title"], each["type"]) for each in told] == [
+        ("Rosie: “Test”: failed", "warning")
+    ]
+    assert "Keep clear" not in told[0]["message"]
+    assert f"roboarc resubmit {run_id} --remaining" in told[0]["message"]
