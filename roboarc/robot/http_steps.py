@@ -35,6 +35,7 @@ LAST_WAIT_S = 1.0  # For a reply after a cancel. A stop may be waiting in a clea
 STAND_IN_S = 0.1
 HIDDEN = "[secret]"
 _GATEWAY_GOT_NO_REPLY = (502, 504)
+_KINDS = {str: "text", bool: "a boolean", list: "a list", dict: "an object"}
 
 
 def with_http_steps(profile: Profile, written: Any) -> Profile:
@@ -259,7 +260,8 @@ def _outputs(specs: Mapping[str, ValueSpec], body: bytearray, token: str | None)
         if name not in outputs and spec.required:
             raise ValueError(f"has no {name!r}")
         if name in outputs and spec.problem(outputs[name]):
-            raise ValueError(f"has a {name!r} that does not fit the output ({type_name(spec)})")
+            came = f"{_KINDS.get(type(outputs[name]), 'a number')} as {name!r}"
+            raise ValueError(f"has {came}, which does not fit the output ({type_name(spec)})")
     return outputs
 
 

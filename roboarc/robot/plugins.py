@@ -82,6 +82,8 @@ def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple
     ours = {key: table.pop(key) for key in _HOST_KEYS if key in table and key not in known}
     for key in table.keys() - set(known):
         hint = did_you_mean(key, [*known, *_HOST_KEYS])
+        if not hint and where != "settings":
+            hint = " If the file is for another robot, name that with --profile."
         raise RoboArcError(f"{where}: profile {profile.id!r} has no setting {key!r}.{hint}")
     try:
         settings = convert(table, profile.settings)
@@ -91,7 +93,10 @@ def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple
 
             profile = with_http_steps(profile, ours["http"])
     except (ValueError, RoboArcError) as error:
-        raise RoboArcError(f"{where}: {error}") from None
+        # In TOML, a key below a table's heading belongs to that table.
+        is_astray = any(f" {key}: unknown key" in str(error) for key in ("display_name", *known))
+        hint = " Move it above the first table." if is_astray else ""
+        raise RoboArcError(f"{where}: {error}{hint}") from None
     return profile, settings
 
 

@@ -237,6 +237,12 @@ async def test_hints_before_a_reply_are_parsed_a_few_at_a_time(has_tls, tmp_path
     assert max(sizes) <= 1024
 
 
+async def test_an_output_that_does_not_fit_is_named_with_its_kind_and_not_its_value():
+    async with opened(reply({"opened": 1729}), outputs=OPENED) as (_, runtime):
+        message = (await runtime.run(OPEN)).error.message
+    assert message.endswith("has a number as 'opened', which does not fit the output (boolean).")
+
+
 async def test_a_reply_may_begin_with_a_bom():
     async with opened(reply(b"\xef\xbb\xbf" + FINE), outputs=OPENED) as (_, runtime):
         assert (await runtime.run(reading("opened"))).output == {"opened": True}

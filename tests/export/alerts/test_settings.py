@@ -125,3 +125,17 @@ def test_a_run_with_no_table_imports_none_of_this(tmp_path):
     imports = support.roboarc("run", save(tmp_path, FAIL), env=env).stderr
     assert "roboarc.assembly" in imports
     assert ("apprise" in imports, "export.alerts" in imports) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ('[[notify]]\non = ["failed"]\nurl = "x"\ndisplay_name = "Ada"', "above the first table"),
+        ('[http.a]\nurl = "http://127.0.0.1/"\ndisplay_name = "Ada"', "above the first table"),
+        ("room = 1", "another robot, name that with --profile"),
+    ],
+)
+def test_a_setting_in_the_wrong_place_gets_a_hint(tmp_path, text, hint):
+    (site := tmp_path / "site.toml").write_text(text)
+    with pytest.raises(RoboArcError, match=hint):
+        load_config(load_profile("mock"), site)
