@@ -213,7 +213,9 @@ class Engine:
             firing, rulebook = self.core.firing, self._options.rules
             if rulebook and firing.rules.workflows:
                 folder = Path(rulebook.summary().path or "").parent
-                firing.rules = await in_a_polite_thread(lambda: _reread(firing.rules, folder, load))
+                firing.rules = await in_a_polite_thread(
+                    lambda: _reread(firing.rules, folder, load), may_hang=True
+                )
 
     async def until(self, test: Callable[[], _Found | None]) -> _Found:
         """Call `test` at the end of every tick, and return its first true result.

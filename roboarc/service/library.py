@@ -17,6 +17,7 @@ from roboarc.errors import RoboArcError
 from roboarc.host import Host
 from roboarc.robot.profile import Profile
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
+from roboarc.support.stop_signal import StopSignal
 from roboarc.support.tasks import in_a_polite_thread
 from roboarc.workflow.files import WorkflowFile, read_folder
 from roboarc.workflow.source import listing
@@ -47,6 +48,8 @@ class WorkflowFolder:
         self._path = path
         self._idle_id = idle_id
         self.edition = self.read()
+        self.closing = StopSignal()
+        """Gives up any reload, which could hang on a file."""
 
     def read(self) -> Edition:
         """Read the files, which blocks. Raises `RoboArcError` for a malformed one, or `--idle`."""
@@ -106,7 +109,7 @@ class LibraryRoutes:
                 self._reload,
                 "Read the library's files again; a bad one changes nothing",
                 Library,
-                refusals=(409, 422),
+                refusals=(409, 422, 503),
             ),
         ]
 
@@ -138,9 +141,10 @@ class LibraryRoutes:
         if folder is None:
             raise Refusal(409, "this host has no library: start it with --workflows DIR.")
         async with self._reloading:
-            with trio.CancelScope(shield=True):  # The client may give up on a large library.
+            # The client may give up on a large library, so only the host's exit ends this.
+            with trio.CancelScope(shield=True), folder.closing.move_on() as reading:
                 try:
-                    edition = await in_a_polite_thread(folder.read)
+                    edition = await in_a_polite_thread(folder.read, may_hang=True)
                     _refuse_newly_unfit(folder.edition, edition)
                     if host.engine:
                         await host.engine.reload_workflows(folder.load_for_a_rule)
@@ -149,6 +153,8 @@ class LibraryRoutes:
                     raise Refusal(422, f"{error}\n{KEPT}") from None
                 folder.edition = edition
                 self._last_documents.update(edition.documents)
+            if reading.cancelled_caught:
+                raise Refusal(503, f"the host is closing: {KEPT}")
         self._news.append("library", b"{}")
         host.log.notify(f"the library was reloaded by {request.who}")
         return edition.listing

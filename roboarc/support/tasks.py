@@ -18,8 +18,11 @@ POLITE_SWITCH_S = 0.00005
 _usual_switch_s: list[float] = []  # One for each polite thread at work.
 
 
-async def in_a_polite_thread(work: Callable[[], Value]) -> Value:
-    """Call `work` in a thread that hands the GIL back quickly, so that it holds up no stop."""
+async def in_a_polite_thread(work: Callable[[], Value], *, may_hang: bool = False) -> Value:
+    """Call `work` in a thread that hands the GIL back quickly, so that it holds up no stop.
+
+    A cancel abandons work that `may_hang`, so that must change nothing.
+    """
     if is_virtual():  # The clock would jump past a thread.
         return work()
     # The Trio thread gives up the GIL at every system call, and would wait Python's default of
@@ -27,7 +30,7 @@ async def in_a_polite_thread(work: Callable[[], Value]) -> Value:
     _usual_switch_s.append(sys.getswitchinterval())
     sys.setswitchinterval(POLITE_SWITCH_S)
     try:
-        return await trio.to_thread.run_sync(work)
+        return await trio.to_thread.run_sync(work, abandon_on_cancel=may_hang)
     finally:
         sys.setswitchinterval(_usual_switch_s.pop())
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import threading
 from contextlib import asynccontextmanager
@@ -177,3 +178,12 @@ def test_runs_keep_their_documents_and_idle_and_rules_take_the_new(folder, tmp_p
 async def test_a_host_with_no_library_says_so(served):
     with pytest.raises(Refused, match="start it with --workflows"):
         await served.client.reload()
+
+
+def test_a_reload_that_hangs_on_a_file_holds_up_no_exit(folder):
+    with serve_process("--workflows", folder) as served:
+        os.mkfifo(folder / "stuck.json")  # As on a network drive that has gone away.
+        with pytest.raises(httpx.ReadTimeout):
+            served.http.post("/workflows/reload", timeout=0.5)
+        served.process.terminate()
+        assert served.process.wait(20) == 0

@@ -125,6 +125,8 @@ async def open_service(
             nursery.cancel_scope.cancel()
         serving.cancel_scope.relative_deadline = DRAIN_S
         readers.finish()
+        if library:
+            library.closing.fire("the host is closing")
         await worker.close_idle_connections()
 
 
