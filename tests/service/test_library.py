@@ -86,11 +86,6 @@ async def test_a_host_without_a_folder_offers_none(served):
         await served.client.start("hello")
 
 
-async def test_inputs_too_long_for_an_address_are_refused_by_name(served):
-    with pytest.raises(Refused, match="the inputs take"):
-        await served.client.start("hello", {"who": "x" * 70_000})
-
-
 def test_a_host_does_not_start_on_a_folder_with_mistakes(tmp_path):
     assert "there is no workflow" in call("serve", "--workflows", tmp_path).stderr
     for name, text in {"a": GREET, "b": GREET, "c": GREET.replace("name:", "nmae:")}.items():

@@ -117,6 +117,7 @@ async def test_a_release_does_not_cover_an_alarm_that_came_during_the_question(s
     jam_the_arm(server)
     async with joined(server.url, size=WIDE) as operator:
         await operator.see("[l] release")
+        await operator.settled_screen()
         await operator.press("l")
         await operator.see("Release arm?")
         server.http.post("/resources/arm/release")

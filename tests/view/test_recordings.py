@@ -11,8 +11,11 @@ from tests.helpers.workflows import events_of
 
 
 @pytest.fixture
-async def records(autojump_clock):
-    """The trace of a round that is away from second 5.5 to second 15.5."""
+async def records():
+    """The trace of a round that is away from second 5.5 to second 15.5.
+
+    Each test asks for the virtual clock itself, since pytest-trio takes none from a fixture.
+    """
     async with Porter().open() as runtime:
         run = runtime.start(round_of())
         await trio.sleep(5)
@@ -20,7 +23,7 @@ async def records(autojump_clock):
         return [record_of(event) for event in await events_of(run)]
 
 
-async def test_rerun_does_not_call_cancelled_what_will_be_done_again(records, tmp_path):
+async def test_rerun_does_not_call_cancelled_what_will_be_done_again(records, tmp_path, autojump_clock):
     require_module("rerun")
     from rerun.chunk import RrdReader
 
@@ -36,7 +39,7 @@ async def test_rerun_does_not_call_cancelled_what_will_be_done_again(records, tm
     assert not [text for text in said if "canceled" in text]
 
 
-async def test_a_video_has_no_step_at_work_while_the_run_is_away(records):
+async def test_a_video_has_no_step_at_work_while_the_run_is_away(records, autojump_clock):
     require_module("mujoco")
     from roboarc.export.video.timeline import Timeline
 
