@@ -25,6 +25,8 @@ MAX_OPTIONS = 20  # Of one `first`.
 
 INCOMPLETE = "(incomplete)"
 """A key among the outputs of a node that has not succeeded. No reference can name it."""
+CAUSE = "(cause)"
+"""Another such key, once that node has ended: its error's code, or else its state."""
 
 Reference = Annotated[
     str,
@@ -45,6 +47,7 @@ Read = Callable[[str], Any]
 """Returns a reference's value, or raises `LookupError`."""
 
 _INDEX = re.compile("[0-9]{1,4}")
+_OF_AN_ERROR = re.compile(r"(.+)\.error\.(?:code|reason|message)")
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
 
@@ -211,9 +214,9 @@ def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
         yield ".".join(words[:cut]), words[cut:]
 
 
-def is_a_reason(reference: str) -> bool:
-    """Return whether a reference reads an error's reason. A `first` passes over an empty one."""
-    return reference.endswith(".error.reason")
+def failure_read_by(reference: str) -> str | None:
+    """Return the id of the node whose error a reference reads, if it reads one."""
+    return found[1] if (found := _OF_AN_ERROR.fullmatch(reference)) else None
 
 
 def index_in(word: str) -> int | None:
@@ -226,6 +229,8 @@ class Values(Struct, frozen=True):
 
     given: dict[str, Mapping[str, Any]]  # The inputs, and each node's outputs so far, by its id.
     items: Mapping[str, Any] = field(default_factory=dict)  # Of the enclosing loops, by name.
+    is_after_a_lap: bool = False
+    """Whether a condition reads them as `collect` does, with null for what did not succeed."""
 
     def with_item(self, name: str, item: Any) -> "Values":
         """Return these values with a loop's item added.
@@ -247,7 +252,8 @@ class Values(Struct, frozen=True):
                 value = self.items[source]
             elif fields and fields[0] in self.given.get(source, ()):
                 value = self.given[source]
-                if only_of_success and INCOMPLETE in value and fields[0] != "error":
+                is_its_failure = fields[0] == "error" and value.get(CAUSE)
+                if only_of_success and INCOMPLETE in value and not is_its_failure:
                     break
             else:
                 continue
@@ -269,11 +275,11 @@ class Values(Struct, frozen=True):
         """Return the value of a `bind`. Raises `LookupError` if a part of it has not been given."""
         if isinstance(binding, str):
             return self.read(binding)
-        return _Evaluation(self._read_option).build(binding, self.read)
+        return _Evaluation(self._read_success).build(binding, self.read)
 
     def collect(self, binding: Binding) -> Any:
         """Return what a lap collects. A part that reads a node which did not succeed is None."""
-        return _Evaluation(self._read_option).build(binding, self._read_success, or_null=True)
+        return _Evaluation(self._read_success).build(binding, self._read_success, or_null=True)
 
     def output(self, binding: Binding, *, is_cut_short: bool = False) -> Any:
         """Return a document's output, from all that has been given. A part that has not is None.
@@ -282,26 +288,25 @@ class Values(Struct, frozen=True):
         """
         if isinstance(binding, str):
             return self.get(binding)
-        reads = [self._read_option, self._read_rows] if is_cut_short else [self._read_option]
+        reads = [self._read_success, self._read_rows] if is_cut_short else [self._read_success]
         evaluation = _Evaluation(*reads, limit=MAX_OUTPUT_BYTES)
         return evaluation.build(binding, self._read_value, or_null=True)
 
     def _read_value(self, reference: str, *, only_of_success: bool = False) -> Any:
-        if (value := self.read(reference, only_of_success=only_of_success)) is None:
+        """Read what is not null. No error is blank, so that no failure passes for a success."""
+        value = self.read(reference, only_of_success=only_of_success)
+        if not value and (node_id := failure_read_by(reference)):
+            value = self.given.get(node_id, {}).get(CAUSE, value)
+        if value is None:
             raise LookupError(f"{reference!r} is null.")
         return value
 
     def _read_success(self, reference: str) -> Any:
         return self._read_value(reference, only_of_success=True)
 
-    def _read_option(self, reference: str) -> Any:
-        if (value := self._read_success(reference)) == "" and is_a_reason(reference):
-            raise LookupError("The error has no reason.")
-        return value
-
     def _read_rows(self, reference: str) -> Any:
         rows = self.read(reference)
-        return rows if rows and isinstance(rows, list) else self._read_option(reference)
+        return rows if rows and isinstance(rows, list) else self._read_success(reference)
 
     # Conditions
 
@@ -321,9 +326,11 @@ class Values(Struct, frozen=True):
         """
         test, passes = demand
         try:
-            value = self.read(test.ref or "")
-        except LookupError:
-            return None
+            value = (self._read_success if self.is_after_a_lap else self.read)(test.ref or "")
+        except LookupError as error:
+            if isinstance(error, IndexError) or not self.is_after_a_lap:
+                return None
+            value = None
         if test.value_ref is not None or (value is None and not passes):
             return None
         return test.passes(value) == passes

@@ -20,6 +20,7 @@ from roboarc.execution import journal
 from roboarc.execution.checkpoints import Checkpoints
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.outcome import Outcome, failed
+from roboarc.execution.outputs import Forgotten
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import RunServices
 from roboarc.senses.watch import Watch
@@ -44,7 +45,7 @@ class Frame(Struct, frozen=True, kw_only=True):
     catch_up: Callable[[], object]
     """Acts on the readings and the lease that have expired."""
     values: Values
-    forgotten_by_laps: Mapping[str, Iterable[str]] = {}
+    forgotten_by_laps: Mapping[str, Forgotten] = {}
     """The nodes whose outputs a lap forgets as it begins, by the id of the loop's child."""
     laps: NodePayload | None = None
     """What each event says of the loops around this node. With its id, that is the node's key."""

@@ -3,10 +3,10 @@
 A run uses these as it goes, and `progress.py` uses them to work the same values out from events.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, NamedTuple
 
-from roboarc.contracts.bindings import INCOMPLETE, Values, reads_of, references_in, splits_of
+from roboarc.contracts.bindings import CAUSE, INCOMPLETE, Values, reads_of, references_in, splits_of
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import (
     ERROR_FIELDS,
@@ -38,9 +38,9 @@ def publish_end(values: Values, node: Node, outcome: Outcome) -> None:
         return
     if node.slots and output:
         publish_so_far(values, node, output)
-    if name in given or outcome.error:
-        error = outcome.error and {each: getattr(outcome.error, each) for each in ERROR_FIELDS}
-        given[name] = {**given.get(name, {}), INCOMPLETE: True, "error": error}
+    error = outcome.error and {each: getattr(outcome.error, each) for each in ERROR_FIELDS}
+    cause = outcome.error.code if outcome.error else outcome.state.value
+    given[name] = {**given.get(name, {}), INCOMPLETE: True, CAUSE: cause, "error": error}
 
 
 def publish_so_far(values: Values, node: Node, output: Mapping[str, Any]) -> None:
@@ -52,25 +52,37 @@ def forget_errors(values: Values, node: FallbackNode) -> None:
     """Forget the errors that a fallback's children had in an earlier lap."""
     for name in (local(child.id) for child in node.children):
         if "error" in (earlier := values.given.get(name, {})):
-            values.given[name] = {**earlier, "error": None}
+            values.given[name] = {**earlier, CAUSE: None, "error": None}
 
 
-def forget(values: Values, names: Iterable[str]) -> None:
-    """Forget all that the nodes of these local ids have given."""
-    for name in names:
-        values.given.pop(name, None)
+class Forgotten(NamedTuple):
+    """The local ids of the nodes whose values a lap must not take for its own."""
+
+    wholly: Set[str] = frozenset()
+    but_for_outputs: Set[str] = frozenset()
+    """Those that only `until` reads. A document's output keeps their latest values."""
+
+
+def forget(values: Values, nodes: Forgotten) -> None:
+    """Forget what these nodes have given."""
+    given = values.given
+    for name in nodes.wholly:
+        given.pop(name, None)
+    for name in filter(given.__contains__, nodes.but_for_outputs):
+        error = {"error": None} if CAUSE in given[name] else {}
+        given[name] = {**given[name], INCOMPLETE: True, CAUSE: None, **error}
 
 
 def forget_lap(values: Values, loop: RepeatNode | ForEachNode) -> None:
     """Forget the output of each node in a loop, so that no earlier lap passes for one not done."""
-    forget(values, (local(node.id) for node in own_nodes(loop.child)))
+    forget(values, Forgotten({local(node.id) for node in own_nodes(loop.child)}))
 
 
-def forgotten_by_laps(workflow: Workflow) -> dict[str, set[str]]:
+def forgotten_by_laps(workflow: Workflow) -> dict[str, Forgotten]:
     """Return the nodes that each lap forgets as it begins, by the id of the loop's child.
 
-    Those are the ones that a `first`, a `collect` or an output that is built could take for this
-    lap's. An output that is only a reference keeps the latest value of any lap.
+    Those are the ones that a `first`, a `collect`, an `until` or an output that is built reads.
+    An output that is only a reference keeps the latest value of any lap.
     """
     forgotten = {}
     for prefix, document in documents(workflow).items():
@@ -89,8 +101,10 @@ def forgotten_by_laps(workflow: Workflow) -> dict[str, set[str]]:
         }
         by_all = by_all.union(*(read - inside[loop] for loop, read in collected.items()))
         for loop in loops:
-            if read := inside[loop.id] & by_all.union(collected.get(loop.id, ())):
-                forgotten[prefix + local(loop.child.id)] = read
+            wholly = inside[loop.id] & by_all.union(collected.get(loop.id, ()))
+            until = (it for each in loop.conditions().values() for it in each.references())
+            if (tested := inside[loop.id] & _sources(until)) or wholly:
+                forgotten[prefix + local(loop.child.id)] = Forgotten(wholly, tested)
     return forgotten
 
 

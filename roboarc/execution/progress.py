@@ -150,8 +150,8 @@ class Progress:
         if not is_back or (self._place and self._place.node_id == node.id):
             self._way.clear()
         values = self._values_around(node)
-        if not is_back:
-            outputs.forget(values, self._forgotten_by_laps.get(node.id, ()))
+        if not is_back and node.id in self._forgotten_by_laps:
+            outputs.forget(values, self._forgotten_by_laps[node.id])
         if parent := self._parent_at_work(node, started):
             self._begin_lap(parent, started)
         match node:

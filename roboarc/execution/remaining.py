@@ -182,7 +182,10 @@ class Remainder:
     def _is_read_afterwards(self, lap: tuple[str, int]) -> bool:
         """Return whether this may be a `repeat`'s last lap, and a later node needs its output."""
         loop = self._nodes[lap[0]]
-        if not isinstance(loop, RepeatNode) or ("count" not in loop.bind and lap[1] < loop.count):
+        if not isinstance(loop, RepeatNode):
+            return False
+        is_sensed = loop.until and any(test.field for test in loop.until.tests())
+        if not ("count" in loop.bind or lap[1] >= loop.count or is_sensed):
             return False
         inside = {local(node.id) for node in own_nodes(loop.child)}
         others = (node for node in self._nodes.values() if scope(node.id) == scope(loop.id))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from roboarc.contracts.manifest import ValueSpec
-from roboarc.contracts.text import quote
+from roboarc.contracts.text import clip, quote
 
 Path = tuple[str, ...]
 """The fields that lead from an item to one value. It is empty for a list of plain values."""
@@ -84,11 +84,11 @@ class Headings:
         others = {at: header[at] for at in sorted({*range(len(header))} - {*found.values()})}
         for column in self._columns:
             if column.path not in found:
-                _check_absent(column, others)
+                _check_absent(column, others, header)
         return {found[each.path]: each for each in self._columns if each.path in found}
 
 
-def _check_absent(column: Column, others: dict[int, str]) -> None:
+def _check_absent(column: Column, others: dict[int, str], header: Sequence[str]) -> None:
     """Refuse a missing column, unless it has a default and no other seems to be meant for it."""
     keys = [key_of(heading) for heading in column.headings]
     for index, cell in others.items():
@@ -99,4 +99,5 @@ def _check_absent(column: Column, others: dict[int, str]) -> None:
                 " meant, give it that name. If not, give it one that is less like it."
             )
     if not column.is_optional:
-        raise ValueError(f"there is no column {column}.")
+        found = clip(", ".join(quote(cell) for cell in header if cell), 300)
+        raise ValueError(f"there is no column {column}. It has {found}.")

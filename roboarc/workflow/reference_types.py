@@ -185,7 +185,8 @@ def check_comparison(test: Condition, spec: ValueSpec) -> None:
         message = f"{test.ref!r} is {spec.type}: compare it with eq or ne."
         raise BadReference("reference_type_mismatch", message)
     if test.value_ref is None and (problem := spec.problem(value)):
-        message = f"The value to compare with {test.ref!r} {problem}"
+        hint = " Put it in quotes." if spec.type in TEXT_TYPES and type(value) is not str else ""
+        message = f"The value to compare with {test.ref!r} {problem}{hint}"
         raise BadReference("reference_type_mismatch", message)
 
 

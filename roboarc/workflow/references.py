@@ -10,8 +10,8 @@ from roboarc.contracts.bindings import (
     Constant,
     First,
     Template,
+    failure_read_by,
     form_of,
-    is_a_reason,
     reads_of,
     references_in,
 )
@@ -261,10 +261,15 @@ class _Checker:
             self._check_condition(node, key, condition)
 
     def _check_condition(self, node: Node | None, key: str, condition: Condition) -> None:
-        for test in condition.tests():
+        lap = {local(it.id) for it in own_nodes(node)} if node and key == "until" else set()
+        for test, passes in condition.demands():
             with self._reporting(node, key):
-                sense = self._known.senses.get(test.sense)
-                spec = sense.spec if sense else None if test.ref is None else self._read(test.ref)
+                if test.ref is None:
+                    spec = sense.spec if (sense := self._known.senses.get(test.sense)) else None
+                elif passes and self._types.find(test.ref).source in lap:
+                    spec = self._read_after_a_lap(test.ref, test)
+                else:
+                    spec = self._read(test.ref)
                 self._types.refuse_reference_as_text(test, spec)
                 if spec and test.ref is not None:
                     check_comparison(test, spec)
@@ -290,8 +295,7 @@ class _Checker:
             case Constant():
                 return set()
             case First(options):
-                firm = (each for each in options if not any(map(is_a_reason, references_in(each))))
-                needs = [it for each in firm if (it := self._needs(each)) is not None]
+                needs = [it for each in options if (it := self._needs(each)) is not None]
                 return set() if self._covers(needs, self._sure) else None
             case Template():
                 parts: Iterable[Any] = form.references()
@@ -319,6 +323,17 @@ class _Checker:
         if source in self._nodes and source not in self._gains:
             message = f"Node {source!r} cannot have ended when {reference!r} is read."
             raise BadReference("unavailable_reference", message)
+
+    def _read_after_a_lap(self, reference: str, test: Condition) -> ValueSpec | None:
+        """Return the spec of what an `until` tests in its lap. A null will fail the test."""
+        self._read_option(reference)
+        if failure_read_by(reference) and (test.op, test.value) == ("eq", ""):
+            message = (
+                f"This never holds: {reference!r} is null where the node succeeds, and a null fails"
+                " every test. To end at a lap that went well, test an output of that lap."
+            )
+            raise BadReference("unavailable_reference", message)
+        return self._types.find(reference).spec
 
     def _read(self, reference: str) -> ValueSpec | None:
         """Return a reference's spec. Raises `BadReference` unless it is sure to have a value."""

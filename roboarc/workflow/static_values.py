@@ -23,14 +23,17 @@ MAX_VISITS = 20_000
 NodeBindings = Iterator[tuple[Node, dict[str, Any], Values]]
 
 
-def static_values(workflow: Workflow, inputs: Mapping[str, Any]) -> NodeBindings:
+def static_values(
+    workflow: Workflow, inputs: Mapping[str, Any], laps: dict[str, int] | None = None
+) -> NodeBindings:
     """Yield each node with what follows from the inputs: some of its bindings, and its `Values`.
 
     A node in a `for_each` over a known list comes once for each item. In a branch that is sure not
-    to be taken, no reference has a value.
+    to be taken, no reference has a value. `laps` is kept at the lap of each such loop around the
+    node, by the reference to its list.
     """
     values = Values({INPUTS: valid_inputs(workflow, inputs)})
-    return _Visitor(heeds_conditions=True).visit(workflow.workflow, values)
+    return _Visitor(heeds_conditions=True, laps=laps).visit(workflow.workflow, values)
 
 
 def items_read_by(node: Node) -> list[tuple[str, str]]:
@@ -65,7 +68,8 @@ def is_slow_to_validate(workflow: Workflow) -> bool:
 
 
 class _Visitor:
-    def __init__(self, *, heeds_conditions: bool) -> None:
+    def __init__(self, *, heeds_conditions: bool, laps: dict[str, int] | None = None) -> None:
+        self._laps = {} if laps is None else laps
         self._heeds_conditions = heeds_conditions
         self._visits = 0
 
@@ -94,10 +98,12 @@ class _Visitor:
         """Yield each child with the values that it can read."""
         match node:
             case ForEachNode() if (items := values.get(node.over)) and isinstance(items, list):
-                for item in items:
+                for number, item in enumerate(items, 1):
+                    self._laps[node.over] = number
                     yield node.child, values.with_item(node.item, item)
                     if self._visits > MAX_VISITS:
                         break
+                self._laps.pop(node.over, None)
             case CallNode(workflow=Workflow() as called) if node.body:
                 inputs = valid_inputs(called, node.args | known)
                 for name in node.bind.keys() - known.keys():

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
+from msgspec.structs import replace
+
 from roboarc.contracts.bindings import Values
 from roboarc.contracts.conditions import Condition, Demand
 from roboarc.contracts.manifest import CapabilityRef, Manifest, with_defaults
@@ -18,13 +20,17 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.contracts.workflow import (
     CallNode,
     CapabilityNode,
+    FailNode,
+    FallbackNode,
     GuardNode,
     Node,
     RepeatNode,
+    RetryNode,
     Workflow,
     capability_nodes,
     documents,
     scope,
+    walk,
 )
 from roboarc.robot.profile import Profile
 from roboarc.senses.checks import Declared, futility_of_wait, problems_of
@@ -53,10 +59,12 @@ def validate(
     If `inputs` is None, the defaults are checked, and an input that has none is not an error.
     """
     checker = _NodeChecker(workflow, profile, settings)
-    of_values: dict[Issue, None] = {}  # An ordered set: each lap may find the same issue.
-    for node, known, values in static_values(workflow, inputs or {}):
+    of_values: dict[Issue, Issue] = {}  # Each lap may find the same issue. The first is named.
+    laps: dict[str, int] = {}
+    for node, known, values in static_values(workflow, inputs or {}, laps):
         for issue in checker.check(node, known, values):
-            of_values[issue] = None
+            is_of_an_item = laps and str(issue.path).rpartition(".")[2] in known
+            of_values.setdefault(issue, _in_laps(issue, laps) if is_of_an_item else issue)
     of_the_tree = []
     if workflow.workflow_schema_version > 1:
         of_the_tree += check_references(
@@ -73,7 +81,7 @@ def validate(
         *check_inputs(workflow, inputs),
         *(
             issue
-            for issue in of_values
+            for issue in of_values.values()
             if issue.code != "invalid_input"
             or str(issue.path).replace(".bind.", ".args.") not in wrong
         ),
@@ -81,6 +89,12 @@ def validate(
     ]
     issues = [it for it in issues if it.code != "invalid_sense_test" or it.path not in as_text]
     return ValidationReport(all(issue.severity == "warning" for issue in issues), issues)
+
+
+def _in_laps(issue: Issue, laps: Mapping[str, int]) -> Issue:
+    items = " and ".join(f"item {number} of {over!r}" for over, number in laps.items())
+    message = f"{issue.message} That is in the lap for {items}, counted from 1."
+    return replace(issue, message=message)
 
 
 class _NodeChecker:
@@ -120,6 +134,8 @@ class _NodeChecker:
                 self.no_laps.add(node.id)
         if is_first_lap:
             yield from _check_sense_tests(node, self._senses)
+        if is_first_lap and isinstance(node, RetryNode | FallbackNode) and node.errors:
+            yield from _misspelt_errors(node, node.errors)
         if is_first_lap and isinstance(node, (CapabilityNode, CallNode)) and node.args:
             yield from _references_in_args(node)
 
@@ -170,6 +186,16 @@ def _check_call(node: CallNode, known: dict[str, Any]) -> list[Issue]:
     args = with_defaults(node.workflow.inputs, node.args | known)
     unknown = node.bind.keys() - known.keys()
     return check_values(input_specs(node.workflow), args, "input", node.id, unknown)
+
+
+def _misspelt_errors(node: Node, errors: list[str]) -> Iterator[Issue]:
+    """Warn of each of a node's `errors` that is nearly the reason of a `fail` inside it."""
+    reasons = {it.reason for it in walk(node) if isinstance(it, FailNode) and it.reason}
+    unnamed = sorted(reasons.difference(errors))
+    for error in errors:
+        if unnamed and error not in reasons and (hint := did_you_mean(error, unnamed)):
+            message = f"No 'fail' in this node has the reason {quote(error)}.{hint}"
+            yield Issue("unknown_reason", message, "warning", node.id, f"node:{node.id}.errors")
 
 
 def _references_in_args(node: CapabilityNode | CallNode) -> Iterator[Issue]:

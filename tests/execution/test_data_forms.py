@@ -110,6 +110,18 @@ async def test_a_lap_that_leaves_a_node_out_has_neither_its_output_nor_its_error
     assert rows == [["a", None], [None, None], [None, "capability_failed"], [None, None]]
 
 
+@pytest.mark.parametrize(
+    ("check", "why"),
+    [
+        (GO, "capability_failed"),
+        (node("soon", "timeout", timeout_ms=5, child=wait("go", "1s")), "canceled"),
+    ],
+)
+async def test_a_node_that_did_not_succeed_always_has_a_reason(check, why, autojump_clock):
+    row = ["go.error.reason", {"first": ["go.error.reason", {"value": "good"}]}]
+    assert (await visits(group("try", "fallback", check, []), row, "!"))["rows"] == [[why, why]]
+
+
 async def test_an_attempt_that_succeeds_leaves_no_error(autojump_clock):
     check = when("check", "n.n", "eq", 1, node("bad", "fail", reason="low"))
     lap = node("again", "retry", attempts=2, child=[step("n", "count"), check])
@@ -248,6 +260,44 @@ async def test_a_field_with_a_default_may_be_left_out_wherever_an_object_is_give
 async def test_for_each_ends_at_the_lap_after_which_until_holds(wanted, rows, met, autojump_clock):
     until = {"ref": "go.at", "op": "eq", "value": wanted}
     assert await visits(GO, "room", *"abc", until=until) == {"rows": [*rows], "met": met}
+
+
+@pytest.mark.parametrize(
+    ("ref", "places", "rows"),
+    [
+        ("go.at", ["!shut", "skip", "a", "b"], 3),
+        ("go.at", ["home", "skip", "!shut", "b", "c"], 4),
+        ("go.error.reason", ["a", "skip", "!", "b"], 3),
+    ],
+)
+async def test_until_reads_a_node_that_may_not_succeed(ref, places, rows, autojump_clock):
+    lap, until = (
+        when("if", "room", "ne", "skip", TRY_TO_GO),
+        {"ref": ref, "op": "ne", "value": "home"},
+    )
+    assert await visits(lap, "room", *places, until=until) == {"rows": places[:rows], "met": True}
+
+
+async def test_until_reads_no_earlier_lap_though_an_output_does(autojump_clock):
+    tests = [
+        {"ref": ref, "op": "eq", "value": it} for ref, it in [("go.at", "a"), ("room", "skip")]
+    ]
+    lap = when("if", "room", "ne", "skip", GO)
+    root = for_each("rooms", "inputs.rooms", "room", lap) | {"until": {"all": tests}}
+    outputs = {"met": "rooms.met", "at": "go.at"}
+    run = await Lab().run(root, {"rooms": ["a", "skip"]}, inputs=ROOMS, outputs=outputs)
+    assert run.outcome.output == {"met": False, "at": "a"}
+
+
+@pytest.mark.parametrize(("ref", "later"), [("room", []), ("pour.to", ["pour c"])])
+async def test_until_is_tested_after_a_lap_that_is_given_up(ref, later, autojump_clock):
+    pour = step("pour", "pour", bind={"to": "room"})
+    loop = rooms(pour) | {"until": {"not": {"ref": ref, "op": "ne", "value": "b"}}}
+    async with (robot := Porter()).open() as runtime:
+        await cancel_after(3, old := runtime.start(round_of(loop)))
+        new = await runtime.resubmit(old.run_id, remaining=True, unfinished="skip")
+        assert (await new.result()).state == "succeeded"
+    assert robot.calls == ["pour a", "pour b cut", *later]
 
 
 @pytest.mark.parametrize(("count", "met"), [(0, False), (2, False), (3, True), (4, True)])

@@ -67,7 +67,7 @@ def test_how_it_was_saved_changes_nothing(text):
         (HEADER + "a,1,1\n" + HEADER, "row 3: it is a second header"),
         (HEADER + "a,1,1\nb,2,1\nTotal,3,2", "row 4: 'Total' looks like a summary"),
         ("id,slot,mass,Tube ID\n", "row 1: columns A and D both give 'id'"),
-        ("id,slot\na,1", "row 1: there is no column 'mass' or 'Mass (g)'"),
+        ("id,slot\na,1", "no column 'mass' or 'Mass (g)'. It has 'id', 'slot'."),
         ("id,slot,Mass (kg)\na,1,1", "If column C, 'Mass (kg)', is meant"),
         ("a,1,1\n", "no row names the columns"),
         ("\n \n", "the file is empty"),

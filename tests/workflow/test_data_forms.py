@@ -36,6 +36,7 @@ INPUTS = {
     "rooms": list_of("map_location", default=["a", "b"]),
 }
 A, B, COUNT = step("a", "go", to="a"), step("b", "go", to="b"), step("count", "count")
+TRY = group("try", "fallback", A, [])
 EITHER = {"first": ["a.at", "b.at"]}
 
 
@@ -81,6 +82,13 @@ def test_a_reference_that_would_be_compared_as_words_is_refused(root, top, refer
     assert problem.endswith(f"write value: {{ref: {reference}}}.")
 
 
+def test_a_wrong_value_is_named_by_its_item():
+    inputs = {"times": list_of("integer", default=[1, -1, 2, -1])}
+    lap = node("w", "wait", bind={"duration_ms": "time"})
+    [problem] = problems(for_each("all", "inputs.times", "time", lap), inputs=inputs)
+    assert problem.endswith("That is in the lap for item 2 of 'inputs.times', counted from 1.")
+
+
 def test_no_hint_is_sought_for_a_text_that_is_only_compared(monkeypatch):
     monkeypatch.delattr("roboarc.workflow.reference_types.did_you_mean")  # It reads every name.
     assert problems([A, branching(ref="a.at", op="eq", value="ward")]) == []
@@ -119,7 +127,24 @@ def test_no_hint_is_sought_for_a_text_that_is_only_compared(monkeypatch):
         (rooms(A, {"value": "a.at"}), "'a.at' would be given as those very words"),
         (rooms(A, {"first": ["rooms.collected", "room"]}), "'rooms' cannot have ended"),
         ([rooms(A, {"first": ["b.at", "room"]}), B], "'b' cannot have ended"),
-        (group("try", "fallback", A, going({"first": ["a.error.reason"]})), "End its list"),
+        (rooms(TRY, until={"not": {"ref": "a.at", "op": "eq", "value": "x"}}), "not sure"),
+        (rooms(TRY, until={"ref": "room", "op": "eq", "value": {"ref": "a.at"}}), "not sure"),
+        (rooms(TRY, until={"ref": "a.error.code", "op": "eq", "value": ""}), "never holds"),
+        (
+            rooms(A, "room", until={"ref": "rooms.count", "op": "eq", "value": 1}),
+            "cannot have ended",
+        ),
+        (branching(ref="inputs.name", op="eq", value=7), "not 7. Put it in quotes."),
+        (
+            node(
+                "r",
+                "retry",
+                attempts=2,
+                errors=["too-low"],
+                child=node("f", "fail", reason="too_low"),
+            ),
+            "Did you mean 'too_low'?",
+        ),
         (reading_rows({"at": "a.at"}, "row.at"), "is optional"),
         (reading_rows({"at": "room"}, "row.to"), "has no field 'to'"),
         (reading_rows({"first": ["a.at", {"value": 0}]}, "row"), "of several types"),
@@ -143,7 +168,7 @@ VALID = [
     ],
     [group("race", "race", A, wait("w", "1s")), going({"first": ["a.at", {"value": "b"}]})],
     going({"first": ["inputs.rooms.2", "inputs.rooms.0"]}),
-    group("try", "fallback", A, going({"first": ["a.error.reason", "a.error.code"]})),
+    group("try", "fallback", A, going({"first": ["a.error.reason"]})),
     rooms(A, {"kind": {"value": "room"}}),
     [
         rooms(group("try", "fallback", A, []), {"at": "a.at"}),

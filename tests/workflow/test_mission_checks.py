@@ -97,8 +97,14 @@ BAD = {
         UNAVAILABLE,
     ),
     "the output of a child that failed": (group("f", "fallback", GO, reader("go.at")), UNAVAILABLE),
-    "until, on what may not have run": (
-        node("r", "repeat", count=2, child=MAYBE, until={"ref": "go.at", "op": "eq", "value": "a"}),
+    "until, under a not, on what may not have run": (
+        node(
+            "r",
+            "repeat",
+            count=2,
+            child=MAYBE,
+            until={"not": {"ref": "go.at", "op": "eq", "value": "a"}},
+        ),
         "unavailable_reference node:r.until",
     ),
     "a count that is text": (

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.contracts.base import encode
 from roboarc.contracts.bindings import MAX_BUILT_BYTES, Values
 from roboarc.contracts.payloads import LapSkipped
 from roboarc.contracts.places import Place
 from roboarc.contracts.results import State
+from roboarc.contracts.senses import SENSE_UNKNOWN
 from roboarc.contracts.workflow import ForEachNode, RepeatNode, RetryNode, local
 from roboarc.execution.frame import Frame
 from roboarc.execution.nodes.leaves import sleep
@@ -124,17 +126,24 @@ async def _run_laps(
             return Outcome(outcome.state, error=outcome.error)
         if keep and (end := keep(this_lap.values if outcome else None)):
             return end
-        if outcome and (end := _test_until(node, this_lap)):
+        if end := _test_until(node, this_lap, is_given_up=outcome is None):
             return end
     return _ended(node, met=False)
 
 
-def _test_until(node: RepeatNode | ForEachNode, lap: Frame) -> Outcome | None:
-    """Return the loop's end if its `until` holds after this lap, or cannot be decided."""
+def _test_until(
+    node: RepeatNode | ForEachNode, lap: Frame, is_given_up: bool = False
+) -> Outcome | None:
+    """Return the loop's end if its `until` holds after this lap, or cannot be decided.
+
+    The values that a lap lacks because it was given up do not end the loop.
+    """
     if node.until is None:
         return None
+    lap = replace(lap, values=replace(lap.values, is_after_a_lap=True))
     if (holds := lap.holds(node.until)) is None:
-        return lap.undecided(node, node.until)
+        end = lap.undecided(node, node.until)
+        return None if is_given_up and end.error and end.error.code != SENSE_UNKNOWN else end
     lap.log_decision(node, node.until, holds)
     return _ended(node, met=True) if holds else None
 
