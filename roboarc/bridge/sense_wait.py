@@ -47,6 +47,8 @@ def wait_capability(senses: Declared) -> Capability:
         if sense is None:
             return replace(manifest, outputs={})
         wanted = "number" if op and op.takes_a_number else plain_type(sense.spec)
+        if sense.spec.type == "duration_ms" and not (op and op.takes == "seconds"):
+            wanted = "duration_ms"
         never_absent = not isinstance(sense, AnyBodySense) or sense.spec.type == "boolean"
         required = never_absent or not (op and op.wants_absence)
         return replace(

@@ -21,6 +21,7 @@ from roboarc.execution.journal import RunJournal
 from roboarc.export.scene_sampler import sample_scene
 from roboarc.host import Host, Part
 from roboarc.support.clock import run_virtual
+from roboarc.support.files import check_writable, refuse_overwriting, writing_to
 
 DEFAULT_PROFILES = ("mock", "deterministic-simulation")
 
@@ -167,8 +168,8 @@ def _recording_parts(
     if video is not None:
         writers[video] = _video_writer(video)
     for path in writers:
-        local_run.refuse_overwriting(path, sources)
-        local_run.check_writable(path)
+        refuse_overwriting(path, sources)
+        check_writable(path)
     journals: list[RunJournal] = []
 
     def record(host: Host) -> AbstractAsyncContextManager[None]:
@@ -181,7 +182,7 @@ def _recording_parts(
     with local_run.trace_parts(trace, sources) as parts:
         yield [*parts, record] if outputs else []
     for path, write in writers.items():
-        with local_run.writing_to(path):
+        with writing_to(path):
             write(trio.run(_records, journals[0]), path)
 
 

@@ -1,9 +1,11 @@
-"""Reads the files that users write, locks files, and finds the folder for state."""
+"""Reads users' files, checks where they want output, locks files, and finds the state folder."""
 
 import fcntl
 import os
 import re
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -71,6 +73,40 @@ def workflows_in(folder: Path) -> list[Path]:
     """Return a folder's JSON and YAML files by name, without hidden ones and editors' schemas."""
     visible = (path for path in folder.glob("[!.]*") if not path.name.endswith(".schema.json"))
     return sorted(path for path in visible if path.suffix.lower() in (".json", *YAML_SUFFIXES))
+
+
+def refuse_overwriting(output: Path, sources: Sequence[Path | None]) -> None:
+    """Refuse an output file that is one of the run's own `sources`."""
+    for source in sources:
+        if source is not None and _is_same_file(output, source):
+            raise RoboArcError(
+                f"{output}: writing there would overwrite {source}, which this run uses"
+            )
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:  # A store may have yet to be made.
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a path that cannot be written. Leave it as it was."""
+    with writing_to(path):
+        existed = path.exists()
+        path.open("ab").close()
+        if not existed:
+            path.resolve().unlink()
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn the block's `OSError` into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise RoboArcError(f"{path}: cannot write there: {error.strerror or error}") from None
 
 
 def take_lock(fd: int, *, patience_s: float = 0, posix: bool = False) -> bool:

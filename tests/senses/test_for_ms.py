@@ -141,6 +141,13 @@ async def test_a_message_says_what_a_not_asks_for(autojump_clock):
     assert "battery is 80, and must not be within 5% of 80" in result.error.message
 
 
+async def test_sense_wait_takes_a_written_duration_for_a_sense_that_is_one(autojump_clock):
+    senses = {"left": roboarc.Sense(roboarc.ValueSpec("duration_ms"), None)}
+    root = step("wait", "sense.wait", field="left", op="lt", value="2m")
+    async with SensingRobot({"left": 119_999}, senses=senses).open() as runtime:
+        assert (await runtime.run(workflow(root))).state == "succeeded"
+
+
 async def test_sense_wait_waits_until_a_reading_is_within_a_margin(autojump_clock):
     root = step("wait", "sense.wait", field="battery", op="within", value=37, tolerance=0.5)
     async with (robot := SensingRobot()).open() as runtime:

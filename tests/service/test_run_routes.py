@@ -156,7 +156,7 @@ async def test_an_expired_lease_cancels_with_that_reason_and_skips_a_moving_clea
     move = one_step_json("demo.move", duration_ms=600_000, stop_ms=0)["workflow"]
     root = {"id": "all", "type": "ensure", "child": move, "cleanup": {**move, "id": "dock"}}
     body = {**chatter(1), "workflow": {**root, "cleanup_timeout_ms": 600_000}}
-    run_id = (await served.http.post("/runs?lease_ms=50", json=body)).json()["run_id"]
+    run_id = (await served.http.post("/runs?lease_ms=0.05s", json=body)).json()["run_id"]
     await served.host.runtime.idle()
 
     events = await served.client.events(run_id)

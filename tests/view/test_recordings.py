@@ -14,7 +14,7 @@ from tests.helpers.workflows import events_of
 async def records():
     """The trace of a round that is away from second 5.5 to second 15.5.
 
-    Each test asks for the virtual clock itself, since pytest-trio takes none from a fixture.
+    Each test must ask for the virtual clock itself.
     """
     async with Porter().open() as runtime:
         run = runtime.start(round_of())
@@ -23,7 +23,9 @@ async def records():
         return [record_of(event) for event in await events_of(run)]
 
 
-async def test_rerun_does_not_call_cancelled_what_will_be_done_again(records, tmp_path, autojump_clock):
+async def test_rerun_does_not_call_cancelled_what_will_be_done_again(
+    records, tmp_path, autojump_clock
+):
     require_module("rerun")
     from rerun.chunk import RrdReader
 

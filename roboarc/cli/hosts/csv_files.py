@@ -9,13 +9,13 @@ from pathlib import Path
 
 import click
 
-from roboarc.cli.hosts.local_run import check_writable, refuse_overwriting
 from roboarc.contracts.manifest import Manifest
 from roboarc.contracts.payloads import RunFinished
 from roboarc.contracts.results import RunResult
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow
 from roboarc.robot.profile import Profile
+from roboarc.support.files import check_writable, refuse_overwriting
 from roboarc.support.tasks import in_a_polite_thread
 from roboarc.tables import writing
 

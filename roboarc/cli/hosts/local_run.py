@@ -26,7 +26,7 @@ from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow, asks_in
-from roboarc.errors import RoboArcError, Stopped
+from roboarc.errors import Stopped
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import RuntimeConfig
@@ -37,6 +37,7 @@ from roboarc.host import Host, Part
 from roboarc.robot.profile import Profile
 from roboarc.store.options import StoreOptions, how_to_resume
 from roboarc.support.clock import is_virtual
+from roboarc.support.files import refuse_overwriting
 from roboarc.workflow.resources import unbounded_asks
 
 if TYPE_CHECKING:
@@ -139,40 +140,6 @@ def choose_display(as_json: bool, when_piped: Display) -> Display:
     if as_json:
         return "events"
     return "tree" if sys.stdout is not None and sys.stdout.isatty() else when_piped
-
-
-def refuse_overwriting(output: Path, sources: Sequence[Path | None]) -> None:
-    """Refuse an output file that is one of the run's own `sources`."""
-    for source in sources:
-        if source is not None and _is_same_file(output, source):
-            raise RoboArcError(
-                f"{output}: writing there would overwrite {source}, which this run uses"
-            )
-
-
-def _is_same_file(one: Path, other: Path) -> bool:
-    try:
-        return one.samefile(other)
-    except OSError:  # A store may have yet to be made.
-        return os.path.realpath(one) == os.path.realpath(other)
-
-
-def check_writable(path: Path) -> None:
-    """Refuse a path that cannot be written. Leave it as it was."""
-    with writing_to(path):
-        existed = path.exists()
-        path.open("ab").close()
-        if not existed:
-            path.resolve().unlink()
-
-
-@contextmanager
-def writing_to(path: Path) -> Iterator[None]:
-    """Turn the block's `OSError` into an error that names the file."""
-    try:
-        yield
-    except OSError as error:
-        raise RoboArcError(f"{path}: cannot write there: {error.strerror or error}") from None
 
 
 @contextmanager

@@ -40,6 +40,7 @@ from roboarc.event_log import EventLog
 from roboarc.export.lines import print_notices
 from roboarc.export.traces import open_trace_file, write_trace
 from roboarc.support.clock import unix_time
+from roboarc.support.files import refuse_overwriting
 from roboarc.workflow.files import WorkflowFile
 from roboarc.workflow.values import check_inputs
 
@@ -87,7 +88,7 @@ def run_remotely(
         checking.Findings(ValidationReport(False, issues), file, given).print_or_refuse_run()
     sources = [*file.paths, *given.paths]
     if trace is not None:
-        local_run.refuse_overwriting(trace, sources)
+        refuse_overwriting(trace, sources)
 
     async def run(client: Client) -> State | None:
         # This call also has clear words for a wrong address or token.

@@ -18,7 +18,8 @@ import trio
 from werkzeug.datastructures import MultiDict
 
 from roboarc.contracts.api import API_ROOT, INPUT_PREFIX, BadInput, Problem, Role, WithInputs
-from roboarc.contracts.decoding import Misfit, convert, decode
+from roboarc.contracts.decoding import Misfit, convert, decode, takes_milliseconds
+from roboarc.contracts.durations import as_number
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.senses import PostedReadings, SenseReport
 from roboarc.contracts.text import did_you_mean, quote
@@ -110,8 +111,9 @@ def decode_query(arguments: MultiDict[str, str], query_type: type[msgspec.Struct
     for parameter in msgspec.structs.fields(query_type):
         if parameter.name in arguments:
             text = _only_value(arguments, parameter.name)
+            value = as_number(text) if takes_milliseconds(parameter.name, parameter.type) else text
             try:
-                values[parameter.name] = convert(text, parameter.type, strict=False)
+                values[parameter.name] = convert(value, parameter.type, strict=False)
             except Misfit as misfit:
                 message = f"{parameter.name}: {misfit}"
                 raise bad_input("value_error", ["query", parameter.name], message, text) from None
