@@ -84,10 +84,12 @@ def forgotten_by_laps(workflow: Workflow) -> dict[str, Forgotten]:
     Those are the ones that a `first`, a `collect`, an `until` or an output that is built reads.
     An output that is only a reference keeps the latest value of any lap.
     """
-    forgotten = {}
+    forgotten: dict[str, Forgotten] = {}
+    if workflow.workflow_schema_version < 3:  # It has none of those.
+        return forgotten
     for prefix, document in documents(workflow).items():
         nodes = list(own_nodes(document.workflow))
-        if not (loops := [n for n in nodes if isinstance(n, RepeatNode | RetryNode | ForEachNode)]):
+        if not (loops := [n for n in nodes if isinstance(n, (RepeatNode, RetryNode, ForEachNode))]):
             continue
         bound = (read for node in nodes for it in node.bindings() for read in reads_of(it))
         built = (it for it in document.outputs.values() if not isinstance(it, str))
