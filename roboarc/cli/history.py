@@ -114,7 +114,7 @@ def runs_command(
 
 
 def _print_csv(runs: list[RunSummary], url: str | None, store: Path | None) -> None:
-    from roboarc.tables.writing import runs_table
+    from roboarc.tables.writing import as_printable, runs_table
 
     if store:
         from roboarc.store import offline, queries
@@ -124,10 +124,7 @@ def _print_csv(runs: list[RunSummary], url: str | None, store: Path | None) -> N
     else:
         ends = remote.call_host(url, lambda client: _outer_events(client, runs))
     table = runs_table(_CSV_HEADING, map(_csv_row, runs, ends))
-    if sys.stdout.isatty():
-        click.echo("\n".join(map(printable, table.decode("utf-8-sig").split("\r\n"))), nl=False)
-    else:
-        click.echo(table, nl=False)
+    click.echo(as_printable(table) if sys.stdout.isatty() else table, nl=False)
 
 
 async def _outer_events(client: Client, runs: list[RunSummary]) -> list[list[Event]]:

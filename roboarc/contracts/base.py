@@ -9,6 +9,7 @@ from msgspec import Meta
 from roboarc.contracts.floats import from_numpy
 
 DAY_MS = 86_400_000
+MAX_REFERENCE_CHARS = 200
 
 # Python's `$` also matches before a final newline, hence the look-ahead.
 Id = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9._-]{0,127}$(?!\n)")]

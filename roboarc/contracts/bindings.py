@@ -4,20 +4,19 @@ A binding is a reference, `{template}`, `{value}`, `{first}`, or a list or an ob
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from roboarc.contracts.base import encode
+from roboarc.contracts.base import MAX_REFERENCE_CHARS, encode
 from roboarc.contracts.conditions import Condition, Demand
 from roboarc.contracts.manifest import MAX_VALUE_DEPTH
 from roboarc.contracts.text import quote
 
 INPUTS = "inputs"
-MAX_REFERENCE_CHARS = 200
 MAX_TEMPLATE_CHARS = 10_000
 MAX_BUILT_BYTES = 2**20
 MAX_OUTPUT_BYTES = 2 * MAX_BUILT_BYTES  # So that it has room for all that a loop has collected.
@@ -212,6 +211,11 @@ def splits_of(reference: str) -> Iterator[tuple[str, list[str]]]:
     words = reference.split(".")
     for cut in range(len(words) - 1 or 1, 0, -1):
         yield ".".join(words[:cut]), words[cut:]
+
+
+def sources_of(references: Iterable[str]) -> set[str]:
+    """Return each name that may be the source of one of these references."""
+    return {source for reference in references for source, _ in splits_of(reference)}
 
 
 def failure_read_by(reference: str) -> str | None:

@@ -19,7 +19,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from roboarc.contracts import durations
-from roboarc.contracts.base import Contract, DurationMs, FieldName, Scalar, encode
+from roboarc.contracts.base import (
+    MAX_REFERENCE_CHARS,
+    Contract,
+    DurationMs,
+    FieldName,
+    Scalar,
+    encode,
+)
 from roboarc.contracts.text import quote
 
 MAX_TESTS = 100
@@ -72,7 +79,7 @@ OPERATORS: dict[str, Operator] = {
 }
 
 _Parts = Annotated[list["Condition"], Meta(min_length=1, max_length=MAX_TESTS)]
-_Reference = Annotated[str, Meta(max_length=200)]
+_Reference = Annotated[str, Meta(max_length=MAX_REFERENCE_CHARS)]
 _Margin = Annotated[float, Meta(ge=0, le=1e300)]
 
 

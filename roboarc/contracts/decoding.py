@@ -101,7 +101,7 @@ def _with_milliseconds(value: Any, kind: Any, key: object = "") -> Any:
     if kind is Any:
         return value
     if isinstance(value, str) and takes_milliseconds(key, kind):
-        return value if (ms := durations.milliseconds(value)) is None else ms
+        return durations.as_number(value)
     if isinstance(value, list):
         return [_with_milliseconds(item, _item_type(kind, 0)) for item in value]
     if isinstance(value, dict):

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_UNIT_MS = {"h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+_UNIT_MS = {"h": 3_600_000, "m": 60_000, "min": 60_000, "s": 1000, "ms": 1}
 PATTERN = r"^\s*([0-9]{1,15})(?:\.([0-9]{1,9}))?\s?([mM][sS]|[sSmMhH]|min)\s*$"
 
 HOW_TO_WRITE = "a whole number of milliseconds, or a duration such as 500ms, 90s, 2m or 1h"
@@ -16,9 +16,7 @@ def milliseconds(text: str) -> int | None:
     whole, fraction, unit = found.groups("")
     if len(fraction) == 3 and int(whole):  # Much of the world writes a thousand as 1.000.
         return None
-    ms, rest = divmod(
-        int(whole + fraction) * _UNIT_MS[unit.lower().removesuffix("in")], 10 ** len(fraction)
-    )
+    ms, rest = divmod(int(whole + fraction) * _UNIT_MS[unit.lower()], 10 ** len(fraction))
     return None if rest else ms
 
 

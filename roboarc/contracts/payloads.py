@@ -19,6 +19,8 @@ from roboarc.contracts.results import ErrorInfo, State
 # Screens compute with these, and a trace is a file that anyone can edit.
 Number = Annotated[int, Meta(ge=-(10**15), le=10**15)] | Annotated[float, Meta(ge=-1e15, le=1e15)]
 
+MAKE_WAY = "make_way"  # The reason that a step's cancel request gives.
+
 
 class Payload(Struct, omit_defaults=True):
     """The `data` of an event of this `type`."""

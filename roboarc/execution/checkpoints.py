@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from roboarc.contracts.bindings import Values
+from roboarc.contracts.payloads import MAKE_WAY
 from roboarc.contracts.places import Lap, Place
 from roboarc.contracts.workflow import CheckpointNode, Node, scope
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.checkpoints import Ancestry, checkpoints_in
-
-MAKE_WAY = "make_way"  # The reason that a step's cancel request gives.
 
 
 @dataclass(eq=False, slots=True)

@@ -3,10 +3,17 @@
 A run uses these as it goes, and `progress.py` uses them to work the same values out from events.
 """
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
-from roboarc.contracts.bindings import CAUSE, INCOMPLETE, Values, reads_of, references_in, splits_of
+from roboarc.contracts.bindings import (
+    CAUSE,
+    INCOMPLETE,
+    Values,
+    reads_of,
+    references_in,
+    sources_of,
+)
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import (
     ERROR_FIELDS,
@@ -93,11 +100,11 @@ def forgotten_by_laps(workflow: Workflow) -> dict[str, Forgotten]:
             continue
         bound = (read for node in nodes for it in node.bindings() for read in reads_of(it))
         built = (it for it in document.outputs.values() if not isinstance(it, str))
-        by_all = _sources(reference for reference, in_first in bound if in_first)
-        by_all |= _sources(reference for it in built for reference in references_in(it))
+        by_all = sources_of(reference for reference, in_first in bound if in_first)
+        by_all |= sources_of(reference for it in built for reference in references_in(it))
         inside = {loop.id: {local(it.id) for it in own_nodes(loop.child)} for loop in loops}
         collected = {
-            loop.id: _sources(references_in(loop.collect))
+            loop.id: sources_of(references_in(loop.collect))
             for loop in loops
             if isinstance(loop, ForEachNode) and loop.collect
         }
@@ -105,13 +112,9 @@ def forgotten_by_laps(workflow: Workflow) -> dict[str, Forgotten]:
         for loop in loops:
             wholly = inside[loop.id] & by_all.union(collected.get(loop.id, ()))
             until = (it for each in loop.conditions().values() for it in each.references())
-            if (tested := inside[loop.id] & _sources(until)) or wholly:
+            if (tested := inside[loop.id] & sources_of(until)) or wholly:
                 forgotten[prefix + local(loop.child.id)] = Forgotten(wholly, tested)
     return forgotten
-
-
-def _sources(references: Iterable[str]) -> set[str]:
-    return {source for reference in references for source, _ in splits_of(reference)}
 
 
 def with_outputs(outcome: Outcome, document: Workflow, values: Values) -> Outcome:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from roboarc.contracts.api import Cleanup, Remaining, UnfinishedStep
-from roboarc.contracts.bindings import splits_of
+from roboarc.contracts.bindings import sources_of
 from roboarc.contracts.places import Lap, Place, Unfinished
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.workflow import (
@@ -190,8 +190,7 @@ class Remainder:
         inside = {local(node.id) for node in own_nodes(loop.child)}
         others = (node for node in self._nodes.values() if scope(node.id) == scope(loop.id))
         outside = (node for node in others if node is not loop and local(node.id) not in inside)
-        read = (each for node in outside for each in node.reads())
-        return any(source in inside for each in read for source, _ in splits_of(each))
+        return not inside.isdisjoint(sources_of(each for node in outside for each in node.reads()))
 
     # In words
 

@@ -11,12 +11,12 @@ from roboarc.arbiter import QueueEntry
 from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.events import Event, decode_event
 from roboarc.contracts.manifest import with_defaults
-from roboarc.contracts.payloads import RunFinished, RunStarted
+from roboarc.contracts.payloads import MAKE_WAY, RunFinished, RunStarted
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.status import quarantine_message
 from roboarc.errors import Stopped
 from roboarc.execution import faults
-from roboarc.execution.checkpoints import MAKE_WAY, Checkpoints
+from roboarc.execution.checkpoints import Checkpoints
 from roboarc.execution.frame import Frame
 from roboarc.execution.journal import RunJournal
 from roboarc.execution.lease import Lease

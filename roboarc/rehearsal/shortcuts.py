@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.base import DAY_MS
-from roboarc.contracts.bindings import INPUTS, references_in, splits_of
+from roboarc.contracts.bindings import INPUTS, references_in, sources_of
 from roboarc.contracts.events import Event, parse_time
 from roboarc.contracts.payloads import NodeFinished, NodeStarted
 from roboarc.contracts.results import State
@@ -239,8 +239,7 @@ def _with_child(parent: Node, new: Node) -> Node:
 
 def _sources_of(node: Node) -> Iterator[str]:
     """Yield the id of each node whose outputs `node` may read."""
-    for reference in node.reads():
-        yield from (scope(node.id) + source for source, _ in splits_of(reference))
+    yield from (scope(node.id) + source for source in sources_of(node.reads()))
     if isinstance(node, nodes.CallNode) and isinstance(node.workflow, nodes.Workflow):
-        for reference in chain.from_iterable(map(references_in, node.workflow.outputs.values())):
-            yield from (f"{node.id}/{source}" for source, _ in splits_of(reference))
+        read = chain.from_iterable(map(references_in, node.workflow.outputs.values()))
+        yield from (f"{node.id}/{source}" for source in sources_of(read))

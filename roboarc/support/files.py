@@ -24,13 +24,18 @@ _KEY_PART = r"""\.[ \t]*+(?:[A-Za-z0-9_-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t
 _LONG_KEY = f"(?:{_KEY_PART}){{{MAX_KEY_DOTS + 1}}}"
 
 
-def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
-    """Read a UTF-8 file of at most `limit` bytes. Raise `RoboArcError` with what is wrong."""
+def read_start(path: str | PathLike[str], size: int) -> bytes:
+    """Read up to `size` bytes of a file. Raise `RoboArcError` if it cannot be read."""
     try:
         with Path(path).open("rb") as file:
-            content = file.read(limit + 1)
+            return file.read(size)
     except OSError as error:
         raise RoboArcError(f"{path}: cannot read it: {error.strerror}") from None
+
+
+def read_text(path: str | PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
+    """Read a UTF-8 file of at most `limit` bytes. Raise `RoboArcError` with what is wrong."""
+    content = read_start(path, limit + 1)
     if len(content) > limit:
         raise RoboArcError(f"{path}: the file is larger than the limit of {limit:,} bytes")
     try:

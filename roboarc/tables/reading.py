@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from roboarc.contracts.manifest import MAX_ITEMS, TEXT_TYPES, ValueSpec
 from roboarc.contracts.text import printable, quote
 from roboarc.errors import RoboArcError
-from roboarc.support.files import MAX_FILE_BYTES
+from roboarc.support.files import MAX_FILE_BYTES, read_start
 from roboarc.tables.cells import decimal_marks, value_of
 from roboarc.tables.columns import Column, Headings, columns_of, key_of, letters
 from roboarc.tables.writing import INCOMPLETE
@@ -44,11 +44,7 @@ class _Row(NamedTuple):
 def read_file(path: Path, name: str, spec: ValueSpec) -> list[Any]:
     """Read a file as the list with this name and spec. Raises `RoboArcError`."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        return read_table(content, name, spec)
-    except OSError as error:
-        raise RoboArcError(f"{path}: cannot read it: {error.strerror}") from None
+        return read_table(read_start(path, MAX_FILE_BYTES + 1), name, spec)
     except BadTable as error:
         raise BadTable("\n".join(f"{path}: {it}" for it in str(error).split("\n"))) from None
 
@@ -64,7 +60,8 @@ def read_table(content: bytes, name: str, spec: ValueSpec) -> list[Any]:
     if len(rows) > MAX_ITEMS:
         raise BadTable(f"row {rows[-1].number}: a table has at most {MAX_ITEMS:,} rows of values.")
     above = [*takewhile(lambda it: it.number < header.number, _rows(text, separator, strict=False))]
-    if any(Headings(columns).count_in(row.cells) > 1 for row in above):
+    headings = Headings(columns)
+    if any(headings.count_in(row.cells) > 1 for row in above):
         raise BadTable(f"row {header.number}: {SECOND_HEADER}")
     if above and _Body(spec.items, header, placed, above, separator).are_values(above):
         raise BadTable(

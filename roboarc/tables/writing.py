@@ -66,6 +66,11 @@ def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str |
     return _csv([column or name for column in columns], table)
 
 
+def as_printable(table: bytes) -> str:
+    """Return a table as text for a terminal, with a line for each row."""
+    return "\n".join(map(printable, table.decode("utf-8-sig").split("\r\n")))
+
+
 def has_rows(table: bytes) -> bool:
     """Return whether a file has more than the header and the `shortfall` of a table."""
     lines = table.splitlines()

@@ -14,8 +14,6 @@ from roboarc.view.phrases import condition_in_words
 from roboarc.view.statuses import BEHIND, NOT_STARTED, Detour, NodeStatus, NodeView, RunStatus
 from roboarc.view.way_back import WayBack
 
-MAKE_WAY = "make_way"  # The reason that a step's cancel request gives.
-
 
 class TypedEvent(NamedTuple):
     """An event as screens read it, whether it came from a host or from a trace."""
@@ -149,7 +147,7 @@ class RunView:
             case payloads.NodeCancelRequested():
                 node.state, node.cancel_requested_at = State.CANCELING, at
                 node.cancel_reason = payload.reason
-                if payload.reason == MAKE_WAY:
+                if payload.reason == payloads.MAKE_WAY:
                     self.status.steps_making_way |= {view.id}
             case payloads.NodePaused() | payloads.NodeContinued():
                 node.state = payload.state

@@ -15,7 +15,7 @@ from msgspec import Struct
 from roboarc.contracts import payloads
 from roboarc.contracts.announcements import STOP_ALL_BY
 from roboarc.contracts.results import State
-from roboarc.view.run import MAKE_WAY, RunView, TypedEvent
+from roboarc.view.run import RunView, TypedEvent
 from roboarc.view.statuses import BEHIND, Detour, ExecutionStatus, NodeStatus, RunStatus, Spot
 
 Names = Callable[[str], str | None]
@@ -110,7 +110,7 @@ def _look_of_node(node: NodeStatus, run: RunStatus) -> Look | None:
             return ASKING if node.asking else LOOKS[State.PAUSED]
         case State.CANCELING if node.cancel_reason == "pause":
             return LOOKS[State.PAUSING]
-        case State.CANCELING if node.cancel_reason == MAKE_WAY:
+        case State.CANCELING if node.cancel_reason == payloads.MAKE_WAY:
             return MAKING_WAY
     return None
 
@@ -221,7 +221,7 @@ def news_of(event: TypedEvent, view: RunView, names: Names = no_names) -> str:
             return "the turn of its cleanup has come"
         case payloads.RunAdmitted() if view.status.is_away:
             return "comes back: its turn has come"
-        case payloads.NodeCancelRequested(reason=reason) if reason == MAKE_WAY:
+        case payloads.NodeCancelRequested(reason=reason) if reason == payloads.MAKE_WAY:
             return "asked to make way"
         case payloads.NodeFinished() if view.sets_aside(event):
             return "set aside until the run comes back"

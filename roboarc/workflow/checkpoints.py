@@ -55,10 +55,10 @@ def places_in(root: Node) -> list[Node]:
 
 def begins_with_checkpoint(node: Node) -> bool:
     """Return whether a node comes to a checkpoint before it does or decides anything."""
-    while isinstance(node, SequenceNode | RepeatNode | ForEachNode | CallNode) and children_of(
-        node
-    ):
-        node = children_of(node)[0]
+    while isinstance(node, SequenceNode | RepeatNode | ForEachNode | CallNode):
+        if not (children := children_of(node)):
+            return False
+        node = children[0]
     return isinstance(node, CheckpointNode)
 
 

@@ -8,7 +8,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from roboarc.contracts.bindings import references_in, splits_of
+from roboarc.contracts.bindings import references_in, sources_of
 from roboarc.contracts.decoding import Keys, describe
 from roboarc.contracts.reports import Issue
 from roboarc.contracts.workflow import Node, Workflow, documents, scope, walk
@@ -118,8 +118,7 @@ class WorkflowFile:
             return False
 
     def _reads_lost(self, within: str, references: Iterable[str]) -> bool:
-        sources = (source for reference in references for source, _ in splits_of(reference))
-        return any(within + source in self._builder.lost for source in sources)
+        return any(within + source in self._builder.lost for source in sources_of(references))
 
     @cached_property
     def _nodes(self) -> dict[str, Node]:

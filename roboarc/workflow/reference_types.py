@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from roboarc.contracts import durations
+from roboarc.contracts.base import MAX_REFERENCE_CHARS
 from roboarc.contracts.bindings import (
     INPUTS,
-    MAX_REFERENCE_CHARS,
     Constant,
     First,
     Template,
@@ -316,9 +316,9 @@ def _family(spec: ValueSpec) -> str:
     """Return a name that is the same for types whose values can be compared."""
     if _is_mixed(spec):
         return "mixed"
-    return {"integer": "number", "duration_ms": "number", "map_location": "string"}.get(
-        spec.type, spec.type
-    )
+    if spec.type in NUMERIC_TYPES:
+        return "number"
+    return "string" if spec.type in TEXT_TYPES else spec.type
 
 
 def _name_of(spec: ValueSpec) -> str:

@@ -78,6 +78,9 @@ class ServedProcess:
         wait_until(lambda: self.http.get(f"/runs/{run_id}").json()["last_seq"] > 1)
         return run_id
 
+    def states(self):
+        return [run["state"] for run in self.http.get("/runs").json()["runs"]]
+
     def result(self, run_id):
         return wait_until(lambda: self.http.get(f"/runs/{run_id}").json()["result"])
 

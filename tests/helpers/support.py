@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 import trio
 from click.testing import CliRunner
@@ -30,6 +31,13 @@ def roboarc(*arguments, **options):
 def call(*arguments):
     """Run the command in this process, which is quicker. The verb must not start a host."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def wait_until(condition, patience_s=60):

@@ -8,6 +8,7 @@ import json
 import trio
 
 import roboarc
+from roboarc.view.run import RunView, typed
 
 
 def step(node_id, capability, *, bind=None, timeout_ms=None, **args):
@@ -98,6 +99,13 @@ async def cancel_after(seconds, run):
 
 async def events_of(run):
     return [event async for event in run.stream()]
+
+
+def fold(events):
+    view = RunView(events[0].run_id)
+    for event in events:
+        view.apply(typed(event))
+    return view
 
 
 async def endings(run):

@@ -19,10 +19,6 @@ def server():
         yield server
 
 
-def runs(server):
-    return [run["state"] for run in server.http.get("/runs").json()["runs"]]
-
-
 @on_asyncio
 async def test_a_stop_that_nothing_measures_is_only_reported():
     with serve_process(command=(*hearsay_robot.COMMAND, "serve")) as server:
@@ -46,13 +42,13 @@ async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
         await operator.see("READY")
         await operator.press("r", "enter")
         await operator.see("ms is required")
-        assert runs(server) == []
+        assert server.states() == []
         await operator.press(*"99000", "enter")
         await operator.see("base ← drive")
         await operator.press("c")
         assert "CANCELED" not in await operator.see("left to confirm it")
         await operator.see("stopped: Confirmed")
-        assert runs(server) == ["canceled"]
+        assert server.states() == ["canceled"]
         await operator.press("e")
         await operator.see("Wrote the trace")
     [trace] = tmp_path.glob("*.jsonl")
@@ -81,9 +77,9 @@ async def test_a_job_that_has_not_ended_is_started_again_only_after_a_yes(server
         await operator.see("RUNNING")
         await operator.press("enter", "enter")
         await operator.see("has not ended")
-        assert len(runs(server)) == 1
+        assert len(server.states()) == 1
         await operator.press("y")
-        await operator.until(lambda: len(runs(server)) == 2)
+        await operator.until(lambda: len(server.states()) == 2)
 
 
 @on_asyncio
@@ -136,7 +132,7 @@ async def test_read_only_sends_nothing_and_quitting_leaves_the_host_alone(server
         await operator.press("c", "x")
         await operator.see("Nothing was sent")
         await operator.press("q")
-    assert runs(server) == ["running"]
+    assert server.states() == ["running"]
 
 
 @on_asyncio
@@ -193,4 +189,4 @@ async def test_the_outcome_is_drawn_while_the_stop_key_is_held(server, monkeypat
             return "CANCELED" in operator.screen()
 
         await operator.until(hold)
-        assert runs(server) == ["canceled"]
+        assert server.states() == ["canceled"]

@@ -19,10 +19,6 @@ def server():
         yield server
 
 
-def states(server):
-    return [run["state"] for run in server.http.get("/runs").json()["runs"]]
-
-
 @on_asyncio
 async def test_a_paused_mission_keeps_its_robot_and_the_next_waits(server):
     server.start(document(DRIVE, name="First"))
@@ -32,7 +28,7 @@ async def test_a_paused_mission_keeps_its_robot_and_the_next_waits(server):
         await operator.press("p")
         await operator.see("Confirmed at rest")
         await operator.see("base kept by First")
-        assert states(server) == ["queued", "paused"]
+        assert server.states() == ["queued", "paused"]
         await operator.press("o")
         await operator.see("base ← drive of First")
         await operator.press("c")
@@ -51,7 +47,7 @@ async def test_a_prompt_is_answered_and_never_takes_the_cancel_key(server):
     events = server.http.get(f"/runs/{run_id}/events").json()
     (answered,) = (each["data"] for each in events if each["type"] == "node.answered")
     assert (answered["answer"], answered["answered_by"][:9]) == ("no", "dashboard")
-    assert states(server) == ["canceled"]
+    assert server.states() == ["canceled"]
 
 
 @on_asyncio
@@ -64,9 +60,9 @@ async def test_a_form_picks_among_places_and_stays_open_for_one_that_the_robot_l
             assert "antennas" not in await operator.see("◇")
             await operator.press("r", *"moon", "enter")
             assert "enter starts it" in await operator.see("✗")
-            assert states(server) == []
+            assert server.states() == []
             await operator.press("down", "enter")
-            await operator.until(lambda: states(server))
+            await operator.until(lambda: server.states())
 
 
 @on_asyncio
@@ -123,7 +119,7 @@ async def test_a_form_takes_a_written_duration(server, tmp_path):
     async with joined(server.url, tmp_path) as operator:
         await operator.see("READY")
         await operator.press("r", *"90s", "enter")
-        await operator.until(lambda: states(server))
+        await operator.until(lambda: server.states())
     (run,) = server.http.get("/runs").json()["runs"]
     started = server.http.get(f"/runs/{run['run_id']}/events").json()[0]
     assert started["data"]["inputs"] == {"soak": 90_000}

@@ -15,6 +15,7 @@ from tests.helpers.workflows import (
     cancel_after,
     ensure,
     events_of,
+    fold,
     group,
     node,
     step,
@@ -36,13 +37,6 @@ AWAY = {
     "lap": "waiting",
     "here": "waiting",
 }
-
-
-def fold(events):
-    view = RunView(events[0].run_id)
-    for event in events:
-        view.apply(typed(event))
-    return view
 
 
 async def so_far(run):

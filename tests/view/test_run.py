@@ -1,15 +1,7 @@
 import trio
 
 import roboarc
-from roboarc.view.run import RunView, typed
-from tests.helpers.workflows import events_of, group, node, sequence, step, wait, workflow
-
-
-def fold(events):
-    view = RunView(events[0].run_id)
-    for event in events:
-        view.apply(typed(event))
-    return view
+from tests.helpers.workflows import events_of, fold, group, node, sequence, step, wait, workflow
 
 
 def outline(view):

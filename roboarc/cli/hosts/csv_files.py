@@ -74,8 +74,7 @@ class CsvFiles:
                     with suppress(OSError):  # Its first rows would look like all of them.
                         os.truncate(path, 0)
                 problem = f"roboarc: {path}: cannot write there: {error.strerror}. Its rows are:"
-                rows = map(printable, table.decode("utf-8-sig").split("\r\n"))
-                click.echo("\n".join([problem, *rows]), err=True, nl=False)
+                click.echo(f"{problem}\n{writing.as_printable(table)}", err=True, nl=False)
             else:
                 self._settle_earlier(path, is_replaced=shortfall is None)
         if has_failed:

@@ -72,8 +72,7 @@ async def run_for_each(node: ForEachNode, frame: Frame) -> Outcome:
     publish_so_far(frame.values, node, output)  # So that each checkpoint has it.
     keep = _collector(node, output["collected"])
     outcome = await _run_laps(node, frame, place, len(items), lap, keep)
-    met = outcome.output if node.until and outcome.succeeded else {}
-    return Outcome(outcome.state, output | met, outcome.error)
+    return Outcome(outcome.state, output | outcome.output, outcome.error)
 
 
 def _collector(node: ForEachNode, collected: list[Any]) -> Keep:
@@ -82,7 +81,6 @@ def _collector(node: ForEachNode, collected: list[Any]) -> Keep:
 
     def keep(values: Values | None) -> Outcome | None:
         nonlocal size
-        problem = f"Node {node.id!r} would collect more than {MAX_BUILT_BYTES:,} bytes."
         try:
             value = values and values.collect(node.collect or "")
         except ValueError as error:
@@ -91,6 +89,7 @@ def _collector(node: ForEachNode, collected: list[Any]) -> Keep:
             if (size := size + len(encode(value))) <= MAX_BUILT_BYTES:
                 collected.append(value)
                 return None
+            problem = f"Node {node.id!r} would collect more than {MAX_BUILT_BYTES:,} bytes."
         return failed(VALUE_LIMIT, problem, limit_bytes=MAX_BUILT_BYTES)
 
     return keep

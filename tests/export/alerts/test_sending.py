@@ -16,7 +16,7 @@ from roboarc.export.alerts.wording import Message
 from tests.helpers import support
 from tests.helpers.alert_receiver import ALL, SECRET, AlertReceiver
 from tests.helpers.served import serve_process
-from tests.helpers.support import eventually, wait_until
+from tests.helpers.support import eventually, has_ended, wait_until
 from tests.helpers.workflows import ask, document, node, save, step, workflow
 
 FAIL = node("no", "fail", reason="jam", message="The <b>tray</b> is jammed.")
@@ -40,13 +40,6 @@ def site(tmp_path, receiver, monkeypatch):
 
 def couriers_of(pid=None):
     return [it for it in psutil.Process(pid).children() if "alerts/child.py" in str(it.cmdline())]
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 async def test_alerts_outlast_an_outage_and_a_receiver_that_hangs_holds_up_nothing(

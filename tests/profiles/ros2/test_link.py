@@ -6,14 +6,13 @@ import signal
 import sys
 import time
 
-import psutil
 import pytest
 
 from roboarc import State, assembly
 from roboarc_profiles.ros2 import PROFILE, link
 from roboarc_profiles.ros2.process import CHILD
 from tests.helpers.served import serve_process
-from tests.helpers.support import eventually, wait_until
+from tests.helpers.support import eventually, has_ended, wait_until
 from tests.helpers.workflows import one_step_json, quarantined
 from tests.profiles.ros2.graph import FIBONACCI, base, open_ros, rclpy_child
 from tests.profiles.ros2.test_stopping import DRIVE, driving
@@ -95,13 +94,6 @@ def test_a_store_goes_with_the_domain_and_the_robots_name(monkeypatch):
 
     assert name("") == name("0", python="/usr/bin/python3")
     assert len({name("0"), name("7"), name("7", robot="a"), name("7", robot="b")}) == 4
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
