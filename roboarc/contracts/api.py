@@ -11,7 +11,7 @@ import msgspec
 from roboarc.contracts.base import Contract, FieldName
 from roboarc.contracts.events import format_time
 from roboarc.contracts.manifest import ValueSpec
-from roboarc.contracts.places import Unfinished
+from roboarc.contracts.places import Lap, Unfinished
 from roboarc.contracts.reports import Issue, ValidationReport
 from roboarc.contracts.results import ErrorInfo, RunResult, State
 from roboarc.contracts.text import did_you_mean, quote
@@ -62,6 +62,8 @@ class LibraryEntry(Contract):
     outputs: list[str]
     valid: bool
     issues: list[Issue]
+    outline: Sequence[str] = ()
+    """What it does, in plain words. A step inside another is indented."""
 
 
 class Library(Contract):
@@ -167,6 +169,12 @@ class Remaining(Contract):
     taken_up_by: str | None
     text: list[str]
     """The whole plan in plain words, line by line."""
+    skip: Lap | None = None
+    """The lap that `skip` would give up."""
+    given_up: Sequence[Lap] = ()
+    """The laps still ahead that a person has given up already."""
+    earlier_word: Unfinished | None = None
+    """What was said of steps that an earlier run left half done here. It still stands."""
 
 
 class Cleared(Contract):
@@ -247,6 +255,21 @@ class RunFilter(Contract):
         """Return whether the run with this number, state and start time passes the filter."""
         in_state = not self.states or state in self.states
         return in_state and started_at >= self.since and not 0 < self.before <= number
+
+
+class EndedRuns(Contract):
+    """Which ended runs to list, the latest end first. Times are stamps of the runs' ends."""
+
+    states: frozenset[State] = frozenset(state for state in State if state.terminal)
+    workflow_id: str = ""
+    since: str = ""
+    before: tuple[str, int] = ("9", 0)
+    """Only those before this end and number. Runs may end in the same instant."""
+
+    def admits(self, number: int, run: RunSummary) -> bool:
+        """Return whether the run with this number is one of them."""
+        is_in_time = (self.since, 0) <= (run.finished_at or "", number) < self.before
+        return is_in_time and run.state in self.states and self.workflow_id in ("", run.workflow_id)
 
 
 class WorkflowCount(Contract):

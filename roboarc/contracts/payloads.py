@@ -20,6 +20,7 @@ from roboarc.contracts.results import ErrorInfo, State
 Number = Annotated[int, Meta(ge=-(10**15), le=10**15)] | Annotated[float, Meta(ge=-1e15, le=1e15)]
 
 MAKE_WAY = "make_way"  # The reason that a step's cancel request gives.
+RESTART = "restart"  # Who has paused a run that was in the queue of a host that crashed.
 
 
 class Payload(Struct, omit_defaults=True):

@@ -202,6 +202,8 @@ class SenseState(Struct, frozen=True, gc=False, omit_defaults=True):
     max_age_ms: int | None
     absent: bool = False
     """Whether it is known to have no value, as when a camera sees no face."""
+    unused: bool = False
+    """Whether it is a body's sense that nothing has reported, and that nothing tests now."""
 
 
 class SensesTaken(Struct, frozen=True):

@@ -39,20 +39,23 @@ class StoredEntries(NamedTuple):
 
 
 @dataclass
-class _Total:
-    size: int = 0
+class _Shared:
+    """What a host's journals keep together."""
+
+    size: int = 0  # Of the active runs' entries.
+    pose: TraceRecord | None = None
 
 
 class RunJournal:
     """Appends one run's entries to the log, and counts their size."""
 
-    def __init__(self, log: EventLog, run_id: str, of_active_runs: _Total) -> None:
+    def __init__(self, log: EventLog, run_id: str, shared: _Shared) -> None:
         self.run_id = run_id
         self.size = 0  # Of what is in memory.
         self.last_seq = 0
         self.stream = log.stream()
         self.archive: Archive | None = None
-        self._of_active_runs = of_active_runs
+        self._shared = shared
         self._detail_bytes = 0
         self._drops_detail = False
         self._event_positions = array("L")  # Where in the stream, among telemetry, each event is.
@@ -65,18 +68,16 @@ class RunJournal:
 
     def crowds_the_host(self, reserve: int = 0) -> bool:
         """Return whether this run is large, and all active runs together are past their limit."""
-        return (
-            self._of_active_runs.size > MAX_ACTIVE_BYTES + reserve and self.size > LARGE_RUN_BYTES
-        )
+        return self._shared.size > MAX_ACTIVE_BYTES + reserve and self.size > LARGE_RUN_BYTES
 
     def close(self) -> None:
         """Mark the end of the run's entries."""
         self.stream.close()
-        self._of_active_runs.size -= self.size
+        self._shared.size -= self.size
 
     def evict(self, archived: int) -> None:
         """Drop a long run's oldest entries from memory. The store has the first `archived` ones."""
-        is_crowded = self._of_active_runs.size > MAX_ACTIVE_BYTES / 2
+        is_crowded = self._shared.size > MAX_ACTIVE_BYTES / 2
         excess = self.size - (LARGE_RUN_BYTES // 2 if is_crowded else ARCHIVED_RUN_BYTES)
         if excess > 0 and not self.stream.closed:
             evicted = self.stream.evict(excess, archived)
@@ -113,10 +114,12 @@ class RunJournal:
     def record(
         self, kind: str, node_id: str | None, invocation_id: str | None, data: Mapping[str, Any]
     ) -> None:
-        """Append telemetry, under the same limit as `emit_detail`."""
+        """Append telemetry, under the limit of `emit_detail`. The last pose is kept past that."""
+        now = trace_time(format_time(unix_time()))
+        record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
+        if kind == "robot.pose":
+            self._shared.pose = record
         if not self._drops_detail and not self.stream.closed:
-            now = trace_time(format_time(unix_time()))
-            record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
             before = self.size
             try:
                 self.stream.append("telemetry", payload := encode_sorted(record))
@@ -152,7 +155,7 @@ class RunJournal:
 
     def _grow(self, size: int) -> None:
         self.size += size
-        self._of_active_runs.size += size
+        self._shared.size += size
 
     def _count_detail(self, size: int) -> None:
         self._detail_bytes += size
@@ -196,14 +199,19 @@ class Journals:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._kept: dict[str, RunJournal] = {}
-        self._of_active_runs = _Total()
+        self._shared = _Shared()
 
     def __getitem__(self, run_id: str) -> RunJournal:
         return self._kept[run_id]
 
+    @property
+    def last_pose(self) -> TraceRecord | None:
+        """The latest `robot.pose` that any step has recorded."""
+        return self._shared.pose
+
     def open(self, run_id: str, stored: StoredEntries | None = None) -> RunJournal:
         """Return a new journal, which begins with whatever an earlier host wrote."""
-        journal = self._kept[run_id] = RunJournal(self._log, run_id, self._of_active_runs)
+        journal = self._kept[run_id] = RunJournal(self._log, run_id, self._shared)
         if stored:
             journal._restore(stored)
         return journal

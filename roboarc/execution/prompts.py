@@ -1,12 +1,24 @@
 """The questions that wait for a person. The first valid answer to each one wins."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from roboarc.contracts.events import Answered, Prompt
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import PromptClosed, RoboArcError, UnknownPrompt
+from roboarc.support.clock import unix_time
 
 CLOSED_KEPT = 1000  # So that a late answer can be told what became of its prompt.
+RAN_OUT = "its time ran out"
+WITHDRAWN = "it was withdrawn"
+
+
+class Closed(NamedTuple):
+    """A prompt that has closed, at a Unix time."""
+
+    prompt: Prompt
+    at: float
+    why: str
 
 
 class Prompts:
@@ -15,10 +27,14 @@ class Prompts:
     def __init__(self) -> None:
         self.on_open: list[Callable[[Prompt], None]] = []
         self._open: dict[str, tuple[Prompt, Callable[[Answered], None]]] = {}
-        self._closed: dict[str, str] = {}
+        self._closed: dict[str, Closed] = {}
 
     def waiting(self) -> list[Prompt]:
         return [prompt for prompt, _ in self._open.values()]
+
+    def closed(self) -> list[Closed]:
+        """Return the prompts that closed last, oldest first."""
+        return list(self._closed.values())
 
     def is_open(self, prompt_id: str) -> bool:
         return prompt_id in self._open
@@ -31,15 +47,15 @@ class Prompts:
 
     def close(self, prompt_id: str, why: str) -> None:
         """Close a prompt, if it is open. A late answer is told `why`."""
-        if self._open.pop(prompt_id, None):
-            self._closed[prompt_id] = why
+        if found := self._open.pop(prompt_id, None):
+            self._closed[prompt_id] = Closed(found[0], unix_time(), why)
             if len(self._closed) > CLOSED_KEPT:
                 del self._closed[next(iter(self._closed))]
 
     def answer(self, prompt_id: str, choice: str, by: str) -> Answered:
         """Answer a prompt. Raises `RoboArcError` if it is not open, or has no such choice."""
         if prompt_id in self._closed:
-            raise PromptClosed(f"that prompt is closed: {self._closed[prompt_id]}")
+            raise PromptClosed(f"that prompt is closed: {self._closed[prompt_id].why}")
         if prompt_id not in self._open:
             raise UnknownPrompt(f"there is no prompt {quote(prompt_id)}")
         prompt, take = self._open[prompt_id]

@@ -115,6 +115,9 @@ class Remainder:
             cleanups=cleanups,
             taken_up_by=taken_up_by,
             text=text,
+            skip=self._skip,
+            given_up=self._submission.skips,
+            earlier_word=self._earlier_word,
         )
 
     # What may be half done

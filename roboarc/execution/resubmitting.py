@@ -47,8 +47,12 @@ class Resubmitter:
     async def plan(self, run_id: str) -> Remaining:
         """Return what is left of a run, and start nothing."""
         remainder = await self._remainder(run_id)
+        return remainder.plan(await self.taken_up_by(run_id))
+
+    async def taken_up_by(self, run_id: str) -> str | None:
+        """Return the id of the run that was started for what this one left. It raises neither."""
         new_id, is_taken = await self._successor(run_id)
-        return remainder.plan(new_id if is_taken else None)
+        return new_id if is_taken else None
 
     async def start(
         self,

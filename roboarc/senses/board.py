@@ -178,7 +178,10 @@ class SenseBoard:
         sense, at, value = self.senses[name], self._reported_at.get(name), self.tested_value(name)
         age_ms = None if at is None else round((self._clock() - at) * 1000)
         absent = value is None and self.is_known(name)
-        return SenseState(sense.spec.type, value, age_ms, sense.max_age_ms, absent)
+        is_sensed = name in self._with_source and name != "self_moving" and self.is_known(name)
+        has_source = is_sensed or at is not None
+        unused = isinstance(sense, BodySense) and not (has_source or self._listeners.get(name))
+        return SenseState(sense.spec.type, value, age_ms, sense.max_age_ms, absent, unused)
 
     # Conditions. `values` is for a workflow's condition, which must be `filled_in` from them.
 

@@ -28,7 +28,9 @@ from roboarc.service import page
 from roboarc.service.access import Access, check_operator
 from roboarc.service.library import LibraryRoutes, WorkflowFolder
 from roboarc.service.routes import routing
+from roboarc.service.routes.folds import Folder
 from roboarc.service.routes.history import AfterSeq, history_routes, run_or_404
+from roboarc.service.routes.records import RecordRoutes
 from roboarc.service.routes.robot import layout_routes, prompt_routes, robot_routes, sense_routes
 from roboarc.service.routes.routing import (
     BodyParser,
@@ -69,7 +71,7 @@ def create_app(
     )
     app.url_map.merge_slashes = False  # Werkzeug would answer `//` with a redirect in HTML.
 
-    library_routes = LibraryRoutes(host, library)
+    library_routes, folder = LibraryRoutes(host, library), Folder(host)
     document = cache(lambda: encode(openapi_document(routes)))
     routes: list[Route] = [
         *robot_routes(host),
@@ -79,7 +81,8 @@ def create_app(
         *RunRoutes(host, library_routes).routes(),
         *history_routes(host),
         *table_routes(host),
-        *ViewRoutes(host).routes(),
+        *ViewRoutes(host, folder).routes(),
+        *RecordRoutes(host, folder, library_routes).routes(),
         *prompt_routes(host.runtime),
         *extra_routes,
         Route("GET", "/access", lambda _: Caller(g.role, _who()), "What this token may do", Caller),

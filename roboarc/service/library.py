@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.bridge.rule_runs import load_rule_workflow
 from roboarc.contracts.api import Library, LibraryEntry
@@ -19,6 +20,7 @@ from roboarc.robot.profile import Profile
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
 from roboarc.support.stop_signal import StopSignal
 from roboarc.support.tasks import in_a_polite_thread
+from roboarc.view.mission import as_outline
 from roboarc.workflow.files import WorkflowFile, read_folder
 from roboarc.workflow.source import listing
 from roboarc.workflow.validate import validate
@@ -45,6 +47,7 @@ class WorkflowFolder:
     def __init__(self, path: Path, profile: Profile, settings: Any, idle_id: str | None) -> None:
         self.load_for_a_rule = partial(load_rule_workflow, profile, settings)
         self._validate = partial(validate, profile=profile, settings=settings)
+        self._titles = {each.id: each.title for each in profile.manifests}
         self._path = path
         self._idle_id = idle_id
         self.edition = self.read()
@@ -55,7 +58,7 @@ class WorkflowFolder:
         """Read the files, which blocks. Raises `RoboArcError` for a malformed one, or `--idle`."""
         files = {file.workflow.id: file for file in read_folder(self._path)}
         reports = {name: self._validate(file.workflow) for name, file in files.items()}
-        entries = [_entry(file.workflow, reports[name]) for name, file in files.items()]
+        entries = [self._entry(file.workflow, reports[name]) for name, file in files.items()]
         return Edition(
             documents={name: encode(file.workflow) for name, file in files.items()},
             unfit={name: _errors(files[name], it) for name, it in reports.items() if not it.valid},
@@ -66,6 +69,21 @@ class WorkflowFolder:
     def idle_workflow(self) -> Workflow:
         assert self.edition.idle
         return self.edition.idle
+
+    def _entry(self, workflow: Workflow, report: ValidationReport) -> LibraryEntry:
+        """Return a workflow's entry. It is valid if other inputs than its defaults could run."""
+        asked = {name: replace(spec, default=None) for name, spec in workflow.inputs.items()}
+        is_valid = report.valid or self._validate(replace(workflow, inputs=asked)).valid
+        return LibraryEntry(
+            id=workflow.id,
+            name=workflow.name,
+            description=workflow.description,
+            inputs=workflow.inputs,
+            outputs=list(workflow.outputs),
+            valid=is_valid,
+            issues=report.issues,
+            outline=as_outline(workflow, self._titles) if is_valid else (),
+        )
 
     def _find_idle(self, name: str, files: Mapping[str, WorkflowFile]) -> Workflow:
         """Return the workflow for `--idle`. Refuse one that this robot cannot run as it is."""
@@ -104,6 +122,14 @@ class LibraryRoutes:
                 Library,
             ),
             Route(
+                "GET",
+                "/workflows/<workflow_id>",
+                self._document,
+                "One of those workflows, whole",
+                Workflow,
+                refusals=(404,),
+            ),
+            Route(
                 "POST",
                 "/workflows/reload",
                 self._reload,
@@ -134,6 +160,10 @@ class LibraryRoutes:
         if not offered:
             hint = " This host offers none: start it with --workflows DIR."
         raise Refusal(404, f"there is no workflow {quote(workflow_id)}.{hint}")
+
+    def _document(self, request: RouteRequest) -> bytes:
+        self.check_offered(workflow_id := request.path["workflow_id"])
+        return self._edition.documents[workflow_id]
 
     async def _reload(self, request: RouteRequest) -> bytes:
         """Put the files in force, with those that rules start: all of them at once, or none."""
@@ -168,15 +198,3 @@ def _refuse_newly_unfit(old: Edition, new: Edition) -> None:
 
 def _errors(file: WorkflowFile, report: ValidationReport) -> str:
     return listing(file.locate(issue) for issue in report.issues if issue.severity == "error")
-
-
-def _entry(workflow: Workflow, report: ValidationReport) -> LibraryEntry:
-    return LibraryEntry(
-        id=workflow.id,
-        name=workflow.name,
-        description=workflow.description,
-        inputs=workflow.inputs,
-        outputs=list(workflow.outputs),
-        valid=report.valid,
-        issues=report.issues,
-    )

@@ -5,7 +5,7 @@ from itertools import count, islice
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from roboarc.contracts.api import RunFilter, RunPage, RunSnapshot, RunSummary
+from roboarc.contracts.api import EndedRuns, RunFilter, RunPage, RunSnapshot, RunSummary
 from roboarc.event_log import RawEntries
 from roboarc.execution.journal import JournalCursor, Journals
 from roboarc.execution.manager import RunManager
@@ -23,6 +23,7 @@ class History:
         self, runs: RunManager, journals: Journals, store: "Store | None", profile_id: str
     ) -> None:
         self._runs = runs.all
+        self._finished = runs.finished
         self._journals = journals
         self._store = store
         self._profile_id = profile_id
@@ -55,6 +56,19 @@ class History:
         numbers = sorted(found, reverse=True)
         following = numbers[limit - 1] if len(numbers) > limit else None
         return RunPage([found[number] for number in numbers[:limit]], following)
+
+    async def ended(self, which: EndedRuns, limit: int) -> list[tuple[int, RunSummary]]:
+        """Return the runs that fit and ended last, with their numbers. The latest comes first."""
+        kept = {self._numbers[run]: summary_of(run) for run in self._finished}
+        found = {number: run for number, run in kept.items() if which.admits(number, run)}
+        if self._store:
+            found |= await self._store.summaries(which, limit, but_for=kept.keys())
+        return sorted(found.items(), key=lambda it: (it[1].finished_at, it[0]))[::-1][:limit]
+
+    async def workflow_ids(self) -> list[str]:
+        """Return the ids of the workflows that have had a run, in order."""
+        stored = await self._store.workflow_ids() if self._store else []
+        return sorted({*stored, *(run.workflow.id for run in self._finished)})
 
     async def snapshot(self, run_id: str) -> RunSnapshot | None:
         """Return how a run stands, or None if it is not known."""

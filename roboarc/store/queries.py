@@ -1,5 +1,6 @@
 """Each question that is put to the file, and each change to it."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from sqlite3 import Connection
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from roboarc.contracts.announcements import Latched, Quarantined, Released, Resumed, StartRefused
 from roboarc.contracts.api import (
+    EndedRuns,
     FailureCount,
     Intervention,
     RefusalCount,
@@ -28,6 +30,7 @@ from roboarc.store.schema import Entries, RunRow, Standing, decode_entries, read
 
 MAX_NUMBER = 2**63 - 1  # SQLite takes none larger.
 LISTED_INTERVENTIONS = 100
+LISTED_WORKFLOWS = 200
 INTERVENTIONS: dict[str, type[Latched | Resumed | Quarantined | Released]] = {
     each.kind: each for each in (Latched, Resumed, Quarantined, Released)
 }
@@ -55,6 +58,29 @@ def list_runs(db: Connection, which: RunFilter) -> Iterator[RunRow]:
         where += f" AND state IN ({', '.join('?' * len(which.states))})"
     values = (min(which.before or MAX_NUMBER, MAX_NUMBER), which.since, *which.states)
     return _runs(db, f"{where} ORDER BY number DESC", *values)
+
+
+def ended_runs(db: Connection, which: EndedRuns) -> Iterator[RunRow]:
+    """Yield the runs that fit, the latest end first, reading each only when it is needed."""
+    where = "state = ? AND finished_at >= ? AND (finished_at, number) < (?, ?)"
+    values = [which.since, *which.before]
+    if which.workflow_id:
+        where, values = f"{where} AND workflow_id = ?", [*values, which.workflow_id]
+    # One query a state, so that an index gives the order however rare that state is.
+    query = f"{where} ORDER BY finished_at DESC, number DESC"
+    of_each = [_runs(db, query, state, *values) for state in which.states]
+    return heapq.merge(*of_each, key=lambda row: (row.finished_at, row.number), reverse=True)
+
+
+def workflow_ids(db: Connection) -> list[str]:
+    """Return the ids of the workflows that have had a run, with one look in the index for each."""
+    found = [""]
+    while len(found) <= LISTED_WORKFLOWS:
+        query = "SELECT min(workflow_id) FROM runs WHERE workflow_id > ?"
+        if (following := db.execute(query, found[-1:]).fetchone()[0]) is None:
+            break
+        found.append(following)
+    return found[1:]
 
 
 def is_in_doubt(db: Connection, run_id: str) -> bool:

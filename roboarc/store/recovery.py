@@ -17,6 +17,7 @@ from roboarc.contracts.announcements import Announcement, Latched, Quarantined
 from roboarc.contracts.base import encode
 from roboarc.contracts.events import decode_event, format_time
 from roboarc.contracts.payloads import (
+    RESTART,
     NodeStarted,
     Payload,
     RunAdmitted,
@@ -44,7 +45,7 @@ from roboarc.workflow.resources import has_stops
 from roboarc.workflow.validate import validate
 
 PAUSED_BY_THE_RESTART = RunPaused(
-    State.PAUSED, "restart", "The host ended while this run was queued."
+    State.PAUSED, RESTART, "The host ended while this run was queued."
 )
 
 

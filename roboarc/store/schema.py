@@ -87,6 +87,13 @@ CREATE TABLE IF NOT EXISTS marks (
     unfinished BLOB NOT NULL
 )
 """
+# These only make the history's filters quick, so a store may lack them.
+HISTORY_INDEXES = """
+CREATE INDEX IF NOT EXISTS ends_by_state ON runs (state, finished_at)
+    WHERE finished_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS ends_by_workflow ON runs (workflow_id, state, finished_at)
+    WHERE finished_at IS NOT NULL;
+"""
 
 
 class Moving(Struct, frozen=True):
@@ -221,6 +228,8 @@ def open_to_write(path: Path) -> sqlite3.Connection:
                 f" PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT"
             )
         db.execute(MARKS)
+        with suppress(sqlite3.OperationalError):  # A disk that is nearly full has better uses.
+            db.executescript(HISTORY_INDEXES)
     except BaseException:
         db.close()
         raise

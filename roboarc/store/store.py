@@ -12,7 +12,7 @@ import trio
 from msgspec.structs import replace
 
 from roboarc.arbiter import Arbiter
-from roboarc.contracts.api import Report, RunFilter, RunSnapshot, RunSummary
+from roboarc.contracts.api import EndedRuns, Report, RunFilter, RunSnapshot, RunSummary
 from roboarc.contracts.payloads import RunFinished, payload_of
 from roboarc.contracts.results import State
 from roboarc.errors import StoreError
@@ -93,16 +93,23 @@ class Store:
         followed.mark_as_written()
 
     async def summaries(
-        self, which: RunFilter, limit: int, but_for: Set[int]
+        self, which: RunFilter | EndedRuns, limit: int, but_for: Set[int]
     ) -> dict[int, RunSummary]:
         """Return the newest runs that fit, by their numbers, leaving out those in `but_for`."""
 
         def read(db: Connection) -> dict[int, RunSummary]:
-            rows = (row for row in queries.list_runs(db, which) if row.number not in but_for)
+            if isinstance(which, EndedRuns):
+                fitting = queries.ended_runs(db, which)
+            else:
+                fitting = queries.list_runs(db, which)
+            rows = (row for row in fitting if row.number not in but_for)
             return {row.number: queries.summary_of(db, row) for row in islice(rows, limit)}
 
         await self.recorder.flush()
         return await self._read(read)
+
+    async def workflow_ids(self) -> list[str]:
+        return await self._read(queries.workflow_ids)
 
     async def snapshot(self, run_id: str) -> RunSnapshot | None:
         if (row := await self._row(run_id)) is None:

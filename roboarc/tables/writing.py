@@ -13,6 +13,7 @@ from roboarc.contracts.workflow import Workflow, capability_nodes
 from roboarc.errors import RoboArcError
 from roboarc.robot.profile import Profile
 from roboarc.tables.cells import text_of
+from roboarc.view.results import flattened
 from roboarc.workflow.references import output_specs
 
 INCOMPLETE = "INCOMPLETE: run-"
@@ -58,12 +59,16 @@ def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str |
     declared = _declared("", spec.items) if spec and spec.items else ()
     if not isinstance(items, list):  # Its loop never began, or its type was not known beforehand.
         items = [] if items is None else [items]
-    rows = [dict(_flattened("", item)) for item in items]
+    rows = [_cells(item) for item in items]
     columns = _columns(declared, rows) or [""]
     table = [[row.get(column) for column in columns] for row in rows]
-    if shortfall:
-        table.append([f"INCOMPLETE: {shortfall}", *[None] * (len(columns) - 1)])
-    return _csv([column or name for column in columns], table)
+    return rows_table([column or name for column in columns], table, shortfall)
+
+
+def rows_table(columns: list[str], rows: list[list[Any]], shortfall: str | None) -> bytes:
+    """Return these rows, and one more for a `shortfall`."""
+    last = [[f"INCOMPLETE: {shortfall}", *[None] * (len(columns) - 1)]] if shortfall else []
+    return _csv(columns, [*rows, *last])
 
 
 def as_printable(table: bytes) -> str:
@@ -79,7 +84,7 @@ def has_rows(table: bytes) -> bool:
 
 def runs_table(heading: Sequence[str], runs: Iterable[Mapping[str, Any]]) -> bytes:
     """Return a row for each run. The columns are `heading`, then the inputs, then the outputs."""
-    rows = [dict(_flattened("", run)) for run in runs]
+    rows = [_cells(dict(run)) for run in runs]
     columns = sorted(_columns(heading, rows), key=lambda column: column.startswith("outputs."))
     return _csv(columns, ([_fitted(row.get(column)) for column in columns] for row in rows))
 
@@ -91,13 +96,8 @@ def _declared(path: str, spec: ValueSpec) -> Iterator[str]:
         yield from _declared(f"{path}.{name}" if path else name, field)
 
 
-def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each part of a value that is no object, with its column, such as `pose.x`."""
-    if isinstance(value, dict):
-        for name, part in value.items():
-            yield from _flattened(f"{path}.{name}" if path else name, part)
-    elif value is not None:
-        yield path, value
+def _cells(value: Any) -> dict[str, Any]:
+    return {column: part for column, part in flattened("", value) if part is not None}
 
 
 def _columns(first: Iterable[str], rows: list[dict[str, Any]]) -> list[str]:

@@ -1,23 +1,32 @@
 """A run as a card of the operator's page: in plain words, and with its tree folded down."""
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator
+from itertools import dropwhile, islice
 
 from msgspec import Struct
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.events import Prompt
+from roboarc.contracts.payloads import RESTART
 from roboarc.contracts.results import State
 from roboarc.contracts.text import clip
 from roboarc.view import phrases, words
+from roboarc.view.describing import describe, in_one_phrase
 from roboarc.view.phrases import Titles
 from roboarc.view.run import RunView
-from roboarc.view.statuses import NodeView, RunStatus
+from roboarc.view.setbacks import reason_of, setback_of
+from roboarc.view.statuses import ExecutionStatus, NodeView, RunStatus
 from roboarc.view.words import Look, Names, look_of
 
 SHOWN_ROWS = 40
 SHOWN_STEPS = 3
+
+
+class Timer(Struct, gc=False):
+    """A length of time that a screen keeps counting."""
+
+    seconds: float
+    since: float | None
+    """The host's time at which it was that long. None while it stands still."""
 
 
 class Row(Struct):
@@ -32,15 +41,15 @@ class Row(Struct):
     """Its own error, or what it reports as it works."""
     percent: float | None
     at_work: bool
-    started_at: float | None
-    """None if the line shows its state's word, and not its time."""
-    finished_at: float | None
+    time: Timer | None
+    """None if the line shows its state's word in place of that."""
 
 
 class Card(Struct):
     """A run in words. Times are the host's, in Unix seconds."""
 
     run_id: str
+    workflow_id: str
     name: str
     state: State
     look: Look
@@ -52,22 +61,36 @@ class Card(Struct):
     in_queue: bool
     is_away: bool
     """Whether it is in the queue because it has made way."""
+    outlived_a_crash: bool
+    """Whether it is paused in the queue because its host crashed."""
     started_by: str
     priority: float
     inputs: str
     output: str
-    began_at: float | None
+    time: Timer | None
+    """For how long it has run, without its time in the queue or paused."""
     finished_at: float | None
     doing: list[str]
     rows: list[Row]
-    """Empty if only the history's summary of the run is known."""
+    """Empty, as is `time`, if only its start and its end were read."""
     more_rows: int
+
+
+class Question(Struct):
+    """An open prompt."""
+
+    id: str
+    run_id: str
+    asker: str
+    text: str
+    choices: list[str]
+    time_left: Timer | None
 
 
 class RunsView(Struct):
     """All that the operator's page shows of the runs."""
 
-    prompts: list[Prompt]
+    prompts: list[Question]
     under_way: list[Card]
     more_under_way: list[str]
     """The ids of those that have no card."""
@@ -79,34 +102,53 @@ class RunsView(Struct):
     """Whether a card is older than the request, since the host had too much to read. Ask again."""
 
 
+class HistoryPage(Struct):
+    """Ended runs, the latest end first."""
+
+    runs: list[Card]
+    next: str | None
+    """Give it as `before`, for the following page. Null on the last."""
+    workflows: list[str]
+    """The id of each workflow that has had a run, up to 200."""
+
+
 def card_of(view: RunView, titles: Titles, names: Names) -> Card:
     """Return a run's card. Of a large tree it has the part around the step that is at work."""
     run, root = view.status, view.root
-    has_begun = run.is_away or not run.in_queue
-    shown = list(_unfolded(root, 0, True, run)) if root and has_begun else []
+    has_begun = (run.is_away or not run.in_queue) and not run.is_summary
+    shown = list(_unfolded(root, 0, True, run)) if root and view.workflow and has_begun else []
     first = _first_row(shown)
     rows = [_row(node, depth, run, titles) for node, depth in shown[first : first + SHOWN_ROWS]]
     steps = (node for node, _ in shown if not node.children and node.status.is_at_work)
+    specs = view.workflow.inputs if view.workflow else {}
     return Card(
         run_id=view.run_id,
+        workflow_id=run.started.workflow_id,
         name=view.name,
         state=run.state,
         look=look_of(run, run, of_the_run_only=True),
-        sentence=words.sentence_of(run, names, of_the_run_only=True),
+        sentence=_sentence(view, titles, names),
         remarks=words.remarks_of(run),
         cause=clip(words.cause_of(run.canceled_by)),
         in_queue=run.in_queue,
         is_away=run.is_away,
+        outlived_a_crash=run.state is State.PAUSED and run.paused_by == RESTART,
         started_by=str(run.started.started_by or ""),
         priority=run.started.priority or 0,
-        inputs=phrases.pairs(run.started.inputs or {}),
-        output=phrases.pairs(run.output),
-        began_at=(root and root.status.started_at) or run.started_at,
+        inputs=phrases.inputs_in_words(specs, run.started.inputs or {}),
+        output=phrases.outputs_in_words(run.output),
+        time=_timer(run, run) if has_begun else None,
         finished_at=run.finished_at,
         doing=[_doing(step, run, titles) for step in islice(steps, SHOWN_STEPS)],
         rows=rows,
         more_rows=len(shown) - len(rows),
     )
+
+
+def _sentence(view: RunView, titles: Titles, names: Names) -> str:
+    run = view.status
+    stands = "" if run.error else words.sentence_of(run, names, of_the_run_only=True)
+    return clip(f"{setback_of(view, titles)} {stands}".strip())
 
 
 # Which nodes have a line
@@ -145,14 +187,14 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
     status = view.status
     is_unseen = run.left_unseen(status)
     at_work = not view.children and status.is_at_work and not is_unseen
-    progress = status.progress if at_work else None
+    progress = status.progress if at_work and not run.is_on_a_break else None
     errors_below = {child.status.error.message for child in view.children if child.status.error}
     remark = progress and (progress.message or progress.stage)
     if status.error and status.error.message not in errors_below:
-        remark = status.error.message
+        remark = reason_of(status.error, view.node)
     is_running = status.state is State.RUNNING and not (is_unseen or run.state is State.PAUSED)
     is_timed = is_running or status.state is State.SUCCEEDED
-    what, detail = _describe(view, run, titles)
+    what, detail = describe(view, run, titles)
     return Row(
         id=view.id,
         depth=depth,
@@ -162,52 +204,35 @@ def _row(view: NodeView, depth: int, run: RunStatus, titles: Titles) -> Row:
         remark=clip(str(remark or words.given_up(status))),
         percent=progress.percent if progress else None,
         at_work=at_work,
-        started_at=status.started_at if is_timed else None,
-        finished_at=status.finished_at,
+        time=_timer(status, run) if is_timed else None,
     )
 
 
-# What a node does, in plain words
+def _timer(status: ExecutionStatus, run: RunStatus) -> Timer:
+    is_counting = status.finished_at is None and not run.is_on_a_break
+    at = run.last_event_at
+    return Timer(run.time_of(status, at), at if is_counting else None)
 
 
 def _doing(step: NodeView, run: RunStatus, titles: Titles) -> str:
     if isinstance(step.node, nodes.AskNode):
         return "Waiting for an answer"
-    return " ".join(_describe(step, run, titles))
+    return in_one_phrase(step, run, titles)
 
 
-def _describe(view: NodeView, run: RunStatus, titles: Titles) -> tuple[str, str]:
-    """Return what a node does, and its values once it has them."""
-    assert view.node
-    what = view.node.description or phrases.heading_of(view.node, titles)
-    inputs = None if nodes.scope(view.id) else run.started.inputs  # A call has its own.
-    return what, _detail(view.node, view, inputs)
+def time_left(ask_id: str, view: RunView) -> Timer | None:
+    """Return the time until an open prompt closes, by its own limit or by one around it."""
+    run, at = view.status, view.status.last_event_at
+    left = [
+        limit / 1000 - run.time_of(each.status, at)
+        for each in view.path_to(ask_id)
+        if isinstance(each.node, nodes.AskNode | nodes.TimeoutNode)
+        if isinstance(limit := each.node.timeout_ms, int | float) and _limits(each, ask_id, view)
+    ]
+    return Timer(min(left), None if run.is_on_a_break else at) if left else None
 
 
-def _detail(node: nodes.Node, view: NodeView, inputs: Mapping[str, Any] | None) -> str:
-    lap = "{} of {}".format(*view.lap) if view.lap else ""
-    match node:
-        case nodes.CapabilityNode() | nodes.CallNode():
-            return phrases.arguments(node, view.status.started.args or node.args)
-        case nodes.AskNode():
-            said = (_if_known(node.text), view.status.output.get("answer"))
-            return " → ".join(filter(None, said))
-        case nodes.WaitNode(duration_ms=ms) | nodes.TimeoutNode(timeout_ms=ms):
-            return "" if ms is nodes.BOUND else phrases.duration(ms)
-        case nodes.RetryNode():
-            return lap
-        case nodes.RepeatNode(count=0):
-            return "0 times"
-        case nodes.RepeatNode() | nodes.ForEachNode():
-            until = phrases.condition_in_words(node.until, inputs)
-            return ", ".join(filter(None, (lap, until and f"until {until}")))
-        case nodes.GuardNode() | nodes.IfNode():
-            return phrases.condition_in_words(node.condition, inputs)
-        case nodes.FailNode():
-            return _if_known(node.reason) or ""
-    return phrases.own_id(node)
-
-
-def _if_known(value: Any) -> Any:
-    """Return a node's field, or None while it waits for `bind` to give it."""
-    return None if value is nodes.BOUND else value
+def _limits(node: NodeView, ask_id: str, view: RunView) -> bool:
+    """Return whether a node's deadline reaches an `ask` inside it. None reaches into a cleanup."""
+    between = dropwhile(lambda each: each is not node, view.path_to(ask_id))
+    return all(each.role != "cleanup" or each is node for each in between)

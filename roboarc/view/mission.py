@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.bindings import sketch
+from roboarc.contracts.bindings import INPUTS, sketch
 from roboarc.contracts.manifest import ValueSpec, type_name
-from roboarc.contracts.text import printable
+from roboarc.contracts.text import clip, printable
 from roboarc.view import phrases
 from roboarc.view.phrases import Titles
 
 INDENT = "  "
+OUTLINE_LINES = 60
+OUTLINE_CHARS = 400
 # Mermaid gives a meaning to most of ASCII's marks, and to ° and ¶. It also obeys `direction LR`
 # anywhere on a line, even in quotes.
 _MERMAID_MARKS = re.compile(r"[!-+\--/:->@\[-`{-~°¶]|(?<=direction)\s")
@@ -35,6 +37,14 @@ def as_text(workflow: nodes.Workflow, titles: Titles, robot: str) -> str:
     steps = _indented(_lines(workflow.workflow, "", titles, is_alone=True))
     lines = [*_preface(workflow, robot), *_section("Steps", [*steps]), *_outputs(workflow)]
     return "\n".join(map(printable, lines))
+
+
+def as_outline(workflow: nodes.Workflow, titles: Titles) -> list[str]:
+    """Return what a workflow does for someone who only starts it: with no ids, and not too long."""
+    steps = _indented(_lines(workflow.workflow, "", titles, is_alone=True, is_brief=True))
+    lines = [*_when(workflow), *steps]
+    shown = [clip(line, OUTLINE_CHARS) for line in lines[:OUTLINE_LINES]]
+    return shown + [f"…and {len(lines) - len(shown):,} more"] * (len(lines) > len(shown))
 
 
 def as_mermaid(workflow: nodes.Workflow, titles: Titles, robot: str) -> str:
@@ -68,13 +78,17 @@ def _escaped(text: str) -> str:
 def _preface(workflow: nodes.Workflow, robot: str) -> Iterator[str]:
     yield f"{workflow.name}, on {robot}"
     yield from (workflow.description or "").splitlines()
+    yield from _when(workflow)
+    if workflow.holds is not None:
+        yield f"Keeps: {', '.join(workflow.holds) or 'nothing'}"
+    yield from _section("Inputs", [_input(name, spec) for name, spec in workflow.inputs.items()])
+
+
+def _when(workflow: nodes.Workflow) -> Iterator[str]:
     if workflow.priority is not None:
         yield f"Priority: {workflow.priority:g}"
     if workflow.start_when:
         yield f"Waits until: {workflow.start_when.in_words()}"
-    if workflow.holds is not None:
-        yield f"Keeps: {', '.join(workflow.holds) or 'nothing'}"
-    yield from _section("Inputs", [_input(name, spec) for name, spec in workflow.inputs.items()])
 
 
 def _input(name: str, spec: ValueSpec) -> str:
@@ -101,17 +115,23 @@ def _section(title: str, lines: list[str]) -> list[str]:
 # The steps
 
 
-def _lines(node: nodes.Node, role: str, titles: Titles, is_alone: bool) -> list[_Line]:
+def _lines(
+    node: nodes.Node, role: str, titles: Titles, is_alone: bool, is_brief: bool = False
+) -> list[_Line]:
     """Return a node's line. A sequence that only wraps gives its children's, as on the page."""
     roles = list(nodes.roles_of(node))
     has_one = len(roles) == 1 and not node.together
-    children = [line for its, child in roles for line in _lines(child, its, titles, has_one)]
+    children = [
+        line for its, child in roles for line in _lines(child, its, titles, has_one, is_brief)
+    ]
     is_wrapper = isinstance(node, nodes.SequenceNode) and children and is_alone
-    if is_wrapper and not (role or node.description or phrases.own_id(node)):
+    name = "" if is_brief else phrases.own_id(node)
+    if is_wrapper and not (role or node.description or name):
         return children
-    detail = _listed(*_details(node))
+    detail = _listed(*_details(node, is_brief))
     words = " ".join(filter(None, (phrases.heading_of(node, titles), detail)))
-    words += f" [{name}]" if (name := phrases.own_id(node)) else ""
+    words += f" [{name}]" if name else ""
+    words = words.replace(f"{{{INPUTS}.", "{") if is_brief else words
     words += f" – {_on_one_line(node.description)}" if node.description else ""
     return [_Line(node, role, words, children)]
 
@@ -122,7 +142,7 @@ def _indented(lines: list[_Line]) -> Iterator[str]:
         yield from (INDENT + each for each in _indented(line.children))
 
 
-def _details(node: nodes.Node) -> Iterator[object]:
+def _details(node: nodes.Node, is_brief: bool) -> Iterator[object]:
     """Yield the phrases that follow a node's heading. One that is not text is left out."""
 
     def field(name: str) -> Any:
@@ -131,6 +151,9 @@ def _details(node: nodes.Node) -> Iterator[object]:
     def time(name: str) -> str | None:
         value = field(name)
         return phrases.duration(value) if isinstance(value, int | float) else value
+
+    def either(errors: list[str]) -> str:
+        return " or ".join(map(phrases.spaced, errors) if is_brief else errors)
 
     match node:
         case nodes.CapabilityNode() | nodes.CallNode():
@@ -148,16 +171,16 @@ def _details(node: nodes.Node) -> Iterator[object]:
         case nodes.RetryNode():
             yield f"up to {_times(field('attempts'))}"
             yield node.delay_ms and f"{time('delay_ms')} apart"
-            yield node.errors and f"again only after {' or '.join(node.errors)}"
+            yield node.errors and f"again only after {either(node.errors)}"
         case nodes.FallbackNode():
-            yield node.errors and f"(the next only after {' or '.join(node.errors)})"
+            yield node.errors and f"(the next only after {either(node.errors)})"
         case nodes.RepeatNode():
             yield _times(field("count"))
             yield node.until and f"or until {node.until.in_words()}"
         case nodes.ForEachNode():
             yield f"in {sketch(node.over)}"
             yield node.until and f"until {node.until.in_words()}"
-            yield node.collect and f"collecting {_whole(sketch(node.collect))}"
+            yield not is_brief and node.collect and f"collecting {_whole(sketch(node.collect))}"
         case nodes.GuardNode() | nodes.IfNode():
             yield node.condition.in_words()
         case nodes.EnsureNode():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, assert_never
 
 import msgspec
@@ -10,9 +11,12 @@ import msgspec
 from roboarc.contracts import workflow as nodes
 from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.conditions import Condition
+from roboarc.contracts.manifest import ValueSpec
 from roboarc.contracts.text import clip
+from roboarc.view.statuses import NodeView
 
 MAX_DETAIL_CHARS = 200
+LISTED_ITEMS = 6
 
 Titles = Mapping[str, str]
 """The title of each capability, by its id."""
@@ -60,12 +64,26 @@ def heading_of(node: nodes.Node, titles: Titles) -> str:
 
 def with_role(role: str, words: str) -> str:
     """Put a child's role, such as `else`, before its words."""
-    return f"{role.replace('_', ' ')}: {words}" if role else words
+    return f"{spaced(role)}: {words}" if role else words
 
 
-def own_id(node: nodes.Node) -> str:
+def own_id(node: nodes.Node | NodeView) -> str:
     """Return the id that a node's author gave it. A short form has none."""
     return "" if re.search(r"-\d+$", node.id) else nodes.local(node.id)
+
+
+def spaced(name: str) -> str:
+    """Return a name such as `off_target` as words."""
+    return name.replace("_", " ")
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def title_of(name: str, spec: ValueSpec | None) -> str:
+    """Return what people call an input, or a field of one."""
+    return (spec and spec.title) or spaced(name)
 
 
 def condition_in_words(condition: Condition | None, inputs: Mapping[str, Any] | None) -> str:
@@ -90,8 +108,41 @@ def arguments(node: nodes.Node, args: Mapping[str, Any], *, whole: bool = False)
 
 
 def pairs(values: Mapping[str, Any], *, whole: bool = False) -> str:
-    texts = (f"{name}: {shown(value, whole=whole)}" for name, value in values.items())
+    """Return values with their names. One whose name ends in `_ms` reads as a duration."""
+
+    def pair(name: str, value: Any) -> str:
+        if name.endswith("_ms") and type(value) in (int, float) and 0 <= value < 2**63:
+            return f"{name.removesuffix('_ms')}: {duration(value)}"
+        return f"{name}: {shown(value, whole=whole)}"
+
+    texts = (pair(name, value) for name, value in values.items())
     return "; ".join(texts) if whole else clip(_joined("; ", texts), MAX_DETAIL_CHARS)
+
+
+def inputs_in_words(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> str:
+    """Return a run's inputs in a line, by their titles. A long list is only counted."""
+
+    def in_words(spec: ValueSpec | None, value: Any) -> str:
+        if isinstance(value, list):
+            if len(value) > LISTED_ITEMS or any(isinstance(it, list | dict) for it in value):
+                return counted(value)
+            return ", ".join(in_words((spec and spec.items) or None, it) for it in value) or "none"
+        return duration(value) if spec and spec.type == "duration_ms" else shown(value, whole=True)
+
+    texts = (
+        f"{title_of(n, specs.get(n))}: {in_words(specs.get(n), it)}" for n, it in values.items()
+    )
+    return clip("; ".join(texts), MAX_DETAIL_CHARS)
+
+
+def outputs_in_words(outputs: Mapping[str, Any]) -> str:
+    """Return a run's outputs in a line. A list is only counted, since it has a table."""
+    given = {name: it for name, it in outputs.items() if it is not None}
+    return pairs({name: counted(it) if isinstance(it, list) else it for name, it in given.items()})
+
+
+def counted(items: list[Any]) -> str:
+    return f"{len(items):,} {'row' if len(items) == 1 else 'rows'}"
 
 
 def shown(value: object, *, whole: bool = False) -> str:
@@ -106,8 +157,16 @@ def shown(value: object, *, whole: bool = False) -> str:
         case bool():
             return str(value).lower()
         case float():
-            return f"{value if whole else round(value, 3):.15g}"
+            return _number(value, whole)
     return str(value)
+
+
+def _number(value: float, whole: bool) -> str:
+    """Return a number with no exponent, if it is of a usual size. Rounding keeps a small one."""
+    if not whole:
+        value = round(value, 3) if abs(value) >= 1 else float(f"{value:.3g}")
+    text = repr(value).removesuffix(".0")
+    return f"{Decimal(text):f}" if 1e-12 < abs(value) < 1e-3 else text
 
 
 def _joined(separator: str, texts: Iterator[str]) -> str:

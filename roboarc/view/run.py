@@ -1,17 +1,20 @@
 """Folds a run's events into the tree that a screen draws."""
 
+import math
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from roboarc.contracts import payloads, tolerant
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.conditions import Condition
+from roboarc.contracts.api import RunSummary
+from roboarc.contracts.bindings import INPUTS
 from roboarc.contracts.events import Event, TraceRecord, parse_time
 from roboarc.contracts.payloads import AnyPayload, CapabilityProgress, NodeStarted, RunStarted
-from roboarc.contracts.results import State
-from roboarc.view.phrases import condition_in_words
-from roboarc.view.statuses import BEHIND, NOT_STARTED, Detour, NodeStatus, NodeView, RunStatus
+from roboarc.contracts.results import RunResult, State
+from roboarc.view.laps import LapItems, Laps
+from roboarc.view.phrases import condition_in_words, own_id
+from roboarc.view.statuses import BEHIND, NOT_STARTED, Detour, NodeStatus, NodeView, RunStatus, Spot
 from roboarc.view.way_back import WayBack
 
 
@@ -43,11 +46,12 @@ class RunView:
     def __init__(self, run_id: str) -> None:
         self.run_id = run_id
         self.status = RunStatus()
+        self.workflow: nodes.Workflow | None = None
         self.root: NodeView | None = None
         self.nodes: dict[str, NodeView] = {}
         self._open: list[NodeView] = []
         self._way_back = WayBack(self.nodes)
-        self._start_when: Condition | None = None
+        self.laps = LapItems(self.nodes, self.path_to)
 
     @property
     def name(self) -> str:
@@ -63,6 +67,21 @@ class RunView:
             self._start_node(node_id, at, payload)
         elif (view := self.nodes.get(node_id)) and not self.sets_aside(event):
             self._update_node(view, at, payload)
+        self.status.last_event_at = at
+
+    def end_as(self, run: RunSummary | RunResult) -> None:
+        """Take the run's end from the history, unless its events have given both start and end."""
+        if self.workflow and self.status.state.terminal:
+            return
+        known, self.status = self.status, RunStatus.of_summary(run)
+        self.status.output = run.output if isinstance(run, RunResult) else {}
+        if self.workflow:
+            self.status.started, self.status.given_up = known.started, known.given_up
+            self.status.taken_up_at = known.taken_up_at
+
+    def path_to(self, node_id: str) -> list[NodeView]:
+        """Return the nodes from the root to this one. Empty if the tree does not have it."""
+        return self._way_back.path_to(node_id)
 
     def sets_aside(self, event: TypedEvent) -> bool:
         """Return whether the next event ends a node only because the run has made way."""
@@ -79,19 +98,33 @@ class RunView:
         self.root = _tree_of(workflow.workflow)
         self.nodes = {view.id: view for _, view in self.root.walk()}
         self._way_back = WayBack(self.nodes)
-        self._start_when = workflow.start_when
+        self.laps = LapItems(self.nodes, self.path_to)
+        self.workflow = workflow
 
     def _start_run(self, at: float, started: RunStarted) -> None:
         if started.workflow is not None and self.root is None:
             self.show(tolerant.convert(started.workflow, nodes.Workflow))
+        start_when = self.workflow.start_when if self.workflow else None
         self.status = RunStatus(
             state=started.state,
             started_at=at,
             started=replace(started, workflow=None, place=None),  # These may be large.
             in_queue=started.state is State.QUEUED,
-            start_when=condition_in_words(self._start_when, started.inputs),
-            taken_up_at=self._way_back.take_up(started.place) if started.place else None,
+            start_when=condition_in_words(start_when, started.inputs),
+            breaks=[(at, math.inf)] if started.state is State.QUEUED else [],
         )
+        self.laps.earlier = {"": {INPUTS: started.inputs or {}}}
+        if place := started.place:
+            self.laps.earlier |= place.values
+            laps = self._way_back.take_up(place)
+            checkpoint = None if place.node_id in place.laps else place.node_id
+            self.status.taken_up_at = self._spot(checkpoint, laps, place.side != "before")
+        self.status.given_up = tuple(self.laps.in_words(it.laps) for it in started.skips or ())
+
+    def _spot(self, checkpoint: str | None, laps: Laps, is_after_the_lap: bool = False) -> Spot:
+        if checkpoint in self.nodes:
+            checkpoint = own_id(self.nodes[checkpoint])
+        return Spot(checkpoint, self.laps.in_words(laps), is_after_the_lap)
 
     def _update_run(self, at: float, payload: AnyPayload) -> None:
         run = self.status
@@ -102,11 +135,13 @@ class RunView:
             case payloads.RunMadeWay():
                 run.state, run.in_queue, run.paused_at = payload.state, True, at
                 run.steps_making_way = frozenset()
-                spot = self._way_back.turn_back(payload.checkpoint or "", at)
+                laps = self._way_back.turn_back(payload.checkpoint or "", at)
+                spot = self._spot(payload.checkpoint or "", laps)
                 run.detour = Detour(str(payload.requested_by or ""), spot)
             case payloads.RunPausing() | payloads.RunPaused():
                 run.state, run.pause_reason = payload.state, payload.reason or run.pause_reason
                 run.paused_at = at if payload.state is State.PAUSED else run.paused_at
+                run.paused_by = str(payload.requested_by or run.paused_by)
             case payloads.RunChanged():
                 run.state, run.pause_reason = payload.state, None
                 run.in_queue &= not isinstance(payload, payloads.RunAdmitted)
@@ -115,6 +150,13 @@ class RunView:
                 run.output = payload.output or {}
                 run.canceled_by = payload.canceled_by or run.canceled_by
                 self._way_back.note_end(None)
+                if payload.error and payload.error.code == "interrupted":
+                    at = run.last_event_at  # No host ran it from then on.
+        is_on_a_break = run.in_queue or run.state is State.PAUSED or run.state.terminal
+        if is_on_a_break and not run.is_on_a_break:
+            run.breaks.append((at, math.inf))
+        elif run.is_on_a_break and not is_on_a_break:
+            run.breaks[-1] = run.breaks[-1][0], at
 
     def _start_node(self, node_id: str, at: float, started: NodeStarted) -> None:
         view = self.nodes.get(node_id) or self._add_node(node_id, started)
@@ -132,6 +174,11 @@ class RunView:
             bound = {name: it for name, it in started.bound.items() if name in view.node.bindable}
             view.node = replace(view.node, **bound)
             view.summary = view.node.summary()
+        if isinstance(view.node, nodes.ForEachNode):
+            self.laps.note_start(view)
+        loop = self._way_back.parents.get(node_id) if started.laps else None
+        if loop and isinstance(loop.node, nodes.ForEachNode):
+            loop.item = self.laps.item_in_words(loop, started.laps or {})
 
     def _update_node(self, view: NodeView, at: float, payload: AnyPayload) -> None:
         if view.status is NOT_STARTED or view.status is BEHIND:

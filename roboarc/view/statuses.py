@@ -1,6 +1,8 @@
 """What a screen knows of a run and of each of its nodes."""
 
+import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, field
@@ -9,7 +11,7 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.api import RunSummary
 from roboarc.contracts.events import parse_time
 from roboarc.contracts.payloads import CapabilityProgress, NodeStarted, RunStarted
-from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.results import ErrorInfo, RunResult, State
 
 
 class ExecutionStatus(Struct, kw_only=True):
@@ -65,9 +67,9 @@ class Spot(NamedTuple):
     """Where a run goes on."""
 
     checkpoint: str | None
-    """None in a workflow that has no checkpoint."""
-    laps: dict[str, int]
-    """The lap of each `repeat` and `for_each` around it, outermost first, if those are known."""
+    """The id that its author gave it, or empty. None in a workflow that has no checkpoint."""
+    laps: str
+    """The lap of each `repeat` and `for_each` around it in words, if those are known."""
     is_after_the_lap: bool = False
 
 
@@ -90,16 +92,22 @@ class RunStatus(ExecutionStatus, kw_only=True):
     """From when it has made way, until it has come back and reached another checkpoint."""
     taken_up_at: Spot | None = None
     """Of a run that does what another left, unless it starts from the beginning."""
+    given_up: tuple[str, ...] = ()
+    """The laps that such a run leaves out, in words."""
     canceled_by: str | None = None
+    paused_by: str = ""
     pause_reason: str | None = None
     paused_at: float = 0.0
+    last_event_at: float = 0.0
+    breaks: list[tuple[float, float]] = field(default_factory=list)
+    """From when to when it was in the queue or paused. The last ends at infinity while it lasts."""
     caveat: str = ""
     """The caveat of the last step that had one. The run's stops are then only reported."""
     is_summary: bool = False
     """Whether it is known only from the history's list of runs, and not from its events."""
 
     @classmethod
-    def of_summary(cls, run: RunSummary) -> Self:
+    def of_summary(cls, run: RunSummary | RunResult) -> Self:
         return cls(
             state=run.state,
             started_at=parse_time(run.started_at),
@@ -114,6 +122,26 @@ class RunStatus(ExecutionStatus, kw_only=True):
     def is_away(self) -> bool:
         """Whether it has made way, and has not come back."""
         return self.in_queue and self.detour is not None
+
+    @property
+    def is_on_a_break(self) -> bool:
+        return bool(self.breaks) and self.breaks[-1][1] == math.inf
+
+    def elapsed(self, now: float) -> float:
+        return self.time_of(self, now)
+
+    def time_of(self, status: ExecutionStatus, now: float) -> float:
+        """Return for how long the run or one of its nodes has been running, without the breaks."""
+        if (start := status.started_at) is None:
+            return 0.0
+        end = status.finished_at or now
+        breaks = takewhile(lambda each: each[1] > start, reversed(self.breaks))
+        idle = sum(max(min(until, end) - max(since, start), 0) for since, until in breaks)
+        return max(end - start - idle, 0.0)
+
+    def wants_what(self, other: "RunStatus") -> bool:
+        """Return whether this run needs a part of the robot that another has."""
+        return not set(self.started.holds or ()).isdisjoint(other.started.holds or ())
 
     def left_unseen(self, node: ExecutionStatus) -> bool:
         """Return whether the run has ended and a node has not, as after a crash."""
@@ -130,6 +158,8 @@ class NodeView(Struct):
     """With the values that `bind` gave it. None if the trace does not carry its workflow."""
     children: list["NodeView"] = field(default_factory=list)
     status: NodeStatus = field(default_factory=lambda: NOT_STARTED)
+    item: str = ""
+    """Of a `for_each`: what its latest lap is for, in words."""
 
     def walk(self, depth: int = 0) -> Iterator[tuple[int, "NodeView"]]:
         """Yield this node and each one below it, with its depth."""

@@ -13,7 +13,7 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.payloads import NodeFinished
 from roboarc.contracts.places import Place
 from roboarc.contracts.results import State
-from roboarc.view.statuses import BEHIND, NOT_STARTED, NodeStatus, NodeView, Spot
+from roboarc.view.statuses import BEHIND, NOT_STARTED, NodeStatus, NodeView
 
 
 class WayBack:
@@ -29,20 +29,18 @@ class WayBack:
     def __contains__(self, view: NodeView) -> bool:
         return view.id in self._way
 
-    def take_up(self, place: Place) -> Spot:
-        """Lay out the tree of a run that does what another left."""
-        path = self._path_to(place.node_id)
+    def take_up(self, place: Place) -> dict[str, int]:
+        """Lay out the tree of a run that does what another left. Return the laps of its place."""
+        path = self.path_to(place.node_id)
         self._set_out(path, place.laps)
-        is_loop = place.node_id in place.laps
         if path and place.side != "before":
             for child in path[-1].children:
                 child.reset(BEHIND)
-        laps = _laps_along(path, place.laps)
-        return Spot(None if is_loop else place.node_id, laps, place.side != "before")
+        return _laps_along(path, place.laps)
 
-    def turn_back(self, checkpoint: str, at: float) -> Spot:
-        """Lay out the tree of a run that has made way, as it was at the checkpoint."""
-        path = self._path_to(checkpoint)
+    def turn_back(self, checkpoint: str, at: float) -> dict[str, int]:
+        """Lay out the tree of a run that has made way, as at its checkpoint. Return those laps."""
+        path = self.path_to(checkpoint)
         passed = self._passed if checkpoint in self._passed else {}
         laps = passed.get(checkpoint, NOT_STARTED).started.laps or {}
         self._set_out(path, laps)
@@ -56,7 +54,7 @@ class WayBack:
                 laps_given_up=then.laps_given_up,
             )
         self._waiting = path
-        return Spot(checkpoint, _laps_along(path, laps))
+        return _laps_along(path, laps)
 
     def sets_aside(self, view: NodeView, end: NodeFinished, *, is_canceling: bool) -> bool:
         """Return whether a node ends only so that its run can go back."""
@@ -68,7 +66,7 @@ class WayBack:
         """Note that a node has started, which shows that those around it are at work."""
         is_checkpoint = isinstance(view.node, nodes.CheckpointNode)
         if self._waiting or is_checkpoint:
-            path = self._path_to(view.id)
+            path = self.path_to(view.id)
             for above in path:
                 if above.status.state is State.QUEUED:
                     above.status.state, above.status.finished_at = State.RUNNING, None
@@ -102,18 +100,18 @@ class WayBack:
                     child.reset(BEHIND)
 
     def _is_inside(self, inner: NodeView, outer: NodeView) -> bool:
-        return any(above is outer for above in self._path_to(inner.id))
+        return any(above is outer for above in self.path_to(inner.id))
 
-    def _path_to(self, node_id: str) -> list[NodeView]:
+    def path_to(self, node_id: str) -> list[NodeView]:
         """Return the nodes from the root to this one. Empty if the tree does not have it."""
         path, view = [], self._views.get(node_id)
         while view:
             path.append(view)
-            view = self._parents.get(view.id)
+            view = self.parents.get(view.id)
         return path[::-1]
 
     @cached_property
-    def _parents(self) -> dict[str, NodeView]:
+    def parents(self) -> dict[str, NodeView]:
         return {child.id: view for view in self._views.values() for child in view.children}
 
 

@@ -7,7 +7,7 @@ run's "stopped" or "confirmed" for the robot's, while the next run moves it. The
 status says whether the robot has stopped, or may be moving.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from enum import StrEnum, auto
 
 from msgspec import Struct
@@ -115,10 +115,17 @@ def _look_of_node(node: NodeStatus, run: RunStatus) -> Look | None:
     return None
 
 
-def sentence_of(run: RunStatus, names: Names = no_names, *, of_the_run_only: bool = False) -> str:
+def sentence_of(
+    run: RunStatus,
+    names: Names = no_names,
+    *,
+    of_the_run_only: bool = False,
+    holders: Sequence[str] = (),
+) -> str:
     """Return a sentence or two on how a run stands, or nothing if its look says it all.
 
-    It calls a stop confirmed only if that was observed.
+    It calls a stop confirmed only if that was observed. `holders` are the names of the runs under
+    way that have what a queued one needs.
     """
     if run.error and run.unconfirmed:
         moving = run.error.details.get("resources")
@@ -131,7 +138,7 @@ def sentence_of(run: RunStatus, names: Names = no_names, *, of_the_run_only: boo
     if run.is_summary:
         return ""
     if run.in_queue:
-        return _of_the_queue(run, names)
+        return _of_the_queue(run, names, holders)
     known, caveat = ("Reported", f" {run.caveat}") if run.caveat else ("Confirmed", "")
     asked_at = run.cancel_requested_at
     match run.state:
@@ -158,19 +165,20 @@ def sentence_of(run: RunStatus, names: Names = no_names, *, of_the_run_only: boo
     return ""
 
 
-def _of_the_queue(run: RunStatus, names: Names) -> str:
+def _of_the_queue(run: RunStatus, names: Names, holders: Sequence[str]) -> str:
     """Return the words for a run that is in the queue, or has ended there."""
     if run.detour is None:
         match run.state:
             case State.QUEUED:
-                return f"It waits {_awaited(run)}."
+                return f"It waits {_awaited(run, holders)}."
             case State.PAUSED:
                 return run.pause_reason or "It lets others in the queue go by."
         return f"It {'left' if run.state.terminal else 'leaves'} the queue, and never began."
     made_way, spot = f"It {_made_way(run.detour, names)}", _spot(run.detour.spot)
     match run.state:
         case State.QUEUED:
-            return f"{made_way}, and goes on {spot}. Ahead of its equals, it waits {_awaited(run)}."
+            awaited = _awaited(run, holders)
+            return f"{made_way}, and goes on {spot}. Ahead of its equals, it waits {awaited}."
         case State.PAUSED:
             return (
                 f"{made_way}. Once continued, it goes on {spot}. {run.pause_reason or ''}".strip()
@@ -180,7 +188,10 @@ def _of_the_queue(run: RunStatus, names: Names) -> str:
     return f"{made_way}, and did not go on."
 
 
-def _awaited(run: RunStatus) -> str:
+def _awaited(run: RunStatus, holders: Sequence[str]) -> str:
+    if holders:
+        needs = run.start_when and f". It also needs {run.start_when}"
+        return f"for {' and '.join(f'“{name}”' for name in holders)} to end{needs}"
     holds = ", ".join(run.started.holds or ())
     if not run.start_when:
         return f"for {holds or 'the robot'}"
@@ -192,7 +203,7 @@ def remarks_of(run: RunStatus) -> list[str]:
     if (old := run.started.remainder_of) is None:
         return []
     where = _spot(run.taken_up_at) if run.taken_up_at else "from the beginning"
-    given_up = (f"A person gave up {_laps(each.laps)}." for each in run.started.skips or ())
+    given_up = (f"A person gave up {laps}." for laps in run.given_up)
     return [f"It takes up run {short_id(old)} {where}.", *given_up]
 
 
@@ -216,7 +227,7 @@ def news_of(event: TypedEvent, view: RunView, names: Names = no_names) -> str:
     """
     match event.payload:
         case payloads.RunMadeWay(requested_by=urgent):
-            return f"made way for {_named(str(urgent), names)}"
+            return f"made way for {named(str(urgent), names)}"
         case payloads.RunAdmitted(state=State.CANCELING):
             return "the turn of its cleanup has come"
         case payloads.RunAdmitted() if view.status.is_away:
@@ -232,19 +243,15 @@ def short_id(run_id: str) -> str:
     return run_id.removeprefix("run-")[:6]
 
 
-def _named(run_id: str, names: Names) -> str:
+def named(run_id: str, names: Names) -> str:
     return f"“{name}”" if (name := names(run_id)) else f"run {short_id(run_id)}"
 
 
 def _made_way(detour: Detour, names: Names) -> str:
-    return f"made way for {_named(detour.urgent_id, names)}"
+    return f"made way for {named(detour.urgent_id, names)}"
 
 
 def _spot(spot: Spot) -> str:
     checkpoint = spot.checkpoint and f"at checkpoint {spot.checkpoint!r}"
-    laps = spot.laps and f"{'after' if spot.is_after_the_lap else 'in'} {_laps(spot.laps)}"
-    return " ".join(str(part) for part in (checkpoint, laps) if part) or "where it left off"
-
-
-def _laps(laps: Mapping[str, int]) -> str:
-    return ", ".join(f"lap {lap} of {loop!r}" for loop, lap in laps.items())
+    laps = spot.laps and f"{'after' if spot.is_after_the_lap else 'with'} {spot.laps}"
+    return " ".join(filter(None, (checkpoint, laps))) or "where it left off"

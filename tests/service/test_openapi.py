@@ -38,6 +38,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_documen
     document = server.http.get("/openapi.json").json()
     _cut_the_recursion(document["components"]["schemas"])
     known = {"prompt_id": "none", "run_id": server.start(one_step_json()), "name": "arm"}
+    known["workflow_id"] = "none"
 
     def fuzz(operation):
         @settings(

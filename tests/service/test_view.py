@@ -5,7 +5,7 @@ from contextlib import closing
 
 import trio
 
-from roboarc.service.routes import view as view_routes
+from roboarc.service.routes import folds
 from roboarc.store.options import StoreOptions
 from tests.helpers.served import serve_in_process
 from tests.helpers.workflows import ask, group, node, sequence, step, wait, workflow
@@ -13,8 +13,8 @@ from tests.helpers.workflows import ask, group, node, sequence, step, wait, work
 FAR = step("go", "demo.move", duration_ms=600_000, stop_ms=0)
 
 
-async def view(served, **query):
-    return (await served.http.get("/view", params=query)).raise_for_status().json()
+async def view(served):
+    return (await served.http.get("/view")).raise_for_status().json()
 
 
 async def until_started(run, node_id):
@@ -74,23 +74,21 @@ async def test_the_queue_is_in_the_order_of_service_and_names_the_runs_that_it_l
     assert (len(seen["queue"]), seen["queue"][0]["priority"]) == (20, 5)
 
 
-async def test_only_a_run_that_ended_since_the_page_joined_comes_with_its_steps():
+async def test_a_run_that_has_ended_is_listed_without_its_steps_until_it_is_dropped():
     async with serve_in_process() as served:
         run = served.host.runtime.start(workflow(FAR, 3))
         await until_started(run, "go")
         run.cancel()
         await run.result()
-        (summary,) = (await view(served))["recent"]
-        (whole,) = (await view(served, since=1))["recent"]
+        (card,) = (await view(served))["recent"]
         served.host.runtime.clear_finished_runs()
-        assert (await view(served, since=1))["recent"] == []
-    assert (summary["rows"], summary["sentence"], summary["look"]["word"]) == ([], "", "cancelled")
-    assert [row["id"] for row in whole["rows"]] == ["go"]
-    assert whole["sentence"].startswith("Ended ")
+        assert (await view(served))["recent"] == []
+    assert (card["rows"], card["look"]["word"]) == ([], "cancelled")
+    assert "Ended " in card["sentence"]
 
 
 async def test_a_view_that_is_behind_says_so_until_it_has_caught_up(monkeypatch):
-    monkeypatch.setattr(view_routes, "READ_S", 0)
+    monkeypatch.setattr(folds, "READ_S", 0)
     waits = group("all", "sequence", *(wait(f"w{number}", 0) for number in range(500)))
     async with serve_in_process() as served:
         run = served.host.runtime.start(workflow(sequence(waits, FAR), 3))
@@ -121,7 +119,7 @@ async def test_a_long_run_that_fails_after_many_short_ones_is_the_most_recent():
             await runtime.run(workflow(wait("w", 0)))
         runtime.answer(runtime.prompts()[0].id, "yes")
         await long.result()
-        newest, *others = (await view(served, since=1))["recent"]
+        newest, *others = (await view(served))["recent"]
     assert (newest["run_id"], newest["state"], newest["started_by"]) == (long.run_id, "failed", "7")
     assert len(others) == 7
 
@@ -135,7 +133,7 @@ async def test_a_store_that_does_not_answer_hides_no_run_and_no_prompt(tmp_path)
             done = await runtime.run(workflow(wait("w", 0)))
             await until_started(asking := runtime.start(workflow(ask("q"))), "q")
             with trio.fail_after(4):  # The page gives up after 5 s.
-                seen = await view(served, since=1)
+                seen = await view(served)
     assert [card["run_id"] for card in seen["recent"]] == [done.run_id]
     assert [prompt["run_id"] for prompt in seen["prompts"]] == [asking.run_id]
 
@@ -145,5 +143,5 @@ async def test_the_runs_of_an_earlier_host_follow_those_in_memory(tmp_path):
     for _ in range(2):
         async with serve_in_process(store=store) as served:
             ended.insert(0, (await served.host.runtime.run(workflow(wait("w", 0)))).run_id)
-            recent = (await view(served, since=1))["recent"]
-    assert [(card["run_id"], len(card["rows"])) for card in recent] == [(it, 1) for it in ended]
+            recent = (await view(served))["recent"]
+    assert [card["run_id"] for card in recent] == ended

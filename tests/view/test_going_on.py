@@ -29,7 +29,7 @@ ROUND = round_of(
         "day", "sequence", pour("fill", "tap"), rooms(checkpoint(on_return=RINSE), drive(), pour())
     )
 )
-IN_B = "at checkpoint 'here' in lap 2 of 'rooms'"
+IN_B = "at checkpoint 'here' with room b (2 of 3)"
 AWAY = {
     "day": "waiting",
     "fill": "succeeded",
@@ -117,7 +117,7 @@ async def test_it_is_shown_in_the_earlier_lap_to_which_it_goes_back(autojump_clo
         run = await making_way(runtime, round_of(rooms(drive(), pour(), checkpoint())))
         await trio.sleep(5)
         away = await view_of(run)
-    assert "in lap 1 of 'rooms'" in said(away)
+    assert "with room a (1 of 3)" in said(away)
     assert away.nodes["rooms"].lap == (1, 3)
     assert (tree(away)["drive"], tree(away)["pour"]) == ("passed earlier", "passed earlier")
 
@@ -187,7 +187,7 @@ async def test_after_a_restart_it_has_still_begun(is_continued, tmp_path):
     left_at = next(each.seq for each in stored if each.type == "run.made_way")
     logged = [each for each in stored if not 1 < each.seq < left_at]
     for events, lap, fill in (
-        (stored, " in lap 1 of 'rooms'", "succeeded"),
+        (stored, " with room a (1 of 3)", "succeeded"),
         (logged, "", "passed earlier"),
     ):
         paused, ended = fold([each for each in events if each.seq <= paused_at]), fold(events)
@@ -242,8 +242,8 @@ async def test_a_lap_that_was_given_up_is_named(autojump_clock):
     async with Porter().open() as runtime:
         takes_up, view = await remainder(runtime, round_of(rooms(drive(), pour())), 23, "skip")
     assert words.remarks_of(view.status) == [
-        f"{takes_up} in lap 2 of 'rooms'.",
-        "A person gave up lap 2 of 'rooms'.",
+        f"{takes_up} with room b (2 of 3).",
+        "A person gave up room b (2 of 3).",
     ]
     assert draw_tree(view, 0)[1].plain.endswith("gave up lap 2")
     assert card_of(view, {}, words.no_names).rows[0].remark == "gave up lap 2"

@@ -16,6 +16,7 @@ from roboarc.contracts.status import HEADLINES, Status
 from roboarc.contracts.text import clip, printable, quote
 from roboarc.store.options import how_to_release, how_to_resume
 from roboarc.support.clock import unix_time
+from roboarc.view.phrases import capital
 from roboarc.view.statuses import RunStatus
 from roboarc.view.words import LOOKS, cause_of, look_of, sentence_of
 
@@ -88,12 +89,12 @@ def _on_alarms(status: Status, reach: Reach) -> list[str]:
     if reach.is_served:
         return [KEEP_CLEAR, *(f"Once you have seen it at rest: roboarc release {n}" for n in names)]
     store = reach.store
-    return [KEEP_CLEAR, *(_sentence(how_to_release(name, store)) for name in names if store)]
+    return [KEEP_CLEAR, *(capital(how_to_release(name, store)) for name in names if store)]
 
 
 def _on_resuming(status: Status, reach: Reach) -> str:
     if not reach.is_served:
-        then = f" {_sentence(how_to_resume(reach.store))}" if reach.store else ""
+        then = f" {capital(how_to_resume(reach.store))}" if reach.store else ""
         return f"This host is ending. Look at the robot before you start another.{then}"
     if status.resume_refusal:
         return "Once every interlock holds and it is safe: roboarc resume"
@@ -102,13 +103,13 @@ def _on_resuming(status: Status, reach: Reach) -> str:
 
 def of_brief_stop(causes: Iterable[Latched], concerns: Set[str]) -> Alert:
     """Return the alert for a stop-all that was lifted before its verdict could be told."""
-    facts = [*(f"{_sentence(each.summary)}." for each in causes), "It has been resumed since."]
+    facts = [*(f"{capital(each.summary)}." for each in causes), "It has been resumed since."]
     return Alert(title=HEADLINES["requested"], facts=facts, concerns=concerns)
 
 
 def of_abrupt_exit(warnings: Sequence[str]) -> Alert:
     """Return the alert for a host that exits without waiting to see the robot stop."""
-    facts = ["The host was made to exit at once.", *map(_sentence, warnings)]
+    facts = ["The host was made to exit at once.", *map(capital, warnings)]
     title = HEADLINES["unconfirmed"]
     return Alert(title=title, facts=facts, advice=[KEEP_CLEAR], level=Level.FAILURE)
 
@@ -116,7 +117,7 @@ def of_abrupt_exit(warnings: Sequence[str]) -> Alert:
 def of_failure(name: str, summary: RunSummary, status: Status, *, is_served: bool) -> Alert:
     """Return the alert for a run of the workflow `name` that failed or timed out."""
     run = RunStatus.of_summary(summary)
-    facts = [sentence_of(run, of_the_run_only=True), _sentence(cause_of(run.canceled_by))]
+    facts = [sentence_of(run, of_the_run_only=True), capital(cause_of(run.canceled_by))]
     look, level = LOOKS[run.state], Level.WARNING
     advice = ["Look at the robot, and see how far the run got."]
     if run.error and run.unconfirmed:
@@ -158,10 +159,6 @@ def message_of(robot: str, alert: Alert, remarks: Iterable[str]) -> Message:
 
 def _plain(line: str) -> str:
     return _MENTION.sub("\\g<0>\N{ZERO WIDTH SPACE}", clip(printable(line), LINE_CHARS))
-
-
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _time(unix_time: float) -> str:

@@ -42,7 +42,7 @@ def history_routes(host: Host) -> list[Route]:
 
     async def page(request: RouteRequest) -> RunPage:
         query = request.query
-        states = _parsed("state", query.state, parse_states) if query.state else frozenset()
+        states = parsed("state", query.state, parse_states) if query.state else frozenset()
         return await history.page(RunFilter(states, _since(query), query.before), query.limit)
 
     async def snapshot(request: RouteRequest) -> RunSnapshot:
@@ -101,10 +101,10 @@ def run_or_404(run: T | None) -> T:
 def _since(query: Since) -> str:
     if not query.since:
         return ""
-    return _parsed("since", query.since, lambda text: parse_since(text, unix_time()))
+    return parsed("since", query.since, lambda text: parse_since(text, unix_time()))
 
 
-def _parsed(name: str, text: str, parse: Callable[[str], T]) -> T:
+def parsed(name: str, text: str, parse: Callable[[str], T]) -> T:
     """Parse the query parameter `name`, and turn a `ValueError` into a 422."""
     try:
         return parse(text)

@@ -1,0 +1,121 @@
+"""Knows which item each lap of a run's loops is for, so that a step can name its ward or its vial.
+
+Events give only a lap's number. The items are read from the inputs, and from the nodes' outputs.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from roboarc.contracts import workflow as nodes
+from roboarc.contracts.bindings import INPUTS, Values, splits_of
+from roboarc.contracts.text import clip
+from roboarc.view import phrases
+from roboarc.view.statuses import NodeView
+
+MAX_NAME_CHARS = 80
+
+Laps = Mapping[str, int]
+"""A lap of each of some loops, by the loop's id."""
+
+
+class _List(NamedTuple):
+    """What a `for_each` went through, in these laps of the loops around it."""
+
+    laps: Laps
+    items: list[Any]
+
+
+class LapItems:
+    """The lists of one tree's `for_each` nodes."""
+
+    def __init__(self, views: Mapping[str, NodeView], path_to: Callable[[str], list[NodeView]]):
+        self.earlier: dict[str, dict[str, Mapping[str, Any]]] = {}
+        """What references could read when the run began, by scope, as a `Place` has it."""
+        self._views = views
+        self._path_to = path_to
+        self._lists: dict[str, _List] = {}
+
+    def note_start(self, loop: NodeView) -> None:
+        """Keep the list of a `for_each` that starts, since a later lap may replace its source."""
+        started = loop.status.started
+        items = self._read(loop, started.laps or {}, with_outputs=True)
+        known = items if len(items) == started.count else []
+        self._lists[loop.id] = _List(started.laps or {}, known)
+
+    def items_of(self, loop: NodeView, laps: Laps | None = None) -> list[Any]:
+        """Return a loop's items, or none if they are not known. Without `laps`, its latest."""
+        kept = self._lists.get(loop.id)
+        if kept and (laps is None or all(laps.get(id, n) == n for id, n in kept.laps.items())):
+            return kept.items
+        return self._read(loop, laps or {}, with_outputs=False)
+
+    def item_in_words(self, loop: NodeView, laps: Laps) -> str:
+        """Return what a lap of a loop is for, such as `kitchen`, or nothing."""
+        items, lap = self.items_of(loop, laps), laps.get(loop.id, 0)
+        item = items[lap - 1] if 0 < lap <= len(items) else None
+        return "" if item is None else clip(phrases.shown(name_of(item)), MAX_NAME_CHARS)
+
+    def in_words(self, laps: Laps) -> str:
+        """Return these laps, outermost first, as in `ward kitchen (2 of 3), lap 1 of 4`."""
+        loops = sorted(
+            filter(self._views.__contains__, laps), key=lambda id: len(self._path_to(id))
+        )
+        return ", ".join(filter(None, (self._lap_in_words(self._views[id], laps) for id in loops)))
+
+    def count_of(self, loop: NodeView, laps: Laps) -> int | None:
+        """Return how many laps a `repeat` or a `for_each` has at most, if that is known."""
+        if isinstance(loop.node, nodes.RepeatNode):
+            return None if loop.node.count is nodes.BOUND else loop.node.count
+        return len(self.items_of(loop, laps)) or None
+
+    def _lap_in_words(self, loop: NodeView, laps: Laps) -> str:
+        lap = laps[loop.id]
+        if isinstance(loop.node, nodes.RetryNode):
+            return f"try {lap}" if lap > 1 else ""
+        count = f"{lap} of {most}" if (most := self.count_of(loop, laps)) else str(lap)
+        if isinstance(loop.node, nodes.ForEachNode) and (item := self.item_in_words(loop, laps)):
+            return f"{phrases.spaced(loop.node.item)} {item} ({count})"
+        return f"lap {count}"
+
+    def _read(self, loop: NodeView, laps: Laps, *, with_outputs: bool) -> list[Any]:
+        if not isinstance(loop.node, nodes.ForEachNode):
+            return []
+        scope, around = nodes.scope(loop.id), self._path_to(loop.id)[:-1]
+        is_in_a_loop = any(isinstance(it.node, _LOOPS) for it in around)
+        given = dict(self.earlier.get(scope, {}))
+        if is_in_a_loop and not with_outputs:  # They may be those of another lap.
+            given = {} if scope else {INPUTS: given.get(INPUTS, {})}
+        else:
+            given |= self._outputs_for(loop.node.over, scope)
+        values = Values(given)
+        for outer in around:
+            if isinstance(outer.node, nodes.ForEachNode) and nodes.scope(outer.id) == scope:
+                items, lap = self.items_of(outer, laps), laps.get(outer.id, 0)
+                if 0 < lap <= len(items):
+                    values = values.with_item(outer.node.item, items[lap - 1])
+        found = values.get(loop.node.over)
+        return found if isinstance(found, list) else []
+
+    def _outputs_for(self, reference: str, scope: str) -> dict[str, Mapping[str, Any]]:
+        """Return the values that the tree has now, of those that a reference may read."""
+        given: dict[str, Mapping[str, Any]] = {}
+        if (call := self._views.get(scope[:-1])) and call.status.started.args is not None:
+            given[INPUTS] = call.status.started.args
+        for source, _ in splits_of(reference):
+            if (view := self._views.get(scope + source)) and view.status.output:
+                given[source] = view.status.output
+        return given
+
+
+_LOOPS = (nodes.RepeatNode, nodes.ForEachNode, nodes.RetryNode)
+
+
+def naming_field(item: Mapping[str, Any]) -> str:
+    """Return the field by which people know an object: its `id`, its `name`, or its first text."""
+    texts = (name for name, value in item.items() if isinstance(value, str))
+    return next((name for name in ("id", "name", *texts, *item) if name in item), "")
+
+
+def name_of(item: Any) -> Any:
+    """Return an item, or the one value by which people know it."""
+    return item.get(naming_field(item)) if isinstance(item, dict) else item
