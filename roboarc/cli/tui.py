@@ -47,8 +47,8 @@ def tui_command(
 ) -> None:
     """Open the live dashboard, on a host of its own unless told otherwise.
 
-    It offers the given workflows, or else the bundled examples that the robot can run. Nothing
-    moves until you start a run. Press ? for the keys.
+    It offers the given workflows and the host's library, or else the bundled examples that the
+    robot can run. Nothing moves until you start a run. Press ? for the keys.
     """
     flags = list(_given_flags(host))
     if trace is not None and (paths or url or read_only or flags):
@@ -68,7 +68,7 @@ def tui_command(
         sys.exit(_show(replay))
 
     _require_terminal()
-    files = WorkflowFiles(paths or list(bundled().values()), not paths)
+    files = WorkflowFiles(paths or list(bundled().values()), are_examples=not paths)
     if url is not None:
         trio.run(_check_reachable, url)
         sys.exit(_show(LiveDashboard(url, files, read_only=read_only)))

@@ -56,5 +56,12 @@ async def operate(app, size=(80, 24)):
         yield Operator(pilot)
 
 
-def joined(url, *roots, size=(80, 24), **options):
-    return operate(LiveDashboard(url, WorkflowFiles(roots), **options), size)
+def joined(url, *roots, size=(80, 24), are_examples=False, **options):
+    return operate(LiveDashboard(url, WorkflowFiles(roots, are_examples), **options), size)
+
+
+def inputs_of_runs(server):
+    """Return the inputs of each run that the host has, the oldest first."""
+    runs = reversed(server.http.get("/runs").json()["runs"])
+    firsts = (server.http.get(f"/runs/{run['run_id']}/events").json()[0] for run in runs)
+    return [first["data"].get("inputs", {}) for first in firsts]

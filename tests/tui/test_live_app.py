@@ -41,9 +41,9 @@ async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
     async with joined(server.url, tmp_path) as operator:
         await operator.see("READY")
         await operator.press("r", "enter")
-        await operator.see("ms is required")
+        await operator.see("Ms is required")
         assert server.states() == []
-        await operator.press(*"99000", "enter")
+        await operator.press(*"99s", "enter")
         await operator.see("base ← drive")
         await operator.press("c")
         assert "CANCELED" not in await operator.see("left to confirm it")
@@ -63,9 +63,9 @@ async def test_a_list_is_typed_as_json_and_the_output_is_shown(server, tmp_path)
     async with joined(server.url, tmp_path) as operator:
         await operator.see("READY")
         await operator.press("r")
-        await operator.see("list of string, as JSON")
-        await operator.press(*'["A","b"]', "enter")
-        assert "item 2 of 2" in await operator.see('said=["A","b"]')
+        await operator.see("a list, each text, as JSON")
+        await operator.press(*'["A","b"]', "enter", "enter")
+        assert "name b (2 of 2)" in await operator.see("said: 2 rows")
 
 
 @on_asyncio

@@ -41,7 +41,7 @@ async def look_and_quit(server):
         screen = await operator.see("goes on here")
         assert "It made way for “Errand”, and goes on at checkpoint 'here'." in screen
         await operator.press("j")
-        await operator.see("It waits until battery < 25, and for base.")
+        await operator.see("It waits for “Errand” to end. It also needs battery < 25. Its priority")
         await operator.press("q")
         await operator.until(lambda: operator.app.return_code is not None)
     assert operator.app.return_code == 0
@@ -52,10 +52,12 @@ async def look_and_quit(server):
 @on_asyncio
 async def continue_the_round(server):
     async with joined(server.url, size=WIDE) as operator:
-        assert "« first" in await operator.see("Once continued, it goes on at checkpoint 'here'.")
+        assert "« Wait 0 s [first]" in await operator.see(
+            "Once continued, it goes on at checkpoint 'here'."
+        )
         await operator.see("stop-all off")
         await operator.press("o")
-        assert "« first" in await operator.see("base ← drive of Round")
+        assert "« Wait 0 s [first]" in await operator.see("base ← drive of Round")
 
 
 def test_quitting_leaves_the_queue_to_the_store_and_the_next_host_shows_it(flags):

@@ -73,11 +73,11 @@ async def test_a_deep_node_stays_readable_on_a_small_screen_and_a_finished_call_
     first = calling("greet", sequence(wait("hidden-wait", 0), wait("another", 0)))
     server.start(document(sequence(first, deep)))
     async with joined(server.url) as operator:
-        await operator.see("● drive-to-the-ward")
+        await operator.see("● Move [drive-to-the")
         await operator.press("4", "g")
-        await operator.see("greet ▸3")
+        await operator.see("▸3 [greet]")
         await operator.press("j", "enter")
-        await operator.see("✓ hidden-wait")
+        await operator.see("✓ Wait 0 s [hidden-wait]")
 
 
 @on_asyncio
@@ -110,16 +110,3 @@ async def test_n_selects_the_node_that_failed_and_not_its_running_sibling(trace)
         await operator.see("‖ paused")
         await operator.press("n")
         await operator.see("Details: broken")
-
-
-@on_asyncio
-async def test_a_form_takes_a_written_duration(server, tmp_path):
-    pause = {"id": "soak", "type": "wait", "bind": {"duration_ms": "inputs.soak"}}
-    save(tmp_path, pause, inputs={"soak": {"type": "duration_ms"}})
-    async with joined(server.url, tmp_path) as operator:
-        await operator.see("READY")
-        await operator.press("r", *"90s", "enter")
-        await operator.until(lambda: server.states())
-    (run,) = server.http.get("/runs").json()["runs"]
-    started = server.http.get(f"/runs/{run['run_id']}/events").json()[0]
-    assert started["data"]["inputs"] == {"soak": 90_000}

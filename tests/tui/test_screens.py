@@ -12,6 +12,7 @@ import trio
 from roboarc import SenseReport, load_workflow
 from roboarc.contracts.api import LogEntry, LogFrame
 from roboarc.contracts.status import Alarm, Status
+from roboarc.robot.plugins import load_profile
 from roboarc.support.clock import run_virtual, unix_time
 from roboarc.workflow.files import bundled
 from roboarc_tui.app import Dashboard
@@ -70,11 +71,12 @@ def test_screen(state, snapshot):
     age = 0
     model = Model(connection := HostConnection("http://robot:8000", clock=lambda: age))
     model.profile, model.offers.looked = "mock", True
+    model.titles = {each.id: each.title for each in load_profile("mock").manifests}
     connection.note_frame(frame)
     for entry in frame.entries:
         model.apply_entry(entry)
     model.trust_status()
-    model.follow_newest_run(joining=True)
+    model.follow_newest_run()
     age = 3 if state == "stale" else 0
 
     @on_asyncio

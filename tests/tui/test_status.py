@@ -63,10 +63,12 @@ async def test_an_alarm_lasts_until_it_is_released_and_the_verdict_says_so(serve
 
 @on_asyncio
 async def test_no_view_or_dialog_hides_an_alarm_on_a_small_screen(server):
+    server.result(server.start(one_step_json("behavior.play", name="nod", duration_ms=1)))
     jam_the_arm(server)
     async with joined(server.url) as operator:
-        await operator.see("b behavior")
-        for key in "?zbl":
+        await operator.see("what next")
+        await operator.until(lambda: operator.app.model.behavior.is_in_use)
+        for key in "?zblhd":
             await operator.press(key)
             assert "! Stop NOT confirmed: arm" in await operator.settled_screen()
             await operator.press("escape")

@@ -19,15 +19,22 @@ from roboarc.view.words import Tone
 from roboarc_tui.components.banners import SHOWN_WARNINGS
 from roboarc_tui.components.dialogs import ChoiceDialog, Help, Question
 from roboarc_tui.components.input_form import Field
-from roboarc_tui.components.lists import Traces, Workflows
+from roboarc_tui.components.lists import RunList, Traces, Workflows
 from roboarc_tui.components.panel import Panel
 from roboarc_tui.components.run_tree import RunTree
 from roboarc_tui.drawing.lines import THEME
 from roboarc_tui.keys import KEYS, When, bindings
 from roboarc_tui.main_screen import MainScreen
-from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.dashboard import Model, View
 
 FRAME_S = 0.1
+
+VIEWS = {
+    View.RUNS: When.RUNS_VIEW,
+    View.BEHAVIOR: When.BEHAVIOR_VIEW,
+    View.HISTORY: When.HISTORY_VIEW | When.PAST,
+    View.RECORD: When.RECORD_VIEW | When.PAST,
+}
 
 
 class Dashboard(App[None], inherit_bindings=False):
@@ -79,6 +86,7 @@ class Dashboard(App[None], inherit_bindings=False):
         """Return the facts that hold now. They decide which keys work."""
         model, screen, focused = self.model, self.screen, self.focused
         run = model.runs.selected
+        record = model.opened.record if model.opened else None
         state = run.status.state if run and run.active else None
         facts = {
             When.PANELS: screen is self.main and not self.main.filtering,
@@ -91,14 +99,20 @@ class Dashboard(App[None], inherit_bindings=False):
             When.FORM | When.TYPING: isinstance(focused, Field),
             When.PICKER: isinstance(focused, Field) and bool(focused.choices),
             When.FILTER | When.TYPING: screen is self.main and self.main.filtering,
-            When.BEHAVIOR_VIEW if self.main.shows_behavior else When.RUNS_VIEW: True,
-            When.ENGINE: model.behavior.view is not None or self.main.shows_behavior,
+            When.RUN_LIST: isinstance(focused, RunList) and run is not None,
+            VIEWS[model.view]: True,
+            When.ENGINE: model.behavior.is_in_use or model.view is View.BEHAVIOR,
+            When.BODY: model.behavior.has_body,
+            When.SETBACK: bool(run and run.has_not_succeeded and not model.previewing),
+            When.PLAN: bool(record and record.plan),
+            When.REPEATABLE: bool(record and record.may_start_again),
             When.RESUMABLE: model.resumable,
             When.RELEASABLE: bool(model.releasable),
-            When.WARNING: bool(model.warnings or model.undelivered),
+            When.WARNING: bool(model.warnings or model.unseen_mishaps or model.undelivered),
             When.PROMPT: bool(model.prompts),
             When.PAUSABLE: state in (State.RUNNING, State.QUEUED),
             When.PAUSED: state in (State.PAUSING, State.PAUSED),
+            When.SOME_PAUSED: bool(model.paused),
         }
         return reduce(or_, (fact for fact, holds in facts.items() if holds), self._kind)
 
@@ -148,8 +162,8 @@ class Dashboard(App[None], inherit_bindings=False):
     def action_zoom(self) -> None:
         self.main.zoom(None if self.main.zoomed else self.main.panel)
 
-    def action_switch_view(self) -> None:
-        self.main.switch_view()
+    def action_show(self, view: str) -> None:
+        self.main.show(View(view))
 
     def action_filter(self) -> None:
         self.main.open_filter()
@@ -158,18 +172,21 @@ class Dashboard(App[None], inherit_bindings=False):
         self.main.close_filter()
 
     def action_follow(self) -> None:
-        log = self.model.behavior.decisions if self.main.shows_behavior else self.model.log
+        log = self.model.behavior.decisions if self.model.view is View.BEHAVIOR else self.model.log
         if log.frozen:
             log.follow()
         else:
             log.freeze()
 
     def action_acknowledge(self) -> None:
-        """Dismiss the warnings in view. If there are none, give up the undelivered stops."""
+        """Dismiss the warnings in view, or else a mishap, or else give up undelivered stops."""
         model = self.model
         if model.warnings:
             for key in list(model.warnings)[:SHOWN_WARNINGS]:
                 del model.warnings[key]
+            return
+        if unseen := model.unseen_mishaps:
+            del model.mishaps[unseen[0]]
             return
         for delivery in model.undelivered:
             del model.deliveries[delivery.stop]
@@ -179,14 +196,16 @@ class Dashboard(App[None], inherit_bindings=False):
         if isinstance(self.screen, Help):
             self.screen.dismiss()
         else:
-            never = (When.LIVE | When.CONTROL | When.REPLAY | When.ENGINE) & ~self.situation()
+            never = (
+                When.LIVE | When.CONTROL | When.REPLAY | When.ENGINE | When.BODY
+            ) & ~self.situation()
             await self.push_screen(Help(self.model, ~never))
 
     def action_confirm(self) -> None:
         self.screen.dismiss(True)
 
     async def action_back(self) -> None:
-        """Undo the innermost of these: a dialog, the filter's field, a zoom, the behavior view."""
+        """Undo the innermost of these: a dialog, the filter's field, a zoom, another view."""
         if self.screen is not self.main:
             self.screen.dismiss()
         elif self.main.filtering:
@@ -194,8 +213,11 @@ class Dashboard(App[None], inherit_bindings=False):
             self.main.drop_filter()
         elif self.main.zoomed:
             self.main.zoom(None)
-        elif self.main.shows_behavior:
-            self.main.switch_view()
+        elif self.model.view is not View.RUNS:
+            is_from_history = (
+                self.model.view is View.RECORD and self.model.history.search is not None
+            )
+            self.main.show(View.HISTORY if is_from_history else View.RUNS)
         else:
             self.main.drop_filter()
 

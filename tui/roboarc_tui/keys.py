@@ -16,6 +16,7 @@ class When(Flag):
     PANELS = auto()  # No dialog is open, and nothing is being typed.
     SCROLLING = auto()  # A panel, or the help, has the focus.
     WORKFLOWS = auto()  # The list of workflows has the focus.
+    RUN_LIST = auto()  # The list of runs has the focus, and one is selected.
     TRACES = auto()
     TREE = auto()
     QUESTION = auto()
@@ -26,13 +27,21 @@ class When(Flag):
     PICKER = auto()
     RUNS_VIEW = auto()
     BEHAVIOR_VIEW = auto()
-    ENGINE = auto()
+    HISTORY_VIEW = auto()
+    RECORD_VIEW = auto()
+    PAST = auto()  # Either of those two.
+    ENGINE = auto()  # The robot has rules, or has played a behavior.
+    BODY = auto()
     RESUMABLE = auto()  # There is a stop-all or a standstill to lift.
     RELEASABLE = auto()  # One of the host's alarms can be released.
     WARNING = auto()  # One of the dashboard's own warnings is showing.
     PROMPT = auto()
     PAUSABLE = auto()  # The selected run can be paused.
     PAUSED = auto()
+    SOME_PAUSED = auto()
+    SETBACK = auto()  # The run in the tree has ended, and did not succeed.
+    PLAN = auto()  # What remains of the open run can be done.
+    REPEATABLE = auto()  # The open run can be started again.
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,11 @@ _RUNS = _ANY | When.RUNS_VIEW
 _COMMAND = _ANY | When.CONTROL
 _REPLAY = _ANY | When.REPLAY
 _BEHAVIOR = _ANY | When.ENGINE | When.BEHAVIOR_VIEW
-_SENSE = _BEHAVIOR | When.CONTROL
+_SENSE = _BEHAVIOR | When.CONTROL | When.BODY
+_LIVE_RUNS = _RUNS | When.LIVE
+_PAST = _ANY | When.LIVE | When.PAST
+_HISTORY = _PAST | When.HISTORY_VIEW
+_RECORD = _PAST | When.RECORD_VIEW | When.CONTROL
 
 DIALOG_GROUP = "In a dialog"  # The footer shows these, so the help leaves them out.
 
@@ -101,6 +114,13 @@ GROUPS = {
         Key("w", "answer", "Answer the prompt", _COMMAND | When.PROMPT, "answer"),
         Key("p", "pause", "Pause the selected run", _COMMAND | _RUNS | When.PAUSABLE, "pause"),
         Key("o", "continue", "Let it go on", _COMMAND | _RUNS | When.PAUSED, "continue"),
+        Key(
+            "O",
+            "continue_all",
+            "Let all paused runs go on",
+            _COMMAND | _RUNS | When.SOME_PAUSED,
+            "all",
+        ),
         Key("r", "start", "Start the workflow", _COMMAND | _RUNS, "run"),
         Key("enter", "start", "The same, in Workflows", _COMMAND | _RUNS | When.WORKFLOWS),
         Key("a", "acknowledge", "Dismiss a warning", _ANY | When.WARNING, "ack"),
@@ -118,6 +138,18 @@ GROUPS = {
         Key("tab", "focus_next", "Next input", When.FORM, "next"),
         Key("shift+tab", "focus_previous", "Previous input", When.FORM),
     ),
+    "History": (
+        Key("d", "open_run", "What to do next", _LIVE_RUNS | When.SETBACK, "what next"),
+        Key("h", "show('history')", "To the history", _LIVE_RUNS, "history"),
+        Key("1,2", "do_what_remains({key})", "Do what remains, this way", _RECORD | When.PLAN),
+        Key("s", "start_again", "Start it again", _RECORD | When.REPEATABLE),
+        Key("enter", "open_run", "Open a run, in History", _HISTORY, "open"),
+        Key("enter", "open_run", "The same, in Runs", _LIVE_RUNS | When.RUN_LIST, "open"),
+        Key("h", "show('runs')", "Back to the runs", _PAST, "runs"),
+        Key("1,2,3", "filter_history({key})", "By day, workflow, outcome", _HISTORY),
+        Key("right", "turn(1)", "Older runs, or later steps", _PAST),
+        Key("left", "turn(-1)", "The page before", _PAST),
+    ),
     "Replay": (
         Key("enter", "open_trace", "Open it, in Traces", _REPLAY | When.TRACES, "open"),
         Key("space", "play", "Play or pause", _REPLAY, "play"),
@@ -128,8 +160,8 @@ GROUPS = {
         Key("minus", "speed(0.5)", "Half as fast", _REPLAY, "slower"),
     ),
     "Behavior": (
-        Key("b", "switch_view", "To the behavior view", _RUNS | When.ENGINE, "behavior"),
-        Key("b", "switch_view", "Back to the runs", _BEHAVIOR, "back"),
+        Key("b", "show('behavior')", "To the behavior view", _RUNS | When.ENGINE, "behavior"),
+        Key("b", "show('runs')", "Back to the runs", _BEHAVIOR, "back"),
         Key("p", "sense('pat')", "Test: a pat", _SENSE, "pat"),
         Key("s", "sense('speech')", "Test: speech, from ahead", _SENSE, "speech"),
         Key("v", "sense('face')", "Test: a face", _SENSE, "face"),
@@ -141,7 +173,8 @@ GROUPS = {
     "View": (
         Key("enter", "fold", "Fold or unfold, in Run", _ANY | When.TREE, "fold"),
         Key("slash", "filter", "Filter the log", _RUNS, "filter"),
-        Key("f", "follow", "Freeze or follow the log", _ANY, "freeze"),
+        Key("f", "follow", "Freeze or follow the log", _RUNS, "freeze"),
+        Key("f", "follow", "The same, for Decisions", _BEHAVIOR, "freeze"),
         Key("e", "export", "Export the run's trace", _RUNS | When.LIVE, "export"),
         Key("z", "zoom", "Zoom the panel, and back", _ANY, "zoom"),
         Key("escape", "back", "Close, unzoom, unfilter", When.ALWAYS),
@@ -157,7 +190,7 @@ GROUPS = {
         Key("G,end", "jump(1)", "To the end, and follow", When.SCROLLING),
         Key("tab", "focus_panel(1)", "Next panel", _ANY, "panel"),
         Key("shift+tab", "focus_panel(-1)", "Previous panel", _ANY),
-        Key("1,2,3,4,5,6,7,8", "focus_number({key})", "A panel, by its number", _RUNS),
+        Key("1,2,3,4,5,6,7,8,9", "focus_number({key})", "A panel, by its number", _RUNS),
     ),
 }
 

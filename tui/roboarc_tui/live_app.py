@@ -1,32 +1,31 @@
 """The dashboard on a running host: the keys that command it, and what quitting does."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
 
 from textual import events
-from textual.message import Message
 
 from roboarc.contracts.results import State
-from roboarc.contracts.status import WHOLE_ROBOT, Alarm, Status
+from roboarc.contracts.status import WHOLE_ROBOT, Alarm
 from roboarc.contracts.text import clip, printable
 from roboarc.view.words import Tone
 from roboarc_tui.app import Dashboard
 from roboarc_tui.components.dialogs import ChoiceDialog, Question
+from roboarc_tui.components.history import filters
 from roboarc_tui.components.input_form import Field, InputForm
 from roboarc_tui.drawing.wording import look_of, sentence_of
 from roboarc_tui.keys import KEYS, When
 from roboarc_tui.model.connection import STOP_ALL, StopRequest
-from roboarc_tui.model.dashboard import Offer
+from roboarc_tui.model.dashboard import View
+from roboarc_tui.model.history import OpenRun
 from roboarc_tui.model.runs import TrackedRun
+from roboarc_tui.on_screen import OnScreen
 from roboarc_tui.sources.live import LiveSource
 from roboarc_tui.sources.workflow_files import WorkflowFiles
+from roboarc_tui.starts import Starts
 from roboarc_tui.stop_keys import StopKeys, StopSent, Targets
 
 OUTCOME_SHOWN_S = 1.0
 GIVE_UP_AFTER_S = 5.0
-KEPT_STATUSES = 100
 
 
 class LiveDashboard(Dashboard):
@@ -42,12 +41,12 @@ class LiveDashboard(Dashboard):
         self._stop_keys = StopKeys(live.stop_sender)
         self.driver_class = self._stop_keys.driver()
         self._owns_host = owns_host
-        self._last_inputs: dict[Path, dict[str, Any]] = {}
+        self._on_screen = OnScreen(self.model)
+        self._starts = Starts(self, live.commands, self._on_screen)
+        self._rung_for: set[str] = set()
         self._leaving = False
         self._interrupted: list[TrackedRun] = []
         self._held_back: set[TrackedRun] = set()
-        self._shown: deque[tuple[float, Status | None]] = deque(maxlen=KEPT_STATUSES)
-        self._pressed_at = 0.0
 
     def on_load(self) -> None:
         self._stop_sender.open()
@@ -57,7 +56,7 @@ class LiveDashboard(Dashboard):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
-            self._pressed_at = event.time
+            self._on_screen.pressed_at = event.time
         await super().on_event(event)
         self._stop_keys.handled(event)
 
@@ -65,25 +64,11 @@ class LiveDashboard(Dashboard):
         """Draw one frame, and note what it showed: the targets of the stop keys, and the status."""
         super().paint()
         self._stop_keys.drawn(self._stop_targets() if self.is_running else {})
-        status = self.model.status if self.model.status_is_live else None
-        if not self._shown or self._shown[-1][1] is not status:
-            self._shown.append((Message().time, status))  # Textual's clock, which keys use too.
-
-    def _status_seen(self, otherwise: str) -> Status | None:
-        """Return the status that was on screen when the current key was pressed.
-
-        If there was none, or the host is silent, return None and show a message that begins with
-        `otherwise`.
-        """
-        if not self._host_answers(otherwise):
-            return None
-        if (seen := self._status_at_the_press()) is None:
-            self.model.tell(f"{otherwise}: the host's status was not on screen yet.", Tone.BAD)
-        return seen
-
-    def _status_at_the_press(self) -> Status | None:
-        earlier = (status for since, status in reversed(self._shown) if since <= self._pressed_at)
-        return next(earlier, None)
+        self._on_screen.note_frame()
+        prompts = {prompt.id for prompt in self.model.prompts}
+        if self.is_running and prompts - self._rung_for:
+            self.bell()
+        self._rung_for = prompts
 
     def _stop_targets(self) -> Targets:
         """Return the stop request that each key would send now."""
@@ -105,52 +90,35 @@ class LiveDashboard(Dashboard):
             self._close_dialogs()
 
     async def action_start(self) -> None:
-        offer = self.model.offers.selected
-        if offer is None or self.model.quitting:
-            return
-        if offer.reasons or offer.workflow is None:
-            self.model.tell(f"Not started: {offer.reasons[0]}", Tone.BAD)
-        elif not self._host_answers("Not started"):
-            return
-        elif not offer.workflow.inputs:
-            self._start(offer, {})
-        else:
+        await self._starts.start_selected()
 
-            def start(inputs: dict[str, Any] | None) -> None:
-                if inputs is not None:
-                    self._start(offer, inputs)
+    def action_do_what_remains(self, number: int) -> None:
+        self._starts.do_what_remains(number)
 
-            places = list(self.model.layout.floor_plan.places)
-            last = self._last_inputs.get(offer.path, {})
-            form = InputForm(offer.workflow, places, last, self._commands.validate)
-            await self.push_screen(form, start)
+    def action_start_again(self) -> None:
+        self._starts.start_again()
 
-    def _start(self, offer: Offer, inputs: dict[str, Any]) -> None:
-        """Start a workflow. Ask first if that may repeat an active run, as a bouncing key would."""
+    def action_open_run(self) -> None:
+        """Show the record of the run at the cursor, of the history or else of Runs."""
+        card, run = self.model.history.selected, self.model.runs.selected
+        run_id = (card and card.run_id) if self.model.view is View.HISTORY else (run and run.id)
+        if run_id:
+            self.model.mishaps.pop(self.model.runs.get(run_id), None)
+            self.main.show(View.RECORD)
+            self.model.opened = OpenRun(run_id)
 
-        def start() -> None:
-            if self._host_answers("Not started"):
-                seen = self._status_at_the_press()  # None just after the dashboard has opened.
-                self._last_inputs[offer.path] = inputs
-                self._commands.start(offer.path, inputs, seen.ts if seen else None)
+    def action_turn(self, direction: int) -> None:
+        (self.model.opened or self.model.history).turn(direction)
 
-        assert offer.workflow is not None
-        active = {run.status.started.workflow_id for run in self.model.runs.active.values()}
-        is_active = offer.workflow.id in active or "" in active  # "" is a workflow not yet known.
-        if is_active and inputs == self._last_inputs.get(offer.path, {}):
-            text = f"A run of “{offer.name}” has not ended. Start another?"
-            self._ask("Start again", text, start)
-        else:
-            start()
+    async def action_filter_history(self, number: int) -> None:
+        history, (title, field, choices) = self.model.history, filters(self.model)[number - 1]
 
-    def _host_answers(self, otherwise: str) -> bool:
-        """Return whether the link is live. If not, show a message that begins with `otherwise`.
+        def narrow(choice: str | None) -> None:
+            if choice is not None and history.search is not None:
+                history.look_for(history.search._replace(cursors=(), **{field: choices[choice]}))
 
-        A frozen host would act on a request when it wakes, and move the robot with nobody ready.
-        """
-        if self.model.stale:
-            self.model.tell(f"{otherwise}: the host is not answering.", Tone.BAD)
-        return not self.model.stale
+        dialog = ChoiceDialog(self.model, "History", f"Which {title}?", list(choices))
+        await self.push_screen(dialog, narrow)
 
     def action_pick(self, direction: int) -> None:
         if isinstance(self.focused, Field):
@@ -161,14 +129,30 @@ class LiveDashboard(Dashboard):
             self._commands.pause(run)
 
     def action_continue(self) -> None:
-        if (run := self.model.runs.selected) and (seen := self._status_seen("Not continued")):
+        if (run := self.model.runs.selected) and (
+            seen := self._on_screen.status_seen("Not continued")
+        ):
             self._commands.continue_(run, seen.ts)
+
+    def action_continue_all(self) -> None:
+        if (seen := self._on_screen.status_seen("Not continued")) is None:
+            return
+
+        def continue_all() -> None:
+            if self._on_screen.host_answers("Not continued"):
+                self._commands.continue_all(seen.ts)
+
+        names = clip(", ".join(f"“{run.name}”" for run in self.model.paused), 300)
+        text = (
+            f"Let every paused run go on, each in its turn? The robot may move. They are {names}."
+        )
+        self._ask("Continue all", text, continue_all)
 
     async def action_answer(self) -> None:
         prompt = self.model.prompts[0]
 
         def answer(choice: str | None) -> None:
-            if choice is not None and self._host_answers("Not answered"):
+            if choice is not None and self._on_screen.host_answers("Not answered"):
                 self._commands.answer(prompt, choice)
 
         def remark() -> str:
@@ -185,9 +169,8 @@ class LiveDashboard(Dashboard):
 
     def action_cancel(self) -> None:
         self._commands.cancel_selected()
-        if isinstance(self.screen, InputForm):  # The host has yet to pass its inputs.
+        if isinstance(self.screen, InputForm):  # The host has yet to answer its start.
             self.screen.dismiss()
-            self.model.tell("Not started.")
 
     def action_stop_all(self) -> None:
         self._commands.stop_all()
@@ -198,14 +181,14 @@ class LiveDashboard(Dashboard):
             self.screen.dismiss()
 
     def action_resume(self) -> None:
-        if (seen := self._status_seen("Not resumed")) is None:
+        if (seen := self._on_screen.status_seen("Not resumed")) is None:
             return
         if seen.resume_refusal:
             self.model.tell(f"Not resumed: {seen.resume_refusal}", Tone.BAD)
             return
 
         def resume() -> None:
-            if self._host_answers("Not resumed"):
+            if self._on_screen.host_answers("Not resumed"):
                 self._commands.resume(seen.ts)
 
         doubt = f"{seen.headline}. {seen.detail} " if seen.stopped and seen.alarms else ""
@@ -216,7 +199,7 @@ class LiveDashboard(Dashboard):
         self._ask("Resume", doubt + text, resume)
 
     async def action_release(self) -> None:
-        if (seen := self._status_seen("Not released")) is None:
+        if (seen := self._on_screen.status_seen("Not released")) is None:
             return
         alarms = {
             str(each.release): self._alarms_of(each.release) for each in self.model.releasable
@@ -241,7 +224,7 @@ class LiveDashboard(Dashboard):
         def release() -> None:
             if self._alarms_of(name) != alarms:
                 self.model.tell(f"Not released: the alarm for {name} has changed.", Tone.BAD)
-            elif self._host_answers("Not released"):
+            elif self._on_screen.host_answers("Not released"):
                 self._commands.release(name, seen)
 
         what = "the whole robot" if name == WHOLE_ROBOT else name
@@ -320,5 +303,5 @@ class LiveDashboard(Dashboard):
         for run in self._interrupted:
             run.lost = run.lost or run.active
             look = look_of(run.status, run)
-            sentence = sentence_of(run, self._connection.now(), self.model.runs.known_name)
+            sentence = sentence_of(run, self.model)
             yield printable(f"{look.glyph} {look.word} {run.name}: {sentence}")

@@ -11,12 +11,14 @@ from roboarc_tui.components.banners import Banners
 from roboarc_tui.components.bars import Footer, Header, StatusLine
 from roboarc_tui.components.behavior import Channels, Decisions, PoseSketch, SenseList, Tick
 from roboarc_tui.components.details import Details
-from roboarc_tui.components.lists import EventLog, RunList, Traces, Workflows
+from roboarc_tui.components.history import HistoryList, Record
+from roboarc_tui.components.lists import EventLog, Queue, RunList, Traces, Workflows
 from roboarc_tui.components.panel import Drawing, Panel
 from roboarc_tui.components.robot import PathMap, Resources, SensePanel
 from roboarc_tui.components.run_tree import RunTree
 from roboarc_tui.keys import When
-from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.dashboard import Model, View
+from roboarc_tui.model.history import Search
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -39,37 +41,47 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 EventLog,
                 PathMap,
                 SensePanel,
+                Queue,
             )
         ]
         for number, panel in enumerate(self._numbered, 1):
             panel.number = number
         self._banners = Banners(model)
         self._decisions = Decisions(model)
+        self._history, self._record = HistoryList(model), Record(model)
         self._filter = Input(placeholder="words to look for", compact=True)
         self._drawings: list[Drawing] = []
         self._before_filter: Panel | None = None
-        self._focus_in_other_view: Panel = self._decisions
+        self._focus_in: dict[View, Panel] = {
+            View.RUNS: self._numbered[3],
+            View.BEHAVIOR: self._decisions,
+            View.HISTORY: self._history,
+            View.RECORD: self._record,
+        }
 
     def compose(self) -> ComposeResult:
         model = self._model
-        workflows, runs, resources, tree, details, log, path, senses = self._numbered
+        workflows, runs, resources, tree, details, log, path, senses, queue = self._numbered
         yield Header(model)
         yield self._banners
         with Horizontal(id="runs-view"):
             yield Vertical(workflows, runs, resources, senses, path, classes="side")
-            yield Vertical(Container(tree, details, id="run"), log)
+            yield Vertical(Container(tree, details, id="run"), queue, log)
         with Vertical(id="behavior-view"):
             with Horizontal(id="engine"):
-                yield Vertical(SenseList(model), classes="side")
+                yield SenseList(model).add_class("side")
                 yield PoseSketch(model)
                 yield Vertical(Channels(model), Tick(model))
             yield Horizontal(Vertical(RunList(model), classes="side"), self._decisions)
+        yield Vertical(self._history, id="history-view")
+        yield Vertical(self._record, id="record-view")
         yield StatusLine(model)
         yield Horizontal(Label(" / "), self._filter, id="filter")
         yield Footer(model, self._situation)
 
     def on_mount(self) -> None:
         self._drawings = list(self.query(Drawing))
+        self.add_class("-runs")
         self.paint()
         self.set_focus(self._numbered[0] if self._numbered[0].wanted() else self._numbered[3])
 
@@ -77,6 +89,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.set_class(self._model.stale, "-stale")
         for drawing in self._drawings:
             drawing.paint()
+        if self.panel is not None and not self.panel.display:  # It has nothing to show any more.
+            self.zoom(None)
+            self.set_focus(self._numbered[3] if self._model.view is View.RUNS else self._decisions)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self._model.log.filter = event.value
@@ -93,16 +108,20 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def filtering(self) -> bool:
         return self.focused is self._filter
 
-    @property
-    def shows_behavior(self) -> bool:
-        return self.has_class("-behavior")
-
-    def switch_view(self) -> None:
-        """Change between the runs view and the behavior view. Each keeps its own focus."""
+    def show(self, view: View) -> None:
+        """Fill the screen with another view. Each keeps its own focus."""
+        model = self._model
         self.zoom(None)
-        target, self._focus_in_other_view = self._focus_in_other_view, self.panel or self._decisions
-        self.toggle_class("-behavior")
-        self.set_focus(target)
+        if self.panel is not None:
+            self._focus_in[model.view] = self.panel
+        self.remove_class(f"-{model.view.value}")
+        self.add_class(f"-{view.value}")
+        model.view, model.opened = view, None
+        if view is View.HISTORY:
+            model.history.look_for(model.history.search or Search())
+        elif view is not View.RECORD:
+            model.history.look_for(None)
+        self.set_focus(self._focus_in[view])
 
     def focus_number(self, number: int) -> None:
         if (panel := self._numbered[number - 1]).wanted():

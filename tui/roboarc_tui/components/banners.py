@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from rich.style import Style
 
+from roboarc.contracts.events import Prompt
 from roboarc.contracts.status import Alarm, Status, Verdict
+from roboarc.view.cards import time_left
 from roboarc_tui.components.panel import Drawing
 from roboarc_tui.drawing.lines import (
     ACCENT,
@@ -13,6 +15,7 @@ from roboarc_tui.drawing.lines import (
     STOPPED,
     WARNING,
     Line,
+    at_most,
     badge,
     fit,
     span,
@@ -20,7 +23,9 @@ from roboarc_tui.drawing.lines import (
     tinted,
     wrapped,
 )
+from roboarc_tui.drawing.wording import limit
 from roboarc_tui.model.connection import HostConnection
+from roboarc_tui.model.dashboard import Model
 
 SHOWN_WARNINGS = 2
 MOST_LINES = 4  # Of one banner.
@@ -44,9 +49,7 @@ class Banner(NamedTuple):
     def lines(self, width: int, most: int) -> list[Line]:
         """Wrap the banner into at most `most` lines."""
         room = width - len(self.key) - 6
-        rows = list(wrapped(self.text, room))
-        if len(rows) > most:
-            rows[most - 1 :] = [fit([*rows[most - 1], span(" "), *rows[most]], room)]
+        rows = at_most(most, list(wrapped(self.text, room)), room)
         lines = [spread([span(f" {self.glyph} "), *rows[0]], [span(f"{self.key} ")], width)]
         lines += [fit([span("   "), *row], width) for row in rows[1:]]
         return [tinted(line, self.style) for line in lines]
@@ -57,7 +60,7 @@ class Banners(Drawing):
         """Draw the banners in up to half of the screen. Shorten texts before dropping any."""
         room, status = self.app.size.height // 2, self.model.status
         above = [*self._link(), *self._verdict(status)]
-        below = [*self._latch(status), *self._warnings(), *self._requests()]
+        below = [*self._latch(status), *self._warnings(), *self._mishaps(), *self._requests()]
         alarms = self._alarms(status.alarms if status else [], room - len(above) - len(below))
         for most in range(MOST_LINES, 0, -1):
             lines = [line for each in (*above, *alarms, *below) for line in each.lines(width, most)]
@@ -80,7 +83,7 @@ class Banners(Drawing):
             yield Banner(f"STALE: {why}. What you see is old. Reconnecting…", badge(WARNING))
         elif why := next(iter(link.failed_requests.values()), ""):
             yield Banner(f"Requests FAIL, so a key may do nothing: {why}", badge(WARNING))
-        key = "" if model.warnings else "[a] give up"
+        key = "" if model.warnings or model.unseen_mishaps else "[a] give up"
         for each in model.undelivered:
             text = f"{each.stop.not_delivered}: {each.trouble}. Still trying."
             yield Banner(text, badge(BAD), key)
@@ -127,15 +130,30 @@ class Banners(Drawing):
         if more := len(warnings[SHOWN_WARNINGS:]):
             yield Banner(f"…and {more} more, which come next", badge(BAD))
 
+    def _mishaps(self) -> Iterator[Banner]:
+        if keys := self.model.unseen_mishaps:
+            count = f" 1 of {len(keys)}" if len(keys) > 1 else ""
+            key = "" if self.model.warnings else f"[a] seen{count}"
+            yield Banner(self.model.mishaps[keys[0]], WARNING, key, "✗")
+
     def _requests(self) -> Iterator[Banner]:
         model = self.model
         if prompts := model.prompts:
             waiting = f" 1 of {len(prompts)}" if len(prompts) > 1 else ""
             text = f"{prompts[0].text} ({' / '.join(prompts[0].choices)})"
-            yield Banner(text, badge(ACCENT), self._key("[w] answer") + waiting, "?")
+            key = f"{_time_left(prompts[0], model)} {self._key('[w] answer')}{waiting}".strip()
+            yield Banner(text, badge(ACCENT), key, "?")
         if model.quitting and model.runs.to_end:
             text = "Quitting: waiting for the runs to stop. Press q again for a stop-all."
             yield Banner(text, badge(ACCENT))
 
     def _key(self, hint: str) -> str:
         return "" if self.model.read_only else hint
+
+
+def _time_left(prompt: Prompt, model: Model) -> str:
+    run = model.runs.get(prompt.run_id)
+    if not (run and run.tree and (timer := time_left(prompt.node_id, run.tree.view))):
+        return ""
+    passed = 0.0 if timer.since is None else model.source.now() - timer.since
+    return f"{limit(1000 * max(int(timer.seconds - passed), 0))} left"

@@ -24,10 +24,10 @@ from roboarc_tui.drawing.lines import (
     spread,
     width_of,
 )
-from roboarc_tui.drawing.wording import TONES, duration
+from roboarc_tui.drawing.wording import TONES, duration, look_of
 from roboarc_tui.keys import KEYS, Key, When, name_of
 from roboarc_tui.model.connection import HostConnection, LinkHealth
-from roboarc_tui.model.dashboard import Model, Playback
+from roboarc_tui.model.dashboard import Model, Playback, View
 
 MAX_NAME_CHARS = 30
 
@@ -45,6 +45,7 @@ class Header(Drawing):
                 [span("read-only", WARNING)]
                 if model.read_only and isinstance(source, HostConnection)
                 else [],
+                [span("operator", MUTED)] if model.role == "operator" else [],
                 [span(f"{active} active", ACTIVE)] if active else [],
                 [span(f"{queued} waiting", MUTED)] if queued else [],
             ]
@@ -89,6 +90,11 @@ class StatusLine(Drawing):
             return [[span(" ♪ says ", MUTED), span(f"“{said.text}”", TONES[Tone.SPEECH])]]
         if message and message_age < _time_to_read(message.text):
             return [[span(f" {message.text}", TONES[message.tone])]]
+        run = model.runs.selected
+        if model.view in (View.HISTORY, View.RECORD) and run and run.active:  # It is not in view.
+            look, key = look_of(run.status, run), "" if model.read_only else " · c cancels it"
+            state = span(f" {look.glyph} {look.word} ", look.style)
+            return [[state, span(clip(run.name, MAX_NAME_CHARS)), span(key, MUTED)]]
         if isinstance(source, Playback):
             return [_timeline(source, width)]
         return [aligned_right([span(f"{model.events:,} events · {source.url} ", MUTED)], width)]

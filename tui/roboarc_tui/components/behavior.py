@@ -43,6 +43,9 @@ class PoseSketch(Panel):
 
     TITLE = "Pose"
 
+    def wanted(self) -> bool:
+        return self.model.behavior.has_body
+
     def captions(self) -> tuple[str, str]:
         view = self.model.behavior.view
         return self.TITLE, "measured" if view and view.measured else "commanded: NO BODY LINK"
@@ -120,7 +123,8 @@ def _body(pose: Pose) -> Iterator[list[Point]]:
 class Channels(TextPanel):
     """Who owns each channel, what is playing, and the goal, the mode and the rules in force."""
 
-    TITLE = "Channels"
+    def captions(self) -> tuple[str, str]:
+        return "Channels" if self.model.behavior.has_body else "Rules", self.position
 
     def text(self, width: int) -> Iterator[Line]:
         behavior = self.model.behavior
@@ -137,7 +141,7 @@ class Channels(TextPanel):
             return [span("○ nobody", MUTED)]
         run_id, _, node = owner.partition("/")
         if node and (run := self.model.runs.get(run_id)):
-            return [span(f"● {node} of {run.name}", ACTIVE)]
+            return [span(f"● {run.step_name(node, self.model.titles)} of {run.name}", ACTIVE)]
         state = self.model.behavior.state
         name = next((a.name for a in (state.active if state else ()) if a.id == owner), owner)
         return [span(f"● {name}", GOOD)]
@@ -166,12 +170,16 @@ class SenseList(TextPanel):
 
     TITLE = "Senses"
 
+    def wanted(self) -> bool:
+        senses = self.model.senses
+        return bool(senses.senses or senses.interlocks or self.model.behavior.has_body)
+
     def text(self, width: int) -> Iterator[Line]:
         behavior = self.model.behavior
         yield from sense_lines(self.model.senses, width)
-        if (view := behavior.view) is None:
+        if (view := behavior.view) is None or not behavior.has_body:
             return
-        for name in Senses.__struct_fields__:
+        for name in filter(behavior.used_senses.__contains__, Senses.__struct_fields__):
             value = getattr(view.senses, name)
             if value is not None and value is not False:
                 reading = [span(_format(name, value), ACTIVE)]
@@ -185,7 +193,8 @@ class SenseList(TextPanel):
             yield _row(name, reading, width)
         pat = view.pat_state
         phase = pat.phase if pat.availability == "available" else pat.availability
-        yield _row("pat phase", [span(phase, MUTED)], width)
+        if "pat" in behavior.used_senses:
+            yield _row("pat phase", [span(phase, MUTED)], width)
 
 
 def _row(name: str, reading: Line, width: int) -> Line:

@@ -7,18 +7,30 @@ from typing import NamedTuple
 from rich.style import Style
 
 from roboarc.contracts.events import parse_time
-from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.results import State
 from roboarc.contracts.status import Resource
 from roboarc.contracts.text import clip
-from roboarc.view import words
+from roboarc.contracts.workflow import RaceNode
+from roboarc.view import phrases, words
+from roboarc.view.phrases import title_of
+from roboarc.view.setbacks import reason_of
 from roboarc.view.statuses import NodeStatus, NodeView
 from roboarc_tui.components.panel import TextPanel
 from roboarc_tui.drawing.lines import ACTIVE, BAD, GOOD, MUTED, PLAIN, WARNING, Line, labelled
 from roboarc_tui.drawing.node_cells import arguments, deadline_ms
-from roboarc_tui.drawing.wording import TONES, clock, elapsed, limit, local_time
-from roboarc_tui.model.dashboard import Model, Offer, Subject
+from roboarc_tui.drawing.wording import (
+    TONES,
+    clock,
+    elapsed,
+    inputs_of,
+    limit,
+    local_time,
+    standing_of,
+)
+from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.log import Note, laps_of, pairs
-from roboarc_tui.model.runs import TrackedRun
+from roboarc_tui.model.offers import Offer
+from roboarc_tui.model.runs import TrackedRun, short_name
 
 
 class Fact(NamedTuple):
@@ -53,34 +65,36 @@ def _describe(model: Model) -> tuple[str, Facts]:
     if model.subject is Subject.RESOURCE and (resource := model.resource):
         return resource.name, _of_resource(resource, model)
     if offer is not None and (run is None or model.subject is Subject.WORKFLOW):
-        return offer.path.name, _of_offer(offer)
+        return offer.name, _of_offer(offer)
     if run is None:
         return "", iter(())
     if model.subject is Subject.RUN or tree is None or not tree.rows:
-        return run.name, _of_run(run, model.runs.known_name)
+        return run.name, _of_run(run, model)
     node = tree.rows[tree.cursor].node
-    return node.id, _of_node(node, run, model.source.now())
+    return short_name(node, model.titles), _of_node(node, run, model)
 
 
 def _of_offer(offer: Offer) -> Facts:
     for reason in offer.reasons:
         yield Fact("problem", reason, BAD)
     if (workflow := offer.workflow) is not None:
-        yield Fact("name", workflow.name)
         yield Fact("about", workflow.description or "")
-        yield Fact("inputs", ", ".join(f"{n} ({s.type})" for n, s in workflow.inputs.items()))
+        yield Fact("inputs", ", ".join(title_of(*each) for each in workflow.inputs.items()))
         yield Fact("outputs", ", ".join(workflow.outputs))
         yield Fact("profile", workflow.profile_id or "")
-    yield Fact("file", str(offer.path), MUTED)
+        yield Fact("priority", "" if workflow.priority is None else f"{workflow.priority:g}")
+        yield Fact("waits", f"until {when.in_words()}" if (when := workflow.start_when) else "")
+    yield Fact("library" if isinstance(offer.origin, str) else "file", str(offer.origin), MUTED)
 
 
-def _of_run(run: TrackedRun, names: words.Names) -> Facts:
+def _of_run(run: TrackedRun, model: Model) -> Facts:
     status = run.status
-    yield from _of_error(status.error)
+    if status.error is not None:
+        yield Fact("error", f"{status.error.code}: {run.setback(model.titles)}", BAD)
     for number, (name, value) in enumerate(status.output.items()):
         yield Fact("" if number else "output", pairs({name: value}), GOOD)
     if run.active and status.in_queue:
-        yield Fact("waits", words.sentence_of(status, names), WARNING)
+        yield Fact("waits", standing_of(run, model), WARNING)
     elif status.state is State.PAUSED:
         yield Fact("paused", status.pause_reason or "", WARNING)
     yield Fact("goes on", " ".join(words.remarks_of(status)))
@@ -91,34 +105,34 @@ def _of_run(run: TrackedRun, names: words.Names) -> Facts:
         yield Fact("mission", f"priority {run.priority}, holds {holds}")
     asked = _when(status.cancel_requested_at, status.canceled_by)
     yield Fact("cancel", asked or words.cause_of(status.canceled_by))
-    yield Fact("inputs", pairs(status.started.inputs or {}))
+    yield Fact("inputs", inputs_of(run))
     yield Fact("id", run.id, MUTED)
     yield Fact("takes up", status.started.remainder_of or "", MUTED)
 
 
-def _of_node(view: NodeView, run: TrackedRun, now: float) -> Facts:
+def _of_node(view: NodeView, run: TrackedRun, model: Model) -> Facts:
     status = view.status
-    yield from _of_error(status.error)
-    yield Fact("output", pairs(status.output), GOOD)
+    if status.error is not None:
+        yield Fact("error", f"{status.error.code}: {reason_of(status.error, view.node)}", BAD)
+    if not isinstance(view.node, RaceNode):  # Its row names the winner, and its output has an id.
+        yield Fact("output", pairs(status.output), GOOD)
     if status.started.prompt_id:
         yield Fact("asks", status.started.text or "", ACTIVE)
         yield Fact("choices", " / ".join(status.started.choices or ()))
-    yield Fact("progress", "" if status.output else _progress(status), ACTIVE)
-    yield Fact("args", pairs(arguments(view)))
+    is_held = run.active and run.status.is_on_a_break
+    yield Fact("progress", "" if status.output or is_held else _progress(status), ACTIVE)
+    yield Fact("args", phrases.pairs(arguments(view), whole=True))
     yield Fact("node", ", ".join([view.summary, *laps_of(status.started)]))
     yield Fact("about", (view.node and view.node.description) or "")
     yield Fact("needs", ", ".join(status.started.resources or ()))
-    if took := elapsed(status, run, now):
+    if took := elapsed(status, run, model.source.now()):
         allowed = deadline_ms(view)
         yield Fact("time", took if allowed is None else f"{took} of {limit(allowed)}")
     yield Fact("started", _when(status.started_at), MUTED)
     if status.error is not None:
-        yield Fact("details", pairs(status.error.details), MUTED)
-
-
-def _of_error(error: ErrorInfo | None) -> Facts:
-    if error is not None:
-        yield Fact("error", f"{error.code}: {error.message}", BAD)
+        given = status.error.details.items()  # The errors of other nodes are in their own details.
+        details = {name: it for name, it in given if name not in ("node_id", "child", "cleanup")}
+        yield Fact("details", pairs(details), MUTED)
 
 
 def _of_resource(resource: Resource, model: Model) -> Facts:
@@ -128,7 +142,8 @@ def _of_resource(resource: Resource, model: Model) -> Facts:
         with suppress(ValueError):
             yield Fact("since", clock(parse_time(cause.since)))
     if holder is not None:
-        who = f"node {holder.node_id} of {model.runs.name_of(holder.run_id)}"
+        step = model.runs.step_name(holder.run_id, holder.node_id, model.titles)
+        who = f"{step} of {model.runs.name_of(holder.run_id)}"
         yield Fact("left by" if cause else "held by", who)
     elif not resource.kept_by:
         yield Fact("held by", "no run", MUTED)

@@ -1,10 +1,10 @@
-"""Asks for a workflow's inputs, and closes only once the host has found them good."""
+"""Asks for a workflow's inputs, and closes only once the host has taken them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
@@ -12,18 +12,19 @@ from textual.suggester import SuggestFromList
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
-from roboarc.contracts.base import encode
-from roboarc.contracts.manifest import TEXT_TYPES, ValueSpec, completed, type_name
-from roboarc.contracts.text import printable
-from roboarc.contracts.workflow import Workflow
+from roboarc.contracts.manifest import ValueSpec
+from roboarc.contracts.text import clip, printable
+from roboarc.view import phrases
+from roboarc_tui.drawing.typed_values import choices_of, how_to_write, read, written
+from roboarc_tui.model.offers import Offer
 
 SHOWN_CHOICES = 7
-
 SHOWN_ERRORS = 3
+READ_BACK_CHARS = 150
 
 Inputs = dict[str, Any]
-Validate = Callable[[Workflow, Inputs, Callable[[list[str]], object]], None]
-"""Returns at once, and later calls back with the host's error messages."""
+Submit = Callable[[Inputs, Callable[[list[str]], object]], None]
+"""Returns at once, and later calls back with the reasons why nothing has started, if any."""
 
 
 class Field(Input):
@@ -32,37 +33,39 @@ class Field(Input):
     In a list of choices, commas part the items, and the picker changes the last one.
     """
 
-    def __init__(self, name: str, spec: ValueSpec, places: Sequence[str], last: Any) -> None:
+    def __init__(self, name: str, spec: ValueSpec, places: Sequence[str]) -> None:
         self.input_name, self.spec = name, spec
-        self.choices = [_text(choice) for choice in _choices(spec.items or spec, places)]
-        if spec.items and any("," in choice or choice[:1] == "[" for choice in self.choices):
-            self.choices = []  # Only JSON can tell such items apart.
+        self._title = printable(phrases.capital(phrases.title_of(name, spec)))
+        self._values = choices_of(spec.items or spec, places)
+        if spec.items and any("," in choice or choice[:1] == "[" for choice in self._values):
+            self._values = {}  # Only JSON can tell such items apart.
+        self.choices = list(self._values)
         self._has_commas = bool(spec.items and self.choices)
+        self._read_back: str | None = None
+        self._lost_lines = False
         self.picker = Label(markup=False, classes="picker")
         self.picker.display = bool(self.choices)
-        self.error_label = Label(markup=False, classes="complaint")
-        self.error_label.display = False
+        self.remark = Label(markup=False)
+        self.remark.display = False
         super().__init__(
-            self._format(last),
-            placeholder=self._format(spec.default),
-            suggester=SuggestFromList(self.choices),
-            compact=True,
+            placeholder=self._default(), suggester=SuggestFromList(self.choices), compact=True
         )
+
+    def _default(self) -> str:
+        spec = self.spec
+        if self._has_commas and spec.items and spec.default:
+            return ", ".join(written(item, spec.items) for item in spec.default)
+        return "" if spec.default is None else written(spec.default, spec)
 
     def caption(self) -> Text:
         spec = self.spec
-        hints = [type_name(spec)]
+        hints = [how_to_write(spec)]
         if spec.items or spec.fields:
             hints.append("with commas" if self._has_commas else "as JSON")
-        if spec.minimum is not None:
-            hints.append(f"≥ {spec.minimum:g}")
-        if spec.maximum is not None:
-            hints.append(f"≤ {spec.maximum:g}")
         if spec.default is None:
             hints.append("required")
         about = f"\n{printable(spec.description)}" if spec.description else ""
-        title = printable(spec.title or self.input_name)
-        return Text.assemble((title, "bold"), (f"  {', '.join(hints)}{about}", "dim"))
+        return Text.assemble((self._title, "bold"), (f"  {', '.join(hints)}{about}", "dim"))
 
     def pick(self, direction: int) -> None:
         """Put the next choice (1), or the previous one (-1), in the field."""
@@ -72,9 +75,23 @@ class Field(Input):
         self.cursor_position = len(self.value)
 
     def on_mount(self) -> None:
-        self.watch(self, "value", self._draw_picker)
+        self.watch(self, "value", self._on_edit)
 
-    def _draw_picker(self) -> None:
+    def on_paste(self, event: events.Paste) -> None:
+        """Take all of a paste, or none of it. Textual would keep only its first line."""
+        event.prevent_default()
+        event.stop()
+        lines = [line for line in event.text.splitlines() if line.strip()]
+        if len(lines) > 1 and not (self.spec.items or self.spec.fields):
+            self._lost_lines = True
+            self._say(f"✗ {self._title} takes one line, so nothing was pasted.")
+        else:
+            has_commas = self._has_commas and not event.text.lstrip().startswith("[")
+            self.replace((", " if has_commas else " ").join(lines), *self.selection)
+
+    def _on_edit(self) -> None:
+        self._say("")
+        self._lost_lines = False
         _, at = self._position()
         first = max(min((at or 0) - SHOWN_CHOICES // 2, len(self.choices) - SHOWN_CHOICES), 0)
         shown = [
@@ -95,96 +112,101 @@ class Field(Input):
         return before, self.choices.index(item) if item in self.choices else None
 
     def read(self) -> Any:
-        """Return the value that was typed, or None if the field is blank."""
+        """Return the value that was typed, or None for the default. Raises `ValueError`."""
         if not (text := self.value.strip()):
+            if self.spec.default is None:
+                raise ValueError("is required.")
             return None
         if self.spec.items and self._has_commas and not text.startswith("["):
             items = filter(None, map(str.strip, text.split(",")))
-            return [_parse(item, self.spec.items) for item in items]
-        return _parse(self.value, self.spec)
+            return [self._read_one(item, self.spec.items) for item in items]
+        return read(text, self.spec) if self.spec.items else self._read_one(self.value, self.spec)
+
+    def _read_one(self, text: str, spec: ValueSpec) -> Any:
+        return self._values[text] if text in self._values else read(text, spec)
 
     def check(self) -> bool:
-        """Return whether the value is good, and show what is wrong if it is not."""
-        if (value := self.read()) is not None:
-            problem = self.spec.problem(completed(self.spec, value))
-        else:
-            problem = "is required." if self.spec.default is None else None
-        self.error_label.update(printable(f"✗ {self.input_name} {problem}"))
-        self.error_label.display = problem is not None
-        return problem is None
+        """Return whether the value is good, and show what is wrong if it is not.
 
-    def _format(self, value: Any) -> str:
-        if self._has_commas and isinstance(value, list) and value:
-            return ", ".join(map(_text, value))
-        return "" if value is None else _text(value)
+        A list is good only once it has been read back: Enter may have meant "the next item".
+        """
+        if self._lost_lines:  # The default must not stand in unnoticed for what was pasted.
+            self._lost_lines = False
+            return False
+        try:
+            value = self.read()
+        except ValueError as problem:
+            self._say(f"✗ {self._title} {problem}")
+            return False
+        if not self.spec.items or self._read_back == self.value:
+            return True
+        self._read_back, items = self.value, self.spec.default if value is None else value
+        each = " · ".join(written(item, self.spec.items) for item in items[:READ_BACK_CHARS])
+        counted = f"{phrases.counted(items)}: {clip(each, READ_BACK_CHARS) or 'none'}"
+        self._say(f"{counted}. Press enter again if that is all.")
+        return False
 
-
-def _choices(spec: ValueSpec, places: Sequence[str]) -> Sequence[object]:
-    if spec.enum:
-        return spec.enum
-    return places if spec.type == "map_location" else [True, False] * (spec.type == "boolean")
-
-
-def _parse(text: str, spec: ValueSpec) -> Any:
-    """Convert text to a value. Text that does not parse is returned, for `check` to refuse."""
-    if spec.type in TEXT_TYPES:
-        return text
-    try:
-        if spec.items or spec.fields:
-            return msgspec.json.decode(text)
-        return msgspec.json.decode(text.lower(), type=bool | int | float)
-    except (msgspec.DecodeError, RecursionError):
-        return text
+    def _say(self, text: str) -> None:
+        self.remark.update(printable(text))
+        self.remark.set_class(text.startswith("✗"), "complaint")
+        self.remark.display = bool(text)
+        if text:
+            self.call_after_refresh(self.remark.scroll_visible, animate=False)
 
 
-def _text(value: object) -> str:
-    return printable(value) if isinstance(value, str) else encode(value).decode()
+class InputForm(ModalScreen[bool]):
+    """A field for each input. It opens with the defaults, never with an earlier run's values."""
 
-
-class InputForm(ModalScreen[Inputs]):
-    def __init__(
-        self, workflow: Workflow, places: Sequence[str], last: Mapping[str, Any], validate: Validate
-    ) -> None:
+    def __init__(self, offer: Offer, places: Sequence[str], submit: Submit) -> None:
         super().__init__()
-        self._workflow = workflow
-        self._validate = validate
-        self._fields = [
-            Field(name, spec, places, last.get(name)) for name, spec in workflow.inputs.items()
-        ]
+        self._offer = offer
+        self._submit = submit
+        self._fields = [Field(name, spec, places) for name, spec in offer.inputs.items()]
         self._errors = Label(markup=False, classes="complaint errors")
         self._errors.display = False
         self._submitted_from: Widget | None = None
+        self._is_taken = False
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as box:
-            box.border_title = Text(printable(f"Start {self._workflow.name}"))
-            box.border_subtitle = "enter starts it · esc goes back"
+            box.border_title = Text(printable(f"Start {self._offer.name}"))
+            last = " in the last field" if len(self._fields) > 1 else ""
+            box.border_subtitle = f"enter{last} starts it · esc goes back"
             for field in self._fields:
                 yield Label(field.caption(), classes="caption")
-                yield from (field, field.picker, field.error_label)
+                yield from (field, field.picker, field.remark)
             yield self._errors
 
-    def on_input_submitted(self) -> None:
-        if wrong := [field for field in self._fields if not field.check()]:
-            wrong[0].focus()
-        elif self._submitted_from is None:
+    def on_input_changed(self) -> None:
+        self._errors.display = False
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self._submitted_from is not None:
+            return
+        if event.input is not self._fields[-1]:
+            if isinstance(event.input, Field) and event.input.check():
+                self.focus_next()
+        elif wrong := [field for field in self._fields if not field.check()]:
+            self.set_focus(wrong[0])
+        else:
             values = {field.input_name: field.read() for field in self._fields}
             inputs = {name: value for name, value in values.items() if value is not None}
-            self._submitted_from = self.focused
+            self._submitted_from = event.input
             self.set_focus(None)  # From here on, `c` and `x` are stops and not text.
-            self._validate(
-                self._workflow,
-                inputs,
-                lambda said: self.call_later(self._on_validated, inputs, said),
-            )
+            self._submit(inputs, lambda reasons: self.call_later(self._on_answer, reasons))
 
-    def _on_validated(self, inputs: Inputs, errors: list[str]) -> None:
-        if not errors and self.is_active:
-            self.dismiss(inputs)
+    def _on_answer(self, reasons: list[str]) -> None:
+        if not reasons:
+            self._is_taken = True
+            self.on_screen_resume()
             return
-        lines = (printable(f"✗ {text}") for text in errors[:SHOWN_ERRORS])
+        lines = (printable(f"✗ {text}") for text in reasons[:SHOWN_ERRORS])
         self._errors.update("\n".join(lines))
         self._errors.display = True
         self.set_focus(self._submitted_from)
         self._submitted_from = None
         self.call_after_refresh(self._errors.scroll_visible, animate=False)
+
+    def on_screen_resume(self) -> None:
+        if self._is_taken and self.app.screen is self:  # The help may be above it.
+            self.dismiss(True)

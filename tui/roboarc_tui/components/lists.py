@@ -1,12 +1,22 @@
-"""The lists to choose from: workflows, runs, traces and the log."""
+"""The lists to choose from: workflows, runs, the queue, traces and the log."""
 
 import re
 from collections.abc import Sequence
 
 from roboarc.contracts.results import State
 from roboarc.view.traces import TraceSummary
-from roboarc_tui.components.panel import ListPanel
-from roboarc_tui.drawing.lines import BAD, GOOD, MUTED, Line, column, span, spread, width_of
+from roboarc_tui.components.panel import ListPanel, TextPanel
+from roboarc_tui.drawing.lines import (
+    BAD,
+    GOOD,
+    MUTED,
+    Line,
+    column,
+    span,
+    spread,
+    width_of,
+    wrapped,
+)
 from roboarc_tui.drawing.wording import (
     LOOKS,
     TONES,
@@ -16,19 +26,23 @@ from roboarc_tui.drawing.wording import (
     clock,
     day_or_time,
     elapsed,
+    inputs_of,
     look_of,
+    standing_of,
 )
 from roboarc_tui.model.connection import HostConnection
-from roboarc_tui.model.dashboard import Model, Offer, Subject
+from roboarc_tui.model.dashboard import Model, Subject
 from roboarc_tui.model.log import LogModel, Note
+from roboarc_tui.model.offers import Offer
 from roboarc_tui.model.runs import TrackedRun
 from roboarc_tui.sources.replay import drawable_time
 
 WIDE_LOG = 90
+SHOWN_QUEUED = 20
 
 
 class Workflows(ListPanel[Offer]):
-    """The workflow files, each marked with whether this robot can run it."""
+    """The workflows, each marked with whether this robot can run it."""
 
     TITLE = "Workflows"
 
@@ -43,10 +57,10 @@ class Workflows(ListPanel[Offer]):
         return self.model.offers.listed
 
     def cursor(self) -> int:
-        return self.model.offers.cursor
+        return self.model.offers.cursor if self.model.offers.selected else -1
 
     def select(self, item: Offer) -> None:
-        self.model.offers.picked = item.path
+        self.model.offers.picked = item.origin
         self.model.subject = Subject.WORKFLOW
 
     def placeholder(self) -> str:
@@ -58,10 +72,9 @@ class Workflows(ListPanel[Offer]):
         if item.reasons:
             name, note = [span("✗ ", BAD), span(item.name, MUTED)], [span("can't run", BAD)]
         else:
-            asks = item.workflow is not None and item.workflow.inputs
             name, note = (
                 [span("▸ ", GOOD), span(item.name)],
-                [span("inputs", MUTED)] if asks else [],
+                [span("inputs", MUTED)] if item.inputs else [],
             )
         return spread(name, note, width) if width > 30 or width_of(name + note) < width else name
 
@@ -95,6 +108,7 @@ class RunList(ListPanel[TrackedRun]):
         runs = self.model.runs
         runs.selected, runs.pinned = item, item is not runs.newest
         self.model.subject = Subject.RUN
+        self.model.mishaps.pop(item, None)
 
     def on_focus(self) -> None:
         if self.model.runs.selected is None:  # The history selects nothing by itself.
@@ -121,6 +135,30 @@ class RunList(ListPanel[TrackedRun]):
 def _largest_unit(duration: str) -> str:
     """Shorten a duration, such as `2m05s` to `2m`."""
     return re.sub(r"\.\d|(?<=[mh]).*", "", duration)
+
+
+class Queue(TextPanel):
+    """The runs in the queue, each with its priority, its inputs and what it waits for."""
+
+    TITLE = "Queue"
+    LEAST_ROWS = 2
+
+    def wanted(self) -> bool:
+        is_live = isinstance(self.model.source, HostConnection)
+        return is_live and any(run.status.in_queue for run in self.model.runs.active.values())
+
+    def text(self, width: int) -> list[Line]:
+        queue, lines = self.model.runs.queue, []
+        for run in queue[:SHOWN_QUEUED]:
+            look, inputs = look_of(run.status, run), inputs_of(run)
+            name = [span(f"{look.glyph} ", look.style), span(run.name), span(f" {inputs}", MUTED)]
+            lines.append(spread(name, [span(f"priority {run.priority}", MUTED)], width))
+            waits = wrapped(standing_of(run, self.model), width - 2, look.style)
+            lines += [[span("  "), *line] for line in waits]
+        if more := len(queue[SHOWN_QUEUED:]):
+            lines.append([span(f"…and {more:,} more, which Runs lists", MUTED)])
+        self.shrink_to(len(lines))
+        return lines
 
 
 class Traces(ListPanel[TraceSummary]):

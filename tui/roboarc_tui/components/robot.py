@@ -35,6 +35,9 @@ class Resources(ListPanel[Resource]):
     TITLE = "Resources"
     CURSOR_OUTLASTS_FOCUS = False
 
+    def wanted(self) -> bool:
+        return bool(self.model.resources)
+
     def paint(self) -> None:
         self.shrink_to(len(self.items()) + len(self.footing(self.size.width - 2)))
         super().paint()
@@ -52,9 +55,6 @@ class Resources(ListPanel[Resource]):
     def on_focus(self) -> None:
         self.model.subject = Subject.RESOURCE
 
-    def placeholder(self) -> str:
-        return "None."
-
     def row(self, item: Resource, width: int) -> Line:
         if item.quarantine is not None:
             style = UNCONFIRMED.style
@@ -62,7 +62,10 @@ class Resources(ListPanel[Resource]):
         if item.owner is not None:
             held = [span("● ", ACTIVE), span(item.name), span(" ← ", MUTED)]
             run = f" of {self.model.runs.name_of(item.owner.run_id)}" if width > 30 else ""
-            return fit([*held, span(item.owner.node_id, ACTIVE), span(run, MUTED)], width)
+            step = self.model.runs.step_name(
+                item.owner.run_id, item.owner.node_id, self.model.titles
+            )
+            return fit([*held, span(step, ACTIVE), span(run, MUTED)], width)
         if item.kept_by:
             kept = f"kept by {self.model.runs.name_of(item.kept_by)}" if width > 30 else "kept"
             return fit([span("○ ", ACTIVE), span(item.name), span(f" {kept}", MUTED)], width)
@@ -72,7 +75,8 @@ class Resources(ListPanel[Resource]):
         resource = self.model.resource
         if resource is None or (cause := resource.quarantine) is None or self.size.height < 3:
             return []
-        return list(wrapped(f"{cause.code} at node {cause.node_id}", width, BAD))
+        step = self.model.runs.step_name(cause.run_id, cause.node_id, self.model.titles)
+        return list(wrapped(f"{cause.code} at {step}", width, BAD))
 
 
 class SensePanel(TextPanel):

@@ -118,6 +118,13 @@ def wrapped(text: str, width: int, style: Style = PLAIN) -> Iterator[Line]:
     yield [Segment(row, style)]
 
 
+def at_most(count: int, lines: list[Line], width: int) -> list[Line]:
+    """Return the first lines of a wrapped text. If it has more, the last ends in an ellipsis."""
+    if len(lines) <= count:
+        return lines
+    return [*lines[: count - 1], fit([*lines[count - 1], span(" "), *lines[count]], width)]
+
+
 def labelled(label: str, text: str, width: int, style: Style = PLAIN) -> Iterator[Line]:
     """Yield the lines of a label and its value. The value wraps in its own column."""
     indent = 9

@@ -1,5 +1,6 @@
 """The cells of one node's row in the tree."""
 
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -7,9 +8,12 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.bindings import sketch
 from roboarc.contracts.results import State
 from roboarc.contracts.status import ResourceBoard
-from roboarc.view import words
-from roboarc.view.statuses import BEHIND, NodeView
-from roboarc_tui.drawing.lines import ACCENT, FAINT, MUTED, PLAIN, WARNING, Line, bar, joined, span
+from roboarc.view import phrases, words
+from roboarc.view.describing import describe
+from roboarc.view.phrases import Titles
+from roboarc.view.setbacks import reason_of
+from roboarc.view.statuses import BEHIND, ExecutionStatus, NodeView, RunStatus
+from roboarc_tui.drawing.lines import ACCENT, MUTED, PLAIN, WARNING, Line, bar, joined, span
 from roboarc_tui.drawing.wording import (
     ASKING,
     SKIPPED,
@@ -20,10 +24,11 @@ from roboarc_tui.drawing.wording import (
     limit,
     look_of,
 )
-from roboarc_tui.model.log import pairs
-from roboarc_tui.model.runs import Row, TrackedRun
+from roboarc_tui.model.runs import DAMAGED, Row, TrackedRun, short_name
 
 BAR_BESIDE_STAGE = 18  # With less room than this, the bar has it all.
+SHORT_DETAIL = 18
+LEAST_OUTPUT_WIDTH = 16
 
 
 def look(row: Row, run: TrackedRun) -> StyledLook:
@@ -44,19 +49,35 @@ def _passed_by(row: Row) -> bool:
     )
 
 
-def label(row: Row) -> str:
-    """Return a node's id without the prefix of its call, and how many nodes its fold hides."""
-    return row.node.id.rpartition("/")[2] + (f" ▸{row.hidden}" if row.hidden else "")
+def label(row: Row, run: RunStatus, titles: Titles, look: StyledLook) -> Line:
+    """Return what a node does, its values, its author's id, and how many nodes its fold hides."""
+    view, own_id = row.node, phrases.own_id(row.node)
+    what, detail = view.summary, ""
+    with suppress(*DAMAGED):
+        what, detail = describe(view, run, titles)
+        if view.status.state is State.PENDING:
+            detail = _foreseen(view) or detail
+    values = [detail if detail != own_id else "", own_id and f"[{own_id}]"]
+    if isinstance(view.node, nodes.CapabilityNode) and len(detail) > SHORT_DETAIL:
+        values.reverse()  # In a narrow tree, the id tells two such steps apart best.
+    parts = [
+        [span(phrases.with_role(view.role, what), MUTED if look is SKIPPED else PLAIN)],
+        [span(f"▸{row.hidden}", ACCENT)] if row.hidden else [],
+        *([span(text, MUTED)] for text in values if text),
+    ]
+    return joined(parts, " ")
 
 
-def name(row: Row, guides: str, look: StyledLook) -> Line:
-    style = MUTED if look is SKIPPED else PLAIN
-    return [span(guides, FAINT), span(f"{look.glyph} ", look.style), span(label(row), style)]
-
-
-def kind(view: NodeView) -> Line:
-    role = [span(f"{view.role}: ", WARNING)] if view.role else []
-    return [*role, span(view.summary, ACCENT if view.children else MUTED)]
+def _foreseen(view: NodeView) -> str:
+    """Return those values of a node that `describe` gives only once it has started."""
+    match node := view.node:
+        case nodes.CapabilityNode() | nodes.CallNode():
+            return phrases.arguments(node, arguments(view))
+        case nodes.AskNode(bind={"text": binding}):
+            return str(sketch(binding))
+        case nodes.RetryNode(attempts=int(count)) | nodes.RepeatNode(count=int(count), until=None):
+            return f"×{count}"
+    return ""
 
 
 def waiting(view: NodeView, run: TrackedRun, board: ResourceBoard) -> Line:
@@ -73,30 +94,29 @@ def waiting(view: NodeView, run: TrackedRun, board: ResourceBoard) -> Line:
     return [span(f"awaits {', '.join(taken)}", WARNING)] if taken else []
 
 
-def activity(view: NodeView, look: StyledLook, width: int) -> Line:
+def activity(view: NodeView, run: RunStatus, titles: Titles, look: StyledLook, width: int) -> Line:
     """Return what a node is doing, or what came of it."""
     status, progress = view.status, view.status.progress
-    if lap := ", ".join(filter(None, (_lap(view), words.given_up(status)))):
-        return [span(lap, look.style)]
+    if given_up := words.given_up(status):
+        return [span(given_up, look.style)]
     if isinstance(view.node, nodes.CheckpointNode) and status.state is State.QUEUED:
         return [span("goes on here", look.style)]
     if isinstance(view.node, nodes.RaceNode) and "winner" in status.output:
-        return [span(f"won by {status.output['winner']}", MUTED)]
+        winners = (it for it in view.children if nodes.local(it.id) == status.output["winner"])
+        return [span(f"won by {short_name(winner, titles)}", MUTED) for winner in winners]
     if view.branch:
         return [span(f"took {view.branch}", MUTED)]
-    if isinstance(view.node, nodes.CallNode) and status.output:
-        return values(view)
-    if isinstance(view.node, nodes.AskNode) and "answer" in status.output:
-        return [span(f"“{status.output['answer']}”", MUTED)]
-    if status.asking:
-        return [span(status.started.text or "", look.style)]
+    if isinstance(view.node, nodes.CallNode | nodes.CapabilityNode) and status.output:
+        return [span(phrases.pairs(status.output), MUTED)] if width >= LEAST_OUTPUT_WIDTH else []
     if view.children or status.state is State.SUCCEEDED:
         return []
     if status.error is not None:
         if status.unconfirmed:
             word = words.UNCONFIRMED.word
             return [span(word if width >= len(word) else word.removeprefix("stop "), look.style)]
-        return [span(status.error.message, look.style)]
+        return [span(reason_of(status.error, view.node), look.style)]
+    if run.is_on_a_break and not run.state.terminal:  # Its last stage may say that it drives.
+        return []
     stage = [span(str(progress.stage), look.style)] if progress and progress.stage else []
     if progress is None or progress.percent is None:
         return stage
@@ -107,25 +127,12 @@ def activity(view: NodeView, look: StyledLook, width: int) -> Line:
     return joined([gauge, stage if both else []], " ")
 
 
-def values(view: NodeView) -> Line:
-    """Return a node's output, or its arguments until it has one."""
-    return [span(pairs(view.status.output or arguments(view)), MUTED)]
-
-
 def arguments(view: NodeView) -> dict[str, Any]:
     """Return a node's arguments. Before it starts, a bound one shows as its reference."""
     given = view.status.started.args
     if given is not None or not isinstance(view.node, nodes.CapabilityNode | nodes.CallNode):
         return given or {}
     return view.node.args | {name: sketch(binding) for name, binding in view.node.bind.items()}
-
-
-def _lap(view: NodeView) -> str:
-    """Return the lap that a loop is on, such as `try 2 of 3`."""
-    if view.lap is None:
-        return ""
-    word = {"retry": "try", "for_each": "item"}.get(view.status.started.node_type, "lap")
-    return "{} {} of {}".format(word, *view.lap)
 
 
 def time(view: NodeView, run: TrackedRun, now: float) -> Line:
@@ -159,6 +166,7 @@ def timeline(view: NodeView, run: TrackedRun, look: StyledLook, now: float, widt
         return []
     track = width - 2
     scale = track / max(run.status.elapsed(now), 1e-3)
-    first = min(max(int((began - run_began) * scale), 0), track - 1)
-    length = min(max(round(view.status.elapsed(now) * scale), 1), track - first)
+    before = run.status.time_of(ExecutionStatus(started_at=run_began), began)
+    first = min(int(before * scale), track - 1)
+    length = min(max(round(run.status.time_of(view.status, now) * scale), 1), track - first)
     return [span(" " * (first + 2)), span(("─" if view.children else "▬") * length, look.style)]

@@ -1,6 +1,7 @@
 """The shared words with the dashboard's colors, and short forms of times and values."""
 
 import time
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
@@ -9,12 +10,12 @@ from rich.style import Style
 
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import EnsureNode
-from roboarc.view import words
+from roboarc.view import phrases, words
 from roboarc.view.statuses import ExecutionStatus
 from roboarc.view.words import Tone
 from roboarc_tui.drawing.lines import ACCENT, ACTIVE, BAD, GOOD, MUTED, PLAIN, STOPPED, WARNING
-from roboarc_tui.model.log import pairs
-from roboarc_tui.model.runs import TrackedRun
+from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.runs import DAMAGED, TrackedRun
 
 LATEST_TIME = 1e11  # Before the year 10000 in every time zone.
 
@@ -58,9 +59,9 @@ def look_of(status: ExecutionStatus, run: TrackedRun) -> StyledLook:
 
 def elapsed(status: ExecutionStatus, run: TrackedRun, now: float) -> str:
     """Return how long a run or a node has taken, or nothing if that is not known."""
-    if status.started_at is None or run.end_unseen(status):
-        return ""
-    return duration(status.elapsed(now))
+    if status.started_at is None or run.end_unseen(status) or run.status.is_summary:
+        return ""  # A summary does not say how much of its time a run spent in the queue.
+    return duration(run.status.time_of(status, now))
 
 
 def duration(seconds: float) -> str:
@@ -101,22 +102,39 @@ def local_time(unix_time: float, pattern: str) -> str:
     return datetime.fromtimestamp(unix_time).strftime(pattern) if in_range else "?"
 
 
-def sentence_of(run: TrackedRun, now: float, names: words.Names) -> str:
+def sentence_of(run: TrackedRun, model: Model) -> str:
     """Return the words on how a run stands, with what only this dashboard knows of it."""
     status = run.status
     if run.lost:
         return "Its end was not seen. The robot may still be moving."
-    look, sentence = words.look_of(status, status), words.sentence_of(status, names)
+    look, sentence = words.look_of(status, status), standing_of(run, model)
     if status.state is State.CANCELING:
-        sentence = _countdown(run, now) or sentence
+        sentence = _countdown(run, model.source.now()) or sentence
     elif run.cancel_sent and not status.state.terminal:
         return "Cancel sent. The host has not taken it up."
     elif status.state is State.QUEUED:
         sentence += f" Its priority is {run.priority}."
+    elif status.error and not (status.unconfirmed and model.may_be_moving):
+        sentence = run.setback(model.titles)
     if look.word != look.short:  # The badge beside this line has only the short word.
         return f"{look.word}: {sentence}"
     started = f"run {run.short_id}, started by {status.started.started_by or 'a client'}"
-    return sentence or pairs(status.output) or started
+    return sentence or phrases.outputs_in_words(status.output) or started
+
+
+def standing_of(run: TrackedRun, model: Model) -> str:
+    """Return the shared words on how a run stands. Those of a queued one name what it waits for."""
+    holders = model.runs.holders_for(run) if run.status.in_queue else []
+    return words.sentence_of(run.status, model.runs.known_name, holders=holders)
+
+
+def inputs_of(run: TrackedRun) -> str:
+    workflow = run.tree.view.workflow if run.tree else None
+    specs = workflow.inputs if workflow else {}
+    inputs = run.status.started.inputs or {}
+    with suppress(*DAMAGED):
+        return phrases.inputs_in_words(specs, inputs)
+    return phrases.pairs(inputs)
 
 
 def _countdown(run: TrackedRun, now: float) -> str:

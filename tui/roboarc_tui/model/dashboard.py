@@ -1,17 +1,15 @@
 """All that the dashboard knows, and how each entry of the host's log changes it."""
 
 import time
-from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from pathlib import Path
 
 import msgspec
 
 from roboarc.contracts import tolerant
-from roboarc.contracts.api import BusState, FloorPlan, Layout, LogEntry
+from roboarc.contracts.api import BusState, FloorPlan, Layout, LogEntry, Role
 from roboarc.contracts.behavior import EngineState, EngineView, Speech
-from roboarc.contracts.blocks import Block, IntentBlock, MotionBlock, RuleBlock
+from roboarc.contracts.blocks import Block
 from roboarc.contracts.events import (
     Notice,
     Prompt,
@@ -19,63 +17,27 @@ from roboarc.contracts.events import (
     decode_event,
     decode_record,
 )
-from roboarc.contracts.payloads import RunFinished, RunStarted
-from roboarc.contracts.results import State
+from roboarc.contracts.payloads import NodeAnswered, NodeFinished, RunFinished, RunStarted
+from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.senses import SenseView
 from roboarc.contracts.status import Alarm, Resource, ResourceBoard, Status
-from roboarc.contracts.workflow import Workflow
+from roboarc.view.phrases import Titles
 from roboarc.view.run import TypedEvent, typed
+from roboarc.view.setbacks import reason_of
+from roboarc.view.statuses import NodeView
 from roboarc.view.traces import TraceSummary
-from roboarc.view.words import Tone, news_of
+from roboarc.view.words import LOOKS, Tone, news_of
+from roboarc_tui.model.behavior import Behavior
 from roboarc_tui.model.connection import Delivery, HostConnection, LinkHealth, StopRequest
-from roboarc_tui.model.log import LogModel, Note, note_of, pairs
+from roboarc_tui.model.history import History, OpenRun
+from roboarc_tui.model.log import LogModel, Note, note_of
+from roboarc_tui.model.offers import Offers
 from roboarc_tui.model.runs import Runs, TrackedRun, Tree
 from roboarc_tui.model.trail import Trail
 
 KEPT_WARNINGS = 100
 
-KEPT_LATENESS = 200
-BRIEF_SENSES = ("pat", "face", "transcript", "name_mentioned")
-
 _decode_block = msgspec.json.Decoder(Block).decode
-
-
-class Behavior:
-    """What the behavior engine has reported about itself."""
-
-    def __init__(self) -> None:
-        self.view: EngineView | None = None
-        self.state: EngineState | None = None
-        self.bus = "off"
-        self.decisions = LogModel()
-        self.lateness_ms: deque[float] = deque(maxlen=KEPT_LATENESS)  # Each view's worst tick.
-        self.last_sensed: dict[str, tuple[float, object]] = {}
-
-    def add_view(self, view: EngineView) -> None:
-        self.view = view
-        if view.lateness_ms:
-            self.lateness_ms.append(max(view.lateness_ms))
-        for name in BRIEF_SENSES:  # These last one tick, which no eye would catch.
-            if value := getattr(view.senses, name):
-                self.last_sensed[name] = (view.ts, value)
-
-    def add_block(self, block: Block) -> None:
-        match block:
-            case RuleBlock(action="fire"):
-                effect = block.behavior or f"inhibit {', '.join(block.disable)}"
-                note = Note(block.ts, "rule", block.rule, f"fired → {effect}", Tone.GOOD)
-            case RuleBlock():
-                note = Note(block.ts, "rule", block.rule, f"held off: {block.reason}", Tone.QUIET)
-            case IntentBlock():
-                tone = Tone.WARNING if block.action == "blocked" else Tone.PLAIN
-                text = f"{block.action} {pairs(block.payload)}"
-                note = Note(block.ts, "intent", block.name, text, tone)
-            case MotionBlock():
-                text = f"{block.detail.get('phase', block.action)} {', '.join(block.channels)}"
-                note = Note(block.ts, "motion", block.behavior or "", text)
-            case _:
-                return
-        self.decisions.add(note)
 
 
 @dataclass
@@ -97,6 +59,15 @@ class Playback:
 
     def now(self) -> float:
         return self.time
+
+
+class View(Enum):
+    """Which panels fill the screen."""
+
+    RUNS = "runs"
+    BEHAVIOR = "behavior"
+    HISTORY = "history"
+    RECORD = "record"
 
 
 class Subject(Enum):
@@ -129,51 +100,21 @@ class _EventHead(msgspec.Struct):
     type: str
 
 
-@dataclass
-class Offer:
-    """A workflow file that the dashboard lists."""
-
-    path: Path
-    workflow: Workflow | None  # None if the file is not a workflow.
-    preview: Tree | None = None
-    reasons: list[str] = field(default_factory=list)  # Why this robot cannot run it.
-
-    @property
-    def name(self) -> str:
-        return self.workflow.name if self.workflow else self.path.name
-
-
-class Offers:
-    """The listed workflow files, and which one is selected."""
-
-    def __init__(self) -> None:
-        self.listed: list[Offer] = []
-        self.picked: Path | None = None
-        self.looked = False
-
-    @property
-    def cursor(self) -> int:
-        return next((at for at, offer in enumerate(self.listed) if offer.path == self.picked), 0)
-
-    @property
-    def selected(self) -> Offer | None:
-        return self.listed[self.cursor] if self.listed else None
-
-    def replace(self, offers: list[Offer]) -> None:
-        # Pin the choice, so that a file which appears above it is not what the next key starts.
-        self.listed, self.looked = offers, True
-        self.picked = self.selected.path if self.selected else None
-
-
 class Model:
     """The state that the sources write and the components draw."""
 
     def __init__(self, source: HostConnection | Playback, *, read_only: bool = False) -> None:
         self.source = source
         self.read_only = read_only
+        self.role: Role = "full"
+        self.titles: Titles = {}
         self.offers = Offers()
+        self.history = History()
+        self.opened: OpenRun | None = None
+        self.run_changes = 0  # How many runs have been seen to start or to end.
         self.traces: list[TraceSummary] = []
         self.picked_trace = 0
+        self.view = View.RUNS
         self.subject = Subject.WORKFLOW
         self.picked_resource = ""
         self.message: Message | None = None
@@ -189,6 +130,7 @@ class Model:
     def forget_robot(self) -> None:
         """Reset what belongs to one host process. Its successor may have another robot."""
         self.profile = ""
+        self.joining = True  # The log is still being replayed, so its entries are no news.
         self.layout = Layout(FloorPlan(), missing_channels=[])
         self.senses = SenseView(0.0, {}, [])
         self._status_is_ours = False  # Whether it came from the host that answers now.
@@ -204,6 +146,8 @@ class Model:
         self.trail = Trail()
         self.warnings: dict[object, str] = {}
         """What this dashboard failed to see. Each is a banner until it is acknowledged."""
+        self.mishaps: dict[object, str] = {}
+        """What has gone wrong in a run. Each stays in view until it has been seen."""
         self.speech: Speech | None = None
         self.events = 0
         self._notice_to_skip = 0
@@ -245,12 +189,23 @@ class Model:
         return self._status_is_known and self._status_is_readable and not self.stale
 
     @property
+    def may_be_moving(self) -> bool:
+        """Whether a part that was not seen to stop may still move, for all that is known."""
+        return not self.status_is_live or bool(self.status and self.status.alarms)
+
+    @property
     def resumable(self) -> bool:
         """Whether a resume has anything to lift. A paused run's standstill needs a continue."""
         states = {run.status.state for run in self.runs.under_way}
         is_paused = not states.isdisjoint((State.PAUSING, State.PAUSED))
         status = self.status
         return bool(status and (status.stopped or (status.standstill and not is_paused)))
+
+    @property
+    def paused(self) -> list[TrackedRun]:
+        """The runs that wait for a continue, in the queue or under way."""
+        active = self.runs.active.values()
+        return [run for run in active if run.status.state in (State.PAUSING, State.PAUSED)]
 
     @property
     def releasable(self) -> list[Alarm]:
@@ -286,6 +241,11 @@ class Model:
         if len(self.warnings) > KEPT_WARNINGS:
             del self.warnings[next(iter(self.warnings))]
 
+    def _note_mishap(self, key: object, text: str) -> None:
+        self.mishaps[key] = text
+        if len(self.mishaps) > KEPT_WARNINGS:
+            del self.mishaps[next(iter(self.mishaps))]
+
     def apply_status(self, status: Status) -> None:
         """Take a status, unless a newer one is known. A reply can overtake the log."""
         if self.status is not None and not self._status_is_ours:
@@ -313,13 +273,14 @@ class Model:
         self.runs.selected, self.runs.pinned = run, False
         self.subject = Subject.NODE
 
-    def follow_newest_run(self, *, joining: bool) -> None:
+    def follow_newest_run(self) -> None:
         """Move the selection to a newer run, unless the operator has pinned one.
 
         While `joining`, the log is still being replayed, so the selection moves without delay.
         """
-        run = self.runs.newest if joining else self.runs.next_to_select(self.source.now())
-        if run is not None and run is not self.runs.selected and not self.runs.pinned:
+        runs = self.runs
+        run = runs.newest if self.joining else runs.next_to_select(self.source.now())
+        if run is not None and run is not runs.selected and not runs.pinned:
             self.watch(run)
 
     def lose(self, run: TrackedRun, why: str) -> None:
@@ -369,12 +330,14 @@ class Model:
                 self._notice_to_skip = entry.position + 1
             case "notice" if entry.position != self._notice_to_skip:
                 self._apply_notice(decode(payload, type=Notice))
+            case "library":
+                self.offers.library_changes += 1
             case "speech":
                 self._apply_speech(decode(payload, type=Speech))
             case "engine_view":
                 self.behavior.add_view(decode(payload, type=EngineView))
             case "engine_state":
-                self.behavior.state = decode(payload, type=EngineState)
+                self.behavior.add_state(decode(payload, type=EngineState))
             case "block":
                 self.behavior.add_block(_decode_block(payload))
             case "bus":
@@ -401,6 +364,32 @@ class Model:
         news = news_of(event, run.tree.view, self.runs.known_name) if run.tree else ""
         run.apply(event)
         self.events += 1
-        self.log.add(note_of(event, run.name, news))
+        node = run.tree.view.nodes.get(event.node_id or "") if run.tree else None
+        subject = run.step_name(event.node_id, self.titles) if event.node_id else run.name
+        self.log.add(note_of(event, subject, node, news))
+        self.run_changes += isinstance(event.payload, RunStarted | RunFinished)
+        if not self.joining:
+            self._tell_of(event, run, node)
         if isinstance(event.payload, RunFinished):
             self.runs.retire(run)
+
+    def _tell_of(self, event: TypedEvent, run: TrackedRun, node: NodeView | None) -> None:
+        """Tell of what the operator would miss, as the screen moves on to the next step or run."""
+        match event.payload:
+            case RunFinished(state=State.FAILED | State.TIMED_OUT as state):
+                text = f"“{run.name}” {LOOKS[state].word}. {run.setback(self.titles)}"
+                self._note_mishap(run, text)
+            case NodeFinished(error=ErrorInfo(code="no_answer") as error) if node:
+                if asked := node.status.started.text:  # The nodes around it repeat its error.
+                    text = f"“{run.name}” asked “{asked}” {reason_of(error)}"
+                    self._note_mishap((run, event.at), text)
+            case RunStarted(remainder_of=str(old)):
+                self.mishaps.pop(self.runs.get(old), None)
+            case NodeAnswered(answer=answer, answered_by=by):
+                self.tell(f"“{answer}” was answered by {by}.")
+
+    @property
+    def unseen_mishaps(self) -> list[object]:
+        """The keys of the mishaps, the oldest first, less that of the run whose tree is shown."""
+        shown = self.runs.selected if self.view is View.RUNS and not self.previewing else None
+        return [key for key in self.mishaps if key is not shown]

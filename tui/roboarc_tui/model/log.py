@@ -12,6 +12,8 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.text import clip
 from roboarc.view.run import TypedEvent
+from roboarc.view.setbacks import reason_of
+from roboarc.view.statuses import NodeView
 from roboarc.view.words import LOOKS, Tone, short_id
 
 KEPT_LINES = 2000
@@ -80,13 +82,12 @@ class LogModel:
 _LEVEL_TONES = {"warning": Tone.WARNING, "error": Tone.BAD, "critical": Tone.BAD}
 
 
-def note_of(event: TypedEvent, run_name: str, news: str = "") -> Note:
+def note_of(event: TypedEvent, subject: str, view: NodeView | None, news: str) -> Note:
     """Return an event's line of the log. `news` is what `news_of` says of it."""
     payload = event.payload
-    text, tone = (news, Tone.HELD) if news else _describe(payload)
+    text, tone = (news, Tone.HELD) if news else _describe(payload, view)
     stage = str(payload.stage) if isinstance(payload, payloads.CapabilityProgress) else None
-    subject, run = event.node_id or run_name, short_id(event.run_id)
-    return Note(event.at, payload.type, subject, text, tone, run, stage)
+    return Note(event.at, payload.type, subject, text, tone, short_id(event.run_id), stage)
 
 
 def pairs(values: Mapping[str, Any]) -> str:
@@ -100,7 +101,7 @@ def laps_of(started: payloads.NodeStarted) -> list[str]:
     return [f"{name} {lap}" for name, lap in laps.items() if lap]
 
 
-def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
+def _describe(payload: payloads.AnyPayload, view: NodeView | None) -> tuple[str, Tone]:
     match payload:
         case payloads.RunStarted():
             word = LOOKS[State.QUEUED].word if payload.state is State.QUEUED else "started"
@@ -114,7 +115,7 @@ def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
             look = LOOKS[payload.state]
             return _words(look.word, _by(payload.requested_by)), look.tone
         case payloads.RunFinished():
-            return _describe_end(payload.state, payload.error, payload.output or {})
+            return _describe_end(payload.state, payload.error, payload.output or {}, view)
         case payloads.NodeStarted() if payload.prompt_id:
             return f"asks “{payload.text}”", Tone.SPEECH
         case payloads.NodeStarted():
@@ -130,7 +131,7 @@ def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
         case payloads.NodeCancelRequested():
             return f"{LOOKS[State.CANCELING].word} ({payload.reason})", Tone.WARNING
         case payloads.NodeFinished() if payload.node_type == "capability":
-            return _describe_end(payload.state, payload.error, payload.output)
+            return _describe_end(payload.state, payload.error, payload.output, view)
         case payloads.NodeFinished():  # Its child's line has said the rest.
             look = LOOKS[payload.state]
             return _words(look.short, payload.error and f"({payload.error.code})"), look.tone
@@ -149,9 +150,10 @@ def _describe(payload: payloads.AnyPayload) -> tuple[str, Tone]:
 
 
 def _describe_end(
-    state: State, error: ErrorInfo | None, output: dict[str, Any]
+    state: State, error: ErrorInfo | None, output: dict[str, Any], view: NodeView | None
 ) -> tuple[str, Tone]:
-    more = f"({error.code}): {error.message}" if error else pairs(output)
+    node = view.node if view else None
+    more = f"({error.code}): {reason_of(error, node)}" if error else pairs(output)
     # The long word for `canceled` is "stopped", which is untrue of a run that never began.
     return _words(LOOKS[state].short, more), LOOKS[state].tone
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Set
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,13 +17,19 @@ from roboarc.contracts.payloads import (
 )
 from roboarc.contracts.results import ErrorInfo, State
 from roboarc.contracts.workflow import CallNode
+from roboarc.view import phrases
+from roboarc.view.phrases import Titles
 from roboarc.view.run import RunView, TypedEvent
+from roboarc.view.setbacks import reason_of, setback_of
 from roboarc.view.statuses import ExecutionStatus, NodeView, RunStatus
 from roboarc.view.words import short_id
 
 KEPT_RUNS = 1000
 KEPT_TREES = 20  # Of finished runs. An older one's tree is fetched again when it is selected.
 OUTCOME_LINGERS_S = 3.0
+
+DAMAGED = (TypeError, ValueError, OverflowError)
+"""What the wording of a damaged event's values can raise. The stop keys must outlive that."""
 
 
 class Row(NamedTuple):
@@ -134,6 +141,13 @@ class Tree:
             self._followed = next(leaves, node.id)
 
 
+def short_name(view: NodeView, titles: Titles) -> str:
+    """Return a few words for a node: the id that its author gave it, or else what it does."""
+    if view.node is None:
+        return phrases.own_id(view) or view.summary
+    return phrases.own_id(view) or view.node.description or phrases.heading_of(view.node, titles)
+
+
 class TrackedRun:
     """A run of the host's: what its events say, and what only this dashboard knows of it."""
 
@@ -159,6 +173,10 @@ class TrackedRun:
         return not (self.status.state.terminal or self.lost)
 
     @property
+    def has_not_succeeded(self) -> bool:
+        return self.status.state.terminal and self.status.state is not State.SUCCEEDED
+
+    @property
     def priority(self) -> float:
         return self.status.started.priority or 0
 
@@ -167,6 +185,17 @@ class TrackedRun:
             self.tree.apply(event)
             self.status = self.tree.view.status
             self.name = self.status.started.workflow_name or self.name
+
+    def step_name(self, node_id: str, titles: Titles) -> str:
+        view = self.tree.view.nodes.get(node_id) if self.tree else None
+        return short_name(view or NodeView(node_id, "a step"), titles)
+
+    def setback(self, titles: Titles) -> str:
+        """Return where and why it did not succeed, or only why if its tree is not at hand."""
+        if self.tree is not None and self.tree.view.status is self.status:
+            with suppress(*DAMAGED):
+                return setback_of(self.tree.view, titles)
+        return reason_of(self.status.error) if self.status.error else ""
 
     def add_from_history(self, summary: RunSummary) -> None:
         """Take the outcome from the host's history. The tree is fetched when it is needed."""
@@ -240,6 +269,13 @@ class Runs:
 
     def known_name(self, run_id: str) -> str | None:
         return run.name if (run := self.get(run_id)) else None
+
+    def step_name(self, run_id: str, node_id: str, titles: Titles) -> str:
+        return (self.get(run_id) or TrackedRun(run_id)).step_name(node_id, titles)
+
+    def holders_for(self, run: TrackedRun) -> list[str]:
+        """Return the names of the runs under way that have what a queued one needs."""
+        return [other.name for other in self.under_way if run.status.wants_what(other.status)]
 
     def track(self, run_id: str) -> TrackedRun:
         """Return the run with this id. A new one is added as active."""

@@ -4,25 +4,28 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import trio
 
 from roboarc.client import Client, Unreachable
 from roboarc.client.connection import NoReply
+from roboarc.contracts.api import RunStarted
 from roboarc.contracts.behavior import EngineAnswer
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.results import State
 from roboarc.contracts.senses import SenseReport
-from roboarc.contracts.workflow import Workflow
-from roboarc.errors import RoboArcError
+from roboarc.errors import InvalidWorkflow, RoboArcError
+from roboarc.view.cards import Card
+from roboarc.view.plans import Choice
 from roboarc.view.words import Tone
 from roboarc_tui.model.connection import STOP_ALL, Reply, StopRequest
 from roboarc_tui.model.dashboard import Model
+from roboarc_tui.model.offers import Offer
 from roboarc_tui.model.runs import TrackedRun
+from roboarc_tui.sources.library import reasons_in
 from roboarc_tui.sources.stops import ANSWER_S, StopDeliveries, StopSender
-from roboarc_tui.sources.workflow_files import WorkflowFiles, reason_of
+from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 TEST_SENSES = {
     "pat": SenseReport(pat=("scratch", "level1")),
@@ -33,6 +36,8 @@ TEST_SENSES = {
 }
 
 Job = Callable[[], Awaitable[object]]
+Answered = Callable[[list[str]], object]
+"""Is given the reasons why no run has started, or none if one has or may have."""
 
 
 class Commands:
@@ -56,45 +61,65 @@ class Commands:
             async for failure, job in self._jobs:
                 nursery.start_soon(self._attempt, failure, job)
 
-    def validate(
-        self, workflow: Workflow, inputs: Mapping[str, Any], then: Callable[[list[str]], object]
+    def start(
+        self, offer: Offer, inputs: Mapping[str, Any], seen: float | None, then: Answered
     ) -> None:
-        """Have the host check these inputs, and call `then` with its error messages."""
+        """Start a workflow as its file is now, or one of the library by its id."""
 
-        async def validate() -> None:
-            try:
-                issues = (await self._client.validate(workflow, inputs)).issues
-            except RoboArcError as error:
-                then([str(error)])
-            else:
-                then([reason_of(issue) for issue in issues if issue.severity == "error"])
+        async def request() -> RunStarted:
+            if isinstance(offer.origin, str):
+                return await self._client.start(offer.origin, inputs, seen=seen)
+            current = await self._files.current(offer.origin, self._client)
+            if current.workflow is None:
+                raise RoboArcError(current.reasons[0])
+            return await self._client.start(current.workflow, inputs, seen=seen)
 
-        self._send("", validate)
+        self._start(offer.name, request, then)
 
-    def start(self, path: Path, inputs: Mapping[str, Any], seen: float | None) -> None:
-        """Start the workflow as its file is now. Do nothing while another start is unanswered."""
+    def resubmit(self, card: Card, choice: Choice | None, seen: float) -> None:
+        """Do what remains of an ended run in the way chosen, or with None start it again."""
+        request = partial(
+            self._client.resubmit,
+            card.run_id,
+            remaining=choice is not None,
+            unfinished=choice.unfinished if choice else None,
+            seen=seen,
+        )
+        self._start(card.name, request, lambda _: None)
+
+    def _start(
+        self, name: str, request: Callable[[], Awaitable[RunStarted]], then: Answered
+    ) -> None:
+        """Send a request for a new run, unless another is unanswered."""
 
         async def start() -> None:
             try:
-                offer = await self._files.current(path, self._client)
-                if offer.workflow is None:
-                    raise RoboArcError(offer.reasons[0])
-                started = await self._client.start(offer.workflow, inputs, seen=seen)
+                started = await request()
             except NoReply:
                 text = "the workflow may be running. `x` stops it"
                 self._model.warn("start", f"start NOT answered: {text}")
+                then([])  # So that no form invites a second start.
                 raise
+            except RoboArcError as error:
+                issues = error.report.issues if isinstance(error, InvalidWorkflow) else []
+                then(reasons := reasons_in(issues) or [str(error)])
+                self._model.tell(f"Not started: {' '.join(reasons)}", Tone.BAD)
+                return
             finally:
                 self.starting = False
+            then([])
             run = self._model.runs.track(started.run_id)
             if started.state is State.QUEUED and self._model.runs.under_way:
-                self._model.tell(f"Queued: {offer.name}")  # `c` stays on the run that is moving.
+                self._model.tell(f"Queued: {name}")  # `c` stays on the run that is moving.
             else:
                 self._model.watch(run)
             if self._cancel_once_started:
                 self.cancel(run)
 
-        if not self.starting:
+        if self.starting:
+            then([reason := "The host has yet to answer an earlier start."])
+            self._model.tell(f"Not started. {reason}", Tone.WARNING)
+        else:
             self.starting, self._cancel_once_started = True, False
             self._send("Not started", start)
 
@@ -147,6 +172,9 @@ class Commands:
 
     def continue_(self, run: TrackedRun, seen: float) -> None:
         self._send("Not continued", lambda: self._client.continue_(run.id, seen=seen))
+
+    def continue_all(self, seen: float) -> None:
+        self._send("Not continued", lambda: self._client.continue_all(seen=seen))
 
     def answer(self, prompt: Prompt, choice: str) -> None:
         self._send("Not answered", lambda: self._client.answer(prompt.id, choice))

@@ -8,7 +8,7 @@ import trio
 
 from roboarc.client import Client, HostRestarted, LinkLost, LogUpdate, Refused
 from roboarc.client.connection import is_busy
-from roboarc.contracts.api import Layout, LogFrame
+from roboarc.contracts.api import Caller, Layout, LogFrame
 from roboarc.contracts.status import ResourceBoard
 from roboarc.errors import RoboArcError
 from roboarc.view.run import RunView, typed
@@ -17,12 +17,15 @@ from roboarc_tui.model.connection import HostConnection, LinkHealth
 from roboarc_tui.model.dashboard import Model
 from roboarc_tui.model.runs import KEPT_RUNS, TrackedRun, Tree
 from roboarc_tui.sources.commands import Commands
+from roboarc_tui.sources.history import HistorySource
+from roboarc_tui.sources.library import HostLibrary
 from roboarc_tui.sources.stops import StopSender
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
 POLL_S = 0.4
 RETRY_S = 2.0
 BUSY_S = 1.0
+TITLES_S = 0.5
 GONE = (404, 410)
 ENTRIES_PER_CHECKPOINT = 32  # A key press waits for at most this many.
 
@@ -35,8 +38,9 @@ class LiveSource:
     def __init__(self, url: str, files: WorkflowFiles, *, read_only: bool = False) -> None:
         self._client = Client(url, name="dashboard")
         self._files = files
-        self._joining = True
+        self._library = HostLibrary(self._client)
         self._restarts = 0
+        self._has_titles = trio.Event()
         self._caught_up = self._missed_entries = self._has_history = False
         self.connection = HostConnection(self._client.url)
         self.model = Model(self.connection, read_only=read_only)
@@ -50,9 +54,12 @@ class LiveSource:
             nursery.start_soon(self._repeat, self._ask_status)
             nursery.start_soon(self._repeat, self._ask_what_the_log_lacks)
             nursery.start_soon(self._repeat, self._check_workflows)
+            nursery.start_soon(HistorySource(self.model, self._client).run)
             nursery.start_soon(self._follow_log)
 
     async def _follow_log(self) -> None:
+        with trio.move_on_after(TITLES_S):  # The log's lines are worded once, as they come.
+            await self._has_titles.wait()
         while True:
             try:
                 async with self._client.follow_log() as updates:
@@ -76,14 +83,15 @@ class LiveSource:
     async def _apply_frame(self, frame: LogFrame) -> None:
         self.connection.note_frame(frame)
         self._missed_entries |= frame.missed > 0
-        if frame.missed and not self._joining:
+        self.model.offers.library_changes += frame.missed > 0
+        if frame.missed and not self.model.joining:
             self.model.note(f"{frame.missed:,} entries had left the host's log", Tone.WARNING)
         async for entry in _with_checkpoints(frame.entries):
             self.model.apply_entry(entry)
-        self.model.follow_newest_run(joining=self._joining)
+        self.model.follow_newest_run()
         self._caught_up = frame.position >= frame.newest
         if self._caught_up:
-            self._joining = False
+            self.model.joining = False
             self.model.trust_status()
 
     def _restart(self) -> None:
@@ -94,7 +102,8 @@ class LiveSource:
         model.forget_robot()
         model.board = ResourceBoard(stopped=False, resources=[])
         self._files.forget()
-        self._joining, self._has_history = True, False
+        model.offers.library_changes += 1
+        self._has_history = False
         self._restarts += 1
 
     async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
@@ -131,7 +140,10 @@ class LiveSource:
         """Fetch the profile, the selected run's tree and the history, as each is needed."""
         model = self.model
         if not model.profile:
+            model.titles = {each.id: each.title for each in await self._client.capabilities()}
+            self._has_titles.set()
             profile = await self._client.profile()
+            model.role = (await self._client.request("GET", "/access", Caller)).role
             model.layout = await self._client.request("GET", "/layout", Layout)
             model.profile, model.board = profile.id, await self._first_board()
         if (run := model.runs.selected) and run.tree is None:
@@ -140,7 +152,7 @@ class LiveSource:
             for run in list(model.runs.active.values()):
                 await self._check_still_kept(run)
             self._missed_entries = False
-        if not (self._joining or self._has_history):
+        if not (self.model.joining or self._has_history):
             history = (await self._client.runs(limit=KEPT_RUNS)).runs
             model.runs.add_from_history(history)
             for run_id in (each.run_id for each in history if each.state.terminal):
@@ -148,7 +160,13 @@ class LiveSource:
             self._has_history = True
 
     async def _check_workflows(self) -> None:
-        self.model.offers.replace(await self._files.offers(self._client))
+        """List the files, and then the host's library. A library hides the bundled examples."""
+        offers = self.model.offers
+        library = await self._library.offers(offers.library_changes)
+        hides_files = library and self._files.are_examples
+        offers.replace([*([] if hides_files else await self._files.offers(self._client)), *library])
+        if offers.selected:
+            await self._library.preview(offers.selected)
 
     async def _first_board(self) -> ResourceBoard:
         """Fetch the resource board, which the log has only after a change.

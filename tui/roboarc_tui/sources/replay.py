@@ -112,7 +112,7 @@ class Replay:
         for at in range(playback.position, position):
             self._apply(self._records[at], self._events[at])
         playback.position, playback.time = position, self._times[position - 1]
-        model.follow_newest_run(joining=True)
+        model.follow_newest_run()
         if playback.at_end:
             for run in list(model.runs.active.values()):
                 if not (run.status.in_queue and run.status.state is State.PAUSED):

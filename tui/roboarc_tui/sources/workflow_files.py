@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
+from msgspec.structs import replace
 
 from roboarc.client import Client, Refused
 from roboarc.client.connection import is_busy
 from roboarc.contracts.reports import Issue
-from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.support.files import workflows_in
-from roboarc.view.run import RunView
 from roboarc.workflow.files import WorkflowFile
-from roboarc_tui.model.dashboard import Offer
-from roboarc_tui.model.runs import Tree
+from roboarc_tui.model.offers import Offer
+from roboarc_tui.model.runs import short_name
+from roboarc_tui.sources.library import reasons_in
 
 Stamp = tuple[int, int] | None
 Stamps = dict[Path, Stamp]
@@ -26,7 +26,8 @@ Stamps = dict[Path, Stamp]
 class WorkflowFiles:
     roots: Sequence[Path]
     """Workflow files, and folders of them."""
-    only_runnable: bool = False
+    are_examples: bool = False
+    """If so, only those that the robot can run are listed, and only if the host has no library."""
     _known: dict[Path, tuple[Stamps, Offer]] = field(default_factory=dict)
 
     def paths(self) -> list[Path]:
@@ -37,7 +38,7 @@ class WorkflowFiles:
         paths = await trio.to_thread.run_sync(self.paths, abandon_on_cancel=True)
         self._known = {path: known for path, known in self._known.items() if path in paths}
         offers = [await self.current(path, client) for path in paths]
-        return [offer for offer in offers if not (self.only_runnable and offer.reasons)]
+        return [offer for offer in offers if not (self.are_examples and offer.reasons)]
 
     async def current(self, path: Path, client: Client) -> Offer:
         """Return a file's offer. Read it again if it, or a file that it calls, has changed."""
@@ -45,7 +46,7 @@ class WorkflowFiles:
         now = await trio.to_thread.run_sync(_stamps, [path, *stamps], abandon_on_cancel=True)
         if offer is None or now != stamps:
             paths, offer = await trio.to_thread.run_sync(_read, path, abandon_on_cancel=True)
-            offer = await _checked(offer, client)
+            offer.reasons = offer.reasons or await _refusals(offer, client)
             # A file that was not stamped before it was read is read once more, next time.
             self._known[path] = ({each: now.get(each) for each in paths}, offer)
         return offer
@@ -60,32 +61,33 @@ def _read(path: Path) -> tuple[list[Path], Offer]:
     paths = [path]
     try:
         file = WorkflowFile(path)
-        paths = file.paths
-        return paths, Offer(path, file.workflow)
+        paths = file.paths  # Those are watched even if the next line fails.
+        workflow = file.workflow
     except RoboArcError as error:
         lines = str(error).split("\n")
         reasons = [line.removeprefix(f"{path.parent}{os.sep}") for line in lines]
-        return paths, Offer(path, None, reasons=reasons)
+        return paths, Offer(path, path.name, reasons=reasons)
+    offer = Offer(path, workflow.name, workflow.id, workflow.inputs)
+    offer.show(workflow)
+    return paths, offer
 
 
-async def _checked(offer: Offer, client: Client) -> Offer:
-    """Return the offer with its preview, and with the reasons why the host would refuse it."""
-    if (workflow := offer.workflow) is None:
-        return offer
+async def _refusals(offer: Offer, client: Client) -> list[str]:
+    """Return why the host would refuse a workflow, whatever inputs it were given."""
+    assert offer.workflow is not None
+    asked = {name: replace(spec, default=None) for name, spec in offer.inputs.items()}
     try:
-        issues = (await client.validate(workflow)).issues
+        issues = (await client.validate(replace(offer.workflow, inputs=asked))).issues
     except Refused as error:
         if is_busy(error):
             raise
-        reasons = [str(error)]
-    else:
-        errors = (issue for issue in issues if issue.severity == "error")
-        reasons = [reason_of(issue) for issue in errors if not _form_will_ask(issue)]
-    return Offer(offer.path, workflow, _preview(workflow), reasons)
+        return [str(error)]
+    return reasons_in(_with_its_step(it, offer) for it in issues if not _form_will_ask(it))
 
 
-def reason_of(issue: Issue) -> str:
-    return f"{issue.node_id}: {issue.message}" if issue.node_id else issue.message
+def _with_its_step(issue: Issue, offer: Offer) -> Issue:
+    view = offer.preview.view.nodes.get(issue.node_id or "") if offer.preview else None
+    return replace(issue, message=f"{short_name(view, {})}: {issue.message}") if view else issue
 
 
 def _form_will_ask(issue: Issue) -> bool:
@@ -109,10 +111,3 @@ def _stamp(path: Path) -> Stamp:
     except (OSError, ValueError):
         return None
     return status.st_mtime_ns, status.st_size
-
-
-def _preview(workflow: Workflow) -> Tree:
-    """Return the workflow's tree, with no node started."""
-    tree = Tree(RunView(workflow.id))
-    tree.view.show(workflow)
-    return tree
