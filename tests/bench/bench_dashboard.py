@@ -4,14 +4,20 @@ The installed command draws 200 by 50 cells in a pseudo-terminal. The host is a 
 """
 
 import random
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import psutil
+import trio
 
+from roboarc.store.options import StoreOptions
+from tests.bench.bench_store import STORED_RUNS, fill
 from tests.bench.report import compare, note, percentile
-from tests.bench.working_host import host, in_a_process
+from tests.bench.working_host import host, in_a_process, working_profile
+from tests.helpers.served import serve_in_process
 from tests.helpers.support import wait_until
 from tests.helpers.terminal import terminal as open_terminal
 from tests.helpers.workflows import document, group, sequence, step
@@ -23,9 +29,18 @@ NODES = 999
 EVENTS, WARM_EVENTS = 500_000, 100_000
 
 
+def host_with_a_history(pipe, path):
+    async def serve():
+        async with serve_in_process(working_profile(pipe), store=StoreOptions(path=path)) as served:
+            pipe.send(served.url)
+            await trio.sleep_forever()
+
+    trio.run(serve)
+
+
 @contextmanager
-def dashboard_on_a_host():
-    with in_a_process(host) as (_, pipe):
+def dashboard_on_a_host(target=host, *arguments):
+    with in_a_process(target, *arguments) as (_, pipe):
         url = pipe.recv()
         with (
             httpx.Client(base_url=f"{url}/api/v1", trust_env=False, timeout=60) as http,
@@ -46,8 +61,8 @@ def start(http, body):
     return http.post("/runs", json=body).raise_for_status().json()["run_id"]
 
 
-def press_c(body, http, terminal, cancels, pause_s):
-    """Start a run, let it fill the screen, and time its cancel in milliseconds."""
+def press_c(body, http, terminal, cancels, pause_s, *, in_history=False):
+    """Start a run, let it or the history fill the screen, and time its cancel in milliseconds."""
     seen = len(terminal.output)
     run_id = start(http, body)
 
@@ -57,6 +72,10 @@ def press_c(body, http, terminal, cancels, pause_s):
         return f"run {run_id[4:10]}".encode() in terminal.output[seen:]
 
     wait_until(selected)
+    if in_history:
+        seen = len(terminal.output)
+        terminal.press("h")
+        wait_until(lambda: "→ older".encode() in terminal.output[seen:])
     time.sleep(pause_s)
     pressed = time.monotonic()
     terminal.press("c")
@@ -64,25 +83,40 @@ def press_c(body, http, terminal, cancels, pause_s):
     while canceled != run_id:  # The other streams of the run before.
         assert cancels.poll(30), "the cancel never arrived"
         canceled, at = cancels.recv()
+    if in_history:
+        terminal.press("h")
     return (at - pressed) * 1000
 
 
-def cancel_latency():
-    bodies = {
-        "idle": document(step("one", "work"), version=2),
-        "busy": large(rate=EVENTS_PER_S / STREAMS),
-    }
-    times = {name: [] for name in bodies}
+def idle():
+    return document(step("one", "work"), version=2)
+
+
+def compare_presses(what, rig, body, **options):
+    """Press `c` in turn on an idle screen, and on one with this run."""
+    quiet, busy = [], []
     pauses = random.Random(0)  # So that a press falls anywhere within a frame.
+    for _ in range(PRESSES):
+        quiet.append(press_c(idle(), *rig, pauses.uniform(0.15, 0.25)))
+        busy.append(press_c(body, *rig, pauses.uniform(0.15, 0.25), **options))
+    worst = (percentile(times, 0.99) for times in (busy, quiet))
+    what = f"c to request_cancel(), p99, {what}"
+    compare(what, *worst, unit="ms", against="an idle screen", at_most=2)
+    usual, least = (percentile(times, 0.5) for times in (busy, quiet))
+    note("the medians", f"{usual:.1f} ms; an idle screen: {least:.1f} ms ({PRESSES} presses each)")
+
+
+def cancel_latency():
     with dashboard_on_a_host() as rig:
-        for _ in range(PRESSES):
-            for name, body in bodies.items():
-                times[name].append(press_c(body, *rig, pauses.uniform(0.15, 0.25)))
-    idle, busy = (percentile(times[name], 0.99) for name in bodies)
-    what = f"c to request_cancel(), p99, {NODES} nodes and {EVENTS_PER_S:,} events/s"
-    compare(what, busy, idle, unit="ms", against="an idle screen", at_most=2)
-    idle, busy = (percentile(times[name], 0.5) for name in bodies)
-    note("the medians", f"{busy:.1f} ms; an idle screen: {idle:.1f} ms ({PRESSES} presses each)")
+        what = f"{NODES} nodes and {EVENTS_PER_S:,} events/s"
+        compare_presses(what, rig, large(rate=EVENTS_PER_S / STREAMS))
+
+
+def cancel_latency_in_the_history():
+    with tempfile.TemporaryDirectory() as folder:
+        trio.run(fill, path := Path(folder, "robot.db"))
+        with dashboard_on_a_host(host_with_a_history, path) as rig:
+            compare_presses(f"in a history of {STORED_RUNS:,} runs", rig, idle(), in_history=True)
 
 
 def memory():
@@ -103,4 +137,5 @@ def memory():
 
 def main():
     cancel_latency()
+    cancel_latency_in_the_history()
     memory()

@@ -198,3 +198,21 @@ async def test_a_failure_and_a_missed_prompt_stay_in_view_until_they_are_seen(se
         [prompt] = server.http.get("/prompts").json()
         server.http.post(f"/prompts/{prompt['id']}/answer", json={"answer": "no"})
         await operator.see("“no” was answered by python-httpx")
+
+
+@on_asyncio
+async def test_a_run_that_died_with_its_host_is_told_of_and_can_be_taken_up(tmp_path):
+    store = ("--store", tmp_path / "robot.db")
+    with serve_process(*store) as first:
+        first.start(document(ask("one", "Tray?"), name="Round"))
+        async with joined(first.url, size=(120, 30)) as operator:
+            await operator.see("Tray? (yes / no)")
+            first.process.kill()
+            first.process.wait()
+            with serve_process(*store, "--port", first.url.rpartition(":")[2]):
+                await operator.see("what next")
+                await operator.press("h")
+                await operator.see("✗ “Round” failed. The robot's program ended")
+                await operator.see("FAILED    Round")
+                await operator.press("enter")
+                assert "[a] seen" not in await operator.see("1 Do what remains")

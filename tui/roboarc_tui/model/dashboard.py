@@ -7,7 +7,7 @@ from enum import Enum, auto
 import msgspec
 
 from roboarc.contracts import tolerant
-from roboarc.contracts.api import BusState, FloorPlan, Layout, LogEntry, Role
+from roboarc.contracts.api import BusState, FloorPlan, Layout, LogEntry, Role, RunSummary
 from roboarc.contracts.behavior import EngineState, EngineView, Speech
 from roboarc.contracts.blocks import Block
 from roboarc.contracts.events import (
@@ -292,6 +292,20 @@ class Model:
         self.runs.retire(run)
         self.warn(run.id, f"outcome UNKNOWN: {text}")
 
+    def add_from_history(self, history: list[RunSummary]) -> None:
+        """Add the host's ended runs. The outcome of one that was lost is then known after all."""
+        lost = [run for each in history if (run := self.runs.get(each.run_id)) and run.lost]
+        self.runs.add_from_history(history)
+        for each in history:
+            if each.state.terminal:
+                self.warnings.pop(each.run_id, None)
+        for run in lost:
+            self._note_if_failed(run)
+
+    def _note_if_failed(self, run: TrackedRun) -> None:
+        if (state := run.status.state) in (State.FAILED, State.TIMED_OUT):
+            self._note_mishap(run, f"“{run.name}” {LOOKS[state].word}. {run.setback(self.titles)}")
+
     def apply_entry(self, entry: LogEntry) -> None:
         """Fold one entry of the host's log. One that cannot be read gets a line in the log."""
         try:
@@ -376,9 +390,8 @@ class Model:
     def _tell_of(self, event: TypedEvent, run: TrackedRun, node: NodeView | None) -> None:
         """Tell of what the operator would miss, as the screen moves on to the next step or run."""
         match event.payload:
-            case RunFinished(state=State.FAILED | State.TIMED_OUT as state):
-                text = f"“{run.name}” {LOOKS[state].word}. {run.setback(self.titles)}"
-                self._note_mishap(run, text)
+            case RunFinished():
+                self._note_if_failed(run)
             case NodeFinished(error=ErrorInfo(code="no_answer") as error) if node:
                 if asked := node.status.started.text:  # The nodes around it repeat its error.
                     text = f"“{run.name}” asked “{asked}” {reason_of(error)}"

@@ -153,10 +153,7 @@ class LiveSource:
                 await self._check_still_kept(run)
             self._missed_entries = False
         if not (self.model.joining or self._has_history):
-            history = (await self._client.runs(limit=KEPT_RUNS)).runs
-            model.runs.add_from_history(history)
-            for run_id in (each.run_id for each in history if each.state.terminal):
-                model.warnings.pop(run_id, None)  # Its outcome is known after all.
+            model.add_from_history((await self._client.runs(limit=KEPT_RUNS)).runs)
             self._has_history = True
 
     async def _check_workflows(self) -> None:
