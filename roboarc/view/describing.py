@@ -20,7 +20,10 @@ def describe(view: NodeView, run: RunStatus, titles: Titles) -> tuple[str, str]:
 
 def in_one_phrase(view: NodeView, run: RunStatus, titles: Titles) -> str:
     """Return both parts of `describe` as one, such as `Go to location “kitchen”`."""
-    return " ".join(filter(None, describe(view, run, titles)))
+    what, detail = describe(view, run, titles)
+    has_arguments = isinstance(view.node, nodes.CapabilityNode | nodes.CallNode)
+    is_a_list = has_arguments and detail[:1] not in ("", "“", "(")
+    return f"{what} ({detail})" if is_a_list else f"{what} {detail}".strip()
 
 
 def _detail(node: nodes.Node, view: NodeView, inputs: Mapping[str, Any] | None) -> str:
@@ -29,10 +32,11 @@ def _detail(node: nodes.Node, view: NodeView, inputs: Mapping[str, Any] | None) 
         case nodes.CapabilityNode() | nodes.CallNode():
             return phrases.arguments(node, view.status.started.args or node.args)
         case nodes.AskNode():
-            said = (_if_known(node.text), view.status.output.get("answer"))
+            text = _if_known(node.text)
+            said = (text and f"“{text}”", view.status.output.get("answer"))
             return " → ".join(filter(None, said))
         case nodes.WaitNode(duration_ms=ms) | nodes.TimeoutNode(timeout_ms=ms):
-            return "" if ms is nodes.BOUND else phrases.duration(ms)
+            return phrases.duration(ms) if isinstance(ms, int | float) else ""
         case nodes.RetryNode():
             return lap
         case nodes.RepeatNode(count=0):

@@ -26,7 +26,10 @@ def heading_of(node: nodes.Node, titles: Titles) -> str:
     """Return what a node does, in the few words that come before its values."""
     match node:
         case nodes.CapabilityNode():
-            return titles.get(node.capability.id, node.capability.id)
+            name = node.capability.id
+            if titles.get(name) == name:  # Nobody has given it a title.
+                return capital(spaced(name.replace(".", " ")))
+            return titles.get(name, name)
         case nodes.CallNode():
             return node.workflow if isinstance(node.workflow, str) else node.workflow.name
         case nodes.AskNode():
@@ -69,7 +72,12 @@ def with_role(role: str, words: str) -> str:
 
 def own_id(node: nodes.Node | NodeView) -> str:
     """Return the id that a node's author gave it. A short form has none."""
-    return "" if re.search(r"-\d+$", node.id) else nodes.local(node.id)
+    return "" if is_made_up(node.id) else nodes.local(node.id)
+
+
+def is_made_up(node_id: str) -> bool:
+    """Return whether an id is one that a short form got, and so means nothing to anyone."""
+    return bool(re.search(r"-\d+$", node_id))
 
 
 def spaced(name: str) -> str:
@@ -83,7 +91,8 @@ def capital(text: str) -> str:
 
 def title_of(name: str, spec: ValueSpec | None) -> str:
     """Return what people call an input, or a field of one."""
-    return (spec and spec.title) or spaced(name)
+    is_duration = spec is not None and spec.type == "duration_ms"
+    return (spec and spec.title) or spaced(name.removesuffix("_ms") if is_duration else name)
 
 
 def condition_in_words(condition: Condition | None, inputs: Mapping[str, Any] | None) -> str:

@@ -51,7 +51,7 @@ class RunView:
         self.nodes: dict[str, NodeView] = {}
         self._open: list[NodeView] = []
         self._way_back = WayBack(self.nodes)
-        self.laps = LapItems(self.nodes, self.path_to)
+        self.laps = LapItems(self.nodes, self._way_back.path_to)
 
     @property
     def name(self) -> str:
@@ -98,7 +98,7 @@ class RunView:
         self.root = _tree_of(workflow.workflow)
         self.nodes = {view.id: view for _, view in self.root.walk()}
         self._way_back = WayBack(self.nodes)
-        self.laps = LapItems(self.nodes, self.path_to)
+        self.laps = LapItems(self.nodes, self._way_back.path_to)
         self.workflow = workflow
 
     def _start_run(self, at: float, started: RunStarted) -> None:
@@ -169,6 +169,7 @@ class RunView:
         elif isinstance(view.node, nodes.CheckpointNode):
             self.status.detour = None
         self._way_back.note_start(view)
+        self.status.has_called |= started.node_type == "capability"
         self.status.caveat = started.caveat or self.status.caveat
         if view.node and started.bound:
             bound = {name: it for name, it in started.bound.items() if name in view.node.bindable}

@@ -101,6 +101,8 @@ class RunStatus(ExecutionStatus, kw_only=True):
     last_event_at: float = 0.0
     breaks: list[tuple[float, float]] = field(default_factory=list)
     """From when to when it was in the queue or paused. The last ends at infinity while it lasts."""
+    has_called: bool = False
+    """Whether it is known to have called a step, and so to have had anything to stop."""
     caveat: str = ""
     """The caveat of the last step that had one. The run's stops are then only reported."""
     is_summary: bool = False

@@ -83,7 +83,7 @@ def look_of(status: ExecutionStatus, run: RunStatus, *, of_the_run_only: bool = 
         return UNSEEN
     if status.unconfirmed:
         return UNCONFIRMED
-    if status.state is State.CANCELED and (of_the_run_only or run.in_queue or run.is_summary):
+    if status.state is State.CANCELED and (of_the_run_only or run.in_queue or not run.has_called):
         return CANCELED
     special = _look_of_node(status, run) if isinstance(status, NodeStatus) else _look_of_run(run)
     return special or LOOKS[status.state]
@@ -157,7 +157,8 @@ def sentence_of(
             return "The robot has not confirmed it yet."
         case State.CANCELED if asked_at and run.finished_at:
             after = f"{run.finished_at - asked_at:.2f} s after the request."
-            return f"{'Ended' if of_the_run_only else known} {after}{caveat}"
+            verb = known if run.has_called and not of_the_run_only else "Ended"
+            return f"{verb} {after}{caveat}"
         case State.CANCELED:
             return f"The robot ended the work.{caveat}"
         case State.SUCCEEDED if asked_at:

@@ -78,6 +78,12 @@ def require_module(name):
         _missing(name)
 
 
+def require_file(path, how_to_get):
+    if not path.exists():
+        _missing(f"{path.name} ({how_to_get})")
+    return path
+
+
 def require_library(name):
     if ctypes.util.find_library(name) is None:
         _missing(f"lib{name}")

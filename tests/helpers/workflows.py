@@ -8,7 +8,9 @@ import json
 import trio
 
 import roboarc
+from roboarc.view.record import RecordedRun
 from roboarc.view.run import RunView, typed
+from roboarc.view.words import no_names
 
 
 def step(node_id, capability, *, bind=None, timeout_ms=None, **args):
@@ -101,11 +103,16 @@ async def events_of(run):
     return [event async for event in run.stream()]
 
 
-def fold(events):
-    view = RunView(events[0].run_id)
+def fold(events, view=None):
+    view = view or RunView(events[0].run_id)
     for event in events:
         view.apply(typed(event))
     return view
+
+
+def recorded(events, titles=None):
+    """Return a `fold` that also has the run's record."""
+    return fold(events, RecordedRun(events[0].run_id, titles or {}, no_names))
 
 
 async def endings(run):

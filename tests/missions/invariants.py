@@ -8,7 +8,9 @@ from itertools import combinations, pairwise
 from roboarc.contracts.base import encode
 from roboarc.execution.idle import STARTED_BY
 from roboarc.execution.progress import Progress
+from roboarc.view.plans import plan_in_words
 from tests.helpers.invariants import Invariants
+from tests.helpers.workflows import fold, recorded
 from tests.lives.drawing import RESTARTS
 from tests.lives.record import NOT_YET
 from tests.missions.story import Story
@@ -121,6 +123,55 @@ def its_events_give_each_runs_outputs(story):
                 possible.append({name: values.output(each) for name, each in outputs.items()})
             if last.data.get("output", {}) not in possible:
                 yield f"{story.name(run_id)}: {progress.output()}, and not {last.data['output']}"
+
+
+# What screens say of it
+
+
+@invariant
+def a_record_names_the_item_of_each_lap(story):
+    for run_id in story.record.chain:
+        view = recorded(story.events[run_id])
+        record, starts = view.record(), story.of_type(run_id, "node.started")
+        steps = [it for it in starts if it.data["node_type"] in ("capability", "ask", "wait")]
+        for start, step in zip(steps[: len(record.steps)], record.steps, strict=True):
+            laps = start.data.get("laps", {})
+            for loop in (it for it in story.around(start.node_id, "for_each") if it.id in laps):
+                lap = laps[loop.id]
+                if f"{loop.item.replace('_', ' ')} {'abc'[lap - 1]} ({lap} of" not in step.lap:
+                    yield f"{story.name(run_id)}: {start.node_id} in {laps} is for {step.lap!r}"
+        for table in (each for each in record.outputs if each.name and each.rows):
+            if any(
+                name not in row for name, row in zip("abc", table.rows, strict=False) if any(row)
+            ):
+                yield f"{story.name(run_id)}: {table}"
+
+
+@invariant
+def a_run_that_did_not_succeed_says_why_and_its_plan_has_each_choice(story):
+    for old, take_up in zip(story.record.chain, story.record.take_ups, strict=False):
+        view = recorded(story.events[old])
+        if view.status.state.terminal and not view.record().card.sentence:
+            yield f"{story.name(old)} does not say why it ended"
+        offered = [each.unfinished for each in plan_in_words(take_up.plan, view, {}).choices]
+        if offered != (take_up.plan.choices or [None]):
+            yield f"{story.name(old)} is offered {offered}"
+
+
+@invariant
+def time_in_the_queue_or_paused_is_not_counted(story):
+    for run_id, events in story.events.items():
+        changes = [each for each in events if each.type.startswith("run.")]
+        ran, is_queued = 0, False
+        for change, following in pairwise(changes):
+            is_queued |= change.data["state"] == "queued" or change.type == "run.made_way"
+            is_queued &= change.type != "run.admitted"
+            if (following.data.get("error") or {}).get("code") == "interrupted":
+                following = events[-2]
+            if not is_queued and change.data["state"] != "paused":
+                ran += story.time_of(following) - story.time_of(change)
+        if events[-1].type == "run.finished" and abs(fold(events).status.elapsed(0) - ran) > 1e-3:
+            yield f"{story.name(run_id)} ran for {ran} s, not {fold(events).status.elapsed(0)}"
 
 
 # Making way

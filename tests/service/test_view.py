@@ -37,7 +37,7 @@ async def test_a_run_under_way_has_its_laps_its_steps_and_its_prompt():
     assert lines(card) == [
         (0, "Repeat", "1 of 3", "running"),
         (1, "Wait", "0 s", "succeeded"),
-        (1, "Ask", "Done?", "running"),
+        (1, "Ask", "“Done?”", "running"),
         (1, "Wait", "1 min 30 s", ""),
     ]
     assert card["doing"] == ["Waiting for an answer"]
@@ -58,7 +58,7 @@ async def test_a_condition_has_the_value_of_the_input_that_it_compares_with():
         ("Repeat", "1 of 2, until battery ≥ 30"),
         ("Repeat", "0 times"),
         ("Do nothing", ""),
-        ("Ask", "Done?"),
+        ("Ask", "“Done?”"),
     ]
 
 
