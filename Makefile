@@ -5,7 +5,7 @@ PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install ros test test-reachy-mini lint bench soak pictures reference constraints
+.PHONY: demo install ros axe test test-reachy-mini lint bench soak pictures reference constraints
 
 demo: .venv/.sim
 	@$(BIN)/python examples/mission/demo.py
@@ -21,6 +21,12 @@ ros: build/ros/.installed
 
 build/ros/.installed: $(shell find $(ROS_WHEELS) -type f) | .venv/.all
 	$(ROS_WHEELS)/install.sh $(BIN)/uv $(BIN)/python build/ros
+
+# axe-core, with which the tests check that the page is accessible.
+axe: build/axe/node_modules/axe-core/axe.min.js
+
+build/axe/node_modules/axe-core/axe.min.js:
+	npm install --silent --prefix build/axe --no-save --no-audit --no-fund axe-core@4.14.1
 
 # Pollen's daemon announces itself by mDNS, so it runs in a network with nothing but loopback.
 REACHY_MINI_DAEMON ?= $(CURDIR)/build/reachy-mini/bin/reachy-mini-daemon

@@ -1,5 +1,6 @@
 """Debian's Chromium, driven by Playwright."""
 
+import json
 import time
 from contextlib import contextmanager
 
@@ -31,6 +32,9 @@ def visit(browser, url, **device):
     faults, urls = [], []
     with browser.new_context(**DESKTOP | device) as context:
         context.set_default_timeout(PATIENCE_MS)
+        # What earlier tests did on a shared host is no news.
+        news = json.dumps({"since": time.time()})
+        context.add_init_script(f"localStorage['roboarc-news'] ??= '{news}'")
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
@@ -104,6 +108,12 @@ def record(page, selector):
         }"""
     )
     return lambda: " ".join(said.json_value())
+
+
+def table(page, name):
+    """Return the text of each cell of a table of results, by row."""
+    (rows := page.get_by_role("group", name=name).locator("tr")).first.wait_for()
+    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(it => it.textContent))")
 
 
 def open_form(page, name):

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from tests.helpers.workflows import ask, document, for_each, node, step
+from tests.helpers.workflows import ask, document, for_each, list_of, node, sequence, step, when
 
 FULL, OPERATOR = "the/full=secret", "the+operators/secret="
 TOKENS = {"ROBOARC_TOKEN": FULL, "ROBOARC_OPERATOR_TOKEN": OPERATOR}
@@ -25,6 +25,8 @@ FORM = {
 }
 ASKED = node("q", "ask", choices=["yes", "no"], bind={"text": {"template": "Room {room}?"}})
 FAR = {"duration_ms": 600_000, "stop_ms": 300}
+TO_B = when("far", "room", "eq", "b", step("move-1", "demo.move", **FAR))
+ROUND = sequence(node("here", "checkpoint"), step("weigh", "demo.weigh", slot=1), TO_B, ASKED)
 WORKFLOWS = {
     "Drive": document(step("go", "demo.move", **FAR)),
     "Jam": document(step("reach", "demo.stuck_action"), 2),
@@ -39,6 +41,11 @@ WORKFLOWS = {
         description=MARKUP,
         inputs={"x": {"type": "string", "title": MARKUP, "default": MARKUP}},
         outputs={"said": "q.answer"},
+    ),
+    "Round": document(
+        for_each("all", "inputs.rooms", "room", ROUND, "q.answer"),
+        inputs={"rooms": list_of("string", default=["a", "b", "c"])},
+        outputs={"said": "all.collected"},
     ),
     "Ask first": document(
         node(

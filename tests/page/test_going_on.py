@@ -15,7 +15,7 @@ ROUND = document(sequence(node("here", "checkpoint"), DRIVE), name="Round")
 def test_a_run_that_has_made_way_is_in_the_queue_until_it_comes_back(browser, host):
     with visit(browser, link(host), **PHONE) as page:
         host.start(ROUND)
-        expect(page.locator(".doing")).to_contain_text("duration_ms")
+        expect(page.locator(".doing")).to_contain_text("duration: 10 min")
         host.start(document(DRIVE, name="Errand", priority=10))
         queued = page.locator(".queued")
         expect(queued).to_contain_text("It made way for “Errand”, and goes on at checkpoint 'here'")
@@ -42,7 +42,7 @@ def test_an_operator_may_resume_only_if_the_interlock_found_the_robot_at_rest(br
         host.http.post("/senses", json={"door_open": False})
         press(button(page, "Resume"))
         press(button(page, "Continue Ask first"))
-        expect(page.locator(".doing")).to_contain_text("duration_ms")
+        expect(page.locator(".doing")).to_contain_text("duration: 10 min")
 
         host.http.post("/senses", json={"door_open": True})
         expect(page.locator(".run")).to_contain_text("Stop-all by")

@@ -95,6 +95,20 @@ def test_after_a_sign_out_a_wrong_token_shows_nothing(browser, host):
         expect(page.locator("#library")).to_contain_text("Survey")
 
 
+def test_a_right_token_shows_no_error_and_an_old_link_signs_nobody_out(browser, host):
+    with visit(browser, host.url, **PHONE) as page:
+        expect(page.locator("#sign-in")).to_be_visible()
+        said = record(page, "#sign-in-problem")
+        sign_in(page, OPERATOR)
+        expect(page.locator(".health")).to_contain_text("live · operator")
+        page.goto(link(host, "last year's"))
+        expect(page.locator("#note")).to_contain_text("You stay signed in")
+        expect(page.locator("#library")).to_be_visible()
+        page.goto(link(host, FULL))
+        expect(page.locator(".health")).to_contain_text("live · supervisor")
+        assert said().strip() == ""
+
+
 def test_a_sign_out_clears_every_tab_and_needs_no_host(browser, host):
     with visit(browser, link(host, FULL), **PHONE) as page:
         other = page.context.new_page()

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from tests.helpers.served import serve_process
 from tests.helpers.support import ROOT, require_module
-from tests.page.browser import PHONE, button, open_form, press, start, visit
+from tests.helpers.workflows import save, step
+from tests.page.browser import PHONE, button, open_form, press, start, table, visit
 from tests.page.hosts import MARKUP, TOKENS, link, newest_events
 
 
@@ -23,7 +24,7 @@ def test_a_double_tap_answers_one_prompt_and_the_trace_says_who_did(browser, hos
         button(page, "no").dblclick(delay=100)
         expect(page.locator(".prompt")).to_contain_text("Room b?")
         press(button(page, "yes"))
-        expect(page.locator(".run")).to_contain_text("said: no, yes")
+        assert table(page, "Said") == [["room", "said"], ["a", "no"], ["b", "yes"]]
         assert page.url == f"{host.url}/"
     answers = [e["data"] for e in newest_events(host) if e["type"] == "node.answered"]
     assert answers[0]["answered_by"] == "page at 127.0.0.1 (operator)"
@@ -109,13 +110,34 @@ def test_the_demos_mission_is_seen_through_from_the_page_alone(browser, tmp_path
         form.locator("select").select_option(label="home", timeout=5000)
         press(button(form, "Start"))
         expect(page.locator("#queue")).to_contain_text("Queued")
+        robot = page.locator(".map .robot")
+        expect(robot).not_to_have_attribute("transform", robot.get_attribute("transform"))
         press(button(page, "Taken"))
+        expect(page.locator(".map")).to_contain_text("m from reception")
         press(run.locator("[data-action=pause]"))
         expect(run.locator(".badge")).to_contain_text("Paused")
+        expect(run).not_to_contain_text("Driving")
         press(run.locator("[data-action=continue]"))
         press(button(page, "None for us"))
-        expect(run).to_contain_text("and must be above 20")
+        expect(run).to_contain_text("only while battery > 20, and battery was")
         expect(run.locator(".doing")).to_contain_text("home")
         recent = page.locator("#recent")
-        expect(recent).to_contain_text("the robot went home. · answers: Taken, None for us")
+        expect(recent).to_contain_text("the robot went home. · answers: 2 rows")
         expect(recent).to_contain_text("Succeeded")
+        expect(page.locator("[data-key=Senses] h3")).to_have_text(["Battery", "Base moves"])
+
+
+def test_a_default_place_that_the_map_lacks_leaves_the_form_to_choose_another(browser, tmp_path):
+    require_module("mujoco")
+    go = step("go", "navigation.goto_location", bind={"target": "inputs.to"})
+    save(tmp_path, go, inputs={"to": {"type": "map_location", "default": "attic"}})
+    with (
+        serve_process("--profile=tiago-sim", "--workflows", tmp_path) as host,
+        visit(browser, host.url, **PHONE) as page,
+    ):
+        expect(form := open_form(page, "Test")).to_contain_text(
+            "“attic” is not on this robot's map"
+        )
+        form.get_by_label("To").select_option(label="home")
+        press(button(form, "Start"))
+        expect(page.locator(".run .badge")).to_contain_text("Succeeded")

@@ -89,7 +89,8 @@ def test_a_tap_meant_for_a_prompt_that_has_closed_cancels_nothing(browser, host,
             (prompt,) = host.http.get("/prompts").json()
             host.http.post(f"/prompts/{prompt['id']}/answer", json={"answer": "yes"})
         expect(page.locator(".prompt")).to_have_count(0)
-        glass.tap(middle(cancel), at + SECOND_TAP_S)
+        # Another tablet's answer leaves its news where the prompt was.
+        glass.tap(middle(cancel if is_answered_here else button(page, "Seen")), at + SECOND_TAP_S)
         expect_it_ignored(page, sent, int(is_answered_here))
         assert state(host, run_id) == "running"
         press(cancel)
@@ -99,7 +100,8 @@ def test_a_tap_meant_for_a_prompt_that_has_closed_cancels_nothing(browser, host,
 def test_a_second_tap_on_start_does_not_reach_the_new_run(browser, host):
     with visit(browser, link(host), **PHONE) as page:
         glass, sent = Glass(page), posts(page)
-        at = glass.tap(settled(button(open_form(page, "Drive"), "Start")))
+        (start := button(open_form(page, "Drive"), "Start")).scroll_into_view_if_needed()
+        at = glass.tap(settled(start))
         expect(page.locator(".at-work progress")).to_be_visible()
         glass.tap(middle(button(page, "Cancel Drive")), at + SECOND_TAP_S)
         expect_it_ignored(page, sent, 1)

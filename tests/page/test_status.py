@@ -172,7 +172,9 @@ def test_a_killed_hosts_successor_gets_the_stop_and_its_run_is_not_forgotten(
             expect(banners).not_to_contain_text("NOT delivered")
             assert "page at 127.0.0.1" in second.http.get("/latch").text
             if has_store:
-                expect_the_hosts_words(page, second, "unconfirmed")
+                expect(banners).to_contain_text("Stop NOT confirmed")
+                for alarm in status(second)["alarms"]:
+                    expect(page.locator(".recovery")).to_contain_text(alarm["text"])
             else:
                 expect(banners).to_contain_text("Its end was not seen")
                 press(button(page, "Acknowledge"))

@@ -52,11 +52,11 @@ def test_a_bad_file_starts_nothing_and_a_good_one_gives_the_list(browser, lab):
         choose(form, CLEAN.encode())
         expect(form.get_by_role("status")).to_contain_text("tubes.csv: 2 rows007 · 1 · 2.5")
         assert page.locator("main").evaluate("it => it.scrollWidth <= it.clientWidth")
-        form.get_by_label("soak").fill("90s")
+        form.get_by_label("soak").fill("90")
         assert output_of_a_start(form, lab) == {"tubes": ITEMS, "soak": 90_000}
         form = open_form(page, "Rack")
+        choose(form, CLEAN.encode())
         press(button(form, "Remove the file"))
-        press(button(form, "Remove from tubes"))
         assert output_of_a_start(form, lab)["tubes"] == []
 
 

@@ -5,11 +5,12 @@ import { isPaused } from "./runs_view.js";
 
 const TONES = { confirmed: "held", unconfirmed: "alarm" };
 
-export function heading(title, health) {
+export function heading(title, health, caller) {
   const [glyph, tone] = { live: ["●", "good"], STALE: ["!", "bad"] }[health] ?? ["○", "quiet"];
+  const role = caller && h("span.muted", {}, ` · ${caller.role === "full" ? "supervisor" : "operator"}`);
   return [
     h("h1", {}, title),
-    h(`p.health.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), health),
+    h(`p.health.${tone}`, {}, h("span", { "aria-hidden": "true" }, `${glyph} `), health, role),
   ];
 }
 
@@ -22,9 +23,11 @@ export function banners(model, link, commands) {
   if (!link.caller) return [...halts, stale];
   const isLive = health === "live";
   const isSupervisor = link.caller.role === "full";
+  const losses = [...model.losses].map(([key, each]) => loss(key, each));
+  if (model.hasCrashed) return [...halts, ...losses, isLive ? crash(status) : oldVerdict(), stale];
   return [
     ...halts,
-    ...[...model.losses].map(([key, each]) => loss(key, each)),
+    ...losses,
     ...(status?.alarms ?? []).map((each) => alarm(each, isSupervisor, isLive)),
     stale,
     status?.stopped && (isLive ? verdict(status, isSupervisor || status.operator_may_resume) : oldVerdict()),
@@ -48,16 +51,22 @@ function verdict(status, mayResume) {
   const { headline, detail, causes, resume_refusal: refusal } = status;
   const outlook = refusal ?? (mayResume ? "Resume would work now." : "A supervisor can resume now.");
   const tone = TONES[status.verdict] ?? "warning";
-  return banner("stop", tone, headline, [detail, ...causes, outlook], mayResume && resume(status));
+  return banner("stop", tone, headline, [detail, ...causes, outlook], mayResume && resumeButton(status));
+}
+
+/** Its alarms and its buttons are with the steps to take, so that a small screen has room for those. */
+function crash({ verdict, headline, detail }) {
+  const steps = h("a", { href: "#/" }, "Follow “After the crash”.");
+  return banner("stop", TONES[verdict] ?? "warning", headline, [detail, steps]);
 }
 
 /** While a run is paused, Resume would do nothing. That run's Continue is the button to press. */
 function standstill({ status, view }, mayResume) {
   const hasPausedRun = view?.under_way.some(isPaused);
-  return banner("standstill", "held", "Rules are held", [status.standstill], mayResume && !hasPausedRun && resume(status));
+  return banner("standstill", "held", "Rules are held", [status.standstill], mayResume && !hasPausedRun && resumeButton(status));
 }
 
-function resume({ ts, resume_refusal: refusal }) {
+export function resumeButton({ ts, resume_refusal: refusal }) {
   return h("button", { "data-action": "resume", "data-seen": ts, disabled: refusal !== null }, "Resume");
 }
 
@@ -66,10 +75,14 @@ function oldVerdict() {
 }
 
 function alarm({ id, headline, text, release }, mayRelease, isLive) {
-  const attributes = { "data-action": "release", "data-name": release, "aria-label": `Release ${release}` };
-  const button = release !== null && mayRelease && h("button", { ...attributes, disabled: !isLive }, "Release");
+  const button = release !== null && mayRelease && releaseButton(release, isLive);
   const advice = mayRelease ? "Release it only once you have seen it at rest." : "Keep clear, and ask a supervisor to release it.";
   return banner(`alarm ${id}`, "alarm", headline, [text, release !== null && advice], button);
+}
+
+export function releaseButton(name, isLive) {
+  const attributes = { "data-action": "release", "data-name": name, "aria-label": `Release ${name}` };
+  return h("button", { ...attributes, disabled: !isLive }, "Release");
 }
 
 function banner(key, tone, headline, sentences, button) {

@@ -1,11 +1,13 @@
 // Builds elements from text, never from markup, and patches the page in place.
 
 const NOT_DRAWN = ["open", "aria-disabled"]; // The user folds, and presses.js dims.
+const SVG = "http://www.w3.org/2000/svg";
+const SVG_TAGS = ["svg", "g", "path", "circle", "text"];
 
 /** An element. `name` may have classes, as in "p.muted". What is null or false is left out. */
 export function h(name, attributes, ...children) {
   const [tag, ...classes] = name.split(".");
-  const element = document.createElement(tag);
+  const element = SVG_TAGS.includes(tag) ? document.createElementNS(SVG, tag) : document.createElement(tag);
   element.classList.add(...classes);
   for (const [key, value] of Object.entries(attributes)) {
     if (given(value)) element.setAttribute(key, value === true ? "" : value);

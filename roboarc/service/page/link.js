@@ -43,6 +43,22 @@ export class Link {
     this.adoptToken();
   }
 
+  /** Sign in with a link's token. Return false, and keep the one that we have, if the host refuses it. */
+  async offer(token) {
+    const had = this.token;
+    while (had && had === this.token) {
+      try {
+        await this.call("GET", "/access", { token });
+        break;
+      } catch (error) {
+        if (error.status === 401) return false;
+        await beforeRetry(error);
+      }
+    }
+    if (had === this.token) this.signIn(token);
+    return true;
+  }
+
   /** Take up the token that the tabs share, if it has changed. This needs no word from the host. */
   adoptToken() {
     if (storedToken() === this.token) return;
@@ -62,6 +78,10 @@ export class Link {
     return this.#frame.newest - this.#frame.position > BACKLOG_ENTRIES ? "catching up" : "live";
   }
 
+  get isConnected() {
+    return ["live", "catching up"].includes(this.health);
+  }
+
   /** The host's Unix time. It stands still while stale, as every timer on the page then must. */
   get now() {
     return this.#frame ? this.#frame.now + (this.health === "STALE" ? 0 : this.#age) : 0;
@@ -71,27 +91,28 @@ export class Link {
     return clock() - this.#skew - this.#frame.now;
   }
 
-  async call(method, path, { body, headers } = {}) {
+  /** The reply's JSON, or with `asFile` its bytes. */
+  async call(method, path, { body, headers, token, signal, asFile } = {}) {
     this.adoptToken();
-    const bearer = this.token && { Authorization: `Bearer ${encoded(this.token)}` };
+    token ??= this.token;
+    const bearer = token && { Authorization: `Bearer ${encoded(token)}` };
     const reply = await fetch(API + path, {
       method,
       headers: { "RoboArc-Client": "page", ...bearer, ...headers },
       body: JSON.stringify(body),
-      signal: AbortSignal.timeout(REPLY_MS),
+      signal: signal ?? AbortSignal.timeout(REPLY_MS),
     });
-    const content = await reply.json();
-    if (!reply.ok) throw new Refused(reply, content.detail);
-    return content;
+    if (!reply.ok) throw new Refused(reply, (await reply.json()).detail);
+    return asFile ? reply.blob() : reply.json();
   }
 
   /** A GET whose reply is dropped if the token has changed meanwhile. */
-  async get(path) {
+  async get(path, signal) {
     const { token } = this;
     const isStillOurs = () => {
       if (token !== this.token) throw new Error("the token has changed");
     };
-    return this.call("GET", path).finally(isStillOurs);
+    return this.call("GET", path, { signal }).finally(isStillOurs);
   }
 
   /** Follow the log from now on, for ever. `onFrame` is told which frame opens a connection. */

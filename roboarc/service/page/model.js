@@ -13,8 +13,6 @@ export class Model {
   #asking = null; // The topic that is being asked about, and its time.
   #failures = new Map(); // Why the last request for a topic failed.
   #statusesHeard = 0;
-  #isLatched; // By something that should outlast the host's process.
-  #joinedAt; // The host's time of its first frame.
   #heard; // By run: what the log has told of it that the view may not have yet.
   #inDoubt; // The runs that were unfinished on a host that has since restarted.
   #gone; // What a host that has since restarted was guarding.
@@ -29,21 +27,23 @@ export class Model {
     this.profile = null;
     this.displayName = null;
     this.library = null;
+    this.plan = { places: {}, walls: [] };
     this.places = [];
+    this.pose = null; // Where the robot was last reported.
+    this.causes = []; // Of the latch.
     this.status = null; // The host's verdict and alarms.
     this.senses = { senses: {}, interlocks: [] };
     this.view = null; // The prompts and the runs, in the host's words.
     this.losses = new Map(); // What a restarted host no longer knows, until someone acknowledges it.
-    this.#logId = this.#gone = this.#joinedAt = null;
+    this.#logId = this.#gone = null;
     this.#heard = new Map();
     this.#inDoubt = new Map();
-    this.#isLatched = false;
   }
 
   /** The link's health, or worse if a request is overdue while the log still comes. */
   get health() {
     const { health } = this.#link;
-    if (!["live", "catching up"].includes(health)) return health;
+    if (!this.#link.isConnected) return health;
     const late = this.#awaited.filter(([, since]) => clock() - since > STALE_AFTER_S);
     if (late.some(([topic]) => this.#failures.has(topic))) return "STALE";
     return late.length ? "catching up" : health;
@@ -58,6 +58,11 @@ export class Model {
     return this.view?.prompts ?? [];
   }
 
+  /** Whether the robot is still held because its last host crashed. */
+  get hasCrashed() {
+    return Boolean(this.status?.stopped) && this.causes.includes("crash");
+  }
+
   get #awaited() {
     return this.#asking ? [...this.#due, this.#asking] : [...this.#due];
   }
@@ -66,7 +71,6 @@ export class Model {
     if (this.#logId && frame.log_id !== this.#logId) this.#restart();
     this.#logId = frame.log_id;
     this.#heardAt = frame.now;
-    this.#joinedAt ??= frame.now;
     if (isFirst || frame.missed) {
       // Anything may have happened, so nothing is live until all has been asked again.
       this.#due = new Map(Object.keys(this.#topics).map((topic) => [topic, -Infinity]));
@@ -75,6 +79,7 @@ export class Model {
     for (const { kind, payload } of frame.entries) {
       if (kind === "event") this.#hearEvent(payload);
       if (kind === "latch" || kind === "resume") this.#refresh("latch");
+      if (kind === "telemetry" && payload.kind === "robot.pose") this.#refresh("pose");
       if (kind === "library") this.#refresh("library");
       if (kind === "status") {
         this.status = payload;
@@ -85,11 +90,13 @@ export class Model {
 
   /** One request at a time: a browser has six connections, and a stop must find one free. */
   async keepUp() {
-    setInterval(() => this.#refresh("senses"), SENSES_EVERY_MS);
-    const isConnected = () => ["live", "catching up"].includes(this.#link.health);
+    setInterval(() => {
+      this.#refresh("senses");
+      if (this.pose) this.#refresh("pose"); // A long run's telemetry is no longer in the log.
+    }, SENSES_EVERY_MS);
     for (;;) {
       await sleep(ASK_EVERY_MS);
-      for (const topic of [...this.#due.keys()]) if (isConnected()) await this.#ask(topic);
+      for (const topic of [...this.#due.keys()]) if (this.#link.isConnected) await this.#ask(topic);
     }
   }
 
@@ -121,7 +128,7 @@ export class Model {
     },
     view: async (since) => {
       const [logId, older] = [this.#logId, [...this.#heard]];
-      const view = await this.#link.get(`/view?since=${this.#joinedAt}`);
+      const view = await this.#link.get("/view");
       if (logId !== this.#logId) return; // A host has restarted meanwhile, and is asked anew.
       this.view = view;
       for (const [id, news] of older) if (!view.behind && this.#heard.get(id) === news) this.#heard.delete(id);
@@ -133,12 +140,16 @@ export class Model {
     },
     latch: async () => {
       const { causes } = await this.#link.get("/latch");
-      this.#isLatched = causes.some(({ cause }) => cause !== "process");
+      this.causes = causes.map(({ cause }) => cause);
     },
     layout: async () => {
       const { floor_plan, display_name } = await this.#link.get("/layout");
+      this.plan = floor_plan;
       this.places = Object.keys(floor_plan.places);
       this.displayName = display_name;
+    },
+    pose: async () => {
+      this.pose = await this.#link.get("/view/pose");
     },
     library: async () => {
       this.library = (await this.#link.get("/workflows")).workflows;
@@ -196,7 +207,8 @@ export class Model {
     this.view = null;
     if (!this.status) return;
     const { alarms, standstill } = this.status;
-    this.#gone ??= { alarms, wasHeld: this.#isLatched || standstill !== null, at: this.#heardAt };
+    const isLatched = this.causes.some((cause) => cause !== "process"); // It should outlast a process.
+    this.#gone ??= { alarms, wasHeld: isLatched || standstill !== null, at: this.#heardAt };
   }
 
   async #noteLosses() {

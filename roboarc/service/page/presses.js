@@ -3,6 +3,7 @@
 const SETTLE_MS = 1000; // Longer than a slow double tap, and than a hand takes to hold back.
 const MEMORY_MS = 10_000;
 const TAP_MS = 500;
+const SEEN_PX = 48;
 
 const main = document.querySelector("main");
 const stop = document.getElementById("stop");
@@ -58,13 +59,20 @@ function listenToStop(act) {
   });
 }
 
-export const isTyping = () => document.activeElement.matches("input:not([type=checkbox]), select");
+export const isTyping = () => document.activeElement.matches("input, select, textarea");
 
-/** Scroll on the page's own account, which moves the buttons as a change of layout does. */
-export function scrollToTop() {
+/** Scroll to an element, or with null to the top. That moves the buttons as a change of layout does. */
+export function scrollTo(element) {
   watchButtons();
   main.scrollTo(0, 0);
+  if (element && isOutOfSight(element)) element.scrollIntoView();
   view = null;
+}
+
+/** Whether less than a button's height of an element is in view. */
+export function isOutOfSight(element) {
+  const [own, room] = [element, main].map((each) => each.getBoundingClientRect());
+  return own.bottom < room.top + SEEN_PX || own.top > room.bottom - SEEN_PX;
 }
 
 /** Note where each button is, and dim those that would ignore a press. Call it after each drawing. */

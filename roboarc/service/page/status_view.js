@@ -1,21 +1,21 @@
 // How the robot is: its interlocks and senses, and its recent runs.
 
 import { h } from "./dom.js";
-import { badge, remarks } from "./runs_view.js";
-import { clock, reading } from "./words.js";
+import { endedRun } from "./runs_view.js";
+import { capital, reading, spaced } from "./words.js";
 
 export function status(model, link) {
   const { senses, interlocks } = model.senses;
   const signOut = h("button.plain", { "data-action": "signOut" }, "Sign out");
   return [
     section("Interlocks", interlocks.map(interlock)),
-    section("Senses", readings(Object.entries(senses))),
+    section("Senses", Object.entries(senses).filter(([, it]) => !it.unused).map(sense)),
     link.token !== "" && h("p.muted.who", {}, `Signed in: ${link.caller.who}`, signOut),
   ];
 }
 
 export function recentRuns(model) {
-  return section("Recent runs", (model.view?.recent ?? []).map((card) => recent(card, model)));
+  return section("Recent runs", (model.view?.recent ?? []).map(endedRun));
 }
 
 function section(title, rows) {
@@ -32,20 +32,9 @@ function interlock({ id, holds, breach }) {
   return row(id, id, state, breach && h("p.muted", {}, breach.message));
 }
 
-/** Those that have never been reported share a line, since a body has ten that it may not use. */
-function readings(senses) {
-  const unread = senses.filter(([, sense]) => sense.age_ms === null).map(([name]) => name);
-  const rows = senses.filter(([name]) => !unread.includes(name)).map(([name, sense]) => {
-    const isOld = sense.max_age_ms !== null && sense.age_ms > sense.max_age_ms;
-    const unknown = h("span.badge.warning", {}, isOld ? "? Unknown: STALE" : "? Unknown");
-    return row(name, name, sense.value === null ? unknown : h("span.reading", {}, reading(sense.value)));
-  });
-  const rest = h("li.muted", {}, `Unknown, with no reading yet: ${unread.join(", ")}`);
-  return unread.length ? [...rows, rest] : rows;
-}
-
-function recent(card, model) {
-  const offered = !card.started_by && model.library?.find((workflow) => workflow.id === card.name);
-  const details = [clock(card.finished_at), card.sentence, ...remarks(card), card.output].filter(Boolean);
-  return row(card.run_id, offered?.name ?? card.name, badge(card.look), h("p.muted", {}, details.join(" · ")));
+function sense([name, { value, age_ms, max_age_ms, absent }]) {
+  const isOld = age_ms !== null && max_age_ms !== null && age_ms > max_age_ms;
+  const unknown = h("span.badge.warning", {}, isOld ? "? Unknown: STALE" : "? Unknown");
+  const shown = value === null && !absent ? unknown : h("span.reading", {}, absent ? "None" : reading(value));
+  return row(name, capital(spaced(name)), shown);
 }
