@@ -107,8 +107,8 @@ def a_cancel(folder):
     compare(what, stored, plain, unit="µs", against="with no store", at_most=1.1)
 
 
-async def fill(store):
-    """A hundred real runs of five workflows, a tenth of them failed, are copied over and over."""
+async def fill(store, count=STORED_RUNS):
+    """A hundred real runs of five workflows, a tenth of them failed, are copied back in time."""
     async with roboarc.open_runtime(store=store) as runtime:
         for number in range(100):
             root = (
@@ -118,9 +118,12 @@ async def fill(store):
             )
             await runtime.run(workflow(root, 3, id=f"round-{number % 5}"))
     with closing(sqlite3.connect(store)) as db, db:
-        for shift in range(100, STORED_RUNS, 100):
+        for shift in range(100, count, 100):
             for table, key in (("runs", "number"), ("entries", "run"), ("failures", "run")):
                 changed = {key: f"{key} + {shift}", "run_id": f"run_id || '-{shift}'"}
+                changed["finished_at"] = (
+                    f"strftime('%Y-%m-%dT%H:%M:%f000Z', finished_at, '-{shift} minutes')"
+                )
                 columns = [column[1] for column in db.execute(f"PRAGMA table_info({table})")]
                 copy = ", ".join(changed.get(column, column) for column in columns)
                 db.execute(f"INSERT INTO {table} SELECT {copy} FROM {table} WHERE {key} <= 100")
