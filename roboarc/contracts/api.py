@@ -64,6 +64,8 @@ class LibraryEntry(Contract):
     issues: list[Issue]
     outline: Sequence[str] = ()
     """What it does, in plain words. A step inside another is indented."""
+    limits: Mapping[str, tuple[float | None, float | None]] = {}
+    """The least and the most that its steps take of an input, or of a field, as in `vials.slot`."""
 
 
 class Library(Contract):

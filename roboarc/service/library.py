@@ -22,6 +22,7 @@ from roboarc.support.stop_signal import StopSignal
 from roboarc.support.tasks import in_a_polite_thread
 from roboarc.view.mission import as_outline
 from roboarc.workflow.files import WorkflowFile, read_folder
+from roboarc.workflow.input_limits import input_limits
 from roboarc.workflow.source import listing
 from roboarc.workflow.validate import validate
 
@@ -48,6 +49,7 @@ class WorkflowFolder:
         self.load_for_a_rule = partial(load_rule_workflow, profile, settings)
         self._validate = partial(validate, profile=profile, settings=settings)
         self._titles = {each.id: each.title for each in profile.manifests}
+        self._profile = profile
         self._path = path
         self._idle_id = idle_id
         self.edition = self.read()
@@ -83,6 +85,7 @@ class WorkflowFolder:
             valid=is_valid,
             issues=report.issues,
             outline=as_outline(workflow, self._titles) if is_valid else (),
+            limits=input_limits(workflow, self._profile) if is_valid else {},
         )
 
     def _find_idle(self, name: str, files: Mapping[str, WorkflowFile]) -> Workflow:

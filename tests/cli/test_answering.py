@@ -60,7 +60,7 @@ def test_ctrl_c_at_a_question_cancels_the_run(tmp_path):
     with terminal("run", save(tmp_path, ask("q"))) as shown:
         shown.wait_for("then Enter")
         shown.press("\x03")
-        assert (shown.wait_for_exit(), "STOPPED" in shown.screen()) == (1, True)
+        assert (shown.wait_for_exit(), "CANCELLED" in shown.screen()) == (1, True)
 
 
 def test_a_run_on_a_host_is_answered_from_its_terminal_or_by_the_flag(tmp_path, host):

@@ -7,11 +7,12 @@ from playwright.sync_api import expect
 
 from tests.helpers.served import serve_process
 from tests.helpers.support import wait_until
-from tests.helpers.workflows import document, list_of, wait
+from tests.helpers.workflows import document, list_of, step
 from tests.page.browser import PHONE, button, open_form, posts, press, visit
 from tests.page.hosts import is_stopped, newest_events
 
 TWO_LINES = "Shake well.\r\nKeep cold."
+WEIGH = step("weigh", "demo.weigh", bind={"slot": "inputs.count"})
 INPUTS = {
     "patient_name": {"type": "string"},
     "ml": {"type": "number", "title": "Dose (ml)", "minimum": 0, "maximum": 2000},
@@ -28,7 +29,7 @@ INPUTS = {
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
-    dose = document(wait("rest", 0), name="Dose", inputs=INPUTS)
+    dose = document(WEIGH, name="Dose", inputs=INPUTS)
     (folder / "dose.json").write_text(json.dumps(dose))
     with serve_process("--workflows", folder) as served:
         yield served
@@ -85,6 +86,7 @@ def test_a_mistake_starts_nothing_and_is_named_beside_its_field_until_it_is_mend
             ("Dose (ml)", "2001", "It must be from 0 to 2000."),
             ("Count", "1.000", "Write 1000 if it has thousands."),
             ("Count", "9007199254740993", "That is too large."),
+            ("Count", "97", "It must be from 1 to 96."),  # The robot's own limit.
             ("Soak", "61", "It must be at most 1 h."),
         ]:
             field = form.get_by_label(label)

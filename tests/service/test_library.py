@@ -1,9 +1,22 @@
 import pytest
 
 from roboarc.client import Client, Refused
+from roboarc.robot.plugins import load_profile
+from roboarc.workflow.input_limits import input_limits
 from tests.helpers.served import serve_process
 from tests.helpers.support import call
-from tests.helpers.workflows import one_step_json
+from tests.helpers.workflows import (
+    calling,
+    for_each,
+    list_of,
+    node,
+    object_of,
+    one_step_json,
+    sequence,
+    step,
+    when,
+    workflow,
+)
 
 GREET = """\
 workflow_schema_version: 2
@@ -96,3 +109,23 @@ def test_a_host_does_not_start_on_a_folder_with_mistakes(tmp_path):
         "error: b.yaml:2: id: a.yaml has this id too.",
         "error: c.yaml:3: nmae: unknown key. Did you mean 'name'?",
     ]
+
+
+def test_an_inputs_limits_are_those_of_each_step_that_is_sure_to_be_given_it():
+    def weigh(name, reference):
+        return step(name, "demo.weigh", bind={"slot": reference})
+
+    inner = {"n": {"type": "integer", "maximum": 50}}
+    root = sequence(
+        for_each("all", "inputs.vials", "vial", weigh("a", "vial.slot")),
+        calling("call", weigh("b", "inputs.n"), bind={"n": "inputs.spare"}, inputs=inner),
+        when("if", "inputs.maybe", "gt", 0, weigh("c", "inputs.maybe")),
+        node("rest", "wait", bind={"duration_ms": "inputs.soak"}),
+    )
+    inputs = {name: {"type": "integer"} for name in ("spare", "maybe")}
+    inputs |= {"vials": list_of(object_of(slot="integer")), "soak": {"type": "duration_ms"}}
+    assert input_limits(workflow(root, inputs=inputs), load_profile("mock")) == {
+        "vials.slot": (1, 96),
+        "spare": (1, 50),
+        "soak": (None, 86_400_000),
+    }

@@ -33,7 +33,7 @@ function field(name, spec, given, robot) {
   if (!spec.items && !spec.fields) return labelled(title, spec, single(spec, value, robot.places));
   const inside = { places: robot.places }; // Only a list that is a whole input can come from a file.
   const typed = spec.items ? list(title, spec.items, value ?? [], inside) : group(spec.fields, value ?? {}, inside);
-  const inner = spec.items && robot.readTable ? orTable(typed, title, (file) => robot.readTable(name, spec, file)) : typed;
+  const inner = spec.items && robot.readTable ? orTable(typed, title, (file) => robot.readTable(name, file)) : typed;
   const hint = spec.description && h("span.muted", {}, spec.description);
   return { ...inner, element: h("fieldset", {}, h("legend", {}, capital(title)), hint, inner.element) };
 }

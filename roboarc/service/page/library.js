@@ -41,7 +41,9 @@ function outline(workflow) {
 }
 
 function form(workflow, places, commands, onStarted) {
-  const inputs = group(workflow.inputs, {}, { places, readTable: (...table) => commands.readTable(...table) });
+  const specs = narrowed({ fields: workflow.inputs }, "", workflow.limits).fields;
+  const readTable = (name, content) => commands.readTable(name, workflow.inputs[name], content);
+  const inputs = group(specs, {}, { places, readTable });
   const problem = h("p.problem", { role: "alert" });
   const start = h("button.primary", { type: "button" }, "Start"); // No Enter in a field presses it.
   const element = h("form", { autocomplete: "off" }, inputs.element, problem, start);
@@ -58,6 +60,18 @@ function form(workflow, places, commands, onStarted) {
     if (!problem.textContent) onStarted();
   });
   return element;
+}
+
+/** The same type, with the `limits` that the mission's steps set at each path in it. */
+function narrowed(spec, path, limits) {
+  if (spec.items) return { ...spec, items: narrowed(spec.items, path, limits) };
+  if (spec.fields) {
+    const fields = Object.entries(spec.fields).map(([name, it]) => [name, narrowed(it, path ? `${path}.${name}` : name, limits)]);
+    return { ...spec, fields: Object.fromEntries(fields) };
+  }
+  const [least, most] = Object.hasOwn(limits, path) ? limits[path] : [null, null];
+  const tighter = (pick, own, other) => (own === null || other === null ? (own ?? other) : pick(own, other));
+  return { ...spec, minimum: tighter(Math.max, spec.minimum, least), maximum: tighter(Math.min, spec.maximum, most) };
 }
 
 /** Why these values cannot be sent, or "". */
