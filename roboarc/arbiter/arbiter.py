@@ -251,7 +251,7 @@ class Arbiter:
     def release(self, resource: str, by: str) -> bool:
         """Take an operator's word that a resource is at rest. Return False if none doubted it.
 
-        After a crash, a release of one resource also vouches for the robot as a whole.
+        After a crash, the robot as a whole is vouched for once no other part of it is unseen.
         """
         if resource in self._quarantines:
             self._quarantines.lift(resource, lambda _: True, "operator", by)
@@ -260,9 +260,10 @@ class Arbiter:
         else:
             return False
         self.vouched[resource] = by
-        if self.unseen:
+        if self.unseen and (resource == WHOLE_ROBOT or self.unseen == {resource}):
             self.vouched[WHOLE_ROBOT] = by
             self.unseen.clear()
+        self.unseen.discard(resource)
         self._publish()
         self.note_change()
         return True

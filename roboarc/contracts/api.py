@@ -177,6 +177,10 @@ class Remaining(Contract):
     """The laps still ahead that a person has given up already."""
     earlier_word: Unfinished | None = None
     """What was said of steps that an earlier run left half done here. It still stands."""
+    unlisted: int = 0
+    """How many earlier steps `unfinished` leaves out."""
+    in_doubt: bool = False
+    """Whether the store has lost its latest part, so that the run may have got further."""
 
 
 class Cleared(Contract):

@@ -43,6 +43,11 @@ _OBEYED = re.compile(
 )
 
 
+def is_made_up(node_id: str) -> bool:
+    """Return whether an id is one that a short form got, and so means nothing to anyone."""
+    return bool(re.search(r"-\d+$", node_id))
+
+
 def encode(value: Any) -> bytes:
     """Return a value as JSON, with an escape for each character that a terminal would obey."""
     return _escaped(_encode(value))

@@ -9,6 +9,9 @@ from msgspec.structs import force_setattr
 from roboarc.contracts.base import Contract
 from roboarc.contracts.text import clip
 
+INTERRUPTED = "interrupted"
+"""The code of the error of a run that its host's end broke off."""
+
 
 class State(StrEnum):
     """Where a run or a node is. `canceled` is given only for a stop that was observed."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from roboarc.contracts.base import Contract
+from roboarc.contracts.base import Contract, is_made_up
 
 
 class Owner(Contract):
@@ -28,6 +28,15 @@ class Quarantine(Contract):
     cause: str
     since: str
 
+    @property
+    def in_words(self) -> str:
+        """The cause as a sentence, but not with a node's id that no person has chosen."""
+        if not is_made_up(self.node_id):
+            return f"{self.cause.rstrip('.')}."
+        if self.code == "host_crashed":
+            return "The host ended while a step may have been moving it."
+        return "A step that moves it was not seen to end."
+
 
 class Resource(Contract, omit_defaults=True):
     name: str
@@ -45,7 +54,7 @@ class ResourceBoard(Contract):
 
 
 def quarantine_message(resource: str, cause: Quarantine) -> str:
-    return f"{resource!r} is quarantined: {cause.cause} Look at the robot, then release it."
+    return f"{resource!r} is quarantined: {cause.in_words} Look at the robot, then release it."
 
 
 Verdict = Literal["requested", "confirmed", "reported", "released", "unconfirmed"]

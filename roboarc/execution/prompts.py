@@ -9,8 +9,6 @@ from roboarc.errors import PromptClosed, RoboArcError, UnknownPrompt
 from roboarc.support.clock import unix_time
 
 CLOSED_KEPT = 1000  # So that a late answer can be told what became of its prompt.
-RAN_OUT = "its time ran out"
-WITHDRAWN = "it was withdrawn"
 
 
 class Closed(NamedTuple):
@@ -19,6 +17,8 @@ class Closed(NamedTuple):
     prompt: Prompt
     at: float
     why: str
+    is_missed: bool
+    """Whether its run went on, or failed, for want of an answer."""
 
 
 class Prompts:
@@ -45,10 +45,10 @@ class Prompts:
         for watcher in self.on_open:
             watcher(prompt)
 
-    def close(self, prompt_id: str, why: str) -> None:
+    def close(self, prompt_id: str, why: str, *, is_missed: bool = False) -> None:
         """Close a prompt, if it is open. A late answer is told `why`."""
         if found := self._open.pop(prompt_id, None):
-            self._closed[prompt_id] = Closed(found[0], unix_time(), why)
+            self._closed[prompt_id] = Closed(found[0], unix_time(), why, is_missed)
             if len(self._closed) > CLOSED_KEPT:
                 del self._closed[next(iter(self._closed))]
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from roboarc.contracts.api import Cleanup, Remaining, UnfinishedStep
 from roboarc.contracts.bindings import sources_of
 from roboarc.contracts.places import Lap, Place, Unfinished
-from roboarc.contracts.results import RunResult, State
+from roboarc.contracts.results import INTERRUPTED, RunResult, State
 from roboarc.contracts.workflow import (
     CapabilityNode,
     CheckpointNode,
@@ -38,6 +38,11 @@ def remainder_id(run_id: str) -> str:
     If the store has withdrawn that run, the next try takes the id of its remainder in turn.
     """
     return "run-" + sha256(f"the remainder of {run_id}".encode()).hexdigest()[:32]
+
+
+def again_id(run_id: str) -> str:
+    """Return the id of the first run that does this one again. By that, it can be found."""
+    return remainder_id(f"all of {run_id}")
 
 
 def going_on(progress: Progress) -> Submission:
@@ -71,7 +76,7 @@ class Remainder:
         self._on_return = {it.id for it in walk(on_return)} if on_return else set()
         asked = progress.submission
         self._earlier_word = asked.unfinished if _is_same(self._place, asked.place) else None
-        self._has_crashed = result.error is not None and result.error.code == "interrupted"
+        self._has_crashed = result.error is not None and result.error.code == INTERRUPTED
         self._unfinished = list(self._find_unfinished(profile))
         self._skip = self._lap_to_skip() if self._unfinished and not in_doubt else None
 
@@ -118,6 +123,8 @@ class Remainder:
             skip=self._skip,
             given_up=self._submission.skips,
             earlier_word=self._earlier_word,
+            unlisted=len(self._unfinished) - len(steps),
+            in_doubt=self._in_doubt,
         )
 
     # What may be half done

@@ -15,7 +15,7 @@ from roboarc.errors import CannotResubmit, RoboArcError, UnknownRun
 from roboarc.event_log import RawEntries
 from roboarc.execution.manager import RunManager
 from roboarc.execution.progress import Progress
-from roboarc.execution.remaining import Remainder, remainder_id
+from roboarc.execution.remaining import Remainder, again_id, remainder_id
 from roboarc.execution.run import Run
 from roboarc.execution.services import RunServices
 from roboarc.execution.submission import Submission
@@ -51,7 +51,12 @@ class Resubmitter:
 
     async def taken_up_by(self, run_id: str) -> str | None:
         """Return the id of the run that was started for what this one left. It raises neither."""
-        new_id, is_taken = await self._successor(run_id)
+        new_id, is_taken = await self._successor(run_id, remainder_id)
+        return new_id if is_taken else None
+
+    async def started_again_by(self, run_id: str) -> str | None:
+        """Return the id of the first run that was started to do all of this one again."""
+        new_id, is_taken = await self._successor(run_id, again_id)
         return new_id if is_taken else None
 
     async def start(
@@ -74,10 +79,12 @@ class Resubmitter:
             await self._result(run_id)
             asked = (await self._progress(run_id, whole=False)).submission
             anew = replace(asked, remainder_of=None, place=None, unfinished=None, skips=())
-            return await start(anew, None)
+            async with self._taking_up:
+                new_id, is_taken = await self._successor(run_id, again_id)
+                return await start(anew, None if is_taken else new_id)
         remainder = await self._remainder(run_id)
         async with self._taking_up:
-            new_id, is_taken = await self._successor(run_id)
+            new_id, is_taken = await self._successor(run_id, remainder_id)
             if is_taken:
                 raise CannotResubmit(f"{run_id} has been taken up already, by {new_id}")
             return await start(remainder.submission(unfinished), new_id)
@@ -107,9 +114,9 @@ class Resubmitter:
         submission = replace(asked, started_by=started_by, lease_ms=lease_ms)
         return self._runs.start(submission, report=report, seen=seen, run_id=new_id)
 
-    async def _successor(self, run_id: str) -> tuple[str, bool]:
-        """Return the id of the run that takes this one up, and whether that has been started."""
-        while await self._past.snapshot(run_id := remainder_id(run_id)):
+    async def _successor(self, run_id: str, id_after: Callable[[str], str]) -> tuple[str, bool]:
+        """Return the id of the run that follows this one, and whether that has been started."""
+        while await self._past.snapshot(run_id := id_after(run_id)):
             if not await self._past.is_withdrawn(run_id):
                 return run_id, True
         return run_id, False

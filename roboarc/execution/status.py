@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from roboarc.contracts.announcements import Latched
 from roboarc.contracts.base import encode
-from roboarc.contracts.status import HEADLINES, WHOLE_ROBOT, Alarm, Quarantine, Status, Verdict
+from roboarc.contracts.status import HEADLINES, WHOLE_ROBOT, Alarm, Status, Verdict
 from roboarc.errors import Stopped
 from roboarc.execution.services import RunServices
 from roboarc.execution.stop_all import StopAll
 from roboarc.senses.interlocks import Interlocks
-from roboarc.view.phrases import is_made_up
 
 KEPT_ENTRIES = 16
 ENTRY_INTERVAL_S = 0.02  # However fast a sensor flaps, the log is not flooded.
@@ -149,7 +148,7 @@ class StatusKeeper:
                 f"quarantine:{name}",
                 _NOT_CONFIRMED,
                 f"{'The robot' if name == WHOLE_ROBOT else name} may still be moving."
-                f" {_why_quarantined(causes[0])}.",
+                f" {causes[0].in_words}",
                 release=name,
             )
             for name, causes in sorted(self._arbiter.quarantines().items())
@@ -236,15 +235,6 @@ def _describe(cause: Latched, failing: dict[str, str]) -> str:
         return "The last host ended uncleanly."
     reason = f": {cause.reason.rstrip('.')}" if cause.reason else ""
     return f"Asked for by {cause.by}{reason}."
-
-
-def _why_quarantined(cause: Quarantine) -> str:
-    """Return a quarantine's cause, but not by a node's id that no person has chosen."""
-    if not is_made_up(cause.node_id):
-        return cause.cause.rstrip(".")
-    if cause.code == "host_crashed":
-        return "The host ended while a step may have been moving it"
-    return "A step that moves it was not seen to end"
 
 
 def _listed(resources: set[str]) -> str:

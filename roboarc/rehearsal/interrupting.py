@@ -10,7 +10,7 @@ from roboarc.contracts.base import encode
 from roboarc.contracts.events import Event
 from roboarc.contracts.manifest import Execution, Manifest
 from roboarc.contracts.payloads import NodeFinished, NodeStarted, RunMadeWay, payload_of
-from roboarc.contracts.results import ErrorInfo, RunResult, State
+from roboarc.contracts.results import INTERRUPTED, ErrorInfo, RunResult, State
 from roboarc.contracts.workflow import Node, Workflow, local, walk, with_children
 from roboarc.execution.progress import Progress
 from roboarc.execution.remaining import Remainder
@@ -83,7 +83,7 @@ class Costs:
             workflow_id=self._workflow.id,
             profile_id=self._profile.id,
             state=State.FAILED,
-            error=ErrorInfo("interrupted", "The host died."),
+            error=ErrorInfo(INTERRUPTED, "The host died."),
             started_at="",
             finished_at="",
         )

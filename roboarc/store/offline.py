@@ -67,9 +67,6 @@ def release(path: Path, resource: str, by: str) -> tuple[bool, Standing]:
         is_unseen = has_crashed and WHOLE_ROBOT not in standing.vouched
         was_quarantined = bool(standing.quarantines.pop(resource, None))
         if released := was_quarantined or (is_unseen and resource == WHOLE_ROBOT):
-            # As on a host, any release shows that someone has looked since the crash.
-            if is_unseen:
-                standing.vouched[WHOLE_ROBOT] = by
             standing.vouched[resource] = by
             news = Released(time.time(), resource, "operator", by)
             queries.add_announcement(db, news.kind, encode(news))

@@ -29,7 +29,7 @@ from roboarc.contracts.payloads import (
     encode_event,
     payload_of,
 )
-from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.results import INTERRUPTED, ErrorInfo, State
 from roboarc.contracts.status import WHOLE_ROBOT, Quarantine
 from roboarc.contracts.workflow import EnsureNode
 from roboarc.errors import InvalidWorkflow, RoboArcError
@@ -183,13 +183,13 @@ def _interruption(row: RunRow, moving: list[Moving]) -> ErrorInfo:
     message = "The host ended before this run did."
     own = [each for each in moving if each.owner.run_id == row.run_id]
     if not own:
-        return ErrorInfo("interrupted", message)
+        return ErrorInfo(INTERRUPTED, message)
     details = {
         "stop_confirmed": False,
         "node_id": own[-1].owner.node_id,
         "resources": sorted({name for each in own for name in each.resources} - {WHOLE_ROBOT}),
     }
-    return ErrorInfo("interrupted", message, details)
+    return ErrorInfo(INTERRUPTED, message, details)
 
 
 Queue = list[tuple[RunRow, WaitingRun]]
@@ -213,7 +213,7 @@ def read_queue(
             row = _fail_run(db, row, _interruption(row, []), now, progress.output() or None)
         except RoboArcError as error:
             message = f"The host ended while this run waited, and the next cannot read it: {error}"
-            row = _fail_run(db, row, ErrorInfo("interrupted", message), now)
+            row = _fail_run(db, row, ErrorInfo(INTERRUPTED, message), now)
         interrupted.append(row)
     return queue, interrupted
 

@@ -12,6 +12,7 @@ from roboarc.contracts.text import clip
 from roboarc.view import phrases, words
 from roboarc.view.describing import describe, in_one_phrase
 from roboarc.view.phrases import Titles
+from roboarc.view.results import outputs_of
 from roboarc.view.run import RunView
 from roboarc.view.setbacks import reason_of, setback_of
 from roboarc.view.statuses import ExecutionStatus, NodeView, RunStatus
@@ -61,6 +62,7 @@ class Card(Struct):
     in_queue: bool
     is_away: bool
     """Whether it is in the queue because it has made way."""
+    is_held_by_a_person: bool
     outlived_a_crash: bool
     """Whether it is paused in the queue because its host crashed."""
     started_by: str
@@ -132,11 +134,12 @@ def card_of(view: RunView, titles: Titles, names: Names) -> Card:
         cause=clip(words.cause_of(run.canceled_by)),
         in_queue=run.in_queue,
         is_away=run.is_away,
+        is_held_by_a_person=run.is_held_by_a_person,
         outlived_a_crash=run.state is State.PAUSED and run.paused_by == RESTART,
         started_by=str(run.started.started_by or ""),
         priority=run.started.priority or 0,
         inputs=phrases.inputs_in_words(specs, run.started.inputs or {}),
-        output=phrases.outputs_in_words(run.output),
+        output=phrases.outputs_in_words(outputs_of(view)),
         time=_timer(run, run) if has_begun else None,
         finished_at=run.finished_at,
         doing=[_doing(step, run, titles) for step in islice(steps, SHOWN_STEPS)],

@@ -18,6 +18,7 @@ from roboarc.view.phrases import Titles
 INDENT = "  "
 OUTLINE_LINES = 60
 OUTLINE_CHARS = 400
+_AN_INPUT = re.compile(rf"\b{INPUTS}\.(\w+)")
 # Mermaid gives a meaning to most of ASCII's marks, and to ° and ¶. It also obeys `direction LR`
 # anywhere on a line, even in quotes.
 _MERMAID_MARKS = re.compile(r"[!-+\--/:->@\[-`{-~°¶]|(?<=direction)\s")
@@ -41,8 +42,12 @@ def as_text(workflow: nodes.Workflow, titles: Titles, robot: str) -> str:
 
 def as_outline(workflow: nodes.Workflow, titles: Titles) -> list[str]:
     """Return what a workflow does for someone who only starts it: with no ids, and not too long."""
+
+    def title(found: re.Match[str]) -> str:
+        return phrases.title_of(found[1], workflow.inputs.get(found[1]))
+
     steps = _indented(_lines(workflow.workflow, "", titles, is_alone=True, is_brief=True))
-    lines = [*_when(workflow), *steps]
+    lines = [_AN_INPUT.sub(title, line) for line in (*_when(workflow), *steps)]
     shown = [clip(line, OUTLINE_CHARS) for line in lines[:OUTLINE_LINES]]
     return shown + [f"…and {len(lines) - len(shown):,} more"] * (len(lines) > len(shown))
 
@@ -131,7 +136,6 @@ def _lines(
     detail = _listed(*_details(node, is_brief))
     words = " ".join(filter(None, (phrases.heading_of(node, titles), detail)))
     words += f" [{name}]" if name else ""
-    words = words.replace(f"{{{INPUTS}.", "{") if is_brief else words
     words += f" – {_on_one_line(node.description)}" if node.description else ""
     return [_Line(node, role, words, children)]
 
@@ -158,6 +162,8 @@ def _details(node: nodes.Node, is_brief: bool) -> Iterator[object]:
     match node:
         case nodes.CapabilityNode() | nodes.CallNode():
             bound = {name: sketch(binding) for name, binding in node.bind.items()}
+            if is_brief:
+                bound = {name.removesuffix("_ms"): it for name, it in bound.items()}
             yield phrases.arguments(node, node.args | bound, whole=True)
             if isinstance(node, nodes.CapabilityNode) and node.timeout_ms:
                 yield f"within {phrases.duration(node.timeout_ms)}"
@@ -186,7 +192,7 @@ def _details(node: nodes.Node, is_brief: bool) -> Iterator[object]:
         case nodes.EnsureNode():
             yield f"of at most {time('cleanup_timeout_ms')}"
         case nodes.FailNode():
-            yield f"with {field('reason')}"
+            yield f"with {either([field('reason')])}"
             yield (message := field("message")) and f"“{message}”"
 
 

@@ -5,11 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from roboarc.contracts.events import Prompt
-from roboarc.contracts.results import ErrorInfo
+from roboarc.contracts.results import INTERRUPTED, ErrorInfo
 from roboarc.contracts.text import clip
 from roboarc.view import phrases, words
 from roboarc.view.cards import Card
-from roboarc.view.setbacks import INTERRUPTED
 from roboarc.view.words import Names
 
 
@@ -42,9 +41,9 @@ def of_setback(card: Card, error: ErrorInfo | None) -> News:
     return News(card.run_id, kind, card.finished_at or 0, card.run_id, headline, text)
 
 
-def of_prompt(prompt: Prompt, at: float, why: str, names: Names, *, has_run_out: bool) -> News:
+def of_prompt(prompt: Prompt, at: float, why: str, names: Names, *, is_missed: bool) -> News:
     """Return the news of a prompt that has closed."""
     asked = f"{phrases.capital(words.named(prompt.run_id, names))} asked: {clip(prompt.text, 300)}"
-    if has_run_out:
+    if is_missed:
         return News(prompt.id, "unanswered", at, prompt.run_id, "Nobody answered in time", asked)
     return News(prompt.id, "closed", at, prompt.run_id, phrases.capital(why), asked)

@@ -1,6 +1,5 @@
 """Plain words for what a node does and for its values, which the page and `roboarc show` share."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -9,6 +8,7 @@ from typing import Any, assert_never
 import msgspec
 
 from roboarc.contracts import workflow as nodes
+from roboarc.contracts.base import is_made_up
 from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import ValueSpec
@@ -75,11 +75,6 @@ def own_id(node: nodes.Node | NodeView) -> str:
     return "" if is_made_up(node.id) else nodes.local(node.id)
 
 
-def is_made_up(node_id: str) -> bool:
-    """Return whether an id is one that a short form got, and so means nothing to anyone."""
-    return bool(re.search(r"-\d+$", node_id))
-
-
 def spaced(name: str) -> str:
     """Return a name such as `off_target` as words."""
     return name.replace("_", " ")
@@ -110,9 +105,11 @@ def arguments(node: nodes.Node, args: Mapping[str, Any], *, whole: bool = False)
         with suppress(ValueError):  # A part of it is only a reference yet.
             test = msgspec.convert({"op": "is_true", **args}, Condition).in_words()
             return f"({test if whole else clip(test, MAX_DETAIL_CHARS)})"
-    match list(args.items()):
-        case [(name, str(text))] if not name.endswith("_ms"):
+    match list(args.items()), node:
+        case [(name, str(text))], _ if not name.endswith("_ms"):
             return f"“{text if whole else clip(text, MAX_DETAIL_CHARS)}”"
+        case _, nodes.CallNode(workflow=nodes.Workflow(inputs=specs)) if not whole:
+            return inputs_in_words(specs, args)
     return pairs(args, whole=whole)
 
 
@@ -129,25 +126,46 @@ def pairs(values: Mapping[str, Any], *, whole: bool = False) -> str:
 
 
 def inputs_in_words(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> str:
-    """Return a run's inputs in a line, by their titles. A long list is only counted."""
+    """Return a run's inputs in a line, by their titles. A long list is only counted.
+
+    Those that are not at their default come first, since they tell one run from another.
+    """
+
+    def is_default(name: str) -> bool:
+        return name in specs and specs[name].default == values[name]
 
     def in_words(spec: ValueSpec | None, value: Any) -> str:
-        if isinstance(value, list):
-            if len(value) > LISTED_ITEMS or any(isinstance(it, list | dict) for it in value):
-                return counted(value)
-            return ", ".join(in_words((spec and spec.items) or None, it) for it in value) or "none"
-        return duration(value) if spec and spec.type == "duration_ms" else shown(value, whole=True)
+        match value:
+            case dict():
+                return f"({inputs_in_words((spec and spec.fields) or {}, value)})"
+            case list():
+                if len(value) > LISTED_ITEMS or any(isinstance(it, list | dict) for it in value):
+                    return counted(value)
+                items = (in_words((spec and spec.items) or None, it) for it in value)
+                return ", ".join(items) or "none"
+        return shown(with_unit(spec, value), whole=True)
 
     texts = (
-        f"{title_of(n, specs.get(n))}: {in_words(specs.get(n), it)}" for n, it in values.items()
+        f"{title_of(name, specs.get(name))}: {in_words(specs.get(name), values[name])}"
+        for name in sorted(in_declared_order(specs, values), key=is_default)
     )
-    return clip("; ".join(texts), MAX_DETAIL_CHARS)
+    return clip(_joined("; ", texts), MAX_DETAIL_CHARS)
+
+
+def in_declared_order(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> list[str]:
+    return [name for name in {**specs, **values} if name in values]
 
 
 def outputs_in_words(outputs: Mapping[str, Any]) -> str:
     """Return a run's outputs in a line. A list is only counted, since it has a table."""
     given = {name: it for name, it in outputs.items() if it is not None}
     return pairs({name: counted(it) if isinstance(it, list) else it for name, it in given.items()})
+
+
+def with_unit(spec: ValueSpec | None, value: Any) -> Any:
+    """Return a duration in words, and any other value as it is."""
+    is_duration = spec is not None and spec.type == "duration_ms" and type(value) in (int, float)
+    return duration(value) if is_duration else value
 
 
 def counted(items: list[Any]) -> str:

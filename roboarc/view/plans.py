@@ -12,6 +12,7 @@ from roboarc.view import phrases
 from roboarc.view.phrases import Titles
 from roboarc.view.run import RunView
 
+NAMED_STEPS = 3
 _ENDS = {
     State.SUCCEEDED: "was done",
     State.CANCELED: "was cancelled",
@@ -35,6 +36,8 @@ class Plan(Struct):
 def plan_in_words(plan: Remaining, view: RunView, titles: Titles) -> Plan:
     """Return a plan, with a choice for each way to go on. `view` is that of the ended run."""
     lines = [*_on_the_place(plan, view)]
+    if plan.in_doubt:
+        lines.append("The latest records have been lost. It may have got further, even to its end.")
     lines += [f"It leaves out {view.laps.in_words(each.laps)}." for each in plan.given_up]
     for cleanup in plan.cleanups:
         how = _ENDS[cleanup.state] if cleanup.state else "is not known to have been done"
@@ -42,9 +45,12 @@ def plan_in_words(plan: Remaining, view: RunView, titles: Titles) -> Plan:
     if plan.earlier_word:
         lines.append("Steps that an earlier run left half done are done again, unless left out.")
     if not plan.choices:
-        return Plan([*lines, "This run has left nothing half done."], [Choice("Go on from there")])
+        label = "Go on from there" if plan.checkpoint else "Start it from the beginning"
+        return Plan([*lines, "This run has left nothing half done."], [Choice(label)])
     lines.append("Look at the robot first. Going on would do these steps a second time:")
-    lines += [_on_a_step(step, view, titles) for step in plan.unfinished]
+    if plan.unlisted:
+        lines.append(f"• {plan.unlisted:,} earlier steps, and these:")
+    lines += [_on_a_step(step, view, titles, plan.in_doubt) for step in plan.unfinished]
     choices = [Choice("Redo these steps, and go on", "redo")]
     if skip := plan.skip:
         choices.append(Choice(f"Skip {view.laps.in_words(skip.laps)}, and go on", "skip"))
@@ -70,13 +76,18 @@ def _on_the_place(plan: Remaining, view: RunView) -> Iterator[str]:
         yield "It first does what the mission does whenever it comes back there."
 
 
-def _on_a_step(step: UnfinishedStep, view: RunView, titles: Titles) -> str:
+def _on_a_step(step: UnfinishedStep, view: RunView, titles: Titles, in_doubt: bool) -> str:
     laps = view.laps.in_words(step.laps)
-    how = _ENDS[step.state] if step.state else "may have been done, in whole or in part"
+    unseen = "there and in any later lap" if in_doubt else "in whole or in part"
+    how = _ENDS[step.state] if step.state else f"may have been done, {unseen}"
     return f"• {_what(step.node_id, view, titles)}{laps and f', for {laps},'} {how}."
 
 
 def _what(node_id: str, view: RunView, titles: Titles) -> str:
+    """Return a node's description, or else the headings of its first few steps."""
     node = view.nodes[node_id].node
     assert node
-    return f"“{node.description or phrases.heading_of(node, titles)}”"
+    steps = (it for it in nodes.walk(node) if not nodes.children_of(it))
+    headings = [it.description or phrases.heading_of(it, titles) for it in steps]
+    shown = headings[:NAMED_STEPS] + ["…"] * (len(headings) > NAMED_STEPS)
+    return f"“{node.description or ', '.join(shown)}”"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from roboarc.contracts import payloads
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.results import State
+from roboarc.contracts.results import INTERRUPTED, State
 from roboarc.contracts.text import clip
 from roboarc.view import phrases, results, words
 from roboarc.view.cards import Card, card_of
@@ -14,7 +14,7 @@ from roboarc.view.describing import describe
 from roboarc.view.phrases import Titles
 from roboarc.view.plans import Plan
 from roboarc.view.run import RunView, TypedEvent
-from roboarc.view.setbacks import INTERRUPTED, reason_of
+from roboarc.view.setbacks import reason_of
 from roboarc.view.statuses import NodeView
 from roboarc.view.words import Look, Names
 
@@ -65,6 +65,7 @@ class RunRecord(Struct):
     takes_up: str | None
     """The id of the run whose remainder this one does."""
     taken_up_by: str | None = None
+    started_again_by: str | None = None
     plan: Plan | None = None
     """For what remains, if this caller can have that done."""
     no_plan: str = ""

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.bindings import Binding
+from roboarc.contracts.bindings import INPUTS, Binding, First, form_of
 from roboarc.contracts.manifest import ValueSpec
 from roboarc.view import phrases
-from roboarc.view.laps import name_of, naming_field
+from roboarc.view.laps import LapItems
 from roboarc.view.run import RunView
 from roboarc.view.statuses import NodeView
+
+NOTE = "(note)"  # No field can have this name.
 
 
 class Grid(NamedTuple):
@@ -27,13 +29,25 @@ def input_grids(view: RunView) -> list[Grid]:
     return _grids(_titled(specs, view.status.started.inputs or {}))
 
 
+def outputs_of(view: RunView) -> dict[str, Any]:
+    """Return the outputs in their declared order. One that repeats a duration is in words."""
+    if (workflow := view.workflow) is None:
+        return view.status.output
+    specs = {f"{INPUTS}.{name}": spec for name, spec in workflow.inputs.items()}
+    return {
+        name: phrases.with_unit(specs.get(str(binding)), view.status.output.get(name))
+        for name, binding in workflow.outputs.items()
+    }
+
+
 def output_grids(view: RunView) -> list[Grid]:
-    """Return the outputs, with their values as they are."""
-    bindings = view.workflow.outputs if view.workflow else {}
-    outputs = {name: view.status.output.get(name) for name in bindings} | view.status.output
+    """Return the outputs, with each value whole."""
+    bindings, outputs = view.workflow.outputs if view.workflow else {}, outputs_of(view)
     for name, binding in bindings.items():
-        if isinstance(rows := outputs[name], list) and (loop := _collector(binding, "", view)):
-            outputs[name] = _named(rows, name, loop, view.laps.items_of(loop))
+        if isinstance(rows := outputs[name], list) and (
+            loop := _collector(binding, "", view, rows)
+        ):
+            outputs[name] = _named(rows, name, loop, view.laps)
     return _grids(outputs)
 
 
@@ -58,7 +72,9 @@ def _grid(name: str, items: list[Any]) -> Grid:
     filled = {column for row in rows for column, value in row.items() if value is not None}
     # An object that is null in some rows would otherwise have an empty column beside its fields.
     objects = {"", *(column.rpartition(".")[0] for column in found)} - filled
-    columns = [column for column in found if column not in objects] or [""]
+    if len(filled - {NOTE}) > 1:  # What stood in for a skipped row's fields, which others give.
+        objects |= {name} - filled
+    columns = sorted((it for it in found if it not in objects), key=NOTE.__eq__) or [""]
     return Grid(name, [it or name for it in columns], [[*map(row.get, columns)] for row in rows])
 
 
@@ -68,35 +84,50 @@ def _titled(specs: Mapping[str, ValueSpec], values: Mapping[str, Any]) -> dict[s
             return [value(spec.items, item) for item in it]
         if spec and spec.fields and isinstance(it, dict):
             return _titled(spec.fields, it)
-        return phrases.duration(it) if spec and spec.type == "duration_ms" else it
+        return phrases.with_unit(spec, it)
 
-    titles = [phrases.title_of(name, specs.get(name)) for name in values]
-    names = titles if len(set(titles)) == len(titles) else list(values)
-    return {title: value(specs.get(n), values[n]) for title, n in zip(names, values, strict=True)}
+    names = phrases.in_declared_order(specs, values)
+    titles = [phrases.title_of(name, specs.get(name)) for name in names]
+    titles = titles if len(set(titles)) == len(titles) else names
+    return {title: value(specs.get(n), values[n]) for title, n in zip(titles, names, strict=True)}
 
 
-def _collector(binding: Binding | None, scope: str, view: RunView) -> NodeView | None:
-    """Return the loop whose `collected` an output is, through any calls."""
+def _collector(
+    binding: Binding | None, scope: str, view: RunView, rows: list[Any]
+) -> NodeView | None:
+    """Return the loop whose `collected` an output is, through any calls and `first`."""
+    if binding is not None and isinstance(form := form_of(binding), First):
+        loops = (_collector(option, scope, view, rows) for option in form.options)
+        return next((it for it in loops if it and it.status.output.get("collected") == rows), None)
     source, _, output = binding.rpartition(".") if isinstance(binding, str) else ("", "", "")
     match (found := view.nodes.get(scope + source)) and found.node:
         case nodes.ForEachNode() if output == "collected":
             return found
         case nodes.CallNode(id=call_id, workflow=nodes.Workflow() as called):
-            return _collector(called.outputs.get(output), f"{call_id}/", view)
+            return _collector(called.outputs.get(output), f"{call_id}/", view, rows)
     return None
 
 
-def _named(rows: list[Any], name: str, loop: NodeView, items: list[Any]) -> list[Any]:
+def _named(rows: list[Any], name: str, loop: NodeView, laps: LapItems) -> list[Any]:
     """Return what a loop has collected, with the name of its item in each row."""
-    node = loop.node
+    node, items = loop.node, laps.items_of(loop)
     assert isinstance(node, nodes.ForEachNode)
-    if not rows or len(items) < len(rows) or node.collect == node.item:
+    if not rows or len(items) < len(rows) or (node.collect == node.item and None not in rows):
         return rows
-    own = f"{node.item}.{naming_field(items[0])}" if isinstance(items[0], dict) else node.item
-    fields = node.collect if isinstance(node.collect, dict) else {}
+    field, form = laps.naming_field(loop, items), form_of(node.collect)
+    own = f"{node.item}.{field}" if field else node.item
+    fields = form if isinstance(form, dict) else {}
+    # A lap that was given up collects null. So does a single value that a lap did not get.
+    lacking = {
+        **dict.fromkeys(fields or [name]),
+        NOTE: "skipped" if fields else "skipped, or no value",
+    }
+    parts = [it if isinstance(it, dict) else lacking if it is None else {name: it} for it in rows]
     column = next((key for key, binding in fields.items() if binding == own), None)
-    parts = [row if isinstance(row, dict) else {} if row is None else {name: row} for row in rows]
     if column is None:
         is_taken = any(node.item in part for part in parts)
         column = f"for {node.item}" if is_taken else node.item
-    return [{column: name_of(item), **part} for item, part in zip(items, parts, strict=False)]
+    names = (item.get(field) if isinstance(item, dict) else item for item in items)
+    return [
+        {column: None} | part | {column: each} for each, part in zip(names, parts, strict=False)
+    ]

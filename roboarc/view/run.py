@@ -11,7 +11,7 @@ from roboarc.contracts.api import RunSummary
 from roboarc.contracts.bindings import INPUTS
 from roboarc.contracts.events import Event, TraceRecord, parse_time
 from roboarc.contracts.payloads import AnyPayload, CapabilityProgress, NodeStarted, RunStarted
-from roboarc.contracts.results import RunResult, State
+from roboarc.contracts.results import INTERRUPTED, RunResult, State
 from roboarc.view.laps import LapItems, Laps
 from roboarc.view.phrases import condition_in_words, own_id
 from roboarc.view.statuses import BEHIND, NOT_STARTED, Detour, NodeStatus, NodeView, RunStatus, Spot
@@ -99,7 +99,7 @@ class RunView:
         self.nodes = {view.id: view for _, view in self.root.walk()}
         self._way_back = WayBack(self.nodes)
         self.laps = LapItems(self.nodes, self._way_back.path_to)
-        self.workflow = workflow
+        self.workflow, self.laps.inputs = workflow, workflow.inputs
 
     def _start_run(self, at: float, started: RunStarted) -> None:
         if started.workflow is not None and self.root is None:
@@ -150,7 +150,7 @@ class RunView:
                 run.output = payload.output or {}
                 run.canceled_by = payload.canceled_by or run.canceled_by
                 self._way_back.note_end(None)
-                if payload.error and payload.error.code == "interrupted":
+                if payload.error and payload.error.code == INTERRUPTED:
                     at = run.last_event_at  # No host ran it from then on.
         is_on_a_break = run.in_queue or run.state is State.PAUSED or run.state.terminal
         if is_on_a_break and not run.is_on_a_break:
@@ -184,6 +184,7 @@ class RunView:
     def _update_node(self, view: NodeView, at: float, payload: AnyPayload) -> None:
         if view.status is NOT_STARTED or view.status is BEHIND:
             view.status = NodeStatus()  # Its start had left the log before we read it.
+            self.status.has_called |= isinstance(view.node, nodes.CapabilityNode)
         node = view.status
         match payload:
             case CapabilityProgress():

@@ -10,15 +10,16 @@ from typing import Any
 
 from roboarc.contracts import tolerant
 from roboarc.contracts import workflow as nodes
-from roboarc.contracts.results import ErrorInfo, State
+from roboarc.contracts.results import INTERRUPTED, ErrorInfo, State
 from roboarc.contracts.text import clip
 from roboarc.view import phrases
 from roboarc.view.describing import in_one_phrase
 from roboarc.view.phrases import Titles
 from roboarc.view.run import RunView
 from roboarc.view.statuses import NodeView, RunStatus
+from roboarc.view.words import ended_before_rest
 
-INTERRUPTED = "interrupted"
+DOUBT = "The latest records have been lost, so nobody knows how far it got."
 _TELL_THE_AUTHOR = "Tell whoever wrote the mission."
 _REASONS = {
     INTERRUPTED: "The robot's program ended before the run did.",
@@ -38,6 +39,8 @@ def setback_of(view: RunView, titles: Titles) -> str:
         return ""
     origin = _origin(view.root, run) if view.root and not run.is_summary else None
     why = reason_of(run.error, origin.node if origin else None) if run.error else ""
+    if run.is_in_doubt:
+        return f"{why} {DOUBT}"
     if origin is None or run.in_queue:
         return why
     step = _last_step(origin, run)
@@ -51,12 +54,8 @@ def setback_of(view: RunView, titles: Titles) -> str:
 
 def reason_of(error: ErrorInfo, node: nodes.Node | None = None) -> str:
     """Return why something failed, in a sentence or two. `node` is where the error began."""
-    reason, details = _reason(error, node), error.details
-    if not error.unconfirmed:
-        return reason
-    moving = details.get("resources")
-    parts = ", ".join(map(str, moving)) if isinstance(moving, list) else ""
-    return f"{reason} It ended before {parts or 'the robot'} was seen at rest."
+    reason = _reason(error, node)
+    return f"{reason} {ended_before_rest(error)}" if error.unconfirmed else reason
 
 
 def _reason(error: ErrorInfo, node: nodes.Node | None) -> str:

@@ -105,6 +105,8 @@ class RunStatus(ExecutionStatus, kw_only=True):
     """Whether it is known to have called a step, and so to have had anything to stop."""
     caveat: str = ""
     """The caveat of the last step that had one. The run's stops are then only reported."""
+    is_in_doubt: bool = False
+    """Whether its host crashed, and the store has since lost its latest part."""
     is_summary: bool = False
     """Whether it is known only from the history's list of runs, and not from its events."""
 
@@ -124,6 +126,11 @@ class RunStatus(ExecutionStatus, kw_only=True):
     def is_away(self) -> bool:
         """Whether it has made way, and has not come back."""
         return self.in_queue and self.detour is not None
+
+    @property
+    def is_held_by_a_person(self) -> bool:
+        """Whether someone has paused this very run. The host gives a reason for its own pauses."""
+        return self.state is State.PAUSED and not self.pause_reason
 
     @property
     def is_on_a_break(self) -> bool:

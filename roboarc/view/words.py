@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from roboarc.contracts import payloads
 from roboarc.contracts.announcements import STOP_ALL_BY
-from roboarc.contracts.results import State
+from roboarc.contracts.results import ErrorInfo, State
 from roboarc.view.run import RunView, TypedEvent
 from roboarc.view.statuses import BEHIND, Detour, ExecutionStatus, NodeStatus, RunStatus, Spot
 
@@ -128,11 +128,9 @@ def sentence_of(
     way that have what a queued one needs.
     """
     if run.error and run.unconfirmed:
-        moving = run.error.details.get("resources")
-        parts = ", ".join(map(str, moving)) if isinstance(moving, list) else ""
         if of_the_run_only:
-            return f"It ended before {parts or 'the robot'} was seen at rest."
-        return f"{parts or 'The robot'} may still be moving."
+            return ended_before_rest(run.error)
+        return f"{_moving(run.error) or 'The robot'} may still be moving."
     if run.error:
         return run.error.message
     if run.is_summary:
@@ -166,6 +164,16 @@ def sentence_of(
     return ""
 
 
+def ended_before_rest(error: ErrorInfo) -> str:
+    """Return the words for an unconfirmed end, which stay true once the robot is at rest."""
+    return f"It ended before {_moving(error) or 'the robot'} was seen at rest."
+
+
+def _moving(error: ErrorInfo) -> str:
+    moving = error.details.get("resources")
+    return ", ".join(map(str, moving)) if isinstance(moving, list) else ""
+
+
 def _of_the_queue(run: RunStatus, names: Names, holders: Sequence[str]) -> str:
     """Return the words for a run that is in the queue, or has ended there."""
     if run.detour is None:
@@ -173,7 +181,7 @@ def _of_the_queue(run: RunStatus, names: Names, holders: Sequence[str]) -> str:
             case State.QUEUED:
                 return f"It waits {_awaited(run, holders)}."
             case State.PAUSED:
-                return run.pause_reason or "It lets others in the queue go by."
+                return run.pause_reason or f"{_paused(run)} It lets others in the queue go by."
         return f"It {'left' if run.state.terminal else 'leaves'} the queue, and never began."
     made_way, spot = f"It {_made_way(run.detour, names)}", _spot(run.detour.spot)
     match run.state:
@@ -182,11 +190,15 @@ def _of_the_queue(run: RunStatus, names: Names, holders: Sequence[str]) -> str:
             return f"{made_way}, and goes on {spot}. Ahead of its equals, it waits {awaited}."
         case State.PAUSED:
             return (
-                f"{made_way}. Once continued, it goes on {spot}. {run.pause_reason or ''}".strip()
+                f"{made_way}. Once continued, it goes on {spot}. {run.pause_reason or _paused(run)}"
             )
         case State.CANCELING:
             return f"{made_way}, and will not go on. Any cleanup waits its turn in the queue."
     return f"{made_way}, and did not go on."
+
+
+def _paused(run: RunStatus) -> str:
+    return f"It was paused by {run.paused_by or 'someone'}."
 
 
 def _awaited(run: RunStatus, holders: Sequence[str]) -> str:

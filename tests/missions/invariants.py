@@ -140,10 +140,10 @@ def a_record_names_the_item_of_each_lap(story):
                 lap = laps[loop.id]
                 if f"{loop.item.replace('_', ' ')} {'abc'[lap - 1]} ({lap} of" not in step.lap:
                     yield f"{story.name(run_id)}: {start.node_id} in {laps} is for {step.lap!r}"
-        for table in (each for each in record.outputs if each.name and each.rows):
-            if any(
-                name not in row for name, row in zip("abc", table.rows, strict=False) if any(row)
-            ):
+        for table in (
+            each for each in record.outputs if each.name and not each.name.endswith("any")
+        ):
+            if any(name not in row for name, row in zip("abc", table.rows, strict=False)):
                 yield f"{story.name(run_id)}: {table}"
 
 

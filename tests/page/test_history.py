@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from tests.helpers.served import serve_process
 from tests.helpers.support import wait_until
 from tests.helpers.workflows import ask, document, node, wait
-from tests.page.browser import PHONE, button, open_form, press, table, visit
-from tests.page.hosts import FULL, TOKENS, begin, link
+from tests.page.browser import PHONE, button, open_form, posts, press, table, visit
+from tests.page.hosts import FULL, TOKENS, begin, link, state
 
 DAY_S = 24 * 3600
 
@@ -80,6 +80,9 @@ def test_a_crash_is_led_through_and_the_round_is_finished_from_two_tablets(
         queued = begin(first, "Drive")
         expect(page.locator(".queued")).to_contain_text("Priority 0. It waits for “Round” to end.")
         expect(page.locator(".doing")).to_contain_text("Move")
+        first.http.post(f"/runs/{(held := begin(first, 'Jam'))}/pause")
+        expect(page.locator(".queued").last).to_contain_text("It was paused by python-httpx")
+        first.http.get("/runs")  # This waits until the store has it.
         first.process.kill()
         with serve_process(*flags, "--port", httpx.URL(first.url).port, env=TOKENS) as host:
             guide = page.locator(".recovery")
@@ -89,13 +92,16 @@ def test_a_crash_is_led_through_and_the_round_is_finished_from_two_tablets(
             expect(page.locator("#banners")).to_contain_text("Stop NOT confirmed")
             expect(button(page, "Resume")).to_have_count(0)
             press(button(guide, "Release base"))
+            expect(guide).to_contain_text("nothing has seen arm at rest")
+            press(button(guide, "Release robot"))
             press(button(guide, "Resume"))
             expect(guide).to_contain_text("It got as far as: Move")
             assert "may still be moving" not in page.locator("body").inner_text()
             page.reload()
             press(button(guide, "Continue the queue"))
             expect(guide).to_have_count(0)
-            wait_until(lambda: host.states()[0] == "running")
+            wait_until(lambda: state(host, queued) == "running")
+            assert state(host, held) == "paused"
             host.http.post(f"/runs/{queued}/cancel")
 
             go(operators, "See what to do")
@@ -105,7 +111,8 @@ def test_a_crash_is_led_through_and_the_round_is_finished_from_two_tablets(
             )
             press(button(operators, "Skip room b (2 of 3), and go on"))
             answer(page, "Room c?", "no")
-            assert table(operators, "Said")[1:] == [["a", "yes"], ["b", ""], ["c", "no"]]
+            skipped = ["b", "", "skipped, or no value"]
+            assert table(operators, "Said")[1:] == [["a", "yes", ""], skipped, ["c", "no", ""]]
             expect(page.locator("#news")).not_to_contain_text("broken off")
 
 
@@ -116,8 +123,12 @@ def test_an_operator_starts_again_only_what_the_library_has(browser, host):
         expect(page.locator(".offer")).to_have_count(0)
         host.http.post(f"/runs/{begin(host, 'Survey')}/cancel")
         page.locator("summary", has_text="Start again").click()
-        press(button(page, "Start it from the beginning"))
-        expect(page.locator(".prompt")).to_contain_text("Room a?")
+        sent = posts(page)
+        page.route("**/view*", lambda route: None)  # So that the old run stays on the screen.
+        press(button(offer := page.locator(".offer[open]"), "Start it from the beginning"))
+        expect(page.locator("#note")).to_contain_text("Accepted “Survey”.")
+        assert (offer.count(), len(sent)) == (0, 1)
+        assert host.http.get("/prompts").json()[0]["text"] == "Room a?"
 
 
 def test_a_failure_and_a_missed_prompt_stay_until_each_tablet_has_seen_them(browser, host):

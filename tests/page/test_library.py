@@ -31,3 +31,6 @@ def test_an_open_page_has_the_robots_name_and_follows_a_reload(browser, tmp_path
         host.http.post("/workflows/reload")
         expect(page.locator("#library h3")).to_have_text(["added", "kept"])
         expect(page.locator("#library details[open] input:focus")).to_have_value("half typed")
+        (tmp_path / "kept.json").unlink()
+        host.http.post("/workflows/reload")
+        expect(page.locator("#note")).to_contain_text("its form was closed")

@@ -57,7 +57,8 @@ def test_a_bad_file_starts_nothing_and_a_good_one_gives_the_list(browser, lab):
         form = open_form(page, "Rack")
         choose(form, CLEAN.encode())
         press(button(form, "Remove the file"))
-        assert output_of_a_start(form, lab)["tubes"] == []
+        press(button(form, "Start"))
+        expect(form).to_contain_text("Add at least one.")
 
 
 def test_ten_thousand_rows_start_unless_they_pass_the_hosts_limit(browser, lab):

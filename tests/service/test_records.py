@@ -140,3 +140,26 @@ async def test_a_bodys_sense_is_unused_until_something_reports_or_tests_it():
         )
         await served.http.get("/view")
         assert await used() == {"battery", "door_open", "rms", "face"}
+
+
+async def test_no_crowd_of_cancels_hides_a_stop_and_a_run_started_again_has_no_offers():
+    lost = node("r", "race", children=[ask("q", "Anyone?"), wait("w", 1)])
+    async with serve_in_process() as served:
+        runtime = served.host.runtime
+        await runtime.run(workflow(lost))
+        stopped = runtime.start(workflow(wait("w", 60_000)))
+        runtime.stop_all()
+        await stopped.result()
+        runtime.resume()
+        for _ in range(25):
+            (run := runtime.start(workflow(ask("q")))).cancel()
+            await run.result()
+        assert [it["kind"] for it in (await get(served, "news"))["items"]] == [
+            "setback",
+            "unanswered",
+        ]
+        again, once_more = [await runtime.resubmit(stopped.run_id) for _ in range(2)]
+        assert [it["kind"] for it in (await get(served, "news"))["items"]] == ["unanswered"]
+        record = await get(served, f"runs/{stopped.run_id}")
+    assert record["started_again_by"] == again.run_id != once_more.run_id
+    assert (record["plan"], record["may_start_again"]) == (None, False)

@@ -39,6 +39,13 @@ def test_a_text_that_could_be_misread_is_refused(kind, text):
         read(text, ValueSpec(kind))
 
 
+def test_a_time_inside_a_list_or_an_object_needs_its_unit_too():
+    spec = ValueSpec("list", items=ValueSpec("object", fields={"soak": ValueSpec("duration_ms")}))
+    assert read('[{"soak": "90s"}]', spec) == [{"soak": 90_000}]
+    with pytest.raises(ValueError, match="each time with its unit"):
+        read('[{"soak": 90}]', spec)
+
+
 @on_asyncio
 async def test_it_speaks_in_titles_and_units_and_forgets_the_last_values(server, tmp_path):
     inputs = {

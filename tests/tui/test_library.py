@@ -41,6 +41,31 @@ async def test_an_operator_previews_and_starts_the_library_and_follows_a_reload(
             await operator.see("Not started: no workflow is selected")
             await operator.press("j", "r")
             await operator.see("base ← go")
+            await operator.press("x")
+            assert "[u]" not in await operator.see("A supervisor can resume.")
+
+
+@on_asyncio
+async def test_a_form_starts_the_default_that_it_shows_though_a_reload_has_changed_it(tmp_path):
+    def shelve_with(ml):
+        shelve(
+            tmp_path,
+            "dose",
+            step("go", "demo.instant_success"),
+            inputs={"ml": {"type": "integer", "default": ml}},
+        )
+
+    shelve_with(5)
+    with serve_process("--workflows", tmp_path) as server:
+        async with joined(server.url) as operator:
+            await operator.see("▸ Dose")
+            await operator.press("r")
+            await operator.see("a whole number")
+            shelve_with(50)
+            server.http.post("/workflows/reload").raise_for_status()
+            await operator.press("enter")
+            await operator.see("SUCCEEDED")
+            assert inputs_of_runs(server) == [{"ml": 5}]
 
 
 @pytest.mark.parametrize("are_examples", [True, False])

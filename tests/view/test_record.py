@@ -2,11 +2,14 @@
 
 import pytest
 import trio
+from msgspec.structs import replace
 
 import roboarc
+from roboarc import ValueSpec
 from roboarc.contracts.events import decode_event
 from roboarc.view import words
 from roboarc.view.cards import time_left
+from roboarc.view.phrases import inputs_in_words
 from roboarc.view.plans import plan_in_words
 from tests.helpers.porter import CHARGED, Porter, checkpoint
 from tests.helpers.support import read_all
@@ -146,10 +149,14 @@ async def test_small_numbers_are_whole_and_durations_are_in_words(autojump_clock
         "trace": {"type": "number", "default": 1.2345678e-7},
         "soak": {"type": "duration_ms", "default": 600_000},
     }
-    outputs = {"dose": "inputs.dose", "trace": "inputs.trace"}
+    outputs = {name: f"inputs.{name}" for name in inputs}
     record = await record_of(workflow(wait("w", 0), inputs=inputs, outputs=outputs))
-    assert record.outputs[0].rows == [["dose", "0.0004"], ["trace", "0.00000012345678"]]
-    assert record.card.output == "dose: 0.0004; trace: 0.000000123"
+    assert record.outputs[0].rows == [
+        ["dose", "0.0004"],
+        ["trace", "0.00000012345678"],
+        ["soak", "10 min"],
+    ]
+    assert record.card.output == "dose: 0.0004; trace: 0.000000123; soak: 10 min"
     assert record.card.inputs == "Dose (ml): 0.0004; trace: 0.00000012345678; soak: 10 min"
     assert record.inputs[0].rows[2] == ["soak", "10 min"]
 
@@ -202,7 +209,9 @@ async def test_a_plan_names_the_room_and_a_skipped_room_keeps_its_row(autojump_c
         ("redo", "Redo these steps, and go on"),
         ("skip", "Skip room b (2 of 3), and go on"),
     ]
-    assert record.outputs[0].rows == [["a", "a"], ["b", ""], ["c", "c"]]
+    assert record.outputs[0].columns == ["room", "been", "(note)"]
+    skipped = ["b", "", "skipped, or no value"]
+    assert record.outputs[0].rows == [["a", "a", ""], skipped, ["c", "c", ""]]
     assert record.takes_up == failed.run_id
 
 
@@ -214,3 +223,73 @@ async def test_no_screen_says_stopped_or_confirmed_of_a_run_that_called_no_step(
         status = (await view_of(run)).status
     assert words.look_of(status, status).word == "cancelled"
     assert words.sentence_of(status) == "Ended 0.00 s after the request."
+
+
+@pytest.mark.parametrize(
+    ("trays", "names"),
+    [
+        (
+            [{"ward": "north", "diet": "soft"}, {"diet": "vegan", "ward": "south"}],
+            ["north", "south"],
+        ),
+        ([{"ward": "north", "bed": 3}, {"ward": "north", "bed": 5}], ["3", "5"]),
+    ],
+)
+async def test_one_field_that_tells_the_items_apart_names_them_all(autojump_clock, trays, names):
+    fields = {"ward": "string", "bed": {"type": "integer", "default": 1}}
+    spec = list_of(object_of(**fields, diet={"type": "string", "default": "normal"}))
+    root = for_each("all", "inputs.trays", "tray", step("go", "pour", to="x"), "go.to")
+    mission = workflow(root, inputs={"trays": spec}, outputs={"got": "all.collected"})
+    record = await record_of(mission, {"trays": trays})
+    assert [row[0] for row in record.outputs[0].rows] == names
+    assert [each.lap.split()[1] for each in record.steps] == names
+
+
+async def test_a_call_that_an_earlier_run_made_still_names_its_rows(autojump_clock):
+    loop = for_each("all", "inputs.rooms", "room", DRIVE, "drive-1.to")
+    call = calling(
+        "c", loop, bind={"rooms": "inputs.far"}, inputs=ROOMS, outputs={"been": "all.collected"}
+    )
+    root = sequence(call, checkpoint(), step("last", "drive", to="dock"))
+    far = {"far": list_of("string", default=["x", "y"])}
+    (porter := Porter()).blocked.add("dock")
+    async with porter.open() as runtime:
+        failed = await runtime.run(workflow(root, inputs=far, outputs={"been": "c.been"}))
+        record = (await view_of(await runtime.resubmit(failed.run_id, remaining=True))).record()
+    assert (record.outputs[0].columns, record.outputs[0].rows[1]) == (["room", "been"], ["y", "y"])
+
+
+async def test_a_plan_counts_the_steps_that_it_does_not_list_and_tells_of_a_doubt(autojump_clock):
+    many = node("many", "repeat", count=150, child=step("p", "pour", to="x"))
+    async with Porter().open() as runtime:
+        run = runtime.start(workflow(sequence(checkpoint(), many, node("f", "fail", reason="no"))))
+        view, plan = await view_of(run), await runtime.remaining(run.run_id)
+    assert "• 50 earlier steps, and these:" in plan_in_words(plan, view, TITLES).lines
+    assert "may have got further" in plan_in_words(replace(plan, in_doubt=True), view, {}).lines[1]
+
+
+def test_inputs_that_were_given_come_first_and_then_all_in_their_order():
+    specs = {
+        "note": ValueSpec("string", default="x"),
+        "who": ValueSpec("string"),
+        "ml": ValueSpec("number"),
+    }
+    assert (
+        inputs_in_words(specs, {"note": "x", "ml": 1.5, "who": "Ada"})
+        == "who: Ada; ml: 1.5; note: x"
+    )
+
+
+def test_the_lists_inside_an_input_are_counted_and_not_written_out():
+    given = {"batch": {"rows": [[1] * 10] * 10_000, "note": "x"}}
+    assert inputs_in_words({}, given) == "batch: (rows: 10,000 rows; note: x)"
+
+
+async def test_the_rows_that_a_first_has_picked_name_their_own_items(autojump_clock):
+    near = for_each("near", "inputs.rooms", "room", DRIVE, "drive-1.to")
+    far = for_each("far", "inputs.far", "room", POUR, "pour-1.to")
+    inputs = ROOMS | {"far": list_of("string", default=["x", "y"])}
+    outputs = {"been": {"first": ["near.collected", "far.collected"]}}
+    (porter := Porter()).blocked.add("b")
+    mission = workflow(group("f", "fallback", near, far), inputs=inputs, outputs=outputs)
+    assert (await record_of(mission, porter=porter)).outputs[0].rows == [["x", "x"], ["y", "y"]]

@@ -9,7 +9,7 @@ UNSEEN = ErrorInfo("cancellation_incomplete", "no end", {"resources": ["arm"]})
 
 
 def said(state, *, of_the_run_only=False, **known):
-    run = RunStatus(has_called=True, state=state, **known)
+    run = RunStatus(has_called="is_summary" not in known, state=state, **known)
     how = {"of_the_run_only": of_the_run_only}
     return f"{look_of(run, run, **how).word}: {sentence_of(run, **how)}"
 

@@ -21,7 +21,7 @@ from roboarc.contracts.workflow import (
     scope,
 )
 from roboarc.execution.frame import Frame
-from roboarc.execution.nodes.leaves import DEADLINE, Step
+from roboarc.execution.nodes.leaves import Step
 from roboarc.execution.outcome import CANCELED, CLEANUP_FAILED, Outcome, decide, failed
 from roboarc.execution.pause import Pause
 from roboarc.execution.services import not_written
@@ -34,7 +34,7 @@ from roboarc.workflow.static_values import static_values_of_all_branches
 
 async def run_timeout(node: TimeoutNode, frame: Frame) -> Outcome:
     """Cancel the child at the deadline, and end as `timed_out` once its end is observed."""
-    reason = f"{DEADLINE} {node.id}"
+    reason = f"deadline of {node.id}"
     with frame.branch() as limited:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(_fire_after, node.timeout_ms, limited, reason)

@@ -18,11 +18,8 @@ from roboarc.execution.frame import (
 )
 from roboarc.execution.invocation import StepInvocation
 from roboarc.execution.outcome import CANCELED, SUCCEEDED, Outcome, failed
-from roboarc.execution.prompts import RAN_OUT, WITHDRAWN
 from roboarc.support.stop_signal import StopSignal
 from roboarc.workflow.values import check_arguments, own_fields
-
-DEADLINE = "deadline of"  # How the reason begins for which a `timeout` node stops its child.
 
 
 class Step:
@@ -153,7 +150,7 @@ async def run_ask(node: AskNode, frame: Frame, bound: dict[str, Any] | None) -> 
         answered.set()
 
     def withdraw(reason: str) -> None:
-        prompts.close(prompt.id, RAN_OUT if reason.startswith(DEADLINE) else WITHDRAWN)
+        prompts.close(prompt.id, "it was withdrawn", is_missed=reason != "run_cancel")
         frame.services.pacer.call(waiting.cancel)
 
     frame.checkpoints.note_lasting_work()
@@ -161,7 +158,7 @@ async def run_ask(node: AskNode, frame: Frame, bound: dict[str, Any] | None) -> 
     with waiting, frame.pause.idle(frame.stop), frame.stop.listening(withdraw):
         with frame.pause.timer(node.timeout_ms or math.inf):
             await answered.wait()
-        prompts.close(prompt.id, RAN_OUT)
+        prompts.close(prompt.id, "its time ran out", is_missed=True)
         if output:
             await frame.pause.until_lifted()
     if output:

@@ -9,7 +9,7 @@ const NOTE_MS = 6000;
 const QUERY_CHARS = 2000; // Longer inputs, such as a table, go in the body.
 const DOWNLOAD_MS = 120_000;
 const NO_ANSWER = "No answer: it may or may not have started. Pressing again does not start it twice.";
-const STARTED = { queued: "Queued", running: "Started", paused: "Accepted, and since paused:", pausing: "Started" };
+const ENDS = ["succeeded", "failed", "canceled", "timed_out"];
 
 export class Commands {
   note = null; // The last word on a request, for a few seconds.
@@ -39,11 +39,15 @@ export class Commands {
       this.tell("Given up. What was already sent may still arrive.");
     },
     continue: ({ run, seen }) => this.#send("Continue", `/runs/${run}/continue?seen=${seen}`),
-    continueAll: ({ seen }) => this.#send("Continue", `/runs/continue?seen=${seen}`),
+    continueQueue: async ({ runs, seen }) => {
+      for (const run of runs.split(" ")) if (!(await this.actions.continue({ run, seen }))) return;
+    },
     resubmit: async ({ run, name, seen, remaining, unfinished }) => {
       const query = { remaining: remaining !== undefined, ...(unfinished && { unfinished }) };
       const problem = await this.#startOnce(name, `/runs/${run}/resubmit`, query, undefined, seen);
       if (problem) return this.#link.caller && this.tell(problem, true);
+      // The offer is shown until the run is read again, and a second tap must not find it.
+      for (const offer of document.querySelectorAll(".offer")) offer.open = false;
       this.#news.mark([run]);
       location.hash = "#/";
     },
@@ -99,7 +103,7 @@ export class Commands {
     try {
       const { state } = await this.#link.call("POST", `${path}?${new URLSearchParams({ ...query, seen })}`, { headers, body });
       this.#keys.delete(request);
-      if (this.#link.caller) this.tell(state in STARTED ? `${STARTED[state]} “${name}”.` : `“${name}” has been run. History has its end.`);
+      if (this.#link.caller) this.tell(ENDS.includes(state) ? `“${name}” has been run. History has its end.` : `Accepted “${name}”.`);
       return "";
     } catch (error) {
       return error instanceof Refused ? `Not started: ${error.message}` : NO_ANSWER;

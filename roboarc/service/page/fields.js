@@ -16,7 +16,7 @@ class Mistake extends Error {}
 let lastId = 0;
 
 // Each of these gives the `element` to show, and a way to `read` its value. A field that has a
-// mistake marks itself `aria-invalid` instead. `robot` has its `places`, and can `readTable`.
+// mistake marks itself `data-wrong` instead. `robot` has its `places`, and can `readTable`.
 
 export function group(specs, values, robot) {
   const given = (name) => (Object.hasOwn(values, name) ? values[name] : undefined);
@@ -32,7 +32,7 @@ function field(name, spec, given, robot) {
   const value = given ?? spec.default ?? undefined;
   if (!spec.items && !spec.fields) return labelled(title, spec, single(spec, value, robot.places));
   const inside = { places: robot.places }; // Only a list that is a whole input can come from a file.
-  const typed = spec.items ? list(title, spec.items, value ?? [], inside) : group(spec.fields, value ?? {}, inside);
+  const typed = spec.items ? list(title, spec.items, value, inside) : group(spec.fields, value ?? {}, inside);
   const inner = spec.items && robot.readTable ? orTable(typed, title, (file) => robot.readTable(name, file)) : typed;
   const hint = spec.description && h("span.muted", {}, spec.description);
   return { ...inner, element: h("fieldset", {}, h("legend", {}, capital(title)), hint, inner.element) };
@@ -46,9 +46,10 @@ function labelled(title, spec, { input, unit, hint, parse }) {
   const element = h("div.field", {}, h("label", { for: id }, capital(title)), h("div.entry", {}, input, unit), notes);
   const tell = (text) => {
     problem.textContent = text;
-    input.setAttribute("aria-invalid", text !== "");
+    for (const name of ["aria-invalid", "data-wrong"]) input.setAttribute(name, text !== "");
   };
   input.id = id;
+  input.dataset.title = capital(title);
   input.setAttribute("aria-describedby", notes.id);
   element.addEventListener("input", () => tell(""));
   const read = () => {
@@ -63,10 +64,13 @@ function labelled(title, spec, { input, unit, hint, parse }) {
   return { element, read };
 }
 
+/** With no `values` to begin with, it may not be left empty: someone would have forgotten it. */
 function list(title, spec, values, robot) {
   const items = new Set();
   const add = h("button", { type: "button", "aria-label": `Add to ${title}` }, "+ Add");
-  const element = h("div.fields.list", {}, add);
+  const problem = h("p.problem", {});
+  const element = h("div.fields.list", { "data-title": capital(title), tabindex: -1 }, add, problem);
+  const tell = (text) => element.setAttribute("data-wrong", (problem.textContent = text) !== "");
   const append = (value) => {
     const item = field(title, spec, value, robot);
     const remove = h("button", { type: "button", "aria-label": `Remove from ${title}` }, "✕");
@@ -80,9 +84,16 @@ function list(title, spec, values, robot) {
     add.before(row);
     return row;
   };
-  values.forEach((value) => append(value));
-  add.addEventListener("click", () => append().querySelector("input, select, textarea, button").focus());
-  return { element, read: () => [...items].map((item) => item.read()) };
+  values?.forEach((value) => append(value));
+  add.addEventListener("click", () => {
+    tell("");
+    append().querySelector("input, select, textarea, button").focus();
+  });
+  const read = () => {
+    tell(values || items.size ? "" : "Add at least one.");
+    return [...items].map((item) => item.read());
+  };
+  return { element, read };
 }
 
 /** A list that is either `typed`, or read by the host from a CSV file. */
@@ -98,7 +109,7 @@ function orTable(typed, title, readTable) {
     rows = value;
     byHand.hidden = byHand.disabled = latest !== null;
     remove.hidden = latest === null;
-    status.setAttribute("aria-invalid", latest !== null && rows === null);
+    status.setAttribute("data-wrong", latest !== null && rows === null);
     status.replaceChildren(...lines);
   };
   choose.addEventListener("click", () => picker.click());

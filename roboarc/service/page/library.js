@@ -42,8 +42,7 @@ function outline(workflow) {
 
 function form(workflow, places, commands, onStarted) {
   const specs = narrowed({ fields: workflow.inputs }, "", workflow.limits).fields;
-  const readTable = (name, content) => commands.readTable(name, workflow.inputs[name], content);
-  const inputs = group(specs, {}, { places, readTable });
+  const inputs = group(specs, {}, { places, readTable: (name, content) => commands.readTable(name, specs[name], content) });
   const problem = h("p.problem", { role: "alert" });
   const start = h("button.primary", { type: "button" }, "Start"); // No Enter in a field presses it.
   const element = h("form", { autocomplete: "off" }, inputs.element, problem, start);
@@ -51,12 +50,13 @@ function form(workflow, places, commands, onStarted) {
   for (const change of ["input", "click"]) inputs.element.addEventListener(change, () => (problem.textContent = ""));
   start.addEventListener("click", async () => {
     const values = inputs.read();
-    const wrong = [...element.querySelectorAll("[aria-invalid=true]")].find((it) => !it.closest("[hidden]"));
+    const wrong = [...element.querySelectorAll("[data-wrong=true]")].find((it) => !it.closest("[hidden]"));
     wrong?.focus();
     if ((problem.textContent = obstacle(values, wrong))) return;
     start.disabled = true;
     problem.textContent = await commands.start(workflow, values);
     start.disabled = false;
+    problem.classList.toggle("refusal", problem.textContent.startsWith("Not started"));
     if (!problem.textContent) onStarted();
   });
   return element;
@@ -64,6 +64,7 @@ function form(workflow, places, commands, onStarted) {
 
 /** The same type, with the `limits` that the mission's steps set at each path in it. */
 function narrowed(spec, path, limits) {
+  if (spec.enum) return spec;
   if (spec.items) return { ...spec, items: narrowed(spec.items, path, limits) };
   if (spec.fields) {
     const fields = Object.entries(spec.fields).map(([name, it]) => [name, narrowed(it, path ? `${path}.${name}` : name, limits)]);
@@ -76,8 +77,7 @@ function narrowed(spec, path, limits) {
 
 /** Why these values cannot be sent, or "". */
 function obstacle(values, wrong) {
-  if (wrong?.role === "status") return "Not started: the file has not been read.";
-  if (wrong) return `Not started: look at “${wrong.labels[0].textContent}”.`;
+  if (wrong) return `Not started: ${wrong.dataset.title ? `look at “${wrong.dataset.title}”` : "the file has not been read"}.`;
   if (new Blob([JSON.stringify(values)]).size <= MAX_START_BYTES) return "";
   return "Not started: the values take more than the limit of 1 MiB. Share the rows between several runs.";
 }

@@ -25,6 +25,7 @@ const OF_THE_PAST = { now: ["runs"], history: ["history"], runs: ["record-head",
 const WRONG_TOKEN = "The host does not accept this token.";
 const OLD_LINK = "The host does not accept this link's token. You stay signed in as before.";
 const IGNORED = "Nothing was done: that button had just moved or changed. Look, and press again.";
+const CHANGED = "That mission has just been changed, so its form was closed. Open it again.";
 const MUTE = "Touch the page once, so that prompts can be heard.";
 
 const link = new Link(() => [model, news, commands].forEach((each) => each.forget()));
@@ -106,6 +107,7 @@ function drawNow(isLive) {
   const brokenOff = news.items.filter((item) => !isTold(item));
   patch(byId("news"), [
     isLed && recovery(model, brokenOff, link.caller.role === "full", isLive),
+    news.reader.problem !== "" && isLive && h("p.problem", {}, `Failures and missed prompts are not shown: ${news.reader.problem}.`),
     newsCard(news.items.filter(isTold), news.reader.data?.has_more),
   ]);
   drawRuns(isLive);
@@ -158,16 +160,20 @@ function drawRecord(runId, firstStep, isLive) {
 
 /** A form holds what someone has typed, so it is drawn anew only if its workflow's entry has changed. */
 function drawLibrary() {
-  const { library: workflows, places } = model;
+  const { library: workflows, places, status } = model;
+  const hindrances = JSON.stringify([status.stopped, status.alarms]);
+  if (hindrances !== drawn.hindrances) byId("library").querySelector(".refusal")?.replaceChildren(); // It may be over.
+  drawn.hindrances = hindrances;
   if (!workflows || (workflows === drawn.workflows && places === drawn.places)) return;
   const room = byId("library");
   const rows = () => [...room.querySelectorAll(":scope > ul > li")];
   const keys = workflows.map((workflow) => JSON.stringify([workflow, places]));
   if (String(keys) !== String(drawn.keys)) {
-    const [old, focused] = [rows(), document.activeElement];
+    const [old, focused, form] = [rows(), document.activeElement, room.querySelector("form")];
     room.replaceChildren(...library(model, commands));
     rows().forEach((row, at) => row.replaceWith(old[drawn.keys?.indexOf(keys[at])] ?? row));
     focused?.focus({ preventScroll: true });
+    if (form && !form.isConnected) commands.tell(CHANGED, true);
   }
   Object.assign(drawn, { workflows, places, keys });
 }
@@ -180,10 +186,12 @@ function hear(frame, isFirst) {
     if (kind === "library") past.refresh();
     if (kind !== "event") continue;
     const { type, run_id, data } = payload;
-    const isOfShown = shownId !== undefined && [run_id, data.remainder_of].includes(shownId);
+    const mayFollowAnother = type === "run.started"; // Which then is no news, and has no offers.
+    const isOfShown = run_id === shownId || (mayFollowAnother && past.data?.may_start_again);
     if (shownId ? isOfShown && type !== "capability.progress" : type === "run.finished") past.refresh();
     const closesPrompt = type === "node.answered" || (type === "node.finished" && data.node_type === "ask");
-    if (closesPrompt || data.remainder_of || (type === "run.finished" && data.state !== "succeeded")) news.reader.refresh();
+    const isSetback = type === "run.finished" && data.state !== "succeeded";
+    if (closesPrompt || isSetback || (mayFollowAnother && news.items.length)) news.reader.refresh();
   }
   if (isFirst || frame.missed) [past, news.reader].forEach((reader) => reader.refresh());
 }

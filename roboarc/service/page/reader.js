@@ -12,7 +12,7 @@ export class Reader {
   #link;
   #path = null;
   #isDue = false;
-  #abort = new AbortController();
+  #request = null; // For the path that is wanted now.
 
   constructor(link) {
     this.#link = link;
@@ -22,7 +22,8 @@ export class Reader {
   /** Follow this path, or none. */
   want(path) {
     if (path === this.#path) return;
-    this.#abort.abort();
+    this.#request?.abort();
+    this.#request = null;
     this.#path = path;
     this.data = null;
     this.problem = "";
@@ -41,20 +42,24 @@ export class Reader {
   }
 
   async #ask() {
-    const { signal } = (this.#abort = new AbortController());
+    const request = (this.#request = new AbortController());
+    const patience = setTimeout(() => request.abort(), REPLY_MS);
+    const isWanted = () => request === this.#request;
     this.#isDue = false;
     try {
-      const data = await this.#link.get(this.#path, AbortSignal.any([signal, AbortSignal.timeout(REPLY_MS)]));
-      if (signal.aborted) return;
+      const data = await this.#link.get(this.#path, request.signal);
+      if (!isWanted()) return;
       Object.assign(this, { data, problem: "" });
       if (data.behind) this.refresh();
       else if (this.#isDue) await sleep(REST_MS); // A busy run would have it ask without end.
     } catch (error) {
-      if (signal.aborted) return;
+      if (!isWanted()) return;
       this.problem = describe(error);
       if (error instanceof Refused && [404, 422].includes(error.status)) return;
       this.refresh();
       await beforeRetry(error);
+    } finally {
+      clearTimeout(patience);
     }
   }
 }

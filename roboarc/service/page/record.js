@@ -7,7 +7,7 @@ import { capital, clock, dayOf, duration, spaced, timeOfDay } from "./words.js";
 const STEPS_A_PAGE = 200; // As many as the host gives.
 
 /** "Do what remains" and "Start again". Each says what it would do before its button can be pressed. */
-export function nextSteps({ card, plan, no_plan, may_start_again, taken_up_by, takes_up }, { status }, isLive) {
+export function nextSteps({ card, plan, no_plan, may_start_again, taken_up_by, started_again_by, takes_up }, { status }, isLive) {
   const offer = (title, lines, choices) => {
     const button = ({ label, unfinished }) => {
       const data = { "data-action": "resubmit", "data-run": card.run_id, "data-name": card.name, "data-seen": status?.ts };
@@ -21,6 +21,7 @@ export function nextSteps({ card, plan, no_plan, may_start_again, taken_up_by, t
   const again = ["It does everything from the beginning, with the same inputs. What was done is done a second time."];
   return [
     taken_up_by && h("p.remark", {}, runLink(taken_up_by, "Open the run that took it up")),
+    started_again_by && h("p.remark", {}, runLink(started_again_by, "Open the run that started it again")),
     takes_up && h("p.remark", {}, runLink(takes_up, "Open the run that it takes up")),
     no_plan && h("p.remark", {}, no_plan),
     plan && offer("Do what remains", plan.lines, plan.choices),

@@ -3,14 +3,16 @@
 import { releaseButton, resumeButton } from "./banners.js";
 import { h } from "./dom.js";
 import { newsItem } from "./news.js";
-import { continueAll } from "./runs_view.js";
+import { continueQueue } from "./runs_view.js";
 
-/** It lasts while the crash holds the robot, or a run that it has paused. */
-export const isRecovering = (model) => model.hasCrashed || Boolean(model.view?.queue.some((it) => it.outlived_a_crash));
+/** It lasts while the crash holds the robot, or only the runs that it has paused. */
+export function isRecovering({ hasCrashed, status, view }) {
+  return hasCrashed || (!status.stopped && Boolean(view?.queue.some((card) => card.outlived_a_crash)));
+}
 
 export function recovery(model, brokenOff, isSupervisor, isLive) {
   const { status } = model;
-  const alarms = model.hasCrashed ? status.alarms : [];
+  const { alarms } = status; // Another client can resume though they stand.
   const awaitsRelease = alarms.some(({ release }) => release !== null);
   const look = "The robot's program ended without warning. Keep clear, and see that nothing moves and that its load is safe.";
   const alarm = ({ id, text, release }) =>
@@ -19,7 +21,7 @@ export function recovery(model, brokenOff, isSupervisor, isLive) {
     !awaitsRelease && isLive && h("p", {}, status.resume_refusal ?? "Runs and rules can then move the robot."),
     !awaitsRelease && isLive && isSupervisor && resumeButton(status),
   ];
-  const queue = continueAll(model, isLive);
+  const queue = continueQueue(model, isLive);
   return h(
     "section.card.recovery",
     { "aria-label": "After the crash" },
@@ -28,10 +30,10 @@ export function recovery(model, brokenOff, isSupervisor, isLive) {
     h(
       "ol",
       {},
-      step("Look at the robot", !model.hasCrashed, h("p", {}, look)),
+      step("Look at the robot", !model.hasCrashed && !alarms.length, h("p", {}, look)),
       step("Release what you have seen at rest", !alarms.length, alarms.map(alarm), "Nothing is left"),
       step("Resume", !model.hasCrashed, resume),
-      step("Continue the queue", false, queue ? !model.hasCrashed && queue : h("p.muted", {}, "No run is paused.")),
+      step("Continue the queue", false, queue ? !model.hasCrashed && !awaitsRelease && queue : h("p.muted", {}, "The crash has paused no run.")),
       brokenOff.length > 0 && step("Do what remains", false, brokenOff.map((it) => h("div", { "data-key": it.id }, newsItem(it)))),
     ),
   );

@@ -62,15 +62,15 @@ export function queue(model, isLive, offersAll) {
       controls(card, model, isLive),
     );
   if (!cards.length) return null;
-  const all = offersAll && cards.some(isPaused) && continueAll(model, isLive);
+  const all = offersAll && continueQueue(model, isLive);
   return h("section", {}, h("h2", {}, "Queue"), all, h("ol.card.rows", {}, cards.map(row)), more(more_queued.length));
 }
 
-/** A button that lets every paused run go on, if there is one. */
-export function continueAll({ view, status }, isLive) {
-  const [hasUnderWay, hasQueued] = [view?.under_way, view?.queue].map((cards) => cards?.some(isPaused));
-  const attributes = { "data-action": "continueAll", "data-seen": status.ts, disabled: !isLive || status.stopped };
-  return (hasUnderWay || hasQueued) && h("button.primary", attributes, hasUnderWay ? "Continue all runs" : "Continue the queue");
+/** A button for the queued runs that the host has paused, if any. One that a person has paused stays so. */
+export function continueQueue({ view, status }, isLive) {
+  const runs = (view?.queue ?? []).filter((card) => isPaused(card) && !card.is_held_by_a_person).map((card) => card.run_id);
+  const data = { "data-action": "continueQueue", "data-runs": runs.join(" "), "data-seen": status.ts };
+  return runs.length > 0 && h("button.primary", { ...data, disabled: !isLive || status.stopped }, "Continue the queue");
 }
 
 /** A line of a list, which opens the run. */

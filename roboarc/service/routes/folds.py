@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from roboarc.contracts.api import RunSummary
 from roboarc.contracts.events import decode_event
-from roboarc.contracts.results import State
+from roboarc.contracts.results import INTERRUPTED, RunResult, State
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import StoreError
 from roboarc.host import Host
@@ -106,6 +106,12 @@ class Folder:
             return True
         return False
 
+    async def end(self, view: RunView, result: RunResult) -> None:
+        """Give a view what only the history knows of its run's end."""
+        view.end_as(result)
+        if result.error and result.error.code == INTERRUPTED:
+            view.status.is_in_doubt = await self._host.history.is_in_doubt(result.run_id)
+
     async def card(self, view: RunView, compute: Compute) -> Card:
         await trio.lowlevel.checkpoint()
         make = partial(card_of, view, self.titles, self.name_of)
@@ -131,7 +137,7 @@ class Folder:
         fold = Fold(RunView(run.run_id))
         if not await self.catch_up(fold, compute, math.inf, snapshot.last_seq if is_whole else 1):
             return None
-        fold.view.end_as(snapshot.result)
+        await self.end(fold.view, snapshot.result)
         return replace(await self.card(fold.view, compute), rows=[], more_rows=0)
 
     def _bare(self, run: RunSummary) -> Card:

@@ -1,5 +1,6 @@
 """The routes that give screens the past in words: the history, one run's record, and the news."""
 
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated
 
@@ -8,12 +9,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from roboarc.contracts.announcements import STOP_ALL_BY
-from roboarc.contracts.api import EndedRuns, RunSnapshot, parse_states
+from roboarc.contracts.api import EndedRuns, RunSnapshot, RunSummary, parse_states
 from roboarc.contracts.events import format_time
 from roboarc.contracts.results import State
 from roboarc.contracts.text import quote
 from roboarc.errors import CannotResubmit
-from roboarc.execution.prompts import RAN_OUT
 from roboarc.host import Host
 from roboarc.service.library import LibraryRoutes
 from roboarc.service.routes import folds
@@ -24,12 +24,13 @@ from roboarc.support.clock import unix_time
 from roboarc.view import news, results
 from roboarc.view.cards import HistoryPage
 from roboarc.view.news import News, NewsList
-from roboarc.view.plans import plan_in_words
+from roboarc.view.plans import Plan, plan_in_words
 from roboarc.view.record import Fact, RecordedRun, RunRecord
 
 PAGE_RUNS = 20
 SHOWN_NEWS = 20
-KEPT_RECORDS = 8
+SEARCHED_FOR_NEWS = 200  # Of the runs that failed, and of those that were cancelled.
+KEPT_RECORDS = 16
 _NOT_IN_THE_LIBRARY = (
     "Only a supervisor can start it again: the library does not have it as it was."
 )
@@ -59,6 +60,15 @@ class TableQuery(Struct):
     output: Annotated[str, Meta(description="A list's name. Without one: the other outputs.")] = ""
 
 
+@dataclass
+class _Kept:
+    """What has been read of one run, for one page of its steps."""
+
+    fold: Fold[RecordedRun]
+    lock: trio.Lock = field(default_factory=trio.Lock)
+    plan: Plan | None = None
+
+
 class RecordRoutes:
     """Reads a long run a part at a time, and apart from the view of the present."""
 
@@ -66,7 +76,7 @@ class RecordRoutes:
         self._host = host
         self._folder = folder
         self._library = library
-        self._folds: Latest[tuple[Fold[RecordedRun], trio.Lock]] = Latest(KEPT_RECORDS)
+        self._kept: Latest[_Kept] = Latest(KEPT_RECORDS)
 
     def routes(self) -> list[Route]:
         return [
@@ -131,8 +141,8 @@ class RecordRoutes:
         since, now = request.query.since, unix_time()
         closed = [each for each in self._host.prompts.closed() if each.at > since]
         of_prompts = [
-            news.of_prompt(prompt, at, why, self._folder.name_of, has_run_out=why == RAN_OUT)
-            for prompt, at, why in closed
+            news.of_prompt(prompt, at, why, self._folder.name_of, is_missed=is_missed)
+            for prompt, at, why, is_missed in closed
         ]
         of_runs, is_cut = await self._setbacks(since, request.compute)
         # Each kind has room of its own, so that a day of answers pushes no failure out.
@@ -144,55 +154,64 @@ class RecordRoutes:
 
     async def _setbacks(self, since: float, compute: Compute) -> tuple[list[News], bool]:
         """Return the runs that failed or that a stop-all ended, and whether there may be more."""
-        ended = partial(self._host.history.ended, limit=SHOWN_NEWS + 1)
+        ended = partial(self._host.history.ended, limit=SEARCHED_FOR_NEWS)
         which = EndedRuns(frozenset({State.FAILED, State.TIMED_OUT}), since=format_time(since))
         failed = [run for _, run in await ended(which)]
-        canceled = await ended(replace(which, states=frozenset({State.CANCELED})))
-        stopped = [run for _, run in canceled if (run.canceled_by or "").startswith(STOP_ALL_BY)]
-        taken_up_by = self._host.resubmitter.taken_up_by
-        left = [run for run in (*failed, *stopped) if not await taken_up_by(run.run_id)]
-        cards = await self._folder.cards_of_ended(left, compute)
-        found = [news.of_setback(card, run.error) for card, run in zip(cards, left, strict=True)]
-        return found, len(failed) > SHOWN_NEWS
+        canceled = [
+            run for _, run in await ended(replace(which, states=frozenset({State.CANCELED})))
+        ]
+        stopped = [run for run in canceled if (run.canceled_by or "").startswith(STOP_ALL_BY)]
+        left: list[RunSummary] = []
+        for run in sorted([*failed, *stopped], key=lambda run: run.finished_at or "", reverse=True):
+            if len(left) <= SHOWN_NEWS and not any(await self._successors(run.run_id)):
+                left.append(run)
+        cards = await self._folder.cards_of_ended(left[:SHOWN_NEWS], compute)
+        found = [news.of_setback(card, run.error) for card, run in zip(cards, left, strict=False)]
+        return found, len(left) > SHOWN_NEWS or SEARCHED_FOR_NEWS in (len(failed), len(canceled))
+
+    async def _successors(self, run_id: str) -> tuple[str | None, str | None]:
+        """Return the ids of the run that took this one up, and of the one that did it again."""
+        resubmitter = self._host.resubmitter
+        return await resubmitter.taken_up_by(run_id), await resubmitter.started_again_by(run_id)
 
     # One run
 
     async def _record(self, request: RouteRequest) -> RunRecord:
         run = run_or_404(await self._host.history.snapshot(request.path["run_id"]))
-        fold, lock = self._fold(run.run_id, request.query.first_step)
-        async with lock:
-            is_whole = await self._read(fold, run, request.compute)
-            record = await request.compute(fold.view.record, long=True)
-            if fold.has_a_gap:
-                record.facts.insert(
-                    1, Fact(record.facts[0].at, "Its oldest steps have been deleted.")
-                )
-            record.behind = not is_whole
-            if is_whole and record.card.state.terminal and run.state is not State.SUCCEEDED:
-                await self._add_what_is_next(record, fold.view, request)
+        kept = self._kept_of(run.run_id, request.query.first_step)
+        async with kept.lock:
+            is_whole = await self._read(kept.fold, run, request.compute)
+            record = await request.compute(kept.fold.view.record, long=True)
+            if kept.fold.has_a_gap:
+                deleted = Fact(record.facts[0].at, "Its oldest steps have been deleted.")
+                record.facts.insert(1, deleted)
+            record.behind, state = not is_whole, record.card.state
+            if is_whole and state.terminal and state is not State.SUCCEEDED:
+                await self._add_what_is_next(record, kept, request)
         return record
 
     async def _add_what_is_next(
-        self, record: RunRecord, view: RecordedRun, request: RouteRequest
+        self, record: RunRecord, kept: _Kept, request: RouteRequest
     ) -> None:
-        resubmitter, workflow = self._host.resubmitter, view.workflow
-        record.taken_up_by = await resubmitter.taken_up_by(view.run_id)
-        if record.taken_up_by or workflow is None:
+        view = kept.fold.view
+        record.taken_up_by, record.started_again_by = await self._successors(view.run_id)
+        if record.taken_up_by or record.started_again_by or view.workflow is None:
             return
         if view.status.started.lease_ms is not None:
             record.no_plan = _HAD_A_LEASE
             return
-        is_offered = partial(self._library.has, workflow)
+        is_offered = partial(self._library.has, view.workflow)
         if request.role == "operator" and not await request.compute(is_offered, long=True):
             record.no_plan = _NOT_IN_THE_LIBRARY
             return
         record.may_start_again = True
         try:
-            plan = await resubmitter.plan(view.run_id)
+            if kept.plan is None:  # This reads all of the run's events again.
+                remaining = await self._host.resubmitter.plan(view.run_id)
+                kept.plan = plan_in_words(remaining, view, self._folder.titles)
         except CannotResubmit as refusal:
             record.no_plan = f"What remains is not known: {refusal}."
-        else:
-            record.plan = plan_in_words(plan, view, self._folder.titles)
+        record.plan = kept.plan
 
     async def _table(self, request: RouteRequest) -> bytes:
         from roboarc.tables import writing
@@ -200,31 +219,31 @@ class RecordRoutes:
         run = run_or_404(await self._host.history.snapshot(request.path["run_id"]))
         if (result := run.result) is None:
             raise Refusal(409, f"{run.run_id} is {run.state}, and has no outputs until it ends.")
-        fold, lock = self._fold(run.run_id, 0)
+        kept = self._kept_of(run.run_id, 0)
 
         def write() -> bytes:
-            for grid in results.output_grids(fold.view):
+            for grid in results.output_grids(kept.fold.view):
                 if grid.name == request.query.output:
                     shortfall = writing.shortfall(result.run_id, result.state, result.error)
                     return writing.rows_table(grid.columns, grid.rows, shortfall)
             raise Refusal(404, f"the run has no table {quote(request.query.output)}")
 
-        async with lock:
-            read_to = fold.seq
-            while not await self._read(fold, run, request.compute):
-                if fold.seq == read_to:
+        async with kept.lock:
+            read_to = kept.fold.seq
+            while not await self._read(kept.fold, run, request.compute):
+                if kept.fold.seq == read_to:
                     raise Refusal(503, "the store does not give this run's events. Ask again.")
-                read_to = fold.seq
+                read_to = kept.fold.seq
             return await request.compute(write, long=True)
 
-    def _fold(self, run_id: str, first_step: int) -> tuple[Fold[RecordedRun], trio.Lock]:
-        if (kept := self._folds.get((run_id, first_step))) is None:
+    def _kept_of(self, run_id: str, first_step: int) -> _Kept:
+        if (kept := self._kept.get((run_id, first_step))) is None:
             view = RecordedRun(run_id, self._folder.titles, self._folder.name_of, first_step)
-            kept = Fold(view), trio.Lock()
-        return self._folds.keep((run_id, first_step), kept)
+            kept = _Kept(Fold(view))
+        return self._kept.keep((run_id, first_step), kept)
 
     async def _read(self, fold: Fold[RecordedRun], run: RunSnapshot, compute: Compute) -> bool:
         is_whole = await self._folder.catch_up(fold, compute, trio.current_time() + folds.READ_S)
         if is_whole and run.result:
-            fold.view.end_as(run.result)
+            await self._folder.end(fold.view, run.result)
         return is_whole

@@ -105,10 +105,8 @@ class Banners(Drawing):
         if rest := alarms[fitting:]:
             names = ", ".join(each.release or each.text for each in rest)
             texts.append((f"…and {len(rest)} more: {names}", any(each.release for each in rest)))
-        return [
-            Banner(text, badge(BAD), self._key("[l] release") if releasable else "")
-            for text, releasable in texts
-        ]
+        key = self._key("[l] release" if self.model.role == "full" else "ask a supervisor")
+        return [Banner(text, badge(BAD), key if releasable else "") for text, releasable in texts]
 
     def _latch(self, status: Status | None) -> Iterator[Banner]:
         if status is None or not self.model.status_is_live:
@@ -116,6 +114,8 @@ class Banners(Drawing):
         if status.stopped and status.resume_refusal:
             yield Banner(" ".join(status.causes), WARNING, glyph=" ")
             yield Banner(f"No resume yet: {status.resume_refusal}", WARNING, glyph=" ")
+        elif status.stopped and not self.model.resumable:
+            yield Banner(" ".join([*status.causes, "A supervisor can resume."]), WARNING, glyph=" ")
         elif status.stopped:
             text = " ".join([*status.causes, "A resume would work."])
             yield Banner(text, WARNING, self._key("[u] resume"), " ")

@@ -166,6 +166,8 @@ def _all_but_the_steps(record: RunRecord, width: int, *, may_start: bool) -> Ite
 def _next(record: RunRecord, width: int, *, may_start: bool) -> Iterator[Line]:
     if record.taken_up_by:
         yield from wrapped(f"Run {words.short_id(record.taken_up_by)} has taken it up.", width)
+    if again := record.started_again_by:
+        yield from wrapped(f"It has been started again, as run {words.short_id(again)}.", width)
     for text in record.plan.lines if record.plan else filter(None, [record.no_plan]):
         yield from wrapped(text, width)
     if not may_start:

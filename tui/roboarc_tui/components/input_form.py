@@ -112,11 +112,11 @@ class Field(Input):
         return before, self.choices.index(item) if item in self.choices else None
 
     def read(self) -> Any:
-        """Return the value that was typed, or None for the default. Raises `ValueError`."""
+        """Return the value that was typed, or else the default. Raises `ValueError`."""
         if not (text := self.value.strip()):
             if self.spec.default is None:
                 raise ValueError("is required.")
-            return None
+            return self.spec.default
         if self.spec.items and self._has_commas and not text.startswith("["):
             items = filter(None, map(str.strip, text.split(",")))
             return [self._read_one(item, self.spec.items) for item in items]
@@ -140,9 +140,9 @@ class Field(Input):
             return False
         if not self.spec.items or self._read_back == self.value:
             return True
-        self._read_back, items = self.value, self.spec.default if value is None else value
-        each = " · ".join(written(item, self.spec.items) for item in items[:READ_BACK_CHARS])
-        counted = f"{phrases.counted(items)}: {clip(each, READ_BACK_CHARS) or 'none'}"
+        self._read_back = self.value
+        each = " · ".join(written(item, self.spec.items) for item in value[:READ_BACK_CHARS])
+        counted = f"{phrases.counted(value)}: {clip(each, READ_BACK_CHARS) or 'none'}"
         self._say(f"{counted}. Press enter again if that is all.")
         return False
 
@@ -189,8 +189,8 @@ class InputForm(ModalScreen[bool]):
         elif wrong := [field for field in self._fields if not field.check()]:
             self.set_focus(wrong[0])
         else:
-            values = {field.input_name: field.read() for field in self._fields}
-            inputs = {name: value for name, value in values.items() if value is not None}
+            # The defaults that are shown are sent, since a reload may have changed the host's.
+            inputs = {field.input_name: field.read() for field in self._fields}
             self._submitted_from = event.input
             self.set_focus(None)  # From here on, `c` and `x` are stops and not text.
             self._submit(inputs, lambda reasons: self.call_later(self._on_answer, reasons))

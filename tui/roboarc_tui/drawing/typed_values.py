@@ -69,10 +69,12 @@ def read(text: str, spec: ValueSpec) -> Any:
         value: Any = text.strip() if spec.type == "map_location" else text
     elif spec.items or spec.fields:
         try:
-            value = completed(spec, msgspec.json.decode(text))
+            value = completed(spec, given := msgspec.json.decode(text))
         except (msgspec.DecodeError, RecursionError):
             example = '["a", "b"]' if spec.items else '{"a": 1}'
             raise ValueError(f"must be written as JSON, such as {example}.") from None
+        if _has_a_time_with_no_unit(given, spec):
+            raise ValueError('must have each time with its unit, such as "90s".')
     elif (value := _scalar(text.strip().lower(), spec)) is None:
         raise ValueError(f"must be {_KINDS[spec.type]}, not {quote(text)}.")
     if (problem := spec.problem(value)) is None:
@@ -81,6 +83,14 @@ def read(text: str, spec: ValueSpec) -> Any:
         allowed = f"one of {', '.join(choices_of(spec, ()))}" if spec.enum else _range(spec)
         problem = f"must be {allowed}."
     raise ValueError(problem)
+
+
+def _has_a_time_with_no_unit(value: Any, spec: ValueSpec) -> bool:
+    if spec.items and isinstance(value, list):
+        return any(_has_a_time_with_no_unit(item, spec.items) for item in value)
+    if spec.fields and isinstance(value, dict):
+        return any(_has_a_time_with_no_unit(value.get(n), it) for n, it in spec.fields.items())
+    return spec.type == "duration_ms" and isinstance(value, int | float) and value != 0
 
 
 def _scalar(text: str, spec: ValueSpec) -> Any:

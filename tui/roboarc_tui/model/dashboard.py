@@ -195,10 +195,12 @@ class Model:
 
     @property
     def resumable(self) -> bool:
-        """Whether a resume has anything to lift. A paused run's standstill needs a continue."""
+        """Whether our token can lift anything. A paused run's standstill needs a continue."""
         states = {run.status.state for run in self.runs.under_way}
         is_paused = not states.isdisjoint((State.PAUSING, State.PAUSED))
         status = self.status
+        if status and self.role == "operator":
+            return status.operator_may_resume
         return bool(status and (status.stopped or (status.standstill and not is_paused)))
 
     @property
@@ -209,7 +211,8 @@ class Model:
 
     @property
     def releasable(self) -> list[Alarm]:
-        return [alarm for alarm in self.status.alarms if alarm.release] if self.status else []
+        alarms = self.status.alarms if self.status and self.role == "full" else []
+        return [alarm for alarm in alarms if alarm.release]
 
     @property
     def undelivered(self) -> list[Delivery]:
