@@ -107,7 +107,7 @@ class LapItems:
         is_in_a_loop = any(isinstance(it.node, _LOOPS) for it in around)
         given = dict(self.earlier.get(scope, {}))
         if is_in_a_loop and not with_outputs:  # They may be those of another lap.
-            given = {} if scope else {INPUTS: given.get(INPUTS, {})}
+            given = {} if scope and laps else {INPUTS: given.get(INPUTS, {})}
         else:
             given |= self._outputs_for(loop.node.over, scope)
         values = Values(given)

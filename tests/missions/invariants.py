@@ -151,7 +151,8 @@ def a_record_names_the_item_of_each_lap(story):
 def a_run_that_did_not_succeed_says_why_and_its_plan_has_each_choice(story):
     for old, take_up in zip(story.record.chain, story.record.take_ups, strict=False):
         view = recorded(story.events[old])
-        if view.status.state.terminal and not view.record().card.sentence:
+        # A crash may have lost the end, or one of a success.
+        if view.status.state in ("failed", "canceled") and not view.record().card.sentence:
             yield f"{story.name(old)} does not say why it ended"
         offered = [each.unfinished for each in plan_in_words(take_up.plan, view, {}).choices]
         if offered != (take_up.plan.choices or [None]):

@@ -3,7 +3,8 @@ from tests.missions.drawing import draw_day
 from tests.missions.invariants import violations
 from tests.missions.playing import play
 
-SEEDS = [*range(150), 234, 290, 662]  # Rare: stops that are called early, and a skip in a cleanup.
+# Rare: stops that are called early, a skip in a cleanup, and rows from a call in an earlier run.
+SEEDS = [*range(150), 234, 290, 662, 2406]
 
 
 def test_a_mission_that_is_interrupted_in_every_way_does_its_work_once():

@@ -41,6 +41,7 @@ def test_a_bad_file_starts_nothing_and_a_good_one_gives_the_list(browser, lab):
         press(button(form, "Add to tubes"))  # Its empty fields must not hold the file back.
         for content, words in [
             (CLEAN.encode("cp1252"), 'save it as "CSV UTF-8"'),
+            (b"id,slot,mass", "no rows"),
             (b"a" * 750_001, "limit of 750 kB"),
             (f"id,slot,mass\na,{MARKUP},1".encode(), "row 2, column B ('slot')"),
         ]:

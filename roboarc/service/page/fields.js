@@ -126,7 +126,9 @@ function orTable(typed, title, readTable) {
     show(null, h("p", {}, `Reading ${file.name}…`));
     try {
       const items = await readTable(await base64(file));
-      if (file === latest) show(items, ...preview(file.name, items));
+      if (file !== latest) return;
+      if (items.length) show(items, ...preview(file.name, items));
+      else refuse("it has a header, and no rows.");
     } catch (error) {
       if (file === latest) refuse(error instanceof Refused ? error.message : "it could not be read. Choose it again.");
     }
