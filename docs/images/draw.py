@@ -54,6 +54,7 @@ def page() -> None:
         tab.get_by_role("button", name="Taken").wait_for()
         for name, (width, height) in {"page": (1180, 820), "page-phone": (360, 740)}.items():
             tab.set_viewport_size({"width": width, "height": height})
+            tab.keyboard.press("Shift")  # Until it is touched, the page says that it is mute.
             tab.wait_for_timeout(2000)  # A button that has moved is dimmed for a second.
             tab.screenshot(path=HERE / f"{name}.png")
 

@@ -123,7 +123,8 @@ async def _check_reachable(url: str) -> None:
 def _show(dashboard: Dashboard) -> int:
     """Run the dashboard, print what it leaves to say, and return its exit status."""
     gc.freeze()  # Scanning what start-up made would delay a key press.
-    gc.set_threshold(20_000)  # A frame's garbage then dies young, and full scans become rare.
+    # Textual's lines are cycles. These keep most scans for them under 5 ms, and full ones rare.
+    gc.set_threshold(5000, 1, 40)
     sys.setswitchinterval(0.0001)  # So that drawing a frame cannot hold up a stop's thread.
     dashboard.run()
     for line in dashboard.exit_messages():

@@ -3,6 +3,7 @@
 The installed command draws 200 by 50 cells in a pseudo-terminal. The host is a third process.
 """
 
+import gc
 import random
 import tempfile
 import time
@@ -32,6 +33,7 @@ EVENTS, WARM_EVENTS = 500_000, 100_000
 def host_with_a_history(pipe, path):
     async def serve():
         async with serve_in_process(working_profile(pipe), store=StoreOptions(path=path)) as served:
+            gc.freeze()  # As the command does.
             pipe.send(served.url)
             await trio.sleep_forever()
 

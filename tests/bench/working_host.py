@@ -1,5 +1,6 @@
 """A host in a process of its own, whose robot tells when it is asked to cancel."""
 
+import gc
 import multiprocessing
 import time
 from contextlib import asynccontextmanager, contextmanager
@@ -85,6 +86,7 @@ def working_profile(pipe):
 def host(pipe):
     async def serve():
         async with serve_in_process(working_profile(pipe)) as served:
+            gc.freeze()  # As the command does.
             pipe.send(served.url)
             await trio.sleep_forever()
 
