@@ -106,6 +106,7 @@ export class Commands {
       if (this.#link.caller) this.tell(ENDS.includes(state) ? `“${name}” has been run. History has its end.` : `Accepted “${name}”.`);
       return "";
     } catch (error) {
+      if (error.status === 410) this.#keys.delete(request); // Its run is long gone, so a new press is a new run.
       return error instanceof Refused ? `Not started: ${error.message}` : NO_ANSWER;
     }
   }
