@@ -1,23 +1,12 @@
 """Where the robot has been, in a bounded number of points."""
 
 from dataclasses import dataclass, field
-from math import atan2
-from typing import Annotated
-
-import msgspec
 
 from roboarc.contracts.events import TraceRecord
+from roboarc.view.poses import pose_of
 
 KEPT_LEGS = 32
 KEPT_POINTS = 400
-
-_Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
-
-
-class _Pose(msgspec.Struct):
-    frame_id: str
-    position: tuple[_Coordinate, _Coordinate, _Coordinate]
-    orientation: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate]
 
 
 @dataclass
@@ -54,15 +43,11 @@ class Trail:
         self.reports = 0
 
     def add(self, record: TraceRecord) -> None:
-        try:
-            pose = msgspec.convert(record.data, _Pose)
-        except msgspec.ValidationError:  # A profile may record anything under any name.
+        if (pose := pose_of(record)) is None:
             return
         if pose.frame_id != self.frame:  # Two frames' coordinates cannot share a picture.
             self.frame, self.legs = pose.frame_id, {}
-        x, y, z, w = pose.orientation
-        self.heading = atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-        self.position = pose.position[:2]
+        self.position, self.heading = (pose.x, pose.y), pose.heading
         self.reports += 1
 
         self.legs.setdefault(record.invocation_id, Leg(record.run_id)).add(self.position)
