@@ -11,6 +11,7 @@ from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import RoboArcError
 from roboarc.support.files import read_text
 from roboarc.view import mission
+from roboarc.view.phrases import titles_of
 from roboarc.workflow.files import bundled, load_workflow
 from roboarc.workflow.schema import editor_schema
 from roboarc.workflow.source import in_order
@@ -86,7 +87,7 @@ def show_command(
         path, profile_id, profile_config, GivenInputs({}, None), needs_inputs=False
     )
     profile, findings = checked.profile, checked.findings
-    titles = {each.id: each.title for each in profile.manifests}
+    titles = titles_of(profile.manifests)
     write = mission.as_mermaid if mermaid else mission.as_text
     try:
         click.echo(write(checked.workflow, titles, profile.display_name or profile.id))

@@ -115,11 +115,14 @@ class RunJournal:
         self, kind: str, node_id: str | None, invocation_id: str | None, data: Mapping[str, Any]
     ) -> None:
         """Append telemetry, under the limit of `emit_detail`. The last pose is kept past that."""
+        is_pose, is_logged = kind == "robot.pose", not (self._drops_detail or self.stream.closed)
+        if not (is_pose or is_logged):
+            return
         now = trace_time(format_time(unix_time()))
         record = TraceRecord(dict(data), invocation_id, kind, node_id, self.run_id, now)
-        if kind == "robot.pose":
+        if is_pose:
             self._shared.pose = record
-        if not self._drops_detail and not self.stream.closed:
+        if is_logged:
             before = self.size
             try:
                 self.stream.append("telemetry", payload := encode_sorted(record))

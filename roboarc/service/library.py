@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import trio
-from msgspec.structs import replace
 
 from roboarc.bridge.rule_runs import load_rule_workflow
 from roboarc.contracts.api import Library, LibraryEntry
@@ -21,10 +20,12 @@ from roboarc.service.routes.routing import Refusal, Route, RouteRequest
 from roboarc.support.stop_signal import StopSignal
 from roboarc.support.tasks import in_a_polite_thread
 from roboarc.view.mission import as_outline
+from roboarc.view.phrases import titles_of
 from roboarc.workflow.files import WorkflowFile, read_folder
 from roboarc.workflow.input_limits import input_limits
 from roboarc.workflow.source import listing
 from roboarc.workflow.validate import validate
+from roboarc.workflow.values import without_defaults
 
 KEPT = "the last good library stays in force"
 
@@ -48,7 +49,7 @@ class WorkflowFolder:
     def __init__(self, path: Path, profile: Profile, settings: Any, idle_id: str | None) -> None:
         self.load_for_a_rule = partial(load_rule_workflow, profile, settings)
         self._validate = partial(validate, profile=profile, settings=settings)
-        self._titles = {each.id: each.title for each in profile.manifests}
+        self._titles = titles_of(profile.manifests)
         self._profile = profile
         self._path = path
         self._idle_id = idle_id
@@ -74,8 +75,7 @@ class WorkflowFolder:
 
     def _entry(self, workflow: Workflow, report: ValidationReport) -> LibraryEntry:
         """Return a workflow's entry. It is valid if other inputs than its defaults could run."""
-        asked = {name: replace(spec, default=None) for name, spec in workflow.inputs.items()}
-        is_valid = report.valid or self._validate(replace(workflow, inputs=asked)).valid
+        is_valid = report.valid or self._validate(without_defaults(workflow)).valid
         return LibraryEntry(
             id=workflow.id,
             name=workflow.name,

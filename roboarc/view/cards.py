@@ -1,7 +1,7 @@
 """A run as a card of the operator's page: in plain words, and with its tree folded down."""
 
 from collections.abc import Iterator
-from itertools import dropwhile, islice
+from itertools import islice
 
 from msgspec import Struct
 
@@ -226,16 +226,12 @@ def _doing(step: NodeView, run: RunStatus, titles: Titles) -> str:
 def time_left(ask_id: str, view: RunView) -> Timer | None:
     """Return the time until an open prompt closes, by its own limit or by one around it."""
     run, at = view.status, view.status.last_event_at
-    left = [
-        limit / 1000 - run.time_of(each.status, at)
-        for each in view.path_to(ask_id)
-        if isinstance(each.node, nodes.AskNode | nodes.TimeoutNode)
-        if isinstance(limit := each.node.timeout_ms, int | float) and _limits(each, ask_id, view)
-    ]
+    left: list[float] = []
+    for each in view.path_to(ask_id):
+        if each.role == "cleanup":  # No deadline reaches into it.
+            left.clear()
+        match each.node:
+            case nodes.AskNode(timeout_ms=ms) | nodes.TimeoutNode(timeout_ms=ms):
+                if isinstance(ms, int | float):
+                    left.append(ms / 1000 - run.time_of(each.status, at))
     return Timer(min(left), None if run.is_on_a_break else at) if left else None
-
-
-def _limits(node: NodeView, ask_id: str, view: RunView) -> bool:
-    """Return whether a node's deadline reaches an `ask` inside it. None reaches into a cleanup."""
-    between = dropwhile(lambda each: each is not node, view.path_to(ask_id))
-    return all(each.role != "cleanup" or each is node for each in between)

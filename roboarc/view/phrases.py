@@ -1,6 +1,6 @@
 """Plain words for what a node does and for its values, which the page and `roboarc show` share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, assert_never
@@ -11,7 +11,7 @@ from roboarc.contracts import workflow as nodes
 from roboarc.contracts.base import is_made_up
 from roboarc.contracts.bindings import INPUTS, Values
 from roboarc.contracts.conditions import Condition
-from roboarc.contracts.manifest import ValueSpec
+from roboarc.contracts.manifest import Manifest, ValueSpec
 from roboarc.contracts.text import clip
 from roboarc.view.statuses import NodeView
 
@@ -20,6 +20,10 @@ LISTED_ITEMS = 6
 
 Titles = Mapping[str, str]
 """The title of each capability, by its id."""
+
+
+def titles_of(manifests: Iterable[Manifest]) -> Titles:
+    return {each.id: each.title for each in manifests}
 
 
 def heading_of(node: nodes.Node, titles: Titles) -> str:

@@ -120,6 +120,12 @@ def input_specs(workflow: Workflow) -> Specs:
     return {name: _required(spec) for name, spec in workflow.inputs.items()}
 
 
+def without_defaults(workflow: Workflow) -> Workflow:
+    """Return a workflow to validate for whatever inputs it may be given."""
+    asked = {name: replace(spec, default=None) for name, spec in workflow.inputs.items()}
+    return replace(workflow, inputs=asked)
+
+
 def check_inputs(workflow: Workflow, given: Mapping[str, Any] | None) -> list[Issue]:
     """Check the given inputs. If `given` is None, check only the defaults."""
     values = with_defaults(workflow.inputs, given or {})

@@ -3,9 +3,9 @@
 import { h } from "./dom.js";
 import { group } from "./fields.js";
 import { scrollTo, watchButtons } from "./presses.js";
+import { MAX_INDENT } from "./runs_view.js";
 
 const MAX_START_BYTES = 2 ** 20 - 20;
-const MAX_INDENT = 8;
 
 export function library({ library: workflows, places }, commands) {
   const none = h("div.card.empty", {}, "This host offers no workflows. Serve it with --workflows DIR.");

@@ -70,10 +70,11 @@ function drawRobot(isLive) {
   }
   if (view !== "runs") drawn.record = undefined;
   if (link.now) news.follow(link.now, model.prompts);
-  patch(byId("tabs"), tabs(view, news.items.length));
+  const unseen = news.items;
+  patch(byId("tabs"), tabs(view, unseen.length));
   if (view === "history") drawHistory(choices);
   else if (view === "runs") drawRecord(runId, Number(choices.get("step")) || 0, isLive);
-  else drawNow(isLive);
+  else drawNow(unseen, isLive);
   drawPrompts(isLive);
 }
 
@@ -101,14 +102,14 @@ function drawPrompts(isLive) {
   if (isLive) ringFor(model.prompts);
 }
 
-function drawNow(isLive) {
+function drawNow(unseen, isLive) {
   const isLed = isRecovering(model);
   const isTold = (item) => !(isLed && item.kind === "crash");
-  const brokenOff = news.items.filter((item) => !isTold(item));
+  const brokenOff = unseen.filter((item) => !isTold(item));
   patch(byId("news"), [
     isLed && recovery(model, brokenOff, link.caller.role === "full", isLive),
     news.reader.problem !== "" && isLive && h("p.problem", {}, `Failures and missed prompts are not shown: ${news.reader.problem}.`),
-    newsCard(news.items.filter(isTold), news.reader.data?.has_more),
+    newsCard(unseen.filter(isTold), news.reader.data?.has_more),
   ]);
   drawRuns(isLive);
   patch(byId("queue"), [queue(model, isLive, !isLed)]);

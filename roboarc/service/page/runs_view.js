@@ -4,7 +4,7 @@ import { h, more } from "./dom.js";
 import { capital, clock, counted, duration, exactDuration } from "./words.js";
 
 const SHOWN_PROMPTS = 10;
-const MAX_INDENT = 8;
+export const MAX_INDENT = 8; // The deepest that page.css draws.
 
 export const isPaused = (card) => ["pausing", "paused"].includes(card.state);
 

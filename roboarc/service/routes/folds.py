@@ -18,6 +18,7 @@ from roboarc.errors import StoreError
 from roboarc.host import Host
 from roboarc.service.routes.routing import Compute
 from roboarc.view.cards import Card, card_of
+from roboarc.view.phrases import titles_of
 from roboarc.view.run import RunView, typed
 
 READ_S = 0.25  # How long one request may read events. A screen asks again for the rest.
@@ -74,7 +75,7 @@ class Folder:
     """Reads a host's runs for its screens. Only one task at a time may use a `Fold`."""
 
     def __init__(self, host: Host) -> None:
-        self.titles = {each.id: each.title for each in host.runtime.profile.manifests}
+        self.titles = titles_of(host.runtime.profile.manifests)
         self._host = host
         self._ended: Latest[Card] = Latest(KEPT_CARDS)
 

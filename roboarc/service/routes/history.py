@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from roboarc.contracts.api import Report, RunFilter, RunPage, RunSnapshot, parse_since, parse_states
 from roboarc.contracts.events import Event, TraceRecord, trace_line
+from roboarc.contracts.results import RunResult
 from roboarc.event_log import RawEntries
 from roboarc.host import Host
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest, bad_input
@@ -96,6 +97,13 @@ def run_or_404(run: T | None) -> T:
     if run is None:
         raise Refusal(404, "run not found")
     return run
+
+
+def result_or_409(run: RunSnapshot) -> RunResult:
+    """Return a run's result, for its outputs. Raise a 409 if it has not ended."""
+    if run.result is None:
+        raise Refusal(409, f"{run.run_id} is {run.state}, and has no outputs until it ends.")
+    return run.result
 
 
 def _since(query: Since) -> str:

@@ -18,7 +18,7 @@ from roboarc.host import Host
 from roboarc.service.library import LibraryRoutes
 from roboarc.service.routes import folds
 from roboarc.service.routes.folds import Fold, Folder, Latest
-from roboarc.service.routes.history import parsed, run_or_404
+from roboarc.service.routes.history import parsed, result_or_409, run_or_404
 from roboarc.service.routes.routing import Compute, Refusal, Route, RouteRequest
 from roboarc.support.clock import unix_time
 from roboarc.view import news, results
@@ -140,15 +140,15 @@ class RecordRoutes:
     async def _news(self, request: RouteRequest) -> NewsList:
         since, now = request.query.since, unix_time()
         closed = [each for each in self._host.prompts.closed() if each.at > since]
+        # Each kind has room of its own, so that a day of answers pushes no failure out.
+        missed = [each for each in closed if each.is_missed]
+        others = [each for each in closed if not each.is_missed]
         of_prompts = [
             news.of_prompt(prompt, at, why, self._folder.name_of, is_missed=is_missed)
-            for prompt, at, why, is_missed in closed
+            for prompt, at, why, is_missed in (*missed[-SHOWN_NEWS:], *others[-SHOWN_NEWS:])
         ]
         of_runs, is_cut = await self._setbacks(since, request.compute)
-        # Each kind has room of its own, so that a day of answers pushes no failure out.
-        missed = [each for each in of_prompts if each.kind == "unanswered"]
-        others = [each for each in of_prompts if each.kind != "unanswered"]
-        items = [*of_runs, *missed[-SHOWN_NEWS:], *others[-SHOWN_NEWS:]]
+        items = [*of_runs, *of_prompts]
         items.sort(key=lambda each: each.at, reverse=True)
         return NewsList(items, now, has_more=is_cut or len(missed) > SHOWN_NEWS)
 
@@ -217,8 +217,7 @@ class RecordRoutes:
         from roboarc.tables import writing
 
         run = run_or_404(await self._host.history.snapshot(request.path["run_id"]))
-        if (result := run.result) is None:
-            raise Refusal(409, f"{run.run_id} is {run.state}, and has no outputs until it ends.")
+        result = result_or_409(run)
         kept = self._kept_of(run.run_id, 0)
 
         def write() -> bytes:

@@ -15,8 +15,8 @@ from roboarc.event_log import RawEntries
 from roboarc.execution.submission import Submission
 from roboarc.host import Host
 from roboarc.robot.profile import Profile
-from roboarc.service.routes.history import run_or_404
-from roboarc.service.routes.routing import Refusal, Route, RouteRequest
+from roboarc.service.routes.history import result_or_409, run_or_404
+from roboarc.service.routes.routing import Route, RouteRequest
 
 
 class WhichOutput(Struct):
@@ -31,8 +31,7 @@ def table_routes(host: Host) -> list[Route]:
 
     async def output(request: RouteRequest) -> bytes:
         run = run_or_404(await host.history.snapshot(request.path["run_id"]))
-        if (result := run.result) is None:
-            raise Refusal(409, f"{run.run_id} is {run.state}, and has no outputs until it ends.")
+        result = result_or_409(run)
         oldest: RawEntries = await anext(run_or_404(await host.history.entries(run.run_id)), [])
         start = next((payload for kind, payload in oldest if kind == "event"), None)
         name, profile = request.query.output, host.runtime.profile

@@ -11,6 +11,7 @@ from roboarc.client.connection import is_busy
 from roboarc.contracts.api import Caller, Layout, LogFrame
 from roboarc.contracts.status import ResourceBoard
 from roboarc.errors import RoboArcError
+from roboarc.view.phrases import titles_of
 from roboarc.view.run import RunView, typed
 from roboarc.view.words import Tone
 from roboarc_tui.model.connection import HostConnection, LinkHealth
@@ -140,7 +141,7 @@ class LiveSource:
         """Fetch the profile, the selected run's tree and the history, as each is needed."""
         model = self.model
         if not model.profile:
-            model.titles = {each.id: each.title for each in await self._client.capabilities()}
+            model.titles = titles_of(await self._client.capabilities())
             self._has_titles.set()
             profile = await self._client.profile()
             model.role = (await self._client.request("GET", "/access", Caller)).role

@@ -14,6 +14,7 @@ from roboarc.contracts.reports import Issue
 from roboarc.errors import RoboArcError
 from roboarc.support.files import workflows_in
 from roboarc.workflow.files import WorkflowFile
+from roboarc.workflow.values import without_defaults
 from roboarc_tui.model.offers import Offer
 from roboarc_tui.model.runs import short_name
 from roboarc_tui.sources.library import reasons_in
@@ -75,9 +76,8 @@ def _read(path: Path) -> tuple[list[Path], Offer]:
 async def _refusals(offer: Offer, client: Client) -> list[str]:
     """Return why the host would refuse a workflow, whatever inputs it were given."""
     assert offer.workflow is not None
-    asked = {name: replace(spec, default=None) for name, spec in offer.inputs.items()}
     try:
-        issues = (await client.validate(replace(offer.workflow, inputs=asked))).issues
+        issues = (await client.validate(without_defaults(offer.workflow))).issues
     except Refused as error:
         if is_busy(error):
             raise
