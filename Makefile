@@ -85,5 +85,5 @@ $(BIN)/python:
 
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,notify,rerun,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,notify,rerun,fleet,dev]'
 	@touch .venv/.sim $@

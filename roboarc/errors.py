@@ -62,10 +62,16 @@ class StoreInUse(StoreError):
     """Another host has this store, or this robot."""
 
 
-MODULES = {"sim": ("mujoco", "PIL", "reachy2_sdk"), "notify": ("apprise",), "rerun": ("rerun",)}
+Extra = Literal["sim", "notify", "rerun", "fleet"]
+MODULES = {
+    "sim": ("mujoco", "PIL", "reachy2_sdk"),
+    "notify": ("apprise",),
+    "rerun": ("rerun",),
+    "fleet": ("temporalio",),
+}
 
 
-def require_extra(extra: Literal["sim", "notify", "rerun"], *, needed_by: str) -> None:
+def require_extra(extra: Extra, *, needed_by: str) -> None:
     """Raise an error that names the install command, if an extra is not installed."""
     if not all(map(find_spec, MODULES[extra])):
         raise RoboArcError(

@@ -43,6 +43,7 @@ VERBS = {
         "resume": ("control", "Allow runs again after a stop."),
         "release": ("control", "Lift a resource's quarantine."),
         "reload": ("control", "Read the host's library of workflows again."),
+        "fleet": ("fleet", "Watch and stop many robots, and hand them missions."),
     },
     "React to senses": {
         "sense": ("sense", "Report readings, or list the senses and interlocks."),

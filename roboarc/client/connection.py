@@ -37,14 +37,14 @@ class Address:
     """A host's URL, its TLS context, and the headers that carry our name and token."""
 
     def __init__(self, url: str | None, token: str | None, name: str) -> None:
-        self.url = _host_url(url or os.environ.get("ROBOARC_URL", "").strip() or DEFAULT_URL)
+        self.url = host_url(url or os.environ.get("ROBOARC_URL", "").strip() or DEFAULT_URL)
         self.tls = ssl.create_default_context() if self.url.startswith("https:") else None
         self.headers = {"User-Agent": name}
         if token := token or token_from_environment():
             self.headers["Authorization"] = f"Bearer {token}"
 
 
-def _host_url(text: str) -> str:
+def host_url(text: str) -> str:
     """Return the full URL for an address as people type it, such as `robot:8000`.
 
     A trailing slash or /api/v1 is dropped.

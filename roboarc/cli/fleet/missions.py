@@ -1,0 +1,3 @@
+import click
+
+VERBS: list[click.Command] = []
