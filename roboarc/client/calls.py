@@ -112,7 +112,7 @@ class Client:
 
         Nothing moves.
         """
-        body, query = _with_inputs(workflow, inputs)
+        body, query = with_inputs(workflow, inputs)
         return await self.request("POST", "/workflows/validate", ValidationReport, body, query)
 
     async def compatibility(self, workflow: Workflow) -> CompatibilityReport:
@@ -139,7 +139,7 @@ class Client:
         recognize it and so not run it twice. Give an `idempotency_key` of your own to have the same
         promise between two calls.
         """
-        body, given = _with_inputs(None if isinstance(workflow, str) else workflow, inputs)
+        body, given = with_inputs(None if isinstance(workflow, str) else workflow, inputs)
         query = {**given, "lease_ms": lease_ms, "priority": priority, "seen": seen}
         query["queue"] = "true" if queue else "false"
         if isinstance(workflow, str):
@@ -359,7 +359,7 @@ def _run_path(run_id: str) -> str:
     return f"/runs/{quote(run_id, '')}"
 
 
-def _with_inputs(
+def with_inputs(
     workflow: Workflow | None, inputs: Mapping[str, Any] | None
 ) -> tuple[Workflow | WithInputs | None, dict[str, str]]:
     """Return a request's body and query. Inputs that are too long for the query go in the body.

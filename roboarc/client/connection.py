@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
+import anyio
 import httpx
 import msgspec
 import trio
@@ -119,18 +120,20 @@ def root_cause(error: BaseException) -> str:
 class RetryingClient(httpx.AsyncClient):
     """An HTTP client that waits and repeats a GET which got a 429 with a Retry-After.
 
-    If the next try would come more than `BUSY_PATIENCE_S` after the first, it returns the 429.
+    If it would wait more than `BUSY_PATIENCE_S` in all, it returns the 429. It works on asyncio
+    too, for the fleet's worker.
     """
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        deadline = trio.current_time() + BUSY_PATIENCE_S
+        patience = BUSY_PATIENCE_S
         while True:
             response = await super().send(request, **options)
             wait = response.headers.get("Retry-After", "")
             is_busy = response.status_code == 429 and request.method == "GET" and wait.isdecimal()
-            if not is_busy or trio.current_time() + float(wait) > deadline:
+            if not is_busy or float(wait) > patience:
                 return response
-            await trio.sleep(float(wait))
+            patience -= max(float(wait), 1)
+            await anyio.sleep(float(wait))
 
 
 def checked_key(key: str | None) -> str:

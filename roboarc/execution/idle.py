@@ -62,6 +62,12 @@ async def when_idle(
         runs.on_cancel.remove(call_off)
 
 
+def comes_first(run: Run) -> bool:
+    """Return whether new work would have to wait for this run. An idle run may make way."""
+    yields = run._entry.priority == PRIORITY and (run._entry.makes_way or not run._is_under_way)
+    return _is_work(run) and not yields
+
+
 def _is_work(run: Run) -> bool:
     is_waiting_for_senses = run._is_in_line and run._entry.is_ready is False
     return bool(run._entry.needs) and not is_waiting_for_senses

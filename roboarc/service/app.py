@@ -28,8 +28,10 @@ from roboarc.service import page
 from roboarc.service.access import Access, check_operator
 from roboarc.service.library import LibraryRoutes, WorkflowFolder
 from roboarc.service.routes import routing
+from roboarc.service.routes.claims import ClaimRoutes
 from roboarc.service.routes.folds import Folder
 from roboarc.service.routes.history import AfterSeq, history_routes, run_or_404
+from roboarc.service.routes.keys import Starts
 from roboarc.service.routes.records import RecordRoutes
 from roboarc.service.routes.robot import layout_routes, prompt_routes, robot_routes, sense_routes
 from roboarc.service.routes.routing import (
@@ -71,14 +73,15 @@ def create_app(
     )
     app.url_map.merge_slashes = False  # Werkzeug would answer `//` with a redirect in HTML.
 
-    library_routes, folder = LibraryRoutes(host, library), Folder(host)
+    library_routes, folder, starts = LibraryRoutes(host, library), Folder(host), Starts(host)
     document = cache(lambda: encode(openapi_document(routes)))
     routes: list[Route] = [
         *robot_routes(host),
         *layout_routes(host),
         *sense_routes(host),
         *library_routes.routes(),
-        *RunRoutes(host, library_routes).routes(),
+        *RunRoutes(host, library_routes, starts).routes(),
+        *ClaimRoutes(host, library_routes, starts).routes(),
         *history_routes(host),
         *table_routes(host),
         *ViewRoutes(host, folder).routes(),

@@ -204,6 +204,10 @@ class Recorder:
         followed = self._runs[run_id]
         followed.row = followed.row._replace(key=key, request=request)
 
+    def unfinished_by_key(self) -> dict[str, Run]:
+        """Return the runs that have a key and have not ended, restored ones too."""
+        return {it.row.key: it.run for it in self._runs.values() if it.row.key and not it.run.done}
+
     def is_recording(self, run_id: str) -> bool:
         return run_id in self._runs
 

@@ -22,6 +22,7 @@ from roboarc.support.age import DAY_S, AgeClock, Reading, counted, deletion_noti
 
 MARK_EVERY_S = 3600
 PRUNED_ROWS = 100  # In one transaction, for which a step may have to wait.
+_MARK_NAME = "printf('%x', CAST(awake * 1e9 AS INTEGER))"
 
 
 class Ages(NamedTuple):
@@ -35,6 +36,17 @@ def read_ages(db: Connection) -> Ages:
     (oldest,) = db.execute("SELECT min(age) FROM marks").fetchone()
     newest = db.execute("SELECT age, boot, awake FROM marks ORDER BY age DESC LIMIT 1").fetchone()
     return Ages(oldest, Reading(*newest or ()))
+
+
+def newest_mark_name(db: Connection) -> str | None:
+    """Return a name for the newest mark, which no mark of another store has."""
+    found = db.execute(f"SELECT {_MARK_NAME} FROM marks ORDER BY age DESC LIMIT 1").fetchone()
+    return found[0] if found else None
+
+
+def has_mark(db: Connection, name: str) -> bool:
+    """Return whether a mark is still there. It is deleted before any run that came after it."""
+    return db.execute(f"SELECT 1 FROM marks WHERE {_MARK_NAME} = ?", [name]).fetchone() is not None
 
 
 @dataclass

@@ -33,7 +33,14 @@ from roboarc.store.recovery import (
     restore,
     workflow_name,
 )
-from roboarc.store.retention import Ages, Retention, last_number, read_ages
+from roboarc.store.retention import (
+    Ages,
+    Retention,
+    has_mark,
+    last_number,
+    newest_mark_name,
+    read_ages,
+)
 from roboarc.store.schema import (
     CLOSE_S,
     Disk,
@@ -143,6 +150,13 @@ class Store:
     async def run_with_key(self, key: str) -> RunRow | None:
         """Return the run that was started with this idempotency key, if any."""
         return await self._read(partial(queries.run_by_key, key=key))
+
+    async def newest_mark(self) -> str | None:
+        """Return the name of the latest mark. The store has every later run while it `has_mark`."""
+        return await self._read(newest_mark_name)
+
+    async def has_mark(self, name: str) -> bool:
+        return await self._read(partial(has_mark, name=name))
 
     async def report(self, since: str) -> Report:
         await self.recorder.flush()

@@ -112,12 +112,16 @@ class ServedHost:
 
 
 @asynccontextmanager
-async def serve_in_process(profile=None, *, port=0, origins=(), routes=(), **host_options):
+async def serve_in_process(
+    profile=None, *, port=0, origins=(), routes=(), library=None, **host_options
+):
     """Open a host with the service as its last part. The profile is `mock` unless given."""
     listener = listen("127.0.0.1", port, origins)
     parts = [
         *host_options.pop("parts", ()),
-        lambda host: open_service(listener, host, [*behavior_routes(host.engine), *routes]),
+        lambda host: open_service(
+            listener, host, [*behavior_routes(host.engine), *routes], library
+        ),
     ]
     async with (
         open_host(profile or load_profile("mock"), parts=parts, **host_options) as host,

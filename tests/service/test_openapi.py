@@ -37,7 +37,12 @@ def test_the_document_is_valid_openapi_and_knows_the_contract_types(server):
 def test_schemathesis_finds_no_server_error_and_no_reply_that_breaks_the_document(server, mode):
     document = server.http.get("/openapi.json").json()
     _cut_the_recursion(document["components"]["schemas"])
-    known = {"prompt_id": "none", "run_id": server.start(one_step_json()), "name": "arm"}
+    known = {
+        "key": "claim:0:0:m",
+        "prompt_id": "none",
+        "run_id": server.start(one_step_json()),
+        "name": "arm",
+    }
     known["workflow_id"] = "none"
 
     def fuzz(operation):

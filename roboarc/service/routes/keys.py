@@ -61,7 +61,7 @@ class Starts:
         for the store, so its key is looked up only in memory.
         """
         if (key := _key_of(request)) is None:
-            run = await self._start(request, start, is_stop)
+            run = await self.record(request, start, is_stop)
         else:
             # `seen` is left out, because a retry may have seen a newer status.
             query = {key: it for key, it in asdict(request.query).items() if key != "seen"}
@@ -73,12 +73,22 @@ class Starts:
                 earlier = self._kept.get(key) or (None if is_stop else await self._stored(key))
                 if earlier:
                     return await self._repeat(key, earlier, digest)
-                run = await self._start(request, start, is_stop, key, digest)
+                run = await self.record(request, start, is_stop, key, digest)
                 self._remember(key, _KeyedStart(digest, run.run_id, trio.current_time()))
         return RunStarted(run.run_id, self._profile_id, run.state)
 
-    async def _start(
-        self, request: RouteRequest, start: Start, is_stop: bool, key: str = "", digest: str = ""
+    async def run_id_of(self, key: str) -> str | None:
+        """Return the id of the run that the store has under this key, if any."""
+        stored = await self._stored(key)
+        return stored.run_id if stored else None
+
+    async def record(
+        self,
+        request: RouteRequest,
+        start: Start,
+        is_stop: bool = False,
+        key: str = "",
+        digest: str = "",
     ) -> Run:
         """Call `start`, and withdraw its run if the store cannot record it, unless it is a stop.
 

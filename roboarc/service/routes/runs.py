@@ -62,13 +62,13 @@ class _EarlierRun(NamedTuple):
 class RunRoutes:
     """The routes that change runs. Those that only read them are in `history.py`."""
 
-    def __init__(self, host: Host, library: LibraryRoutes) -> None:
+    def __init__(self, host: Host, library: LibraryRoutes, starts: Starts) -> None:
         self._host = host
         self._library = library
         self._runtime = host.runtime
         self._history = host.history
         self._log = host.log
-        self._starts = Starts(host)
+        self._starts = starts
         self._before_start = host.before_start
 
     def routes(self) -> list[Route]:
