@@ -4,11 +4,15 @@ PYTHON ?= $(shell for v in 3.12 3.13 3.11; do \
 	done; echo python3)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+export PATH := $(PATH):$(CURDIR)/build/temporal/bin
 
-.PHONY: demo install ros axe test test-reachy-mini lint bench soak pictures reference constraints
+.PHONY: demo demo-fleet install ros axe temporal test test-reachy-mini lint bench soak pictures reference constraints
 
 demo: .venv/.sim
 	@$(BIN)/python examples/mission/demo.py
+
+demo-fleet: .venv/.fleet
+	@$(BIN)/python examples/fleet/demo.py
 
 install: .venv/.all
 
@@ -27,6 +31,12 @@ axe: build/axe/node_modules/axe-core/axe.min.js
 
 build/axe/node_modules/axe-core/axe.min.js:
 	npm install --silent --prefix build/axe --no-save --no-audit --no-fund axe-core@4.14.1
+
+# Temporal's command and development server, for the fleet's demo and tests.
+temporal: build/temporal/bin/temporal
+
+build/temporal/bin/temporal:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/temporal -c conda-forge temporalio-cli
 
 # Pollen's daemon announces itself by mDNS, so it runs in a network with nothing but loopback.
 REACHY_MINI_DAEMON ?= $(CURDIR)/build/reachy-mini/bin/reachy-mini-daemon
@@ -64,6 +74,7 @@ soak: .venv/.all
 	for seed in $$(seq 0 25 275); do \
 		$(BIN)/python -m tests.soak.soak_remaining 25 $$seed || exit; done
 	$(BIN)/python -m tests.soak.soak_week
+	for seed in 2 3 4; do $(BIN)/python -m tests.soak.soak_fleet 1000 $$seed || exit; done
 
 pictures: .venv/.all
 	$(BIN)/python docs/images/draw.py
@@ -83,7 +94,11 @@ $(BIN)/python:
 	$(PIP) -e '.[sim]'
 	@touch $@
 
+.venv/.fleet: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -e '.[sim,fleet]'
+	@touch .venv/.sim $@
+
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[sim,notify,rerun,fleet,dev]'
-	@touch .venv/.sim $@
+	@touch .venv/.sim .venv/.fleet $@

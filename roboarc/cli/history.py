@@ -107,7 +107,7 @@ def runs_command(
         click.echo(encode([_as_data(run) for run in chosen]))
     elif chosen:
         heading = ["STARTED (UTC)", "WORKFLOW", "STATE", "TRACE" if trace_dir else "RUN", "CAUSE"]
-        _print_table(heading, map(_row, chosen))
+        print_table(heading, map(_row, chosen))
     else:
         of = f" of {quote(workflow)}" if workflow else ""
         click.echo(f"no failed runs{of}" if failed else f"no runs{of}", err=True)
@@ -227,7 +227,7 @@ def _print_report(report: Report) -> None:
 def _print_section(heading: list[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         click.echo()
-        _print_table(heading, rows)
+        print_table(heading, rows)
 
 
 def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:
@@ -240,7 +240,7 @@ def _read_store(store: Path, query: Callable[["Connection"], T]) -> T:
         return query(db)
 
 
-def _print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print plain columns, which suit a terminal and a pipe alike."""
     lines = [[printable(str(cell)) for cell in row] for row in (heading, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

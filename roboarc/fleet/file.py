@@ -1,5 +1,6 @@
 """The fleet's file: its robots, and how to reach Temporal."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from roboarc.client import Client, Refused
 from roboarc.client.connection import host_url
-from roboarc.contracts.base import Contract, Id
+from roboarc.contracts.base import Contract
 from roboarc.contracts.decoding import Misfit, convert
 from roboarc.contracts.text import did_you_mean, quote
 from roboarc.errors import RoboArcError
@@ -26,6 +27,9 @@ NO_TOKEN = "none"  # Sent for a token that is not set, so that no other token go
 class _RobotTable(Contract):
     url: Text
     token_env: Text = "ROBOARC_TOKEN"
+
+    def __post_init__(self) -> None:
+        _check_variable("token_env", self.token_env)
 
 
 class Member(Struct, frozen=True):
@@ -65,12 +69,14 @@ class Temporal(Contract):
     key_file: Text | None = None
 
     def __post_init__(self) -> None:
+        if self.api_key_env:
+            _check_variable("api_key_env", self.api_key_env)
         if (self.cert_file is None) != (self.key_file is None):
             raise ValueError("give both cert_file and key_file, or neither.")
 
 
 class _File(Contract):
-    robots: dict[Id, dict[str, Any]] = {}  # noqa: RUF012 - msgspec copies an empty default.
+    robots: dict[str, dict[str, Any]] = {}  # noqa: RUF012 - msgspec copies an empty default.
     temporal: Text | dict[str, Any] | None = None
 
 
@@ -104,6 +110,10 @@ def _members(tables: Mapping[str, dict[str, Any]]) -> dict[str, Member]:
         raise RoboArcError("it has no robot. Write each as [robots.NAME], with its url.")
     by_url: dict[str, Member] = {}
     for name, table in tables.items():
+        if not (re.fullmatch(r"[^/]{1,64}", name) and name.isprintable()):
+            raise RoboArcError(
+                f"{quote(name)} cannot name a robot: use 1 to 64 characters, no '/'."
+            )
         if "temporal" in table:  # In TOML, a key below a table's heading belongs to that table.
             raise RoboArcError(f"robots.{name}.temporal: move it above the first table.")
         robot = _read(table, _RobotTable, "robots", name)
@@ -113,7 +123,7 @@ def _members(tables: Mapping[str, dict[str, Any]]) -> dict[str, Member]:
             raise RoboArcError(f"robots.{name}.url: {error}") from None
         if url in by_url:  # One of them would be called stopped, and never be told to.
             raise RoboArcError(f"{by_url[url].name} and {name} have the same url, {url}.")
-        by_url[url] = Member(name, url, robot.token_env.strip())
+        by_url[url] = Member(name, url, robot.token_env)
     return {member.name: member for member in by_url.values()}
 
 
@@ -126,6 +136,11 @@ def _temporal(given: str | dict[str, Any] | None, folder: Path) -> Temporal | No
     files = {name: str(folder / file) for name in names if (file := getattr(settings, name))}
     tls = settings.tls or bool(files or settings.api_key_env)
     return replace(settings, address=settings.address.strip(), tls=tls, **files)
+
+
+def _check_variable(key: str, name: str) -> None:
+    if not name.isidentifier():  # Not echoed: it may be the secret itself.
+        raise ValueError(f"{key} is the name of a variable, such as ROSIE_TOKEN, and not a secret.")
 
 
 def _read(table: dict[str, Any], shape: type[T], *keys: str) -> T:

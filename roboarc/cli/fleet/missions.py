@@ -1,3 +1,198 @@
-import click
+"""The fleet's verbs that need Temporal: join, run, runs and cancel.
 
-VERBS: list[click.Command] = []
+Its SDK is imported only when one of them is called, since `fleet stop` must start quickly.
+"""
+
+import math
+import re
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+import trio
+
+from roboarc.cli.flags.fleet import fleet_option
+from roboarc.cli.flags.options import GivenInputs, input_options
+from roboarc.contracts.base import MAX_PRIORITY, encode
+from roboarc.contracts.results import State
+from roboarc.contracts.text import printable, quote
+from roboarc.errors import RoboArcError, StopNotConfirmed, require_extra
+from roboarc.fleet.file import Fleet
+from roboarc.fleet.standing import Standing
+from roboarc.support.tasks import ungrouped
+
+if TYPE_CHECKING:
+    from roboarc.fleet.desk import Desk
+
+T = TypeVar("T")
+
+POLL_S = 0.05
+SILENCE_S = 10.0
+STAYS_IN_FORCE = "The cancel stays in force, and reaches the robot when its link is back."
+
+
+def _at_the_desk(fleet: Fleet, action: Callable[["Desk"], Awaitable[T]]) -> T:
+    require_extra("fleet", needed_by=click.get_current_context().command_path)
+    from roboarc.fleet.desk import open_desk
+
+    async def call() -> T:
+        async with open_desk(fleet) as desk:
+            return await action(desk)
+
+    with ungrouped():
+        return trio.run(call)
+
+
+@click.command("join")
+@click.argument("name")
+@fleet_option
+def join_command(name: str, fleet: Fleet) -> None:
+    """Be the worker beside the robot NAME: take missions for it whenever it is ready.
+
+    Its host needs a store. Both the host and Temporal must answer at first. After that, the worker
+    waits for either to come back. Ending the worker stops no run.
+    """
+    require_extra("fleet", needed_by="roboarc fleet join")
+    import asyncio
+
+    from roboarc.fleet.worker import join
+
+    def say(line: str) -> None:
+        with suppress(OSError):  # A closed pipe must not cost the robot its worker.
+            click.echo(printable(line), err=True)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # It has nothing to put away.
+    with ungrouped():
+        asyncio.run(join(fleet, name, say))
+
+
+def _check_key(_: click.Context, __: click.Parameter, key: str | None) -> str | None:
+    if key is not None and not (re.fullmatch(r"\S(.{0,198}\S)?", key) and key.isprintable()):
+        raise click.BadParameter(f"give 1 to 200 printable characters, not {quote(key)}.")
+    return key
+
+
+@click.command("run")
+@click.argument("workflow_id", metavar="ID")
+@fleet_option
+@input_options
+@click.option(
+    "--priority",
+    type=click.IntRange(-MAX_PRIORITY, MAX_PRIORITY),
+    help="Go ahead of other missions. Default: the workflow's, or else 0.",
+)
+@click.option("--robot", metavar="NAME", help="Wait for this robot, and give it to no other.")
+@click.option(
+    "--key",
+    metavar="KEY",
+    callback=_check_key,
+    help="Name the mission. Sent again with the same key, it still runs once.",
+)
+@click.option("--detach", is_flag=True, help="Print the mission's key, and do not follow it.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line.")
+def run_command(
+    workflow_id: str,
+    fleet: Fleet,
+    given: GivenInputs,
+    priority: int | None,
+    robot: str | None,
+    key: str | None,
+    detach: bool,
+    as_json: bool,
+) -> None:
+    """Have the first ready robot run the workflow ID of its library, and follow it as `run` does.
+
+    Ctrl-C cancels the mission, and waits to see whether the robot stopped.
+
+    Exits 0 if the run succeeded, 1 if it did not or its end is unknown, and 2 if it was refused.
+    """
+
+    async def run(desk: "Desk") -> bool:
+        from roboarc.cli.fleet import ordering
+        from roboarc.cli.fleet.following import follow_mission
+
+        order, level = await ordering.checked_order(desk, workflow_id, given, robot, priority)
+        name = key or ordering.new_key(order)
+        if detach:
+            await ordering.submit(desk, name, order, level)
+            click.echo(name)
+            return True
+        return await follow_mission(desk, name, order, level, as_json)
+
+    sys.exit(0 if _at_the_desk(fleet, run) else 1)
+
+
+@click.command("runs")
+@fleet_option
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="List at most this many.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON array.")
+def runs_command(fleet: Fleet, limit: int, as_json: bool) -> None:
+    """List the fleet's missions, the open ones first. One on a silent robot is unknown."""
+    from roboarc.cli.history import print_table
+
+    async def runs(desk: "Desk") -> None:
+        listed = await desk.newest(limit + 1)
+        if as_json:
+            click.echo(encode(listed[:limit]))
+        elif listed:
+            heading = ["QUEUED (UTC)", "KEY", "WORKFLOW", "STATE", "ROBOT", "NOTE"]
+            print_table(heading, map(_row, listed[:limit]))
+        else:
+            click.echo("no missions", err=True)
+        if len(listed) > limit:
+            click.echo("there are more: raise --limit", err=True)
+        if any(it.state is State.QUEUED for it in listed):
+            for name, why in (await desk.obstacles()).items():
+                click.echo(printable(f"{name} takes no mission now: {why}"), err=True)
+
+    _at_the_desk(fleet, runs)
+
+
+def _row(it: Standing) -> list[str]:
+    queued_at = it.queued_at[:19].replace("T", " ")
+    return [queued_at, it.key, it.workflow, it.state, it.robot or "", it.note]
+
+
+@click.command("cancel")
+@click.argument("key", callback=_check_key)
+@fleet_option
+def cancel_command(key: str, fleet: Fleet) -> None:
+    """Cancel the mission KEY. Exits 0 only if it never began, or its robot was seen at rest."""
+
+    async def cancel(desk: "Desk") -> Standing:
+        standing = await desk.cancel(key)
+        if not standing.is_over:
+            click.echo("stop requested")
+        with trio.CancelScope() as patience:
+            while not standing.is_over:
+                if standing.state != "unknown":
+                    patience.deadline = math.inf
+                elif patience.deadline == math.inf:
+                    patience.relative_deadline = SILENCE_S
+                await trio.sleep(POLL_S)
+                try:
+                    standing = await desk.look(key, cancel=True)
+                except RoboArcError as error:
+                    raise StopNotConfirmed(
+                        f"{error}\nstop NOT confirmed. {STAYS_IN_FORCE}"
+                    ) from None
+        return standing
+
+    standing = _at_the_desk(fleet, cancel)
+    click.echo(printable(str(standing)))
+    if not standing.is_over:
+        click.echo(f"stop NOT confirmed. {STAYS_IN_FORCE}")
+    sys.exit(0 if standing.is_at_rest else 1)
+
+
+VERBS = [join_command, run_command, runs_command, cancel_command]

@@ -6,7 +6,7 @@ The terminal view, the event lines and the trace then read that log as they read
 import math
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
 
@@ -109,17 +109,11 @@ def run_remotely(
                 started = await client.start(
                     workflow, inputs, queue=queue, priority=priority, seen=seen
                 )
-            remote_run = _RemoteRun(client, started.run_id)
+            remote_run = RemoteRun(client, started.run_id)
 
             log, answering = remote_run.log, local_run.choose_answering(answers, display)
-            if display == "tree":
-                robot = layout.display_name if layout else None
-                await stack.enter_async_context(
-                    show_run(log, remote_run.host_time, answering.lines, robot)
-                )
-            else:
-                await stack.enter_async_context(print_notices(log))
-                await stack.enter_async_context(local_run.print_events(log))
+            robot = layout.display_name if layout else None
+            await stack.enter_async_context(remote_run.shown(display, answering, robot))
             if trace is not None:
                 writer = write_trace(log.cursor(), trace_fd, name=str(trace), notify=log.notify)
                 await stack.enter_async_context(writer)
@@ -157,10 +151,13 @@ class _EntryHead(msgspec.Struct):
     seq: int = 0
 
 
-class _RemoteRun:
-    """One run on another process's host, with a local copy of its entries in `log`."""
+class RemoteRun:
+    """One run on another process's host, with a local copy of its entries in `log`.
 
-    def __init__(self, client: Client, run_id: str) -> None:
+    It `is_behind` if it began before we followed the host's log.
+    """
+
+    def __init__(self, client: Client, run_id: str, *, is_behind: bool = False) -> None:
         self.log = EventLog()
         self.end: RunFinished | None = None
         self._client = client
@@ -170,9 +167,22 @@ class _RemoteRun:
         self._seq = 0
         self._state = State.QUEUED
         self._has_made_way = False
+        self._is_behind = is_behind
 
     def host_time(self) -> float:
         return unix_time() + self._clock_offset
+
+    @asynccontextmanager
+    async def shown(
+        self, display: local_run.Display, answering: Answering, robot: str | None
+    ) -> AsyncIterator[None]:
+        """Within the block, show the run as a tree, or print its events."""
+        if display == "tree":
+            async with show_run(self.log, self.host_time, answering.lines, robot):
+                yield
+        else:
+            async with print_notices(self.log), local_run.print_events(self.log):
+                yield
 
     async def follow(
         self,
@@ -187,19 +197,9 @@ class _RemoteRun:
         """
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._handle_signals, signals, nursery)
-            nursery.start_soon(
-                answering.answer_prompts,
-                self.log.cursor(),
-                self._run_id,
-                self._answer,
-                self.log.notify,
-            )
             if cancel_after_ms is not None:
-                nursery.start_soon(self._cancel, cancel_after_ms / 1000)
-            try:
-                await self._copy(updates)
-            except RoboArcError as error:
-                self.log.notify(str(error))
+                nursery.start_soon(self.cancel, cancel_after_ms / 1000)
+            await self.mirror(updates, answering, GIVE_UP_S)
             nursery.cancel_scope.cancel()
         if self._state.terminal:
             return self._state
@@ -210,9 +210,26 @@ class _RemoteRun:
             self.log.notify(remote.MAY_BE_RUNNING)
         return None
 
-    async def _copy(self, updates: AsyncIterator[LogUpdate]) -> None:
-        """Copy entries until the run ends, or the link has been lost for `GIVE_UP_S`."""
-        is_behind = False
+    async def mirror(
+        self, updates: AsyncIterator[LogUpdate], answering: Answering, give_up_s: float
+    ) -> None:
+        """Copy entries and handle prompts until the run ends, or the link is lost for that long."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(
+                answering.answer_prompts,
+                self.log.cursor(),
+                self._run_id,
+                self._answer,
+                self.log.notify,
+            )
+            try:
+                await self._copy(updates, give_up_s)
+            except RoboArcError as error:
+                self.log.notify(str(error))
+            nursery.cancel_scope.cancel()
+
+    async def _copy(self, updates: AsyncIterator[LogUpdate], give_up_s: float) -> None:
+        is_behind, is_lost = self._is_behind, False
         with trio.CancelScope() as patience:
             async for update in updates:
                 match update:
@@ -220,12 +237,13 @@ class _RemoteRun:
                         self.log.notify(f"the host has restarted, and {await self._describe()}")
                         is_behind = True
                     case LinkLost(reason):
-                        self.log.notify(f"lost the host: {reason}. Trying for {GIVE_UP_S:.0f} s.")
-                        patience.relative_deadline = GIVE_UP_S
+                        trying = f" Trying for {give_up_s:.0f} s." if give_up_s < math.inf else ""
+                        self.log.notify(f"lost the host: {reason}.{trying}")
+                        patience.relative_deadline, is_lost = give_up_s, True
                     case LogFrame():
-                        if patience.deadline < math.inf:
+                        if is_lost:
                             self.log.notify("the host is back")
-                            patience.deadline = math.inf
+                            patience.deadline, is_lost = math.inf, False
                         if is_behind or update.missed:
                             is_behind = not await self._catch_up()
                         if not (is_behind or self._state.terminal):
@@ -287,7 +305,7 @@ class _RemoteRun:
         escalation, delivered = Escalation(stop=Demand.CANCEL), trio.Event()
 
         async def cancel() -> None:
-            await self._cancel()
+            await self.cancel()
             delivered.set()
             await trio.sleep(remote.PROMPT_END_S)
             if self._has_made_way:
@@ -308,7 +326,7 @@ class _RemoteRun:
     async def _answer(self, prompt: Prompt, choice: str, _: str) -> None:
         await self._client.answer(prompt.id, choice)
 
-    async def _cancel(self, after_s: float = 0) -> None:
+    async def cancel(self, after_s: float = 0) -> None:
         """Cancel the run after `after_s`, and keep trying until the host has the request."""
         await trio.sleep(after_s)
         for attempt in count():

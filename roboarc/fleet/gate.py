@@ -1,0 +1,72 @@
+"""Lets a worker ask Temporal for a mission only while its robot is ready, and for one at a time."""
+
+import asyncio
+
+from temporalio.worker import (
+    CustomSlotSupplier,
+    FixedSizeSlotSupplier,
+    SlotMarkUsedContext,
+    SlotPermit,
+    SlotReleaseContext,
+    SlotReserveContext,
+    WorkerTuner,
+)
+
+REST_S = 5.0
+WORKFLOW_SLOTS = 4
+
+
+class Gate(CustomSlotSupplier):
+    """The one slot for claims from one task queue. After a wait, it opens `delay_s` late."""
+
+    def __init__(self, is_ready: asyncio.Event, delay_s: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._is_ready = is_ready
+        self._delay_s = delay_s
+        self._is_free = asyncio.Event()
+        self._is_free.set()
+        self._declined: set[str] = set()
+        self._rests_until = 0.0
+
+    def tuner(self) -> WorkerTuner:
+        others = FixedSizeSlotSupplier(WORKFLOW_SLOTS)
+        return WorkerTuner.create_composite(
+            activity_supplier=self,
+            workflow_supplier=others,
+            local_activity_supplier=others,
+            nexus_supplier=others,
+        )
+
+    def note_taken(self) -> None:
+        self._declined.clear()
+
+    def note_declined(self, mission: str) -> None:
+        """Rest once a mission comes round again, since this robot has then seen all that wait.
+
+        A declined mission is out of the queue for a moment. A robot that declined without end would
+        keep them all out of it, and so out of their order.
+        """
+        if mission in self._declined:
+            self._declined.clear()
+            self._rests_until = self._loop.time() + REST_S
+        else:
+            self._declined.add(mission)
+
+    async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
+        await self._is_free.wait()
+        await asyncio.sleep(self._rests_until - self._loop.time())
+        while not self._is_ready.is_set():
+            await self._is_ready.wait()
+            await asyncio.sleep(self._delay_s)
+        self._is_free.clear()
+        return SlotPermit()
+
+    def try_reserve_slot(self, ctx: SlotReserveContext) -> None:
+        return None
+
+    def mark_slot_used(self, ctx: SlotMarkUsedContext) -> None:
+        pass
+
+    def release_slot(self, ctx: SlotReleaseContext) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._is_free.set)  # The SDK calls from its own thread.
