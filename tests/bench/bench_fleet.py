@@ -74,6 +74,8 @@ def counters(temporal):
     counts = Counter()
     for family in text_string_to_metric_families(httpx.get(url, trust_env=False).text):
         for it in family.samples:
+            if it.labels.get("namespace") != "default":  # The server has workflows of its own.
+                continue
             if family.name == "action":
                 counts["actions"] += it.value
             elif family.name == "service_requests" and it.labels["service_name"] == "frontend":
