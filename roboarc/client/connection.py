@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 import anyio
 import httpx
@@ -33,16 +34,26 @@ BUSY_PATIENCE_S = 30.0
 START_PATIENCE_S = 10.0  # Long enough for a host to be restarted.
 START_RETRY_S = 0.25
 
+_tls_in_use: WeakValueDictionary[object, ssl.SSLContext] = WeakValueDictionary()
+
 
 class Address:
     """A host's URL, its TLS context, and the headers that carry our name and token."""
 
     def __init__(self, url: str | None, token: str | None, name: str) -> None:
         self.url = host_url(url or os.environ.get("ROBOARC_URL", "").strip() or DEFAULT_URL)
-        self.tls = ssl.create_default_context() if self.url.startswith("https:") else None
+        self.tls = _shared_tls() if self.url.startswith("https:") else None
         self.headers = {"User-Agent": name}
         if token := token or token_from_environment():
             self.headers["Authorization"] = f"Bearer {token}"
+
+
+def _shared_tls() -> ssl.SSLContext:
+    """Return the TLS context that other clients use, or a new one, which takes tens of ms."""
+    trusted = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if (tls := _tls_in_use.get(trusted)) is None:
+        tls = _tls_in_use[trusted] = ssl.create_default_context()
+    return tls
 
 
 def host_url(text: str) -> str:
