@@ -1,0 +1,206 @@
+"""`roboarc fleet stop` reaches each host that it can, and claims only what a host has said."""
+
+import os
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+import trio
+
+from roboarc.cli.fleet.hosts import stop_fleet
+from roboarc.client import Client
+from roboarc.execution.runtime import RuntimeConfig
+from roboarc.fleet.file import read_fleet
+from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, fleet_file
+from tests.helpers.link import Link
+from tests.helpers.served import environment, serve_in_process, serve_process
+from tests.helpers.support import ROBOARC, call, eventually, frozen, wait_until
+from tests.helpers.workflows import one_step, one_step_json
+
+LONG_S = 100  # Patience that a test never uses up.
+
+
+@pytest.fixture(scope="module")
+def two_hosts():
+    with serve_process(env={"ROBOARC_TOKEN": TOKEN}) as rosie, serve_process() as wally:
+        yield rosie, wally
+
+
+@pytest.fixture
+def driving(two_hosts, tmp_path):
+    """Two hosts whose robots drive, and their fleet's file."""
+    for host in two_hosts:
+        wait_until(lambda host=host: host.http.post("/resume").is_success)
+        host.start(DRIVE)
+    return *two_hosts, fleet_file(tmp_path, rosie=two_hosts[0].url, wally=two_hosts[1].url)
+
+
+@contextmanager
+def command(path, *flags, stdout=subprocess.PIPE, token=TOKEN, program=(ROBOARC,)):
+    arguments = [*program, "fleet", "stop", "--fleet", path, *flags]
+    env = environment(ROSIE_TOKEN=token)
+    with subprocess.Popen(arguments, stdout=stdout, text=True, env=env) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def verdict(host):
+    return host.http.get("/status").json()["verdict"]
+
+
+async def start(host, capability, **args):
+    await host.client.start(one_step(capability, **args))
+    await eventually(lambda: any(it.owner for it in host.host.runtime.resources().resources))
+
+
+def test_every_robot_is_stopped_with_no_temporal_installed(driving):
+    rosie, wally, path = driving
+    code = "import sys; sys.modules['temporalio'] = None; from roboarc.cli import main; main()"
+    with command(path, program=(sys.executable, "-c", code)) as stop:
+        *verdicts, summary = stop.stdout.read().splitlines()
+        assert stop.wait() == 0
+    assert sorted(verdicts) == [
+        f"{name}: Stopped: confirmed. The robot was seen at rest." for name in ("rosie", "wally")
+    ]
+    assert summary.startswith("2 of 2 stopped (2 confirmed).")
+    assert rosie.states()[0] == wally.states()[0] == "canceled"
+
+
+def test_a_frozen_host_delays_no_other_and_ctrl_c_claims_nothing(driving):
+    rosie, wally, path = driving
+    with frozen(rosie.process), command(path, "--timeout-ms", "1h") as stop:
+        while "wally: Stopped: confirmed" not in (line := stop.stdout.readline()):
+            assert "not reached yet" in line
+        assert wally.states()[0] == "canceled"
+        stop.send_signal(signal.SIGINT)
+        *_, last, summary = stop.stdout.read().splitlines()
+        assert stop.wait() == 1
+    assert last.startswith("rosie: Stop NOT confirmed: the stop is NOT known to have arrived")
+    assert summary.endswith("NOT confirmed, and may still be moving: rosie")
+    wait_until(lambda: verdict(rosie) == "confirmed")  # The stop waited in its socket.
+
+
+@pytest.mark.parametrize("stdout", ["closed", "full"])
+def test_no_stop_is_lost_to_stdout(driving, stdout):
+    rosie, wally, path = driving
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, bytes(4096))
+    os.set_blocking(writer, True)
+    if stdout == "closed":
+        os.close(reader)
+    with command(path, stdout=writer) as stop:
+        assert stop.wait(60) == 0
+    assert verdict(rosie) == verdict(wally) == "confirmed"
+    for fd in [writer] if stdout == "closed" else [writer, reader]:
+        os.close(fd)
+
+
+def test_a_refused_token_is_named_and_not_waited_for(driving):
+    rosie, wally, path = driving
+    with command(path, "--timeout-ms", "1h", token="wrong") as stop:
+        assert "its host refuses the token in ROSIE_TOKEN" in stop.stdout.read()
+        assert stop.wait() == 1
+    assert (verdict(rosie), verdict(wally)) == (None, "confirmed")
+    rosie.http.post("/stop")
+
+
+async def test_an_unconfirmed_stop_and_an_absent_host_are_not_counted(tmp_path, capfd):
+    async with serve_in_process(config=RuntimeConfig(cleanup_ms=10)) as stuck:
+        await start(stuck, "demo.stuck_action")
+        await stop_fleet(read_fleet(fleet_file(tmp_path, stuck=stuck.url)), LONG_S)
+    with closed_port() as nobody:
+        await stop_fleet(read_fleet(fleet_file(tmp_path, gone=nobody)), 0.5)
+    said = capfd.readouterr().out
+    assert "stuck: Stop NOT confirmed. The robot may still be moving.\nstuck: arm may" in said
+    assert "gone: Stop NOT confirmed: the stop is NOT known to have arrived: cannot reach" in said
+    assert said.count("0 of 1 stopped. NOT confirmed") == 2
+
+
+async def test_a_host_that_comes_up_late_is_still_stopped(tmp_path, capfd):
+    async with trio.open_nursery() as nursery:
+        with closed_port() as url:
+            nursery.start_soon(stop_fleet, read_fleet(fleet_file(tmp_path, late=url)), LONG_S)
+            await eventually(lambda: "late: not reached yet" in capfd.readouterr().out)
+        async with serve_in_process(port=int(url.rpartition(":")[2])) as late:
+            await eventually(lambda: not nursery.child_tasks)
+            assert late.host.runtime.status().stopped
+    assert "late: Stopped: confirmed" in capfd.readouterr().out
+
+
+async def test_a_host_that_is_resumed_before_its_verdict_is_not_confirmed(tmp_path, capfd):
+    async with serve_in_process() as host:
+        link = Link(int(host.url.rpartition(":")[2]))
+        link.freeze_at = b"GET /api/v1/status"
+        fleet = read_fleet(fleet_file(tmp_path, rosie=f"127.0.0.1:{link.port}"))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(stop_fleet, fleet, LONG_S)
+            await eventually(lambda: link.is_frozen)
+            await host.client.resume()
+            link.thaw()
+        link.close()
+    assert "rosie: Stop NOT confirmed: no verdict: its host was resumed" in capfd.readouterr().out
+
+
+def test_a_host_that_dies_before_its_verdict_is_not_confirmed(tmp_path):
+    with serve_process("--cleanup-ms", 60_000) as host:
+        host.start(one_step_json("demo.move", duration_ms=500_000, stop_ms=50_000))
+        link = Link(int(host.url.rpartition(":")[2]))
+        link.freeze_at = b"GET /api/v1/status"
+        with command(fleet_file(tmp_path, rosie=f"127.0.0.1:{link.port}")) as stop:
+            wait_until(lambda: link.is_frozen)
+            host.process.kill()
+            link.close()
+            assert "rosie: Stop NOT confirmed: no verdict: " in stop.stdout.read()
+            assert stop.wait() == 1
+
+
+async def test_name_lookups_that_hang_delay_no_other_stop(tmp_path, monkeypatch):
+    released, look_up = threading.Event(), socket.getaddrinfo
+
+    def resolver(host, port, family=0, type=0, proto=0, flags=0):
+        if not flags & socket.AI_NUMERICHOST and os.fsdecode(host).endswith(".invalid"):
+            released.wait()
+            raise socket.gaierror(socket.EAI_AGAIN, "no answer")
+        return look_up(host, port, family, type, proto, flags)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolver)
+    lost = {f"lost{n}": f"lost{n}.invalid" for n in range(45)}
+    async with trio.open_nursery() as nursery:
+        with closed_port() as url:  # So that its first attempt fails, and the next comes last.
+            path = fleet_file(tmp_path, **lost, found=url.replace("127.0.0.1", "localhost"))
+            nursery.start_soon(stop_fleet, read_fleet(path), LONG_S)
+            await trio.sleep(0.3)
+        try:
+            async with serve_in_process(port=int(url.rpartition(":")[2])) as found:
+                await eventually(lambda: found.host.runtime.status().stopped, 20)
+        finally:
+            nursery.cancel_scope.cancel()
+            released.set()
+
+
+def test_clients_share_a_tls_context_while_they_trust_the_same(monkeypatch, tmp_path):
+    made, make = [], ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", lambda: made.append(make()) or made[-1])
+    for file in ("one.pem", "one.pem", "one.pem", "two.pem"):
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / file))
+        Client("https://127.0.0.1:8000")
+    assert len(made) == 2
+
+
+@pytest.mark.parametrize("text", [None, "[robots.rosie]\nurl = 5"])
+def test_a_bad_or_missing_file_says_that_nothing_was_stopped(tmp_path, monkeypatch, text):
+    monkeypatch.delenv("ROBOARC_FLEET", raising=False)
+    (path := tmp_path / "fleet.toml").write_text(text or "")
+    result = call("fleet", "stop", *(["--fleet", path] if text else []))
+    assert "nothing was stopped" in result.stderr
+    assert result.exit_code == 2
