@@ -1,4 +1,4 @@
-"""`roboarc tui`: opens the dashboard on a child host, a running host or a trace."""
+"""`roboarc tui`: opens the dashboard on a child host, a running host, a fleet or a trace."""
 
 import gc
 import os
@@ -18,9 +18,13 @@ from roboarc.cli.flags.options import store_option
 from roboarc.cli.hosts.child_host import child_host
 from roboarc.client import Client
 from roboarc.client.connection import is_busy
+from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
+from roboarc.fleet.file import read_fleet
 from roboarc.workflow.files import bundled, load_workflow
 from roboarc_tui.app import Dashboard
+from roboarc_tui.fleet.app import FleetDashboard, MemberDashboard
+from roboarc_tui.fleet.source import FleetSource
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.replay_app import ReplayDashboard
 from roboarc_tui.sources.workflow_files import WorkflowFiles
@@ -29,7 +33,16 @@ from roboarc_tui.sources.workflow_files import WorkflowFiles
 @click.command("tui")
 @click.argument("paths", metavar="[WORKFLOW or FOLDER]...", nargs=-1, type=options.FILE)
 @click.option("--connect", "url", metavar="URL", help="Join a running host, and leave it running.")
-@click.option("--read-only", is_flag=True, help="With --connect: watch, and command nothing.")
+@click.option(
+    "--fleet",
+    "fleet_file",
+    type=options.FILE,
+    metavar="FILE",
+    help="Show every robot of this fleet's file, and leave their hosts running.",
+)
+@click.option(
+    "--read-only", is_flag=True, help="With --connect or --fleet: watch, and command nothing."
+)
 @click.option(
     "--replay",
     "trace",
@@ -43,7 +56,12 @@ from roboarc_tui.sources.workflow_files import WorkflowFiles
 @engine_options
 @mqtt_root_option
 def tui_command(
-    paths: tuple[Path, ...], url: str | None, read_only: bool, trace: Path | None, **host: Any
+    paths: tuple[Path, ...],
+    url: str | None,
+    fleet_file: Path | None,
+    read_only: bool,
+    trace: Path | None,
+    **host: Any,
 ) -> None:
     """Open the live dashboard, on a host of its own unless told otherwise.
 
@@ -51,13 +69,16 @@ def tui_command(
     robot can run. Nothing moves until you start a run. Press ? for the keys.
     """
     flags = list(_given_flags(host))
-    if trace is not None and (paths or url or read_only or flags):
+    if trace is not None and (paths or url or fleet_file or read_only or flags):
         raise click.UsageError("--replay takes no workflows and no other option.")
-    if url is not None and flags:
+    if url is not None and fleet_file:
+        raise click.UsageError("Give either --connect or --fleet.")
+    joins = "--fleet" if fleet_file else "--connect" if url is not None else None
+    if joins and flags:
         flag = flags[0].partition("=")[0]
-        raise click.UsageError(f"{flag} is for a host of its own, so it cannot go with --connect.")
-    if read_only and url is None:
-        raise click.UsageError("--read-only needs --connect.")
+        raise click.UsageError(f"{flag} is for a host of its own, so it cannot go with {joins}.")
+    if read_only and not joins:
+        raise click.UsageError("--read-only needs --connect or --fleet.")
     for path in paths:
         if not path.exists():
             raise RoboArcError(f"{path}: there is no such file or folder")
@@ -67,8 +88,13 @@ def tui_command(
         _require_terminal()
         sys.exit(_show(replay))
 
+    if fleet_file:
+        fleet = read_fleet(fleet_file)
+        _require_terminal()
+        sys.exit(_show_fleet(FleetSource(fleet, read_only=read_only), paths))
+
     _require_terminal()
-    files = WorkflowFiles(paths or list(bundled().values()), are_examples=not paths)
+    files = _workflow_files(paths)
     if url is not None:
         trio.run(_check_reachable, url)
         sys.exit(_show(LiveDashboard(url, files, read_only=read_only)))
@@ -78,6 +104,10 @@ def tui_command(
     with child_host(flags) as url:
         if status := _show(LiveDashboard(url, files, owns_host=True)):
             sys.exit(status)
+
+
+def _workflow_files(paths: Sequence[Path]) -> WorkflowFiles:
+    return WorkflowFiles(paths or list(bundled().values()), are_examples=not paths)
 
 
 def _given_flags(values: dict[str, Any]) -> Iterator[str]:
@@ -120,13 +150,41 @@ async def _check_reachable(url: str) -> None:
                 raise
 
 
-def _show(dashboard: Dashboard) -> int:
-    """Run the dashboard, print what it leaves to say, and return its exit status."""
+def _keep_keys_quick() -> None:
     gc.freeze()  # Scanning what start-up made would delay a key press.
     # Textual's lines are cycles. These keep most scans for them under 5 ms, and full ones rare.
     gc.set_threshold(5000, 1, 40)
     sys.setswitchinterval(0.0001)  # So that drawing a frame cannot hold up a stop's thread.
+
+
+def _show(dashboard: Dashboard) -> int:
+    """Run the dashboard, print what it leaves to say, and return its exit status."""
+    _keep_keys_quick()
     dashboard.run()
     for line in dashboard.exit_messages():
         click.echo(line)
     return dashboard.return_code or 0
+
+
+def _show_fleet(source: FleetSource, paths: Sequence[Path]) -> int:
+    """Do as `_show` does, for the fleet's screen and each robot that is opened from it."""
+    _keep_keys_quick()
+    try:
+        with source:
+            status = _go_between_screens(source, paths)
+    finally:
+        for line in (undone := list(source.left_undone())):
+            click.echo(printable(f"! {line}"))
+    return status or (1 if undone else 0)
+
+
+def _go_between_screens(source: FleetSource, paths: Sequence[Path]) -> int | None:
+    overview = FleetDashboard(source)
+    while member := overview.run():
+        opened = MemberDashboard(source, member, _workflow_files(paths))
+        opened.run()
+        opened.hand_over()
+        if not opened.was_left:
+            return opened.return_code
+        overview = FleetDashboard(source, member.name)
+    return overview.return_code

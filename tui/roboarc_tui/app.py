@@ -196,9 +196,8 @@ class Dashboard(App[None], inherit_bindings=False):
         if isinstance(self.screen, Help):
             self.screen.dismiss()
         else:
-            never = (
-                When.LIVE | When.CONTROL | When.REPLAY | When.ENGINE | When.BODY
-            ) & ~self.situation()
+            lasting = When.LIVE | When.CONTROL | When.REPLAY | When.FLEET | When.ENGINE | When.BODY
+            never = lasting & ~self.situation()
             await self.push_screen(Help(self.model, ~never))
 
     def action_confirm(self) -> None:

@@ -13,6 +13,7 @@ class When(Flag):
     LIVE = auto()  # There is a host, not a trace.
     CONTROL = auto()  # There is a host, and this dashboard may command it.
     REPLAY = auto()
+    FLEET = auto()  # This robot was opened from a fleet's screen.
     PANELS = auto()  # No dialog is open, and nothing is being typed.
     SCROLLING = auto()  # A panel, or the help, has the focus.
     WORKFLOWS = auto()  # The list of workflows has the focus.
@@ -110,6 +111,7 @@ DIALOG_GROUP = "In a dialog"  # The footer shows these, so the help leaves them 
 GROUPS = {
     "Robot": (
         Key("x,ctrl+x", "stop_all", "Stop all, and latch", When.CONTROL, "stop all"),
+        Key("X", "stop_fleet", "Stop the whole fleet", When.CONTROL | When.FLEET, "stop fleet"),
         Key("c", "cancel", "Cancel the selected run", When.CONTROL, "cancel"),
         Key("w", "answer", "Answer the prompt", _COMMAND | When.PROMPT, "answer"),
         Key("p", "pause", "Pause the selected run", _COMMAND | _RUNS | When.PAUSABLE, "pause"),

@@ -7,6 +7,7 @@ from textual import events
 from roboarc.contracts.results import State
 from roboarc.contracts.status import WHOLE_ROBOT, Alarm
 from roboarc.contracts.text import clip, printable
+from roboarc.fleet.file import Member
 from roboarc.view.words import Tone
 from roboarc_tui.app import Dashboard
 from roboarc_tui.components.dialogs import ChoiceDialog, Question
@@ -22,24 +23,32 @@ from roboarc_tui.on_screen import OnScreen
 from roboarc_tui.sources.live import LiveSource
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 from roboarc_tui.starts import Starts
-from roboarc_tui.stop_keys import StopKeys, StopSent, Targets
+from roboarc_tui.stop_keys import StopKeys, StopSent, Targets, driver_through
 
 OUTCOME_SHOWN_S = 1.0
 GIVE_UP_AFTER_S = 5.0
 
 
 class LiveDashboard(Dashboard):
-    """The dashboard of the host at `url`. With `owns_host`, quitting ends the runs under way."""
+    """The dashboard of a host, given by its URL or as a fleet's robot.
+
+    With `owns_host`, quitting ends the runs under way.
+    """
 
     def __init__(
-        self, url: str, files: WorkflowFiles, *, read_only: bool = False, owns_host: bool = False
+        self,
+        host: str | Member,
+        files: WorkflowFiles,
+        *,
+        read_only: bool = False,
+        owns_host: bool = False,
     ) -> None:
-        live = LiveSource(url, files, read_only=read_only)
+        live = LiveSource(host, files, read_only=read_only)
         super().__init__(live.model, When.LIVE if read_only else When.LIVE | When.CONTROL, live.run)
         self._connection, self._commands = live.connection, live.commands
         self._stop_sender = live.stop_sender
         self._stop_keys = StopKeys(live.stop_sender)
-        self.driver_class = self._stop_keys.driver()
+        self.driver_class = driver_through(self._stop_keys.read)
         self._owns_host = owns_host
         self._on_screen = OnScreen(self.model)
         self._starts = Starts(self, live.commands, self._on_screen)

@@ -30,7 +30,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._model = model
         self._situation = situation
         first = Traces if model.traces else Workflows
-        self._numbered: list[Panel] = [
+        self._numbered: list[Panel[Model]] = [
             panel(model)
             for panel in (
                 first,
@@ -50,9 +50,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._decisions = Decisions(model)
         self._history, self._record = HistoryList(model), Record(model)
         self._filter = Input(placeholder="words to look for", compact=True)
-        self._drawings: list[Drawing] = []
-        self._before_filter: Panel | None = None
-        self._focus_in: dict[View, Panel] = {
+        self._drawings: list[Drawing[Model]] = []
+        self._before_filter: Panel[Model] | None = None
+        self._focus_in: dict[View, Panel[Model]] = {
             View.RUNS: self._numbered[3],
             View.BEHAVIOR: self._decisions,
             View.HISTORY: self._history,
@@ -97,7 +97,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._model.log.filter = event.value
 
     @property
-    def panel(self) -> Panel | None:
+    def panel(self) -> Panel[Model] | None:
         return self.focused if isinstance(self.focused, Panel) else None
 
     @property
@@ -137,7 +137,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def zoomed(self) -> bool:
         return self.has_class("-zoomed")
 
-    def zoom(self, panel: Panel | None) -> None:
+    def zoom(self, panel: Panel[Model] | None) -> None:
         """Give all the room to one panel, or with None share it again.
 
         Textual's own maximize would hide the header and the banners.

@@ -1,6 +1,6 @@
 """Acts on a stop key in the thread that reads the terminal, so that it waits for no frame."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from textual import events
@@ -64,12 +64,12 @@ class StopKeys:
             self._last_read = message
         return message
 
-    def driver(self) -> type[LinuxDriver]:
-        """Return a Textual driver that passes each input through `read`."""
-        read = self.read
 
-        class Driver(LinuxDriver):
-            def process_message(self, message: Message) -> None:
-                super().process_message(read(message))
+def driver_through(read: Callable[[Message], Message]) -> type[LinuxDriver]:
+    """Return a Textual driver that passes each input through `read`, in the input thread."""
 
-        return Driver
+    class Driver(LinuxDriver):
+        def process_message(self, message: Message) -> None:
+            super().process_message(read(message))
+
+    return Driver

@@ -23,7 +23,7 @@ from roboarc_tui.drawing.lines import (
     tinted,
     wrapped,
 )
-from roboarc_tui.drawing.wording import limit
+from roboarc_tui.drawing.wording import TONES, limit
 from roboarc_tui.model.connection import HostConnection
 from roboarc_tui.model.dashboard import Model
 
@@ -55,18 +55,26 @@ class Banner(NamedTuple):
         return [tinted(line, self.style) for line in lines]
 
 
-class Banners(Drawing):
+def fitted(banners: Sequence[Banner], width: int, room: int) -> list[Line]:
+    """Return the banners' lines. Texts are shortened until they fit `room`, or have a line each."""
+    for most in range(MOST_LINES, 0, -1):
+        lines = [line for each in banners for line in each.lines(width, most)]
+        if len(lines) <= room:
+            break
+    return lines
+
+
+class Banners(Drawing[Model]):
     def draw(self, width: int, height: int) -> list[Line]:
         """Draw the banners in up to half of the screen. Shorten texts before dropping any."""
         room, status = self.app.size.height // 2, self.model.status
-        above = [*self._link(), *self._verdict(status)]
+        fleet = [
+            Banner(text, badge(TONES[tone]), glyph=" ") for text, tone in self.model.fleet_notices
+        ]
+        above = [*fleet, *self._link(), *self._verdict(status)]
         below = [*self._latch(status), *self._warnings(), *self._mishaps(), *self._requests()]
         alarms = self._alarms(status.alarms if status else [], room - len(above) - len(below))
-        for most in range(MOST_LINES, 0, -1):
-            lines = [line for each in (*above, *alarms, *below) for line in each.lines(width, most)]
-            if len(lines) <= room:
-                break
-        return lines
+        return fitted([*above, *alarms, *below], width, room)
 
     def paint(self) -> None:
         height = len(self.draw(self.app.size.width, 0))

@@ -30,9 +30,10 @@ from roboarc_tui.model.connection import HostConnection, LinkHealth
 from roboarc_tui.model.dashboard import Model, Playback, View
 
 MAX_NAME_CHARS = 30
+IN_A_FLEET = {"stop all": "stop this robot", "quit": "fleet"}
 
 
-class Header(Drawing):
+class Header(Drawing[Model]):
     """The top line: which robot, how fresh the data is, the latch, and the number of alarms."""
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -79,7 +80,7 @@ def _freshness(link: HostConnection) -> Line:
             return [span(f"◌ {health}", WARNING)]
 
 
-class StatusLine(Drawing):
+class StatusLine(Drawing[Model]):
     """The line above the keys: an answer to the last key, speech, or where a replay stands."""
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -118,7 +119,7 @@ def _timeline(playback: Playback, width: int) -> Line:
     ]
 
 
-class Footer(Drawing):
+class Footer(Drawing[Model]):
     """The keys that work now."""
 
     def __init__(self, model: Model, situation: Callable[[], When]) -> None:
@@ -146,4 +147,5 @@ def _hints(now: When, width: int) -> Line:
 
 def _hint(key: Key, now: When) -> Line:
     names = [name_of(each) for each in key.usable(now)]
-    return [span(f" {names[0]}", KEY), span(f" {key.footer} ", MUTED)] if names else []
+    word = IN_A_FLEET.get(key.footer, key.footer) if When.FLEET in now else key.footer
+    return [span(f" {names[0]}", KEY), span(f" {word} ", MUTED)] if names else []

@@ -28,6 +28,7 @@ from roboarc_tui.drawing.lines import (
     width_of,
 )
 from roboarc_tui.drawing.wording import TONES, clock, duration
+from roboarc_tui.model.dashboard import Model
 from roboarc_tui.model.log import LogModel, Note
 
 MM = 0.03  # The sketch's unit is half the head's width. Shifts are enlarged, to be seen.
@@ -38,7 +39,7 @@ LEAST_SCALE_MS = 5.0
 LATE_MS = 10.0  # Half of a tick at 50 Hz.
 
 
-class PoseSketch(Panel):
+class PoseSketch(Panel[Model]):
     """A sketch of the robot as someone who faces it sees it, with the angles below."""
 
     TITLE = "Pose"
@@ -120,7 +121,7 @@ def _body(pose: Pose) -> Iterator[list[Point]]:
     yield [(front, -1.1), (front, -1.45)]
 
 
-class Channels(TextPanel):
+class Channels(TextPanel[Model]):
     """Who owns each channel, what is playing, and the goal, the mode and the rules in force."""
 
     def captions(self) -> tuple[str, str]:
@@ -165,7 +166,7 @@ def _engine_facts(state: EngineState, width: int) -> Iterator[Line]:
         yield from labelled("", "the rules file was refused", width, BAD)
 
 
-class SenseList(TextPanel):
+class SenseList(TextPanel[Model]):
     """What the rules see on this tick."""
 
     TITLE = "Senses"
@@ -243,7 +244,7 @@ class Decisions(EventLog):
         ]
 
 
-class Tick(Panel):
+class Tick(Panel[Model]):
     """How late the ticks are, and the state of the bus."""
 
     TITLE = "Tick lateness"

@@ -42,7 +42,7 @@ class Fact(NamedTuple):
 Facts = Iterator[Fact]
 
 
-class Details(TextPanel):
+class Details(TextPanel[Model]):
     _subject = ""
 
     def captions(self) -> tuple[str, str]:

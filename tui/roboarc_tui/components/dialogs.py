@@ -31,7 +31,7 @@ class Question(ModalScreen[bool]):
         yield self._box.add_class("dialog")
 
 
-class KeyList(TextPanel):
+class KeyList(TextPanel[Model]):
     """The table of keys, in two columns. It leaves out those that can never work here."""
 
     TITLE = "Keys"
@@ -68,7 +68,7 @@ class Help(ModalScreen[None]):
         yield self._keys
 
 
-class Choices(ListPanel[str]):
+class Choices(ListPanel[Model, str]):
     """The text and the list of a `ChoiceDialog`."""
 
     def __init__(

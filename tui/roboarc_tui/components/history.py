@@ -63,7 +63,7 @@ def _day(day: date, today: date) -> str:
     return {0: "today", 1: "yesterday"}.get((today - day).days) or f"{day:%a %Y-%m-%d}"
 
 
-class HistoryList(ListPanel[Card]):
+class HistoryList(ListPanel[Model, Card]):
     """A page of the ended runs, the latest end first."""
 
     def __init__(self, model: Model) -> None:
@@ -118,7 +118,7 @@ class HistoryList(ListPanel[Card]):
         ]
 
 
-class Record(TextPanel):
+class Record(TextPanel[Model]):
     """All about one run: how it ended, what can be done next, its results and its steps."""
 
     def __init__(self, model: Model) -> None:

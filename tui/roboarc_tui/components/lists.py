@@ -41,7 +41,7 @@ WIDE_LOG = 90
 SHOWN_QUEUED = 20
 
 
-class Workflows(ListPanel[Offer]):
+class Workflows(ListPanel[Model, Offer]):
     """The workflows, each marked with whether this robot can run it."""
 
     TITLE = "Workflows"
@@ -79,7 +79,7 @@ class Workflows(ListPanel[Offer]):
         return spread(name, note, width) if width > 30 or width_of(name + note) < width else name
 
 
-class RunList(ListPanel[TrackedRun]):
+class RunList(ListPanel[Model, TrackedRun]):
     """The runs: those under way, then the queue in its order, then the history."""
 
     def __init__(self, model: Model) -> None:
@@ -137,7 +137,7 @@ def _largest_unit(duration: str) -> str:
     return re.sub(r"\.\d|(?<=[mh]).*", "", duration)
 
 
-class Queue(TextPanel):
+class Queue(TextPanel[Model]):
     """The runs in the queue, each with its priority, its inputs and what it waits for."""
 
     TITLE = "Queue"
@@ -161,7 +161,7 @@ class Queue(TextPanel):
         return lines
 
 
-class Traces(ListPanel[TraceSummary]):
+class Traces(ListPanel[Model, TraceSummary]):
     """The traces of a folder, newest first."""
 
     TITLE = "Traces"
@@ -192,7 +192,7 @@ def _look(trace: TraceSummary) -> StyledLook:
     return LOOKS[State(trace.state)] if trace.state in list(State) else UNKNOWN
 
 
-class EventLog(ListPanel[Note]):
+class EventLog(ListPanel[Model, Note]):
     """The log, which follows its newest line until it is frozen."""
 
     TITLE = "Log"

@@ -24,17 +24,17 @@ from roboarc_tui.drawing.lines import (
     tinted,
     wrapped,
 )
-from roboarc_tui.model.dashboard import Model
 
+Shown = TypeVar("Shown")  # The model: of one robot, or of a fleet.
 Item = TypeVar("Item")
 
 
-class Drawing(Widget):
+class Drawing(Widget, Generic[Shown]):
     """A widget whose lines are drawn from the model. A subclass gives `draw`."""
 
     ALLOW_SELECT = False
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Shown) -> None:
         super().__init__()
         self.model = model
         self._lines: list[Line] = []
@@ -71,13 +71,13 @@ class Drawing(Widget):
         return Strip(Segment.apply_style(line, self._background), self._width)
 
 
-class Panel(Drawing, can_focus=True):
+class Panel(Drawing[Shown], can_focus=True):
     """A drawing in a titled frame."""
 
     TITLE = ""
     LEAST_ROWS = 3
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Shown) -> None:
         super().__init__(model)
         self.number: int | None = None  # The key that leads here.
         self.top = 0  # The first line in view.
@@ -116,7 +116,7 @@ class Panel(Drawing, can_focus=True):
         self.move(-1)
 
 
-class TextPanel(Panel):
+class TextPanel(Panel[Shown]):
     """A panel of text, which scrolls if it is too long."""
 
     def text(self, width: int) -> Iterable[Line]:
@@ -133,12 +133,12 @@ class TextPanel(Panel):
         return _indented(lines[self.top : self.top + height])
 
 
-class ListPanel(Panel, Generic[Item]):
+class ListPanel(Panel[Shown], Generic[Shown, Item]):
     """A list with a cursor. Only the rows in view are drawn, so its length costs nothing."""
 
     CURSOR_OUTLASTS_FOCUS = True
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Shown) -> None:
         super().__init__(model)
         self._heading_height = 0
 

@@ -29,7 +29,7 @@ from roboarc_tui.model.dashboard import Model, Subject
 MARGIN_M = 0.25
 
 
-class Resources(ListPanel[Resource]):
+class Resources(ListPanel[Model, Resource]):
     """The resources with their owners. Quarantined ones come first, and say why."""
 
     TITLE = "Resources"
@@ -79,7 +79,7 @@ class Resources(ListPanel[Resource]):
         return list(wrapped(f"{cause.code} at {step}", width, BAD))
 
 
-class SensePanel(TextPanel):
+class SensePanel(TextPanel[Model]):
     """The robot's own senses, and its interlocks."""
 
     TITLE = "Senses"
@@ -113,7 +113,7 @@ def sense_lines(view: SenseView, width: int) -> Iterator[Line]:
             yield spread([span("✓ ", GOOD), span(interlock.id)], [span("clear", GOOD)], width)
 
 
-class PathMap(Panel):
+class PathMap(Panel[Model]):
     """The robot's path from above, among its walls and places. The selected run's is bright."""
 
     def __init__(self, model: Model) -> None:

@@ -57,7 +57,7 @@ class Columns(NamedTuple):
     timeline: int
 
 
-class RunTree(ListPanel[Row]):
+class RunTree(ListPanel[Model, Row]):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._rows: Sequence[Row] = ()

@@ -119,6 +119,7 @@ class Model:
         self.picked_resource = ""
         self.message: Message | None = None
         self.quitting = False
+        self.fleet_notices: list[tuple[str, Tone]] = []  # If it was opened from a fleet's screen.
         self.status: Status | None = None
         # An alarm that ends and comes back is equal to the old one, so only its time tells.
         self.alarms_since: dict[Alarm, float] = {}

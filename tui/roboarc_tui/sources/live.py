@@ -11,6 +11,7 @@ from roboarc.client.connection import is_busy
 from roboarc.contracts.api import Caller, Layout, LogFrame
 from roboarc.contracts.status import ResourceBoard
 from roboarc.errors import RoboArcError
+from roboarc.fleet.file import Member
 from roboarc.view.phrases import titles_of
 from roboarc.view.run import RunView, typed
 from roboarc.view.words import Tone
@@ -36,8 +37,8 @@ Item = TypeVar("Item")
 class LiveSource:
     """Keeps a model up to date from the host's log, and asks for what the log lacks."""
 
-    def __init__(self, url: str, files: WorkflowFiles, *, read_only: bool = False) -> None:
-        self._client = Client(url, name="dashboard")
+    def __init__(self, host: str | Member, files: WorkflowFiles, *, read_only: bool) -> None:
+        self._client = _client_of(host)
         self._files = files
         self._library = HostLibrary(self._client)
         self._restarts = 0
@@ -45,7 +46,7 @@ class LiveSource:
         self._caught_up = self._missed_entries = self._has_history = False
         self.connection = HostConnection(self._client.url)
         self.model = Model(self.connection, read_only=read_only)
-        self.stop_sender = StopSender(url)
+        self.stop_sender = StopSender(_client_of(host))
         self.commands = Commands(self.model, self._client, self.stop_sender, files)
 
     async def run(self) -> None:
@@ -198,6 +199,10 @@ class LiveSource:
                 raise
             if run.active:
                 self.model.lose(run, "the host dropped its events")
+
+
+def _client_of(host: str | Member) -> Client:
+    return Client(host, name="dashboard") if isinstance(host, str) else host.client("dashboard")
 
 
 async def _with_checkpoints(items: Iterable[Item]) -> AsyncIterator[Item]:

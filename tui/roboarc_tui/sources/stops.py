@@ -27,8 +27,8 @@ class StopSender:
     Between `open` and `close`, any thread may call `send`. Nothing here touches the model.
     """
 
-    def __init__(self, url: str) -> None:
-        self._client = Client(url, name="dashboard")
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._thread = threading.Thread(target=trio.run, args=[self._serve], daemon=True)
         self._opened = threading.Event()
         self._closing = trio.CancelScope()
