@@ -13,6 +13,7 @@ KEY_PREFIX = "claim:"
 """A key is this, a mark of the store, a random number and the mission's name, with colons."""
 
 CLAIMED = "it is about to start a mission"
+NO_WORKER = "its worker (`roboarc fleet join`) is not running, or cannot reach Temporal"
 NO_STORE = "its host has no store, so a restart would forget what it has run. Give it --store FILE"
 
 
@@ -22,6 +23,8 @@ class Readiness(Contract):
     obstacle: str | None
     """Why not, in words. Null if it could."""
     has_store: bool
+    has_worker: bool | None
+    """Whether a worker that can reach its fleet has just asked. Null if none ever has."""
     claims: list[str]
     """The keys of the claims whose runs have not ended."""
 

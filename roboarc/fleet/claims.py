@@ -26,9 +26,10 @@ class Claims:
     def __init__(self, client: Client) -> None:
         self.client = client
 
-    async def readiness(self) -> Readiness:
+    async def readiness(self, *, as_worker: bool = False) -> Readiness:
         try:
-            return await self.client.request("GET", "/readiness", Readiness)
+            query = {"worker": "true" if as_worker else None}
+            return await self.client.request("GET", "/readiness", Readiness, query=query)
         except Refused as refusal:
             if refusal.status == 404:
                 raise Unfit(f"{self.client.url} is no host that knows of fleets") from None

@@ -1,23 +1,24 @@
 """Queues the fleet's missions, cancels them, and says how they stand. This is Trio code."""
 
-import asyncio
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote as in_a_url
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
 from roboarc.client import Client, Refused, Unreachable
-from roboarc.contracts.claims import Claim
+from roboarc.contracts.claims import NO_WORKER, Claim, mission_of
 from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.fleet.claims import Claims, Forgotten, Unfit
 from roboarc.fleet.file import Fleet
-from roboarc.fleet.missions import End, Execution, Order
+from roboarc.fleet.hosts import open_clients
+from roboarc.fleet.in_asyncio import InAsyncio, open_asyncio
+from roboarc.fleet.missions import Execution, Order, Pin, Record
 from roboarc.fleet.standing import Standing, standing_of
 from roboarc.fleet.temporal import NoTemporal, Server
 from roboarc.workflow.files import parse_workflow
@@ -26,53 +27,31 @@ T = TypeVar("T")
 
 HOST_PATIENCE_S = 3.0
 STRAGGLERS_S = 0.25  # How long a silent host delays a mission that another has accepted.
-NOT_JOINED = "no worker has joined for it (`roboarc fleet join`)"
 
 
 @asynccontextmanager
 async def open_desk(fleet: Fleet) -> AsyncIterator["Desk"]:
-    """Connect to the fleet's Temporal. Raises `RoboArcError`."""
-    loop = asyncio.new_event_loop()  # Temporal's SDK needs one.
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    async with AsyncExitStack() as stack:
-        stack.callback(loop.call_soon_threadsafe, loop.stop)
-        server = await _on(loop, Server.connect(fleet, "roboarc fleet"))
-        yield Desk(fleet, server, loop, stack)
-
-
-async def _on(loop: asyncio.AbstractEventLoop, call: Coroutine[Any, Any, T]) -> T:
-    """Wait, in Trio, for a coroutine that runs on another thread's asyncio loop."""
-    done, token = trio.Event(), trio.lowlevel.current_trio_token()
-
-    def wake(_: object) -> None:
-        with suppress(trio.RunFinishedError):
-            token.run_sync_soon(done.set)
-
-    future = asyncio.run_coroutine_threadsafe(call, loop)
-    future.add_done_callback(wake)
-    await done.wait()
-    return future.result()
+    """Yield the fleet's desk. Nothing connects before a call."""
+    async with open_asyncio() as in_asyncio, open_clients(fleet, "fleet") as clients:
+        yield Desk(fleet, clients, in_asyncio)
 
 
 class Desk:
     """The fleet's missions. A call that needs Temporal raises `NoTemporal` without it."""
 
-    def __init__(
-        self, fleet: Fleet, server: Server, loop: asyncio.AbstractEventLoop, stack: AsyncExitStack
-    ) -> None:
+    def __init__(self, fleet: Fleet, clients: Mapping[str, Client], in_asyncio: InAsyncio) -> None:
+        self.clients = clients
         self._fleet = fleet
-        self._server = server
-        self._loop = loop
-        self._stack = stack
-        self._clients: dict[str, Client] = {}
-        self._last_seen: Execution | None = None
+        self._in_asyncio = in_asyncio
+        self._server: Server | None = None
+        self._begun: dict[str, Execution] = {}  # By key: those seen to have a run.
 
-    def client(self, robot: str) -> Client:
-        """Return the client of a robot's host. Raises `RoboArcError` for an unknown robot."""
-        if robot not in self._clients:
-            self._clients[robot] = self._fleet.robot(robot).client("fleet")
-            self._stack.push_async_exit(self._clients[robot])
-        return self._clients[robot]
+    async def connect(self) -> Server:
+        self._server = self._server or await self._in_asyncio(Server.connect(self._fleet, "desk"))
+        return self._server
+
+    async def _temporal(self, call: Callable[[Server], Coroutine[Any, Any, T]]) -> T:
+        return await self._in_asyncio(call(await self.connect()))
 
     # Before a mission is queued
 
@@ -117,41 +96,45 @@ class Desk:
 
     async def submit(self, key: str, order: Order, priority: int) -> bool:
         """Queue a mission. Return False if the key has queued this very order before."""
-        if await _on(self._loop, self._server.submit(key, order, priority)):
+        if await self._temporal(lambda server: server.submit(key, order, priority)):
             return True
-        if not await _on(self._loop, self._server.was_asked(key, order)):
+        if not await self._temporal(lambda server: server.was_asked(key, order)):
             raise RoboArcError(
-                f"the key {quote(key)} has queued another order, so nothing was queued."
-                " Give each mission a key of its own."
+                f"the key {quote(key)} names a mission with another workflow, inputs or flags, so"
+                " nothing was queued. Give each mission a key of its own."
             )
         return False
 
     async def look(self, key: str, *, cancel: bool = False) -> Standing:
         """Return how a mission stands. With `cancel`, its host is first told to cancel it.
 
-        Without Temporal, a host that has the mission's run can still tell.
+        Once it has a run, Temporal is asked only if that host cannot tell.
         """
         call = Claims.cancel if cancel else Claims.read
-        try:
-            mission = await self._execution(key)
-        except NoTemporal:
-            last = self._last_seen
-            if last and last.key == key and (standing := await self._judge(last, call)).run_id:
-                return standing
-            raise
-        return await self._judge(mission, call)
+        if key in self._begun and (standing := await self._judge(self._begun[key], call)).run_id:
+            return standing
+        mission = await self._execution(key)
+        if (standing := await self._judge(mission, call)).run_id:
+            self._begun[key] = mission
+        return standing
 
     async def cancel(self, key: str) -> Standing:
-        """Cancel a mission in Temporal, and at its host, which needs no worker.
+        """Cancel a mission in Temporal, and at its host. If it has a run, either is enough.
 
         Its record is read after the cancel, so it has the claim of any start that was allowed.
         """
-        await self._execution(key)  # The namespace may have workflows that are not ours.
-        await _on(self._loop, self._server.cancel(key))
-        return await self.look(key, cancel=True)
+        try:
+            await self._execution(key)  # The namespace may have workflows that are not ours.
+            await self._temporal(lambda server: server.cancel(key))
+            return await self.look(key, cancel=True)
+        except NoTemporal:
+            if not (mission := await self._find_at_the_hosts(key)):
+                raise
+        self._begun[key] = mission
+        return await self._judge(mission, Claims.cancel)
 
     async def newest(self, limit: int) -> list[Standing]:
-        missions = await _on(self._loop, self._server.newest(limit))
+        missions = await self._temporal(lambda server: server.newest(limit))
         found: dict[str, Standing] = {}
 
         async def judge(mission: Execution) -> None:
@@ -162,9 +145,12 @@ class Desk:
                 nursery.start_soon(judge, mission)
         return [found[mission.id] for mission in missions]
 
+    async def open_keys(self) -> list[str]:
+        """Return the keys of the open missions. Those that no robot has taken come first."""
+        return await self._temporal(Server.open_keys)
+
     async def obstacles(self, order: Order | None = None) -> dict[str, str]:
         """Return why each robot does not take this order now, or any. Ready ones are left out."""
-        joined = await _on(self._loop, self._server.joined())
         names = [order.robot] if order and order.robot else self._fleet.robots
         answers = await self._ask_each(
             names, lambda host: host.check(order) if order else host.readiness()
@@ -173,28 +159,44 @@ class Desk:
         for name, answer in answers.items():
             if isinstance(answer, RoboArcError):
                 found[name] = self._fleet.robots[name].explain(answer)
-            elif why := answer.obstacle or (name not in joined and NOT_JOINED):
+            elif why := answer.obstacle or (not answer.has_worker and NO_WORKER):
                 found[name] = why
         return found
 
     async def _execution(self, key: str) -> Execution:
-        if (mission := await _on(self._loop, self._server.execution(key))) is None:
+        if (mission := await self._temporal(lambda server: server.execution(key))) is None:
             hint = "`roboarc fleet runs` lists them."
             raise RoboArcError(f"the fleet has no mission {quote(key)}. {hint}")
-        self._last_seen = mission
         return mission
+
+    async def _find_at_the_hosts(self, key: str) -> Execution | None:
+        """Return a mission that a host is running, as far as that host knows it."""
+
+        async def find(host: Claims) -> str:
+            for claim in (await host.readiness()).claims:
+                if mission_of(claim) == key:
+                    return claim
+            raise RoboArcError("it is not running that mission")
+
+        for name, claim in (await self._ask_each(self._fleet.robots, find, 0)).items():
+            if isinstance(claim, str):
+                return Execution(key, "", "", Record(pin=Pin(name, claim)), False, "")
+        return None
 
     async def _judge(
         self, mission: Execution, call: Callable[[Claims, str], Awaitable[Claim]]
     ) -> Standing:
-        if (pin := mission.record.pin) is None or mission.record.end:
+        pin, path = mission.record.pin, self._fleet.path
+        if pin is None or mission.record.end:
+            if mission.record.only_for not in (None, *self._fleet.robots):
+                mission = replace(mission, last_refusal=f"{path} has no such robot")
             return standing_of(mission)
         if pin.robot not in self._fleet.robots:
-            return standing_of(mission, f"{self._fleet.path} does not have it")
+            return standing_of(mission, f"{path} has no such robot")
         answers = await self._ask_each([pin.robot], lambda host: call(host, pin.claim))
         match answer := answers[pin.robot]:
-            case Forgotten():
-                return standing_of(mission, End.unseen(str(answer)))
+            case Forgotten():  # Only its own worker is sure to have asked the right host.
+                return standing_of(mission, f"{answer}. Or {path} has a wrong url for it")
             case RoboArcError():
                 return standing_of(mission, self._fleet.robots[pin.robot].explain(answer))
         return standing_of(mission, answer)
@@ -211,7 +213,7 @@ class Desk:
 
         async def ask(name: str) -> None:
             try:
-                answers[name] = await call(Claims(self.client(name)))
+                answers[name] = await call(Claims(self.clients[name]))
                 patience.deadline = min(patience.deadline, trio.current_time() + stragglers_s)
             except RoboArcError as error:
                 answers[name] = error

@@ -21,12 +21,13 @@ from roboarc.support.network import token_from_environment
 T = TypeVar("T")
 
 Text = Annotated[str, Meta(min_length=1, max_length=1000)]
+DEFAULT_TOKEN = "ROBOARC_TOKEN"
 NO_TOKEN = "none"  # Sent for a token that is not set, so that no other token goes in its place.
 
 
 class _RobotTable(Contract):
     url: Text
-    token_env: Text = "ROBOARC_TOKEN"
+    token_env: Text = DEFAULT_TOKEN
 
     def __post_init__(self) -> None:
         _check_variable("token_env", self.token_env)
@@ -69,6 +70,8 @@ class Temporal(Contract):
     key_file: Text | None = None
 
     def __post_init__(self) -> None:
+        if "/" in self.address:
+            raise ValueError("write its address as HOST:PORT. For https, add tls = true.")
         if self.api_key_env:
             _check_variable("api_key_env", self.api_key_env)
         if (self.cert_file is None) != (self.key_file is None):
@@ -103,6 +106,21 @@ def read_fleet(path: Path) -> Fleet:
         return Fleet(path, _members(file.robots), _temporal(file.temporal, path.parent))
     except (Misfit, RoboArcError) as error:
         raise RoboArcError(f"{path}: {error}") from None
+
+
+def robots_in_spite_of_mistakes(path: Path) -> Fleet:
+    """Return each robot whose url can be made out in a file that `read_fleet` refuses."""
+    by_url: dict[str, Member] = {}
+    with suppress(RoboArcError, Misfit):
+        for name, table in convert(read_toml(path).get("robots"), dict[str, Any]).items():
+            with suppress(RoboArcError, Misfit):
+                keys = convert(table, dict[str, Any])
+                url = host_url(convert(keys.get("url"), str))
+                variable = str(keys.get("token_env", DEFAULT_TOKEN))
+                variable = variable if variable.isidentifier() else DEFAULT_TOKEN
+                # Of two names for one url, either may be the wrong one.
+                by_url[url] = Member(url if url in by_url else name, url, variable)
+    return Fleet(path, {member.name: member for member in by_url.values()}, None)
 
 
 def _members(tables: Mapping[str, dict[str, Any]]) -> dict[str, Member]:

@@ -69,8 +69,13 @@ class Record(Struct, frozen=True, omit_defaults=True):
     """A mission's memo. No run starts before its `pin` is here."""
 
     workflow: str = ""
+    only_for: str | None = None
     pin: Pin | None = None
     end: End | None = None
+
+    @classmethod
+    def of(cls, order: Order, pin: Pin | None = None) -> Self:
+        return cls(order.workflow, order.robot, pin)
 
 
 class Execution(Struct, frozen=True):

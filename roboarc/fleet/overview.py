@@ -6,6 +6,7 @@ import trio
 from msgspec import Struct
 
 from roboarc.client import Client
+from roboarc.contracts.claims import NO_WORKER, Readiness
 from roboarc.contracts.conditions import shown
 from roboarc.contracts.senses import SenseView
 from roboarc.contracts.status import Status, Verdict
@@ -28,7 +29,7 @@ class RobotRow(Struct, frozen=True):
     trouble: str | None = None
     verdict: Verdict | None = None
     causes: list[str] | None = None
-    """What the verdict rests on, and the causes of the stop-all or of a standstill."""
+    """What the verdict rests on, the causes of a stop-all or a standstill, and a lost worker."""
     alarms: list[str] | None = None
     missions: list[str] | None = None
     """The runs under way."""
@@ -79,11 +80,14 @@ async def look_at(member: Member, client: Client, patience_s: float) -> RobotRow
 
     if (status := await get("/status", Status)) is None:
         return RobotRow.unknown(member, troubles[0])
-    # A busy host may turn these two away. Its verdict and its alarms still count.
+    # A busy host may turn these away. Its verdict and its alarms still count.
     view, senses = await get("/view", RunsView), await get("/senses", SenseView)
     if view and view.behind and not view.under_way:  # A run that is not read yet has no card.
         view = None
         troubles.append("its host is still reading its runs")
+    readiness = await get("/readiness", Readiness)
+    has_lost_it = readiness is not None and readiness.has_worker is False
+    worker = [f"It takes no mission: {NO_WORKER}."] if has_lost_it else []
     standstill = [f"Rules are held: {status.standstill}"] if status.standstill else []
     return RobotRow(
         member.name,
@@ -91,7 +95,7 @@ async def look_at(member: Member, client: Client, patience_s: float) -> RobotRow
         state=status.headline or ("alarm" if status.alarms else _activity(view)),
         trouble=troubles[0] if troubles else None,
         verdict=status.verdict,
-        causes=[*filter(None, [status.detail]), *status.causes, *standstill],
+        causes=[*filter(None, [status.detail]), *status.causes, *standstill, *worker],
         alarms=[f"{alarm.headline}: {alarm.text}" for alarm in status.alarms],
         missions=[*map(_mission, view.under_way), *view.more_under_way] if view else None,
         queued=len(view.queue) + len(view.more_queued) if view else None,

@@ -13,6 +13,7 @@ from roboarc.contracts.results import State
 from roboarc.fleet.missions import End, Execution
 
 NEVER_BEGAN = "it never began"
+TO_BE_CANCELLED = "it is to be cancelled"
 
 
 class Standing(Struct, frozen=True):
@@ -59,13 +60,16 @@ def standing_of(mission: Execution, heard: Claim | End | str | None = None) -> S
             note = describe_error(error) if error else by
         case str(why):
             state, note = "unknown", f"the robot may be moving: {why}"
+            note += "" if mission.is_wanted else f"; {TO_BE_CANCELLED}"
         case Claim(run=run) if run:
             state, run_id = run.state, run.run_id
-            note = "" if mission.is_wanted or state is State.CANCELING else "it is to be cancelled"
+            note = "" if mission.is_wanted or state is State.CANCELING else TO_BE_CANCELLED
         case Claim(open=True):
             state = State.PENDING
         case _ if mission.is_wanted:
-            state, robot, note = State.QUEUED, None, mission.last_refusal
+            waits = record.only_for and f"waits for {record.only_for}"
+            state, robot = State.QUEUED, None
+            note = "; ".join(filter(None, [waits, mission.last_refusal]))
         case _:
             state, robot, note = State.CANCELED, None, NEVER_BEGAN
     return Standing(mission.key, record.workflow, mission.queued_at, state, robot, run_id, note)

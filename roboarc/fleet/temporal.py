@@ -1,10 +1,12 @@
 """Connects to Temporal, and asks it about missions. This is asyncio code, as its SDK is."""
 
+import asyncio
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import cache
 from typing import Any, Self
 
 import msgspec
@@ -33,17 +35,17 @@ from roboarc.fleet.file import Fleet, Temporal
 from roboarc.fleet.missions import Execution, Order, Record
 from roboarc.support.files import read_text
 
-PATIENCE = timedelta(seconds=5)
+PATIENCE_S = 5.0
 TASK_TIMEOUT = timedelta(seconds=5)  # A worker that falls silent holds a mission up for this long.
 URGENT = 10
 # The SDK gives most causes only as Rust's debug text.
 _CAUSES = {
     "connection ?refused|tcp connect error": "the connection was refused. Is its server running?",
-    "dns error|failed to lookup": "that name is not found.",
-    "InvalidCertificate": "its certificate is not trusted, or is for another name. See ca_file.",
-    "unauthenticated|unauthorized|permission_?denied": "it refuses our API key or certificate.",
-    "timed ?out|timeout|deadline": "it does not answer.",
-    "transport": "the connection broke. Do its TLS settings match ours?",
+    "dns error|failed to lookup": "that name is not found",
+    "InvalidCertificate": "its certificate is not trusted, or is for another name. See ca_file",
+    "unauthenticated|unauthorized|permission_?denied": "it refuses our API key or certificate",
+    "timed ?out|timeout|deadline": "it does not answer",
+    "transport": "the connection broke. Is that its gRPC port, with this TLS?",
 }
 
 
@@ -66,44 +68,42 @@ class Server:
                 f'{fleet.path} names no Temporal server. Add temporal = "HOST:7233" at its top.'
             )
         try:
-            client = await Client.connect(
-                settings.address,
-                namespace=settings.namespace,
-                api_key=_api_key(settings),
-                tls=_tls(settings),
-                identity=identity,
-                data_converter=DataConverter(_Converter),
-                connect_timeout=PATIENCE,
-                grpc_compression=GrpcCompression.NONE,  # Its messages are small.
-                retry_config=RetryConfig(max_elapsed_time_millis=PATIENCE.seconds * 1000),
-                runtime=Runtime(
-                    telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None
-                ),
-            )
+            async with _calling(settings):
+                client = await Client.connect(
+                    settings.address,
+                    namespace=settings.namespace,
+                    api_key=_api_key(settings),
+                    tls=_tls(settings),
+                    identity=identity,
+                    data_converter=DataConverter(_Converter),
+                    grpc_compression=GrpcCompression.NONE,  # Its messages are small.
+                    # Or the SDK would go on sending a call that we have given up.
+                    retry_config=RetryConfig(max_elapsed_time_millis=int(PATIENCE_S * 500)),
+                    runtime=_runtime(),
+                )
         except (RuntimeError, ValueError) as error:
             raise _no_temporal(settings, str(error)) from None
         await (server := cls(settings, client)).check()
         return server
 
     async def check(self) -> None:
-        with self._calling():
+        async with _calling(self._settings):
             request = DescribeNamespaceRequest(namespace=self._settings.namespace)
-            await self.client.workflow_service.describe_namespace(request, timeout=PATIENCE)
+            await self.client.workflow_service.describe_namespace(request)
 
     async def submit(self, key: str, order: Order, priority: int) -> bool:
         """Queue a mission. Return False if this key has one already."""
         try:
-            with self._calling():
+            async with _calling(self._settings):
                 await self.client.start_workflow(
                     missions.MISSION,
                     order,
                     id=key,
                     task_queue=missions.POOL,
                     id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                    memo={missions.MEMO: Record(order.workflow)},
+                    memo={missions.MEMO: Record.of(order)},
                     priority=Priority(priority_key=_priority_key(priority)),
                     task_timeout=TASK_TIMEOUT,
-                    rpc_timeout=PATIENCE,
                 )
         except WorkflowAlreadyStartedError:
             return False
@@ -111,23 +111,23 @@ class Server:
 
     async def was_asked(self, key: str, order: Order) -> bool:
         """Return whether the mission with this key was queued with this very order."""
-        with self._calling():
+        async with _calling(self._settings):
             handle = self.client.get_workflow_handle(key)
-            first = await anext(handle.fetch_history_events(page_size=1, rpc_timeout=PATIENCE))
+            first = await anext(handle.fetch_history_events(page_size=1))
         given = first.workflow_execution_started_event_attributes.input.payloads
         as_sent = msgspec.json.decode(msgspec.json.encode(order))
         return await self.client.data_converter.decode(given) == [as_sent]
 
     async def cancel(self, key: str) -> None:
         """Ask for a mission's cancel. Once this returns, no worker decides to start it."""
-        with self._calling(if_missing_go_on=True):
-            await self.client.get_workflow_handle(key).cancel(rpc_timeout=PATIENCE)
+        async with _calling(self._settings, if_missing_go_on=True):
+            await self.client.get_workflow_handle(key).cancel()
 
     async def execution(self, key: str, run_id: str | None = None) -> Execution | None:
         """Return the mission with this key, or None. One that was reset counts as terminated."""
-        with self._calling(if_missing_go_on=True):
+        async with _calling(self._settings, if_missing_go_on=True):
             handle = self.client.get_workflow_handle(key, run_id=run_id)
-            found = await handle.describe(rpc_timeout=PATIENCE)
+            found = await handle.describe()
             if found.workflow_type != missions.MISSION:
                 return None
             if found.raw_info.first_run_id not in ("", found.run_id):
@@ -143,14 +143,29 @@ class Server:
     async def newest(self, limit: int) -> list[Execution]:
         """Return the latest missions, the open ones first."""
         listed: dict[str, Execution] = {}
-        with self._calling():
-            query = f"WorkflowType = '{missions.MISSION}'"
-            async for it in self.client.list_workflows(query, limit=limit, rpc_timeout=PATIENCE):
-                if (record := await _record(it)).end:
-                    listed[it.run_id] = _execution(it, record)
-                elif fresh := await self.execution(it.id, it.run_id):  # The list lags.
-                    listed[fresh.id] = fresh
+        async for it in self._listed("", limit):
+            if (record := await _record(it)).end:
+                listed[it.run_id] = _execution(it, record)
+            elif fresh := await self.execution(it.id, it.run_id):  # The list lags.
+                listed[fresh.id] = fresh
         return list(listed.values())
+
+    async def open_keys(self) -> list[str]:
+        found = self._listed(" AND ExecutionStatus = 'Running'")
+        is_taken = {it.id: bool((await _record(it)).pin) async for it in found}
+        return sorted(is_taken, key=is_taken.__getitem__)
+
+    async def _listed(
+        self, also: str, limit: int | None = None
+    ) -> AsyncIterator[WorkflowExecution]:
+        query = f"WorkflowType = '{missions.MISSION}'{also}"
+        found = self.client.list_workflows(query, limit=limit)
+        while True:
+            async with _calling(self._settings):
+                execution = await anext(found, None)
+            if execution is None:
+                return
+            yield execution
 
     async def joined(self) -> set[str]:
         """Return the robots whose workers Temporal has seen in the last five minutes."""
@@ -159,19 +174,22 @@ class Server:
             task_queue=TaskQueue(name=missions.POOL),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
-        with self._calling():
-            found = await self.client.workflow_service.describe_task_queue(
-                request, timeout=PATIENCE
-            )
+        async with _calling(self._settings):
+            found = await self.client.workflow_service.describe_task_queue(request)
         return {poller.identity for poller in found.pollers}
 
-    @contextmanager
-    def _calling(self, *, if_missing_go_on: bool = False) -> Iterator[None]:
-        try:
+
+@asynccontextmanager
+async def _calling(settings: Temporal, *, if_missing_go_on: bool = False) -> AsyncIterator[None]:
+    """Raise `NoTemporal` if the block's call fails, or takes too long."""
+    try:
+        async with asyncio.timeout(PATIENCE_S):
             yield
-        except RPCError as error:
-            if not (if_missing_go_on and error.status is RPCStatusCode.NOT_FOUND):
-                raise _no_temporal(self._settings, f"{error.status.name}: {error}") from None
+    except TimeoutError:
+        raise _no_temporal(settings, "timeout") from None
+    except RPCError as error:
+        if not (if_missing_go_on and error.status is RPCStatusCode.NOT_FOUND):
+            raise _no_temporal(settings, f"{error.status.name}: {error}") from None
 
 
 async def _record(execution: WorkflowExecution) -> Record:
@@ -189,6 +207,12 @@ def _execution(
 def _priority_key(priority: int) -> int:
     """Return Temporal's level for a run's priority. It has five, and 1 is the highest."""
     return 3 - (priority > 0) - (priority >= URGENT) + (priority < 0) + (priority <= -URGENT)
+
+
+@cache
+def _runtime() -> Runtime:
+    """Return the SDK's runtime, which neither logs each retry nor reports on its workers."""
+    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
 
 
 def _api_key(settings: Temporal) -> str | None:

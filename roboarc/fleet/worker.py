@@ -4,6 +4,7 @@ It keeps nothing that matters, so it may be killed at any instant. This is async
 """
 
 import asyncio
+import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -39,8 +40,9 @@ Say = Callable[[str], None]
 
 async def join(fleet: Fleet, name: str, say: Say) -> NoReturn:
     """Work for a robot until cancelled. Raises `RoboArcError` if its host or Temporal is unfit."""
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # Each retry, as a traceback.
     member = fleet.robot(name)
-    host = Claims(member.client("fleet"))
+    host = Claims(member.client("fleet-worker"))
     try:
         if not (await host.readiness()).has_store:
             raise Unfit(NO_STORE)
@@ -58,6 +60,7 @@ class Attendant:
         self._host = host
         self._server = server
         self._say = say
+        self._has_temporal = True
         self._said: dict[str, str] = {}
         self._is_ready = asyncio.Event()
         self._look_now = asyncio.Event()
@@ -201,7 +204,7 @@ class Attendant:
             self._look_now.clear()
             async with self._looking:
                 try:
-                    readiness = await self._host.readiness()
+                    readiness = await self._host.readiness(as_worker=self._has_temporal)
                     obstacle, claims = readiness.obstacle, readiness.claims
                 except RoboArcError as error:
                     obstacle, claims = self._member.explain(error), []
@@ -226,8 +229,10 @@ class Attendant:
             await asyncio.sleep(SERVER_CHECK_S)
             try:
                 await self._server.check()
+                self._has_temporal = True
                 self._tell("server", is_back)
             except NoTemporal as error:
+                self._has_temporal = False
                 self._tell("server", str(error))
 
     def _tell(self, topic: str, text: str) -> None:

@@ -40,14 +40,14 @@ class Mission:
             order = convert(given, Order)
         except Misfit as misfit:
             self._give_up("BadOrder", "bad_order", f"The mission's input is wrong: {misfit}")
-        self._record = Record(order.workflow)
+        self._record = Record.of(order)
         if missions.MEMO not in workflow.memo():  # As when a schedule has started it.
             self._note(self._record)
         while pin := await self._claim(order):
-            self._note(Record(order.workflow, pin))
+            self._note(Record.of(order, pin))
             if end := await self._attend(pin):
                 return self._finish(end)
-            self._note(Record(order.workflow))  # Its host says that it never began, and never will.
+            self._note(Record.of(order))  # Its host says that it never began, and never will.
         raise asyncio.CancelledError
 
     async def _claim(self, order: Order) -> Pin | None:

@@ -1,6 +1,5 @@
 """A fleet's dispatch and cancel beside two bare activities, its worker, and its load."""
 
-import asyncio
 import os
 import re
 import subprocess
@@ -30,10 +29,9 @@ LONG = Order("trip", {"ms": "5m", "stop_ms": 0})
 
 async def two_bare_activities(desk, key):
     """Return the seconds from a start to the beginning of its second activity."""
-    call = desk._server.client.execute_workflow("Two", id=key, task_queue="bare")
-    began = time.time()
-    future = asyncio.run_coroutine_threadsafe(call, desk._loop)
-    return await trio.to_thread.run_sync(future.result) - began
+    await desk.connect()
+    began, options = time.time(), {"id": key, "task_queue": "bare"}
+    return await desk._temporal(lambda it: it.client.execute_workflow("Two", **options)) - began
 
 
 async def time_of(client, run_id, kind):
@@ -44,7 +42,7 @@ async def time_of(client, run_id, kind):
 
 async def latencies(desk):
     """Take turns at each measurement. Nothing polls while one is under way."""
-    seconds, client = defaultdict(list), desk.client("ann")
+    seconds, client = defaultdict(list), desk.clients["ann"]
     for number in range(ROUNDS):
         seconds["bare"].append(await two_bare_activities(desk, f"bare {number}"))
         await trio.sleep(REST_S)
@@ -61,7 +59,7 @@ async def latencies(desk):
         if way == "cancel":
             await desk.cancel(key)
         else:
-            asyncio.run_coroutine_threadsafe(desk._server.cancel(key), desk._loop)
+            await desk._temporal(lambda server, key=key: server.cancel(key))
         await trio.sleep(REST_S)
         seconds[way].append(await time_of(client, run_id, "run.cancel_requested") - began)
     return {name: 1000 * median(values) for name, values in seconds.items()}

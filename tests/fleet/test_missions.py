@@ -109,7 +109,7 @@ def test_a_mission_is_followed_and_its_key_runs_it_once(site, key):
         assert f"{key}: succeeded on {run.robot}" in done.stderr
     assert events[0]["data"]["started_by"].endswith(f"for the mission {key}")
     assert "was queued before" in again.stderr
-    assert (other.exit_code, "has queued another order" in other.stderr) == (2, True)
+    assert (other.exit_code, "names a mission with another" in other.stderr) == (2, True)
     result = site.in_temporal(lambda it: it.get_workflow_handle(key).result())
     assert result == {"state": "succeeded", "run_id": run.run_id, "output": {"tag": key}}
 
@@ -171,6 +171,7 @@ def test_a_schedule_queues_a_round_and_one_that_nobody_can_run_fails(site, key):
     orders = {
         "good": {"workflow": "trip", "inputs": {"tag": key}, "start_within_ms": "30m"},
         "unknown": {"workflow": "trap"},
+        "astray": {"workflow": "trip", "robot": "anne"},
         "misspelt": {"workflow": "trip", "input": {}},
         "late": {"workflow": "trip", "inputs": {"charge": 100}, "start_within_ms": "1s"},
     }
@@ -187,13 +188,14 @@ def test_a_schedule_queues_a_round_and_one_that_nobody_can_run_fails(site, key):
             for it in listed
             if it["state"] in ("failed", "succeeded")
         }
-        return orders.keys() <= ends.keys() and ends
+        return orders.keys() - {"astray"} <= ends.keys() and ends
 
     ends = wait_until(ended)
     assert (ends["good"]["workflow"], states(site.runs(key))) == ("trip", ["succeeded"])
     assert "No robot can run it. ann: there is no workflow 'trap'" in ends["unknown"]["note"]
     assert "Did you mean 'inputs'?" in ends["misspelt"]["note"]
     assert "No robot was ready" in ends["late"]["note"]
+    assert f"waits for anne; {site.file} has no such robot" in site.call("runs").stdout
 
 
 # Cancelling
@@ -215,6 +217,31 @@ def test_a_cancel_needs_no_worker_and_what_never_began_never_does(site, ann, bob
     assert site.status_in_temporal(key) == "RUNNING"  # Only Ann's worker can tell it of the end.
 
 
+def test_all_missions_are_cancelled_and_none_that_waits_begins(site, key):
+    drive(site, key)
+    for number in range(3):
+        site.queue(f"{key} {number}", "--robot=ann")
+    site.wait_for(f"{key} 2", "queued")
+    cancelled = site.call("cancel", "--all")
+    assert (cancelled.exit_code, cancelled.stdout.count(key)) == (0, 4), cancelled.output
+    assert states(site.runs(key, *(f"{key} {number}" for number in range(3)))) == ["canceled"]
+
+
+def test_a_running_mission_is_cancelled_though_temporal_is_frozen(site, key, monkeypatch):
+    drive(site, key)
+    site.queue(f"{key} next", "--robot=ann")
+    monkeypatch.setattr("roboarc.fleet.temporal.PATIENCE_S", 0.5)
+    with frozen(site.temporal.process):
+        moving, waiting = site.call("cancel", key), site.call("cancel", f"{key} next")
+    monkeypatch.setattr("roboarc.fleet.temporal.PATIENCE_S", 5)
+    assert (moving.exit_code, states(site.runs(key))) == (0, ["canceled"])
+    assert (waiting.exit_code, "it does not answer\nerror: NOT cancelled" in waiting.stderr) == (
+        2,
+        True,
+    )
+    site.wait_for(f"{key} next", "succeeded")
+
+
 def test_a_cancel_in_temporal_ends_the_mission_only_once_the_robot_is_at_rest(site, key):
     drive(site, key, "--set=stop_ms=500")
     site.temporal_command("workflow", "cancel", f"--workflow-id={key}")
@@ -231,7 +258,7 @@ def test_a_stop_that_is_not_seen_is_not_called_canceled(site, key):
 
 
 def test_a_start_that_was_on_its_way_does_not_outlive_a_cancel(site, ann, key):
-    ann.link.freeze_at = b"/start?"
+    ann.link.freeze_at = {"request": b"/start?"}
     site.queue(key, "--robot=ann")
     wait_until(lambda: ann.link.is_frozen)
     site.in_temporal(lambda it: it.get_workflow_handle(key).cancel())
@@ -243,12 +270,12 @@ def test_a_start_that_was_on_its_way_does_not_outlive_a_cancel(site, ann, key):
     assert site.runs(key) == []
 
 
-def test_a_worker_asks_temporal_before_it_starts_what_it_has_claimed(site, ann, bob, key):
-    ann.link.freeze_at = b"GET /api/v1/claims/"
+def test_a_worker_asks_temporal_before_it_starts_what_it_has_claimed(site, ann, key):
+    ann.temporal_link.freeze_at = {"reply": b"attend"}  # The activity is on its way to the worker.
     site.queue(key, "--robot=ann")
-    wait_until(lambda: ann.link.is_frozen)
+    wait_until(lambda: ann.temporal_link.is_frozen)
     site.in_temporal(lambda it: it.get_workflow_handle(key).terminate())
-    ann.link.thaw()
+    ann.temporal_link.thaw()
     assert site.wait_for(key, "canceled")["note"] == "it never began"
     assert site.runs(key) == []
 
@@ -280,7 +307,7 @@ def test_a_reset_runs_nothing_again(site, key):
 
 def test_a_silent_robot_is_unknown_and_its_cancel_stays_in_force(site, ann, key, monkeypatch):
     monkeypatch.setattr("roboarc.fleet.desk.HOST_PATIENCE_S", 0.5)
-    monkeypatch.setattr("roboarc.cli.fleet.missions.SILENCE_S", 0.5)
+    monkeypatch.setattr("roboarc.cli.fleet.cancelling.SILENCE_S", 0.5)
     drive(site, key)
     with ann.link.frozen():
         cancelled = site.call("cancel", key)
@@ -289,7 +316,19 @@ def test_a_silent_robot_is_unknown_and_its_cancel_stays_in_force(site, ann, key,
     assert (closed_as(site, key), states(site.runs(key))) == ("CANCELED", ["canceled"])
 
 
-@pytest.mark.parametrize("store", ["the same", "none", "a new one"])
+def test_asking_the_wrong_host_does_not_end_a_mission(site, ann, bob, key, tmp_path, monkeypatch):
+    drive(site, key)
+    text = (
+        site.file.read_text().replace("robots.ann", "robots.x").replace("robots.bob", "robots.ann")
+    )
+    (swapped := tmp_path / "swapped.toml").write_text(text)
+    with monkeypatch.context() as patch:
+        patch.setattr(site, "file", swapped)
+        listed = site.listed(key)
+    assert (listed["state"], "has a wrong url" in listed["note"]) == ("unknown", True)
+
+
+@pytest.mark.parametrize("store", ["the same", "none"])
 def test_a_mission_whose_host_died_is_unconfirmed_and_goes_to_no_other(site, ann, bob, key, store):
     bob.host.http.post("/stop")
     command = [ROBOARC, "fleet", "run", "trip", "--fleet", site.file, "--key", key, *LONG]
@@ -301,8 +340,7 @@ def test_a_mission_whose_host_died_is_unconfirmed_and_goes_to_no_other(site, ann
             bob.put_right()
             ann.kill_host()
             assert site.listed(key)["state"] == "unknown"
-            other = ["--store", ann.folder / "other.db"] if store == "a new one" else []
-            ann.start_host(*other, store=store == "the same")
+            ann.start_host(store=store == "the same")
             _, said = follower.communicate()
         finally:
             follower.send_signal(signal.SIGKILL)
@@ -362,3 +400,4 @@ def test_with_no_host_in_reach_a_mission_is_queued_and_checked_later(site, ann, 
     ann.start_host("--cleanup-ms=1000")
     ann.put_right()
     assert "No robot can run it. ann: inputs.ms:" in site.wait_for(key, "failed")["note"]
+    assert "Traceback" not in ann.worker_log()

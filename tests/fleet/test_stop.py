@@ -197,6 +197,15 @@ def test_clients_share_a_tls_context_while_they_trust_the_same(monkeypatch, tmp_
     assert len(made) == 2
 
 
+def test_a_mistake_in_the_file_keeps_no_stop_from_the_robots_that_it_names(driving):
+    rosie, wally, path = driving
+    path.write_text(f'temporl = "x"\n{path.read_text()}\n[robots.eve]\nulr = "x"\n')
+    with command(path) as process:
+        said, _ = process.communicate()
+    assert (process.returncode, "2 of 2 stopped" in said) == (1, True)
+    assert rosie.states()[0] == wally.states()[0] == "canceled"
+
+
 @pytest.mark.parametrize("text", [None, "[robots.rosie]\nurl = 5"])
 def test_a_bad_or_missing_file_says_that_nothing_was_stopped(tmp_path, monkeypatch, text):
     monkeypatch.delenv("ROBOARC_FLEET", raising=False)

@@ -10,8 +10,8 @@ class Link:
 
     def __init__(self, target=None):
         self.target = target
-        self.freeze_at = None
-        """Bytes at which the link freezes, before it passes them on."""
+        self.freeze_at = {}
+        """By "request" or "reply": bytes at which the link freezes, before it passes them on."""
         self._flows = threading.Event()
         self._flows.set()
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=128)
@@ -52,16 +52,16 @@ class Link:
         with near, suppress(OSError), socket.create_connection(("127.0.0.1", self.target)) as far:
             for each in (near, far):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            back = threading.Thread(target=self._pump, args=[far, near], daemon=True)
+            back = threading.Thread(target=self._pump, args=[far, near, "reply"], daemon=True)
             back.start()
-            self._pump(near, far)
+            self._pump(near, far, "request")
             back.join()
 
-    def _pump(self, source, sink):
+    def _pump(self, source, sink, way):
         with suppress(OSError):
             while data := source.recv(2**16):
-                if self.freeze_at and self.freeze_at in data:
-                    self.freeze_at = None
+                if (sign := self.freeze_at.get(way)) and sign in data:
+                    self.freeze_at = {}
                     self.freeze()
                 self._flows.wait()
                 sink.sendall(data)

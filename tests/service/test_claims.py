@@ -9,9 +9,12 @@ import pytest
 import trio
 
 from roboarc.client import Refused
+from roboarc.contracts.claims import NO_WORKER
 from roboarc.execution.idle import when_idle
 from roboarc.fleet.claims import Claims, Forgotten, Unfit
+from roboarc.fleet.file import read_fleet
 from roboarc.fleet.missions import Order
+from roboarc.fleet.overview import look_at
 from roboarc.robot.plugins import load_profile
 from roboarc.service.library import WorkflowFolder
 from roboarc.service.routes import claims as routes
@@ -19,8 +22,9 @@ from roboarc.store import retention
 from roboarc.store.options import StoreOptions
 from roboarc.workflow.files import parse_workflow
 from tests.helpers.fleet import TRIP
+from tests.helpers.fleet_file import fleet_file
 from tests.helpers.served import serve_in_process, serve_process
-from tests.helpers.support import eventually
+from tests.helpers.support import eventually, require_module
 
 SHORT, LONG = Order("trip"), Order("trip", {"ms": "5m", "stop_ms": 5})
 MOVE = '{"do": "demo.move", "args": {"duration_ms": 300000, "stop_ms": 5}}'
@@ -141,6 +145,25 @@ async def test_an_idle_run_is_no_obstacle_if_it_can_make_way(host, has_checkpoin
         if has_checkpoint:
             second = await begin(served, SHORT)
             assert (await served.host.runtime.get_run(second.run.run_id).result()).error is None
+
+
+async def test_a_worker_that_has_gone_is_missed(host, monkeypatch, tmp_path):
+    require_module("temporalio")
+    from roboarc.fleet.desk import open_desk
+
+    async with host() as served:
+        fleet = read_fleet(fleet_file(tmp_path, ann=served.url))
+
+        async def said():
+            async with open_desk(fleet) as desk:
+                row = await look_at(fleet.robot("ann"), served.client, 60)
+                return await desk.obstacles(), NO_WORKER in " ".join(row.notes())
+
+        assert await said() == ({"ann": NO_WORKER}, False)
+        await served.claims.readiness(as_worker=True)
+        assert await said() == ({}, False)
+        monkeypatch.setattr(routes, "WORKER_SILENCE_S", 0)
+        assert await said() == ({"ann": NO_WORKER}, True)
 
 
 async def test_a_run_that_waits_for_its_senses_is_no_obstacle(host):

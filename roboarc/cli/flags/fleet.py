@@ -1,18 +1,24 @@
 """The flag that names a fleet's file."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
 from roboarc.fleet.file import read_fleet
 
-fleet_option = click.option(
+_option = partial(
+    click.option,
     "--fleet",
-    "fleet",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
     envvar="ROBOARC_FLEET",
+    show_envvar=True,
     required=True,
+    help="The fleet's file.",
+)
+fleet_path_option = _option("path")
+fleet_option = _option(
+    "fleet",
     callback=lambda context, _, path: None if context.resilient_parsing else read_fleet(path),
-    help="The fleet's file. Default: ROBOARC_FLEET.",
 )

@@ -30,7 +30,8 @@ async def follow_mission(desk: Desk, key: str, order: Order, priority: int, as_j
     """Queue a mission and follow it to its end. Return whether it succeeded."""
     follower = _Follower(desk, key, order, local_run.choose_display(as_json, when_piped="events"))
     with receiving(stop_signals()) as signals:
-        await ordering.submit(desk, key, order, priority)
+        if await ordering.submit(desk, key, order, priority):
+            follower.say(f"{key}: queued")
         standing = await follower.follow(signals)
     if standing is None:
         follower.say(f"stop NOT confirmed: the end of {key} was not seen")
@@ -75,17 +76,17 @@ class _Follower:
         return standing
 
     async def _watch(self, nursery: trio.Nursery) -> Standing:
-        self.say(f"{self._key}: queued")
         pause = FIRST_POLL_S
         while True:
             try:
                 standing = await self._desk.look(self._key)
             except NoTemporal as error:
-                self.say(f"{error}. Still trying")
+                self.say(f"still trying: {error}")
             else:
                 self._is_queued = standing.state is State.QUEUED
-                if standing.robot and standing.run_id and self._run is None:
-                    self._begin_showing(standing.robot, standing.run_id, nursery)
+                robot = standing.robot or ""
+                if robot in self._desk.clients and standing.run_id and not self._run:
+                    self._begin_showing(robot, standing.run_id, nursery)
                 if standing.is_over:
                     return standing
                 if standing.state == "unknown":
@@ -106,22 +107,20 @@ class _Follower:
             finally:
                 self._is_shown.set()
 
-        with suppress(RoboArcError):  # The file lacks that robot, so only Temporal can tell.
-            client = self._desk.client(robot)
-            self.say(f"{self._key}: {robot} has taken it, as {run_id}")
-            self._run = RemoteRun(client, run_id, is_behind=True)
-            nursery.start_soon(show, self._run)
+        client = self._desk.clients[robot]
+        self.say(f"{self._key}: {robot} has taken it, as {run_id}")
+        self._run = RemoteRun(client, run_id, is_behind=True)
+        nursery.start_soon(show, self._run)
 
     async def _explain_the_wait(self) -> None:
         told: dict[str, str] = {}
         while True:
             await trio.sleep(EXPLAIN_EVERY_S)
-            with suppress(NoTemporal):  # `_watch` says so.
-                obstacles = await self._desk.obstacles(self._order) if self._is_queued else {}
-                for robot, why in obstacles.items():
-                    if self._is_queued and told.get(robot) != why:
-                        self.say(f"{robot} does not take it now: {why}")
-                told = obstacles
+            obstacles = await self._desk.obstacles(self._order) if self._is_queued else {}
+            for robot, why in obstacles.items():
+                if self._is_queued and told.get(robot) != why:
+                    self.say(f"{robot} does not take it now: {why}")
+            told = obstacles
 
     async def _handle_signals(self, signals: AsyncIterator[int], nursery: trio.Nursery) -> None:
         escalation, delivered = Escalation(stop=Demand.CANCEL), trio.Event()

@@ -4,19 +4,20 @@ import math
 import sys
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import suppress
+from pathlib import Path
 
 import click
 import trio
 
-from roboarc.cli.flags.fleet import fleet_option
+from roboarc.cli.flags.fleet import fleet_option, fleet_path_option
 from roboarc.cli.flags.milliseconds import Milliseconds
 from roboarc.cli.hosts import signals
 from roboarc.client import Client
 from roboarc.contracts.base import encode
 from roboarc.contracts.text import clip, printable
-from roboarc.errors import RoboArcError
+from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.export.outlet import Outlet
-from roboarc.fleet.file import Fleet
+from roboarc.fleet.file import Fleet, read_fleet, robots_in_spite_of_mistakes
 from roboarc.fleet.hosts import open_clients
 from roboarc.fleet.overview import RobotRow, look_at
 from roboarc.fleet.stopping import ANSWER_S, STOPPED, RobotStop, tally
@@ -25,6 +26,9 @@ from roboarc.support.tasks import ungrouped
 MAX_CELL_CHARS = 64
 LAST_LINES_S = 2.0
 NOTHING_STOPPED = "nothing was stopped. `roboarc stop --connect URL` stops one robot."
+THE_QUEUE_WAITS = (
+    "A robot that is resumed takes the next queued mission at once: see `roboarc fleet runs`."
+)
 
 Say = Callable[[str], None]
 
@@ -74,29 +78,36 @@ async def _look_at_all(fleet: Fleet, patience_s: float) -> list[RobotRow]:
 
 
 class _StopCommand(click.Command):
-    """Says that nothing was stopped if its flags or the fleet's file are refused."""
+    """Says that nothing was stopped if its flags are refused."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             raise click.UsageError(f"{error.format_message()}\n{NOTHING_STOPPED}", ctx) from None
-        except RoboArcError as error:
-            raise RoboArcError(f"{error}\n{NOTHING_STOPPED}") from None
 
 
 @click.command("stop", cls=_StopCommand)
-@fleet_option
+@fleet_path_option
 @_timeout_option(15_000, "How long to keep trying a host, and to wait for its verdict.")
-def stop_command(fleet: Fleet, timeout_ms: int) -> None:
+def stop_command(path: Path, timeout_ms: int) -> None:
     """Send a stop-all to every robot at once, and print each host's verdict as it comes.
 
     Exits 1 if any robot may still be moving. Ctrl-C ends the wait within two seconds, and takes no
     stop back. Each robot starts nothing until its own `roboarc resume`. This is a software stop,
     not a safety-rated emergency stop.
     """
+    mistake = None
+    try:
+        fleet = read_fleet(path)
+    except RoboArcError as error:
+        mistake, fleet = error, robots_in_spite_of_mistakes(path)
+    if not fleet.robots:
+        raise RoboArcError(f"{mistake}\n{NOTHING_STOPPED}")
     with ungrouped():
         stops = trio.run(stop_fleet, fleet, timeout_ms / 1000)
+    if mistake:
+        raise StopNotConfirmed(f"{mistake}\nA robot that is not named above was NOT stopped.")
     sys.exit(0 if all(stop.verdict in STOPPED for stop in stops) else 1)
 
 
@@ -117,6 +128,8 @@ async def stop_fleet(fleet: Fleet, patience_s: float) -> list[RobotStop]:
                             nursery.start_soon(_stop_one, stop, clients[stop.member.name], say)
                 aside.cancel_scope.cancel()
             say(_summary(stops))
+            if fleet.temporal:
+                say(THE_QUEUE_WAITS)
             lines.close()
             printing.cancel_scope.relative_deadline = LAST_LINES_S
     return stops

@@ -3,7 +3,6 @@
 Its SDK is imported only when one of them is called, since `fleet stop` must start quickly.
 """
 
-import math
 import re
 import signal
 import sys
@@ -19,7 +18,7 @@ from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.contracts.base import MAX_PRIORITY, encode
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable, quote
-from roboarc.errors import RoboArcError, StopNotConfirmed, require_extra
+from roboarc.errors import require_extra
 from roboarc.fleet.file import Fleet
 from roboarc.fleet.standing import Standing
 from roboarc.support.tasks import ungrouped
@@ -28,10 +27,6 @@ if TYPE_CHECKING:
     from roboarc.fleet.desk import Desk
 
 T = TypeVar("T")
-
-POLL_S = 0.05
-SILENCE_S = 10.0
-STAYS_IN_FORCE = "The cancel stays in force, and reaches the robot when its link is back."
 
 
 def _at_the_desk(fleet: Fleet, action: Callable[["Desk"], Awaitable[T]]) -> T:
@@ -164,35 +159,23 @@ def _row(it: Standing) -> list[str]:
 
 
 @click.command("cancel")
-@click.argument("key", callback=_check_key)
+@click.argument("key", required=False, callback=_check_key)
+@click.option("--all", "every", is_flag=True, help="In place of KEY: every open mission.")
 @fleet_option
-def cancel_command(key: str, fleet: Fleet) -> None:
-    """Cancel the mission KEY. Exits 0 only if it never began, or its robot was seen at rest."""
+def cancel_command(key: str | None, every: bool, fleet: Fleet) -> None:
+    """Cancel the mission KEY. Exits 0 only if it never began, or its robot was seen at rest.
 
-    async def cancel(desk: "Desk") -> Standing:
-        standing = await desk.cancel(key)
-        if not standing.is_over:
-            click.echo("stop requested")
-        with trio.CancelScope() as patience:
-            while not standing.is_over:
-                if standing.state != "unknown":
-                    patience.deadline = math.inf
-                elif patience.deadline == math.inf:
-                    patience.relative_deadline = SILENCE_S
-                await trio.sleep(POLL_S)
-                try:
-                    standing = await desk.look(key, cancel=True)
-                except RoboArcError as error:
-                    raise StopNotConfirmed(
-                        f"{error}\nstop NOT confirmed. {STAYS_IN_FORCE}"
-                    ) from None
-        return standing
+    Without Temporal, only a mission that a robot is running can be cancelled, by its KEY.
+    """
+    if (key is not None) == every:
+        raise click.UsageError("Give either a mission's key or --all.")
 
-    standing = _at_the_desk(fleet, cancel)
-    click.echo(printable(str(standing)))
-    if not standing.is_over:
-        click.echo(f"stop NOT confirmed. {STAYS_IN_FORCE}")
-    sys.exit(0 if standing.is_at_rest else 1)
+    async def cancel(desk: "Desk") -> list[Standing]:
+        from roboarc.cli.fleet.cancelling import cancel_missions
+
+        return await cancel_missions(desk, key)
+
+    sys.exit(0 if all(it.is_at_rest for it in _at_the_desk(fleet, cancel)) else 1)
 
 
 VERBS = [join_command, run_command, runs_command, cancel_command]

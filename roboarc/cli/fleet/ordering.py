@@ -24,11 +24,12 @@ async def checked_order(
     except Misfit:
         message = f"{quote(workflow_id)} is no id. Name a workflow of the robots' libraries."
         raise RoboArcError(message) from None
+    await desk.connect()
     libraries = await desk.libraries(workflow_id, robot)
     offered = {name: workflow for name, workflow in libraries.items() if workflow}
     texts = {name: text for name, text in given.texts.items() if not text.startswith("@")}
     if not offered:
-        why = f"no host that answers has {quote(workflow_id)}"
+        why = f"no host that could have {quote(workflow_id)} answers ({', '.join(libraries)})"
         if given.paths:
             raise RoboArcError(f"{why}, so {given.paths[0]} cannot be read as its inputs")
         click.echo(f"warning: {why}, so it is not checked until a robot takes it", err=True)
@@ -47,11 +48,13 @@ def new_key(order: Order) -> str:
     return f"{order.workflow}-{secrets.token_hex(5)}"
 
 
-async def submit(desk: Desk, key: str, order: Order, priority: int) -> None:
-    """Queue an order. Raises `StopNotConfirmed` if it is not known whether that was done."""
+async def submit(desk: Desk, key: str, order: Order, priority: int) -> bool:
+    """Queue an order, or say that it was before. Raises `StopNotConfirmed` if that is not known."""
     try:
-        if not await desk.submit(key, order, priority):
-            click.echo(printable(f"{key} was queued before, and is not queued again"), err=True)
+        if not (is_new := await desk.submit(key, order, priority)):
+            standing = await desk.look(key)
+            click.echo(printable(f"it was queued before, and is not again. {standing}"), err=True)
     except NoTemporal as error:
         advice = f"Send it again with --key {quote(key)}, and it runs only once."
         raise StopNotConfirmed(f"{error}\nthe mission may have been queued. {advice}") from None
+    return is_new

@@ -30,6 +30,7 @@ from roboarc.workflow.typed_inputs import parse_inputs
 OPEN_S = 5.0  # How long a claim keeps the robot from other missions.
 FRESH_S = 1.0  # A start that took longer on its way may have been overtaken by a cancel.
 WAIT_S = 2.0
+WORKER_SILENCE_S = 7.0
 FORGOTTEN = (
     "the host cannot say what became of this claim: its store is not the one that it had, or has"
     " lost or deleted that part"
@@ -40,6 +41,10 @@ class ClaimQuery(Struct):
     workflow: Id = ""
     mission: Annotated[str, Meta(max_length=1000)] = ""
     priority: Priority | None = None
+
+
+class WorkerQuery(Struct):
+    worker: Annotated[bool, Meta(description="The sender is the robot's worker.")] = False
 
 
 class WaitQuery(Struct):
@@ -67,6 +72,7 @@ class ClaimRoutes:
         self._library = library
         self._starts = starts
         self._offer: _Offer | None = None
+        self._worker_heard_at: float | None = None
         self._starting = trio.Lock()  # Until a run is on disk, or is withdrawn.
 
     def routes(self) -> list[Route]:
@@ -87,9 +93,10 @@ class ClaimRoutes:
             Route(
                 "GET",
                 "/readiness",
-                lambda _: self._readiness(),
+                self._look,
                 "Whether the robot could start a fleet's mission now",
                 Readiness,
+                query=WorkerQuery,
             ),
             replace(
                 claim,
@@ -132,8 +139,15 @@ class ClaimRoutes:
 
     # Whether the robot is ready
 
+    def _look(self, request: RouteRequest) -> Readiness:
+        if request.query.worker:
+            self._worker_heard_at = trio.current_time()
+        return self._readiness()
+
     def _readiness(self, asked: Submission | None = None) -> Readiness:
-        return Readiness(self._obstacle(asked), self._host.store is not None, list(self._running()))
+        heard_at, has_store = self._worker_heard_at, self._host.store is not None
+        has_worker = None if heard_at is None else trio.current_time() < heard_at + WORKER_SILENCE_S
+        return Readiness(self._obstacle(asked), has_store, has_worker, list(self._running()))
 
     def _obstacle(self, asked: Submission | None) -> str | None:
         """Return why the robot could not start any mission now, or not the one that is `asked`."""
@@ -154,7 +168,7 @@ class ClaimRoutes:
             return CLAIMED
         condition = asked.workflow.start_condition(asked.inputs) if asked else None
         if condition and not host.senses.holds(condition):
-            return "the workflow's start_when does not hold"
+            return f"the workflow's start_when does not hold: {condition}"
         return None
 
     def _running(self) -> dict[str, Run]:

@@ -1,0 +1,55 @@
+"""`roboarc fleet cancel`: cancels missions, and waits to see whether their robots stopped."""
+
+import math
+
+import click
+import trio
+from msgspec.structs import replace
+
+from roboarc.contracts.text import printable
+from roboarc.errors import RoboArcError
+from roboarc.fleet.desk import Desk
+from roboarc.fleet.standing import Standing
+from roboarc.fleet.temporal import NoTemporal
+
+POLL_S = 0.05
+SILENCE_S = 10.0
+STAYS_IN_FORCE = "stop NOT confirmed. The cancel reaches the robot when its link is back."
+MAY_GO_ON = "a mission that is not named above may still run. `roboarc fleet stop` needs no server."
+
+
+async def cancel_missions(desk: Desk, key: str | None) -> list[Standing]:
+    """Cancel one mission, or all that are open. Print and return how each then stands."""
+    ends: list[Standing] = []
+
+    async def follow(standing: Standing) -> None:
+        ends.append(standing := await _wait_for_the_end(desk, standing))
+        click.echo(printable(str(standing)))
+        if not standing.is_over:
+            click.echo(STAYS_IN_FORCE)
+
+    async with trio.open_nursery() as nursery:
+        try:
+            for each in [key] if key else await desk.open_keys():
+                nursery.start_soon(follow, await desk.cancel(each))
+        except NoTemporal as error:
+            raise RoboArcError(f"{error}\nNOT cancelled: {MAY_GO_ON}") from None
+    if not ends:
+        click.echo("no mission to cancel")
+    return ends
+
+
+async def _wait_for_the_end(desk: Desk, standing: Standing) -> Standing:
+    """Return how a cancelled mission ends, or how it stands after `SILENCE_S` without news."""
+    with trio.CancelScope() as patience:
+        while not standing.is_over:
+            if standing.state != "unknown":
+                patience.deadline = math.inf
+            elif patience.deadline == math.inf:
+                patience.relative_deadline = SILENCE_S
+            await trio.sleep(POLL_S)
+            try:
+                standing = await desk.look(standing.key, cancel=True)
+            except RoboArcError as error:
+                standing = replace(standing, state="unknown", note=str(error))
+    return standing
