@@ -12,8 +12,10 @@ from roboarc.contracts.base import Contract
 KEY_PREFIX = "claim:"
 """A key is this, a mark of the store, a random number and the mission's name, with colons."""
 
+FRESH_S = 1.0  # A start that took longer on its way may have been overtaken by a cancel.
+
 CLAIMED = "it is about to start a mission"
-NO_WORKER = "its worker (`roboarc fleet join`) is not running, or cannot reach Temporal"
+NO_WORKER = "its worker (`roboarc fleet join`) is not running, or has no good link to Temporal"
 NO_STORE = "its host has no store, so a restart would forget what it has run. Give it --store FILE"
 
 

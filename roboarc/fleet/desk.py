@@ -1,8 +1,8 @@
 """Queues the fleet's missions, cancels them, and says how they stand. This is Trio code."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
-from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NoReturn, TypeVar
 from urllib.parse import quote as in_a_url
 
 import msgspec
@@ -20,7 +20,7 @@ from roboarc.fleet.hosts import open_clients
 from roboarc.fleet.in_asyncio import InAsyncio, open_asyncio
 from roboarc.fleet.missions import Execution, Order, Pin, Record
 from roboarc.fleet.standing import Standing, standing_of
-from roboarc.fleet.temporal import NoTemporal, Server
+from roboarc.fleet.temporal import Server
 from roboarc.workflow.files import parse_workflow
 
 T = TypeVar("T")
@@ -70,23 +70,30 @@ class Desk:
 
         names = [self._fleet.robot(robot).name] if robot else self._fleet.robots
         answers = await self._ask_each(names, fetch, STRAGGLERS_S)
-        self._refuse_if_hopeless(workflow_id, answers)
-        left = {name: it for name, it in answers.items() if not isinstance(it, Unfit)}
+        errors = self._errors_in(answers)
+        if not (left := {name: it for name, it in answers.items() if not isinstance(it, Unfit)}):
+            self._refuse(workflow_id, errors)
         return {name: it if isinstance(it, Workflow) else None for name, it in left.items()}
 
     async def check(self, order: Order, robots: Iterable[str]) -> None:
-        """Raise `RoboArcError` if none of these robots could ever run the order."""
+        """Raise `RoboArcError` if one of these robots can never run the order, and none can."""
         answers = await self._ask_each(robots, lambda host: host.check(order), STRAGGLERS_S)
-        self._refuse_if_hopeless(order.workflow, answers)
+        errors = self._errors_in(answers)
+        if len(errors) == len(answers) and any(isinstance(it, Unfit) for it in errors.values()):
+            self._refuse(order.workflow, errors)
 
-    def _refuse_if_hopeless(self, workflow_id: str, answers: Mapping[str, object]) -> None:
+    def _errors_in(self, answers: Mapping[str, object]) -> dict[str, RoboArcError]:
+        """Return the errors among the hosts' answers. Raise if one has refused its token."""
         errors = {name: it for name, it in answers.items() if isinstance(it, RoboArcError)}
         barred = {n: it for n, it in errors.items() if isinstance(it, Refused) and it.status == 401}
         if barred:  # That robot could take the mission, and then not be followed from here.
             raise RoboArcError(self._listed("nothing was queued", barred))
-        if answers and all(isinstance(it, Unfit) for it in answers.values()):
-            headline = f"no robot can run {quote(workflow_id)}, so nothing was queued"
-            raise RoboArcError(self._listed(headline, errors))
+        return errors
+
+    def _refuse(self, workflow_id: str, errors: Mapping[str, RoboArcError]) -> NoReturn:
+        which = "" if all(isinstance(it, Unfit) for it in errors.values()) else " that answers"
+        headline = f"no robot{which} can run {quote(workflow_id)}, so nothing was queued"
+        raise RoboArcError(self._listed(headline, errors))
 
     def _listed(self, headline: str, errors: Mapping[str, RoboArcError]) -> str:
         lines = (f"{name}: {self._fleet.robots[name].explain(it)}" for name, it in errors.items())
@@ -111,27 +118,44 @@ class Desk:
         Once it has a run, Temporal is asked only if that host cannot tell.
         """
         call = Claims.cancel if cancel else Claims.read
-        if key in self._begun and (standing := await self._judge(self._begun[key], call)).run_id:
-            return standing
-        mission = await self._execution(key)
-        if (standing := await self._judge(mission, call)).run_id:
-            self._begun[key] = mission
+        if (begun := self._begun.get(key)) is None:
+            mission = await self._execution(key)
+            if (standing := await self._judge(mission, call)).run_id:
+                self._begun[key] = mission
+        elif not (standing := await self._judge(begun, call)).run_id:
+            with suppress(RoboArcError):  # Whatever else Temporal says, the robot is unknown.
+                mission = await self._execution(key)
+                if mission.record.end and mission.record.pin == begun.record.pin:
+                    standing = standing_of(mission)
         return standing
 
     async def cancel(self, key: str) -> Standing:
-        """Cancel a mission in Temporal, and at its host. If it has a run, either is enough.
+        """Cancel a mission in Temporal, and then at its host, which needs no worker.
 
         Its record is read after the cancel, so it has the claim of any start that was allowed.
         """
-        try:
-            await self._execution(key)  # The namespace may have workflows that are not ours.
-            await self._temporal(lambda server: server.cancel(key))
-            return await self.look(key, cancel=True)
-        except NoTemporal:
-            if not (mission := await self._find_at_the_hosts(key)):
-                raise
-        self._begun[key] = mission
-        return await self._judge(mission, Claims.cancel)
+        await self._execution(key)  # The namespace may have workflows that are not ours.
+        await self._temporal(lambda server: server.cancel(key))
+        return await self.look(key, cancel=True)
+
+    async def cancel_at_the_hosts(self, key: str | None) -> list[Standing]:
+        """Cancel the runs that the hosts have for one mission or for any, with no word of Temporal.
+
+        It may be down, or may have forgotten them.
+        """
+
+        async def cancel(host: Claims) -> list[Claim]:
+            claims = (await host.readiness()).claims
+            return [await host.cancel(it) for it in claims if key in (None, mission_of(it))]
+
+        found = []
+        for name, claims in (await self._ask_each(self._fleet.robots, cancel)).items():
+            for claim in () if isinstance(claims, RoboArcError) else claims:
+                record = Record(pin=Pin(name, claim.key))
+                mission = Execution(mission_of(claim.key), "", "", record, False, "")
+                self._begun[mission.key] = mission
+                found.append(standing_of(mission, claim))
+        return found
 
     async def newest(self, limit: int) -> list[Standing]:
         missions = await self._temporal(lambda server: server.newest(limit))
@@ -146,7 +170,7 @@ class Desk:
         return [found[mission.id] for mission in missions]
 
     async def open_keys(self) -> list[str]:
-        """Return the keys of the open missions. Those that no robot has taken come first."""
+        """Return the keys of the missions that may yet move a robot, the queued ones first."""
         return await self._temporal(Server.open_keys)
 
     async def obstacles(self, order: Order | None = None) -> dict[str, str]:
@@ -159,7 +183,9 @@ class Desk:
         for name, answer in answers.items():
             if isinstance(answer, RoboArcError):
                 found[name] = self._fleet.robots[name].explain(answer)
-            elif why := answer.obstacle or (not answer.has_worker and NO_WORKER):
+                continue
+            lacks = None if answer.has_worker else NO_WORKER
+            if why := "; ".join(filter(None, [answer.obstacle, lacks])):
                 found[name] = why
         return found
 
@@ -168,20 +194,6 @@ class Desk:
             hint = "`roboarc fleet runs` lists them."
             raise RoboArcError(f"the fleet has no mission {quote(key)}. {hint}")
         return mission
-
-    async def _find_at_the_hosts(self, key: str) -> Execution | None:
-        """Return a mission that a host is running, as far as that host knows it."""
-
-        async def find(host: Claims) -> str:
-            for claim in (await host.readiness()).claims:
-                if mission_of(claim) == key:
-                    return claim
-            raise RoboArcError("it is not running that mission")
-
-        for name, claim in (await self._ask_each(self._fleet.robots, find, 0)).items():
-            if isinstance(claim, str):
-                return Execution(key, "", "", Record(pin=Pin(name, claim)), False, "")
-        return None
 
     async def _judge(
         self, mission: Execution, call: Callable[[Claims, str], Awaitable[Claim]]

@@ -23,6 +23,7 @@ T = TypeVar("T")
 Text = Annotated[str, Meta(min_length=1, max_length=1000)]
 DEFAULT_TOKEN = "ROBOARC_TOKEN"
 NO_TOKEN = "none"  # Sent for a token that is not set, so that no other token goes in its place.
+_VARIABLE = r"(?![0-9A-F]{16,}$)[A-Z_][A-Z0-9_]*"  # Narrow, so that no secret passes for a name.
 
 
 class _RobotTable(Contract):
@@ -70,7 +71,7 @@ class Temporal(Contract):
     key_file: Text | None = None
 
     def __post_init__(self) -> None:
-        if "/" in self.address:
+        if set("/@") & set(self.address):
             raise ValueError("write its address as HOST:PORT. For https, add tls = true.")
         if self.api_key_env:
             _check_variable("api_key_env", self.api_key_env)
@@ -117,7 +118,7 @@ def robots_in_spite_of_mistakes(path: Path) -> Fleet:
                 keys = convert(table, dict[str, Any])
                 url = host_url(convert(keys.get("url"), str))
                 variable = str(keys.get("token_env", DEFAULT_TOKEN))
-                variable = variable if variable.isidentifier() else DEFAULT_TOKEN
+                variable = variable if re.fullmatch(_VARIABLE, variable) else DEFAULT_TOKEN
                 # Of two names for one url, either may be the wrong one.
                 by_url[url] = Member(url if url in by_url else name, url, variable)
     return Fleet(path, {member.name: member for member in by_url.values()}, None)
@@ -157,8 +158,10 @@ def _temporal(given: str | dict[str, Any] | None, folder: Path) -> Temporal | No
 
 
 def _check_variable(key: str, name: str) -> None:
-    if not name.isidentifier():  # Not echoed: it may be the secret itself.
-        raise ValueError(f"{key} is the name of a variable, such as ROSIE_TOKEN, and not a secret.")
+    if not re.fullmatch(_VARIABLE, name):  # Not echoed: it may be the secret itself.
+        raise ValueError(
+            f"{key} is the name of a variable in capitals, such as ROSIE_TOKEN, and not a secret."
+        )
 
 
 def _read(table: dict[str, Any], shape: type[T], *keys: str) -> T:

@@ -1,6 +1,7 @@
 """Lets a worker ask Temporal for a mission only while its robot is ready, and for one at a time."""
 
 import asyncio
+from datetime import timedelta
 
 from temporalio.worker import (
     CustomSlotSupplier,
@@ -13,6 +14,9 @@ from temporalio.worker import (
 )
 
 REST_S = 5.0
+DECLINE_S = 0.1  # Well above what it takes to be offered a mission, and to decline it.
+SHORTEST_WAIT_S = 0.5
+LATELY_S = 60.0
 WORKFLOW_SLOTS = 4
 
 
@@ -26,6 +30,7 @@ class Gate(CustomSlotSupplier):
         self._is_free = asyncio.Event()
         self._is_free.set()
         self._declined: set[str] = set()
+        self._lately: dict[str, float] = {}  # When each mission was last declined.
         self._rests_until = 0.0
 
     def tuner(self) -> WorkerTuner:
@@ -40,17 +45,21 @@ class Gate(CustomSlotSupplier):
     def note_taken(self) -> None:
         self._declined.clear()
 
-    def note_declined(self, mission: str) -> None:
-        """Rest once a mission comes round again, since this robot has then seen all that wait.
+    def note_declined(self, mission: str) -> timedelta:
+        """Return how long the mission stays out of the queue: until we have seen those behind it.
 
-        A declined mission is out of the queue for a moment. A robot that declined without end would
-        keep them all out of it, and so out of their order.
+        Rest once a mission comes round again. A robot that declined without end would keep them
+        all out of the queue, and so out of their order.
         """
+        now = self._loop.time()
         if mission in self._declined:
             self._declined.clear()
-            self._rests_until = self._loop.time() + REST_S
+            self._rests_until = now + REST_S
         else:
             self._declined.add(mission)
+        self._lately = {it: at for it, at in self._lately.items() if at > now - LATELY_S}
+        self._lately[mission] = now
+        return timedelta(seconds=max(SHORTEST_WAIT_S, DECLINE_S * len(self._lately)))
 
     async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
         await self._is_free.wait()

@@ -63,7 +63,10 @@ def standing_of(mission: Execution, heard: Claim | End | str | None = None) -> S
             note += "" if mission.is_wanted else f"; {TO_BE_CANCELLED}"
         case Claim(run=run) if run:
             state, run_id = run.state, run.run_id
-            note = "" if mission.is_wanted or state is State.CANCELING else TO_BE_CANCELLED
+            if not mission.is_wanted and state is not State.CANCELING:
+                note = TO_BE_CANCELLED
+            elif state is State.QUEUED:
+                note = "it waits for its turn on that robot"
         case Claim(open=True):
             state = State.PENDING
         case _ if mission.is_wanted:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any, Self
@@ -32,7 +32,7 @@ from roboarc.contracts.text import clip, quote
 from roboarc.errors import RoboArcError
 from roboarc.fleet import missions
 from roboarc.fleet.file import Fleet, Temporal
-from roboarc.fleet.missions import Execution, Order, Record
+from roboarc.fleet.missions import Execution, Order, Pin, Record
 from roboarc.support.files import read_text
 
 PATIENCE_S = 5.0
@@ -142,18 +142,23 @@ class Server:
 
     async def newest(self, limit: int) -> list[Execution]:
         """Return the latest missions, the open ones first."""
-        listed: dict[str, Execution] = {}
+        listed: dict[Pin | str, Execution] = {}  # A reset gives one mission two executions.
         async for it in self._listed("", limit):
             if (record := await _record(it)).end:
-                listed[it.run_id] = _execution(it, record)
+                listed[record.pin or it.run_id] = _execution(it, record)
             elif fresh := await self.execution(it.id, it.run_id):  # The list lags.
-                listed[fresh.id] = fresh
+                listed.setdefault(fresh.record.pin or fresh.id, fresh)
         return list(listed.values())
 
     async def open_keys(self) -> list[str]:
-        found = self._listed(" AND ExecutionStatus = 'Running'")
-        is_taken = {it.id: bool((await _record(it)).pin) async for it in found}
-        return sorted(is_taken, key=is_taken.__getitem__)
+        waiting, taken = [], []
+        statuses = "'Running', 'Terminated', 'TimedOut'"  # The last two run no code of ours.
+        async for it in self._listed(f" AND ExecutionStatus IN ({statuses})"):
+            if (await _record(it)).pin:
+                taken.append(it.id)
+            elif it.status is WorkflowExecutionStatus.RUNNING:
+                waiting.append(it.id)
+        return list(dict.fromkeys(waiting + taken))
 
     async def _listed(
         self, also: str, limit: int | None = None
@@ -193,7 +198,9 @@ async def _calling(settings: Temporal, *, if_missing_go_on: bool = False) -> Asy
 
 
 async def _record(execution: WorkflowExecution) -> Record:
-    record: Record = await execution.memo_value(missions.MEMO, Record(), type_hint=Record)
+    record = Record()
+    with suppress(msgspec.DecodeError):  # Whoever started it wrote that. A claim would replace it.
+        record = await execution.memo_value(missions.MEMO, record, type_hint=Record)
     return record
 
 
@@ -250,7 +257,12 @@ class _Json(EncodingPayloadConverter):
         return Payload(metadata=metadata, data=msgspec.json.encode(value))
 
     def from_payload(self, payload: Payload, type_hint: Any = None) -> Any:
-        return msgspec.json.decode(payload.data, type=type_hint or Any)
+        if type_hint:
+            return msgspec.json.decode(payload.data, type=type_hint)
+        try:
+            return msgspec.json.decode(payload.data)
+        except msgspec.DecodeError:  # The workflow refuses it. An error here would stall that.
+            return payload.data.decode(errors="replace")
 
 
 class _Converter(CompositePayloadConverter):

@@ -5,6 +5,7 @@ It keeps nothing that matters, so it may be killed at any instant. This is async
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,7 +19,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 
 from roboarc.contracts.announcements import RunEnded
 from roboarc.contracts.base import encode
-from roboarc.contracts.claims import CLAIMED, NO_STORE, Claim, mission_of
+from roboarc.contracts.claims import CLAIMED, FRESH_S, NO_STORE, Claim, mission_of
 from roboarc.errors import RoboArcError
 from roboarc.fleet import missions
 from roboarc.fleet.claims import Claims, Forgotten, Unfit
@@ -38,8 +39,8 @@ MAX_OUTPUT_BYTES = 2**18
 Say = Callable[[str], None]
 
 
-async def join(fleet: Fleet, name: str, say: Say) -> NoReturn:
-    """Work for a robot until cancelled. Raises `RoboArcError` if its host or Temporal is unfit."""
+async def join(fleet: Fleet, name: str, say: Say) -> "Attendant":
+    """Return a robot's worker. Raises `RoboArcError` if its host or Temporal is unfit."""
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # Each retry, as a traceback.
     member = fleet.robot(name)
     host = Claims(member.client("fleet-worker"))
@@ -48,7 +49,7 @@ async def join(fleet: Fleet, name: str, say: Say) -> NoReturn:
             raise Unfit(NO_STORE)
     except RoboArcError as error:
         raise RoboArcError(f"{name}: {member.explain(error)}") from None
-    await Attendant(fleet, name, host, await Server.connect(fleet, name), say).work()
+    return Attendant(fleet, name, host, await Server.connect(fleet, name), say)
 
 
 class Attendant:
@@ -73,6 +74,7 @@ class Attendant:
         }
 
     async def work(self) -> NoReturn:
+        """Work until cancelled. Raises `RoboArcError` if Temporal refuses the worker for good."""
         one_poll = PollerBehaviorSimpleMaximum(1)
         workers = [
             Worker(
@@ -101,9 +103,18 @@ class Attendant:
         self._say(f"{self._member.name} has joined the fleet")
         async with asyncio.TaskGroup() as tasks:
             for worker in workers:
-                tasks.create_task(worker.run())
+                tasks.create_task(self._run(worker))
             tasks.create_task(self._watch_server())
             await self._watch_host()
+
+    async def _run(self, worker: Worker) -> None:
+        try:
+            await worker.run()
+        except RuntimeError as error:
+            await self._server.check()  # It has plainer words, if the cause is still there.
+            raise RoboArcError(
+                f"Temporal's worker has failed: {error.__cause__ or error}"
+            ) from None
 
     # Taking a mission
 
@@ -129,13 +140,15 @@ class Attendant:
                 if isinstance(error, Unfit):
                     unfit[name] = why
         self._look_now.set()
-        gate.note_declined(mission)
+        delay = gate.note_declined(mission)
         activity.heartbeat(unfit)
         if name in unfit:
             self._tell("unfit", f"left {mission} to the others: {why}")
             await self._fail_if_nobody_can(order, unfit)
         raise ApplicationError(
-            f"last declined by {name}: {why}", category=ApplicationErrorCategory.BENIGN
+            f"last declined by {name}: {why}",
+            category=ApplicationErrorCategory.BENIGN,
+            next_retry_delay=delay,
         )
 
     async def _fail_if_nobody_can(self, order: Order, unfit: dict[str, str]) -> None:
@@ -175,6 +188,8 @@ class Attendant:
             # The host refuses a start that comes long after that read, and so after this question.
             is_wanted = await self._is_wanted(key)
             claim = await (self._host.start(claim) if is_wanted else self._host.cancel(key))
+        elif claim.run and not claim.run.result and not await self._is_wanted(key):
+            claim = await self._host.cancel(key)  # As after a reset, which sends us here again.
         if claim.run and not claim.run.result:
             self._tell("run", f"{mission_of(key)}: {claim.run.run_id} is {claim.run.state}")
         while claim.run and not claim.run.result:
@@ -208,7 +223,8 @@ class Attendant:
                     obstacle, claims = readiness.obstacle, readiness.claims
                 except RoboArcError as error:
                     obstacle, claims = self._member.explain(error), []
-                (self._is_ready.clear if obstacle else self._is_ready.set)()
+                is_ready = self._has_temporal and not obstacle
+                (self._is_ready.set if is_ready else self._is_ready.clear)()
             if not (claims or obstacle == CLAIMED):
                 self._tell("host", f"not ready: {obstacle}" if obstacle else "ready")
             for key in claims:
@@ -224,16 +240,19 @@ class Attendant:
                 self._tell("run", f"{mission_of(key)}: Temporal has dropped it, so it is cancelled")
 
     async def _watch_server(self) -> NoReturn:
+        """Keep `_has_temporal` true to the link. Over a slow one, no start would be in time."""
         self._said["server"] = is_back = "Temporal answers again"
+        too_slow = f"takes no mission: Temporal needs more than {FRESH_S:g} s to answer"
         while True:
-            await asyncio.sleep(SERVER_CHECK_S)
+            await asyncio.sleep(SERVER_CHECK_S if self._has_temporal else LOOK_S)
+            asked_at = time.monotonic()
             try:
                 await self._server.check()
-                self._has_temporal = True
-                self._tell("server", is_back)
+                trouble = too_slow if time.monotonic() - asked_at > FRESH_S else None
             except NoTemporal as error:
-                self._has_temporal = False
-                self._tell("server", str(error))
+                trouble = str(error)
+            self._has_temporal = trouble is None
+            self._tell("server", trouble or is_back)
 
     def _tell(self, topic: str, text: str) -> None:
         """Say a line, unless it was the last on its topic."""

@@ -35,9 +35,9 @@ class Mission:
         self._record = Record()
 
     @workflow.run
-    async def run(self, given: Any = None) -> End:
+    async def run(self, *given: Any) -> End:
         try:
-            order = convert(given, Order)
+            order = convert(given[0] if len(given) == 1 else list(given), Order)
         except Misfit as misfit:
             self._give_up("BadOrder", "bad_order", f"The mission's input is wrong: {misfit}")
         self._record = Record.of(order)
@@ -77,6 +77,8 @@ class Mission:
                     self._give_up(missions.NO_ROBOT_CAN, "no_robot_can_run", cause.message)
                 case ApplicationError(type=missions.WAS_RESET):
                     raise cause from None
+            if left is None:
+                self._give_up("ClaimFailed", "claim_failed", str(cause))
             self._too_late()
 
     async def _attend(self, pin: Pin) -> End | None:

@@ -12,11 +12,11 @@ from contextlib import suppress
 
 import trio
 
+from roboarc.contracts.claims import FRESH_S
 from roboarc.errors import RoboArcError
 from roboarc.fleet.desk import open_desk
 from roboarc.fleet.file import read_fleet
 from roboarc.fleet.missions import Order
-from roboarc.service.routes.claims import FRESH_S
 from tests.helpers.fleet import TemporalServer, open_site
 from tests.helpers.support import wait_until
 

@@ -4,11 +4,14 @@ import json
 import signal
 import subprocess
 import time
+from contextlib import closing
 from itertools import count
+from urllib.parse import quote
 
 import pytest
 
 from tests.helpers.fleet import TemporalServer, open_site
+from tests.helpers.link import Link
 from tests.helpers.support import ROBOARC, frozen, roboarc, wait_until
 from tests.helpers.terminal import terminal
 
@@ -223,7 +226,8 @@ def test_all_missions_are_cancelled_and_none_that_waits_begins(site, key):
         site.queue(f"{key} {number}", "--robot=ann")
     site.wait_for(f"{key} 2", "queued")
     cancelled = site.call("cancel", "--all")
-    assert (cancelled.exit_code, cancelled.stdout.count(key)) == (0, 4), cancelled.output
+    assert cancelled.exit_code == 0, cancelled.output
+    assert [site.listed(f"{key} {number}")["state"] for number in range(3)] == ["canceled"] * 3
     assert states(site.runs(key, *(f"{key} {number}" for number in range(3)))) == ["canceled"]
 
 
@@ -240,6 +244,44 @@ def test_a_running_mission_is_cancelled_though_temporal_is_frozen(site, key, mon
         True,
     )
     site.wait_for(f"{key} next", "succeeded")
+
+
+def test_cancel_all_finds_a_run_whose_mission_was_terminated(site, ann, key):
+    drive(site, key)
+    ann.kill_worker()
+    site.temporal_command("workflow", "terminate", f"--workflow-id={key}")
+    assert f"{key}: canceled on ann" in site.call("cancel", "--all").stdout
+    assert states(site.runs(key)) == ["canceled"]
+
+
+def test_a_cancel_finds_a_run_of_which_temporal_knows_nothing(site, ann, key):
+    ann.kill_worker()
+    query = {"workflow": "trip", "mission": key, "input.ms": "5m", "input.tag": key}
+    claim = wait_until(
+        lambda: (it := ann.host.http.post("/claims", params=query)).is_success and it
+    )
+    path = f"/claims/{quote(claim.json()['key'], '')}/start"
+    assert ann.host.http.post(path, params={"seen": claim.json()["ts"]}).json()["run"]
+    assert (site.call("cancel", key).exit_code, states(site.runs(key))) == (0, ["canceled"])
+
+
+def test_ctrl_c_cancels_a_mission_whose_queueing_got_no_reply(site, ann, key, tmp_path):
+    link = Link(site.temporal.port)
+    (file := tmp_path / "fleet.toml").write_text(site.file_text(link.port))
+    link.freeze_at = {"request": b"RoboArcMission"}
+    command = [ROBOARC, "fleet", "run", "trip", "--fleet", file, "--key", key, f"--set=tag={key}"]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with closing(link), subprocess.Popen([*command, "--robot=ann", *LONG], **pipes) as follower:
+        try:
+            wait_until(lambda: link.is_frozen)
+            link.freeze_at = {"reply": b"\0"}
+            link.thaw()
+            site.wait_for(key, "running")
+            follower.send_signal(signal.SIGINT)
+            site.wait_for(key, "canceled")
+        finally:
+            follower.kill()
+        assert "the mission may have been queued" in follower.stderr.read()
 
 
 def test_a_cancel_in_temporal_ends_the_mission_only_once_the_robot_is_at_rest(site, key):
@@ -293,13 +335,15 @@ def test_a_terminated_mission_is_cancelled_on_its_robot(site, ann, key, is_worke
     assert states(site.runs(key)) == ["canceled"]
 
 
-def test_a_reset_runs_nothing_again(site, key):
+@pytest.mark.parametrize("to", ["FirstWorkflowTask", "LastWorkflowTask"])
+def test_a_reset_runs_nothing_again(site, key, to):
     drive(site, key)
-    reset = ["--type=FirstWorkflowTask", "--reason=test", f"--workflow-id={key}"]
+    reset = [f"--type={to}", "--reason=test", f"--workflow-id={key}"]
     site.temporal_command("workflow", "reset", *reset)
     assert site.listed(key)["robot"] == "ann"
     site.wait_for(key, "canceled")
     assert (closed_as(site, key), states(site.runs(key))) == ("FAILED", ["canceled"])
+    assert site.call("runs").stdout.count(f"{key} ") == 1
 
 
 # Silence
@@ -381,6 +425,14 @@ def test_a_wrong_token_names_its_variable(site, monkeypatch, arguments):
     refused = site.call(*arguments)
     assert refused.exit_code == 2
     assert "bob: its host refuses the token in BOB_TOKEN" in refused.stderr
+
+
+def test_a_mission_that_another_program_got_wrong_fails_and_spoils_no_list(site, key):
+    mistakes = [["--input={}", "--input={}"], ["--input=1e999"], ['--memo=roboarc="morning"']]
+    for number, flags in enumerate(mistakes):
+        start = ["--type=RoboArcMission", "--task-queue=roboarc", f"--workflow-id={key} {number}"]
+        site.temporal_command("workflow", "start", *start, *flags)
+        assert "bad_order" in site.wait_for(f"{key} {number}", "failed")["note"]
 
 
 def test_a_host_with_no_store_gets_no_mission(site, ann):

@@ -42,6 +42,7 @@ def test_a_file_names_robots_and_temporal(file):
         (ROBOT + 'token = "x"', "robots.ann.token: unknown key"),
         (ROBOT + 'token_env = "s3cr3t-v@lue"', "the name of a variable"),
         ('temporal = "http://x:7233"\n' + ROBOT, "HOST:PORT"),
+        (ROBOT + 'token_env = "s3cr3t0123"', "the name of a variable"),
         (ROBOT + 'temporal = "x:7233"', "move it above the first table"),
         (ROBOT + '[robots.bob]\nurl = "http://ANN.invalid:8000/"', "have the same url"),
         ('[robots.ann]\nurl = "http://me:s3cr3t@ann"', "takes no password"),

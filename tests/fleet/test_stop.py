@@ -140,7 +140,7 @@ async def test_a_host_that_comes_up_late_is_still_stopped(tmp_path, capfd):
 async def test_a_host_that_is_resumed_before_its_verdict_is_not_confirmed(tmp_path, capfd):
     async with serve_in_process() as host:
         link = Link(int(host.url.rpartition(":")[2]))
-        link.freeze_at = b"GET /api/v1/status"
+        link.freeze_at = {"request": b"GET /api/v1/status"}
         fleet = read_fleet(fleet_file(tmp_path, rosie=f"127.0.0.1:{link.port}"))
         async with trio.open_nursery() as nursery:
             nursery.start_soon(stop_fleet, fleet, LONG_S)
@@ -155,7 +155,7 @@ def test_a_host_that_dies_before_its_verdict_is_not_confirmed(tmp_path):
     with serve_process("--cleanup-ms", 60_000) as host:
         host.start(one_step_json("demo.move", duration_ms=500_000, stop_ms=50_000))
         link = Link(int(host.url.rpartition(":")[2]))
-        link.freeze_at = b"GET /api/v1/status"
+        link.freeze_at = {"request": b"GET /api/v1/status"}
         with command(fleet_file(tmp_path, rosie=f"127.0.0.1:{link.port}")) as stop:
             wait_until(lambda: link.is_frozen)
             host.process.kill()

@@ -206,6 +206,20 @@ async def test_a_store_that_may_lack_the_run_does_not_say_that_it_never_began(ho
             await served.claims.read(claim.key)
 
 
+async def test_an_end_is_not_told_until_it_is_on_disk(host, monkeypatch):
+    def fail(*_):
+        raise sqlite3.DatabaseError("database or disk is full")
+
+    async with host() as served:
+        claim = await begin(served)
+        with monkeypatch.context() as patch:
+            patch.setattr("roboarc.store.queries.put_standing", fail)
+            served.host.runtime.get_run(claim.run.run_id).cancel()
+            with pytest.raises(Refused, match="cannot record that"):
+                await served.claims.read(claim.key, wait=True)
+        assert (await served.claims.read(claim.key)).run.state == "canceled"
+
+
 def test_the_operators_token_is_enough_for_a_worker_but_sends_no_workflow(tmp_path, library):
     env = {"ROBOARC_TOKEN": "full", "ROBOARC_OPERATOR_TOKEN": "less"}
     with serve_process("--workflows", library, "--store", tmp_path / "s.db", env=env) as host:

@@ -1,6 +1,7 @@
 """`roboarc fleet cancel`: cancels missions, and waits to see whether their robots stopped."""
 
 import math
+from contextlib import suppress
 
 import click
 import trio
@@ -19,24 +20,41 @@ MAY_GO_ON = "a mission that is not named above may still run. `roboarc fleet sto
 
 
 async def cancel_missions(desk: Desk, key: str | None) -> list[Standing]:
-    """Cancel one mission, or all that are open. Print and return how each then stands."""
+    """Cancel one mission, or all. Print and return how each then stands."""
+    asked: dict[str, Standing] = {}
+    trouble = None
+    try:
+        for each in [key] if key else await desk.open_keys():
+            asked[each] = await desk.cancel(each)
+    except RoboArcError as error:
+        trouble = error
+    if key is None or key not in asked or not asked[key].robot:
+        asked |= {it.key: it for it in await desk.cancel_at_the_hosts(key)}
     ends: list[Standing] = []
 
     async def follow(standing: Standing) -> None:
-        ends.append(standing := await _wait_for_the_end(desk, standing))
-        click.echo(printable(str(standing)))
         if not standing.is_over:
-            click.echo(STAYS_IN_FORCE)
+            _say(f"{standing.key}: stop requested")
+        ends.append(standing := await _wait_for_the_end(desk, standing))
+        _say(str(standing))
+        if not standing.is_over:
+            _say(STAYS_IN_FORCE)
 
     async with trio.open_nursery() as nursery:
-        try:
-            for each in [key] if key else await desk.open_keys():
-                nursery.start_soon(follow, await desk.cancel(each))
-        except NoTemporal as error:
-            raise RoboArcError(f"{error}\nNOT cancelled: {MAY_GO_ON}") from None
+        for standing in asked.values():
+            nursery.start_soon(follow, standing)
+    if trouble and key not in asked:
+        if isinstance(trouble, NoTemporal):
+            raise RoboArcError(f"{trouble}\nNOT cancelled: {MAY_GO_ON}")
+        raise trouble
     if not ends:
-        click.echo("no mission to cancel")
+        _say("no mission to cancel")
     return ends
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):  # The exit status still tells.
+        click.echo(printable(line))
 
 
 async def _wait_for_the_end(desk: Desk, standing: Standing) -> Standing:

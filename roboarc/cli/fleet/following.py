@@ -13,7 +13,7 @@ from roboarc.cli.hosts.remote_run import RemoteRun
 from roboarc.cli.hosts.signals import HANDOVER_S, Demand, Escalation, receiving, stop_signals
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable
-from roboarc.errors import RoboArcError
+from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.fleet.desk import Desk
 from roboarc.fleet.missions import Order
 from roboarc.fleet.standing import Standing
@@ -30,9 +30,7 @@ async def follow_mission(desk: Desk, key: str, order: Order, priority: int, as_j
     """Queue a mission and follow it to its end. Return whether it succeeded."""
     follower = _Follower(desk, key, order, local_run.choose_display(as_json, when_piped="events"))
     with receiving(stop_signals()) as signals:
-        if await ordering.submit(desk, key, order, priority):
-            follower.say(f"{key}: queued")
-        standing = await follower.follow(signals)
+        standing = await follower.follow(signals, priority)
     if standing is None:
         follower.say(f"stop NOT confirmed: the end of {key} was not seen")
     else:
@@ -50,7 +48,9 @@ class _Follower:
         self._display = display
         self._run: RemoteRun | None = None
         self._is_shown = trio.Event()  # To its end.
+        self._is_sent = trio.Event()
         self._is_queued = True
+        self._is_cancelled = False
         self._last_line = ""
 
     def say(self, line: str) -> None:
@@ -62,11 +62,12 @@ class _Follower:
                 with suppress(OSError):  # The terminal has gone, and the cancel must go on.
                     click.echo(printable(line), err=True)
 
-    async def follow(self, signals: AsyncIterator[int]) -> Standing | None:
-        """Return how the mission ended, or None if a person would wait no longer."""
+    async def follow(self, signals: AsyncIterator[int], priority: int) -> Standing | None:
+        """Queue the mission. Return how it ended, or None if a person would wait no longer."""
         standing = None
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._handle_signals, signals, nursery)
+            await self._submit(priority)
             nursery.start_soon(self._explain_the_wait)
             standing = await self._watch(nursery)
             if self._run:
@@ -74,6 +75,16 @@ class _Follower:
                     await self._is_shown.wait()
             nursery.cancel_scope.cancel()
         return standing
+
+    async def _submit(self, priority: int) -> None:
+        try:
+            if await ordering.submit(self._desk, self._key, self._order, priority):
+                self.say(f"{self._key}: queued")
+        except StopNotConfirmed as error:
+            if not self._is_cancelled:
+                raise
+            self.say(str(error).replace("\n", "; "))
+        self._is_sent.set()
 
     async def _watch(self, nursery: trio.Nursery) -> Standing:
         pause = FIRST_POLL_S
@@ -83,7 +94,7 @@ class _Follower:
             except NoTemporal as error:
                 self.say(f"still trying: {error}")
             else:
-                self._is_queued = standing.state is State.QUEUED
+                self._is_queued = standing.state is State.QUEUED and not standing.run_id
                 robot = standing.robot or ""
                 if robot in self._desk.clients and standing.run_id and not self._run:
                     self._begin_showing(robot, standing.run_id, nursery)
@@ -126,17 +137,20 @@ class _Follower:
         escalation, delivered = Escalation(stop=Demand.CANCEL), trio.Event()
 
         async def cancel() -> None:
+            await self._is_sent.wait()
             while not delivered.is_set():
                 try:
                     await self._desk.cancel(self._key)
                     delivered.set()
                 except RoboArcError as error:
                     self.say(f"Temporal has not had the cancel; still trying: {error}")
+                    await self._desk.cancel_at_the_hosts(self._key)
                     await trio.sleep(POLL_S)
 
         async for number in signals:
             match escalation.demand(number, trio.current_time()):
                 case Demand.CANCEL:
+                    self._is_cancelled = True
                     self.say(CANCELLING)
                     nursery.start_soon(cancel)
                     if self._run:  # The robot need not wait for Temporal.
@@ -145,5 +159,5 @@ class _Follower:
                     with trio.move_on_after(HANDOVER_S):
                         await delivered.wait()
                     if not delivered.is_set():
-                        self.say("the mission may NOT have been cancelled")
+                        self.say(f"{self._key} may NOT have been cancelled")
                     nursery.cancel_scope.cancel()

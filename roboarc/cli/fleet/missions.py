@@ -7,7 +7,6 @@ import re
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 import click
@@ -18,7 +17,7 @@ from roboarc.cli.flags.options import GivenInputs, input_options
 from roboarc.contracts.base import MAX_PRIORITY, encode
 from roboarc.contracts.results import State
 from roboarc.contracts.text import printable, quote
-from roboarc.errors import require_extra
+from roboarc.errors import RoboArcError, require_extra
 from roboarc.fleet.file import Fleet
 from roboarc.fleet.standing import Standing
 from roboarc.support.tasks import ungrouped
@@ -53,15 +52,21 @@ def join_command(name: str, fleet: Fleet) -> None:
     require_extra("fleet", needed_by="roboarc fleet join")
     import asyncio
 
+    from roboarc.cli.hosts.stray_output import relay_stray_output
     from roboarc.fleet.worker import join
 
-    def say(line: str) -> None:
-        with suppress(OSError):  # A closed pipe must not cost the robot its worker.
-            click.echo(printable(line), err=True)
+    async def work() -> None:
+        attendant = await join(fleet, name, lambda line: click.echo(printable(line), err=True))
+        with relay_stray_output():  # A pipe that is full or closed must hold up no cancel.
+            await attendant.work()
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # It has nothing to put away.
-    with ungrouped():
-        asyncio.run(join(fleet, name, say))
+    usual = signal.signal(signal.SIGINT, signal.SIG_DFL)  # It has nothing to put away.
+    try:
+        asyncio.run(work())
+    except* RoboArcError as group:  # Each of its three queues may fail in the same way.
+        raise group.exceptions[0] from None
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def _check_key(_: click.Context, __: click.Parameter, key: str | None) -> str | None:
@@ -165,7 +170,7 @@ def _row(it: Standing) -> list[str]:
 def cancel_command(key: str | None, every: bool, fleet: Fleet) -> None:
     """Cancel the mission KEY. Exits 0 only if it never began, or its robot was seen at rest.
 
-    Without Temporal, only a mission that a robot is running can be cancelled, by its KEY.
+    Without Temporal, only a mission that a robot is running can be cancelled.
     """
     if (key is not None) == every:
         raise click.UsageError("Give either a mission's key or --all.")

@@ -26,21 +26,20 @@ async def checked_order(
         raise RoboArcError(message) from None
     await desk.connect()
     libraries = await desk.libraries(workflow_id, robot)
-    offered = {name: workflow for name, workflow in libraries.items() if workflow}
+    workflow = next(filter(None, libraries.values()), None)
     texts = {name: text for name, text in given.texts.items() if not text.startswith("@")}
-    if not offered:
+    if workflow is None:
         why = f"no host that could have {quote(workflow_id)} answers ({', '.join(libraries)})"
         if given.paths:
             raise RoboArcError(f"{why}, so {given.paths[0]} cannot be read as its inputs")
         click.echo(f"warning: {why}, so it is not checked until a robot takes it", err=True)
         return Order(workflow_id, texts, robot, priority), priority or 0
-    workflow = next(iter(offered.values()))
     inputs = given.values_for(workflow)
     # Check a file's inputs here. They travel as text, where a host cannot tell "25" from 25.
     if given.file and (issues := check_inputs(workflow, inputs)):
         raise RoboArcError("\n".join(f"{it.path}: {it.message}" for it in issues))
     order = Order(workflow_id, inputs | texts, robot, priority)
-    await desk.check(order, offered)
+    await desk.check(order, libraries)
     return order, (workflow.priority or 0) if priority is None else priority
 
 
@@ -54,7 +53,9 @@ async def submit(desk: Desk, key: str, order: Order, priority: int) -> bool:
         if not (is_new := await desk.submit(key, order, priority)):
             standing = await desk.look(key)
             click.echo(printable(f"it was queued before, and is not again. {standing}"), err=True)
-    except NoTemporal as error:
+    except (NoTemporal, KeyboardInterrupt) as error:
         advice = f"Send it again with --key {quote(key)}, and it runs only once."
-        raise StopNotConfirmed(f"{error}\nthe mission may have been queued. {advice}") from None
+        raise StopNotConfirmed(
+            f"{error}\nthe mission may have been queued. {advice}".lstrip()
+        ) from None
     return is_new

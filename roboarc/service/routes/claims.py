@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from roboarc.contracts.api import RunSnapshot
 from roboarc.contracts.base import Id, Priority
-from roboarc.contracts.claims import CLAIMED, KEY_PREFIX, NO_STORE, Claim, Readiness
+from roboarc.contracts.claims import CLAIMED, FRESH_S, KEY_PREFIX, NO_STORE, Claim, Readiness
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import INTERRUPTED
 from roboarc.contracts.workflow import Workflow
@@ -28,12 +28,11 @@ from roboarc.workflow.static_values import is_slow_to_validate
 from roboarc.workflow.typed_inputs import parse_inputs
 
 OPEN_S = 5.0  # How long a claim keeps the robot from other missions.
-FRESH_S = 1.0  # A start that took longer on its way may have been overtaken by a cancel.
 WAIT_S = 2.0
 WORKER_SILENCE_S = 7.0
 FORGOTTEN = (
-    "the host cannot say what became of this claim: its store is not the one that it had, or has"
-    " lost or deleted that part"
+    "the host cannot say what became of this claim: it no longer has the store that it had, or"
+    " that has lost or deleted this part"
 )
 
 
@@ -268,8 +267,9 @@ class ClaimRoutes:
             if await store.has_mark(key.removeprefix(KEY_PREFIX).partition(":")[0]):
                 return None
             raise Refusal(410, FORGOTTEN)
-        if store.recorder.is_recording(run_id):  # So that a crash cannot unsay its end.
-            await store.recorder.flush(run_id)
+        # An end is told only once it is on disk. After a crash, the run could otherwise go on.
+        if store.recorder.is_recording(run_id) and (problem := await store.recorder.flush(run_id)):
+            raise Refusal(503, f"its run has ended, but the store cannot record that: {problem}")
         snapshot = await history.snapshot(run_id)
         error = snapshot.result.error if snapshot and snapshot.result else None
         was_broken_off = error is not None and error.code == INTERRUPTED
