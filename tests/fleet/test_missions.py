@@ -9,7 +9,10 @@ from itertools import count
 from urllib.parse import quote
 
 import pytest
+import trio
 
+from roboarc.fleet.file import read_fleet
+from roboarc.fleet.missions import Order
 from tests.helpers.fleet import TemporalServer, open_site
 from tests.helpers.link import Link
 from tests.helpers.support import ROBOARC, frozen, roboarc, wait_until
@@ -168,6 +171,25 @@ def test_a_robot_that_cannot_run_a_mission_leaves_it_and_takes_the_next(site, an
     site.call("cancel", f"{key} busy")
     for other in (f"{key} rack", f"{key} far"):
         assert site.wait_for(other, "succeeded")["robot"] == "bob"
+
+
+def test_many_urgent_missions_that_a_robot_declines_do_not_hide_one_that_it_can_run(site, ann, key):
+    async def queue_them():
+        from roboarc.fleet.desk import open_desk
+
+        async with open_desk(read_fleet(site.file)) as desk:
+            for number in range(120):
+                await desk.submit(f"{key} {number}", Order("trip", {"charge": 100}, "ann"), 5)
+
+    ann.host.http.post("/stop")
+    trio.run(queue_them)
+    site.queue(key, "--robot=ann")
+    ann.put_right()
+    try:
+        wait_until(lambda: site.runs(key))
+    finally:
+        site.call("cancel", "--all")
+        ann.kill_worker()  # It remembers them.
 
 
 def test_a_schedule_queues_a_round_and_one_that_nobody_can_run_fails(site, key):
