@@ -55,6 +55,7 @@ async def latencies(desk):
             await trio.sleep(0.05)
         seconds["dispatch"].append(await time_of(client, run_id, "run.started") - began)
         seconds["checks"].append(began - typed)
+        desk._begun.clear()  # A new command knows nothing of the mission.
         way, began = "cancel" if number % 2 else "cancel in Temporal", time.time()
         if way == "cancel":
             await desk.cancel(key)
