@@ -56,3 +56,4 @@ async def test_a_stop_all_brakes_a_turntable_that_another_program_turns(monkeypa
         assert ((await runtime.stop_verdict()).verdict, table.is_turning()) == ("confirmed", False)
         table.turn_to(100_000)
         await eventually(lambda: runtime.status().verdict != "confirmed")
+        runtime.stop_all()  # Or the host's exit would wait out the whole cleanup deadline.

@@ -1,9 +1,10 @@
 """Which touches count: each on Stop, and none on a button that has just come under the finger."""
 
 import time
+from contextlib import suppress
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import TimeoutError, expect
 
 from tests.helpers.support import wait_until
 from tests.page.browser import PHONE, Glass, button, middle, open_form, posts, press, visit
@@ -100,8 +101,11 @@ def test_a_tap_meant_for_a_prompt_that_has_closed_cancels_nothing(browser, host,
 def test_a_second_tap_on_start_does_not_reach_the_new_run(browser, host):
     with visit(browser, link(host), **PHONE) as page:
         glass, sent = Glass(page), posts(page)
-        (start := button(open_form(page, "Drive"), "Start")).scroll_into_view_if_needed()
-        at = glass.tap(settled(start))
+        start = button(open_form(page, "Drive"), "Start")
+        while not sent:  # The earlier runs may be drawn late, and move the button from the finger.
+            start.scroll_into_view_if_needed()
+            with suppress(TimeoutError), page.expect_request("**/runs?*", timeout=5000):
+                at = glass.tap(settled(start))
         expect(page.locator(".at-work progress")).to_be_visible()
         glass.tap(middle(button(page, "Cancel Drive")), at + SECOND_TAP_S)
         expect_it_ignored(page, sent, 1)

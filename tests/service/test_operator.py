@@ -25,6 +25,10 @@ ALLOWED = {
     "/runs/continue",
     "/prompts/{prompt_id}/answer",
     "/stop",
+    "/readiness",
+    "/claims",
+    "/claims/{key}/start",
+    "/claims/{key}/cancel",
 }
 
 
