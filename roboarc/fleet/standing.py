@@ -45,15 +45,14 @@ class Standing(Struct, frozen=True):
         return f"{self.key}: {self.state}{where}" + (f": {self.note}" if self.note else "")
 
 
-def standing_of(mission: Execution, heard: Claim | End | str | None = None) -> Standing:
+def standing_of(mission: Execution, heard: Claim | str | None = None) -> Standing:
     """Judge a mission. `heard` is its host's answer about its claim, or why there is none."""
     record = mission.record
     robot = record.pin.robot if record.pin else None
     state: State | Literal["unknown", "unconfirmed"]
     run_id, note = None, ""
-    if isinstance(heard, Claim) and heard.run and heard.run.result:
-        heard = End.of(heard.run.result)
-    match record.end or heard:
+    result = heard.run.result if isinstance(heard, Claim) and heard.run else None
+    match record.end or (End.of(result) if result else heard):
         case End(error=error) as end:
             state = "unconfirmed" if error and error.unconfirmed else end.state
             run_id, by = end.run_id, f"by {end.canceled_by}" if end.canceled_by else ""

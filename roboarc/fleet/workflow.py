@@ -54,10 +54,10 @@ class Mission:
         """Wait for a robot to take the order. Return None if the mission is cancelled first."""
         if _is_cancelled():
             return None
-        info, left = workflow.info(), None
+        info, deadline = workflow.info(), None
         if order.start_within_ms:
-            left = info.workflow_start_time + timedelta(milliseconds=order.start_within_ms)
-            if left <= workflow.now():
+            deadline = info.workflow_start_time + timedelta(milliseconds=order.start_within_ms)
+            if deadline <= workflow.now():
                 self._too_late()
         claiming: asyncio.Task[Pin] = workflow.start_activity(
             missions.CLAIM,
@@ -65,7 +65,7 @@ class Mission:
             result_type=Pin,
             task_queue=missions.claim_queue(order.robot),
             start_to_close_timeout=CALL,
-            schedule_to_close_timeout=left - workflow.now() if left else None,
+            schedule_to_close_timeout=deadline - workflow.now() if deadline else None,
             retry_policy=AGAIN,
         )
         await _until(lambda: claiming.done() or _is_cancelled())
@@ -77,7 +77,7 @@ class Mission:
                     self._give_up(missions.NO_ROBOT_CAN, "no_robot_can_run", cause.message)
                 case ApplicationError(type=missions.WAS_RESET):
                     raise cause from None
-            if left is None:
+            if deadline is None:
                 self._give_up("ClaimFailed", "claim_failed", str(cause))
             self._too_late()
 

@@ -1,16 +1,16 @@
 """The flag that names a fleet's file."""
 
 from functools import partial
-from pathlib import Path
 
 import click
 
+from roboarc.cli.flags.options import FILE
 from roboarc.fleet.file import read_fleet
 
 _option = partial(
     click.option,
     "--fleet",
-    type=click.Path(path_type=Path, readable=False),
+    type=FILE,
     metavar="FILE",
     envvar="ROBOARC_FLEET",
     show_envvar=True,

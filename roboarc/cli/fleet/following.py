@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 
 import click
 import trio
@@ -111,9 +111,10 @@ class _Follower:
         async def show(run: RemoteRun) -> None:
             answering = local_run.choose_answering({}, self._display)
             try:
-                async with AsyncExitStack() as stack:
-                    updates = await stack.enter_async_context(client.follow_log(after=None))
-                    await stack.enter_async_context(run.shown(self._display, answering, robot))
+                async with (
+                    client.follow_log(after=None) as updates,
+                    run.shown(self._display, answering, robot),
+                ):
                     await run.mirror(updates, answering, give_up_s=math.inf)
             finally:
                 self._is_shown.set()

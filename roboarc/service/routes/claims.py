@@ -24,8 +24,7 @@ from roboarc.service.library import LibraryRoutes
 from roboarc.service.routes.keys import Starts
 from roboarc.service.routes.robot import Seen, seen_by
 from roboarc.service.routes.routing import Refusal, Route, RouteRequest
-from roboarc.workflow.static_values import is_slow_to_validate
-from roboarc.workflow.typed_inputs import parse_inputs
+from roboarc.service.routes.runs import validate_start
 
 OPEN_S = 5.0  # How long a claim keeps the robot from other missions.
 WAIT_S = 2.0
@@ -189,11 +188,7 @@ class ClaimRoutes:
         workflow, query = request.body, request.query
         if query.workflow:
             self._library.check_offered(workflow.id)
-        inputs = await request.compute(lambda: parse_inputs(workflow, request.inputs))
-        report = await request.compute(
-            lambda: self._host.runtime.validate(workflow, inputs),
-            long=is_slow_to_validate(workflow),
-        )
+        inputs, report = await validate_start(request, self._host.runtime)
         if not report.valid:
             raise InvalidWorkflow(report)
         by = request.who + (f", for the mission {query.mission}" if query.mission else "")

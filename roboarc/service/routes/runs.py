@@ -6,7 +6,7 @@ A start may name a workflow of the host's library, and may carry an `Idempotency
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from roboarc.contracts.api import (
     IDEMPOTENCY_KEY,
@@ -19,9 +19,11 @@ from roboarc.contracts.api import (
 )
 from roboarc.contracts.base import Id, Priority, TimeoutMs
 from roboarc.contracts.places import Unfinished
+from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import State
 from roboarc.contracts.workflow import Workflow
 from roboarc.execution.run import Run
+from roboarc.execution.runtime import Runtime
 from roboarc.execution.submission import Submission
 from roboarc.host import Host
 from roboarc.service.library import LibraryRoutes
@@ -182,11 +184,8 @@ class RunRoutes:
 
     async def _start_anew(self, request: RouteRequest, is_stop: bool) -> Run:
         """Validate the workflow and start a run. A workflow that only stops needs no room."""
-        runtime, workflow = self._runtime, request.body
-        inputs = await request.compute(lambda: parse_inputs(workflow, request.inputs))
-        report = await request.compute(
-            lambda: runtime.validate(workflow, inputs), long=is_slow_to_validate(workflow)
-        )
+        workflow = request.body
+        inputs, report = await validate_start(request, self._runtime)
         if not is_stop:
             await self._wait_for_room(request)
         if request.query.workflow:
@@ -270,6 +269,18 @@ class RunRoutes:
 
     def _continue_all(self, request: RouteRequest) -> RunReplies:
         return _replies(self._host.runs.continue_all(request.who, seen_by(request, self._host)))
+
+
+async def validate_start(
+    request: RouteRequest, runtime: Runtime
+) -> tuple[dict[str, Any], ValidationReport]:
+    """Return the inputs of a request to start a workflow, and the report on it with those."""
+    workflow = request.body
+    inputs = await request.compute(lambda: parse_inputs(workflow, request.inputs))
+    report = await request.compute(
+        lambda: runtime.validate(workflow, inputs), long=is_slow_to_validate(workflow)
+    )
+    return inputs, report
 
 
 def _replies(asked: list[tuple[Run, bool]]) -> RunReplies:
