@@ -34,7 +34,7 @@ async def test_an_operator_previews_and_starts_the_library_and_follows_a_reload(
             assert inputs_of_runs(server) == [{"who": "Ada"}]
 
             (tmp_path / "call.json").unlink()
-            shelve(tmp_path, "drive", step("go", "demo.move"))
+            shelve(tmp_path, "drive", step("go", "demo.move", duration_ms=600_000))
             server.http.post("/workflows/reload").raise_for_status()
             assert "▸ Call" not in await operator.see("▸ Drive")
             await operator.press("r")  # It was meant for the one that has gone.

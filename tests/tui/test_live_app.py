@@ -1,5 +1,6 @@
 """The dashboard against a real host."""
 
+import asyncio
 import signal
 
 import pytest
@@ -45,8 +46,9 @@ async def test_a_run_is_started_with_its_inputs_canceled_and_exported(
         assert server.states() == []
         await operator.press(*"99s", "enter")
         await operator.see("base ← drive")
-        await operator.press("c")
-        assert "CANCELED" not in await operator.see("left to confirm it")
+        # Look meanwhile, since the pilot's press may outlast the stop.
+        _, screen = await asyncio.gather(operator.press("c"), operator.see("left to confirm it"))
+        assert "CANCELED" not in screen
         await operator.see("stopped: Confirmed")
         assert server.states() == ["canceled"]
         await operator.press("e")
