@@ -97,7 +97,7 @@ def check_operator(route: Route, *, sends_body: bool) -> None:
     It may read, and use routes that are `for_operators`. It may name a workflow, but not send one.
     """
     if route.method != "GET" and not route.for_operators:
-        raise Refusal(403, "the operator's token may not do this. It takes ROBOARC_TOKEN.")
+        raise Refusal(403, "the operator's token may not do this. Use the host's main token.")
     if route.named_body and sends_body:
         raise Refusal(403, "the operator's token may only start workflows of the host's library.")
 

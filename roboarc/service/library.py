@@ -11,7 +11,7 @@ from roboarc.bridge.rule_runs import load_rule_workflow
 from roboarc.contracts.api import Library, LibraryEntry
 from roboarc.contracts.base import encode
 from roboarc.contracts.reports import ValidationReport
-from roboarc.contracts.text import did_you_mean, quote
+from roboarc.contracts.text import clip, did_you_mean, quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
 from roboarc.host import Host
@@ -159,7 +159,8 @@ class LibraryRoutes:
         """Raise a 404 unless the library has a workflow with this id."""
         if workflow_id in (offered := self._edition.documents):
             return
-        hint = did_you_mean(workflow_id, offered) or " GET /workflows lists them."
+        some = clip(", ".join(sorted(offered)), 200)
+        hint = did_you_mean(workflow_id, offered) or f" It has {some}."
         if not offered:
             hint = " This host offers none: start it with --workflows DIR."
         raise Refusal(404, f"there is no workflow {quote(workflow_id)}.{hint}")

@@ -69,7 +69,7 @@ async def test_a_workflow_starts_by_its_id_as_it_was_when_the_host_started(serve
     ("query", "body", "status", "said"),
     [
         ("workflow=helo", None, 404, "Did you mean 'hello'?"),
-        ("workflow=other.yml", None, 404, "GET /workflows lists them"),
+        ("workflow=other.yml", None, 404, "It has fly, hello"),
         ("workflow=hello", one_step_json(), 422, "not both"),
         ("workflow=", one_step_json(), 422, "workflow: an id is a letter"),
         ("workflow=hello&input.whom=Ada", None, 422, "unknown_input"),

@@ -79,7 +79,7 @@ def robot_routes(host: Host) -> list[Route]:
             raise Refusal(
                 403,
                 "the operator's token may resume only after an interlock that interrupted no"
-                " motion. This takes ROBOARC_TOKEN.",
+                " motion. Use the host's main token.",
             )
         runtime.resume(request.who, seen=seen_by(request, host))
         return latch()
