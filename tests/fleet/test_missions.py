@@ -1,6 +1,7 @@
 """The fleet's missions, with Temporal's own server, and each host and worker in its own process."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -15,7 +16,7 @@ from roboarc.fleet.file import read_fleet
 from roboarc.fleet.missions import Order
 from tests.helpers.fleet import TemporalServer, open_site
 from tests.helpers.link import Link
-from tests.helpers.support import ROBOARC, frozen, roboarc, wait_until
+from tests.helpers.support import ROBOARC, fill, frozen, roboarc, roboarc_with, wait_until
 from tests.helpers.terminal import terminal
 
 LONG = ("--set", "ms=5m")
@@ -253,6 +254,30 @@ def test_all_missions_are_cancelled_and_none_that_waits_begins(site, key):
     assert states(site.runs(key, *(f"{key} {number}" for number in range(3)))) == ["canceled"]
 
 
+def test_cancel_all_goes_through_with_nobody_reading(site, key):
+    drive(site, key)
+    site.queue(f"{key} next", "--robot=ann")
+    site.wait_for(f"{key} next", "queued")
+    command = [ROBOARC, "fleet", "cancel", "--all", "--fleet", site.file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as cancel:
+        cancel.stdout.close()
+        assert cancel.wait(60) == 0
+    assert states(site.runs(key, f"{key} next")) == ["canceled"]
+
+
+def test_a_worker_whose_stderr_is_full_still_cancels(site, ann, key):
+    ann.kill_worker()
+    reader, writer = os.pipe()
+    with os.fdopen(reader) as said, os.fdopen(writer, "w"):
+        ann.start_worker(stderr=writer)
+        assert "has joined" in said.readline()
+        fill(writer)
+        drive(site, key)
+        site.in_temporal(lambda it: it.get_workflow_handle(key).cancel())
+        assert (closed_as(site, key), states(site.runs(key))) == ("CANCELED", ["canceled"])
+        ann.kill_worker()
+
+
 def test_a_running_mission_is_cancelled_though_temporal_is_frozen(site, key, monkeypatch):
     drive(site, key)
     site.queue(f"{key} next", "--robot=ann")
@@ -380,6 +405,43 @@ def test_a_silent_robot_is_unknown_and_its_cancel_stays_in_force(site, ann, key,
         assert (cancelled.exit_code, "stop NOT confirmed" in cancelled.stdout) == (1, True)
         assert (site.listed(key)["state"], site.status_in_temporal(key)) == ("unknown", "RUNNING")
     assert (closed_as(site, key), states(site.runs(key))) == ("CANCELED", ["canceled"])
+
+
+def test_a_robot_with_a_slow_link_to_temporal_takes_no_mission_until_it_is_quick(site, ann, key):
+    ann.kill_worker()
+    ann.start_worker(roboarc_with("roboarc.fleet.worker", SERVER_CHECK_S=0.2))
+    wait_until(ann.has_joined)
+    ann.temporal_link.delay_s = 0.6
+    try:
+        wait_until(lambda: "Temporal needs more than 1 s to answer" in ann.worker_log())
+        site.queue(key, "--robot=ann")
+        wait_until(lambda: "has no good link to Temporal" in site.call("runs").stderr)
+    finally:
+        ann.temporal_link.delay_s = 0
+    site.wait_for(key, "succeeded")
+    ann.kill_worker()
+
+
+def test_a_mission_that_its_server_forgets_is_unknown_while_its_host_is_silent(
+    tmp_path, monkeypatch, key
+):
+    async def look_before_and_after():
+        from roboarc.fleet.desk import open_desk
+
+        async with open_desk(read_fleet(site.file)) as desk:
+            assert (await desk.look(key)).state == "running"
+            ann.kill_host()
+            temporal.kill()
+            (tmp_path / "temporal.db").unlink()
+            temporal.start()
+            return await desk.look(key)
+
+    with TemporalServer(tmp_path) as temporal, open_site(tmp_path, temporal, ["ann"]) as site:
+        monkeypatch.setenv("ANN_TOKEN", site.tokens["ANN_TOKEN"])
+        (ann := site.robots["ann"]).start_host()
+        ann.join()
+        drive(site, key)
+        assert trio.run(look_before_and_after).state == "unknown"
 
 
 def test_asking_the_wrong_host_does_not_end_a_mission(site, ann, bob, key, tmp_path, monkeypatch):

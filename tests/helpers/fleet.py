@@ -123,13 +123,13 @@ class Robot:
             self.host.http.post(f"/resources/{alarm['release']}/release")
         self.host.http.post("/resume")
 
-    def start_worker(self):
+    def start_worker(self, program=(ROBOARC,), stderr=None):
         file = self.folder / "fleet.toml"
         file.write_text(self._site.file_text(self.temporal_link.port))
-        command = [ROBOARC, "fleet", "join", self.name, "--fleet", file]
+        command = [*program, "fleet", "join", self.name, "--fleet", file]
         with (self.folder / "worker.log").open("w") as log:
             self.worker = subprocess.Popen(
-                command, env=environment(**self._site.tokens), stdout=log, stderr=log
+                command, env=environment(**self._site.tokens), stdout=log, stderr=stderr or log
             )
 
     def worker_log(self):

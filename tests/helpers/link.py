@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 
@@ -12,6 +13,7 @@ class Link:
         self.target = target
         self.freeze_at = {}
         """By "request" or "reply": bytes at which the link freezes, before it passes them on."""
+        self.delay_s = 0
         self._flows = threading.Event()
         self._flows.set()
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=128)
@@ -64,6 +66,7 @@ class Link:
                     self.freeze_at = {}
                     self.freeze()
                 self._flows.wait()
+                time.sleep(self.delay_s)
                 sink.sendall(data)
         self._flows.wait()
         with suppress(OSError):

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -28,9 +28,25 @@ def roboarc(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
+def roboarc_with(module, **constants):
+    """Return a command like `roboarc`, in which a module has these constants."""
+    change = f"import {module} as it; assert vars(it).keys() >= {set(constants)}"
+    change += f"; vars(it).update({constants})"
+    return sys.executable, "-c", f"{change}; from roboarc.cli import main; main()"
+
+
 def call(*arguments):
     """Run the command in this process, which is quicker. The verb must not start a host."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def fill(pipe):
+    """Write to a pipe until the next write would block."""
+    os.set_blocking(pipe, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(pipe, bytes(4096))
+    os.set_blocking(pipe, True)
 
 
 def has_ended(process):
