@@ -18,12 +18,11 @@ from roboarc.cli.flags.options import store_option
 from roboarc.cli.hosts.child_host import child_host
 from roboarc.client import Client
 from roboarc.client.connection import is_busy
-from roboarc.contracts.text import printable
 from roboarc.errors import RoboArcError
 from roboarc.fleet.file import read_fleet
 from roboarc.workflow.files import bundled, load_workflow
 from roboarc_tui.app import Dashboard
-from roboarc_tui.fleet.app import FleetDashboard, MemberDashboard
+from roboarc_tui.fleet.show import show_fleet
 from roboarc_tui.fleet.source import FleetSource
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.replay_app import ReplayDashboard
@@ -91,7 +90,9 @@ def tui_command(
     if fleet_file:
         fleet = read_fleet(fleet_file)
         _require_terminal()
-        sys.exit(_show_fleet(FleetSource(fleet, read_only=read_only), paths))
+        _keep_keys_quick()
+        source = FleetSource(fleet, read_only=read_only)
+        sys.exit(show_fleet(source, lambda: _workflow_files(paths)))
 
     _require_terminal()
     files = _workflow_files(paths)
@@ -164,27 +165,3 @@ def _show(dashboard: Dashboard) -> int:
     for line in dashboard.exit_messages():
         click.echo(line)
     return dashboard.return_code or 0
-
-
-def _show_fleet(source: FleetSource, paths: Sequence[Path]) -> int:
-    """Do as `_show` does, for the fleet's screen and each robot that is opened from it."""
-    _keep_keys_quick()
-    try:
-        with source:
-            status = _go_between_screens(source, paths)
-    finally:
-        for line in (undone := list(source.left_undone())):
-            click.echo(printable(f"! {line}"))
-    return status or (1 if undone else 0)
-
-
-def _go_between_screens(source: FleetSource, paths: Sequence[Path]) -> int | None:
-    overview = FleetDashboard(source)
-    while member := overview.run():
-        opened = MemberDashboard(source, member, _workflow_files(paths))
-        opened.run()
-        opened.hand_over()
-        if not opened.was_left:
-            return opened.return_code
-        overview = FleetDashboard(source, member.name)
-    return overview.return_code

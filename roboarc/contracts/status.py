@@ -106,3 +106,5 @@ class Status(Struct, frozen=True):
     """There can be alarms with or without a latch."""
     operator_may_resume: bool = False
     """Whether interlocks alone set the latch, and interrupted no motion."""
+    log_id: str = ""
+    """The id of the host's log. No other host has the same, and a restart changes it."""

@@ -18,10 +18,13 @@ _type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 def decode(content: bytes | str | msgspec.Raw, type: type[T]) -> T:
     """Decode JSON as `msgspec.json.decode` does, but skip unknown keys."""
     try:
-        return msgspec.json.decode(content, type=type)
-    except msgspec.ValidationError:
-        known = _known(msgspec.json.decode(content), _type_info(type))
-        return msgspec.json.decode(msgspec.json.encode(known), type=type)
+        try:
+            return msgspec.json.decode(content, type=type)
+        except msgspec.ValidationError:
+            known = _known(msgspec.json.decode(content), _type_info(type))
+            return msgspec.json.decode(msgspec.json.encode(known), type=type)
+    except RecursionError:
+        raise msgspec.DecodeError("JSON is nested too deeply") from None
 
 
 def convert(data: Any, type: Any) -> Any:

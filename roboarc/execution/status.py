@@ -74,6 +74,7 @@ class StatusKeeper:
             standstill=None if arbiter.stopped else arbiter.standstill.reason,
             alarms=alarms,
             operator_may_resume=verdict in ("confirmed", "reported") and self._is_routine(),
+            log_id=self._services.log.id,
         )
 
     async def settled(self) -> Status:

@@ -39,7 +39,8 @@ class Member(Struct, frozen=True):
 
     name: str
     url: str
-    token_env: str
+    token_env: str | None
+    """None if the file has a mistake there."""
 
     def client(self, as_name: str) -> Client:
         """Return a client of the robot's host. A missing token shows only when it is refused."""
@@ -49,13 +50,15 @@ class Member(Struct, frozen=True):
         """Word the error of a call to this robot's host. A refused token names its variable."""
         if not (isinstance(error, Refused) and error.status == 401):
             return str(error)
+        if self.token_env is None:
+            return "its host needs a token, and its token_env has a mistake"
         if self._token():
             return f"its host refuses the token in {self.token_env}"
         return f"its host needs a token, and {self.token_env} does not hold one"
 
     def _token(self) -> str | None:
         with suppress(RoboArcError):  # One robot's bad token must not keep a stop from the others.
-            return token_from_environment(self.token_env)
+            return token_from_environment(self.token_env) if self.token_env else None
         return None
 
 
@@ -111,17 +114,22 @@ def read_fleet(path: Path) -> Fleet:
 
 def robots_in_spite_of_mistakes(path: Path) -> Fleet:
     """Return each robot whose url can be made out in a file that `read_fleet` refuses."""
-    by_url: dict[str, Member] = {}
+    members = {}
     with suppress(RoboArcError, Misfit):
         for name, table in convert(read_toml(path).get("robots"), dict[str, Any]).items():
             with suppress(RoboArcError, Misfit):
                 keys = convert(table, dict[str, Any])
                 url = host_url(convert(keys.get("url"), str))
-                variable = str(keys.get("token_env", DEFAULT_TOKEN))
-                variable = variable if re.fullmatch(_VARIABLE, variable) else DEFAULT_TOKEN
-                # Of two names for one url, either may be the wrong one.
-                by_url[url] = Member(url if url in by_url else name, url, variable)
-    return Fleet(path, {member.name: member for member in by_url.values()}, None)
+                members[name] = Member(name, url, _token_env_if_certain(keys))
+    return Fleet(path, members, None)
+
+
+def _token_env_if_certain(keys: Mapping[str, Any]) -> str | None:
+    """Return a robot's `token_env`, or None if the mistake may be in that."""
+    if "token_env" in keys:
+        return name if re.fullmatch(_VARIABLE, name := str(keys["token_env"])) else None
+    is_meant = any("token" in key.lower() or did_you_mean(key, ["token_env"]) for key in keys)
+    return None if is_meant else DEFAULT_TOKEN
 
 
 def _members(tables: Mapping[str, dict[str, Any]]) -> dict[str, Member]:

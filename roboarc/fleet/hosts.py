@@ -1,7 +1,8 @@
-"""Opens a client of each robot's host."""
+"""Opens a client of each robot's host, and notices robots whose urls lead to the same one."""
 
 import math
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import trio
@@ -20,3 +21,19 @@ async def open_clients(fleet: Fleet, as_name: str) -> AsyncIterator[dict[str, Cl
             name: await stack.enter_async_context(member.client(as_name))
             for name, member in fleet.robots.items()
         }
+
+
+def mix_ups(log_ids: Mapping[str, str | None]) -> dict[str, str]:
+    """Return a sentence for each robot whose host gave the same `log_id` as another's.
+
+    One of them is never reached, and nothing says which.
+    """
+    by_host = defaultdict(list)
+    for name, log_id in log_ids.items():
+        by_host[log_id].append(name)
+    return {
+        name: f"{' and '.join(sorted(names))} lead to one host, so a url in the file is wrong"
+        for log_id, names in by_host.items()
+        if log_id and len(names) > 1
+        for name in names
+    }

@@ -37,6 +37,8 @@ class RobotRow(Struct, frozen=True):
     prompts: list[str] | None = None
     senses: list[str] | None = None
     """Each interlock that is tripped, and then each reading."""
+    log_id: str | None = None
+    """Which host process has answered."""
 
     @classmethod
     def unknown(cls, member: Member, why: str) -> Self:
@@ -101,6 +103,7 @@ async def look_at(member: Member, client: Client, patience_s: float) -> RobotRow
         queued=len(view.queue) + len(view.more_queued) if view else None,
         prompts=[f"{it.asker} asks: {it.text}" for it in view.prompts] if view else None,
         senses=_senses(senses) if senses else None,
+        log_id=status.log_id,
     )
 
 

@@ -2,7 +2,9 @@
 
 import json
 import re
+from functools import partial
 
+import pytest
 import trio
 
 from roboarc.execution.runtime import RuntimeConfig
@@ -85,3 +87,23 @@ def test_a_robot_that_is_silent_or_refuses_is_unknown_with_the_cause(tmp_path, m
             rosie, _ = rows("--timeout-ms", 200)
         assert (rosie["state"], rosie["missions"]) == ("unknown", None)
         assert rosie["trouble"] == f"no answer from {host.url} in 0.2 s"
+
+
+async def test_one_host_under_two_names_is_neither_robot(tmp_path):
+    async with serve_in_process() as host, serve_in_process() as other:
+        alias = host.url.replace("127.0.0.1", "localhost")
+        result = await status(fleet_file(tmp_path, rosie=host.url, wally=alias, eve=other.url))
+    assert [row[0] for row in cells(result).values()] == ["unknown", "unknown", "idle"]
+    assert (result.exit_code, "rosie and wally lead to one host" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("code", [b"200 OK", b"404 Not Found"])
+async def test_a_reply_that_is_nested_without_end_is_no_hosts(tmp_path, nursery, code):
+    async def answer(stream):
+        await stream.receive_some()
+        head = b"HTTP/1.1 %b\r\nContent-Length: 100000\r\n\r\n" % code
+        await stream.send_all(head + b"[" * 100_000)
+
+    (listener,) = await nursery.start(partial(trio.serve_tcp, answer, 0, host="127.0.0.1"))
+    result = await status(fleet_file(tmp_path, odd=f"127.0.0.1:{listener.socket.getsockname()[1]}"))
+    assert (result.exit_code, "does not answer as a RoboArc host" in result.stdout) == (1, True)

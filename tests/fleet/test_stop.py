@@ -7,7 +7,7 @@ import ssl
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 
 import pytest
 import trio
@@ -15,11 +15,12 @@ import trio
 from roboarc.cli.fleet.hosts import stop_fleet
 from roboarc.client import Client
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.fleet.file import read_fleet
+from roboarc.fleet.file import Member, read_fleet
+from roboarc.fleet.stopping import RobotStop
 from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, fleet_file
 from tests.helpers.link import Link
 from tests.helpers.served import environment, serve_in_process, serve_process
-from tests.helpers.support import ROBOARC, call, eventually, frozen, wait_until
+from tests.helpers.support import ROBOARC, call, eventually, fill, frozen, wait_until
 from tests.helpers.workflows import one_step, one_step_json
 
 LONG_S = 100  # Patience that a test never uses up.
@@ -35,7 +36,9 @@ def two_hosts():
 def driving(two_hosts, tmp_path):
     """Two hosts whose robots drive, and their fleet's file."""
     for host in two_hosts:
-        wait_until(lambda host=host: host.http.post("/resume").is_success)
+        host.http.post("/stop")
+        wait_until(lambda host=host: verdict(host) == "confirmed")
+        host.http.post("/resume")
         host.start(DRIVE)
     return *two_hosts, fleet_file(tmp_path, rosie=two_hosts[0].url, wally=two_hosts[1].url)
 
@@ -91,11 +94,7 @@ def test_a_frozen_host_delays_no_other_and_ctrl_c_claims_nothing(driving):
 def test_no_stop_is_lost_to_stdout(driving, stdout):
     rosie, wally, path = driving
     reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    with suppress(BlockingIOError):
-        while True:
-            os.write(writer, bytes(4096))
-    os.set_blocking(writer, True)
+    fill(writer)
     if stdout == "closed":
         os.close(reader)
     with command(path, stdout=writer) as stop:
@@ -111,7 +110,6 @@ def test_a_refused_token_is_named_and_not_waited_for(driving):
         assert "its host refuses the token in ROSIE_TOKEN" in stop.stdout.read()
         assert stop.wait() == 1
     assert (verdict(rosie), verdict(wally)) == (None, "confirmed")
-    rosie.http.post("/stop")
 
 
 async def test_an_unconfirmed_stop_and_an_absent_host_are_not_counted(tmp_path, capfd):
@@ -164,6 +162,52 @@ def test_a_host_that_dies_before_its_verdict_is_not_confirmed(tmp_path):
             assert stop.wait() == 1
 
 
+async def test_a_robot_that_drives_again_while_another_is_waited_for_is_not_counted(
+    tmp_path, capfd
+):
+    async with serve_in_process() as rosie, serve_in_process() as wally:
+        with closing(Link(int(wally.url.rpartition(":")[2]))) as link:
+            link.freeze()
+            fleet = read_fleet(
+                fleet_file(tmp_path, rosie=rosie.url, wally=f"127.0.0.1:{link.port}")
+            )
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(stop_fleet, fleet, LONG_S)
+                await eventually(lambda: "rosie: Stopped: confirmed" in capfd.readouterr().out)
+                await rosie.client.resume()
+                await start(rosie, "demo.move", duration_ms=500_000)
+                link.thaw()
+    *_, last, summary = capfd.readouterr().out.splitlines()
+    assert last.startswith("rosie: Stop NOT confirmed: no verdict: its host was resumed")
+    assert summary == "1 of 2 stopped (1 confirmed). NOT confirmed, and may still be moving: rosie"
+
+
+async def test_one_host_under_two_names_is_not_two_stopped_robots(tmp_path, capfd):
+    async with serve_in_process() as host:
+        path = fleet_file(
+            tmp_path, rosie=host.url, wally=host.url.replace("127.0.0.1", "localhost")
+        )
+        await stop_fleet(read_fleet(path), LONG_S)
+        assert host.host.runtime.status().stopped
+    said = capfd.readouterr().out
+    assert "wally: Stop NOT confirmed: no verdict: rosie and wally lead to one host" in said
+    assert "0 of 2 stopped" in said
+
+
+async def test_a_stop_that_is_asked_for_again_outlasts_a_resume_before_its_first_reply(tmp_path):
+    async with serve_in_process() as host:
+        with closing(Link(int(host.url.rpartition(":")[2]))) as link:
+            link.freeze_at = {"reply": b"HTTP/1.1 200"}
+            stop = RobotStop(member := Member("rosie", f"http://127.0.0.1:{link.port}", "NONE"))
+            async with member.client("test") as client, trio.open_nursery() as nursery:
+                nursery.start_soon(stop.send, client)
+                await eventually(lambda: link.is_frozen)
+                await host.client.resume()
+                stop.ask_again()
+                link.thaw()
+        assert host.host.runtime.status().stopped
+
+
 async def test_name_lookups_that_hang_delay_no_other_stop(tmp_path, monkeypatch):
     released, look_up = threading.Event(), socket.getaddrinfo
 
@@ -204,6 +248,33 @@ def test_a_mistake_in_the_file_keeps_no_stop_from_the_robots_that_it_names(drivi
         said, _ = process.communicate()
     assert (process.returncode, "2 of 2 stopped" in said) == (1, True)
     assert rosie.states()[0] == wally.states()[0] == "canceled"
+
+
+def test_a_url_that_is_there_twice_is_sent_a_stop_with_each_token(driving):
+    rosie, _, path = driving
+    fleet_file(path.parent, rosie=rosie.url, wally=rosie.url)
+    with command(path) as process:
+        said, _ = process.communicate()
+    assert (process.returncode, "1 of 2 stopped" in said) == (1, True)
+    assert rosie.states()[0] == "canceled"
+
+
+@pytest.mark.parametrize(
+    ("line", "is_sent"),
+    [
+        ('token_env = "$ROSIE_TOKEN"', False),
+        ('Token-Env = "ROSIE_TOKEN"', False),
+        ('tokn_env = "ROSIE_TOKEN"', False),
+        ('colour = "red"', True),
+    ],
+)
+def test_a_mistake_about_a_token_sends_no_other_in_its_place(driving, monkeypatch, line, is_sent):
+    rosie, _, path = driving
+    monkeypatch.setenv("ROBOARC_TOKEN", TOKEN)
+    path.write_text(f'[robots.rosie]\nurl = "{rosie.url}"\n{line}\n')
+    said = subprocess.run([ROBOARC, "fleet", "stop", "--fleet", path], capture_output=True).stdout
+    assert rosie.http.get("/status").json()["stopped"] == is_sent
+    assert (b"its token_env has a mistake" in said) != is_sent
 
 
 @pytest.mark.parametrize("text", [None, "[robots.rosie]\nurl = 5"])

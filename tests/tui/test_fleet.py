@@ -1,6 +1,8 @@
 """The fleet's screen: live rows, the stop key, and the way to one robot and back."""
 
-from contextlib import ExitStack
+import signal
+import time
+from contextlib import ExitStack, closing
 
 import pytest
 from textual.events import Key
@@ -10,10 +12,15 @@ from roboarc_tui.fleet.app import FleetDashboard, MemberDashboard
 from roboarc_tui.fleet.source import FleetSource
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, fleet_file
+from tests.helpers.link import Link
 from tests.helpers.served import serve_process
-from tests.helpers.support import call, frozen, wait_until
+from tests.helpers.support import call, frozen, roboarc_with, wait_until
 from tests.helpers.terminal import terminal
+from tests.helpers.workflows import save, step
 from tests.tui.pilot import on_asyncio, operate
+
+NOWHERE = 0  # A link to this port drops each connection.
+MOUSE_OFF, SCREEN_LEFT = b"\x1b[?1000l", b"\x1b[?1049l"
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +39,10 @@ def driving(two_hosts, tmp_path, monkeypatch):
         host.http.post("/resume")
         host.start(DRIVE)
     return *two_hosts, fleet_file(tmp_path, rosie=two_hosts[0].url, wally=two_hosts[1].url)
+
+
+def port_of(host):
+    return int(host.url.rpartition(":")[2])
 
 
 def verdict(host):
@@ -85,6 +96,63 @@ async def test_leaving_a_robot_keeps_its_lost_stop_in_view_and_the_next_x_is_the
 
 
 @on_asyncio
+async def test_a_robots_own_stop_is_still_sent_once_it_has_been_left(driving):
+    _, wally, path = driving
+    with closing(Link(NOWHERE)) as link:
+        fleet = read_fleet(fleet_file(path.parent, wally=f"127.0.0.1:{link.port}"))
+        with FleetSource(fleet) as source:
+            opened = MemberDashboard(source, fleet.robots["wally"], WorkflowFiles([], False))
+            async with operate(opened) as operator:
+                await operator.press("x", "q")
+            opened.hand_over()
+            async with operate(FleetDashboard(source)) as operator:
+                await operator.see("wally: stop-all NOT delivered")
+                link.target = port_of(wally)
+                await operator.see("wally ■ Stopped: confirmed")
+                await operator.lose_sight_of("NOT delivered")
+    assert list(source.left_undone()) == []
+
+
+def test_quitting_names_a_robot_that_drives_again(driving):
+    _, wally, path = driving
+    with FleetSource(read_fleet(path)) as source:
+        source.stop_all()
+        wait_until(lambda: source.stops and source.stops["wally"].verdict)
+        wally.http.post("/resume")
+        wally.start(DRIVE)
+    assert [line.partition(":")[0] for line in source.left_undone()] == ["wally"]
+
+
+@on_asyncio
+async def test_one_host_under_two_names_is_neither_robot(driving):
+    _, wally, path = driving
+    fleet_file(path.parent, wally=wally.url, eve=f"localhost:{port_of(wally)}")
+    with FleetSource(read_fleet(path)) as source:
+        async with operate(FleetDashboard(source)) as operator:
+            await operator.press("x")
+            wait_until(lambda: verdict(wally) == "confirmed")
+            await operator.see("lead to one host")
+            await operator.see("0 of 2 stopped")
+    assert len(list(source.left_undone())) == 2
+
+
+@on_asyncio
+async def test_an_enter_too_many_starts_nothing_and_a_field_names_its_stop_keys(driving, tmp_path):
+    _, wally, path = driving
+    files = WorkflowFiles([save(tmp_path, step("go", "demo.move"))], False)
+    before = wally.states()
+    with FleetSource(fleet := read_fleet(path)) as source:
+        async with operate(MemberDashboard(source, fleet.robots["wally"], files)) as operator:
+            await operator.see("▸ Test")
+            await operator.see("x stops ONLY wally")
+            await operator.press("enter", "slash")
+            await operator.see("ctrl+x stops ONLY wally. esc, then X, stops the whole fleet.")
+            assert wally.states() == before
+            await operator.press("escape", "r")
+            await operator.until(lambda: len(wally.states()) == len(before) + 1)
+
+
+@on_asyncio
 async def test_fifty_robots_scroll_and_a_stop_that_reaches_none_can_be_given_up(tmp_path):
     with ExitStack() as stack:
         urls = {f"r{n}": stack.enter_context(closed_port()) for n in range(50)}
@@ -119,6 +187,49 @@ def test_in_a_terminal_a_robot_is_opened_stopped_and_left_and_no_lost_stop_is_hi
         assert "! rosie: Stop NOT confirmed" in screen.screen()
         assert "! wally" not in screen.screen()
         assert verdict(wally) == "confirmed"
+
+
+def test_a_stop_key_between_two_screens_stops_the_fleet(driving):
+    rosie, wally, path = driving
+    with terminal("tui", "--fleet", path) as screen:
+        for key, shown in [("\r", "2 of 2 known"), ("q", "x stops ONLY rosie")]:
+            screen.wait_for(shown)
+            closed = screen.output.count(MOUSE_OFF)
+            screen.press(key)
+            wait_until(lambda closed=closed: screen.output.count(MOUSE_OFF) > closed)
+            screen.press("j")  # The last that this screen reads.
+            time.sleep(0.02)
+            screen.press("x")
+            wait_until(lambda: verdict(rosie) == verdict(wally) == "confirmed", 20)
+            for host in (rosie, wally):
+                host.http.post("/resume")
+
+
+@pytest.mark.parametrize(
+    ("where", "number"),
+    [("fleet", signal.SIGHUP), ("robot", signal.SIGQUIT), ("after q", signal.SIGTERM)],
+)
+def test_no_signal_takes_the_last_seconds_from_a_stop(driving, where, number):
+    _, wally, path = driving
+    patient = roboarc_with("roboarc_tui.fleet.source", LAST_S=60)
+    with closing(Link(NOWHERE)) as link:
+        fleet_file(path.parent, wally=f"127.0.0.1:{link.port}")
+        with terminal("tui", "--fleet", path, command=patient) as screen:
+            screen.wait_for("0 of 1 known")
+            if where == "robot":
+                screen.press("\r")
+                screen.wait_for("x stops ONLY wally")
+            screen.press("x")
+            screen.wait_for("NOT delivered")
+            if where == "after q":
+                screen.press("q")
+                wait_until(lambda: SCREEN_LEFT in screen.output)
+                time.sleep(0.2)
+            screen.process.send_signal(number)
+            time.sleep(0.2)
+            link.target = port_of(wally)
+            screen.wait_for_exit()
+    assert verdict(wally) == "confirmed"
 
 
 @pytest.mark.parametrize("flag", ["--connect=robot:8000", "--profile=mock", "--replay=trace.jsonl"])

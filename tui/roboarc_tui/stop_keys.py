@@ -1,7 +1,9 @@
 """Acts on a stop key in the thread that reads the terminal, so that it waits for no frame."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from textual import events
 from textual.drivers.linux_driver import LinuxDriver
@@ -65,11 +67,24 @@ class StopKeys:
         return message
 
 
-def driver_through(read: Callable[[Message], Message]) -> type[LinuxDriver]:
-    """Return a Textual driver that passes each input through `read`, in the input thread."""
+def driver_through(
+    read: Callable[[Message], Message], *, keeps_unread: bool = False
+) -> type[LinuxDriver]:
+    """Return a Textual driver that passes each input through `read`, in the input thread.
+
+    With `keeps_unread`, keys that are pressed while the app closes are left for the next app.
+    """
 
     class Driver(LinuxDriver):
         def process_message(self, message: Message) -> None:
             super().process_message(read(message))
+
+        def disable_input(self) -> None:
+            terminal = self.fileno
+            with Path(os.devnull).open() as nothing:
+                if keeps_unread:  # Textual empties this file's input. Its reader has the real one.
+                    self.fileno = nothing.fileno()
+                super().disable_input()
+            self.fileno = terminal
 
     return Driver

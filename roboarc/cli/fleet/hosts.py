@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,9 +18,9 @@ from roboarc.contracts.text import clip, printable
 from roboarc.errors import RoboArcError, StopNotConfirmed
 from roboarc.export.outlet import Outlet
 from roboarc.fleet.file import Fleet, read_fleet, robots_in_spite_of_mistakes
-from roboarc.fleet.hosts import open_clients
+from roboarc.fleet.hosts import mix_ups, open_clients
 from roboarc.fleet.overview import RobotRow, look_at
-from roboarc.fleet.stopping import ANSWER_S, STOPPED, RobotStop, tally
+from roboarc.fleet.stopping import ANSWER_S, STOPPED, RobotStop, take_a_last_look, tally
 from roboarc.support.tasks import ungrouped
 
 MAX_CELL_CHARS = 64
@@ -74,6 +74,8 @@ async def _look_at_all(fleet: Fleet, patience_s: float) -> list[RobotRow]:
     async with open_clients(fleet, "command-line") as clients, trio.open_nursery() as nursery:
         for name in fleet.robots:
             nursery.start_soon(look, name)
+    for name, trouble in mix_ups({name: row.log_id for name, row in rows.items()}).items():
+        rows[name] = RobotRow.unknown(fleet.robots[name], trouble)
     return [rows[name] for name in fleet.robots]
 
 
@@ -93,8 +95,8 @@ class _StopCommand(click.Command):
 def stop_command(path: Path, timeout_ms: int) -> None:
     """Send a stop-all to every robot at once, and print each host's verdict as it comes.
 
-    Exits 1 if any robot may still be moving. Ctrl-C ends the wait within two seconds, and takes no
-    stop back. Each robot starts nothing until its own `roboarc resume`. This is a software stop,
+    Exits 1 if any robot may still be moving. Ctrl-C ends the wait within four seconds, and takes
+    no stop back. Each robot starts nothing until its own `roboarc resume`. This is a software stop,
     not a safety-rated emergency stop.
     """
     mistake = None
@@ -126,6 +128,7 @@ async def stop_fleet(fleet: Fleet, patience_s: float) -> list[RobotStop]:
                     async with trio.open_nursery() as nursery:
                         for stop in stops:
                             nursery.start_soon(_stop_one, stop, clients[stop.member.name], say)
+                await _say_what_has_changed(stops, clients, say)
                 aside.cancel_scope.cancel()
             say(_summary(stops))
             if fleet.temporal:
@@ -140,16 +143,30 @@ async def _stop_one(stop: RobotStop, client: Client, say: Say) -> None:
         await stop.send(client)
         await stop.await_verdict(client)
     finally:
-        say(f"{stop.member.name}: {stop}")
-        for alarm in stop.status.alarms if stop.status else ():
-            say(f"{stop.member.name}: {alarm.text}")
+        _report(stop, say)
+
+
+async def _say_what_has_changed(
+    stops: Collection[RobotStop], clients: Mapping[str, Client], say: Say
+) -> None:
+    reported = {stop: stop.verdict for stop in stops}
+    await take_a_last_look(stops, clients)
+    for stop in stops:
+        if stop.verdict != reported[stop]:
+            _report(stop, say)
+
+
+def _report(stop: RobotStop, say: Say) -> None:
+    say(f"{stop.member.name}: {stop}")
+    for alarm in stop.status.alarms if stop.status else ():
+        say(f"{stop.member.name}: {alarm.text}")
 
 
 async def _say_who_is_late(stops: Collection[RobotStop], say: Say) -> None:
     """Name the robots that the stop has not reached, so that someone can go to them meanwhile."""
     await trio.sleep(ANSWER_S / 2)
     for stop in stops:
-        if not (stop.is_delivered or stop.is_refused):
+        if stop.is_on_its_way:
             say(f"{stop.member.name}: not reached yet, still trying: {stop.trouble}")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from functools import partial
 from typing import ClassVar
 
 from textual import events
@@ -34,15 +35,15 @@ from roboarc_tui.stop_keys import driver_through
 STOP_KEYS = ("x", "X", "ctrl+x")
 
 
-class StopTaken(Message):
-    """What an app gets in place of a key that has already stopped the fleet."""
+class Spent(Message):
+    """What an app gets in place of a key that it need not act on."""
 
 
 def _stop_on_its_key(source: FleetSource, message: Message) -> Message:
     """Stop the fleet if this is a stop key. It runs in the input thread, and waits for no frame."""
     if isinstance(message, events.Key) and message.key in STOP_KEYS and not source.read_only:
         source.stop_all()
-        return StopTaken()
+        return Spent()
     return message
 
 
@@ -54,7 +55,7 @@ class FleetDashboard(App[Member], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(",".join(STOP_KEYS), "stop_all"),
-        Binding("enter", "open"),
+        Binding("enter", "open", priority=True),
         Binding("a", "dismiss"),
         Binding("q,ctrl+c", "quit", priority=True),
         *(
@@ -68,7 +69,7 @@ class FleetDashboard(App[Member], inherit_bindings=False):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._source = source
         self._robots = Robots(source, selected)
-        self.driver_class = driver_through(lambda message: _stop_on_its_key(source, message))
+        self.driver_class = driver_through(partial(_stop_on_its_key, source), keeps_unread=True)
         self.register_theme(THEME)
         self.theme = "ansi-dark" if self.no_color else THEME.name
 
@@ -122,18 +123,27 @@ class MemberDashboard(LiveDashboard):
         super().__init__(member, files, read_only=source.read_only)
         self._source, self._member = source, member
         self._kind |= When.FLEET
-        self.driver_class = driver_through(self._read)
+        self.driver_class = driver_through(self._read, keeps_unread=True)
+        self._is_drawn = False
         self.was_left = False
         """Whether the operator has gone back to the fleet. A SIGTERM or a crash is not that."""
 
     def _read(self, message: Message) -> Message:
         if self.was_left:  # A stop key that follows `q` was meant for the fleet's screen.
             return _stop_on_its_key(self._source, message)
+        if not self._is_drawn and isinstance(message, events.Key):  # So was this key.
+            _stop_on_its_key(self._source, message)
+            return Spent()
         return self._stop_keys.read(message)
 
     def paint(self) -> None:
+        if not self.is_running:
+            return
+        if not self._is_drawn:
+            self.main.leave_workflows()  # The Enter that opened this robot may be held down.
         source, name = self._source, clip(self._member.name, MAX_NAME_CHARS)
-        keys = f"x stops ONLY {name}. X stops the whole fleet."
+        one, every = ("ctrl+x", "esc, then X,") if When.TYPING in self.situation() else ("x", "X")
+        keys = f"{one} stops ONLY {name}. {every} stops the whole fleet."
         notices = [(f"This is {name}." if source.read_only else keys, Tone.ACTIVE)]
         if self.model.stale and (why := source.row(self._member.name).trouble):
             notices.append((f"{name}: {why}", Tone.WARNING))
@@ -141,6 +151,7 @@ class MemberDashboard(LiveDashboard):
             notices + [it for it in stop_notices(source) if it[1] is Tone.BAD][:1]
         )
         super().paint()
+        self._is_drawn = True
 
     def action_stop_all(self) -> None:
         if self.was_left:
@@ -156,6 +167,6 @@ class MemberDashboard(LiveDashboard):
         super().leave()
 
     def hand_over(self) -> None:
-        """After it has closed, have the fleet's screen warn of each stop that was not delivered."""
+        """Leave each stop that was not delivered to the fleet's screen."""
         for stop in self._commands.stops.undelivered():
-            self._source.warnings.append(f"{self._member.name}: {stop.not_delivered}.")
+            self._source.take_over(self._member.name, stop)

@@ -9,13 +9,15 @@ import trio
 
 from roboarc.contracts.status import Verdict
 from roboarc.fleet.file import Fleet, Member
-from roboarc.fleet.hosts import open_clients
+from roboarc.fleet.hosts import mix_ups, open_clients
 from roboarc.fleet.overview import RobotRow, look_at
-from roboarc.fleet.stopping import ANSWER_S, STOPPED, RobotStop
+from roboarc.fleet.stopping import ANSWER_S, STOPPED, RobotStop, take_a_last_look
 from roboarc.support.clock import uptime
+from roboarc_tui.model.connection import STOP_ALL, StopRequest
 
 POLL_S = 1.0
 STALE_AFTER_S = POLL_S + ANSWER_S
+LAST_S = 2.0  # What a stop that is on its way still gets, once the dashboard is to end.
 
 
 class FleetSource:
@@ -26,10 +28,12 @@ class FleetSource:
         self.read_only = read_only
         self.stops: dict[str, RobotStop] = {}
         """For every robot, or for none. It is replaced, and never changed."""
-        self.warnings: list[str] = []
-        """The stops that a robot's own dashboard had not delivered when it was left."""
+        self._taken_over: dict[str, tuple[RobotStop, trio.CancelScope]] = {}  # Replaced, too.
+        self._lost: list[str] = []
         self._stopped_at = 0.0
         self._heard: dict[str, tuple[float, RobotRow]] = {}  # With the time of asking.
+        self._log_ids: dict[str, str] = {}
+        self._mix_ups: dict[str, str] = {}
         self._look_again = {name: trio.Event() for name in fleet.robots}
         self._stopping: dict[str, trio.CancelScope] = {}
         self._thread = threading.Thread(target=trio.run, args=[self._serve], daemon=True)
@@ -42,16 +46,21 @@ class FleetSource:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        """End the thread. A stop that is on its way gets `ANSWER_S` more."""
-        self._token.run_sync_soon(self._closing.cancel)
-        with suppress(KeyboardInterrupt):  # What is left undone must still be said.
-            self._thread.join()
+        self.close()
+
+    def close(self) -> None:
+        """End the thread. A stop that is on its way gets `LAST_S` more."""
+        with suppress(trio.RunFinishedError):
+            self._token.run_sync_soon(self._closing.cancel)
+        self._thread.join()
 
     def row(self, name: str) -> RobotRow:
         """Return a robot's row. It is unknown unless the host has only just given it."""
         member = self.fleet.robots[name]
         if name not in self._heard:
             return RobotRow.unknown(member, "connecting")
+        if trouble := self._mix_ups.get(name):
+            return RobotRow.unknown(member, trouble)
         asked_at, row = self._heard[name]
         if row.alarms is not None and uptime() - asked_at > STALE_AFTER_S:
             return RobotRow.unknown(member, f"no answer from {member.url}")
@@ -74,34 +83,43 @@ class FleetSource:
         if not self.read_only:
             self._token.run_sync_soon(self._begin_stops)
 
-    def dismiss(self) -> None:
-        """Forget the warnings, or else the latest stop. What it has not reached is given up."""
-        if self.warnings:
-            self.warnings.clear()
+    def take_over(self, name: str, request: StopRequest) -> None:
+        """Warn of what a robot's own dashboard has not delivered. Keep sending a stop-all."""
+        if request == STOP_ALL:
+            self._token.run_sync_soon(self._begin_one_stop, name)
         else:
-            self._token.run_sync_soon(self._give_up)
+            self._lost.append(f"{name}: {request.not_delivered}.")
+
+    @property
+    def warnings(self) -> list[str]:
+        """A line for each request that was taken over, and that its host is not known to have."""
+        missed = (name for name, (stop, _) in self._taken_over.items() if not stop.is_delivered)
+        return [*(f"{name}: {STOP_ALL.not_delivered}." for name in missed), *self._lost]
+
+    def dismiss(self) -> None:
+        """Forget the warnings, or else the latest stop. What has not arrived is given up."""
+        self._token.run_sync_soon(self._give_up_warnings if self.warnings else self._give_up)
 
     def left_undone(self) -> Iterator[str]:
-        """Yield a line for each stop that was not dismissed, and is not known to have worked."""
+        """After `close`, yield a line for each stop that is not dismissed or known to hold."""
         yield from self.warnings
         for name, stop in self.stops.items():
-            if stop.verdict not in STOPPED and self.verdict_now(stop) not in STOPPED:
+            if stop.verdict not in STOPPED:
                 yield f"{name}: {stop}"
 
     # In the thread
 
     async def _serve(self) -> None:
         self._token = trio.lowlevel.current_trio_token()
-        async with (
-            open_clients(self.fleet, "dashboard") as self._clients,
-            trio.open_nursery() as self._senders,
-        ):
-            self._opened.set()
-            with self._closing:
-                async with trio.open_nursery() as watchers:
-                    for member in self.fleet.robots.values():
-                        watchers.start_soon(self._watch, member)
-            self._senders.cancel_scope.relative_deadline = ANSWER_S
+        async with open_clients(self.fleet, "dashboard") as self._clients:
+            async with trio.open_nursery() as self._senders:
+                self._opened.set()
+                with self._closing:
+                    async with trio.open_nursery() as watchers:
+                        for member in self.fleet.robots.values():
+                            watchers.start_soon(self._watch, member)
+                self._senders.cancel_scope.relative_deadline = LAST_S
+            await take_a_last_look(self.stops.values(), self._clients)
 
     async def _watch(self, member: Member) -> None:
         """Keep a robot's row fresh. That also keeps a connection open for its stop."""
@@ -112,6 +130,9 @@ class FleetSource:
                 row = await look_at(member, self._clients[name], ANSWER_S)
             except Exception as error:  # Whatever one host answers, the stop key must work.
                 row = RobotRow.unknown(member, repr(error))
+            if row.log_id and row.log_id != self._log_ids.get(name):
+                self._log_ids[name] = row.log_id
+                self._mix_ups = mix_ups(self._log_ids)
             self._heard[name] = asked_at, row
             with trio.move_on_after(max(asked_at + POLL_S - uptime(), 0)):
                 await self._look_again[name].wait()
@@ -119,13 +140,21 @@ class FleetSource:
     def _begin_stops(self) -> None:
         stops = dict(self.stops)
         for name, member in self.fleet.robots.items():
-            if (last := stops.get(name)) and not (last.is_delivered or last.is_refused):
-                continue  # Or a key that is held down would cut each attempt short.
+            if (last := stops.get(name)) and last.is_on_its_way:
+                last.ask_again()  # In a new one, a key that is held would cut each attempt short.
+                continue
             if last:
                 self._stopping[name].cancel()
             stops[name], self._stopping[name] = RobotStop(member), trio.CancelScope()
             self._senders.start_soon(self._stop, stops[name], self._stopping[name])
         self._stopped_at, self.stops = uptime(), stops
+
+    def _begin_one_stop(self, name: str) -> None:
+        if name in self._taken_over:
+            self._taken_over[name][1].cancel()
+        stop, scope = RobotStop(self.fleet.robots[name]), trio.CancelScope()
+        self._taken_over = self._taken_over | {name: (stop, scope)}
+        self._senders.start_soon(self._stop, stop, scope)
 
     async def _stop(self, stop: RobotStop, scope: trio.CancelScope) -> None:
         name = stop.member.name
@@ -134,6 +163,11 @@ class FleetSource:
             self._look_again[name].set()
             await stop.await_verdict(self._clients[name])
             self._look_again[name].set()
+
+    def _give_up_warnings(self) -> None:
+        for _, scope in self._taken_over.values():
+            scope.cancel()
+        self._taken_over, self._lost = {}, []
 
     def _give_up(self) -> None:
         if self.stop_age > ANSWER_S:  # So that a slip of the hand takes no stop back.

@@ -42,7 +42,7 @@ def stop_notices(source: FleetSource) -> Iterator[tuple[str, Tone]]:
         return
     if refusing := [name for name, stop in stops.items() if stop.is_refused]:
         yield f"Stop REFUSED by {_named(refusing)}", Tone.BAD
-    if missed := [name for name, it in stops.items() if not (it.is_delivered or it.is_refused)]:
+    if missed := [name for name, it in stops.items() if it.is_on_its_way]:
         yield f"Stop NOT delivered, still trying, to {_named(missed)}", Tone.BAD
     verdicts = {name: source.verdict_now(stop) for name, stop in stops.items()}
     text = f"Fleet stop: {tally(verdicts.values())}."
@@ -189,8 +189,7 @@ class FleetFooter(Drawing[FleetSource]):
         if source.warnings:
             keys["a"] = "dismiss"
         elif (stops := source.stops.values()) and source.stop_age > ANSWER_S:
-            is_over = all(stop.is_delivered or stop.is_refused for stop in stops)
-            keys["a"] = "dismiss" if is_over else "give up the stop"
+            keys["a"] = "give up the stop" if any(it.is_on_its_way for it in stops) else "dismiss"
         return [spread(_hints(keys), _hints({"q": "quit"}), width)]
 
 
