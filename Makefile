@@ -16,8 +16,9 @@ demo-fleet: .venv/.fleet
 
 install: .venv/.all
 
+# Three workers fill two cores, since many tests wait on a robot or a server.
 test: .venv/.all
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 # rclpy, for the tests of the ros2 profile. Its wheels must stay out of .venv.
 ROS_WHEELS := tests/profiles/ros2/wheels
