@@ -29,6 +29,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (170, "-wide")]
         self._model = model
         self._situation = situation
+        self.opens_on_its_list = True
+        """Whether the workflows or traces have the focus at first, so that Enter starts one."""
         first = Traces if model.traces else Workflows
         self._numbered: list[Panel[Model]] = [
             panel(model)
@@ -83,7 +85,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._drawings = list(self.query(Drawing))
         self.add_class("-runs")
         self.paint()
-        self.set_focus(self._numbered[0] if self._numbered[0].wanted() else self._numbered[3])
+        is_first = self.opens_on_its_list and self._numbered[0].wanted()
+        self.set_focus(self._numbered[0 if is_first else 3])
 
     def paint(self) -> None:
         self.set_class(self._model.stale, "-stale")

@@ -124,6 +124,7 @@ class MemberDashboard(LiveDashboard):
         self._source, self._member = source, member
         self._kind |= When.FLEET
         self.driver_class = driver_through(self._read, keeps_unread=True)
+        self.main.opens_on_its_list = False  # The Enter that opened this robot may be held down.
         self._is_drawn = False
         self.was_left = False
         """Whether the operator has gone back to the fleet. A SIGTERM or a crash is not that."""
@@ -137,10 +138,8 @@ class MemberDashboard(LiveDashboard):
         return self._stop_keys.read(message)
 
     def paint(self) -> None:
-        if not self.is_running:
+        if not (self.is_running and self.main.is_mounted):
             return
-        if not self._is_drawn:
-            self.main.leave_workflows()  # The Enter that opened this robot may be held down.
         source, name = self._source, clip(self._member.name, MAX_NAME_CHARS)
         one, every = ("ctrl+x", "esc, then X,") if When.TYPING in self.situation() else ("x", "X")
         keys = f"{one} stops ONLY {name}. {every} stops the whole fleet."
