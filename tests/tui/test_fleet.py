@@ -189,20 +189,21 @@ def test_in_a_terminal_a_robot_is_opened_stopped_and_left_and_no_lost_stop_is_hi
         assert verdict(wally) == "confirmed"
 
 
-def test_a_stop_key_between_two_screens_stops_the_fleet(driving):
+@pytest.mark.parametrize("is_going_back", [False, True])
+def test_a_stop_key_between_two_screens_stops_the_fleet(driving, is_going_back):
     rosie, wally, path = driving
     with terminal("tui", "--fleet", path) as screen:
-        for key, shown in [("\r", "2 of 2 known"), ("q", "x stops ONLY rosie")]:
-            screen.wait_for(shown)
-            closed = screen.output.count(MOUSE_OFF)
-            screen.press(key)
-            wait_until(lambda closed=closed: screen.output.count(MOUSE_OFF) > closed)
-            screen.press("j")  # The last that this screen reads.
-            time.sleep(0.02)
-            screen.press("x")
-            wait_until(lambda: verdict(rosie) == verdict(wally) == "confirmed", 20)
-            for host in (rosie, wally):
-                host.http.post("/resume")
+        screen.wait_for("2 of 2 known")
+        if is_going_back:
+            screen.press("\r")
+            screen.wait_for("x stops ONLY rosie")
+        closed = screen.output.count(MOUSE_OFF)
+        screen.press("q" if is_going_back else "\r")
+        wait_until(lambda: screen.output.count(MOUSE_OFF) > closed)
+        screen.press("j")  # The last that this screen reads.
+        time.sleep(0.02)
+        screen.press("x" if is_going_back else "X")
+        wait_until(lambda: verdict(rosie) == verdict(wally) == "confirmed", 20)
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,7 @@ class FleetFooter(Drawing[FleetSource]):
         if source.read_only:
             del keys["x"]
         if source.warnings:
-            keys["a"] = "dismiss"
+            keys["a"] = "give up"
         elif (stops := source.stops.values()) and source.stop_age > ANSWER_S:
             keys["a"] = "give up the stop" if any(it.is_on_its_way for it in stops) else "dismiss"
         return [spread(_hints(keys), _hints({"q": "quit"}), width)]
