@@ -95,6 +95,8 @@ async def test_any_alarm_of_a_crash_can_be_released_and_the_lost_run_gets_its_ou
                 await see_the_verdict(operator, second, "unconfirmed")
                 await operator.lose_sight_of("outcome UNKNOWN")
                 assert [alarm["release"] for alarm in status(second)["alarms"]] == ["arm", "robot"]
+                await operator.until(lambda: operator.app.model.status_is_live)
+                await operator.settled_screen()  # A release needs a drawn status.
                 await operator.press("l", "2")
                 await operator.see("Release the whole robot?")
                 await operator.press("y")
