@@ -65,16 +65,12 @@ def test_a_prompt_that_opens_over_a_dropdown_is_heard_and_shown_with_its_time(br
 def test_each_view_has_whole_words_and_no_serious_violation(browser, host, device, text_px):
     axe = require_file(AXE, "make axe").read_text()
 
-    def violations():
-        found = page.evaluate(f"{axe}; axe.run({{resultTypes: ['violations']}})")["violations"]
-        grave = [it for it in found if it["impact"] in ("serious", "critical")]
-        return [(it["id"], it["nodes"][0]["html"]) for it in grave]
-
     def check(ready):
         expect(ready).to_be_visible()
         assert page.evaluate(BROKEN_WORDS) == []
-        # A page that changes during axe's run can show a violation that no frame had.
-        assert (violations() and violations()) == []
+        found = page.evaluate(f"{axe}; axe.run({{resultTypes: ['violations']}})")["violations"]
+        grave = [it for it in found if it["impact"] in ("serious", "critical")]
+        assert [(it["id"], it["nodes"][0]["html"]) for it in grave] == []
 
     with visit(browser, host.url, **device) as page:
         sizes = {"fontSizes": {"standard": text_px}}
