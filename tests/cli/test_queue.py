@@ -3,14 +3,13 @@
 import json
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager
 
 import pytest
 
 from tests.helpers.porter import checkpoint
 from tests.helpers.served import serve_process
-from tests.helpers.support import ROBOARC, call, roboarc, wait_until
+from tests.helpers.support import ROBOARC, call, roboarc, roboarc_with, wait_until
 from tests.helpers.workflows import (
     ask,
     document,
@@ -181,7 +180,7 @@ def test_a_host_leaves_its_queue_paused_and_in_order_for_the_next(tmp_path, numb
             first.process.send_signal(number)
             assert first.process.wait(60) == 0
             assert "runs that are left paused for the next host: 4" in first.stderr()
-            with serve_process(*store, "--port", first.url.rpartition(":")[2]) as server:
+            with serve_process(*store, "--port", first.port) as server:
                 host = ("--connect", server.url)
                 states = ["running", "queued", "queued", "queued"]
                 order = zip([away, second, third, last], states, strict=True)
@@ -193,8 +192,7 @@ def test_a_host_leaves_its_queue_paused_and_in_order_for_the_next(tmp_path, numb
 
 
 def test_a_remote_run_that_is_left_paused_is_not_said_to_be_moving(tmp_path):
-    impatient = "from roboarc.cli.hosts import remote_run; remote_run.GIVE_UP_S = 0.1"
-    command = [sys.executable, "-c", f"{impatient}; from roboarc.cli import main; main()"]
+    command = roboarc_with("roboarc.cli.hosts.remote_run", GIVE_UP_S=0.1)
     with serve_process("--store", tmp_path / "robot.db") as server:
         server.start(document(DRIVE))
         arguments = ("run", save(tmp_path, NUDGE), "--connect", server.url)

@@ -76,7 +76,7 @@ def test_a_remote_run_whose_host_restarts_is_not_called_stopped(tmp_path):
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         process = subprocess.Popen(command, env=environment(), text=True, **pipes)
         wait_until(lambda: first.http.get("/runs").json()["runs"])
-    with serve_process("--port", first.url.rpartition(":")[2]):
+    with serve_process("--port", first.port):
         _, said = process.communicate(timeout=60)
     assert (process.returncode, "stop NOT confirmed" in said) == (1, True)
 

@@ -58,7 +58,7 @@ async def test_an_alarm_is_shown_with_no_latch_too(tmp_path):
 
 async def test_a_host_that_gives_its_status_but_not_its_runs_is_not_called_idle(tmp_path):
     async with serve_in_process() as host:
-        link = Link(int(host.url.rpartition(":")[2]))
+        link = Link(host.port)
         link.freeze_at = {"request": b"/view"}
         path = fleet_file(tmp_path, slow=f"127.0.0.1:{link.port}")
         result = await status(path, "--timeout-ms", "1s")

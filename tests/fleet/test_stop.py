@@ -17,7 +17,7 @@ from roboarc.client import Client
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.fleet.file import Member, read_fleet
 from roboarc.fleet.stopping import RobotStop
-from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, fleet_file
+from tests.helpers.fleet_file import TOKEN, closed_port, drive_afresh, fleet_file, verdict
 from tests.helpers.link import Link
 from tests.helpers.served import environment, serve_in_process, serve_process
 from tests.helpers.support import ROBOARC, call, eventually, fill, frozen, wait_until
@@ -36,10 +36,7 @@ def two_hosts():
 def driving(two_hosts, tmp_path):
     """Two hosts whose robots drive, and their fleet's file."""
     for host in two_hosts:
-        host.http.post("/stop")
-        wait_until(lambda host=host: verdict(host) == "confirmed")
-        host.http.post("/resume")
-        host.start(DRIVE)
+        drive_afresh(host)
     return *two_hosts, fleet_file(tmp_path, rosie=two_hosts[0].url, wally=two_hosts[1].url)
 
 
@@ -52,10 +49,6 @@ def command(path, *flags, stdout=subprocess.PIPE, token=TOKEN, program=(ROBOARC,
             yield process
         finally:
             process.kill()
-
-
-def verdict(host):
-    return host.http.get("/status").json()["verdict"]
 
 
 async def start(host, capability, **args):
@@ -137,7 +130,7 @@ async def test_a_host_that_comes_up_late_is_still_stopped(tmp_path, capfd):
 
 async def test_a_host_that_is_resumed_before_its_verdict_is_not_confirmed(tmp_path, capfd):
     async with serve_in_process() as host:
-        link = Link(int(host.url.rpartition(":")[2]))
+        link = Link(host.port)
         link.freeze_at = {"request": b"GET /api/v1/status"}
         fleet = read_fleet(fleet_file(tmp_path, rosie=f"127.0.0.1:{link.port}"))
         async with trio.open_nursery() as nursery:
@@ -152,7 +145,7 @@ async def test_a_host_that_is_resumed_before_its_verdict_is_not_confirmed(tmp_pa
 def test_a_host_that_dies_before_its_verdict_is_not_confirmed(tmp_path):
     with serve_process("--cleanup-ms", 60_000) as host:
         host.start(one_step_json("demo.move", duration_ms=500_000, stop_ms=50_000))
-        link = Link(int(host.url.rpartition(":")[2]))
+        link = Link(host.port)
         link.freeze_at = {"request": b"GET /api/v1/status"}
         with command(fleet_file(tmp_path, rosie=f"127.0.0.1:{link.port}")) as stop:
             wait_until(lambda: link.is_frozen)
@@ -166,7 +159,7 @@ async def test_a_robot_that_drives_again_while_another_is_waited_for_is_not_coun
     tmp_path, capfd
 ):
     async with serve_in_process() as rosie, serve_in_process() as wally:
-        with closing(Link(int(wally.url.rpartition(":")[2]))) as link:
+        with closing(Link(wally.port)) as link:
             link.freeze()
             fleet = read_fleet(
                 fleet_file(tmp_path, rosie=rosie.url, wally=f"127.0.0.1:{link.port}")
@@ -196,7 +189,7 @@ async def test_one_host_under_two_names_is_not_two_stopped_robots(tmp_path, capf
 
 async def test_a_stop_that_is_asked_for_again_outlasts_a_resume_before_its_first_reply(tmp_path):
     async with serve_in_process() as host:
-        with closing(Link(int(host.url.rpartition(":")[2]))) as link:
+        with closing(Link(host.port)) as link:
             link.freeze_at = {"reply": b"HTTP/1.1 200"}
             stop = RobotStop(member := Member("rosie", f"http://127.0.0.1:{link.port}", "NONE"))
             async with member.client("test") as client, trio.open_nursery() as nursery:

@@ -112,7 +112,7 @@ class Robot:
         flags = ["--workflows", self.library, *flags, *(["--store", self.store] if store else [])]
         env = {"ROBOARC_TOKEN": self._site.tokens[f"{self.name.upper()}_TOKEN"]}
         self.host = self._serving.enter_context(serve_process(*flags, env=env))
-        self.link.target = int(self.host.url.rpartition(":")[2])
+        self.link.target = self.host.port
 
     def kill_host(self):
         self._serving.close()

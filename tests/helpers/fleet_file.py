@@ -3,6 +3,7 @@
 import socket
 from contextlib import contextmanager
 
+from tests.helpers.support import wait_until
 from tests.helpers.workflows import one_step_json
 
 DRIVE = one_step_json("demo.move", duration_ms=500_000, stop_ms=0)
@@ -17,6 +18,18 @@ def fleet_file(folder, **urls):
     )
     (path := folder / "fleet.toml").write_text("".join(tables))
     return path
+
+
+def verdict(host):
+    return host.http.get("/status").json()["verdict"]
+
+
+def drive_afresh(host):
+    """End whatever an earlier test left on a host, and have its robot drive."""
+    host.http.post("/stop")
+    wait_until(lambda: verdict(host) == "confirmed")
+    host.http.post("/resume")
+    host.start(DRIVE)
 
 
 @contextmanager

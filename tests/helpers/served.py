@@ -61,8 +61,16 @@ def environment(**variables):
 
 
 @dataclass
-class ServedProcess:
+class Served:
     url: str
+
+    @property
+    def port(self):
+        return httpx.URL(self.url).port
+
+
+@dataclass
+class ServedProcess(Served):
     process: subprocess.Popen
     http: httpx.Client  # Blocking, with paths below /api/v1.
     stderr_path: Path
@@ -104,8 +112,7 @@ def serve_process(*flags, env=None, command=(ROBOARC, "serve"), **popen_options)
 
 
 @dataclass
-class ServedHost:
-    url: str
+class ServedHost(Served):
     host: Host
     client: Client
     http: httpx.AsyncClient  # For what the typed client would not send.

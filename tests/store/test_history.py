@@ -149,7 +149,7 @@ async def test_a_lost_reply_is_asked_for_again_and_the_mission_runs_once():
             nursery.cancel_scope.cancel()
 
     async with serve_in_process() as served, trio.open_nursery() as nursery:
-        runtime, port = served.host.runtime, int(served.url.rpartition(":")[2])
+        runtime, port = served.host.runtime, served.port
         listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")
         await nursery.start(trio.serve_listeners, lose_the_first_reply, listeners)
         async with Client(f"http://127.0.0.1:{listeners[0].socket.getsockname()[1]}") as client:

@@ -11,7 +11,7 @@ from roboarc.fleet.file import read_fleet
 from roboarc_tui.fleet.app import FleetDashboard, MemberDashboard
 from roboarc_tui.fleet.source import FleetSource
 from roboarc_tui.sources.workflow_files import WorkflowFiles
-from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, fleet_file
+from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, drive_afresh, fleet_file, verdict
 from tests.helpers.link import Link
 from tests.helpers.served import serve_process
 from tests.helpers.support import call, frozen, roboarc_with, wait_until
@@ -34,19 +34,8 @@ def driving(two_hosts, tmp_path, monkeypatch):
     """Two hosts whose robots drive, and their fleet's file."""
     monkeypatch.setenv("ROSIE_TOKEN", TOKEN)
     for host in two_hosts:
-        host.http.post("/stop")
-        wait_until(lambda host=host: verdict(host) == "confirmed")
-        host.http.post("/resume")
-        host.start(DRIVE)
+        drive_afresh(host)
     return *two_hosts, fleet_file(tmp_path, rosie=two_hosts[0].url, wally=two_hosts[1].url)
-
-
-def port_of(host):
-    return int(host.url.rpartition(":")[2])
-
-
-def verdict(host):
-    return host.http.get("/status").json()["verdict"]
 
 
 @on_asyncio
@@ -107,7 +96,7 @@ async def test_a_robots_own_stop_is_still_sent_once_it_has_been_left(driving):
             opened.hand_over()
             async with operate(FleetDashboard(source)) as operator:
                 await operator.see("wally: stop-all NOT delivered")
-                link.target = port_of(wally)
+                link.target = wally.port
                 await operator.see("wally ■ Stopped: confirmed")
                 await operator.lose_sight_of("NOT delivered")
     assert list(source.left_undone()) == []
@@ -126,7 +115,7 @@ def test_quitting_names_a_robot_that_drives_again(driving):
 @on_asyncio
 async def test_one_host_under_two_names_is_neither_robot(driving):
     _, wally, path = driving
-    fleet_file(path.parent, wally=wally.url, eve=f"localhost:{port_of(wally)}")
+    fleet_file(path.parent, wally=wally.url, eve=f"localhost:{wally.port}")
     with FleetSource(read_fleet(path)) as source:
         async with operate(FleetDashboard(source)) as operator:
             await operator.press("x")
@@ -228,7 +217,7 @@ def test_no_signal_takes_the_last_seconds_from_a_stop(driving, where, number):
                 time.sleep(0.2)
             screen.process.send_signal(number)
             time.sleep(0.2)
-            link.target = port_of(wally)
+            link.target = wally.port
             screen.wait_for_exit()
     assert verdict(wally) == "confirmed"
 

@@ -209,7 +209,7 @@ async def test_a_run_that_died_with_its_host_is_told_of_and_can_be_taken_up(tmp_
             await operator.see("Tray? (yes / no)")
             first.process.kill()
             first.process.wait()
-            with serve_process(*store, "--port", first.url.rpartition(":")[2]):
+            with serve_process(*store, "--port", first.port):
                 await operator.see("what next")
                 await operator.press("h")
                 await operator.see("✗ “Round” failed. The robot's program ended")

@@ -122,7 +122,7 @@ async def test_a_run_that_died_with_its_host_has_an_unknown_outcome(server):
         await operator.see("RUNNING")
         server.process.kill()
         await operator.see("STALE")
-        with serve_process("--port", server.url.rpartition(":")[2]):
+        with serve_process("--port", server.port):
             assert "CANCELED" not in await operator.see("outcome UNKNOWN")
 
 

@@ -91,7 +91,7 @@ async def test_any_alarm_of_a_crash_can_be_released_and_the_lost_run_gets_its_ou
             await operator.see("arm ←")
             first.process.kill()
             first.process.wait()
-            with serve_process(*store, "--port", first.url.rpartition(":")[2]) as second:
+            with serve_process(*store, "--port", first.port) as second:
                 await see_the_verdict(operator, second, "unconfirmed")
                 await operator.lose_sight_of("outcome UNKNOWN")
                 assert [alarm["release"] for alarm in status(second)["alarms"]] == ["arm", "robot"]
@@ -111,7 +111,7 @@ async def test_an_alarm_that_a_new_host_does_not_know_is_not_forgotten(server):
         await operator.see("1 ALARM")
         server.process.kill()
         assert "arm may still be moving" in await operator.see("STALE")
-        with serve_process("--port", server.url.rpartition(":")[2]):
+        with serve_process("--port", server.port):
             await operator.see("alarm LOST when the host restarted: arm")
 
 
