@@ -14,7 +14,7 @@ from importlib import import_module
 
 import rclpy
 from nav_msgs.msg import Odometry
-from rclpy.action import ActionClient, ActionServer, CancelResponse, GoalResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -82,6 +82,10 @@ class Puppet:
             **options,
         )
 
+    def serve_with_no_statuses(self, name, type_name):
+        """Serve an action whose statuses reach no client, as if they were always late."""
+        self.serve(name, type_name, status_pub_qos_profile=qos_profile_sensor_data)
+
     async def on_goal(self, goal):
         tell("goal", fields=plain(goal))
         if self.accept == "hold":
@@ -127,9 +131,12 @@ class Puppet:
             handle.publish_feedback(fill(self.types[name].Feedback(), fields))
 
     def send_as_another_client(self, name):
-        client = ActionClient(self.node, self.types[name], name)
-        client.wait_for_server()
-        client.send_goal_async(self.types[name].Goal())
+        service = self.types[name].Impl.SendGoalService  # An ActionClient would wait for statuses.
+        client = self.node.create_client(service, f"{name}/_action/send_goal")
+        client.wait_for_service()
+        request = service.Request()
+        request.goal_id.uuid = list(os.urandom(16))
+        client.call_async(request)
 
     def on_lamp(self, request, response):
         tell("call", fields=plain(request))

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from roboarc import State
-from tests.helpers.support import eventually
+from tests.helpers.support import eventually, frozen
 from tests.helpers.workflows import events_of, quarantined, step, workflow
 from tests.profiles.ros2.graph import FIBONACCI, base, open_ros
 
@@ -263,13 +263,38 @@ async def test_a_stop_all_is_unconfirmed_while_a_topic_drives_the_base(peer):
 
 
 async def test_without_rest_a_stop_all_takes_another_clients_goal_and_is_reported(peer):
-    async with open_ros(base(peer.python, rest=None), cleanup_ms=300) as host:
+    async with open_ros(base(peer.python, rest=None)) as host:
         peer.do("set", obey=True)
         peer.do("send_as_another_client", "/drive")
         await peer.sees("executing")
         host.runtime.stop_all()
         assert (await host.runtime.stop_verdict()).verdict == "reported"
-        assert len(peer.seen("cancel")) == 1
+        await peer.sees("cancel")
+
+
+async def test_without_rest_a_stop_waits_for_the_word_of_a_server_that_hangs(peer):
+    async with open_ros(base(peer.python, rest=None)) as host:
+        with frozen(peer.process):
+            run = host.runtime.start(STOP)
+            assert await goes_on(run)
+        assert (await run.result()).state is State.SUCCEEDED
+
+
+async def test_without_rest_a_stop_all_that_no_server_answers_is_unconfirmed(peer):
+    async with open_ros(base(peer.python, rest=None), cleanup_ms=300) as host:
+        with frozen(peer.process):
+            host.runtime.stop_all()
+            assert (await host.runtime.stop_verdict()).verdict == "unconfirmed"
+
+
+async def test_without_rest_a_stop_waits_for_a_goal_that_only_the_cancels_answer_names(own_peer):
+    own_peer.do("serve_with_no_statuses", "/drive", FIBONACCI)
+    async with open_ros(base(own_peer.python, rest=None)) as host:
+        own_peer.do("send_as_another_client", "/drive")
+        await own_peer.sees("executing")
+        run = host.runtime.start(STOP)
+        await own_peer.sees("cancel")
+        assert await goes_on(run)
 
 
 async def test_a_stop_that_saw_no_rest_lifts_its_own_quarantine_when_rest_comes(peer):

@@ -17,6 +17,7 @@ its delegates, as Nav2's navigator does to its controller.
 
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain
 from time import monotonic
 from typing import Any
 
@@ -24,7 +25,7 @@ from .messages import Refusal, to_plain
 from .node import why_absent
 from .rest import RestSensor
 from .robot import Robot
-from .servers import Action, ActionWatcher, Goal, Orphans, Service
+from .servers import CANCEL_AGAIN_S, Action, ActionWatcher, Goal, Orphans, Service
 
 FEEDBACK_EVERY_S = 0.1
 FIRST_READING_S = 2.0  # How long a check waits for the first reading of each sense.
@@ -131,8 +132,13 @@ class Job:
         robot, resource = self._robot, self._request["resource"]
         sensor, servers = robot.sensors.get(resource), robot.movers[resource]
         ranks = robot.ranks[resource]
-        movers = dict.fromkeys([*(watcher for rank in ranks for watcher in rank), *servers])
+        movers = dict.fromkeys(chain(*ranks, servers))
         began, longest_s = monotonic(), self._request["patience_ms"] / 1000
+
+        def unanswered() -> list[Action]:
+            # With no sensor, a server's word is all there is, and its statuses may be late.
+            actions = [each for each in servers if isinstance(each, Action)]
+            return [each for each in actions if sensor is None and each.all_cancelled_at < began]
 
         def why_not_stopped() -> str | None:
             # An absent server may have a goal. That matters if the child is too new to have found
@@ -143,9 +149,9 @@ class Job:
                 if (robot.is_new or (sensor is None and isinstance(each, Action)))
                 and not each.present
             ]
-            if why := _first(
-                [*unheard, *(_describe_work(each) for each in movers if each.is_busy)]
-            ):
+            busy = [_describe_work(each) for each in movers if each.is_busy]
+            silent = [f"{each.name} has not answered the cancel" for each in unanswered()]
+            if why := _first([*unheard, *busy, *silent]):
                 if sensor:
                     sensor.restart()
                 return why
@@ -156,14 +162,19 @@ class Job:
         if sensor:
             sensor.restart()
         found_at = robot.began + DISCOVERY_S if len(movers) > len(set(servers)) else began
+        asked_at = monotonic()
         while (why := why_not_stopped()) or monotonic() < found_at:
             patience_s = min(sensor.stretch(sensor.settle_s), longest_s) if sensor else longest_s
             if why and monotonic() > max(began + patience_s, found_at):
                 self._report_doubt(f"{patience_s:.2g} s after the stop, {why}", LATE_STOP_S)
             # After a doubt the host goes on, and this stop must not cancel its later goals.
-            for rank in ranks if "doubt" not in self._reported else ():
-                for watcher in rank:
+            if "doubt" not in self._reported:
+                for watcher in chain(*ranks):
                     watcher.cancel_until_ended(watcher.active)
+                if monotonic() > asked_at + CANCEL_AGAIN_S:
+                    asked_at = monotonic()
+                    for action in unanswered():
+                        action.cancel_all()
             yield
         self._report("ended", status="succeeded")
 

@@ -44,8 +44,11 @@ class ActionWatcher:
         self.first_seen: dict[bytes, float] = {}
         self.canceled_at = -math.inf
         """When the last goal to end was canceled. -inf if it ended in another way."""
+        self.all_cancelled_at = -math.inf
+        """When the newest cancel of every goal was sent, of those that the server has answered."""
         self.canceller = node.ros.create_client(CancelGoal, f"{name}/_action/cancel_goal")
         self._cancelling: dict[bytes, Any] = {}  # By goal, the future of its last cancel.
+        self._cancels_of_all: dict[Any, float] = {}  # By the future of each, when it was sent.
         self._cancel_due = 0.0
         status_qos = qos_profile_action_status_default
         self._status_inbox = node.subscribe(GoalStatusArray, f"{name}/_action/status", status_qos)
@@ -69,12 +72,9 @@ class ActionWatcher:
         return self.canceller.call_async(cancel_request(goal_id))
 
     def cancel_all(self) -> None:
-        """Cancel every goal, even one whose status has not come yet.
-
-        The answer is not read. Only the statuses tell whether the goals have ended.
-        """
+        """Cancel every goal, even one whose status has not come yet."""
         if self.canceller.service_is_ready():
-            self.canceller.remove_pending_request(self.cancel(bytes(16)))
+            self._cancels_of_all[self.cancel(bytes(16))] = monotonic()
         self.cancel_until_ended(self.active)
 
     def cancel_until_ended(self, goal_ids: list[bytes]) -> None:
@@ -87,7 +87,7 @@ class ActionWatcher:
         return {each.hex(): each in self.being_cancelled for each in self.active}
 
     def take_over(self, goals: dict[str, bool]) -> None:
-        """Follow the goals that an earlier child has handed over, until their server says more."""
+        """Follow goals that no status has shown to this child, until their server says more."""
         for text, is_cancelled in goals.items():
             goal_id = bytes.fromhex(text)
             self.statuses[goal_id] = GoalStatus.STATUS_EXECUTING
@@ -96,11 +96,22 @@ class ActionWatcher:
                 self.cancel_until_ended([goal_id])
 
     def advance(self, now: float) -> None:
-        """Read the new statuses, and repeat the cancels that are due."""
+        """Read the new statuses and answers, and repeat the cancels that are due."""
         for message, _ in self._status_inbox.take():
             self._on_status(message)
+        self._read_cancels_of_all(now)
         if self._cancelling:
             self._repeat_cancels(now)
+
+    def _read_cancels_of_all(self, now: float) -> None:
+        for asked, sent_at in list(self._cancels_of_all.items()):
+            if asked.done():
+                self.all_cancelled_at = max(self.all_cancelled_at, sent_at)
+                named = map(_id, asked.result().goals_canceling)
+                self.take_over({each.hex(): True for each in named if each not in self.first_seen})
+            if asked.done() or now - sent_at > UNANSWERED_S:
+                self.canceller.remove_pending_request(asked)
+                del self._cancels_of_all[asked]
 
     def _repeat_cancels(self, now: float) -> None:
         is_due = now >= self._cancel_due and self.canceller.service_is_ready()
