@@ -67,7 +67,9 @@ class BadDay:
                 self.seen[f"{fate}, {when}"] += 1
                 if standing.is_over:
                     self.said[key].append((time.time(), standing))
-            if has_room and trio.current_time() > began + 5:  # It waits for a robot in trouble.
+            # One that any robot may take keeps its room, or a slow machine's queue only grows.
+            is_tied = order.robot or standing.robot
+            if has_room and is_tied and trio.current_time() > began + 5:  # Its robot is in trouble.
                 room.release()
                 has_room = False
             assert trio.current_time() < began + STUCK_S, f"stuck: {standing}"
