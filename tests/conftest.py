@@ -1,3 +1,4 @@
+import gc
 import uuid
 
 import pytest
@@ -23,6 +24,13 @@ def no_real_state_folder(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("ROBOARC_MACHINE_DIR", str(tmp_path_factory.mktemp("machine")))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """A scan of all that earlier tests have left takes seconds, in which a link goes stale."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
