@@ -17,7 +17,7 @@ from roboarc.client import Client
 from roboarc.execution.runtime import RuntimeConfig
 from roboarc.fleet.file import Member, read_fleet
 from roboarc.fleet.stopping import RobotStop
-from tests.helpers.fleet_file import TOKEN, closed_port, drive_afresh, fleet_file, verdict
+from tests.helpers.fleet_file import TOKEN, closed_port, drive_afresh, fleet_file
 from tests.helpers.link import Link
 from tests.helpers.served import environment, serve_in_process, serve_process
 from tests.helpers.support import ROBOARC, call, eventually, fill, frozen, wait_until
@@ -80,7 +80,7 @@ def test_a_frozen_host_delays_no_other_and_ctrl_c_claims_nothing(driving):
         assert stop.wait() == 1
     assert last.startswith("rosie: Stop NOT confirmed: the stop is NOT known to have arrived")
     assert summary.endswith("NOT confirmed, and may still be moving: rosie")
-    wait_until(lambda: verdict(rosie) == "confirmed")  # The stop waited in its socket.
+    wait_until(lambda: rosie.verdict() == "confirmed")  # The stop waited in its socket.
 
 
 @pytest.mark.parametrize("stdout", ["closed", "full"])
@@ -92,7 +92,7 @@ def test_no_stop_is_lost_to_stdout(driving, stdout):
         os.close(reader)
     with command(path, stdout=writer) as stop:
         assert stop.wait(60) == 0
-    assert verdict(rosie) == verdict(wally) == "confirmed"
+    assert rosie.verdict() == wally.verdict() == "confirmed"
     for fd in [writer] if stdout == "closed" else [writer, reader]:
         os.close(fd)
 
@@ -102,7 +102,7 @@ def test_a_refused_token_is_named_and_not_waited_for(driving):
     with command(path, "--timeout-ms", "1h", token="wrong") as stop:
         assert "its host refuses the token in ROSIE_TOKEN" in stop.stdout.read()
         assert stop.wait() == 1
-    assert (verdict(rosie), verdict(wally)) == (None, "confirmed")
+    assert (rosie.verdict(), wally.verdict()) == (None, "confirmed")
 
 
 async def test_an_unconfirmed_stop_and_an_absent_host_are_not_counted(tmp_path, capfd):

@@ -20,14 +20,10 @@ def fleet_file(folder, **urls):
     return path
 
 
-def verdict(host):
-    return host.http.get("/status").json()["verdict"]
-
-
 def drive_afresh(host):
     """End whatever an earlier test left on a host, and have its robot drive."""
     host.http.post("/stop")
-    wait_until(lambda: verdict(host) == "confirmed")
+    wait_until(lambda: host.verdict() == "confirmed")
     host.http.post("/resume")
     host.start(DRIVE)
 

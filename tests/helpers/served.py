@@ -75,6 +75,9 @@ class ServedProcess(Served):
     http: httpx.Client  # Blocking, with paths below /api/v1.
     stderr_path: Path
 
+    def verdict(self):
+        return self.http.get("/status").json()["verdict"]
+
     def stderr(self):
         return self.stderr_path.read_text()
 

@@ -47,8 +47,8 @@ def test_resume_start_and_stop_leave_the_robot_stopped(host):
     for _ in range(ROUNDS):
         host.http.post("/stop")
         pile_up(host, ["/resume"], ["/runs", DRIVE], ["/stop"])
-        wait_until(lambda: host.http.get("/status").json()["verdict"] != "requested")
-        assert host.http.get("/status").json()["verdict"] == "confirmed"
+        wait_until(lambda: host.verdict() != "requested")
+        assert host.verdict() == "confirmed"
     assert host.http.post("/resume").status_code == 200
 
 

@@ -11,7 +11,7 @@ from roboarc.fleet.file import read_fleet
 from roboarc_tui.fleet.app import FleetDashboard, MemberDashboard
 from roboarc_tui.fleet.source import FleetSource
 from roboarc_tui.sources.workflow_files import WorkflowFiles
-from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, drive_afresh, fleet_file, verdict
+from tests.helpers.fleet_file import DRIVE, TOKEN, closed_port, drive_afresh, fleet_file
 from tests.helpers.link import Link
 from tests.helpers.served import serve_process
 from tests.helpers.support import call, frozen, roboarc_with, wait_until
@@ -66,7 +66,7 @@ async def test_read_only_sends_nothing_from_either_screen(driving):
         async with operate(opened) as operator:
             await operator.press("x", "X")
             await operator.see("Nothing was sent")
-    assert verdict(rosie) is verdict(wally) is None
+    assert rosie.verdict() is wally.verdict() is None
 
 
 @on_asyncio
@@ -76,7 +76,7 @@ async def test_leaving_a_robot_keeps_its_lost_stop_in_view_and_the_next_x_is_the
         opened = MemberDashboard(source, fleet.robots["rosie"], WorkflowFiles([], False))
         async with operate(opened) as operator:
             await operator.press("x", "q")
-            assert verdict(wally) is None
+            assert wally.verdict() is None
             opened._read(Key("x", "x"))  # As the input thread does, while the screen closes.
         opened.hand_over()
         async with operate(FleetDashboard(source)) as operator:
@@ -119,7 +119,7 @@ async def test_one_host_under_two_names_is_neither_robot(driving):
     with FleetSource(read_fleet(path)) as source:
         async with operate(FleetDashboard(source)) as operator:
             await operator.press("x")
-            wait_until(lambda: verdict(wally) == "confirmed")
+            wait_until(lambda: wally.verdict() == "confirmed")
             await operator.see("lead to one host")
             await operator.see("0 of 2 stopped")
     assert len(list(source.left_undone())) == 2
@@ -164,10 +164,10 @@ def test_in_a_terminal_a_robot_is_opened_stopped_and_left_and_no_lost_stop_is_hi
         screen.wait_for("RUNNING")  # It has its own token.
         screen.press("x")
         screen.wait_for("Stopped: confirmed")
-        assert verdict(wally) is None
+        assert wally.verdict() is None
         screen.press("X")
         screen.wait_for("Fleet stop: 2 of 2 stopped")
-        assert verdict(wally) == "confirmed"
+        assert wally.verdict() == "confirmed"
         for host in (rosie, wally):
             host.http.post("/resume")
         with frozen(rosie.process):
@@ -175,7 +175,7 @@ def test_in_a_terminal_a_robot_is_opened_stopped_and_left_and_no_lost_stop_is_hi
             assert screen.wait_for_exit() == 1
         assert "! rosie: Stop NOT confirmed" in screen.screen()
         assert "! wally" not in screen.screen()
-        assert verdict(wally) == "confirmed"
+        assert wally.verdict() == "confirmed"
 
 
 @pytest.mark.parametrize("is_going_back", [False, True])
@@ -192,7 +192,7 @@ def test_a_stop_key_between_two_screens_stops_the_fleet(driving, is_going_back):
         screen.press("j")  # The last that this screen reads.
         time.sleep(0.02)
         screen.press("x" if is_going_back else "X")
-        wait_until(lambda: verdict(rosie) == verdict(wally) == "confirmed", 20)
+        wait_until(lambda: rosie.verdict() == wally.verdict() == "confirmed", 20)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ def test_no_signal_takes_the_last_seconds_from_a_stop(driving, where, number):
             time.sleep(0.2)
             link.target = wally.port
             screen.wait_for_exit()
-    assert verdict(wally) == "confirmed"
+    assert wally.verdict() == "confirmed"
 
 
 @pytest.mark.parametrize("flag", ["--connect=robot:8000", "--profile=mock", "--replay=trace.jsonl"])

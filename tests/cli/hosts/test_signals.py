@@ -284,7 +284,7 @@ def test_a_host_that_is_continued_before_its_verdict_is_not_suspended(notes):
         host.process.send_signal(SIGTSTP)
         wait_until(lambda: "stop-all by SIGTSTP" in host.stderr())
         host.process.send_signal(SIGCONT)
-        wait_until(lambda: host.http.get("/status").json()["verdict"] == "confirmed")
+        wait_until(lambda: host.verdict() == "confirmed")
         time.sleep(0.3)
         assert (is_suspended(host.process), is_latched(host)) == (False, True)
 

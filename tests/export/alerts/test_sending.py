@@ -173,7 +173,7 @@ def test_a_crashed_run_keeps_nobody_clear_of_a_robot_that_has_been_seen_at_rest(
         wait_until(lambda: "capability.progress" in host.http.get(f"/runs/{run_id}/events").text)
     receiver.status = 503
     with serve_process(*flags) as host:
-        wait_until(lambda: host.http.get("/status").json()["verdict"] == "confirmed")
+        wait_until(lambda: host.verdict() == "confirmed")
         receiver.status = 200
         told = wait_until(lambda: [each for each in receiver.alerts if run_id in each["message"]])
     assert [(each["title"], each["type"]) for each in told] == [
