@@ -1,5 +1,7 @@
 """A prompt is seen and heard, and all of the page can be read: small, in big text, and by axe."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -84,6 +86,10 @@ def test_each_view_has_whole_words_and_no_serious_violation(browser, host, devic
         press(button(form := open_form(page, "Form"), "Start"))
         check(form.get_by_text("Fill this in."))
         host.http.post("/stop")
+        # axe misjudges the colours of a badge that is replaced while it reads the page.
+        expect(page.locator("#banners")).to_contain_text("Stopped: confirmed", timeout=20_000)
+        unsettled = page.locator(".title .badge", has_not_text=re.compile("Cancelled|Paused"))
+        expect(unsettled).to_have_count(0, timeout=20_000)
         check(page.locator(".news"))
         page.goto(f"{host.url}/#/runs/{survey}")
         page.locator("summary", has_text="Do what remains").click()

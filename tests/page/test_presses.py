@@ -107,7 +107,7 @@ def test_a_second_tap_on_start_does_not_reach_the_new_run(browser, host):
             with suppress(TimeoutError), page.expect_request("**/runs?*", timeout=5000):
                 at = glass.tap(settled(start))
         expect(page.locator(".at-work progress")).to_be_visible()
-        glass.tap(middle(button(page, "Cancel Drive")), at + SECOND_TAP_S)
+        glass.tap(settled(button(page, "Cancel Drive")), at + SECOND_TAP_S)
         expect_it_ignored(page, sent, 1)
 
 

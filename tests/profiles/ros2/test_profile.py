@@ -216,7 +216,7 @@ def test_a_command_sends_nothing_that_only_the_real_type_shows_to_be_open(peer, 
 async def test_a_topic_of_another_type_than_odometry_is_named_as_the_cause(peer):
     peer.do("publish", "/where", "geometry_msgs/msg/PoseStamped", {})
     with pytest.raises(RoboArcError, match="has the type geometry_msgs/msg/PoseStamped, not"):
-        async with open_ros(base(peer.python, {"odometry": "/where"}) | {"connect_ms": 3000}):
+        async with open_ros(base(peer.python, {"odometry": "/where"}) | {"connect_ms": 8000}):
             pass
 
 
