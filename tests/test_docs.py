@@ -14,8 +14,7 @@ import pytest
 from roboarc.cli import main
 from roboarc_tui.keys import GROUPS
 from tests.helpers.served import environment
-from tests.helpers.support import ROOT, require_program, require_reachy2_sdk
-from tests.profiles.robots import free_port
+from tests.helpers.support import ROOT, free_port, require_program, require_reachy2_sdk
 
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)

@@ -11,10 +11,9 @@ import trio
 import roboarc
 from roboarc.assembly import offered
 from roboarc.robot.plugins import load_config, load_profile, profile_ids
-from tests.helpers.support import ROOT, require_reachy2_sdk
+from tests.helpers.support import ROOT, free_port, require_reachy2_sdk
 from tests.helpers.support import roboarc as command
 from tests.helpers.workflows import events_of, json_lines, sequence, step, workflow
-from tests.profiles.robots import free_port
 
 
 @pytest.fixture

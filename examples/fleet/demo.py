@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -52,14 +52,17 @@ class Processes(ExitStack):
         return lines[0]
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def free_port(first: int) -> int:
+    """Return a free port from `first` up. One that the system picks may be taken a moment later."""
+    for port in range(first, first + 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    sys.exit(f"No port from {first} to {port} is free.")
 
 
 def start_fleet(processes: Processes) -> Path:
     """Start the server, the hosts and the workers. Return the fleet's file."""
-    folder, port, ui_port = processes.folder, free_port(), free_port()
+    folder, port, ui_port = processes.folder, free_port(17233), free_port(18233)
     server = ["temporal", "server", "start-dev", "--ip=127.0.0.1", f"--port={port}"]
     server += [f"--ui-port={ui_port}", *(f"--dynamic-config-value={it}" for it in SERVER_SETTINGS)]
     processes.start("temporal", server, ready="Server:")

@@ -18,9 +18,10 @@ from roboarc_profiles.tiago.simulation import load_model
 from tests.bench import lateness
 from tests.bench.report import compare, note
 from tests.helpers.served import serve_process
+from tests.helpers.support import free_port
 from tests.helpers.workflows import one_step_json
 from tests.profiles.cancel_trials import HEAD_TRIALS, cancel_arm, cancel_drive
-from tests.profiles.robots import free_port, open_reachy, open_tiago
+from tests.profiles.robots import open_reachy, open_tiago
 
 SEEDS = range(50)
 SECONDS = 40

@@ -8,8 +8,8 @@ import pytest
 from roboarc.errors import RoboArcError
 from roboarc.fleet.file import read_fleet
 from tests.helpers.certificates import certificate
-from tests.helpers.fleet import TemporalServer, is_listening, spare_port
-from tests.helpers.support import call, require_module, require_program, wait_until
+from tests.helpers.fleet import TemporalServer, is_listening
+from tests.helpers.support import call, free_port, require_module, require_program, wait_until
 
 ROBOT = '[robots.ann]\nurl = "ann.invalid:8000"\n'
 
@@ -66,7 +66,7 @@ def test_a_robot_whose_token_is_unset_is_not_sent_the_default_one(file, monkeypa
 def test_no_server_is_named(file, verb):
     require_module("temporalio")
     unnamed = call("fleet", *verb, "--fleet", file(ROBOT))
-    away = call("fleet", *verb, "--fleet", file(f'temporal = "127.0.0.1:{spare_port()}"\n{ROBOT}'))
+    away = call("fleet", *verb, "--fleet", file(f'temporal = "127.0.0.1:{free_port()}"\n{ROBOT}'))
     assert (unnamed.exit_code, "names no Temporal server" in unnamed.stderr) == (2, True)
     assert (away.exit_code, "the connection was refused. Is its server running" in away.stderr) == (
         2,
@@ -84,7 +84,7 @@ def test_without_the_extra_the_command_says_how_to_get_it(file, monkeypatch):
 def guarded(folder, temporal):
     """Put nginx before Temporal, to demand TLS, a client's certificate and an API key."""
     cert, key = certificate(folder, is_authority=False)
-    (client, _), port = certificate(folder, "me", is_authority=False), spare_port()
+    (client, _), port = certificate(folder, "me", is_authority=False), free_port()
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"

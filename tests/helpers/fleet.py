@@ -2,10 +2,9 @@
 
 import asyncio
 import json
-import random
 import socket
 import subprocess
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from roboarc.contracts.api import RunFilter
@@ -15,7 +14,14 @@ from roboarc.store import queries
 from roboarc.store.schema import open_to_read
 from tests.helpers.link import Link
 from tests.helpers.served import environment, serve_process
-from tests.helpers.support import ROBOARC, call, require_module, require_program, wait_until
+from tests.helpers.support import (
+    ROBOARC,
+    call,
+    free_port,
+    require_module,
+    require_program,
+    wait_until,
+)
 
 TRIP = """
 workflow_schema_version: 3
@@ -37,16 +43,6 @@ SERVER_SETTINGS = (
 )
 
 
-def spare_port():
-    """Return a free port below those that the system hands out, so that it stays free."""
-    while True:
-        with (
-            suppress(OSError),
-            socket.create_server(("127.0.0.1", random.randrange(20_000, 30_000))) as it,
-        ):
-            return it.getsockname()[1]
-
-
 def is_listening(port):
     with socket.socket() as caller:
         return caller.connect_ex(("127.0.0.1", port)) == 0
@@ -56,7 +52,7 @@ class TemporalServer:
     def __init__(self, folder, namespaces=()):
         require_module("temporalio")
         self.program = require_program("temporal")
-        self.port = spare_port()
+        self.port = free_port()
         self.process = None
         self.log = folder / "temporal.log"
         self._command = [self.program, "server", "start-dev", "--headless", "--ip=127.0.0.1"]

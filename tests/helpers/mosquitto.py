@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.helpers.support import require_program, wait_until
+from tests.helpers.support import free_port, require_program, wait_until
 
 
 class Delivery(NamedTuple):
@@ -30,8 +30,7 @@ class Broker:
     def __init__(self, folder, *, login=None):
         """Prepare the broker. With `login`, a user name and a password, only that user gets in."""
         self._program = require_program("mosquitto")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._config = folder / f"mosquitto-{self.port}.conf"
         access, self._login = "allow_anonymous true", []

@@ -3,8 +3,10 @@
 import ctypes.util
 import importlib.util
 import os
+import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -20,6 +22,16 @@ from roboarc.cli import main
 
 ROOT = Path(__file__).parents[2]
 ROBOARC = str(Path(sys.executable).with_name("roboarc"))
+
+
+def free_port():
+    """Return a free port below those that the system hands out, so that it stays free."""
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", random.randrange(20_000, 30_000))) as it,
+        ):
+            return it.getsockname()[1]
 
 
 def roboarc(*arguments, **options):

@@ -1,7 +1,6 @@
 """Runs the two MuJoCo robots in this process, where a test can read MuJoCo's own state."""
 
 import os
-import socket
 from contextlib import asynccontextmanager, contextmanager
 from unittest import mock
 
@@ -50,11 +49,6 @@ async def until(condition):
     with trio.fail_after(60):
         while not condition():
             await trio.sleep(0.005)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def physics_of(robot):

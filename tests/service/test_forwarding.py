@@ -8,9 +8,8 @@ from urllib.request import ProxyHandler, build_opener
 import httpx
 
 from tests.helpers.served import serve_process, stalled_reader
-from tests.helpers.support import require_program, wait_until
+from tests.helpers.support import free_port, require_program, wait_until
 from tests.helpers.workflows import one_step_json
-from tests.profiles.robots import free_port
 
 UPGRADE = "proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade;"
 SETTINGS = {

@@ -16,9 +16,8 @@ from roboarc.errors import RoboArcError
 from roboarc.service.metrics import Metrics
 from tests.helpers.fake_robot import NEVER, RESOURCES, FakeRobot, Script
 from tests.helpers.served import serve_process
-from tests.helpers.support import ROOT, require_program, wait_until
+from tests.helpers.support import ROOT, free_port, require_program, wait_until
 from tests.helpers.workflows import ask, one_step_json, step, wait, workflow
-from tests.profiles.robots import free_port
 
 EXAMPLES = ROOT / "examples/prometheus"
 NAME = 'Ro"sie \\ {№2}'

@@ -40,10 +40,9 @@ from roboarc.cli.hosts.signals import INSISTING, TOGETHER_S, Demand, Escalation
 from tests.helpers.blocking_robot import COMMAND
 from tests.helpers.engine_process import engine_process
 from tests.helpers.served import environment, serve_process
-from tests.helpers.support import ROOT, require_program, wait_until
+from tests.helpers.support import ROOT, free_port, require_program, wait_until
 from tests.helpers.terminal import terminal
 from tests.helpers.workflows import document, json_lines, save, step
-from tests.profiles.robots import free_port
 
 CANCEL, STOP_ALL, EXIT = Demand
 PATIENT = ("--cleanup-ms", "600000")

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from roboarc.contracts.base import encode
-from tests.helpers.support import ROBOARC, ROOT, require_reachy2_sdk, roboarc
-from tests.profiles.robots import arm_step, free_port
+from tests.helpers.support import ROBOARC, ROOT, free_port, require_reachy2_sdk, roboarc
+from tests.profiles.robots import arm_step
 
 require_reachy2_sdk()
 

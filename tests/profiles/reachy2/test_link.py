@@ -4,7 +4,8 @@ import pytest
 import trio
 
 from roboarc import RoboArcError, State
-from tests.profiles.robots import arm_step, free_port, open_reachy, outcome, until
+from tests.helpers.support import free_port
+from tests.profiles.robots import arm_step, open_reachy, outcome, until
 
 FORWARD = [-90, 0, 0, 0, 0, 0, 0]
 

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 
 from tests.helpers.json_server import JsonServer
-from tests.helpers.support import wait_until
+from tests.helpers.support import free_port, wait_until
 from tests.profiles.reachy_mini.server_socket import ServerSocket
 
 HEAD = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -214,8 +214,7 @@ class Pollen(_Controls):
         interfaces = [name for _, name in socket.if_nameindex()]
         assert interfaces == ["lo"], "run this in a network namespace: make test-reachy-mini"
         self._program = program
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        self._port = free_port()
         self.url = f"http://127.0.0.1:{self._port}"
 
     def __enter__(self):

@@ -14,9 +14,8 @@ import psutil
 import pytest
 
 from tests.helpers.served import environment
-from tests.helpers.support import ROBOARC, ROOT, require_program, wait_until
+from tests.helpers.support import ROBOARC, ROOT, free_port, require_program, wait_until
 from tests.helpers.workflows import one_step_json
-from tests.profiles.robots import free_port
 from tests.profiles.ros2.graph import has_stopped, is_driving
 
 UNITS = ["roboarc-ros2.service", "roboarc.service"]
