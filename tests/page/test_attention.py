@@ -88,7 +88,7 @@ def test_each_view_has_whole_words_and_no_serious_violation(browser, host, devic
         host.http.post("/stop")
         # axe misjudges the colours of a badge that is replaced while it reads the page.
         expect(page.locator("#banners")).to_contain_text("Stopped: confirmed", timeout=20_000)
-        unsettled = page.locator(".title .badge", has_not_text=re.compile("Cancelled|Paused"))
+        unsettled = page.locator(".badge", has_not_text=re.compile("Cancelled|Paused|Holds"))
         expect(unsettled).to_have_count(0, timeout=20_000)
         check(page.locator(".news"))
         page.goto(f"{host.url}/#/runs/{survey}")
