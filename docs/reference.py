@@ -23,8 +23,8 @@ HANDED_OUT = (roboarc.Context, roboarc.Run, roboarc.Runtime)  # Users do not mak
 def pages() -> dict[str, str]:
     """Return the text of each generated page, by file name."""
     return {
-        "command.md": "\n\n".join(command_page()) + "\n",
-        "api.md": "\n\n".join(api_page()) + "\n",
+        "reference/command.md": "\n\n".join(command_page()) + "\n",
+        "reference/api.md": "\n\n".join(api_page()) + "\n",
     }
 
 
@@ -64,7 +64,7 @@ def cell(text: str) -> str:
 
 def api_page() -> Iterator[str]:
     yield "# The Python API, name by name"
-    yield f"[Using RoboArc from Python](python.md) shows how these fit together. {GENERATED}"
+    yield f"[The guide](../guides/python.md) shows how these fit together. {GENERATED}"
     for module in (roboarc, roboarc.client, roboarc.testing):
         yield f"## {module.__name__}"
         for name in sorted(module.__all__, key=str.lower):
@@ -129,4 +129,4 @@ def shown_default(parameter: inspect.Parameter) -> object:
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        Path(__file__).with_name(name).write_text(text)
+        (Path(__file__).parent / name).write_text(text)

@@ -1,4 +1,4 @@
-"""Holds the source to what docs/architecture.md says of it."""
+"""Holds the source to what docs/internals/architecture.md says of it."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ import grimp
 
 from tests.helpers.support import ROOT
 
-PAGE = (ROOT / "docs/architecture.md").read_text()
+PAGE = (ROOT / "docs/internals/architecture.md").read_text()
 SOURCE = ROOT / "roboarc"
 PACKAGES = [SOURCE, ROOT / "tui/roboarc_tui", ROOT / "profiles/roboarc_profiles"]
 

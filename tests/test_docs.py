@@ -16,7 +16,10 @@ from roboarc_tui.keys import GROUPS
 from tests.helpers.served import environment
 from tests.helpers.support import ROOT, free_port, require_program, require_reachy2_sdk
 
-PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    str(path.relative_to(ROOT)).removeprefix("docs/"): path
+    for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
+}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
 # So that the example plugin is not left in the environment of the other tests.
 PIP = 'pip() { python -m uv pip "$@" --quiet --python "$(which python)" --target site; }\n'
@@ -69,14 +72,14 @@ def test_each_link_leads_somewhere():
     for page, (target, anchor) in found_in_pages(r"\]\(([^)#:]*)#?([\w-]*)\)"):
         path = page.parent / target if target else page
         if not path.exists() or (anchor and not has_heading(path, anchor)):
-            broken.append(f"{page.name}: {target}#{anchor}")
+            broken.append(f"{page.relative_to(ROOT)}: {target}#{anchor}")
     assert broken == []
 
 
 def test_each_picture_is_there_and_each_is_shown():
     sources = found_in_pages(r'src="(.*?)"') + found_in_pages(r"!\[.*?\]\((.*?)\)")
     drawn = {path for path in (ROOT / "docs/images").glob("*.*") if path.suffix != ".py"}
-    assert {page.parent / source for page, source in sources} == drawn
+    assert {(page.parent / source).resolve() for page, source in sources} == drawn
 
 
 def test_the_dashboards_page_has_the_key_table():
@@ -85,7 +88,7 @@ def test_the_dashboards_page_has_the_key_table():
         for keys in GROUPS.values()
         for key in keys
     ]
-    assert re.findall(r"\| `.*", PAGES["dashboard.md"].read_text()) == rows
+    assert re.findall(r"\| `.*", PAGES["guides/dashboard.md"].read_text()) == rows
 
 
 def test_the_systemd_unit_uses_flags_that_serve_has():

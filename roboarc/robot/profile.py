@@ -9,7 +9,7 @@ To write a profile, read in this order:
 5. `plugins.py` finds an installed profile and reads its settings.
 6. `http_tables.py` and `http_steps.py` add the HTTP steps of a settings file to any profile.
 
-`Body` and `Scene` are optional. docs/profiles.md has a whole example.
+`Body` and `Scene` are optional. docs/robots/profiles.md has a whole example.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The settings of a ROS 2 robot, as `--profile-config` gives them. docs/ros2.md has each key."""
+"""The settings of a ROS 2 robot, as `--profile-config` gives them."""
 
 import re
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
