@@ -9,8 +9,8 @@ import roboarc
 WORKFLOWS = Path(__file__).with_name("workflows")
 
 
-async def show(runtime: roboarc.Runtime, name: str, cancel_after_s: float | None = None) -> None:
-    run = runtime.start(roboarc.load_workflow(WORKFLOWS / f"{name}.json"))
+async def show(runtime: roboarc.Runtime, file: str, cancel_after_s: float | None = None) -> None:
+    run = runtime.start(roboarc.load_workflow(WORKFLOWS / file))
     print(f"\n{run.workflow.name}")
     if cancel_after_s is not None:
         await trio.sleep(cancel_after_s)
@@ -25,9 +25,9 @@ async def show(runtime: roboarc.Runtime, name: str, cancel_after_s: float | None
 
 async def main() -> None:
     async with roboarc.open_runtime("mock", cleanup_ms=1000) as runtime:
-        await show(runtime, "mock-demo")
-        await show(runtime, "patrol", cancel_after_s=0.5)
-        await show(runtime, "stuck-arm", cancel_after_s=1.0)
+        await show(runtime, "mock-demo.json")
+        await show(runtime, "patrol.json", cancel_after_s=0.5)
+        await show(runtime, "stuck-arm.yaml", cancel_after_s=1.0)
         for resource in runtime.resources().resources:
             if resource.quarantine:
                 print(f"\nThe {resource.name} is quarantined: nothing may move it until released.")

@@ -28,11 +28,11 @@ def test_a_wheel_built_from_the_sdist_needs_no_extra(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     uv("pip", "install", "--python", tmp_path / "venv", "-c", ROOT / "constraints.txt", wheel)
     for name in ("delivery", "tiago-rounds"):
-        Path(tmp_path, name).write_text(installed("example", name).stdout)
+        Path(tmp_path, f"{name}.yaml").write_text(installed("example", name).stdout)
     assert len(installed("example").stdout.splitlines()) == len(bundled())
-    assert installed("simulate", "delivery").returncode == 0
-    assert installed("validate", "tiago-rounds").returncode == 0
-    assert "pip install '.[sim]'" in installed("run", "tiago-rounds").stderr
+    assert installed("simulate", "delivery.yaml").returncode == 0
+    assert installed("validate", "tiago-rounds.yaml").returncode == 0
+    assert "pip install '.[sim]'" in installed("run", "tiago-rounds.yaml").stderr
     assert list(tmp_path.glob("venv/lib/*/site-packages/roboarc_tui/*.tcss"))
     assert list(tmp_path.glob("venv/lib/*/site-packages/roboarc/service/page/index.html"))
 
@@ -46,7 +46,7 @@ def with_plugin(tmp_path_factory):
 
 def test_the_example_plugin_runs_stops_and_knows_its_stations(with_plugin, tmp_path):
     settings = tmp_path / "table.toml"
-    run = ["run", PLUGIN / "inspect.json", "--profile-config", settings]
+    run = ["run", PLUGIN / "inspect.yaml", "--profile-config", settings]
 
     settings.write_text("degrees_per_s = 900")
     assert json_lines(roboarc(*run, **with_plugin).stdout)[-2]["data"]["output"] == {"degrees": 180}

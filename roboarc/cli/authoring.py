@@ -22,7 +22,9 @@ from roboarc.workflow.source import in_order
 def example_command(name: str | None) -> None:
     """List the bundled workflows, or print the one called NAME.
 
-    To start from one: roboarc example patrol > my-patrol.json
+    To start from one: roboarc example delivery-round > round.yaml
+
+    Any of them can be saved as .yaml, since the few that are JSON are YAML too.
     """
     examples = bundled()
     if name is None:

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from roboarc.workflow.files import bundled
+from roboarc.workflow.files import bundled, load_workflow
 from tests.helpers.support import call
 from tests.helpers.workflows import document, node, save, step
 
@@ -20,6 +20,13 @@ def test_examples_are_listed_and_printed():
     assert [line.split()[0] for line in call("example").stdout.splitlines()] == list(bundled())
     assert call("example", "patrol").stdout == bundled()["patrol"].read_text()
     assert "Did you mean 'patrol'?" in call("example", "patrl").stderr
+
+
+@pytest.mark.parametrize("file", [*(f"{name}.yaml" for name in bundled()), "patrol.json"])
+def test_a_printed_example_can_be_saved_and_read(tmp_path, file):
+    path = tmp_path / file  # The first release's help saved `patrol` as JSON.
+    path.write_text(call("example", path.stem).stdout)
+    assert load_workflow(path) == load_workflow(bundled()[path.stem])
 
 
 def test_profiles():

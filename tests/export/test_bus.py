@@ -141,7 +141,7 @@ async def test_the_hosts_verdict_and_alarms_are_retained_as_it_gave_them(broker)
 
 
 async def test_one_subscriber_watches_the_runs_and_quarantines_of_a_fleet(broker):
-    stuck = load_workflow(ROOT / "examples/workflows/stuck-arm.json")
+    stuck = load_workflow(ROOT / "examples/workflows/stuck-arm.yaml")
     with broker.subscribe("fleet/+/state/#") as deliveries:
 
         def state(robot, key):

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -8,6 +9,7 @@ import roboarc
 from roboarc.assembly import offered
 from roboarc.robot.plugins import load_profile
 from roboarc.workflow.files import bundled
+from roboarc.workflow.source import read_source
 from roboarc.workflow.validate import validate
 from tests.helpers.workflows import document, group, node, sequence, step, wait, when
 
@@ -131,12 +133,13 @@ PROFILES = {
     "delivery": offered(load_profile("mock")),
     "tiago-guide": offered(load_profile("tiago-sim")),
 }
+DOCUMENTS = {name: read_source(bundled()[name]).data for name in PROFILES}
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(st.sampled_from(list(PROFILES)), st.integers(0, 999), WORDS | st.none(), JUNK)
 def test_any_damage_gives_a_message_or_a_report_and_never_a_crash(name, at, new_key, junk):
-    damaged = json.loads(bundled()[name].read_text())
+    damaged = copy.deepcopy(DOCUMENTS[name])
     profile = PROFILES[name]
     places = list(places_in(damaged))
     parent, key = places[at % len(places)]

@@ -12,7 +12,7 @@ from tests.profiles.robots import arm_step
 
 require_reachy2_sdk()
 
-WAVE = ROOT / "examples/workflows/reachy-wave.json"
+WAVE = ROOT / "examples/workflows/reachy-wave.yaml"
 
 
 def environment(port):

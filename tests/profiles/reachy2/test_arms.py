@@ -157,7 +157,7 @@ async def test_a_stop_all_ends_a_stream_of_setpoints(endpoint, streamed):
 
 
 async def test_the_example_raises_both_arms_at_once_and_lowers_them_after_a_cancel(endpoint):
-    example = load_workflow(ROOT / "examples/workflows/reachy-both-arms.json")
+    example = load_workflow(ROOT / "examples/workflows/reachy-both-arms.yaml")
     async with open_reachy(endpoint.port) as host:
         run = host.runtime.start(example)
         await until(lambda: all(angles(endpoint, side)[0] < -10 for side in ("left", "right")))
