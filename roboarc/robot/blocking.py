@@ -129,7 +129,10 @@ async def _run_to_its_end(
 
 
 class _LongCall:
-    """One call that blocks until its work ends, as an `Invocation`."""
+    """One call that blocks until its work ends, as an `Invocation`.
+
+    If `stop` raises, that is logged, and `run` still decides the result.
+    """
 
     def __init__(
         self, run: Callable[[], CapabilityResult], stop: Callable[[], Disposition | None] | None

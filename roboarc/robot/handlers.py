@@ -3,7 +3,9 @@
 A handler is called as `handler(args, context)`, and makes one promise: when it returns a result,
 the robot is no longer doing that work. If it cannot know that, it raises.
 
-Write one by hand, or make one with `from_invocation` or with `blocking.from_blocking`.
+Write one by hand, or make one with `from_invocation` or with `blocking.from_blocking`. A stop-all
+asks those two kinds again to stop work that was given up. It cannot ask a handler that follows no
+`Invocation` again, so that kind relies on the profile's stop capability.
 """
 
 import math
