@@ -260,7 +260,11 @@ def _has_separate_fields(spec: ValueSpec) -> bool:
 
 
 def _needs_argument(spec: ValueSpec, path: str, server: Server) -> bool:
-    """Return whether a field would be sent as a zero that nobody meant, if no argument gave it."""
+    """Return whether a field would be sent as a zero that nobody meant, if no argument gave it.
+
+    These need none: a text, a list that may be empty, a field whose own default is not zero, a
+    stamp, and a duration that is named as a tolerance, a timeout or an allowance.
+    """
     if spec.default is not None or read(server.fixed, path) is not None:
         return False
     is_time = set(spec.fields or "-") <= _TIME

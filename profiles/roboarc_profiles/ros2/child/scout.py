@@ -2,6 +2,10 @@
 
 A process that is silent past its lease leaves the graph. When it returns, Fast DDS may never match
 it with our participant again, while a new participant finds it at once.
+
+The scout only passes cancels on. For all else the host replaces this child, as soon as no step is
+under way and no server works for us. Until then, a step that needs the server fails as
+`server_absent`. The senses may be unknown while the new child starts.
 """
 
 import math
