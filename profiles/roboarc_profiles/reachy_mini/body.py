@@ -55,7 +55,11 @@ REST_S = 0.2
 REST_READINGS = 3
 
 LIMITS = BodyLimits(highest=replace(BodyLimits().highest, head_z=8))
-"""Any higher, the neck cannot also tilt."""
+"""Any higher, the neck cannot also tilt. The daemon says OK to a pose that is out of reach.
+
+By Pollen's own kinematics, 2% of 2000 random poses within these limits are out of reach. Within a
+goto's limits none of 2000 is, nor is any corner.
+"""
 
 _NO_SOUND = SenseReport(doa=None, speech=None)
 

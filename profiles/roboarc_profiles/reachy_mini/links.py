@@ -51,7 +51,7 @@ class DaemonLink(Protocol):
 
 
 class RequestLink:
-    """A link by HTTP requests, for a daemon that refuses WebSockets."""
+    """A link by HTTP requests, for a daemon that refuses WebSockets. It costs more CPU."""
 
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
