@@ -132,6 +132,7 @@ class Endpoint:
     async def complete(self, messages: Sequence[ChatMessage], tools: Sequence[object]) -> Reply:
         """Ask for the model's next reply. Raises `EndpointFailed`."""
         model = {"model": self._model} if self._model else {}
+        # No temperature is sent, since some models refuse one.
         body = await self._post({**model, "messages": messages, "tools": tools})
         try:
             message = msgspec.json.decode(body, type=_Completion).choices[0].message
@@ -194,6 +195,7 @@ def _variable(name: str, fallback: str) -> str:
 
 
 def _completions_url(base_url: str) -> httpx.URL:
+    """Complete an address to `/v1/chat/completions`, keeping any version that it ends in."""
     try:
         url = httpx.URL(base_url if "://" in base_url else f"http://{base_url}")
     except httpx.InvalidURL:
@@ -208,7 +210,7 @@ def _completions_url(base_url: str) -> httpx.URL:
 
 
 def _http_client(url: httpx.URL, key: str) -> httpx.AsyncClient:
-    # Given a transport, httpx looks for no proxy.
+    # Only a model on loopback is reached directly: given a transport, httpx looks for no proxy.
     transport = httpx.AsyncHTTPTransport() if is_loopback(url.host) else None
     headers = {"Authorization": f"Bearer {key}"} if key else None
     try:
