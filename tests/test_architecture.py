@@ -1,4 +1,4 @@
-"""Holds the source to what docs/internals/architecture.md says of it."""
+"""Holds the source to what docs/internals/architecture.md and pyproject.toml say of it."""
 
 import ast
 import re
@@ -30,6 +30,13 @@ def test_each_path_on_the_page_exists_and_defines_the_name_that_follows_it():
     assert len(cited) > 50
     assert [path for path, _ in cited if not (SOURCE / path).exists()] == []
     assert [(p, name) for p, name in cited if name and name not in names_in(SOURCE / p)] == []
+
+
+def test_each_file_that_is_said_to_rely_on_a_librarys_insides_exists():
+    comments = re.findall(r"^ *#.*", (ROOT / "pyproject.toml").read_text(), re.M)
+    cited = re.findall(r"[\w/]+\.py\b", "\n".join(comments))
+    assert cited
+    assert [path for path in cited if not (ROOT / path).exists()] == []
 
 
 def test_the_layout_has_each_part_of_the_package():
