@@ -1,4 +1,8 @@
-"""Lets a worker ask Temporal for a mission only while its robot is ready, and for one at a time."""
+"""Lets a worker ask Temporal for a mission only while its robot is ready, and for one at a time.
+
+A robot must be offered a mission to decline it. That takes the mission out of the queue for a
+moment, in which a less urgent one can go first. It comes back behind those of its own priority.
+"""
 
 import asyncio
 from datetime import timedelta

@@ -1,6 +1,7 @@
 """How a mission stands, from what Temporal and its robot's host say.
 
-Temporal's own status never decides it: a terminated mission's robot may be driving.
+Temporal's own status never decides it: a terminated mission's robot may be driving. Temporal
+keeps no end for such a mission, so it is `unknown` whenever its host is silent.
 """
 
 from typing import Literal

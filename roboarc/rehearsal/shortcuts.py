@@ -4,6 +4,9 @@ A *part* is a child of a sequence around the step that is tried. Once a run has 
 past a part, later trials have a `wait` of the same length in its place, unless data ties it to
 what is kept, or a value that it reads has been chosen otherwise. A step or a call that stays is
 given the arguments that it had, so that it does not keep the parts that it reads.
+
+So a rehearsal's time grows in step with the workflow. It grows faster for a `fallback` of very many
+children, for a long cleanup or parallel branch, and where conditions tie each part to the last.
 """
 
 from collections import defaultdict

@@ -1,4 +1,10 @@
-"""Access control: the tokens and their roles, the allowed origins, and the refusal of proxies."""
+"""Access control: the tokens and their roles, the allowed origins, and the refusal of proxies.
+
+A token is never read from a URL's query, and never logged. A proxy that leaves no sign looks like a
+local program, and only a token keeps its callers out. Examples are a TCP relay, and nginx with
+`proxy_http_version 1.1` and no added header. If `Connection: upgrade` is a proxy's only sign, its
+WebSockets still get through, but they can only read.
+"""
 
 import hmac
 import re

@@ -5,6 +5,17 @@ commits over into the main file. SQLite does not check that the two belong toget
 has a serial number, and names the last one that a checkpoint has carried over. A third file holds
 the serial with which the store was last opened, which a copy from before then cannot have reached.
 The robot's lock files hold it too, since that third file may be put back with the copy.
+
+A crashed store that another program has opened to write is in doubt too, since SQLite then folds
+its `-wal` file in. These cases go unnoticed:
+
+- A copy from a clean exit, at a path where the store has never been. So may a main file without
+  the `-wal` file that an older release left in a crash.
+- Such a copy that is put back with its `.serial` file, if no lock file has the serial. That is so
+  for a simulated robot, on another machine, and if the robot's last host had another store or was
+  of an older release.
+- A `-wal` file that has been cut short, or a folder that was copied while its host ran. Either
+  looks like an earlier crash, so the host starts latched, with the quarantines and queue of then.
 """
 
 import os

@@ -2,6 +2,10 @@
 
 Each commit holds the standing as it was at one instant, so a resource that passes from its step
 into quarantine is never on disk as free.
+
+Other entries gather for `GATHER_S`, so a crash may lose those, and with them a queued run's cancel.
+A disk that only stalled may yet write a start that was refused. After a crash that run comes back
+paused or interrupted, with no step called.
 """
 
 from collections import deque

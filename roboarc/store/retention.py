@@ -2,6 +2,9 @@
 
 No stamp is trusted for this. Each hour a mark notes how far the history has come, with the time on
 an `AgeClock`. All that lies before a mark is at least as old as that mark.
+
+So a reboot may lose an hour of the count. The count begins anew in a restored copy, and in a store
+from a release that made no marks.
 """
 
 import math

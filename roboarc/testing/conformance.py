@@ -22,14 +22,14 @@ FIRST_MOMENT_S = 0.001  # The earliest cancel, when the goal is probably still o
 PATIENCE_S = 10.0  # For a robot to come to rest, beyond what its whole step takes.
 
 Kind = Literal[
-    "false_canceled",
-    "false_end",
-    "unconfirmed",
-    "slow_stop",
-    "ignored_cancel",
-    "broken_output",
-    "failed",
-    "blind_probe",
+    "false_canceled",  # The run said `canceled`, and the robot was moving, or began to.
+    "false_end",  # The same, after any other result.
+    "unconfirmed",  # The handler raised, or gave no result within `cleanup_ms`.
+    "slow_stop",  # A stop took longer than `max_stop_ms`.
+    "ignored_cancel",  # A step that was cancelled in its first half went on to succeed.
+    "broken_output",  # The outputs do not fit the manifest.
+    "failed",  # A step that was left to run did not succeed. The check ends there.
+    "blind_probe",  # The probe never saw motion, so it could not see a false stop either.
 ]
 
 

@@ -3,6 +3,9 @@
 A client that waits for its reply sends nothing meanwhile, so making it wait is what takes the load
 off. A read waits before it is served. A command acts at once, since it may be a stop, and only its
 reply waits.
+
+This cannot hold back clients that hang up without waiting, or more than 290 at once, for lack of
+connections. That number is lower if the process may open fewer than 1024 files.
 """
 
 import math
