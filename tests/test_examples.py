@@ -1,14 +1,17 @@
-"""The examples that need no robot. Those of a robot are run beside its other tests."""
+"""The demos, and the examples that need no robot. The others are run beside their robot's tests."""
 
 import importlib
 import runpy
+import subprocess
+import sys
 
 import pytest
 
 import roboarc
 from roboarc.support.clock import run_virtual
 from roboarc.workflow.files import bundled
-from tests.helpers.support import ROOT, eventually
+from tests.helpers.served import environment
+from tests.helpers.support import ROOT, eventually, require_module
 
 ENDINGS = {
     "mock-demo": "succeeded",
@@ -57,3 +60,23 @@ async def test_a_stop_all_brakes_a_turntable_that_another_program_turns(monkeypa
         table.turn_to(100_000)
         await eventually(lambda: runtime.status().verdict != "confirmed")
         runtime.stop_all()  # Or the host's exit would wait out the whole cleanup deadline.
+
+
+def test_make_demo_shows_a_round_that_makes_way_and_goes_on(tmp_path):
+    require_module("mujoco")
+    command = [sys.executable, ROOT / "examples/mission/demo.py"]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+    told = []
+    with subprocess.Popen(command, env=environment(TMPDIR=str(tmp_path)), **pipes) as demo:
+        for line in demo.stdout:
+            told.append(line.strip())
+            if len(told) > 1 and "goes on" in told[-2]:
+                break  # The rest of the round would take half a minute.
+        demo.kill()  # Its host exits with it.
+    assert told[-5:-1] == [
+        "The round has stopped, and makes way for an urgent job.",
+        "Driving to mailroom",
+        "The urgent job is done.",
+        "The round goes on from its checkpoint.",
+    ]
+    assert told[-1].startswith("Driving to ")

@@ -101,7 +101,9 @@ def test_markup_in_names_stays_text_and_fits_a_phone(browser, host):
 def test_the_demos_mission_is_seen_through_from_the_page_alone(browser, tmp_path):
     require_module("mujoco")
     mission = ROOT / "examples/mission"
-    flags = ["--profile=tiago-sim", "--profile-config", mission / "office.toml"]
+    office = tmp_path / "office.toml"
+    office.write_text((mission / office.name).read_text().replace("= 60.0", "= 22.0"))
+    flags = ["--profile=tiago-sim", "--profile-config", office]
     flags += ["--workflows", mission / "workflows", "--store", tmp_path / "store.db"]
     with serve_process(*flags, env=TOKENS) as host, visit(browser, link(host)) as page:
         run = page.locator(".run")
