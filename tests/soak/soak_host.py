@@ -39,7 +39,7 @@ LONGEST_EXIT_S = 10
 
 @contextmanager
 def small_disk(path, size):
-    path.mkdir()
+    path.mkdir(exist_ok=True)
     subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "none", path], check=True)
     try:
         yield path
