@@ -14,6 +14,7 @@ PAUSE = "pause"  # The reason that a step's cancel request gives.
 class Pause:
     """Counts a run's branches that stand still, and stops the run's timers once all do.
 
+    Until then the timers run on, so a `timeout` still bounds the step that the pause waits for.
     `on_change` is called when `reached` changes while the pause is requested.
     """
 

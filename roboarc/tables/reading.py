@@ -50,7 +50,11 @@ def read_file(path: Path, name: str, spec: ValueSpec) -> list[Any]:
 
 
 def read_table(content: bytes, name: str, spec: ValueSpec) -> list[Any]:
-    """Return the items of the list with this name and spec, less defaults. Raises `BadTable`."""
+    """Return the items of the list with this name and spec, less defaults. Raises `BadTable`.
+
+    A BOM, empty rows and a title above the header change nothing. Rows of values above the header,
+    as a sort may leave them, are refused, unless they have so little text as to pass for a title.
+    """
     if not spec.items:
         raise BadTable(f"a table gives a list, and {quote(name)} is not one.")
     text, columns = _decode(content), columns_of(name, spec)
@@ -155,7 +159,11 @@ def _is_surely_a_value(text: str, column: Column) -> bool:
 
 
 class _Body:
-    """Makes an item of each row below the header, and notes the `mistakes`."""
+    """Makes an item of each row below the header, and notes the `mistakes`.
+
+    `1,234` could have thousands or decimals. The decimal mark is the one that its column shows in
+    a cell such as `12,4`, or else that the table shows, or else that is usual for the separator.
+    """
 
     def __init__(
         self,
