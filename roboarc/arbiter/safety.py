@@ -76,6 +76,7 @@ class Stamps:
         self._on_mark = on_mark
         self._offset = unix_time() - trio.current_time()
         self._latest = -math.inf
+        self._before_all = unix_time() - 1
 
     def of(self, trio_time: float) -> float:
         """Return the stamp of a time on Trio's clock."""
@@ -85,6 +86,13 @@ class Stamps:
         """Return a stamp that is later than every earlier one."""
         self._latest = max(self.of(trio.current_time()), self._latest + 1e-6)
         return self._latest
+
+    def placed(self, seen: float) -> float:
+        """Return where a stamp that a client gave back stands among this host's.
+
+        One from the future is an earlier host's, whose clock was ahead. So it is before them all.
+        """
+        return seen if seen <= self.now() else self._before_all
 
     def mark(self) -> float:
         """Return a stamp for something that no older request may undo, and tell the screens."""
@@ -98,7 +106,7 @@ class Stamps:
 
     def check(self, seen: float | None, paused_at: float = -math.inf) -> None:
         """Raise `Stopped` if a stop, or the pause at `paused_at`, came after the stamp `seen`."""
-        if seen is not None and seen < max(self._last_stop, paused_at):
+        if seen is not None and self.placed(seen) < max(self._last_stop, paused_at):
             raise Stopped(
                 "this request was made before the latest stop or pause, so it was not carried out."
                 " Look at the robot, and then ask again."

@@ -10,6 +10,7 @@ import httpx
 import pytest
 import trio
 
+from roboarc import Stopped
 from roboarc.assembly import open_host
 from roboarc.robot.plugins import load_profile
 from roboarc.service.routes.robot import Seen, robot_routes
@@ -73,6 +74,24 @@ def test_a_resume_that_the_network_held_up_lifts_only_what_it_had_seen(host):
     host.http.post("/stop")
     host.http.post("/resume")
     assert host.http.post("/runs", json=DRIVE, params={"seen": seen}).status_code == 409
+
+
+async def test_what_was_seen_at_a_host_whose_clock_was_ahead_undoes_nothing(autojump_clock):
+    """As when a computer crashes, and comes back with an earlier date."""
+    async with open_host(load_profile("mock")) as host:
+        ahead = host.runtime.status().ts + 86_400
+        await cancel_after(1, host.runtime.start(one_step("demo.stuck_action")))
+        host.runtime.stop_all()
+        await trio.sleep(1)
+        now = trio.current_time()
+        late = RouteRequest("Ada", "full", {"name": "arm"}, Seen(ahead), None, {}, None, {}, now)
+        routes = {each.path.split("/")[-1]: each.handler for each in robot_routes(host)}
+        with pytest.raises(Refusal, match="409"):
+            routes["release"](late)
+        for resume in (lambda: routes["resume"](late), lambda: host.runtime.resume(seen=ahead)):
+            with pytest.raises(Stopped, match="before the latest stop"):
+                resume()
+        host.runtime.resume(seen=host.runtime.status().ts)
 
 
 async def test_a_release_does_not_lift_a_quarantine_that_came_after_it(autojump_clock):

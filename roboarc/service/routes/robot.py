@@ -4,7 +4,6 @@ They cover what it can do, who holds what, the stop-all, its layout, the prompts
 the behavior engine.
 """
 
-import math
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -38,15 +37,17 @@ class Seen(Struct):
         float,
         Meta(
             gt=0,
-            description="The `ts` of the status that the sender had in view. A later stop or pause"
-            " is not lifted.",
+            description="The `ts` of the status that the sender had in view. The reply is a 409 if"
+            " the request would undo a later stop, pause or quarantine.",
         ),
     ] = 0
 
 
 def seen_by(request: RouteRequest, host: Host) -> float:
     """Return the latest stamp that the sender of a request with a `Seen` query can have seen."""
-    return min(host.arbiter.stamps.of(request.arrived_at), float(request.query.seen or math.inf))
+    stamps, seen = host.arbiter.stamps, request.query.seen
+    arrived = stamps.of(request.arrived_at)
+    return min(arrived, stamps.placed(seen)) if seen else arrived
 
 
 def robot_routes(host: Host) -> list[Route]:
@@ -89,27 +90,33 @@ def robot_routes(host: Host) -> list[Route]:
         return Latch(stopped=runtime.resources().stopped, active_runs=active)
 
     return [
-        Route("GET", "/health", lambda _: Health(), "Whether the host answers", Health),
+        Route("GET", "/health", lambda _: Health(), "Shows that the host answers.", Health),
         Route(
             "GET",
             "/status",
             lambda _: runtime.status(),
-            "Whether the robot has stopped, and the alarms",
+            "Says whether the robot has stopped, and gives the alarms.",
             Status,
         ),
-        Route("GET", "/profile", lambda _: runtime.profile.info(), "The robot", ProfileInfo),
+        Route(
+            "GET",
+            "/profile",
+            lambda _: runtime.profile.info(),
+            "Says what kind of robot this is.",
+            ProfileInfo,
+        ),
         Route(
             "GET",
             "/capabilities",
             lambda _: list(runtime.profile.manifests),
-            "The manifest of each capability",
+            "Returns the manifest of each capability.",
             list[Manifest],
         ),
         Route(
             "POST",
             "/workflows/validate",
             validate,
-            "Check a workflow without running it",
+            "Checks a workflow without running it. The reply is a 200 even if it is not valid.",
             ValidationReport,
             body=Workflow,
             takes_inputs=True,
@@ -118,7 +125,8 @@ def robot_routes(host: Host) -> list[Route]:
             "POST",
             "/workflows/compatibility",
             lambda request: request.compute(lambda: runtime.compatibility(request.body)),
-            "Whether this robot has each capability that a workflow uses",
+            "Says whether this robot has each capability that a workflow uses. The reply is a 200"
+            " even if it has not.",
             CompatibilityReport,
             body=Workflow,
         ),
@@ -126,14 +134,15 @@ def robot_routes(host: Host) -> list[Route]:
             "GET",
             "/resources",
             lambda _: runtime.resources(),
-            "Each resource's owner or quarantine, and the stop-all latch",
+            "Returns each resource's owner or quarantine, and the stop-all latch.",
             ResourceBoard,
         ),
         Route(
             "POST",
             "/resources/<name>/release",
             release,
-            "Lift a quarantine, having seen that the robot is at rest",
+            "Lifts a quarantine. Send it only once a person has seen that part at rest. The name"
+            " `robot`, which is not listed, releases a step that has no resource.",
             Released,
             query=Seen,
             refusals=(404, 409),
@@ -142,7 +151,7 @@ def robot_routes(host: Host) -> list[Route]:
             "POST",
             "/stop",
             stop,
-            "Stop the robot, and start nothing until resumed",
+            "Does a stop-all: it stops the robot, and nothing starts until a resume.",
             Latch,
             for_operators=True,
         ),
@@ -150,7 +159,8 @@ def robot_routes(host: Host) -> list[Route]:
             "POST",
             "/resume",
             resume,
-            "Lift the stop-all latch, and any standstill",
+            "Lifts the stop-all latch, and ends any standstill. The operator's token may do so"
+            " only after interlocks that interrupted no motion.",
             Latch,
             query=Seen,
             for_operators=True,
@@ -171,7 +181,15 @@ def layout_routes(host: Host) -> list[Route]:
         plan, name = host.robot.floor_plan or FloorPlan(), host.runtime.profile.display_name
         return Layout(plan, missing, tuple(sorted(caveats)), name)
 
-    return [Route("GET", "/layout", layout, "Places, walls, and what the robot lacks", Layout)]
+    return [
+        Route(
+            "GET",
+            "/layout",
+            layout,
+            "Returns the robot's name and floor plan, for screens.",
+            Layout,
+        )
+    ]
 
 
 def prompt_routes(runtime: Runtime) -> list[Route]:
@@ -190,14 +208,15 @@ def prompt_routes(runtime: Runtime) -> list[Route]:
             "GET",
             "/prompts",
             lambda _: runtime.prompts(),
-            "The questions that wait for a person, oldest first",
+            "Returns the questions that wait for a person, oldest first.",
             list[Prompt],
         ),
         Route(
             "POST",
             "/prompts/<prompt_id>/answer",
             answer,
-            "Answer a prompt with one of its choices. The first valid answer wins",
+            "Answers a prompt. The first valid answer wins. The reply is a 409 if the prompt has"
+            " closed, and a 422 if the answer is not one of its choices.",
             Answered,
             body=Answer,
             for_operators=True,
@@ -220,16 +239,19 @@ def sense_routes(host: Host) -> list[Route]:
         return LatchState(host.arbiter.stopped, host.arbiter.latched.causes)
 
     return [
-        Route("GET", "/senses", read, "Each sense's reading, and each interlock", SenseView),
+        Route(
+            "GET", "/senses", read, "Returns each sense's reading, and each interlock.", SenseView
+        ),
         Route(
             "POST",
             "/senses",
             report,
-            "Report readings by name; null or a bad one makes a sense unknown",
+            "Takes readings by the name of their sense. Null, or a reading that is not valid,"
+            " makes a sense unknown.",
             SensesTaken,
             body=PostedReadings,
         ),
-        Route("GET", "/latch", latch, "What has set the stop-all latch, and why", LatchState),
+        Route("GET", "/latch", latch, "Says what has set the stop-all latch, and why.", LatchState),
     ]
 
 
@@ -273,14 +295,16 @@ def behavior_routes(engine: Engine | None) -> list[Route]:
             "GET",
             "/behavior/status",
             lambda _: require_engine().state(),
-            "What is playing, and who owns each channel",
+            "Says what is playing, and who owns each channel.",
             EngineState,
             refusals=(404,),
         ),
-        post("senses", senses, "Report readings, which expire unless renewed", SenseReport),
-        post("intents", command, "Run a behavior, or set the goal, mode or inhibitions", Intent),
-        post("goto", command, "Queue a move to a pose", Goto),
-        post("run", command, "Play a behavior, with any class and lifetime", Play),
-        post("stop", command, "Evict behaviors", Stop),
-        post("reload", reload, "Read the rules file again; a bad one changes nothing"),
+        post(
+            "senses", senses, "Takes readings of a body's senses, which soon expire.", SenseReport
+        ),
+        post("intents", command, "Runs a behavior, or sets the goal, mode or inhibitions.", Intent),
+        post("goto", command, "Queues a move to a pose.", Goto),
+        post("run", command, "Plays a behavior, with any class and lifetime.", Play),
+        post("stop", command, "Ends behaviors.", Stop),
+        post("reload", reload, "Reads the rules file again. A bad file changes nothing."),
     ]
