@@ -256,7 +256,20 @@ PROFILE = Profile(
     has_body=True,
     # Nothing measures these, so each stays as it was last posted.
     senses={
-        "battery": Sense(ValueSpec("number", minimum=0, maximum=100), max_age_ms=None),
-        "door_open": Sense(ValueSpec("boolean"), max_age_ms=None),
+        "battery": Sense(
+            ValueSpec(
+                "number",
+                description="The charge in percent, as last posted. It starts at 100.",
+                minimum=0,
+                maximum=100,
+            ),
+            max_age_ms=None,
+        ),
+        "door_open": Sense(
+            ValueSpec(
+                "boolean", description="Whether a door is open, as last posted. It starts as false."
+            ),
+            max_age_ms=None,
+        ),
     },
 )

@@ -1,4 +1,14 @@
-"""Chat completions from an OpenAI-compatible endpoint. The key never leaves this module."""
+"""Chat completions from an OpenAI-compatible endpoint. The key never leaves this module.
+
+It reads these environment variables:
+
+- `REACHY_OPENAI_URL_BASE`: The address of the OpenAI-compatible server that the agent asks.
+- `REACHY_OPENAI_MODEL_ID`: The model that the agent asks for, if the server needs one.
+- `REACHY_OPENAI_API_KEY`: The agent's key, if the server needs one.
+- `REACHY_LLM_BASE_URL`: It is used if `REACHY_OPENAI_URL_BASE` is not set.
+- `REACHY_LLM_MODEL`: It is used if `REACHY_OPENAI_MODEL_ID` is not set.
+- `REACHY_LLM_API_KEY`: It is used if `REACHY_OPENAI_API_KEY` is not set.
+"""
 
 import json
 import os

@@ -88,7 +88,9 @@ GOTO = Capability(
         ),
         inputs={
             **{
-                name: ValueSpec("number", description=unit_of(axis), minimum=-reach, maximum=reach)
+                name: ValueSpec(
+                    "number", description=f"In {unit_of(axis)}.", minimum=-reach, maximum=reach
+                )
                 for (axis, name), reach in zip(
                     ARGUMENT_OF_AXIS.items(), REACH.values(), strict=True
                 )
@@ -99,7 +101,7 @@ GOTO = Capability(
             "interpolation": ValueSpec("string", default="minjerk", enum=list(CURVES)),
         },
         outputs={
-            name: ValueSpec("number", required=True, description=unit_of(axis))
+            name: ValueSpec("number", required=True, description=f"In {unit_of(axis)}.")
             for axis, name in ARGUMENT_OF_AXIS.items()
         },
         execution=Execution(timeout_ms=int(LONGEST_S * 1000) + SETTLING_MS, cancellable=True),
@@ -120,7 +122,8 @@ _DECLARE = Manifest(
     category="Behavior",
     description=(
         "Keeps a behavior playing after this step, and after its run, has ended. Without a goal "
-        "it clears the one that stands. The behavior's parameters are further inputs."
+        "it clears the one that stands. The behavior's parameters are further inputs. The goal "
+        "ends if a guard around the step trips, or if the run's cleanups are cut short."
     ),
     inputs={"goal": ValueSpec("string", enum=list(LIBRARY))},
     execution=Execution(timeout_ms=5000),

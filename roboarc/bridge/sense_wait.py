@@ -28,8 +28,8 @@ def wait_capability(senses: Declared) -> Capability:
         title="Wait for a sense",
         category="Behavior",
         description=(
-            "Waits until a sense field passes a test, as in a rule. "
-            "The input and the output `value` have the type of that field."
+            "Waits until the sense `field` passes a test, as in a condition. "
+            "The input and the output `value` have the type of that sense."
         ),
         inputs={
             "field": ValueSpec("string", required=True, enum=list(senses)),

@@ -1,4 +1,11 @@
-"""`roboarc serve`: a host with an HTTP service, and what it tells systemd."""
+"""`roboarc serve`: a host with an HTTP service, and what it tells systemd.
+
+It reads these environment variables:
+
+- `NOTIFY_SOCKET`: Where `serve` tells systemd that it is ready. systemd sets it.
+- `WATCHDOG_USEC`: The period of systemd's watchdog, which `serve` then feeds. systemd sets it.
+- `WATCHDOG_PID`: The process that is to feed the watchdog. systemd sets it.
+"""
 
 import os
 import signal

@@ -1,4 +1,10 @@
-"""`roboarc tui`: opens the dashboard on a child host, a running host, a fleet or a trace."""
+"""`roboarc tui`: opens the dashboard on a child host, a running host, a fleet or a trace.
+
+These environment variables describe the terminal:
+
+- `TERM`: With `dumb`, the dashboard does not open, and `run` draws no live tree.
+- `NO_COLOR`: If it is set, the dashboard uses no color.
+"""
 
 import gc
 import os

@@ -1,4 +1,13 @@
-"""How a client reaches a host: its address, the ways a call fails, and asking again."""
+"""How a client reaches a host: its address, the ways a call fails, and asking again.
+
+It reads these environment variables:
+
+- `ROBOARC_URL`: The host that a client talks to, unless it is given another. Without it, that is
+  `http://127.0.0.1:8000`.
+- `SSL_CERT_FILE`: A file of the certificate authorities that clients and HTTP steps trust, in place
+  of the system's.
+- `SSL_CERT_DIR`: A folder of certificate authorities that clients trust.
+"""
 
 import os
 import ssl

@@ -51,15 +51,19 @@ class Released(Struct, frozen=True):
 
 
 class Latched(Struct, frozen=True):
-    """A stop-all has been latched."""
+    """One cause of a stop-all."""
 
     kind: ClassVar[str] = "latch"
     ts: float
+    """When it came, by the host's time."""
     by: str
+    """Who or what asked for the stop."""
     cause: LatchCause
+    """The kind of cause. `process` concerns only this host, as its own exit does."""
     reason: str | None = None
-    """Why, where an interlock or the profile set it."""
+    """Why, if an interlock or the profile asked for the stop."""
     interlock: str | None = None
+    """The interlock's id, if an interlock asked for the stop."""
 
     @property
     def summary(self) -> str:
@@ -81,10 +85,12 @@ class Latched(Struct, frozen=True):
 
 
 class LatchState(Struct, frozen=True):
-    """The reply to `GET /latch`: what has set it since the last resume, oldest first."""
+    """What has set the stop-all latch since the last resume."""
 
     stopped: bool
+    """Whether a stop-all is latched."""
     causes: list[Latched]
+    """The causes, oldest first."""
 
 
 class Resumed(Struct, frozen=True):

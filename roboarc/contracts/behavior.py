@@ -79,28 +79,36 @@ class RunBehavior(_Request, frozen=True, tag_field="op", tag="run_behavior"):
     """Play a behavior of the library for a bounded time."""
 
     name: _Name
+    """The behavior's name."""
     params: _Params = {}
+    """Its parameters."""
     duration: float | None = None
+    """How many seconds it plays. One that loops needs this key."""
     loop: bool | None = None
+    """Whether it loops. Without this key, the behavior decides."""
 
 
 class DeclareGoal(_Request, frozen=True, tag_field="op", tag="declare_goal"):
-    """Keep one behavior playing until further notice. Leave out `goal` to clear it."""
+    """Keep one behavior playing until further notice."""
 
     goal: _Name | None = None
+    """The behavior's name. Leave it out to clear the goal."""
     params: _Params = {}
+    """Its parameters."""
 
 
 class SetMode(_Request, frozen=True, tag_field="op", tag="set_mode"):
     """Choose one of the rules file's modes, or none."""
 
     mode: _Name | None = None
+    """The mode's name. Leave it out for none."""
 
 
 class SetInhibition(_Request, frozen=True, tag_field="op", tag="set_inhibition"):
     """Replace the set of behaviors that may not play."""
 
     behaviors: Annotated[tuple[_Name, ...], Meta(max_length=64)]
+    """Their names."""
 
 
 Intent = RunBehavior | DeclareGoal | SetMode | SetInhibition
@@ -111,38 +119,55 @@ class HeadTarget(_Request, frozen=True):
     """Where a goto takes the head, in millimetres and degrees from neutral."""
 
     x: float = 0.0
+    """How far forwards."""
     y: float = 0.0
+    """How far to the left."""
     z: float = 0.0
+    """How far up."""
     roll: float = 0.0
+    """The turn about the forward axis."""
     pitch: float = 0.0
+    """The turn downwards."""
     yaw: float = 0.0
+    """The turn to the left."""
 
 
 class Goto(_Request, frozen=True):
-    """The body of `POST /goto`. It needs a target for at least one channel."""
+    """A move to a pose. It needs a target for at least one channel."""
 
     head: HeadTarget | None = None
+    """The head's target."""
     antennas: tuple[float, float] | None = None
-    """Right, then left."""
+    """The angles of the right and the left antenna, in degrees."""
     body_yaw: float | None = None
+    """The body's turn, in degrees."""
     duration: float = 1.0
+    """How many seconds the move takes."""
     label: _Name = "goto"
+    """The move's name in the feed."""
     interpolation: _Name = "minjerk"
+    """The curve that the move follows, as for `motion.goto`."""
 
 
 class Play(_Request, frozen=True):
-    """The body of `POST /run`. Unlike the intent, an operator's behavior may be endless."""
+    """A behavior to play. Unlike the intent `run_behavior`, it may be endless."""
 
     name: _Name
+    """The behavior's name."""
     params: _Params = {}
+    """Its parameters."""
     duration: float | None = None
+    """How many seconds it plays."""
     loop: bool | None = None
+    """Whether it loops. Without this key, the behavior decides."""
     priority: BehaviorClass | None = field(default=None, name="class")
+    """Its class, in place of the behavior's own."""
     channels: tuple[Channel, ...] | None = None
+    """The channels that it takes, in place of the behavior's own."""
 
 
 class Stop(_Request, frozen=True):
-    """The body of `POST /stop`."""
+    """The behaviors to end."""
 
     target: _Name
     """A behavior's id or name, or `all`, which spares the base layer."""
@@ -158,81 +183,118 @@ EngineAnswer = dict[str, Any]
 
 
 class ActiveBehavior(msgspec.Struct, frozen=True):
-    """A behavior that is playing. `t_local` is its age, in seconds."""
+    """A behavior that is playing."""
 
     id: str
+    """The id of this playing of it."""
     name: str
+    """The behavior's name."""
     priority: BehaviorClass = field(name="class")
+    """Its class."""
     channels: tuple[Channel, ...]
+    """The channels that it wants."""
     looping: bool
+    """Whether it loops."""
     t_local: float
+    """How many seconds it has played."""
     remaining: float | None
+    """How many seconds are left. It is null if it has no end."""
     base: bool
+    """Whether it is the idle motion."""
 
 
 class Doa(msgspec.Struct, frozen=True):
-    """The direction of arrival of sound, in radians."""
+    """The direction from which sound arrives."""
 
     angle: float | None
+    """The direction, in radians."""
     speech_detected: bool
+    """Whether the sound is speech."""
 
 
 class BaseLayer(msgspec.Struct, frozen=True):
-    """The state of the idle motion. It is `seeded` if the engine was told to play it."""
+    """The state of the idle motion."""
 
     seeded: bool
+    """Whether the engine was told to play it."""
     active: bool
+    """Whether it is playing."""
     stopped_by: Literal["stop", "inhibition"] | None
+    """What has stopped it."""
 
 
 class Goal(msgspec.Struct, frozen=True):
+    """The behavior that is kept playing."""
+
     name: str
+    """The behavior's name."""
     params: dict[str, float]
+    """Its parameters."""
 
 
 class StandingIntents(msgspec.Struct, frozen=True):
     """The intents that stay in force until they are replaced."""
 
     goal: Goal | None
+    """The standing goal."""
     inhibitions: tuple[str, ...]
+    """The behaviors that may not play."""
     mode: str | None
+    """The mode in force."""
 
 
 class SenseSource(msgspec.Struct, frozen=True):
-    """Whether anything reports one of a body's senses, and if not, why."""
+    """Whether anything reports one of a body's senses."""
 
     available: bool
+    """Whether the sense has a source."""
     reason: str | None
+    """Why it has none."""
 
 
 class RulesSummary(msgspec.Struct, frozen=True):
     """The rules file, and how many rules of each kind are in force."""
 
     path: str | None
+    """The file's path."""
     exists: bool
+    """Whether the file is there."""
     ok: bool
-    """False if the latest load of the file was refused. Older rules are then in force."""
+    """It is false if the latest load of the file was refused. Older rules are then in force."""
     react: int
+    """The number of react rules."""
     inhibit: int
+    """The number of inhibit rules."""
     modes: tuple[str, ...]
+    """The names of the modes."""
 
 
 class EngineState(msgspec.Struct, frozen=True):
-    """state.json, the log's `engine_state` entries and the reply to `GET /status`."""
+    """How the engine stands, as in `state.json` and in the log's `engine_state` entries."""
 
     updated: float
-    """Unix time."""
+    """The Unix time of this state."""
     compose_hz: float
+    """The engine's rate, in ticks a second."""
     active: tuple[ActiveBehavior, ...]
+    """The behaviors that are playing."""
     ownership: dict[Channel, str | None]
-    """A behavior's id, or `RUN_ID/NODE_ID` while a workflow holds the channel."""
+    """Who has each channel. That is a behavior's id, or `RUN_ID/NODE_ID` while a workflow holds
+    it."""
     doa: Doa
+    """Where sound comes from."""
     base_layer: BaseLayer
+    """The idle motion."""
     intents: StandingIntents
+    """The intents that are in force."""
     senses: dict[str, SenseSource]
+    """Whether each sense has a source."""
     names: tuple[str, ...]
+    """The words that count for `name_mentioned`."""
     rules: RulesSummary
+    """The rules that are in force."""
     missed_ticks: int
+    """How many ticks were skipped."""
 
 
 class EngineView(msgspec.Struct, frozen=True):

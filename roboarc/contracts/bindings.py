@@ -18,9 +18,14 @@ from roboarc.contracts.text import quote
 
 INPUTS = "inputs"
 MAX_TEMPLATE_CHARS = 10_000
+"""The most characters in a template, and in the text that it gives."""
 MAX_BUILT_BYTES = 2**20
-MAX_OUTPUT_BYTES = 2 * MAX_BUILT_BYTES  # So that it has room for all that a loop has collected.
-MAX_OPTIONS = 20  # Of one `first`.
+"""The most that one `bind` may build, or one loop may collect. Past that, the node fails."""
+MAX_OUTPUT_BYTES = 2 * MAX_BUILT_BYTES
+"""The largest output of a workflow, which has room for all that a loop has collected. Past that,
+the run fails."""
+MAX_OPTIONS = 20
+"""The most choices in one `first`."""
 
 INCOMPLETE = "(incomplete)"
 """A key among the outputs of a node that has not succeeded. No reference can name it."""
@@ -34,6 +39,17 @@ Reference = Annotated[
         description="`inputs.name`, `node-id.output` or a loop's item",
     ),
 ]
+"""Names a value of the run.
+
+- `inputs.NAME`: An input of the workflow.
+- `NODE.OUTPUT`: An output of a node that has succeeded.
+- `ITEM`: The current item, inside a `for_each` that has `as: ITEM`.
+- `REFERENCE.FIELD`: A field of an object.
+- `REFERENCE.0`: An item of a list, counted from 0.
+- `NODE.error.code`: Why a node failed. `.reason` gives the error's `details.reason`, or an empty
+  text, and `.message` gives its message. They can be read in the later children of a `fallback`,
+  and in a `first`, a `collect`, an `until` or an output.
+"""
 Binding = (
     Reference
     | Annotated[list[Any], Meta(description="A list of bindings")]
@@ -42,6 +58,16 @@ Binding = (
         Meta(description="A `{template}`, a `{value}`, a `{first}`, or an object of bindings"),
     ]
 )
+"""Says where a value comes from.
+
+- `parcel.room`: The value of that reference.
+- `{template: "Hello, {inputs.who}"}`: A text in which each reference is replaced by its value.
+  Write `{{` and `}}` for braces.
+- `{value: 0.2}`: The value as it is written.
+- `{first: [front.at, back.at]}`: The first of these bindings that has a value.
+- `{x: inputs.x, y: {value: 0}}`: An object that is built from bindings.
+- `[inputs.a, inputs.b]`: A list that is built from bindings.
+"""
 Read = Callable[[str], Any]
 """Returns a reference's value, or raises `LookupError`."""
 

@@ -30,12 +30,30 @@ from roboarc.contracts.base import (
 from roboarc.contracts.text import quote
 
 MAX_TESTS = 100
+"""The most tests in one condition."""
 INSTANT_S = 1e-6
 """Times are sums of floats, so two times that are this close count as equal."""
 
 Op = Literal[
     "is_true", "is_false", "eq", "ne", "lt", "gt", "le", "ge", "within", "absent_for", "says"
 ]
+"""How a test compares. A test of a `ref` takes only the comparisons and `within`.
+
+- `eq`: The value is exactly equal to `value`.
+- `ne`: The value is not equal to `value`. A null fails this test, as it fails all the others.
+- `lt`: The number is below `value`.
+- `le`: The number is at most `value`.
+- `gt`: The number is above `value`.
+- `ge`: The number is at least `value`.
+- `within`: The number is no further from `value` than `tolerance`, or than `percent` of `value`.
+- `is_true`: The sense is true, a number other than 0, or a text that is not empty. For a sense of a
+  body, any number or text is true.
+- `is_false`: The sense is false, 0 or an empty text. For a sense of a body, it is false or absent.
+- `absent_for`: The sense has passed `is_false` for `value` seconds with no break. Time in which the
+  computer slept does not count.
+- `says`: The words of `value` occur in the sense's text, in order. Case, punctuation and Unicode
+  form do not matter. Other words may come between, so both "Stop." and "don't stop" say `stop`.
+"""
 
 
 class Operator(NamedTuple):
@@ -106,21 +124,34 @@ Judge = Callable[[Demand], bool | None]
 
 
 class Condition(Contract, omit_defaults=True):
-    """`{ref, op, value}` tests data, and `{field, op, value}` a sense.
+    """A test of a value or of a sense, or several conditions that are joined.
 
-    `all` and `any` join conditions, and `not` is the opposite of one.
+    It has exactly one of `ref`, `field`, `all`, `any` and `not`. Version 2 has only `ref`, with a
+    plain `value` and without `within`.
     """
 
     ref: _Reference | None = None
+    """A reference to the value to test, such as `weigh.grams`."""
     op: Op | None = None
+    """How to compare. A `ref` or a `field` needs this key."""
     value: Scalar | ValueRef | None = None
+    """What to compare with. To compare with another value of the run, write `{ref:
+    inputs.wanted}`."""
     field: FieldName | None = None
+    """The name of the sense to test."""
     all: _Parts | None = None
+    """It holds if all of these hold."""
     any: _Parts | None = None
+    """It holds if at least one of these holds."""
     opposite: "Condition | None" = msgspec.field(default=None, name="not")
+    """It holds if this condition does not hold. The opposite of unknown is unknown."""
     percent: _Margin | None = None
+    """The margin of `within`, as a percentage of `value`."""
     tolerance: _Margin | None = None
+    """The margin of `within`, in the value's own unit. Give either this or `percent`."""
     for_ms: DurationMs = 0
+    """In a guard or an interlock, a test of a sense trips only once it has failed for this long
+    with no break. The robot goes on moving meanwhile. A sense that is unknown trips it at once."""
 
     def __post_init__(self) -> None:
         if [self.ref, self.field, self.all, self.any, self.opposite].count(None) != 4:

@@ -34,20 +34,25 @@ EventType = Literal[
 
 
 class Event(Contract):
-    """Something that happened in a run.
-
-    `seq` counts from 1 with no gap, and `type` says what `data` holds. `node_id` is None for an
-    event of the whole run.
-    """
+    """Something that happened in a run."""
 
     event_protocol_version: Literal[1]
+    """The version of this format."""
     event_id: str
+    """An id that no other event has."""
     seq: int
+    """The event's number in its run. It counts from 1, with no gaps."""
     run_id: str
+    """The run's id."""
     node_id: str | None
+    """The node's id, or null for an event of the whole run. A node that never starts has no
+    event."""
     type: EventType
+    """What happened. It says which keys `data` has."""
     occurred_at: str
+    """When it happened, as an ISO time in UTC."""
     data: dict[str, Any]
+    """The details."""
 
 
 class Notice(Contract):
@@ -121,23 +126,33 @@ def trace_line(kind: str, payload: bytes) -> bytes:
 
 
 class Prompt(Contract):
-    """A question that an `ask` node puts to a person.
-
-    `id` is unique: each run, and each lap of a loop, gets a new one.
-    """
+    """A question that an `ask` node puts to a person."""
 
     id: str
+    """The prompt's id. Each run, and each lap of a loop, gets a new one."""
     run_id: str
+    """The run that asks."""
     node_id: str
+    """The `ask` node."""
     text: str
+    """The question."""
     choices: list[str]
+    """The possible answers."""
 
 
 class Answer(Contract):
+    """A person's answer to a prompt."""
+
     answer: str
+    """One of the prompt's choices."""
 
 
 class Answered(Contract):
+    """The answer that a prompt has taken."""
+
     prompt_id: str
+    """The prompt's id."""
     answer: str
+    """The choice."""
     answered_by: str
+    """Where the answer came from, such as `page at 10.0.0.7`."""

@@ -11,12 +11,25 @@ from roboarc.contracts import durations
 from roboarc.contracts.base import Contract, FieldName, Id, ResourceName, TimeoutMs, Title
 from roboarc.contracts.text import did_you_mean, quote
 
-MAX_ITEMS = 10_000  # Of one list.
-MAX_VALUE_DEPTH = 8  # Of lists and objects inside one another.
+MAX_ITEMS = 10_000
+"""The most items in one list."""
+MAX_VALUE_DEPTH = 8
+"""How deep lists and objects may nest."""
 
 ValueType = Literal[
     "string", "integer", "number", "boolean", "duration_ms", "map_location", "list", "object"
 ]
+"""The type of an input or an output.
+
+- `string`: A text.
+- `integer`: A whole number. `1500.0` counts as one, but `1.5` and `"25"` do not.
+- `number`: A finite number.
+- `boolean`: Either `true` or `false`.
+- `duration_ms`: A whole number of milliseconds, or a duration such as `90s`.
+- `map_location`: The name of a place that the robot knows.
+- `list`: A list, as in `{type: list, items: {type: integer}}`.
+- `object`: Named fields, as in `{type: object, fields: {room: {type: map_location}}}`.
+"""
 Version = Annotated[int, Meta(ge=1)]
 
 NUMERIC_TYPES = frozenset({"integer", "number", "duration_ms"})
@@ -63,16 +76,28 @@ class ValueSpec(Contract):
     """
 
     type: ValueType
+    """The kind of value."""
     required: bool = False
+    """Whether a capability's value must be given. A workflow's input ignores this: it must be given
+    unless it has a `default`."""
     title: Title | None = None
+    """The value's name on screens."""
     description: Annotated[str, Meta(max_length=1000)] | None = None
+    """Text for people, which forms show beside the value."""
     default: Any = None
+    """The value to use when none is given."""
     enum: Sequence[Any] | None = None
+    """The only values that are allowed. A list or an object cannot have this key."""
     minimum: float | None = None
+    """The lowest number or duration that is allowed."""
     maximum: float | None = None
+    """The highest number or duration that is allowed."""
     # Unset, not null, so that they are on the wire only for a list and an object.
     items: Union["ValueSpec", UnsetType] = UNSET
+    """What each item of a `list` must be. A list needs this key."""
     fields: dict[FieldName, "ValueSpec"] | UnsetType = UNSET
+    """The fields of an `object`, which needs this key. A field that has a `default` may be left
+    out."""
 
     def __post_init__(self) -> None:
         if self.type not in _EXPECTED:
@@ -187,28 +212,33 @@ def _fields_problem(specs: dict[str, ValueSpec], fields: dict[Any, Any]) -> str 
 
 
 class CapabilityRef(Contract):
+    """One version of a capability."""
+
     id: Id
+    """The capability's id, such as `speech.say`."""
     version: Version
+    """Its version."""
 
     def __str__(self) -> str:
         return f"{self.id}@{self.version}"
 
 
 class Execution(Contract):
-    """How a capability's steps end.
-
-    A step is asked to stop after `timeout_ms`. `cancellable` says that it can stop early.
-    """
+    """How a capability's steps end."""
 
     timeout_ms: TimeoutMs = 30_000
+    """A step is asked to stop after this time."""
     cancellable: bool = False
+    """Whether a step can stop early."""
 
 
 class Progress(Contract):
     """What a capability reports as it works, and whether its percentage is measured."""
 
     mode: Literal["none", "stage", "percent"] = "none"
+    """Whether it reports nothing, the names of its stages, or a percentage."""
     source: Literal["native", "estimated"] | None = None
+    """Whether the robot measures the percentage, or it is an estimate."""
 
     def __post_init__(self) -> None:
         if (self.mode == "percent") != (self.source is not None):
@@ -216,24 +246,32 @@ class Progress(Contract):
 
 
 class Manifest(Contract, kw_only=True):
-    """What a capability takes, gives and holds.
-
-    A step has the `resources` to itself while it runs.
-    `compatible_profiles` names other profiles whose workflows may use it.
-    """
+    """What a capability takes, gives and holds."""
 
     manifest_schema_version: Literal[1] = 1
+    """The version of this format."""
     id: Id
+    """The name by which a workflow calls the capability."""
     version: Version = 1
+    """The capability's version."""
     title: Title
+    """Its name on screens."""
     category: Title
+    """The group in which screens list it."""
     description: Annotated[str, Meta(max_length=2000)] | None = None
+    """What it does, for people."""
     inputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
+    """The arguments that it takes."""
     outputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
+    """What it gives when it succeeds."""
     execution: Execution = Execution()
+    """Its deadline, and whether it can be cancelled."""
     progress: Progress = Progress()
+    """What it reports as it works."""
     resources: Sequence[ResourceName] = ()
+    """The parts of the robot that a step has to itself while it runs."""
     compatible_profiles: Sequence[Id] = ()
+    """Other profiles whose workflows may use it."""
 
     def __post_init__(self) -> None:
         for names in (self.resources, self.compatible_profiles):
@@ -247,8 +285,15 @@ class Manifest(Contract, kw_only=True):
 
 
 class ProfileInfo(Contract, kw_only=True):
+    """The kind of robot that a host runs."""
+
     profile_schema_version: Literal[1] = 1
+    """The version of this format."""
     id: Id
+    """The profile's id, as in `--profile`."""
     title: Title
+    """Its name on screens."""
     adapter: Id
+    """The name of the code that talks to the robot."""
     capabilities: list[CapabilityRef]
+    """All that the robot can do."""

@@ -33,72 +33,111 @@ class Payload(Struct, omit_defaults=True):
 
 
 class RunStarted(Payload):
-    """Traces of the original RoboArc have only the first four fields."""
+    """The host has accepted the run. This is always its first event.
+
+    Traces of the original RoboArc have only the first four keys.
+    """
 
     type = "run.started"
     workflow_id: str
+    """The workflow's id."""
     workflow_name: str
+    """The workflow's name."""
     profile_id: str
+    """The robot's profile."""
     state: State
+    """The state in which the run begins."""
     started_by: object = None
+    """Who or what started it."""
     cleanup_ms: Number | None = None
+    """The cleanup deadline, which is how long a step may take to stop."""
     inputs: dict[str, Any] | None = None
+    """The run's inputs."""
     workflow: object = None
-    """The whole document. It is read back as JSON data, since few readers need its nodes."""
+    """The whole document, as JSON data."""
     priority: int | float | None = None
+    """The run's priority in the queue."""
     holds: list[str] | None = None
+    """The resources that the run keeps from other runs."""
     lease_ms: int | float | None = None
+    """How often the run must be renewed, if it has a lease."""
     interlocks: list[str] | None = None
     """The id of each interlock that the host has."""
-    # Of a run that does what another left:
     remainder_of: str | None = None
+    """The earlier run, if this run does what that one left."""
     place: Place | None = None
-    """Where it goes on. None if that is the beginning."""
+    """The checkpoint at which such a run goes on. It is left out if that is the beginning."""
     unfinished: Unfinished | None = None
+    """What a person chose for steps of the earlier run that may be half done."""
     skips: list[Lap] | None = None
+    """The laps that a person has given up."""
 
 
 class RunChanged(Payload):
     """What the events share that give a run a new `state` before its end."""
 
     state: State
+    """The run's new state."""
     requested_by: object = None
+    """Who or what asked for this, if anything did."""
     reason: str | None = None
+    """Why it happened, if the host gives a reason."""
 
 
 class RunAdmitted(RunChanged):
+    """The run has left the queue, and is running. A run that never waits has no such event."""
+
     type = "run.admitted"
 
 
 class RunPausing(RunChanged):
+    """A pause has been asked for, and the run's steps have yet to stop or to end."""
+
     type = "run.pausing"
 
 
 class RunPaused(RunChanged):
+    """The run stands still until someone continues it."""
+
     type = "run.paused"
 
 
 class RunContinued(RunChanged):
+    """Someone has let the paused run go on."""
+
     type = "run.continued"
 
 
 class RunMadeWay(RunChanged):
-    """`requested_by` is the id of the more urgent run."""
+    """The run has made way for a more urgent one, whose id is `requested_by`, and is queued again.
+
+    The nodes that it leaves then finish as `canceled`. They start again after `run.admitted`, with
+    the same laps.
+    """
 
     type = "run.made_way"
     checkpoint: str | None = None
+    """The checkpoint at which the run will go on."""
 
 
 class RunCancelRequested(RunChanged):
+    """The run has been asked to stop. The robot may still be moving."""
+
     type = "run.cancel_requested"
 
 
 class RunFinished(Payload):
+    """The run has ended. This is always its last event."""
+
     type = "run.finished"
     state: State
+    """How it ended."""
     error: ErrorInfo | None
+    """Why it did not succeed."""
     output: dict[str, Any] | None = None
+    """The workflow's outputs, if it declares any."""
     canceled_by: str | None = None
+    """Who or what asked it to stop, if anything did."""
 
 
 # Events of one execution of a node
@@ -117,7 +156,7 @@ class ExecutionKey(NamedTuple):
 
 
 class NodePayload(Payload, kw_only=True):
-    """What each event of a node says of the loops around it. Laps count from 1."""
+    """Each event of a node has these keys, if the node is in a loop. Laps count from 1."""
 
     attempt: int | None = None
     """The lap of the innermost `retry`."""
@@ -132,27 +171,35 @@ class NodePayload(Payload, kw_only=True):
 
 
 class NodeStarted(NodePayload):
+    """A node has begun."""
+
     type = "node.started"
     node_type: str
+    """The node's type, such as `capability`."""
     state: State
+    """The node's new state."""
     bound: dict[str, Number | str | None] | None = None
     """The values that `bind` gave to the node's own fields."""
     args: dict[str, Any] | None = None
-    """Of a capability or a call."""
-    # Of a capability:
+    """The arguments of a step or of a `call`."""
     timeout_ms: Number | None = None
+    """A step's deadline."""
     resources: list[str] | None = None
+    """The resources that a step needs."""
     caveat: str | None = None
-    # Of an `ask`:
+    """What is not known about how a step stops, if its capability says so."""
     prompt_id: str | None = None
+    """The id of the prompt that an `ask` opens."""
     text: str | None = None
+    """The question of an `ask`."""
     choices: list[str] | None = None
+    """The choices of an `ask`."""
     count: int | None = None
     """How many items a `for_each` has."""
     readings: dict[str, Any] | None = None
     """What the senses of a guard read."""
     branch: Literal["then", "else"] | None = None
-    """What an `if` decided, even if it has no `else`. None if it could not decide."""
+    """What an `if` decided, even if it has no `else`. It is left out if it could not decide."""
 
     def prompt(self, run_id: str, node_id: str) -> Prompt | None:
         """Return the prompt that this node opened, if it is an `ask`."""
@@ -162,69 +209,111 @@ class NodeStarted(NodePayload):
 
 
 class NodeCancelRequested(NodePayload):
+    """A node has been asked to stop. The robot may still be moving."""
+
     type = "node.cancel_requested"
     state: State
+    """The node's new state."""
     reason: str
+    """Why. It is `run_cancel`, `timeout`, `sibling_ended`, `pause`, `make_way`, `stop_capability`,
+    `cleanup_timeout` or `deadline of NODE`."""
 
 
 class NodePaused(NodePayload):
+    """A step has been stopped for a pause."""
+
     type = "node.paused"
     state: State
+    """The node's new state."""
 
 
 class NodeContinued(NodePayload):
+    """A step that was stopped for a pause is called again."""
+
     type = "node.continued"
     state: State
+    """The node's new state."""
 
 
 class NodeAnswered(NodePayload):
+    """A person has answered an `ask`."""
+
     type = "node.answered"
     prompt_id: str
+    """The prompt's id."""
     answer: str
+    """The choice."""
     answered_by: object
+    """Where the answer came from, such as `page at 10.0.0.7`."""
 
 
 class LapSkipped(NodePayload):
-    """Of a loop. `laps` has the lap that it gives up."""
+    """A loop leaves out a lap that a person has given up. `laps` says which lap that is."""
 
     type = "node.lap_skipped"
 
 
 class NodeFinished(NodePayload):
+    """A node has ended."""
+
     type = "node.finished"
     node_type: str
+    """The node's type, such as `capability`."""
     state: State
+    """How it ended."""
     output: dict[str, Any]
+    """The node's outputs."""
     error: ErrorInfo | None
+    """Why it did not succeed."""
 
 
 class CapabilityProgress(NodePayload):
+    """A step says how far it has got."""
+
     type = "capability.progress"
     invocation_id: str | None = None
-    """None in the copy that the original RoboArc's traces have as telemetry."""
+    """The id of this call of the capability. The copy that the original RoboArc's traces have as
+    telemetry lacks it."""
     stage: object = None
+    """The name of what the step is doing now."""
     percent: Number | None = None
+    """How much is done, in percent."""
     source: object = None
+    """`native` if the robot measures the percentage, and else `estimated`."""
     message: object = None
+    """Text for people."""
     current: object = None
+    """How many units are done."""
     total: object = None
+    """How many units there are in all."""
     unit: object = None
+    """What `current` and `total` count."""
 
 
 class LogLine(NodePayload):
+    """The robot's adapter, or the runtime, has written a line for the log."""
+
     type = "log"
     invocation_id: str | None
-    """None if the runtime wrote the line, and not an adapter."""
+    """The id of the call that wrote it. It is null if the runtime wrote the line."""
     level: object
+    """How grave it is, such as `info` or `warning`."""
     message: object
+    """The line."""
     fields: dict[str, Any]
+    """Further values, by name."""
 
 
 class AdapterRaised(NodePayload):
+    """The robot's adapter has raised an exception."""
+
     type = "error"
     code: str
+    """The error's code."""
     message: str
+    """What went wrong, for people."""
     details: dict[str, Any]
+    """Further values, by name."""
 
 
 AnyPayload = (

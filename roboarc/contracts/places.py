@@ -49,5 +49,6 @@ class Lap(Struct, frozen=True):
     """One lap of a `repeat` or a `for_each`."""
 
     loop: str
+    """The loop's id."""
     laps: dict[str, int]
-    """The lap of each such loop around it, and its own."""
+    """The lap of this loop, and of each such loop around it."""

@@ -91,12 +91,14 @@ def reading_passes(
 class Interlock(Contract):
     """A condition on senses that must hold for the robot to move.
 
-    When `require` stops holding, the host does a stop-all, and it refuses `resume` until `require`
-    holds again. Write `require` as in a file: `{"field": "door_open", "op": "is_false"}`.
+    Write `require` as in a file: `{"field": "door_open", "op": "is_false"}`.
     """
 
     id: Id
+    """The interlock's name, which messages and screens show."""
     require: Condition
+    """The condition on senses that must hold. If it does not, or is unknown, the host does a
+    stop-all, and refuses a resume until it holds again."""
 
     def __post_init__(self) -> None:
         force_setattr(self, "require", convert(self.require, Condition))
@@ -113,20 +115,37 @@ class SenseReport(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """Readings of a body's senses, from the body or a perception process. Null withdraws one."""
 
     doa: _Bearing | UnsetType | None = UNSET
-    """Where sound comes from, in radians: 0 is left, pi/2 ahead and pi right."""
+    """Where sound comes from, in radians: 0 is left, pi/2 ahead and pi right. It is known while the
+    body gives a reading, and for a second after one was posted."""
     speech: bool | UnsetType | None = UNSET
+    """Whether someone is speaking. It is known in the same way as `doa`."""
     rms: _Level | UnsetType | None = UNSET
+    """The loudness. It is known in the same way as `doa`."""
     rms_ratio: _Level | UnsetType | None = UNSET
-    """Loudness, divided by that of the room in the last ten seconds."""
+    """The loudness, divided by its median over the last ten seconds. It is known in the same way as
+    `doa`, and while `rms` is known."""
     pat: Pat | UnsetType | None = UNSET
+    """The kind and the level of a touch, for one tick. A condition tests the kind. It is known
+    while the head can feel a pat, and in the tick of one that was posted."""
     face: Annotated[str, Meta(max_length=200)] | UnsetType | None = UNSET
+    """The name of a face in view, for one tick. It is known while `frame_available` is true, or a
+    face is in view."""
     transcript: Annotated[str, Meta(max_length=MAX_TEXT_CHARS)] | UnsetType | None = UNSET
+    """Words that were heard, for one tick. It is known for a second after it or `name_mentioned`
+    was reported, and while the body gives `name_mentioned`. A microphone is not enough."""
     frame_available: bool | UnsetType | None = UNSET
+    """Whether a camera gives pictures. It is known in the same way as `doa`."""
     self_moving: bool | UnsetType | None = UNSET
+    """Whether the body itself is moving. It is known while the link to the body is up, and for a
+    second after it was posted."""
     name_mentioned: bool | UnsetType | None = UNSET
+    """Whether one of the robot's names is in the transcript. It is known in the same way as
+    `transcript`."""
     face_yaw: _Degrees | UnsetType | None = UNSET
-    """The head yaw that would look at `face`, for the look-at-face behavior."""
+    """The head's yaw that would look at `face`, for the behavior `look-at-face`. It comes with
+    `face`, and is not a sense."""
     face_pitch: _Degrees | UnsetType | None = UNSET
+    """The head's pitch that would look at `face`. It is not a sense either."""
 
 
 PostedReadings = Annotated[dict[str, Any], Meta(description="Readings, by the name of the sense.")]
@@ -185,8 +204,9 @@ class Breach(Struct, frozen=True):
     """Why a condition does not hold."""
 
     reason: Literal["condition", "stale"]
+    """`stale` if a sense is unknown, and else `condition`."""
     message: str
-    """Such as "battery is 15, and must be above 20"."""
+    """The cause in words, such as "battery is 15, and must be above 20"."""
     readings: dict[str, Scalar | None]
     """The value of each sense that the condition tests."""
 
@@ -195,11 +215,13 @@ class SenseState(Struct, frozen=True, gc=False, omit_defaults=True):
     """One sense's latest value and its age."""
 
     type: str
+    """The type of its readings."""
     value: Scalar | None
-    """Null while it is unknown or absent."""
+    """The latest reading. It is null while the sense is unknown or absent."""
     age_ms: int | None
     """The time since it was last reported, or null if it never was."""
     max_age_ms: int | None
+    """The age at which a reading makes the sense unknown. It is null if readings never age."""
     absent: bool = False
     """Whether it is known to have no value, as when a camera sees no face."""
     unused: bool = False
@@ -207,22 +229,34 @@ class SenseState(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class SensesTaken(Struct, frozen=True):
+    """The readings that the host has taken."""
+
     taken: list[str]
+    """The names of their senses."""
 
 
 class InterlockState(Struct, frozen=True):
+    """How one interlock stands."""
+
     id: str
+    """The interlock's name."""
     holds: bool
+    """Whether its condition holds."""
     breach: Breach | None
+    """Why it does not hold."""
 
 
 class SenseView(Struct, frozen=True):
-    """The reply to `GET /senses`, and the log's `senses` entries.
+    """Each sense and each interlock.
 
-    The log gets an entry within a tenth of a second of a change. An entry leaves out a body's ten
-    senses, which are in `engine_view`.
+    This is the reply to `GET /senses`, and the payload of the log's `senses` entries. The log gets
+    an entry within a tenth of a second of a change. An entry leaves out a body's ten senses, which
+    are in `engine_view`.
     """
 
     ts: float
+    """The host's Unix time."""
     senses: dict[str, SenseState]
+    """The senses."""
     interlocks: list[InterlockState]
+    """The interlocks."""

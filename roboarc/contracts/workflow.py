@@ -23,10 +23,15 @@ from roboarc.contracts.conditions import Condition
 from roboarc.contracts.manifest import CapabilityRef, ValueSpec, with_defaults
 from roboarc.contracts.text import clip
 
-MAX_NODES = 1000  # Of one document.
-MAX_EXPANDED_NODES = 10_000  # With all that it calls.
+MAX_NODES = 1000
+"""The most nodes in one document."""
+MAX_EXPANDED_NODES = 10_000
+"""The most nodes in a workflow with all that it calls. A file counts each time that it is
+called."""
 MAX_DEPTH = 64
+"""How deep nodes may nest, through calls too."""
 MAX_CALL_DEPTH = 8
+"""How deep calls may nest."""
 MAX_COUNT = 1_000_000
 MAX_OUTPUTS = 64
 MAX_CHOICES = 20
@@ -54,6 +59,9 @@ MET = {"met": ValueSpec("boolean", required=True)}
 # A host keeps a thousand finished runs, whose nodes the garbage collector would otherwise scan.
 class _Named(Contract, tag_field="type", omit_defaults=True, gc=False):
     id: Id
+    """The node's name, which is unique in its file. It starts with a letter, and has letters,
+    digits, `.`, `_` and `-`. In version 3 you may leave it out, unless something refers to the
+    node. The node then gets a name such as `move-2`, which changes when you add a node above it."""
 
 
 class _Node(_Named, kw_only=True):
@@ -67,7 +75,11 @@ class _Node(_Named, kw_only=True):
     has_outputs: ClassVar[bool] = False  # Whether references can read its output.
 
     description: Description | None = None
+    """Text for people, which the screens show. It needs version 3."""
     bind: dict[str, Binding] = field(default_factory=dict)
+    """Values that are known only when the workflow runs, each as a binding. They give the arguments
+    of a `capability` or a `call`, and some keys of other nodes. It needs version 3, or version 2 on
+    a `capability`."""
 
     def __post_init__(self) -> None:
         for name in self.bindable:
@@ -107,7 +119,7 @@ class _Node(_Named, kw_only=True):
 
 
 class CapabilityNode(_Node, tag="capability"):
-    """Has the robot do one thing."""
+    """Has the robot do one thing. Such a node is called a step."""
 
     since = 1
     later: ClassVar = {"bind": 2, "timeout_ms": 2}
@@ -116,50 +128,63 @@ class CapabilityNode(_Node, tag="capability"):
     has_outputs = True
 
     capability: CapabilityRef
+    """What the robot is to do. In version 3, `do: speech.say` stands for both `type` and this key,
+    with version 1. Write `do: speech.say@2` for version 2."""
     args: dict[str, Any] = field(default_factory=dict)
+    """The capability's arguments, as they are written."""
     timeout_ms: TimeoutMs | None = None
+    """The step's deadline, in place of the one in the capability's manifest."""
 
     def summary(self) -> str:
         return self.capability.id
 
 
 class WaitNode(_Node, tag="wait"):
-    """Waits, and holds nothing."""
+    """Waits for a time, and holds no resource."""
 
     since = 1
     slots: ClassVar = {}
     bindable: ClassVar = {"duration_ms": DURATION}
 
     duration_ms: DurationMs = BOUND
+    """How long to wait."""
 
     def summary(self) -> str:
         return f"wait {self._shown('duration_ms')} ms"
 
 
 class SequenceNode(_Node, tag="sequence"):
-    """Runs its children in order, until one does not succeed. With none, it succeeds."""
+    """Runs its children in order, until one does not succeed.
+
+    In version 3, a list stands for a sequence wherever a node belongs.
+    """
 
     since = 1
     slots: ClassVar = {"children": ""}
 
     children: list["Node"]
+    """The nodes to run. In version 3 there may be none, so `[]` does nothing and succeeds."""
 
     def summary(self) -> str:
         return "sequence" if self.children else "do nothing"
 
 
 class ParallelAllNode(_Node, tag="parallel_all"):
-    """Runs its children together. The first that does not succeed cancels the rest."""
+    """Runs its children together. The first that does not succeed decides, and cancels the rest."""
 
     since = 2
     slots: ClassVar = {"children": ""}
     together = True
 
     children: Children
+    """The nodes to run. No two of them may need the same resource."""
 
 
 class RaceNode(_Node, tag="race"):
-    """Runs its children together. The first to end decides, and cancels the rest."""
+    """Runs its children together. The first to end decides, and cancels the rest.
+
+    On a tie, the earlier child wins. The output `winner` is the id of the child that won.
+    """
 
     since = 2
     slots: ClassVar = {"children": ""}
@@ -167,6 +192,7 @@ class RaceNode(_Node, tag="race"):
     has_outputs = True
 
     children: Children
+    """The nodes to run. No two of them may need the same resource."""
 
     def gives(self) -> Mapping[str, ValueSpec]:
         return {"winner": ValueSpec("string", True, enum=[local(c.id) for c in self.children])}
@@ -180,21 +206,26 @@ class FallbackNode(_Node, tag="fallback"):
     slots: ClassVar = {"children": ""}
 
     children: Children
+    """The nodes to try."""
     errors: Errors | None = None
+    """It goes on to the next child only after an error whose code or `details.reason` is in this
+    list. Without the list, it goes on after any failure or timeout."""
 
     def summary(self) -> str:
         return f"fallback{_on(self.errors)}"
 
 
 class TimeoutNode(_Node, tag="timeout", kw_only=True):
-    """Cancels its child at a deadline."""
+    """Cancels its child at a deadline, and is `timed_out` once the child's end is seen."""
 
     since = 2
     slots: ClassVar = {"child": ""}
     bindable: ClassVar = {"timeout_ms": TIMEOUT}
 
     timeout_ms: TimeoutMs = BOUND
+    """How long the child may take."""
     child: "Node"
+    """The node to run."""
 
     def summary(self) -> str:
         return f"timeout {self._shown('timeout_ms')} ms"
@@ -209,9 +240,14 @@ class RetryNode(_Node, tag="retry", kw_only=True):
     bindable: ClassVar = {"attempts": ATTEMPTS}
 
     attempts: Attempts = BOUND
+    """How often the child may run in all, with the first time."""
     child: "Node"
+    """The node to run."""
     delay_ms: DurationMs = 0
+    """How long to wait between two attempts."""
     errors: Errors | None = None
+    """It tries again only after an error whose code or `details.reason` is in this list. Without
+    the list, it tries again after any failure or timeout."""
 
     def summary(self) -> str:
         return f"retry ×{self._shown('attempts')}{_on(self.errors)}"
@@ -227,8 +263,12 @@ class RepeatNode(_Node, tag="repeat", kw_only=True):
     has_outputs = True
 
     count: Count = BOUND
+    """How many laps to run. In version 3 it may be 0, and the node then does nothing and
+    succeeds."""
     child: "Node"
+    """The node to run in each lap."""
     until: Condition | None = None
+    """The loop ends if this holds after a lap. The output `met` then says whether it held."""
 
     def summary(self) -> str:
         return f"repeat ×{self._shown('count')}{_until(self.until)}"
@@ -247,8 +287,12 @@ class IfNode(_Node, tag="if"):
     slots: ClassVar = {"then": "then", "otherwise": "else"}
 
     condition: Condition
+    """What to test. If that depends on a sense that is unknown, the node takes neither branch, and
+    fails with `sense_unknown`."""
     then: "Node"
+    """The node to run if the condition holds."""
     otherwise: Union["Node", None] = field(default=None, name="else")
+    """The node to run if the condition does not hold."""
 
     def summary(self) -> str:
         return f"if {self.condition}"
@@ -258,14 +302,20 @@ class IfNode(_Node, tag="if"):
 
 
 class EnsureNode(_Node, tag="ensure"):
-    """Runs `cleanup` after its child, however that ended."""
+    """Runs `cleanup` after a child that has started, however the child ended.
+
+    If the cleanup fails, the node fails with `cleanup_failed`.
+    """
 
     since = 2
     slots: ClassVar = {"child": "", "cleanup": "cleanup"}
 
     child: "Node"
+    """The node to run first."""
     cleanup: "Node"
+    """The node to run afterwards."""
     cleanup_timeout_ms: TimeoutMs
+    """How long the cleanup may take."""
 
 
 class ForEachNode(_Node, tag="for_each"):
@@ -276,10 +326,16 @@ class ForEachNode(_Node, tag="for_each"):
     has_outputs = True
 
     over: Reference = field(name="in")
+    """A reference to the list, such as `inputs.parcels`."""
     item: FieldName = field(name="as")
+    """The name by which references read the current item."""
     child: "Node"
+    """The node to run for each item."""
     collect: Binding | None = None
+    """A binding that is read after each lap that succeeds. The output `collected` lists the values.
+    A reference to a node that did not succeed in that lap gives null."""
     until: Condition | None = None
+    """The loop ends if this holds after a lap. The output `met` then says whether it held."""
 
     def summary(self) -> str:
         return f"for each {self.item} in {self.over}{_until(self.until)}"
@@ -295,14 +351,19 @@ class ForEachNode(_Node, tag="for_each"):
 
 
 class CallNode(_Node, tag="call", dict=True, gc=True):
-    """Runs another workflow, which has its own ids, inputs and outputs."""
+    """Runs another workflow, whose outputs become the outputs of this node.
+
+    The other workflow has its own ids, which show as `CALL/NODE`.
+    """
 
     since = 3
     slots: ClassVar = {"body": ""}
     has_outputs = True
 
-    workflow: Union[str, "Workflow"]  # A path, until the file's reader puts the document there.
+    workflow: Union[str, "Workflow"]
+    """The other document, or its path from the folder of this file."""
     args: dict[str, Any] = field(default_factory=dict)
+    """The other workflow's inputs, as they are written."""
 
     @cached_property
     def body(self) -> Union["Node", None]:
@@ -325,7 +386,9 @@ class GuardNode(_Node, tag="guard"):
     slots: ClassVar = {"child": ""}
 
     condition: Condition = field(name="while")
+    """The condition on senses that must hold. A sense that is unknown also trips the guard."""
     child: "Node"
+    """The node to run."""
 
     def summary(self) -> str:
         return f"guard while {self.condition}"
@@ -342,14 +405,20 @@ class FailNode(_Node, tag="fail"):
     bindable: ClassVar = {"reason": TEXT, "message": TEXT}
 
     reason: Annotated[str, Meta(min_length=1, max_length=200)] = BOUND
+    """A short name for the cause. It becomes the error's `details.reason`."""
     message: Description | None = None
+    """The error's message, for people."""
 
     def summary(self) -> str:
         return f"fail {self._shown('reason')}"
 
 
 class AskNode(_Node, tag="ask", kw_only=True):
-    """Asks a person to pick one of its choices."""
+    """Asks a person to pick one of its choices.
+
+    The output `answer` is the choice. The output `answered_by` says where the answer came from,
+    such as `page at 10.0.0.7`.
+    """
 
     since = 3
     slots: ClassVar = {}
@@ -357,8 +426,12 @@ class AskNode(_Node, tag="ask", kw_only=True):
     has_outputs = True
 
     text: Annotated[str, Meta(min_length=1, max_length=2000)] = BOUND
+    """The question."""
     choices: Annotated[list[Title], Meta(min_length=1, max_length=MAX_CHOICES)]
+    """The possible answers, which must all differ. Quote one that looks like a number."""
     timeout_ms: TimeoutMs | None = None
+    """With no answer in this time, the node is `timed_out` with the code `no_answer`. Without this
+    key it waits for ever, and the run keeps the robot meanwhile."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -382,6 +455,7 @@ class CheckpointNode(_Node, tag="checkpoint"):
     slots: ClassVar = {"on_return": "on_return"}
 
     on_return: Union["Node", None] = None
+    """A node that runs only when the run comes back to this checkpoint."""
 
 
 Node = (
@@ -410,20 +484,42 @@ _AnyNode = TypeVar("_AnyNode", bound=Node)
 class Workflow(Contract, kw_only=True, omit_defaults=True):
     """A RoboArc workflow."""
 
+    # The keys that came after version 1.
+    later: ClassVar[Mapping[str, int]] = {
+        "inputs": 2,
+        **dict.fromkeys(("description", "outputs", "holds", "priority", "start_when"), 3),
+    }
+
     schema: str | None = field(default=None, name="$schema")
+    """Where an editor finds the schema that `roboarc schema` prints. RoboArc ignores it."""
     workflow_schema_version: Literal[1, 2, 3] = 1
+    """The version of the format. Write 3 in a new file. Older files keep their meaning."""
     id: Id
+    """The workflow's name for programs. It starts with a letter, and has letters, digits, `.`, `_`
+    and `-`."""
     name: Annotated[str, Meta(min_length=1, max_length=200)]
+    """The workflow's name for people."""
     profile_id: Id | None = None
+    """The robot that the workflow is written for. It runs on another only if that one's manifests
+    declare it compatible."""
     inputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
+    """The values that whoever starts the workflow gives it."""
     workflow: Node
+    """The root node."""
     description: Description | None = None
+    """Text for people, which the screens show."""
     outputs: Annotated[dict[FieldName, Binding], Meta(max_length=MAX_OUTPUTS)] = field(
         default_factory=dict
     )
+    """What the run gives back, each as a binding. They are read when the run ends, however it ends.
+    One that has no value then is null."""
     holds: Annotated[list[ResourceName], Meta(max_length=100)] | None = None
+    """The resources that the run keeps from other runs between its steps. Without this key, it
+    keeps every resource that any of its steps could use."""
     priority: Priority | None = None
+    """The run's place in the queue. A higher number goes first, and the default is 0."""
     start_when: Condition | None = None
+    """A condition on senses. The run waits in the queue until it holds."""
 
     def start_condition(self, inputs: Mapping[str, Any]) -> Condition | None:
         """Return `start_when`, with the values of the inputs that it compares with."""
@@ -519,8 +615,7 @@ def documents(workflow: Workflow) -> dict[str, Workflow]:
 def needs(thing: Node | Workflow) -> tuple[int, str]:
     """Return the version that the own keys of a node or a workflow need, and what needs it."""
     if isinstance(thing, Workflow):
-        later = {"inputs": 2, "description": 3, "outputs": 3, "holds": 3}
-        later |= {"priority": 3, "start_when": 3}
+        later = thing.later
         found = [(1, "")]
         found += [(3, f"the type {s.type!r}") for s in thing.inputs.values() if s.items or s.fields]
     else:

@@ -31,6 +31,7 @@ from roboarc.support.files import read_toml
 DEFAULT_RULES = Path(__file__).with_name("default_rules.toml")
 MAX_RULES_BYTES = 2**20
 MAX_RULES = 1000
+"""The most rules in one file."""
 
 WorkflowLoader = Callable[[Path, Mapping[str, str]], Workflow]
 """Reads a workflow, and checks that the robot can run it with these sense fields as inputs."""
@@ -113,10 +114,16 @@ class _BadKey(RoboArcError):
 
 class _Document(Struct):
     react: list[dict[str, Any]] = []
+    """The rules that start something."""
     inhibit: list[dict[str, Any]] = []
+    """The rules that end and forbid something."""
     modes: dict[str, dict[str, Any]] = {}
+    """Each `[modes.NAME]` has numbers that replace the behaviors' parameters of the same name. A
+    rule's own `params` win over them."""
     active_mode: str | None = None
+    """The mode that is in force at first. A file that has modes must name one."""
     names: Annotated[list[str], Meta(max_length=8)] = []
+    """Words that count for the sense `name_mentioned`, beside `reachy` and `robot`."""
 
 
 def _has_body(senses: Declared) -> bool:

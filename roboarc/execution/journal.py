@@ -13,11 +13,18 @@ from roboarc.contracts.text import clip
 from roboarc.event_log import Batch, Cursor, Entry, EventLog, RawEntries
 from roboarc.support.clock import unix_time
 
-MAX_DETAIL_BYTES = 16 * 2**20  # Of progress, logs and telemetry, which can be done without.
-MAX_RUN_BYTES = 96 * 2**20  # Of everything. Past this, no loop comes round again.
-MAX_ACTIVE_BYTES = 128 * 2**20  # Of all active runs. Past this, the large ones go no further.
+MAX_DETAIL_BYTES = 16 * 2**20
+"""The most progress, logs and telemetry of one run. The rest is dropped, with one warning."""
+MAX_RUN_BYTES = 96 * 2**20
+"""The most events of one run. Past that, no loop begins another lap, and the run fails with
+`event_limit_reached`. With a store, events count only while they are in memory."""
+MAX_ACTIVE_BYTES = 128 * 2**20
+"""The most events of all active runs. Past that, each run with over 1 MiB fails in the same way at
+its next step."""
 LARGE_RUN_BYTES = 2**20
-CLEANUP_RESERVE_BYTES = 64 * 2**20  # Beyond both limits, so that neither ever hinders a cleanup.
+CLEANUP_RESERVE_BYTES = 64 * 2**20
+"""The room that cleanups have beyond both limits on events. A stop capability is never refused for
+those limits."""
 ARCHIVED_RUN_BYTES = 4 * 2**20  # What stays in memory of a run that a store has too.
 
 Archive = Callable[[int, int], Awaitable[tuple[list[Entry], int]]]

@@ -24,7 +24,9 @@ from roboarc.workflow.checkpoints import checkpoints_in
 from roboarc.workflow.resources import only_stops
 from roboarc.workflow.validate import validate
 
-MAX_KEPT_BYTES = 256 * 2**20  # Of all finished runs together.
+MAX_KEPT_BYTES = 256 * 2**20
+"""The most memory for finished runs. Past this, or past `--keep-runs`, the oldest is dropped. An
+active run never is."""
 
 
 class RunManager:

@@ -3,6 +3,11 @@
 Its client queues without bound against a frozen broker, blocks in `close()`, and backs off for up
 to two minutes. So a client serves one session and is then left behind, and no message is handed
 to it before the socket has taken the previous ones.
+
+It reads this environment variable:
+
+- `REACHY_MQTT_URL`: The MQTT broker, as `mqtt://HOST:PORT` or `mqtt://USER:PASSWORD@HOST:PORT`. It
+  switches the bus on for `serve` and `tui`. Without it, `engine run` uses `localhost`.
 """
 
 import logging

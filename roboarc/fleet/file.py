@@ -27,8 +27,12 @@ _VARIABLE = r"(?![0-9A-F]{16,}$)[A-Z_][A-Z0-9_]*"  # Narrow, so that no secret p
 
 
 class _RobotTable(Contract):
+    """One robot of the fleet. Its NAME has 1 to 64 characters, and no `/`."""
+
     url: Text
+    """The address of the robot's host."""
     token_env: Text = DEFAULT_TOKEN
+    """The environment variable that holds that host's token."""
 
     def __post_init__(self) -> None:
         _check_variable("token_env", self.token_env)
@@ -66,12 +70,20 @@ class Temporal(Contract):
     """How to reach Temporal. An API key or any of the files switches TLS on."""
 
     address: Text
+    """The server's address, as `HOST:PORT`."""
     namespace: Text = "default"
+    """The fleet's namespace in Temporal."""
     tls: bool = False
+    """Whether to use TLS."""
     api_key_env: Text | None = None
+    """The environment variable that holds an API key."""
     ca_file: Text | None = None
+    """The authority that signed the server's certificate, if it is your own. Each path starts at
+    the folder of the fleet's file."""
     cert_file: Text | None = None
+    """A client certificate."""
     key_file: Text | None = None
+    """The key of that certificate."""
 
     def __post_init__(self) -> None:
         if set("/@") & set(self.address):
@@ -84,7 +96,9 @@ class Temporal(Contract):
 
 class _File(Contract):
     robots: dict[str, dict[str, Any]] = {}  # noqa: RUF012 - msgspec copies an empty default.
+    """The robots. There must be at least one."""
     temporal: Text | dict[str, Any] | None = None
+    """Temporal's address as `HOST:PORT`, or a table. It is needed only to hand out missions."""
 
 
 class Fleet(Struct, frozen=True):

@@ -1,6 +1,14 @@
 """What Temporal keeps of a mission, and the names under which it does.
 
 Missions outlive an upgrade, so these names and shapes are a stored format.
+
+Beside the errors of its run, a mission can end with these codes:
+
+- `bad_order`: The input that Temporal was given for the mission is wrong. It never began.
+- `no_robot_can_run`: No robot can run this workflow with these inputs. It never began.
+- `claim_failed`: No robot could be claimed for it, for the cause in the message. It never began.
+- `too_late`: No robot was ready within its `start_within_ms`. It never began.
+- `end_unknown`: Its host can no longer say how it ended. The robot may still be moving.
 """
 
 from typing import Any, Self

@@ -2,6 +2,16 @@
 
 An address can hold a secret, and a server can repeat one. So no message here quotes an address,
 a reply or a library's error.
+
+A step fails with one of these reasons:
+
+- `unreachable`: No connection was made in time, or the certificate was refused. Nothing was sent,
+  so a retry is safe.
+- `http_404`: The reply had this status. Each status that is not 2xx has such a reason.
+- `no_reply`: The request was sent, and no whole reply came, or its headers and any 1xx replies came
+  to more than 64 KiB. The request may have taken effect.
+- `bad_reply`: The status was 2xx, but the reply is larger than 256 KiB, or does not give the
+  outputs.
 """
 
 import math

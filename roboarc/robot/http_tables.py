@@ -24,17 +24,36 @@ _ORIGIN = re.compile(r"https?://[^/?#]+", re.IGNORECASE)
 
 
 class HttpTable(Contract):
-    """One `[http."ID"]` table. Raises `ValueError` if its keys do not go together."""
+    """A step that sends one HTTP request. ID is the id of its capability.
+
+    Raises `ValueError` if its keys do not go together.
+    """
 
     url: str
+    """An `http` or `https` address. In its path or its query, `{NAME}` stands for an input."""
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
+    """The request's method."""
     inputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
+    """The step's arguments. Each has a type's name, or a table as for a workflow's input. It is
+    required unless it has a `default` or `required = false`. Those that the URL does not use go in
+    a JSON body."""
     outputs: dict[FieldName, ValueSpec] = field(default_factory=dict)
+    """The fields to take from the JSON object in the reply, written as `inputs` are. Other fields
+    are dropped."""
     token_env: str | None = None
+    """The environment variable that holds a bearer token. The host reads it before it opens the
+    robot, and does not start without it."""
     timeout_ms: TimeoutMs = 10_000
+    """The time for the whole request, from the connection to the reply's last byte. A node's own
+    `timeout_ms` takes its place."""
     resources: list[ResourceName] = field(default_factory=list)
+    """What the request sets moving, such as `["belt"]`. The server must then reply only once the
+    motion has ended."""
     resumable: bool = False
+    """Whether it does no harm to send the request twice. A run that makes way, or goes on after an
+    end, may then send it again."""
     title: Title | None = None
+    """The step's name on screens."""
 
     def __post_init__(self) -> None:
         _check_url(self.url)

@@ -22,8 +22,16 @@ from roboarc.robot.profile import Capability, NoSettings, Profile, Robot, Site, 
 from roboarc.support.files import read_toml
 
 _GROUP = "roboarc.profiles"
-# What a settings file may add to any profile.
 _HOST_KEYS = ("senses", "interlocks", "display_name", "notify", "http")
+"""What a settings file may add to any profile.
+
+- `display_name`: What people call this one robot. Screens, alerts and metrics use it in place of
+  the profile's name. Write it above the first table.
+- `senses`: Senses that another process reports.
+- `interlocks`: Conditions that must hold for the robot to move.
+- `http`: Steps that send an HTTP request.
+- `notify`: Whom to tell when the robot needs a person.
+"""
 
 _Table = TypeVar("_Table")
 
@@ -101,14 +109,20 @@ def _configured(profile: Profile, table: dict[str, Any], where: object) -> tuple
 
 
 class _SenseTable(Contract):
-    """A `[senses.NAME]` table of a settings file."""
+    """A sense that another process reports, by `POST /senses` or by `roboarc sense`."""
 
     type: Literal["number", "integer", "boolean", "string", "map_location", "duration_ms"]
+    """The type of its readings."""
     max_age_ms: TimeoutMs
+    """The sense is unknown once its last reading is older than this."""
     description: str | None = None
+    """What it measures, for people."""
     enum: list[Scalar] | None = None
+    """The only readings that are valid. A reading that is not valid makes the sense unknown."""
     minimum: float | None = None
+    """The lowest number that is valid."""
     maximum: float | None = None
+    """The highest number that is valid."""
 
 
 def _with_sensing(profile: Profile, tables: dict[str, Any]) -> Profile:

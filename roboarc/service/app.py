@@ -49,6 +49,7 @@ from roboarc.service.transport import pacing
 from roboarc.service.transport.connections import ARRIVED_AT
 
 BODY_TIMEOUT_S = 10
+"""The time in which a request's body must arrive. A slower one gets a 408."""
 REPLY_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -56,6 +57,44 @@ class AfterPosition(Struct):
     """The query of the log's WebSocket: the last position that the reader already has."""
 
     after: Annotated[int, Meta(ge=0)] = 0
+    """Only the entries after this position are sent."""
+
+
+def route_table(
+    host: Host, extra_routes: Sequence[Route], library: WorkflowFolder | None
+) -> list[Route]:
+    """Return every HTTP route below the API's root."""
+    library_routes, folder, starts = LibraryRoutes(host, library), Folder(host), Starts(host)
+    document = cache(lambda: encode(openapi_document(routes)))
+    routes: list[Route] = [
+        *robot_routes(host),
+        *layout_routes(host),
+        *sense_routes(host),
+        *library_routes.routes(),
+        *RunRoutes(host, library_routes, starts).routes(),
+        *ClaimRoutes(host, library_routes, starts).routes(),
+        *history_routes(host),
+        *table_routes(host),
+        *ViewRoutes(host, folder).routes(),
+        *RecordRoutes(host, folder, library_routes).routes(),
+        *prompt_routes(host.runtime),
+        *extra_routes,
+        Route(
+            "GET",
+            "/access",
+            lambda _: Caller(g.role, _who()),
+            "Says what the request's token may do.",
+            Caller,
+        ),
+        Route(
+            "GET",
+            "/openapi.json",
+            lambda _: document(),
+            "Returns the OpenAPI document of these routes.",
+            dict[str, Any],
+        ),
+    ]
+    return routes
 
 
 def create_app(
@@ -73,26 +112,8 @@ def create_app(
     )
     app.url_map.merge_slashes = False  # Werkzeug would answer `//` with a redirect in HTML.
 
-    library_routes, folder, starts = LibraryRoutes(host, library), Folder(host), Starts(host)
-    document = cache(lambda: encode(openapi_document(routes)))
-    routes: list[Route] = [
-        *robot_routes(host),
-        *layout_routes(host),
-        *sense_routes(host),
-        *library_routes.routes(),
-        *RunRoutes(host, library_routes, starts).routes(),
-        *ClaimRoutes(host, library_routes, starts).routes(),
-        *history_routes(host),
-        *table_routes(host),
-        *ViewRoutes(host, folder).routes(),
-        *RecordRoutes(host, folder, library_routes).routes(),
-        *prompt_routes(host.runtime),
-        *extra_routes,
-        Route("GET", "/access", lambda _: Caller(g.role, _who()), "What this token may do", Caller),
-        Route("GET", "/openapi.json", lambda _: document(), "This document", dict[str, Any]),
-    ]
     parser = BodyParser()
-    for route in routes:
+    for route in route_table(host, extra_routes, library):
         endpoint = f"{route.method} {route.path}"
         view = _quart_view(route, parser)
         app.add_url_rule(API_ROOT + route.path, endpoint, view, methods=[route.method])
@@ -100,6 +121,10 @@ def create_app(
 
     @app.websocket(f"{API_ROOT}/runs/<run_id>/events")
     async def follow_run(run_id: str) -> None:
+        """Sends a run's events, one in each frame: first the past ones, and then the new ones.
+
+        It closes with 1000 after `run.finished`. A client that disconnects never cancels its run.
+        """
         try:
             query = routing.decode_query(websocket.args, AfterSeq)
             if not (run := host.runtime.get_run(run_id)):
@@ -113,6 +138,10 @@ def create_app(
 
     @app.websocket(f"{API_ROOT}/events")
     async def follow_log() -> None:
+        """Sends the host's whole log. Each frame is a `LogFrame`.
+
+        An idle host sends an empty frame twice a second.
+        """
         await readers.follow_log(routing.decode_query(websocket.args, AfterPosition).after)
 
     @app.errorhandler(Exception)

@@ -40,7 +40,8 @@ class Metrics:
         self._stop_asked_at = 0.0
         self._stops = Histogram(
             "roboarc_stop_latency_seconds",
-            "The time from a stop-all to its verdict.",
+            "The time from a stop-all to its first verdict, or to a resume that came sooner."
+            " Stop-alls that wait for the same verdict count as one.",
             ["verdict"],
             buckets=STOP_BUCKETS_S,
             registry=None,
@@ -97,7 +98,12 @@ class Metrics:
     def _of_runs(self) -> Iterator[Metric]:
         runs = self._host.runs
         states = Counter(run.state for run in runs.active.values())
-        yield _each("runs_finished_total", "Runs that have ended.", "outcome", self._outcomes)
+        yield _each(
+            "runs_finished_total",
+            "Runs that have ended. One whose stop was not seen counts only as unconfirmed.",
+            "outcome",
+            self._outcomes,
+        )
         unfinished: dict[str, int] = {state: states[state] for state in _UNFINISHED}
         yield _each("runs", "Runs that have not ended.", "state", unfinished)
         waiting = len(runs.active) - len(runs.under_way())
@@ -107,11 +113,21 @@ class Metrics:
 
     def _of_stops(self) -> Iterator[Metric]:
         status, quarantines = self._host.runtime.status(), self._host.arbiter.quarantines()
-        yield _one("stop_latched", "1 while a stop-all is latched.", status.stopped)
-        yield _one("alarms", "Warnings that something may be moving.", len(status.alarms))
+        yield _one(
+            "stop_latched",
+            "1 while a stop-all is latched. It does not say that the robot is at rest.",
+            status.stopped,
+        )
+        yield _one("alarms", "Alarms that something may be moving.", len(status.alarms))
         names = sorted({WHOLE_ROBOT, *self._resources, *quarantines})
         quarantined = {name: name in quarantines for name in names}
-        yield _each("quarantined", "1 while a resource is in quarantine.", "resource", quarantined)
+        yield _each(
+            "quarantined",
+            "1 while a resource is in quarantine. The name robot stands for steps with no"
+            " resource.",
+            "resource",
+            quarantined,
+        )
         yield from self._stops.collect()
 
     def _of_senses(self) -> Iterator[Metric]:
@@ -122,7 +138,13 @@ class Metrics:
         numbers = {name: it for name, it in readings.items() if isinstance(it, int | float)}
         holds = {each.id: each.holds for each in self._host.interlocks.states()}
         yield _each("sense_known", "0 while a sense is unknown.", "sense", known)
-        yield _each("sense_value", "A sense's number or boolean, if it is known.", "sense", numbers)
+        yield _each(
+            "sense_value",
+            "A sense's number, or its boolean as 0 or 1. An unknown sense has no sample, and a"
+            " text never has one.",
+            "sense",
+            numbers,
+        )
         yield _each("interlock_holds", "1 while an interlock holds.", "interlock", holds)
 
     def _of_ticks(self) -> Iterator[Metric]:

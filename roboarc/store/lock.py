@@ -3,6 +3,11 @@
 A store's lock file lies beside it. A robot's lock files are in folders that all users share, so
 they work whatever a host's user, home or state folder. In those the host also notes where its store
 is, for the host that comes next.
+
+It reads this environment variable:
+
+- `ROBOARC_MACHINE_DIR`: An existing folder for the robots' lock files, in place of `/var/tmp` and
+  `/dev/shm`. Only hosts that use the same folder know of each other.
 """
 
 import errno

@@ -1,4 +1,10 @@
-"""Reads users' files, checks where they want output, locks files, and finds the state folder."""
+"""Reads users' files, checks where they want output, locks files, and finds the state folder.
+
+It reads this environment variable:
+
+- `XDG_STATE_HOME`: The folder below which a robot's default store is kept. Without it, that is
+  `~/.local/state`.
+"""
 
 import fcntl
 import os
@@ -14,8 +20,12 @@ from roboarc.contracts.text import clip, slip_at
 from roboarc.errors import RoboArcError
 
 MAX_FILE_BYTES = 4 * 2**20
+"""The largest JSON file, and the most that a workflow may take once its aliases and calls are
+expanded."""
 MAX_TOML_BYTES = 2**20
+"""The largest TOML file."""
 MAX_KEY_DOTS = 24
+"""The most dots in one key of a TOML file."""
 YAML_SUFFIXES = (".yaml", ".yml")
 LOCK_RETRY_S = 0.02
 

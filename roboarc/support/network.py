@@ -1,4 +1,10 @@
-"""Loopback addresses, and the token that a host demands from its clients."""
+"""Loopback addresses, and the token that a host demands from its clients.
+
+Hosts and clients read this environment variable:
+
+- `ROBOARC_TOKEN`: The secret that a host demands, and that a client sends. A host on any address
+  but loopback needs one. A client may hold the operator's token here.
+"""
 
 import base64
 import ipaddress

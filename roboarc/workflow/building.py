@@ -33,6 +33,7 @@ from roboarc.workflow.shapes import MISFIT, Fitter
 from roboarc.workflow.source import Mistake, Position, Source, read_source
 
 MAX_MISTAKES = 100
+"""The most mistakes in the shape of a file that are shown."""
 
 _VERSION = "workflow_schema_version"
 _PLACEHOLDER = WaitNode(id="stand-in", duration_ms=0)

@@ -26,7 +26,9 @@ from roboarc.workflow.notation import (
 )
 
 MAX_YAML_BYTES = 2**18
+"""The largest YAML file. YAML is slower to read than JSON."""
 MAX_YAML_VALUES = 100_000
+"""The most values in a YAML file, once its aliases are expanded."""
 
 _WORDS = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),

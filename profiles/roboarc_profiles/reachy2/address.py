@@ -1,4 +1,11 @@
-"""Decides which endpoint to drive: the one that the environment names, or our own child."""
+"""Decides which endpoint to drive: the one that the environment names, or our own child.
+
+It reads these environment variables:
+
+- `REACHY_HOST`: The endpoint that `reachy2-sim` drives. It is an error if that does not answer.
+  Without it, the profile uses an endpoint that listens at 127.0.0.1, or else starts its own.
+- `REACHY_PORT`: The port of the Reachy 2 endpoint. Without it, that is 50051.
+"""
 
 import os
 import socket

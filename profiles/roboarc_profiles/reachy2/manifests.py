@@ -48,22 +48,31 @@ _Tolerance = Annotated[float, Meta(gt=0, le=5)]
 
 
 class RestTolerances(Struct, frozen=True, forbid_unknown_fields=True):
-    """A tolerance in degrees for each joint, in the order of `JOINTS`."""
+    """For each joint, how many degrees apart its readings may lie while it counts as at rest."""
 
+    # In the order of `JOINTS`.
     shoulder_pitch: _Tolerance = 0.2
+    """The tolerance of the shoulder's pitch."""
     shoulder_roll: _Tolerance = 0.2
+    """The tolerance of the shoulder's roll."""
     elbow_yaw: _Tolerance = 0.2
+    """The tolerance of the elbow's yaw."""
     elbow_pitch: _Tolerance = 0.2
+    """The tolerance of the elbow's pitch."""
     wrist_roll: _Tolerance = 0.2
+    """The tolerance of the wrist's roll."""
     wrist_pitch: _Tolerance = 0.2
+    """The tolerance of the wrist's pitch."""
     wrist_yaw: _Tolerance = 0.2
+    """The tolerance of the wrist's yaw."""
 
 
 class ReachySettings(Struct, frozen=True, forbid_unknown_fields=True):
     link_timeout_ms: Annotated[int, Meta(ge=100, le=60_000)] = 2000
     """How long the endpoint may be silent before the link counts as lost."""
     allow_real_robot: bool = False
-    """Whether to drive an endpoint that does not report itself as a simulator."""
+    """Whether to drive an endpoint whose mode is not `FAKE`, `GAZEBO` or `MUJOCO`. Otherwise such
+    an endpoint is refused before any command is sent, also after a lost link."""
     rest_tolerance_deg: RestTolerances = RestTolerances()
     """How far apart a joint's readings may lie while it counts as at rest."""
 
@@ -85,7 +94,10 @@ POSE_JOINTS = Capability(
         id="reachy.arm.pose_joints",
         title="Pose arm joints",
         category="Arm",
-        description="Streams setpoints from the measured pose to the target. Cannot be canceled.",
+        description=(
+            "Streams setpoints from the measured pose to the target. Success means that every one"
+            " was taken. An arm that is then off its target gets a warning."
+        ),
         inputs=_POSE_INPUTS,
         outputs=_OUTPUTS,
         execution=Execution(timeout_ms=15_000),
@@ -100,7 +112,7 @@ GESTURE = Capability(
         id="reachy.arm.gesture",
         title="Perform arm gesture",
         category="Reachy actions",
-        description="Plays a named gesture on one arm. Cannot be canceled.",
+        description="Plays a named gesture on one arm, by streaming setpoints.",
         inputs={
             "gesture": _GESTURE,
             "side": _SIDE,
@@ -118,7 +130,10 @@ GOTO = Capability(
         id="reachy.arm.goto",
         title="Move arm to joints",
         category="Arm",
-        description="Moves one arm by the robot's own goto, and succeeds only if it arrives.",
+        description=(
+            "Moves one arm by the robot's own goto. It ends on the goto's true status, with the"
+            " arm at rest, and succeeds only within 2° on each joint."
+        ),
         inputs=_POSE_INPUTS,
         outputs=_OUTPUTS,
         execution=Execution(timeout_ms=15_000, cancellable=True),
@@ -133,7 +148,10 @@ STOP = Capability(
         id="reachy.stop",
         title="Stop the arms",
         category="Arm",
-        description="Cancels every client's gotos, and succeeds once both arms are at rest.",
+        description=(
+            "Cancels every client's gotos, on every part of the robot. It succeeds once neither"
+            " arm has a goto and both are at rest. It powers nothing, and sends no setpoint."
+        ),
         execution=Execution(timeout_ms=5_000),
         resources=["left_arm", "right_arm", "arm_motion"],
     ),

@@ -1,4 +1,9 @@
-"""A Reachy Mini, as the behavior engine's body, over the API of the robot's daemon."""
+"""A Reachy Mini, as the behavior engine's body, over the API of the robot's daemon.
+
+`reachy.stop` can fail with this reason:
+
+- `unreachable`: The daemon did not answer, or answered with an error.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -26,25 +31,37 @@ STOP = Capability(
 
 
 class RestTolerance(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How far, in degrees or mm, each axis may be measured to move in 0.2 s and be at rest."""
+    """How far each axis may be measured to move in 0.2 s, and still count as at rest."""
 
     head_x: _Noise = 0.25
+    """The head's motion forwards, in millimetres."""
     head_y: _Noise = 0.25
+    """The head's motion sideways, in millimetres."""
     head_z: _Noise = 0.25
+    """The head's motion upwards, in millimetres."""
     head_roll: _Noise = 0.25
+    """The head's roll, in degrees."""
     head_pitch: _Noise = 0.25
+    """The head's pitch, in degrees."""
     head_yaw: _Noise = 0.25
-    antenna_right: _Noise = 1.5  # Some shake for as long as they stand near 0°.
+    """The head's yaw, in degrees."""
+    antenna_right: _Noise = 1.5
+    """The right antenna's turn, in degrees. Some antennas shake for as long as they stand near
+    0°."""
     antenna_left: _Noise = 1.5
+    """The left antenna's turn, in degrees."""
     body_yaw: _Noise = 0.25
+    """The body's turn, in degrees."""
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     base_url: str | None = None
-    """The daemon's address. Without it: REACHY_BASE_URL, or else http://localhost:8000."""
+    """The daemon's address. Without it, that is `REACHY_BASE_URL`, or else
+    `http://localhost:8000`."""
     timeout_s: Annotated[float, msgspec.Meta(gt=0, le=60)] = 1.0
     """How long the daemon may take over a request before the link counts as lost."""
     rest_tolerance: RestTolerance = RestTolerance()
+    """How still each axis must be to count as at rest."""
 
 
 @asynccontextmanager

@@ -1,4 +1,10 @@
-"""Where the robot's daemon listens."""
+"""Where the robot's daemon listens.
+
+It reads this environment variable:
+
+- `REACHY_BASE_URL`: The address of a Reachy Mini's daemon, unless the setting `base_url` gives one.
+  It also makes `engine run` choose the profile `reachy-mini`.
+"""
 
 import os
 import re

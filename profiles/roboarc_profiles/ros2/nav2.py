@@ -66,6 +66,9 @@ REASONS = {
     "9002": "transform_failed",
     "9003": "navigator_timeout",
 }
+"""A drive that Nav2 aborts gets its reason from Nav2's `error_code`. Any other code gives its
+number, as text. The code 0, or no code as on Humble, gives `aborted`. A failed docking has the name
+that the server's own type gives its code, in lower case."""
 
 
 def operations(nav2: Nav2) -> list[Operation]:
@@ -270,7 +273,10 @@ class GotoPose(Drive):
         manifest = self._manifest(
             capability_id,
             title="Go to pose",
-            description="Has Nav2 drive to a point and a heading, and sees the base rest there.",
+            description=(
+                "Has Nav2 drive to a point, in metres, and sees the base come to rest there. Give"
+                " one of `heading_deg`, and `yaw` in radians."
+            ),
             inputs=POSE_INPUTS,
         )
         return Capability(manifest, check=check_heading, resumable=True)
@@ -294,6 +300,11 @@ class Docking(Operation):
             message="error_msg",
         )
         super().__init__("nav2", f"navigation.{verb}", server, [RESOURCE])
+
+    def _description(self) -> str:
+        if self.server.title == "Dock":
+            return "Docks at one of the settings' `docks`. If there is only one, it is the default."
+        return "Leaves the dock. Give `dock_type` if the docking server has several kinds."
 
     def check_against(self, parts: Parts) -> None:
         """Name each error code after the type's own constant for it."""

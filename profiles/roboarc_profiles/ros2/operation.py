@@ -188,6 +188,9 @@ class Operation:
         ]
         return f"Its {_list_names(names)} may tell of a failure. {HOW_TO_READ}" if names else None
 
+    def _description(self) -> str:
+        return f"{self.server.name} ({self.server.type})"
+
     def _capability(self, capability_id: str) -> Capability:
         server = self.server
         has_percent = isinstance(server, Action) and server.percent
@@ -195,7 +198,7 @@ class Operation:
             id=capability_id,
             title=server.title or capability_id[:120],
             category="ROS 2",
-            description=(self.refusal or f"{server.name} ({server.type})")[:2000],
+            description=(self.refusal or self._description())[:2000],
             inputs=self._inputs.specs,
             outputs=self._outputs.as_outputs(),
             execution=Execution(timeout_ms=server.timeout_ms, cancellable=self.is_action),

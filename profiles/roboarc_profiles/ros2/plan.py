@@ -36,7 +36,10 @@ HOW_TO_SCALE = (
 STOP_MARGIN_MS = 3000
 STOP_REPLY_MS = 500  # The child gives up this long before a stop's deadline, and so can say why.
 # The child says when a sensor is silent, so this age only covers a child that hangs.
-MOVES = Sense(ValueSpec("boolean"), max_age_ms=1000)
+MOVES = Sense(
+    ValueSpec("boolean", description="It is true from any measured motion until rest."),
+    max_age_ms=1000,
+)
 
 SAY = Capability(
     Manifest(
@@ -224,7 +227,7 @@ def _stop_manifest(capability_id: str, resource: str, rest: Rest, proof: str) ->
         id=capability_id,
         title=f"Stop {resource}"[:120],
         category="ROS 2",
-        description=f"Cancels every client's goals that move it, and succeeds on {proof}.",
+        description=f"Cancels every client's goals that move this part, and succeeds on {proof}.",
         execution=Execution(timeout_ms=rest.settle_ms + STOP_MARGIN_MS),
         resources=[resource],
     )

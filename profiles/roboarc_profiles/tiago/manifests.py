@@ -36,7 +36,10 @@ GOTO_LOCATION = Capability(
         id="navigation.goto_location",
         title="Go to location",
         category="Navigation",
-        description="Plans a way around the furniture to a named place, and drives there.",
+        description=(
+            "Plans a way around the furniture to a named place, and drives there. It succeeds"
+            " within 5 cm and 3°."
+        ),
         inputs={"target": ValueSpec(type="map_location", required=True)},
         outputs={"target": ValueSpec(type="map_location", required=True)},
         execution=Execution(timeout_ms=120_000, cancellable=True),
@@ -52,7 +55,10 @@ GOTO_POSE = Capability(
         id="navigation.goto_pose",
         title="Go to pose",
         category="Navigation",
-        description="Drives to a point of the map, in metres, and turns to a heading there.",
+        description=(
+            "Drives to a point of the map, in metres, and turns to `heading_deg`, or to `yaw` in"
+            " radians. Give one of the two. A pose where the robot cannot stand is refused."
+        ),
         inputs=POSE_INPUTS,
         execution=Execution(timeout_ms=120_000, cancellable=True),
         progress=STAGES,
@@ -80,7 +86,10 @@ LOOK_AT = Capability(
         id="head.look_at",
         title="Look at point",
         category="Head",
-        description="Turns the head to a point, in metres: x ahead, y to the left and z up.",
+        description=(
+            "Turns the head to a point, in metres: x ahead, y to the left and z up. The frame is"
+            " base_footprint, base_link, map or odom. It succeeds within 1°."
+        ),
         inputs={
             "frame": ValueSpec(type="string", default="base_footprint"),
             **dict.fromkeys("xyz", ValueSpec(type="number", required=True)),
@@ -100,6 +109,7 @@ def _speech(capability_id: str, title: str, category: str) -> Capability:
             id=capability_id,
             title=title,
             category=category,
+            description="Says the text.",
             inputs={"text": ValueSpec(type="string", required=True)},
             execution=Execution(timeout_ms=10_000),
             progress=STAGES,

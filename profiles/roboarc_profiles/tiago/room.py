@@ -21,7 +21,9 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
     """A rectangle along the map's axes."""
 
     x: tuple[Coordinate, Coordinate]
+    """Where the rectangle begins and ends along the x axis, in metres."""
     y: tuple[Coordinate, Coordinate]
+    """Where it begins and ends along the y axis, in metres."""
 
     def __post_init__(self) -> None:
         for axis, (low, high) in (("x", self.x), ("y", self.y)):
@@ -46,14 +48,24 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Furniture(Area, frozen=True):
+    """A piece of furniture, as a rectangle along the map's axes."""
+
     height: Annotated[float, Meta(ge=0.1, le=5)] = 0.75
-    mapped: bool = True  # If not, the robot learns of it only by bumping into it.
+    """Its height, in metres."""
+    mapped: bool = True
+    """Whether the robot knows of it. If not, the robot finds it only by bumping into it. That drive
+    fails, and the next one goes round it."""
 
 
 class Place(Struct, frozen=True, forbid_unknown_fields=True):
+    """A place to which the robot can drive. It needs 0.37 m of free floor around it."""
+
     x: Coordinate
+    """Its position along the x axis, in metres."""
     y: Coordinate
+    """Its position along the y axis, in metres."""
     heading_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None
+    """The direction in which the robot faces there, in degrees."""
 
     @property
     def point(self) -> Point:
@@ -67,11 +79,14 @@ else:
 
 
 class Room(Area, frozen=True):
-    """The floor's rectangle, with its places and furniture. The robot starts at `start`."""
+    """The floor, as a rectangle along the map's axes, with its places and furniture."""
 
     places: Annotated[dict[Name, AnyPlace], Meta(min_length=1, max_length=200)]
+    """The places. Each is a table, or a list `[x, y, yaw]` with the yaw in radians."""
     furniture: Annotated[dict[Name, Furniture], Meta(max_length=100)] = {}
+    """The furniture."""
     start: str = "home"
+    """The place at which the robot starts."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,4 +142,7 @@ LOBBY = Room(
 
 class TiagoSettings(Struct, frozen=True, forbid_unknown_fields=True):
     room: Room = LOBBY
+    """A room that replaces the whole of the built-in lobby. The lobby has the places `home`,
+    `reception`, `entrance`, `lounge`, `meeting_room` and `kitchen`."""
     battery_percent: Annotated[float, Meta(ge=0, le=100)] = 100.0
+    """The battery's charge when the host starts."""

@@ -1,4 +1,9 @@
-"""The flag that names a fleet's file."""
+"""The flag that names a fleet's file.
+
+It reads this environment variable:
+
+- `ROBOARC_FLEET`: The fleet's file, for a `roboarc fleet` verb that is not given `--fleet`.
+"""
 
 from functools import partial
 

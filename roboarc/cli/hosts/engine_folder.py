@@ -1,6 +1,11 @@
 """The engine's state folder, which holds its lock, its address, state.json and the user's rules.
 
 reachy-mini-cli uses the same folder.
+
+It reads this environment variable:
+
+- `REACHY_STATE_DIR`: The folder below which the engine keeps its state and its rules. Without it,
+  that is `$XDG_STATE_HOME/reachy`, or else `~/.local/state/reachy`.
 """
 
 import os

@@ -1,4 +1,10 @@
-"""Renders trace records as an animated GIF, offscreen."""
+"""Renders trace records as an animated GIF, offscreen.
+
+It sets this environment variable, unless the user has:
+
+- `MUJOCO_GL`: How MuJoCo renders a `--video`. On Linux the default is `egl`, which needs no
+  display.
+"""
 
 import os
 import sys

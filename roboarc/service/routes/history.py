@@ -21,20 +21,25 @@ class AfterSeq(Struct):
     """The query for a run's events: the last `seq` that the reader already has."""
 
     after_seq: Annotated[int, Meta(ge=0)] = 0
+    """Only the events after this `seq` are sent."""
 
 
 class SomeEvents(AfterSeq):
-    limit: Annotated[int, Meta(ge=1, description="At most this many. Not for the WebSocket.")] = 0
+    limit: Annotated[int, Meta(ge=1, description="The most events to return.")] = 0
 
 
 class Since(Struct):
-    since: Annotated[str, Meta(description="An age such as `7d`, or an ISO time.")] = ""
+    since: Annotated[
+        str, Meta(description="Where to begin: an age such as `7d`, or an ISO time.")
+    ] = ""
 
 
 class PageQuery(Since):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    """The most runs on one page."""
     before: Annotated[int, Meta(ge=1)] = 0
-    state: Annotated[str, Meta(description="A state, or several with commas between.")] = ""
+    """The `next` of the page before."""
+    state: Annotated[str, Meta(description="The states to list, with commas between them.")] = ""
 
 
 def history_routes(host: Host) -> list[Route]:
@@ -62,13 +67,15 @@ def history_routes(host: Host) -> list[Route]:
         return await host.store.report(_since(request.query))
 
     return [
-        Route("GET", "/runs", page, "The runs, newest first", RunPage, query=PageQuery),
-        Route("GET", "/runs/<run_id>", snapshot, "A run's state", RunSnapshot),
+        Route("GET", "/runs", page, "Lists the runs, newest first.", RunPage, query=PageQuery),
+        Route(
+            "GET", "/runs/<run_id>", snapshot, "Returns a run's state and its result.", RunSnapshot
+        ),
         Route(
             "GET",
             "/runs/<run_id>/events",
             events,
-            "A run's events so far. As a WebSocket, it goes on live",
+            "Returns a run's events so far.",
             list[Event],
             query=SomeEvents,
         ),
@@ -76,7 +83,7 @@ def history_routes(host: Host) -> list[Route]:
             "GET",
             "/runs/<run_id>/trace",
             trace,
-            "A run's trace so far, one record a line",
+            "Returns a run's trace so far, with one record on each line.",
             TraceRecord,
             media_type="application/jsonl",
         ),
@@ -84,7 +91,7 @@ def history_routes(host: Host) -> list[Route]:
             "GET",
             "/report",
             report,
-            "Outcomes, failures and refused starts, counted from the store",
+            "Counts outcomes, failures and refused starts. It needs a store.",
             Report,
             query=Since,
             refusals=(404,),

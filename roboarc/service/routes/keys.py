@@ -18,7 +18,9 @@ from roboarc.host import Host
 from roboarc.service.routes.routing import Refusal, RouteRequest, bad_input
 
 MAX_KEY_CHARS = 255
+"""The most characters in an `Idempotency-Key`."""
 KEPT_KEYS = 10_000
+"""How many of the latest keys a host with no store remembers."""
 
 Start = Callable[[], Awaitable[Run]]
 

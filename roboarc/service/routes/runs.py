@@ -36,22 +36,33 @@ from roboarc.workflow.static_values import is_slow_to_validate
 from roboarc.workflow.typed_inputs import parse_inputs
 
 MAX_ACTIVE_RUNS = 100
-MAX_WAITING_RUNS = 1000  # Queued or paused. They are not counted as active.
+"""The most runs that are under way. A further start gets a 429, unless its workflow only stops the
+robot."""
+MAX_WAITING_RUNS = 1000
+"""The most runs that are queued or paused, beside those. A further start is refused in the same
+way."""
 
 
 class StartQuery(Seen):
     """The query of `POST /runs`, apart from the workflow's inputs."""
 
     workflow: Id = ""
+    """The id of a workflow of the library. The request then has no body. An unknown id is a 404."""
     lease_ms: TimeoutMs = 0  # Not None, which would let `lease_ms=null` pass for no lease.
+    """The run is cancelled unless it is renewed this often."""
     queue: bool = True
+    """With false, a run that cannot start at once is refused with a 409."""
     priority: Priority | None = None
+    """The run's priority in the queue, in place of the workflow's own."""
 
 
 class ResubmitQuery(Seen):
     remaining: bool = False
+    """Whether to do only what is left of the run."""
     unfinished: Unfinished | None = None
+    """What to do about steps that may be half done: do them again, or give up their lap."""
     lease_ms: TimeoutMs = 0
+    """The new run is cancelled unless it is renewed this often."""
 
 
 class _EarlierRun(NamedTuple):
@@ -79,8 +90,11 @@ class RunRoutes:
                 "POST",
                 "/runs",
                 self._start,
-                "Start the workflow in the body, or the library's `workflow`. With `lease_ms`,"
-                " it is cancelled unless renewed that often",
+                "Starts the workflow in the body, or one of the library. The reply is a 422 with"
+                " the validation report if the robot cannot run it. It is a 409 during a stop-all"
+                " or if a resource is in quarantine, and a 503 if the store cannot record the run."
+                " The same request with the same key gets the same run, or a 410 if that is no"
+                " longer kept.",
                 RunStarted,
                 body=Workflow,
                 query=StartQuery,
@@ -97,14 +111,15 @@ class RunRoutes:
                 "GET",
                 "/idempotency",
                 lambda _: self._starts.memory(),
-                "How far back the host knows the keys of starts, and so whether a retry is safe",
+                "Says how far back the host knows the keys of starts, and so whether a retry is"
+                " safe.",
                 KeyMemory,
             ),
             Route(
                 "GET",
                 "/runs/<run_id>/remaining",
                 lambda request: self._host.resubmitter.plan(request.path["run_id"]),
-                "The plan for what is left of a run that did not succeed. Nothing starts",
+                "Returns the plan for what is left of a run that did not succeed. Nothing starts.",
                 Remaining,
                 refusals=(404, 409),
             ),
@@ -112,7 +127,8 @@ class RunRoutes:
                 "POST",
                 "/runs/<run_id>/resubmit",
                 self._resubmit,
-                "Start an ended run's workflow again, or with `remaining` only what is left of it",
+                "Starts an ended run's workflow again, or only what is left of it. The operator's"
+                " token may do so only while the library has that same document.",
                 RunStarted,
                 query=ResubmitQuery,
                 for_operators=True,
@@ -124,7 +140,7 @@ class RunRoutes:
                 "POST",
                 "/runs/cancel",
                 lambda request: _replies(self._host.runs.cancel_all(request.who)),
-                "Ask every run to stop, queued ones too",
+                "Asks every run to stop, queued ones too.",
                 RunReplies,
                 for_operators=True,
             ),
@@ -132,7 +148,7 @@ class RunRoutes:
                 "POST",
                 "/runs/pause",
                 lambda request: _replies(self._host.runs.pause_all(request.who)),
-                "Ask every run to pause, queued ones too",
+                "Asks every run to pause, queued ones too.",
                 RunReplies,
                 for_operators=True,
             ),
@@ -140,18 +156,24 @@ class RunRoutes:
                 "POST",
                 "/runs/continue",
                 self._continue_all,
-                "Let every paused run go on",
+                "Lets every paused run go on.",
                 RunReplies,
                 query=Seen,
                 for_operators=True,
                 refusals=(409,),
             ),
-            Route("DELETE", "/runs", self._clear, "Drop finished runs from memory", Cleared),
+            Route(
+                "DELETE",
+                "/runs",
+                self._clear,
+                "Drops the finished runs from memory, but not from a store.",
+                Cleared,
+            ),
             Route(
                 "POST",
                 "/runs/<run_id>/cancel",
                 self._cancel,
-                "Ask a run to stop",
+                "Asks a run to stop. The run's result says whether the stop was seen.",
                 RunReply,
                 for_operators=True,
             ),
@@ -159,7 +181,7 @@ class RunRoutes:
                 "POST",
                 "/runs/<run_id>/pause",
                 self._pause,
-                "Ask a run to pause",
+                "Asks a run to pause.",
                 RunReply,
                 for_operators=True,
             ),
@@ -167,13 +189,13 @@ class RunRoutes:
                 "POST",
                 "/runs/<run_id>/continue",
                 self._continue,
-                "Let a paused run go on",
+                "Lets a paused run go on.",
                 RunReply,
                 query=Seen,
                 for_operators=True,
                 refusals=(409,),
             ),
-            Route("POST", "/runs/<run_id>/renew", self._renew, "Extend a run's lease", RunReply),
+            Route("POST", "/runs/<run_id>/renew", self._renew, "Renews a run's lease.", RunReply),
         ]
 
     async def _start(self, request: RouteRequest) -> RunStarted:

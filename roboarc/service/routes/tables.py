@@ -20,7 +20,9 @@ from roboarc.service.routes.routing import Route, RouteRequest
 
 
 class WhichOutput(Struct):
-    output: Annotated[str, Meta(description="Its name, if several outputs are lists.")] = ""
+    output: Annotated[str, Meta(description="The output's name, if several outputs are lists.")] = (
+        ""
+    )
 
 
 def table_routes(host: Host) -> list[Route]:
@@ -51,7 +53,8 @@ def table_routes(host: Host) -> list[Route]:
             "GET",
             "/runs/<run_id>/output.csv",
             output,
-            "An ended run's output that is a list, with a row for each item",
+            "Returns an output that is a list, with a row for each item. The reply is a 409 until"
+            " the run has ended.",
             str,
             query=WhichOutput,
             refusals=(404, 409),

@@ -24,6 +24,7 @@ from roboarc.service.transport.connections import share_of_files
 from roboarc.support.clock import unix_time
 
 MAX_READERS = 500
+"""The most WebSockets, or half of `ulimit -n` if that is less. A further one gets a 429."""
 FRAME_BYTES = 2**18
 SEND_GAP_S = 0.001  # The least time between two sends, whoever they are for.
 WRITE_BYTES = "write_bytes"  # The key, in a connection's ASGI state, of a raw write function.

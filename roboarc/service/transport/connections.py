@@ -17,7 +17,10 @@ from contextlib import suppress
 import h11
 import trio
 
-MAX_CONNECTIONS = 340  # A client that reconnects counts twice until its hang-up is read.
+MAX_CONNECTIONS = 340
+"""The most connections, or a third of `ulimit -n` if that is less. Past that an old one is closed,
+so that a new one always gets in. A client that reconnects counts twice until its hang-up is
+read."""
 KEPT_FOR_NEWCOMERS = 16  # With this few silent connections, an asking one is closed instead.
 KEPT_FOR_SERVING = 32  # In a burst, about as many requests are being served at once.
 

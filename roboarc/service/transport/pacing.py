@@ -20,11 +20,15 @@ from roboarc.service import metrics
 from roboarc.service.transport.connections import Connections
 from roboarc.support.clock import wait_for_idle
 
-PER_SECOND = 500  # For each of reads, refusals, and the replies to commands.
+PER_SECOND = 500
+"""The most reads in a second. Further reads wait. Any other request acts at once, but the replies
+to those have the same rate, and so have the refusals of reads."""
 BURST = 20
 IDLE_PATIENCE_S = 0.02
 # One `Client` opens at most this many connections, so on its own it never gets a 429.
 MAX_WAITING_READS = 100
+"""Once this many reads wait, a client that already has one waiting for the same path gets a 429
+with `Retry-After`. `GET /status`, the page's files and the WebSockets never get it."""
 RETRY_AFTER_S = 1
 TOO_MANY_READS = (
     f"this host serves at most {PER_SECOND} reads a second, and {MAX_WAITING_READS} are waiting."

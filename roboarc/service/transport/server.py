@@ -1,4 +1,10 @@
-"""The server: it binds the port, gives each connection to Hypercorn, and exits in bounded time."""
+"""The server: it binds the port, gives each connection to Hypercorn, and exits in bounded time.
+
+It reads this environment variable:
+
+- `ROBOARC_OPERATOR_TOKEN`: A host's second secret, for the people beside the robot, which allows
+  less. The host takes it only together with a different `ROBOARC_TOKEN`.
+"""
 
 import errno
 import logging

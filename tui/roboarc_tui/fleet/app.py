@@ -54,12 +54,12 @@ class FleetDashboard(App[Member], inherit_bindings=False):
     CSS_PATH = "../dashboard.tcss"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(",".join(STOP_KEYS), "stop_all"),
-        Binding("enter", "open", priority=True),
-        Binding("a", "dismiss"),
-        Binding("q,ctrl+c", "quit", priority=True),
+        Binding(",".join(STOP_KEYS), "stop_all", "Stop the whole fleet"),
+        Binding("enter", "open", "Open the selected robot's dashboard", priority=True),
+        Binding("a", "dismiss", "Dismiss a stop's banners, and stop sending it"),
+        Binding("q,ctrl+c", "quit", "Quit", priority=True),
         *(
-            Binding(it.keys, it.action, priority=True)
+            Binding(it.keys, it.action, it.help, priority=True)
             for it in GROUPS["Move"]
             if it.when is When.SCROLLING
         ),
