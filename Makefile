@@ -81,7 +81,7 @@ pictures: .venv/.all
 	$(BIN)/python docs/images/draw.py
 
 reference: .venv/.all
-	$(BIN)/python docs/reference.py
+	$(BIN)/python -m docs.generate
 
 # Pins the newest versions that pyproject.toml allows, for every supported Python.
 constraints: .venv/.all

@@ -2,17 +2,19 @@
 
 import os
 import re
-import runpy
+import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from docs import generate
+from docs.generate.capabilities import BUNDLED
 from roboarc.cli import main
-from roboarc_tui.keys import GROUPS
 from tests.helpers.served import environment
 from tests.helpers.support import ROOT, free_port, require_program, require_reachy2_sdk
 
@@ -66,7 +68,7 @@ def found_in_pages(pattern):
 def test_each_link_leads_somewhere():
     def has_heading(path, anchor):
         headings = re.findall(r"^#+ (.+)", path.read_text().lower(), re.M)
-        return anchor in [each.replace("'", "").replace(" ", "-") for each in headings]
+        return anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
     broken = []
     for page, (target, anchor) in found_in_pages(r"\]\(([^)#:]*)#?([\w-]*)\)"):
@@ -82,21 +84,40 @@ def test_each_picture_is_there_and_each_is_shown():
     assert {(page.parent / source).resolve() for page, source in sources} == drawn
 
 
-def test_the_dashboards_page_has_the_key_table():
-    rows = [
-        f"| {' '.join(f'`{name}`' for name in key.names)} | {key.help} |"
-        for keys in GROUPS.values()
-        for key in keys
-    ]
-    assert re.findall(r"\| `.*", PAGES["guides/dashboard.md"].read_text()) == rows
-
-
 def test_the_systemd_unit_uses_flags_that_serve_has():
     unit = (ROOT / "examples/roboarc.service").read_text()
     _, verb, *flags = re.search("ExecStart=(.*)", unit)[1].split()
     assert main.get_command(None, verb).make_context(verb, flags).params["store"]
 
 
-def test_the_references_say_what_the_code_does():
-    for name, text in runpy.run_path(ROOT / "docs/reference.py")["pages"]().items():
-        assert PAGES[name].read_text() == text, "run `make reference`"
+@pytest.mark.parametrize("name", generate.PAGES)
+def test_a_generated_page_says_what_the_code_does(name):
+    assert PAGES[f"reference/{name}"].read_text() == generate.text_of(name), "run `make reference`"
+
+
+def test_the_generated_pages_have_every_bundled_profile():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert {each.id for each in BUNDLED} == set(project["entry-points"]["roboarc.profiles"])
+
+
+@pytest.mark.parametrize(
+    ("page", "path", "old", "new", "named"),
+    [
+        ("nodes", "contracts/workflow.py", '"""The root node."""', "", "Workflow.workflow"),
+        ("nodes", "contracts/conditions.py", "- `says`:", "says", "op 'says'"),
+        ("settings", "store/lock.py", "- `ROBOARC_MACHINE_DIR`:", "", "ROBOARC_MACHINE_DIR"),
+        ("routes", "service/routes/runs.py", '"Asks a run to pause."', '""', "/pause"),
+        ("events", "contracts/payloads.py", '"""A node has begun."""', "", "NodeStarted"),
+        ("events", "execution/services.py", '"store_unavailable"', '"new"', "code 'new'"),
+        ("metrics", "service/metrics.py", '"Runs that have not ended."', '""', "roboarc_runs"),
+    ],
+    ids=["key", "op", "variable", "route", "event", "code", "metric"],
+)
+def test_no_page_is_written_without_a_description(page, path, old, new, named, tmp_path):
+    for folder in ("docs/generate", "roboarc", "profiles", "tui"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    source = tmp_path / "roboarc" / path
+    source.write_text(source.read_text().replace(old, new))
+    script = f"from docs import generate; generate.text_of('{page}.md')"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert re.search(f"Undescribed: .*{named} has no description", done.stderr.decode())

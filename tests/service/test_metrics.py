@@ -165,7 +165,7 @@ def test_the_metrics_pass_the_lint_and_have_all_that_the_rules_and_the_manual_na
     offered = set(re.findall(r"^# TYPE (\w+)", text, re.M))
     pattern = r"\b(roboarc_\w+?)(?:_bucket|_count)?\b"
     assert set(re.findall(pattern, (EXAMPLES / "alerts.yml").read_text())) <= offered
-    assert set(re.findall(pattern, (ROOT / "docs/guides/metrics.md").read_text())) == offered
+    assert set(re.findall(pattern, (ROOT / "docs/reference/metrics.md").read_text())) == offered
 
 
 def test_prometheus_scrapes_a_host_with_the_operators_token(server, tmp_path):

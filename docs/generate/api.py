@@ -1,68 +1,22 @@
-"""Writes command.md and api.md from the code: `make reference`."""
+"""api.md: the public Python names, from their signatures and docstrings."""
 
 import ast
 import inspect
-import textwrap
 from collections.abc import Callable, Iterator
 from enum import Enum
-from itertools import pairwise
-from pathlib import Path
 from typing import Any
-
-import click
 
 import roboarc
 import roboarc.client
 import roboarc.testing
-from roboarc.cli import VERBS, main
 
-GENERATED = "`make reference` writes this page from the code."
+from .markdown import GENERATED, table
+from .source import attributes
+
 HANDED_OUT = (roboarc.Context, roboarc.Run, roboarc.Runtime)  # Users do not make these.
 
 
-def pages() -> dict[str, str]:
-    """Return the text of each generated page, by file name."""
-    return {
-        "reference/command.md": "\n\n".join(command_page()) + "\n",
-        "reference/api.md": "\n\n".join(api_page()) + "\n",
-    }
-
-
-def command_page() -> Iterator[str]:
-    yield "# The command"
-    yield f"These are all the verbs and flags of `roboarc`, as `--help` gives them. {GENERATED}"
-    root = click.Context(main, info_name="roboarc")
-    for group, verbs in VERBS.items():
-        yield f"## {group}"
-        for verb in verbs:
-            yield from command_sections(root, verb)
-
-
-def command_sections(parent: click.Context, name: str) -> Iterator[str]:
-    """Yield the paragraphs about one verb, or about each verb of a group."""
-    command = parent.command.get_command(parent, name)
-    context = click.Context(command, parent, name, **command.context_settings)
-    if isinstance(command, click.Group):
-        for each in command.list_commands(context):
-            yield from command_sections(context, each)
-        return
-    yield f"### {context.command_path}"
-    yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`"
-    for paragraph in inspect.cleandoc(command.help).split("\n\n"):
-        is_verbatim = paragraph.startswith("\b")
-        yield f"```text{paragraph[1:]}\n```" if is_verbatim else paragraph
-    flags = (each for each in command.params if isinstance(each, click.Option))
-    records = filter(None, (each.get_help_record(context) for each in flags))
-    if rows := [f"| `{cell(flag)}` | {cell(text)} |" for flag, text in records]:
-        yield "\n".join(["| flag | |", "|---|---|", *rows])
-
-
-def cell(text: str) -> str:
-    """Escape text for one cell of a Markdown table."""
-    return " ".join(text.split()).replace("|", "\\|")
-
-
-def api_page() -> Iterator[str]:
+def page() -> Iterator[str]:
     yield "# The Python API, name by name"
     yield f"[The guide](../guides/python.md) shows how these fit together. {GENERATED}"
     for module in (roboarc, roboarc.client, roboarc.testing):
@@ -92,17 +46,14 @@ def described_class(name: str, cls: type) -> Iterator[str]:
     elif not (cls in HANDED_OUT or issubclass(cls, Exception) or getattr(cls, "_is_protocol", 0)):
         yield f"`{call_of(name, cls)}`"
     yield inspect.getdoc(cls)
-    if rows := [f"| `{key}` | {cell(text)} |" for key, text in members_of(cls)]:
-        yield "\n".join(["| | |", "|---|---|", *rows])
+    yield table(["", ""], ((f"`{key}`", text) for key, text in members_of(cls)))
 
 
 def members_of(cls: type) -> Iterator[tuple[str, str]]:
     """Yield the name and docstring of each documented field, and of each public method."""
-    body = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0].body
-    for field, following in pairwise(body):
-        if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr):
-            yield field.target.id, following.value.value
-    for node in body:
+    if not issubclass(cls, Enum):
+        yield from attributes(cls).items()
+    for node in ast.parse(inspect.getsource(cls)).body[0].body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name[0] != "_":
             member = getattr(cls, node.name)
             shown = call_of(node.name, member) if callable(member) else node.name
@@ -125,8 +76,3 @@ def shown_default(parameter: inspect.Parameter) -> object:
     default = parameter.default
     is_plain = default in (None, (), parameter.empty) or type(default) in (bool, int, float, str)
     return default if is_plain else ...
-
-
-if __name__ == "__main__":
-    for name, text in pages().items():
-        (Path(__file__).parent / name).write_text(text)
