@@ -123,3 +123,21 @@ async def test_a_burst_of_whole_requests_is_answered_in_full(monkeypatch):
             for caller in callers:
                 await trio.lowlevel.wait_readable(caller)
                 assert caller.recv(12) == b"HTTP/1.1 200"
+
+
+async def test_a_reader_that_hangs_up_while_it_is_sent_to_is_no_failure():
+    async with serve_in_process() as served, trio.open_nursery() as nursery:
+        notices = served.host.log.notices.cursor()
+        chatter = served.host.log.stream(limit=1)
+
+        async def keep_the_log_busy():
+            while True:
+                chatter.append("chatter", b"{}")
+                await trio.lowlevel.checkpoint()
+
+        nursery.start_soon(keep_the_log_busy)
+        for _ in range(60):
+            async with websocket(served.url, "/events") as reader:
+                await reader.get_message()
+        nursery.cancel_scope.cancel()
+    assert notices.read_nowait().entries == []

@@ -204,7 +204,10 @@ class TimedStream(trio.abc.HalfCloseableStream):
         await self._stream.wait_send_all_might_not_block()
 
     async def send_eof(self) -> None:
-        await self._stream.send_eof()
+        # The stream's own would make a send that begins meanwhile raise `BusyResourceError`.
+        with suppress(OSError):  # It is closed already.
+            self.socket.shutdown(socket.SHUT_WR)
+        await trio.lowlevel.checkpoint()
 
     async def aclose(self) -> None:
         await self._stream.aclose()
