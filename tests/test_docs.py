@@ -105,7 +105,7 @@ def test_the_generated_pages_have_every_bundled_profile():
     [
         ("nodes", "contracts/workflow.py", '"""The root node."""', "", "Workflow.workflow"),
         ("nodes", "contracts/conditions.py", "- `says`:", "says", "op 'says'"),
-        ("settings", "store/lock.py", "- `ROBOARC_MACHINE_DIR`:", "", "ROBOARC_MACHINE_DIR"),
+        ("settings", "store/lock.py", "- `ROBOARC_MACHINE_DIR`:", "", "MACHINE_DIR'"),
         ("routes", "service/routes/runs.py", '"Asks a run to pause."', '""', "/pause"),
         ("events", "contracts/payloads.py", '"""A node has begun."""', "", "NodeStarted"),
         ("events", "execution/services.py", '"store_unavailable"', '"new"', "code 'new'"),

@@ -82,8 +82,10 @@ def _reasons(title: str, module: ModuleType) -> Iterator[str]:
     """Yield the reasons that the docstring of a module or a package lists."""
     place = module.__file__.removesuffix("__init__.py")
     used = found_in(r'reason ?= ?"(\w+)"', place) - {"error_code"}  # That is a setting's value.
+    listed = items(docstring(module)).items()
     yield f"### {title}"
-    yield glossary("reason", items(docstring(module)), used)
+    # A name in capitals is an environment variable.
+    yield glossary("reason", {it: text for it, text in listed if not it.isupper()}, used)
 
 
 def _nav2() -> Iterator[str]:
