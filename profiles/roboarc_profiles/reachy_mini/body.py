@@ -30,6 +30,7 @@ from roboarc_profiles.reachy_mini.daemon import (
     Move,
     NameRefused,
     Receipt,
+    Sound,
     State,
     target,
 )
@@ -90,7 +91,7 @@ async def open_body(
 
 
 class DaemonBody:
-    """The engine's body. `read` and `command` use only memory, and `keep_link` does the I/O."""
+    """The engine's body. `read` and `command` never wait, and `keep_link` does all that does."""
 
     def __init__(self, daemon: Daemon, limits: BodyLimits, notify: Callable[[str], None]) -> None:
         self.limits = limits
@@ -98,6 +99,7 @@ class DaemonBody:
         self._notify = notify
         self._pose: Pose | None = None
         self._serial = 0
+        self._link: DaemonLink | None = None
         self._sound = _NO_SOUND
         self._setpoints = Setpoints()
         self._commanded = trio.Event()
@@ -107,6 +109,8 @@ class DaemonBody:
         """While the link is reported as lost: when it will count as back."""
 
     def read(self) -> Reading | None:
+        if self._link:
+            self._link.poll()
         if self._pose is None:
             return None
         obeys, in_flight = not self._refusal, self._setpoints.in_flight
@@ -168,21 +172,31 @@ class DaemonBody:
         self._note_refusal(state.control_mode)
         self._note_return()
 
+    def take_sound(self, sound: Sound | None) -> None:
+        self._sound = (
+            SenseReport(doa=sound.angle, speech=sound.speech_detected) if sound else _NO_SOUND
+        )
+
     async def _use_link(self) -> None:
         # Ask first, or an absent daemon would be taken for one that refuses WebSockets.
         await self._daemon.request(STATE, State)
-        async with open_link(self._daemon) as link, trio.open_nursery() as nursery:
+        async with open_link(self._daemon, self) as link, trio.open_nursery() as nursery:
             nursery.start_soon(self._send_setpoints, link)
-            nursery.start_soon(self._follow_sound, link)
             nursery.start_soon(self._watch_for_other_clients)
-            while True:
-                self.take_state(await link.next_state())
+            self._link = link
+            try:
+                await link.keep_receiving()
+            finally:
+                self._link = None
 
     async def _send_setpoints(self, link: DaemonLink) -> None:
         """Send each change. Wait for a receipt every few targets, so no backlog builds up."""
-        setpoints, credit = self._setpoints, 1
+        setpoints, credit, asked_at = self._setpoints, 1, 0.0
         while True:
             await self._commanded.wait()
+            if credit == 0:  # The receipt has had a tick to come, so this seldom waits.
+                await link.until_receipt()
+                credit = MOST_UNCONFIRMED if trio.current_time() - asked_at < PROMPT_S else 1
             self._commanded = trio.Event()
             if changes := setpoints.take():
                 await link.send(target(changes))
@@ -190,22 +204,12 @@ class DaemonBody:
             # Only a channel whose setpoint has stopped changing can be waiting to be seen at rest.
             has_settled = not setpoints.unconfirmed.issubset(changes)
             if has_settled or credit == 0:
-                asked_at = trio.current_time()
-                await link.until_applied()
-                credit = MOST_UNCONFIRMED if trio.current_time() - asked_at < PROMPT_S else 1
+                link.ask_for_receipt()
+                credit, asked_at = 0, trio.current_time()
             if has_settled:
+                await link.until_receipt()
                 await link.until_states_are_new()
                 setpoints.note_landed()
-
-    async def _follow_sound(self, link: DaemonLink) -> None:
-        while True:
-            try:
-                sound = await link.next_sound()
-            except DaemonError:
-                sound = None  # A robot without working microphones still moves.
-            self._sound = (
-                SenseReport(doa=sound.angle, speech=sound.speech_detected) if sound else _NO_SOUND
-            )
 
     async def _watch_for_other_clients(self) -> None:
         """Find out whether the daemon ignores us because it plays another client's move.

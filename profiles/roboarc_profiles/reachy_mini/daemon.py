@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 import trio
-from trio_websocket import ConnectionClosed, HandshakeError
 
 from roboarc import Channel, Pose
 from roboarc_profiles.reachy_mini.address import Address
@@ -32,6 +31,7 @@ Target = dict[str, object]
 Reply = TypeVar("Reply")
 
 MAX_REPLY_BYTES = 2**16
+BROKE_OFF = "broke off the connection"
 
 
 class HeadPose(msgspec.Struct, gc=False):
@@ -144,11 +144,15 @@ class Daemon:
             with trio.fail_after(seconds):
                 yield
         except trio.TooSlowError:
-            raise DaemonError(f"has not answered within {seconds:g} s") from None
+            raise too_slow(seconds) from None
         except (OSError, httpx.ConnectError):
             raise DaemonError("cannot be reached") from None
-        except (httpx.TransportError, ConnectionClosed, HandshakeError):
-            raise DaemonError("broke off the connection") from None
+        except httpx.TransportError:
+            raise DaemonError(BROKE_OFF) from None
+
+
+def too_slow(seconds: float) -> DaemonError:
+    return DaemonError(f"has not answered within {seconds:g} s")
 
 
 def decode(path: str, content: bytes | str, reply: type[Reply]) -> Reply:

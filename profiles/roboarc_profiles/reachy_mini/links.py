@@ -2,14 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import msgspec
 import trio
-from trio_websocket import HandshakeError, WebSocketConnection, wrap_client_stream
 
 from roboarc_profiles.reachy_mini.daemon import (
-    MAX_REPLY_BYTES,
     ONLY_SOUND,
     RECEIPT_MARK,
     SET_TARGET,
@@ -28,57 +26,86 @@ from roboarc_profiles.reachy_mini.daemon import (
     Target,
     decode,
     excerpt,
+    too_slow,
 )
+from roboarc_profiles.reachy_mini.sockets import DaemonSocket, open_socket
 
 STATE_HZ = 25
 SOUND_HZ = 5
+IDLE_POLL_S = 0.25
+"""How often the sockets are read while no engine ticks."""
+
+
+class Receiver(Protocol):
+    """Takes what a link brings from the daemon."""
+
+    def take_state(self, state: State) -> None: ...
+
+    def take_sound(self, sound: Sound | None) -> None:
+        """Take None when the microphones fail. A robot without them still moves."""
 
 
 class DaemonLink(Protocol):
-    """A way to send targets and to receive states. Each method may raise DaemonError."""
+    """A way to send targets and to receive states. All but `poll` may raise DaemonError."""
 
     async def send(self, target: Target) -> None: ...
 
-    async def until_applied(self) -> None:
-        """Wait until the daemon has dealt with every target that was sent."""
+    def ask_for_receipt(self) -> None:
+        """Ask the daemon to say when it has dealt with every target that was sent."""
+
+    async def until_receipt(self) -> None: ...
 
     async def until_states_are_new(self) -> None:
-        """Wait until `next_state` can give only states that were measured after this call."""
+        """Wait until the receiver can get only states that were measured after this call."""
 
-    async def next_state(self) -> State: ...
+    async def keep_receiving(self) -> None:
+        """Pass states and sounds to the receiver, until the link is lost."""
 
-    async def next_sound(self) -> Sound | None: ...
+    def poll(self) -> None:
+        """Pass on whatever has arrived and not been read yet. This never waits or raises."""
 
 
 class RequestLink:
     """A link by HTTP requests, for a daemon that refuses WebSockets. It costs more CPU."""
 
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Daemon, receiver: Receiver) -> None:
         self._daemon = daemon
+        self._receiver = receiver
         self._measuring = trio.Lock()
-        self._state_due = self._sound_due = trio.current_time()
 
     async def send(self, target: Target) -> None:
         await self._daemon.request(SET_TARGET, Receipt, target)
 
-    async def until_applied(self) -> None:
+    def ask_for_receipt(self) -> None:
         pass  # `send` has already waited for each answer.
+
+    async def until_receipt(self) -> None:
+        pass
 
     async def until_states_are_new(self) -> None:
         async with self._measuring:
             pass
 
-    async def next_state(self) -> State:
-        await trio.sleep_until(self._state_due)
-        self._state_due = trio.current_time() + 1 / STATE_HZ
-        async with self._measuring:
-            return await self._daemon.request(STATE, State)
+    async def keep_receiving(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_listening)
+            while True:
+                due = trio.current_time() + 1 / STATE_HZ
+                async with self._measuring:
+                    self._receiver.take_state(await self._daemon.request(STATE, State))
+                await trio.sleep_until(due)
 
-    async def next_sound(self) -> Sound | None:
-        await trio.sleep_until(self._sound_due)
-        self._sound_due = trio.current_time() + 1 / SOUND_HZ
-        sound: Sound | None = await self._daemon.request(SOUND, SoundOrNone)
-        return sound
+    def poll(self) -> None:
+        pass  # Each answer is passed on as it comes.
+
+    async def _keep_listening(self) -> NoReturn:
+        while True:
+            due = trio.current_time() + 1 / SOUND_HZ
+            try:
+                self._receiver.take_sound(await self._daemon.request(SOUND, SoundOrNone))
+            except DaemonError:
+                self._receiver.take_sound(None)
+            await trio.sleep_until(due)
 
 
 class SocketLink:
@@ -87,84 +114,103 @@ class SocketLink:
     Sound has its own, since the daemon skips a state that it cannot read whole.
     """
 
-    def __init__(
-        self,
-        daemon: Daemon,
-        targets: WebSocketConnection,
-        states: WebSocketConnection,
-        sounds: WebSocketConnection,
-    ) -> None:
+    _targets: DaemonSocket
+    _states: DaemonSocket
+    _sounds: DaemonSocket
+
+    def __init__(self, daemon: Daemon, receiver: Receiver) -> None:
         self._daemon = daemon
-        self._targets = targets
-        self._states = states
-        self._sounds = sounds
+        self._receiver = receiver
+        self._has_receipt = False
+        self._fault: DaemonError | None = None
+        self._dozing = trio.CancelScope()
+        self._is_deaf = False
+
+    async def connect(self, sockets: AsyncExitStack) -> None:
+        """Open the sockets on this stack, and see that the daemon gives receipts."""
+        daemon, enter = self._daemon, sockets.enter_async_context
+        states = f"{STATE_SOCKET}?frequency={STATE_HZ}"
+        sounds = f"{STATE_SOCKET}?frequency={SOUND_HZ}&{ONLY_SOUND}"
+        self._targets = await enter(open_socket(daemon, TARGET_SOCKET, self._take_refusal))
+        self._states = await enter(open_socket(daemon, states, self._take_state))
+        self._sounds = await enter(open_socket(daemon, sounds, self._take_sound))
+        self.ask_for_receipt()
+        await self.until_receipt()
 
     async def send(self, target: Target) -> None:
-        with self._daemon.expect_answer():
-            await self._targets.send_message(msgspec.json.encode(target).decode())
+        self._targets.send(msgspec.json.encode(target).decode())
 
-    async def until_applied(self) -> None:
+    def ask_for_receipt(self) -> None:
         # It takes messages in order, and answers only those that it refuses. So the refusal of a
         # message that is no target is a receipt for all before it. A pong would overtake them.
-        with self._daemon.expect_answer():
-            await self._targets.send_message(f'"{RECEIPT_MARK}"')
-            answer = await self._targets.get_message()
-        detail = decode(TARGET_SOCKET, answer, Refusal).detail
-        if RECEIPT_MARK not in detail:
-            raise DaemonError(f"refuses a target: {excerpt(detail)}")
+        self._has_receipt = False
+        self._targets.send(f'"{RECEIPT_MARK}"')
+
+    async def until_receipt(self) -> None:
+        self._targets.poll()
+        if not self._has_receipt:
+            with self._daemon.expect_answer():
+                await self._targets.read_until(lambda: self._has_receipt)
 
     async def until_states_are_new(self) -> None:
         with self._daemon.expect_answer():
-            await self._states.ping()  # The pong comes behind every state that is on its way.
+            await self._states.ping()
 
-    async def next_state(self) -> State:
-        with self._daemon.expect_answer():
-            return decode(STATE_SOCKET, await self._states.get_message(), State)
+    async def keep_receiving(self) -> NoReturn:
+        timeout_s = self._daemon.timeout_s
+        while True:
+            self.poll()
+            if self._fault:
+                raise self._fault
+            self._targets.poll()  # The daemon hangs up unless its pings are answered.
+            now = trio.current_time()
+            if now >= self._states.heard_at + timeout_s:
+                raise too_slow(timeout_s)
+            if now >= self._sounds.heard_at + timeout_s:
+                self._receiver.take_sound(None)
+            deadline = min(now + IDLE_POLL_S, self._states.heard_at + timeout_s)
+            with trio.move_on_at(deadline) as self._dozing:
+                await trio.sleep_forever()
 
-    async def next_sound(self) -> Sound | None:
-        if self._sounds.closed:
-            await trio.sleep(1 / SOUND_HZ)  # Or a caller that tries again would spin.
-        with self._daemon.expect_answer():
-            return decode(STATE_SOCKET, await self._sounds.get_message(), Heard).doa
+    def poll(self) -> None:
+        try:
+            if not self._fault:
+                self._states.poll()
+        except DaemonError as fault:
+            self._fault = fault
+            self._dozing.cancel()
+        try:
+            if not self._is_deaf:
+                self._sounds.poll()
+        except DaemonError:
+            self._is_deaf = True
+            self._receiver.take_sound(None)
+
+    def _take_refusal(self, message: bytes) -> None:
+        detail = decode(TARGET_SOCKET, message, Refusal).detail
+        if RECEIPT_MARK not in detail:
+            raise DaemonError(f"refuses a target: {excerpt(detail)}")
+        self._has_receipt = True
+
+    def _take_state(self, message: bytes) -> None:
+        self._receiver.take_state(decode(STATE_SOCKET, message, State))
+
+    def _take_sound(self, message: bytes) -> None:
+        try:
+            self._receiver.take_sound(decode(STATE_SOCKET, message, Heard).doa)
+        except DaemonError:
+            self._receiver.take_sound(None)
 
 
 @asynccontextmanager
-async def open_link(daemon: Daemon) -> AsyncIterator[DaemonLink]:
+async def open_link(daemon: Daemon, receiver: Receiver) -> AsyncIterator[DaemonLink]:
     """Open a link by WebSockets or, if the daemon refuses them or gives no receipt, by requests."""
-    link = None
-    try:
-        async with _open_sockets(daemon) as link:
+    async with AsyncExitStack() as sockets:
+        try:
+            await (link := SocketLink(daemon, receiver)).connect(sockets)
+        except DaemonError:
+            pass
+        else:
             yield link
-    except* (DaemonError, HandshakeError):
-        if link is not None:
-            raise
-    if link is None:
-        yield RequestLink(daemon)
-
-
-@asynccontextmanager
-async def _open_sockets(daemon: Daemon) -> AsyncIterator[SocketLink]:
-    async def connect(resource: str) -> WebSocketConnection:
-        with daemon.expect_answer():
-            stream = await streams.enter_async_context(await trio.open_tcp_stream(*daemon.address))
-            # With no queue, a message has been taken before a pong behind it is seen.
-            return await wrap_client_stream(
-                readers,
-                stream,
-                daemon.address.authority,
-                resource,
-                message_queue_size=0,
-                max_message_size=MAX_REPLY_BYTES,
-            )
-
-    # They end without a closing handshake, for which a daemon that hangs would keep us waiting.
-    async with AsyncExitStack() as streams, trio.open_nursery() as readers:
-        link = SocketLink(
-            daemon,
-            targets=await connect(TARGET_SOCKET),
-            states=await connect(f"{STATE_SOCKET}?frequency={STATE_HZ}"),
-            sounds=await connect(f"{STATE_SOCKET}?frequency={SOUND_HZ}&{ONLY_SOUND}"),
-        )
-        await link.until_applied()
-        yield link
-        readers.cancel_scope.cancel()
+            return
+    yield RequestLink(daemon, receiver)

@@ -1,5 +1,6 @@
 import math
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 import trio
@@ -128,9 +129,12 @@ async def test_a_setpoint_is_in_flight_until_a_measurement_follows_its_landing(d
 
 async def test_the_websockets_are_used_where_the_daemon_has_them(daemon):
     client = Daemon(daemon_address(daemon.url), timeout_s=60)
-    async with client.http, open_link(client) as link:
+    states, sounds = [], []
+    receiver = SimpleNamespace(take_state=states.append, take_sound=sounds.append)
+    async with client.http, open_link(client, receiver) as link:
         assert isinstance(link, SocketLink)
-        assert await link.next_sound() is None
+        await eventually(lambda: link.poll() or (states and sounds))
+    assert sounds[0] is None
 
 
 @pytest.mark.parametrize(
