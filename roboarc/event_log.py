@@ -2,6 +2,7 @@
 
 import uuid
 from bisect import bisect_right
+from collections import defaultdict
 from operator import attrgetter
 from typing import Self
 
@@ -40,11 +41,30 @@ class Batch(Struct):
     missed: int  # How many entries before or among these are no longer retained.
 
 
-class Cursor:
-    """A reader's position. Replay and live reading are one loop, so nothing is lost between."""
+Kinds = tuple[str, ...]
 
-    def __init__(self, source: "EventLog | Stream", after: int) -> None:
+
+class _Readers(defaultdict[Kinds, trio.lowlevel.ParkingLot]):
+    """The tasks that wait for an entry, by the kinds that they sleep through."""
+
+    def __init__(self) -> None:
+        super().__init__(trio.lowlevel.ParkingLot)
+
+    def wake(self, kind: str | None = None) -> None:
+        for kinds in [*self]:
+            if kind not in kinds:
+                self.pop(kinds).unpark_all()
+
+
+class Cursor:
+    """A reader's position. Replay and live reading are one loop, so nothing is lost between.
+
+    It does not wake for entries of the kinds that it `sleeps_through`, but reads them with others.
+    """
+
+    def __init__(self, source: "EventLog | Stream", after: int, sleeps_through: Kinds = ()) -> None:
         self._source = source
+        self._sleeps_through = sleeps_through
         self.position = after  # Counts the source's entries: for the whole log, their position.
 
     def read_nowait(self) -> Batch:
@@ -67,7 +87,7 @@ class Cursor:
         if self.behind or self.closed:
             await trio.lowlevel.checkpoint()
         while not (self.behind or self.closed):
-            await self._source._readers.park()
+            await self._source._readers[self._sleeps_through].park()
 
     def __aiter__(self) -> Self:
         return self
@@ -89,7 +109,7 @@ class Stream:
         self._limit = limit
         self._first: list[Entry] = []  # Its first entry, once that has been evicted.
         self._entries: list[Entry] = []
-        self._readers = trio.lowlevel.ParkingLot()
+        self._readers = _Readers()
 
     def append(self, kind: str, payload: bytes) -> None:
         self._entries.append(self._log._append(kind, payload))
@@ -97,7 +117,7 @@ class Stream:
         if self._limit is not None and len(self._entries) > self._limit:
             self._log._forget([self._entries.pop(0)])
         if self._readers:
-            self._readers.unpark_all()
+            self._readers.wake()
 
     def cursor(self, after: int = 0) -> Cursor:
         return Cursor(self, after)
@@ -105,7 +125,7 @@ class Stream:
     def close(self) -> None:
         """Say that nothing more will come, so that cursors end once they have caught up."""
         self.closed = True
-        self._readers.unpark_all()
+        self._readers.wake()
 
     @property
     def evicted(self) -> int:
@@ -149,15 +169,15 @@ class EventLog:
         self.position = 0
         self._entries: list[Entry] = []
         self._forgotten: set[int] = set()
-        self._readers = trio.lowlevel.ParkingLot()
+        self._readers = _Readers()
         self.notices = self.stream(limit=KEPT_NOTICES)
         self.announcements = self.stream(limit=KEPT_NOTICES)
 
     def stream(self, limit: int | None = None) -> Stream:
         return Stream(self, limit)
 
-    def cursor(self, after: int = 0) -> Cursor:
-        return Cursor(self, after)
+    def cursor(self, after: int = 0, *, sleeps_through: Kinds = ()) -> Cursor:
+        return Cursor(self, after, sleeps_through)
 
     def notify(self, text: str) -> None:
         """Append a line of text for the operator."""
@@ -178,7 +198,7 @@ class EventLog:
         entry = Entry(self.position, kind, payload)
         self._entries.append(entry)
         if self._readers:
-            self._readers.unpark_all()
+            self._readers.wake(kind)
         return entry
 
     def _forget(self, entries: list[Entry]) -> None:

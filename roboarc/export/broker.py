@@ -1,8 +1,8 @@
 """One session with an MQTT broker. This is the only module that knows events-cli.
 
 Its client queues without bound against a frozen broker, blocks in `close()`, and backs off for up
-to two minutes. So a client serves one session and is then left behind, and no message is handed
-to it before the socket has taken the previous ones.
+to two minutes. So a client serves one session and is then left behind, and it is handed only a
+few messages that the socket has yet to take.
 
 It reads this environment variable:
 
@@ -27,6 +27,8 @@ DEFAULT_PORT = 1883
 KEEPALIVE_S = 5
 """Either side gives up a silent peer within twice this."""
 SEND_TIMEOUT_S = 2.0
+MOST_UNCONFIRMED = 32
+"""After this many messages, wait for the socket. That takes a thread, which costs a tick's CPU."""
 POLL_S = 0.05
 
 # The bus names each fault once. Left alone, the client would repeat them on stderr.
@@ -112,6 +114,7 @@ class Session:
         self._address = address
         self._will = will
         self._publishing = threading.Lock()
+        self._unconfirmed = 0
         events_cli = import_client()
         try:
             self._client = events_cli.EventClient(
@@ -144,11 +147,17 @@ class Session:
             raise Drop("broker-unreachable", f"no answer from {self._address}")
 
     async def send(self, messages: Sequence[Message]) -> None:
-        """Publish, and wait until the socket has taken it all. With no messages, only check."""
+        """Publish, and wait if the socket may be behind. With no messages, only check."""
         if not self._client.is_connected:
             raise Drop("broker-unreachable", f"lost {self._address}")
-        if messages:
-            await trio.to_thread.run_sync(self._publish, messages, abandon_on_cancel=True)
+        self._unconfirmed += len(messages)
+        if self._unconfirmed <= MOST_UNCONFIRMED:
+            self._publish(messages, 0)
+        else:
+            await trio.to_thread.run_sync(
+                self._publish, messages, SEND_TIMEOUT_S, abandon_on_cancel=True
+            )
+            self._unconfirmed = 0
 
     async def close(self, timeout: float) -> bool:
         """Publish the Last Will and disconnect. Return False if that takes too long."""
@@ -162,10 +171,10 @@ class Session:
         closer.start()
         return closer
 
-    def _publish(self, messages: Sequence[Message]) -> None:
+    def _publish(self, messages: Sequence[Message], wait_s: float) -> None:
         with self._publishing:
             for count, (topic, payload, retain) in enumerate(messages, 1):
-                wait = SEND_TIMEOUT_S if count == len(messages) else 0
+                wait = wait_s if count == len(messages) else 0
                 result = self._client.publish(topic, payload, qos=0, retain=retain, wait=wait)
                 if result.reason in ("unconfirmed", "no_conn", "conn_lost"):
                     raise Drop("broker-unreachable", f"{self._address} takes no more messages")

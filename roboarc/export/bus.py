@@ -53,7 +53,7 @@ async def open_bus(host: Host, address: Address, root: str) -> AsyncIterator[Non
 class _Bus:
     def __init__(self, host: Host, address: Address, root: str) -> None:
         self._log = host.log
-        self.tail = Tail(self._log.cursor())
+        self.tail = Tail(self._log.cursor(sleeps_through=("engine_view",)))
         self._address = address
         self._state = ExportedState(host.runtime)
         self._topics = Topics(root, on_drop=self._report_once)

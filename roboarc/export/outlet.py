@@ -3,6 +3,7 @@
 import os
 import select
 import stat
+import sys
 from contextlib import suppress
 from typing import Self, TextIO
 
@@ -17,6 +18,9 @@ class Outlet:
     def __init__(self, fd: int) -> None:
         self.written = 0
         self._fd = fd
+        self._is_pipe = False
+        with suppress(OSError):  # It is closed, as the first write will say.
+            self._is_pipe = sys.platform == "linux" and stat.S_ISFIFO(os.fstat(fd).st_mode)
         self._limiter = trio.CapacityLimiter(1)  # Held by an abandoned write too, so none overlap.
 
     @classmethod
@@ -25,13 +29,21 @@ class Outlet:
         return cls(-1 if stream is None else stream.fileno())
 
     async def write(self, lines: bytes) -> None:
-        """Write lines from a thread. Raises `OSError`. A cancel abandons a stalled write."""
+        """Write lines. Raises `OSError`. A cancel abandons a stalled write."""
         if is_virtual():  # The clock would jump past a thread.
             self.write_blocking(lines)
-        else:
+        elif not self._write_at_once(lines):
             await trio.to_thread.run_sync(
                 self.write_blocking, lines, abandon_on_cancel=True, limiter=self._limiter
             )
+
+    def _write_at_once(self, lines: bytes) -> bool:
+        """Write a few lines if a pipe has room for them, and so spare a thread. Return whether."""
+        if self._is_pipe and len(lines) <= select.PIPE_BUF and not self._limiter.borrowed_tokens:
+            with suppress(OSError):  # It is full, or this kernel cannot promise not to wait.
+                self.written += os.pwritev(self._fd, [lines], -1, os.RWF_NOWAIT)
+                return True
+        return False
 
     def write_blocking(self, lines: bytes) -> None:
         """Write lines in this thread. If a disk fills up, take the torn line back."""

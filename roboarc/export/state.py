@@ -27,7 +27,7 @@ async def open_state_file(host: Host, path: Path) -> AsyncIterator[None]:
     A reader always sees one whole version, and a slow disk delays no tick.
     """
     state = ExportedState(host.runtime)
-    tail = Tail(host.log.cursor())
+    tail = Tail(host.log.cursor(sleeps_through=("engine_view", "block")))
 
     async def write_changes() -> None:
         written: dict[str, bytes] = {}

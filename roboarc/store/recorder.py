@@ -303,7 +303,7 @@ class Recorder:
 
     async def _write_until_closed(self, finished: trio.Event) -> None:
         while True:
-            log = self._log.cursor(self._log.position)
+            log = self._log.cursor(self._log.position, sleeps_through=("engine_view", "block"))
             self._hurried = False
             was_closing = self._closing
             has_more = await self._commit()
