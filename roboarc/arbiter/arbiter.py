@@ -22,6 +22,23 @@ from roboarc.support.clock import unix_time
 KEPT_BOARDS = 256
 
 
+class _OneChange:
+    """A block that puts off serving the queue. Every stop passes it, so it is no generator."""
+
+    def __init__(self, serve: Callable[[], None]) -> None:
+        self.depth = 0
+        self.is_unserved = False
+        self._serve = serve
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.depth -= 1
+        if self.is_unserved:
+            self._serve()
+
+
 class Arbiter:
     """Decides who may move each resource. It never waits, and calls no adapter."""
 
@@ -46,8 +63,8 @@ class Arbiter:
         self.stops = 0
         """Counts stop-alls, so that whoever polls sees one even if it has been resumed since."""
         self.is_queue_held = False
-        self._is_changing = False
-        self._is_unserved = False
+        self.as_one_change = _OneChange(self._serve_queue)
+        """The queue is served only after this block, which must not wait, has made its changes."""
         self._log = log
         self._boards = log.stream(limit=KEPT_BOARDS)
         self._published = b""
@@ -169,17 +186,6 @@ class Arbiter:
         self._serve_queue()
         if held:  # One of these may have a stop to call, which cannot wait for the disk.
             self._tell([entry for entry in self._queue.waiting() if entry.has_made_way])
-
-    @contextmanager
-    def as_one_change(self) -> Iterator[None]:
-        """Serve the queue only after the block, which must not wait, has made all its changes."""
-        before, self._is_changing = self._is_changing, True
-        try:
-            yield
-        finally:
-            self._is_changing = before
-            if self._is_unserved:
-                self._serve_queue()
 
     def give_position(self, entry: QueueEntry) -> None:
         """Number an entry now, so that it is ahead of later arrivals whenever it joins."""
@@ -343,8 +349,9 @@ class Arbiter:
                 claim.interrupt(by, reason)
 
     def _serve_queue(self) -> None:
-        self._is_unserved = self._is_changing
-        if not self._is_changing:
+        change = self.as_one_change
+        change.is_unserved = change.depth > 0
+        if not change.is_unserved:
             self._tell(self._serve())
 
     def _serve(self) -> list[QueueEntry]:

@@ -201,6 +201,12 @@ class Condition(Contract, omit_defaults=True):
         """Yield each test, from left to right."""
         return (demand.test for demand in self.demands())
 
+    def senses(self) -> list[str]:
+        """Return the name of each sense that is tested, from left to right."""
+        if self.field:
+            return [self.field]
+        return [name for part in self.parts or () for name in part.senses()]
+
     def references(self) -> Iterator[str]:
         """Yield each reference that is tested, or compared with."""
         for test in self.tests():

@@ -47,7 +47,12 @@ _EXPECTED: dict[ValueType, str] = {
 }
 
 
+_ALWAYS_FITS = {(str, "string"), (bool, "boolean"), (list, "list"), (dict, "object")}
+
+
 def _has_type(value: object, expected: ValueType) -> bool:
+    if (type(value), expected) in _ALWAYS_FITS:
+        return True
     match value:
         case bool():
             return expected == "boolean"

@@ -577,7 +577,8 @@ def walk(root: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending.extend(reversed(children_of(node)))
+        if node.slots:
+            pending.extend(reversed(children_of(node)))
 
 
 def own_nodes(root: Node) -> Iterator[Node]:

@@ -5,7 +5,7 @@ the handler, and then one cleanup deadline runs. If no end is seen by then, the 
 detached: its resources go into quarantine, and the node ends as unconfirmed.
 """
 
-import os
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -39,6 +39,8 @@ from roboarc.support.clock import settle, unix_time
 from roboarc.support.stop_signal import StopSignal
 from roboarc.support.tasks import ungrouped
 from roboarc.workflow.values import check_values
+
+_ids = random.Random()  # Not the shared one, which a user's program may seed.
 
 
 class Phase(Enum):
@@ -74,7 +76,7 @@ class StepInvocation:
         timeout_ms: int,
     ) -> None:
         self.phase = Phase.QUEUED
-        self.owner = Owner(frame.journal.run_id, node.id, "inv-" + os.urandom(16).hex())
+        self.owner = Owner(frame.journal.run_id, node.id, f"inv-{_ids.getrandbits(128):032x}")
         self.manifest = manifest
         self.stops = capability.stops
         self.may_move = capability.may_move

@@ -191,7 +191,7 @@ class RunManager:
         An interlock pauses a run that is at rest. But no run stays whose cleanup has yet to stop
         something, and none where nobody could continue it.
         """
-        with self._arbiter.as_one_change():
+        with self._arbiter.as_one_change:
             runs = sorted(self.active.values(), key=lambda run: not run._is_under_way)
             halted = [run.run_id for run in runs if self._pause_or_halt(run, stop)]
         senses = self._services.senses
@@ -218,12 +218,12 @@ class RunManager:
     def pause_all(self, by: str) -> list[tuple[Run, bool]]:
         """Pause every run but the stop workflows. Return each, with whether it accepted."""
         self._arbiter.stamps.note_stop()  # A start that is on its way is one of them.
-        with self._arbiter.as_one_change():
+        with self._arbiter.as_one_change:
             return [(run, run.pause(by)) for run in self._all_but_stops()]
 
     def cancel_all(self, by: str) -> list[tuple[Run, bool]]:
         """Cancel every run but the stop workflows. Return each, with whether it accepted."""
-        with self._arbiter.as_one_change():
+        with self._arbiter.as_one_change:
             return [(run, run.cancel(by)) for run in self._all_but_stops()]
 
     def continue_all(self, by: str, seen: float | None) -> list[tuple[Run, bool]]:
@@ -237,7 +237,7 @@ class RunManager:
         if refusal := self._arbiter.start_refusal(()):
             raise refusal
         self._arbiter.stamps.check(seen, max((run._paused_at for run in paused), default=0))
-        with self._arbiter.as_one_change():
+        with self._arbiter.as_one_change:
             return [(run, self._continue_if_possible(run, by, seen)) for run in paused]
 
     def _continue_if_possible(self, run: Run, by: str, seen: float | None) -> bool:
@@ -319,7 +319,7 @@ class RunManager:
         """Cancel the runs that are under way. With a store, leave the queue to the next host."""
         self.refuse_starts()
         keeps_queue = self._can_continue and self._services.store is not None
-        with self._arbiter.as_one_change():
+        with self._arbiter.as_one_change:
             for run in (*self.under_way(), *self.waiting()):
                 if keeps_queue and not run._is_under_way and run._leave_to_the_next_host(by):
                     del self.active[run.run_id]

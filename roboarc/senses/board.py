@@ -76,7 +76,7 @@ class SenseBoard:
         self.senses = senses
         self.rest_sensors: frozenset[str] = frozenset()
         """Only the profile reports these, since a stop is confirmed by them."""
-        self.as_one_change: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.as_one_change: AbstractContextManager[None] = nullcontext()
         """Is entered around the listeners of one report, so that no run starts on a part of it."""
         self.on_rest_reading: Listener = lambda: None
         """Called after each reading of a rest sensor, even one that is the same as the last."""
@@ -93,6 +93,7 @@ class SenseBoard:
         self._tick = Sensed()
         self._backlog = Backlog()
         self._of_body = [name for name, sense in senses.items() if isinstance(sense, BodySense)]
+        self._body_names = frozenset(self._of_body)
         self._momentary = MOMENTARY & {*self._of_body, *FACE_AIM}
         self._with_source = [n for n in MISSING_SOURCE if isinstance(senses.get(n), AnyBodySense)]
         self._taken_over = {name for name, it in senses.items() if isinstance(it, OutsideSense)}
@@ -209,19 +210,17 @@ class SenseBoard:
         holds, unmet = condition.evaluate(judge or (lambda demand: self.meets(demand, values)))
         if holds:
             return None
-        is_stale = any(test.field and not self.is_known(test.field) for test, _ in unmet)
+        is_stale = None in [self._presence[test.field] for test, _ in unmet if test.field]
         reason: Literal["stale", "condition"] = "stale" if is_stale else "condition"
         return Breach(reason, self.explain(unmet, values), self.readings_of(condition))
 
     def explain(self, demands: Iterable[Demand], values: Values = NO_VALUES) -> str:
         """Return why these demands are not met, with no full stop."""
-        return clip("; ".join(dict.fromkeys(self._explain(it, values) for it in demands)), 500)
+        return clip("; ".join({self._explain(it, values): None for it in demands}), 500)
 
     def readings_of(self, condition: Condition) -> dict[str, Scalar | None]:
         """Return the value of each sense that a condition tests."""
-        return {
-            test.field: self.tested_value(test.field) for test in condition.tests() if test.field
-        }
+        return {name: self.tested_value(name) for name in condition.senses()}
 
     def passes_as_rule(self, test: Condition, since: float = -math.inf) -> bool:
         """Return whether a test of a sense passes, with an unknown sense counted as absent.
@@ -383,7 +382,7 @@ class SenseBoard:
         tables = self._expires_at, self._sources.heard_until, self._alarms
         self._next_due = min((at for times in tables for at in times.values()), default=math.inf)
         self._timer.deadline = self._deadline()
-        with self.as_one_change():
+        with self.as_one_change:
             self._notify(changed, now)
             for listener in ringing:
                 listener()
@@ -454,7 +453,7 @@ class SenseBoard:
                 self._note_presence(name, now)
         names = names + [name for name in self._with_source if self._note_presence(name, now)]
         if listeners := {each: None for name in names for each in self._listeners[name]}:
-            with self.as_one_change():
+            with self.as_one_change:
                 for listener in listeners:
                     listener()
 
@@ -474,7 +473,7 @@ class SenseBoard:
         return True
 
     def _need_engine_for(self, names: Iterable[str]) -> None:
-        if not self._needs_engine and any(name in self._of_body for name in names):
+        if not (self._needs_engine or self._body_names.isdisjoint(names)):
             self.need_engine()
 
 

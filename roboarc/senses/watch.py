@@ -63,7 +63,8 @@ class Watch:
 
     def _tell(self) -> None:
         self._review()
-        self._waiting.unpark_all()
+        if self._waiting:
+            self._waiting.unpark_all()
         if self._listener:
             self._listener()
 

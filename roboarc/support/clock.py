@@ -24,7 +24,7 @@ _virtual_epoch: trio.lowlevel.RunVar[int] = trio.lowlevel.RunVar("virtual_epoch"
 
 def is_virtual() -> bool:
     """Return whether this Trio run is in virtual time."""
-    return isinstance(trio.lowlevel.current_clock(), MockClock)
+    return type(trio.lowlevel.current_clock()) is MockClock
 
 
 def unix_time() -> float:

@@ -8,6 +8,7 @@ from roboarc.contracts.bindings import INPUTS, Binding, Values, index_in, reads_
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.workflow import (
     CallNode,
+    CapabilityNode,
     ForEachNode,
     IfNode,
     Node,
@@ -38,6 +39,8 @@ def static_values(
 
 def items_read_by(node: Node) -> list[tuple[str, str]]:
     """Return the key and the reference for each item of a list that a node needs."""
+    if isinstance(node, CapabilityNode) and not node.bind:
+        return []
     read = {f"bind.{name}": _outside_first(it) for name, it in node.bind.items()}
     read |= {key: list(it.references()) for key, it in node.conditions().items()}
     if isinstance(node, ForEachNode):
