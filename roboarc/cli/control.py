@@ -138,11 +138,16 @@ def release_command(resource: str, url: str | None, store: Path | None) -> None:
     """Lift RESOURCE's quarantine. Look first: its last stop was never confirmed."""
     refuse_both(url, store)
 
-    async def release(client: Client) -> bool:
-        return (await client.release(resource, seen=await remote.seen_now(client))).released
+    async def release(client: Client) -> None:
+        reply = await client.release(resource, seen=await remote.seen_now(client))
+        _report_release(resource, reply.released)
+        for alarm in () if reply.released else (await client.status()).alarms:
+            if alarm.release:
+                advice = f"Look at the robot, and then run `roboarc release {alarm.release}`."
+                click.echo(printable(f"{alarm.text} {advice}"), err=True)
 
     if store is None:
-        _report_release(resource, remote.call_host(url, release))
+        remote.call_host(url, release)
     else:
         from roboarc.store import offline
 

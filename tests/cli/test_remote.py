@@ -47,6 +47,7 @@ def test_a_stop_that_is_not_confirmed_exits_1_and_bars_the_arm_until_it_is_relea
     stopped = call("stop")
     assert (stopped.exit_code, "stop NOT confirmed" in stopped.stdout) == (1, True)
     assert "roboarc release arm" in call("resume").stdout
+    assert "then run `roboarc release arm`" in call("release", "base").stderr
     assert call("release", "arm").stdout == "released arm\n"
     assert call("release", "arm").stdout == "arm was not in quarantine\n"
 
