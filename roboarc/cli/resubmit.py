@@ -13,7 +13,7 @@ import trio
 from roboarc.cli.flags import options
 from roboarc.cli.flags.engine import choose_engine_for_run, voice_option
 from roboarc.cli.hosts import local_run, remote
-from roboarc.cli.hosts.answering import answers_by_node
+from roboarc.cli.hosts.answering import answer_option, answers_by_node
 from roboarc.cli.hosts.local_run import Resubmission
 from roboarc.client import Client
 from roboarc.contracts.api import Remaining, RunStarted
@@ -47,7 +47,9 @@ _CHOSEN = {"redo": "They are to be called again.", "skip": "Their lap is to be g
     "--profile", "profile_id", metavar="ID", help="The robot, for --store. Default: RUN's own."
 )
 @options.config_option
-@local_run.following_options
+@answer_option
+@local_run.trace_option
+@options.cleanup_option
 @local_run.csv_option
 @voice_option
 def resubmit_command(
@@ -147,9 +149,7 @@ def _run_from_store(
     profile_config: Path | None,
     answers: dict[str, str],
     trace: Path | None,
-    cancel_after_ms: int | None,
     cleanup_ms: int,
-    senses: Path | None,
     csv: Sequence[str],
     voice: bool,
 ) -> None:
@@ -167,18 +167,16 @@ def _run_from_store(
         answers=answers_by_node(workflow, answers),
         profile=profile,
         settings=settings,
-        engine=choose_engine_for_run(profile, senses, voice),
+        engine=choose_engine_for_run(profile, None, voice),
         again=asked,
     )
     if asked.remaining:
         _announce(run.plan(profile), asked.unfinished)
     display = local_run.choose_display(as_json, when_piped="events")
-    sources = [store, profile_config, senses]
+    sources = [store, profile_config]
     with (
         local_run.writing_tables(csv, job, [*sources, trace]) as on_start,
         local_run.trace_parts(trace, sources) as parts,
     ):
-        result = trio.run(
-            local_run.run_job, job, display, parts, cleanup_ms, cancel_after_ms, store, on_start
-        )
+        result = trio.run(local_run.run_job, job, display, parts, cleanup_ms, None, store, on_start)
     local_run.exit_unless_succeeded(result, is_shown=as_json or display == "tree")

@@ -218,9 +218,6 @@ def extend_profile(
             motionless=[*profile.motionless, *motionless],
             settings=settings or profile.settings,
             virtual_time=profile.virtual_time and virtual_time,
-            real_time_extension=(
-                id if profile.virtual_time and not virtual_time else profile.real_time_extension
-            ),
             simulated=profile.simulated and simulated,
             derive=(lambda given: extended(derived(profile, given))) if profile.derive else None,
         )
@@ -232,11 +229,12 @@ def require_virtual_time(profile: Profile) -> None:
     """Raise a `RoboArcError` that names the cause, unless the profile can run in virtual time."""
     if profile.virtual_time:
         return
-    if extension := profile.real_time_extension:
+    if profile.extends:
         raise RoboArcError(
-            f"profile {profile.id!r} cannot run in virtual time, since the `extend_profile` that"
-            f" makes {extension!r} does not say `virtual_time=True`. Add that if its own `open` and"
-            " handlers use no thread and no socket. Otherwise use `roboarc rehearse`."
+            f"profile {profile.id!r} cannot run in virtual time. It can only if"
+            f" {profile.extends[0]!r} can, and each `extend_profile` says `virtual_time=True`. Add"
+            " that if its own `open` and handlers use no thread and no socket. Otherwise use"
+            " `roboarc rehearse`."
         )
     raise RoboArcError(
         f"profile {profile.id!r} needs a connection, so it cannot run in virtual time."

@@ -77,8 +77,6 @@ class Profile(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     must not reach the robot. It raises `RoboArcError` for settings that it cannot use."""
     extends: Sequence[str] = ()
     """The profiles whose workflows it also runs, the original first. Set by `extend_profile`."""
-    real_time_extension: str | None = None
-    """The extension that alone keeps it from virtual time, if any. Set by `extend_profile`."""
     display_name: str | None = None
     """What people call this one robot. A settings file sets it."""
     notify: Sequence[Notify] = ()

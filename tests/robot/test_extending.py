@@ -87,9 +87,9 @@ async def test_a_profile_that_declares_no_settings_is_handed_the_dict():
 @pytest.mark.parametrize(
     ("base", "says_so", "words"),
     [
-        ("mock", False, "makes 'waiter' does not say `virtual_time=True`"),
-        ("reachy-mini", False, "needs a connection"),
-        ("reachy-mini", True, "needs a connection"),
+        ("mock", False, "each `extend_profile` says `virtual_time=True`"),
+        ("reachy-mini", False, "only if 'reachy-mini' can"),
+        ("reachy-mini", True, "only if 'reachy-mini' can"),
     ],
 )
 async def test_a_refusal_to_simulate_names_its_cause(base, says_so, words, autojump_clock):

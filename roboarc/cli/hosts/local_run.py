@@ -23,6 +23,7 @@ from roboarc.contracts.base import DAY_MS
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.places import Unfinished
+from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow, asks_in
@@ -30,6 +31,7 @@ from roboarc.errors import Stopped
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import RuntimeConfig
+from roboarc.execution.submission import Submission
 from roboarc.export.lines import copy_lines, print_notices
 from roboarc.export.outlet import Outlet
 from roboarc.export.traces import open_trace_file, write_trace
@@ -70,10 +72,15 @@ class Job(Struct, frozen=True, kw_only=True):
     """The files that it was read from, which no output may overwrite."""
     queue: bool = True
     priority: int | None = None
+    report: ValidationReport | None = None
+    """What its validation found, so that the host need not repeat that."""
     again: Resubmission | None = None
     """The run of the store that it repeats or takes up, if any."""
 
 
+trace_option = click.option(
+    "--trace", type=options.FILE, metavar="FILE.jsonl", help="Write a trace."
+)
 csv_option = click.option(
     "--csv",
     metavar="[OUTPUT=]FILE",
@@ -84,16 +91,12 @@ csv_option = click.option(
 
 def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the parameters that `run` and `simulate` share."""
-    as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line.")
-    with_inputs = input_options(following_options(as_json(command)))
-    return options.workflow_argument(options.profile_options(with_inputs))
-
-
-def following_options(command: options.Command) -> options.Command:
-    """Add the parameters that say how a run is answered, recorded and stopped."""
     decorators: list[Callable[[Any], Any]] = [
+        options.workflow_argument,
+        options.profile_options,
+        input_options,
         answer_option,
-        click.option("--trace", type=options.FILE, metavar="FILE.jsonl", help="Write a trace."),
+        trace_option,
         click.option(
             "--cancel-after-ms",
             type=Milliseconds(0, DAY_MS),
@@ -102,6 +105,7 @@ def following_options(command: options.Command) -> options.Command:
         ),
         options.cleanup_option,
         senses_option,
+        click.option("--json", "as_json", is_flag=True, help="Print one JSON event per line."),
     ]
     for decorator in reversed(decorators):
         command = decorator(command)
@@ -131,6 +135,7 @@ def prepare(
         profile=checked.profile,
         settings=checked.settings,
         engine=choose_engine_for_run(checked.profile, senses, voice),
+        report=checked.findings.report,
         sources=[*checked.findings.file.paths, *given.paths, profile_config, senses],
     )
 
@@ -254,9 +259,14 @@ async def _start(host: Host, job: Job) -> Run:
                 unfinished=again.unfinished,
                 started_by=STARTED_BY,
             )
-        return host.runtime.start(
-            job.workflow, job.inputs, started_by=STARTED_BY, queue=job.queue, priority=job.priority
+        submission = Submission(
+            workflow=job.workflow,
+            inputs=job.inputs,
+            started_by=STARTED_BY,
+            queue=job.queue,
+            priority=job.priority,
         )
+        return host.runs.start(submission, report=job.report)
     except Stopped as refusal:
         if host.store and any(each.cause != "process" for each in host.arbiter.latched.causes):
             raise Stopped(f"{refusal}\n{how_to_resume(host.store.path)}") from None
