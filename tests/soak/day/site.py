@@ -81,6 +81,7 @@ class Site:
             "FAKETIME_TIMESTAMP_FILE": str(self.scratch / "clock"),
             "FAKETIME_CACHE_DURATION": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # Or a thread that waits for the GIL spins.
         }
         flags = ("--port", self.port, "--store", self.disk / "robot.db", "--keep-days", 1)
         flags += ("--workflows", self.scratch / "library", "--idle", "home")
