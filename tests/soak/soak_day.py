@@ -59,8 +59,8 @@ async def live_a_piece(record, folder, seed, seconds):
             await mishaps.strike(ending)
 
         least = jobs.closed + LEAST_JOBS
-        is_enough = lambda: has_used(1) and jobs.closed >= least  # noqa: E731
-        for mishap in shuffled(dice, mishaps.sparing_the_host, is_enough):
+        sparing = mishaps.sparing_the_host
+        for mishap in shuffled(dice, sparing, lambda: has_used(1) and jobs.closed >= least):
             await mishaps.strike(mishap)
             for _ in range(CALM_JOBS):
                 await keeper.tend_until("a job", lambda so_far=jobs.closed: jobs.closed > so_far)

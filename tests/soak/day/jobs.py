@@ -11,7 +11,6 @@ from roboarc.client import Refused, Unreachable
 
 BACKLOG = 3
 POLL_S = 0.1
-ROUTINE_QUESTION = "Have you taken it?"
 
 
 class Jobs:
@@ -48,7 +47,7 @@ class Jobs:
         dice = random.Random(f"{self._seed} {job}")
         is_needed = question is not None
         rooms = dice.sample(range(1, 40), 1 if is_needed or workflow == "urgent" else 4)
-        questions = [question] if is_needed else [ROUTINE_QUESTION, *[""] * 11]
+        questions = [question] if is_needed else ["Have you taken it?", *[""] * 11]
         stops = [{"room": room, "question": dice.choice(questions)} for room in rooms]
         self.open[job] = None
         self._record.note("request", job=job, rooms=rooms)
@@ -91,16 +90,17 @@ class Jobs:
         self._note_end(result)
 
     def _note_end(self, result):
-        error = result.error
-        why = {"why": error.reason or error.code, "unconfirmed": error.unconfirmed} if error else {}
-        self._record.note("ended", run=result.run_id, state=result.state, **why)
+        state, error = result.state, result.error
+        why, unseen = (error.reason or error.code, error.unconfirmed) if error else (state, False)
+        self._record.note("ended", run=result.run_id, state=state, why=why, unconfirmed=unseen)
 
     async def _take_up(self, job, run_id, dice):
         """Have what remains done, and return the run that does it."""
         said = {}
 
         async def ask():
-            if not (await self._client.run(run_id)).done:  # A crash has lost its end.
+            run = await self._client.run(run_id)
+            if not run.done or run.state == "succeeded":  # A crash has lost the end that we saw.
                 return run_id
             plan = await self._client.remaining(run_id)
             if plan.taken_up_by:  # The reply was lost.

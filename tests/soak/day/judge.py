@@ -43,6 +43,7 @@ class Judge:
         self._open_runs, self._begun_runs = set(), set()
         self._held_runs = set()  # Those that may not move until a person continues them.
         self._charges, self._charges_by_hand = set(), set()
+        self._runs_of_this_host, self._untold_failures = set(), 0
 
     def read(self, entries):
         for entry in entries:
@@ -159,12 +160,12 @@ class Judge:
 
     def _ended(self, entry):
         self._open_runs.discard(entry.run)
-        if not getattr(entry, "unconfirmed", False):
+        if not entry.unconfirmed:
             moving = [each for each in self._moving.values() if each.run == entry.run]
             assert not moving, f"a run's end was called seen during {moving}"
-        if entry.state != "succeeded":
-            self.census[f"runs that ended {getattr(entry, 'why', entry.state)}"] += 1
-        if entry.state == "failed" and entry.run in self._runs_of_this_host:
+        self.census[f"runs that ended {entry.why}"] += 1
+        is_this_hosts = entry.run in self._runs_of_this_host or entry.why == "interrupted"
+        if entry.state in ("failed", "timed_out") and is_this_hosts:
             self._untold_failures += 1
             self.census["failures owed an alert"] += 1
 
@@ -189,7 +190,7 @@ class Judge:
         self._count(entry)
 
     def _alert(self, entry):
-        if "\nRun: " in entry.text and not entry.title.endswith("waits for an answer"):
+        if re.search("“(round|urgent)”: ", entry.title):
             folded = re.findall(r"^Earlier, (?:(\d+) times|at)", entry.text, re.M)
             self._untold_failures -= 1 + sum(int(times or 1) for times in folded)
         self._count(entry)

@@ -7,10 +7,9 @@ from contextlib import suppress
 import trio
 
 from roboarc.client import Refused, Unreachable
-from tests.soak.day.jobs import ROUTINE_QUESTION
 from tests.soak.day.library import LOW
 
-PATIENCE_S = 60
+PATIENCE_S = 120
 LOOKING_S = 0.4  # Between a stop, a resume and a continue, so that unwanted motion would show.
 NOT_ENDED = ["queued", "running", "pausing", "paused", "canceling"]
 
@@ -27,7 +26,8 @@ async def wait_for(what, condition, meanwhile=None):
 
 class Keeper:
     def __init__(self, site, jobs):
-        self._site, self._jobs = site, jobs
+        self.left_open = None  # The question that someone else will answer.
+        self._jobs = jobs
         self._client, self._record, self._robot = site.client, site.record, site.robot
 
     async def watch_the_verdict(self):
@@ -82,7 +82,7 @@ class Keeper:
 
     async def _answer(self):
         for prompt in await self._client.prompts():
-            if prompt.text == ROUTINE_QUESTION:
+            if prompt.text != self.left_open:
                 await self._client.answer(prompt.id, "yes")
                 self._record.note("answered")
 

@@ -21,7 +21,7 @@ DAY_S = 86_400
 
 class Mishaps:
     def __init__(self, site, jobs, keeper, seed):
-        self.site, self.jobs, self.tend_until = site, jobs, keeper.tend_until
+        self.site, self.jobs, self.keeper, self.tend_until = site, jobs, keeper, keeper.tend_until
         self.client, self.robot, self.record = site.client, site.robot, site.record
         self.dice = random.Random(seed)
         self._days_off = 0
@@ -81,9 +81,11 @@ class Mishaps:
 
     async def _alerted(self, words):
         """Wait until this host has sent such an alert. Its first of a kind is never held back."""
-        alerts = self.site.alerts
-        told = lambda: any(words in f"{each.title}\n{each.text}" for each in alerts())  # noqa: E731
-        await wait_for(f"an alert with {words!r}", told)
+
+        def has_come():
+            return any(words in f"{each.title}\n{each.text}" for each in self.site.alerts())
+
+        await wait_for(f"an alert with {words!r}", has_come)
 
     async def _verdict(self, verdict):
         async def is_given():
@@ -103,6 +105,7 @@ class Mishaps:
         async def find():
             return next((it for it in await self.client.prompts() if it.text == question), None)
 
+        self.keeper.left_open = question
         self.jobs.order("round", question)
         return await self.tend_until(f"the prompt {question!r}", find)
 
@@ -116,6 +119,7 @@ class Mishaps:
 
         (answer,) = await wait_for("the page's answer", is_answered)
         assert (answer["answer"], answer["answered_by"][:4]) == ("no", "page"), answer
+        self.keeper.left_open = None
 
     @asynccontextmanager
     async def _door_open(self):
@@ -141,8 +145,8 @@ class Mishaps:
         while not refusals():
             assert len(self.jobs.open) < 100, "a full disk takes each start"
             self.jobs.order("round")
-            soon = trio.current_time() + 0.5
-            await self.tend_until("a moment", lambda soon=soon: trio.current_time() > soon)
+            await trio.sleep(0.4)
+            await self.keeper.tend()
 
     async def _crash(self, meanwhile=lambda: None):
         await self.site.end_host(signal.SIGKILL)
