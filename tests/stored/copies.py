@@ -1,5 +1,6 @@
 """A stored store, as its crash left it."""
 
+import gzip
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,4 +14,11 @@ def with_a_wal(name, folder):
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA user_version = 1")
         for suffix in ("", "-wal"):
             shutil.copy(f"{live}{suffix}", folder / f"robot.db{suffix}")
+    return folder / "robot.db"
+
+
+def unpacked(name, folder):
+    """Return a copy of a store whose files, with its own -wal file, are each kept as .gz."""
+    for packed in (Path(__file__).parent / name).glob("*.gz"):
+        (folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
     return folder / "robot.db"
