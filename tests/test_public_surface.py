@@ -1,6 +1,6 @@
 """Each name, flag and route that the manual of a release showed is still there.
 
-`tests/stored/surface-COMMIT.json` lists them. In a signature, `...` stands for a default that the
+`tests/stored/surface-RELEASE.json` lists them. In a signature, `...` stands for a default that the
 manual did not print.
 """
 
@@ -21,7 +21,7 @@ from tests.helpers.served import serve_in_process, websocket
 from tests.helpers.support import ROOT
 from tests.helpers.workflows import one_step
 
-RELEASES = ["60b4d29"]
+RELEASES = ["60b4d29", "day"]
 MODULES = (roboarc, roboarc.client, roboarc.testing)
 EXPORTED = {name: getattr(module, name) for module in MODULES for name in module.__all__}
 
@@ -129,6 +129,8 @@ def test_the_commands_and_flags_are_there(promised):
 async def test_the_routes_are_there_and_take_the_same_queries(promised):
     async with serve_in_process() as served:
         paths = (await served.http.get("/openapi.json")).json()["paths"]
+        for path in promised.get("root_routes", []):
+            assert (await served.http.get(served.url + path)).status_code == 200, path
         run = served.host.runtime.start(one_step())
         for path in promised["websockets"]:
             async with websocket(served.url, path.replace("ID", run.run_id)) as reader:
