@@ -20,11 +20,12 @@ import trio
 
 from tests.bench.report import note
 from tests.soak.day.jobs import Jobs
-from tests.soak.day.judge import Judge, check_sizes
+from tests.soak.day.judge import Judge
 from tests.soak.day.keeper import NOT_ENDED, Keeper, wait_for
 from tests.soak.day.mishaps import Mishaps
 from tests.soak.day.record import Record
 from tests.soak.day.site import open_site
+from tests.soak.day.sizes import check_sizes
 
 RESTARTING_SHARE = 0.35  # Of the time. The rest is the long stretch.
 LEAST_JOBS = 300  # In the long stretch.
@@ -65,6 +66,7 @@ async def live_a_piece(record, folder, seed, seconds):
             for _ in range(CALM_JOBS):
                 await keeper.tend_until("a job", lambda so_far=jobs.closed: jobs.closed > so_far)
                 site.measure_host()
+            site.robot.count_the_hosts_blocks()
 
         jobs.takes_orders = False
         await keeper.tend_until("the last jobs", lambda: not jobs.open)

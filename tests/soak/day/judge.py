@@ -3,9 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from statistics import median
 
-from tests.bench.report import compare, note
 from tests.soak.day.library import BAD_EDITION, LOW
 
 EXPECTED = [
@@ -18,7 +16,6 @@ EXPECTED = [
     *("starts refused with 503", "failures owed an alert", "clean exit", "called at rest"),
     *("released", "resumed", "continued", "paused", "answered", "alert", "slow reply"),
 ]
-MOST_GROWTH = 1.03
 
 
 @dataclass
@@ -201,24 +198,3 @@ class Judge:
         assert not self._moving, f"the host exited with 0 during {self._moving}"
         self._held_runs |= self._open_runs
         self._count(entry)
-
-
-def check_sizes(entries):
-    """Compare the last fifth of one host's long stretch with its second fifth."""
-    sizes = [each for each in entries if each.kind == "size"]
-    fifth = len(sizes) // 5
-    early, late = sizes[fifth : 2 * fifth], sizes[-fifth:]
-    jobs = sum(each.kind == "done" and sizes[0].at < each.at < sizes[-1].at for each in entries)
-    note("the stretch with no restart", f"{sizes[-1].at - sizes[0].at:.0f} s, {jobs:,} jobs")
-    grown = []
-    for what, name, unit, slack in [
-        ("memory", "mib", "MiB", 0),
-        ("the alerts' process", "children_mib", "MiB", 0),
-        ("open files", "files", "files", 6),  # Connections and workers come and go.
-        ("threads", "threads", "threads", 3),
-    ]:
-        first, last = (median(getattr(each, name) for each in part) for part in (early, late))
-        at_most = round(1 + slack / first, 2) if slack else MOST_GROWTH
-        if not compare(what, last, first, unit=unit, against="earlier", at_most=at_most):
-            grown.append(what)
-    assert not grown, f"not flat: {grown}"

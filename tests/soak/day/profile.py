@@ -4,9 +4,11 @@ Each order says when its handler was called. So one that was on its way as a sto
 from one that was given after the stop, however slow the machine is.
 """
 
+import gc
 import json
 import os
 import socket
+import sys
 import threading
 import time
 import uuid
@@ -58,6 +60,9 @@ class Link:
             if was_open is None:
                 task_status.started()
             was_open = is_open
+            if message.get("count_blocks"):
+                gc.collect()
+                self._send("blocks", blocks=sys.getallocatedblocks())
             if reply := self._replies.pop(message.get("id"), None):
                 reply.receipt = message["receipt"]
                 reply.came.set()

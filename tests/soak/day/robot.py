@@ -43,6 +43,10 @@ class Robot:
         finally:
             self._held.remove(step)
 
+    def count_the_hosts_blocks(self):
+        """Have the adapter say how many blocks of memory its Python still uses."""
+        self._report(count_blocks=True)
+
     async def live(self, task_status):
         async with trio.open_nursery() as self._nursery:
             [listener] = await trio.open_tcp_listeners(0, host="127.0.0.1")
@@ -73,6 +77,8 @@ class Robot:
         match order.pop("do"):
             case "heard the door":
                 self._record.note("stopped", order["at"], by="door")
+            case "blocks":
+                self._record.note("blocks", blocks=order["blocks"])
             case "halt":
                 self._is_halted = True
                 self._nursery.start_soon(self._reply_at_rest, order["id"])
