@@ -16,7 +16,13 @@ from docs import generate
 from docs.generate.capabilities import BUNDLED
 from roboarc.cli import main
 from tests.helpers.served import environment
-from tests.helpers.support import ROOT, free_port, require_program, require_reachy2_sdk
+from tests.helpers.support import (
+    ROOT,
+    free_port,
+    require_module,
+    require_program,
+    require_reachy2_sdk,
+)
 
 PAGES = {
     str(path.relative_to(ROOT)).removeprefix("docs/"): path
@@ -25,6 +31,22 @@ PAGES = {
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.S | re.M)
 # So that the example plugin is not left in the environment of the other tests.
 PIP = 'pip() { python -m uv pip "$@" --quiet --python "$(which python)" --target site; }\n'
+# Temporal's command takes its usual ports unless it is told otherwise.
+TEMPORAL = """temporal() {
+    if [ "$1" = server ]; then command temporal "$@" --headless --port 7233
+    else command temporal "$@" --address 127.0.0.1:7233; fi
+}
+"""
+FLEET_PORTS = ("7233", "8001", "8002")
+
+
+def with_free_ports(*texts):
+    """Return the texts with a free port in place of each of the fleet's."""
+    free = set()
+    while len(free) < len(FLEET_PORTS):
+        free.add(str(free_port()))
+    ports = dict(zip(FLEET_PORTS, free, strict=True))
+    return [re.sub("|".join(ports), lambda found: ports[found[0]], text) for text in texts]
 
 
 @pytest.mark.parametrize("name", [n for n, path in PAGES.items() if "```sh\n" in path.read_text()])
@@ -32,8 +54,12 @@ def test_the_commands_of_a_page_run(name, tmp_path, no_broker):
     require_program("curl")
     require_reachy2_sdk()
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    script = PIP
-    for language, title, text in BLOCK.findall(PAGES[name].read_text()):
+    page, script = PAGES[name].read_text(), PIP
+    if "temporal server" in page:
+        require_module("temporalio")
+        require_program("temporal")
+        page, script = with_free_ports(page, script + TEMPORAL)
+    for language, title, text in BLOCK.findall(page):
         if title:
             (tmp_path / title).parent.mkdir(exist_ok=True)
             (tmp_path / title).write_text(text)
