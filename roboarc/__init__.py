@@ -1,69 +1,22 @@
 """RoboArc runs robots from declarative files, and never claims a stop that it did not observe.
 
-The names here are the public API. Every other module may change.
+The names here are the public API. Every other module may change. They are imported when the first
+is used, so that a command such as `roboarc stop` does not wait for the whole runtime to load.
 """
 
-from roboarc.assembly import open_runtime
-from roboarc.contracts.api import FloorPlan
-from roboarc.contracts.behavior import Channel, Pose
-from roboarc.contracts.decoding import convert
-from roboarc.contracts.events import Event, Prompt
-from roboarc.contracts.manifest import Execution, Manifest, Progress, ValueSpec
-from roboarc.contracts.results import CapabilityResult, Disposition, ErrorInfo, RunResult, State
-from roboarc.contracts.senses import Interlock, Sense, SenseReport
-from roboarc.contracts.workflow import Workflow
-from roboarc.errors import InvalidWorkflow, MalformedWorkflow, RoboArcError, Stopped
-from roboarc.execution.run import Run
-from roboarc.execution.runtime import Runtime
-from roboarc.robot.blocking import from_blocking
-from roboarc.robot.handlers import Context, Handler, Invocation, from_invocation
-from roboarc.robot.plugins import extend_profile
-from roboarc.robot.profile import Body, BodyLimits, Capability, Profile, Reading, Robot, Scene, Site
-from roboarc.support.clock import unix_time
-from roboarc.workflow.files import load_workflow, parse_workflow
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Body",
-    "BodyLimits",
-    "Capability",
-    "CapabilityResult",
-    "Channel",
-    "Context",
-    "Disposition",
-    "ErrorInfo",
-    "Event",
-    "Execution",
-    "FloorPlan",
-    "Handler",
-    "Interlock",
-    "InvalidWorkflow",
-    "Invocation",
-    "MalformedWorkflow",
-    "Manifest",
-    "Pose",
-    "Profile",
-    "Progress",
-    "Prompt",
-    "Reading",
-    "RoboArcError",
-    "Robot",
-    "Run",
-    "RunResult",
-    "Runtime",
-    "Scene",
-    "Sense",
-    "SenseReport",
-    "Site",
-    "State",
-    "Stopped",
-    "ValueSpec",
-    "Workflow",
-    "convert",
-    "extend_profile",
-    "from_blocking",
-    "from_invocation",
-    "load_workflow",
-    "open_runtime",
-    "parse_workflow",
-    "unix_time",
-]
+if TYPE_CHECKING:
+    from roboarc.public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        public = import_module("roboarc.public")
+        globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module 'roboarc' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

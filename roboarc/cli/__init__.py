@@ -1,7 +1,9 @@
 """The `roboarc` command. A verb's module is imported only when the verb is called."""
 
+import gc
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -53,6 +55,18 @@ VERBS = {
 }
 
 
+def _import_quickly(name: str) -> ModuleType:
+    """Import a module with the garbage collector off, since all that an import makes will stay."""
+    if name not in sys.modules and gc.isenabled():
+        gc.disable()
+        try:
+            import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return import_module(name)
+
+
 class LazyVerbs(CheckedGroup):
     """The group of all verbs. It imports one when it is called, and prints its `RoboArcError`."""
 
@@ -62,7 +76,7 @@ class LazyVerbs(CheckedGroup):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for group in VERBS.values():
             if cmd_name in group:
-                module = import_module(f"{__name__}.{group[cmd_name][0]}")
+                module = _import_quickly(f"{__name__}.{group[cmd_name][0]}")
                 command: click.Command = getattr(module, f"{cmd_name}_command")
                 return command
         if not ctx.resilient_parsing:

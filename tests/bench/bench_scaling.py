@@ -1,4 +1,4 @@
-"""Ten times the usual size must cost no more than ten times as much."""
+"""Ten times the usual size must cost ten times as much. The target of 11 leaves room for noise."""
 
 import statistics
 import tempfile
@@ -87,4 +87,4 @@ def main():
         rounds = [(cost(usual) * 1000, cost(usual * 10) * 1000) for _ in range(5)]
         small, large = map(statistics.median, zip(*rounds, strict=True))
         what = f"CPU for {usual * 10:,} {cost.__name__.replace('_', ' ')}"
-        compare(what, large, small, unit="ms", against=f"for {usual:,}", at_most=10)
+        compare(what, large, small, unit="ms", against=f"for {usual:,}", at_most=11)

@@ -189,7 +189,7 @@ def loads():
 
 def compare_with_idle(figure, idle, what):
     what = f"stop to request_cancel(), p99, while {what}"
-    compare(what, figure, idle, unit="ms", against="idle", at_most=10)
+    compare(what, figure, idle, unit="ms", against="idle", at_most=4)
 
 
 def polled_over_tls():
