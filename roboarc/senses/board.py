@@ -94,6 +94,7 @@ class SenseBoard:
         self._backlog = Backlog()
         self._of_body = [name for name, sense in senses.items() if isinstance(sense, BodySense)]
         self._body_names = frozenset(self._of_body)
+        self._plain = {name for name, it in senses.items() if not isinstance(it, AnyBodySense)}
         self._momentary = MOMENTARY & {*self._of_body, *FACE_AIM}
         self._with_source = [n for n in MISSING_SOURCE if isinstance(senses.get(n), AnyBodySense)]
         self._taken_over = {name for name, it in senses.items() if isinstance(it, OutsideSense)}
@@ -122,7 +123,8 @@ class SenseBoard:
             )
 
     def _report(self, readings: Readings) -> None:
-        good, bad = sort_readings(readings, self.senses, self._backlog.full_kinds())
+        full_kinds = () if self._plain.issuperset(readings) else self._backlog.full_kinds()
+        good, bad = sort_readings(readings, self.senses, full_kinds)
         self._take(good, {name: why for name, why in bad.items() if name in self.senses})
         self._need_engine_for(good)
         if bad:
@@ -157,6 +159,8 @@ class SenseBoard:
 
     def tested_value(self, name: str) -> Scalar | None:
         """Return the value that conditions test. Unlike in `value`, a face lasts between frames."""
+        if name in self._plain:  # It has only reports.
+            return self._reported.get(name)
         value = self.value(name)
         if value is None and name == "face" and name not in self._refused:
             return self._sources.face_in_view
@@ -268,7 +272,7 @@ class SenseBoard:
         self._need_engine_for(names)
         set_alarm()
         try:
-            with self.listening(names, tell):
+            with self.listening(names, tell if absences else listener):
                 yield
         finally:
             self.call_at(math.inf, tell)
