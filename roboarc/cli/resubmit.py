@@ -77,7 +77,10 @@ def resubmit_command(
         raise click.UsageError("--unfinished needs --remaining.")
     asked = Resubmission(run_id, remaining, unfinished)
     if store is None and (flag := options.first_given(local)):
-        raise click.UsageError(f"{flag} needs --store. A running host has opened its own robot.")
+        why = "A running host has opened its own robot."
+        if flag == "--answer":
+            why = "On a running host, use `roboarc answer` when the run asks."
+        raise click.UsageError(f"{flag} needs --store. {why}")
     if plan:
         _print_plan(_read_plan(run_id, url, store, local), as_json)
     elif store:

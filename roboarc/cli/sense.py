@@ -75,11 +75,14 @@ def _literal(text: str) -> Any:
 
 
 def _describe(view: SenseView) -> Iterator[str]:
-    width = max(map(len, view.senses), default=0)
-    for name, state in view.senses.items():
+    used = {name: state for name, state in view.senses.items() if not state.unused}
+    width = max(map(len, used), default=0)
+    for name, state in used.items():
         value = "unknown" if state.value is None and not state.absent else shown(state.value)
         age = "" if state.age_ms is None else f"  (reported {state.age_ms / 1000:.1f} s ago)"
         yield f"{name:{width}}  {value}{age}"
+    if unused := [name for name in view.senses if name not in used]:
+        yield f"not in use: {', '.join(unused)}"
     if not view.senses:
         yield "this robot has no senses"
     for each in view.interlocks:

@@ -254,7 +254,7 @@ class Remainder:
             yield f"Lap {lap.laps[lap.loop]} of {lap.loop!r} has been given up."
 
     def _words_for_unfinished(self, steps: list[UnfinishedStep]) -> Iterator[str]:
-        yield "These steps are not resumable, and may be half done:"
+        yield "The work may be half done, because these steps are not resumable:"
         if unlisted := len(self._unfinished) - len(steps):
             yield f"- {unlisted:,} earlier ones, and:"
         yield from (f"- {step.text}" for step in steps)

@@ -10,7 +10,9 @@ import trio
 from msgspec.structs import replace
 
 from roboarc.client import Client, Refused, Unreachable
+from roboarc.contracts.api import Remaining
 from roboarc.contracts.claims import NO_WORKER, Claim, mission_of
+from roboarc.contracts.results import State
 from roboarc.contracts.text import quote
 from roboarc.contracts.workflow import Workflow
 from roboarc.errors import RoboArcError
@@ -162,12 +164,25 @@ class Desk:
         found: dict[str, Standing] = {}
 
         async def judge(mission: Execution) -> None:
-            found[mission.id] = await self._judge(mission, Claims.read)
+            found[mission.id] = await self._with_sequel(await self._judge(mission, Claims.read))
 
         async with trio.open_nursery() as nursery:
             for mission in missions:
                 nursery.start_soon(judge, mission)
         return [found[mission.id] for mission in missions]
+
+    async def _with_sequel(self, ended: Standing) -> Standing:
+        """Note which run has taken up a mission that fell short, so that nobody sends it again."""
+        robot, run_id = ended.robot, ended.run_id
+        fell_short = ended.is_over and ended.state is not State.SUCCEEDED
+        if not (fell_short and run_id and robot and robot in self.clients):
+            return ended
+        plan = (await self._ask_each([robot], lambda host: host.client.remaining(run_id)))[robot]
+        sequel = f"its host does not say whether {run_id} was taken up"
+        if isinstance(plan, Remaining):
+            by = plan.taken_up_by
+            sequel = f"taken up by {by}" if by else f"{run_id} has not been taken up"
+        return replace(ended, note="; ".join(filter(None, [ended.note, sequel])))
 
     async def open_keys(self) -> list[str]:
         """Return the keys of the missions that may yet move a robot, the queued ones first."""

@@ -62,6 +62,9 @@ def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str |
     rows = [_cells(item) for item in items]
     columns = _columns(declared, rows) or [""]
     table = [[row.get(column) for column in columns] for row in rows]
+    for number, item in enumerate(items, 1):
+        if item is None and columns != [""]:  # An empty row would not say what is missing.
+            table[number - 1][0] = f"NO RESULT: lap {number}"
     return rows_table([column or name for column in columns], table, shortfall)
 
 

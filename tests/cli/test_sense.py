@@ -32,7 +32,9 @@ def test_readings_are_typed_by_their_sense_and_an_interlock_is_named(settings, m
     monkeypatch.delenv("ROBOARC_TOKEN", raising=False)
     with serve_process("--profile-config", settings) as server:
         monkeypatch.setenv("ROBOARC_URL", server.url)
-        assert "badge unknown" in " ".join(call("sense").stdout.split())
+        listed = call("sense").stdout
+        assert "badge unknown" in " ".join(listed.split())
+        assert "\nnot in use: doa, " in listed
         assert call("sense", "badge=15", "battery=15", "pat=scratch").exit_code == 0
         senses = json.loads(call("sense", "--json").stdout)["senses"]
         assert (senses["badge"]["value"], senses["battery"]["value"]) == ("15", 15)

@@ -243,6 +243,16 @@ def test_a_cancel_needs_no_worker_and_what_never_began_never_does(site, ann, bob
     assert site.status_in_temporal(key) == "RUNNING"  # Only Ann's worker can tell it of the end.
 
 
+def test_the_list_says_whether_a_stopped_mission_has_been_taken_up(site, ann, key):
+    run_id = drive(site, key)["run_id"]
+    ann.host.http.post("/stop")
+    assert site.wait_for(key, "canceled")["note"].endswith(f"; {run_id} has not been taken up")
+    ann.put_right()
+    rest = ann.host.http.post(f"/runs/{run_id}/resubmit?remaining=true&unfinished=redo").json()
+    assert site.listed(key)["note"].endswith(f"; taken up by {rest['run_id']}")
+    ann.host.http.post("/stop")
+
+
 def test_all_missions_are_cancelled_and_none_that_waits_begins(site, key):
     drive(site, key)
     for number in range(3):

@@ -16,12 +16,12 @@ SPEC = list_of(name={"type": "string"}, at=POINT, tags=TAGS, ok={"type": "boolea
 TEXTS = ValueSpec("list", items=ValueSpec("string"))
 
 
-def test_text_is_no_formula_a_number_stays_one_and_null_is_empty():
+def test_text_is_no_formula_a_number_stays_one_and_a_missing_row_says_so():
     item = {"name": "=1+1", "at": {"x": -1.5, "y": None}, "tags": ["a"], "ok": False}
     assert rows_of(output_table("out", SPEC, [item, None, {"name": "-3"}], None)) == [
         ["name", "at.x", "at.y", "tags", "ok"],
         ["'=1+1", "-1.5", "", '["a"]', "false"],
-        ["", "", "", "", ""],
+        ["NO RESULT: lap 2", "", "", "", ""],
         ["'-3", "", "", "", ""],
     ]
     assert rows_of(output_table("out", TEXTS, [None, "a"], None)) == [["out"], [""], ["a"]]
