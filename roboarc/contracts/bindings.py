@@ -22,8 +22,8 @@ MAX_TEMPLATE_CHARS = 10_000
 MAX_BUILT_BYTES = 2**20
 """The most that one `bind` may build, or one loop may collect. Past that, the node fails."""
 MAX_OUTPUT_BYTES = 2 * MAX_BUILT_BYTES
-"""The largest output of a workflow, which has room for all that a loop has collected. Past that,
-the run fails."""
+"""The largest output that a workflow builds. It has room for all that a loop has collected. Past
+that, the run fails."""
 MAX_OPTIONS = 20
 """The most choices in one `first`."""
 

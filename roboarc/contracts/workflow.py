@@ -521,11 +521,12 @@ class Workflow(Contract, kw_only=True, omit_defaults=True):
     start_when: Condition | None = None
     """A condition on senses. The run waits in the queue until it holds."""
 
-    def start_condition(self, inputs: Mapping[str, Any]) -> Condition | None:
-        """Return `start_when`, with the values of the inputs that it compares with."""
-        if self.start_when is None:
-            return None
-        return Values({INPUTS: with_defaults(self.inputs, inputs)}).filled_in(self.start_when)
+
+def start_condition(workflow: Workflow, inputs: Mapping[str, Any]) -> Condition | None:
+    """Return a workflow's `start_when`, with the values of the inputs that it compares with."""
+    if workflow.start_when is None:
+        return None
+    return Values({INPUTS: with_defaults(workflow.inputs, inputs)}).filled_in(workflow.start_when)
 
 
 def _until(condition: Condition | None) -> str:

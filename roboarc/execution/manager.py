@@ -12,7 +12,7 @@ from roboarc.contracts.announcements import Latched
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import State
 from roboarc.contracts.status import Owner
-from roboarc.contracts.workflow import Workflow
+from roboarc.contracts.workflow import Workflow, start_condition
 from roboarc.errors import Busy, InQuarantine, InvalidWorkflow, RoboArcError, Stopped
 from roboarc.execution.invocation import describe_interrupter
 from roboarc.execution.journal import Journals
@@ -141,7 +141,7 @@ class RunManager:
     def _entry_for(self, submission: Submission, run_id: str, is_stop: bool) -> QueueEntry:
         entry = submission.queue_entry(run_id, self._services.profile)
         entry.makes_way = any(checkpoints_in(submission.workflow.workflow))
-        if (condition := submission.workflow.start_condition(submission.inputs)) and not is_stop:
+        if (condition := start_condition(submission.workflow, submission.inputs)) and not is_stop:
             entry.is_ready = bool(self._services.senses.holds(condition))
         return entry
 

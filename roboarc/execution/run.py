@@ -14,6 +14,7 @@ from roboarc.contracts.manifest import with_defaults
 from roboarc.contracts.payloads import MAKE_WAY, RunFinished, RunStarted
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.status import quarantine_message
+from roboarc.contracts.workflow import start_condition
 from roboarc.errors import Stopped
 from roboarc.execution import faults
 from roboarc.execution.checkpoints import Checkpoints
@@ -81,7 +82,7 @@ class Run:
         self._services = services
         self._hooks = hooks
         self._inputs = with_defaults(self.workflow.inputs, submission.inputs)
-        self._start_when = self.workflow.start_condition(self._inputs)
+        self._start_when = start_condition(self.workflow, self._inputs)
         place = submission.place
         self._values = Values(dict(place.values[""]) if place else {INPUTS: self._inputs})
         root = self.workflow.workflow

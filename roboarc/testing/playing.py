@@ -20,7 +20,15 @@ from roboarc.contracts.places import Unfinished
 from roboarc.contracts.results import CapabilityResult, RunResult, State
 from roboarc.contracts.senses import BodySense, HeldBodySense, Sense
 from roboarc.contracts.text import did_you_mean
-from roboarc.contracts.workflow import AskNode, CapabilityNode, Node, Workflow, local, walk
+from roboarc.contracts.workflow import (
+    AskNode,
+    CapabilityNode,
+    Node,
+    Workflow,
+    local,
+    start_condition,
+    walk,
+)
 from roboarc.errors import RoboArcError, Stopped
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import Runtime, RuntimeConfig
@@ -289,7 +297,7 @@ def _why_not_ended(
     message = f"the run had not ended after {LONGEST_DAYS} virtual days."
     for run in host.runs.waiting():
         given = urgent.inputs if urgent and run.workflow.id != first.workflow.id else inputs
-        if (wanted := run.workflow.start_condition(given or {})) and (
+        if (wanted := start_condition(run.workflow, given or {})) and (
             breach := host.senses.breach(wanted)
         ):
             message += f" The start_when of {run.workflow.id!r} does not hold: {breach.message}."

@@ -26,7 +26,7 @@ from roboarc.contracts.places import Unfinished
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.text import printable
-from roboarc.contracts.workflow import Workflow, asks_in
+from roboarc.contracts.workflow import Workflow, asks_in, start_condition
 from roboarc.errors import Stopped
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.run import Run
@@ -231,7 +231,7 @@ async def run_job(
             if on_start:
                 nursery.start_soon(on_start, run)
             if (
-                condition := job.workflow.start_condition(job.inputs)
+                condition := start_condition(job.workflow, job.inputs)
             ) and run.state is State.QUEUED:
                 _say_what_it_waits_for(host, condition)
                 if is_virtual() and cancel_after_ms is None:

@@ -14,7 +14,7 @@ from roboarc.contracts.base import Id, Priority
 from roboarc.contracts.claims import CLAIMED, FRESH_S, KEY_PREFIX, NO_STORE, Claim, Readiness
 from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import INTERRUPTED
-from roboarc.contracts.workflow import Workflow
+from roboarc.contracts.workflow import Workflow, start_condition
 from roboarc.errors import InvalidWorkflow
 from roboarc.execution.idle import comes_first
 from roboarc.execution.run import Run
@@ -164,7 +164,7 @@ class ClaimRoutes:
             return f"{run.workflow.name!r} is {run.state}"
         if self._open_offer():
             return CLAIMED
-        condition = asked.workflow.start_condition(asked.inputs) if asked else None
+        condition = start_condition(asked.workflow, asked.inputs) if asked else None
         if condition and not host.senses.holds(condition):
             return f"the workflow's start_when does not hold: {condition}"
         return None
