@@ -80,7 +80,7 @@ class Mishaps:
             yield
 
     async def _alerted(self, words):
-        """Wait until this host has sent such an alert. Its first of a kind is never held back."""
+        """Wait until this host has sent one such alert. It may hold back the later ones."""
 
         def has_come():
             return any(words in f"{each.title}\n{each.text}" for each in self.site.alerts())
@@ -193,7 +193,7 @@ class Mishaps:
             await self.site.pages.stop("phone")
             await self.site.pages.both_show("Stopped: confirmed")
             self.record.note("stopped", by="person")
-        await self._alerted("page at")
+        await self._alerted(" at 127.0.0.1")
         await self._scraped("roboarc_stop_latched", 1)
 
     async def brakes_fail(self):
