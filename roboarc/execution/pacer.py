@@ -11,7 +11,7 @@ import trio
 
 from roboarc.support.clock import is_virtual
 
-SLOTS_PER_PASS = 16
+SLOTS_PER_PASS = 8
 
 
 class Pacer:
