@@ -13,7 +13,8 @@ else:
 
     def __getattr__(name: str) -> object:
         public = import_module("roboarc.public")
-        globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+        for each in ("__all__", *public.__all__):
+            globals().setdefault(each, getattr(public, each))
         if name not in globals():
             raise AttributeError(f"module 'roboarc' has no attribute {name!r}")
         return globals()[name]

@@ -156,3 +156,9 @@ def test_each_public_name_states_its_contract():
         if not key.startswith("_")
     }
     assert [name for name, it in things.items() if not it.__doc__] == []
+
+
+def test_a_patched_name_outlives_the_look_for_a_missing_one(monkeypatch):
+    monkeypatch.setattr(roboarc, "unix_time", print)
+    assert not hasattr(roboarc, "no_such_name")
+    assert roboarc.unix_time is print

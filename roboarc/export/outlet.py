@@ -3,7 +3,6 @@
 import os
 import select
 import stat
-import sys
 from contextlib import suppress
 from typing import Self, TextIO
 
@@ -20,7 +19,7 @@ class Outlet:
         self._fd = fd
         self._is_pipe = False
         with suppress(OSError):  # It is closed, as the first write will say.
-            self._is_pipe = sys.platform == "linux" and stat.S_ISFIFO(os.fstat(fd).st_mode)
+            self._is_pipe = hasattr(os, "RWF_NOWAIT") and stat.S_ISFIFO(os.fstat(fd).st_mode)
         self._limiter = trio.CapacityLimiter(1)  # Held by an abandoned write too, so none overlap.
 
     @classmethod

@@ -10,7 +10,6 @@ import trio
 from msgspec.structs import replace
 
 from roboarc.client import Client, Refused, Unreachable
-from roboarc.contracts.api import Remaining
 from roboarc.contracts.claims import NO_WORKER, Claim, mission_of
 from roboarc.contracts.results import State
 from roboarc.contracts.text import quote
@@ -29,6 +28,14 @@ T = TypeVar("T")
 
 HOST_PATIENCE_S = 3.0
 STRAGGLERS_S = 0.25  # How long a silent host delays a mission that another has accepted.
+
+
+class _Sequel(msgspec.Struct):
+    """The part of a run's record that says what became of its work."""
+
+    taken_up_by: str | None = None
+    started_again_by: str | None = None
+    behind: bool = False
 
 
 @asynccontextmanager
@@ -177,11 +184,17 @@ class Desk:
         fell_short = ended.is_over and ended.state is not State.SUCCEEDED
         if not (fell_short and run_id and robot and robot in self.clients):
             return ended
-        plan = (await self._ask_each([robot], lambda host: host.client.remaining(run_id)))[robot]
-        sequel = f"its host does not say whether {run_id} was taken up"
-        if isinstance(plan, Remaining):
-            by = plan.taken_up_by
-            sequel = f"taken up by {by}" if by else f"{run_id} has not been taken up"
+        path = f"/view/runs/{run_id}"
+        told = await self._ask_each([robot], lambda host: host.client.request("GET", path, _Sequel))
+        match told[robot]:
+            case _Sequel(taken_up_by=str(by)):
+                sequel = f"taken up by {by}"
+            case _Sequel(started_again_by=str(by)):
+                sequel = f"started again by {by}"
+            case _Sequel(behind=False):
+                sequel = f"{run_id} has not been taken up"
+            case _:
+                sequel = f"its host does not say whether {run_id} was taken up"
         return replace(ended, note="; ".join(filter(None, [ended.note, sequel])))
 
     async def open_keys(self) -> list[str]:

@@ -15,7 +15,7 @@ from roboarc.errors import RoboArcError
 from roboarc.support.files import MAX_FILE_BYTES, read_start
 from roboarc.tables.cells import decimal_marks, value_of
 from roboarc.tables.columns import Column, Headings, columns_of, key_of, letters
-from roboarc.tables.writing import INCOMPLETE
+from roboarc.tables.writing import INCOMPLETE, NO_RESULT
 
 SEPARATORS = ",;\t"
 MAX_TITLE_ROWS = 50
@@ -206,6 +206,8 @@ class _Body:
     def _problem_of(self, cells: list[str]) -> str | None:
         if cells[0].startswith(INCOMPLETE):
             return "the run that wrote this table did not finish. To use it, delete this row."
+        if cells[0].startswith(NO_RESULT):
+            return "the run that wrote this table has no result for it. Fill it in, or delete it."
         if len(cells) > (width := len(self._header)):
             return (
                 f"it goes on to column {letters(len(cells) - 1)}, past the header's last. Put"

@@ -18,6 +18,8 @@ from roboarc.workflow.references import output_specs
 
 INCOMPLETE = "INCOMPLETE: run-"
 """Begins the last row of a table whose run did not succeed."""
+NO_RESULT = "NO RESULT: lap "
+"""Begins the row of a lap that collected nothing."""
 
 MAX_CELL_CHARS = 32_767  # Excel's.
 
@@ -64,7 +66,7 @@ def output_table(name: str, spec: ValueSpec | None, items: Any, shortfall: str |
     table = [[row.get(column) for column in columns] for row in rows]
     for number, item in enumerate(items, 1):
         if item is None and columns != [""]:  # An empty row would not say what is missing.
-            table[number - 1][0] = f"NO RESULT: lap {number}"
+            table[number - 1][0] = f"{NO_RESULT}{number}"
     return rows_table([column or name for column in columns], table, shortfall)
 
 

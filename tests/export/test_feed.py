@@ -102,3 +102,11 @@ async def test_a_reader_that_leaves_is_named_once_and_what_it_missed_at_the_end(
         "feed: the reader is gone (Broken pipe); the robot goes on without it",
         "feed: the reader left and missed the last 2 blocks",
     ]
+
+
+async def test_a_pipe_is_written_on_a_python_that_cannot_write_without_waiting(monkeypatch):
+    monkeypatch.delattr(os, "RWF_NOWAIT", raising=False)  # conda-forge's has none.
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb", 0) as pipe, os.fdopen(writer, "wb"):
+        await Outlet(writer).write(b"line\n")
+        assert pipe.read(99) == b"line\n"

@@ -243,13 +243,16 @@ def test_a_cancel_needs_no_worker_and_what_never_began_never_does(site, ann, bob
     assert site.status_in_temporal(key) == "RUNNING"  # Only Ann's worker can tell it of the end.
 
 
-def test_the_list_says_whether_a_stopped_mission_has_been_taken_up(site, ann, key):
+@pytest.mark.parametrize(
+    ("query", "words"), [("?remaining=true&unfinished=redo", "taken up"), ("", "started again")]
+)
+def test_the_list_says_whether_a_stopped_mission_has_been_taken_up(site, ann, key, query, words):
     run_id = drive(site, key)["run_id"]
     ann.host.http.post("/stop")
     assert site.wait_for(key, "canceled")["note"].endswith(f"; {run_id} has not been taken up")
     ann.put_right()
-    rest = ann.host.http.post(f"/runs/{run_id}/resubmit?remaining=true&unfinished=redo").json()
-    assert site.listed(key)["note"].endswith(f"; taken up by {rest['run_id']}")
+    rest = ann.host.http.post(f"/runs/{run_id}/resubmit{query}").json()
+    assert site.listed(key)["note"].endswith(f"; {words} by {rest['run_id']}")
     ann.host.http.post("/stop")
 
 

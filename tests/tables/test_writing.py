@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from roboarc import RoboArcError
 from roboarc.contracts.manifest import ValueSpec
-from roboarc.tables.reading import BadTable, read_table
+from roboarc.tables.reading import BadTable, read_file, read_table
 from roboarc.tables.writing import output_table, runs_table
 from tests.tables.racks import list_of, rows_of
 
@@ -55,3 +56,10 @@ def test_runs_share_their_columns_and_no_cell_is_too_long_for_excel():
         ["1", "", "(20,000 items: too long for a cell)"],
         ["2", "-1", ""],
     ]
+
+
+def test_a_row_with_no_result_is_not_read_back_as_an_item(tmp_path):
+    spec = ValueSpec("list", items=ValueSpec("object", fields={"name": ValueSpec("string")}))
+    (path := tmp_path / "out.csv").write_bytes(output_table("out", spec, [{"name": "a"}, None], ""))
+    with pytest.raises(RoboArcError, match="has no result"):
+        read_file(path, "samples", spec)

@@ -109,9 +109,8 @@ class DaemonBody:
         """While the link is reported as lost: when it will count as back."""
 
     def read(self) -> Reading | None:
-        if self._link:
-            self._link.poll()
-        if self._pose is None:
+        is_lost = self._link is not None and not self._link.poll()
+        if is_lost or self._pose is None:
             return None
         obeys, in_flight = not self._refusal, self._setpoints.in_flight
         return Reading(self._pose, self._serial, self._sound, obeys, in_flight)
@@ -161,7 +160,7 @@ class DaemonBody:
                         f"{_first(errors)}; the robot is not being driven or sensed"
                     )
             self._pose, self._setpoints, self._sound = None, Setpoints(), _NO_SOUND
-            self._back_at = math.inf
+            self._link, self._back_at = None, math.inf
             await trio.sleep(RETRY_DELAY_S)
 
     def take_state(self, state: State) -> None:
@@ -184,10 +183,7 @@ class DaemonBody:
             nursery.start_soon(self._send_setpoints, link)
             nursery.start_soon(self._watch_for_other_clients)
             self._link = link
-            try:
-                await link.keep_receiving()
-            finally:
-                self._link = None
+            await link.keep_receiving()
 
     async def _send_setpoints(self, link: DaemonLink) -> None:
         """Send each change. Wait for a receipt every few targets, so no backlog builds up."""

@@ -1,5 +1,6 @@
 """Two ways to carry targets to the daemon and states back: its WebSockets, or plain requests."""
 
+import math
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NoReturn, Protocol
@@ -34,6 +35,8 @@ STATE_HZ = 25
 SOUND_HZ = 5
 IDLE_POLL_S = 0.25
 """How often the sockets are read while no engine ticks."""
+LONGEST_GAP_S = 5.0
+"""The states of this long fit into one read, so the last that is read is also the newest."""
 
 
 class Receiver(Protocol):
@@ -61,8 +64,8 @@ class DaemonLink(Protocol):
     async def keep_receiving(self) -> None:
         """Pass states and sounds to the receiver, until the link is lost."""
 
-    def poll(self) -> None:
-        """Pass on whatever has arrived and not been read yet. This never waits or raises."""
+    def poll(self) -> bool:
+        """Pass on what has arrived, with no wait. Return False if the link has just been lost."""
 
 
 class RequestLink:
@@ -95,8 +98,8 @@ class RequestLink:
                     self._receiver.take_state(await self._daemon.request(STATE, State))
                 await trio.sleep_until(due)
 
-    def poll(self) -> None:
-        pass  # Each answer is passed on as it comes.
+    def poll(self) -> bool:
+        return True  # Each answer is passed on as it comes.
 
     async def _keep_listening(self) -> NoReturn:
         while True:
@@ -125,6 +128,7 @@ class SocketLink:
         self._fault: DaemonError | None = None
         self._dozing = trio.CancelScope()
         self._is_deaf = False
+        self._polled_at = math.inf
 
     async def connect(self, sockets: AsyncExitStack) -> None:
         """Open the sockets on this stack, and see that the daemon gives receipts."""
@@ -172,9 +176,10 @@ class SocketLink:
             with trio.move_on_at(deadline) as self._dozing:
                 await trio.sleep_forever()
 
-    def poll(self) -> None:
+    def poll(self) -> bool:
         try:
             if not self._fault:
+                self._refuse_a_backlog()
                 self._states.poll()
         except DaemonError as fault:
             self._fault = fault
@@ -185,6 +190,14 @@ class SocketLink:
         except DaemonError:
             self._is_deaf = True
             self._receiver.take_sound(None)
+        return not self._fault
+
+    def _refuse_a_backlog(self) -> None:
+        """Raise if this host has been frozen. The states that wait would pass for new ones."""
+        before, self._polled_at = self._polled_at, trio.current_time()
+        gap_s = self._polled_at - before
+        if gap_s > min(self._daemon.timeout_s + IDLE_POLL_S, LONGEST_GAP_S):
+            raise DaemonError(f"was not heard for {gap_s:.0f} s, since this host stood still")
 
     def _take_refusal(self, message: bytes) -> None:
         detail = decode(TARGET_SOCKET, message, Refusal).detail

@@ -1,4 +1,5 @@
 import math
+import time
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -71,6 +72,15 @@ async def test_the_sound_direction_is_a_sense_and_failing_microphones_cost_only_
     assert notices == []
 
 
+async def test_after_a_freeze_of_the_host_no_pose_from_before_it_counts(mirror):
+    async with opened(mirror, timeout_s=1) as (body, _):
+        serial = body.read().serial
+        await eventually(lambda: body.read() and body.read().serial > serial)
+        time.sleep(1.5)
+        assert body.read() is None
+        await eventually(body.read)
+
+
 @pytest.mark.parametrize(("outage", "remedy"), [("kill", "start"), ("freeze", "thaw")])
 async def test_a_lost_daemon_is_named_once_and_found_again(daemon, monkeypatch, outage, remedy):
     monkeypatch.setattr(body_module, "STEADY_S", 0.1)
@@ -133,7 +143,7 @@ async def test_the_websockets_are_used_where_the_daemon_has_them(daemon):
     receiver = SimpleNamespace(take_state=states.append, take_sound=sounds.append)
     async with client.http, open_link(client, receiver) as link:
         assert isinstance(link, SocketLink)
-        await eventually(lambda: link.poll() or (states and sounds))
+        await eventually(lambda: link.poll() and states and sounds)
     assert sounds[0] is None
 
 
