@@ -51,28 +51,30 @@ class LimitExceeded(Exception):
 def outline(root: Any, position: Position, depth: int) -> list[Draft]:
     """Return a draft of each node of one document, in written order. Raises `LimitExceeded`."""
     drafts: list[Draft] = []
-
-    def add(written: Any, position: Position, depth: int) -> Draft:
-        drafts.append(draft := Draft(position, depth))
-        _expand(written, draft)
-        if depth > MAX_DEPTH:
-            raise LimitExceeded(draft, TOO_DEEP)
-        if len(drafts) > MAX_NODES:
-            raise LimitExceeded(draft, f"a workflow has at most {MAX_NODES} nodes.")
-        for key, holds in holders_of(draft.kind).items():
-            value = draft.keys.get(key)
-            if holds == "node" and value is not None:
-                draft.keys[key] = add(value, position.inside(key), depth + 1)
-                draft.children.append(draft.keys[key])
-            elif holds == "nodes" and isinstance(value, list):
-                at = position if value is written else position.inside(key)
-                draft.keys[key] = [add(v, at.inside(i), depth + 1) for i, v in enumerate(value)]
-                draft.children += draft.keys[key]
-        return draft
-
-    add(root, position, depth)
+    _add(drafts, root, position, depth)
     _give_missing_ids(drafts)
     return drafts
+
+
+def _add(drafts: list[Draft], written: Any, position: Position, depth: int) -> Draft:
+    """Add the drafts of a node and all below it. As a closure, this would leave them as garbage."""
+    drafts.append(draft := Draft(position, depth))
+    _expand(written, draft)
+    if depth > MAX_DEPTH:
+        raise LimitExceeded(draft, TOO_DEEP)
+    if len(drafts) > MAX_NODES:
+        raise LimitExceeded(draft, f"a workflow has at most {MAX_NODES} nodes.")
+    for key, holds in holders_of(draft.kind).items():
+        value = draft.keys.get(key)
+        if holds == "node" and value is not None:
+            draft.keys[key] = _add(drafts, value, position.inside(key), depth + 1)
+            draft.children.append(draft.keys[key])
+        elif holds == "nodes" and isinstance(value, list):
+            at = position if value is written else position.inside(key)
+            added = [_add(drafts, v, at.inside(i), depth + 1) for i, v in enumerate(value)]
+            draft.keys[key] = added
+            draft.children += added
+    return draft
 
 
 @cache

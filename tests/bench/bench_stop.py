@@ -1,5 +1,6 @@
 """A stop under load: from sending `POST /stop`, on a new connection, to the adapter's cancel."""
 
+import gc
 import json
 import logging
 import os
@@ -235,6 +236,7 @@ def watched():
 
 def main(*chosen):
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    gc.freeze()  # A pause of this process would be taken for the host's.
     idle = stop_p99_ms()
     for name, (what, *load) in loads().items():
         if name in chosen or not chosen:

@@ -184,6 +184,7 @@ class _Worker:
             self._log.notify(f"dropped a connection after {type(errors.exceptions[0]).__name__}")
         finally:
             self._connections.forget(connection)
+            vars(server).clear()  # It is in cycles, and collecting many of those delays a stop.
 
     async def close_idle_connections(self) -> None:
         await self._context.terminated.set()
