@@ -70,11 +70,8 @@ class FollowedRun:
 
     @property
     def is_behind(self) -> bool:
-        return (
-            self.position < self.journal.stream.position
-            or self.row is not self.written
-            or self.row.state != self.run.state
-        )
+        """Whether there is something to write. A change of state always comes with an event."""
+        return self.position < self.journal.stream.position or self.row is not self.written
 
     def mark_as_written(self) -> None:
         self.written = self.row
