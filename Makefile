@@ -70,6 +70,8 @@ soak: .venv/.all
 	$(BIN)/python -m tests.soak.soak_schedules runs 1000000
 	$(BIN)/python -m tests.soak.soak_schedules lives 100000
 	$(BIN)/python -m tests.soak.soak_schedules missions 100000
+	day=$$(mktemp -d); for seed in 1 2 3; do \
+		$(BIN)/python -m tests.soak.soak_day $$seed 8 $$day || exit; done
 	$(BIN)/python -m tests.soak.soak_host
 	$(BIN)/python -m tests.soak.soak_kills
 	for seed in $$(seq 0 25 275); do \
