@@ -23,7 +23,6 @@ from roboarc.contracts.base import DAY_MS
 from roboarc.contracts.conditions import Condition
 from roboarc.contracts.events import Prompt
 from roboarc.contracts.places import Unfinished
-from roboarc.contracts.reports import ValidationReport
 from roboarc.contracts.results import RunResult, State
 from roboarc.contracts.text import printable
 from roboarc.contracts.workflow import Workflow, asks_in, start_condition
@@ -31,7 +30,6 @@ from roboarc.errors import Stopped
 from roboarc.event_log import Entry, EventLog
 from roboarc.execution.run import Run
 from roboarc.execution.runtime import RuntimeConfig
-from roboarc.execution.submission import Submission
 from roboarc.export.lines import copy_lines, print_notices
 from roboarc.export.outlet import Outlet
 from roboarc.export.traces import open_trace_file, write_trace
@@ -72,8 +70,6 @@ class Job(Struct, frozen=True, kw_only=True):
     """The files that it was read from, which no output may overwrite."""
     queue: bool = True
     priority: int | None = None
-    report: ValidationReport | None = None
-    """What its validation found, so that the host need not repeat that."""
     again: Resubmission | None = None
     """The run of the store that it repeats or takes up, if any."""
 
@@ -135,7 +131,6 @@ def prepare(
         profile=checked.profile,
         settings=checked.settings,
         engine=choose_engine_for_run(checked.profile, senses, voice),
-        report=checked.findings.report,
         sources=[*checked.findings.file.paths, *given.paths, profile_config, senses],
     )
 
@@ -259,14 +254,10 @@ async def _start(host: Host, job: Job) -> Run:
                 unfinished=again.unfinished,
                 started_by=STARTED_BY,
             )
-        submission = Submission(
-            workflow=job.workflow,
-            inputs=job.inputs,
-            started_by=STARTED_BY,
-            queue=job.queue,
-            priority=job.priority,
+        # This validates it again, since a robot that is open can know more of its steps.
+        return host.runtime.start(
+            job.workflow, job.inputs, started_by=STARTED_BY, queue=job.queue, priority=job.priority
         )
-        return host.runs.start(submission, report=job.report)
     except Stopped as refusal:
         if host.store and any(each.cause != "process" for each in host.arbiter.latched.causes):
             raise Stopped(f"{refusal}\n{how_to_resume(host.store.path)}") from None
