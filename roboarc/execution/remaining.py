@@ -194,7 +194,7 @@ class Remainder:
         loop = self._nodes[lap[0]]
         if not isinstance(loop, RepeatNode):
             return False
-        is_sensed = loop.until and any(test.field for test in loop.until.tests())
+        is_sensed = loop.until and bool(loop.until.senses())
         if not ("count" in loop.bind or lap[1] >= loop.count or is_sensed):
             return False
         inside = {local(node.id) for node in own_nodes(loop.child)}

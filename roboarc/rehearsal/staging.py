@@ -54,7 +54,7 @@ def condition_of(node: Node) -> Condition | None:
 
 
 def tests_a_sense(node: Node) -> bool:
-    return any(test.field for condition in node.conditions().values() for test in condition.tests())
+    return any(condition.senses() for condition in node.conditions().values())
 
 
 def with_staged_senses(

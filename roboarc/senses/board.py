@@ -92,8 +92,7 @@ class SenseBoard:
         self._sources = Sources(self.value)
         self._tick = Sensed()
         self._backlog = Backlog()
-        self._of_body = [name for name, sense in senses.items() if isinstance(sense, BodySense)]
-        self._body_names = frozenset(self._of_body)
+        self._of_body = {name: it for name, it in senses.items() if isinstance(it, BodySense)}
         self._plain = {name for name, it in senses.items() if not isinstance(it, AnyBodySense)}
         self._momentary = MOMENTARY & {*self._of_body, *FACE_AIM}
         self._with_source = [n for n in MISSING_SOURCE if isinstance(senses.get(n), AnyBodySense)]
@@ -214,13 +213,13 @@ class SenseBoard:
         holds, unmet = condition.evaluate(judge or (lambda demand: self.meets(demand, values)))
         if holds:
             return None
-        is_stale = None in [self._presence[test.field] for test, _ in unmet if test.field]
+        is_stale = any(test.field and not self.is_known(test.field) for test, _ in unmet)
         reason: Literal["stale", "condition"] = "stale" if is_stale else "condition"
         return Breach(reason, self.explain(unmet, values), self.readings_of(condition))
 
     def explain(self, demands: Iterable[Demand], values: Values = NO_VALUES) -> str:
         """Return why these demands are not met, with no full stop."""
-        return clip("; ".join({self._explain(it, values): None for it in demands}), 500)
+        return clip("; ".join(dict.fromkeys(self._explain(it, values) for it in demands)), 500)
 
     def readings_of(self, condition: Condition) -> dict[str, Scalar | None]:
         """Return the value of each sense that a condition tests."""
@@ -268,7 +267,7 @@ class SenseBoard:
             set_alarm()
             listener()
 
-        names = self.readings_of(condition)
+        names = set(condition.senses())
         self._need_engine_for(names)
         set_alarm()
         try:
@@ -477,7 +476,7 @@ class SenseBoard:
         return True
 
     def _need_engine_for(self, names: Iterable[str]) -> None:
-        if not (self._needs_engine or self._body_names.isdisjoint(names)):
+        if not (self._needs_engine or self._of_body.keys().isdisjoint(names)):
             self.need_engine()
 
 
