@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 from contextlib import asynccontextmanager, suppress
 
@@ -15,11 +14,11 @@ from roboarc.assembly import open_host
 from roboarc.errors import RoboArcError
 from roboarc.service.metrics import Metrics
 from tests.helpers.fake_robot import NEVER, RESOURCES, FakeRobot, Script
+from tests.helpers.prometheus import EXAMPLES, prometheus
 from tests.helpers.served import serve_process
-from tests.helpers.support import ROOT, free_port, require_program, wait_until
+from tests.helpers.support import ROOT, require_program, wait_until
 from tests.helpers.workflows import ask, one_step_json, step, wait, workflow
 
-EXAMPLES = ROOT / "examples/prometheus"
 NAME = 'Ro"sie \\ {№2}'
 SENSES = {
     "battery": Sense(ValueSpec("number"), max_age_ms=1000),
@@ -170,25 +169,7 @@ def test_the_metrics_pass_the_lint_and_have_all_that_the_rules_and_the_manual_na
 
 def test_prometheus_scrapes_a_host_with_the_operators_token(server, tmp_path):
     server.result(server.start(one_step_json()))
-    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "token").write_text("the-operators\n")
-    config = tmp_path / "prometheus.yml"
-    target = server.url.removeprefix("http://")
-    config.write_text(config.read_text().replace("127.0.0.1:8000", target).replace("15s", "1s"))
-    address = f"127.0.0.1:{free_port()}"
-    command = [require_program("prometheus"), f"--web.listen-address={address}"]
-    command += [f"--config.file={config}", f"--storage.tsdb.path={tmp_path / 'data'}"]
-
-    def query(expression):
-        with suppress(httpx.TransportError, ValueError):
-            url = f"http://{address}/api/v1/query"
-            reply = httpx.get(url, params={"query": expression}, trust_env=False, verify=False)
-            return reply.json()["data"]["result"]
-
-    with subprocess.Popen(command) as prometheus:
-        try:
-            (runs,) = wait_until(lambda: query('roboarc_runs_finished_total{outcome="succeeded"}'))
-            assert query("roboarc_tick_lateness_seconds_count > 0")
-        finally:
-            prometheus.kill()
+    with prometheus(tmp_path, server.port, "the-operators") as query:
+        (runs,) = wait_until(lambda: query('roboarc_runs_finished_total{outcome="succeeded"}'))
+        assert query("roboarc_tick_lateness_seconds_count > 0")
     assert (runs["metric"]["robot"], runs["value"][1]) == (NAME, "1")

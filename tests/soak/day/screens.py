@@ -1,15 +1,11 @@
-"""Two pages in Chromium and a real Prometheus, which watch the host for a whole piece."""
+"""Two pages in Chromium, which watch the host for a whole piece."""
 
-import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
-import httpx
 import trio
 from playwright.sync_api import expect
 
-from tests.helpers.support import ROOT, free_port, require_program
 from tests.page.browser import PHONE, button, chromium, press, visit
 
 TOKENS = {"ROBOARC_TOKEN": "the-supervisors", "ROBOARC_OPERATOR_TOKEN": "the-operators"}
@@ -50,26 +46,3 @@ class Pages:
                 expect(page.locator("body")).to_contain_text(words)
 
         await self._do(look)
-
-
-@contextmanager
-def prometheus(folder, port):
-    """Scrape the host each second. Yield a function that gives the value of an expression."""
-    shutil.copytree(ROOT / "examples/prometheus", folder)
-    (folder / "token").write_text(TOKENS["ROBOARC_OPERATOR_TOKEN"])
-    config, address = folder / "prometheus.yml", f"127.0.0.1:{free_port()}"
-    config.write_text(config.read_text().replace(":8000", f":{port}").replace("15s", "1s"))
-    command = [require_program("prometheus"), f"--web.listen-address={address}"]
-    command += [f"--config.file={config}", f"--storage.tsdb.path={folder / 'data'}"]
-
-    async def query(expression):
-        async with httpx.AsyncClient(trust_env=False, verify=False) as http:
-            with suppress(httpx.TransportError, ValueError, IndexError):
-                reply = await http.get(f"http://{address}/api/v1/query?query={expression}")
-                return float(reply.json()["data"]["result"][0]["value"][1])
-
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield query
-        finally:
-            process.kill()

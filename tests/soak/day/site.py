@@ -16,11 +16,12 @@ import trio
 from roboarc.client import Client
 from tests.helpers.alert_receiver import AlertReceiver
 from tests.helpers.json_server import JsonServer
+from tests.helpers.prometheus import prometheus
 from tests.helpers.served import serve_process
 from tests.helpers.support import free_port, require_file
 from tests.soak.day.library import RULES, SETTINGS, write_library
 from tests.soak.day.robot import Robot
-from tests.soak.day.screens import TOKENS, Pages, prometheus
+from tests.soak.day.screens import TOKENS, Pages
 from tests.soak.soak_host import small_disk
 
 SERVE = (sys.executable, "-m", "tests.soak.day.profile", "serve")
@@ -104,6 +105,11 @@ class Site:
         assert "Traceback" not in self.host.stderr(), self.host.stderr()
         self.life.close()
 
+    async def query(self, expression):
+        """Return the value that Prometheus gives for an expression, or None."""
+        samples = await trio.to_thread.run_sync(self.samples, expression)
+        return float(samples[0]["value"][1]) if samples else None
+
     def measure_host(self):
         host = psutil.Process(self.host.process.pid)
         mib = sum(each.memory_info().rss for each in host.children()) / 2**20
@@ -133,7 +139,8 @@ async def open_site(record, folder, seed):
         site.disk = stack.enter_context(store_disk(folder))
         site.building = stack.enter_context(Building(record, seed))
         site.receiver = stack.enter_context(Receiver(record))
-        site.query = stack.enter_context(prometheus(scratch / "prometheus", site.port))
+        scraping = prometheus(scratch / "prometheus", site.port, TOKENS["ROBOARC_OPERATOR_TOKEN"])
+        site.samples = stack.enter_context(scraping)
         stack.push(site.life)
         stack.callback(site.pages.close)
         settings = SETTINGS.format(building=site.building.url, receiver=site.receiver.address)
