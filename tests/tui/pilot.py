@@ -5,6 +5,8 @@ import functools
 import time
 from contextlib import asynccontextmanager
 
+from textual._context import visible_screen_stack
+
 from roboarc_tui.live_app import LiveDashboard
 from roboarc_tui.sources.workflow_files import WorkflowFiles
 
@@ -26,6 +28,8 @@ class Operator:
         self._pilot = pilot
 
     def screen(self):
+        # Without this, what is behind a dialog is drawn blank, and Textual caches that.
+        visible_screen_stack.set(self.app._background_screens)
         strips = self.app.screen._compositor.render_strips()
         return "\n".join(strip.text.rstrip() for strip in strips)
 
