@@ -11,7 +11,7 @@ import roboarc.client
 import roboarc.testing
 
 from .markdown import GENERATED, table
-from .source import attributes
+from .source import attributes, tree
 
 HANDED_OUT = (roboarc.Context, roboarc.Run, roboarc.Runtime)  # Users do not make these.
 
@@ -53,7 +53,7 @@ def members_of(cls: type) -> Iterator[tuple[str, str]]:
     """Yield the name and docstring of each documented field, and of each public method."""
     if not issubclass(cls, Enum):
         yield from attributes(cls).items()
-    for node in ast.parse(inspect.getsource(cls)).body[0].body:
+    for node in tree(cls).body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name[0] != "_":
             member = getattr(cls, node.name)
             shown = call_of(node.name, member) if callable(member) else node.name

@@ -36,22 +36,23 @@ def described(what: str, text: str | None) -> str:
 
 
 @cache
-def _tree(owner: type | ModuleType) -> ast.ClassDef | ast.Module:
+def tree(owner: type | ModuleType) -> ast.ClassDef | ast.Module:
+    """Return the syntax tree of a module, or of a class at its top level."""
     if inspect.ismodule(owner):
         return ast.parse(inspect.getsource(owner))
-    classes = (it for it in _tree(inspect.getmodule(owner)).body if isinstance(it, ast.ClassDef))
+    classes = (it for it in tree(inspect.getmodule(owner)).body if isinstance(it, ast.ClassDef))
     return next(it for it in classes if it.name == owner.__name__)
 
 
 def docstring(owner: type | ModuleType) -> str:
     """Return the docstring of a class or a module. One that is only inherited does not count."""
-    return described(owner.__name__, ast.get_docstring(_tree(owner)))
+    return described(owner.__name__, ast.get_docstring(tree(owner)))
 
 
 def attributes(owner: type | ModuleType) -> dict[str, str]:
     """Return the description of each field or constant that has one, without inherited ones."""
     found = {}
-    for statement, following in pairwise(_tree(owner).body):
+    for statement, following in pairwise(tree(owner).body):
         match statement, following:
             case (
                 ast.AnnAssign(target=ast.Name(name)) | ast.Assign(targets=[ast.Name(name)]),

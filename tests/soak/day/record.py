@@ -5,14 +5,16 @@ import time
 from operator import attrgetter
 from types import SimpleNamespace as Entry
 
+from tests.helpers.workflows import json_lines
+
 
 class Record:
     """One piece's entries. Times are on the monotonic clock, which all processes share."""
 
     def __init__(self, path):
         self._path = path
-        lines = path.read_text().splitlines() if path.exists() else []
-        self.earlier = [Entry(**json.loads(line)) for line in lines]
+        saved = json_lines(path.read_text()) if path.exists() else []
+        self.earlier = [Entry(**each) for each in saved]
         self.piece = 1 + sum(each.kind == "piece" for each in self.earlier)
         self.entries = []
         self.note("piece")
