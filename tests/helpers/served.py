@@ -123,10 +123,10 @@ class ServedHost(Served):
 
 @asynccontextmanager
 async def serve_in_process(
-    profile=None, *, port=0, origins=(), routes=(), library=None, **host_options
+    profile=None, *, port=0, origins=(), routes=(), library=None, tls=None, **host_options
 ):
     """Open a host with the service as its last part. The profile is `mock` unless given."""
-    listener = listen("127.0.0.1", port, origins)
+    listener = listen("127.0.0.1", port, origins, tls)
     parts = [
         *host_options.pop("parts", ()),
         lambda host: open_service(

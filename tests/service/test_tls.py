@@ -1,12 +1,17 @@
+import gc
 import signal
 import socket
+import ssl
 
 import httpx
 import pytest
+import trio
+import trio.testing
 
+from roboarc.service.transport.server import tls_context
 from tests.helpers.certificates import certificate
-from tests.helpers.served import environment, serve_process
-from tests.helpers.support import call, roboarc
+from tests.helpers.served import environment, serve_in_process, serve_process
+from tests.helpers.support import call, eventually, roboarc
 from tests.helpers.workflows import json_lines, save, wait
 
 
@@ -43,3 +48,39 @@ def test_files_that_will_not_do_are_refused_by_name(tmp_path):
     assert "both in PEM" in refusal(key, cert)
     assert "is not the key of" in refusal(cert, certificate(tmp_path, "other")[1])
     assert "without a passphrase" in refusal(*certificate(tmp_path, "locked", "a secret"))
+
+
+@pytest.mark.parametrize(("connection", "reads"), [("close", {3}), ("keep-alive", {13, 14})])
+async def test_a_handshake_counts_against_the_rate_of_reads(
+    tmp_path, mock_clock, connection, reads
+):
+    """The clock stands still, so only the first burst is served."""
+
+    async def keep_reading():
+        while True:
+            replies.append(await served.http.get("/health", headers={"Connection": connection}))
+
+    replies = []
+    async with serve_in_process(tls=tls_context(*certificate(tmp_path))) as served:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(keep_reading)
+            await trio.testing.wait_all_tasks_blocked(0.2)
+            nursery.cancel_scope.cancel()
+        mock_clock.rate = 1
+    assert len(replies) in reads
+
+
+async def test_a_closed_connection_is_freed_without_the_collector(tmp_path):
+    def ours():
+        return [o for o in gc.get_objects() if type(o) is ssl.SSLObject and o.context is tls]
+
+    tls = tls_context(*certificate(tmp_path))
+    async with serve_in_process(tls=tls) as served:
+        gc.disable()
+        try:
+            await served.http.get("/health")
+            assert ours()
+            await served.http.aclose()
+            await eventually(lambda: not ours(), patience_s=10)
+        finally:
+            gc.enable()

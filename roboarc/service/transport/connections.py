@@ -174,7 +174,8 @@ class TimedStream(trio.abc.HalfCloseableStream):
             peer.recv(1, socket.MSG_PEEK)
             self._first = self._latest
         self._sent_at = math.inf
-        self._is_new = True
+        self.is_new = True
+        """Whether no request has been taken yet."""
 
     def take_request(self) -> float:
         """Return when the request whose headers were just read arrived, on Trio's clock.
@@ -184,7 +185,7 @@ class TimedStream(trio.abc.HalfCloseableStream):
         The exception is a client that then left the connection idle for HANDSHAKE_GAP_S, as a
         browser does with those that it opens in advance.
         """
-        was_new, self._is_new = self._is_new, False
+        was_new, self.is_new = self.is_new, False
         if was_new and self._first is not None and self._latest - self._sent_at < HANDSHAKE_GAP_S:
             return self._first
         return self._latest

@@ -23,6 +23,8 @@ from roboarc.support.clock import wait_for_idle
 PER_SECOND = 500
 """The most reads in a second. Further reads wait. Any other request acts at once, but the replies
 to those have the same rate, and so have the refusals of reads."""
+HANDSHAKE_READS = 8
+"""The first read on a TLS connection counts as this many, since a handshake is costly."""
 BURST = 20
 IDLE_PATIENCE_S = 0.02
 # One `Client` opens at most this many connections, so on its own it never gets a 429.
@@ -52,12 +54,13 @@ class RateLimiter:
         # These never give way: a client that gets its reply late would renew its lease too late.
         self._replies = _Throttle(connections, gives_way=False)
 
-    async def admit_read(self, scope: Scope) -> bool:
+    async def admit_read(self, scope: Scope, *, follows_handshake: bool) -> bool:
         """Wait until a read may be answered. Return False if the answer must be a 429."""
         key = _key_of(scope)
         is_crowding = len(self._reads) >= MAX_WAITING_READS and key in self._reads
         is_refused = is_crowding and _may_be_refused(scope)
-        await (self._refusals if is_refused else self._reads).wait(key)
+        throttle = self._refusals if is_refused else self._reads
+        await throttle.wait(key, HANDSHAKE_READS if follows_handshake else 1)
         return not is_refused
 
     async def hold_reply(self, scope: Scope) -> None:
@@ -87,7 +90,7 @@ class _Throttle:
     def __contains__(self, key: Hashable) -> bool:
         return key in self._key_locks
 
-    async def wait(self, key: Hashable) -> None:
+    async def wait(self, key: Hashable, counts_as: int = 1) -> None:
         """Wait until this task may go on. Return at once if the host is short of connections."""
         if self._connections.is_nearly_full:  # A waiting request would be closed with no reply.
             return
@@ -98,7 +101,7 @@ class _Throttle:
                 if self._gives_way and self._count > BURST:
                     await wait_for_idle(IDLE_PATIENCE_S)
                 earliest = trio.current_time() - BURST / PER_SECOND
-                self._due = max(self._due, earliest) + 1 / PER_SECOND
+                self._due = max(self._due, earliest) + counts_as / PER_SECOND
         finally:
             self._count -= 1
 

@@ -184,7 +184,10 @@ class _Worker:
             self._log.notify(f"dropped a connection after {type(errors.exceptions[0]).__name__}")
         finally:
             self._connections.forget(connection)
-            vars(server).clear()  # It is in cycles, and collecting many of those delays a stop.
+            # These are in cycles, and collecting many of those delays a stop.
+            vars(server).clear()
+            if self._tls:
+                vars(client_stream).clear()
 
     async def close_idle_connections(self) -> None:
         await self._context.terminated.set()
@@ -196,6 +199,7 @@ class _Worker:
 
         Also tell `Connections` when the request is whole, and when its reply has been sent.
         """
+        follows_handshake = self._tls is not None and stream.is_new
         scope["state"] = {**scope["state"], ARRIVED_AT: stream.take_request()}
 
         async def receive_request() -> Any:
@@ -222,7 +226,7 @@ class _Worker:
 
         if not is_command(scope):
             self._connections.owe_reply(connection)
-            if not await self._rate_limiter.admit_read(scope):
+            if not await self._rate_limiter.admit_read(scope, follows_handshake=follows_handshake):
                 await refuse_read(self._access, scope, send_reply)
                 return
         is_http = scope["type"] == "http"
