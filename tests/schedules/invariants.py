@@ -293,13 +293,21 @@ class Story:
                     assert branch.capability.id.startswith("stop."), f"{branch.id} was not chosen"
                 elif is_branch:
                     # On the way back to a checkpoint, the choice that it made before stands.
-                    stands = self.is_on_the_way_back(event)
+                    stands = self.is_on_the_way_back(event) or self.is_a_cut_cleanups_stop(event)
                     assert answers[event.node_id] in had or stands, f"{node.id} chose, though {had}"
                     has_chosen = True
                 elif event.node_id == node.id:
                     if not has_chosen and code_of(event):
                         assert (code_of(event), None in had) == ("sense_unknown", True)
                     had = None
+
+    def is_a_cut_cleanups_stop(self, start):
+        """Such a cleanup calls all of its stops, whichever branch it had taken."""
+        earlier = (log for log in self.of_type("log") if log.seq < start.seq)
+        cut = {log.node_id for log in earlier if "is cut short" in log.data["message"]}
+        cleanups = (node.cleanup for node in self.ensures if node.id in cut)
+        steps = (step for cleanup in cleanups for step in capability_nodes(cleanup))
+        return any(step.id == start.node_id and is_stop(step) for step in steps)
 
     def is_on_the_way_back(self, start):
         left = next((each for each in reversed(self.made_way) if each.seq < start.seq), None)
