@@ -14,7 +14,7 @@ from tests.helpers.workflows import group, node, step, wait, workflow
 
 DAY_S = 86_400
 LAP_S = 300
-STEPS = 50
+STEPS = 72
 
 
 async def patrol(store):
