@@ -107,7 +107,8 @@ class LapItems:
         is_in_a_loop = any(isinstance(it.node, _LOOPS) for it in around)
         given = dict(self.earlier.get(scope, {}))
         if is_in_a_loop and not with_outputs:  # They may be those of another lap.
-            given = {} if scope and laps else {INPUTS: given.get(INPUTS, {})}
+            inputs = {} if scope and laps else given.get(INPUTS, {})
+            given = {INPUTS: inputs or self._unbound_inputs(scope)}
         else:
             given |= self._outputs_for(loop.node.over, scope)
         values = Values(given)
@@ -128,6 +129,13 @@ class LapItems:
             if (view := self._views.get(scope + source)) and view.status.output:
                 given[source] = view.status.output
         return given
+
+    def _unbound_inputs(self, scope: str) -> Mapping[str, Any]:
+        """Return those inputs of the scope's call that are the same in every lap."""
+        if not (call := self._views.get(scope[:-1])) or not isinstance(call.node, nodes.CallNode):
+            return {}
+        inputs = with_defaults(_called_by(call).inputs, call.node.args)
+        return {name: value for name, value in inputs.items() if name not in call.node.bind}
 
     def _inputs_of(self, call: NodeView) -> Mapping[str, Any] | None:
         """Return a call's inputs. One that an earlier run has made has no event that gives them."""

@@ -259,6 +259,29 @@ async def test_a_call_that_an_earlier_run_made_still_names_its_rows(autojump_clo
     assert (record.outputs[0].columns, record.outputs[0].rows[1]) == (["room", "been"], ["y", "y"])
 
 
+@pytest.mark.parametrize(
+    ("given", "rows"),
+    [
+        ({}, [["a", "a"], ["b", "b"], ["c", "c"]]),
+        ({"args": {"rooms": ["x"]}}, [["x", "x"]]),
+        ({"bind": {"rooms": "floor"}}, [["z"]]),  # No event tells which lap's list it had.
+    ],
+)
+async def test_an_earlier_runs_call_in_a_loop_names_the_rows_of_a_list_that_no_lap_changes(
+    given, rows, autojump_clock
+):
+    loop = for_each("all", "inputs.rooms", "room", DRIVE, "drive-1.to")
+    call = calling("c", loop, inputs=ROOMS, outputs={"been": "all.collected"}) | given
+    floors = for_each("floors", "inputs.floors", "floor", call)
+    root = sequence(floors, checkpoint(), step("last", "drive", to="dock"))
+    inputs = {"floors": list_of(list_of("string"), default=[["y"], ["z"]])}
+    (porter := Porter()).blocked.add("dock")
+    async with porter.open() as runtime:
+        failed = await runtime.run(workflow(root, inputs=inputs, outputs={"been": "c.been"}))
+        record = (await view_of(await runtime.resubmit(failed.run_id, remaining=True))).record()
+    assert record.outputs[0].rows == rows
+
+
 async def test_a_plan_counts_the_steps_that_it_does_not_list_and_tells_of_a_doubt(autojump_clock):
     many = node("many", "repeat", count=150, child=step("p", "pour", to="x"))
     async with Porter().open() as runtime:
