@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from roboarc.contracts.api import Cleanup, Remaining, UnfinishedStep
 from roboarc.contracts.bindings import sources_of
+from roboarc.contracts.conditions import Demand
 from roboarc.contracts.places import Lap, Place, Unfinished
 from roboarc.contracts.results import INTERRUPTED, RunResult, State
 from roboarc.contracts.workflow import (
@@ -194,10 +195,14 @@ class Remainder:
         loop = self._nodes[lap[0]]
         if not isinstance(loop, RepeatNode):
             return False
-        is_sensed = loop.until and bool(loop.until.senses())
-        if not ("count" in loop.bind or lap[1] >= loop.count or is_sensed):
-            return False
         inside = {local(node.id) for node in own_nodes(loop.child)}
+
+        def may_be_met(demand: Demand) -> bool:  # A lap that is given up has no values to meet it.
+            return inside.isdisjoint(sources_of(demand.test.references()))
+
+        may_end_early = loop.until and loop.until.evaluate(may_be_met)[0]
+        if not ("count" in loop.bind or lap[1] >= loop.count or may_end_early):
+            return False
         others = (node for node in self._nodes.values() if scope(node.id) == scope(loop.id))
         outside = (node for node in others if node is not loop and local(node.id) not in inside)
         return not inside.isdisjoint(sources_of(each for node in outside for each in node.reads()))

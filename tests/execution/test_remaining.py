@@ -287,6 +287,36 @@ async def test_skip_is_no_choice_if_it_would_not_leave_a_cleanup_out(root, autoj
     assert plan.choices == ["redo"]
 
 
+POURED = {"ref": "pour.to", "op": "eq", "value": "tank"}
+AT_A = {"ref": "before.to", "op": "eq", "value": "a"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "may_be_last"),
+    [
+        ({"count": 1}, True),
+        ({"until": CHARGED}, True),
+        ({"until": AT_A}, True),
+        ({"until": {"ref": "inputs.rooms.0", "op": "eq", "value": "a"}}, True),
+        ({"until": {"any": [POURED, AT_A]}}, True),
+        ({}, False),
+        ({"until": POURED}, False),
+        ({"until": {"all": [POURED, AT_A]}}, False),
+        ({"until": AT_A | {"op": "ne", "value": {"ref": "pour.to"}}}, False),
+    ],
+)
+async def test_skip_is_no_choice_if_a_later_step_would_lack_the_output_of_any_lap(
+    keys, may_be_last, autojump_clock
+):
+    fill = node("fill", "repeat", count=3, child=sequence(checkpoint(), pour(to="tank"))) | keys
+    root = [drive("before", "a"), fill, step("after", "drive", bind={"to": "pour.to"})]
+    async with Porter().open() as runtime:
+        old = await cancelled(runtime, round_of(group("all", "sequence", *root), outputs={}), 11)
+        assert ("skip" not in (await runtime.remaining(old)).choices) == may_be_last
+        result = await rest_of(runtime, old, "redo" if may_be_last else "skip")
+    assert result.state == "succeeded"
+
+
 async def test_the_plan_says_that_skip_keeps_an_outer_cleanup(autojump_clock):
     async with Porter().open() as runtime:
         plan = await runtime.remaining(await cancelled(runtime, round_of(FLUSHED), 23))
