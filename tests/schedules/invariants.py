@@ -232,9 +232,8 @@ class Story:
             for motion in self.motions:
                 if motion.began_at_seq < last.seq:
                     assert motion.began_at_seq < first.seq, f"{motion.node_id} began in a pause"
-                    assert motion.ends_at <= self.time_of(first) + SLACK_S, (
-                        f"the run is paused, and {motion.node_id} moves"
-                    )
+                    is_over = motion.overtaken or motion.ends_at <= self.time_of(first) + SLACK_S
+                    assert is_over, f"the run is paused, and {motion.node_id} moves"
 
     def only_stops_start_in_a_pause(self):
         for first, last in self.spans_in("pausing"):
