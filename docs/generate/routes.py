@@ -108,7 +108,7 @@ def page() -> Iterator[str]:
     yield "## Limits"
     yield "A cancel and a stop still work when any of these is reached."
     yield limits(
-        (pacing, "PER_SECOND HANDSHAKE_READS MAX_WAITING_READS"),
+        (pacing, "PER_SECOND CONNECTION_READS HANDSHAKE_READS MAX_WAITING_READS"),
         (api, "MAX_BODY_BYTES MAX_INPUTS_BYTES"),
         (app, "BODY_TIMEOUT_S"),
         (runs, "MAX_ACTIVE_RUNS MAX_WAITING_RUNS"),

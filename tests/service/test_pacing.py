@@ -22,6 +22,10 @@ from tests.helpers.workflows import one_step, one_step_json
 
 PAGE = "http://localhost:5173"
 CROWD = 200
+# Each of the crowd opens a connection for its read.
+FIRST_READS = pacing.BURST // pacing.CONNECTION_READS
+READ_S = pacing.CONNECTION_READS / pacing.PER_SECOND
+REPLY_S = 1 / pacing.PER_SECOND
 
 
 class Crowd:
@@ -43,9 +47,9 @@ class Crowd:
         await settle()
         return callers
 
-    async def pass_intervals(self, count):
+    async def pass_intervals(self, count, each_s=READ_S):
         for _ in range(count):
-            self._clock.jump(1.001 / pacing.PER_SECOND)
+            self._clock.jump(1.001 * each_s)
             await settle()
 
     @asynccontextmanager
@@ -83,7 +87,7 @@ async def test_reads_are_served_at_the_rate_and_those_past_the_queue_get_a_429(c
     callers = await crowd.ask("GET /api/v1/health", 2 * pacing.BURST)
     await crowd.pass_intervals(1)
     at_once = len(statuses(callers))
-    assert pacing.BURST <= at_once <= pacing.BURST + 2
+    assert FIRST_READS <= at_once <= FIRST_READS + 2
     callers += await crowd.ask("GET /api/v1/health", CROWD - len(callers))
     await crowd.pass_intervals(10)
     assert statuses(callers).count(200) == at_once + 10
@@ -132,9 +136,9 @@ async def test_a_stop_acts_at_once_in_a_crowd_of_commands_and_only_replies_wait(
     assert len(statuses(callers)) <= pacing.BURST + 2
     stopper = await crowd.ask("POST /api/v1/stop")
     assert crowd.served.host.arbiter.stopped
-    await crowd.pass_intervals(2)
+    await crowd.pass_intervals(2, REPLY_S)
     assert statuses(stopper) == [200]
-    await crowd.pass_intervals(CROWD)
+    await crowd.pass_intervals(CROWD, REPLY_S)
     assert statuses(callers) == [404] * CROWD
 
 
@@ -154,8 +158,8 @@ async def test_our_client_waits_and_asks_again(crowd, mock_clock, monkeypatch):
         answers.append(await crowd.served.client.health())
 
     answers = []
-    await crowd.ask("GET /api/v1/health", 2 * pacing.BURST)
-    await crowd.ask("GET /api/v1/health", pacing.MAX_WAITING_READS - pacing.BURST + 5)
+    await crowd.ask("GET /api/v1/health", 2 * FIRST_READS)
+    await crowd.ask("GET /api/v1/health", pacing.MAX_WAITING_READS - FIRST_READS + 2)
     with monkeypatch.context() as patch:
         patch.setattr(connection, "BUSY_PATIENCE_S", 0.5)
         with pytest.raises(Refused, match="reads a second"):
@@ -163,7 +167,7 @@ async def test_our_client_waits_and_asks_again(crowd, mock_clock, monkeypatch):
     async with trio.open_nursery() as nursery:
         nursery.start_soon(health)
         await settle()
-        await crowd.pass_intervals(2 * pacing.MAX_WAITING_READS)
+        await crowd.pass_intervals(pacing.MAX_WAITING_READS + 10)
         assert not answers  # The queue has emptied, and Retry-After has not passed.
         async with crowd.time_passes():
             await eventually(lambda: answers)
@@ -178,7 +182,7 @@ async def test_on_a_slow_computer_a_stop_waits_for_few_of_the_reads(mock_clock):
     """Each read takes longer than the rate allows for, so the rate alone holds none back."""
 
     def slow(request):
-        mock_clock.jump(2 / pacing.PER_SECOND)
+        mock_clock.jump(2 * READ_S)
         latched.append(served.host.arbiter.stopped)
         if len(latched) == 150:
             crowd.connect().sendall(b"POST /api/v1/stop HTTP/1.1\r\nHost: localhost\r\n\r\n")

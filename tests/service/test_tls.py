@@ -50,9 +50,17 @@ def test_files_that_will_not_do_are_refused_by_name(tmp_path):
     assert "without a passphrase" in refusal(*certificate(tmp_path, "locked", "a secret"))
 
 
-@pytest.mark.parametrize(("connection", "reads"), [("close", {3}), ("keep-alive", {13, 14})])
-async def test_a_handshake_counts_against_the_rate_of_reads(
-    tmp_path, mock_clock, connection, reads
+@pytest.mark.parametrize(
+    ("has_tls", "connection", "reads"),
+    [
+        (True, "close", {3}),
+        (True, "keep-alive", {13, 14}),
+        (False, "close", {5, 6}),
+        (False, "keep-alive", {17, 18}),
+    ],
+)
+async def test_a_new_connection_and_its_handshake_count_against_the_rate_of_reads(
+    tmp_path, mock_clock, has_tls, connection, reads
 ):
     """The clock stands still, so only the first burst is served."""
 
@@ -60,8 +68,8 @@ async def test_a_handshake_counts_against_the_rate_of_reads(
         while True:
             replies.append(await served.http.get("/health", headers={"Connection": connection}))
 
-    replies = []
-    async with serve_in_process(tls=tls_context(*certificate(tmp_path))) as served:
+    replies, tls = [], tls_context(*certificate(tmp_path)) if has_tls else None
+    async with serve_in_process(tls=tls) as served:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_reading)
             await trio.testing.wait_all_tasks_blocked(0.2)

@@ -23,8 +23,10 @@ from roboarc.support.clock import wait_for_idle
 PER_SECOND = 500
 """The most reads in a second. Further reads wait. Any other request acts at once, but the replies
 to those have the same rate, and so have the refusals of reads."""
+CONNECTION_READS = 4
+"""The first read on a connection counts as this many, since opening one is costly."""
 HANDSHAKE_READS = 8
-"""The first read on a TLS connection counts as this many, since a handshake is costly."""
+"""The first read on a TLS connection counts as this many."""
 BURST = 20
 IDLE_PATIENCE_S = 0.02
 # One `Client` opens at most this many connections, so on its own it never gets a 429.
@@ -48,19 +50,20 @@ def is_command(scope: Scope) -> bool:
 class RateLimiter:
     """Holds reads, refusals of reads, and replies to commands to PER_SECOND each."""
 
-    def __init__(self, connections: Connections) -> None:
+    def __init__(self, connections: Connections, *, has_tls: bool) -> None:
+        self._first_counts_as = HANDSHAKE_READS if has_tls else CONNECTION_READS
         self._reads = _Throttle(connections, gives_way=True)
         self._refusals = _Throttle(connections, gives_way=True)
         # These never give way: a client that gets its reply late would renew its lease too late.
         self._replies = _Throttle(connections, gives_way=False)
 
-    async def admit_read(self, scope: Scope, *, follows_handshake: bool) -> bool:
+    async def admit_read(self, scope: Scope, *, is_first_on_connection: bool) -> bool:
         """Wait until a read may be answered. Return False if the answer must be a 429."""
         key = _key_of(scope)
         is_crowding = len(self._reads) >= MAX_WAITING_READS and key in self._reads
         is_refused = is_crowding and _may_be_refused(scope)
         throttle = self._refusals if is_refused else self._reads
-        await throttle.wait(key, HANDSHAKE_READS if follows_handshake else 1)
+        await throttle.wait(key, self._first_counts_as if is_first_on_connection else 1)
         return not is_refused
 
     async def hold_reply(self, scope: Scope) -> None:

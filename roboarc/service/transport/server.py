@@ -150,7 +150,7 @@ class _Worker:
         self._app = app
         self._tls = listener.tls
         self._access = listener.access
-        self._rate_limiter = RateLimiter(connections)
+        self._rate_limiter = RateLimiter(connections, has_tls=self._tls is not None)
         self._connections = connections
         self._log = log
         self._context = WorkerContext(max_requests=None)
@@ -199,7 +199,7 @@ class _Worker:
 
         Also tell `Connections` when the request is whole, and when its reply has been sent.
         """
-        follows_handshake = self._tls is not None and stream.is_new
+        is_first = stream.is_new
         scope["state"] = {**scope["state"], ARRIVED_AT: stream.take_request()}
 
         async def receive_request() -> Any:
@@ -226,7 +226,7 @@ class _Worker:
 
         if not is_command(scope):
             self._connections.owe_reply(connection)
-            if not await self._rate_limiter.admit_read(scope, follows_handshake=follows_handshake):
+            if not await self._rate_limiter.admit_read(scope, is_first_on_connection=is_first):
                 await refuse_read(self._access, scope, send_reply)
                 return
         is_http = scope["type"] == "http"
